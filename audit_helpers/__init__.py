@@ -1,0 +1,1 @@
+"""Audit preference data for rater state shift."""
