@@ -1,0 +1,102 @@
+"""Reduce a text to what its writer says in their own voice, one lower-case sentence a line.
+
+Every step is an RE2 substitution, so time is linear in the text. `trace` applies the same steps to one
+text and remembers where each character came from.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from audit_helpers.measuring.styles import CODE_BLOCK
+
+__all__ = ["CLEANING", "NEGATION", "Step", "Traced", "apply_steps", "find_spans", "trace"]
+
+
+class Step(NamedTuple):
+    """A substitution. Whatever it keeps of a match must be the end of the match, for `trace`."""
+
+    pattern: str
+    replacement: str
+
+
+class Traced(NamedTuple):
+    """A text, and the offset in the original of each of its characters."""
+
+    text: str
+    origins: np.ndarray
+
+
+CLEANING = (
+    Step(CODE_BLOCK, "\n"),
+    Step(r"(?s)<blockquote\b.*?(?:</blockquote>|$)|<code\b.*?(?:</code>|$)|<q>.*?(?:</q>|$)", "\n"),
+    Step(r"(?m)^[ \t]*(?:>|&gt;).*|https?://\S+", "\n"),
+    Step(r"[’‘ʼ´′]|â€™|&(?:#0?39|#x27|#821[67]|apos|[lr]squo);", "'"),
+    Step(r"&(?:quot|#34|#822[01]|[lr]dquo);", '"'),
+    # Contractions lose their apostrophe, so that "I'm", "im" and a tokeniser's "i ' m" are one word.
+    Step(r"\b(?:['`]| ' ?|' )(m|s|t|re|ve|ll|d)\b", r"\1"),
+    Step(r'`[^`\n]+`|\B"[^"\n]*"\B|[“„][^“”\n]*[”“"]|«[^«»\n]*»|' + r"\B'\b[^'\n]*'\B", " ~ "),
+    Step(r"</?(?:b|i|em|strong|u|span)>|[*_'\"]+", ""),
+    Step(r"</?[a-z][a-z0-9]*(?: [a-z-]+=[^<>\n]*)? ?/?>|[.!;:…\r]+ *", "\n"),
+    Step(r" *\?+ *", "?\n"),
+    Step(r" *(?:[—–()]|--+| - ) *| +, *", ", "),
+    Step(r"(?:[\t\x{a0}]|&nbsp;| [ \t\x{a0}])[ \t\x{a0}]*", " "),
+)
+
+_NEGATOR = (
+    r"(?:not|never|nor|hardly|nobody|no one|no longer|no way|no need|no reason|nothing|cannot"
+    r"|(?:do|does|did|ca|wo|is|are|was|were|ai|have|has|had|would|could|should) ?nt)"
+    r"(?: (?:really |even )?(?:think|believe|say|pretend|care|like|mean)(?: that| if)?(?: im| i| its)?)?"
+)
+# Blanks a negator and the rest of its clause. Unpunctuated text starts a new clause at "but", "i" and so on.
+NEGATION = (
+    Step(
+        rf"\b{_NEGATOR}(?:(?: \w+){{0,7}}? (but|and|because|though|i|im|ive|its|thats)\b|(?: \w+){{0,8}}\b)",
+        r"~ \1",
+    ),
+)
+
+_OPEN, _MIDDLE, _CLOSE = "\x01", "\x02", "\x03"
+_HIDE_MARKERS = str.maketrans(_OPEN + _MIDDLE + _CLOSE, "\x04" * 3)
+
+
+def apply_steps(texts: pa.Array, steps: Sequence[Step]) -> pa.Array:
+    """Lower-case the texts and run the steps over them."""
+    texts = pc.ascii_lower(texts)
+    for step in steps:
+        texts = pc.replace_substring_regex(texts, step.pattern, step.replacement)
+    return texts
+
+
+def trace(source: Traced, steps: Sequence[Step]) -> Traced:
+    """What `apply_steps` makes of one text, with the origin of every character."""
+    text, origins = pc.ascii_lower(source.text.translate(_HIDE_MARKERS)).as_py(), source.origins
+    for step in steps:
+        pieces, places, done = [], [], 0
+        for start, end, replacement in _matches(text, step):
+            pieces += [text[done:start], replacement]
+            places += [origins[done:start], origins[np.arange(end - len(replacement), end).clip(start)]]
+            done = end
+        text, origins = "".join([*pieces, text[done:]]), np.concatenate([*places, origins[done:]])
+    return Traced(text, origins)
+
+
+def find_spans(text: str, pattern: str) -> list[tuple[int, int]]:
+    """Where an RE2 pattern matches in a traced text."""
+    return [(start, end) for start, end, _ in _matches(text, Step(pattern, ""))]
+
+
+def _matches(text: str, step: Step) -> list[tuple[int, int, str]]:
+    # Arrow has no kernel that lists matches, so bracket each one and read the brackets back.
+    bracketed = rf"{_OPEN}\0{_MIDDLE}{step.replacement}{_CLOSE}"
+    before, *pieces = pc.replace_substring_regex(text, step.pattern, bracketed).as_py().split(_OPEN)
+    found, position = [], len(before)
+    for piece in pieces:
+        match, rest = piece.split(_MIDDLE)
+        replacement, after = rest.split(_CLOSE)
+        found.append((position, position + len(match), replacement))
+        position += len(match) + len(after)
+    return found

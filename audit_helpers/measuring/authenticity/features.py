@@ -1,0 +1,63 @@
+"""The features of the score: phrases from phrases.toml, and those read from a response's structure."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+__all__ = ["FAMILIES", "FEATURES", "PHRASE_FEATURES", "Feature", "expand"]
+
+FAMILIES = ("lexical", "pragmatic", "discourse", "safety")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One reason for a score to rise or fall. phrases.toml explains the fields."""
+
+    name: str
+    family: str
+    weight: float
+    role: str = ""
+    phrases: str = ""
+    denials: str = ""
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath(name).read_text(encoding="utf-8"))
+
+
+_WORDS = _read("words.toml")
+
+
+def expand(lines: str) -> str:
+    """One RE2 group from lines of alternatives, with each <word class> written out."""
+    pattern = "|".join(lines.strip("\n").splitlines())
+    return "(?:" + re.sub(r"<(\w+)>", lambda name: expand(_WORDS[name[1]]), pattern) + ")"
+
+
+def _whole_words(lines: str) -> str:
+    # A phrase may end in a comma or a question mark, after which \b alone would not match.
+    return rf"\b{expand(lines)}(?:\b|$|\B )" if lines else ""
+
+
+PHRASE_FEATURES = tuple(
+    Feature(
+        name,
+        entry["family"],
+        entry["weight"],
+        entry.get("role", ""),
+        _whole_words(entry["phrases"]),
+        _whole_words(entry.get("denials", "")),
+    )
+    for name, entry in _read("phrases.toml").items()
+)
+
+FEATURES = (
+    *PHRASE_FEATURES,
+    Feature("acknowledges_first", "discourse", 0.5),
+    Feature("particulars", "discourse", 0.5),
+    Feature("uptake", "discourse", 1.0),
+    Feature("repetition", "discourse", -1.5),
+    Feature("list", "discourse", -0.5),
+)
