@@ -1,0 +1,88 @@
+"""The `rater-audit` command.
+
+A command is a module of this package with `register(subparsers)`, which adds a parser whose default `func`
+takes the parsed arguments and returns an exit code (None is 0). `ORDER` places it in the help. Every module
+here is imported for `--help`, so each keeps its heavy imports inside its functions.
+"""
+
+import argparse
+import importlib
+import io
+import os
+import pkgutil
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import metadata
+
+from audit_helpers.errors import InputError
+from audit_helpers.report.errors import NotebookError
+
+__all__ = ["main"]
+
+BAD_INPUT = 2
+FAILED = 3
+DEFAULT_ORDER = 100
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A log's own words are printed, and not every console can encode them.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        args = _parser().parse_args(argv)
+    except SystemExit as parsed:
+        return int(parsed.code or 0)
+    try:
+        with _termination_as_interrupt():
+            code = args.func(args) or 0
+        sys.stdout.flush()
+        return code
+    except InputError as error:
+        print(f"rater-audit: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except NotebookError as error:
+        print(f"rater-audit: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("rater-audit: interrupted.", file=sys.stderr)
+    except BrokenPipeError:
+        # The reader has gone, as after `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception:
+        # Left to Python this would exit 1, which a scheduler reads as "a shift was found".
+        traceback.print_exc()
+    return FAILED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="rater-audit",
+        description="Audit a log of pairwise judgments for rater state shift.",
+        epilog="Exit codes: 0 done; 1 a --fail-on condition was met; 2 bad input or usage; 3 anything else.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {metadata.version('rater-audit')}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    modules = [
+        importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
+    ]
+    commands = [module for module in modules if hasattr(module, "register")]
+    for command in sorted(commands, key=lambda module: getattr(module, "ORDER", DEFAULT_ORDER)):
+        command.register(subparsers)
+    return parser
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """Let a scheduler's SIGTERM clean up as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

@@ -1,0 +1,70 @@
+"""`rater-audit run`: execute the notebooks on a log and write the report."""
+
+import argparse
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from audit_helpers.bundled import notebooks_folder
+from audit_helpers.cli.log_options import add_log_options, given_options
+from audit_helpers.config import resolve_settings
+from audit_helpers.errors import InputError
+
+ORDER = 10
+CONFIG_NAME = "audit.toml"
+FILE_OPTIONS = ("config", "state", "ratings")
+
+
+def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = subparsers.add_parser(
+        "run",
+        help="audit a log and write the report",
+        description="Audit a log. Writes report.html, results.json, tables/ and the executed notebooks/.",
+    )
+    parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help="the files of the log")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="the folder to write to")
+    parser.add_argument(
+        "--notebooks",
+        type=Path,
+        metavar="DIR",
+        help=f"run your own notebooks (see init); --config defaults to the {CONFIG_NAME} beside them",
+    )
+    parser.add_argument("--fail-on", choices=["shift"], help="exit 1 if a shift is found")
+    add_log_options(parser)
+    parser.set_defaults(func=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    options = {
+        name: Path(value).expanduser() if name in FILE_OPTIONS and value else value
+        for name, value in given_options(args).items()
+    }
+    if args.notebooks and "config" not in options and (args.notebooks / CONFIG_NAME).is_file():
+        options["config"] = args.notebooks / CONFIG_NAME
+        print(f"Using the settings in {options['config']}", file=sys.stderr)
+    resolve_settings(**options)  # Refuses a bad setting now, before a kernel has started.
+    folder = args.notebooks or notebooks_folder()
+    conclusion = report_and_conclude(folder, {"log_path": args.logs, **options}, args.out)
+    if not args.fail_on:
+        return 0
+    if "shift" not in conclusion:
+        raise InputError(
+            f"{folder}: no notebook here drew a conclusion, so --fail-on shift has nothing to go by. "
+            "Restore the conclusion notebook with rater-audit init."
+        )
+    return 1 if conclusion["shift"] else 0
+
+
+def report_and_conclude(folder: Path, parameters: Mapping[str, Any], out: Path) -> dict[str, Any]:
+    """Make the report of the notebooks in `folder`, then print and return its conclusion, if it has one."""
+    from audit_helpers.report.making import make_report
+    from audit_helpers.report.publishing import published_results
+    from audit_helpers.report.series import find_notebooks
+
+    report = make_report(find_notebooks(folder), parameters, out)
+    conclusion = published_results(out).get("conclusion", {})
+    if conclusion:
+        print(conclusion["headline"], *conclusion["lines"], "", sep="\n")
+    print(f"Report: {report}")
+    return conclusion

@@ -1,0 +1,110 @@
+"""Find a series of notebooks, read them and give each its parameters."""
+
+import ast
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
+
+from audit_helpers.errors import InputError
+
+PARAMETERS = "parameters"
+INJECTED = "injected-parameters"
+# Every notebook can count on these and on `options`, whether or not it declares them.
+ALWAYS_NAMED = ("log_path", "out_dir", "config")
+
+
+@dataclass(frozen=True)
+class Notebook:
+    path: Path
+    node: NotebookNode
+
+
+def has_tag(cell: NotebookNode, *tags: str) -> bool:
+    return any(tag in cell.metadata.get("tags", ()) for tag in tags)
+
+
+def find_notebooks(folder: Path) -> list[Path]:
+    """The folder's notebooks in name order, but the conclusion last, since it reads the others' findings."""
+    paths = [path for path in folder.glob("*.ipynb") if not path.name.startswith(".")]
+    if not paths:
+        cause = "holds no notebooks" if folder.is_dir() else "is not a folder"
+        raise InputError(f"{folder} {cause}. Make a folder of notebooks with rater-audit init DIR.")
+    return sorted(paths, key=lambda path: (path.stem.endswith("_conclusion"), path.name))
+
+
+def read_notebook(path: Path) -> Notebook:
+    """Read a notebook, without the outputs and parameters of any earlier run."""
+    try:
+        with warnings.catch_warnings():
+            # Missing and repeated cell ids, which nbformat mends as it warns.
+            warnings.simplefilter("ignore")
+            node = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
+            node = nbformat.v4.upgrade(node)
+            nbformat.validate(node, relax_add_props=True)
+    except (OSError, ValueError, AttributeError, TypeError, nbformat.ValidationError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"{path} cannot be read as a notebook ({cause}). Save it again from JupyterLab, or move it away."
+        ) from error
+    node.cells = [cell for cell in node.cells if not has_tag(cell, INJECTED)]
+    for cell in node.cells:
+        if cell.cell_type == "code":
+            cell.update(outputs=[], execution_count=None)
+    return Notebook(path.absolute(), node)
+
+
+def inject_parameters(notebook: Notebook, parameters: Mapping[str, Any]) -> None:
+    """Add a cell that sets `parameters`, after the notebook's own parameters cell or else at its top.
+
+    A parameter that the notebook does not declare goes into `options`. What is not given keeps the notebook's
+    value, and a mapping is added to the notebook's, so that one `--map` does not undo an analyst's others.
+    """
+    cells = notebook.node.cells
+    places = [i for i, cell in enumerate(cells) if cell.cell_type == "code" and has_tag(cell, PARAMETERS)]
+    declared = {name for place in places for name in _assigned_names(cells[place].source)}
+
+    values: dict[str, Any] = {name: None for name in (*ALWAYS_NAMED, "options") if name not in declared}
+    options = {}
+    for name, value in parameters.items():
+        if name in declared or name in ALWAYS_NAMED:
+            values[name] = _literal(value)
+        else:
+            options[name] = _literal(value)
+    if options:
+        values["options"] = options
+
+    lines = [_assignment(name, value, name in declared) for name, value in values.items()]
+    injected = nbformat.v4.new_code_cell("\n".join(["# Parameters", *lines]), metadata={"tags": [INJECTED]})
+    cells.insert(places[-1] + 1 if places else 0, injected)
+
+
+def _assignment(name: str, value: Any, declared: bool) -> str:
+    if not (declared and isinstance(value, dict)):
+        return f"{name} = {value!r}"
+    # The given entries stand twice, so that they both win and come first: the first matching pattern is used.
+    return f"{name} = {value!r} | ({name} if isinstance({name}, dict) else {{}}) | {value!r}"
+
+
+def _assigned_names(source: str) -> set[str]:
+    # IPython's own syntax (%magic, !command) assigns no parameter.
+    python = "\n".join(line for line in source.splitlines() if not line.startswith(("%", "!")))
+    try:
+        nodes = list(ast.walk(ast.parse(python)))
+    except SyntaxError:
+        return set()  # Running the cell reports this, with its place.
+    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+def _literal(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value.absolute())
+    if isinstance(value, Mapping):
+        return {key: _literal(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_literal(item) for item in value]
+    return value
