@@ -1,0 +1,41 @@
+# Each target sets up what it needs in $(VENV). Only Python 3.11 or newer is assumed.
+PYTHON ?= python3
+VENV ?= .venv
+ifeq ($(OS),Windows_NT)
+BIN := $(VENV)/Scripts
+else
+BIN := $(VENV)/bin
+endif
+
+.PHONY: demo test lint lab
+
+demo: $(VENV)/.installed
+	"$(BIN)/python" -m audit_helpers demo
+
+test: $(VENV)/.installed-dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 "$(BIN)/python" -m pytest -n 2 --dist loadfile
+
+lint: $(VENV)/.installed-dev
+	"$(BIN)/python" -m ruff check .
+	"$(BIN)/python" -m ruff format --check .
+	"$(BIN)/python" -m mypy
+
+lab: $(VENV)/.installed-lab
+	"$(BIN)/python" -m jupyterlab notebooks
+
+$(VENV)/pyvenv.cfg:
+	@"$(PYTHON)" -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed. Name one: make PYTHON=python3.12")'
+	"$(PYTHON)" -m venv "$(VENV)"
+
+$(VENV)/.installed: pyproject.toml | $(VENV)/pyvenv.cfg
+	@echo "Installing into $(VENV). The first time takes a few minutes."
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable .
+	@touch "$@"
+
+$(VENV)/.installed-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	@echo "Installing into $(VENV). The first time takes a few minutes."
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch "$@" "$(VENV)/.installed"
+
+# A half-made environment, as where Python's venv package is missing, must not pass for a whole one.
+.DELETE_ON_ERROR:
