@@ -22,7 +22,7 @@ dependencies:
   - scikit-learn>=1.5
   - scipy>=1.13
   - tomli-w>=1
-  - vl-convert-python>=1.8
+  - vl-convert-python>=1.8,<2.0a0  # conda-forge would otherwise give a release candidate
   - pip
   - pip:
       - --editable .
