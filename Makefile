@@ -1,6 +1,7 @@
 # Each target sets up what it needs in $(VENV). Only Python 3.11 or newer is assumed.
 PYTHON ?= python3
 VENV ?= .venv
+LAB_FLAGS ?=
 ifeq ($(OS),Windows_NT)
 BIN := $(VENV)/Scripts
 else
@@ -21,7 +22,7 @@ lint: $(VENV)/.installed-dev
 	"$(BIN)/python" -m mypy
 
 lab: $(VENV)/.installed-lab
-	"$(BIN)/python" -m jupyterlab notebooks
+	"$(BIN)/python" -m jupyterlab notebooks $(LAB_FLAGS)
 
 $(VENV)/pyvenv.cfg:
 	@"$(PYTHON)" -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed. Name one: make PYTHON=python3.12")'
