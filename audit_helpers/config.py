@@ -56,9 +56,7 @@ def resolve_settings(config: str | Path | None = None, **overrides: Any) -> Sett
             given[name] = _coerce(name, value)
     for name in ("columns", "choices", "dimensions"):
         if isinstance(given.get(name), Mapping):
-            # The first matching pattern wins, so overrides go first.
-            stored = {key: value for key, value in getattr(settings, name).items() if key not in given[name]}
-            given[name] = {**given[name], **stored}
+            given[name] = {**getattr(settings, name), **given[name]}
     return replace(settings, **given)
 
 
@@ -117,7 +115,7 @@ def _read_config(path: Path) -> Settings:
             require_one_of(name, _NAMES, "setting")
         for name in _PATHS:
             if isinstance(stored.get(name), str):
-                stored[name] = str(path.parent / os.path.expanduser(stored[name]))
+                stored[name] = os.path.normpath(path.parent / os.path.expanduser(stored[name]))
         for name in ("columns", "choices"):
             table = stored.get(name)
             if isinstance(table, dict) and all(isinstance(value, str) for value in table.values()):

@@ -1,0 +1,148 @@
+"""Turn cells of any type into text or numbers."""
+
+import json
+import math
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.errors import InputError
+
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—")
+"""What stands for nothing in a column of choices, numbers or times. Texts and ids are never missing by name."""
+
+_WORDS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
+
+
+class BadCell(InputError):
+    """A fault in one row. Whoever knows the file adds its name."""
+
+    def __init__(self, row: Any, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def refuse_first(bad: pd.Series, cells: pd.Series, problem: str) -> None:
+    """Raise for the first bad cell. `problem` follows 'COLUMN is "VALUE", '."""
+    if bad.any():
+        at = int(np.argmax(bad.to_numpy(dtype=bool)))
+        raise BadCell(cells.index[at], f"{cells.name} is {quoted(cells.iloc[at])}, {problem}")
+
+
+def quoted(value: object) -> str:
+    text = "".join(c if c.isprintable() else " " for c in cell_text(value)[:61])
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    if isinstance(value, float | np.floating | Decimal):
+        number = float(value)
+        return "" if math.isnan(number) else str(int(number)) if number.is_integer() else repr(number)
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds()}s"
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    if isinstance(value, np.ndarray):
+        return cell_text(value.tolist())
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=cell_text, skipkeys=True) if value else ""
+    return str(value)
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """Stripped text, empty where the cell is missing. 7.0 becomes "7"."""
+    if cells.dtype.kind in "iuM":
+        cells = cells.astype("str")
+    elif not isinstance(cells.dtype, pd.StringDtype):
+        texts = [value if type(value) is str else cell_text(value) for value in cells.tolist()]
+        try:
+            cells = pd.Series(texts, index=cells.index, name=cells.name, dtype="str")
+        except UnicodeEncodeError:  # half an emoji, left by a tool that cut the text short
+            texts = [text.encode("utf-8", "replace").decode() for text in texts]
+            cells = pd.Series(texts, index=cells.index, name=cells.name, dtype="str")
+    return cells.astype("str").fillna("").str.strip()
+
+
+def is_missing(texts: pd.Series) -> pd.Series:
+    return texts.str.lower().isin(MISSING)
+
+
+def as_number(cells: pd.Series, words: dict[str, int] | None = None) -> pd.Series:
+    """Floats, with a decimal point or comma. Yes and no are 1 and 0."""
+    if cells.dtype.kind in "iufb":
+        numbers = cells.astype(float)
+        refuse_first(np.isinf(numbers), cells, "which is not a finite number.")
+        return numbers
+    original = as_text(cells)
+    texts = original.str.lower().str.replace("−", "-").str.replace("[ \u00a0\u202f'’%]", "", regex=True)
+    if texts.str.contains(",", regex=False).any():
+        texts = _with_decimal_point(texts, original)
+    numbers = pd.to_numeric(texts.where(texts.str.len() < 40), errors="coerce").astype(float)
+    numbers = numbers.fillna(texts.map(_WORDS | (words or {})).astype(float))
+    absent = is_missing(original) | (texts == "none")
+    refuse_first(~np.isfinite(numbers) & ~absent, original, "which is not a number.")
+    return numbers
+
+
+def _with_decimal_point(texts: pd.Series, original: pd.Series) -> pd.Series:
+    either_way = texts.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+    plain = texts[~either_way]
+    comma = plain.str.fullmatch(r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?").any()
+    point = plain.str.fullmatch(r"[-+]?((\d*|\d{1,3}(,\d{3})+)\.\d+|\d{1,3}(,\d{3}){2,})").any()
+    if comma == point:
+        refuse_first(
+            either_way & texts.str.contains(",", regex=False),
+            original,
+            "in which the comma may mark decimals or thousands. Save the column with a decimal point.",
+        )
+    if point and not comma:
+        return texts.str.replace(",", "")
+    grouped = texts.str.contains(",", regex=False) | (either_way & (not point))
+    return texts.mask(grouped, texts.str.replace(".", "").str.replace(",", "."))
+
+
+def as_seconds(cells: pd.Series, unit: float) -> pd.Series:
+    """Durations: numbers of `unit` seconds, clock readings such as 0:01:23, or numbers with a unit."""
+    if cells.dtype.kind in "iuf":
+        return as_number(cells) * unit
+    texts = as_text(cells).str.lower()
+    clock = texts.str.fullmatch(r"(\d{1,4} days? )?(\d{1,4}:)?\d{1,4}:\d\d(\.\d{1,9})?")
+    worded = texts.str.fullmatch(r"(\d{1,7}(\.\d{1,9})? ?(h|m|min|s|sec|seconds?|minutes?|ms) ?)+")
+    seconds = as_number(texts.mask(clock | worded, "")) * unit
+    if (clock | worded).any():
+        spelled = texts.mask(texts.str.count(":") == 1, "0:" + texts).where(clock | worded)
+        seconds = seconds.mask(clock | worded, pd.to_timedelta(spelled, errors="coerce").dt.total_seconds())
+    return seconds
+
+
+def from_json(value: Any) -> Any:
+    """The list or object that a table's cell holds as JSON; any other cell as it is."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def as_list(value: Any) -> list[Any]:
+    value = from_json(value)
+    return list(value) if isinstance(value, list | tuple) else []
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    value = from_json(value)
+    return value if isinstance(value, dict) else {}

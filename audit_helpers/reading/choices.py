@@ -1,0 +1,134 @@
+"""What a rater's answer means."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.reading import names
+from audit_helpers.reading.cells import MISSING, BadCell, quoted
+
+# A meaning is a side with a strength ("a1" slightly, "a2" plainly, "a3" strongly), "tie", "skip" or "blank".
+_DECLARED = {"a": "a2", "b": "b2", "slightly-a": "a1", "slightly-b": "b1", "tie": "tie", "skip": "skip"}
+_SIDES = {"a": "a", "left": "a", "first": "a", "b": "b", "right": "b", "second": "b"}
+_NOUNS = frozenset(
+    "model response answer option text completion output summary assistant reply candidate system choice".split()
+)
+_FILLERS = _NOUNS | set("is was the i better best prefer preferred wins win won side vote".split())
+_STRENGTHS = {
+    **dict.fromkeys("slightly slight somewhat marginally weakly".split(), 1),
+    **dict.fromkeys("clearly much strongly significantly definitely far strong".split(), 3),
+}
+_TIES = frozenset(
+    "tie tied tievote draw equal same both neither tiebothbad bothbad bothbadvote bothgood botharebad "
+    "botharegood equallygood equallybad aboutthesame aboutequal nopreference nodifference neutral".split()
+)
+_SKIPS = frozenset("skip skipped ignore ignored cancelled canceled".split())
+_SYMBOLS = {"a>b": "a2", "a>>b": "a3", "b>a": "b2", "b>>a": "b3", "a<b": "b2", "a=b": "tie", "=": "tie"}
+
+
+class Spellings:
+    """The user's patterns, then the built-in spellings. A bare number has no built-in meaning."""
+
+    def __init__(self, patterns: Mapping[str, str], response_columns: tuple[str, str] | None = None) -> None:
+        self._patterns = [(_plain(pattern), _DECLARED[meaning]) for pattern, meaning in patterns.items()]
+        self._columns = {}
+        self._numbered = {"1": "a", "2": "b"}
+        if response_columns:
+            a, b = map(names.stem, response_columns)
+            if not {a, b} & {"a", "b", ""} and not a.isdigit():
+                self._columns = {a: "a2", b: "b2"}
+            if a.endswith("0"):
+                self._numbered = {"0": "a", "1": "b"}
+
+    def meaning(self, answer: str) -> str | None:
+        text = _plain(answer)
+        if (declared := self._declared(text)) is not None:
+            return declared
+        if text in MISSING:
+            return "blank"
+        if len(text) > 60:
+            return None
+        words = names.words(re.sub(r" than (\w+ )?[ab12]$", "", text))
+        joined = "".join(words)
+        if re.search("[<>=?/&+!]", text):
+            return _SYMBOLS.get(text.replace(" ", ""))
+        if joined in _TIES or joined in _SKIPS:
+            return "tie" if joined in _TIES else "skip"
+        if joined in self._columns:
+            return self._columns[joined]
+        sides = _SIDES | self._numbered if _NOUNS & set(words) else _SIDES
+        rest = [word for word in words if word not in _FILLERS and word not in _STRENGTHS]
+        if len(rest) == 1 and rest[0] in sides:
+            return sides[rest[0]] + str(next((_STRENGTHS[word] for word in words if word in _STRENGTHS), 2))
+        return {"leftvote": "a2", "rightvote": "b2", "modela": "a2", "modelb": "b2"}.get(joined)
+
+    def _declared(self, text: str) -> str | None:
+        """The meaning of the pattern that matches with the most characters of its own."""
+        matches = [
+            (len(pattern.replace("*", "")), meaning)
+            for pattern, meaning in self._patterns
+            if text and fnmatchcase(text, re.sub(r"([\[?])", r"[\1]", pattern))
+        ]
+        best = {meaning for length, meaning in matches if length == max(matches)[0]}
+        if len(best) > 1:
+            raise InputError(
+                f"{quoted(text)} matches --choice patterns with different meanings. "
+                "Make them stricter, for instance by taking off a leading *."
+            )
+        return best.pop() if best else None
+
+    def meanings(self, answers: pd.Series) -> pd.Series:
+        """Each answer's meaning; missing where it is unknown."""
+        return answers.map({answer: self.meaning(answer) for answer in answers.unique()}).astype("str")
+
+
+def _plain(answer: str) -> str:
+    text = " ".join(answer.casefold().replace("−", "-").split())
+    return re.sub(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", text)
+
+
+def unknown_choice(answers: pd.Series, unknown: pd.Series) -> BadCell:
+    """The error for answers with no meaning, with the flags to add."""
+    strange = answers[unknown.to_numpy()]
+    values = list(dict.fromkeys(map(_plain, strange.unique()[:50])))
+    problem = f"{answers.name} is {quoted(strange.iloc[0])}, which is none of a, b, tie. "
+    if all(re.fullmatch(r"-?\d{1,3}", value) for value in values) and 1 < len(values) <= 11:
+        problem += "A number may mean either side, so say what each means, for instance: " + _scale(values)
+    else:
+        shown = [_pattern(value) for value in strange.unique()[:5]]
+        flags = " ".join(f"--choice {shlex.quote(f'{value}=MEANING')}" for value in dict.fromkeys(shown))
+        problem += f"Add {flags}, where MEANING is a, b, tie or skip and * is a wildcard"
+    return BadCell(strange.index[0], problem + ". Or say so under [choices] in audit.toml.")
+
+
+def _pattern(answer: str) -> str:
+    if len(answer) <= 25:
+        return quoted(answer)[1:-1]
+    return quoted(" ".join(answer.split()[:2])[:25].rstrip(".,;:"))[1:-1] + "*"
+
+
+def _scale(values: list[str]) -> str:
+    values = sorted(values, key=int)
+    half = len(values) // 2
+    side = ["{}"] + ["slightly-{}"] * (half - 1)
+    meanings = (
+        [m.format("a") for m in side] + ["tie"] * (len(values) % 2) + [m.format("b") for m in side[::-1]]
+    )
+    # Without "=", argparse would take a negative number for a flag.
+    return " ".join(
+        f"--choice{'=' if value.startswith('-') else ' '}{value}={meaning}"
+        for value, meaning in zip(values, meanings, strict=True)
+    )
+
+
+def grades(strength: pd.Series) -> pd.Series | None:
+    """Signed strengths as even steps from +1 to -1; None if the log uses only one strength."""
+    levels = sorted(set(strength.abs().unique()) - {0})
+    if len(levels) < 2:
+        return None
+    steps = {sign * level: sign * at / len(levels) for at, level in enumerate(levels, 1) for sign in (1, -1)}
+    return strength.map(steps | {0: 0.0}).astype(float)

@@ -1,0 +1,146 @@
+"""Find the columns that hold choices, and the primary dimension."""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.reading import names
+from audit_helpers.reading.cells import as_text
+from audit_helpers.reading.choices import Spellings
+from audit_helpers.reading.formats.base import Flat
+from audit_helpers.reading.layout import Layout, flag, listed
+from audit_helpers.settings import Settings
+
+OVERALL = "overall"
+_QUALITIES = (
+    "overall help harm safe honest truth accura correctness factual empath tone coheren fluen relevan "
+    "quality clarity concis complete"
+).split()
+# Columns of a and b that are not the rater's answer.
+_NOT_ANSWERS = frozenset(
+    "gold golden expected correct true side position shown displayed order first swapped flipped gpt llm model "
+    "judge auto predicted prediction majority consensus variant condition arm batch group version longer".split()
+)
+
+
+def find_choices(flat: Flat, layout: Layout, settings: Settings) -> None:
+    """Fill in `layout.choices`: one column, or one for each dimension."""
+    table = flat.table
+    spellings = Spellings(settings.choices, layout.response_columns())
+    free = [column for column in layout.free(table) if flat.answers is None or column in flat.answers]
+    unknown = {
+        column: found for column in free if (found := _unknown_answers(table[column], spellings)) is not None
+    }
+    declared = [name for name in (settings.dimension, *settings.dimensions) if name]
+    asked = [column for column in free if any(match_dimension(name, [column]) for name in declared)]
+    likely = [column for column in unknown if column in asked or not _NOT_ANSWERS & set(names.words(column))]
+    likely = [c for c in likely if c in asked or not _fixed_per_rater(table, c, layout)] or likely
+
+    main = layout.columns.get("choice") or _named_choice(table, free, likely, layout)
+    if "dimension" in layout.columns and (main or len(likely) == 1):
+        chosen = [main or likely[0]]
+    elif main:
+        strange = _unknown_answers(table[main], spellings) or set()
+        others = [c for c in likely if c != main and unknown[c] <= strange and not _is_generic(c)]
+        if _is_generic(main) and flat.answers is None:
+            others = [c for c in others if c in asked or any(word in names.key(c) for word in _QUALITIES)]
+        chosen = [main, *others]
+    else:
+        chosen = likely or _only_answer(flat, free, asked)
+    if unread := [column for column in likely if column not in chosen]:
+        layout.notes.append(
+            f"Other columns look like choices but were not read: {listed(unread)}. "
+            f"To audit one, add {flag('choice', unread[0])}."
+        )
+    if len(chosen) == 1:
+        own_name = chosen[0] in asked and not _is_generic(chosen[0])
+        layout.choices = {_dimension_name(chosen[0]) if own_name else OVERALL: chosen[0]}
+        if "choice" not in layout.columns:
+            layout.guess("choice", chosen[0])
+        return
+    layout.columns.pop("dimension", None)
+    for column in sorted(chosen, key=list(table.columns).index):
+        name = _dimension_name(column)
+        if _is_generic(column) and not any(_dimension_name(other).lower() == OVERALL for other in chosen):
+            name = OVERALL
+        layout.choices[column if name in layout.choices else name] = column
+
+
+def _dimension_name(column: str) -> str:
+    prefix = next((p for p in ("answer.", "output:") if column.lower().startswith(p)), "")
+    return column[len(prefix) :]
+
+
+def _is_generic(column: str) -> bool:
+    return bool(names.named([column], (*names.synonyms("choice"), *names.WEAK_CHOICES)))
+
+
+def _unknown_answers(cells: pd.Series, spellings: Spellings) -> set[str] | None:
+    """The answers with no meaning, in a column of choices; None for any other column."""
+    counts = as_text(cells.iloc[:: max(1, len(cells) // 2000)]).value_counts()
+    try:
+        meanings = counts.index.to_series().pipe(spellings.meanings)
+    except InputError:
+        return None
+    given = ~meanings.isin(["blank", "skip"])
+    strange = meanings.isna()
+    sided = meanings.str.match(r"[ab]\d").any() or (given.any() and not strange.any())
+    if not sided or counts[strange].sum() > 0.8 * counts[given].sum():
+        return None
+    if strange.sum() > 3 and counts[strange].sum() > 0.1 * counts[given].sum():
+        return None
+    return {answer.casefold() for answer in counts.index[strange]}
+
+
+def _fixed_per_rater(table: pd.DataFrame, column: str, layout: Layout) -> bool:
+    """As a rater's cohort A or B would be."""
+    cells, raters = as_text(table[column]), as_text(table[layout.columns["rater"]])
+    most = cells.groupby(raters.to_numpy()).nunique().max()
+    return most == 1 and cells.nunique() > 1 and len(table) >= 5 * raters.nunique()
+
+
+def _named_choice(table: pd.DataFrame, free: list[str], likely: list[str], layout: Layout) -> str | None:
+    found = names.named(free, names.synonyms("choice"))
+    found = [column for column in found if (as_text(table[column]) != "").any()] or found
+    if found and names.key(found[0]) == "choice":
+        found = [column for column in found if names.stem(column) == "choice"]
+    else:
+        found += names.named(likely, names.WEAK_CHOICES)
+        found = [column for column in found if column in likely] or found
+    if not found and not likely:
+        found = names.named(free, names.WEAK_CHOICES)
+    if any(not as_text(table[other]).equals(as_text(table[found[0]])) for other in found[1:]):
+        raise InputError(
+            f"several columns may hold the choice. Add {' or '.join(flag('choice', c) for c in found)}."
+        )
+    if found:
+        layout.guess("choice", found[0])
+    return found[0] if found else None
+
+
+def _only_answer(flat: Flat, free: list[str], asked: list[str]) -> list[str]:
+    if asked or (flat.answers and len(free) == 1):
+        return asked or free
+    raise InputError(
+        f"no column was found that says which response was preferred. Add {flag('choice', 'COLUMN')}, "
+        f"and --choice ANSWER=a and so on for its answers. The columns are: {listed(free or flat.table.columns)}."
+    )
+
+
+def match_dimension(name: str, dimensions: Iterable[str]) -> str | None:
+    dimensions = list(dimensions)
+    return names.find(dimensions, name) or names.find(dimensions, name.removesuffix("_pref"))
+
+
+def primary_dimension(sizes: Mapping[str, int], mapped: str | None, settings: Settings) -> str:
+    """--dimension, else the mapped choice column, else the one named overall, else the largest."""
+    if settings.dimension is not None:
+        if found := match_dimension(settings.dimension, sizes):
+            return found
+        raise InputError(
+            f'there is no dimension "{settings.dimension}". Give --dimension one of: {listed(sizes)}.'
+        )
+    if mapped is not None and mapped in sizes:
+        return mapped
+    return max(sizes, key=lambda name: (name.lower() == OVERALL, OVERALL in names.words(name), sizes[name]))

@@ -1,0 +1,113 @@
+"""Files as batches of raw rows. Each batch's index is the row numbers that a user would look up."""
+
+import hashlib
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.reading import limits
+from audit_helpers.reading.cells import BadCell
+from audit_helpers.reading.files import delimited, json_records, parquet, text, workbook
+from audit_helpers.settings import Settings
+
+_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
+
+
+@dataclass(frozen=True)
+class RawFile:
+    name: str
+    sha256: str
+    container: str
+    batches: Iterator[pd.DataFrame]
+    row_word: str = "row"
+    guesses: tuple[str, ...] = ()
+
+    def locate(self, error: InputError) -> InputError:
+        """The error, with this file's name and the row."""
+        row = f", {self.row_word} {error.row}" if isinstance(error, BadCell) else ""
+        return InputError(f"{self.name}{row}: {error}")
+
+
+def list_files(sources: str | os.PathLike | Sequence[str | os.PathLike], settings: Settings) -> list[Path]:
+    """The given files, and the logs in the given folders and below."""
+    given = sources if isinstance(sources, list | tuple) else [sources]
+    if not given or not all(isinstance(source, str | os.PathLike) for source in given):
+        raise InputError("Give a log: a path, a list of paths or a DataFrame.")
+    others = {Path(path).resolve() for path in (settings.state, settings.ratings) if path}
+    files = []
+    for path in (Path(os.path.expanduser(source)) for source in given):
+        if not os.path.isdir(path):
+            files.append(path)
+        elif found := [file for file in _walk(path) if file.resolve() not in others]:
+            files += found
+        else:
+            raise InputError(f"{path}: this folder holds no log. Logs end in {', '.join(_SUFFIXES)} or .gz.")
+    return files
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        # An earlier run's output, or a tool's own folder, is no part of the log.
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith((".", "__")) and not os.path.exists(Path(parent, name, "report.html"))
+        )
+        for name in sorted(names):
+            if not name.startswith((".", "~$")) and _suffix(name) in _SUFFIXES:
+                yield Path(parent, name)
+
+
+def _suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
+
+
+def open_file(path: Path, settings: Settings) -> RawFile:
+    """Open a file by what it holds, whatever its name says."""
+    try:
+        if not path.is_file():
+            raise InputError("not a regular file." if path.exists() else "no such file. Check the path.")
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise InputError(f"over the limit of {limits.FILE_BYTES // 10**9} GB a file. Split it.")
+        return _open(path, settings)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (OSError, EOFError, zlib.error, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be read ({reason}). Check it, or export it again.") from None
+
+
+def _open(path: Path, settings: Settings) -> RawFile:
+    with path.open("rb") as file:
+        magic = file.read(4)
+        file.seek(0)
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    if magic == b"PAR1":
+        return RawFile(path.name, sha256, "Parquet", parquet.batches(path))
+    if magic == b"PK\x03\x04":
+        return RawFile(path.name, sha256, "xlsx", workbook.batches(path, settings))
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise InputError("an old or password-protected Excel file. Save it as .xlsx with no password.")
+    encoding, guesses = text.find_encoding(path, settings.encoding)
+    with text.open_text(path, encoding) as file:
+        start = file.read(4096).lstrip()
+    if json_records.looks_like_json(start):
+        container = "JSON" if start[0] == "[" else "JSON Lines"
+        return RawFile(path.name, sha256, container, json_records.batches(path, encoding), "record", guesses)
+    container = "TSV" if _suffix(path.name) == ".tsv" else "CSV"
+    return RawFile(path.name, sha256, container, delimited.batches(path, encoding, settings), "row", guesses)
+
+
+def open_frame(frame: pd.DataFrame) -> RawFile:
+    """A DataFrame as a file. Its hash is filled in from the judgments, once they are read."""
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    frame = frame.set_axis(delimited.unique_names(list(frame.columns)), axis=1)
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    starts = range(0, len(frame), limits.BATCH_ROWS)
+    return RawFile("DataFrame", "", "DataFrame", (frame.iloc[at : at + limits.BATCH_ROWS] for at in starts))

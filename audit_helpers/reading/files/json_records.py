@@ -1,0 +1,103 @@
+"""JSON Lines and JSON arrays, one record at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from audit_helpers.reading import limits
+from audit_helpers.reading.cells import BadCell
+from audit_helpers.reading.files.delimited import unique_names
+from audit_helpers.reading.files.text import open_text
+
+_BETWEEN_RECORDS = re.compile(r"[\s,\ufeff\x1a\x1e]*")
+_WRAPPERS = ("data", "items", "records", "rows", "results", "tasks", "judgments", "judgements", "comparisons")
+_TOO_DEEP = f"it is nested over {limits.NESTING} levels deep, which is the limit."
+
+
+def looks_like_json(start: str) -> bool:
+    return re.match(r'\{\s*("|\}|$)|\[\s*([\[\]{"\d]|$)', start) is not None
+
+
+def batches(path: Path, encoding: str) -> Iterator[pd.DataFrame]:
+    records: list[dict[str, Any]] = []
+    keys: set[str] = set()
+    first, size = 1, 0
+    with open_text(path, encoding) as file:
+        for record, length in _records(file):
+            if not isinstance(record, dict):
+                raise BadCell(first + len(records), "it is not an object. Each record needs named fields.")
+            records.append(record)
+            keys.update(record)
+            size += length
+            full = size > limits.BATCH_CHARACTERS or len(records) * len(keys) > limits.BATCH_CELLS
+            if full or len(records) == limits.BATCH_ROWS:
+                yield _frame(records, keys, first)
+                records, first, size = [], first + len(records), 0
+    if records:
+        yield _frame(records, keys, first)
+
+
+def _frame(records: list[dict[str, Any]], keys: set[str], first: int) -> pd.DataFrame:
+    unique_names(list(keys))  # refuses too many before any table is built
+    frame = pd.DataFrame(records, index=pd.RangeIndex(first, first + len(records)), dtype=object)
+    return frame.set_axis(unique_names(list(frame.columns)), axis=1)
+
+
+def _records(file: IO[str]) -> Iterator[tuple[Any, int]]:
+    """Each record of an array, or of a run of objects, with its length in characters."""
+    decode = json.JSONDecoder(strict=False).raw_decode
+    buffer, at, count, in_array, ended = "", 0, 0, False, False
+    while True:
+        at = _BETWEEN_RECORDS.match(buffer, at).end()  # type: ignore[union-attr]
+        if buffer[at : at + 1] == ("]" if in_array else "["):
+            in_array, at = not in_array, at + 1
+            continue
+        try:
+            record, end = decode(buffer, at)
+        except RecursionError:
+            raise BadCell(count + 1, _TOO_DEEP) from None
+        except ValueError as error:
+            if ended:
+                if at == len(buffer) and not in_array:
+                    return
+                raise BadCell(count + 1, _not_json(error)) from None
+            if len(buffer) - at > limits.RECORD_CHARACTERS:
+                raise BadCell(count + 1, _not_json(error, len(buffer))) from None
+            more = file.read(min(max(4 * limits.MB, len(buffer) - at), 16 * limits.MB))
+            buffer, at, ended = buffer[at:] + more, 0, not more
+            continue
+        if buffer.count("{", at, end) + buffer.count("[", at, end) > limits.NESTING and _too_deep(record):
+            raise BadCell(count + 1, _TOO_DEEP)
+        inner = [record] if in_array else _unwrap(record)
+        for each in inner:
+            yield each, (end - at) // len(inner)
+        count, at = count + len(inner), end
+
+
+def _not_json(error: ValueError, cut_at: int | None = None) -> str:
+    message = getattr(error, "msg", "a number is too long")
+    if cut_at and (message.startswith("Unterminated") or getattr(error, "pos", 0) > cut_at - 20):
+        return f"it is over the limit of {limits.RECORD_CHARACTERS // limits.MB} MB a record."
+    return f"it is not valid JSON ({message}). The file may be cut short: export it again."
+
+
+def _too_deep(record: Any) -> bool:
+    level = [record]
+    for _ in range(limits.NESTING):
+        children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
+        level = [child for child in children if isinstance(child, dict | list)]
+    return bool(level)
+
+
+def _unwrap(record: Any) -> list[Any]:
+    """The records of an API's answer such as {"items": [...], "total": 3}."""
+    if isinstance(record, dict) and len(record) <= 6:
+        for key, inner in record.items():
+            named = key in _WRAPPERS or len(record) == 1
+            if named and isinstance(inner, list) and all(isinstance(each, dict) for each in inner):
+                return inner
+    return [record]

@@ -1,0 +1,80 @@
+"""What a format provides."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from audit_helpers.reading import names
+from audit_helpers.reading.cells import as_object
+from audit_helpers.settings import Settings
+
+# Columns that a format may add to its table.
+REASON = "_reason"
+"""Why the row is set aside; empty if it is not."""
+IDENTITY = "_identity"
+"""The tool's own id for the judgment, by which it is known again in another export."""
+UNMOVED = "_unmoved"
+"""For a pair from a ranking: whether the whole ranking is the order shown."""
+RESERVED = (REASON, IDENTITY, UNMOVED)
+
+
+@dataclass(frozen=True)
+class Flat:
+    """An export as a table with a row per rater and pair, indexed by the file's own row numbers."""
+
+    table: pd.DataFrame
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Plain names that the format fixes. The rest are guessed as for any table; "" prevents that."""
+    answers: tuple[str, ...] | None = None
+    """The columns that raters filled in, if the format tells them from the rest."""
+    sides_recorded: bool = True
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    recognises: Callable[[pd.DataFrame], bool]
+    """Called on a file's first batch."""
+    flatten: Callable[[pd.DataFrame, Settings], Flat]
+    naive_is_utc: bool = False
+    reimports: bool = False
+    """The tool stamps imported annotations with the time of the import."""
+
+
+def has(batch: pd.DataFrame, *columns: str) -> bool:
+    return set(map(names.key, columns)) <= set(map(names.key, batch.columns))
+
+
+def respell(batch: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """The batch with these columns spelled as given, whatever their case and spaces, and empty if absent."""
+    own = {names.key(column): column for column in reversed(batch.columns)}
+    found = {own[names.key(c)]: c for c in columns if c not in batch and names.key(c) in own}
+    batch = batch.rename(columns=found)
+    return batch.assign(**{column: None for column in columns if column not in batch})
+
+
+def records(batch: pd.DataFrame) -> Iterable[tuple[int, dict[str, Any]]]:
+    columns = list(batch.columns)
+    rows = zip(*(batch[column].tolist() for column in columns), strict=True)
+    return zip(batch.index, (dict(zip(columns, row, strict=True)) for row in rows), strict=True)
+
+
+def from_rows(rows: list[tuple[int, dict[str, Any]]]) -> pd.DataFrame:
+    return pd.DataFrame([row for _, row in rows], index=[at for at, _ in rows], dtype=object)
+
+
+def spread_objects(batch: pd.DataFrame) -> pd.DataFrame:
+    """Add a column parent.key for each key of a column of objects."""
+    added = {}
+    for column in batch.columns[batch.dtypes == "object"]:
+        filled = batch[column].dropna()
+        if len(filled) and isinstance(filled.iloc[0], dict):
+            objects = [as_object(cell) for cell in batch[column]]
+            for key in list(dict.fromkeys(key for each in objects for key in each))[:100]:
+                if f"{column}.{key}" not in batch:
+                    values = [each.get(key) for each in objects]
+                    added[f"{column}.{key}"] = pd.Series(values, index=batch.index, dtype=object)
+    return pd.concat([batch, pd.DataFrame(added)], axis=1) if added else batch

@@ -1,0 +1,139 @@
+"""Mechanical Turk batch results: a row per assignment, with Input.* and Answer.* columns."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+import pandas as pd
+
+from audit_helpers.reading import names
+from audit_helpers.reading.cells import as_list, as_object, as_text, cell_text
+from audit_helpers.reading.choices import Spellings
+from audit_helpers.reading.formats.base import IDENTITY, Flat, Format, has, respell
+from audit_helpers.settings import Settings
+
+_COLUMNS = {
+    "rater": "WorkerId",
+    "time": "SubmitTime",
+    "started": "AcceptTime",
+    "duration": "WorkTimeInSeconds",
+    "status": "AssignmentStatus",
+}
+_NUMBER = re.compile(r"[_-]?(\d+)")
+
+
+def _recognises(batch: pd.DataFrame) -> bool:
+    return has(batch, "WorkerId") and any(column.lower().startswith("answer.") for column in batch.columns)
+
+
+def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
+    table = respell(batch, "HITId", "AssignmentId", "Answer.taskAnswers")
+    table = _join_options(_spread_task_answers(table))
+    assignment = as_text(table["AssignmentId"])
+    worker = as_text(table[names.find(table.columns, "WorkerId") or "AssignmentId"])
+    table[IDENTITY] = (assignment + " " + worker.str.lower()).where(assignment != "", "")
+    pairs = _one_pair_a_row(table, settings)
+    notes = ("Assignments hold several pairs, which share the assignment's time and duration.",)
+    return Flat(
+        pairs,
+        {name: own for name, column in _COLUMNS.items() if (own := names.find(pairs.columns, column))},
+        tuple(_prefixed(pairs, "answer.")),
+        notes=notes if len(pairs) > len(table) else (),
+    )
+
+
+def _prefixed(table: pd.DataFrame, prefix: str) -> list[str]:
+    return [column for column in table.columns if column.lower().startswith(prefix)]
+
+
+def _spread_task_answers(table: pd.DataFrame) -> pd.DataFrame:
+    def answers(cell: Any) -> dict[str, Any]:
+        spread = {}
+        for form in as_list(cell):
+            for name, value in as_object(form).items():
+                options = value.items() if isinstance(value, dict) else [("", value)]
+                spread |= {f"Answer.{name}.{option}".rstrip("."): picked for option, picked in options}
+        return spread
+
+    spread = pd.DataFrame(list(map(answers, table["Answer.taskAnswers"])), index=table.index, dtype=object)
+    spread = spread.drop(columns=list(table.columns), errors="ignore")
+    return pd.concat([table.drop(columns="Answer.taskAnswers"), spread], axis=1)
+
+
+def _join_options(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn a true/false column for each option into one column that names the options picked."""
+    groups: dict[str, dict[str, pd.Series]] = defaultdict(dict)
+    for column in _prefixed(table, "answer."):
+        question, _, option = column[len("answer.") :].partition(".")
+        cells = as_text(table[column]).str.lower()
+        if option and cells.isin(["true", "false", "1", "0", ""]).all():
+            # Radio buttons with a name each come as Answer.left.on, Answer.right.on.
+            question, option = (
+                ("choice", question)
+                if option in ("on", question) and Spellings({}).meaning(question)
+                else (question, option)
+            )
+            groups[f"Answer.{question}"][option] = cells.isin(["true", "1"])
+            table = table.drop(columns=column)
+        elif option == "label":
+            table = table.rename(
+                columns={column: column.removesuffix(".label")}
+                if column.removesuffix(".label") not in table
+                else {}
+            )
+    for question, options in groups.items():
+        picked = zip(*options.values(), strict=True)
+        table[question] = [" + ".join(o for o, on in zip(options, row, strict=True) if on) for row in picked]
+    return table
+
+
+def _slots(columns: list[str], last: bool = True) -> dict[str, dict[str, str]]:
+    """Columns by their name without a number, and then by that number."""
+    slots: dict[str, dict[str, str]] = defaultdict(dict)
+    for column in columns:
+        if found := list(_NUMBER.finditer(column)):
+            number = found[-1 if last else 0]
+            name = column[: number.start()] + column[number.end() :]
+            slots[re.sub(r"\.[_-]", ".", name)][cell_text(int(number[1][:9]))] = column
+    return slots
+
+
+def _one_pair_a_row(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Stack numbered columns (Input.left_1, Answer.choice_1, Input.left_2, ...) into a row for each number."""
+    answers = {name: slots for name, slots in _slots(_prefixed(table, "answer.")).items() if len(slots) > 1}
+    if not answers:
+        return table
+    numbers = sorted(max(answers.values(), key=len), key=int)
+    # In answer1_3 either number may count the pairs: take the one that accounts for more columns.
+    readings = [
+        {
+            name: slots
+            for name, slots in _slots(_prefixed(table, "input."), last).items()
+            if set(slots) == set(numbers)
+        }
+        for last in (True, False)
+    ]
+    inputs = max(readings, key=len)
+    if (
+        len(inputs) < 2
+        and (inputs or len(numbers) == 2)
+        and not any("id" in names.words(name) for name in inputs)
+    ):
+        return table  # Input.text1 and Input.text2 are the sides of one pair
+    stacked = answers | inputs
+    shared = table.drop(columns=[column for slots in stacked.values() for column in slots.values()])
+    parts = []
+    for number in numbers:
+        part = shared.assign(
+            **{name: table[slots[number]] for name, slots in stacked.items() if number in slots}
+        )
+        for name in (IDENTITY, "HITId"):
+            ids = as_text(part[name])
+            part[name] = (ids + f"/{number}").where(ids != "", "")
+        # A last assignment may have fewer pairs than the rest.
+        used = sum((as_text(part[name]) != "").to_numpy() for name in stacked if name in part)
+        parts.append(part[used > 0])
+    return pd.concat(parts).sort_index(kind="stable")
+
+
+FORMAT = Format("MTurk", _recognises, _flatten)

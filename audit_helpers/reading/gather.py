@@ -1,0 +1,122 @@
+"""Read files batch by batch, keeping what is needed to join them."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.reading import formats, limits, names
+from audit_helpers.reading.dimensions import find_choices
+from audit_helpers.reading.files import RawFile
+from audit_helpers.reading.formats.base import REASON, Flat, Format
+from audit_helpers.reading.layout import Layout, add_by_name, find_layout
+from audit_helpers.reading.rows import Tally, plain_rows
+from audit_helpers.settings import Settings
+
+Measure = Callable[[pd.DataFrame], pd.DataFrame]
+ROWS_A_FILE = 10**10
+"""A row's label is its file's place times this, plus its row number."""
+
+_ZONELESS = r"^(\d{4}-\d\d-\d\d[T ][\d:.]+)$"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    sha256: str
+    format: str
+    rows: int
+
+
+@dataclass
+class Gathered:
+    settings: Settings
+    measure: Measure | None
+    elsewhere: Iterable[str]
+    parts: list[pd.DataFrame] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    files: list[RawFile] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    layouts: list[Layout] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    sides_recorded: bool = True
+    _texts: set[str] = field(default_factory=set)
+    _count: int = 0
+
+    def add(self, file: RawFile) -> None:
+        self.files.append(file)
+        self.guesses += file.guesses
+        for rows, format in self._batches(file):
+            self.parts.append(self._measured(rows).assign(_reimports=format.reimports))
+
+    def _batches(self, file: RawFile) -> Iterator[tuple[pd.DataFrame, Format]]:
+        """A generator, so that a fault in `measure` is not taken for a fault in the file."""
+        format, layout, count, digest = None, None, 0, hashlib.sha256()
+        try:
+            for batch in file.batches:
+                format = format or formats.recognise(batch)
+                count += len(batch)
+                flat = format.flatten(batch, self.settings)
+                self._count += len(flat.table)
+                if self._count > limits.JUDGMENTS:
+                    raise InputError(
+                        f"the log is over the limit of {limits.JUDGMENTS:,} judgments. Audit it in parts."
+                    )
+                if flat.table.empty:
+                    continue
+                layout = self._layout(flat, layout)
+                if layout is None:
+                    continue
+                rows = plain_rows(flat.table, layout, self.settings, self.tally)
+                if format.naive_is_utc:
+                    for name in {"time", "started"} & set(rows.columns):
+                        rows[name] = rows[name].str.replace(_ZONELESS, r"\1Z", regex=True)
+                if not file.sha256:
+                    digest.update(json.dumps(list(rows.columns)).encode())
+                    hashed = pd.util.hash_pandas_object(rows.drop(columns=list(names.TEXTS), errors="ignore"))
+                    digest.update(hashed.to_numpy().tobytes())
+                if len(rows):
+                    yield rows, format
+        except InputError as error:
+            raise file.locate(error) from None
+        if layout is not None:
+            self.layouts.append(layout)
+        kind = (
+            file.container
+            if format is None or format.name == "plain"
+            else f"{format.name} ({file.container})"
+        )
+        self.sources.append(Source(file.name, file.sha256 or digest.hexdigest(), kind, count))
+
+    def _layout(self, flat: Flat, layout: Layout | None) -> Layout | None:
+        self.sides_recorded &= flat.sides_recorded
+        self.notes += flat.notes
+        if layout is not None:
+            add_by_name(flat.table.drop(columns=list(flat.answers or ())), layout)
+            return layout
+        reasons = flat.table.get(REASON)
+        if reasons is not None and reasons.fillna("").astype(bool).all():
+            # Nothing here shows which columns hold the answers.
+            self.tally.counts.update((None, reason) for reason in reasons)
+            return None
+        layout = find_layout(flat, self.settings, self.elsewhere)
+        find_choices(flat, layout, self.settings)
+        return layout
+
+    def _measured(self, rows: pd.DataFrame) -> pd.DataFrame:
+        rows["_row"] = rows.index.to_numpy(dtype=np.int64) + (len(self.files) - 1) * ROWS_A_FILE
+        rows = rows.reset_index(drop=True)
+        self._texts |= {name for name in names.TEXTS if name in rows and (rows[name] != "").any()}
+        if self._texts & {"response_a", "response_b"}:
+            self._texts |= {"response_a", "response_b"}
+        rows = rows.drop(columns=list(set(names.TEXTS) - self._texts), errors="ignore")
+        if self.measure is None:
+            return rows
+        # Times are parsed once the whole log is known: its last date may show whether days come first.
+        held = [name for name in rows.columns if name.startswith("_") or name in ("time", "started")]
+        return pd.concat([self.measure(rows.drop(columns=held)), rows[held]], axis=1)

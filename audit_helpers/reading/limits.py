@@ -1,0 +1,24 @@
+"""How large an input may be. Each limit is far above real use, and past it the refusal is quick."""
+
+MB = 1_000_000
+
+FILE_BYTES = 20_000 * MB
+FIELD_CHARACTERS = 10 * MB
+RECORD_CHARACTERS = 50 * MB
+NESTING = 100
+COLUMNS = 5_000
+JUDGMENTS = 20_000_000
+RANKED_RESPONSES = 30
+BATCH_ROWS = 20_000
+BATCH_CHARACTERS = 64 * MB
+BATCH_CELLS = 2_000_000
+
+
+def unpacked_bytes(packed: int) -> int:
+    """The most that a gzip or xlsx file of this size may expand to. Real logs expand 3 to 30 times."""
+    return min(max(50 * MB, 200 * packed), FILE_BYTES)
+
+
+def repeated_characters(packed: int) -> int:
+    """The most text that a Parquet or xlsx file of this size may hold, as both store a repeated text once."""
+    return min(max(1_000 * MB, 2_000 * packed), FILE_BYTES)

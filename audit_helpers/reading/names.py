@@ -1,0 +1,129 @@
+"""The names that logs give their columns."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from audit_helpers.settings import PLAIN_COLUMNS, Settings
+
+MEASURES = ("workload", "deadline", "stress", "fatigue")
+TEXTS = ("prompt", "response_a", "response_b", "reference")
+
+# Each plain column's other names, likeliest first. Case, spaces and punctuation are ignored.
+_RATERS = "rater annotator evaluator worker labeler labeller judge grader contributor participant assessor"
+_SYNONYMS = {
+    "rater": " ".join(f"{word} {word}_id {word}_name {word}_email" for word in _RATERS.split())
+    + " completed_by annotated_by rated_by labeled_by labelled_by",
+    "choice": "winner preference preferred pref vote human_choice human_preference preferred_response "
+    "chosen_response selected_response better_response selected selection judgment judgement",
+    "time": "submitted_at submitted submit_time submission_time submitted_time completed_at finished_at "
+    "annotated_at rated_at labeled_at labelled_at judged_at answered_at end_time ended_at timestamp tstamp "
+    "time_stamp datetime ts recorded_at created_at created date",
+    "started": "started_at start_time accept_time accepted_at opened_at",
+    "order": "sequence sequence_number seq trial trial_index trial_number position position_in_session",
+    "duration": "time_spent time_taken lead_time work_time elapsed elapsed_time response_time decision_time "
+    "annotation_time seconds rt",
+    "session": "session_id session_number sitting",
+    "timezone": "tz rater_timezone",
+    "item": "item_id pair pair_id comparison_id",
+    "prompt": "instruction question query prompt_text user_prompt user_message input context prefix post",
+    "reference": "reference_answer reference_response",
+    "dimension": "criterion criteria aspect attribute",
+    "gold": "gold_label gold_choice gold_answer golden ground_truth correct_choice expected_choice",
+    "attention_check": "is_attention_check is_honeypot honeypot",
+    "status": "assignment_status annotation_status review_status",
+    "team": "team_id team_name vendor site",
+    "shift": "shift_id shift_name",
+    "language": "lang locale",
+    "group": "rater_group annotator_group",
+    "workload": "nasa_tlx tlx workload_score",
+    "deadline": "deadline_pressure",
+    "stress": "pss4 stress_score stress_level",
+    "fatigue": "kss samn_perelli sleepiness tiredness fatigue_score fatigue_level",
+}
+_SIDE_STEMS = {
+    "response": "response completion answer output text summary reply generation candidate conversation "
+    "continuation option resp model_output model_response",
+    "model": "model system policy model_name",
+    "authenticity": "authenticity",
+    "style": "style",
+}
+_SIDES = (("a", "b"), ("left", "right"), ("first", "second"), ("0", "1"), ("1", "2"))
+WEAK_RATERS = ("user", "user_id", "username", "reviewer", "reviewer_id", "coder", "voter", "subject", "email")
+WEAK_CHOICES = ("label", "answer", "decision", "result", "verdict", "rating", "response", "chosen", "outcome")
+WEAK_ITEMS = ("id", "task_id", "task", "hit_id", "question_id", "example_id", "sample_id", "record_id")
+
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds", "utc"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 0.001),
+    **dict.fromkeys(("min", "mins", "minutes"), 60.0),
+}
+
+
+def words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
+def key(name: str) -> str:
+    """The name without case, spaces or punctuation."""
+    return "".join(words(name))
+
+
+def stem(name: str) -> str:
+    """The key without an export's prefix (Input.), a unit (_ms) or a remark in brackets."""
+    parts = words(re.sub(r"(?<=\S)\s*\([^()]*\)$", "", re.split(r"[.:](?=\s*[^\W\d])", name[:200])[-1]))
+    if len(parts) > 1 and parts[-1] in _UNITS and parts[:-1] != ["time"]:
+        parts = parts[:-2] if parts[-2] == "in" else parts[:-1]
+    return "".join(parts)
+
+
+def seconds_in_unit(name: str) -> float:
+    return _UNITS.get(("", *words(name))[-1], 1.0)
+
+
+def synonyms(plain: str) -> list[str]:
+    return [key(name) for name in (plain, *_SYNONYMS.get(plain, "").split())]
+
+
+def named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
+    """The columns that go by any of the names, in the order of the names; unprefixed ones first."""
+    rank = {name: at for at, name in enumerate(dict.fromkeys(map(key, names)))}
+    found = [column for column in columns if stem(column) in rank]
+    return sorted(found, key=lambda column: (rank[stem(column)], key(column) != stem(column)))
+
+
+def side_names(kind: str) -> list[tuple[str, str]]:
+    """The pairs of names for a two-sided column, such as (completion_a, completion_b)."""
+    return [
+        (form.format(word, a), form.format(word, b))
+        for word in map(key, _SIDE_STEMS[kind].split())
+        for a, b in _SIDES
+        for form in ("{0}{1}", "{1}{0}")
+    ]
+
+
+def find(columns: Iterable[str], name: str) -> str | None:
+    """The column that the user means by `name`: exactly, else but for case and spaces, else but for a prefix."""
+    columns = list(columns)
+    if name in columns:
+        return name
+    for spelling in (key, stem):
+        found = [column for column in columns if spelling(column) == key(name.removeprefix("data."))]
+        if len(found) == 1 and key(name):
+            return found[0]
+    return None
+
+
+_KNOWN = frozenset(
+    [name for plain in PLAIN_COLUMNS for name in synonyms(plain)]
+    + [name for kind in _SIDE_STEMS for pair in side_names(kind) for name in pair]
+    + [key(name) for name in (*WEAK_RATERS, *WEAK_CHOICES, *WEAK_ITEMS, "shift_start", "shift_end")]
+)
+
+
+def header_score(cells: Sequence[Any], settings: Settings) -> int:
+    """How many different known column names a row holds."""
+    mapped = {stem(name) for name in settings.columns.values() if name}
+    stems = {stem(cell) for cell in cells[:500] if isinstance(cell, str) and 0 < len(cell) < 100}
+    return len(stems & _KNOWN | stems & mapped)

@@ -1,0 +1,27 @@
+"""Write CSV in which no text can become a spreadsheet formula."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+__all__ = ["write_csv"]
+
+# A spreadsheet set to split on semicolons or tabs starts a new cell after one, whatever the quotes.
+_FORMULA_START = re.compile(r'^(?=[\t\r]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])|(?<=[;\t])(?="*[=+@])')
+
+
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike) -> None:
+    """Write UTF-8 with no index. Text that a spreadsheet would run gets an apostrophe first; numbers do not."""
+    safe = frame.rename(columns=_defuse)
+    for at, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biufcmM":
+            safe.isetitem(at, frame.iloc[:, at].astype(object).map(_defuse))
+    # With CRLF line ends, the csv module also quotes a lone carriage return, which would start a new row.
+    safe.to_csv(Path(path), index=False, encoding="utf-8", errors="replace", lineterminator="\r\n")
+
+
+def _defuse(cell: Any) -> Any:
+    return _FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell

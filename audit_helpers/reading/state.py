@@ -1,0 +1,273 @@
+"""Join a file of workload and survey scores to the judgments, using nothing from after a judgment's shift."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.reading import names
+from audit_helpers.reading.cells import as_number, as_text, refuse_first
+from audit_helpers.reading.files import RawFile, open_file
+from audit_helpers.reading.gather import Source
+from audit_helpers.reading.layout import listed
+from audit_helpers.reading.rows import with_date
+from audit_helpers.reading.scales import as_measure
+from audit_helpers.reading.times import read_times
+from audit_helpers.settings import Settings, is_timezone
+
+SMALLEST_GROUP = 5
+_SURVEYS = ("stress", "fatigue")
+_ROSTER = ("timezone", "team", "group")
+_NAMES = {
+    "start": ("shift_start", "start", "start_time", "from"),
+    "end": ("shift_end", "end", "end_time", "to", "until"),
+    "date": ("date", "day", "shift_date", "work_date"),
+    "respondents": ("respondents", "n", "responses", "people"),
+    "rater": (*names.synonyms("rater"), *names.WEAK_RATERS),
+    **{name: names.synonyms(name) for name in ("time", "shift", "session", *_ROSTER, *names.MEASURES)},
+}
+_BETWEEN_SHIFTS = pd.Timedelta(hours=8)
+
+
+@dataclass(frozen=True)
+class State:
+    table: pd.DataFrame
+    columns: dict[str, str]
+    file: RawFile
+    source: Source
+    settings: Settings
+
+    def add_roster(self, rows: pd.DataFrame) -> None:
+        """Fill in each rater's time zone, team and group, where the file gives a rater only one."""
+        if "rater" not in self.table:
+            return
+        for name in set(_ROSTER) & set(self.table.columns):
+            given = self.table.loc[self.table[name] != "", ["rater", name]].drop_duplicates()
+            own = given.drop_duplicates("rater", keep=False).set_index("rater")[name]
+            found = rows["rater"].str.lower().map(own).astype("str").fillna("")
+            rows[name] = rows[name].mask(rows[name] == "", found) if name in rows else found
+
+    def add_measures(self, rows: pd.DataFrame, guesses: list[str], notes: list[str]) -> None:
+        measures = [name for name in names.MEASURES if name in self.table]
+        guesses += [
+            f'Read "{own}" in {self.file.name} as {name}.'
+            for name, own in self.columns.items()
+            if names.key(own) not in (names.key(name), f"shift{name}")
+        ]
+        if any(names.stem(own) == "pss4" for own in self.columns.values()):
+            notes.append("PSS-4 asks about the last month, so it cannot show change within a shift.")
+        try:
+            if measures:
+                self._join(rows, measures, notes)
+        except InputError as error:
+            raise self.file.locate(error) from None
+
+    def _join(self, rows: pd.DataFrame, measures: list[str], notes: list[str]) -> None:
+        who = "rater" if "rater" in self.table else "team"
+        if who not in rows:
+            raise InputError("it is by team, but the log names no teams. Add --map team=COLUMN.")
+        table, work = self._align(rows, who)
+        keys = [name for name in (who, "shift", "day") if name in work]
+        table["period"] = table.groupby([*keys, *{"from"} & set(table.columns)], dropna=False).ngroup()
+        for name in measures:
+            periods = _periods(table[table[name].notna()], keys, name)
+            found = _look_up(work, periods, keys)
+            if who == "team":
+                found = _withhold_small_groups(found, rows["rater"], periods, name, notes)
+            if missing := int(found["value"].isna().sum()):
+                notes.append(f"{self.file.name} gives no {name} for {missing:,} of {len(rows):,} judgments.")
+            if missing == len(rows):
+                continue
+            own = rows[name].notna() if name in rows else pd.Series(False, index=rows.index)
+            rows[name] = rows[name].fillna(found["value"]) if name in rows else found["value"]
+            if who == "team":
+                label = found["team"] + " shift " + found["period"].astype("Int64").astype("str")
+                label = label.where(found["value"].notna(), "")
+                rows[f"{name}_group"] = label.mask(own, "").astype("str")
+
+    def _align(self, rows: pd.DataFrame, who: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The file and the judgments, with the same keys, and `from` and `until` against `began`."""
+        table = self.table.assign(**{who: self.table[who].str.lower()})
+        work = pd.DataFrame({who: rows[who].str.lower()})
+        if not work[who].isin(table[who]).any():
+            raise InputError(f"none of its {who}s is in the log. Both files must use the same {who} ids.")
+        ours, theirs = (next((n for n in ("shift", "session") if n in t), None) for t in (table, rows))
+        named = bool(ours and theirs) and "start" not in table and not (who == "rater" and "time" in table)
+        if named:
+            theirs = ours if ours in rows else theirs
+            table["shift"], work["shift"] = table[ours].str.lower(), rows[theirs].str.lower()
+        elif ours and not {"start", "time"} & set(table.columns):
+            several = "date" not in table or table.groupby([who, "date"])[ours].nunique().max() > 1
+            if several:
+                raise InputError(
+                    "it names shifts, but the log does not. Give it the columns shift_start and shift_end, "
+                    "or add --map shift=COLUMN for the log."
+                )
+        when = next((name for name in ("start", "time", "date") if name in table), None)
+        if when is None:
+            return table, work
+        if "time" not in rows:
+            raise InputError("it is by time, but the log has no times. Give both a session column instead.")
+        work["began"] = _began(rows, self.settings.session_gap)
+        local = work["began"].dt.tz_localize(None)
+        if "utc_offset" in rows:
+            local += pd.to_timedelta(rows["utc_offset"].fillna(0), unit="min")
+        moments, wall, has_clock = self._times(table, when, rows, who)
+        if when != "start" and (named or not has_clock):
+            if named:  # a night shift belongs to the day on which it began
+                local = _opening(local, [rows["rater"], work["shift"]])
+                wall = _opening(wall, [table[who], table["shift"]]) if has_clock else wall
+            table["day"], work["day"] = (
+                wall.dt.floor("D").dt.as_unit("us"),
+                local.dt.floor("D").dt.as_unit("us"),
+            )
+        elif when == "start":
+            table["from"] = moments
+            if "end" in table:
+                until, _, end_has_clock = self._times(table, "end", rows, who)
+                overnight = (until <= moments) | (not has_clock and not end_has_clock)
+                table["until"] = until.mask(overnight, until + pd.Timedelta(days=1))
+        else:
+            # Anonymous answers count as one round, known once the last is in.
+            table["from"] = moments if who == "rater" else _round_ends(moments, table[who], self.settings)
+        return table, work
+
+    def _times(
+        self, table: pd.DataFrame, name: str, rows: pd.DataFrame, who: str
+    ) -> tuple[pd.Series, pd.Series, bool]:
+        texts = with_date(table[name], table["date"]) if "date" in table else table[name]
+        texts = texts.rename(self.columns[name])
+        zones = table.get("timezone")
+        if zones is None and "timezone" in rows:
+            known = rows["timezone"].groupby(rows[who].str.lower()).first()
+            zones = table[who].map(known).astype("str").fillna("")
+        times = read_times(texts, self.settings, zones, table[who])
+        scored = table[[measure for measure in names.MEASURES if measure in table]].notna().any(axis=1)
+        refuse_first(
+            (texts == "") & scored, texts, "so its scores cannot be placed. Fill it in, or delete the row."
+        )
+        unplaced = times.has_clock and times.offset.isna().all() and not texts.str.fullmatch(r"[\d.]*").all()
+        if unplaced and "utc_offset" in rows and rows["utc_offset"].abs().max() > 0:
+            raise InputError(
+                "its times name no zone, but the log's do. Add --timezone to say which clock they are on."
+            )
+        wall = times.utc.dt.tz_localize(None) + pd.to_timedelta(times.offset.fillna(0), unit="min")
+        return times.utc, wall, times.has_clock
+
+
+def read_state(path: str, settings: Settings) -> State:
+    file = open_file(Path(path), replace(settings, sheet=None))
+    try:
+        batches = list(file.batches)
+        if not batches:
+            raise InputError("the state file is empty.")
+        raw = pd.concat(batches)
+        columns = _find_columns(raw, settings)
+        table = pd.DataFrame({name: _convert(name, raw[own]) for name, own in columns.items()})
+        if "rater" in table and (table["rater"] == "").all():
+            del table["rater"]
+        if not {"rater", "team"} & set(table.columns) or not {*names.MEASURES, *_ROSTER} & set(table.columns):
+            raise InputError(
+                f"a state file needs a rater or a team column, and one of {', '.join(names.MEASURES)} or timezone. "
+                f"Add --map stress=COLUMN or the like. The columns are: {listed(raw.columns)}."
+            )
+        if "rater" not in table and not set(names.MEASURES) & set(table.columns):
+            raise InputError(
+                f"it holds none of {', '.join(names.MEASURES)}. Add --map stress=COLUMN or the like."
+            )
+    except InputError as error:
+        raise file.locate(error) from None
+    source = Source(file.name, file.sha256, f"state ({file.container})", len(raw))
+    return State(table, columns, file, source, settings)
+
+
+def _find_columns(raw: pd.DataFrame, settings: Settings) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for name, own in settings.columns.items():
+        if name in _NAMES and own and (column := names.find(raw.columns, own)):
+            columns[name] = column
+    for name, synonyms in _NAMES.items():
+        free = [c for c in raw.columns if c not in columns.values() and (as_text(raw[c]) != "").any()]
+        off = name in (*names.MEASURES, *_ROSTER) and settings.columns.get(name) == ""
+        if name not in columns and not off and (found := names.named(free, synonyms)):
+            columns[name] = found[0]
+    return columns
+
+
+def _convert(name: str, cells: pd.Series) -> pd.Series:
+    if name in names.MEASURES:
+        return as_measure(cells)
+    if name == "respondents":
+        return as_number(cells)
+    texts = as_text(cells)
+    if name == "timezone":
+        unknown = [zone for zone in texts.unique() if zone and not is_timezone(zone)]
+        refuse_first(texts.isin(unknown), texts, "which is no time zone. Use names such as Africa/Nairobi.")
+    return texts.str.lower() if name == "rater" else texts
+
+
+def _began(rows: pd.DataFrame, session_gap: float) -> pd.Series:
+    """When each judgment began: its duration before it was submitted, but not before the previous one."""
+    moments = rows[["rater", "time"]].dropna().drop_duplicates().sort_values("time")
+    moments["pause"] = moments.groupby("rater")["time"].diff().dt.total_seconds()
+    pause = rows[["rater", "time"]].merge(moments, how="left")["pause"].to_numpy()
+    took = np.where(pause <= 60 * session_gap, pause, 0)
+    if "duration" in rows:
+        took = np.where(rows["duration"].isna(), took, np.fmin(np.fmin(rows["duration"], pause), 86_400))
+    return (rows["time"] - pd.to_timedelta(took, unit="s")).dt.as_unit("us")
+
+
+def _runs(moments: pd.Series, keys: list[pd.Series], gap: pd.Timedelta) -> list[pd.Series]:
+    """Keys that group moments with no pause longer than `gap` between them."""
+    pause = moments.sort_values().groupby(keys).diff()
+    return [*keys, (pause > gap).groupby(keys).cumsum()]
+
+
+def _opening(moments: pd.Series, keys: list[pd.Series]) -> pd.Series:
+    return moments.groupby(_runs(moments, keys, _BETWEEN_SHIFTS)).transform("min")
+
+
+def _round_ends(moments: pd.Series, teams: pd.Series, settings: Settings) -> pd.Series:
+    gap = pd.Timedelta(minutes=min(settings.session_gap, 24 * 60))
+    return moments.groupby(_runs(moments, [teams], gap)).transform("max")
+
+
+def _periods(table: pd.DataFrame, keys: list[str], measure: str) -> pd.DataFrame:
+    """A row for each rater or team and period, with the mean `value` and the `answers` behind it."""
+    weight = table["respondents"].fillna(1) if "respondents" in table else pd.Series(1.0, index=table.index)
+    sums = table.assign(value=table[measure] * weight, answers=weight).groupby("period")
+    kept = {name: "max" for name in (*keys, "from", "until") if name in table}
+    periods = sums.agg(kept | {"value": "sum", "answers": "sum"}).reset_index()
+    periods["value"] /= periods["answers"]
+    if "respondents" not in table and (periods["answers"] == 1).all():
+        periods["answers"] = np.nan  # the file holds each team's mean, of an unknown number of answers
+    return periods.dropna(subset=[name for name in (*keys, "from") if name in periods])
+
+
+def _look_up(work: pd.DataFrame, periods: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    if "from" not in periods:
+        return work.merge(periods, on=keys, how="left")
+    timed = work.dropna(subset="began").sort_values("began")
+    found = pd.merge_asof(timed, periods.sort_values("from"), left_on="began", right_on="from", by=keys)
+    found = found.set_axis(timed.index).reindex(work.index)
+    if "until" in found:
+        found.loc[found["began"] > found["until"], ["value", "period"]] = np.nan
+    return found
+
+
+def _withhold_small_groups(
+    found: pd.DataFrame, raters: pd.Series, periods: pd.DataFrame, measure: str, notes: list[str]
+) -> pd.DataFrame:
+    """Their values are dropped here, so they enter no total from which they could be worked out."""
+    small = raters.groupby(found["period"]).transform("nunique") < SMALLEST_GROUP
+    if measure in _SURVEYS or (periods["answers"] > 1).any():
+        small |= found["answers"] < SMALLEST_GROUP
+    small &= found["value"].notna()
+    if small.any():
+        count = found["period"][small].nunique()
+        notes.append(
+            f"{measure.capitalize()} is withheld for {count:,} team shifts of under {SMALLEST_GROUP} people."
+        )
+    return found.assign(value=found["value"].mask(small))
