@@ -1,0 +1,1 @@
+"""Statistics. They return tables and small records, and know nothing of charts, files or Jupyter."""

@@ -1,0 +1,127 @@
+"""Standardised sizes from pingouin, and other context. None of it holds the item fixed, so none carries a verdict."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from audit_helpers.estimating.effect import Effect
+from audit_helpers.estimating.measures import is_taste, measure_rate, taste_term
+from audit_helpers.measuring.log import Log
+
+COLUMNS = ["size", "value", "low", "high", "n"]
+FEWEST_RATERS = 5
+# pingouin's repeated-measures correlation makes a column for each rater.
+MOST_RATERS, MOST_ITEMS = 200, 300
+
+
+@contextmanager
+def _pingouin() -> Iterator[Any]:
+    """Imported late, since it is slow, and with its rounding of intervals turned off."""
+    import pingouin
+
+    options = dict(pingouin.options)
+    pingouin.options.update(dict.fromkeys(options))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)
+            yield pingouin
+    finally:
+        pingouin.options.update(options)
+
+
+def observed(log: Log, measure: str) -> pd.Series:
+    """Each tested judgment's plain value of a measure, from 0 to 1. For a style: the one with more of it won."""
+    if not is_taste(log, measure):
+        return measure_rate(log, measure, within_item=False)
+    ahead = np.sign(taste_term(log, measure))
+    return (0.5 + (log.tested["first"] - 0.5) * ahead).where(ahead != 0)
+
+
+def standardised_sizes(log: Log, effect: Effect | None) -> pd.DataFrame:
+    """Hedges' g over raters (their latest third against their freshest) and the repeated-measures correlation.
+
+    Columns: size, value, its 95% interval low to high, and n raters. Empty with under five raters.
+    """
+    if effect is None:
+        return pd.DataFrame(columns=COLUMNS)
+    table = (
+        log.tested[["rater"]]
+        .assign(state=log.tested[effect.state], value=observed(log, effect.measure))
+        .dropna()
+    )
+    rank = table.groupby("rater")["state"].rank(pct=True)
+    thirds = (
+        table.groupby(["rater", np.ceil(rank * 3).rename("third")])[["state", "value"]].mean().reset_index()
+    )
+    ends = thirds.groupby("rater")["value"].agg(["first", "last", "size"]).query("size > 1")
+    if len(ends) < FEWEST_RATERS:
+        return pd.DataFrame(columns=COLUMNS)
+    busiest = table["rater"].value_counts().loc[ends.index].nlargest(MOST_RATERS).index
+    with _pingouin() as pingouin:
+        rows = [_hedges(pingouin, "Hedges' g over raters, late against fresh", ends["last"], ends["first"])]
+        if thirds["value"].std() > 0:
+            found = pingouin.rm_corr(thirds[thirds["rater"].isin(busiest)], "state", "value", "rater").iloc[0]
+            rows.append(("Repeated-measures correlation", found["r"], *found["CI95"], len(busiest)))
+    return pd.DataFrame(rows, columns=COLUMNS).dropna()
+
+
+def _hedges(pingouin: Any, name: str, late: pd.Series, fresh: pd.Series) -> tuple:
+    size = pingouin.compute_effsize(late, fresh, paired=True, eftype="hedges")
+    interval = pingouin.compute_esci(size, len(late), len(late), paired=True, eftype="cohen", decimals=6)
+    return name, size, *interval, len(late)
+
+
+def paired_size(name: str, late: pd.Series, fresh: pd.Series) -> pd.DataFrame:
+    with _pingouin() as pingouin:
+        return pd.DataFrame([_hedges(pingouin, name, late, fresh)], columns=COLUMNS).dropna()
+
+
+def panel_likeness(log: Log, raters: int) -> pd.DataFrame:
+    """ICC(1,1) of the choices and of the states, on up to 300 items that have this many raters."""
+    state = log.session_state
+    looks = log.tested[~log.tested["repeat"]].dropna(subset=[state])
+    looks = looks.assign(seat=looks.groupby("item").cumcount())
+    full = np.unique(looks.loc[looks["seat"] == raters - 1, "item"])[:MOST_ITEMS]
+    looks = looks[looks["item"].isin(full) & (looks["seat"] < raters)]
+    rows = []
+    with _pingouin() as pingouin:
+        for name, column in (("choices", "first"), ("states", state)):
+            if len(full) >= 10 and looks.groupby("item")[column].std().max() > 0:
+                found = pingouin.intraclass_corr(looks, targets="item", raters="seat", ratings=column).iloc[0]
+                rows.append((f"ICC of an item's raters' {name}", found["ICC"], *found["CI95"], len(full)))
+    return pd.DataFrame(rows, columns=COLUMNS).dropna()
+
+
+def change_of_pace(log: Log) -> tuple[float, float, float] | None:
+    """Percent change in the time a judgment takes, from a rater's freshest third to their latest, with its 95% interval."""
+    judgments = log.judgments
+    if "minutes" not in judgments:
+        return None
+    judgments = judgments.sort_values(["session", "position"])
+    between = judgments.groupby("session")["time"].diff().dt.total_seconds()
+    seconds = judgments["duration"].fillna(between) if "duration" in judgments else between
+    timed = judgments[["rater", "position"]].assign(pace=np.log(seconds.where(seconds > 0))).dropna()
+    rank = timed.groupby("rater")["position"].rank(pct=True)
+    fresh, late = (timed[part].groupby("rater")["pace"].median() for part in (rank <= 1 / 3, rank > 2 / 3))
+    change = (late - fresh).dropna()
+    if len(change) < FEWEST_RATERS or change.std() == 0:
+        return None
+    low, high = stats.t.interval(0.95, len(change) - 1, change.mean(), change.sem())
+    return 100 * np.expm1(change.mean()), 100 * np.expm1(low), 100 * np.expm1(high)
+
+
+def labels_changed(log: Log, effect: Effect) -> tuple[float, float, float]:
+    """How many choices the effect moved, net, against raters in the lowest state; with its 95% interval."""
+    state = log.tested[effect.state].to_numpy(dtype=float)
+    exposure = (state - np.nanmin(state)) / (effect.late - effect.fresh)
+    if is_taste(log, effect.measure):
+        exposure = exposure * np.abs(taste_term(log, effect.measure).to_numpy())
+    low, high = effect.interval()
+    sizes = abs(effect.estimate), max(low, -high, 0.0), max(-low, high)
+    moved, fewest, most = (float(np.nansum(np.minimum(exposure * size / 100, 1))) for size in sizes)
+    return moved, fewest, most

@@ -1,0 +1,127 @@
+"""Separate a change of taste from more guessing.
+
+Guessing pulls every preference toward 50%, which looks like a penalty on whatever raters like. The
+`pull` is the relative change, from fresh to late, in how strongly an item's lean shows in a choice.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from audit_helpers.estimating.regression import Coefficient, Regression
+
+WEAK_INSTRUMENT = 10.0
+# Where the log says nothing about guessing: up to half of late judgments are blind, against none when fresh.
+ASSUMED_PULL = -2 / 3
+ONE_SIDED_95 = 1.645
+
+
+@dataclass(frozen=True)
+class Guessing:
+    method: str
+    """measured (from each item's other raters), bounded (by agreement) or assumed."""
+    pull: Coefficient | None
+    bounds: tuple[float, float]
+    regressor: np.ndarray
+    residuals: np.ndarray
+    first_stage_f: float
+
+    def net_of(self, plain: Coefficient) -> tuple[Coefficient, tuple[float, float]]:
+        """The coefficient net of measured guessing, and how far unmeasured guessing could move it."""
+        taste = float(plain.weights @ self.regressor)
+        if self.pull is None:
+            low, high = sorted(-pull * taste for pull in self.bounds)
+            return plain, (low, high)
+        net = Coefficient(
+            plain.value - taste * self.pull.value,
+            plain.weights * self.residuals - taste * self.pull.influence,
+            plain.weights - taste * self.pull.weights,
+        )
+        return net, (0.0, 0.0)
+
+
+def measure_guessing(
+    regression: Regression,
+    lean: np.ndarray,
+    state: np.ndarray,
+    own_state: np.ndarray,
+    item: np.ndarray,
+    first_look: np.ndarray,
+    terms: np.ndarray,
+) -> Guessing:
+    """`lean` is the choice minus a half. `own_state` is the state net of its rater and of the states held
+    fixed, so that raters who were always careless do not count as tiring. `terms` are the side and gaps."""
+    state = state - state.mean()
+    if not regression.absorber.within_item:
+        regressor = state * (terms @ np.linalg.lstsq(terms, lean)[0])
+        return _bounded(lean, state, item, first_look, terms, regressor, 0.0)
+    regressor = state * regression.absorber.item_mean(lean)
+    instrument, own_noise = _instrument(lean, state, own_state, item, first_look)
+    plain, moved, instrument = regression.solve(np.column_stack([lean, regressor, instrument]))[1].T
+    first_stage = instrument * moved - own_noise
+    strength = first_stage.sum()
+    noise = (
+        np.bincount(item, first_stage - strength * instrument**2 / max(instrument @ instrument, 1e-12)) ** 2
+    ).sum()
+    first_stage_f = strength**2 / noise if strength > 1e-9 and noise > 0 else 0.0
+    if first_stage_f < WEAK_INSTRUMENT:
+        return _bounded(lean, state, item, first_look, terms, regressor, first_stage_f)
+    value = instrument @ plain / strength
+    influence = (instrument * plain - value * first_stage) / strength
+    pull = Coefficient(float(value), influence, instrument / strength)
+    return Guessing("measured", pull, (0.0, 0.0), regressor, plain - value * moved, first_stage_f)
+
+
+def _instrument(
+    lean: np.ndarray, state: np.ndarray, own_state: np.ndarray, item: np.ndarray, first_look: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each judgment, the sum over its item's other judgments of the two's difference in state times the
+    mean lean of the rest. In closed form, so that the cost does not grow with the raters an item.
+
+    Also returns the part of instrument × regressor that is a judgment's own noise, met in both.
+    """
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(item, values * first_look)[item]
+
+    raters = total(np.ones(len(item)))
+    usable = first_look & (raters >= 3)
+    raters = np.maximum(raters, 3)
+    own = own_state - total(own_state) / raters
+    shown = state - total(state) / raters
+    scale = usable / (raters * (raters - 2))
+    others = total(lean) - lean
+    instrument = scale * ((raters - 1) * own * others + total(own * lean) - own * lean)
+    reach = scale * ((raters - 1) * total(own * shown) - raters * own * shown)
+    own_noise = reach * lean * (lean - others / (raters - 1)) / np.bincount(item)[item]
+    return instrument, own_noise
+
+
+def _bounded(
+    lean: np.ndarray,
+    state: np.ndarray,
+    item: np.ndarray,
+    first_look: np.ndarray,
+    terms: np.ndarray,
+    regressor: np.ndarray,
+    first_stage_f: float,
+) -> Guessing:
+    """Raters who guess agree less about whatever the styles do not explain, which limits the pull."""
+    styles = np.hstack([terms, terms * state[:, None]])
+    rest = (lean - styles @ np.linalg.lstsq(styles, lean)[0]) * first_look
+    raters = np.bincount(item, first_look)
+    shared = raters >= 2
+    method, bounds = "assumed", (ASSUMED_PULL, 0.0)
+    if shared.sum() >= 30:
+        products = (np.bincount(item, rest) ** 2 - np.bincount(item, rest**2))[shared]
+        agreement = products / (raters * (raters - 1))[shared]
+        lateness = np.bincount(item, state * first_look)[shared] / raters[shared]
+        lateness -= lateness.mean()
+        level, spread = agreement.mean(), agreement.std() / np.sqrt(shared.sum())
+        if level > 3 * spread and lateness.std() > 1e-6:
+            weights = lateness / (lateness @ lateness) / (2 * level)
+            pull = float(np.clip(weights @ agreement, -2.0, 1.0))
+            margin = ONE_SIDED_95 * float(np.linalg.norm(weights * (agreement - level)))
+            lowest = max(pull - margin, min(ASSUMED_PULL, pull))
+            method, bounds = "bounded", (min(lowest, 0.0), max(pull, 0.0))
+    return Guessing(method, None, bounds, regressor, lean, first_stage_f)

@@ -1,0 +1,169 @@
+"""The judgments that enter one model, as arrays."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.estimating.absorbing import Absorber
+from audit_helpers.estimating.design import (
+    FEWEST_JUDGMENTS,
+    FEWEST_RATERS,
+    WITHIN_ITEM,
+    choose_design,
+    fresh_and_late,
+)
+from audit_helpers.estimating.effect import Effect
+from audit_helpers.estimating.measures import is_taste, measure_rate, missing_for_taste, taste_term
+from audit_helpers.estimating.regression import Coefficient, Regression
+from audit_helpers.estimating.uncertainty import Clusters
+from audit_helpers.measuring.authenticity import FAMILIES
+from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.settings import STYLES
+
+# Practice can be told from session time only if this share of judgments comes after a rater's first session.
+LATER_SESSIONS = 0.2
+FEWEST_EVENTS = 10
+TOO_FEW = "Too few judgments tell fresh from late within a rater. Collect more from each rater."
+
+
+class Untestable(Exception):
+    """The message says what the log lacks."""
+
+
+def practice_is_inseparable(log: Log) -> bool:
+    return bool((log.tested["career"] > log.tested["position"]).mean() < LATER_SESSIONS)
+
+
+def model_terms(log: Log, measure: str, holding: Collection[str]) -> tuple[str, ...]:
+    """What the state is multiplied by in a measure's model. Measures with the same terms share one fit."""
+    if not is_taste(log, measure):
+        return (measure,)
+    if reason := missing_for_taste(log, measure):
+        raise Untestable(reason)
+    names = {measure, *(name for name in (*STYLES, "side") if name in holding)}
+    if measure in FAMILIES:
+        names = (names | set(FAMILIES)) - {"authenticity"}
+    return tuple(sorted(name for name in names if not missing_for_taste(log, name)))
+
+
+class Panel:
+    """`outcome` is the choice minus a half where the terms are tastes, else the rate."""
+
+    def __init__(self, log: Log, terms: tuple[str, ...], state: str, holding: Collection[str]) -> None:
+        self.design, self.holding, self.state_name = choose_design(log, state), holding, state
+        self.within_item, self.of_tastes = self.design.name == WITHIN_ITEM, is_taste(log, terms[0])
+        judgments = log.tested
+        if self.of_tastes:
+            outcome = judgments["first"].to_numpy() - 0.5
+            columns = {name: taste_term(log, name).to_numpy() for name in terms}
+        else:
+            outcome = measure_rate(log, terms[0], self.within_item).to_numpy()
+            columns = {terms[0]: np.ones(len(judgments))}
+        values, held = judgments[state].to_numpy(dtype=float), _held_states(log, state, holding)
+        item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
+        keep = np.isfinite(sum([outcome, values, *columns.values(), *held.values()]))
+        if self.within_item:
+            keep &= np.bincount(item, first_look & keep)[item] >= 2
+
+        self.index, self.values, self.first_look = judgments.index[keep], values[keep], first_look[keep]
+        self.item, self.rater = (
+            pd.factorize(item[keep])[0],
+            pd.factorize(judgments["rater"].to_numpy()[keep])[0],
+        )
+        self.terms = {name: column[keep] for name, column in columns.items()}
+        self.held = {name: column[keep] for name, column in held.items()}
+        self.outcome = outcome[keep]
+        self._absorbers, self._rows = _absorbers(log), np.packbits(keep).tobytes()
+        self._require_enough(terms[0])
+        if terms == ("agreement",) and self.within_item:
+            # Two raters' agreement with each other cancels from their difference, and dilutes it.
+            raters = np.bincount(self.item)[self.item]
+            self.outcome = self.outcome * (raters - 1) / np.maximum(raters - 2, 1)
+        self.span = fresh_and_late(values[np.isfinite(values)])
+        self.state = (self.values - self.span[0]) / (self.span[1] - self.span[0])
+        shared = {
+            name: judgments[name].to_numpy()[keep] for name in ("day", f"{state}_group") if name in judgments
+        }
+        self.clusters = Clusters(self.item, self.rater, shared, self.within_item)
+
+    def _require_enough(self, measure: str) -> None:
+        if len(self.item) < FEWEST_JUDGMENTS or self.rater.max() + 1 < FEWEST_RATERS:
+            three = "Too few pairs have three raters. Have each pair judged by three."
+            raise Untestable(three if measure == "agreement" else TOO_FEW)
+        events = min((self.outcome > self.outcome.min()).sum(), (self.outcome < self.outcome.max()).sum())
+        if events < FEWEST_EVENTS and not self.of_tastes:
+            raise Untestable(
+                "The log has almost no ties."
+                if measure == "ties"
+                else f"{measure.capitalize()} hardly varies."
+            )
+
+    def regression(self, extra: dict | None = None) -> Regression:
+        """Each term times each state, net of the item and of each rater's own level of each term.
+
+        `extra` adds columns, or replaces those with the same (state, term).
+        """
+        states = {self.state_name: self.state, **self.held}
+        columns: dict = {
+            (state, term): along * values
+            for state, along in states.items()
+            for term, values in self.terms.items()
+        }
+        own = np.column_stack(list(self.terms.values()))
+        if "raters" not in self.holding:
+            columns |= {("always", term): values for term, values in self.terms.items()}
+            own = own[:, :0]
+        key = (tuple(self.terms) * self.of_tastes, own.shape[1], self.within_item, self._rows)
+        if key not in self._absorbers:
+            self._absorbers[key] = Absorber(self.item, self.rater, own, self.within_item)
+        absorber = self._absorbers[key]
+        if self.within_item and "side" in self.terms:
+            # Where sides are shuffled, the side's pull differs by item, and would pass for a change if close calls came late.
+            columns["item's mean", "side"] = absorber.item_mean(self.state) * self.terms["side"]
+        return Regression(columns | (extra or {}), absorber)
+
+    def own_state(self) -> np.ndarray:
+        """The state, net of its rater's mean and of the states held fixed."""
+        states = np.column_stack([self.state, *self.held.values()])
+        states = Absorber(self.rater, self.rater, states[:, :0], within_item=True).residuals(states)
+        return states[:, 0] - states[:, 1:] @ np.linalg.lstsq(states[:, 1:], states[:, 0])[0]
+
+    def effect(
+        self, measure: str, found: Coefficient, inflation: float, allowance: tuple[float, float] = (0.0, 0.0)
+    ) -> Effect:
+        uncertainty = self.clusters(found.influence, found.weights, inflation)
+        rows, design = len(self.item), self.design
+        effect = Effect(
+            measure,
+            self.state_name,
+            found.value,
+            uncertainty,
+            design.name,
+            rows,
+            *self.span,
+            allowance,
+            design.obstacle,
+        )
+        return effect.scaled(100)
+
+
+@once_per_log
+def _absorbers(log: Log) -> dict[tuple, Absorber]:
+    """Models along different states mostly use the same rows, and so the same absorber."""
+    return {}
+
+
+def _held_states(log: Log, state: str, holding: Collection[str]) -> dict[str, np.ndarray]:
+    judgments, held = log.tested, {}
+    if log.session_state is not None:
+        along_session = state in ("minutes", "position")
+        if "practice" in holding and not (along_session and practice_is_inseparable(log)):
+            held["practice"] = np.log1p(judgments["career"].to_numpy(dtype=float))
+        if "session" in holding and not along_session:
+            held["session"] = judgments[log.session_state].to_numpy(dtype=float)
+    if "hour" in holding and "hour" in judgments and state != "hour":
+        # Bent at its quantiles: a straight line would blame session time for a step at lunch.
+        for knot in judgments["hour"].quantile([0, 0.2, 0.4, 0.6, 0.8]).unique():
+            held[f"hour {knot}"] = (judgments["hour"].to_numpy() - knot).clip(min=0)
+    return held

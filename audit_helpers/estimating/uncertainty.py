@@ -1,0 +1,70 @@
+"""Standard errors for judgments that share items, raters and days."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+FEWEST_GROUPS = 3
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    se: float
+    df: float
+    effective_raters: float
+
+    def half_width(self, level: float = 0.95) -> float:
+        return float(special.stdtrit(self.df, 0.5 + level / 2) * self.se)
+
+
+class _Grouping:
+    """One way of deleting judgments together, and the cells where its groups cross items."""
+
+    def __init__(self, groups: np.ndarray, item: np.ndarray, within_item: bool) -> None:
+        self.groups = pd.factorize(groups, use_na_sentinel=False)[0]
+        self.cells = pd.factorize(self.groups * (item.max() + 1) + item)[0]
+        # Centring hides part of a judgment's residual in the item's mean, unless the whole item goes with it.
+        size, together = np.bincount(item)[item], np.bincount(self.cells)[self.cells]
+        self.restore = 1 + (size - together) / np.maximum(size - 1, 1) ** 2 if within_item else 1.0
+
+    def excess(self, influence: np.ndarray, weights: np.ndarray, inflation: float) -> tuple[float, float]:
+        """The variance that a group's judgments of different items share, and the effective number of groups."""
+        share = np.bincount(self.groups, weights**2) / (weights**2).sum()
+        restored = influence * self.restore
+        deleted = np.bincount(self.groups, restored) ** 2 / np.maximum(1 - share, 0.05)
+        alone = inflation * (np.bincount(self.cells, restored) ** 2).sum()
+        return max(float(deleted.sum() - alone), 0.0), float(1 / (share**2).sum())
+
+
+class Clusters:
+    """Turns each judgment's influence on an estimate into that estimate's uncertainty.
+
+    The variance is that between items, plus whatever more shows when one rater at a time is deleted.
+    The same is done for each of `shared` (days, say), and the widest interval is kept.
+    """
+
+    def __init__(
+        self, item: np.ndarray, rater: np.ndarray, shared: Mapping[str, np.ndarray], within_item: bool
+    ) -> None:
+        self._item = item
+        self._raters = _Grouping(rater, item, within_item)
+        self._shared = [_Grouping(groups, item, within_item) for groups in shared.values()]
+
+    def __call__(self, influence: np.ndarray, weights: np.ndarray, inflation: float = 1.0) -> Uncertainty:
+        """`weights` are the estimate's on each outcome; `inflation` makes up for fitted parameters."""
+        between_items = inflation * float((np.bincount(self._item, influence) ** 2).sum())
+        # A handful of items may carry the estimate, however many raters saw them.
+        item_share = np.bincount(self._item, weights**2) / (weights**2).sum()
+        excess, raters = self._raters.excess(influence, weights, inflation)
+        df = max(min(raters, float(1 / (item_share**2).sum())) - 1, 1.0)
+        candidates = [Uncertainty(np.sqrt(between_items + excess), df, raters)]
+        for grouping in self._shared:
+            excess, groups = grouping.excess(influence, weights, inflation)
+            if excess > 0 and grouping.groups.max() + 1 >= FEWEST_GROUPS:
+                total = between_items + excess
+                satterthwaite = max(groups - 1, 1.0) * (total / excess) ** 2
+                candidates.append(Uncertainty(np.sqrt(total), min(df, satterthwaite), raters))
+        return max(candidates, key=Uncertainty.half_width)

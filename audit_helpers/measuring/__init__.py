@@ -1,0 +1,1 @@
+"""From plain judgments to numbers: styles, items, sessions and states."""

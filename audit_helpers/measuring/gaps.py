@@ -1,0 +1,79 @@
+"""How far an item's two responses differ in a style, and whether that can be tested."""
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.measuring.log import Log, once_per_log
+
+FEWEST_ITEMS = 20
+# A log has enough emotional content with this share of its items, or this many of them.
+EMOTIONAL_SHARE, EMOTIONAL_ITEMS = 0.05, 300
+COVERED_SHARE = 0.5
+
+
+@once_per_log
+def emotional_pairs(log: Log) -> pd.Series:
+    """Whether either response holds a clear phrase of feeling, for each tested judgment."""
+    return log.tested["emotional_first"] + log.tested["emotional_second"] > 0
+
+
+@once_per_log
+def raw_gap(log: Log, style: str) -> pd.Series:
+    """First minus second, for each tested judgment. NaN where a score is missing."""
+    judgments = log.tested
+    gap = judgments[f"{style}_first"] - judgments[f"{style}_second"]
+    if log.built_in_score and style not in ("length", "formatting", "custom"):
+        gap = gap.where(judgments["covered_first"] + judgments["covered_second"] == 2, 0.0)
+        gap = without_factual_pairs(gap, emotional_pairs(log))
+    return gap.mask(gap.abs() < 1e-9, 0.0)
+
+
+def without_factual_pairs(gap: pd.Series, emotional: pd.Series) -> pd.Series:
+    """In a mostly factual log, stray pronouns would drown the pairs that the question is about."""
+    return gap.where(emotional, 0.0) if emotional.mean() < 0.5 else gap
+
+
+def gap_scale(gap: pd.Series) -> float:
+    """The SD among pairs that differ: pairs that do not would dilute the effect."""
+    differing = gap[gap.notna() & (gap != 0)]
+    return float(np.sqrt((differing**2).mean())) if len(differing) else 1.0
+
+
+@once_per_log
+def standard_gap(log: Log, style: str) -> pd.Series:
+    gap = raw_gap(log, style)
+    return gap / gap_scale(gap)
+
+
+@once_per_log
+def missing_for_style(log: Log, style: str) -> str | None:
+    """Why a style cannot be tested and what would turn it on, or None."""
+    judgments = log.tested
+    if f"{style}_first" not in judgments:
+        if style == "custom":
+            return "The log has no scores for your own style. Name them with --map style_a=… --map style_b=…"
+        own = ", or your own scores as authenticity_a and authenticity_b" if style == "authenticity" else ""
+        return f"The log has no response texts. Log them as response_a and response_b{own}."
+    if style == "authenticity" and log.built_in_score and (missing := _missing_for_built_in_score(log)):
+        return missing
+    differing = judgments.loc[raw_gap(log, style).abs() > 0, "item"].nunique()
+    if differing < FEWEST_ITEMS:
+        return f"Only {differing} pairs differ in {style}. Collect at least {FEWEST_ITEMS} that do."
+    return None
+
+
+def _missing_for_built_in_score(log: Log) -> str | None:
+    judgments = log.tested
+    if (judgments["covered_first"] * judgments["covered_second"]).mean() < COVERED_SHARE:
+        return (
+            "Most responses are not in English, the only language that the built-in score covers. "
+            "Give your own scores as authenticity_a and authenticity_b."
+        )
+    items = judgments["item"].nunique()
+    emotional = judgments.loc[emotional_pairs(log), "item"].nunique()
+    if emotional < max(FEWEST_ITEMS, min(EMOTIONAL_SHARE * items, EMOTIONAL_ITEMS)):
+        return (
+            f"Too few pairs hold any emotional content ({emotional:,} of {items:,}). "
+            "Collect pairs that differ in emotional authenticity, or audit another style with --style length."
+        )
+    return None

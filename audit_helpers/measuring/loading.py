@@ -1,0 +1,54 @@
+"""Read and measure in one pass."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from audit_helpers.config import resolve_settings
+from audit_helpers.errors import InputError
+from audit_helpers.measuring.authenticity import ScoreFit, fit_to_ratings
+from audit_helpers.measuring.log import Log, build_log
+from audit_helpers.measuring.texts import TextMeasurer
+from audit_helpers.reading import read_log
+from audit_helpers.reading.files import open_file
+from audit_helpers.settings import Settings
+
+Sources = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
+
+
+def load(
+    source: Sources,
+    columns: Mapping[str, str] | None = None,
+    choices: Mapping[str, str] | None = None,
+    *,
+    config: str | PathLike[str] | None = None,
+    **settings: Any,
+) -> Log:
+    """Read a log from a path, several paths or a DataFrame, and score its texts.
+
+    `columns` maps plain column names to the log's own, and `choices` maps patterns to a, b, tie or
+    skip. Any other key of audit.toml may be given by name, such as `state="survey.csv"`, and wins
+    over the file named by `config`. Raises `InputError` for input that cannot be read as it is.
+    """
+    config_path = None if config is None else str(config)
+    return load_with(source, resolve_settings(config_path, columns=columns, choices=choices, **settings))
+
+
+def load_with(source: Sources, settings: Settings) -> Log:
+    score_fit = _fit_to_ratings(settings.ratings, settings) if settings.ratings else None
+    measurer = TextMeasurer()
+    log = build_log(read_log(source, settings, measurer), measurer.sample, settings)
+    return replace(log, score_fit=score_fit)
+
+
+def _fit_to_ratings(path: str, settings: Settings) -> ScoreFit:
+    file = open_file(Path(path), replace(settings, sheet=None))
+    try:
+        rated = pd.concat([pd.DataFrame(), *file.batches], ignore_index=True)
+        return fit_to_ratings(rated.rename(columns=lambda name: str(name).strip().lower()))
+    except InputError as error:
+        raise file.locate(error) from None

@@ -1,0 +1,171 @@
+"""A log: judgments that have been read, scored, oriented and placed in their sessions."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.measuring.authenticity import ScoreFit
+from audit_helpers.measuring.items import orient_items
+from audit_helpers.measuring.sessions import measure_states
+from audit_helpers.reading import Reading
+from audit_helpers.settings import Settings
+
+STATE_MEASURES = ("workload", "deadline", "stress", "fatigue")
+_CARRIED = (
+    *("choice", "grade", "dimension", "time", "utc_offset", "order", "duration", "gold"),
+    *("team", "language", "group", "prompt_key", "prompt_length"),
+    *STATE_MEASURES,
+    *(f"{measure}_group" for measure in STATE_MEASURES),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """What `load` returns. Raters, items and sessions are numbered: no table here holds a rater's id."""
+
+    every_dimension: pd.DataFrame
+    """One row a judgment and dimension, indexed by its row in the reading."""
+    dimension: str
+    settings: Settings
+    pairs: pd.DataFrame
+    """The texts of up to 20,000 pairs: pair_key, prompt, first, second, reference."""
+    reading: Reading
+    """What was read, without its judgments."""
+    simulated: str = ""
+    """What the simulator planted; empty for a real log."""
+    rater_ids: tuple[str, ...] = ()
+    score_fit: ScoreFit | None = None
+    """How well the built-in score fits the user's own ratings, if they gave any."""
+    _results: dict = field(default_factory=dict, init=False)
+
+    def __repr__(self) -> str:
+        counts = self.describe()
+        sizes = ", ".join(f"{counts[name]:,} {name}" for name in ("judgments", "raters", "items", "sessions"))
+        return f"<{'Simulated log' if self.simulated else 'Log'} of {self.dimension}: {sizes}>"
+
+    @cached_property
+    def dimensions(self) -> dict[str, int]:
+        counts = self.every_dimension["dimension"].value_counts().sort_index()
+        return {str(name): int(count) for name, count in counts.items()}
+
+    @cached_property
+    def judgments(self) -> pd.DataFrame:
+        if len(self.dimensions) == 1:
+            return self.every_dimension
+        return self.every_dimension[self.every_dimension["dimension"] == self.dimension]
+
+    @cached_property
+    def tested(self) -> pd.DataFrame:
+        """The judgments that tests use."""
+        return self.judgments[self.judgments["left_out"] == ""]
+
+    @property
+    def session_state(self) -> str | None:
+        """The column that says how far into its session a judgment was."""
+        return next((name for name in ("minutes", "position") if name in self.every_dimension), None)
+
+    @cached_property
+    def state_measures(self) -> list[str]:
+        return [name for name in STATE_MEASURES if name in self.tested and self.tested[name].notna().any()]
+
+    @property
+    def built_in_score(self) -> bool:
+        return "emotional_first" in self.every_dimension
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with anything that was read or measured."""
+        rows = pd.util.hash_pandas_object(self.every_dimension, index=False).to_numpy()
+        return hashlib.sha256(np.sort(rows).tobytes() + self.dimension.encode()).hexdigest()
+
+    def along(self, dimension: str) -> "Log":
+        """The same log, with another dimension as its primary one."""
+        return replace(self, dimension=dimension)
+
+    def keeping(self, keep: pd.Series) -> "Log":
+        """Only some of this dimension's judgments, in the states that they had."""
+        return replace(self, every_dimension=self.judgments[keep])
+
+    def with_session_gap(self, minutes: float) -> "Log":
+        settings = replace(self.settings, session_gap=minutes)
+        return replace(self, every_dimension=_with_states(self.every_dimension, minutes), settings=settings)
+
+    def describe(self) -> dict[str, Any]:
+        """The `data` object of results.json."""
+        judgments = self.judgments
+        times = judgments["time"].dropna() if "time" in judgments else pd.Series()
+        left_out = judgments["left_out"].value_counts().drop("", errors="ignore").sort_index()
+        return {
+            "judgments": len(judgments),
+            "raters": int(judgments["rater"].nunique()),
+            "items": int(judgments["item"].nunique()),
+            "sessions": int(judgments["session"].nunique()) if "session" in judgments else 0,
+            "choices": {name: int((judgments["choice"] == name).sum()) for name in ("a", "b", "tie")},
+            "start": times.min().isoformat() if len(times) else None,
+            "end": times.max().isoformat() if len(times) else None,
+            "dimension": self.dimension,
+            "dimensions": self.dimensions,
+            "set_aside": dict(self.reading.set_aside.get(self.dimension, {})),
+            "left_out_of_tests": {str(reason): int(count) for reason, count in left_out.items()},
+            "second_looks": int(judgments["repeat"].sum()),
+            "simulated": bool(self.simulated),
+        }
+
+
+_Step = TypeVar("_Step", bound=Callable)
+
+
+def once_per_log(step: _Step) -> _Step:
+    """Remember what `step(log, *arguments)` gave. The predictions share most of their models."""
+
+    @wraps(step)
+    def remembered(log: Log, *arguments: Any) -> Any:
+        key = (step.__qualname__, *arguments)
+        if key not in log._results:
+            log._results[key] = step(log, *arguments)
+        return log._results[key]
+
+    return cast(_Step, remembered)
+
+
+def build_log(reading: Reading, pairs: pd.DataFrame, settings: Settings) -> Log:
+    """From a reading whose texts went through a `TextMeasurer`."""
+    plain = reading.judgments
+    raters, rater_ids = pd.factorize(plain["rater"], sort=True)
+    carried = plain[[name for name in _CARRIED if name in plain]]
+    judgments = pd.concat([carried, orient_items(plain)], axis=1).assign(rater=raters)
+    if "session" in plain:
+        judgments["declared_session"] = _in_natural_order(plain["session"])
+    judgments = _with_states(judgments, settings.session_gap)
+    in_order = judgments.sort_values([name for name in ("career", "side", "first") if name in judgments])
+    judgments["repeat"] = in_order.duplicated(["dimension", "rater", "item"])
+    marks = plain["simulated"].dropna().unique() if "simulated" in plain else []
+    return Log(
+        every_dimension=judgments,
+        dimension=reading.primary,
+        settings=settings,
+        pairs=pairs,
+        reading=replace(reading, judgments=plain.iloc[:0].copy()),
+        simulated="\n".join(sorted(str(mark) for mark in marks if str(mark).lower() not in _NOT_A_MARK)),
+        rater_ids=tuple(rater_ids),
+    )
+
+
+_NOT_A_MARK = ("", "0", "false", "no")
+
+
+def _with_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
+    states = measure_states(judgments, session_gap)
+    return pd.concat([judgments.drop(columns=states.columns, errors="ignore"), states], axis=1)
+
+
+def _in_natural_order(names: pd.Series) -> np.ndarray:
+    """Numbered so that s2 comes before s10."""
+    codes, distinct = pd.factorize(names.fillna(""))
+    padded = pd.Series(distinct).str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)
+    return padded.rank(method="first").to_numpy()[codes]

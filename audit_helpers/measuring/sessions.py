@@ -1,0 +1,129 @@
+"""Split each rater's work into sessions, and find the state in which each judgment began."""
+
+import numpy as np
+import pandas as pd
+
+MINUTES_A_DAY = 24 * 60
+
+
+def measure_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
+    """Each judgment's `session`, `position` and `career`, and with a clock `minutes`, `hour`, `day` and `earlier_work`.
+
+    Counts are of earlier judgments, so they start at 0. A judgment that cannot be placed gets NaN.
+    A log with neither times nor an order gets no columns: file order is not work order.
+    """
+    timed = judgments["time"].notna().mean() if "time" in judgments else 0.0
+    ordered = judgments["order"].notna().mean() if "order" in judgments else 0.0
+    if timed >= ordered / 2 and timed > 0:
+        states = _from_clock(judgments[judgments["time"].notna()], session_gap)
+        if states["minutes"].quantile(0.9) > 0 or not ordered:
+            return states.reindex(judgments.index)
+    if ordered:
+        return _from_order(judgments[judgments["order"].notna()]).reindex(judgments.index)
+    return pd.DataFrame(index=judgments.index)
+
+
+def _starts(*columns: np.ndarray) -> np.ndarray:
+    """True on the first row and wherever any column changes."""
+    changed = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    return np.concatenate([[True], changed])
+
+
+def _last_start(starts: np.ndarray) -> np.ndarray:
+    return np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
+
+
+def _column(judgments: pd.DataFrame, name: str) -> np.ndarray:
+    return judgments[name].fillna(0).to_numpy() if name in judgments else np.zeros(len(judgments))
+
+
+def _counts(
+    work: pd.DataFrame, new_session: np.ndarray, new_step: np.ndarray
+) -> tuple[pd.DataFrame, np.ndarray]:
+    # Several dimensions of one look at an item count once; the items of one page share a position.
+    done = np.cumsum(new_step | _starts(work["item"].to_numpy())) - 1
+    before = done[_last_start(new_step)]
+    counts = {
+        "session": np.cumsum(new_session) - 1,
+        "position": before - done[_last_start(new_session)],
+        "career": before - done[_last_start(_starts(work["rater"].to_numpy()))],
+    }
+    return pd.DataFrame(counts, index=work.index), done
+
+
+def _from_order(judgments: pd.DataFrame) -> pd.DataFrame:
+    work = judgments[["rater", "order", "item"]].assign(declared=_column(judgments, "declared_session"))
+    work["opened"] = work.groupby(["rater", "declared"])["order"].transform("min")
+    # Where the order restarts with each session, only the sessions' names say which came first.
+    continues = not work.drop_duplicates(["rater", "declared", "order"]).duplicated(["rater", "order"]).any()
+    work = work.sort_values(["rater", *["opened"] * continues, "declared", "order", "item"])
+    new_session = _starts(work["rater"].to_numpy(), work["declared"].to_numpy())
+    return _counts(work, new_session, new_session | _starts(work["order"].to_numpy()))[0]
+
+
+def _from_clock(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
+    origin = judgments["time"].min().floor("D")
+    work = judgments[["rater", "item"]].assign(
+        submitted=(judgments["time"] - origin).dt.total_seconds() / 60,
+        order=_column(judgments, "order"),
+        declared=_column(judgments, "declared_session"),
+        took=judgments.get("duration", np.nan) / 60,
+        utc_offset=_column(judgments, "utc_offset"),
+    )
+    work["opened"] = work.groupby(["rater", "declared"])["submitted"].transform("min")
+    work = work.sort_values(["rater", "opened", "declared", "submitted", "order", "item"])
+    rater, submitted = work["rater"].to_numpy(), work["submitted"].to_numpy()
+    pause = np.diff(submitted, prepend=submitted[0])
+    new_session = _starts(rater, work["declared"].to_numpy())
+    # Sessions named by the log are kept, unless a name merely repeats the rater's.
+    if new_session.sum() == _starts(rater).sum():
+        new_session |= np.round(pause, 6) > session_gap
+    new_page = new_session | (pause > 0)
+    states, done = _counts(work, new_session, new_page | _starts(work["order"].to_numpy()))
+    if "order" in judgments and judgments["order"].notna().all():
+        states = _in_declared_order(states, work)
+
+    # A judgment's own duration never counts in its state: hard pairs would look late.
+    page = np.cumsum(new_page) - 1
+    took = work["took"].where(work["took"] >= 0).groupby(page).transform("max").to_numpy()
+    pauses = pause[new_page & ~new_session]
+    pace = np.median(pauses) if len(pauses) else 0.0
+    room = np.where(new_session, session_gap, np.minimum(pause, session_gap))
+    took = np.minimum(np.where(np.isnan(took), np.where(new_session, pace, room), took), room)
+    elapsed = np.cumsum(np.where(new_session, took, room))
+    opened = _last_start(new_session)
+    minutes = (elapsed - took - (elapsed - took)[opened])[_last_start(new_page)]
+    states["minutes"] = np.round(minutes, 6)
+
+    local = (submitted - took)[_last_start(new_page)] + work["utc_offset"].to_numpy()
+    day_begins = _quietest_hour(local) * 60
+    states["day"] = (local - day_begins) // MINUTES_A_DAY
+    states["hour"] = np.round(((local - day_begins) % MINUTES_A_DAY + day_begins) / 60, 6)
+    states["earlier_work"] = _work_in_previous_day(rater, submitted, done, opened)
+    return states
+
+
+def _in_declared_order(states: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+    """A rater who goes back to change an answer moves its time, but not its place in the sequence."""
+    steps = work[["order", "item"]].assign(session=states["session"])
+    if steps.drop_duplicates().duplicated(["session", "order"]).any():
+        return states  # The order restarts, as it does on each page.
+    position = steps.groupby("session")["order"].rank(method="dense").astype(int) - 1
+    return states.assign(position=position, career=states["career"] - states["position"] + position)
+
+
+def _quietest_hour(local_minutes: np.ndarray) -> int:
+    """Where to cut the day, so that a night shift is not split at midnight."""
+    busy = np.bincount((local_minutes // 60 % 24).astype(int), minlength=24)
+    around = sum(np.roll(busy, step) * (7 - abs(step)) for step in range(-6, 7))
+    return int(np.lexsort((around, busy))[0])
+
+
+def _work_in_previous_day(
+    rater: np.ndarray, submitted: np.ndarray, done: np.ndarray, opened: np.ndarray
+) -> np.ndarray:
+    # One timeline, on which raters lie too far apart to be in each other's previous day.
+    timeline = rater * (submitted.max() + 2 * MINUTES_A_DAY) + submitted
+    distinct = np.sort(timeline[_starts(done)])
+    start = timeline[opened]
+    return np.searchsorted(distinct, start) - np.searchsorted(distinct, start - MINUTES_A_DAY)

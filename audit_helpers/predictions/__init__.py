@@ -1,0 +1,1 @@
+"""The five predictions: from effects to verdicts, sentences and a conclusion."""

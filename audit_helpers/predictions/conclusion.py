@@ -1,0 +1,240 @@
+"""The answer for a lead: is there a shift, what does it follow, what does it do, and what to change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from audit_helpers.measuring.log import Log
+from audit_helpers.predictions import wording
+from audit_helpers.predictions.finding import Finding, Member, Verdict
+from audit_helpers.predictions.judging import largest_not_ruled_out
+from audit_helpers.predictions.verdict import ALPHA, holm
+
+Findings = Mapping[str, Finding]
+_DIRECT = ("P2", "P1", "P3")
+_ALONG_SESSION = ("minutes", "position")
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    shift: bool
+    """Whether any shift is supported: along the session, the hour or a state measure, in any dimension."""
+    headline: str
+    answers: tuple[tuple[str, str], ...]
+    """Each a question and its answer."""
+
+    @property
+    def lines(self) -> list[str]:
+        return [f"{question} {answer}" for question, answer in self.answers]
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *self.lines])
+
+
+def supported_members(findings: Findings) -> list[Member]:
+    """Each supported pair of measure and state once, P2's first."""
+    members = [
+        member for name in _DIRECT if name in findings for member in sorted(findings[name].members, key=_p)
+    ]
+    distinct: dict[tuple[str, str], Member] = {}
+    for member in [*members, *(findings["P1"].by_hour if "P1" in findings else ())]:
+        if member.verdict is Verdict.SUPPORTED:
+            distinct.setdefault((member.measure, member.state), member)
+    return list(distinct.values())
+
+
+def _p(member: Member) -> float:
+    return member.p
+
+
+def across_dimensions(by_dimension: Mapping[str, Findings]) -> dict[str, Member]:
+    """Each dimension's clearest effect, with its p adjusted for the number of dimensions and of families tried."""
+    clearest, p = {}, []
+    for name, findings in by_dimension.items():
+        tried = [findings[key] for key in _DIRECT if key in findings and findings[key].members]
+        usable = [finding for finding in tried if not finding.obstacle]
+        members = supported_members(findings) or [
+            m for finding in usable or tried[:1] for m in finding.members
+        ]
+        if members:
+            clearest[name] = min(members, key=_p)
+            p.append(clearest[name].p * max(len(usable), 1))
+    for (name, member), adjusted in zip(list(clearest.items()), holm(p), strict=True):
+        lost = member.verdict is Verdict.SUPPORTED and adjusted >= ALPHA
+        clearest[name] = replace(member, p=adjusted, verdict=Verdict.INCONCLUSIVE if lost else member.verdict)
+    return clearest
+
+
+def conclude(log: Log, findings: Findings, by_dimension: Mapping[str, Findings]) -> Conclusion:
+    """`by_dimension` holds the other dimensions' findings."""
+    shifts = supported_members(findings)
+    clearest = across_dimensions({log.dimension: findings, **by_dimension})
+    elsewhere = {
+        name: member
+        for name, member in clearest.items()
+        if name != log.dimension and member.verdict is Verdict.SUPPORTED
+    }
+    firm = bool(shifts) and clearest[log.dimension].verdict is Verdict.SUPPORTED
+    answers = {
+        "Is there a shift?": _is_there_a_shift(findings, shifts, elsewhere, firm),
+        "What does it follow?": _what_it_follows(findings, shifts),
+        "How many labels did it change?": _labels_changed(log, shifts),
+        "What does it do to a model?": _what_it_does(findings, shifts),
+        "What could not be tested?": _untested(findings),
+        "What next?": _what_next(findings, shifts, elsewhere),
+    }
+    headline = _headline(log, findings, shifts, elsewhere, firm)
+    return Conclusion(bool(shifts or elsewhere), headline, tuple((q, a) for q, a in answers.items() if a))
+
+
+def _habit(member: Member) -> str:
+    often = "more" if member.estimate > 0 else "less"
+    when = {"minutes": "late in a session", "position": "late in a session", "hour": "later in the day"}
+    return (
+        f"raters {wording.behaviour(member.measure)} {often} often "
+        f"{when.get(member.state) or f'when {wording.state_name(member.state)} was high'}"
+    )
+
+
+def _headline(
+    log: Log, findings: Findings, shifts: list[Member], elsewhere: Mapping[str, Member], firm: bool
+) -> str:
+    if shifts:
+        return f"{'A shift was found' if firm else 'There are signs of a shift'}: {_habit(shifts[0])}."
+    if elsewhere:
+        name = min(elsewhere, key=lambda name: elsewhere[name].p)
+        return f"A shift was found in {name}, though not in {log.dimension}: {_habit(elsewhere[name])}."
+    direct = [findings[name] for name in _DIRECT if name in findings]
+    verdicts = {finding.verdict for finding in direct if not finding.obstacle} - {Verdict.NOT_TESTABLE}
+    if all(finding.verdict is Verdict.NOT_TESTABLE for finding in direct):
+        return "This log cannot be audited for a shift."
+    if not verdicts:
+        return "This log cannot show whether there is a shift."
+    if verdicts == {Verdict.REFUTED}:
+        return "No shift large enough to matter was found, in what this log can test."
+    return "No shift was found, but this log cannot rule one out."
+
+
+def _is_there_a_shift(
+    findings: Findings, shifts: list[Member], elsewhere: Mapping[str, Member], firm: bool
+) -> str:
+    direct = [findings[name] for name in _DIRECT if name in findings]
+    if shifts:
+        lead = shifts[0]
+        own = [
+            f.summary for f in direct if f.supported and (f.measure, f.state) == (lead.measure, lead.state)
+        ]
+        parts = ["Yes." if firm else "Probably.", own[0] if own else f"{wording.change(lead)}."]
+        others = [wording.measure_name(m.measure) for m in shifts[1:] if m.measure != lead.measure]
+        if others:
+            parts.append(f"{wording.capitalised(wording.listed(list(dict.fromkeys(others))))} changed too.")
+        if not firm:
+            parts.append(
+                "With this many questions asked of one log, chance could give such a result: confirm it on the next delivery."
+            )
+    else:
+        session = findings.get("P1") or next(iter(findings.values()))
+        parts = [session.summary.removesuffix(session.next_step or "").strip()]
+        style = findings.get("P2")
+        if style and style is not session and style.members and not style.obstacle:
+            limit = largest_not_ruled_out(style.members)
+            parts.append(
+                f"Any shift in {wording.measure_name(style.measure or '')}, as scored, is under {limit + 0.05:.1f} points."
+            )
+    if elsewhere:
+        named = [
+            f"{name} ({wording.measure_name(m.measure)}, {wording.signed(m.estimate)} points)"
+            for name, m in elsewhere.items()
+        ]
+        parts.append(f"Among the other dimensions there is a shift in {wording.listed(named)}.")
+    return " ".join(parts)
+
+
+def _what_it_follows(findings: Findings, shifts: list[Member]) -> str:
+    if not shifts:
+        return ""
+    states = list(dict.fromkeys(wording.state_name(member.state) for member in shifts))
+    parts = [f"It changes with {wording.listed(states)}."]
+    parts += [f"{wording.change(m)}." for m in shifts[1:] if m.state != shifts[0].state][:1]
+    lead = shifts[0]
+    if lead.state == "minutes" and "P1" in findings:
+        hour = [m for m in findings["P1"].by_hour if m.measure == lead.measure and not m.obstacle]
+        if not hour or hour[0].ci[1] - hour[0].ci[0] > 4 * (lead.ci[1] - lead.ci[0]):
+            parts.append(
+                "Each rater starts at much the same hour, so the hour of day could be the cause instead."
+            )
+    return " ".join(parts)
+
+
+def _labels_changed(log: Log, shifts: list[Member]) -> str:
+    if not shifts:
+        return ""
+    member = shifts[0]
+    moved, fewest, most = (int(float(f"{count:.2g}")) for count in member.labels_changed)
+    total = len(log.judgments)
+    baseline = (
+        "every rater fresh"
+        if member.state in _ALONG_SESSION
+        else f"{wording.state_name(member.state)} at its lowest"
+    )
+    baseline = "all work done at the start of the day" if member.state == "hour" else baseline
+    return (
+        f"About {moved:,} of {total:,} ({member.labels_changed[0] / total:.1%}; between {fewest:,} and {most:,}) "
+        f"would have gone another way with {baseline}."
+    )
+
+
+def _what_it_does(findings: Findings, shifts: list[Member]) -> str:
+    if not shifts or "P5" not in findings:
+        return ""
+    model, majority = findings["P5"], findings.get("P4")
+    parts = [model.summary] if model.supported else []
+    if not model.supported:
+        parts.append("This log cannot show that." if model.verdict is not Verdict.REFUTED else model.summary)
+    if majority and majority.supported:
+        parts.append("A majority vote does not remove it.")
+    return " ".join(parts)
+
+
+def _untested(findings: Findings) -> str:
+    by_reason: dict[str, list[Finding]] = {}
+    for finding in findings.values():
+        if finding.verdict is Verdict.NOT_TESTABLE or finding.obstacle:
+            by_reason.setdefault(finding.summary.partition(". ")[0].rstrip("."), []).append(finding)
+    topics = {
+        "P1": "change through a session",
+        "P3": "working conditions",
+        "P4": "majority votes",
+        "P5": "reward models",
+    }
+    return " ".join(
+        wording.capitalised(
+            wording.listed([topics.get(f.prediction) or wording.measure_name(f.style or "") for f in group])
+        )
+        + f": {reason[0].lower()}{reason[1:]}."
+        for reason, group in by_reason.items()
+    )
+
+
+def _what_next(findings: Findings, shifts: list[Member], elsewhere: Mapping[str, Member]) -> str:
+    steps = []
+    for member in [*shifts, *elsewhere.values()]:
+        if member.state in _ALONG_SESSION:
+            steps.append(
+                "Try shorter sessions, give each rater a separate random order, and audit the next delivery."
+            )
+        elif member.state == "hour":
+            steps.append(
+                "Spread each pair's raters across the day, and look at what differs in the later hours."
+            )
+        else:
+            steps.append(
+                f"Look into what drives {wording.state_name(member.state)}, for the team and not for any one rater."
+            )
+    steps = list(dict.fromkeys(steps))[:2]
+    wanted = [findings[name].next_step for name in ("P1", "P2", "P3") if name in findings]
+    if shifts:
+        wanted = [f.next_step for f in findings.values() if f.verdict is Verdict.NOT_TESTABLE or f.obstacle]
+    # One figure for more raters is enough.
+    distinct = {step.split()[0] if step.startswith("Telling") else step: step for step in wanted if step}
+    steps += list(distinct.values())[: 3 - len(steps)]
+    return " ".join(steps) or "Nothing needs to change on this evidence. Audit the next delivery too."

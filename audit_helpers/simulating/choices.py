@@ -1,0 +1,87 @@
+"""How simulated raters choose: a logit in helpfulness, styles and side, which their state may move."""
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+from scipy.special import expit
+
+from audit_helpers.errors import InputError
+from audit_helpers.simulating.world import World
+
+AFTERNOON = 13
+# Raters differ in how strongly a planted effect moves them: this is the SD, as a share of the mean.
+SUSCEPTIBILITY = 0.3
+
+
+def fresh_to_late(values: np.ndarray) -> np.ndarray:
+    fresh, late = np.quantile(values, [0.1, 0.9])
+    return (values - fresh) / max(late - fresh, 1e-9)
+
+
+class Raters:
+    """`work` has a row a judgment, with the gaps `authenticity`, `length`, `formatting` and `quality` as shown."""
+
+    def __init__(self, world: World, work: pd.DataFrame, rng: np.random.Generator) -> None:
+        self.world, self.gap, self.length = world, work["authenticity"].to_numpy(), work["length"].to_numpy()
+        rater, hour = work["rater"].to_numpy(), ((work["start"] + work["minutes"]) / 60).to_numpy()
+        self.states = {
+            "minutes": fresh_to_late(work["minutes"].to_numpy()),
+            "stress": fresh_to_late(work["stress"].to_numpy()),
+            "afternoon": (hour >= AFTERNOON).astype(float),
+        }
+        side, taste, length, formatting, care, moved = rng.normal(size=(6, world.raters))[:, rater]
+        stamina = work["stamina"].to_numpy()
+        taste = 0.7 + 0.2 * taste - 0.4 * stamina * world.long_session_taste
+        taste -= 0.4 * work["busyness"].to_numpy() * world.busy_taste
+        taste -= 0.2 * (np.log1p(work["career"].to_numpy()) - 4.5) * world.practice
+        if world.team_shock:
+            day = work["day"].to_numpy()
+            hit, jump = rng.uniform(9, 11, day.max() + 1)[day], rng.normal(0, 0.6, day.max() + 1)[day]
+            taste += jump * (np.abs(hour - hit) < 0.5)
+        merit = work["quality"].to_numpy() * (0.15 if world.low_agreement else 1.0)
+        self._steady = merit + 0.1 + 0.2 * side + taste * self.gap + (0.25 + 0.15 * length) * self.length
+        self._steady += (0.15 + 0.1 * formatting) * work["formatting"].to_numpy()
+        self._careless = 0.1 * expit(care) + 0.5 * expit(2 * stamina - 1) * world.long_session_careless
+        self._moved = 1 + SUSCEPTIBILITY * moved
+        self._logits = dict.fromkeys(self.states, 0.0)
+        planted = {"minutes": world.shift, "stress": world.stress_effect, "afternoon": world.afternoon_shift}
+        for state, points in planted.items():
+            if points:
+                self._plant(state, points)
+
+    def chances(self, **changed: np.ndarray | float) -> np.ndarray:
+        """Of a, tie and b. `changed` replaces a state behind a planted effect, or the minutes behind tired
+        `habits` (side and length) or behind `noise` (guessing and ties)."""
+        world = self.world
+        states = {name: changed.get(name, state) for name, state in self.states.items()}
+        minutes, tired = (
+            np.broadcast_to(changed.get(name, self.states["minutes"]), self.gap.shape)
+            for name in ("habits", "noise")
+        )
+        moved = sum(self._logits[name] * (state - self.states[name].mean()) for name, state in states.items())
+        utility = self._steady + self._moved * moved * self.gap
+        utility -= 0.9 * minutes * (self.length * world.tired_short + world.tired_side)
+        blind = (self._careless + 0.35 * (tired + 0.1) * world.guessing).clip(0, 0.95)
+        tie = (world.tie_rate + 0.15 * (tired + 0.1) * world.tired_ties).clip(0, 0.95)
+        for_a = blind / 2 + (1 - blind) * expit(utility)
+        return np.column_stack([(1 - tie) * for_a, tie, (1 - tie) * (1 - for_a)])
+
+    def change_in_win_rate(self, state: str) -> float:
+        """Points for 1 SD of the gap, from the planted effect of this state alone."""
+        along = (self.states[state] - self.states[state].mean()) * self.gap
+        logits, planted = self._logits[state], self.chances()
+        self._logits[state] = 0.0
+        change = (planted - self.chances()) @ [1, 0.5, 0]
+        self._logits[state] = logits
+        return float(100 * along @ change / max(along @ along, 1e-12))
+
+    def _plant(self, state: str, points: float) -> None:
+        def error(logits: float) -> float:
+            self._logits[state] = logits
+            return self.change_in_win_rate(state) - points
+
+        if error(-20) > 0 or error(20) < 0:
+            raise InputError(
+                f"A change of {points:g} points with {state} does not fit this log. Plant a smaller one."
+            )
+        self._logits[state] = optimize.brentq(error, -20, 20, xtol=1e-3)

@@ -1,0 +1,131 @@
+"""Simulate a labelling team's log."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.measuring.gaps import gap_scale, without_factual_pairs
+from audit_helpers.measuring.texts import measure_responses
+from audit_helpers.simulating.choices import Raters
+from audit_helpers.simulating.schedule import assign_items, minutes_before, plan_work
+from audit_helpers.simulating.texts import write_pairs
+from audit_helpers.simulating.world import DEMO, WORLDS, World
+
+FIRST_DAY = pd.Timestamp("2026-03-02", tz="UTC")
+TEXTS = ["prompt", "response_a", "response_b"]
+_GAPS = ["authenticity", "length", "formatting", "quality"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation:
+    judgments: pd.DataFrame
+    """Plain columns, with `workload`, and a `simulated` column that tells the report what was planted."""
+    survey: pd.DataFrame
+    """rater, time, stress: answered as each session starts. Fit for `--state`."""
+    truth: dict[str, float]
+    """The planted shift, stress_effect and afternoon_shift, in points."""
+
+    def __repr__(self) -> str:
+        return f"<Simulation of {len(self.judgments):,} judgments, planted: {self.truth}>"
+
+
+def simulate(world: str = "shift", *, seed: int = 0, **changes: Any) -> Simulation:
+    """A simulated support-chat labelling team with known truth. docs/simulator.md lists the worlds.
+
+    `changes` alter the world: `shift`, `stress_effect`, `afternoon_shift`, `raters`, `judgments`, `raters_per_item`.
+    """
+    worlds = WORLDS | {"demo": DEMO}
+    if world not in worlds:
+        raise InputError(f"There is no world named {world!r}. Choose from {', '.join(worlds)}.")
+    chosen, rng = replace(worlds[world], **changes), np.random.default_rng(seed)
+    work = plan_work(chosen, rng)
+    work["item"] = assign_items(chosen, work, rng)
+    pairs = write_scored_pairs(work["item"].max() + 1, chosen.emotional_share, rng)
+    work, _ = label(chosen, work, pairs, rng)
+    truth = {name: float(getattr(chosen, name)) for name in ("shift", "stress_effect", "afternoon_shift")}
+    plain = as_plain_columns(chosen, work, pairs[TEXTS], rng)
+    opening = work["position"] == 0
+    survey = plain.loc[opening, ["rater", "stress"]].assign(time=_clock(work[opening], -5))
+    plain["simulated"] = json.dumps({"world": world, "seed": seed, **truth})
+    judgments = plain.drop(columns="stress").sort_values("time", kind="stable", ignore_index=True)
+    return Simulation(judgments, survey[["rater", "time", "stress"]].reset_index(drop=True), truth)
+
+
+def write_scored_pairs(count: int, emotional_share: float, rng: np.random.Generator) -> pd.DataFrame:
+    """Texts, with each style's gap (a minus b) in SDs as the audit will measure it."""
+    pairs = write_pairs(count, rng, emotional_share)
+    a, b = (measure_responses(pairs[f"response_{side}"], pairs["prompt"]) for side in "ab")
+    gaps = (a - b)[["authenticity", "length", "formatting"]]
+    gaps["authenticity"] = without_factual_pairs(gaps["authenticity"], a["emotional"] + b["emotional"] > 0)
+    quality = 0.9 * (pairs["quality_a"] - pairs["quality_b"])
+    return pairs[TEXTS].join(gaps / gaps.apply(gap_scale)).assign(quality=quality)
+
+
+def label(
+    world: World, work: pd.DataFrame, pairs: pd.DataFrame, rng: np.random.Generator
+) -> tuple[pd.DataFrame, Raters]:
+    """Give each item a row of `pairs` and a side, and let the raters choose. Rows keep their index in `work`."""
+    item, count = work["item"].to_numpy(), work["item"].max() + 1
+    chosen = rng.permutation(len(pairs))[:count]
+    gaps = pairs[_GAPS].to_numpy()[chosen]
+    gaps[:, 3] += rng.normal(0, 0.7, count)  # merit that no text model can see
+    if world.queue:
+        order = np.argsort(-np.sign(gaps[:, 0]) * gaps[:, 3] + rng.normal(0, 3, count))
+        chosen, gaps = chosen[order], gaps[order]
+    swapped = np.zeros(len(work), dtype=bool)
+    if world.tired_side:
+        swapped = ((gaps[:, 0] < 0) & (rng.random(count) < 0.7))[item]
+    if world.shuffled_sides:
+        swapped = rng.random(len(work)) < 0.5
+    work = work.assign(pair=chosen[item], swapped=swapped)
+    work[_GAPS] = gaps[item] * np.where(swapped, -1, 1)[:, None]
+    raters = Raters(world, work, rng)
+    drawn = (rng.random((len(work), 1)) > raters.chances().cumsum(axis=1)[:, :2]).sum(axis=1)
+    work["vote"] = 1 - drawn
+    against = work["vote"] * work["authenticity"] < -0.5
+    if world.slow_choices:
+        work["duration"] = (work["duration"] * np.where(against, 4, 0.5)).clip(upper=1500).round()
+        work["minutes"] = minutes_before(work)
+    if world.quitting:
+        quits = against & (rng.random(len(work)) < 0.04)
+        work = work[quits.groupby(work["session"]).cumsum() - quits == 0]
+    return work, raters
+
+
+def as_plain_columns(
+    world: World, work: pd.DataFrame, sided: pd.DataFrame, rng: np.random.Generator
+) -> pd.DataFrame:
+    """`sided` has a row a pair. Its columns are carried over, and those ending in _a and _b follow the sides."""
+    names = np.array([f"sim-rater-{number:03}" for number in range(world.raters)], dtype=object)
+    choice = np.array(["b", "tie", "a"], dtype=object)[work["vote"] + 1]
+    if world.graded:
+        grade = rng.choice(np.array(["-is-slightly-better", "-is-clearly-better"], dtype=object), len(work))
+        choice = np.where(work["vote"] == 0, choice, choice + grade)
+    finished = work["minutes"] + work["duration"] / 60
+    plain = work[["workload", "stress"]].assign(rater=names[work["rater"]], choice=choice)
+    if world.page > 1:
+        finished = finished.groupby([work["session"], work["position"] // world.page]).transform("max")
+    else:
+        plain["duration"] = work["duration"]
+    plain["time"] = _clock(work, finished)
+    shown = sided.iloc[work["pair"]].set_axis(work.index)
+    partner = {
+        name: name[:-1] + {"a": "b", "b": "a"}[name[-1]] for name in shown if name[-2:] in ("_a", "_b")
+    }
+    swapped = work["swapped"].to_numpy()
+    shown = shown.assign(
+        **{name: np.where(swapped, shown[other], shown[name]) for name, other in partner.items()}
+    )
+    return pd.concat(
+        [plain[["rater", "time", "choice"]], shown, plain.drop(columns=["rater", "time", "choice"])], axis=1
+    )
+
+
+def _clock(work: pd.DataFrame, minutes: pd.Series | float) -> pd.Series:
+    calendar_day = work["day"] + 2 * (work["day"] // 5)
+    seconds = (calendar_day * 1440 + work["start"].round() + minutes) * 60
+    return FIRST_DAY + pd.to_timedelta(seconds.round().astype("int64"), unit="s")

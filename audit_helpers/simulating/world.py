@@ -1,0 +1,110 @@
+"""What a simulated team is like, and what is really going on in it."""
+
+from dataclasses import dataclass, replace
+
+from audit_helpers.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class World:
+    """The first three are in points of preference for the more authentic response, from fresh to late."""
+
+    shift: float = 0.0
+    stress_effect: float = 0.0
+    afternoon_shift: float = 0.0
+
+    raters: int = 40
+    judgments: int = 12_000
+    raters_per_item: int = 3
+    shuffled_sides: bool = False
+    tie_rate: float = 0.08
+    graded: bool = False
+    page: int = 1
+    """Judgments that share one submit time."""
+    busiest_share: float = 0.0
+    """The share of the work that one rater does, if it is more than the others'."""
+    emotional_share: float = 0.85
+    one_session: bool = False
+    shared_conditions: bool = False
+    """An item's raters reach it at about the same point of their sessions."""
+    low_agreement: bool = False
+
+    long_session_taste: bool = False
+    """Raters who work long sessions always had another taste."""
+    long_session_careless: bool = False
+    busy_taste: bool = False
+    queue: bool = False
+    """Pairs whose more authentic response is the less helpful one come late."""
+    practice: bool = False
+    guessing: bool = False
+    tired_short: bool = False
+    tired_side: bool = False
+    tired_ties: bool = False
+    quitting: bool = False
+    """Raters tend to end a session after choosing against authenticity."""
+    slow_choices: bool = False
+    """Choosing against authenticity takes much longer."""
+    team_shock: bool = False
+    """For one hour of each day, the whole team's taste jumps one way or the other."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.raters_per_item <= self.raters <= self.judgments:
+            raise InputError(
+                f"Cannot simulate {self.judgments} judgments by {self.raters} raters at {self.raters_per_item} an item. "
+                "Give at least one rater an item, as many raters as that, and a judgment for each."
+            )
+        if max(abs(self.shift), abs(self.stress_effect), abs(self.afternoon_shift)) > 30:
+            raise InputError("A planted effect can be at most 30 points. Give a smaller one.")
+
+
+_CONFOUNDS = (
+    "long_session_taste",
+    "busy_taste",
+    "queue",
+    "practice",
+    "guessing",
+    "tired_short",
+    "tired_side",
+)
+COMBINED = replace(World(), **dict.fromkeys(_CONFOUNDS, True))  # type: ignore[arg-type]
+DEMO = World(shift=-9, stress_effect=-9, judgments=15_000, shuffled_sides=True)
+
+WORLDS = {
+    "clean": World(),
+    "long-session-taste": World(long_session_taste=True),
+    "queue": World(queue=True),
+    "taste-and-queue": World(long_session_taste=True, queue=True),
+    "practice": World(practice=True),
+    "guessing": World(guessing=True),
+    "tired-short": World(tired_short=True),
+    "tired-side": World(tired_side=True),
+    "tired-ties": World(tired_ties=True),
+    "long-session-careless": World(long_session_careless=True),
+    "weak-agreement-guessing": World(low_agreement=True, guessing=True),
+    "one-session": World(one_session=True, raters=120),
+    "quitting": World(quitting=True),
+    "slow-choices": World(slow_choices=True),
+    "team-shock": World(team_shock=True),
+    "busy-taste": World(busy_taste=True),
+    "combined": COMBINED,
+    "shift": World(shift=-7),
+    "shift-in-favour": World(shift=7),
+    "shared-shift": World(shift=-7, shared_conditions=True),
+    "combined-and-shift": replace(COMBINED, shift=-7),
+    "stress": World(stress_effect=-10),
+    "afternoon": World(afternoon_shift=-7),
+}
+
+SHAPES: dict[str, dict] = {
+    "8 raters": {"raters": 8},
+    "400 raters": {"raters": 400},
+    "1 an item": {"raters_per_item": 1},
+    "2 an item": {"raters_per_item": 2},
+    "5 an item": {"raters_per_item": 5},
+    "shuffled sides": {"shuffled_sides": True},
+    "many ties": {"tie_rate": 0.4},
+    "graded": {"graded": True},
+    "pages of ten": {"page": 10},
+    "one does half": {"busiest_share": 0.5},
+    "90% factual": {"emotional_share": 0.1},
+}
