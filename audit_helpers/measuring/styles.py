@@ -20,7 +20,7 @@ _OTHER_MARKUP = "|".join(
     [
         r"\n {0,3}#{1,6}[ \t]+",
         r"\*\*[^*\s](?:[^*\n]*[^*\s])?\*\*",
-        r"\n[ \t]*\|?[ \t]*:?-{2,}:?[ \t]*\|[ \t]*:?-{2,}",  # the rule under a table's header
+        r"\n[ \t]*\|?[ \t]*:?-+:?[ \t]*\|[ \t]*:?-+",  # the rule under a table's header
         r"(?i:<(?:h[1-6]|b|strong|table)[ >])",
     ]
 )

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from audit_helpers.measuring.authenticity.features import expand
 from audit_helpers.measuring.styles import CODE_BLOCK
 
-__all__ = ["CLEANING", "NEGATION", "Step", "Traced", "apply_steps", "find_spans", "trace"]
+__all__ = ["CLEANING", "UNMEANT", "Step", "Traced", "apply_steps", "find_spans", "trace"]
 
 
 class Step(NamedTuple):
@@ -38,7 +39,7 @@ CLEANING = (
     Step(r"&(?:quot|#34|#822[01]|[lr]dquo);", '"'),
     # Contractions lose their apostrophe, so that "I'm", "im" and a tokeniser's "i ' m" are one word.
     Step(r"\b(?:['`]| ' ?|' )(m|s|t|re|ve|ll|d)\b", r"\1"),
-    Step(r'`[^`\n]+`|\B"[^"\n]*"\B|[“„][^“”\n]*[”“"]|«[^«»\n]*»|' + r"\B'\b[^'\n]*'\B", " ~ "),
+    Step(r'`[^`\n]+`|\B"[^"]*"\B|“[^“”"]*[”"]|„[^“”\n]*[”“]|«[^«»\n]*»|' + r"\B'\b[^'\n]*'\B", " ~ "),
     Step(r"</?(?:b|i|em|strong|u|span)>|[*_'\"]+", ""),
     Step(r"</?[a-z][a-z0-9]*(?: [a-z-]+=[^<>\n]*)? ?/?>|[.!;:…\r]+ *", "\n"),
     Step(r" *\?+ *", "?\n"),
@@ -49,10 +50,12 @@ CLEANING = (
 _NEGATOR = (
     r"(?:not|never|nor|hardly|nobody|no one|no longer|no way|no need|no reason|nothing|cannot"
     r"|(?:do|does|did|ca|wo|is|are|was|were|ai|have|has|had|would|could|should) ?nt)"
-    r"(?: (?:really |even )?(?:think|believe|say|pretend|care|like|mean)(?: that| if)?(?: im| i| its)?)?"
+    r"(?: (?:really |even )?(?:think|believe|say|said|pretend|care|like|mean)(?: that| if)?(?: im| i| its)?)?"
 )
-# Blanks a negator and the rest of its clause. Unpunctuated text starts a new clause at "but", "i" and so on.
-NEGATION = (
+# Blanks what is not meant: mere courtesy, and a negator with the rest of its clause. Unpunctuated text
+# starts a new clause at "but", "i" and so on.
+UNMEANT = (
+    Step(rf"\b{expand('<courtesy>')}\b", "~"),
     Step(
         rf"\b{_NEGATOR}(?:(?: \w+){{0,7}}? (but|and|because|though|i|im|ive|its|thats)\b|(?: \w+){{0,8}}\b)",
         r"~ \1",

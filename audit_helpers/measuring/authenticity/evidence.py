@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from audit_helpers.measuring.authenticity.cleaning import CLEANING, NEGATION, apply_steps
+from audit_helpers.measuring.authenticity.cleaning import CLEANING, apply_steps
 from audit_helpers.measuring.authenticity.features import FEATURES, PHRASE_FEATURES, expand
+from audit_helpers.measuring.authenticity.matching import ENGAGES, RAISES, ROLES, match_phrases
 from audit_helpers.measuring.styles import count_list_items
 
-__all__ = ["Evidence", "content_stems", "find_evidence", "matches"]
+__all__ = ["Evidence", "content_stems", "find_evidence"]
 
 SECOND_SENTENCE = 0.5
 """What a feature earns, as a share of its weight, for showing in a second sentence. A third earns nothing."""
@@ -19,12 +20,12 @@ PARTICULAR_WORDS = 2
 LIST_ITEMS = 3
 _STEM = 5
 
-_WORD = re.compile(r"[a-z]{3,}")
-_SHORT_CONTENT = frozenset({"job", "dog", "cat", "mom", "mum", "dad", "son", "kid", "car", "pet", "ill"})
+_CONTENT_WORD = re.compile(r"[a-z]{4,}|\b(?:job|dog|cat|mom|mum|dad|son|kid|car|pet)\b")
 _STOCK = frozenset(re.findall(r"[a-z]+", expand("<stock>|<very>")))
-_ROLES = np.array([feature.role for feature in PHRASE_FEATURES])
-_RAISES = np.array([feature.weight > 0 for feature in PHRASE_FEATURES])
-_ENGAGES = np.isin(_ROLES, ["clear", "engaged"])
+_REPORTED = re.compile(r"^(?:so,? )?you (?:said|say|wrote|mentioned|told me)(?: that)?,? ")
+_NAMES = np.array([feature.name for feature in PHRASE_FEATURES])
+# These are empathy beyond doubt only when their sentence also speaks of your feelings or mine.
+_RELATES = np.isin(_NAMES, ["understanding", "paraphrase", "naming_the_difficulty", "open_question"])
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,9 @@ class Evidence:
     """For a position in `lines`, the stems that the sentence shares with the prompt."""
 
 
-def matches(texts: pa.Array, pattern: str) -> np.ndarray:
-    """Whether each text holds the RE2 pattern."""
-    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
-
-
 def content_stems(text: str) -> set[str]:
     """The openings of the words of a cleaned text that could be about someone's own situation."""
-    words = set(_WORD.findall(text)) - _STOCK
-    return {word[:_STEM] for word in words if len(word) > 3 or word in _SHORT_CONTENT}
+    return {word[:_STEM] for word in _CONTENT_WORD.findall(text) if word not in _STOCK}
 
 
 def find_evidence(responses: pa.Array, prompts: pa.Array) -> Evidence:
@@ -62,23 +57,27 @@ def find_evidence(responses: pa.Array, prompts: pa.Array) -> Evidence:
     prompt_of = _clean_prompts(prompts, rows)
 
     echoed = np.array(
-        [sentence in prompt_of[row] for row, sentence in zip(rows.tolist(), sentences, strict=True)], bool
+        [_echoes(sentence, prompt_of[row]) for row, sentence in zip(rows.tolist(), sentences, strict=True)],
+        bool,
     )
-    found[np.ix_(echoed | found[:, _ROLES == "void"].any(axis=1), _RAISES)] = False
-    engaged = found[:, _ENGAGES].any(axis=1)
+    found[echoed] = False
+    cancelled = np.bincount(rows[found[:, ROLES == "cancel"].any(axis=1)], minlength=size) > 0
+    found[np.ix_(cancelled[rows], RAISES)] = False
+    engaged = found[:, ENGAGES].any(axis=1)
     is_engaged = np.bincount(rows[engaged], minlength=size) > 0
-    found[np.ix_(~engaged, _ROLES == "support")] = False
-    found[np.ix_(~is_engaged[rows], _ROLES == "context")] = False
+    found[np.ix_(~is_engaged[rows], ROLES == "context")] = False
 
-    # Advice costs nothing once the person has been met.
-    first_engaged = _first_line(rows[engaged], lines[engaged], size)
-    found[np.ix_(lines >= first_engaged[rows], _ROLES == "advice")] = False
-    advises_first = np.bincount(rows[found[:, _ROLES == "advice"].any(axis=1)], minlength=size) > 0
+    # Advice costs nothing once a feeling has clearly been met.
+    clear = found[:, ROLES == "clear"].any(axis=1)
+    found[np.ix_(lines >= _first_line(rows[clear], lines[clear], size)[rows], ROLES == "advice")] = False
+    advises_first = np.bincount(rows[found[:, ROLES == "advice"].any(axis=1)], minlength=size) > 0
 
     particular, taken_up = np.zeros(size, bool), {}
     prompt_stems: dict[str, set[str]] = {}
     for place, row in zip(np.flatnonzero(engaged).tolist(), rows[engaged].tolist(), strict=True):
         stems, prompt = content_stems(sentences[place]), prompt_of[row]
+        words = sentences[place].split()
+        repeated[place] |= 2 * len(set(words)) < len(words)  # pasted with no full stop between
         if len(stems) >= PARTICULAR_WORDS:
             particular[row] = True
         if stems and prompt:
@@ -88,13 +87,15 @@ def find_evidence(responses: pa.Array, prompts: pa.Array) -> Evidence:
                 taken_up[place] = shared
 
     counts = np.column_stack([np.bincount(rows[column], minlength=size) for column in found.T])
-    emotional = counts[:, _ROLES == "clear"].any(axis=1)
+    is_clear = counts[:, ROLES == "clear"].any(axis=1)
+    speaks_of_feeling = found[:, _RELATES].any(axis=1) & found[:, _NAMES == "feeling_talk"].any(axis=1)
+    emotional = is_clear | (np.bincount(rows[speaks_of_feeling], minlength=size) > 0)
     structure = {
-        "acknowledges_first": emotional & ~advises_first,
+        "acknowledges_first": is_clear & ~advises_first,
         "particulars": particular,
         "uptake": np.bincount(rows[list(taken_up)], minlength=size) > 0,
         "repetition": np.bincount(rows[engaged & repeated], minlength=size) > 0,
-        "list": emotional & (count_list_items(responses) >= LIST_ITEMS),
+        "list": is_clear & (count_list_items(responses) >= LIST_ITEMS),
     }
     strength = np.column_stack(
         [
@@ -114,7 +115,7 @@ def _sentences_with_phrases(
     lines = np.arange(len(rows)) - split.offsets.to_numpy()[rows]
     encoded = pc.ascii_trim(split.flatten(), " ,").dictionary_encode()
     distinct, codes = encoded.dictionary, encoded.indices.to_numpy()
-    found = _match_phrases(distinct)
+    found = match_phrases(distinct)
 
     kept = np.flatnonzero(found.any(axis=1)[codes])
     _, first, uses = np.unique(
@@ -124,14 +125,8 @@ def _sentences_with_phrases(
     return rows[kept], lines[kept], distinct.take(codes[kept]).to_pylist(), found[codes[kept]], uses > 1
 
 
-def _match_phrases(sentences: pa.Array) -> np.ndarray:
-    affirmed = apply_steps(sentences, NEGATION)
-    found = np.zeros((len(sentences), len(PHRASE_FEATURES)), bool)
-    for column, feature in enumerate(PHRASE_FEATURES):
-        found[:, column] = matches(affirmed, feature.phrases)
-        if feature.denials:
-            found[:, column] |= matches(sentences, feature.denials)
-    return found
+def _echoes(sentence: str, prompt: str) -> bool:
+    return bool(prompt) and _REPORTED.sub("", sentence) in prompt
 
 
 def _clean_prompts(prompts: pa.Array, rows: np.ndarray) -> dict[int, str]:

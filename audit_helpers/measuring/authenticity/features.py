@@ -21,6 +21,7 @@ class Feature:
     role: str = ""
     phrases: str = ""
     denials: str = ""
+    beside: str = ""
 
 
 def _read(name: str) -> dict[str, Any]:
@@ -49,6 +50,7 @@ PHRASE_FEATURES = tuple(
         entry.get("role", ""),
         _whole_words(entry["phrases"]),
         _whole_words(entry.get("denials", "")),
+        _whole_words(entry.get("beside", "")),
     )
     for name, entry in _read("phrases.toml").items()
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from audit_helpers.measuring.authenticity.evidence import matches
+from audit_helpers.measuring.authenticity.matching import matches
 
 __all__ = ["is_covered"]
 

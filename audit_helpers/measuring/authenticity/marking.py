@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from audit_helpers.measuring.authenticity.cleaning import CLEANING, NEGATION, Traced, find_spans, trace
+from audit_helpers.measuring.authenticity.cleaning import CLEANING, UNMEANT, Traced, find_spans, trace
 from audit_helpers.measuring.authenticity.evidence import content_stems, find_evidence
 from audit_helpers.measuring.authenticity.features import FEATURES, PHRASE_FEATURES, Feature
 from audit_helpers.measuring.styles import as_texts, to_arrow
@@ -69,7 +69,7 @@ def _locate(feature: Feature, sentences: list[Traced]) -> Iterator[tuple[int, in
         "".join(sentence.text + "\n" for sentence in sentences),
         np.concatenate([np.append(sentence.origins, -1) for sentence in sentences]),
     )
-    for pattern, view in [(feature.denials, plain), (feature.phrases, trace(plain, NEGATION))]:
+    for pattern, view in [(feature.denials, plain), (feature.phrases, trace(plain, UNMEANT))]:
         if pattern:
             yield from (_original_span(view, *span) for span in find_spans(view.text, f"(?m){pattern}"))
 
