@@ -33,7 +33,11 @@ def find_choices(flat: Flat, layout: Layout, settings: Settings) -> None:
         column: found for column in free if (found := _unknown_answers(table[column], spellings)) is not None
     }
     declared = [name for name in (settings.dimension, *settings.dimensions) if name]
-    asked = [column for column in free if any(match_dimension(name, [column]) for name in declared)]
+    asked = [
+        column
+        for column in free
+        if any(match_dimension(name, [_dimension_name(column)]) for name in declared)
+    ]
     likely = [column for column in unknown if column in asked or not _NOT_ANSWERS & set(names.words(column))]
     likely = [c for c in likely if c in asked or not _fixed_per_rater(table, c, layout)] or likely
 
@@ -54,8 +58,7 @@ def find_choices(flat: Flat, layout: Layout, settings: Settings) -> None:
             f"To audit one, add {flag('choice', unread[0])}."
         )
     if len(chosen) == 1:
-        own_name = chosen[0] in asked and not _is_generic(chosen[0])
-        layout.choices = {_dimension_name(chosen[0]) if own_name else OVERALL: chosen[0]}
+        layout.choices = {OVERALL if _is_generic(chosen[0]) else _dimension_name(chosen[0]): chosen[0]}
         if "choice" not in layout.columns:
             layout.guess("choice", chosen[0])
         return
@@ -69,7 +72,7 @@ def find_choices(flat: Flat, layout: Layout, settings: Settings) -> None:
 
 def _dimension_name(column: str) -> str:
     prefix = next((p for p in ("answer.", "output:") if column.lower().startswith(p)), "")
-    return column[len(prefix) :]
+    return column[len(prefix) :].removesuffix("_pref") or column
 
 
 def _is_generic(column: str) -> bool:
@@ -126,6 +129,17 @@ def _only_answer(flat: Flat, free: list[str], asked: list[str]) -> list[str]:
         f"no column was found that says which response was preferred. Add {flag('choice', 'COLUMN')}, "
         f"and --choice ANSWER=a and so on for its answers. The columns are: {listed(free or flat.table.columns)}."
     )
+
+
+def lone_columns(layouts: Iterable[Layout], settings: Settings) -> set[str]:
+    """The dimensions that are some file's only one, and that nothing else names: these are called overall."""
+    lone, named = set(), {settings.dimension or OVERALL, *settings.dimensions}
+    for layout in layouts:
+        if len(layout.choices) > 1:
+            named |= set(layout.choices)
+        elif "dimension" not in layout.columns:
+            lone |= set(layout.choices)
+    return {name for name in lone if not any(match_dimension(other, [name]) for other in named)}
 
 
 def match_dimension(name: str, dimensions: Iterable[str]) -> str | None:

@@ -67,6 +67,7 @@ class Gathered:
                     raise InputError(
                         f"the log is over the limit of {limits.JUDGMENTS:,} judgments. Audit it in parts."
                     )
+                self.notes += flat.notes
                 if flat.table.empty:
                     continue
                 layout = self._layout(flat, layout)
@@ -95,9 +96,8 @@ class Gathered:
 
     def _layout(self, flat: Flat, layout: Layout | None) -> Layout | None:
         self.sides_recorded &= flat.sides_recorded
-        self.notes += flat.notes
         if layout is not None:
-            add_by_name(flat.table.drop(columns=list(flat.answers or ())), layout)
+            add_by_name(flat.inputs, layout)
             return layout
         reasons = flat.table.get(REASON)
         if reasons is not None and reasons.fillna("").astype(bool).all():

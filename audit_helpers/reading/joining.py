@@ -10,7 +10,7 @@ from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.choices import grades
 from audit_helpers.reading.clock import add_times, drop_false_times
-from audit_helpers.reading.dimensions import OVERALL, primary_dimension
+from audit_helpers.reading.dimensions import OVERALL, lone_columns, primary_dimension
 from audit_helpers.reading.formats.base import IDENTITY, UNMOVED
 from audit_helpers.reading.gather import ROWS_A_FILE, Gathered, Source
 from audit_helpers.reading.layout import listed
@@ -102,6 +102,7 @@ def _unify_spellings(rows: pd.DataFrame, gathered: Gathered, guesses: list[str])
             guesses.append(f"Values of {name} that differ only in letter case were read as one.")
         if name == "dimension":
             spelled |= {own.casefold(): own for own in (OVERALL, *gathered.settings.dimensions)}
+            spelled |= {own.casefold(): OVERALL for own in lone_columns(gathered.layouts, gathered.settings)}
         if any(spelled[own.casefold()] != own for own in found):
             rows[name] = rows[name].map({own: spelled[own.casefold()] for own in found})
     return spelled
@@ -114,6 +115,17 @@ def _without_duplicates(rows: pd.DataFrame, gathered: Gathered) -> pd.DataFrame:
         # The tool's own id decides. Of two exports, the one given later holds any revision.
         known = rows[IDENTITY] != ""
         keys = rows[[IDENTITY, "dimension", "_pair"]]
+        if "time" in rows:  # two installations of a tool hand out the same ids
+            keys = keys.assign(time=rows["time"].dt.floor("s"))
+        # One export may call a rater by number and another by address.
+        copies = known & keys.duplicated(keep=False)
+        last = (
+            rows["rater"][copies]
+            .groupby([keys[name][copies] for name in keys], dropna=False)
+            .transform("last")
+        )
+        if "time" in rows and rows["time"].nunique() > 1:
+            rows["rater"] = rows["rater"].replace(dict(zip(rows["rater"][copies], last, strict=True)))
         again = keys.duplicated(keep="last") | rows[IDENTITY].isin(gathered.tally.rejected)
         duplicate = duplicate.mask(known, again)
     gathered.tally.counts.update((name, "duplicate") for name in rows["dimension"][duplicate])

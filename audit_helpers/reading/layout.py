@@ -74,7 +74,7 @@ def find_layout(flat: Flat, settings: Settings, elsewhere: Iterable[str] = ()) -
             layout.columns[name] = own
         elif not own:
             layout.off.add(name)
-    inputs = table.drop(columns=list(flat.answers or ()))
+    inputs = flat.inputs
     _find_rater(inputs, layout)
     add_by_name(inputs, layout)
     _find_bare_sides(inputs, layout)

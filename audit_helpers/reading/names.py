@@ -26,7 +26,7 @@ _SYNONYMS = {
     "session": "session_id session_number sitting",
     "timezone": "tz rater_timezone",
     "item": "item_id pair pair_id comparison_id",
-    "prompt": "instruction question query prompt_text user_prompt user_message input context prefix post",
+    "prompt": "instruction question query prompt_text user_prompt user_message input context prefix post text",
     "reference": "reference_answer reference_response",
     "dimension": "criterion criteria aspect attribute",
     "gold": "gold_label gold_choice gold_answer golden ground_truth correct_choice expected_choice",

@@ -34,7 +34,7 @@ _STATUSES = {
         ("skipped", "skip", "cancelled", "canceled", "discarded", "expired", "ignore"), "skipped"
     ),
     **dict.fromkeys(("rejected", "reject"), "rejected"),
-    **dict.fromkeys(("draft", "active", "in_progress", "in progress"), "draft"),
+    **dict.fromkeys(("draft", "in_progress", "in progress"), "draft"),
 }
 _SKIP_FLAGS = ("skipped", "is_skipped", "was_skipped", "was_cancelled")
 _STRENGTHS = {"tie": 0, "a1": 1, "a2": 2, "a3": 3, "b1": -1, "b2": -2, "b3": -3}

@@ -59,7 +59,8 @@ def _walk(folder: Path) -> Iterator[Path]:
             if not name.startswith((".", "__")) and not os.path.exists(Path(parent, name, "report.html"))
         )
         for name in sorted(names):
-            if not name.startswith((".", "~$")) and _suffix(name) in _SUFFIXES:
+            # Label Studio's storage export names each file by a bare number.
+            if not name.startswith((".", "~$")) and (_suffix(name) in _SUFFIXES or name.isdigit()):
                 yield Path(parent, name)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from audit_helpers.reading import names
+from audit_helpers.errors import InputError
+from audit_helpers.reading import limits, names
 from audit_helpers.reading.cells import as_object
 from audit_helpers.settings import Settings
 
@@ -31,6 +32,10 @@ class Flat:
     """The columns that raters filled in, if the format tells them from the rest."""
     sides_recorded: bool = True
     notes: tuple[str, ...] = ()
+
+    @property
+    def inputs(self) -> pd.DataFrame:
+        return self.table.drop(columns=list(self.answers or ()), errors="ignore")
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,8 @@ def records(batch: pd.DataFrame) -> Iterable[tuple[int, dict[str, Any]]]:
 
 
 def from_rows(rows: list[tuple[int, dict[str, Any]]]) -> pd.DataFrame:
+    if len(set().union(*(row for _, row in rows))) > limits.COLUMNS:
+        raise InputError(f"its records have over {limits.COLUMNS:,} different keys, which is the limit.")
     return pd.DataFrame([row for _, row in rows], index=[at for at, _ in rows], dtype=object)
 
 

@@ -1,0 +1,130 @@
+"""Argilla: records from the REST API, and the SDK's nested and flat exports."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.reading import names
+from audit_helpers.reading.cells import BadCell, as_list, as_object, cell_text
+from audit_helpers.reading.formats import rankings
+from audit_helpers.reading.formats.base import IDENTITY, REASON, Flat, Format, from_rows, has, records
+from audit_helpers.settings import Settings
+
+_COLUMNS = {"rater": "user_id", "time": "inserted_at", "status": ""}
+_REASONS = {"draft": "draft", "discarded": "skipped"}
+_SIDE = re.compile(r"\d{1,4}|[a-z]|left|right|first|second|third")
+_NO_TIMES = (
+    "Argilla's SDK exports no time for a response. Export the records through its REST API to get them."
+)
+
+
+def _recognises(batch: pd.DataFrame) -> bool:
+    return has(batch, "fields", "responses") or any(c.endswith(".responses.users") for c in batch.columns)
+
+
+def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
+    rows, questions, sides_recorded = [], {}, True
+    listed = defaultdict(list)
+    for at, record in records(batch):
+        fields = as_object(record.get("fields")) or {
+            name: cell for name, cell in record.items() if not re.search(r"\.(responses|suggestion)", name)
+        }
+        data = {"record_id": record.get("id")} | as_object(record.get("metadata")) | fields
+        responses = _responses(record)
+        rows += [(at, data | {REASON: "unlabelled"})] * (not responses)
+        for response in responses:
+            user = cell_text(response.get("user_id"))
+            row = data | {
+                "user_id": user,
+                "inserted_at": response.get("inserted_at"),
+                IDENTITY: cell_text(record.get("id")) and f"{cell_text(record.get('id'))} {user}",
+                REASON: _REASONS.get(cell_text(response.get("status")).strip().lower(), ""),
+            }
+            values = {
+                name: as_object(v).get("value") for name, v in as_object(response.get("values")).items()
+            }
+            ranked = {name: _ranks(value) for name, value in values.items() if _is_ranking(value)}
+            answers = {name: value for name, value in values.items() if name not in ranked}
+            for name, value in answers.items():
+                if isinstance(value, list) and not row[REASON]:
+                    listed[name].append(frozenset(map(cell_text, value)))
+                    answers[name] = " + ".join(map(cell_text, value))
+            if rankings.wanted(ranked, answers, settings) and not row[REASON]:
+                shown, in_order = _shown(at, fields, [values[name] for name in ranked])
+                sides_recorded &= in_order
+                pairs = rankings.as_pairs(at, row, shown, ranked)
+                answers = answers if len(pairs) == 1 else {}
+                rows += [(at, pair | answers) for _, pair in pairs]
+                questions |= ranked | answers
+            else:
+                rows.append((at, row | answers))
+                questions |= answers
+    _refuse_lost_ranks(listed, questions, settings)
+    timed = any(cell_text(row.get("inserted_at")) for _, row in rows if "user_id" in row)
+    return Flat(from_rows(rows), _COLUMNS, tuple(questions), sides_recorded, () if timed else (_NO_TIMES,))
+
+
+def _responses(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """A response for each user, in the REST API's shape. The SDK lists them by question instead."""
+    if by_user := as_list(record.get("responses")):
+        return list(map(as_object, by_user))
+    by_question = {
+        name: list(map(as_object, as_list(v))) for name, v in as_object(record.get("responses")).items()
+    }
+    for column in record:
+        if column.endswith(".responses"):
+            values, users, states = (as_list(record.get(column + end)) for end in ("", ".users", ".status"))
+            by_question[column.removesuffix(".responses")] = [
+                {"value": value, "user_id": user, "status": status}
+                for value, user, status in zip(values, users, states or [None] * len(users), strict=False)
+            ]
+    responses: dict[str, dict[str, Any]] = {}
+    for question, answers in by_question.items():
+        for answer in answers:
+            response = responses.setdefault(cell_text(answer.get("user_id")), answer | {"values": {}})
+            response["values"][question] = answer
+    return list(responses.values())
+
+
+def _is_ranking(value: Any) -> bool:
+    return any("value" in as_object(option) for option in as_list(value))
+
+
+def _ranks(value: Any) -> dict[str, float]:
+    ranks = {cell_text(o.get("value")): cell_text(o.get("rank")) for o in map(as_object, as_list(value))}
+    return {option: int(rank) for option, rank in ranks.items() if re.fullmatch(r"\d{1,6}", rank)}
+
+
+def _shown(at: int, fields: dict[str, Any], values: list[Any]) -> tuple[list[rankings.Shown], bool]:
+    """The options with their fields' texts, and whether their names (1, 2 or a, b) give the order shown."""
+    options = {cell_text(as_object(o).get("value")) for value in values for o in as_list(value)}
+    ends = {option: ("", *names.words(option))[-1] for option in options}
+    shown = []
+    for option in sorted(options, key=lambda o: (ends[o].zfill(4) if ends[o].isdigit() else ends[o], o)):
+        alike = [name for name in fields if names.words(name)[-1:] == [ends[option]]]
+        alike = [name for name in alike if "model" not in names.words(name)] or alike
+        field = names.find(fields, option) or (alike[0] if len(alike) == 1 else None)
+        if field is None and len(options) > 2:
+            raise BadCell(
+                at, f'no field holds the ranked option "{option[:40]}". Name the options after the fields.'
+            )
+        shown.append(rankings.Shown(option, fields[field] if field else None))
+    return shown, len(set(ends.values())) == len(ends) and all(map(_SIDE.fullmatch, ends.values()))
+
+
+def _refuse_lost_ranks(listed: dict[str, list[frozenset[str]]], questions: dict, settings: Settings) -> None:
+    """A question whose every answer lists all the same options is a ranking, not a multi-label question."""
+    mapped = names.find(questions, settings.columns.get("choice", ""))
+    for name, answers in listed.items():
+        if len(set(answers)) == 1 and len(answers[0]) > 1 and mapped in (None, name):
+            raise InputError(
+                f'the ranking "{name}" has no ranks. Argilla\'s SDK export drops them, so that every ranking would '
+                "read as a win for the first response. Export the records through the REST API "
+                "(GET /api/v1/datasets/ID/records?include=responses), or name another question with --map choice=NAME."
+            )
+
+
+FORMAT = Format("Argilla", _recognises, _flatten, naive_is_utc=True, reimports=True)
