@@ -54,9 +54,7 @@ def make_report(notebooks: Sequence[Path], parameters: Mapping[str, Any], out: P
                     file=sys.stderr,
                 )
 
-        short_names = {path.absolute(): path.name for path in inputs if path.name} | {
-            staging: out.resolve().name
-        }
+        short_names = {**_short_names(inputs), staging: out.resolve().name}
         shown = [_with_paths_replaced(notebook, short_names) for notebook in series]
         title = _replace_text(read_results(staging).get("title", ""), _spellings(short_names))
         page = render_page(shown, title=title, bundle=bundle.result())
@@ -72,6 +70,15 @@ def _executed_name(notebook: Notebook) -> str:
 def _paths(parameters: Mapping[str, Any]) -> list[Path]:
     groups = (value if isinstance(value, list | tuple) else [value] for value in parameters.values())
     return [item for group in groups for item in group if isinstance(item, Path)]
+
+
+def _short_names(paths: Sequence[Path]) -> dict[Path, str]:
+    return {
+        full: path.resolve().name if path.is_dir() else path.name
+        for path in paths
+        for full in (path.absolute(), path.resolve())
+        if full.name
+    }
 
 
 def _wrote_to_stderr(notebook: Notebook) -> bool:

@@ -94,7 +94,9 @@ def _published(out: Path) -> list[str]:
 
 
 def _is_input(path: Path, inputs: Sequence[Path]) -> bool:
-    return path.exists() and any(source.exists() and path.samefile(source) for source in inputs)
+    """Whether `path` is an input itself, or a file of a log that was given as a folder."""
+    present = [source for source in inputs if source.exists()]
+    return path.exists() and any(path.samefile(source) or path.parent.samefile(source) for source in present)
 
 
 def _move_all_or_none(moves: Sequence[tuple[Path, Path]]) -> None:

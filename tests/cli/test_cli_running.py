@@ -245,6 +245,14 @@ def test_init_records_what_it_worked_out_from_a_log():
     assert (settings.columns["rater"], settings.choices, settings.dimension) == ("who", {"N": "tie"}, "tone")
 
 
+def test_the_settings_that_init_works_out_read_the_log_the_same_way():
+    assert main(["init", "mine", "log.csv"]) == 0
+    settings = resolve_settings("mine/audit.toml")
+    assert settings.columns["rater"] == "worker"
+    assert main(["init", "again", "log.csv", "--config", "mine/audit.toml"]) == 0
+    assert resolve_settings("again/audit.toml") == settings
+
+
 def test_init_writes_nothing_for_a_log_it_cannot_read():
     assert main(["init", "mine", "missing.csv"]) == 2
     assert not Path("mine").exists()

@@ -39,7 +39,7 @@ class OpenReport:
         return len(figures)
 
 
-# Not for the whole session: while playwright runs it holds the event loop that a kernel's client needs.
+# Not for the whole session: while playwright runs it holds this thread's event loop.
 @pytest.fixture(scope="module")
 def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")

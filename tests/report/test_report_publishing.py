@@ -64,6 +64,12 @@ def test_a_fault_at_any_move_leaves_the_earlier_run_whole(tmp_path, monkeypatch,
     assert (tmp_path / MANIFEST).read_text() == manifest
 
 
+def test_files_of_a_log_given_as_a_folder_are_inputs(tmp_path):
+    run_writing(tmp_path, {"tables/a.csv": "1"})
+    with pytest.raises(InputError, match="is an input"):
+        run_writing(tmp_path, {"tables/a.csv": "2"}, inputs=[tmp_path / "tables"])
+
+
 def test_a_damaged_manifest_deletes_nothing(tmp_path):
     out = tmp_path / "out"
     outside = {"schema": 1, "files": ["../mine.txt", str(tmp_path / "mine.txt")]}
