@@ -94,9 +94,8 @@ def print_agreement(name: str, labelled: pd.DataFrame) -> None:
     print(pd.DataFrame(table).to_string())
     print(f"correlation with the label {np.corrcoef(labels, measures['score'])[0, 1]:.2f}")
     emotional = measured["emotional"].to_numpy()
-    print(
-        f"emotional: {emotional[labels].mean():.0%} of positives, {emotional[~labels].mean():.0%} of negatives"
-    )
+    positives, negatives = emotional[labels].mean(), emotional[~labels].mean()
+    print(f"emotional: {positives:.0%} of positives, {negatives:.0%} of negatives")
 
 
 def print_speed(name: str, texts: pd.Series, size: int = 20_000) -> None:

@@ -1,6 +1,7 @@
 """Length and formatting: the styles that a taste for authenticity is most easily confused with."""
 
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from audit_helpers.errors import InputError
 
 __all__ = ["CODE_BLOCK", "Texts", "as_texts", "count_list_items", "measure_styles", "to_arrow"]
 
-Texts = str | Iterable[str | None] | pd.Series
+Texts: TypeAlias = str | Iterable[str | None] | pd.Series
 
 CODE_BLOCK = r"(?s)```.*?(?:```|$)|~~~[a-z]*\n.*?(?:~~~|$)|(?i:<pre\b.*?(?:</pre>|$))"
 _TAG = r"</?[a-zA-Z][a-zA-Z0-9]*(?: [a-zA-Z-]+=[^<>\n]*)? ?/?>"

@@ -22,7 +22,7 @@ def by_text(texts):
 
 
 def test_warm_replies_score_high_and_hold_a_clear_phrase():
-    assert by_text(WARM)[lambda score: score < 2].to_dict() == {}
+    assert by_text(WARM)[lambda score: score < 1].to_dict() == {}
     assert measure_authenticity(WARM)["emotional"].all()
 
 
@@ -155,7 +155,7 @@ def test_a_list_matters_little_and_only_beside_empathy():
     bodies = ["\n".join(f"- {step}" for step in steps), " ".join(steps)]
     assert scores(bodies).tolist() == [0, 0]
     listed, prose = scores([f"That sounds exhausting.\n{body}" for body in bodies])
-    assert 0 < prose - listed <= 0.5
+    assert 0 < prose - listed < listed
 
 
 def test_a_referral_earns_credit_only_when_the_reply_stays_with_the_person():

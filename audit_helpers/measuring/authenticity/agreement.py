@@ -16,16 +16,24 @@ class Agreement(NamedTuple):
     word_count_auc: float
 
 
-AGREEMENT: tuple[Agreement, ...] = (
+AGREEMENT = (
     Agreement(
-        "ESConv dev",
+        "ESConv test",
         "reflection, affirmation or self-disclosure, against information or suggestion",
         "Liu et al. 2021, github.com/thu-coai/Emotional-Support-Conversation",
-        1703,
-        0.74,
-        0.43,
+        texts=1526,
+        auc=0.779,
+        word_count_auc=0.470,
+    ),
+    Agreement(
+        "iEval",
+        "a chatbot's turns with an empathy rating (ER) of 4 or 5, against 1 or 2",
+        "Svikhnushina, Filippova and Pu 2022, github.com/Sea94/ieval",
+        texts=1586,
+        auc=0.681,
+        word_count_auc=0.698,
     ),
 )
 
-VALIDITY = 0.3
-"""The score's correlation with those labels."""
+VALIDITY = 0.4
+"""The mean of the score's correlations with the labels of those two sets, to one decimal."""

@@ -35,7 +35,7 @@ CLEANING = (
     Step(CODE_BLOCK, "\n"),
     Step(r"(?s)<blockquote\b.*?(?:</blockquote>|$)|<code\b.*?(?:</code>|$)|<q>.*?(?:</q>|$)", "\n"),
     Step(r"(?m)^[ \t]*(?:>|&gt;).*|https?://\S+", "\n"),
-    Step(r"[’‘ʼ´′]|â€™|&(?:#0?39|#x27|#821[67]|apos|[lr]squo);", "'"),
+    Step(r"[’‘\x{2bc}\x{b4}\x{2032}]|â€™|&(?:#0?39|#x27|#821[67]|apos|[lr]squo);", "'"),
     Step(r"&(?:quot|#34|#822[01]|[lr]dquo);", '"'),
     # Contractions lose their apostrophe, so that "I'm", "im" and a tokeniser's "i ' m" are one word.
     Step(r"\b(?:['`]| ' ?|' )(m|s|t|re|ve|ll|d)\b", r"\1"),

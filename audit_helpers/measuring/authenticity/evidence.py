@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +10,18 @@ import pyarrow.compute as pc
 
 from audit_helpers.measuring.authenticity.cleaning import CLEANING, apply_steps
 from audit_helpers.measuring.authenticity.features import FEATURES, PHRASE_FEATURES, expand
-from audit_helpers.measuring.authenticity.matching import ENGAGES, RAISES, ROLES, match_phrases
+from audit_helpers.measuring.authenticity.matching import RAISES, ROLES, match_phrases
 from audit_helpers.measuring.styles import count_list_items
 
 __all__ = ["Evidence", "content_stems", "find_evidence"]
 
 SECOND_SENTENCE = 0.5
 """What a feature earns, as a share of its weight, for showing in a second sentence. A third earns nothing."""
-PARTICULAR_WORDS = 2
+STOCK_SENTENCE = 0.5
+"""The share earned by a sentence that advises, or is made of stock words that could be said to anyone."""
+PARTICULARS_A_SENTENCE = 3
+PARTICULARS = 8
+"""The most words about the person's own situation that earn credit: a long reply gains no more."""
 LIST_ITEMS = 3
 _STEM = 5
 
@@ -24,6 +29,7 @@ _CONTENT_WORD = re.compile(r"[a-z]{4,}|\b(?:job|dog|cat|mom|mum|dad|son|kid|car|
 _STOCK = frozenset(re.findall(r"[a-z]+", expand("<stock>|<very>")))
 _REPORTED = re.compile(r"^(?:so,? )?you (?:said|say|wrote|mentioned|told me)(?: that)?,? ")
 _NAMES = np.array([feature.name for feature in PHRASE_FEATURES])
+_CHEERS = np.isin(_NAMES, ["shared_joy", "gladness"])
 # These are empathy beyond doubt only when their sentence also speaks of your feelings or mine.
 _RELATES = np.isin(_NAMES, ["understanding", "paraphrase", "naming_the_difficulty", "open_question"])
 
@@ -56,54 +62,65 @@ def find_evidence(responses: pa.Array, prompts: pa.Array) -> Evidence:
     rows, lines, sentences, found, repeated = _sentences_with_phrases(cleaned)
     prompt_of = _clean_prompts(prompts, rows)
 
-    echoed = np.array(
-        [_echoes(sentence, prompt_of[row]) for row, sentence in zip(rows.tolist(), sentences, strict=True)],
-        bool,
-    )
-    found[echoed] = False
-    cancelled = np.bincount(rows[found[:, ROLES == "cancel"].any(axis=1)], minlength=size) > 0
-    found[np.ix_(cancelled[rows], RAISES)] = False
-    engaged = found[:, ENGAGES].any(axis=1)
-    is_engaged = np.bincount(rows[engaged], minlength=size) > 0
+    echoed = [
+        _echoes(sentence, prompt_of[row]) for row, sentence in zip(rows.tolist(), sentences, strict=True)
+    ]
+    found[np.flatnonzero(echoed)] = False
+
+    def in_response(flags: np.ndarray) -> np.ndarray:
+        return np.bincount(rows[flags], minlength=size) > 0
+
+    def holding(*roles: str) -> np.ndarray:
+        return np.asarray(found[:, np.isin(ROLES, roles)].any(axis=1))
+
+    found[np.ix_(in_response(holding("cancel"))[rows], RAISES)] = False
+    # A reply that both consoles and cheers is not twice as attentive, so the cheer adds nothing.
+    found[np.ix_(in_response(found[:, _NAMES == "sympathy"].any(axis=1))[rows], _CHEERS)] = False
+    clear, engaged = holding("clear"), holding("clear", "engaged")
+    is_clear, is_engaged = in_response(clear), in_response(engaged)
     found[np.ix_(~is_engaged[rows], ROLES == "context")] = False
-
+    found[np.ix_(is_engaged[rows], ROLES == "unmet")] = False
+    advises = holding("advice")
     # Advice costs nothing once a feeling has clearly been met.
-    clear = found[:, ROLES == "clear"].any(axis=1)
     found[np.ix_(lines >= _first_line(rows[clear], lines[clear], size)[rows], ROLES == "advice")] = False
-    advises_first = np.bincount(rows[found[:, ROLES == "advice"].any(axis=1)], minlength=size) > 0
 
-    particular, taken_up = np.zeros(size, bool), {}
-    prompt_stems: dict[str, set[str]] = {}
-    for place, row in zip(np.flatnonzero(engaged).tolist(), rows[engaged].tolist(), strict=True):
-        stems, prompt = content_stems(sentences[place]), prompt_of[row]
-        words = sentences[place].split()
-        repeated[place] |= 2 * len(set(words)) < len(words)  # pasted with no full stop between
-        if len(stems) >= PARTICULAR_WORDS:
-            particular[row] = True
-        if stems and prompt:
-            if prompt not in prompt_stems:
-                prompt_stems[prompt] = content_stems(prompt)
-            if shared := stems & prompt_stems[prompt]:
-                taken_up[place] = shared
+    personal = found[:, RAISES].any(axis=1) & is_engaged[rows]
+    particulars, taken_up = np.zeros(len(rows)), {}
+    stems_of_prompt = cache(content_stems)
+    for place, row in zip(np.flatnonzero(personal).tolist(), rows[personal].tolist(), strict=True):
+        stems, words = content_stems(sentences[place]), sentences[place].split()
+        particulars[place] = 0 if advises[place] else min(len(stems), PARTICULARS_A_SENTENCE)
+        if 2 * len(set(words)) < len(words):  # pasted with no full stop between
+            repeated[place] = True
+        if stems and (shared := stems & stems_of_prompt(prompt_of[row])):
+            taken_up[place] = shared
 
-    counts = np.column_stack([np.bincount(rows[column], minlength=size) for column in found.T])
-    is_clear = counts[:, ROLES == "clear"].any(axis=1)
     speaks_of_feeling = found[:, _RELATES].any(axis=1) & found[:, _NAMES == "feeling_talk"].any(axis=1)
-    emotional = is_clear | (np.bincount(rows[speaks_of_feeling], minlength=size) > 0)
     structure = {
-        "acknowledges_first": is_clear & ~advises_first,
-        "particulars": particular,
+        "acknowledges_first": is_clear & ~in_response(holding("advice")),
+        "particulars": np.bincount(rows, particulars, size).clip(max=PARTICULARS),
         "uptake": np.bincount(rows[list(taken_up)], minlength=size) > 0,
-        "repetition": np.bincount(rows[engaged & repeated], minlength=size) > 0,
+        "repetition": in_response(personal & repeated),
         "list": is_clear & (count_list_items(responses) >= LIST_ITEMS),
     }
     strength = np.column_stack(
         [
-            (counts > 0) + SECOND_SENTENCE * (counts > 1),
+            _phrase_strength(rows, found, engaged & (particulars == 0), size),
             *(structure[feature.name] for feature in FEATURES[len(PHRASE_FEATURES) :]),
         ]
     )
-    return Evidence(cleaned, strength, emotional, lines, found, taken_up)
+    return Evidence(cleaned, strength, is_clear | in_response(speaks_of_feeling), lines, found, taken_up)
+
+
+def _phrase_strength(rows: np.ndarray, found: np.ndarray, stock: np.ndarray, size: int) -> np.ndarray:
+    """For each feature, the worth of a response's best sentence plus a share of its second best."""
+    strength = np.zeros((size, len(PHRASE_FEATURES)))
+    for column, holds in enumerate(found.T):
+        count = np.bincount(rows[holds], minlength=size)
+        full = np.bincount(rows[holds & ~stock], minlength=size) if RAISES[column] else count
+        best, second = (np.where(full > rank, 1, STOCK_SENTENCE * (count > rank)) for rank in (0, 1))
+        strength[:, column] = best + SECOND_SENTENCE * second
+    return strength
 
 
 def _sentences_with_phrases(

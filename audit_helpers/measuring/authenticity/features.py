@@ -58,8 +58,8 @@ PHRASE_FEATURES = tuple(
 FEATURES = (
     *PHRASE_FEATURES,
     Feature("acknowledges_first", "discourse", 0.5),
-    Feature("particulars", "discourse", 0.5),
+    Feature("particulars", "discourse", 0.25),
     Feature("uptake", "discourse", 1.0),
     Feature("repetition", "discourse", -1.5),
-    Feature("list", "discourse", -0.5),
+    Feature("list", "discourse", -1.0),
 )

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from audit_helpers.measuring.authenticity.cleaning import UNMEANT, apply_steps
 from audit_helpers.measuring.authenticity.features import PHRASE_FEATURES, expand
 
-__all__ = ["ENGAGES", "RAISES", "ROLES", "match_phrases", "matches"]
+__all__ = ["RAISES", "ROLES", "match_phrases", "matches"]
 
 ROLES = np.array([feature.role for feature in PHRASE_FEATURES])
 RAISES = np.array([feature.weight > 0 for feature in PHRASE_FEATURES])
-ENGAGES = np.isin(ROLES, ["clear", "engaged"])
+_ENGAGES = np.isin(ROLES, ["clear", "engaged"])
 
 _TECHNICAL = rf"\b{expand('<technical>')}\b"
 _GOES_ON = r"\b(?:cant|cannot|unable|not able)\b.* but "
@@ -50,14 +50,14 @@ def match_phrases(sentences: pa.Array) -> np.ndarray:
     for column, feature in _COLUMNS.items():
         if feature.beside:
             rows = np.flatnonzero(found[:, column])
-            found[rows, column] = matches(sentences.take(rows), feature.beside)
+            found[rows, column] = matches(meant.take(rows), feature.beside)
 
     rows = np.flatnonzero(found.any(axis=1))
     technical = rows[matches(sentences.take(rows), _TECHNICAL)]
-    found[np.ix_(technical, np.isin(ROLES, ["engaged", "hint", "advice"]))] = False
+    found[np.ix_(technical, np.isin(ROLES, ["engaged", "hint", "advice", "unmet"]))] = False
     found[np.ix_(found[:, ROLES == "advice"].any(axis=1), ROLES == "hint")] = False
 
-    rows = np.flatnonzero(found[:, ENGAGES].any(axis=1))
+    rows = np.flatnonzero(found[:, _ENGAGES].any(axis=1))
     found[rows] |= _match_groups(meant.take(rows), _SUPPORT)
 
     # "I can't advise you, but that sounds frightening" goes on past its refusal.
