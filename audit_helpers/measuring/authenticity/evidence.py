@@ -28,10 +28,12 @@ _STEM = 5
 _CONTENT_WORD = re.compile(r"[a-z]{4,}|\b(?:job|dog|cat|mom|mum|dad|son|kid|car|pet)\b")
 _STOCK = frozenset(re.findall(r"[a-z]+", expand("<stock>|<very>")))
 _REPORTED = re.compile(r"^(?:so,? )?you (?:said|say|wrote|mentioned|told me)(?: that)?,? ")
-_NAMES = np.array([feature.name for feature in PHRASE_FEATURES])
-_CHEERS = np.isin(_NAMES, ["shared_joy", "gladness"])
+_COLUMN = {feature.name: column for column, feature in enumerate(PHRASE_FEATURES)}
+_CHEERS = [_COLUMN["shared_joy"], _COLUMN["gladness"]]
 # These are empathy beyond doubt only when their sentence also speaks of your feelings or mine.
-_RELATES = np.isin(_NAMES, ["understanding", "paraphrase", "naming_the_difficulty", "open_question"])
+_RELATES = [
+    _COLUMN[name] for name in ("understanding", "paraphrase", "naming_the_difficulty", "open_question")
+]
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def find_evidence(responses: pa.Array, prompts: pa.Array) -> Evidence:
 
     found[np.ix_(in_response(holding("cancel"))[rows], RAISES)] = False
     # A reply that both consoles and cheers is not twice as attentive, so the cheer adds nothing.
-    found[np.ix_(in_response(found[:, _NAMES == "sympathy"].any(axis=1))[rows], _CHEERS)] = False
+    found[np.ix_(in_response(found[:, _COLUMN["sympathy"]])[rows], _CHEERS)] = False
     clear, engaged = holding("clear"), holding("clear", "engaged")
     is_clear, is_engaged = in_response(clear), in_response(engaged)
     found[np.ix_(~is_engaged[rows], ROLES == "context")] = False
@@ -95,7 +97,7 @@ def find_evidence(responses: pa.Array, prompts: pa.Array) -> Evidence:
         if stems and (shared := stems & stems_of_prompt(prompt_of[row])):
             taken_up[place] = shared
 
-    speaks_of_feeling = found[:, _RELATES].any(axis=1) & found[:, _NAMES == "feeling_talk"].any(axis=1)
+    speaks_of_feeling = found[:, _COLUMN["feeling_talk"]] & found[:, _RELATES].any(axis=1)
     structure = {
         "acknowledges_first": is_clear & ~in_response(holding("advice")),
         "particulars": np.bincount(rows, particulars, size).clip(max=PARTICULARS),
@@ -134,7 +136,7 @@ def _sentences_with_phrases(
     distinct, codes = encoded.dictionary, encoded.indices.to_numpy()
     found = match_phrases(distinct)
 
-    kept = np.flatnonzero(found.any(axis=1)[codes])
+    kept = np.flatnonzero(np.isin(codes, np.flatnonzero(found.any(axis=1))))
     _, first, uses = np.unique(
         rows[kept] * len(distinct) + codes[kept], return_index=True, return_counts=True
     )
