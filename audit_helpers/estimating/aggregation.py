@@ -88,9 +88,11 @@ def amplification(weights: np.ndarray, likeness: float, tie_rate: float) -> floa
     shape = (1 / likeness - 1) / 2
     lean = special.betaincinv(shape, shape, (np.arange(64) + 0.5) / 64).clip(1e-9, 1 - 1e-9)
     votes = np.array(list(product((1, 0, -1), repeat=weights.shape[1])))
-    first, ties, second = ((votes == vote).sum(axis=1)[:, None] for vote in (1, 0, -1))
+    tally = np.column_stack([(votes == vote).sum(axis=1) for vote in (1, 0, -1)])
+    _, example, kind = np.unique(tally @ [100, 10, 1], return_index=True, return_inverse=True)
+    first, ties, second = tally[example].T[:, :, None]
     chance = tie_rate**ties * (1 - tie_rate) ** (first + second) * lean**first * (1 - lean) ** second
-    change = (chance * (first * (1 - lean) - second * lean)).mean(axis=1)
+    change = (chance * (first * (1 - lean) - second * lean)).mean(axis=1)[kind]
     label = np.sign(np.round(votes @ weights.T, 9)).mean(axis=1) / 2
     return float(label @ change / ((1 - tie_rate) * (lean * (1 - lean)).mean()))
 

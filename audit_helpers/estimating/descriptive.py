@@ -11,6 +11,7 @@ from scipy import stats
 
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.measures import is_taste, measure_rate, taste_term
+from audit_helpers.estimating.sensitivity import RewardModels
 from audit_helpers.measuring.log import Log
 
 COLUMNS = ["size", "value", "low", "high", "n"]
@@ -76,14 +77,21 @@ def _hedges(pingouin: Any, name: str, late: pd.Series, fresh: pd.Series) -> tupl
     return name, size, *interval, len(late)
 
 
-def paired_size(name: str, late: pd.Series, fresh: pd.Series) -> pd.DataFrame:
+def best_of_n_size(models: RewardModels, draws: int) -> pd.DataFrame:
+    """Hedges' g over prompts, of the style that best-of-N picks under the late model against the fresh one."""
+    if not models.rewards:
+        return pd.DataFrame(columns=COLUMNS)
+    fresh, late = (picked[draws] for picked in models.picks([draws]))
     with _pingouin() as pingouin:
-        return pd.DataFrame([_hedges(pingouin, name, late, fresh)], columns=COLUMNS).dropna()
+        row = _hedges(pingouin, f"Hedges' g over prompts, of what best-of-{draws} picks", late, fresh)
+    return pd.DataFrame([row], columns=COLUMNS).dropna()
 
 
 def panel_likeness(log: Log, raters: int) -> pd.DataFrame:
     """ICC(1,1) of the choices and of the states, on up to 300 items that have this many raters."""
     state = log.session_state
+    if state is None or raters < 2:
+        return pd.DataFrame(columns=COLUMNS)
     looks = log.tested[~log.tested["repeat"]].dropna(subset=[state])
     looks = looks.assign(seat=looks.groupby("item").cumcount())
     full = np.unique(looks.loc[looks["seat"] == raters - 1, "item"])[:MOST_ITEMS]

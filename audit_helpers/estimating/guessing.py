@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from audit_helpers.estimating.panel import Panel
 from audit_helpers.estimating.regression import Coefficient, Regression
 
 WEAK_INSTRUMENT = 10.0
@@ -40,46 +41,47 @@ class Guessing:
         return net, (0.0, 0.0)
 
 
-def measure_guessing(
-    regression: Regression,
-    lean: np.ndarray,
-    state: np.ndarray,
-    own_state: np.ndarray,
-    item: np.ndarray,
-    first_look: np.ndarray,
-    terms: np.ndarray,
-) -> Guessing:
-    """`lean` is the choice minus a half. `own_state` is the state net of its rater and of the states held
-    fixed, so that raters who were always careless do not count as tiring. `terms` are the side and gaps."""
-    state = state - state.mean()
-    if not regression.absorber.within_item:
-        regressor = state * (terms @ np.linalg.lstsq(terms, lean)[0])
-        return _bounded(lean, state, item, first_look, terms, regressor, 0.0)
-    regressor = state * regression.absorber.item_mean(lean)
-    instrument, own_noise = _instrument(lean, state, own_state, item, first_look)
-    plain, moved, instrument = regression.solve(np.column_stack([lean, regressor, instrument]))[1].T
+def measure_guessing(panel: Panel, regression: Regression, background: np.ndarray) -> Guessing:
+    """`background` is how far each rater's own tastes put their lean from the item's. Guessing shrinks that too."""
+    lean, item, state = panel.outcome, panel.item, panel.state - panel.state.mean()
+    if not panel.within_item:
+        terms = np.column_stack(list(panel.terms.values()))
+        return _bounded(panel, state * (terms @ np.linalg.lstsq(terms, lean)[0]), 0.0)
+    shared = state * regression.absorber.item_mean(lean)
+    regressor = shared + state * background
+    instrument, own_noise, own_state = _instrument(panel)
+    plain, moved, instrument = regression.solve(np.column_stack([lean, shared, instrument]))[1].T
     first_stage = instrument * moved - own_noise
     strength = first_stage.sum()
-    noise = (
-        np.bincount(item, first_stage - strength * instrument**2 / max(instrument @ instrument, 1e-12)) ** 2
-    ).sum()
+    expected = strength * instrument**2 / max(instrument @ instrument, 1e-12)
+    noise = (np.bincount(item, first_stage - expected) ** 2).sum()
     first_stage_f = strength**2 / noise if strength > 1e-9 and noise > 0 else 0.0
     if first_stage_f < WEAK_INSTRUMENT:
-        return _bounded(lean, state, item, first_look, terms, regressor, first_stage_f)
+        return _bounded(panel, regressor, first_stage_f)
     value = instrument @ plain / strength
-    influence = (instrument * plain - value * first_stage) / strength
+    # A residual holds the other raters' noise, as the instrument does. That cancels within an item, but
+    # would add up over a rater's day and pass for a shared shock.
+    variance = (np.bincount(item, plain**2) / np.maximum(np.bincount(item) - 1, 1))[item]
+    echo = own_state * variance / np.bincount(item)[item]
+    influence = (instrument * plain + echo - value * first_stage) / strength
     pull = Coefficient(float(value), influence, instrument / strength)
     return Guessing("measured", pull, (0.0, 0.0), regressor, plain - value * moved, first_stage_f)
 
 
-def _instrument(
-    lean: np.ndarray, state: np.ndarray, own_state: np.ndarray, item: np.ndarray, first_look: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _instrument(panel: Panel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each judgment, the sum over its item's other judgments of the two's difference in state times the
     mean lean of the rest. In closed form, so that the cost does not grow with the raters an item.
 
-    Also returns the part of instrument × regressor that is a judgment's own noise, met in both.
+    The state is the rater's own, so that raters who were always careless do not count as tiring. Also
+    returns the part of instrument × regressor that is one judgment's noise met in both, and that state.
     """
+    lean, item, first_look, state, own_state = (
+        panel.outcome,
+        panel.item,
+        panel.first_look,
+        panel.state,
+        panel.own_state(),
+    )
 
     def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(item, values * first_look)[item]
@@ -94,19 +96,13 @@ def _instrument(
     instrument = scale * ((raters - 1) * own * others + total(own * lean) - own * lean)
     reach = scale * ((raters - 1) * total(own * shown) - raters * own * shown)
     own_noise = reach * lean * (lean - others / (raters - 1)) / np.bincount(item)[item]
-    return instrument, own_noise
+    return instrument, own_noise, own * usable
 
 
-def _bounded(
-    lean: np.ndarray,
-    state: np.ndarray,
-    item: np.ndarray,
-    first_look: np.ndarray,
-    terms: np.ndarray,
-    regressor: np.ndarray,
-    first_stage_f: float,
-) -> Guessing:
+def _bounded(panel: Panel, regressor: np.ndarray, first_stage_f: float) -> Guessing:
     """Raters who guess agree less about whatever the styles do not explain, which limits the pull."""
+    lean, item, first_look, state = panel.outcome, panel.item, panel.first_look, panel.state
+    terms = np.column_stack(list(panel.terms.values()))
     styles = np.hstack([terms, terms * state[:, None]])
     rest = (lean - styles @ np.linalg.lstsq(styles, lean)[0]) * first_look
     raters = np.bincount(item, first_look)

@@ -1,6 +1,7 @@
 """The judgments that enter one model, as arrays."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -74,7 +75,7 @@ class Panel:
         self.terms = {name: column[keep] for name, column in columns.items()}
         self.held = {name: column[keep] for name, column in held.items()}
         self.outcome = outcome[keep]
-        self._absorbers, self._rows = _absorbers(log), np.packbits(keep).tobytes()
+        self._built, self._rows = _built_parts(log), np.packbits(keep).tobytes()
         self._require_enough(terms[0])
         if terms == ("agreement",) and self.within_item:
             # Two raters' agreement with each other cancels from their difference, and dilutes it.
@@ -85,7 +86,15 @@ class Panel:
         shared = {
             name: judgments[name].to_numpy()[keep] for name in ("day", f"{state}_group") if name in judgments
         }
-        self.clusters = Clusters(self.item, self.rater, shared, self.within_item)
+        self.clusters = self._shared(
+            tuple(shared), lambda: Clusters(self.item, self.rater, shared, self.within_item)
+        )
+
+    def _shared(self, key: tuple, build: Callable[[], Any]) -> Any:
+        key = (key, self.within_item, self._rows)
+        if key not in self._built:
+            self._built[key] = build()
+        return self._built[key]
 
     def _require_enough(self, measure: str) -> None:
         if len(self.item) < FEWEST_JUDGMENTS or self.rater.max() + 1 < FEWEST_RATERS:
@@ -114,10 +123,8 @@ class Panel:
         if "raters" not in self.holding:
             columns |= {("always", term): values for term, values in self.terms.items()}
             own = own[:, :0]
-        key = (tuple(self.terms) * self.of_tastes, own.shape[1], self.within_item, self._rows)
-        if key not in self._absorbers:
-            self._absorbers[key] = Absorber(self.item, self.rater, own, self.within_item)
-        absorber = self._absorbers[key]
+        key = (tuple(self.terms) * self.of_tastes, own.shape[1])
+        absorber = self._shared(key, lambda: Absorber(self.item, self.rater, own, self.within_item))
         if self.within_item and "side" in self.terms:
             # Where sides are shuffled, the side's pull differs by item, and would pass for a change if close calls came late.
             columns["item's mean", "side"] = absorber.item_mean(self.state) * self.terms["side"]
@@ -149,8 +156,8 @@ class Panel:
 
 
 @once_per_log
-def _absorbers(log: Log) -> dict[tuple, Absorber]:
-    """Models along different states mostly use the same rows, and so the same absorber."""
+def _built_parts(log: Log) -> dict[tuple, Any]:
+    """Models along different states mostly use the same rows, and so the same absorber and clusters."""
     return {}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, log_expit
 
 from audit_helpers.measuring.gaps import gap_scale, missing_for_style, raw_gap
 from audit_helpers.measuring.log import Log
@@ -72,7 +72,7 @@ def pair_features(log: Log, embed: Embedder = embed_words) -> PairFeatures:
     if with_texts:
         texts = log.pairs.set_index("pair_key").loc[rows["pair_key"]]
         response, distinct = pd.factorize(pd.concat([texts["first"], texts["second"]]))
-        vectors = np.asarray(embed(list(distinct)), dtype=float)[response].reshape(2, len(rows), -1)
+        vectors = np.asarray(embed(distinct.tolist()), dtype=float)[response].reshape(2, len(rows), -1)
         spread = np.sqrt(((vectors[0] - vectors[1]) ** 2).mean(axis=0))
         vectors = vectors[:, :, spread > 1e-9] / spread[spread > 1e-9]
         first, second = np.hstack([first, vectors[0]]), np.hstack([second, vectors[1]])
@@ -107,7 +107,7 @@ def fit_bradley_terry(
 
     def loss(coefficients: np.ndarray) -> float:
         reward = gaps @ coefficients
-        return (weights * (np.logaddexp(0, reward) - labels * reward)).sum() + penalty @ coefficients**2 / 2
+        return (weights * (-log_expit(-reward) - labels * reward)).sum() + penalty @ coefficients**2 / 2
 
     coefficients = np.zeros(gaps.shape[1]) if start is None else start
     current = loss(coefficients)
@@ -118,7 +118,7 @@ def fit_bradley_terry(
         while (tried := loss(coefficients + step)) > current + 1e-9:
             step /= 2
         coefficients, current = coefficients + step, tried
-        if np.abs(step).max() < 1e-4:
+        if np.abs(step).max() < 0.02:  # Newton's error is then about the step squared
             break
     return coefficients, hessian
 

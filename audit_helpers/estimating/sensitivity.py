@@ -40,12 +40,17 @@ class RewardModels:
     features: PairFeatures | None = None
     rewards: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
 
+    def picks(self, draws: Sequence[int]) -> list[pd.DataFrame]:
+        """For each model, the style of its pick: a row a prompt and a column for each N."""
+        return [
+            best_of_n(self.features, rewards, self.style, draws) for rewards in self.rewards if self.features
+        ]
+
     def best_of_n(self, draws: Sequence[int] = (1, 2, 4, 8, 16)) -> pd.DataFrame:
         """The style of what each model picks. The interval is over prompts, and leaves out training noise."""
         rows = []
-        for labels, rewards in zip(LABELS, self.rewards, strict=False):
-            assert self.features is not None
-            for n, picked in best_of_n(self.features, rewards, self.style, draws).items():
+        for labels, picks in zip(LABELS, self.picks(draws), strict=False):
+            for n, picked in picks.items():
                 margin = 1.96 * picked.sem()
                 rows.append((labels, n, picked.mean(), picked.mean() - margin, picked.mean() + margin))
         return pd.DataFrame(rows, columns=["labels", "n", "estimate", "low", "high"])

@@ -112,12 +112,14 @@ def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) 
         raise Untestable(
             "Raters' own habits and the pairs explain every choice, so nothing is left to change."
         )
-    guessing = None
-    if panel.of_tastes and "guessing" in holding:
-        gaps = np.column_stack(list(panel.terms.values()))
-        guessing = measure_guessing(
-            regression, outcome, panel.state, panel.own_state(), panel.item, panel.first_look, gaps
-        )
+    held = regression.raw @ (coefficients * [along != state for along, _ in regression.names])
+    background = (
+        held + regression.absorber.rater_part((outcome - regression.raw @ coefficients)[:, None])[:, 0]
+    )
+    background -= regression.absorber.item_mean(background)
+    guessing = (
+        measure_guessing(panel, regression, background) if panel.of_tastes and "guessing" in holding else None
+    )
     effects, influence = {}, {}
     for term in terms:
         if regression.can_estimate((state, term)):
@@ -127,10 +129,6 @@ def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) 
             effect = panel.effect(term, found, regression.inflation, allowance)
             if effect.uncertainty.half_width() < 100:  # or it says nothing
                 effects[term], influence[term] = effect, pd.Series(found.influence, panel.index)
-    held = regression.raw @ (coefficients * [along != state for along, _ in regression.names])
-    background = (
-        held + regression.absorber.rater_part((outcome - regression.raw @ coefficients)[:, None])[:, 0]
-    )
     used = {
         "raters",
         *terms,
@@ -142,7 +140,7 @@ def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) 
         influence,
         tuple(name for name in (*CONTROLS, "hour") if name in holding and name in used),
         guessing.method if guessing else None,
-        pd.Series(background - regression.absorber.item_mean(background), panel.index),
+        pd.Series(background, panel.index),
     )
 
 

@@ -1,6 +1,7 @@
 """A log: judgments that have been read, scored, oriented and placed in their sessions."""
 
 import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
@@ -62,7 +63,8 @@ class Log:
     @cached_property
     def tested(self) -> pd.DataFrame:
         """The judgments that tests use."""
-        return self.judgments[self.judgments["left_out"] == ""]
+        usable = self.judgments["left_out"] == ""
+        return self.judgments if usable.all() else self.judgments[usable]
 
     @property
     def session_state(self) -> str | None:
@@ -76,6 +78,14 @@ class Log:
     @property
     def built_in_score(self) -> bool:
         return "emotional_first" in self.every_dimension
+
+    @property
+    def planted(self) -> dict[str, float]:
+        """The simulator's planted effects, if the log says what they were."""
+        try:
+            return {name: value for name, value in json.loads(self.simulated).items() if type(value) is float}
+        except (ValueError, AttributeError):
+            return {}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -142,8 +152,10 @@ def build_log(reading: Reading, pairs: pd.DataFrame, settings: Settings) -> Log:
     if "session" in plain:
         judgments["declared_session"] = _in_natural_order(plain["session"])
     judgments = _with_states(judgments, settings.session_gap)
-    in_order = judgments.sort_values([name for name in ("career", "side", "first") if name in judgments])
-    judgments["repeat"] = in_order.duplicated(["dimension", "rater", "item"])
+    look = ["dimension", "rater", "item"]
+    recurring = judgments[judgments.duplicated(look, keep=False)]
+    in_order = recurring.sort_values([name for name in ("career", "side", "first") if name in judgments])
+    judgments["repeat"] = in_order.duplicated(look).reindex(judgments.index, fill_value=False)
     marks = plain["simulated"].dropna().unique() if "simulated" in plain else []
     return Log(
         every_dimension=judgments,

@@ -71,7 +71,9 @@ def _from_clock(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
         utc_offset=_column(judgments, "utc_offset"),
     )
     work["opened"] = work.groupby(["rater", "declared"])["submitted"].transform("min")
-    work = work.sort_values(["rater", "opened", "declared", "submitted", "order", "item"])
+    work = work.iloc[
+        np.lexsort([work[key] for key in ("item", "order", "submitted", "declared", "opened", "rater")])
+    ]
     rater, submitted = work["rater"].to_numpy(), work["submitted"].to_numpy()
     pause = np.diff(submitted, prepend=submitted[0])
     new_session = _starts(rater, work["declared"].to_numpy())

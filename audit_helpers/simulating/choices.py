@@ -38,7 +38,7 @@ class Raters:
             day = work["day"].to_numpy()
             hit, jump = rng.uniform(9, 11, day.max() + 1)[day], rng.normal(0, 0.6, day.max() + 1)[day]
             taste += jump * (np.abs(hour - hit) < 0.5)
-        merit = work["quality"].to_numpy() * (0.15 if world.low_agreement else 1.0)
+        merit = work["quality"].to_numpy() * world.merit
         self._steady = merit + 0.1 + 0.2 * side + taste * self.gap + (0.25 + 0.15 * length) * self.length
         self._steady += (0.15 + 0.1 * formatting) * work["formatting"].to_numpy()
         self._careless = 0.1 * expit(care) + 0.5 * expit(2 * stamina - 1) * world.long_session_careless
@@ -80,8 +80,9 @@ class Raters:
             self._logits[state] = logits
             return self.change_in_win_rate(state) - points
 
-        if error(-20) > 0 or error(20) < 0:
+        limit = points / 2
+        if error(limit) * points < 0:
             raise InputError(
                 f"A change of {points:g} points with {state} does not fit this log. Plant a smaller one."
             )
-        self._logits[state] = optimize.brentq(error, -20, 20, xtol=1e-3)
+        self._logits[state] = optimize.brentq(error, 0, limit, xtol=5e-3)

@@ -69,6 +69,8 @@ def assign_items(world: World, work: pd.DataFrame, rng: np.random.Generator) -> 
     item, rater = np.arange(len(work)) // world.raters_per_item, work["rater"].to_numpy()
     for _ in range(30):
         twice = np.flatnonzero(pd.Index(item * world.raters + rater[order]).duplicated())
+        if not len(twice):
+            break
         nearby = (twice + rng.integers(-60, 60, len(twice))).clip(0, len(work) - 1)
         swapping = np.union1d(twice, nearby)
         order[swapping] = order[swapping[np.argsort(swapping + rng.normal(0, 60, len(swapping)))]]

@@ -27,7 +27,8 @@ class World:
     one_session: bool = False
     shared_conditions: bool = False
     """An item's raters reach it at about the same point of their sessions."""
-    low_agreement: bool = False
+    merit: float = 1.6
+    """How strongly helpfulness decides a choice. At 1.6, two raters who both pick a side agree about 73% of the time."""
 
     long_session_taste: bool = False
     """Raters who work long sessions always had another taste."""
@@ -80,7 +81,7 @@ WORLDS = {
     "tired-side": World(tired_side=True),
     "tired-ties": World(tired_ties=True),
     "long-session-careless": World(long_session_careless=True),
-    "weak-agreement-guessing": World(low_agreement=True, guessing=True),
+    "weak-agreement-guessing": World(merit=0.15, guessing=True),
     "one-session": World(one_session=True, raters=120),
     "quitting": World(quitting=True),
     "slow-choices": World(slow_choices=True),
@@ -88,6 +89,7 @@ WORLDS = {
     "busy-taste": World(busy_taste=True),
     "combined": COMBINED,
     "shift": World(shift=-7),
+    "shift-low-agreement": World(shift=-7, merit=1.0),
     "shift-in-favour": World(shift=7),
     "shared-shift": World(shift=-7, shared_conditions=True),
     "combined-and-shift": replace(COMBINED, shift=-7),

@@ -1,0 +1,169 @@
+"""What the notebooks of one audit share: the log, and the findings that each has saved."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from IPython.display import display
+
+from audit_helpers.bundled import data_file
+from audit_helpers.config import resolve_settings
+from audit_helpers.measuring.loading import load_with
+from audit_helpers.measuring.log import Log
+from audit_helpers.predictions.auditing import Audit, find, find_in_other_dimensions
+from audit_helpers.predictions.finding import CLAIMS, Finding, Verdict, plain
+from audit_helpers.reading.files import list_files
+from audit_helpers.reading.safe_csv import write_csv
+from audit_helpers.report import views
+from audit_helpers.report.chart_output import enable_charts
+from audit_helpers.report.provenance import describe_run
+from audit_helpers.settings import Settings
+
+__all__ = ["Study", "open_study"]
+
+FINDING_FORMAT = 1
+# Settings that notebooks may differ in without reading the log again.
+_ANALYSIS = ("smallest_effect", "style", "random_order", "seed", "dimensions")
+_logs: dict[str, Log] = {}
+_saved_by_this_kernel: set[str] = set()
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    log: Log
+    out_dir: Path
+
+    @property
+    def settings(self) -> Settings:
+        return self.log.settings
+
+    def save(self, finding: Finding) -> Finding:
+        """Keep a notebook's finding for the conclusion, stamped with the data and settings that made it."""
+        stored = {"format": FINDING_FORMAT, "data": self.log.fingerprint, "settings": _stamp(self.settings)}
+        text = json.dumps(stored | {"finding": asdict(finding)})
+        _write(self.out_dir / "findings" / f"{finding.prediction}.json", text)
+        _saved_by_this_kernel.add(text)
+        if finding.verdict is Verdict.NOT_TESTABLE:
+            self.end_section(finding)
+        return finding
+
+    def end_section(self, reason: Any) -> None:
+        """In the report, this notebook shrinks to `reason`."""
+        display(reason, metadata={"rater_audit": {"ends_section": True}})
+
+    def save_table(self, name: str, table: pd.DataFrame | None) -> None:
+        """Write tables/NAME.csv, unless there is nothing in it."""
+        if table is not None and len(table):
+            (self.out_dir / "tables").mkdir(parents=True, exist_ok=True)
+            marked = table.assign(simulated=bool(self.log.simulated))
+            write_csv(marked, self.out_dir / "tables" / f"{name}.csv")
+
+    def save_results(self, name: str, results: Any) -> None:
+        """Keep a further section's results. They stand under `name` in results.json."""
+        text = json.dumps(
+            {
+                "format": FINDING_FORMAT,
+                "data": self.log.fingerprint,
+                "settings": _stamp(self.settings),
+                "results": plain(results),
+            }
+        )
+        _write(self.out_dir / "findings" / "sections" / f"{name}.json", text)
+        _saved_by_this_kernel.add(text)
+
+    def gather(self) -> Audit:
+        """The saved findings. Any that is missing, or was made from other data or settings, is computed anew."""
+        saved = {}
+        for name in CLAIMS:
+            path = self.out_dir / "findings" / f"{name}.json"
+            if stored := self._current(path):
+                saved[name] = Finding.from_dict(stored["finding"])
+            elif path.exists():
+                display(
+                    views.note(
+                        f"The saved finding for {name} came from other data or settings, so it was computed anew."
+                    )
+                )
+        missing = [name for name in CLAIMS if name not in saved]
+        found = saved | (find(self.log, missing) if missing else {})
+        return Audit(self.log, {name: found[name] for name in CLAIMS}, find_in_other_dimensions(self.log))
+
+    def publish(self, result: Audit) -> None:
+        """Write results.json, and the tables of findings and effects."""
+        for name, table in result.tables().items():
+            self.save_table(name, table)
+        sections = {
+            path.stem: self._current(path) for path in sorted(self.out_dir.glob("findings/sections/*.json"))
+        }
+        results = result.to_dict() | describe_run(self.log)
+        results |= {
+            name: stored["results"] for name, stored in sections.items() if stored and name not in results
+        }
+        _write(self.out_dir / "results.json", json.dumps(results, indent=1, allow_nan=False))
+
+    def _current(self, path: Path) -> dict[str, Any] | None:
+        try:
+            text = path.read_text(encoding="utf-8")
+            stored = json.loads(text)
+        except (OSError, ValueError):
+            return None
+        # Within one run a notebook may have its own threshold. That is an edit, and is meant to reach the report.
+        same_settings = text in _saved_by_this_kernel or stored.get("settings") == _stamp(self.settings)
+        current = stored.get("format") == FINDING_FORMAT and stored.get("data") == self.log.fingerprint
+        return stored if current and same_settings else None
+
+
+def open_study(
+    log_path: str | Sequence[str] | None = None,
+    out_dir: str | None = None,
+    config: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Study:
+    """Read a log (the demo's if `log_path` is None), once for each kernel, and set up its display.
+
+    Settings come from `config`, then from those named here that are not None, then from `options`.
+    """
+    given = {name: value for name, value in settings.items() if value is not None} | dict(options or {})
+    resolved = resolve_settings(config, **given)
+    if log_path is None:
+        log_path = str(data_file("demo_log.parquet"))
+        resolved = replace(resolved, state=resolved.state or str(data_file("demo_state.csv")))
+    enable_charts()
+    views.enable_views()
+    paths = [str(path) for path in (log_path if isinstance(log_path, list | tuple) else [log_path])]
+    return Study(_load_once(paths, resolved), Path(str(out_dir or Path("out", "notebooks"))))
+
+
+def _load_once(paths: list[str], settings: Settings) -> Log:
+    files = [
+        *list_files(paths, settings),
+        *(Path(path) for path in (settings.state, settings.ratings) if path),
+    ]
+    changes = [
+        (str(file.absolute()), file.stat().st_mtime_ns, file.stat().st_size)
+        for file in files
+        if file.exists()
+    ]
+    reading = {name: value for name, value in asdict(settings).items() if name not in _ANALYSIS}
+    key = repr((paths, changes, reading))
+    if key not in _logs:
+        _logs.clear()
+        _logs[key] = load_with(paths, settings)
+    log = _logs[key]
+    return log if log.settings == settings else replace(log, settings=settings)
+
+
+def _stamp(settings: Settings) -> dict[str, Any]:
+    return json.loads(json.dumps(asdict(settings), default=str))
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text, encoding="utf-8")
+    os.replace(partial, path)

@@ -1,0 +1,199 @@
+"""Findings, the conclusion and the checks behind them."""
+
+import math
+
+import pandas as pd
+from IPython import get_ipython
+from markupsafe import Markup
+
+from audit_helpers.estimating.aggregation import Aggregation
+from audit_helpers.estimating.descriptive import change_of_pace
+from audit_helpers.estimating.design import WITHIN_ITEM
+from audit_helpers.estimating.sensitivity import RewardModels
+from audit_helpers.estimating.shift import Shift
+from audit_helpers.measuring.log import Log
+from audit_helpers.predictions import wording
+from audit_helpers.predictions.auditing import Audit
+from audit_helpers.predictions.finding import Finding
+from audit_helpers.report.views.elements import View, definitions, note, span, table
+
+_BEFORE_THE_CHART = 1
+_CONTROLS = {
+    "raters": "each rater's own habits",
+    "side": "a drift toward one side",
+    "session": "time in the session",
+    "hour": "the hour of day",
+    "guessing": "guessing",
+    "practice": "practice",
+}
+_GUESSING = {
+    "measured": "Guessing was measured from each pair's other raters.",
+    "bounded": "Guessing could only be bounded, from how well late raters agree, and the interval allows for that.",
+    "assumed": "Guessing could not be measured, so the interval allows for half of late judgments being blind.",
+}
+
+
+def enable_views() -> None:
+    """Show results well as the last line of a cell."""
+    shell = get_ipython()
+    if shell is not None and shell.display_formatter is not None:
+        html = shell.display_formatter.formatters["text/html"]
+        html.for_type(Finding, lambda found: finding(found)._repr_html_())
+        html.for_type(
+            Audit, lambda result: (headline(result) + answers(result) + actions(result))._repr_html_()
+        )
+        html.for_type(
+            Shift,
+            lambda shift: (
+                table(shift.table(), digits=2) or note(*set(shift.missing.values()))
+            )._repr_html_(),
+        )
+
+
+def finding(found: Finding) -> View:
+    skipped = "".join(
+        f" {wording.capitalised(wording.measure_name(name))} was not tested: {reason[0].lower()}{reason[1:].partition('. ')[0].rstrip('.')}."
+        for name, reason in found.not_tested
+    )
+    box = Markup('<blockquote class="finding {}"><p><strong>{}.</strong> {}</p>{}</blockquote>')
+    small = Markup('<p class="aside">{}</p>').format(skipped.strip()) if skipped else ""
+    return View(box.format(found.verdict, found.verdict.label, found.summary, small))
+
+
+def headline(result: Audit) -> View:
+    conclusion, log = result.conclusion, result.log
+    title = Markup('<p class="headline {}">{}</p>').format("shift" * conclusion.shift, conclusion.headline)
+    if not log.simulated:
+        return View(title)
+    effects = {
+        "shift": "through a session",
+        "stress_effect": "with stress",
+        "afternoon_shift": "in the afternoon",
+    }
+    planted = [
+        f"{wording.signed(log.planted[key])} points {when}"
+        for key, when in effects.items()
+        if log.planted.get(key)
+    ]
+    truth = (
+        f" Planted in the taste for authenticity: {wording.listed(planted) or 'no shift'}."
+        if log.planted
+        else ""
+    )
+    return View(
+        Markup('<p class="simulated"><strong>Simulated data.</strong> No real raters.{}</p>').format(truth)
+        + title
+    )
+
+
+def answers(result: Audit) -> View:
+    """Whether there is a shift."""
+    return note(*(answer for _, answer in result.conclusion.answers[:_BEFORE_THE_CHART]))
+
+
+def actions(result: Audit) -> View:
+    """The rest of the conclusion, down to what to do next."""
+    return definitions(result.conclusion.answers[_BEFORE_THE_CHART:])
+
+
+def verdicts(result: Audit) -> View | None:
+    rows = [
+        (
+            f"{found.prediction} {found.claim}",
+            Markup('<span class="verdict {}">{}</span>').format(found.verdict, found.verdict.label),
+            found.estimate,
+            found.ci and span(*found.ci),
+            None if found.p is None else "< 0.001" if found.p < 0.001 else f"{found.p:.3f}",
+            found.design and found.design.replace("_", " "),
+        )
+        for found in result.predictions.values()
+    ]
+    return table(
+        pd.DataFrame(
+            rows, columns=["Prediction", "Verdict", "Points", "95% interval", "Adjusted p", "Design"]
+        )
+    )
+
+
+def method(shift: Shift, measure: str | None) -> View | None:
+    """How one effect of a shift was estimated."""
+    if measure not in shift.models:
+        return None
+    model, effect = shift.models[measure], shift.effects[measure]
+    within = effect.design == WITHIN_ITEM
+    held = [_CONTROLS.get(name) or wording.measure_name(name) for name in model.holding if name != measure]
+    raters = effect.uncertainty.effective_raters
+    return note(
+        f"The estimate for {wording.measure_name(measure)} compares {'raters of the same pair' if within else 'different pairs'},",
+        f"over {effect.judgments:,} judgments.",
+        f"It holds fixed {wording.listed(held)}." if held else "",
+        _GUESSING.get(model.guessing or "", ""),
+        f"Raters did unequal shares of the work, so they count as about {raters:.0f} equal ones.",
+    )
+
+
+def balance(shift: Shift) -> View | None:
+    """Only where different pairs are compared."""
+    if shift.design is None or shift.design.balance is None:
+        return None
+    checked = shift.design.balance
+    if checked.empty:
+        return note("The log holds no texts, scores or models to check the order against.")
+    shown = checked.assign(feature=checked["feature"].map(wording.capitalised))
+    names = ["What the pairs are like", "Change, fresh to late (SD)", "p", "Balanced"]
+    return table(shown.set_axis(names, axis=1), digits=2)
+
+
+def sizes(standardised: pd.DataFrame) -> View | None:
+    if standardised.empty:
+        return None
+    rows = [
+        (size, value, span(low, high, 2), n)
+        for size, value, low, high, n in standardised.itertuples(index=False)
+    ]
+    shown = pd.DataFrame(rows, columns=["Standardised size (descriptive)", "Value", "95% interval", "n"])
+    return table(shown, digits=2)
+
+
+def pace(log: Log) -> View | None:
+    if (change := change_of_pace(log)) is None:
+        return None
+    percent, low, high = change
+    return note(
+        f"In the last third of their sessions, the time that raters take over a judgment changes by {percent:+.0f}%",
+        f"(95% interval {span(low, high, 0)}). That is context: it is no change of preference.",
+    )
+
+
+def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:
+    if aggregation.effect is None or math.isnan(aggregation.state_likeness):
+        return None
+    likeness = aggregation.state_likeness
+    how = (
+        "mostly share their state"
+        if likeness > 0.5
+        else "partly share their state"
+        if likeness > 0.15
+        else "are well staggered"
+    )
+    collected = (
+        f"As collected, majority labels are off by about {wording.signed(aggregation.mean_bias)} points on average, against "
+        "raters at the start of a session. Staggering evens that bias across pairs, but the average stays."
+    )
+    return note(
+        f"The raters of one pair {how}: their states correlate at {likeness:z.2f}, where 1 is the same minute and 0 is chance.",
+        collected if finding.supported else "",
+    )
+
+
+def trained_models(models: RewardModels) -> View | None:
+    if models.table is None or models.effect is None:
+        return None
+    names = {
+        "labels": "Labels",
+        "items": "Pairs",
+        "mean_state": "Mean minute" if models.effect.state == "minutes" else "Mean position",
+        "accuracy": "Accuracy on unseen prompts (%)",
+        "spread": "Spread (logits)",
+    }
+    return table(models.table[list(names)].rename(columns=names))
