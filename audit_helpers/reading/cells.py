@@ -12,7 +12,7 @@ import pandas as pd
 from audit_helpers.errors import InputError
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—")
-"""What stands for nothing in a column of choices, numbers or times. Texts and ids are never missing by name."""
+"""What stands for nothing in a column of choices, numbers or times. Texts and ids stay as they are."""
 
 _WORDS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 
@@ -78,7 +78,9 @@ def is_missing(texts: pd.Series) -> pd.Series:
     return texts.str.lower().isin(MISSING)
 
 
-def as_number(cells: pd.Series, words: dict[str, int] | None = None) -> pd.Series:
+def as_number(
+    cells: pd.Series, decimal_comma: bool = False, words: dict[str, int] | None = None
+) -> pd.Series:
     """Floats, with a decimal point or comma. Yes and no are 1 and 0."""
     if cells.dtype.kind in "iufb":
         numbers = cells.astype(float)
@@ -87,7 +89,7 @@ def as_number(cells: pd.Series, words: dict[str, int] | None = None) -> pd.Serie
     original = as_text(cells)
     texts = original.str.lower().str.replace("−", "-").str.replace("[ \u00a0\u202f'’%]", "", regex=True)
     if texts.str.contains(",", regex=False).any():
-        texts = _with_decimal_point(texts, original)
+        texts = _with_decimal_point(texts, original, decimal_comma)
     numbers = pd.to_numeric(texts.where(texts.str.len() < 40), errors="coerce").astype(float)
     numbers = numbers.fillna(texts.map(_WORDS | (words or {})).astype(float))
     absent = is_missing(original) | (texts == "none")
@@ -95,11 +97,12 @@ def as_number(cells: pd.Series, words: dict[str, int] | None = None) -> pd.Serie
     return numbers
 
 
-def _with_decimal_point(texts: pd.Series, original: pd.Series) -> pd.Series:
+def _with_decimal_point(texts: pd.Series, original: pd.Series, decimal_comma: bool) -> pd.Series:
     either_way = texts.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
     plain = texts[~either_way]
     comma = plain.str.fullmatch(r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?").any()
     point = plain.str.fullmatch(r"[-+]?((\d*|\d{1,3}(,\d{3})+)\.\d+|\d{1,3}(,\d{3}){2,})").any()
+    comma = comma or (decimal_comma and not point)
     if comma == point:
         refuse_first(
             either_way & texts.str.contains(",", regex=False),
@@ -112,14 +115,22 @@ def _with_decimal_point(texts: pd.Series, original: pd.Series) -> pd.Series:
     return texts.mask(grouped, texts.str.replace(".", "").str.replace(",", "."))
 
 
-def as_seconds(cells: pd.Series, unit: float) -> pd.Series:
+def as_count(cells: pd.Series, decimal_comma: bool) -> pd.Series:
+    """Numbers that are expected to be whole, so that the mark in 1.000 or 1,000 is for thousands."""
+    texts = as_text(cells)
+    if texts.str.fullmatch(r"\d*|[1-9]\d{0,2}([.,]\d{3})+").all():
+        texts = texts.str.replace("[.,]", "", regex=True)
+    return as_number(texts, decimal_comma)
+
+
+def as_seconds(cells: pd.Series, unit: float, decimal_comma: bool) -> pd.Series:
     """Durations: numbers of `unit` seconds, clock readings such as 0:01:23, or numbers with a unit."""
     if cells.dtype.kind in "iuf":
         return as_number(cells) * unit
     texts = as_text(cells).str.lower()
     clock = texts.str.fullmatch(r"(\d{1,4} days? )?(\d{1,4}:)?\d{1,4}:\d\d(\.\d{1,9})?")
     worded = texts.str.fullmatch(r"(\d{1,7}(\.\d{1,9})? ?(h|m|min|s|sec|seconds?|minutes?|ms) ?)+")
-    seconds = as_number(texts.mask(clock | worded, "")) * unit
+    seconds = as_number(texts.mask(clock | worded, ""), decimal_comma) * unit
     if (clock | worded).any():
         spelled = texts.mask(texts.str.count(":") == 1, "0:" + texts).where(clock | worded)
         seconds = seconds.mask(clock | worded, pd.to_timedelta(spelled, errors="coerce").dt.total_seconds())

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
@@ -14,19 +15,21 @@ from audit_helpers.reading.cells import MISSING, BadCell, quoted
 # A meaning is a side with a strength ("a1" slightly, "a2" plainly, "a3" strongly), "tie", "skip" or "blank".
 _DECLARED = {"a": "a2", "b": "b2", "slightly-a": "a1", "slightly-b": "b1", "tie": "tie", "skip": "skip"}
 _SIDES = {"a": "a", "left": "a", "first": "a", "b": "b", "right": "b", "second": "b"}
-_NOUNS = frozenset(
-    "model response answer option text completion output summary assistant reply candidate system choice".split()
+_NOUNS = set(
+    names.words(
+        "model response answer option text completion output summary assistant reply candidate system choice"
+    )
 )
-_FILLERS = _NOUNS | set("is was the i better best prefer preferred wins win won side vote".split())
+_FILLERS = _NOUNS | set(names.words("is was the i better best prefer preferred wins win won side vote"))
 _STRENGTHS = {
-    **dict.fromkeys("slightly slight somewhat marginally weakly".split(), 1),
-    **dict.fromkeys("clearly much strongly significantly definitely far strong".split(), 3),
+    **dict.fromkeys(names.words("slightly slight somewhat marginally weakly"), 1),
+    **dict.fromkeys(names.words("clearly much strongly significantly definitely far strong"), 3),
 }
-_TIES = frozenset(
+_TIES = names.words(
     "tie tied tievote draw equal same both neither tiebothbad bothbad bothbadvote bothgood botharebad "
-    "botharegood equallygood equallybad aboutthesame aboutequal nopreference nodifference neutral".split()
+    "botharegood equallygood equallybad aboutthesame aboutequal nopreference nodifference neutral"
 )
-_SKIPS = frozenset("skip skipped ignore ignored cancelled canceled".split())
+_SKIPS = names.words("skip skipped ignore ignored cancelled canceled")
 _SYMBOLS = {"a>b": "a2", "a>>b": "a3", "b>a": "b2", "b>>a": "b3", "a<b": "b2", "a=b": "tie", "=": "tie"}
 
 
@@ -54,7 +57,7 @@ class Spellings:
             return None
         words = names.words(re.sub(r" than (\w+ )?[ab12]$", "", text))
         joined = "".join(words)
-        if re.search("[<>=?/&+!]", text):
+        if re.search("[<>=?/&+!]|^-|-$", text):
             return _SYMBOLS.get(text.replace(" ", ""))
         if joined in _TIES or joined in _SKIPS:
             return "tie" if joined in _TIES else "skip"
@@ -87,7 +90,7 @@ class Spellings:
 
 
 def _plain(answer: str) -> str:
-    text = " ".join(answer.casefold().replace("−", "-").split())
+    text = " ".join(unicodedata.normalize("NFKC", answer).casefold().replace("−", "-").split())
     return re.sub(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", text)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from audit_helpers.reading.cells import refuse_first
 from audit_helpers.reading.formats.base import IDENTITY
-from audit_helpers.reading.times import read_times
+from audit_helpers.reading.times import Times, read_times
 from audit_helpers.settings import Settings, is_timezone
 
 _IMPORT_RATE = 5
@@ -13,9 +13,9 @@ _IMPORT_RATE = 5
 
 
 def add_times(
-    rows: pd.DataFrame, column: str, settings: Settings, guesses: list[str], notes: list[str]
+    rows: pd.DataFrame, columns: dict[str, str], settings: Settings, guesses: list[str], notes: list[str]
 ) -> None:
-    """Replace the text in `time`, which the file calls `column`, and add `utc_offset` and `duration`."""
+    """Replace the text in `time` and add `utc_offset` and `duration`. `columns` is for errors."""
     zones = rows.get("timezone")
     if zones is not None:
         unknown = [zone for zone in zones.unique() if zone and not is_timezone(zone)]
@@ -23,28 +23,21 @@ def add_times(
             "which is no time zone. Use names such as Africa/Nairobi, or add --map timezone= to ignore it."
         )
         refuse_first(zones.isin(unknown), zones, problem)
-    # Work order settles the hour that a clock change repeats.
-    order = (
-        np.argsort(rows["order"].to_numpy(), kind="stable")
-        if "order" in rows and "session" not in rows
-        else slice(None)
-    )
-    stamps = [rows[name].iloc[order] for name in ("time", "started") if name in rows]
-    times = read_times(
-        pd.concat(stamps).rename(column),
-        settings,
-        None if zones is None else pd.concat([zones.iloc[order]] * len(stamps)),
-        pd.concat([rows["rater"].iloc[order] + "\n" * at for at in range(len(stamps))]),
-    )
+    work = rows[[name for name in ("rater", "time", "started", "timezone", "_utc") if name in rows]]
+    if "order" in rows and "session" not in rows:  # work order settles the hour that a clock change repeats
+        work = work.iloc[np.argsort(rows["order"].to_numpy(), kind="stable")]
+
+    def read(name: str) -> Times:
+        texts = work[name].rename(columns.get(name, name))
+        return read_times(texts, settings, work.get("timezone"), work["rater"], work["_utc"].to_numpy())
+
+    times = read("time")
     guesses += times.guesses
     notes += times.notes
-    rows["time"] = times.utc.iloc[: len(rows)]
-    rows["utc_offset"] = times.offset.iloc[: len(rows)]
-    if "started" in rows:
-        took = (rows["time"] - times.utc.iloc[len(rows) :]).dt.total_seconds()
-        rows["duration"] = (
-            rows["duration"].fillna(took.where(took >= 0)) if "duration" in rows else took.where(took >= 0)
-        )
+    rows["time"], rows["utc_offset"] = times.utc, times.offset
+    if "started" in rows and ("duration" not in rows or rows["duration"].isna().any()):
+        took = (rows["time"] - read("started").utc).dt.total_seconds()
+        rows["duration"] = rows.get("duration", took * np.nan).fillna(took.where(took >= 0))
     rows["_dated_only"] = not times.has_clock
 
 
@@ -70,9 +63,10 @@ def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> None:
         false = time.dt.floor("s").isin(time[burst].dt.floor("s")) & rows["_reimports"]
         if false.any():
             notes.append(
-                f"{false.sum():,} judgments carry the time of an import. They are counted, but in no session."
+                f"{false.mean():.1%} of judgments carry the time of an import. "
+                "They are counted, but in no session."
             )
     rows["time"] = time.mask(false)
     rows["utc_offset"] = rows["utc_offset"].where(rows["time"].notna())
-    if untimed := int(time.isna().sum()):
-        notes.append(f"{untimed:,} judgments have no time. They are counted, but in no session.")
+    if untimed := time.isna().mean():
+        notes.append(f"{untimed:.1%} of judgments have no time. They are counted, but in no session.")

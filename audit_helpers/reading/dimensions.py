@@ -13,14 +13,14 @@ from audit_helpers.reading.layout import Layout, flag, listed
 from audit_helpers.settings import Settings
 
 OVERALL = "overall"
-_QUALITIES = (
+_QUALITIES = names.words(
     "overall help harm safe honest truth accura correctness factual empath tone coheren fluen relevan "
     "quality clarity concis complete"
-).split()
+)
 # Columns of a and b that are not the rater's answer.
-_NOT_ANSWERS = frozenset(
-    "gold golden expected correct true side position shown displayed order first swapped flipped gpt llm model "
-    "judge auto predicted prediction majority consensus variant condition arm batch group version longer".split()
+_NOT_ANSWERS = names.words(
+    "gold golden expected correct true side position shown displayed order first swapped flipped gpt llm "
+    "model judge auto predicted prediction majority consensus variant condition arm batch group version"
 )
 
 
@@ -38,7 +38,9 @@ def find_choices(flat: Flat, layout: Layout, settings: Settings) -> None:
         for column in free
         if any(match_dimension(name, [_dimension_name(column)]) for name in declared)
     ]
-    likely = [column for column in unknown if column in asked or not _NOT_ANSWERS & set(names.words(column))]
+    likely = [
+        column for column in unknown if column in asked or set(names.words(column)).isdisjoint(_NOT_ANSWERS)
+    ]
     likely = [c for c in likely if c in asked or not _fixed_per_rater(table, c, layout)] or likely
 
     main = layout.columns.get("choice") or _named_choice(table, free, likely, layout)
@@ -46,9 +48,11 @@ def find_choices(flat: Flat, layout: Layout, settings: Settings) -> None:
         chosen = [main or likely[0]]
     elif main:
         strange = _unknown_answers(table[main], spellings) or set()
-        others = [c for c in likely if c != main and unknown[c] <= strange and not _is_generic(c)]
+        others = [c for c in likely if c != main and unknown[c] <= strange]
+        # Beside a named quality, a column called choice is the overall one; else it is a rival reading.
+        others = [c for c in others if not _is_generic(c) or _is_quality(main)]
         if _is_generic(main) and flat.answers is None:
-            others = [c for c in others if c in asked or any(word in names.key(c) for word in _QUALITIES)]
+            others = [c for c in others if c in asked or _is_quality(c)]
         chosen = [main, *others]
     else:
         chosen = likely or _only_answer(flat, free, asked)
@@ -79,6 +83,10 @@ def _is_generic(column: str) -> bool:
     return bool(names.named([column], (*names.synonyms("choice"), *names.WEAK_CHOICES)))
 
 
+def _is_quality(column: str) -> bool:
+    return any(word in names.key(column) for word in _QUALITIES)
+
+
 def _unknown_answers(cells: pd.Series, spellings: Spellings) -> set[str] | None:
     """The answers with no meaning, in a column of choices; None for any other column."""
     counts = as_text(cells.iloc[:: max(1, len(cells) // 2000)]).value_counts()
@@ -100,7 +108,7 @@ def _fixed_per_rater(table: pd.DataFrame, column: str, layout: Layout) -> bool:
     """As a rater's cohort A or B would be."""
     cells, raters = as_text(table[column]), as_text(table[layout.columns["rater"]])
     most = cells.groupby(raters.to_numpy()).nunique().max()
-    return most == 1 and cells.nunique() > 1 and len(table) >= 5 * raters.nunique()
+    return most == 1 and cells.nunique() > 1 and len(table) >= 4 * raters.nunique()
 
 
 def _named_choice(table: pd.DataFrame, free: list[str], likely: list[str], layout: Layout) -> str | None:
@@ -127,7 +135,8 @@ def _only_answer(flat: Flat, free: list[str], asked: list[str]) -> list[str]:
         return asked or free
     raise InputError(
         f"no column was found that says which response was preferred. Add {flag('choice', 'COLUMN')}, "
-        f"and --choice ANSWER=a and so on for its answers. The columns are: {listed(free or flat.table.columns)}."
+        f"and --choice ANSWER=a and so on for its answers. "
+        f"The columns are: {listed(free or flat.table.columns)}."
     )
 
 

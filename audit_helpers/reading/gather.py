@@ -21,8 +21,6 @@ Measure = Callable[[pd.DataFrame], pd.DataFrame]
 ROWS_A_FILE = 10**10
 """A row's label is its file's place times this, plus its row number."""
 
-_ZONELESS = r"^(\d{4}-\d\d-\d\d[T ][\d:.]+)$"
-
 
 @dataclass(frozen=True)
 class Source:
@@ -52,7 +50,9 @@ class Gathered:
         self.files.append(file)
         self.guesses += file.guesses
         for rows, format in self._batches(file):
-            self.parts.append(self._measured(rows).assign(_reimports=format.reimports))
+            self.parts.append(
+                self._measured(rows).assign(_reimports=format.reimports, _utc=format.naive_is_utc)
+            )
 
     def _batches(self, file: RawFile) -> Iterator[tuple[pd.DataFrame, Format]]:
         """A generator, so that a fault in `measure` is not taken for a fault in the file."""
@@ -74,9 +74,6 @@ class Gathered:
                 if layout is None:
                     continue
                 rows = plain_rows(flat.table, layout, self.settings, self.tally)
-                if format.naive_is_utc:
-                    for name in {"time", "started"} & set(rows.columns):
-                        rows[name] = rows[name].str.replace(_ZONELESS, r"\1Z", regex=True)
                 if not file.sha256:
                     digest.update(json.dumps(list(rows.columns)).encode())
                     hashed = pd.util.hash_pandas_object(rows.drop(columns=list(names.TEXTS), errors="ignore"))
@@ -85,6 +82,10 @@ class Gathered:
                     yield rows, format
         except InputError as error:
             raise file.locate(error) from None
+        except RecursionError:
+            raise InputError(
+                f"{file.name}: a cell is nested over {limits.NESTING} levels deep, which is the limit."
+            ) from None
         if layout is not None:
             self.layouts.append(layout)
         kind = (
@@ -105,6 +106,7 @@ class Gathered:
             self.tally.counts.update((None, reason) for reason in reasons)
             return None
         layout = find_layout(flat, self.settings, self.elsewhere)
+        layout.decimal_comma = self.files[-1].decimal_comma
         find_choices(flat, layout, self.settings)
         return layout
 

@@ -46,8 +46,7 @@ def join(gathered: Gathered, state: State | None) -> Reading:
             aside[reason] += count
         why = "; set aside: " + ", ".join(f"{n:,} {reason}" for reason, n in aside.items()) if aside else ""
         raise InputError(f"{files}: the log is empty. It holds no judgments{why}. Check the export.")
-    guesses = gathered.guesses + [guess for layout in gathered.layouts for guess in layout.guesses()]
-    notes = gathered.notes + [note for layout in gathered.layouts for note in layout.notes]
+    guesses, notes = gathered.guesses, gathered.notes
     rows = pd.concat(gathered.parts, ignore_index=True)
     gathered.parts.clear()
     for name in {"time", "started", IDENTITY, UNMOVED, *LABELS, *names.TEXTS} & set(rows.columns):
@@ -57,18 +56,19 @@ def join(gathered: Gathered, state: State | None) -> Reading:
         state.add_roster(rows)
     try:
         if "time" in rows:
-            column = next(layout.columns["time"] for layout in gathered.layouts if "time" in layout.columns)
-            add_times(rows, column, settings, guesses, notes)
+            columns = {name: own for layout in gathered.layouts for name, own in layout.columns.items()}
+            add_times(rows, columns, settings, guesses, notes)
     except BadCell as error:
         place, row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
         raise gathered.files[place].locate(BadCell(row, str(error))) from None
     rows = _without_duplicates(rows, gathered)
     if "time" in rows:
         drop_false_times(rows, notes)
+        _drop_false_sessions(rows, gathered)
     sizes = rows["dimension"].value_counts(sort=False).to_dict()
     try:
         _check_rankings(rows, notes)
-        primary = primary_dimension(sizes, spelled.get(_mapped_dimension(gathered).casefold()), settings)
+        primary = primary_dimension(sizes, spelled.get(names.fold(_mapped_dimension(gathered))), settings)
     except InputError as error:
         raise InputError(f"{files}: {error}") from None
     _drop_empty(rows)
@@ -87,8 +87,8 @@ def join(gathered: Gathered, state: State | None) -> Reading:
         set_aside=_set_aside(gathered, list(sizes), spelled),
         sources=(*gathered.sources, *([state.source] if state else [])),
         columns=_columns(gathered, primary),
-        guesses=tuple(dict.fromkeys(guesses)),
-        notes=tuple(dict.fromkeys(notes)),
+        guesses=tuple(dict.fromkeys([g for layout in gathered.layouts for g in layout.guesses()] + guesses)),
+        notes=tuple(dict.fromkeys(notes + [n for layout in gathered.layouts for n in layout.notes])),
         sides_recorded=sides_recorded,
     )
 
@@ -97,14 +97,14 @@ def _unify_spellings(rows: pd.DataFrame, gathered: Gathered, guesses: list[str])
     """Give names that differ only in letter case one spelling. Returns the dimensions' spellings."""
     for name in [n for n in ("rater", "team", "group", "session", "language", "dimension") if n in rows]:
         found = rows[name].value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-        spelled = {own.casefold(): own for own in found[::-1]}
+        spelled = {names.fold(own): own for own in found[::-1]}
         if len(spelled) < len(found):
-            guesses.append(f"Values of {name} that differ only in letter case were read as one.")
+            guesses.append(f"Values of {name} that differ only in case or typing were read as one.")
         if name == "dimension":
-            spelled |= {own.casefold(): own for own in (OVERALL, *gathered.settings.dimensions)}
-            spelled |= {own.casefold(): OVERALL for own in lone_columns(gathered.layouts, gathered.settings)}
-        if any(spelled[own.casefold()] != own for own in found):
-            rows[name] = rows[name].map({own: spelled[own.casefold()] for own in found})
+            spelled |= {names.fold(own): own for own in (OVERALL, *gathered.settings.dimensions)}
+            spelled |= {names.fold(own): OVERALL for own in lone_columns(gathered.layouts, gathered.settings)}
+        if any(spelled[names.fold(own)] != own for own in found):
+            rows[name] = rows[name].map({own: spelled[names.fold(own)] for own in found})
     return spelled
 
 
@@ -134,6 +134,21 @@ def _without_duplicates(rows: pd.DataFrame, gathered: Gathered) -> pd.DataFrame:
     return rows[~duplicate].reset_index(drop=True) if duplicate.any() else rows
 
 
+def _drop_false_sessions(rows: pd.DataFrame, gathered: Gathered) -> None:
+    """In chat logs, session_id often names the conversation that was judged."""
+    guessed = [
+        layout for layout in gathered.layouts if "session" in layout.columns and "session" in layout.guessed
+    ]
+    if (
+        guessed
+        and rows["time"].notna().any()
+        and rows.duplicated(["rater", "session", "dimension"]).mean() < 0.2
+    ):
+        del rows["session"]
+        for layout in guessed:
+            layout.ignore("session", "changes with nearly every judgment")
+
+
 def _check_rankings(rows: pd.DataFrame, notes: list[str]) -> None:
     if UNMOVED not in rows:
         return
@@ -141,12 +156,13 @@ def _check_rankings(rows: pd.DataFrame, notes: list[str]) -> None:
     unmoved = int((rankings == "true").sum())
     if unmoved == len(rankings) >= _RANKINGS_TO_JUDGE:
         raise InputError(
-            f"all {unmoved:,} rankings are the order in which the responses were shown. The export has lost the "
-            "ranks, or the ranker was submitted untouched. Export the ranks themselves."
+            f"all {unmoved:,} rankings are the order in which the responses were shown. "
+            "The export has lost the ranks, or the ranker was submitted untouched. Export the ranks."
         )
     if unmoved:
         notes.append(
-            f"{unmoved:,} of {len(rankings):,} rankings are the order shown, as an untouched one would be. They are kept."
+            f"{unmoved:,} of {len(rankings):,} rankings are the order shown, "
+            "as an untouched one would be. They are kept."
         )
 
 
@@ -165,7 +181,7 @@ def _drop_empty(rows: pd.DataFrame) -> None:
             del rows[name]
     for kind in ("model", "authenticity", "style"):
         if (f"{kind}_a" in rows) != (f"{kind}_b" in rows):
-            rows.drop(columns=[f"{kind}_a", f"{kind}_b"], errors="ignore", inplace=True)
+            del rows[f"{kind}_a" if f"{kind}_a" in rows else f"{kind}_b"]
 
 
 def _finish(rows: pd.DataFrame) -> pd.DataFrame:
@@ -182,7 +198,7 @@ def _set_aside(
 ) -> dict[str, dict[str, int]]:
     aside = {name: Counter[str]() for name in dimensions}
     for (name, reason), count in sorted(gathered.tally.counts.items(), key=lambda entry: entry[0][0] is None):
-        for dimension in list(aside) if name is None else [spelled.get(name.casefold(), name)]:
+        for dimension in list(aside) if name is None else [spelled.get(names.fold(name), name)]:
             aside.setdefault(dimension, Counter())[reason] += count
     return {name: dict(sorted(reasons.items())) for name, reasons in aside.items()}
 
@@ -190,7 +206,7 @@ def _set_aside(
 def _columns(gathered: Gathered, primary: str) -> dict[str, str]:
     """The columns on which all files agree: mapping any other would fail on one of them."""
     each = [
-        layout.columns | ({"choice": layout.choices[primary]} if primary in layout.choices else {})
+        ({"choice": layout.choices[primary]} if primary in layout.choices else {}) | layout.columns
         for layout in gathered.layouts
     ]
     agreed = {name: own for name, own in each[0].items() if all(other.get(name) == own for other in each)}

@@ -13,6 +13,8 @@ from audit_helpers.reading.formats.base import RESERVED, Flat
 from audit_helpers.settings import PLAIN_COLUMNS, Settings
 
 _SIDED = ("response", "model", "authenticity", "style")
+_MOST_DIMENSIONS = 30
+_SHUFFLE_NAMES = ("swapped", "flipped", "is_swapped", "is_flipped", "shown_first", "display_order")
 _BY_NAME = [name for name in PLAIN_COLUMNS if name[:-2] not in _SIDED and name not in ("choice", "item")]
 
 
@@ -27,6 +29,7 @@ class Layout:
     off: set[str] = field(default_factory=set)
     date: str | None = None
     """The column of dates, where the time column holds only the clock."""
+    decimal_comma: bool = False
     notes: list[str] = field(default_factory=list)
 
     def free(self, table: pd.DataFrame) -> list[str]:
@@ -40,6 +43,10 @@ class Layout:
         self.columns[name] = column
         if names.key(column) != names.key(name):
             self.guessed.add(name)
+
+    def ignore(self, name: str, why: str) -> None:
+        self.notes.append(f'"{self.columns.pop(name)}" {why}, so it was not read as {name}.')
+        self.off.add(name)
 
     def guesses(self) -> list[str]:
         return [f'Read "{own}" as {name}.' for name, own in self.columns.items() if name in self.guessed]
@@ -67,7 +74,7 @@ def find_layout(flat: Flat, settings: Settings, elsewhere: Iterable[str] = ()) -
             layout.off.add(name)
         elif column := names.find(table.columns, own):
             layout.columns[name] = column
-        elif name not in elsewhere and name not in flat.columns:
+        elif name not in elsewhere:
             raise InputError(f"{flag(name, own)} names no column. The columns are: {listed(table.columns)}.")
     for name, own in flat.columns.items():
         if layout.is_open(name) and own in table and own not in layout.columns.values():
@@ -79,7 +86,9 @@ def find_layout(flat: Flat, settings: Settings, elsewhere: Iterable[str] = ()) -
     add_by_name(inputs, layout)
     _find_bare_sides(inputs, layout)
     _find_item(inputs, layout)
-    _check_order(table, layout)
+    _check_order(table, layout, settings)
+    _check_dimension(table, layout)
+    _check_sides(inputs, layout, settings)
     _find_date(inputs, layout)
     for kind in _SIDED:
         for have, lack in ("ab", "ba"):
@@ -127,7 +136,8 @@ def _find_rater(table: pd.DataFrame, layout: Layout) -> None:
     if not found:
         raise InputError(
             "no column says who made each judgment, so no shift in a rater's state can be audited. "
-            f"If one does, add {flag('rater', 'COLUMN')}; if not, log a rater id and a time with each choice. "
+            f"If one does, add {flag('rater', 'COLUMN')}. "
+            "If not, log a rater id and a time with each choice. "
             f"The columns are: {listed(table.columns)}."
         )
     ids = {column: as_text(table[column]) for column in found}
@@ -156,7 +166,7 @@ def _find_bare_sides(table: pd.DataFrame, layout: Layout) -> None:
 
 
 def _find_item(table: pd.DataFrame, layout: Layout) -> None:
-    """Texts name a pair best. Without them, take an id that always comes with one prompt and pair of models."""
+    """Texts name a pair best. Without them, take an id that keeps to one prompt and two models."""
     if not layout.is_open("item"):
         return
     likely = names.named(layout.free(table), names.synonyms("item"))
@@ -185,21 +195,39 @@ def _find_item(table: pd.DataFrame, layout: Layout) -> None:
             return layout.guess("item", column)
 
 
-def _check_order(table: pd.DataFrame, layout: Layout) -> None:
+def _check_order(table: pd.DataFrame, layout: Layout, settings: Settings) -> None:
     """A column named position or order may tell which side a response was on, rather than when."""
-    if "order" in layout.guessed:
-        keys = [
-            layout.columns[name]
-            for name in ("rater", "session", "dimension", "order")
-            if name in layout.columns
-        ]
-        places = pd.DataFrame({at: as_text(table[own]).to_numpy() for at, own in enumerate(keys)})
-        if places.duplicated().mean() > 0.5 or not places.iloc[:, -1].str.fullmatch(r"[\d.,]*").all():
-            del layout.columns["order"]
-            layout.off.add("order")
+    if "order" not in layout.columns or "order" in settings.columns:
+        return
+    order = as_text(table[layout.columns["order"]])
+    two_values = order.nunique() <= 2
+    keys = {"rater", "dimension", "order"} | (set() if two_values else {"session"})
+    places = pd.DataFrame(
+        {name: as_text(table[own]).array for name, own in layout.columns.items() if name in keys}
+    )
+    if (two_values or "order" in layout.guessed) and (order != "").any() and places.duplicated().mean() > 0.5:
+        layout.ignore("order", "repeats within a rater's work")
+
+
+def _check_dimension(table: pd.DataFrame, layout: Layout) -> None:
+    if (
+        "dimension" in layout.guessed
+        and as_text(table[layout.columns["dimension"]]).nunique() > _MOST_DIMENSIONS
+    ):
+        layout.ignore("dimension", f"has over {_MOST_DIMENSIONS} different values")
+
+
+def _check_sides(table: pd.DataFrame, layout: Layout, settings: Settings) -> None:
+    if not settings.sides_unknown and (found := names.named(layout.free(table), _SHUFFLE_NAMES)):
+        layout.notes.append(
+            f'"{found[0]}" suggests that sides were shuffled. Response a was read as the one shown first; '
+            "if it was not always, add --sides-unknown."
+        )
 
 
 def _find_date(table: pd.DataFrame, layout: Layout) -> None:
+    if layout.is_open("time") and "started" in layout.columns:
+        layout.guess("time", layout.columns.pop("started"))
     dates = names.named(layout.free(table), ("date", "day", "work_date"))
     if dates and "time" in layout.columns:
         layout.date = dates[0]

@@ -15,8 +15,13 @@ BATCH_CELLS = 2_000_000
 
 
 def unpacked_bytes(packed: int) -> int:
-    """The most that a gzip or xlsx file of this size may expand to. Real logs expand 3 to 30 times."""
+    """The most that a gzip file of this size may expand to."""
     return min(max(50 * MB, 200 * packed), FILE_BYTES)
+
+
+def workbook_bytes(packed: int) -> int:
+    """The most that an xlsx file of this size may expand to. Parsed XML takes far more memory than text."""
+    return min(max(10 * MB, 100 * packed), 4_000 * MB)
 
 
 def repeated_characters(packed: int) -> int:

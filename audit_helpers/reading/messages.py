@@ -54,8 +54,11 @@ def _texts(cells: pd.Series, model: bool | None) -> pd.Series:
         ]
         cells = pd.Series(said, index=cells.index, name=cells.name, dtype=object)
     texts = as_text(cells)
-    if texts.str.contains("\r", regex=False).any():
-        texts = texts.str.replace("\r+\n?", "\n", regex=True)
+    # Line ends, no-break spaces and split accents depend on what saved the file.
+    resaved = texts.str.contains("[\r\u00a0\u0300-\u036f]")
+    if resaved.any():
+        even = texts[resaved].str.replace("\r+\n?", "\n", regex=True).str.replace("\u00a0", " ")
+        texts.iloc[resaved.to_numpy()] = even.str.normalize("NFC").to_numpy()
     return texts
 
 

@@ -1,7 +1,9 @@
 """The names that logs give their columns."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from audit_helpers.settings import PLAIN_COLUMNS, Settings
@@ -26,7 +28,8 @@ _SYNONYMS = {
     "session": "session_id session_number sitting",
     "timezone": "tz rater_timezone",
     "item": "item_id pair pair_id comparison_id",
-    "prompt": "instruction question query prompt_text user_prompt user_message input context prefix post text",
+    "prompt": "instruction question query prompt_text user_prompt user_message "
+    "input context prefix post text",
     "reference": "reference_answer reference_response",
     "dimension": "criterion criteria aspect attribute",
     "gold": "gold_label gold_choice gold_answer golden ground_truth correct_choice expected_choice",
@@ -60,16 +63,23 @@ _UNITS = {
 }
 
 
+def fold(label: str) -> str:
+    """A label without the differences that typing makes: case, the form of accents, a closing period."""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+
+
 def words(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
+@lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """The name without case, spaces or punctuation."""
     return "".join(words(name))
 
 
+@lru_cache(maxsize=4096)
 def stem(name: str) -> str:
     """The key without an export's prefix (Input.), a unit (_ms) or a remark in brackets."""
     parts = words(re.sub(r"(?<=\S)\s*\([^()]*\)$", "", re.split(r"[.:](?=\s*[^\W\d])", name[:200])[-1]))
@@ -103,8 +113,14 @@ def side_names(kind: str) -> list[tuple[str, str]]:
     ]
 
 
+def has_responses(columns: Iterable[str]) -> bool:
+    """Whether two of the columns are named as the two responses."""
+    stems = set(map(stem, columns))
+    return any(a in stems and b in stems for a, b in side_names("response"))
+
+
 def find(columns: Iterable[str], name: str) -> str | None:
-    """The column that the user means by `name`: exactly, else but for case and spaces, else but for a prefix."""
+    """The column that the user means by `name`: exactly, else but for case, spaces or a prefix."""
     columns = list(columns)
     if name in columns:
         return name

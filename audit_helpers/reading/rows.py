@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import limits, messages, names
-from audit_helpers.reading.cells import BadCell, as_number, as_seconds, as_text, is_missing, refuse_first
+from audit_helpers.reading.cells import (
+    BadCell,
+    as_count,
+    as_number,
+    as_seconds,
+    as_text,
+    is_missing,
+    refuse_first,
+)
 from audit_helpers.reading.choices import Spellings, unknown_choice
 from audit_helpers.reading.dimensions import OVERALL
 from audit_helpers.reading.formats.base import IDENTITY, REASON, UNMOVED
@@ -78,7 +86,10 @@ def plain_rows(table: pd.DataFrame, layout: Layout, settings: Settings, tally: T
     if "gold" in rows and len(layout.choices) > 1:
         owners = [name for name in layout.choices if names.key(name) == names.stem(layout.columns["gold"])]
         owners = owners or [name for name in layout.choices if OVERALL in names.words(name)]
-        rows["gold"] = rows["gold"].where(rows["dimension"].isin(owners or list(layout.choices)))
+        owners = owners or [
+            name for name, own in layout.choices.items() if own == layout.columns.get("choice")
+        ]
+        rows["gold"] = rows["gold"].where(rows["dimension"] == (owners or list(layout.choices))[0])
     return rows
 
 
@@ -159,18 +170,17 @@ def _hash(columns: Iterable[pd.Series | None]) -> np.ndarray:
 def _numbers(name: str, cells: pd.Series, layout: Layout, settings: Settings) -> pd.Series | None:
     try:
         if name == "duration":
-            seconds = as_seconds(cells, names.seconds_in_unit(str(cells.name)))
+            seconds = as_seconds(cells, names.seconds_in_unit(str(cells.name)), layout.decimal_comma)
             return seconds.where(seconds >= 0)
-        return as_measure(cells) if name in names.MEASURES else as_number(cells)
+        convert = as_measure if name in names.MEASURES else as_count if name == "order" else as_number
+        return convert(cells, layout.decimal_comma)
     except BadCell as error:
         texts = as_text(cells)
         if name in settings.columns or texts.str.fullmatch(r"[-+−\d.,: ]*\d ?[a-z]{0,3}").any():
             raise BadCell(
                 error.row, f"{error} Correct it, or leave the column out with {flag(name, '')}."
             ) from None
-        layout.notes.append(f'"{cells.name}" holds no numbers, so it was not read as {name}.')
-        layout.off.add(name)
-        del layout.columns[name]
+        layout.ignore(name, "holds no numbers")
         return None
 
 
@@ -198,9 +208,6 @@ def _add_gold(shared: pd.DataFrame, answers: pd.Series, spellings: Spellings, la
     except BadCell as error:
         if "gold" not in layout.guessed:
             raise BadCell(error.row, f"{error} To leave the column out, add {flag('gold', '')}.") from None
-        layout.notes.append(
-            f'"{layout.columns.pop("gold")}" does not hold choices, so it was not read as gold.'
-        )
-        layout.off.add("gold")
+        layout.ignore("gold", "does not hold choices")
         return
     shared["gold"] = meaning.str.rstrip("123").where(meaning.isin(_STRENGTHS))

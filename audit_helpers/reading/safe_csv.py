@@ -14,7 +14,7 @@ _FORMULA_START = re.compile(r'^(?=[\t\r]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])|(?<=
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike) -> None:
-    """Write UTF-8 with no index. Text that a spreadsheet would run gets an apostrophe first; numbers do not."""
+    """Write UTF-8 with no index. Text that a spreadsheet would run gets an apostrophe first."""
     safe = frame.rename(columns=_defuse)
     for at, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufcmM":

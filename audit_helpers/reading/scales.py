@@ -9,9 +9,9 @@ _RANGES = {"kss": (1, 9), "samnperelli": (1, 7), "nasatlx": (0, 100), "tlx": (0,
 _LEVELS = {"low": 1, "medium": 2, "moderate": 2, "high": 3}
 
 
-def as_measure(cells: pd.Series) -> pd.Series:
+def as_measure(cells: pd.Series, decimal_comma: bool) -> pd.Series:
     """A measure's values. Higher is worse on every known scale."""
-    values = as_number(cells, _LEVELS)
+    values = as_number(cells, decimal_comma, _LEVELS)
     if (scale := names.stem(str(cells.name))) in _RANGES:
         low, high = _RANGES[scale]
         refuse_first((values < low) | (values > high), cells, f"but that scale runs from {low} to {high}.")

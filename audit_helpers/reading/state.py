@@ -8,7 +8,7 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_number, as_text, refuse_first
+from audit_helpers.reading.cells import as_count, as_text, refuse_first
 from audit_helpers.reading.files import RawFile, open_file
 from audit_helpers.reading.gather import Source
 from audit_helpers.reading.layout import listed
@@ -76,9 +76,9 @@ class State:
             found = _look_up(work, periods, keys)
             if who == "team":
                 found = _withhold_small_groups(found, rows["rater"], periods, name, notes)
-            if missing := int(found["value"].isna().sum()):
-                notes.append(f"{self.file.name} gives no {name} for {missing:,} of {len(rows):,} judgments.")
-            if missing == len(rows):
+            if missing := found["value"].isna().mean():
+                notes.append(f"{self.file.name} gives no {name} for {missing:.1%} of judgments.")
+            if missing == 1:
                 continue
             own = rows[name].notna() if name in rows else pd.Series(False, index=rows.index)
             rows[name] = rows[name].fillna(found["value"]) if name in rows else found["value"]
@@ -95,14 +95,15 @@ class State:
             raise InputError(f"none of its {who}s is in the log. Both files must use the same {who} ids.")
         ours, theirs = (next((n for n in ("shift", "session") if n in t), None) for t in (table, rows))
         named = bool(ours and theirs) and "start" not in table and not (who == "rater" and "time" in table)
+        theirs = ours if ours in rows else theirs
+        named = named and rows[theirs].str.lower().isin(table[ours].str.lower()).any()
         if named:
-            theirs = ours if ours in rows else theirs
             table["shift"], work["shift"] = table[ours].str.lower(), rows[theirs].str.lower()
         elif ours and not {"start", "time"} & set(table.columns):
             several = "date" not in table or table.groupby([who, "date"])[ours].nunique().max() > 1
             if several:
                 raise InputError(
-                    "it names shifts, but the log does not. Give it the columns shift_start and shift_end, "
+                    "it names shifts that the log does not. Give it the columns shift_start and shift_end, "
                     "or add --map shift=COLUMN for the log."
                 )
         when = next((name for name in ("start", "time", "date") if name in table), None)
@@ -165,15 +166,19 @@ def read_state(path: str, settings: Settings) -> State:
             raise InputError("the state file is empty.")
         raw = pd.concat(batches)
         columns = _find_columns(raw, settings)
-        table = pd.DataFrame({name: _convert(name, raw[own]) for name, own in columns.items()})
+        table = pd.DataFrame(
+            {name: _convert(name, raw[own], file.decimal_comma) for name, own in columns.items()}
+        )
         if "rater" in table and (table["rater"] == "").all():
             del table["rater"]
         if not {"rater", "team"} & set(table.columns) or not {*names.MEASURES, *_ROSTER} & set(table.columns):
             raise InputError(
-                f"a state file needs a rater or a team column, and one of {', '.join(names.MEASURES)} or timezone. "
+                "a state file needs a rater or a team column, "
+                f"and one of {', '.join(names.MEASURES)} or timezone. "
                 f"Add --map stress=COLUMN or the like. The columns are: {listed(raw.columns)}."
             )
-        if "rater" not in table and not set(names.MEASURES) & set(table.columns):
+        is_roster = "rater" in table and not {"time", "date", "start"} & set(table.columns)
+        if not is_roster and not set(names.MEASURES) & set(table.columns):
             raise InputError(
                 f"it holds none of {', '.join(names.MEASURES)}. Add --map stress=COLUMN or the like."
             )
@@ -196,11 +201,11 @@ def _find_columns(raw: pd.DataFrame, settings: Settings) -> dict[str, str]:
     return columns
 
 
-def _convert(name: str, cells: pd.Series) -> pd.Series:
+def _convert(name: str, cells: pd.Series, decimal_comma: bool) -> pd.Series:
     if name in names.MEASURES:
-        return as_measure(cells)
+        return as_measure(cells, decimal_comma)
     if name == "respondents":
-        return as_number(cells)
+        return as_count(cells, decimal_comma)
     texts = as_text(cells)
     if name == "timezone":
         unknown = [zone for zone in texts.unique() if zone and not is_timezone(zone)]

@@ -52,9 +52,17 @@ class Times:
 
 
 def read_times(
-    texts: pd.Series, settings: Settings, zones: pd.Series | None = None, raters: pd.Series | None = None
+    texts: pd.Series,
+    settings: Settings,
+    zones: pd.Series | None = None,
+    raters: pd.Series | None = None,
+    in_utc: np.ndarray | None = None,
 ) -> Times:
-    """Parse `texts`. A time that names no zone is on the clock of `zones`, else the declared zone, else UTC."""
+    """Parse `texts`, in which empty cells are allowed.
+
+    A time that names no zone is on the clock of `zones`, else of the declared zone, else UTC. Where `in_utc`,
+    the tool that wrote it is known to use UTC.
+    """
     guesses: list[str] = []
     given = texts.mask(is_missing(texts) | (texts == "None"), "")
     zone = pd.Series(settings.timezone or "", index=texts.index, dtype="str")
@@ -70,6 +78,8 @@ def read_times(
         seconds[spelled], written[spelled] = _from_spellings(given[spelled], settings, guesses)
     has_clock = bool(np.nansum(seconds % _DAY) > 0)
 
+    if in_utc is not None:
+        absolute |= in_utc
     naive = ~np.isnan(seconds) & np.isnan(written) & ~absolute
     undeclared = naive & (zone == "").to_numpy()
     if np.nansum(np.abs(written)) > 0:
@@ -107,7 +117,7 @@ def _instants(seconds: np.ndarray) -> pd.DatetimeIndex:
 
 
 def _from_numbers(texts: pd.Series, guesses: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Seconds since 1970, and whether each is an instant (Unix) rather than a wall clock's reading (Excel)."""
+    """Seconds since 1970, and whether each is an instant (Unix) or a wall clock's reading (Excel)."""
     rounded = texts.str.fullmatch(r"\d([.,]\d{0,7})?[eE].*")
     if rounded.mean() > 0.5:
         refuse_first(rounded, texts, "which a spreadsheet has rounded. Export the times again, in full.")
@@ -211,7 +221,10 @@ def _day_first(
     day_first = any(int(m[1]) > 12 for m in found.values()) or all(m[2] == "." for m in found.values())
     month_first = any(int(m[3]) > 12 for m in found.values())
     if day_first == month_first:
-        problem = "in which the day or the month may come first. Add --date-order day-first or --date-order month-first."
+        problem = (
+            "in which the day or the month may come first. "
+            "Add --date-order day-first or --date-order month-first."
+        )
         if day_first:
             problem = "but the dates put now the day and now the month first. Write them all like 2025-03-14."
         refuse_first(pd.Series(np.isin(codes, unsure)), texts, problem)
@@ -247,7 +260,7 @@ def _date(text: str, day_first: bool) -> date | None:
 
 
 def _localise(wall: np.ndarray, zone: str, raters: np.ndarray, texts: pd.Series) -> np.ndarray:
-    """Wall-clock seconds as UTC. The hour that a clock change repeats is settled by each rater's other work."""
+    """Wall-clock seconds as UTC. Each rater's other work settles the hour that a clock change repeats."""
     readings = []
     for summer in (True, False):
         placed = _instants(wall).tz_localize(zone, ambiguous=np.full(len(wall), summer), nonexistent="NaT")

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -26,6 +27,8 @@ class RawFile:
     batches: Iterator[pd.DataFrame]
     row_word: str = "row"
     guesses: tuple[str, ...] = ()
+    decimal_comma: bool = False
+    """Settles a number such as 1,234: a file has semicolons because its commas mark decimals."""
 
     def locate(self, error: InputError) -> InputError:
         """The error, with this file's name and the row."""
@@ -35,7 +38,7 @@ class RawFile:
 
 def list_files(sources: str | os.PathLike | Sequence[str | os.PathLike], settings: Settings) -> list[Path]:
     """The given files, and the logs in the given folders and below."""
-    given = sources if isinstance(sources, list | tuple) else [sources]
+    given: Sequence[Any] = sources if isinstance(sources, list | tuple) else [sources]
     if not given or not all(isinstance(source, str | os.PathLike) for source in given):
         raise InputError("Give a log: a path, a list of paths or a DataFrame.")
     others = {Path(path).resolve() for path in (settings.state, settings.ratings) if path}
@@ -86,6 +89,8 @@ def open_file(path: Path, settings: Settings) -> RawFile:
 def _open(path: Path, settings: Settings) -> RawFile:
     with path.open("rb") as file:
         magic = file.read(4)
+        if magic == bytes(4):
+            raise InputError("not a text, Parquet or xlsx file. Export it again.")
         file.seek(0)
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     if magic == b"PAR1":
@@ -96,12 +101,13 @@ def _open(path: Path, settings: Settings) -> RawFile:
         raise InputError("an old or password-protected Excel file. Save it as .xlsx with no password.")
     encoding, guesses = text.find_encoding(path, settings.encoding)
     with text.open_text(path, encoding) as file:
-        start = file.read(4096).lstrip()
-    if json_records.looks_like_json(start):
-        container = "JSON" if start[0] == "[" else "JSON Lines"
+        start = file.read(200_000)
+    if container := json_records.container(start):
         return RawFile(path.name, sha256, container, json_records.batches(path, encoding), "record", guesses)
-    container = "TSV" if _suffix(path.name) == ".tsv" else "CSV"
-    return RawFile(path.name, sha256, container, delimited.batches(path, encoding, settings), "row", guesses)
+    dialect = delimited.find_dialect(start, settings)
+    container = "TSV" if dialect["delimiter"] == "\t" else "CSV"
+    batches = delimited.batches(path, encoding, dialect, settings)
+    return RawFile(path.name, sha256, container, batches, "row", guesses, dialect["delimiter"] == ";")
 
 
 def open_frame(frame: pd.DataFrame) -> RawFile:

@@ -20,20 +20,17 @@ from audit_helpers.reading.names import header_score
 from audit_helpers.settings import Settings
 
 HEADER_WITHIN = 50
-_SAMPLE_CHARACTERS = 200_000
-_FOOTER = re.compile(r"#|(grand )?totals?\b|sum\b|generated\b|exported\b|end of\b|\(?\d+ rows?\b", re.I)
+_FOOTER = re.compile(r"#|```|(grand )?totals?\b|sum\b|generated\b|exported\b|end of\b|\(?\d+ rows?\b", re.I)
 
 
-def batches(path: Path, encoding: str, settings: Settings) -> Iterator[pd.DataFrame]:
-    with open_text(path, encoding) as file:
-        dialect = _dialect(file.read(_SAMPLE_CHARACTERS), settings)
+def batches(path: Path, encoding: str, dialect: dict[str, Any], settings: Settings) -> Iterator[pd.DataFrame]:
     # The limit is global to the csv module, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.FIELD_CHARACTERS))
     with open_text(path, encoding) as file:
         yield from table(_rows(file, dialect), settings, dtype="str")
 
 
-def _dialect(sample: str, settings: Settings) -> dict[str, Any]:
+def find_dialect(sample: str, settings: Settings) -> dict[str, Any]:
     def fit(delimiter: str) -> tuple[int, int]:
         rows: list[list[str]] = []
         with suppress(csv.Error):
@@ -75,7 +72,8 @@ def _rows(file: IO[str], dialect: dict[str, Any]) -> Iterator[list[str]]:
             row, room = row + 1, limits.RECORD_CHARACTERS
     except csv.Error as error:
         if "field limit" in str(error):
-            problem = f"a field is over the limit of {limits.FIELD_CHARACTERS // limits.MB} MB, or a quote is not closed."
+            limit = limits.FIELD_CHARACTERS // limits.MB
+            problem = f"a field is over the limit of {limit} MB, or a quote is not closed."
         else:
             problem = f'a quote is not closed or not doubled ({error}). Inside quotes, write " as "".'
         raise BadCell(row, problem) from None

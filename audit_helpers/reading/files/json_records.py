@@ -13,13 +13,18 @@ from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.files.delimited import unique_names
 from audit_helpers.reading.files.text import open_text
 
-_BETWEEN_RECORDS = re.compile(r"[\s,\ufeff\x1a\x1e]*")
+_BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|(?://|#|```)[^\n]{0,200}\n|```\Z)*+")
 _WRAPPERS = ("data", "items", "records", "rows", "results", "tasks", "judgments", "judgements", "comparisons")
+_RATERS = {"rater", "annotator", "worker", "evaluator", "annotations"}
 _TOO_DEEP = f"it is nested over {limits.NESTING} levels deep, which is the limit."
 
 
-def looks_like_json(start: str) -> bool:
-    return re.match(r'\{\s*("|\}|$)|\[\s*([\[\]{"\d]|$)', start) is not None
+def container(start: str) -> str | None:
+    """JSON or JSON Lines, if a file that starts so is either."""
+    start = _BETWEEN_RECORDS.sub("", start, count=1)
+    if not re.match(r'\{\s*("|\}|$)|\[\s*([\[\]{"]|$)', start):
+        return None
+    return "JSON Lines" if re.match(r"\{.*\}\s*$|\{.{2000}", start, re.MULTILINE) else "JSON"
 
 
 def batches(path: Path, encoding: str) -> Iterator[pd.DataFrame]:
@@ -82,7 +87,7 @@ def _not_json(error: ValueError, cut_at: int | None = None) -> str:
     message = getattr(error, "msg", "a number is too long")
     if cut_at and (message.startswith("Unterminated") or getattr(error, "pos", 0) > cut_at - 20):
         return f"it is over the limit of {limits.RECORD_CHARACTERS // limits.MB} MB a record."
-    return f"it is not valid JSON ({message}). The file may be cut short: export it again."
+    return f"it is not valid JSON ({message}). The file may be cut short or edited: export it again."
 
 
 def _too_deep(record: Any) -> bool:
@@ -95,7 +100,7 @@ def _too_deep(record: Any) -> bool:
 
 def _unwrap(record: Any) -> list[Any]:
     """The records of an API's answer such as {"items": [...], "total": 3}."""
-    if isinstance(record, dict) and len(record) <= 6:
+    if isinstance(record, dict) and len(record) <= 6 and not _RATERS & record.keys():
         for key, inner in record.items():
             named = key in _WRAPPERS or len(record) == 1
             if named and isinstance(inner, list) and all(isinstance(each, dict) for each in inner):

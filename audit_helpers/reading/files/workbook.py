@@ -46,17 +46,19 @@ def _rows(path: Path, settings: Settings) -> Iterator[list[Any]]:
         raise
     except Exception as error:  # openpyxl lets out whatever its zip and XML parsers raise
         raise InputError(
-            f"not a readable xlsx workbook ({type(error).__name__}). Save it again; if it is a zip archive, unpack it."
+            f"not a readable xlsx workbook ({type(error).__name__}). "
+            "Save it again; if it is a zip archive, unpack it."
         ) from None
 
 
 def _refuse_huge(path: Path) -> None:
-    limit = limits.unpacked_bytes(path.stat().st_size)
+    limit = limits.workbook_bytes(path.stat().st_size)
     with zipfile.ZipFile(path) as archive:
         # zipfile never reads past a member's declared size.
         if sum(member.file_size for member in archive.infolist()) > limit:
             raise InputError(
-                f"it expands to over {limit // limits.MB:,} MB, the limit for a workbook of its size. Save it as CSV."
+                f"it expands to over {limit // limits.MB:,} MB, the limit for a workbook of its size. "
+                "Save it as CSV."
             )
 
 

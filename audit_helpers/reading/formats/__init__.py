@@ -3,6 +3,7 @@
 import pandas as pd
 
 from audit_helpers.reading.formats import (
+    annotation_lists,
     arena,
     argilla,
     chosen_rejected,
@@ -31,6 +32,7 @@ _MODULES = (
     summarize_from_feedback,
     chosen_rejected,
     ranked_table,
+    annotation_lists,
     plain,
 )
 

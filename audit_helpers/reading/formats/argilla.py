@@ -26,7 +26,8 @@ def _recognises(batch: pd.DataFrame) -> bool:
 
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
-    rows, questions, sides_recorded = [], {}, True
+    rows, sides_recorded = [], True
+    questions: dict[str, Any] = {}
     listed = defaultdict(list)
     for at, record in records(batch):
         fields = as_object(record.get("fields")) or {
@@ -121,9 +122,10 @@ def _refuse_lost_ranks(listed: dict[str, list[frozenset[str]]], questions: dict,
     for name, answers in listed.items():
         if len(set(answers)) == 1 and len(answers[0]) > 1 and mapped in (None, name):
             raise InputError(
-                f'the ranking "{name}" has no ranks. Argilla\'s SDK export drops them, so that every ranking would '
-                "read as a win for the first response. Export the records through the REST API "
-                "(GET /api/v1/datasets/ID/records?include=responses), or name another question with --map choice=NAME."
+                f'the ranking "{name}" has no ranks. Argilla\'s SDK export drops them, so that every '
+                "ranking would read as a win for the first response. Export the records through the REST API "
+                "(GET /api/v1/datasets/ID/records?include=responses), "
+                "or name another question with --map choice=NAME."
             )
 
 

@@ -10,10 +10,7 @@ from audit_helpers.settings import Settings
 
 
 def _recognises(batch: pd.DataFrame) -> bool:
-    stems = set(map(names.stem, batch.columns))
-    return has(batch, "chosen", "rejected") and not any(
-        set(pair) <= stems for pair in names.side_names("response")
-    )
+    return has(batch, "chosen", "rejected") and not names.has_responses(batch.columns)
 
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:

@@ -1,5 +1,6 @@
 """FastChat's raw server logs: votes among other events."""
 
+import re
 from typing import Any
 
 import pandas as pd
@@ -36,8 +37,8 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
 
 def _conversation(state: dict[str, Any]) -> list[dict[str, Any]]:
     """The messages after the template's own examples. Roles have each model's own names, but alternate."""
-    offset = state.get("offset")
-    messages = as_list(state.get("messages"))[offset if isinstance(offset, int) else 0 :]
+    offset = re.match(r"[0-9]{1,6}", cell_text(state.get("offset")))
+    messages = as_list(state.get("messages"))[int(offset[0]) if offset else 0 :]
     return [
         message
         if isinstance(message, dict)

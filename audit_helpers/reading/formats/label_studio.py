@@ -36,7 +36,8 @@ def _recognises(batch: pd.DataFrame) -> bool:
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     nested = _is_nested(batch)
-    rows, controls = [], {}
+    rows = []
+    controls: dict[str, Any] = {}
     for at, record in records(batch if nested else respell(batch, *_FLAT)):
         for data, own, values in _nested(record) if nested else _flat(record):
             answers = {name: _answer(value) for name, value in values.items() if "ranker" not in value}
@@ -78,7 +79,9 @@ def _nested(record: dict[str, Any]) -> Iterator[_Annotation]:
         yield data, _own({}, reason), {}
     for annotation in map(as_object, annotations):
         results = map(as_object, as_list(annotation.get("result")))
-        values = {cell_text(r.get("from_name")) or "choice": as_object(r.get("value")) for r in results}
+        values = {
+            cell_text(r.get("from_name")).strip() or "choice": as_object(r.get("value")) for r in results
+        }
         flags = (cell_text(annotation.get(flag)).lower() for flag in ("was_cancelled", "skipped"))
         reason = "skipped" if {"true", "1"} & set(flags) else "" if values else "no answer"
         yield data, _own(annotation, reason), values

@@ -32,7 +32,7 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     assignment = as_text(table["AssignmentId"])
     worker = as_text(table[names.find(table.columns, "WorkerId") or "AssignmentId"])
     table[IDENTITY] = (assignment + " " + worker.str.lower()).where(assignment != "", "")
-    pairs = _one_pair_a_row(table, settings)
+    pairs = _one_pair_a_row(table)
     notes = ("Assignments hold several pairs, which share the assignment's time and duration.",)
     return Flat(
         pairs,
@@ -48,7 +48,7 @@ def _prefixed(table: pd.DataFrame, prefix: str) -> list[str]:
 
 def _spread_task_answers(table: pd.DataFrame) -> pd.DataFrame:
     def answers(cell: Any) -> dict[str, Any]:
-        spread = {}
+        spread: dict[str, Any] = {}
         for form in as_list(cell):
             for name, value in as_object(form).items():
                 options = value.items() if isinstance(value, dict) else [("", value)]
@@ -67,20 +67,13 @@ def _join_options(table: pd.DataFrame) -> pd.DataFrame:
         question, _, option = column[len("answer.") :].partition(".")
         cells = as_text(table[column]).str.lower()
         if option and cells.isin(["true", "false", "1", "0", ""]).all():
-            # Radio buttons with a name each come as Answer.left.on, Answer.right.on.
-            question, option = (
-                ("choice", question)
-                if option in ("on", question) and Spellings({}).meaning(question)
-                else (question, option)
-            )
+            # Radio buttons with a name each come as Answer.left.on and Answer.right.on.
+            if option in ("on", question) and Spellings({}).meaning(question):
+                question, option = "choice", question
             groups[f"Answer.{question}"][option] = cells.isin(["true", "1"])
             table = table.drop(columns=column)
-        elif option == "label":
-            table = table.rename(
-                columns={column: column.removesuffix(".label")}
-                if column.removesuffix(".label") not in table
-                else {}
-            )
+        elif option == "label" and f"Answer.{question}" not in table:
+            table = table.rename(columns={column: f"Answer.{question}"})
     for question, options in groups.items():
         picked = zip(*options.values(), strict=True)
         table[question] = [" + ".join(o for o, on in zip(options, row, strict=True) if on) for row in picked]
@@ -98,12 +91,12 @@ def _slots(columns: list[str], last: bool = True) -> dict[str, dict[str, str]]:
     return slots
 
 
-def _one_pair_a_row(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """Stack numbered columns (Input.left_1, Answer.choice_1, Input.left_2, ...) into a row for each number."""
+def _one_pair_a_row(table: pd.DataFrame) -> pd.DataFrame:
+    """Stack numbered columns (Input.left_1, Answer.choice_1, ...) into a row for each number."""
     answers = {name: slots for name, slots in _slots(_prefixed(table, "answer.")).items() if len(slots) > 1}
     if not answers:
         return table
-    numbers = sorted(max(answers.values(), key=len), key=int)
+    numbers = sorted(set().union(*answers.values()), key=int)
     # In answer1_3 either number may count the pairs: take the one that accounts for more columns.
     readings = [
         {
@@ -114,12 +107,11 @@ def _one_pair_a_row(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         for last in (True, False)
     ]
     inputs = max(readings, key=len)
-    if (
-        len(inputs) < 2
-        and (inputs or len(numbers) == 2)
-        and not any("id" in names.words(name) for name in inputs)
-    ):
-        return table  # Input.text1 and Input.text2 are the sides of one pair
+    several = len(inputs) > 1 or any("id" in names.words(name) for name in inputs)
+    # Input.text1 and Input.text2 are the sides of one pair, however many questions are asked of it.
+    one_pair = names.has_responses(_prefixed(table, "input.")) and len(numbers) == 2
+    if not names.has_responses(inputs) and (one_pair or not several):
+        return table
     stacked = answers | inputs
     shared = table.drop(columns=[column for slots in stacked.values() for column in slots.values()])
     parts = []

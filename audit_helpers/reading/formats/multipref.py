@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from audit_helpers.reading.cells import as_list, as_object
-from audit_helpers.reading.formats.base import REASON, Flat, Format, from_rows, has, records, respell
+from audit_helpers.reading.formats.annotation_lists import one_annotation_a_row
+from audit_helpers.reading.formats.base import Flat, Format, has, respell
 from audit_helpers.settings import Settings
 
-_GROUPS = {"normal_worker_annotations": "normal", "expert_worker_annotations": "expert"}
+_GROUPS = {"normal_worker_annotations": {"group": "normal"}, "expert_worker_annotations": {"group": "expert"}}
 _COLUMNS = {
     "rater": "evaluator",
     "time": "timestamp",
@@ -22,18 +22,8 @@ def _recognises(batch: pd.DataFrame) -> bool:
 
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
-    rows, answers = [], {}
-    for at, record in records(respell(batch, *_GROUPS)):
-        pair = {name: cell for name, cell in record.items() if name not in _GROUPS}
-        annotations = [
-            as_object(annotation) | {"group": group}
-            for column, group in _GROUPS.items()
-            for annotation in as_list(record[column])
-        ]
-        for annotation in annotations or [{REASON: "unlabelled"}]:
-            rows.append((at, pair | annotation))
-            answers |= {name: None for name in annotation if name.endswith("_pref")}
-    return Flat(from_rows(rows), _COLUMNS, tuple(answers))
+    table = one_annotation_a_row(respell(batch, *_GROUPS), _GROUPS)
+    return Flat(table, _COLUMNS, tuple(name for name in table.columns if name.endswith("_pref")))
 
 
 FORMAT = Format("MultiPref", _recognises, _flatten)

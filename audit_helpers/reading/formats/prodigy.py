@@ -33,9 +33,8 @@ def _recognises(batch: pd.DataFrame) -> bool:
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     batch = respell(batch, "options", "accept", "answer", "_annotator_id", "_session_id")
     spellings = Spellings(settings.choices)
-    stems = set(map(names.stem, batch.columns))
     offered = [_options(cell) for cell in batch["options"]]
-    are_labels = any(set(pair) <= stems for pair in names.side_names("response")) or all(
+    are_labels = names.has_responses(batch.columns) or all(
         any((spellings.meaning(cell_text(option.text)) or "")[-1:].isdigit() for option in options)
         for options in offered
         if options

@@ -1,6 +1,5 @@
 """Rankings as pairs. In each pair, a is the response that was shown earlier."""
 
-import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +12,6 @@ from audit_helpers.settings import Settings
 Ranks = Mapping[str, float]
 """A response's id to its rank. Lower is better; equal ranks are a tie."""
 
-_stem = functools.lru_cache(maxsize=1000)(names.stem)
 _IDS = {*names.synonyms("item"), *map(names.key, names.WEAK_ITEMS)}
 _SIDED = {
     *names.synonyms("gold"),
@@ -67,7 +65,7 @@ def _choice(ranks: Ranks, a: str, b: str) -> str | None:
 def _name_the_pair(pair: dict[str, Any], a: Shown, b: Shown) -> None:
     """What the row says of its item or its two sides is true of the whole ranking, not of this pair."""
     for column in pair:
-        stem = _stem(column)
+        stem = names.stem(column)
         if stem in _IDS:
             pair[column] = f"{pair[column]} {sorted([a.id, b.id])}"
         elif stem in _SIDED and not (column.startswith("model_") and a.model is not None):
