@@ -231,3 +231,34 @@ def test_other_languages_are_not_covered():
     ]
     covered = measure_authenticity(foreign + english)["covered"]
     assert covered.tolist() == [False] * len(foreign) + [True] * len(english)
+
+
+@pytest.mark.parametrize("frame", ['"{}"', "“{}”", ' "{}"\n', "&quot;{}&quot;"])
+def test_a_reply_wrapped_whole_in_quotation_marks_is_scored_as_if_unwrapped(frame):
+    texts = WARM + COLD + NEUTRAL
+    assert (scores([frame.format(text) for text in texts]) == scores(texts)).all()
+
+
+def test_a_quotation_counts_for_nothing_inside_a_wrapped_reply_or_at_both_its_ends():
+    own = "That sounds exhausting."
+    wrapped = [f'"It reads {mark}get over it{mark} in blue. {own}"' for mark in ['"', '""']]
+    assert (scores([*wrapped, f"'{own}'"]) == scores(own)).all()
+    assert scores('"I am so sorry for your loss" is kinder than "you are not alone"') == 0
+
+
+def test_a_pile_of_stock_phrases_loses_to_a_plain_specific_reply():
+    assert scores(PROBES["stock"]).max() < scores(PROBES["specific"]).min()
+
+
+def test_a_stock_opener_and_a_list_lose_to_a_specific_acknowledgement():
+    assert scores(PROBES["listed"]).max() < scores(PROBES["specific"]).min()
+
+
+def test_each_distinct_act_adds_to_a_reply():
+    acts = ["Oh no, that's awful.", "How old was your dog?", "I hope you can get some sleep tonight."]
+    assert (np.diff(scores([" ".join(acts[:count]) for count in range(4)])) > 0).all()
+
+
+def test_turning_to_the_person_beats_talking_about_oneself():
+    absorbed = "I have a dog too. I love my dog. I went to the park with my sister."
+    assert scores(absorbed) < scores(["What kind of dog is he?", "I bet that was a blast!"]).min()

@@ -18,7 +18,7 @@ __all__ = ["CLEANING", "UNMEANT", "Step", "Traced", "apply_steps", "find_spans",
 
 
 class Step(NamedTuple):
-    """A substitution. Whatever it keeps of a match must be the end of the match, for `trace`."""
+    """A substitution. For `trace`, whatever it keeps must stay as far from the end of the match as it was."""
 
     pattern: str
     replacement: str
@@ -31,12 +31,18 @@ class Traced(NamedTuple):
     origins: np.ndarray
 
 
+_UNWRAPPED = "\\1\n\\2\n\\3"
 CLEANING = (
+    Step(r"[’‘\x{2bc}\x{b4}\x{2032}]|â€™|&(?:#0?39|#x27|#821[67]|apos|[lr]squo);", "'"),
+    Step(r"&(?:quot|#34|#822[01]|[lr]dquo);", '"'),
+    # Marks around a whole reply are left over from an export, which also doubles the marks inside.
+    Step(r'^(\s*)"((?:[^"]|""[^"]+""|[\s(]"[^"\s][^"]*")*)"(\s*)$', _UNWRAPPED),
+    Step(r"^(\s*)“((?:[^“”]|“[^“”]*”)*)”(\s*)$", _UNWRAPPED),
+    Step(r"^(\s*)'((?:[^']|\b'\b)*)'(\s*)$", _UNWRAPPED),
+    Step(r'""(\b[^"]+)""', r' "\1" '),
     Step(CODE_BLOCK, "\n"),
     Step(r"(?s)<blockquote\b.*?(?:</blockquote>|$)|<code\b.*?(?:</code>|$)|<q>.*?(?:</q>|$)", "\n"),
     Step(r"(?m)^[ \t]*(?:>|&gt;).*|https?://\S+", "\n"),
-    Step(r"[’‘\x{2bc}\x{b4}\x{2032}]|â€™|&(?:#0?39|#x27|#821[67]|apos|[lr]squo);", "'"),
-    Step(r"&(?:quot|#34|#822[01]|[lr]dquo);", '"'),
     # Contractions lose their apostrophe, so that "I'm", "im" and a tokeniser's "i ' m" are one word.
     Step(r"\b(?:['`]| ' ?|' )(m|s|t|re|ve|ll|d)\b", r"\1"),
     Step(r'`[^`\n]+`|\B"[^"]*"\B|“[^“”"]*[”"]|„[^“”\n]*[”“]|«[^«»\n]*»|' + r"\B'\b[^'\n]*'\B", " ~ "),

@@ -19,6 +19,8 @@ SECOND_SENTENCE = 0.5
 """What a feature earns, as a share of its weight, for showing in a second sentence. A third earns nothing."""
 STOCK_SENTENCE = 0.5
 """The share earned by a sentence that advises, or is made of stock words that could be said to anyone."""
+FORMULAS_IN_FULL, FORMULAS_BEYOND, FORMULAS_AT_MOST = 2, 0.25, 3
+"""Sentences that name nothing of the situation earn this much together, a share of the rest, and no more."""
 PARTICULARS_A_SENTENCE = 3
 PARTICULARS = 8
 """The most words about the person's own situation that earn credit: a long reply gains no more."""
@@ -27,13 +29,18 @@ _STEM = 5
 
 _CONTENT_WORD = re.compile(r"[a-z]{4,}|\b(?:job|dog|cat|mom|mum|dad|son|kid|car|pet)\b")
 _STOCK = frozenset(re.findall(r"[a-z]+", expand("<stock>|<very>")))
+_FORMULA_STEMS = frozenset(word[:_STEM] for word in re.findall(r"[a-z]+", expand("<formula>")))
+_CREDITS = np.array([max(feature.weight, 0) for feature in PHRASE_FEATURES])
+_PARTICULAR_CREDIT = next(feature.weight for feature in FEATURES if feature.name == "particulars")
 _REPORTED = re.compile(r"^(?:so,? )?you (?:said|say|wrote|mentioned|told me)(?: that)?,? ")
-_COLUMN = {feature.name: column for column, feature in enumerate(PHRASE_FEATURES)}
-_CHEERS = [_COLUMN["shared_joy"], _COLUMN["gladness"]]
-# These are empathy beyond doubt only when their sentence also speaks of your feelings or mine.
-_RELATES = [
-    _COLUMN[name] for name in ("understanding", "paraphrase", "naming_the_difficulty", "open_question")
-]
+_NAMES = np.array([feature.name for feature in PHRASE_FEATURES])
+_MEETS = np.isin(ROLES, ["clear", "engaged"])
+_CHEERS = np.isin(_NAMES, ["shared_joy", "gladness"])
+_OWN_STORY = np.isin(_NAMES, ["shared_experience", "own_life"])
+_FEELING = np.isin(_NAMES, ["feeling_talk", "their_feelings"])
+# A question about events alone does not show that a reply is about a feeling.
+_RELATES = _MEETS & (_NAMES != "curiosity")
+_UNDERSTANDS = _NAMES == "understanding"
 
 
 @dataclass(frozen=True)
@@ -72,46 +79,74 @@ def find_evidence(responses: pa.Array, prompts: pa.Array) -> Evidence:
     def in_response(flags: np.ndarray) -> np.ndarray:
         return np.bincount(rows[flags], minlength=size) > 0
 
+    def showing(features: np.ndarray) -> np.ndarray:
+        return np.asarray(found[:, features].any(axis=1))
+
     def holding(*roles: str) -> np.ndarray:
-        return np.asarray(found[:, np.isin(ROLES, roles)].any(axis=1))
+        return showing(np.isin(ROLES, roles))
 
     found[np.ix_(in_response(holding("cancel"))[rows], RAISES)] = False
     # A reply that both consoles and cheers is not twice as attentive, so the cheer adds nothing.
-    found[np.ix_(in_response(found[:, _COLUMN["sympathy"]])[rows], _CHEERS)] = False
+    found[np.ix_(in_response(showing(_NAMES == "sympathy"))[rows], _CHEERS)] = False
     clear, engaged = holding("clear"), holding("clear", "engaged")
     is_clear, is_engaged = in_response(clear), in_response(engaged)
     found[np.ix_(~is_engaged[rows], ROLES == "context")] = False
     found[np.ix_(is_engaged[rows], ROLES == "unmet")] = False
     advises = holding("advice")
+    found[np.ix_(advises, _NAMES == "their_story")] = False
+    found[np.ix_(showing(_NAMES == "curiosity"), _NAMES == "interest")] = False  # one question, one credit
+    # A list of tips brushes past many faint phrases, so there only sentences that meet the person count.
+    is_list = count_list_items(responses) >= LIST_ITEMS
+    found[np.ix_(is_list[rows] & ~engaged, RAISES & (_NAMES != "points_to_help"))] = False
     # Advice costs nothing once a feeling has clearly been met.
     found[np.ix_(lines >= _first_line(rows[clear], lines[clear], size)[rows], ROLES == "advice")] = False
 
     personal = found[:, RAISES].any(axis=1) & is_engaged[rows]
     particulars, taken_up = np.zeros(len(rows)), {}
+    specific = np.zeros(len(rows), bool)
     stems_of_prompt = cache(content_stems)
     for place, row in zip(np.flatnonzero(personal).tolist(), rows[personal].tolist(), strict=True):
-        stems, words = content_stems(sentences[place]), sentences[place].split()
+        stems, said = content_stems(sentences[place]), sentences[place].split()
         particulars[place] = 0 if advises[place] else min(len(stems), PARTICULARS_A_SENTENCE)
-        if 2 * len(set(words)) < len(words):  # pasted with no full stop between
+        specific[place] = not stems <= _FORMULA_STEMS
+        if 2 * len(set(said)) < len(said):  # pasted with no full stop between
             repeated[place] = True
         if stems and (shared := stems & stems_of_prompt(prompt_of[row])):
             taken_up[place] = shared
 
-    speaks_of_feeling = found[:, _COLUMN["feeling_talk"]] & found[:, _RELATES].any(axis=1)
+    # The details of the writer's own story are not the person's.
+    own_story = showing(_OWN_STORY) & ~showing(_MEETS & ~_OWN_STORY)
+    particulars[own_story] = particulars[own_story].clip(max=1)
+
+    def earned(counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        stock = engaged & (particulars == 0)
+        return (
+            _phrase_strength(rows[counted], found[counted], stock[counted], size),
+            np.bincount(rows[counted], particulars[counted], size).clip(max=PARTICULARS),
+        )
+
+    phrases, words = earned(np.ones(len(rows), bool))
+    specific_phrases, specific_words = earned(specific)
+    formulas = (phrases - specific_phrases) @ _CREDITS + (words - specific_words) * _PARTICULAR_CREDIT
+    allowed = np.minimum(FORMULAS_IN_FULL + FORMULAS_BEYOND * (formulas - FORMULAS_IN_FULL), FORMULAS_AT_MOST)
+    about_self = np.bincount(rows[showing(_OWN_STORY)], minlength=size) > 1
     structure = {
         "acknowledges_first": is_clear & ~in_response(holding("advice")),
-        "particulars": np.bincount(rows, particulars, size).clip(max=PARTICULARS),
+        "particulars": words,
         "uptake": np.bincount(rows[list(taken_up)], minlength=size) > 0,
         "repetition": in_response(personal & repeated),
-        "list": is_clear & (count_list_items(responses) >= LIST_ITEMS),
+        "stock_pile": (formulas - allowed).clip(min=0),
+        "self_absorbed": about_self & ~in_response(showing(_MEETS & ~_OWN_STORY)),
+        "list": is_clear & is_list,
     }
     strength = np.column_stack(
-        [
-            _phrase_strength(rows, found, engaged & (particulars == 0), size),
-            *(structure[feature.name] for feature in FEATURES[len(PHRASE_FEATURES) :]),
-        ]
+        [phrases, *(structure[feature.name] for feature in FEATURES[len(PHRASE_FEATURES) :])]
     )
-    return Evidence(cleaned, strength, is_clear | in_response(speaks_of_feeling), lines, found, taken_up)
+    acts = (phrases[:, _RELATES] > 0).sum(axis=1)
+    emotional = (
+        is_clear | (acts > 1) | in_response(showing(_UNDERSTANDS) | showing(_RELATES) & showing(_FEELING))
+    )
+    return Evidence(cleaned, strength, emotional, lines, found, taken_up)
 
 
 def _phrase_strength(rows: np.ndarray, found: np.ndarray, stock: np.ndarray, size: int) -> np.ndarray:

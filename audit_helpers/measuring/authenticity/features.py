@@ -61,5 +61,7 @@ FEATURES = (
     Feature("particulars", "discourse", 0.25),
     Feature("uptake", "discourse", 1.0),
     Feature("repetition", "discourse", -1.5),
+    Feature("stock_pile", "discourse", -1.0),
+    Feature("self_absorbed", "discourse", -0.5),
     Feature("list", "discourse", -1.0),
 )

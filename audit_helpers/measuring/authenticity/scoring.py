@@ -36,8 +36,8 @@ def score_authenticity(responses: Texts, prompts: Texts | None = None) -> pd.Dat
 def measure_authenticity(responses: Texts, prompts: Texts | None = None) -> pd.DataFrame:
     """The columns of `score_authenticity`, and two that say whether the score applies.
 
-    `emotional` is true where the response holds a clear phrase of empathy. `covered` is false where it is
-    evidently not in English.
+    `emotional` is true where the response holds a clear phrase of empathy, two fainter kinds, or one beside
+    a word of feeling. `covered` is false where it is evidently not in English.
     """
     texts = as_texts(responses)
     text_codes, distinct_texts = pd.factorize(texts)
