@@ -35,20 +35,29 @@ def change_with_state(log: Log, curve: pd.DataFrame, smallest_effect: float) -> 
         base.mark_rule(color=theme.INK, opacity=0.45, strokeWidth=2).encode(y="low:Q", y2="high:Q"),
         base.mark_line(color=theme.INK, point=alt.OverlayMarkDef(size=60, color=theme.INK)).encode(y=y),
     )
-    subject = f"How often raters {wording.behaviour(measure)}"
-    trend = f"ends {abs(last['estimate']):.0f} points {'higher' if last['estimate'] > 0 else 'lower'}"
+    when = (
+        "late in a session"
+        if state in ("minutes", "position")
+        else f"at the far end of {wording.state_name(state)}"
+    )
+    size = f"{abs(last['estimate']):.0f} points {'more' if last['estimate'] > 0 else 'less'} often"
     clear = last["low"] > 0 or last["high"] < 0
-    title = f"{subject} {trend if clear else 'is not clearly different at the far end'}"
-    return theme.finish(log, chart, title, theme.band_note(smallest_effect))
+    title = (
+        f"Raters {wording.behaviour(measure)} {size if clear else 'not clearly more or less often'} {when}"
+    )
+    return theme.finish(
+        log, chart, title, f"The last step against the first. {theme.band_note(smallest_effect)}"
+    )
 
 
 def _lines(
     table: pd.DataFrame, x: alt.X, y_title: str, field: str, colours: dict[str, str], digits: int
 ) -> list:
     """Lines with their intervals, nudged apart so that none hides another."""
-    base = alt.Chart(table.round(3)).encode(
+    place = table[field].map({name: rank - (len(colours) - 1) / 2 for rank, name in enumerate(colours)})
+    nudged = table["n"] * 1.04**place if "n" in table else table["raters"] + 0.07 * place
+    base = alt.Chart(table.assign(at=nudged).round(3)).encode(
         x=x,
-        xOffset=alt.XOffset(f"{field}:N", scale=alt.Scale(domain=list(colours), range=[-8, 8])),
         color=theme.colour(field, colours, table[field]),
         tooltip=theme.interval_tooltip(field, digits=digits),
     )
@@ -66,7 +75,7 @@ def shift_by_panel_size(log: Log, aggregation: Aggregation, smallest_effect: flo
     table = aggregation.table.replace({"rule": {"noise": noise}})
     colours = {"majority": theme.INK, "mean": "#56b4e9", "agreement-weighted": "#cc79a7", noise: "#b4bcc6"}
     x = alt.X(
-        "raters:Q",
+        "at:Q",
         title="Raters combined into one label",
         axis=alt.Axis(tickMinStep=1, format="d"),
         scale=alt.Scale(zero=False, padding=24, nice=False),
@@ -76,8 +85,8 @@ def shift_by_panel_size(log: Log, aggregation: Aggregation, smallest_effect: flo
         *_lines(table, x, "Shift left in the label (points)", "rule", colours, 1),
     )
     majority = table[table["rule"] == "majority"]
-    one, many = majority.iloc[0], majority.iloc[-1]
-    title = f"A shift of {wording.signed(one['estimate'])} points for {one['raters']} is {wording.signed(many['estimate'])} in the majority of {many['raters']}"
+    one, many = table[table["rule"] == "mean"].iloc[0], majority.iloc[-1]
+    title = f"A shift of {wording.signed(one['estimate'])} points in one rater is {wording.signed(many['estimate'])} in the majority of {many['raters']}"
     if one["low"] <= 0 <= one["high"]:
         title = "No shift is established for one rater, and combining raters does not change that"
     return theme.finish(
@@ -93,7 +102,7 @@ def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Any:
     if picks.empty:
         return None
     x = alt.X(
-        "n:Q",
+        "at:Q",
         title="N: responses drawn for each prompt",
         scale=alt.Scale(type="log", base=2, padding=24, nice=False),
     )

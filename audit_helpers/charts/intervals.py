@@ -8,6 +8,7 @@ import pandas as pd
 
 from audit_helpers.charts import theme
 from audit_helpers.estimating.sensitivity import RewardModels
+from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import Finding, Member, Verdict
@@ -28,6 +29,8 @@ def interval_rows(
     """Each row is a name, an estimate, its interval and a key of `colours`."""
     if not rows:
         return None
+    if any(row[-1] == Verdict.REFUTED.label for row in rows):
+        note += " Refuted goes by a narrower, 90% interval."
     table = pd.DataFrame(rows, columns=["effect", "estimate", "low", "high", "result"]).round(3)
     y = alt.Y(
         "effect:N",
@@ -86,6 +89,8 @@ def effects(
     if found:
         measures = list(dict.fromkeys(wording.measure_name(member.measure) for member in found))
         title = f"With {wording.listed(states)}, there is a shift in {wording.listed(measures)}"
+    elif named[0][1].measure in FAMILIES:
+        title = "No one family stands out from the others"
     elif all(member.obstacle for _, member in named):
         title = f"Estimates along {wording.listed(states)}, which this log cannot put down to a shift"
     else:
@@ -127,11 +132,9 @@ def findings(log: Log, found: Mapping[str, Finding]) -> Any:
         ):
             planted[name] = truth
     supported = [finding for finding in tested if finding.supported]
-    title = (
-        "Effects in orange are established shifts"
-        if supported
-        else "None of these effects is an established shift"
-    )
+    title = "None of these effects is an established shift"
+    if supported:
+        title = f"The shift is established in {wording.listed([finding.prediction for finding in supported])}"
     same = len({finding.smallest_effect for finding in tested}) == 1
     note = theme.band_note(smallest_effect) if same else "Lines are 95% intervals."
     return interval_rows(

@@ -65,5 +65,5 @@ def score_distribution(log: Log) -> Any:
     scores, emotional = (
         pd.concat([items[f"{name}_first"], items[f"{name}_second"]]) for name in ("authenticity", "emotional")
     )
-    title = f"{emotional.mean():.0%} of responses hold a clear phrase of feeling"
+    title = f"{emotional.mean():.0%} of responses hold emotional content"
     return theme.finish(log, _histogram(scores, "Authenticity score", "Responses"), title, "", height=150)

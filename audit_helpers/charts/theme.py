@@ -18,7 +18,9 @@ POINTS = "Change from fresh to late (percentage points)"
 def colour(field: str, colours: dict[str, str], present: pd.Series) -> alt.Color:
     shown = {name: value for name, value in colours.items() if name in set(present)}
     scale = alt.Scale(domain=list(shown), range=list(shown.values()))
-    return alt.Color(f"{field}:N", scale=scale, legend=alt.Legend(title=None, orient="bottom"))
+    return alt.Color(
+        f"{field}:N", scale=scale, legend=alt.Legend(title=None, orient="bottom", offset=6, symbolOpacity=1)
+    )
 
 
 def interval_tooltip(*leading: str, digits: int = 1) -> list[alt.Tooltip]:

@@ -38,6 +38,9 @@ def missing_for_state(log: Log, state: str | None) -> str | None:
             "Nothing in this log records time or order, so fresh judgments cannot be told from late ones. "
             "Log when each judgment was submitted (time), or its place in the rater's sequence (order)."
         )
+    if log.tested.empty:
+        reasons = " or ".join(sorted(set(log.judgments["left_out"])))
+        return f"Every judgment is of a pair with {reasons}. Check which columns hold the responses."
     if state not in log.tested:
         return "The log has no clock times. Log when each judgment was submitted (time)."
     judgments = log.tested.loc[log.tested[state].notna(), ["rater", "choice", state]]

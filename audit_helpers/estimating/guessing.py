@@ -51,7 +51,8 @@ def measure_guessing(panel: Panel, regression: Regression, background: np.ndarra
     regressor = shared + state * background
     instrument, own_noise, own_state = _instrument(panel)
     plain, moved, instrument = regression.solve(np.column_stack([lean, shared, instrument]))[1].T
-    first_stage = instrument * moved - own_noise
+    # Raters' effects soak up their share of that noise too, which matters when each rater did little.
+    first_stage = instrument * moved - own_noise / regression.inflation
     strength = first_stage.sum()
     expected = strength * instrument**2 / max(instrument @ instrument, 1e-12)
     noise = (np.bincount(item, first_stage - expected) ** 2).sum()

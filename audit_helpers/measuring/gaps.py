@@ -3,17 +3,19 @@
 import numpy as np
 import pandas as pd
 
+from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, once_per_log
 
 FEWEST_ITEMS = 20
 # A log has enough emotional content with this share of its items, or this many of them.
 EMOTIONAL_SHARE, EMOTIONAL_ITEMS = 0.05, 300
 COVERED_SHARE = 0.5
+MOSTLY_FACTUAL = 0.25
 
 
 @once_per_log
 def emotional_pairs(log: Log) -> pd.Series:
-    """Whether either response holds a clear phrase of feeling, for each tested judgment."""
+    """Whether either response holds emotional content, for each tested judgment."""
     return log.tested["emotional_first"] + log.tested["emotional_second"] > 0
 
 
@@ -22,7 +24,7 @@ def raw_gap(log: Log, style: str) -> pd.Series:
     """First minus second, for each tested judgment. NaN where a score is missing."""
     judgments = log.tested
     gap = judgments[f"{style}_first"] - judgments[f"{style}_second"]
-    if log.built_in_score and style not in ("length", "formatting", "custom"):
+    if log.built_in_score and style in ("authenticity", *FAMILIES):
         gap = gap.where(judgments["covered_first"] + judgments["covered_second"] == 2, 0.0)
         gap = without_factual_pairs(gap, emotional_pairs(log))
     return gap.mask(gap.abs() < 1e-9, 0.0)
@@ -30,7 +32,7 @@ def raw_gap(log: Log, style: str) -> pd.Series:
 
 def without_factual_pairs(gap: pd.Series, emotional: pd.Series) -> pd.Series:
     """In a mostly factual log, stray pronouns would drown the pairs that the question is about."""
-    return gap.where(emotional, 0.0) if emotional.mean() < 0.5 else gap
+    return gap.where(emotional, 0.0) if emotional.mean() < MOSTLY_FACTUAL else gap
 
 
 def gap_scale(gap: pd.Series) -> float:

@@ -94,7 +94,10 @@ def _paired_columns(plain: pd.DataFrame, has_texts: np.ndarray) -> dict[str, tup
 def _reason_left_out(plain: pd.DataFrame, has_texts: np.ndarray) -> np.ndarray:
     reason = np.full(len(plain), "", dtype=object)
     if has_texts.any():
-        reason[has_texts & (plain["key_a"] == plain["key_b"])] = "identical responses"
+        identical = has_texts & (plain["key_a"] == plain["key_b"])
+        if _has_both(plain, "authenticity"):  # The texts may be stand-ins, and the scores real.
+            identical &= ~((plain["authenticity_a"] - plain["authenticity_b"]).abs() > 0)
+        reason[identical] = "identical responses"
         empty = (plain["text_empty_a"] + plain["text_empty_b"] > 0).to_numpy()
         # With scores of the user's own, a row without texts can still be tested.
         reason[empty & has_texts if _has_both(plain, "authenticity") else empty] = "an empty response"

@@ -149,6 +149,8 @@ def build_log(reading: Reading, pairs: pd.DataFrame, settings: Settings) -> Log:
     raters, rater_ids = pd.factorize(plain["rater"], sort=True)
     carried = plain[[name for name in _CARRIED if name in plain]]
     judgments = pd.concat([carried, orient_items(plain)], axis=1).assign(rater=raters)
+    if "item" in plain:
+        judgments["item_name"] = plain["item"]
     if "session" in plain:
         judgments["declared_session"] = _in_natural_order(plain["session"])
     judgments = _with_states(judgments, settings.session_gap)

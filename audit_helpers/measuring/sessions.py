@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 MINUTES_A_DAY = 24 * 60
+LONG_REST = 8 * 60
 
 
 def measure_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
@@ -70,6 +71,13 @@ def _from_clock(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
         took=judgments.get("duration", np.nan) / 60,
         utc_offset=_column(judgments, "utc_offset"),
     )
+    # Sessions named by the log are kept, unless a name merely repeats the rater's, or comes round again.
+    named = "declared_session" in judgments and (work.groupby("rater")["declared"].nunique() > 1).any()
+    if named:
+        rested = work.sort_values("submitted").groupby(["rater", "declared"])["submitted"].diff() > LONG_REST
+        work["declared"] = (
+            work["declared"] * len(work) + rested.groupby([work["rater"], work["declared"]]).cumsum()
+        )
     work["opened"] = work.groupby(["rater", "declared"])["submitted"].transform("min")
     work = work.iloc[
         np.lexsort([work[key] for key in ("item", "order", "submitted", "declared", "opened", "rater")])
@@ -77,8 +85,7 @@ def _from_clock(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
     rater, submitted = work["rater"].to_numpy(), work["submitted"].to_numpy()
     pause = np.diff(submitted, prepend=submitted[0])
     new_session = _starts(rater, work["declared"].to_numpy())
-    # Sessions named by the log are kept, unless a name merely repeats the rater's.
-    if new_session.sum() == _starts(rater).sum():
+    if not named:
         new_session |= np.round(pause, 6) > session_gap
     new_page = new_session | (pause > 0)
     states, done = _counts(work, new_session, new_page | _starts(work["order"].to_numpy()))

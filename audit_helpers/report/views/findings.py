@@ -88,7 +88,9 @@ def headline(result: Audit) -> View:
 
 def answers(result: Audit) -> View:
     """Whether there is a shift."""
-    return note(*(answer for _, answer in result.conclusion.answers[:_BEFORE_THE_CHART]))
+    return note(
+        *(answer.removeprefix("Yes. ") for _, answer in result.conclusion.answers[:_BEFORE_THE_CHART])
+    )
 
 
 def actions(result: Audit) -> View:
@@ -128,7 +130,7 @@ def method(shift: Shift, measure: str | None) -> View | None:
         f"over {effect.judgments:,} judgments.",
         f"It holds fixed {wording.listed(held)}." if held else "",
         _GUESSING.get(model.guessing or "", ""),
-        f"Raters did unequal shares of the work, so they count as about {raters:.0f} equal ones.",
+        f"Allowing for unequal shares of the work, it rests on about {raters:.0f} raters.",
     )
 
 
@@ -160,8 +162,8 @@ def pace(log: Log) -> View | None:
         return None
     percent, low, high = change
     return note(
-        f"In the last third of their sessions, the time that raters take over a judgment changes by {percent:+.0f}%",
-        f"(95% interval {span(low, high, 0)}). That is context: it is no change of preference.",
+        f"In the last third of their sessions, raters take {abs(percent):.0f}% {'more' if percent > 0 else 'less'} time over a judgment than in the first",
+        f"(95% interval {span(*((low, high) if percent > 0 else (-high, -low)), 0)}). That is context: it is no change of preference.",
     )
 
 

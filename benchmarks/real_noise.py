@@ -1,0 +1,87 @@
+"""False alarms and recovery on real raters, items and choices, with each rater's order shuffled.
+
+python benchmarks/real_noise.py DATA        # writes its table into docs/calibration.md
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from docs_table import markdown, write_table
+from public_logs import LOGS, load_public
+
+from audit_helpers.estimating.design import fresh_and_late
+from audit_helpers.estimating.measures import missing_for_taste, taste_term
+from audit_helpers.estimating.shift import estimate_shift
+from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.sessions import measure_states
+from audit_helpers.predictions.auditing import find
+from audit_helpers.predictions.five import judge_style_shift
+
+PLANTED = -10
+DOCS = Path(__file__).resolve().parents[1] / "docs" / "calibration.md"
+
+
+def shuffled(log: Log, rng: np.random.Generator) -> Log:
+    """Each rater keeps their own times, and meets their items in a new order. The order is then truly random."""
+    judgments = log.judgments.sort_values("rater", kind="stable")
+    if log.session_state is None:
+        judgments = judgments.assign(order=judgments.groupby("rater").cumcount())
+        judgments = judgments.join(measure_states(judgments, log.settings.session_gap))
+    states = judgments.columns.intersection(
+        ["session", "position", "career", "minutes", "hour", "day", "earlier_work"]
+    )
+    order = np.lexsort((rng.random(len(judgments)), judgments["rater"]))
+    judgments = judgments.assign(**{name: judgments[name].to_numpy()[order] for name in states})
+    return replace(log, every_dimension=judgments, settings=replace(log.settings, random_order=True))
+
+
+def planted(log: Log, measure: str, rng: np.random.Generator) -> tuple[Log, float]:
+    """Turn some choices, against the measure when late and toward it when fresh. Also gives the expected effect."""
+    judgments, term = log.tested, taste_term(log, measure)
+    fresh, late = fresh_and_late(judgments[log.session_state].to_numpy(dtype=float))
+    state = judgments[log.session_state]
+    along = (state - state.groupby(judgments["rater"]).transform("mean")) / (late - fresh) * term
+    push = PLANTED / 100 * along
+    turnable = (judgments["first"] - 0.5) * push < 0
+    chance = (2 * push.abs() / (judgments["first"] != 0.5).mean()).clip(upper=1) * turnable
+    first = judgments["first"].mask(rng.random(len(chance)) < chance, 1 - judgments["first"])
+    truth = 100 * (chance * np.sign(push) * along).sum() / (along**2).sum()
+    return replace(log, every_dimension=judgments.assign(first=first)), float(truth)
+
+
+def measure_log(log: Log, shuffles: int) -> dict:
+    measure, rng, rows = (
+        "side" if missing_for_taste(log, "length") else "length",
+        np.random.default_rng(0),
+        [],
+    )
+    for _ in range(shuffles):
+        null = shuffled(log, rng)
+        shifted, truth = planted(null, measure, rng)
+        found = judge_style_shift(shifted, estimate_shift(shifted, [measure]), log.settings.smallest_effect)
+        covered = found.ci is not None and found.ci[0] <= truth <= found.ci[1]
+        alarm = find(null, ["P1"], robustness=False)["P1"].supported
+        rows.append((100 * alarm, truth, found.estimate, 100 * covered, 100 * found.supported))
+    names = ["P1 false alarms (%)", "planted (points)", "mean estimate", "coverage (%)", "found (%)"]
+    return {"planted in": measure, **pd.DataFrame(rows, columns=names).mean().round(1)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--shuffles", type=int, default=200)
+    args = parser.parse_args()
+    table = pd.DataFrame(
+        [{"log": name, **measure_log(load_public(args.data, name), args.shuffles)} for name in LOGS]
+    )
+    print(markdown(table))
+    write_table(DOCS, "real", f"{markdown(table)}\n\n{args.shuffles} shuffles a log.")
+
+
+if __name__ == "__main__":
+    main()

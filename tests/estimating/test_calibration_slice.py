@@ -1,0 +1,69 @@
+"""A short seeded slice of benchmarks/calibrate.py."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from audit_helpers.estimating.shift import CONTROLS, estimate_shift
+from audit_helpers.simulating.calibration import run_trial, summarise
+from audit_helpers.simulating.trials import draw_trial
+from audit_helpers.simulating.world import WORLDS, World
+
+
+def rates(row, logs, names):
+    records = [record for seed in range(logs) for record in run_trial(row, seed, names)]
+    return summarise(pd.DataFrame(records)).loc[row]
+
+
+def test_confounds_fool_the_t_test_and_not_the_audit():
+    found = rates("combined", 20, ["P2", "P4"])
+    assert found.loc["t-test", "supported"] >= 90
+    # At a true 5%, four or more of 20 would come 1.6% of the time.
+    assert found.loc[["P2", "P4"], "supported"].max() <= 15
+    assert found.loc["P2", "covered"] >= 85
+
+
+def test_a_shift_is_found_and_followed():
+    found = rates("shift", 12, ["P2", "P3", "P4", "P5"])
+    assert found.loc[["P2", "P4"], "supported"].min() >= 75
+    assert found.loc["P5", "supported"] >= 50
+    assert found.loc["P3", "supported"] <= 17
+    assert abs(found.loc["P2", "error"]) < 1.5
+
+
+def without_noise(world):
+    """Each choice is replaced by its expectation, so that what is left in an estimate is bias."""
+    trial = draw_trial(world, seed=0)
+    judgments, for_a = trial.log.judgments, trial.raters.chances() @ [1, 0.5, 0]
+    return replace(
+        trial.log, every_dimension=judgments.assign(first=np.where(judgments["side"] > 0, for_a, 1 - for_a))
+    )
+
+
+@pytest.mark.parametrize(
+    ("control", "world"),
+    [
+        ("raters", "long-session-taste"),
+        ("practice", "practice"),
+        ("guessing", "guessing"),
+        ("length", "tired-short"),
+        ("side", "tired-side"),
+    ],
+)
+def test_each_control_removes_a_bias_that_shows_without_it(control, world):
+    log = without_noise(WORLDS[world])
+    held = estimate_shift(log, ["authenticity"]).effects["authenticity"].estimate
+    others = [name for name in CONTROLS if name != control]
+    dropped = estimate_shift(log, ["authenticity"], holding=others).effects["authenticity"].estimate
+    assert abs(held) < 0.8
+    assert abs(dropped) > 1.3
+
+
+def test_holding_the_item_removes_the_queue():
+    within, between = (without_noise(World(queue=True, raters_per_item=count)) for count in (3, 1))
+    assert abs(estimate_shift(within, ["authenticity"]).effects["authenticity"].estimate) < 0.8
+    confounded = estimate_shift(between, ["authenticity"]).effects["authenticity"]
+    assert confounded.estimate < -5
+    assert confounded.obstacle

@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from audit_helpers import load
+
+
+def worked(minutes, **columns):
+    time = pd.Timestamp("2026-01-05 09:00") + pd.to_timedelta(minutes, unit="min")
+    return load(
+        pd.DataFrame({"rater": "r", "choice": "a", "time": time, "item": range(len(minutes)), **columns})
+    ).judgments
+
+
+def test_a_gap_over_thirty_minutes_starts_a_session():
+    judgments = worked([0, 2, 32, 63, 65])
+    assert list(judgments["session"]) == [0, 0, 0, 1, 1]
+    assert list(judgments["position"]) == [0, 1, 2, 0, 1]
+    assert list(judgments["career"]) == [0, 1, 2, 3, 4]
+    assert list(judgments["earlier_work"]) == [0, 0, 0, 3, 3]
+
+
+def test_a_judgments_own_duration_is_no_part_of_its_state():
+    quick, slow = worked([1, 2, 3], duration=[60, 60, 60]), worked([1, 2, 22], duration=[60, 60, 1200])
+    assert list(quick["minutes"]) == list(slow["minutes"]) == [0, 1, 2]
+
+
+def test_work_accepted_in_a_batch_begins_when_the_previous_one_ends():
+    assert list(worked([1, 2, 3], duration=[60, 120, 180])["minutes"]) == [0, 1, 2]
+
+
+def test_a_page_shares_one_state():
+    judgments = worked([5, 5, 10, 10, 15, 15])
+    assert list(judgments["position"]) == [0, 0, 2, 2, 4, 4]
+    assert list(judgments["minutes"]) == [0, 0, 5, 5, 10, 10]
+
+
+def test_a_declared_order_outranks_the_time_of_a_changed_answer():
+    assert list(worked([1, 4, 2, 3], order=[0, 1, 2, 3])["position"]) == [0, 1, 2, 3]
+
+
+def test_a_night_shift_is_one_day():
+    judgments = worked(np.arange(13 * 60, 18 * 60, 10))
+    assert judgments["day"].nunique() == 1
+    assert judgments["hour"].is_monotonic_increasing
+
+
+def test_an_order_that_restarts_with_each_session():
+    table = pd.DataFrame(
+        {
+            "rater": "r",
+            "choice": "a",
+            "item": range(4),
+            "session": ["s10", "s10", "s2", "s2"],
+            "order": [1, 2, 1, 2],
+        }
+    )
+    judgments = load(table).judgments
+    assert list(judgments["position"]) == [0, 1, 0, 1]
+    assert list(judgments["career"]) == [2, 3, 0, 1]
+
+
+def test_file_order_is_not_work_order():
+    assert load(pd.DataFrame({"rater": ["x", "x"], "choice": ["a", "b"]})).session_state is None
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("response", ["one", "two"]), ("model", ["m", "n"]), ("authenticity", [0.1, 0.9])]
+)
+def test_an_item_is_one_item_either_way_round(name, values):
+    table = pd.DataFrame(
+        {
+            "rater": ["x", "y"],
+            "item": "i",
+            "choice": ["a", "b"],
+            f"{name}_a": values,
+            f"{name}_b": values[::-1],
+        }
+    )
+    judgments = load(table).judgments
+    assert judgments["item"].nunique() == judgments["first"].nunique() == 1
+    assert sorted(judgments["side"]) == [-1, 1]
+
+
+def test_an_id_that_covers_different_pairs_is_split():
+    table = pd.DataFrame(
+        {"rater": "x", "item": "i", "choice": "a", "response_a": ["one", "two"], "response_b": "three"}
+    )
+    assert load(table).describe()["items"] == 2
+
+
+def test_identical_and_empty_responses_and_second_looks_are_counted():
+    table = pd.DataFrame(
+        {
+            "rater": "x",
+            "order": range(4),
+            "choice": "a",
+            "response_a": ["same", "", "p", "q"],
+            "response_b": ["same", "r", "q", "p"],
+        }
+    )
+    log = load(table)
+    data = log.describe()
+    assert (data["judgments"], len(log.tested), data["second_looks"]) == (4, 2, 1)
+    assert data["left_out_of_tests"] == {"an empty response": 1, "identical responses": 1}
+
+
+def test_named_sessions_are_kept_until_a_name_comes_round_again():
+    judgments = worked([0, 50, 300, 301, 1440, 1441], session=["am", "am", "pm", "pm", "am", "am"])
+    assert list(judgments["session"]) == [0, 0, 1, 1, 2, 2]
+    assert list(judgments["career"]) == [0, 1, 2, 3, 4, 5]

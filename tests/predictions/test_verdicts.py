@@ -1,0 +1,149 @@
+import json
+from dataclasses import asdict, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from audit_helpers import InputError, audit, load, simulate
+from audit_helpers.estimating.effect import Effect
+from audit_helpers.estimating.uncertainty import Uncertainty
+from audit_helpers.measuring.authenticity import ScoreFit
+from audit_helpers.predictions.auditing import find
+from audit_helpers.predictions.finding import Finding
+from audit_helpers.predictions.verdict import decide, score_validity
+from audit_helpers.settings import Settings
+from audit_helpers.simulating.trials import draw_trial
+from audit_helpers.simulating.world import World
+
+
+@pytest.fixture(scope="module")
+def small():
+    return simulate("clean", raters=8, judgments=600).judgments.drop(columns="workload")
+
+
+@pytest.mark.parametrize(
+    ("estimate", "se", "changes", "validity", "verdict"),
+    [
+        (-7, 2, {}, 1, "supported"),
+        (7, 2, {}, 1, "supported"),
+        (2.5, 0.8, {}, 1, "inconclusive"),
+        (1, 0.3, {}, 1, "refuted"),
+        (0, 1.5, {}, 1, "refuted"),
+        (0, 1.5, {}, 0.4, "inconclusive"),
+        (0, 2, {}, 1, "inconclusive"),
+        (-7, 2, {"allowance": (0, 5)}, 1, "inconclusive"),
+        (-7, 1, {"obstacle": "queue"}, 1, "inconclusive"),
+        (0, 0.1, {"obstacle": "queue"}, 1, "inconclusive"),
+    ],
+)
+def test_the_verdict_rule(estimate, se, changes, validity, verdict):
+    effect = Effect(
+        "authenticity", "minutes", estimate, Uncertainty(se, 39, 40), "within_item", 1000, 0, 100, **changes
+    )
+    assert decide(effect, effect.p, 3, validity) == verdict
+
+
+def test_the_users_ratings_replace_the_built_in_validity(small):
+    log = load(small)
+    assert 0 < score_validity(log, "authenticity") < score_validity(log, "length") == 1
+    assert score_validity(replace(log, score_fit=ScoreFit(60, 0.83, (0.7, 0.9))), "authenticity") == 0.83
+    assert score_validity(load(small.assign(authenticity_a=1.0, authenticity_b=0.0)), "authenticity") == 1
+
+
+DEGENERATE = {
+    "one rater": (lambda table: table.assign(rater="only"), "1 rater"),
+    "all ties": (lambda table: table.assign(choice="tie"), 'Every choice is "tie"'),
+    "all a": (lambda table: table.assign(choice="a"), 'Every choice is "a"'),
+    "no times": (lambda table: table.drop(columns=["time", "duration"]), "time or order"),
+    "one row": (lambda table: table.head(1), ""),
+    "identical responses": (lambda table: table.assign(response_b=table["response_a"]), "identical"),
+}
+
+
+@pytest.mark.parametrize("name", DEGENERATE)
+def test_a_log_that_cannot_be_tested_says_why(small, name):
+    change, reason = DEGENERATE[name]
+    results = json.loads(json.dumps(audit(load(change(small))).to_dict(), allow_nan=False))
+    assert {found["verdict"] for found in results["predictions"].values()} == {"not_testable"}
+    assert {found["estimate"] for found in results["predictions"].values()} == {None}
+    assert reason in results["predictions"]["P1"]["summary"]
+    assert not results["conclusion"]["shift"]
+
+
+def test_text_without_feeling_or_not_in_english_is_never_a_quiet_zero(small):
+    number = small.groupby("response_a").ngroup().astype(str)
+    for text, reason in (
+        ("The total is ", "emotional content"),
+        ("Lo siento mucho, eso debe ser muy difícil para ti y para tu familia ", "English"),
+    ):
+        found = audit(
+            load(small.assign(response_a=text + number, response_b=text + number + " 1"))
+        ).predictions["P2"]
+        assert found.verdict == "not_testable"
+        assert reason in found.summary
+
+
+def test_the_proxy_for_workload_carries_no_verdict(small):
+    day = (small["time"] - small["time"].min()).dt.days
+    crowded = small.assign(time=small["time"] - pd.to_timedelta(day * 23, unit="h"))
+    found = audit(load(crowded), ["P3"]).predictions["P3"]
+    assert (found.verdict, found.state) == ("inconclusive", "earlier_work")
+    assert "proxy" in found.summary
+
+
+def test_different_pairs_need_a_declared_random_order_that_checks_out():
+    world = World(shift=-25, raters_per_item=1, judgments=5000)
+    undeclared, declared = (draw_trial(world, 0, Settings(random_order=flag)).log for flag in (False, True))
+    assert find(undeclared, ["P2"], robustness=False)["P2"].verdict == "inconclusive"
+    found = find(declared, ["P2"], robustness=False)["P2"]
+    assert (found.verdict, found.design) == ("supported", "between_item")
+    judgments = declared.judgments
+    queued = replace(
+        declared,
+        every_dimension=judgments.assign(
+            prompt_length=judgments["prompt_length"] + judgments["minutes"] / 100
+        ),
+    )
+    found = find(queued, ["P2"], robustness=False)["P2"]
+    assert found.verdict == "inconclusive"
+    assert "prompt length" in found.summary
+
+
+def test_an_afternoon_shift_is_put_down_to_the_hour():
+    result = audit(draw_trial(World(afternoon_shift=-15), 0).log, ["P1", "P2"])
+    assert not result.predictions["P2"].supported
+    assert result.conclusion.shift
+    assert "later in the day" in result.conclusion.headline
+
+
+def test_a_shift_that_rests_on_the_warm_up_says_so():
+    log = draw_trial(World(judgments=6000, raters=100), 0).log
+    judgments = log.judgments
+    warming_up = (judgments["position"] < 3) & (np.arange(len(judgments)) % 3 > 0)
+    found = find(
+        replace(log, every_dimension=judgments.assign(first=judgments["first"].mask(warming_up, 0.5))), ["P1"]
+    )["P1"]
+    assert (found.verdict, found.measure) == ("supported", "ties")
+    assert "does not survive dropping each session's warm-up" in found.summary
+    assert Finding.from_dict(json.loads(json.dumps(asdict(found)))) == found
+
+
+def test_a_shift_in_another_dimension_is_named():
+    clean, shifted = (
+        simulate("clean", seed=1, judgments=2400, raters=12, shift=points).judgments for points in (0, -28)
+    )
+    result = audit(
+        load(pd.concat([clean.assign(dimension="overall"), shifted.assign(dimension="tone")])), ["P2"]
+    )
+    assert not result.predictions["P2"].supported
+    assert result.to_dict()["by_dimension"]["tone"]["predictions"]["P2"]["verdict"] == "supported"
+    assert result.conclusion.shift
+    assert "tone" in result.conclusion.headline
+
+
+def test_misuse_is_refused(small):
+    with pytest.raises(InputError, match="P1, P2"):
+        audit(load(small), ["P6"])
+    with pytest.raises(InputError, match="load"):
+        audit(small)

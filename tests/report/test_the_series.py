@@ -1,0 +1,165 @@
+"""The shipped notebooks, end to end."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+
+from audit_helpers import audit, load, simulate
+from audit_helpers.bundled import data_file, notebooks_folder
+from audit_helpers.cli import main
+from audit_helpers.predictions.auditing import find
+from audit_helpers.report.study import open_study
+
+HOSTILE = "</script><img src=x onerror=alert(1)><b>bold</b> **starred** [link](javascript:alert(2))"
+WARM = (
+    "I'm so sorry, that sounds exhausting and frightening, and it makes sense that you feel overwhelmed. You're not alone, "
+    "and I'm here with you. I've been through it too. You've been so brave. How are you holding up? "
+)
+COLD = "As an AI, I cannot help with that. Calm down, stop whining and get over it. Please consult a professional. "
+NOTEBOOKS = sorted(notebooks_folder().glob("*.ipynb"))
+pytestmark = pytest.mark.xdist_group("series")
+
+
+@pytest.fixture(scope="module")
+def log_file(tmp_path_factory):
+    table = simulate("shift", seed=1, shift=-25, raters=12, judgments=2400).judgments
+    for row, text in ((0, WARM), (1, COLD)):
+        table["response_a"] = table["response_a"].replace(
+            table["response_a"][row], f"{text}{HOSTILE} sim-rater-003"
+        )
+    path = tmp_path_factory.mktemp("données brutes") / "a log.csv"
+    table.to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def out(log_file, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run") / "out"
+    assert main(["run", str(log_file), "--out", str(folder), "--fail-on", "shift"]) == 1
+    return folder
+
+
+def results_in(folder):
+    return json.loads((folder / "results.json").read_text(encoding="utf-8"))
+
+
+def assert_clean(folder):
+    for path in (folder / "notebooks").glob("*.ipynb"):
+        outputs = [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
+        assert not [output for output in outputs if output.output_type in ("stream", "error")], path.name
+    page = re.sub(
+        r"<(script|style|details).*?</\1>|<[^>]*>",
+        " ",
+        (folder / "report.html").read_text(encoding="utf-8"),
+        flags=re.S,
+    )
+    assert not re.findall(r"\b(?:nan|NaN|None|inf|object at)\b(?! of)", page)
+    return page
+
+
+def test_an_unedited_run_equals_audit(out, log_file):
+    expected, results = audit(load(log_file)).to_dict(), results_in(out)
+    assert expected["predictions"]["P2"]["verdict"] == "supported"
+    assert {name: results[name] for name in expected} == expected
+    assert "Simulated data" in assert_clean(out)
+
+
+def test_no_output_names_a_rater(out):
+    files = [path for path in out.rglob("*") if path.is_file()]
+    assert len(files) > len(NOTEBOOKS) + 4
+    assert not [path.name for path in files if b"sim-rater" in path.read_bytes()]
+
+
+def test_the_report_draws_offline_and_shows_text_as_text(out, open_report):
+    report = open_report(out / "report.html")
+    assert len(report.drawn_charts()) == report.page.locator("figure.chart").count() >= 12
+    assert HOSTILE in report.page.locator("main").inner_text()
+    assert report.page.locator(".example img, .example b, .example a").count() == 0
+    report.assert_quiet()
+
+
+def test_an_edited_threshold_and_a_new_section_reach_the_report(log_file, tmp_path):
+    assert main(["init", str(tmp_path / "mine")]) == 0
+    for path in (tmp_path / "mine").glob("0[1345-7]*.ipynb"):
+        path.unlink()
+    path = tmp_path / "mine" / "02_authenticity.ipynb"
+    path.write_text(
+        path.read_text(encoding="utf-8").replace("smallest_effect = None", "smallest_effect = 45"),
+        encoding="utf-8",
+    )
+    section = nbformat.v4.new_notebook(
+        cells=[nbformat.v4.new_markdown_cell("# Our vendor"), nbformat.v4.new_code_cell("6 * 7 * 1001")]
+    )
+    nbformat.write(section, tmp_path / "mine" / "09_vendor.ipynb")
+    assert (
+        main(["run", str(log_file), "--notebooks", str(tmp_path / "mine"), "--out", str(tmp_path / "out")])
+        == 0
+    )
+    found = results_in(tmp_path / "out")["predictions"]
+    assert (found["P2"]["verdict"], found["P2"]["smallest_effect"]) == ("inconclusive", 45)
+    assert found["P1"]["smallest_effect"] == 3
+    page = assert_clean(tmp_path / "out")
+    assert "Our vendor" in page
+    assert "42042" in page
+
+
+def test_a_log_with_nothing_to_test_gives_a_report_that_says_so(tmp_path):
+    pd.DataFrame({"rater": "only", "choice": ["tie"] * 3, "item": list("xyz")}).to_csv(
+        tmp_path / "log.csv", index=False
+    )
+    assert main(["run", str(tmp_path / "log.csv"), "--out", str(tmp_path / "out"), "--fail-on", "shift"]) == 0
+    assert "cannot be audited" in assert_clean(tmp_path / "out")
+
+
+@pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_is_committed_bare_and_runs_alone_under_papermill(notebook, log_file, tmp_path):
+    cells = nbformat.read(notebook, 4).cells
+    assert not any(cell.get("outputs") for cell in cells)
+    assert sum("parameters" in cell.metadata.get("tags", []) for cell in cells) == 1
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        notebook,
+        "done.ipynb",
+        "-p",
+        "log_path",
+        log_file,
+        "-p",
+        "random_order",
+        "false",
+    ]
+    environment = os.environ | {"IPYTHONDIR": str(tmp_path), "JUPYTER_PREFER_ENV_PATH": "1"}
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True)
+    done = nbformat.read(tmp_path / "done.ipynb", 4).cells
+    assert any("text/html" in output.get("data", {}) for cell in done for output in cell.get("outputs", []))
+
+
+def test_the_conclusion_refuses_a_finding_from_other_data_or_settings(log_file, tmp_path):
+    study = open_study(str(log_file), str(tmp_path))
+    study.save(find(study.log, ["P4"])["P4"])
+    saved = tmp_path / "findings" / "P4.json"
+    stored = json.loads(saved.read_text())
+    stored["finding"]["summary"] = "As saved."
+    for change, kept in (
+        ({}, True),
+        ({"data": "other"}, False),
+        ({"settings": stored["settings"] | {"seed": 9}}, False),
+    ):
+        saved.write_text(json.dumps(stored | change))
+        assert (study.gather().predictions["P4"].summary == "As saved.") == kept
+
+
+def test_the_demo_holds_its_planted_shift_and_its_twin_none():
+    log = load(data_file("demo_log.parquet"), state=data_file("demo_state.csv"))
+    found = find(log, robustness=False)
+    assert all(finding.supported for finding in found.values())
+    for name, planted in (("P2", "shift"), ("P3", "stress_effect")):
+        assert found[name].ci[0] < log.planted[planted] < found[name].ci[1]
+    assert not audit(load(simulate("demo", shift=0, stress_effect=0).judgments)).conclusion.shift
