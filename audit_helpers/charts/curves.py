@@ -86,7 +86,10 @@ def shift_by_panel_size(log: Log, aggregation: Aggregation, smallest_effect: flo
     )
     majority = table[table["rule"] == "majority"]
     one, many = table[table["rule"] == "mean"].iloc[0], majority.iloc[-1]
-    title = f"A shift of {wording.signed(one['estimate'])} points in one rater is {wording.signed(many['estimate'])} in the majority of {many['raters']}"
+    title = (
+        f"A shift of {wording.signed(one['estimate'])} points in one rater is "
+        f"{wording.signed(many['estimate'])} in the majority of {many['raters']}"
+    )
     if one["low"] <= 0 <= one["high"]:
         title = "No shift is established for one rater, and combining raters does not change that"
     return theme.finish(
@@ -111,6 +114,9 @@ def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Any:
         picks, x, f"{name.capitalize()} above the prompt's mean (SD)", "labels", theme.LABEL_COLOURS, 2
     )
     most = picks[picks["n"] == picks["n"].max()].set_index("labels")["estimate"]
-    title = f"Best-of-{picks['n'].max()} changes {name} by {most['freshest']:+.2f} SD under the fresh model, and {most['latest']:+.2f} under the late one"
+    title = (
+        f"Best-of-{picks['n'].max()} changes {name} by {most['freshest']:+.2f} SD under the fresh model, and "
+        f"{most['latest']:+.2f} under the late one"
+    )
     note = "Lines are 95% intervals over prompts. They leave out the noise of training, so they carry no verdict."
     return theme.finish(log, alt.layer(*theme.reference_marks("y", None), *lines), title, note)

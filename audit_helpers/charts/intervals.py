@@ -168,7 +168,10 @@ def sensitivity(log: Log, models: RewardModels) -> Any:
         for m in models.table.to_dict("records")
     ]
     fresh, late = models.table["win_rate"]
-    title = f"The fresh model expects {wording.RESPONSES[models.style]} to win {fresh:.0f}% of the time, and the late model {late:.0f}%"
+    title = (
+        f"The fresh model expects {wording.RESPONSES[models.style]} to win {fresh:.0f}% of the time, and the "
+        f"late model {late:.0f}%"
+    )
     note = "Lines are 95% intervals. The models share their pairs, so their difference is surer than either."
     return interval_rows(
         log, rows, theme.LABEL_COLOURS, title, note, None, "Predicted win rate above 50% (percentage points)"

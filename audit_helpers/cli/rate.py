@@ -53,6 +53,7 @@ def rate(args: argparse.Namespace) -> int:
         sample = sample_for_rating(pd.concat(sides, ignore_index=True), args.size, log.settings.seed)
         write_table(sample, args.out)
         print(
-            f"Wrote {len(sample)} responses to {args.out}. Fill in rating, from 1 to 5, and pass the file with --ratings."
+            f"Wrote {len(sample)} responses to {args.out}. Fill in rating, from 1 to 5, and pass the file "
+            "with --ratings."
         )
     return 0

@@ -106,7 +106,8 @@ def panel_likeness(log: Log, raters: int) -> pd.DataFrame:
 
 
 def change_of_pace(log: Log) -> tuple[float, float, float] | None:
-    """Percent change in the time a judgment takes, from a rater's freshest third to their latest, with its 95% interval."""
+    """Percent change in the time a judgment takes, from a rater's freshest third to their latest, with its
+    95% interval."""
     judgments = log.judgments
     if "minutes" not in judgments:
         return None

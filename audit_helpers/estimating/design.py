@@ -95,14 +95,20 @@ def choose_design(log: Log, state: str) -> Design:
     if log.settings.random_order:
         obstacle = f"A random order was declared, but later pairs differ in {unbalanced[0]}."
     elif overlap < needed:
-        obstacle = "Too few pairs have a second rater, so a change in the raters cannot be told from a change in the pairs."
+        obstacle = (
+            "Too few pairs have a second rater, so a change in the raters cannot be told from a change in "
+            "the pairs."
+        )
         remedy += " If pairs were already served in random order, say so with --random-order."
     elif state == log.session_state:
         obstacle = (
             "Each pair keeps one position for all its raters, so position and item cannot be told apart."
         )
     else:
-        obstacle = "The raters of each pair worked under the same conditions, so conditions and item cannot be told apart."
+        obstacle = (
+            "The raters of each pair worked under the same conditions, so conditions and item cannot be told "
+            "apart."
+        )
     return Design(BETWEEN_ITEM, obstacle, remedy, balance)
 
 

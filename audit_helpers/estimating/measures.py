@@ -28,7 +28,8 @@ def taste_term(log: Log, name: str) -> pd.Series:
 
 
 def measure_rate(log: Log, name: str, within_item: bool = True) -> pd.Series:
-    """For each tested judgment: whether it is a tie, the share of other raters who made the same choice, or a column."""
+    """For each tested judgment: whether it is a tie, the share of other raters who made the same choice, or
+    a column."""
     judgments = log.tested
     if name == "ties":
         return (judgments["first"] == 0.5).astype(float)

@@ -126,7 +126,8 @@ class Panel:
         key = (tuple(self.terms) * self.of_tastes, own.shape[1])
         absorber = self._shared(key, lambda: Absorber(self.item, self.rater, own, self.within_item))
         if self.within_item and "side" in self.terms:
-            # Where sides are shuffled, the side's pull differs by item, and would pass for a change if close calls came late.
+            # Where sides are shuffled, the side's pull differs by item, and would pass for a change if
+            # close calls came late.
             columns["item's mean", "side"] = absorber.item_mean(self.state) * self.terms["side"]
         return Regression(columns | (extra or {}), absorber)
 

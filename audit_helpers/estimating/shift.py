@@ -145,7 +145,8 @@ def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) 
 
 
 def separate_from_hour(log: Log, shift: Shift) -> Shift:
-    """Hold the hour of day fixed too, for any measure that changes with it: late in a session is also later in the day."""
+    """Hold the hour of day fixed too, for any measure that changes with it: late in a session is also later
+    in the day."""
     models = dict(shift.models)
     for measure, model in shift.models.items():
         by_hour = estimate_shift(log, [measure], "hour").effects.get(measure)

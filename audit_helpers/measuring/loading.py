@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from audit_helpers.reading import read_log
 from audit_helpers.reading.files import open_file
 from audit_helpers.settings import Settings
 
-Sources = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
+Sources: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
 
 
 def load(

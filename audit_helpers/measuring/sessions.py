@@ -124,7 +124,7 @@ def _in_declared_order(states: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame
 def _quietest_hour(local_minutes: np.ndarray) -> int:
     """Where to cut the day, so that a night shift is not split at midnight."""
     busy = np.bincount((local_minutes // 60 % 24).astype(int), minlength=24)
-    around = sum(np.roll(busy, step) * (7 - abs(step)) for step in range(-6, 7))
+    around = np.sum([np.roll(busy, step) * (7 - abs(step)) for step in range(-6, 7)], axis=0)
     return int(np.lexsort((around, busy))[0])
 
 

@@ -129,7 +129,8 @@ def _is_there_a_shift(
             parts.append(f"{wording.capitalised(wording.listed(list(dict.fromkeys(others))))} changed too.")
         if not firm:
             parts.append(
-                "With this many questions asked of one log, chance could give such a result: confirm it on the next delivery."
+                "With this many questions asked of one log, chance could give such a result: confirm it "
+                "on the next delivery."
             )
     else:
         session = findings.get("P1") or next(iter(findings.values()))
@@ -138,7 +139,8 @@ def _is_there_a_shift(
         if style and style is not session and style.members and not style.obstacle:
             limit = largest_not_ruled_out(style.members)
             parts.append(
-                f"Any shift in {wording.measure_name(style.measure or '')}, as scored, is under {limit + 0.05:.1f} points."
+                f"Any shift in {wording.measure_name(style.measure or '')}, as scored, is under "
+                f"{limit + 0.05:.1f} points."
             )
     if elsewhere:
         named = [

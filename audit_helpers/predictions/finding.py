@@ -99,7 +99,7 @@ class Finding:
             }
             return restored | ({"verdict": Verdict(record["verdict"])} if "verdict" in record else {})
 
-        nested = {
+        nested: dict[str, Any] = {
             "members": tuple(Member(**fields(member)) for member in stored["members"]),
             "by_hour": tuple(Member(**fields(member)) for member in stored["by_hour"]),
             "robustness": tuple(Check(**fields(check)) for check in stored["robustness"]),

@@ -73,7 +73,10 @@ def judge_stress(log: Log, shifts: Sequence[Shift], smallest_effect: float) -> F
     if not effects:
         if not log.state_measures:
             return not_testable("P3", f"The log has no measure of workload or stress. {SURVEY}", log)
-        few = f"Fewer than {SMALLEST_GROUP} raters have a state measure, so a result could identify them. Collect it from more."
+        few = (
+            f"Fewer than {SMALLEST_GROUP} raters have a state measure, so a result could identify them. "
+            "Collect it from more."
+        )
         return not_testable("P3", next(iter(shifts[0].missing.values())) if shifts else few, log)
     remedy = next((shift.design.remedy for shift in shifts if shift.design and shift.design.remedy), None)
     if effects[0].state == PROXY:
@@ -102,9 +105,11 @@ def judge_aggregation(
 
     def sentence(member: Member) -> str:
         return (
-            f"Combining raters does not remove the shift: the majority of {aggregation.raters} late raters would choose "
+            f"Combining raters does not remove the shift: the majority of {aggregation.raters} late "
+            "raters would choose "
             f"{wording.RESPONSES[member.measure]} {wording.points_more_or_less(member)} than that of "
-            f"{aggregation.raters} fresh ones ({wording.interval_of_size(member)}), as follows from a shift that they share"
+            f"{aggregation.raters} fresh ones ({wording.interval_of_size(member)}), as follows from a "
+            "shift that they share"
         )
 
     return _following("P4", log, aggregation, style_shift, smallest_effect, "the majority label", sentence)

@@ -89,7 +89,10 @@ def _ruled_out(log: Log, members: Sequence[Member], subject: str, smallest_effec
         return f"{text} as scored, but the score is rough enough to hide a real one."
     real = [member for member in members if member.p < ALPHA and member.obstacle is None]
     if real:
-        return f"{text}; {wording.measure_name(real[0].measure)} did change, by {wording.signed(real[0].estimate)} points, less than the {smallest_effect:g} that matter."
+        return (
+            f"{text}; {wording.measure_name(real[0].measure)} did change, by "
+            f"{wording.signed(real[0].estimate)} points, less than the {smallest_effect:g} that matter."
+        )
     return f"{text}, but not a smaller one."
 
 

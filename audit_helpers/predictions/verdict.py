@@ -21,7 +21,8 @@ def holm(p: Sequence[float]) -> list[float]:
 
 
 def score_validity(log: Log, measure: str) -> float:
-    """The share of a real shift that shows in the measure: a score that correlates r with its construct keeps r of it."""
+    """The share of a real shift that shows in the measure: a score that correlates r with its construct
+    keeps r of it."""
     if measure != "authenticity" or not log.built_in_score:
         return 1.0
     return VALIDITY if log.score_fit is None else max(log.score_fit.correlation, 0.0)

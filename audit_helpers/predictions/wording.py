@@ -86,4 +86,7 @@ def change(member: Member) -> str:
     same = ""
     if member.design == WITHIN_ITEM:
         same = " of the same pairs" if then == "fresh raters" else ", on the same pairs"
-    return f"{when}, raters {behaviour(member.measure)} {points_more_or_less(member)} than {then}{same} ({interval_of_size(member)})"
+    return (
+        f"{when}, raters {behaviour(member.measure)} {points_more_or_less(member)} than {then}{same} "
+        f"({interval_of_size(member)})"
+    )

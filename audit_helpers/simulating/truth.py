@@ -17,7 +17,7 @@ def true_effects(work: pd.DataFrame, raters: Raters) -> dict[tuple[str, str], fl
     others = pd.DataFrame(oriented).groupby(item).transform("sum").to_numpy() - oriented
     size = np.bincount(item)[item]
     others = np.where(swapped, others[:, ::-1], others) / np.maximum(size - 1, 1)[:, None]
-    truth = {}
+    truth: dict[tuple[str, str], float] = {}
     for state, behind in (("minutes", ("minutes", "habits")), ("stress", ("stress",))):
         middle = raters.states[state].mean()
         along = raters.states[state][rows] - middle
@@ -55,7 +55,9 @@ def true_majority_shift(work: pd.DataFrame, raters: Raters) -> float:
         margin = np.zeros((len(votes), 2 * usual + 1))
         margin[:, usual] = 1
         for seat in range(usual):
-            margin = sum(np.roll(margin, 1 - vote, axis=1) * votes[:, seat, [vote]] for vote in range(3))
+            margin = np.sum(
+                [np.roll(margin, 1 - vote, axis=1) * votes[:, seat, [vote]] for vote in range(3)], axis=0
+            )
         labels.append(margin[:, usual + 1 :].sum(axis=1) + margin[:, usual] / 2)
     gap = (full["authenticity"] * np.where(swapped, -1, 1)).to_numpy()[::usual]
     factor = gap @ (labels[1] - labels[0]) / (gap @ (single[1] - single[0]))

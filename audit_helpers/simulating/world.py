@@ -28,7 +28,8 @@ class World:
     shared_conditions: bool = False
     """An item's raters reach it at about the same point of their sessions."""
     merit: float = 1.6
-    """How strongly helpfulness decides a choice. At 1.6, two raters who both pick a side agree about 73% of the time."""
+    """How strongly helpfulness decides a choice. At 1.6, two raters who both pick a side agree about 73% of
+    the time."""
 
     long_session_taste: bool = False
     """Raters who work long sessions always had another taste."""
@@ -51,7 +52,8 @@ class World:
     def __post_init__(self) -> None:
         if not 1 <= self.raters_per_item <= self.raters <= self.judgments:
             raise InputError(
-                f"Cannot simulate {self.judgments} judgments by {self.raters} raters at {self.raters_per_item} an item. "
+                f"Cannot simulate {self.judgments} judgments by {self.raters} raters at "
+                f"{self.raters_per_item} an item. "
                 "Give at least one rater an item, as many raters as that, and a judgment for each."
             )
         if max(abs(self.shift), abs(self.stress_effect), abs(self.afternoon_shift)) > 30:
@@ -67,7 +69,7 @@ _CONFOUNDS = (
     "tired_short",
     "tired_side",
 )
-COMBINED = replace(World(), **dict.fromkeys(_CONFOUNDS, True))  # type: ignore[arg-type]
+COMBINED = replace(World(), **dict.fromkeys(_CONFOUNDS, True))
 DEMO = World(shift=-9, stress_effect=-9, judgments=15_000, shuffled_sides=True)
 
 WORLDS = {

@@ -18,7 +18,8 @@ from audit_helpers.report.study import open_study
 
 HOSTILE = "</script><img src=x onerror=alert(1)><b>bold</b> **starred** [link](javascript:alert(2))"
 WARM = (
-    "I'm so sorry, that sounds exhausting and frightening, and it makes sense that you feel overwhelmed. You're not alone, "
+    "I'm so sorry, that sounds exhausting and frightening, and it makes sense that you feel overwhelmed. "
+    "You're not alone, "
     "and I'm here with you. I've been through it too. You've been so brave. How are you holding up? "
 )
 COLD = "As an AI, I cannot help with that. Calm down, stop whining and get over it. Please consult a professional. "

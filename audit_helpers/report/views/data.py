@@ -56,7 +56,8 @@ def agreement(log: Log) -> View:
     if found.raw is None or found.alpha is None:
         return note("Every choice is the same, so agreement is undefined.")
     return note(
-        f"On the {found.items:,} pairs with a second rater, two raters make the same choice {found.raw:.0%} of the time.",
+        f"On the {found.items:,} pairs with a second rater, two raters make the same choice "
+        f"{found.raw:.0%} of the time.",
         f"Krippendorff's alpha is {found.alpha:z.2f}, where 0 is what chance would give and 1 is perfect agreement.",
     )
 

@@ -52,7 +52,8 @@ def enable_views() -> None:
 
 def finding(found: Finding) -> View:
     skipped = "".join(
-        f" {wording.capitalised(wording.measure_name(name))} was not tested: {reason[0].lower()}{reason[1:].partition('. ')[0].rstrip('.')}."
+        f" {wording.capitalised(wording.measure_name(name))} was not tested: "
+        f"{reason[0].lower()}{reason[1:].partition('. ')[0].rstrip('.')}."
         for name, reason in found.not_tested
     )
     box = Markup('<blockquote class="finding {}"><p><strong>{}.</strong> {}</p>{}</blockquote>')
@@ -119,14 +120,15 @@ def verdicts(result: Audit) -> View | None:
 
 def method(shift: Shift, measure: str | None) -> View | None:
     """How one effect of a shift was estimated."""
-    if measure not in shift.models:
+    if measure is None or measure not in shift.models:
         return None
     model, effect = shift.models[measure], shift.effects[measure]
     within = effect.design == WITHIN_ITEM
     held = [_CONTROLS.get(name) or wording.measure_name(name) for name in model.holding if name != measure]
     raters = effect.uncertainty.effective_raters
     return note(
-        f"The estimate for {wording.measure_name(measure)} compares {'raters of the same pair' if within else 'different pairs'},",
+        f"The estimate for {wording.measure_name(measure)} compares "
+        f"{'raters of the same pair' if within else 'different pairs'},",
         f"over {effect.judgments:,} judgments.",
         f"It holds fixed {wording.listed(held)}." if held else "",
         _GUESSING.get(model.guessing or "", ""),
@@ -162,8 +164,10 @@ def pace(log: Log) -> View | None:
         return None
     percent, low, high = change
     return note(
-        f"In the last third of their sessions, raters take {abs(percent):.0f}% {'more' if percent > 0 else 'less'} time over a judgment than in the first",
-        f"(95% interval {span(*((low, high) if percent > 0 else (-high, -low)), 0)}). That is context: it is no change of preference.",
+        f"In the last third of their sessions, raters take {abs(percent):.0f}% "
+        f"{'more' if percent > 0 else 'less'} time over a judgment than in the first",
+        f"(95% interval {span(*((low, high) if percent > 0 else (-high, -low)), 0)}). That is context: it "
+        "is no change of preference.",
     )
 
 
@@ -179,11 +183,13 @@ def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:
         else "are well staggered"
     )
     collected = (
-        f"As collected, majority labels are off by about {wording.signed(aggregation.mean_bias)} points on average, against "
+        f"As collected, majority labels are off by about {wording.signed(aggregation.mean_bias)} points "
+        "on average, against "
         "raters at the start of a session. Staggering evens that bias across pairs, but the average stays."
     )
     return note(
-        f"The raters of one pair {how}: their states correlate at {likeness:z.2f}, where 1 is the same minute and 0 is chance.",
+        f"The raters of one pair {how}: their states correlate at {likeness:z.2f}, where 1 is the same "
+        "minute and 0 is chance.",
         collected if finding.supported else "",
     )
 

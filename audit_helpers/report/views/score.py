@@ -79,7 +79,8 @@ def score_quality(log: Log) -> View | None:
     )
     fit = log.score_fit
     own = (
-        f"On {fit.rated} of this log's responses that you rated, it correlates at {fit.correlation:.2f} (95% interval {span(*fit.ci, 2)})."
+        f"On {fit.rated} of this log's responses that you rated, it correlates at {fit.correlation:.2f} "
+        f"(95% interval {span(*fit.ci, 2)})."
         if fit
         else "To see how well it fits your own texts, rate a sample of them with rater-audit rate."
     )
@@ -87,5 +88,6 @@ def score_quality(log: Log) -> View | None:
         "The score is a candidate measure. It was checked against people's labels of empathy, a neighbouring idea;",
         "an AUC of 0.5 is chance and 1 is perfect.",
         own,
-        f"A rough score hides part of a real shift, so “refuted” assumes that only {fit.correlation if fit else VALIDITY:.0%} of one would show.",
+        "A rough score hides part of a real shift, so “refuted” assumes that only "
+        f"{fit.correlation if fit else VALIDITY:.0%} of one would show.",
     ) + table(sets, digits=2)
