@@ -78,11 +78,15 @@ def is_missing(texts: pd.Series) -> pd.Series:
     return texts.str.lower().isin(MISSING)
 
 
+def _is_numeric(cells: pd.Series) -> bool:
+    return cells.infer_objects().dtype.kind in "iufb"
+
+
 def as_number(
     cells: pd.Series, decimal_comma: bool = False, words: dict[str, int] | None = None
 ) -> pd.Series:
     """Floats, with a decimal point or comma. Yes and no are 1 and 0."""
-    if cells.dtype.kind in "iufb":
+    if _is_numeric(cells):
         numbers = cells.astype(float)
         refuse_first(np.isinf(numbers), cells, "which is not a finite number.")
         return numbers
@@ -117,6 +121,8 @@ def _with_decimal_point(texts: pd.Series, original: pd.Series, decimal_comma: bo
 
 def as_count(cells: pd.Series, decimal_comma: bool) -> pd.Series:
     """Numbers that are expected to be whole, so that the mark in 1.000 or 1,000 is for thousands."""
+    if _is_numeric(cells):
+        return as_number(cells)
     texts = as_text(cells)
     if texts.str.fullmatch(r"\d*|[1-9]\d{0,2}([.,]\d{3})+").all():
         texts = texts.str.replace("[.,]", "", regex=True)
@@ -125,7 +131,7 @@ def as_count(cells: pd.Series, decimal_comma: bool) -> pd.Series:
 
 def as_seconds(cells: pd.Series, unit: float, decimal_comma: bool) -> pd.Series:
     """Durations: numbers of `unit` seconds, clock readings such as 0:01:23, or numbers with a unit."""
-    if cells.dtype.kind in "iuf":
+    if _is_numeric(cells):
         return as_number(cells) * unit
     texts = as_text(cells).str.lower()
     clock = texts.str.fullmatch(r"(\d{1,4} days? )?(\d{1,4}:)?\d{1,4}:\d\d(\.\d{1,9})?")

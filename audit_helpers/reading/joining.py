@@ -1,7 +1,8 @@
 """Join the batches of all files into one table of judgments."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -81,16 +82,34 @@ def join(gathered: Gathered, state: State | None) -> Reading:
     sides_recorded = gathered.sides_recorded and not settings.sides_unknown
     if not sides_recorded:
         notes.append("The log does not record which response was shown first, so the side is not tested.")
+    sources = [*gathered.sources, *([state.source] if state else [])]
+    guesses = [guess for layout in gathered.layouts for guess in layout.guesses()] + guesses
+    notes += [note for layout in gathered.layouts for note in layout.notes]
+    raters = set(map(names.fold, rows["rater"].unique()))
+    for at, source in enumerate(sources):
+        if _names_a_rater(source.name, raters):
+            sources[at] = replace(source, name=f"file {at + 1}")
+            guesses, notes = (
+                [t.replace(source.name, sources[at].name) for t in texts] for texts in (guesses, notes)
+            )
     return Reading(
         judgments=_finish(rows),
         primary=primary,
         set_aside=_set_aside(gathered, list(sizes), spelled),
-        sources=(*gathered.sources, *([state.source] if state else [])),
+        sources=tuple(sources),
         columns=_columns(gathered, primary),
-        guesses=tuple(dict.fromkeys([g for layout in gathered.layouts for g in layout.guesses()] + guesses)),
-        notes=tuple(dict.fromkeys(notes + [n for layout in gathered.layouts for n in layout.notes])),
+        guesses=tuple(dict.fromkeys(guesses)),
+        notes=tuple(dict.fromkeys(notes)),
         sides_recorded=sides_recorded,
     )
+
+
+def _names_a_rater(file_name: str, raters: set[str]) -> bool:
+    """Some teams keep a file for each rater, and file names reach the report."""
+    name = names.fold(file_name)
+    parts = list(re.finditer(r"[^\W_]+", name))
+    spans = {name[first.start() : last.end()] for first in parts for last in parts}
+    return any(len(span) > 2 for span in spans & raters)
 
 
 def _unify_spellings(rows: pd.DataFrame, gathered: Gathered, guesses: list[str]) -> dict[str, str]:

@@ -226,8 +226,10 @@ def _check_sides(table: pd.DataFrame, layout: Layout, settings: Settings) -> Non
 
 
 def _find_date(table: pd.DataFrame, layout: Layout) -> None:
-    if layout.is_open("time") and "started" in layout.columns:
-        layout.guess("time", layout.columns.pop("started"))
+    if "started" in layout.columns and "time" not in layout.off:
+        own = layout.columns.get("time")
+        if own is None or (names.stem(own) == "date" and not as_text(table[own]).str.contains(":").any()):
+            layout.guess("time", layout.columns.pop("started"))
     dates = names.named(layout.free(table), ("date", "day", "work_date"))
     if dates and "time" in layout.columns:
         layout.date = dates[0]

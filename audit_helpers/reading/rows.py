@@ -124,7 +124,8 @@ def _shared_columns(table: pd.DataFrame, layout: Layout, settings: Settings) -> 
     if "response_a" in own and "prompt" not in own:
         plain["prompt"] = messages.questions(own["response_a"])
     if layout.date is not None and layout.date in table:
-        plain["time"] = with_date(plain["time"], as_text(table[layout.date]))
+        for name in {"time", "started"} & set(plain):
+            plain[name] = with_date(plain[name], as_text(table[layout.date]))
     for name in (*SCORES, "duration", "attention_check", *names.MEASURES):
         if name in own and (numbers := _numbers(name, own[name], layout, settings)) is not None:
             plain[name] = numbers

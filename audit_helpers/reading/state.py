@@ -46,7 +46,7 @@ class State:
         for name in set(_ROSTER) & set(self.table.columns):
             given = self.table.loc[self.table[name] != "", ["rater", name]].drop_duplicates()
             own = given.drop_duplicates("rater", keep=False).set_index("rater")[name]
-            found = rows["rater"].str.lower().map(own).astype("str").fillna("")
+            found = _folded(rows["rater"]).map(own).astype("str").fillna("")
             rows[name] = rows[name].mask(rows[name] == "", found) if name in rows else found
 
     def add_measures(self, rows: pd.DataFrame, guesses: list[str], notes: list[str]) -> None:
@@ -89,16 +89,16 @@ class State:
 
     def _align(self, rows: pd.DataFrame, who: str) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The file and the judgments, with the same keys, and `from` and `until` against `began`."""
-        table = self.table.assign(**{who: self.table[who].str.lower()})
-        work = pd.DataFrame({who: rows[who].str.lower()})
+        table = self.table.assign(**{who: _folded(self.table[who])})
+        work = pd.DataFrame({who: _folded(rows[who])})
         if not work[who].isin(table[who]).any():
             raise InputError(f"none of its {who}s is in the log. Both files must use the same {who} ids.")
         ours, theirs = (next((n for n in ("shift", "session") if n in t), None) for t in (table, rows))
         named = bool(ours and theirs) and "start" not in table and not (who == "rater" and "time" in table)
         theirs = ours if ours in rows else theirs
-        named = named and rows[theirs].str.lower().isin(table[ours].str.lower()).any()
+        named = named and _folded(rows[theirs]).isin(_folded(table[ours])).any()
         if named:
-            table["shift"], work["shift"] = table[ours].str.lower(), rows[theirs].str.lower()
+            table["shift"], work["shift"] = _folded(table[ours]), _folded(rows[theirs])
         elif ours and not {"start", "time"} & set(table.columns):
             several = "date" not in table or table.groupby([who, "date"])[ours].nunique().max() > 1
             if several:
@@ -142,7 +142,7 @@ class State:
         texts = texts.rename(self.columns[name])
         zones = table.get("timezone")
         if zones is None and "timezone" in rows:
-            known = rows["timezone"].groupby(rows[who].str.lower()).first()
+            known = rows["timezone"].groupby(_folded(rows[who])).first()
             zones = table[who].map(known).astype("str").fillna("")
         times = read_times(texts, self.settings, zones, table[who])
         scored = table[[measure for measure in names.MEASURES if measure in table]].notna().any(axis=1)
@@ -210,7 +210,11 @@ def _convert(name: str, cells: pd.Series, decimal_comma: bool) -> pd.Series:
     if name == "timezone":
         unknown = [zone for zone in texts.unique() if zone and not is_timezone(zone)]
         refuse_first(texts.isin(unknown), texts, "which is no time zone. Use names such as Africa/Nairobi.")
-    return texts.str.lower() if name == "rater" else texts
+    return _folded(texts) if name == "rater" else texts
+
+
+def _folded(labels: pd.Series) -> pd.Series:
+    return labels.map({label: names.fold(label) for label in labels.unique()}).astype("str")
 
 
 def _began(rows: pd.DataFrame, session_gap: float) -> pd.Series:

@@ -85,6 +85,8 @@ def read_times(
     if np.nansum(np.abs(written)) > 0:
         problem = "which names no zone, while other times do. Add --timezone to say which clock it is on."
         refuse_first(pd.Series(undeclared), texts, problem)
+    if has_clock and undeclared.any():
+        guesses.append("Times that name no zone were read as UTC. For another clock, add --timezone.")
     if has_clock and (naive & ~undeclared).any():
         clock = "each rater's own" if zones is not None else f"the {settings.timezone}"
         guesses.append(f"Times that name no zone were read on {clock} clock.")
@@ -133,7 +135,7 @@ def _from_numbers(texts: pd.Series, guesses: list[str]) -> tuple[np.ndarray, np.
         guesses.append(f'The numbers in "{texts.name}" were read as spreadsheet dates.')
     problem = (
         "which is neither a date nor Unix time. If the column holds durations or a sequence, "
-        "add --map time= and name it with --map duration=COLUMN or --map order=COLUMN."
+        "name it with --map duration=COLUMN or --map order=COLUMN."
     )
     refuse_first(pd.Series(np.isnan(seconds)), texts, problem)
     return seconds, ~excel

@@ -103,6 +103,7 @@ def test_rankings_become_pairs_in_the_order_shown(read, examples):
 def test_rank_columns_and_unclear_rank_lists(read, plain):
     log = plain.drop(columns="choice").assign(response_c="Later.")
     assert letters(read(log.assign(rank_a=2, rank_b=1, rank_c=2)))[:3] == "bta"
+    assert letters(read(log.assign(ranking="C > A")))[:3] == "abb"
     with pytest.raises(InputError, match="best first"):
         read(log.assign(ranking="[2, 1, 3]"))
 
@@ -186,6 +187,12 @@ def test_toloka_control_tasks_are_attention_checks(read, examples):
     rows = read(examples / "toloka.tsv").judgments
     assert list(rows["gold"][rows["attention_check"]]) == ["b"] * 3
     assert set(rows["duration"]) == {40}
+
+
+def test_toloka_times_are_utc_however_they_are_spelled(read, examples, save):
+    text = (examples / "toloka.tsv").read_text("utf-8").replace("2025-03-14T", "14.03.2025 ")
+    rows = read(save(text, "log.tsv"), timezone="Africa/Nairobi").judgments
+    assert (rows["time"][0], rows["utc_offset"][0]) == (pd.Timestamp("2025-03-14T17:00:07Z"), 180)
 
 
 def test_prodigy_labels_ties_and_more_than_two_options(read, save):

@@ -77,6 +77,12 @@ def test_a_folder_of_overlapping_files(read, plain, save, tmp_path):
     assert "rater" not in reading.columns
 
 
+def test_a_file_named_after_a_rater_is_not_named_in_the_reading(read, plain, save):
+    reading = read([save(plain[:4].to_csv().encode("cp1252"), "march_007.csv"), save(plain[4:], "rest.csv")])
+    assert [source.name for source in reading.sources] == ["file 1", "rest.csv"]
+    assert reading.guesses[0].startswith("file 1 is not UTF-8")
+
+
 def test_repeats_stay_but_exact_duplicates_do_not(read, plain):
     second_look = plain[:1].assign(time="2025-03-15T09:00:00+00:00")
     reading = read(pd.concat([plain, plain[:1], second_look]))

@@ -46,6 +46,12 @@ def test_date_and_clock_in_two_columns(read):
     assert list(times) == [MOMENT, pd.Timestamp("2025-03-14T00:30Z")]
 
 
+def test_a_start_time_gives_the_duration(read):
+    assert list(
+        read(log("10:01", "10:04", date="2025-03-14", start_time=["10:00", "10:02"])).judgments["duration"]
+    ) == [60, 120]
+
+
 def test_day_or_month_first_is_asked_unless_some_date_shows_it(read):
     unclear = log("03/04/2025 10:00", "03/04/2025 10:05")
     with pytest.raises(InputError, match="--date-order day-first"):

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell, as_list, as_object, cell_text, from_json
 from audit_helpers.reading.formats import rankings
 from audit_helpers.reading.formats.base import (
@@ -38,8 +39,10 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     nested = _is_nested(batch)
     rows = []
     controls: dict[str, Any] = {}
+    spelled: dict[str, str] = {}
     for at, record in records(batch if nested else respell(batch, *_FLAT)):
         for data, own, values in _nested(record) if nested else _flat(record):
+            values = {spelled.setdefault(names.fold(name), name): value for name, value in values.items()}
             answers = {name: _answer(value) for name, value in values.items() if "ranker" not in value}
             ranked = {
                 name: _ranks(at, value["ranker"]) for name, value in values.items() if "ranker" in value

@@ -39,7 +39,9 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
         if places:
             ranks = {label: row[own] for label, own in places.items() if pd.notna(row[own])}
         else:
-            ranks = _ranks(at, row.get(column), list(texts))
+            ranks = _ranks(
+                at, row.get(column), {label: bool(cell_text(row[own])) for label, own in texts.items()}
+            )
         shown = [
             rankings.Shown(label, row.pop(texts.get(label, ""), None), row.pop(models.get(label, ""), None))
             for label in places or texts
@@ -50,7 +52,8 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     return Flat(from_rows(rows), {"choice": column}, (column,), notes=notes)
 
 
-def _ranks(at: int, cell: Any, labels: list[str]) -> dict[str, float]:
+def _ranks(at: int, cell: Any, labels: dict[str, bool]) -> dict[str, float]:
+    """`labels` says which responses the row has. If the ranking omits just one of them, it came last."""
     listed = list(map(cell_text, as_list(cell))) or cell_text(cell).split(",")
     # A list of numbers may be the responses in order, or each response's rank.
     unclear = len(listed) > 1 and all(each.strip().isdigit() for each in listed)
@@ -65,7 +68,8 @@ def _ranks(at: int, cell: Any, labels: list[str]) -> dict[str, float]:
         raise BadCell(
             at, f"the ranking is {quoted(cell)}. Write it best first, like {example}, with = for a tie."
         )
-    return ranks
+    unlisted = {label for label, present in labels.items() if present} - set(ranks)
+    return ranks | dict.fromkeys(unlisted, float(len(tiers))) if ranks and len(unlisted) == 1 else ranks
 
 
 FORMAT = Format("ranked table", _recognises, _flatten)
