@@ -1,15 +1,54 @@
-"""How much data it takes to tell a shift from none."""
+"""How much data it takes to tell a shift from none. Plans and inconclusive findings both rest on this."""
+
+import math
+from dataclasses import dataclass, replace
 
 from scipy import special
 
 POWER = 0.8
+ALPHA = 0.05
 
 
-def se_needed(shift: float, power: float = POWER, alpha: float = 0.05) -> float:
-    """The largest standard error at which a two-sided test finds `shift` with this power."""
-    return float(abs(shift) / (special.ndtri(1 - alpha / 2) + special.ndtri(power)))
+@dataclass(frozen=True)
+class Precision:
+    """How well a study measures a shift, in points."""
+
+    se: float
+    df: float = math.inf
+    allowance: float = 0.0
+    """How much of an estimate the test gives up to guessing that it cannot measure."""
+
+    def chance_of_support(self, shift: float, smallest_effect: float = 0.0) -> float:
+        """That the estimate has the shift's sign, is significant and reaches `smallest_effect`."""
+        bar = max(self._quantile(1 - ALPHA / 2) * self.se + self.allowance, smallest_effect)
+        return float(special.stdtr(self.df, (abs(shift) - bar) / self.se))
+
+    def chance_of_refuting(self, bound: float) -> float:
+        """That the 90% interval lies within `bound` of zero, when there is no shift."""
+        room = bound - self._quantile(1 - ALPHA) * self.se - self.allowance
+        return max(2 * float(special.stdtr(self.df, room / self.se)) - 1, 0.0)
+
+    def shift_found(self, power: float = POWER, smallest_effect: float = 0.0) -> float:
+        """The smallest shift that is supported with this power."""
+        bar = max(self._quantile(1 - ALPHA / 2) * self.se + self.allowance, smallest_effect)
+        return bar + self._quantile(power) * self.se
+
+    def times_the_data(self, shift: float, power: float = POWER, smallest_effect: float = 0.0) -> float:
+        """How many studies like this one, each with new raters, give this power. Infinite if none would."""
+        margin = self._quantile(power)
+        needed = min(
+            (abs(shift) - self.allowance) / (self._quantile(1 - ALPHA / 2) + margin),
+            (abs(shift) - smallest_effect) / margin,
+        )
+        return (self.se / needed) ** 2 if needed > 0 else math.inf
+
+    def with_data(self, times: float) -> "Precision":
+        return replace(self, se=self.se / math.sqrt(times), df=max(self.df * times, 1.0))
+
+    def _quantile(self, level: float) -> float:
+        return float(special.stdtrit(self.df, level))
 
 
-def times_the_data(se: float, shift: float, power: float = POWER, alpha: float = 0.05) -> float:
-    """How many logs like this one, each with new raters, it would take."""
-    return (se / se_needed(shift, power, alpha)) ** 2
+def times_the_data(se: float, shift: float, power: float = POWER) -> float:
+    """How many logs like this one, each with new raters, it would take to tell `shift` from none."""
+    return Precision(se).times_the_data(shift, power)

@@ -1,0 +1,1 @@
+"""Size a study that the audit can settle, and write its schedule. See docs/plan.md."""

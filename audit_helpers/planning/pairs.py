@@ -1,0 +1,150 @@
+"""The pairs that a study can draw on: the user's own, or stand-ins for ones still to be written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.measuring.gaps import emotional_pairs, missing_for_style, raw_gap
+from audit_helpers.measuring.loading import load_with
+from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.texts import RESPONSE_MEASURES
+from audit_helpers.reading import messages, names
+from audit_helpers.reading.cells import as_number, as_text
+from audit_helpers.reading.files import open_file
+from audit_helpers.reading.layout import Layout, add_by_name, listed
+from audit_helpers.settings import Settings
+
+FEWEST_CONTRASTING = 40
+OWN_SCORES = ("authenticity_a", "authenticity_b", "style_a", "style_b")
+# Assumed where there are no texts to measure: a response with more of a style tends to be longer.
+LENGTH_CORRELATION = 0.3
+_STAND_INS = 5_000
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    measures: pd.DataFrame
+    """A row a pair: `contrasting`, and each of a log's measures as NAME_first and NAME_second."""
+    source: str
+    """file, log or assumed. Only a file's pairs can run out."""
+    texts: pd.DataFrame | None = None
+    set_aside: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def share(self) -> float:
+        return float(self.measures["contrasting"].mean())
+
+    def most(self, share: float) -> int | None:
+        """How many can be used while at least `share` of them contrast."""
+        if self.texts is None:
+            return None
+        return min(len(self.measures), int(self.measures["contrasting"].sum() / share))
+
+    def draw(self, count: int, share: float, rng: np.random.Generator) -> pd.Index:
+        """Rows at random, `share` of them contrasting, or more if the others run out."""
+        flags = self.measures["contrasting"]
+        contrasting, others = flags.index[flags], flags.index[~flags]
+        reuse = self.texts is None
+        plain = int(count * (1 - share) + 1e-9)
+        plain = plain if reuse else min(max(plain, count - len(contrasting)), len(others))
+        drawn = [
+            rng.choice(rows, size, reuse) for rows, size in ((contrasting, count - plain), (others, plain))
+        ]
+        return pd.Index(rng.permutation(np.concatenate(drawn)))
+
+
+def stand_in_pairs(log: Log | None, style: str) -> Pairs:
+    """Like a past log's, if it has enough of both kinds."""
+    if log is not None and len(log.tested) and not missing_for_style(log, style):
+        measures = _measures(log, style)
+        if measures["contrasting"].sum() >= FEWEST_CONTRASTING:
+            if measures["contrasting"].all():
+                alike = {name: measures[name.replace("_second", "_first")] for name in measures}
+                measures = pd.concat(
+                    [measures, measures.assign(**alike | {"contrasting": False})], ignore_index=True
+                )
+            return Pairs(measures, "log")
+    gap, other, formatting = np.random.default_rng(0).normal(size=(3, _STAND_INS))
+    contrasting = np.arange(_STAND_INS) % 2 == 0
+    length = LENGTH_CORRELATION * gap + np.sqrt(1 - LENGTH_CORRELATION**2) * other
+    gaps = {"length": length, "formatting": formatting} | {style: gap * contrasting}
+    sides = {
+        f"{name}_{side}": gap * sign / 2
+        for name, gap in gaps.items()
+        for side, sign in (("first", 1), ("second", -1))
+    }
+    return Pairs(pd.DataFrame({"contrasting": contrasting, **sides}), "assumed")
+
+
+def read_pairs(path: str | Path, style: str) -> Pairs:
+    """A table with a prompt and two responses in each row, under any names that a log may use."""
+    file = open_file(Path(path).expanduser(), Settings())
+    try:
+        texts = _plain_columns(pd.concat([pd.DataFrame(), *file.batches]), file.decimal_comma)
+    except InputError as error:
+        raise file.locate(error) from None
+    # Read as one rater's log, so that pairs are told apart and scored just as the audit will.
+    log = load_with(
+        texts.assign(rater="plan", choice="a", order=np.arange(len(texts))), Settings(style=style)
+    )
+    if f"{style}_first" not in log.tested:
+        raise InputError(
+            f"{file.name}: it has no scores for your own style. Add the columns style_a and style_b."
+        )
+    left_out = log.judgments["left_out"].mask(
+        log.judgments["repeat"] & (log.judgments["left_out"] == ""), "a duplicate"
+    )
+    measures = _measures(log, style)
+    unscored = measures[[f"{style}_first", f"{style}_second"]].isna().any(axis=1)
+    left_out[unscored.index[unscored]] = "a missing score"
+    measures = measures[~unscored]
+    if (found := int(measures["contrasting"].sum())) < FEWEST_CONTRASTING:
+        hint = " rater-audit probe writes such pairs." * (style == "authenticity")
+        raise InputError(
+            f"{file.name}: only {found} of its {len(texts):,} pairs contrast in {style}. "
+            f"Give at least {FEWEST_CONTRASTING} that do, or plan for another --style.{hint}"
+        )
+    set_aside = left_out[left_out != ""].value_counts().sort_index()
+    return Pairs(measures, "file", texts.loc[measures.index], {str(k): int(n) for k, n in set_aside.items()})
+
+
+def _plain_columns(table: pd.DataFrame, decimal_comma: bool) -> pd.DataFrame:
+    if table.empty:
+        raise InputError("it holds no pairs. Give a row for each, with prompt, response_a and response_b.")
+    layout = Layout()
+    add_by_name(table, layout)
+    own = layout.columns
+    if len(ranked := names.named(table.columns, ("chosen", "rejected"))) == 2:
+        own = dict(zip(("response_a", "response_b"), ranked, strict=True)) | own
+    if not {"response_a", "response_b"} <= set(own):
+        raise InputError(
+            f"it needs the columns response_a and response_b. Rename two of these: {listed(table.columns)}."
+        )
+    prompts = (
+        messages.prompts(table[own["prompt"]])
+        if "prompt" in own
+        else messages.questions(table[own["response_a"]])
+    )
+    plain = {
+        "prompt": prompts,
+        **{name: messages.responses(table[own[name]]) for name in ("response_a", "response_b")},
+    }
+    if (as_text(prompts) == "").all():
+        raise InputError(
+            f"it has no prompts. Name their column prompt; the columns are {listed(table.columns)}."
+        )
+    plain |= {name: as_number(table[own[name]], decimal_comma) for name in OWN_SCORES if name in own}
+    return pd.DataFrame({name: column.array for name, column in plain.items()})
+
+
+def _measures(log: Log, style: str) -> pd.DataFrame:
+    contrasting = raw_gap(log, style).abs() > 0
+    if style == "authenticity" and log.built_in_score:
+        contrasting &= emotional_pairs(log)
+    wanted = [f"{name}_{side}" for name in (*RESPONSE_MEASURES, "custom") for side in ("first", "second")]
+    measures = log.tested[[name for name in wanted if name in log.tested]].assign(contrasting=contrasting)
+    return measures[~log.tested["item"].duplicated()]

@@ -1,0 +1,75 @@
+"""Keep what a model has answered, so that a run that stops can go on where it was."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from audit_helpers.errors import InputError
+
+FORMAT = 1
+
+
+def answer_once(
+    folder: Path,
+    asked_of: Mapping[str, Any],
+    questions: Sequence[Any],
+    answer: Callable[[list[Any]], Sequence[Any]],
+    batch_size: int,
+    title: str,
+) -> list[Any]:
+    """An answer for each question, calling `answer` only on those that `folder` does not hold yet.
+
+    `asked_of` is everything else that decides an answer. It is stored only as a hash, as the questions are.
+    """
+    path = folder / f"{_digest(asked_of)}.answers"
+    known = _read(path)
+    keys = [_digest(question) for question in questions]
+    waiting = {key: question for key, question in zip(keys, questions, strict=True) if key not in known}
+    # Questions of like length share a batch, so that little of it is padding.
+    order = sorted(waiting, key=lambda key: len(str(waiting[key])))
+    total = len(set(keys))
+    if order:
+        _append(path, {})  # Fail now, and not after the first slow batch.
+    for start in range(0, len(order), batch_size):
+        _show_progress(title, total - len(order) + start, total)
+        batch = order[start : start + batch_size]
+        answers = dict(zip(batch, answer([waiting[key] for key in batch]), strict=True))
+        _append(path, answers)
+        known |= answers
+    if order:
+        _show_progress(title, total, total)
+    return [known[key] for key in keys]
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    known = {}
+    for line in path.read_bytes().splitlines() if path.is_file() else ():
+        try:
+            entry = json.loads(line)
+            if entry["format"] == FORMAT:
+                known[entry["key"]] = entry["answer"]
+        except (ValueError, KeyError, TypeError):
+            continue  # A line that an interrupt cut short is asked again.
+    return known
+
+
+def _append(path: Path, answers: Mapping[str, Any]) -> None:
+    lines = (json.dumps({"format": FORMAT, "key": key, "answer": value}) for key, value in answers.items())
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            file.write("".join(f"\n{line}" for line in lines))
+    except OSError as error:
+        raise InputError(f"Cannot write in {path.parent}: {error.strerror}. Give another --cache.") from None
+
+
+def _show_progress(title: str, done: int, total: int) -> None:
+    in_place = sys.stderr.isatty() and done < total
+    print(f"{title}: {done:,} of {total:,}", end="\r" if in_place else "\n", file=sys.stderr, flush=True)

@@ -1,0 +1,128 @@
+"""Do simulated raters who follow a written schedule give the power that its plan states?
+
+    python benchmarks/plan_power.py [--studies 200] [--write]
+
+The raters are the simulator's, which share no code with those that a plan rehearses on. Each study fills in
+schedule.csv, and is judged as `rater-audit run --config audit.toml` would judge it.
+"""
+
+import argparse
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from docs_table import markdown, write_table
+from scipy import stats
+
+from audit_helpers import load
+from audit_helpers.config import resolve_settings
+from audit_helpers.measuring.gaps import standard_gap
+from audit_helpers.measuring.log import build_log
+from audit_helpers.measuring.texts import TextMeasurer
+from audit_helpers.planning.handouts import CONFIG, SCHEDULE, write_handouts
+from audit_helpers.planning.pairs import read_pairs
+from audit_helpers.planning.rehearsal import work_times
+from audit_helpers.planning.request import Request
+from audit_helpers.planning.sizing import plan_study
+from audit_helpers.planning.team import learn_team
+from audit_helpers.predictions.auditing import find
+from audit_helpers.reading import read_log
+from audit_helpers.settings import Settings
+from audit_helpers.simulating.choices import Raters
+from audit_helpers.simulating.simulation import TEXTS, simulate, write_scored_pairs
+from audit_helpers.simulating.world import World
+
+PAGE = Path(__file__).parents[1] / "docs" / "plan.md"
+
+
+@dataclass(frozen=True)
+class Case:
+    request: Request
+    pairs: int = 4_000
+    raters: dict = field(default_factory=dict)
+    """How they differ from the simulator's usual ones."""
+    past_log: bool = False
+    direction: int = -1
+
+
+CASES = {
+    "`--shift 5`": Case(Request(shift=5)),
+    "`--shift 7`, from a past log with many ties and low agreement": Case(
+        Request(shift=7), raters={"tie_rate": 0.3, "merit": 0.7}, past_log=True
+    ),
+    "`--shift 6`, 200 pairs, a shift in favour": Case(Request(shift=6), pairs=200, direction=1),
+    "`--shift 5 --budget 3000`": Case(Request(shift=5, budget=3_000)),
+    "`--shift 7`, but late raters also guess more": Case(Request(shift=7), raters={"guessing": True}),
+    "`--shift 7`, but there is no shift": Case(Request(shift=7), direction=0),
+}
+
+
+def measure(case: Case, studies: int, folder: Path) -> dict[str, str]:
+    pool = write_scored_pairs(case.pairs, 0.85, np.random.default_rng(0))
+    pool[TEXTS].to_parquet(folder / "pairs.parquet")
+    past = load(simulate("clean", seed=1, **case.raters).judgments) if case.past_log else None
+    settings = Settings(smallest_effect=case.request.threshold(None, Settings.smallest_effect))
+    plan = plan_study(
+        case.request, learn_team(past), read_pairs(folder / "pairs.parquet", settings.style), settings
+    )
+    write_handouts(plan, folder)
+
+    # The file is read and its texts are scored once. Each study then has its own times and choices.
+    settings, measurer = resolve_settings(folder / CONFIG), TextMeasurer()
+    filled = pd.read_csv(folder / SCHEDULE, keep_default_na=False).assign(choice="a")
+    reading = read_log(filled, settings, measurer)
+    world = World(raters=plan.shape.raters, shift=case.direction * case.request.shift, **case.raters)
+    schedule, turned = plan.schedule, np.where(plan.schedule["swapped"], -1, 1)
+    quality = pool["quality"].to_numpy()[plan.chosen]
+    found = []
+    for seed in range(studies):
+        rng = np.random.default_rng(seed)
+        timed = reading.judgments.join(work_times(schedule, plan.team.seconds, rng))
+        blank = build_log(replace(reading, judgments=timed), measurer.sample, settings)
+        gaps = {
+            style: standard_gap(blank, style) * blank.tested["side"]
+            for style in ("authenticity", "length", "formatting")
+        }
+        work = blank.tested[["rater", "minutes", "career", "day"]].assign(
+            start=60 * schedule["start_hour"],
+            quality=(quality + rng.normal(0, 0.7, len(quality)))[schedule["pair"]] * turned,
+            **dict.fromkeys(["stress", "stamina", "busyness"], 0.0),
+            **gaps,
+        )
+        drawn = (rng.random((len(work), 1)) > Raters(world, work, rng).chances().cumsum(axis=1)[:, :2]).sum(
+            axis=1
+        )
+        judged = timed.assign(choice=np.array(["a", "tie", "b"])[drawn])
+        log = build_log(replace(reading, judgments=judged), measurer.sample, settings)
+        found.append(find(log, ["P2"], robustness=False)["P2"])
+
+    hits = sum(f.supported and f.estimate * case.direction >= 0 for f in found)
+    low, high = stats.binomtest(hits, studies).proportion_ci(method="wilson")
+    shape = plan.shape
+    return {
+        "raters × sessions × judgments": f"{shape.raters} × {shape.sessions} × {shape.session_size}",
+        "raters a pair": f"{shape.overlap:.0f}",
+        "stated power": f"{plan.power:.0%}" if case.direction else "–",
+        "supported (95% interval)": f"{hits / studies:.0%} ({100 * low:.0f} to {100 * high:.0f})",
+        "mean estimate": f"{np.mean([f.estimate for f in found]):+.1f}".replace("-", "−"),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--write", action="store_true", help=f"put the table into docs/{PAGE.name}")
+    args = parser.parse_args()
+    rows = []
+    for name, case in CASES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append({"plan": name, **measure(case, args.studies, Path(folder))})
+        print(*rows[-1].values(), sep=" | ", flush=True)
+    if args.write:
+        write_table(PAGE, "power", markdown(pd.DataFrame(rows)))
+
+
+if __name__ == "__main__":
+    main()
