@@ -1,0 +1,270 @@
+"""Find groups of raters who disagree with each other in a stable way. The method is in docs/paradigms.md.
+
+Good and careless raters disagree too, but about one truth. Then the mean product of two groups' choices
+is the geometric mean of the products within each. Camps fall short of that.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+from audit_helpers.estimating.curve import SMALLEST_GROUP
+from audit_helpers.measuring.log import Log
+from audit_helpers.paradigms.combining import tally, winner
+from audit_helpers.paradigms.declarations import GROUP_COLUMNS
+from audit_helpers.paradigms.disclosure import POOLED, UNRECORDED, group_names, pool_small_groups
+
+# Once for the declared groups together, and once for camps found from the judgments.
+ALPHA = 0.02
+MOST_LIKENESS = 0.8
+FEWEST_IN_CAMP, FEWEST_PAIRS, FEWEST_COMPARISONS = 3, 50, 20
+FOLDS, RESAMPLES, SHUFFLES, MOST_GROUPS, MOST_JUDGMENTS = 5, 200, 10, 8, 100_000
+
+
+@dataclass(frozen=True)
+class Camps:
+    column: str | None
+    """None for camps that were found from the judgments alone."""
+    group: str | None
+    """The group that stands against the rest."""
+    raters: tuple[int, int] | None
+    """In the smaller camp and the larger, if both have five."""
+    likeness: float
+    """How the camps' views correlate, net of noise: 1 for one truth, −1 for opposites."""
+    p: float
+    agreement_within: float
+    agreement_across: float
+    pairs: int
+    """Those that both camps judged."""
+    flipped: int
+    """Those where the majority's label is not the one that the smaller camp would give."""
+    flipped_by_chance: int
+    """The same, on as many pairs, with raters dealt into the camps at random."""
+
+
+class _Votes:
+    """First looks at shared pairs. `lean` is the choice from −1 to 1, net of the rater's favourite side."""
+
+    def __init__(self, log: Log, looks: pd.DataFrame) -> None:
+        self.looks = looks
+        self.item, self.rater = (pd.factorize(looks[name], sort=True)[0] for name in ("item", "rater"))
+        self.first, side = looks["first"].to_numpy(), looks["side"].to_numpy()
+        shown = (2 * self.first - 1) * side
+        if log.reading.sides_recorded:
+            shown = shown - (np.bincount(self.rater, shown) / np.bincount(self.rater))[self.rater]
+        self.lean, self.size = shown * side, np.bincount(self.item)
+        self.within_item = (self.size >= 3).mean() >= 0.3
+
+    def products(self, camp: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """By item, the sums of products of two raters' values: within camp 0, within camp 1, and across."""
+        sums, squares = (
+            [np.bincount(self.item, power * (camp == side)) for side in (0, 1)]
+            for power in (values, values**2)
+        )
+        return np.array([(sums[0] ** 2 - squares[0]) / 2, (sums[1] ** 2 - squares[1]) / 2, sums[0] * sums[1]])
+
+    def comparisons(self, camp: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By item, mean products and their weights: within camp 0, within 1, across beside 0, across beside 1.
+
+        With three raters a pair, within and across are taken on the same pairs, so hard pairs cannot pass for camps.
+        """
+        counts = self.products(camp, np.ones(len(values)))[[0, 1, 2, 2]]
+        means = self.products(camp, values)[[0, 1, 2, 2]] / np.maximum(counts, 1)
+        if self.within_item:
+            counts = np.minimum(counts[:2], counts[2])[[0, 1, 0, 1]]
+        return means, np.sqrt(counts)
+
+
+def missing_for_camps(log: Log) -> str | None:
+    looks = _shared_looks(log)
+    if looks["item"].nunique() < FEWEST_PAIRS or looks["rater"].nunique() < 2 * FEWEST_IN_CAMP:
+        return (
+            f"Looking for camps among raters takes {2 * FEWEST_IN_CAMP} raters, "
+            f"and {FEWEST_PAIRS} pairs with more than one."
+        )
+    return None
+
+
+def find_camps(log: Log) -> Camps | None:
+    """The clearest split by group, team or language; failing that, one found from the judgments; or None."""
+    if missing_for_camps(log):
+        return None
+    looks, rng = _shared_looks(log), np.random.default_rng(log.settings.seed)
+    everyone = votes = _Votes(log, looks)
+    if len(looks) > MOST_JUDGMENTS:
+        drawn = rng.random(len(votes.size)) < MOST_JUDGMENTS / len(looks)
+        votes = _Votes(log, looks[drawn[votes.item]])
+    margin = 2 * log.settings.smallest_effect / 100  # a product moves twice as far as agreement does
+
+    splits, declared = list(_declared_splits(log, looks)), []
+    for column, group, membership in splits:
+        camp = membership[votes.looks.index].to_numpy()
+        likeness, z = _test(votes, camp, np.zeros(len(votes.size), dtype=int), margin, rng)
+        declared.append((special.ndtr(-z) * len(splits), likeness, column, group, membership.to_numpy()))
+    if declared:
+        p, likeness, column, group, camp = min(declared, key=lambda split: split[:2])
+        if p < ALPHA:
+            return _describe(everyone, camp, camp, column, group, likeness, p, rng)
+
+    # Each fifth of the pairs is tested with camps drawn from the other four.
+    fold = rng.permutation(len(votes.size)) % FOLDS
+    learnt = np.array([_split_raters(votes, fold[votes.item] != number, rng) for number in range(FOLDS)])
+    likeness, z = _test(votes, learnt[fold[votes.item], votes.rater], fold, margin, rng)
+    # Each fold also helps to draw the others' camps, which can double the variance.
+    p = special.ndtr(-z / np.sqrt(2))
+    if p >= ALPHA:
+        return None
+    final = _split_raters(votes, np.ones(len(votes.item), dtype=bool), rng)
+    turned = (learnt == final).mean(axis=1, keepdims=True) < (learnt == 1 - final).mean(axis=1, keepdims=True)
+    learnt = np.where(turned & (learnt >= 0), 1 - learnt, learnt)
+    if min((final == 0).sum(), (final == 1).sum()) < FEWEST_IN_CAMP:
+        return None
+    # Figures come from held-out pairs too, or the search itself would flatter them.
+    rater = pd.Index(np.unique(votes.looks["rater"])).get_indexer(looks["rater"])
+    tested = pd.Index(np.unique(votes.looks["item"])).get_indexer(looks["item"])
+    held_out, camp = (
+        np.where(rater >= 0, found, -1) for found in (learnt[fold[tested], rater], final[rater])
+    )
+    return _describe(everyone, held_out, camp, None, None, likeness, p, rng)
+
+
+def _shared_looks(log: Log) -> pd.DataFrame:
+    columns = ["item", "rater", "first", "side"]
+    looks = log.tested.loc[~log.tested["repeat"], columns]
+    return looks[looks.duplicated("item", keep=False)].sort_values(["item", "rater"])
+
+
+def _declared_splits(log: Log, looks: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
+    """Each large group (1) against the rest (0). Raters with no recorded group are −1."""
+    for column in GROUP_COLUMNS:
+        if column in log.judgments:
+            names = group_names(log.judgments, column)
+            shown = pool_small_groups(names, log.judgments["rater"])[looks.index]
+            recorded = names[looks.index] != UNRECORDED
+            sizes = looks["rater"][recorded].groupby(shown[recorded]).nunique()
+            named = sizes.drop(POOLED, errors="ignore").sort_values(ascending=False, kind="stable")
+            for group in named.index[-1:] if len(sizes) == 2 else named.index[:MOST_GROUPS]:
+                camp = (shown == group).astype(int).where(recorded, -1)
+                if min(looks["rater"][camp == side].nunique() for side in (0, 1)) >= SMALLEST_GROUP:
+                    yield column, group, camp
+
+
+def _test(
+    votes: _Votes, camp: np.ndarray, fold: np.ndarray, margin: float, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The camps' likeness, and the z of its shortfall from 1 by resampling pairs; −inf if they are no camps."""
+    means, weights = votes.comparisons(camp, votes.lean)
+    if (weights > 0).sum(axis=1).min() < FEWEST_COMPARISONS:
+        return 1.0, -np.inf
+    folds = []
+    for number in np.unique(fold):
+        rows = (fold == number) & weights.any(axis=0)
+        draws = np.vstack([np.ones(rows.sum()), rng.exponential(size=(RESAMPLES, rows.sum()))])
+        folds.append(draws @ (means * weights)[:, rows].T / np.maximum(draws @ weights[:, rows].T, 1e-12))
+    # Products are formed within a fold: its camps need not be another fold's.
+    one, other, across_one, across_other = np.transpose(folds)
+    within = _signed_product(one, other).mean(axis=1)
+    across = _signed_product(across_one, across_other).mean(axis=1)
+    if within[0] <= 2 * within[1:].std():  # a camp agrees with itself; guessers do not
+        return 1.0, -np.inf
+    likeness = float(np.clip(np.sign(across[0]) * np.sqrt(abs(across[0]) / within[0]), -1, 1))
+    if likeness > MOST_LIKENESS or np.sqrt(within[0]) * (1 - likeness) < margin:
+        return likeness, -np.inf
+    shortfall = within - across
+    return likeness, float(shortfall[0] / max(shortfall[1:].std(), 1e-12))
+
+
+def _signed_product(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The product, except that two negatives stay negative."""
+    return np.where((one < 0) & (other < 0), -one * other, one * other)
+
+
+class _Overlap:
+    """The rater-by-rater matrix of summed products, applied without being formed: one gold pair would fill it."""
+
+    def __init__(self, votes: _Votes, values: np.ndarray) -> None:
+        scaled = values / np.sqrt(votes.size - 1)[votes.item]
+        self._by_item = sparse.csr_array((scaled, (votes.item, votes.rater)))
+        self._by_rater, self._own = self._by_item.T.tocsr(), np.bincount(votes.rater, scaled**2)
+
+    def __matmul__(self, raters: np.ndarray) -> np.ndarray:
+        return self._by_rater @ (self._by_item @ raters) - self._own * raters
+
+
+def _split_raters(votes: _Votes, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each rater's camp, 0 or 1, or −1 if they are in none of `rows`."""
+    products, counts = _Overlap(votes, votes.lean * rows), _Overlap(votes, rows.astype(float))
+    raters = votes.rater.max() + 1
+    accuracy = np.full(raters, 0.5)
+    for _ in range(10):
+        accuracy = (accuracy + np.maximum(products @ accuracy, 0) / (counts @ accuracy**2 + 1)) / 2
+    scale = 1 / np.sqrt(counts @ np.ones(raters) + 1)
+
+    def beyond_accuracy(vector: np.ndarray) -> np.ndarray:
+        vector = vector.ravel() * scale
+        return scale * (products @ vector - accuracy * (counts @ (accuracy * vector)))
+
+    try:
+        operator = LinearOperator((raters, raters), beyond_accuracy, dtype=float)
+        leading = eigsh(operator, 1, which="LA", v0=rng.normal(size=raters), tol=1e-3)[1][:, 0]
+    except ArpackError:  # nothing varies
+        return np.full(raters, -1)
+    present = np.bincount(votes.rater, rows) > 0
+    return np.where(present, _settle(leading > 0, products, counts), -1)
+
+
+def _settle(camp: np.ndarray, products: _Overlap, counts: _Overlap) -> np.ndarray:
+    """Move each rater toward the camp whose view is nearer theirs, whatever that camp's accuracy."""
+    share = camp.astype(float)
+    for _ in range(8):
+        nearness = []
+        for members in (1 - share, share):
+            summed, met = products @ members, counts @ members
+            cohesion = members @ summed / (members @ met + 1)
+            nearness.append(summed / (met + 1) / np.sqrt(max(cohesion, 0.02)))
+        # By halves, or two raters could swap camps for ever.
+        share = (share + (nearness[1] > nearness[0])) / 2
+    return (share > 0.5).astype(int)
+
+
+def _describe(
+    votes: _Votes,
+    camp: np.ndarray,
+    members: np.ndarray,
+    column: str | None,
+    group: str | None,
+    likeness: float,
+    p: float,
+    rng: np.random.Generator,
+) -> Camps:
+    sizes: Sequence[int] = [len(np.unique(votes.rater[members == side])) for side in (0, 1)]
+    smaller = int(sizes[1] <= sizes[0])
+    counts = votes.products(camp, np.ones(len(camp)))
+    alike = sum(votes.products(camp, (votes.first == answer).astype(float)) for answer in (0, 0.5, 1))
+    per_pair = 1 / (votes.size - 1)
+    alike, met = alike @ per_pair, counts @ per_pair
+    majority = winner(tally(votes.item, votes.first))
+
+    def flips(dealt: np.ndarray) -> np.ndarray:
+        """For each pair that both camps judged, whether the smaller one is outvoted."""
+        own = winner(tally(votes.item, votes.first, (dealt == smaller).astype(float)))
+        return (own != majority)[votes.products(dealt, np.ones(len(dealt)))[2] > 0]
+
+    flipped, by_rater = flips(camp), members[np.unique(votes.rater, return_index=True)[1]]
+    by_chance = np.concatenate([flips(rng.permutation(by_rater)[votes.rater]) for _ in range(SHUFFLES)])
+    return Camps(
+        column,
+        group,
+        (min(sizes), max(sizes)) if min(sizes) >= SMALLEST_GROUP else None,
+        likeness,
+        float(p),
+        float(alike[:2].sum() / met[:2].sum()),
+        float(alike[2] / met[2]),
+        len(flipped),
+        int(flipped.sum()),
+        round(len(flipped) * by_chance.sum() / max(len(by_chance), 1)),
+    )

@@ -1,0 +1,86 @@
+"""How each dimension's agreement and ties move over calendar time. The pairs and the panel may have moved too."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from audit_helpers.estimating.curve import SMALLEST_GROUP
+from audit_helpers.estimating.measures import measure_rate
+from audit_helpers.measuring.log import Log
+from audit_helpers.predictions.verdict import ALPHA, holm
+
+FEWEST_JUDGMENTS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    periods: pd.DataFrame
+    """dimension, measure, start, end, judgments, and a percentage `estimate`, with 95% interval `low` to `high`."""
+    changes: pd.DataFrame
+    """dimension, measure, `first` and `last` period's percentage, Holm's `p`, and whether it `drifted`."""
+
+
+def measure_drift(logs: Iterable[Log], smallest_effect: float, periods: int = 6) -> Drift:
+    """In up to `periods` runs of whole days, each with about as much work and with at least five raters."""
+    levels, changes = [], []
+    for log in logs:
+        for measure in ("agreement", "ties") if "time" in log.tested and len(log.tested) else ():
+            rows = log.tested[["rater", "item", "time"]].assign(value=100 * measure_rate(log, measure, False))
+            parts = _periods(rows.dropna(), periods)
+            if not parts or rows["value"].nunique() < 2:
+                continue
+            for part in parts:
+                mean, margin = (
+                    part["value"].mean(),
+                    stats.t.ppf(0.975, _degrees(part)) * standard_error([part]),
+                )
+                days = (f"{day:%Y-%m-%d}" for day in (part["time"].min(), part["time"].max()))
+                interval = max(mean - margin, 0), min(mean + margin, 100)
+                levels.append((log.dimension, measure, *days, len(part), mean, *interval))
+            first, last = parts[0]["value"].mean(), parts[-1]["value"].mean()
+            t = abs(last - first) / max(standard_error([parts[0], parts[-1]]), 1e-9)
+            p = 2 * stats.t.sf(t, min(_degrees(parts[0]), _degrees(parts[-1])))
+            changes.append((log.dimension, measure, first, last, p))
+    changed = pd.DataFrame(changes, columns=["dimension", "measure", "first", "last", "p"])
+    changed["p"] = holm(list(changed["p"]))
+    changed["drifted"] = (changed["p"] < ALPHA) & (
+        (changed["last"] - changed["first"]).abs() >= smallest_effect
+    )
+    columns = ["dimension", "measure", "start", "end", "judgments", "estimate", "low", "high"]
+    return Drift(pd.DataFrame(levels, columns=columns), changed)
+
+
+def _periods(rows: pd.DataFrame, most: int) -> list[pd.DataFrame]:
+    day = rows["time"].dt.floor("D")
+    work = day.value_counts().sort_index()
+    done = day.map((work.cumsum() - work / 2) / len(rows))
+    for count in range(min(most, len(work)), 1, -1):
+        parts = [part for _, part in rows.groupby(np.floor(done * count))]
+        if len(parts) > 1 and all(
+            len(part) >= FEWEST_JUDGMENTS and part["rater"].nunique() >= SMALLEST_GROUP for part in parts
+        ):
+            return parts
+    return []
+
+
+def _degrees(part: pd.DataFrame) -> float:
+    """From the effective number of raters, since a few may do most of the work."""
+    work = part["rater"].value_counts().to_numpy(dtype=float)
+    return max(work.sum() ** 2 / (work**2).sum() - 1, 1)
+
+
+def standard_error(parts: list[pd.DataFrame]) -> float:
+    """Of one period's mean, or of the difference between two, allowing for shared raters and shared pairs."""
+    rows = pd.concat(
+        part.assign(pull=sign * (part["value"] - part["value"].mean()) / len(part))
+        for sign, part in zip((1, -1), parts, strict=False)
+    )
+    variances = []
+    for clusters in (rows["rater"], rows["item"], np.arange(len(rows))):
+        sums = rows["pull"].groupby(clusters).sum()
+        variances.append((sums**2).sum() * len(sums) / max(len(sums) - 1, 1))
+    by_rater, by_item, by_row = variances
+    return float(np.sqrt(max(by_rater + by_item - by_row, by_rater, by_item)))

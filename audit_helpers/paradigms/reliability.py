@@ -1,0 +1,111 @@
+"""How far raters match gold, each other and themselves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from audit_helpers.estimating.agreement import intraclass_correlation, measure_agreement
+from audit_helpers.estimating.curve import SMALLEST_GROUP
+from audit_helpers.estimating.measures import measure_rate
+from audit_helpers.measuring.log import Log
+
+GOLD, OTHERS, THEMSELVES = "gold", "other raters", "themselves"
+# Gold stands for a rater's quality only if the typical rater met this many gold pairs.
+FEWEST_GOLD = 5
+# Nobody's weight is nil, and nobody's outvotes a whole panel.
+ACCURACY_RANGE = (0.52, 0.97)
+MOST_BANDS = 10
+
+
+@dataclass(frozen=True)
+class Reliability:
+    shared_pairs: int
+    agreement: float | None
+    alpha: float | None
+    second_looks: int
+    retest: float | None
+    """The share of second looks that repeat the rater's first choice."""
+    gold_judgments: int
+    gold_accuracy: float | None
+
+
+def matches(log: Log, basis: str) -> pd.Series:
+    """From 0 to 1, for each judgment that can be held against gold, other raters or the rater's first look."""
+    if basis == OTHERS:
+        return measure_rate(log, "agreement", within_item=False).dropna()
+    if basis == THEMSELVES:
+        judgments = log.tested
+        first_choice = judgments["first"].mask(judgments["repeat"])
+        first_choice = first_choice.groupby([judgments["rater"], judgments["item"]]).transform("max")
+        return (judgments["first"] == first_choice)[judgments["repeat"] & first_choice.notna()].astype(float)
+    # Gold pairs are often attention checks, which the other tests leave out.
+    judgments = log.judgments
+    if "gold" not in judgments:
+        return pd.Series(dtype=float, index=judgments.index[:0])
+    return (judgments["choice"] == judgments["gold"])[judgments["gold"].notna()].astype(float)
+
+
+def measure_reliability(log: Log) -> Reliability:
+    agreement, again, gold = measure_agreement(log.tested), matches(log, THEMSELVES), matches(log, GOLD)
+    retest, accuracy = (float(values.mean()) if len(values) else None for values in (again, gold))
+    return Reliability(
+        agreement.items, agreement.raw, agreement.alpha, len(again), retest, len(gold), accuracy
+    )
+
+
+def shrunk_means(values: pd.Series, raters: pd.Series) -> pd.Series:
+    """Each rater's mean, pulled toward the panel's by as much as chance explains (one-way random effects)."""
+    own = values.groupby(raters).agg(["mean", "size"])
+    likeness = intraclass_correlation(values.to_numpy(), raters.to_numpy()) if len(values) else 0.0
+    if not likeness > 0:
+        return pd.Series(values.mean(), own.index, dtype=float)
+    trust = own["size"] * likeness / (1 + (own["size"] - 1) * likeness)
+    return trust * own["mean"] + (1 - trust) * np.average(own["mean"], weights=trust)
+
+
+def quality_basis(log: Log, paradigm: str | None) -> str | None:
+    """What a rater is measured against. A witness answers only to themselves, and a representative to no score."""
+    if paradigm in ("evidence", "authority"):
+        return THEMSELVES if paradigm == "evidence" else None
+    met = log.judgments.index.isin(matches(log, GOLD).index)
+    typical = pd.Series(met).groupby(log.judgments["rater"].to_numpy()).sum().median()
+    return GOLD if typical >= FEWEST_GOLD else OTHERS
+
+
+def rater_reliability(log: Log, basis: str) -> pd.Series:
+    """By rater number. Raters with nothing to go by are absent."""
+    values = matches(log, basis)
+    return shrunk_means(values, log.judgments.loc[values.index, "rater"])
+
+
+def reliability_bands(reliability: pd.Series) -> pd.DataFrame:
+    """The distribution, lowest first, in equal bands of at least five raters: `band`, `raters`, `reliability`."""
+    count = min(len(reliability) // SMALLEST_GROUP, MOST_BANDS)
+    bands = np.array_split(np.sort(reliability.to_numpy()), count) if count >= 2 else []
+    rows = [(number, len(band), band.mean()) for number, band in enumerate(bands, 1)]
+    return pd.DataFrame(rows, columns=["band", "raters", "reliability"])
+
+
+def quality_weights(log: Log) -> pd.Series:
+    """By rater number: the log-odds of being right, the best weight for independent voters. Their mean is 1."""
+    if quality_basis(log, "extension") == GOLD:
+        accuracy = rater_reliability(log, GOLD)
+    else:
+        accuracy = _accuracy_from_agreement(log)
+    accuracy = accuracy.reindex(np.unique(log.judgments["rater"]))
+    weights = logit(accuracy.fillna(accuracy.mean()).fillna(0.5).clip(*ACCURACY_RANGE))
+    return weights / weights.mean()
+
+
+def _accuracy_from_agreement(log: Log) -> pd.Series:
+    """Raters who are right p and q of the time have choices (as ±1) whose product averages (2p − 1)(2q − 1)."""
+    decided = log.tested[~log.tested["repeat"] & (log.tested["first"] != 0.5)]
+    lean = 2 * decided["first"] - 1
+    by_item = lean.groupby(decided["item"])
+    others = by_item.transform("size") - 1
+    products = (lean * (by_item.transform("sum") - lean) / others)[others > 0]
+    if not products.mean() > 0:
+        return pd.Series(dtype=float)
+    return 0.5 + shrunk_means(products, decided["rater"][others > 0]) / np.sqrt(products.mean()) / 2

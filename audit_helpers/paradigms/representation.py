@@ -1,0 +1,81 @@
+"""Hold a voting panel against the population that it is declared to stand for."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from audit_helpers.estimating.curve import SMALLEST_GROUP
+from audit_helpers.measuring.log import Log
+from audit_helpers.paradigms.declarations import GROUP_COLUMNS, Declaration
+from audit_helpers.paradigms.disclosure import POOLED, UNRECORDED, group_names, pool_small_groups
+
+UNDECLARED = "(no declared group)"
+# A panel is far from the population if this share of it would have to change groups, or if a sizeable
+# group has under this part of its due. Weights can make up for uneven turnout, so votes get more room.
+LIMITS = {"seats": (0.2, 0.5), "votes": (0.3, 0.25)}
+SIZEABLE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Representation:
+    column: str
+    table: pd.DataFrame
+    """Under the 5-person rule: group, raters, and the shares declared, seats, votes and turnout (of pairs)."""
+    far_in: str | None
+    """seats or votes, if the panel is far from the declared shares."""
+    weights: pd.Series
+    """For each judgment, such that each group's votes add up to its declared share."""
+
+
+def measure_representation(log: Log, declaration: Declaration) -> Representation | None:
+    """None where no groups are declared, or the log does not say who belongs to them."""
+    votes = log.judgments[~log.judgments["repeat"]]
+    spelling = {name.casefold(): name for name in declaration.affected_groups}
+    columns = [declaration.group_column] if declaration.group_column else GROUP_COLUMNS
+    members = {
+        name: group_names(votes, name).str.casefold().map(spelling) for name in columns if name in votes
+    }
+    if not spelling or not members:
+        return None
+    column = max(members, key=lambda name: members[name].count())
+    recorded = group_names(votes, column) != UNRECORDED
+    if not (recorded.any() if declaration.group_column else members[column].count()):
+        return None
+    group = members[column].astype(object).fillna(UNDECLARED).where(recorded, UNRECORDED).astype(str)
+    declared = pd.Series(declaration.affected_groups, dtype=float)
+    # A rater whose group is unknown says nothing either way.
+    known = _shares(votes[recorded], group[recorded], declared)
+    far_in = next((name for name in LIMITS if _is_far(known, name, declared)), None)
+    weights = group.map(known["declared"] / known["votes"]).fillna(1.0).astype(float)
+
+    shown = pool_small_groups(group, votes["rater"])
+    pooled = declared.index.isin(group[shown == POOLED])
+    table = _shares(votes, shown, declared.groupby(declared.index.where(~pooled, POOLED)).sum(min_count=1))
+    enough = votes["rater"].nunique() >= SMALLEST_GROUP
+    table = table.rename_axis("group").reset_index()
+    return Representation(column, table if enough else table.iloc[:0], far_in, weights)
+
+
+def _shares(votes: pd.DataFrame, group: pd.Series, declared: pd.Series) -> pd.DataFrame:
+    by_group = votes.groupby(group)
+    raters = by_group["rater"].nunique()
+    table = pd.DataFrame(
+        {
+            "raters": raters,
+            "seats": raters / raters.sum(),
+            "votes": by_group.size() / len(votes),
+            "turnout": by_group["item"].nunique() / votes["item"].nunique(),
+        }
+    ).reindex(declared.index.union(raters.index), fill_value=0)
+    table.insert(1, "declared", declared.reindex(table.index))
+    if declared.notna().any():
+        table["declared"] = table["declared"].fillna(0.0).mask(table.index == UNRECORDED)
+    return table
+
+
+def _is_far(shares: pd.DataFrame, name: str, declared: pd.Series) -> bool:
+    if declared.isna().all():
+        return bool((shares.loc[declared.index, "raters"] == 0).any())
+    distance, part = LIMITS[name]
+    short = (shares["declared"] >= SIZEABLE) & (shares[name] < part * shares["declared"])
+    return bool(short.any() or (shares[name] - shares["declared"]).abs().sum() / 2 > distance + 1e-9)

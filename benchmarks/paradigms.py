@@ -1,0 +1,58 @@
+"""How often each flag is raised on simulated panels. With --write, the tables go into docs/paradigms.md."""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+from docs_table import markdown, write_table
+
+from audit_helpers.paradigms.camps import find_camps
+from audit_helpers.paradigms.declarations import read_declarations
+from audit_helpers.paradigms.flags import find_signs
+from audit_helpers.paradigms.representation import measure_representation
+from audit_helpers.simulating.panels import SCENARIOS, as_log, simulate_panel
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "paradigms.md"
+SMALL = {"raters": 15, "each": 60}
+SMALL_ROWS = (
+    "extension, raters differ in accuracy",
+    "evidence, dissenters removed",
+    "evidence, raters learn to conform",
+    "extension, camps not logged",
+)
+
+
+def flag_rate(name: str, panels: int, seed: int, shape: dict[str, int]) -> float:
+    """The share of panels that raise the scenario's flag; for a healthy scenario, any flag."""
+    scenario, raised = SCENARIOS[name], 0
+    for panel in range(panels):
+        table, declared = simulate_panel(scenario, [seed, list(SCENARIOS).index(name), panel], **shape)
+        log = as_log(table, declared)
+        declaration = read_declarations(log.settings.dimensions, log.dimensions)["overall"]
+        # The search is the slow step, and camps raise no flag where the scenario declares that they are kept.
+        camps = None if declaration.aggregation in ("distribution", "vote") else find_camps(log)
+        signs = find_signs(log, declaration, camps, measure_representation(log, declaration))
+        flags = {sign.flag for sign in signs if sign.flag}
+        raised += scenario.flag in flags if scenario.flag else bool(flags)
+    return raised / panels
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--panels", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--write", action="store_true")
+    options = parser.parse_args()
+    rows = []
+    for name, scenario in SCENARIOS.items():
+        shapes = [{}, SMALL] if name in SMALL_ROWS else [{}]
+        rates = [f"{flag_rate(name, options.panels, options.seed, shape):.1%}" for shape in shapes]
+        rows.append((name, f"`{scenario.flag}`" if scenario.flag else "any (healthy)", *[*rates, "–"][:2]))
+        print(*rows[-1], sep="\t", flush=True)
+    if options.write:
+        table = pd.DataFrame(rows, columns=["simulated panel", "flag", "raised", "raised in small panels"])
+        write_table(PAGE, "flag rates", f"{markdown(table)}\n\nEach figure is of {options.panels} panels.")
+
+
+if __name__ == "__main__":
+    main()

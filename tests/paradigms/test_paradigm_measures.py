@@ -1,0 +1,261 @@
+import hashlib
+import hmac
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from audit_helpers import load
+from audit_helpers.errors import InputError
+from audit_helpers.paradigms.combining import pair_table
+from audit_helpers.paradigms.coverage import measure_coverage, shift_by_group
+from audit_helpers.paradigms.declarations import read_declarations
+from audit_helpers.paradigms.disclosure import POOLED, pool_small_groups
+from audit_helpers.paradigms.drift import measure_drift, standard_error
+from audit_helpers.paradigms.rater_table import KEY_VARIABLE, rater_table
+from audit_helpers.paradigms.references import check_gold, check_reference, closeness_gap
+from audit_helpers.paradigms.reliability import quality_weights, reliability_bands, shrunk_means
+from audit_helpers.paradigms.review import combined_labels, review_dimension
+
+
+def reviews(table, **declared):
+    log = load(table)
+    return {
+        "overall": review_dimension(
+            log, "overall", read_declarations({"overall": declared}, ["overall"])["overall"]
+        )
+    }
+
+
+def queue(chance_right, raters=30, items=120, seed=0):
+    """Everyone judges every pair in an order of their own. `chance_right` takes the rater and the part done."""
+    rng = np.random.default_rng(seed)
+    rater, order = np.repeat(np.arange(raters), items), np.tile(np.arange(items), raters)
+    item = rng.random((raters, items)).argsort(axis=1).ravel()
+    right = rng.random(len(item)) < chance_right(rater, order / items)
+    gold, choice = np.where(item % 2, "a", "b"), np.where(right == (item % 2 == 1), "a", "b")
+    return pd.DataFrame({"rater": rater, "order": order, "item": item, "choice": choice, "gold": gold})
+
+
+SWAPPED = pd.DataFrame(
+    [
+        ("ann", 1, "q1", "pear", "apple", "a", None),
+        ("bob", 1, "q1", "apple", "pear", "b", None),
+        ("cy", 1, "q1", "apple", "pear", "a", None),
+        ("dee", 1, "q1", "pear", "apple", "tie", None),
+        ("cy", 3, "q1", "pear", "apple", "b", None),
+        ("ann", 2, "q2", "apple", "pear", "a", "b"),
+        ("bob", 2, "q2", "pear", "apple", "b", "a"),
+    ],
+    columns=["rater", "order", "item", "response_a", "response_b", "choice", "gold"],
+)
+
+
+def test_labels_are_in_terms_of_the_pairs_first_row_and_count_a_rater_once():
+    found = reviews(SWAPPED, paradigm="evidence")
+    labels = combined_labels(found).set_index("item")
+    assert labels.loc["q1", ["raters", "share_a", "share_tie", "share_b", "p_a"]].tolist() == [
+        4,
+        0.5,
+        0.25,
+        0.25,
+        0.625,
+    ]
+    assert labels["label"].isna().all()
+    pairs = pair_table(found["overall"].log).set_index("pair").loc[labels["pair"]].set_index("item")
+    assert pairs["response_a"].to_dict() == {"q1": "pear", "q2": "apple"}
+    reliability = found["overall"].reliability
+    assert (reliability.second_looks, reliability.retest, reliability.gold_accuracy) == (1, 1.0, 0.0)
+
+
+def test_gold_decides_an_extension_label_but_never_a_vote():
+    labels = combined_labels(reviews(SWAPPED)).set_index("item")
+    assert labels.loc["q2", ["label_if_extension", "label_if_authority"]].tolist() == ["b", "a"]
+
+
+def test_quality_weights_follow_accuracy_without_gold_and_beat_a_plain_majority():
+    table = queue(lambda rater, _: np.where(rater < 3, 0.95, 0.55), raters=9, items=500)
+    weights = quality_weights(load(table.drop(columns="gold")))
+    assert weights[:3].min() > 3 * weights[3:].max()
+    truth = table.groupby(table["item"].astype(str))["gold"].first()
+    right = {}
+    for weighted in (True, False):
+        found = reviews(table.drop(columns="gold"), paradigm="extension", quality_weights=weighted)
+        right[weighted] = (combined_labels(found).set_index("item")["label"].sort_index() == truth).mean()
+    assert right[True] > 0.95 > 0.92 > right[False]
+
+
+def voters(sizes):
+    group = np.repeat(list(sizes), list(sizes.values()))
+    return pd.DataFrame(
+        {"rater": range(len(group)), "item": 1, "group": group, "choice": np.where(group == "old", "b", "a")}
+    )
+
+
+def authority(table, groups):
+    return reviews(table, paradigm="authority", appeal="by letter", affected_groups=groups)
+
+
+def test_a_vote_is_weighted_to_the_declared_population():
+    found = authority(voters({"young": 11, "old": 9}), {"Young": 40, "old": 60})
+    assert combined_labels(found)["label"].tolist() == ["b"]
+    assert found["overall"].flags == []
+
+
+@pytest.mark.parametrize(
+    ("sizes", "groups", "said"),
+    [
+        (
+            {"young": 25, "old": 5},
+            {"young": 0.5, "old": 0.5},
+            "old has 17% of the raters, against a declared 50%",
+        ),
+        ({"young": 20}, ["young", "old"], "no rater from old"),
+        ({"young": 17, "old": 3}, {"young": 0.5, "old": 0.5}, "in groups too small to show"),
+    ],
+)
+def test_a_panel_far_from_its_population_is_flagged_without_sizing_a_small_group(sizes, groups, said):
+    found = authority(voters(sizes), groups)["overall"]
+    (sign,) = found.to_dict()["evidence"]
+    assert sign["source"] == "measured" and said in sign["text"]
+    assert not found.representation.table["raters"].between(1, 4).any()
+
+
+def test_groups_that_the_log_lacks_are_a_remark():
+    found = authority(voters({"young": 9}).drop(columns="group"), {"young": 1})["overall"].to_dict()
+    assert found["flags"] == [] and "could not be checked" in found["remarks"][0]
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=6).filter(lambda sizes: sum(sizes) >= 5))
+def test_no_shown_group_and_so_no_remainder_is_under_five(sizes):
+    groups = pd.Series(np.repeat([f"g{number}" for number in range(len(sizes))], sizes))
+    shown = pool_small_groups(groups, pd.Series(range(len(groups))))
+    assert shown.value_counts().min() >= 5
+    assert (POOLED in set(shown)) == (min(sizes) < 5)
+
+
+def test_coverage_hides_a_second_group_beside_a_small_one():
+    coverage = measure_coverage(load(voters({"young": 12, "old": 6, "carers": 2})))
+    assert dict(zip(coverage["group"], coverage["raters"], strict=True)) == {"young": 12, POOLED: 8}
+    assert measure_coverage(load(voters({"young": 12, "old": 2}))).empty
+
+
+def test_shrinkage_matches_a_mixed_model():
+    rng = np.random.default_rng(0)
+    rater = np.repeat(np.arange(25), 20)
+    data = pd.DataFrame({"rater": rater, "value": 1.0 * (rng.random(500) < rng.uniform(0.4, 1, 25)[rater])})
+    fit = smf.mixedlm("value ~ 1", data, groups="rater").fit()
+    expected = [fit.params["Intercept"] + fit.random_effects[number].iloc[0] for number in range(25)]
+    shrunk = shrunk_means(data["value"], data["rater"])
+    assert shrunk.to_numpy() == pytest.approx(expected, abs=1e-3)  # the optimiser's tolerance
+    assert reliability_bands(shrunk[:14])["raters"].tolist() == [7, 7]
+    assert reliability_bands(shrunk[:9]).empty
+
+
+def test_drift_errors_match_two_way_clustering():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {
+            "rater": rng.integers(20, size=900),
+            "item": rng.integers(90, size=900),
+            "late": rng.integers(2, size=900),
+        }
+    )
+    data["value"] = rng.normal(size=(20, 2))[data["rater"], data["late"]] + rng.normal(size=900)
+    data["value"] += rng.normal(size=(90, 2))[data["item"], data["late"]]
+    fit = smf.ols("value ~ late", data).fit(
+        cov_type="cluster", cov_kwds={"groups": data[["rater", "item"]].to_numpy()}
+    )
+    parts = [part for _, part in data.groupby("late")]
+    assert standard_error(parts) == pytest.approx(
+        fit.bse["late"], rel=0.03
+    )  # it clusters the overlap by cell
+
+
+@pytest.mark.parametrize("late_ties", [0.1, 0.3])
+def test_drift_is_found_only_where_planted(late_ties):
+    table = queue(lambda *_: 0.8)
+    day = table["item"] // 10
+    tied = np.random.default_rng(1).random(len(table)) < np.where(day < 6, 0.1, late_ties)
+    table = table.assign(
+        time=pd.Timestamp("2026-01-05") + pd.to_timedelta(day * 1440 + table["order"], "min"),
+        choice=table["choice"].mask(tied, "tie"),
+    )
+    drift = measure_drift([load(table)], 3)
+    ties = drift.changes.set_index("measure").loc["ties"]
+    assert ties["drifted"] == (late_ties > 0.1)
+    assert ties["last"] == pytest.approx(100 * late_ties, abs=4)
+    assert drift.periods["start"].nunique() == 6
+
+
+@pytest.mark.parametrize("fall", [0, 0.25])
+def test_accuracy_on_gold_against_state_includes_attention_checks(fall):
+    table = queue(lambda _, done: 0.95 - fall * done).assign(attention_check=1)
+    (check,) = check_gold([load(table)], 3)
+    # Fresh to late is 80% of the session, and 5 points is three standard errors.
+    assert check.finding.estimate == pytest.approx(-80 * fall, abs=5)
+    assert check.finding.supported == ("gave the gold choice" in check.finding.summary) == bool(fall)
+
+
+def test_late_raters_choose_the_closer_response_less_often():
+    table = queue(lambda _, done: 0.95 - 0.25 * done)
+    close, far = (
+        "the river is long " + table["item"].astype(str),
+        "ask someone else " + table["item"].astype(str),
+    )
+    a_is_close = table["gold"] == "a"
+    log = load(
+        table.assign(
+            reference="a long river",
+            response_a=close.where(a_is_close, far),
+            response_b=far.where(a_is_close, close),
+        )
+    )
+    (check,) = check_reference(log, 3)
+    assert check.rate == pytest.approx((table["choice"] == table["gold"]).mean())
+    assert check.finding.supported and check.finding.estimate == pytest.approx(-20, abs=5)
+    (by_meaning,) = check_reference(
+        log, 3, lambda texts: np.array([[1, "is long" in text] for text in texts], float)
+    )
+    assert by_meaning.rate == pytest.approx(1 - check.rate)
+
+
+def test_closeness_reads_unspaced_text_and_skips_wordless_text():
+    pairs = pd.DataFrame(
+        {"first": ["首都是巴黎", "???"], "second": ["我不知道", "no"], "reference": ["巴黎是法国首都", "yes"]}
+    )
+    gap = closeness_gap(pairs)
+    assert gap[0] > 0.5 and gap[1] == 0
+
+
+def test_a_shift_in_one_team_is_shown_for_that_team():
+    table = queue(lambda *_: 0.8)
+    north = table["rater"] < 15
+    tied = np.random.default_rng(1).random(len(table)) < 0.1 + north * table["order"] / 400
+    found = shift_by_group(
+        load(table.assign(team=np.where(north, "north", "south"), choice=table["choice"].mask(tied, "tie"))),
+        3,
+    )
+    assert {name: (m.measure, m.verdict == "supported") for name, m in found.items()} == {
+        "Team north": ("ties", True),
+        "Team south": ("ties", False),
+    }
+
+
+def test_the_rater_table_needs_a_request_and_a_key(monkeypatch):
+    table, key = SWAPPED.assign(stress=3, team="north"), "a key for this test only"
+    monkeypatch.delenv(KEY_VARIABLE, raising=False)
+    assert rater_table(reviews(table)) is None
+    with pytest.raises(InputError, match=KEY_VARIABLE):
+        rater_table(reviews(table), every_dimension=True)
+    monkeypatch.setenv(KEY_VARIABLE, key)
+    raters = rater_table(reviews(table, paradigm="evidence", per_rater_table=True)).set_index("pseudonym")
+    assert list(raters.columns) == ["dimension", "judgments", "measured_against", "reliability", "weight"]
+    assert (
+        raters.loc["p-" + hmac.new(key.encode(), b"dee", hashlib.sha256).hexdigest()[:16], "judgments"] == 1
+    )
+    assert raters["weight"].isna().all() and raters.index.is_monotonic_increasing
+    assert rater_table(reviews(table, paradigm="extension"), True)["weight"].notna().all()
