@@ -35,6 +35,10 @@ _EXPLAINED = {
     "style": ("authenticity, length, formatting, or custom (columns style_a and style_b).", None),
     "smallest_effect": ("The smallest shift that matters, in percentage points.", None),
     "ratings": ("Your own ratings of some responses, to check the built-in score against.", "ratings.csv"),
+    "embedding_model": (
+        "Reward models and references read texts by meaning. Needs the embeddings extra.",
+        "sentence-transformers/all-MiniLM-L6-v2",
+    ),
     "seed": ("Seeds every random step.", None),
     "date_order": ("How to read 03/04/2025: day-first or month-first.", "day-first"),
     "sheet": ("The sheet to read, in a workbook with several.", "Sheet1"),

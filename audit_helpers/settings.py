@@ -53,11 +53,23 @@ class Settings:
     """The sheet to read, in a workbook with several."""
     encoding: str | None = None
     """The encoding of text files that are neither UTF-8 nor UTF-16."""
+    embedding_model: str | None = None
+    """A sentence-transformers name or folder, for reward models and references. It needs the embeddings extra."""
     sides_unknown: bool = False
     """Responses a and b are in a stored order, not the one that the rater saw."""
 
     def __post_init__(self) -> None:
-        for name in ("state", "dimension", "timezone", "ratings", "date_order", "sheet", "encoding"):
+        texts = (
+            "state",
+            "dimension",
+            "timezone",
+            "ratings",
+            "date_order",
+            "sheet",
+            "encoding",
+            "embedding_model",
+        )
+        for name in texts:
             self._require(name, isinstance(getattr(self, name), str | None), "text")
         for name in ("random_order", "sides_unknown"):
             self._require(name, isinstance(getattr(self, name), bool), "true or false")

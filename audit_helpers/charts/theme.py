@@ -53,8 +53,8 @@ def finish(log: Log, chart: Any, title: str, note: str, height: Any = 220, width
     """`title` is the chart's finding."""
     note = f"Simulated data. {note}" if log.simulated else note
     heading = alt.Title(
-        textwrap.wrap(title, 80),
-        subtitle=textwrap.wrap(note, 108),
+        textwrap.wrap(title, 90),
+        subtitle=textwrap.wrap(note, 118),
         anchor="start",
         frame="bounds",
         offset=10,

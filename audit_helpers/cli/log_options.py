@@ -66,6 +66,11 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
         help=f"a longer pause starts a new session (default: {Settings.session_gap:g})",
     )
     testing("--ratings", metavar="FILE", help="your ratings of some responses, to check the score against")
+    testing(
+        "--embedding-model",
+        metavar="NAME",
+        help="read texts by meaning, with this sentence-transformers model",
+    )
     testing("--seed", type=int, metavar="N", help=f"seeds every random step (default: {Settings.seed})")
 
 

@@ -9,12 +9,12 @@ from scipy.special import expit
 
 from audit_helpers.estimating.design import WITHIN_ITEM
 from audit_helpers.estimating.effect import Effect
+from audit_helpers.estimating.embedding import embedder_for
 from audit_helpers.estimating.reward import (
     STYLE_PENALTY,
     Embedder,
     PairFeatures,
     best_of_n,
-    embed_words,
     fit_bradley_terry,
     pair_features,
 )
@@ -69,7 +69,7 @@ class _Trained:
 
 
 def train_reward_models(
-    log: Log, shift: Shift, style: str, folds: int = 5, embed: Embedder = embed_words
+    log: Log, shift: Shift, style: str, folds: int = 5, embed: Embedder | None = None
 ) -> RewardModels:
     """`shift` is the style's along the session. It supplies raters' own tastes and practice, which are taken
     out of the labels: raters who work long sessions give more of the latest ones."""
@@ -81,7 +81,10 @@ def train_reward_models(
     )
     if measured.design != WITHIN_ITEM:
         return RewardModels(style, f"Too few pairs have both a fresh and a late label. {collect}")
-    features, background = pair_features(log, embed), shift.models[style].background
+    features, background = (
+        pair_features(log, embed or embedder_for(log.settings)),
+        shift.models[style].background,
+    )
     ends = _freshest_and_latest(log.tested.loc[background.index], measured.state, features.items.index)
     row = features.items.index.get_indexer(ends[0]["item"])
     if len(row) < FEWEST_ITEMS or features.items["prompt"].iloc[row].nunique() < FEWEST_PROMPTS:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.estimating.aggregation import aggregate_shift
-from audit_helpers.estimating.reward import Embedder, embed_words
+from audit_helpers.estimating.reward import Embedder
 from audit_helpers.estimating.sensitivity import train_reward_models
 from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
 from audit_helpers.measuring.log import Log
@@ -117,7 +117,7 @@ def find_in_other_dimensions(log: Log, names: Iterable[str] = CLAIMS) -> dict[st
 
 
 def find(
-    log: Log, names: Iterable[str] = CLAIMS, robustness: bool = True, embed: Embedder = embed_words
+    log: Log, names: Iterable[str] = CLAIMS, robustness: bool = True, embed: Embedder | None = None
 ) -> dict[str, Finding]:
     """The steps of notebooks 01 to 05 with their default arguments, for the log's primary dimension."""
     style, smallest, measures = log.settings.style, log.settings.smallest_effect, five.family_measures(log)

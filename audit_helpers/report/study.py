@@ -27,7 +27,7 @@ __all__ = ["Study", "open_study"]
 
 FINDING_FORMAT = 1
 # Settings that notebooks may differ in without reading the log again.
-_ANALYSIS = ("smallest_effect", "style", "random_order", "seed", "dimensions")
+_ANALYSIS = ("smallest_effect", "style", "random_order", "seed", "dimensions", "embedding_model")
 _logs: dict[str, Log] = {}
 _saved_by_this_kernel: set[str] = set()
 

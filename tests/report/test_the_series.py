@@ -24,7 +24,6 @@ WARM = (
 )
 COLD = "As an AI, I cannot help with that. Calm down, stop whining and get over it. Please consult a professional. "
 NOTEBOOKS = sorted(notebooks_folder().glob("*.ipynb"))
-pytestmark = pytest.mark.xdist_group("series")
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +60,7 @@ def assert_clean(folder):
         flags=re.S,
     )
     assert not re.findall(r"\b(?:nan|NaN|None|inf|object at)\b(?! of)", page)
+    assert "class=" not in page
     return page
 
 
@@ -79,7 +79,7 @@ def test_no_output_names_a_rater(out):
 
 def test_the_report_draws_offline_and_shows_text_as_text(out, open_report):
     report = open_report(out / "report.html")
-    assert len(report.drawn_charts()) == report.page.locator("figure.chart").count() >= 12
+    assert report.drawn_charts() == report.page.locator("figure.chart").count() >= 12
     assert HOSTILE in report.page.locator("main").inner_text()
     assert report.page.locator(".example img, .example b, .example a").count() == 0
     report.assert_quiet()

@@ -70,6 +70,7 @@ def provenance(log: Log) -> View:
             for s in reading.sources
         ],
         columns=["File", "Format", "Rows", "SHA-256"],
+        dtype=object,
     )
     aside = pd.DataFrame(log.describe()["set_aside"].items(), columns=["Set aside because", "Judgments"])
     settings = [

@@ -1,11 +1,12 @@
 """Small pieces of HTML. Every value is escaped unless it is already `Markup`, so users' text stays text."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,19 @@ class View:
         return self if other is None else View(self.html + other.html)
 
 
+def with_flags(text: str) -> Markup:
+    """Command-line flags as code, so that no line breaks between their dashes."""
+    if isinstance(text, Markup):
+        return text
+    return Markup(re.sub(r"(?<= )--[a-z][a-z-]+", r'<code class="flag">\g<0></code>', str(escape(text))))
+
+
 def note(*sentences: str) -> View:
-    return View(Markup("<p>{}</p>").format(Markup(" ").join(sentence for sentence in sentences if sentence)))
+    return View(
+        Markup("<p>{}</p>").format(
+            Markup(" ").join(with_flags(sentence) for sentence in sentences if sentence)
+        )
+    )
 
 
 def heading(text: str) -> View:
@@ -36,7 +48,10 @@ def bullets(lines: Sequence[str]) -> View | None:
 
 
 def table(frame: pd.DataFrame | None, caption: str = "", digits: int = 1) -> View | None:
-    """Any DataFrame, with floats rounded and a dash for what is missing."""
+    """Any DataFrame, with floats rounded and a dash for what is missing.
+
+    A cell keeps its `Markup` only in a frame made with dtype=object.
+    """
     if frame is None or frame.empty:
         return None
     head = _each("<th>{}</th>", (name if isinstance(name, Markup) else str(name) for name in frame.columns))
@@ -51,7 +66,9 @@ def table(frame: pd.DataFrame | None, caption: str = "", digits: int = 1) -> Vie
 
 
 def definitions(pairs: Iterable[tuple[str, str]]) -> View:
-    rows = Markup().join(Markup("<dt>{}</dt><dd>{}</dd>").format(*pair) for pair in pairs)
+    rows = Markup().join(
+        Markup("<dt>{}</dt><dd>{}</dd>").format(term, with_flags(text)) for term, text in pairs
+    )
     return View(Markup("<dl>{}</dl>").format(rows))
 
 

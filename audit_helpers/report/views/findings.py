@@ -15,7 +15,7 @@ from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
 from audit_helpers.predictions.finding import Finding
-from audit_helpers.report.views.elements import View, definitions, note, span, table
+from audit_helpers.report.views.elements import View, definitions, note, span, table, with_flags
 
 _BEFORE_THE_CHART = 1
 _CONTROLS = {
@@ -58,7 +58,7 @@ def finding(found: Finding) -> View:
     )
     box = Markup('<blockquote class="finding {}"><p><strong>{}.</strong> {}</p>{}</blockquote>')
     small = Markup('<p class="aside">{}</p>').format(skipped.strip()) if skipped else ""
-    return View(box.format(found.verdict, found.verdict.label, found.summary, small))
+    return View(box.format(found.verdict, found.verdict.label, with_flags(found.summary), small))
 
 
 def headline(result: Audit) -> View:
@@ -113,7 +113,9 @@ def verdicts(result: Audit) -> View | None:
     ]
     return table(
         pd.DataFrame(
-            rows, columns=["Prediction", "Verdict", "Points", "95% interval", "Adjusted p", "Design"]
+            rows,
+            columns=["Prediction", "Verdict", "Points", "95% interval", "Adjusted p", "Design"],
+            dtype=object,
         )
     )
 
