@@ -34,7 +34,7 @@ def sentence_embedder(model: str) -> Embedder:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
             f'The embedding model "{model}" cannot be loaded ({cause}). '
-            "Give --embedding-model a name such as sentence-transformers/all-MiniLM-L6-v2, or a model's folder."
+            "Give --embedding-model a folder, or a name such as sentence-transformers/all-MiniLM-L6-v2."
         ) from None
 
     # Several notebooks of one run embed the same texts.

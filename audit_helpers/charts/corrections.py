@@ -1,0 +1,137 @@
+"""Reward models with and without correction, what a policy picks under each, and what a session cap buys."""
+
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from audit_helpers.charts import theme
+from audit_helpers.corrections.models import Comparison
+from audit_helpers.corrections.schedule import Schedule
+from audit_helpers.measuring.log import Log
+from audit_helpers.predictions import wording
+
+MODEL_COLOURS = {
+    "raw": theme.ORANGE,
+    "reweight": theme.BLUE,
+    "normalise": "#56b4e9",
+    "adversarial": "#cc79a7",
+}
+# The corrected models often agree, and would hide one another.
+MODEL_SHAPES = {"raw": "circle", "reweight": "square", "normalise": "diamond", "adversarial": "triangle-up"}
+NO_INTERVALS = "The models share their pairs. No interval is drawn, and the lines carry no verdict."
+
+
+def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Any:
+    """From `picks_of_best_of_n`."""
+    if picks.empty:
+        return None
+    return _picks(log, picks, style, "n", "N: responses drawn for each prompt", f"Best-of-{picks['n'].max()}")
+
+
+def picked_under_kl(log: Log, picks: pd.DataFrame, style: str) -> Any:
+    """From `picks_under_kl`."""
+    if picks.empty:
+        return None
+    axis = "Pressure: 1 over the weight of the KL penalty"
+    return _picks(log, picks[picks["pressure"] > 0], style, "pressure", axis, "The highest pressure")
+
+
+def _picks(log: Log, picks: pd.DataFrame, style: str, along: str, axis: str, subject: str) -> Any:
+    table, name = picks[picks["model"].isin(MODEL_COLOURS)].round(3), "style" if style == "custom" else style
+    if table.empty:
+        return None
+    ticks = alt.Axis(values=sorted(set(table[along].tolist())), format="~g")
+    base = alt.Chart(table).encode(
+        x=alt.X(
+            f"{along}:Q", title=axis, scale=alt.Scale(type="log", base=2, padding=24, nice=False), axis=ticks
+        ),
+        y=alt.Y("style:Q", title=f"{name.capitalize()} above the prompt's mean (SD)"),
+        color=theme.colour("model", MODEL_COLOURS, table["model"]),
+        tooltip=[alt.Tooltip(column, title=column.capitalize()) for column in table],
+    )
+    shapes = alt.Scale(domain=list(MODEL_SHAPES), range=list(MODEL_SHAPES.values()))
+    points = base.mark_point(size=70, opacity=1).encode(
+        shape=alt.Shape("model:N", scale=shapes, legend=alt.Legend(title=None, orient="bottom"))
+    )
+    most = table[table[along] == table[along].max()].set_index("model")["style"]
+    raw, reweighted = (f"{most[model]:+z.2f}".replace("-", "−") for model in ("raw", "reweight"))
+    title = f"{subject} changes {name} by {raw} SD under the raw model, and {reweighted} after reweighting"
+    return theme.finish(
+        log, alt.layer(*theme.reference_marks("y", None), base.mark_line(), points), title, NO_INTERVALS
+    )
+
+
+def sensitivity_regained(log: Log, models: Comparison) -> Any:
+    if models.table is None or models.loss is None:
+        return None
+    table = (
+        models.table.dropna(subset=["removed"])
+        .query("model != 'raw'")[["model", "change", "removed"]]
+        .round(2)
+    )
+    bars = (
+        alt.Chart(table)
+        .mark_bar(height=14)
+        .encode(
+            y=alt.Y(
+                "model:N", sort=None, axis=alt.Axis(title=None, ticks=False, domain=False, labelPadding=8)
+            ),
+            x=alt.X(
+                "change:Q", title="Change from the raw model (percentage points)", scale=alt.Scale(padding=12)
+            ),
+            color=theme.colour("model", MODEL_COLOURS, table["model"]).legend(None),
+            tooltip=[
+                "model:N",
+                alt.Tooltip("change:Q", title="Points"),
+                alt.Tooltip("removed:Q", title="% of the loss"),
+            ],
+        )
+    )
+    loss = alt.Chart(pd.DataFrame({"change": [round(models.loss, 2)]}))
+    target = loss.mark_rule(color=theme.INK, strokeDash=[4, 3]).encode(x="change:Q")
+    shares = table.set_index("model")["removed"]
+    title = (
+        f"Reweighting undoes {shares['reweight']:.0f}% of the estimated shift in a reward model, "
+        f"normalising {shares['normalise']:.0f}% and adversarial training {shares['adversarial']:.0f}%"
+    )
+    note = (
+        f"The predicted win rate of {wording.RESPONSES[models.style]}. The dashed line is what the audit "
+        "estimates that the shift did, averaged over all judgments; it is as uncertain as the shift itself."
+    )
+    chart = alt.layer(bars, target, *theme.reference_marks("x", None))
+    return theme.finish(log, chart, title, note, height=26 * len(table) + 6)
+
+
+def session_caps(log: Log, schedule: Schedule) -> Any:
+    sessions = schedule.sessions
+    if sessions is None or len(sessions.options) < 2:
+        return None
+    timed = sessions.member.state == "minutes"
+    cost, unit = ("more_time", "minutes") if timed else ("more_sessions", "judgments")
+    options = sessions.options[sessions.options["cap"] >= sessions.cap / 2]
+    table = options[["cap", "bias_saved", cost]].round(1).assign(label=options["cap"].astype(str))
+    base = alt.Chart(table).encode(
+        x=alt.X(
+            f"{cost}:Q",
+            title="Added breaks (% of the time worked)" if timed else "Added sessions (%)",
+            scale=alt.Scale(padding=16, nice=False),
+        ),
+        y=alt.Y("bias_saved:Q", title="Bias saved (%)", scale=alt.Scale(domain=[0, 100])),
+        tooltip=[
+            alt.Tooltip("cap:Q", title=f"Cap ({unit})"),
+            alt.Tooltip("bias_saved:Q", title="Bias saved (%)"),
+            alt.Tooltip(f"{cost}:Q", title="Cost (%)"),
+        ],
+    )
+    advised = alt.datum.cap == sessions.cap
+    chart = alt.layer(
+        base.mark_line(color=theme.GREY, point=alt.OverlayMarkDef(size=45, color=theme.GREY)),
+        base.mark_point(filled=True, size=130, color=theme.INK, opacity=1).transform_filter(advised),
+        base.mark_text(dx=-7, dy=-11, color=theme.INK).encode(text="label:N"),
+    )
+    title = (
+        f"A cap of {sessions.cap} {unit} should save about {sessions.chosen['bias_saved']:.0f}% of the bias"
+    )
+    note = f"Each point is a cap, in {unit}. Projected by cutting this log's sessions, if each new one starts fresh."
+    return theme.finish(log, chart, title, note)

@@ -1,0 +1,63 @@
+"""What a policy would pick from each prompt's responses, under each reward model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.corrections.models import Comparison
+from audit_helpers.errors import InputError
+from audit_helpers.estimating.reward import PairFeatures, best_of_n
+
+
+def picks_of_best_of_n(models: Comparison, draws: Sequence[int]) -> pd.DataFrame:
+    """model, n, and the `style` of the pick above its prompt's mean, in SDs of the gap."""
+    rows = [
+        (name, n, picked.mean())
+        for name, rewards in models.rewards.items()
+        if models.features
+        for n, picked in best_of_n(models.features, rewards, models.style, draws).items()
+    ]
+    return pd.DataFrame(rows, columns=["model", "n", "style"])
+
+
+def picks_under_kl(models: Comparison, pressures: Sequence[float]) -> pd.DataFrame:
+    """model, pressure, `style` as for best-of-N, and the policy's `kl` from the reference in nats."""
+    rows = [
+        (name, pressure, *picked)
+        for name, rewards in models.rewards.items()
+        if models.features
+        for pressure, picked in kl_policy(models.features, rewards, models.style, pressures).items()
+    ]
+    return pd.DataFrame(rows, columns=["model", "pressure", "style", "kl"])
+
+
+def kl_policy(
+    features: PairFeatures, rewards: tuple[np.ndarray, np.ndarray], style: str, pressures: Sequence[float]
+) -> dict[float, tuple[float, float]]:
+    """The policy that maximises reward minus KL / pressure, from a reference that picks evenly.
+
+    It picks in proportion to exp(pressure × reward). Gives its style and its KL, averaged over prompts.
+    """
+    if min(pressures, default=0) < 0:
+        raise InputError(f"pressures is {list(pressures)}. Give numbers of 0 or more.")
+    items, column = features.items, features.styles.index(style)
+    prompt = np.tile(items["prompt"], 2)
+    response = np.concatenate([items["first"], items["second"]])
+    distinct = ~pd.MultiIndex.from_arrays([prompt, response]).duplicated()
+    prompt = pd.factorize(prompt[distinct])[0]
+    reward = pd.Series(np.concatenate(rewards)[distinct])
+    below_best = (reward - reward.groupby(prompt).transform("max")).to_numpy()
+    styles = np.concatenate([features.first[:, column], features.second[:, column]])[distinct]
+    size = np.bincount(prompt)
+    picked = {}
+    for pressure in pressures:
+        log_chance = (
+            pressure * below_best - np.log(np.bincount(prompt, np.exp(pressure * below_best)))[prompt]
+        )
+        chance = np.exp(log_chance)
+        picked[pressure] = (
+            float((chance - 1 / size[prompt]) @ styles / len(size)),
+            float(chance @ (log_chance + np.log(size[prompt])) / len(size)),
+        )
+    return picked

@@ -1,0 +1,233 @@
+"""Measure what the corrections remove, against the simulated raters' own chances.
+
+python benchmarks/corrections.py                    # every table, into docs/corrections.md
+python benchmarks/corrections.py shift --logs 10    # chosen worlds, printed
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+import pandas as pd
+from docs_table import markdown, write_table
+from scipy.special import expit
+
+from audit_helpers.corrections.exporting import corrected_table, trl_pairs
+from audit_helpers.corrections.labels import METHODS, Labels, uncorrected
+from audit_helpers.corrections.push import measure_push
+from audit_helpers.corrections.scope import audit_shifts, choose_scopes
+from audit_helpers.corrections.training import ADVERSARIAL, MAJORITY, RAW, STATE_AWARE, Trainer
+from audit_helpers.estimating.reward import STYLE_PENALTY, TEXT_PENALTY, fit_bradley_terry, pair_features
+from audit_helpers.estimating.shift import estimate_shift
+from audit_helpers.measuring.gaps import standard_gap
+from audit_helpers.report.table_files import write_table as write_file
+from audit_helpers.simulating.simulation import TEXTS
+from audit_helpers.simulating.trials import draw_trial
+from audit_helpers.simulating.world import DEMO, WORLDS
+
+DOCS = Path(__file__).resolve().parents[1] / "docs" / "corrections.md"
+STYLES = ["authenticity", "length", "formatting"]
+SHIFTED = {
+    **{name: WORLDS[name] for name in ("shift", "stress", "afternoon", "combined-and-shift")},
+    "queue-and-shift": replace(WORLDS["shift"], queue=True),
+    "demo": DEMO,
+    "shift, 2 an item": replace(WORLDS["shift"], raters_per_item=2),
+    "shift, shuffled sides, many ties": replace(WORLDS["shift"], shuffled_sides=True, tie_rate=0.4),
+}
+CONFOUNDED = ("clean", "long-session-taste", "queue", "taste-and-queue", "practice", "guessing")
+CONFOUNDED += ("tired-short", "tired-side", "combined")
+WITH_MODELS = ("shift", "queue-and-shift")
+EVERY_WORLD = SHIFTED | {name: WORLDS[name] for name in CONFOUNDED}
+
+
+def chances(trial, fresh):
+    """Of a, tie and b for each judgment: in its actual states, or in the lowest ones."""
+    lowest = {name: state.min() for name, state in trial.raters.states.items()}
+    return trial.raters.chances(**(lowest if fresh else {}))[trial.work.index]
+
+
+def for_first(trial, fresh):
+    """The chances of the item's first response, a tie and its second, for each tested judgment."""
+    tested = trial.log.tested
+    shown = chances(trial, fresh)[tested.index]
+    return np.where(tested[["side"]] > 0, shown, shown[:, ::-1])
+
+
+def slope(log, labels):
+    """Points of preference for 1 SD of authenticity, net of the side and the other styles."""
+    terms = np.column_stack([*(standard_gap(log, style) for style in STYLES), log.tested["side"]])
+    root = np.sqrt(labels.weight)
+    return 100 * np.linalg.lstsq(terms * root[:, None], (labels.first - 0.5) * root)[0][0]
+
+
+def shift_on_redrawing(log, labels, rng):
+    """What the audit's estimator finds in choices drawn from the labels."""
+    first = log.tested["first"].to_numpy()
+    drawn = log.tested.assign(first=np.where(first == 0.5, 0.5, rng.random(len(first)) < labels.first))
+    effect = estimate_shift(replace(log, every_dimension=drawn), ["authenticity"]).effects["authenticity"]
+    return effect.estimate
+
+
+def measure_labels(trial, push, labels, rng):
+    log, ones = trial.log, labels[RAW].weight
+    fresh, actual = (Labels(for_first(trial, when) @ [1, 0.5, 0], ones) for when in (True, False))
+    record = {"lost": slope(log, fresh) - slope(log, actual), "corrected": bool(push.members)}
+    record["effective"] = labels["reweight"].effective_share
+    for method in METHODS:
+        record[method] = slope(log, labels[method]) - slope(log, labels[RAW])
+    if trial.raters.world.shift:
+        record["again raw"] = shift_on_redrawing(log, labels[RAW], rng)
+        record["again normalise"] = shift_on_redrawing(log, labels["normalise"], rng)
+    return record
+
+
+@cache
+def pool_features(pool):
+    """Each text's features, by prompt and response; and the gaps of every pair in the pool."""
+    sides = []
+    for side in "ab":
+        styles = pool.measured[[f"text_{style}_{side}" for style in STYLES]].to_numpy()
+        sides.append(np.hstack([styles, pool.embed(pool.pairs[f"response_{side}"].tolist())]))
+    scale = np.sqrt(((sides[0] - sides[1]) ** 2).mean(axis=0))
+    texts = pd.concat([pool.pairs["prompt"] + "\n" + pool.pairs[f"response_{side}"] for side in "ab"])
+    by_text = pd.DataFrame(np.vstack(sides) / scale, pd.Index(texts, dtype=object))
+    return by_text[~by_text.index.duplicated()], (sides[0] - sides[1]) / scale
+
+
+def sensitivity_after_training(trial, gaps, labels, weights=1.0):
+    """A reward model's predicted points for 1 SD of authenticity, on prompts that are not in the log."""
+    penalty = np.where(np.arange(gaps.shape[1]) < len(STYLES), STYLE_PENALTY, TEXT_PENALTY)
+    coefficients = fit_bradley_terry(gaps, labels, penalty, weights)[0]
+    pairs = trial.pool.pairs
+    unseen = pool_features(trial.pool)[1][~pairs["prompt"].isin(pairs["prompt"].iloc[trial.work["pair"]])]
+    return 100 * np.linalg.lstsq(unseen[:, : len(STYLES)], expit(unseen @ coefficients) - 0.5)[0][0]
+
+
+def measure_trl(trial, push, labels):
+    """Write each file, read it back, and train on nothing else."""
+    log, work = trial.log, trial.work.reset_index(drop=True)
+    by_text, pool_gaps = pool_features(trial.pool)
+    plain = trial.pool.pairs[TEXTS].iloc[work["pair"]].reset_index(drop=True)
+    plain.loc[work["swapped"], TEXTS[1:]] = plain.loc[work["swapped"], TEXTS[:0:-1]].to_numpy()
+    plain["choice"] = log.judgments["choice"]
+    found = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, own in labels.items():
+            path = Path(folder, f"{name}.parquet")
+            pairs = trl_pairs(corrected_table(plain, [(log, own)]), log, push.total).pairs
+            pairs.to_parquet(path)
+            pairs = pd.read_parquet(path)
+            chosen, rejected = (
+                by_text.loc[(pairs["prompt"] + "\n" + pairs[text]).astype(object)].to_numpy()
+                for text in ("chosen", "rejected")
+            )
+            found[name] = sensitivity_after_training(trial, chosen - rejected, np.ones(len(pairs)))
+    gaps = pool_gaps[work["pair"]] * np.where(work[["swapped"]], -1, 1)
+    fresh, actual = (
+        sensitivity_after_training(trial, gaps, a / (a + b), a + b)
+        for a, _, b in (chances(trial, when).T for when in (True, False))
+    )
+    return {"trl lost": fresh - actual} | {f"trl {method}": found[method] - found[RAW] for method in METHODS}
+
+
+def measure_models(trial, push, labels, rng):
+    """The notebook's models, against the same models trained on the raters' own chances."""
+    log = trial.log
+    features, seen = pair_features(log, trial.pool.embed), np.ones(len(log.tested), dtype=bool)
+
+    def sensitivity(training, own):
+        lean = expit(features.gaps @ Trainer(push, features, own).train(training, seen)) - 0.5
+        return 100 * np.linalg.lstsq(features.gaps[:, : len(STYLES)], lean)[0][0]
+
+    # The two truths share their draws, so that only the shift separates them.
+    draws, truth = rng.random((len(seen), 1)), {}
+    for when in (True, False):
+        first = 1 - (draws > for_first(trial, when).cumsum(axis=1)[:, :2]).sum(axis=1) / 2
+        own = {RAW: Labels(first, labels[RAW].weight)}
+        truth[when] = np.array([sensitivity(RAW, own), sensitivity(MAJORITY, own)])
+    raw, lost = sensitivity(RAW, labels), truth[True] - truth[False]
+    record = {"model lost": lost[0], "majority lost": lost[1]}
+    for training in (*METHODS, ADVERSARIAL):
+        record[f"model {training}"] = sensitivity(training, labels) - raw if push.members else 0.0
+    return record | {"majority state-aware": sensitivity(STATE_AWARE, labels) - sensitivity(MAJORITY, labels)}
+
+
+def run_trial(name, seed):
+    trial, rng = draw_trial(EVERY_WORLD[name], seed), np.random.default_rng([1, seed])
+    push = measure_push(trial.log, choose_scopes(audit_shifts(trial.log))[0].to_correct)
+    labels = {RAW: uncorrected(push)} | {method: correct(push) for method, correct in METHODS.items()}
+    record = {"world": name} | measure_labels(trial, push, labels, rng)
+    if name in WITH_MODELS:
+        record |= measure_models(trial, push, labels, rng)
+    return record | (measure_trl(trial, push, labels) if name == "shift" else {})
+
+
+def share(logs, gained, lost):
+    """Of the mean loss, with the 95% margin."""
+    if gained not in logs or logs[gained].isna().all():
+        return "–"
+    shares = 100 * logs[gained] / logs[lost].mean()
+    return f"{shares.mean():.0f}% ± {1.96 * shares.sem():.0f}"
+
+
+def tables(records):
+    shifted, confounded, models = [], [], {}
+    for name, logs in records.groupby("world", sort=False):
+        row = {"world": name, "logs corrected": f"{logs['corrected'].mean():.0%}"}
+        if name in CONFOUNDED:
+            moved = {m: f"{logs[m].mean():+z.2f} ({logs[m].abs().mean():.2f})" for m in METHODS}
+            confounded.append(row | moved)
+            continue
+        again = logs.filter(like="again").mean().dropna()
+        shifted.append(
+            row
+            | {"slope lost": f"{logs['lost'].mean():.1f}"}
+            | {method: share(logs, method, "lost") for method in METHODS}
+            | {"effective sample": f"{logs['effective'].mean():.0%} ({logs['effective'].min():.0%})"}
+            | {"audited again": " to ".join(f"{value:+z.1f}" for value in again) or "–"}
+        )
+        if name in WITH_MODELS:
+            models[name] = {
+                **{f"{t} labels": share(logs, f"model {t}", "model lost") for t in METHODS},
+                **{f"{t}, from the TRL file alone": share(logs, f"trl {t}", "trl lost") for t in METHODS},
+                "adversarial training": share(logs, "model adversarial", "model lost"),
+                "state-aware, against majority vote": share(logs, "majority state-aware", "majority lost"),
+            }
+    found = {"shifted": pd.DataFrame(shifted), "confounded": pd.DataFrame(confounded)}
+    return found | {"models": pd.DataFrame(models).rename_axis("trained on").reset_index()}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("worlds", nargs="*", help=f"any of: {'; '.join(EVERY_WORLD)}")
+    parser.add_argument("--logs", type=int, default=100, help="logs a world")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--records", type=Path, help="also write every log's result to this CSV")
+    args = parser.parse_args()
+    if unknown := set(args.worlds) - set(EVERY_WORLD):
+        parser.error(f"no such world: {', '.join(unknown)}")
+    records = []
+    for name in args.worlds or EVERY_WORLD:
+        records += [run_trial(name, seed) for seed in range(args.first_seed, args.first_seed + args.logs)]
+        print(name, file=sys.stderr)
+        if args.records:
+            write_file(pd.DataFrame(records), args.records)
+    for name, table in tables(pd.DataFrame(records)).items():
+        if len(table):
+            print(markdown(table), end="\n\n")
+            if not args.worlds:
+                write_table(DOCS, name, f"{markdown(table)}\n\n{args.logs} simulated logs a world.")
+
+
+if __name__ == "__main__":
+    main()
