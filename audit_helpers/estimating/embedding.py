@@ -11,7 +11,7 @@ from audit_helpers.settings import Settings
 
 
 def embedder_for(settings: Settings) -> Embedder:
-    model = getattr(settings, "embedding_model", None)
+    model = settings.embedding_model
     return sentence_embedder(model) if model else embed_words
 
 

@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+
+def team_log(seed=0, along=None, raters=30, sessions=5, length=40, pauses=None, texts=False):
+    """A simulated log that owes nothing to the package's simulator, and the chance of `a` when fresh.
+
+    `along(work)` is the change in the log odds for the authenticity gap. Sides are shuffled.
+    `pauses` is the minutes of a pause at a random place in each session.
+    """
+    rng = np.random.default_rng(seed)
+    work = pd.MultiIndex.from_product(
+        [range(raters), range(sessions), range(length)], names=["rater", "day", "position"]
+    ).to_frame(index=False)
+    session, count = (work["rater"] * sessions + work["day"]).to_numpy(), len(work)
+    paused_at = rng.integers(length // 4, length, raters * sessions)[session]
+    work["since_pause"] = 2 * np.where(
+        work["position"] >= paused_at, work["position"] - paused_at, work["position"]
+    )
+    work["minutes"] = 2 * work["position"] + (pauses or 0) * (work["position"] >= paused_at)
+    work["hour"] = rng.uniform(7, 17, raters * sessions)[session] + work["minutes"] / 60
+    work["stress"] = rng.integers(1, 10, raters * sessions)[session]
+    item, side = rng.permutation(count) // 3, rng.choice([-1, 1], count)
+    gap, merit = rng.normal(0, [[1], [1.5]], (2, count // 3 + 1))[:, item] * side
+    fresh = merit + 0.7 * gap
+    chose_a = rng.random(count) < expit(fresh + (along(work) if along else 0) * gap)
+    seconds = ((work["day"] * 24 + work["hour"]) * 3600).round()
+    frame = pd.DataFrame(
+        {
+            "rater": "person-" + work["rater"].astype(str),
+            "time": pd.Timestamp("2026-03-02", tz="UTC") + pd.to_timedelta(seconds, unit="s"),
+            "item": [f"pair-{number}" for number in item],
+            "choice": np.where(rng.random(count) < 0.08, "tie", np.where(chose_a, "a", "b")),
+            "authenticity_a": gap / 2,
+            "authenticity_b": -gap / 2,
+            "stress": work["stress"],
+        }
+    )
+    if texts:
+        one, other = ("=one " + frame["item"]).to_numpy(), ("- other, é\n" + frame["item"]).to_numpy()
+        frame["prompt"] = [f"prompt {number // 2}" for number in item]
+        frame["response_a"], frame["response_b"] = (
+            np.where(side > 0, one, other),
+            np.where(side > 0, other, one),
+        )
+    return frame, np.where(frame["choice"] == "tie", 0.5, expit(fresh))
+
+
+def tiring(work):
+    return -0.01 * work["minutes"]
+
+
+@pytest.fixture(scope="session")
+def make_log():
+    return team_log
+
+
+@pytest.fixture(scope="session")
+def tired():
+    """The frame, with texts, and the fresh chances."""
+    return team_log(along=tiring, texts=True)
+
+
+@pytest.fixture(scope="session")
+def push_of():
+    from audit_helpers import load
+    from audit_helpers.corrections.push import measure_push
+    from audit_helpers.corrections.scope import audit_shifts, choose_scopes
+
+    def measured(frame):
+        log = load(frame)
+        return measure_push(log, choose_scopes(audit_shifts(log))[0].supported)
+
+    return measured
+
+
+@pytest.fixture(scope="session")
+def tired_push(tired, push_of):
+    return push_of(tired[0])
