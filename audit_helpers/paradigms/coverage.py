@@ -1,5 +1,7 @@
 """Who did the work, by language, team and group, and the shift within each."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from audit_helpers.estimating.shift import estimate_shift
@@ -28,13 +30,14 @@ def _shown_groups(log: Log) -> dict[str, pd.Series]:
 
 def measure_coverage(log: Log) -> pd.DataFrame:
     """Columns: `by` (the log's column), group, raters, judgments, and `pairs`, the share that the group judged."""
+    pairs = log.judgments["item"].nunique()
     rows = [
         (
             column,
             group,
             own["rater"].nunique(),
             len(own),
-            own["item"].nunique() / log.judgments["item"].nunique(),
+            own["item"].nunique() / pairs,
         )
         for column, groups in _shown_groups(log).items()
         for group, own in log.judgments[["rater", "item"]].groupby(groups)
@@ -62,3 +65,12 @@ def shift_by_group(log: Log, smallest_effect: float) -> dict[str, Member]:
     effects = {name: shift.effects[measure] for name, shift in shifts.items() if shift.effects}
     members = judge_family(log, list(effects.values()), smallest_effect, looks=len(overall))
     return dict(zip(effects, members, strict=True))
+
+
+def group_shift_table(shifts: Mapping[str, Member]) -> pd.DataFrame:
+    rows = [
+        (name, m.measure, m.state, m.verdict, m.estimate, *m.ci, m.p, m.design) for name, m in shifts.items()
+    ]
+    return pd.DataFrame(
+        rows, columns=["group", "measure", "state", "verdict", "estimate", "low", "high", "p", "design"]
+    )

@@ -8,6 +8,7 @@ from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.camps import Camps
 from audit_helpers.paradigms.conformity import measure_convergence, measure_departures
 from audit_helpers.paradigms.declarations import PARADIGMS, Declaration
+from audit_helpers.paradigms.disclosure import POOLED
 from audit_helpers.paradigms.reliability import GOLD, OTHERS, matches
 from audit_helpers.paradigms.representation import Representation
 
@@ -124,7 +125,9 @@ def _unrepresentative(declaration: Declaration, representation: Representation |
         yield Sign(flag, MEASURED, _shortfall(representation))
     if not (declaration.accountable or declaration.appeal):
         yield Sign(
-            flag, DECLARED, "No one is named as accountable, and there is no appeal (accountable, appeal)."
+            flag,
+            DECLARED,
+            "No one is named as accountable, and no way to appeal is declared (accountable, appeal).",
         )
 
 
@@ -135,7 +138,7 @@ def _shortfall(representation: Representation) -> str:
     absent = table.loc[table["raters"] == 0, "group"]
     if len(absent):
         return f"{text}: it has no rater from {', '.join(absent)}."
-    short = table[table["declared"] - table[measure] >= 0.05]
+    short = table[(table["declared"] - table[measure] >= 0.05) & (table["group"] != POOLED)]
     if short.empty:
         return f"{text}, in groups too small to show."
     worst = short.loc[(short[measure] / short["declared"]).idxmin()]

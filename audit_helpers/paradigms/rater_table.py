@@ -21,9 +21,11 @@ def rater_table(reviews: Mapping[str, Review], every_dimension: bool = False) ->
 
     Columns: dimension, pseudonym, judgments, measured_against, reliability, and weight (extension only).
     """
-    if not isinstance(every_dimension, bool):
+    # papermill passes "true" as text.
+    every = {"true": True, "false": False}.get(str(every_dimension).lower())
+    if every is None:
         raise InputError(f"per_rater_table is {every_dimension!r}, but must be True or False.")
-    asked = [review for review in reviews.values() if every_dimension or review.declaration.per_rater_table]
+    asked = [review for review in reviews.values() if every or review.declaration.per_rater_table]
     if not asked:
         return None
     key = os.fsencode(os.environ.get(KEY_VARIABLE, ""))

@@ -66,6 +66,14 @@ def review_dimension(log: Log, dimension: str, declaration: Declaration) -> Revi
     basis = quality_basis(log, declaration.paradigm)
     bands = reliability_bands(rater_reliability(log, basis) if basis else pd.Series(dtype=float))
     labels = combine_labels(log, declaration, representation.weights if representation else None)
+    if "gold" in log.judgments:
+        with_gold = log.judgments.dropna(subset="gold")["item"].nunique()
+        if unused := with_gold - labels["gold"].count():
+            text = (
+                f"Gold contradicts itself on {unused:,} of its {with_gold:,} pairs, and decides no label there. "
+                "Gold must name the side as it was shown in that row."
+            )
+            signs += (Sign(None, MEASURED, text),)
     return Review(
         log, declaration, signs, camps, representation, measure_reliability(log), basis, bands, labels
     )

@@ -76,6 +76,12 @@ def test_gold_decides_an_extension_label_but_never_a_vote():
     assert labels.loc["q2", ["label_if_extension", "label_if_authority"]].tolist() == ["b", "a"]
 
 
+def test_gold_that_contradicts_itself_is_reported_and_decides_nothing():
+    found = reviews(SWAPPED.assign(gold=SWAPPED["gold"].replace("a", "b")), paradigm="extension")
+    assert combined_labels(found).set_index("item").loc["q2", "label"] == "a"
+    assert "contradicts itself on 1 of" in found["overall"].to_dict()["remarks"][-1]
+
+
 def test_quality_weights_follow_accuracy_without_gold_and_beat_a_plain_majority():
     table = queue(lambda rater, _: np.where(rater < 3, 0.95, 0.55), raters=9, items=500)
     weights = quality_weights(load(table.drop(columns="gold")))

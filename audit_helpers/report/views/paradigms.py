@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from markupsafe import Markup
 
+from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.combining import count_differences
+from audit_helpers.paradigms.declarations import GROUP_COLUMNS
 from audit_helpers.paradigms.disclosure import POOLED
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.references import BEHAVIOUR, CLOSER, ReferenceCheck
@@ -30,10 +32,6 @@ def _percent(share: float | None) -> str | None:
 
 def _aside(sentences: Sequence[str]) -> View | None:
     return View(Markup('<p class="aside">{}</p>').format(" ".join(sentences))) if sentences else None
-
-
-def _where(review: Review, text: str) -> str:
-    return f"{review.log.dimension}: {text}" if len(review.log.dimensions) > 1 else text
 
 
 def declared(reviews: Mapping[str, Review]) -> View | None:
@@ -61,13 +59,13 @@ def _flags(review: Review) -> View | None:
     line = Markup("<li><em>{}:</em> {}</li>")
     boxes = [
         box.format(
-            _where(review, wording.capitalised(summary.MEANINGS[flag])),
+            wording.capitalised(summary.MEANINGS[flag]),
             flag,
             Markup().join(line.format(s.source.capitalize(), s.text) for s in review.signs if s.flag == flag),
         )
         for flag in review.flags
     ]
-    return View(Markup().join(boxes)) if boxes else None
+    return View(Markup("<p></p>").join(boxes)) if boxes else None
 
 
 def _quality(review: Review) -> list[str]:
@@ -172,10 +170,15 @@ def undeclared(reviews: Mapping[str, Review]) -> View | None:
         "Declare one under [dimensions.NAME] in audit.toml, to have it checked.",
     )
     shown += table(pd.DataFrame(rows, columns=["Dimension", *titles.values()]))
-    for review in open_ones.values():
-        shown += _flags(review)
-        if review.camps and not review.flags:
-            shown += note(*(_where(review, sign.text) for sign in review.signs))
+    if not any(review.representation for review in open_ones.values()):
+        shown += _aside(["With no affected groups to weight it by, an authority's vote is the simple count."])
+    for name, review in open_ones.items():
+        prefix = f"In {name}:" * (len(reviews) > 1)
+        remarks = [sign.text for sign in review.signs if not sign.flag]
+        if review.flags:
+            shown += note(prefix) + _flags(review)
+        if remarks:
+            shown += note(prefix, *remarks) if review.camps else _aside([prefix, *remarks])
     return shown
 
 
@@ -239,3 +242,15 @@ def drift(found: Drift) -> View | None:
         f"From the first period of the calendar to the last: {'; '.join(drifted)}.",
         "The pairs, the panel or the guidelines may have changed as well as the raters.",
     )
+
+
+def to_collect(log: Log) -> View | None:
+    """What this section left out for want of a column."""
+    has_reference = "reference" in log.pairs and (log.pairs["reference"] != "").any()
+    wanted = {
+        "gold or reference, for accuracy against state": "gold" in log.every_dimension or has_reference,
+        "team, language or group, for coverage": any(name in log.every_dimension for name in GROUP_COLUMNS),
+        "time, for drift": "time" in log.every_dimension,
+    }
+    missing = [what for what, logged in wanted.items() if not logged]
+    return _aside([f"Columns that would add to this section: {'; '.join(missing)}."] if missing else [])
