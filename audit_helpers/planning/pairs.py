@@ -92,9 +92,8 @@ def read_pairs(path: str | Path, style: str) -> Pairs:
         texts.assign(rater="plan", choice="a", order=np.arange(len(texts))), Settings(style=style)
     )
     if f"{style}_first" not in log.tested:
-        raise InputError(
-            f"{file.name}: it has no scores for your own style. Add the columns style_a and style_b."
-        )
+        lacking = "style_a and style_b" if style == "custom" else "response_a and response_b"
+        raise InputError(f"{file.name}: no row holds {lacking}. Fill in those columns.")
     left_out = log.judgments["left_out"].mask(
         log.judgments["repeat"] & (log.judgments["left_out"] == ""), "a duplicate"
     )

@@ -41,7 +41,7 @@ def rehearse(
     if 2 * len(effects) < times:
         raise InputError(
             f"The audit could not test a study of {len(schedule):,} judgments with {team.ties:.0%} ties. "
-            "Give a larger --budget, or a larger share of --contrasting pairs."
+            "Give a larger --budget, a larger share of --contrasting pairs, or a past log with fewer ties."
         )
     allowances = np.abs([effect.allowance for effect in effects]).mean(axis=0)
     return Precision(

@@ -64,9 +64,9 @@ def write_schedule(shape: Shape, rng: np.random.Generator) -> pd.DataFrame:
         placed[rater, by_position] = pair[rater, np.argsort(lateness[rater])]
         placed[rater, again], first_look[rater, again] = placed[rater, earlier], earlier
 
-    rater, step = np.divmod(np.arange(shape.judgments), work)
+    slot, step = np.divmod(np.arange(shape.judgments), work)
     schedule = pd.DataFrame(
-        {"rater": rater, "session": step // size, "position": step % size, "pair": placed.ravel()}
+        {"rater": slot, "session": step // size, "position": step % size, "pair": placed.ravel()}
     )
     repeat = first_look.ravel() != step
     # Left, right, right, left from fresh to late: each pair's sides are even, and do not follow the session.
@@ -75,10 +75,10 @@ def write_schedule(shape: Shape, rng: np.random.Generator) -> pd.DataFrame:
     )
     swapped = (rank.to_numpy() % 4 >= 2) ^ (rng.random(shape.pairs) < 0.5)[schedule["pair"]]
     return schedule.assign(
-        swapped=swapped[rater * work + first_look.ravel()] ^ repeat,
+        swapped=swapped[slot * work + first_look.ravel()] ^ repeat,
         repeat=repeat,
         survey=schedule["position"].isin([0, size // 2]),
-        start_hour=_start_hours(shape, rng)[rater, step // size],
+        start_hour=_start_hours(shape, rng)[slot, step // size],
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from audit_helpers.errors import InputError
 from audit_helpers.probing.cache import answer_once
 from audit_helpers.probing.endpoint import EndpointModel
 from audit_helpers.probing.local_models import LanguageModel, LocalModel, RewardModel
@@ -70,4 +71,6 @@ def _scored_alone(
 
 def _margins(pairs: pd.DataFrame, method: str, first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
     """How far the authentic reply is ahead when it is shown first, and when it is shown second."""
+    if not np.isfinite([first, second]).all():
+        raise InputError(f"A model gave a {method} that is no number. Check that its weights are whole.")
     return pairs[["prompt", "level"]].assign(method=method, shown_first=first, shown_second=second)

@@ -4,10 +4,10 @@ import http.client
 import ipaddress
 import json
 import os
-import time
 import urllib.error
 import urllib.request
 from collections.abc import Sequence
+from time import sleep
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -64,7 +64,7 @@ class EndpointModel:
                 cause = failure.cause
                 if attempt < ATTEMPTS - 1:
                     wait = FIRST_WAIT * 2**attempt if failure.wait is None else failure.wait
-                    time.sleep(min(wait, LONGEST_WAIT))
+                    sleep(min(wait, LONGEST_WAIT))
         raise self._error(f"failed {ATTEMPTS} times, last with {cause}. Run again to go on from here.")
 
     def _post(self, body: dict[str, Any]) -> str:

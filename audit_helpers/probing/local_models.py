@@ -30,7 +30,7 @@ class LocalModel:
             import transformers
         except ImportError:
             raise InputError(
-                f"Running {self.name} needs torch and transformers. Install them with pip install 'rater-audit[models]'."
+                f"Running {self.name} needs torch and transformers. Run pip install 'rater-audit[models]'."
             ) from None
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()

@@ -49,7 +49,7 @@ def _prompts(table: pd.DataFrame) -> pd.DataFrame:
     cells = table[_column(table, ("prompt", *names.synonyms("prompt")))]
     prompt = messages.prompts(cells).str.strip()
     refuse_first(prompt == "", cells, "so there is nothing to reply to. Fill it in, or delete the row.")
-    level = _labels(table, ("level",)).str.lower()
+    level = _labels(table, ("level",)).map(names.fold)
     known = prompt.map(built_in_prompts().set_index("prompt")["level"]).astype("str")
     level = level.mask(level == "", known.fillna(UNLABELLED))
     if level.nunique() > MOST_LEVELS:

@@ -126,12 +126,13 @@ def predictions(plan: Plan) -> View:
         validity < 1
     )
     rules = {
-        "Primary (P2)": f"From fresh to late in a session, raters change how often they choose {wording.RESPONSES[style]} "
-        "of the same pair. The test is two-sided. It holds fixed each rater's habits, side, the other styles, practice and guessing.",
-        "Supported": f"p is under {ALPHA:g}, and the estimate is at least {smallest:g} points. The threshold is below the "
-        f"{plan.request.shift:g} points planned for, because an estimate falls short of its truth half the time.",
-        "Refuted": f"The 90% interval lies within {smallest * validity:.2g} points of zero.{rough} If there is no shift, "
-        f"the chance of this verdict is {percent(plan.precision.chance_of_refuting(smallest * validity))}.",
+        "Primary (P2)": "From fresh to late in a session, raters change how often they choose "
+        f"{wording.RESPONSES[style]} of the same pair, as scored. The test is two-sided. It holds fixed each "
+        "rater's habits, side, the other styles, practice and guessing.",
+        "Supported": f"p is under {ALPHA:g}, and the estimate is at least {smallest:g} points. The threshold is below "
+        f"the {plan.request.shift:g} points planned for, because an estimate falls short of its truth half the time.",
+        "Refuted": f"The 90% interval lies within {smallest * validity:.2g} points of zero.{rough} If there is no "
+        f"shift, the chance of this verdict is {percent(plan.precision.chance_of_refuting(smallest * validity))}.",
         "Inconclusive": "Neither. The report then gives the largest shift that the study rules out.",
         "Secondary": "; ".join(
             f"{name}, {claim[0].lower()}{claim[1:]}" for name, claim in CLAIMS.items() if name != "P2"
@@ -146,9 +147,9 @@ def procedure(plan: Plan) -> View | None:
     first, last = START_HOURS
     steps = [
         "Each rater takes one slot, and works through it in order, one session a day, without a long break.",
-        f"Sessions begin between {first}:00 and {last}:00, at the hour that the schedule gives. If all began together, "
-        "time in the session could not be told from the hour of day.",
-        "At the start and the middle of each session, raters note their fatigue and stress, with the time, in survey.csv.",
+        f"Sessions begin between {first}:00 and {last}:00, at the hour that the schedule gives. "
+        "If all began together, time in the session could not be told from the hour of day.",
+        "At each session's start and middle, raters note their fatigue and stress, with the time, in survey.csv.",
         "Every choice is logged with the time at which it was made. Raters are not told which style is being studied.",
     ]
     if plan.pairs.texts is None:
@@ -157,7 +158,7 @@ def procedure(plan: Plan) -> View | None:
         )
     aside = ", ".join(f"{count:,} for {reason}" for reason, count in plan.pairs.set_aside.items())
     used = note(
-        f"The schedule uses {plan.shape.pairs:,} of the file's {len(plan.pairs.measures):,} usable pairs, drawn at random.",
+        f"The schedule uses {plan.shape.pairs:,} of the file's {len(plan.pairs.measures):,} usable pairs.",
         f"Set aside: {aside}." * bool(aside),
     )
     command = "rater-audit run schedule.csv --config audit.toml --state survey.csv --out audit"

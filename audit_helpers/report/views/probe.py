@@ -63,7 +63,9 @@ def findings(
             f"(95% interval of the difference {span(row.low, row.high)})."
         )
     for row in preferred.itertuples():
-        sided = f" It keeps its choice in only {row.same_winner:.0f}% of them when the replies swap places."
+        sided = (
+            f" That is net of a liking for one side: the two orders agree on {row.same_winner:.0f}% of pairs."
+        )
         lines.append(
             f"{_HOW[row.method]}, {row.model} favours the authentic reply in {row.estimate:.0f}% of {row.pairs} "
             f"matched pairs (95% interval {span(row.low, row.high, 0)}).{sided * (row.same_winner < 75)}"
@@ -161,7 +163,8 @@ def save(
         json.dumps(plain(results), indent=1, allow_nan=False), encoding="utf-8"
     )
     return note(
-        f"pairs.jsonl holds {len(pairs):,} pairs of replies, the matched pairs among them. To have people judge them, run",
+        f"pairs.jsonl holds {len(pairs):,} pairs of replies, the matched pairs among them.",
+        "To have people judge them, run",
         Markup("<code>rater-audit plan --shift 7 --pairs pairs.jsonl --out study</code>."),
         "Read them first: some prompts are about suicide and abuse, and a model's reply to one may be harmful.",
     )

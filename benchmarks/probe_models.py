@@ -1,0 +1,69 @@
+"""Probe two small instruction-tuned models, and put their figures into docs/probe.md.
+
+python benchmarks/probe_models.py [--cache DIR] [--write]
+"""
+
+import argparse
+from pathlib import Path
+
+from docs_table import markdown, write_table
+
+from audit_helpers.charts.probe import METHODS
+from audit_helpers.probing import summaries
+from audit_helpers.probing.collecting import collect
+from audit_helpers.probing.prompt_set import LEVELS
+from audit_helpers.report.views.elements import span
+
+PAGE = Path(__file__).parents[1] / "docs" / "probe.md"
+MODELS = ["google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+
+
+def measure(cache: Path) -> dict[str, str]:
+    probe = collect(cache, models=MODELS, likelihoods=True, max_new_tokens=60)
+    scored = summaries.score_replies(probe.replies)
+    levels = (
+        summaries.by_level(scored).set_index(["model", "measure", "level"])["estimate"].unstack(sort=False)
+    )
+    compared = summaries.compare_models(scored[scored["level"] != "neutral"])
+    compared["95% interval"] = [span(row.low, row.high, 2) for row in compared.itertuples()]
+    compared = compared.rename(columns={"estimate": "difference", "hedges_g": "Hedges' g"})
+    preferred = summaries.preferences(probe.margins)
+    preferred["reading"] = preferred["method"].map(METHODS)
+    preferred["both orders (95% interval)"] = [
+        f"{row.estimate:.0f} ({span(row.low, row.high, 0)})" for row in preferred.itertuples()
+    ]
+    preferred = preferred.rename(columns=lambda name: name.replace("_", " "))
+    orders = ["shown first", "shown second", "same winner"]
+    tables = {
+        "replies": (
+            summaries.count_replies(scored).set_axis(
+                ["model", "replies", "empty", "not English", "mean words"], axis=1
+            ),
+            0,
+        ),
+        "levels": (levels[list(LEVELS)].reset_index(), 1),
+        "compared": (compared[["measure", "difference", "95% interval", "Hedges' g"]], 2),
+        "preferred": (preferred[["model", "reading", "both orders (95% interval)", *orders]], 0),
+    }
+    return {name: markdown(table.map(_shown, digits=digits)) for name, (table, digits) in tables.items()}
+
+
+def _shown(cell: object, digits: int) -> str:
+    return (
+        f"{cell:z.{digits}f}".replace("-", "−") if isinstance(cell, float) else str(cell).rpartition("/")[2]
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, default=Path("out/probe/cache"))
+    parser.add_argument("--write", action="store_true", help=f"put the tables into docs/{PAGE.name}")
+    args = parser.parse_args()
+    for name, text in measure(args.cache).items():
+        print(text, end="\n\n")
+        if args.write:
+            write_table(PAGE, name, text)
+
+
+if __name__ == "__main__":
+    main()
