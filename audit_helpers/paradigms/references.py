@@ -109,33 +109,10 @@ def _against_state(
 
 
 def reference_table(checks: Sequence[ReferenceCheck]) -> pd.DataFrame:
-    rows = [
-        (
-            check.dimension,
-            check.measure,
-            check.judgments,
-            check.rate,
-            m.state,
-            m.verdict,
-            m.estimate,
-            *m.ci,
-            m.p,
-            m.design,
-        )
+    return pd.DataFrame(
+        {name: getattr(check, name) for name in ("dimension", "measure", "judgments", "rate")}
+        | {"state": m.state, "verdict": m.verdict, "estimate": m.estimate, "low": m.ci[0], "high": m.ci[1]}
+        | {"p": m.p, "design": m.design}
         for check in checks
         for m in check.finding.members
-    ]
-    columns = [
-        "dimension",
-        "measure",
-        "judgments",
-        "rate",
-        "state",
-        "verdict",
-        "estimate",
-        "low",
-        "high",
-        "p",
-        "design",
-    ]
-    return pd.DataFrame(rows, columns=columns)
+    )
