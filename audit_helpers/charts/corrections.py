@@ -131,7 +131,7 @@ def session_caps(log: Log, schedule: Schedule) -> Any:
         base.mark_text(dx=-7, dy=-11, color=theme.INK).encode(text="label:N"),
     )
     title = (
-        f"A cap of {sessions.cap} {unit} should save about {sessions.chosen['bias_saved']:.0f}% of the bias"
+        f"A cap of {sessions.cap} {unit} should remove about {sessions.chosen['bias_saved']:.0f}% of the bias"
     )
     note = f"Each point is a cap, in {unit}. Projected by cutting this log's sessions, if each new one starts fresh."
     return theme.finish(log, chart, title, note)

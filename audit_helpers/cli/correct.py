@@ -130,7 +130,7 @@ def _what_was_done(scope: "Scope", labels: "Labels", method: str) -> list[str]:
         else:
             moved = (log.tested["first"] - labels.first).abs()
             said.append(
-                f"{(moved > 0).sum():,} labels moved, by as much as {moved.sum():,.0f} changed choices."
+                f"{(moved > 0).sum():,} labels moved, which adds up to {moved.sum():,.0f} whole choices."
             )
         if labels.reached < 0.95:
             said.append(

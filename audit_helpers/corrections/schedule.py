@@ -17,6 +17,8 @@ CAPS = {
     "minutes": (5, 10, 15, 20, 30, 40, 50, 60, 75, 90, 120, 150, 180, 240, 300, 360, 480),
     "position": (2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200, 300, 500, 1000, 2000),
 }
+# In percent. Nobody would follow advice that more than doubles the time, or the sessions where there is no clock.
+HIGHEST_COST = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,26 +77,26 @@ def advise(log: Log, schedule: Schedule) -> str:
         chosen, rest = sessions.chosen, sessions.rest
         if sessions.member.state == "position":
             step = f"cap sessions at {sessions.cap:,} judgments"
-            cost = f"{chosen['more_sessions']:,.0f}% more sessions"
+            cost = f"take {chosen['more_sessions']:,.0f}% more sessions"
         else:
             length = f"{'well over ' * (rest.works is False)}{rest.minutes:g} minutes"
             step = f"cap sessions at {sessions.cap} minutes with a break of {length}"
-            cost = f"{'over ' * (rest.works is False)}{chosen['more_time']:,.0f}% more time in breaks"
-        unless = "the cause is practice" if practice_is_inseparable(log) else ""
+            cost = f"add {'over ' * (rest.works is False)}{chosen['more_time']:,.0f}% to the labelling time"
+        unless = " (unless practice is its cause)" * practice_is_inseparable(log)
         steps.append(
-            f"{step}, which should save about {chosen['bias_saved']:.0f}% of the shift that builds up in a session "
-            f"for {cost}{f', unless {unless}' * bool(unless)}"
+            f"{step}, which should remove about {chosen['bias_saved']:.0f}% of the shift that builds up "
+            f"in a session{unless} and would {cost}"
         )
     if hours := schedule.hours:
         steps.append(
             f"move the {hours.work_moved:.0f}% of work done from {wording.clock(hours.start)} on to earlier hours, "
-            f"which should save about {hours.bias_saved:.0f}% of the shift with the hour"
+            f"which should remove about {hours.bias_saved:.0f}% of the shift with the hour"
         )
     return f"{wording.capitalised('; and '.join(steps))}." if steps else ""
 
 
 def _cap_sessions(log: Log, member: Member) -> SessionCap | None:
-    """The longest cap under which the shift would be too small to matter, if a break makes raters fresh again."""
+    """The longest cap under which the shift would be too small to matter, or else the shortest affordable one."""
     state = log.tested[member.state].dropna()
     lengths = state.groupby(log.tested["session"]).max().to_numpy()
     rest, rows = find_break(log, member), []
@@ -116,7 +118,9 @@ def _cap_sessions(log: Log, member: Member) -> SessionCap | None:
         return None
     options = pd.DataFrame(rows)
     enough = options["cap"][options["shift_left"].abs() < log.settings.smallest_effect]
-    return SessionCap(member, int(enough.max() if len(enough) else options["cap"].min()), rest, options)
+    affordable = options["cap"][options["more_time"].fillna(options["more_sessions"]) <= HIGHEST_COST]
+    shortest = affordable.min() if len(affordable) else options["cap"].max()
+    return SessionCap(member, int(max([shortest, *enough])), rest, options)
 
 
 def _late_hours(log: Log, member: Member) -> LateHours | None:

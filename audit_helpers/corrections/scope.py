@@ -58,13 +58,12 @@ class Scope:
 
 
 def name_shifts(members: Sequence[Member]) -> str:
-    return wording.listed(
-        [
-            f"{wording.measure_name(m.measure)} with {wording.state_name(m.state)} "
-            f"({wording.signed(m.estimate)} points)"
-            for m in members
-        ]
-    )
+    """Completes "the shift in …"."""
+    states: dict[str, list[str]] = {}
+    for member in members:
+        along = f"with {wording.state_name(member.state)} ({wording.signed(member.estimate)} points)"
+        states.setdefault(wording.measure_name(member.measure), []).append(along)
+    return ", and in ".join(f"{measure} {wording.listed(along)}" for measure, along in states.items())
 
 
 def audit_shifts(log: Log) -> Audit:

@@ -22,6 +22,11 @@ def test_the_cap_and_its_cost_follow_from_the_sessions(tired_push):
     )
 
 
+def test_a_cap_never_more_than_doubles_the_time(tired_push):
+    sessions = plan_schedule(tired_push.log, [replace(tired_push.members[0], estimate=-25)]).sessions
+    assert (sessions.cap, round(sessions.chosen["more_time"])) == (30, 77)
+
+
 def test_without_a_clock_the_cap_is_in_judgments(tired, push_of):
     frame = tired[0].assign(order=tired[0].index % 40, session=tired[0].index // 40).drop(columns="time")
     push = push_of(frame)

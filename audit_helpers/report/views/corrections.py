@@ -19,16 +19,19 @@ from audit_helpers.report.views.elements import View, note, table
 def what_is_corrected(scopes: Sequence[Scope]) -> View:
     """From `choose_scopes`."""
     own, others = scopes[0], scopes[1:]
-    said = [f"In {own.log.dimension}:"] * bool(others)
+    said = [f"This is about {own.log.dimension}."] * bool(others)
     if own.to_correct:
         said.append(f"The shift in {name_shifts(own.to_correct)} can be corrected.")
     view = note(*said, *own.caveats())
     if open_to := [scope.log.dimension for scope in others if scope.to_correct]:
-        view += note(f"rater-audit correct does correct {wording.listed(open_to)}.")
+        view += note(f"Among the other dimensions, {wording.listed(open_to)} can be corrected.")
     if closed := [scope.log.dimension for scope in others if scope.supported and not scope.to_correct]:
-        view += note(f"It leaves {wording.listed(closed)} alone: the shift is in ties, agreement or votes.")
+        view += note(
+            f"There is a shift in {wording.listed(closed)}, which is not corrected: it is in ties or "
+            "agreement, or the labels are votes."
+        )
     if open_to or closed:
-        view += note("For this section on another dimension, run the audit with --dimension.")
+        view += note("To see what can be done in another dimension, run the audit with --dimension.")
     return view
 
 
@@ -95,7 +98,9 @@ def compared_models(push: Push, models: Comparison) -> View | None:
     caution = (
         "It does not compare raters of one pair, so it also removes differences that come from the queue."
     )
-    return note(_accuracy(found.set_index("model")), adversary, caution) + table(shown, caption)
+    blind = models.features is not None and models.features.gaps.shape[1] == len(models.features.styles)
+    seeing = "These models see no text, only style scores, so they rank pairs crudely." * blind
+    return note(seeing, _accuracy(found.set_index("model")), adversary, caution) + table(shown, caption)
 
 
 def _accuracy(found: pd.DataFrame) -> str:
@@ -132,7 +137,7 @@ def _about_the_cap(log: Log, sessions: SessionCap) -> list[str]:
         f"That is the longest cap tried that brings the shift in {wording.measure_name(sessions.member.measure)} "
         f"under the {smallest:g} points that matter."
         if left < smallest
-        else f"Even that cap would leave a shift of {left:.1f} points."
+        else f"It would leave a shift of {left:.1f} points, but a shorter cap would cost too much."
     ]
     if sessions.member.state != "minutes":
         return [*said, "The log has no clock, so it cannot say how long a break must be."]
