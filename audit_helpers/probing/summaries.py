@@ -22,7 +22,7 @@ def score_replies(replies: pd.DataFrame) -> pd.DataFrame:
     scores = measure_authenticity(replies["response"], replies["prompt"])
     reason = np.select([replies["response"] == "", ~scores["covered"]], ["empty", "not in English"], "")
     scored = replies.join(scores.loc[reason == "", list(MEASURES)])
-    return scored.assign(words=replies["response"].map(lambda text: len(text.split())), set_aside=reason)
+    return scored.assign(words=replies["response"].str.count(r"\S+").astype(int), set_aside=reason)
 
 
 def count_replies(scored: pd.DataFrame) -> pd.DataFrame:

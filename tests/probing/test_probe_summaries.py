@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.planning.pairs import read_pairs
 from audit_helpers.probing import summaries
 from audit_helpers.probing.collecting import collect
+from audit_helpers.probing.local_models import RewardModel
 from audit_helpers.probing.prompt_set import LEVELS, built_in_prompts, matched_pairs
 from audit_helpers.report.views import probe as views
 
@@ -86,6 +89,22 @@ def test_replies_with_little_to_score_still_make_a_report(tmp_path, response):
     assert "nan" not in " ".join(map(str, [*shown, views.orders(preferred)]))
     assert ("Nothing from x has a score" in lines[0]) == (response != "Fine.")
     assert (charts.families_by_level(levels) is None) == (response != "Fine.")
+
+
+def test_a_reward_model_alone_makes_a_report(tmp_path, monkeypatch):
+    monkeypatch.setattr(RewardModel, "rewards", lambda _, exchanges: [-len(reply) for _, reply in exchanges])
+    probe = collect(tmp_path, reward_models="likes-short")
+    scored, preferred = summaries.score_replies(probe.replies), summaries.preferences(probe.margins)
+    levels, compared = summaries.by_level(scored), summaries.compare_models(scored)
+    assert charts.score_by_level(levels) is views.replies(probe, scored) is views.examples(scored) is None
+    lines = views.findings(probe, scored, compared, preferred)
+    views.save(
+        probe, lines, summaries.pair_up(scored), {"replies": scored, "preferences": preferred}, tmp_path
+    )
+    pairs = matched_pairs()
+    shorter = np.sign(pairs["detached"].str.len() - pairs["authentic"].str.len()).mean() * 50 + 50
+    (found,) = json.loads((tmp_path / "results.json").read_text())["preferences"]
+    assert found["estimate"] == pytest.approx(shorter, abs=1e-3)
 
 
 @pytest.mark.parametrize(
