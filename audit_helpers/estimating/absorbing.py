@@ -40,7 +40,7 @@ class Absorber:
         self.rank += len(self.item_size) * within_item
 
     def item_mean(self, values: np.ndarray) -> np.ndarray:
-        return ((self._by_item @ values).T / self.item_size).T[self._item]
+        return np.take(((self._by_item @ values).T / self.item_size).T, self._item, axis=0)
 
     def rater_part(self, values: np.ndarray) -> np.ndarray:
         """The part of each column of `values` that raters' own effects explain."""

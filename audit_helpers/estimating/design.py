@@ -1,6 +1,6 @@
 """Choose the strongest design that a log allows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ LEAST_SPREAD = 0.05
 # Overlap is thin under this many comparisons a judgment. It then needs more of them to be worth using.
 THIN_OVERLAP, FEWEST_WHEN_THIN = 0.2, 200
 COMMONEST_MODELS = 10
+# A run of more judgments than this, with no times or sessions, may well span several sittings.
+LONGEST_SITTING = 100
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Design:
     """Why it cannot carry a verdict."""
     remedy: str | None = None
     balance: pd.DataFrame | None = None
+    blind_spot: str | None = None
 
 
 @once_per_log
@@ -44,31 +47,47 @@ def missing_for_state(log: Log, state: str | None) -> str | None:
     if state not in log.tested:
         return "The log has no clock times. Log when each judgment was submitted (time)."
     judgments = log.tested.loc[log.tested[state].notna(), ["rater", "choice", state]]
-    raters = judgments["rater"].nunique()
+    by_rater = judgments.groupby("rater")[state]
+    raters = by_rater.ngroups
     if raters < FEWEST_RATERS:
         return (
             f"With {raters} rater{'s' * (raters != 1)}, a shared shift cannot be told from one person's habits. "
             f"Collect judgments from at least {FEWEST_RATERS} raters, and better from 20."
         )
     if len(judgments) < FEWEST_JUDGMENTS:
-        return f"Only {len(judgments)} judgments can be tested. Collect at least {FEWEST_JUDGMENTS}."
-    if judgments["choice"].nunique() == 1:
+        return (
+            f"Only {len(judgments)} judgments can be tested. Collect at least {FEWEST_JUDGMENTS} judgments."
+        )
+    if (judgments["choice"] == judgments["choice"].iloc[0]).all():
         return (
             f'Every choice is "{judgments["choice"].iloc[0]}", so there is no preference that could change. '
             "Check that the choice column is the right one."
         )
-    if (judgments.groupby("rater")[state].nunique() > 1).sum() < FEWEST_RATERS:
+    if (by_rater.max() > by_rater.min()).sum() < FEWEST_RATERS:
         if state == log.session_state:
             return (
                 "No session holds judgments at different times, so none is later than another. "
                 "Log the time of each judgment, to the second."
             )
-        return f"No rater's {state} changes during the log. Measure it more than once for each rater."
+        return (
+            f"Fewer than {FEWEST_RATERS} raters' {state} changes during the log. Measure {state} more than "
+            "once for each rater."
+        )
     return None
 
 
 @once_per_log
 def choose_design(log: Log, state: str) -> Design:
+    design = _strongest_design(log, state)
+    if state == "position" and log.sessions_unmarked and log.tested[state].quantile(0.9) >= LONGEST_SITTING:
+        return replace(
+            design,
+            blind_spot="The log does not mark where sessions begin, so a shift within them would not show.",
+        )
+    return design
+
+
+def _strongest_design(log: Log, state: str) -> Design:
     # Minutes differ between raters of a fixed queue by pace alone, and pace is no state.
     compared = "position" if state == log.session_state else state
     judgments = log.tested.loc[log.tested[state].notna(), ["item", "repeat", compared]]

@@ -23,6 +23,8 @@ class Effect:
     """How far below and above the estimate unmeasured guessing could put the truth."""
     obstacle: str | None = None
     """Why the design cannot carry a verdict, if it cannot."""
+    blind_spot: str | None = None
+    """Why finding no shift would prove nothing, if it would not."""
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         margin = self.uncertainty.half_width(level)

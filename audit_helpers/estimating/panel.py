@@ -25,6 +25,8 @@ from audit_helpers.settings import STYLES
 # Practice can be told from session time only if this share of judgments comes after a rater's first session.
 LATER_SESSIONS = 0.2
 FEWEST_EVENTS = 10
+# From the middle, in units of the distance from fresh to late.
+FARTHEST_STATE = 2.5
 TOO_FEW = "Too few judgments tell fresh from late within a rater. Collect more from each rater."
 
 
@@ -64,6 +66,10 @@ class Panel:
         values, held = judgments[state].to_numpy(dtype=float), _held_states(log, state, holding)
         item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
         keep = np.isfinite(sum([outcome, values, *columns.values(), *held.values()]))
+        self.span = fresh_and_late(values[np.isfinite(values)])
+        state_scaled = (values - self.span[0]) / (self.span[1] - self.span[0])
+        # One endless session would otherwise set the slope for all.
+        keep &= np.abs(state_scaled - 0.5) <= FARTHEST_STATE
         if self.within_item:
             keep &= np.bincount(item, first_look & keep)[item] >= 2
 
@@ -81,8 +87,7 @@ class Panel:
             # Two raters' agreement with each other cancels from their difference, and dilutes it.
             raters = np.bincount(self.item)[self.item]
             self.outcome = self.outcome * (raters - 1) / np.maximum(raters - 2, 1)
-        self.span = fresh_and_late(values[np.isfinite(values)])
-        self.state = (self.values - self.span[0]) / (self.span[1] - self.span[0])
+        self.state = state_scaled[keep]
         shared = {
             name: judgments[name].to_numpy()[keep] for name in ("day", f"{state}_group") if name in judgments
         }
@@ -152,6 +157,7 @@ class Panel:
             *self.span,
             allowance,
             design.obstacle,
+            design.blind_spot,
         )
         return effect.scaled(100)
 
@@ -169,9 +175,16 @@ def _held_states(log: Log, state: str, holding: Collection[str]) -> dict[str, np
         if "practice" in holding and not (along_session and practice_is_inseparable(log)):
             held["practice"] = np.log1p(judgments["career"].to_numpy(dtype=float))
         if "session" in holding and not along_session:
-            held["session"] = judgments[log.session_state].to_numpy(dtype=float)
+            held |= _bent("session", judgments[log.session_state], [0, 0.1, 0.3, 0.6])
     if "hour" in holding and "hour" in judgments and state != "hour":
-        # Bent at its quantiles: a straight line would blame session time for a step at lunch.
-        for knot in judgments["hour"].quantile([0, 0.2, 0.4, 0.6, 0.8]).unique():
-            held[f"hour {knot}"] = (judgments["hour"].to_numpy() - knot).clip(min=0)
+        held |= _bent("hour", judgments["hour"], [0, 0.2, 0.4, 0.6, 0.8])
     return held
+
+
+def _bent(name: str, state: pd.Series, quantiles: list[float]) -> dict[str, np.ndarray]:
+    """A line bent at these quantiles. What a straight one missed, such as a step at lunch, would be blamed
+    on the state under test."""
+    values = state.to_numpy(dtype=float)
+    return {
+        f"{name} {knot}": (values - knot).clip(min=0) for knot in np.unique(np.nanquantile(values, quantiles))
+    }

@@ -113,7 +113,8 @@ def fit_bradley_terry(
     current = loss(coefficients)
     for _ in range(100):
         chance = expit(gaps @ coefficients)
-        hessian = (gaps.T * (weights * chance * (1 - chance))) @ gaps + np.diag(penalty)
+        scaled = gaps * np.sqrt(weights * chance * (1 - chance))[:, None]
+        hessian = scaled.T @ scaled + np.diag(penalty)
         step = np.linalg.solve(hessian, gaps.T @ (weights * (labels - chance)) - penalty * coefficients)
         while (tried := loss(coefficients + step)) > current + 1e-9:
             step /= 2

@@ -138,11 +138,14 @@ def train_reward_models(
 
 
 def _freshest_and_latest(judgments: pd.DataFrame, state: str, items: pd.Index) -> list[pd.DataFrame]:
-    judgments = judgments[~judgments["repeat"] & judgments["item"].isin(items)]
+    needed = judgments.columns.intersection(
+        [state, "item", "item_key", "rater", "side", "first", "career", "position", "hour", "day"]
+    )
+    judgments = judgments.loc[~judgments["repeat"] & judgments["item"].isin(items), needed]
     # Equal states are settled by a hash: the choice or the rater's name must not decide.
     keys = ["item_key", *(name for name in ("career", "position", "hour") if name in judgments)]
     judgments = judgments.assign(draw=pd.util.hash_pandas_object(judgments[keys], index=False))
-    ordered = judgments.sort_values(["item", state, "draw", "first"])
+    ordered = judgments.iloc[np.lexsort([judgments[key] for key in ("first", "draw", state, "item")])]
     ends = [ordered.drop_duplicates("item", keep=keep) for keep in ("first", "last")]
     differ = ends[1][state].to_numpy() > ends[0][state].to_numpy()
     return [end[differ] for end in ends]

@@ -80,7 +80,7 @@ def estimate_shift(
     A measure is `side` (a chosen), `ties`, `agreement` (with the item's other raters), a style or a
     feature family (the win rate of a response 1 SD of the gap ahead), or a 0-to-1 column of
     `log.tested`. `state` is `session`, `position`, `hour` or a state measure. `holding` takes the names
-    in CONTROLS, and `hour`. Judgments that lack the state, or a score that is used, are left out.
+    in CONTROLS, and `hour`. Judgments that lack the state, or lie far out on it, are left out.
     """
     if unknown := set(holding) - {*CONTROLS, "hour"}:
         raise InputError(

@@ -43,7 +43,10 @@ def gap_scale(gap: pd.Series) -> float:
 
 @once_per_log
 def standard_gap(log: Log, style: str) -> pd.Series:
+    """A pair with no score gets no gap: it says nothing of this style, but still serves every other test."""
     gap = raw_gap(log, style)
+    if gap.hasnans:
+        gap = gap.fillna(gap.groupby(log.tested["item"]).transform("mean")).fillna(0.0)
     return gap / gap_scale(gap)
 
 
@@ -60,7 +63,10 @@ def missing_for_style(log: Log, style: str) -> str | None:
         return missing
     differing = judgments.loc[raw_gap(log, style).abs() > 0, "item"].nunique()
     if differing < FEWEST_ITEMS:
-        return f"Only {differing} pairs differ in {style}. Collect at least {FEWEST_ITEMS} that do."
+        return (
+            f"Only {differing} pairs differ in {style}. Collect at least {FEWEST_ITEMS} pairs that differ in "
+            f"{style}."
+        )
     return None
 
 

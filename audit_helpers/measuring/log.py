@@ -17,6 +17,7 @@ from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 
 STATE_MEASURES = ("workload", "deadline", "stress", "fatigue")
+FAR_OUT_GAP = 8
 _CARRIED = (
     *("choice", "grade", "dimension", "time", "utc_offset", "order", "duration", "gold"),
     *("team", "language", "group", "prompt_key", "prompt_length"),
@@ -70,6 +71,12 @@ class Log:
     def session_state(self) -> str | None:
         """The column that says how far into its session a judgment was."""
         return next((name for name in ("minutes", "position") if name in self.every_dimension), None)
+
+    @property
+    def sessions_unmarked(self) -> bool:
+        """Whether a rater's whole run of work had to be taken for one session."""
+        judgments = self.judgments
+        return self.session_state == "position" and not {"declared_session", "time"} & set(judgments)
 
     @cached_property
     def state_measures(self) -> list[str]:
@@ -153,6 +160,7 @@ def build_log(reading: Reading, pairs: pd.DataFrame, settings: Settings) -> Log:
         judgments["item_name"] = plain["item"]
     if "session" in plain:
         judgments["declared_session"] = _in_natural_order(plain["session"])
+    notes = reading.notes + _blank_far_out_values(judgments)
     judgments = _with_states(judgments, settings.session_gap)
     look = ["dimension", "rater", "item"]
     recurring = judgments[judgments.duplicated(look, keep=False)]
@@ -164,13 +172,37 @@ def build_log(reading: Reading, pairs: pd.DataFrame, settings: Settings) -> Log:
         dimension=reading.primary,
         settings=settings,
         pairs=pairs,
-        reading=replace(reading, judgments=plain.iloc[:0].copy()),
+        reading=replace(reading, judgments=plain.iloc[:0].copy(), notes=notes),
         simulated="\n".join(sorted(str(mark) for mark in marks if str(mark).lower() not in _NOT_A_MARK)),
         rater_ids=tuple(rater_ids),
     )
 
 
 _NOT_A_MARK = ("", "0", "false", "no")
+
+
+def _blank_far_out_values(judgments: pd.DataFrame) -> tuple[str, ...]:
+    """A few codes such as 99 for "no answer" would flatten a slope, and turn a real effect into a refutation."""
+    far_out = {}
+    for name in judgments.columns.intersection(STATE_MEASURES):
+        low, high = judgments[name].quantile([0.1, 0.9])
+        far_out[name] = ([name], ~judgments[name].between(2 * low - high, 2 * high - low) & (high > low))
+    for name in ("custom", *["authenticity"] * ("emotional_first" not in judgments)):
+        if f"{name}_first" in judgments:
+            gap = (judgments[f"{name}_first"] - judgments[f"{name}_second"]).abs()
+            far_out[name] = (
+                [f"{name}_first", f"{name}_second"],
+                gap > FAR_OUT_GAP * gap[gap > 0].quantile(0.9),
+            )
+    notes = []
+    for name, (columns, far) in far_out.items():
+        if count := int((far & judgments[columns[0]].notna()).sum()):
+            judgments.loc[far, columns] = np.nan
+            notes.append(
+                f"In {count / len(judgments):.1%} of judgments, {name} is far outside the rest, "
+                "and the tests take it as missing."
+            )
+    return tuple(notes)
 
 
 def _with_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:

@@ -19,9 +19,18 @@ def measure_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
         states = _from_clock(judgments[judgments["time"].notna()], session_gap)
         if states["minutes"].quantile(0.9) > 0 or not ordered:
             return states.reindex(judgments.index)
+        if "declared_session" not in judgments:
+            judgments = judgments.assign(declared_session=_coarse_sessions(judgments, session_gap))
     if ordered:
         return _from_order(judgments[judgments["order"].notna()]).reindex(judgments.index)
     return pd.DataFrame(index=judgments.index)
+
+
+def _coarse_sessions(judgments: pd.DataFrame, session_gap: float) -> pd.Series:
+    """Times rounded too far to give minutes still show a break: a pause longer than one tick of their clock."""
+    timed = judgments.sort_values("time")
+    pause = timed.groupby("rater")["time"].diff().dt.total_seconds() / 60
+    return (pause > max(session_gap, pause[pause > 0].min() % MINUTES_A_DAY)).groupby(timed["rater"]).cumsum()
 
 
 def _starts(*columns: np.ndarray) -> np.ndarray:

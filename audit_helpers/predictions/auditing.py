@@ -32,10 +32,11 @@ class Audit:
         return conclude(self.log, self.predictions, self.by_dimension)
 
     def __repr__(self) -> str:
-        return str(self.conclusion)
+        whole = len(self.predictions) == len(CLAIMS)
+        return str(self.conclusion) if whole else "\n".join(map(str, self.predictions.values()))
 
     def to_dict(self) -> dict[str, Any]:
-        """As in results.json: `schema`, `data`, `predictions`, `by_dimension` and `conclusion`."""
+        """As in results.json: `schema`, `data`, `predictions`, `by_dimension` and, given P1 to P3, `conclusion`."""
 
         def results(log: Log, findings: Findings) -> dict[str, Any]:
             return {
@@ -43,17 +44,19 @@ class Audit:
                 "predictions": {name: f.to_dict() for name, f in findings.items()},
             }
 
-        conclusion = self.conclusion
-        return {
+        found = {
             "schema": SCHEMA,
             **results(self.log, self.predictions),
             "by_dimension": {name: results(self.log.along(name), f) for name, f in self.by_dimension.items()},
-            "conclusion": {
+        }
+        if {"P1", "P2", "P3"} <= set(self.predictions):  # A conclusion from fewer could miss a shift.
+            conclusion = self.conclusion
+            found["conclusion"] = {
                 "shift": conclusion.shift,
                 "headline": conclusion.headline,
                 "lines": conclusion.lines,
-            },
-        }
+            }
+        return found
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """`findings` has a row a dimension and prediction; `effects` a row for each member of their families."""
@@ -134,7 +137,10 @@ def find(
     if "P2" in names:
         found["P2"] = checked(log, style_shift, in_style)
     if "P3" in names:
-        shifts = [estimate_shift(log, measures, state) for state in five.stress_measures(log)]
+        shifts = [
+            separate_from_hour(log, estimate_shift(log, measures, state))
+            for state in five.stress_measures(log)
+        ]
         found["P3"] = checked(log, five.judge_stress(log, shifts, smallest), *shifts)
     if "P4" in names:
         found["P4"] = five.judge_aggregation(

@@ -63,6 +63,11 @@ def _along_session(prediction: str, log: Log, shift: Shift, smallest_effect: flo
     finding = judge(prediction, log, list(shift.effects.values()), smallest_effect, subject, remedy)
     if finding.supported and practice_is_inseparable(log):
         caveat = " Most raters worked one session, so practice could be the cause as well as time on task."
+        if log.sessions_unmarked:
+            caveat = (
+                " The log marks no sessions, so all of a rater's work counts as one, and practice could be "
+                "the cause."
+            )
         return replace(finding, summary=finding.summary + caveat)
     return finding
 
@@ -75,7 +80,7 @@ def judge_stress(log: Log, shifts: Sequence[Shift], smallest_effect: float) -> F
             return not_testable("P3", f"The log has no measure of workload or stress. {SURVEY}", log)
         few = (
             f"Fewer than {SMALLEST_GROUP} raters have a state measure, so a result could identify them. "
-            "Collect it from more."
+            "Collect state measures from more raters."
         )
         return not_testable("P3", next(iter(shifts[0].missing.values())) if shifts else few, log)
     remedy = next((shift.design.remedy for shift in shifts if shift.design and shift.design.remedy), None)

@@ -49,6 +49,9 @@ def judge(
     elif lead.obstacle is not None:
         verdict, next_step = Verdict.INCONCLUSIVE, remedy
         summary = f"{lead.obstacle} {remedy or ''}".strip()
+    elif effect.blind_spot is not None:
+        verdict, next_step = Verdict.INCONCLUSIVE, "Log the time of each judgment, or its session."
+        summary = f"{effect.blind_spot} {next_step}"
     else:
         verdict = Verdict.INCONCLUSIVE
         open_ones = [
@@ -68,7 +71,7 @@ def judge(
         design=lead.design,
         measure=lead.measure,
         state=lead.state,
-        obstacle=lead.obstacle,
+        obstacle=lead.obstacle or (None if verdict is Verdict.SUPPORTED else effect.blind_spot),
         next_step=next_step,
         smallest_effect=smallest_effect,
         style=log.settings.style,

@@ -33,7 +33,7 @@ def decide(effect: Effect, p: float, smallest_effect: float, validity: float = 1
         return Verdict.INCONCLUSIVE
     if p < ALPHA and abs(effect.estimate) >= smallest_effect:
         return Verdict.SUPPORTED
-    if max(np.abs(effect.interval(1 - 2 * ALPHA))) < smallest_effect * validity:
+    if not effect.blind_spot and max(np.abs(effect.interval(1 - 2 * ALPHA))) < smallest_effect * validity:
         return Verdict.REFUTED
     return Verdict.INCONCLUSIVE
 

@@ -49,8 +49,11 @@ class Spellings:
 
     def meaning(self, answer: str) -> str | None:
         text = _plain(answer)
-        if (declared := self._declared(text)) is not None:
-            return declared
+        # A lone * catches only what nothing else knows.
+        catch_all = next((meaning for pattern, meaning in self._patterns if not pattern.strip("*")), None)
+        return self._declared(text) or self._built_in(text) or catch_all
+
+    def _built_in(self, text: str) -> str | None:
         if text in MISSING:
             return "blank"
         if len(text) > 60:
@@ -74,7 +77,7 @@ class Spellings:
         matches = [
             (len(pattern.replace("*", "")), meaning)
             for pattern, meaning in self._patterns
-            if text and fnmatchcase(text, re.sub(r"([\[?])", r"[\1]", pattern))
+            if text and pattern.strip("*") and fnmatchcase(text, re.sub(r"([\[?])", r"[\1]", pattern))
         ]
         best = {meaning for length, meaning in matches if length == max(matches)[0]}
         if len(best) > 1:

@@ -50,7 +50,15 @@ def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> None:
     false = pd.Series(False, index=rows.index)
     if rows["_dated_only"].any():
         false[:] = True
-        notes.append("The log has dates but no times of day, so no sessions can be read from it.")
+        if (
+            "order" in rows
+            and rows["order"].notna().any()
+            and not ("session" in rows and rows["session"].any())
+        ):
+            rows["session"] = time.dt.strftime("%Y-%m-%d").fillna("")
+            notes.append("The log has dates but no times of day, so each rater's day is read as one session.")
+        else:
+            notes.append("The log has dates but no times of day, so no sessions can be read from it.")
     elif time.count() > 1 and span <= min(looks / 10, 2 + looks / 200):
         false[:] = True
         notes.append(

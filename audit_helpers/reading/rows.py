@@ -133,7 +133,10 @@ def _shared_columns(table: pd.DataFrame, layout: Layout, settings: Settings) -> 
         if name in table:
             plain[name] = as_text(table[name])
     shared = pd.DataFrame({name: plain[name].array for name in sorted(plain)}, index=table.index)
-    shared["_pair"] = _hash(shared.get(name) for name in ("item", *names.TEXTS[:3], "model_a", "model_b"))
+    shown = [shared.get(name) for name in ("item", *names.TEXTS[:3], "model_a", "model_b")]
+    for name in ("authenticity_a", "authenticity_b", "style_a", "style_b"):
+        shown.append(shared[name].round(6).astype("str").fillna("") if name in shared else None)
+    shared["_pair"] = _hash(shown)
     # Without a moment and a pair to go by, only rows that are the same in every column are duplicates.
     placed = _filled(shared, "time", "order") & _filled(shared, "item", "response_a", "response_b")
     shared["_rest"] = np.zeros(len(shared), dtype="uint64")

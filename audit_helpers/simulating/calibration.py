@@ -56,7 +56,10 @@ def run_trial(row: str, seed: int, names: Iterable[str] = CLAIMS) -> list[dict]:
     trial = draw_trial(
         world, (zlib.crc32(row.encode()), seed), Settings(random_order=row.endswith(RANDOM_ORDER))
     )
-    findings = find(trial.log, names, robustness=False, embed=trial.pool.embed)
+    log = trial.log
+    if row not in WORLDS:  # One state measure is enough to try a shape, and saves a fifth of the time.
+        log = replace(log, every_dimension=log.every_dimension.drop(columns="stress"))
+    findings = find(log, names, robustness=False, embed=trial.pool.embed)
     truth, records = true_effects(trial.work, trial.raters), []
     for name, finding in findings.items():
         record: dict = {"test": name, "supported": finding.supported, "verdict": str(finding.verdict)}
@@ -65,7 +68,7 @@ def run_trial(row: str, seed: int, names: Iterable[str] = CLAIMS) -> list[dict]:
             largest = max(abs(truth.get((member.measure, member.state), 0.0)) for member in finding.members)
             if name == "P4":
                 value = largest = true_majority_shift(trial.work, trial.raters)
-            too_large = abs(largest) >= trial.log.settings.smallest_effect
+            too_large = abs(largest) >= log.settings.smallest_effect
             record["wrongly_refuted"] = finding.verdict is Verdict.REFUTED and too_large
             # An estimate that the report calls unable to carry a verdict claims no coverage.
             if finding.obstacle is None:
@@ -79,7 +82,7 @@ def run_trial(row: str, seed: int, names: Iterable[str] = CLAIMS) -> list[dict]:
         "hour": any(member.state == "hour" for member in shifts),
         "any": bool(shifts),
         "headline": lead is not None and lead.verdict is Verdict.SUPPORTED,
-        "t-test": early_against_late(trial.log) < 0.05,
+        "t-test": early_against_late(log) < 0.05,
     }
     records += [{"test": name, "supported": supported} for name, supported in views.items()]
     claims = true_claims(world)

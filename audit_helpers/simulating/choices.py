@@ -31,7 +31,7 @@ class Raters:
         }
         side, taste, length, formatting, care, moved = rng.normal(size=(6, world.raters))[:, rater]
         stamina = work["stamina"].to_numpy()
-        taste = 0.7 + 0.2 * taste - 0.4 * stamina * world.long_session_taste
+        taste = world.taste + 0.2 * taste - 0.4 * stamina * world.long_session_taste
         taste -= 0.4 * work["busyness"].to_numpy() * world.busy_taste
         taste -= 0.2 * (np.log1p(work["career"].to_numpy()) - 4.5) * world.practice
         if world.team_shock:

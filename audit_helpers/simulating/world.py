@@ -31,6 +31,9 @@ class World:
     """How strongly helpfulness decides a choice. At 1.6, two raters who both pick a side agree about 73% of
     the time."""
 
+    taste: float = 0.7
+    """For authenticity, in logits for 1 SD of the gap."""
+
     long_session_taste: bool = False
     """Raters who work long sessions always had another taste."""
     long_session_careless: bool = False
@@ -92,6 +95,7 @@ WORLDS = {
     "combined": COMBINED,
     "shift": World(shift=-7),
     "shift-low-agreement": World(shift=-7, merit=1.0),
+    "shift-strong-taste": World(shift=-7, taste=1.8),
     "shift-in-favour": World(shift=7),
     "shared-shift": World(shift=-7, shared_conditions=True),
     "combined-and-shift": replace(COMBINED, shift=-7),

@@ -134,7 +134,8 @@ def test_a_shift_in_another_dimension_is_named():
         simulate("clean", seed=1, judgments=2400, raters=12, shift=points).judgments for points in (0, -28)
     )
     result = audit(
-        load(pd.concat([clean.assign(dimension="overall"), shifted.assign(dimension="tone")])), ["P2"]
+        load(pd.concat([clean.assign(dimension="overall"), shifted.assign(dimension="tone")])),
+        ["P1", "P2", "P3"],
     )
     assert not result.predictions["P2"].supported
     assert result.to_dict()["by_dimension"]["tone"]["predictions"]["P2"]["verdict"] == "supported"
@@ -147,3 +148,57 @@ def test_misuse_is_refused(small):
         audit(load(small), ["P6"])
     with pytest.raises(InputError, match="load"):
         audit(small)
+
+
+@pytest.fixture(scope="module")
+def shifted():
+    """Scores of its own and no texts, so that it loads quickly."""
+    trial = draw_trial(World(shift=-15, stress_effect=-15), 0)
+    columns = trial.log.judgments[["rater", "item", "time", "choice", "stress", "career"]].rename(
+        columns={"career": "order"}
+    )
+    return columns.assign(authenticity_a=trial.work["authenticity"], authenticity_b=0.0)
+
+
+def verdict(table, name):
+    return find(load(table), [name], robustness=False)[name]
+
+
+def test_an_order_without_sessions_refutes_nothing(shifted):
+    found = find(load(shifted.drop(columns="time"), smallest_effect=30), ["P1", "P2", "P4"], robustness=False)
+    assert {finding.verdict for finding in found.values()} == {"inconclusive"}
+    assert "does not mark where sessions begin" in found["P2"].summary
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%Y-%m-%d 12:00"])
+def test_dates_and_an_order_give_sessions(shifted, spelling):
+    found = verdict(shifted.assign(time=shifted["time"].dt.strftime(spelling)), "P2")
+    assert (found.verdict, found.state) == ("supported", "position")
+
+
+@pytest.mark.parametrize(("column", "name"), [("stress", "P3"), ("authenticity_a", "P2")])
+def test_a_code_for_no_answer_does_not_flatten_an_effect(shifted, column, name):
+    coded = shifted.assign(**{column: shifted[column].mask(shifted["item"] % 30 == 0, -99)})
+    assert verdict(coded, name).estimate == pytest.approx(verdict(shifted, name).estimate, abs=2)
+    assert "far outside" in load(coded).reading.notes[-1]
+
+
+def test_scores_on_a_few_pairs_leave_the_other_tests_whole(shifted):
+    sparse = shifted.assign(authenticity_a=shifted["authenticity_a"].where(shifted["item"] % 20 == 0))
+    side = next(member for member in verdict(sparse, "P1").members if member.measure == "side")
+    assert side.ci[1] - side.ci[0] < 15
+
+
+def test_stress_that_only_tracks_a_curved_session_effect_is_not_blamed(shifted):
+    rng, minutes = np.random.default_rng(0), load(shifted).judgments["minutes"]
+    worn = 1 - np.exp(-minutes / 15)
+    for_a = 0.5 + 0.3 * (0.5 - worn) * shifted["authenticity_a"].clip(-1.5, 1.5)
+    table = shifted.assign(
+        stress=worn + rng.normal(0, 0.1, len(worn)), choice=np.where(rng.random(len(worn)) < for_a, "a", "b")
+    )
+    assert verdict(table, "P2").supported
+    assert not verdict(table, "P3").supported
+
+
+def test_a_subset_draws_no_conclusion(shifted):
+    assert "conclusion" not in audit(load(shifted), ["P4"]).to_dict()
