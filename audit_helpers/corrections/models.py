@@ -36,6 +36,8 @@ class Comparison:
     features: PairFeatures | None = None
     rewards: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     """Each model's held-out reward for each item's first and second response."""
+    left_in_fresh: float = 0.0
+    """The share of the mean shift that even the freshest third carries."""
 
 
 def compare_models(
@@ -78,7 +80,7 @@ def compare_models(
         early, late = ((features.gaps * held_out(training, half)).sum(axis=1) for half in halves)
         return 100 * float((np.sign(early) == np.sign(late)).mean())
 
-    everything = np.ones(len(trainer.row), dtype=bool)
+    everything, fresh = np.ones(len(trainer.row), dtype=bool), _freshest(trainer)
     rows, rewards, right = [], {}, {}
     for training in TRAININGS:
         coefficients = held_out(training, everything)
@@ -86,7 +88,7 @@ def compare_models(
             (side * coefficients).sum(axis=1) for side in (features.first, features.second)
         )
         log_odds = (features.gaps * coefficients).sum(axis=1)
-        right[training] = _right_on_fresh(trainer, log_odds)
+        right[training] = _right_on(trainer, fresh, log_odds)
         rows.append(
             {
                 "model": training,
@@ -104,9 +106,8 @@ def compare_models(
     loss = _estimated_loss(trainer, style) if style in shifted else None
     # A majority sharpens every taste, so what it lost is on another scale.
     table.insert(3, "removed", (100 * table["change"] / (loss or np.nan)).drop([MAJORITY, STATE_AWARE]))
-    return Comparison(
-        None, style, table.reset_index(drop=True), loss, trainer.contest(everything), features, rewards
-    )
+    contest, left = trainer.contest(everything), float(push.lateness[fresh].mean() / push.lateness.mean())
+    return Comparison(None, style, table.reset_index(drop=True), loss, contest, features, rewards, left)
 
 
 def slope_on_style(features: PairFeatures, style: str, lean: np.ndarray) -> float:
@@ -124,16 +125,20 @@ def _estimated_loss(trainer: Trainer, style: str) -> float:
     return -slope_on_style(trainer.features, style, push.to_numpy())
 
 
-def _right_on_fresh(trainer: Trainer, log_odds: np.ndarray) -> pd.Series:
-    """Indexed by prompt, for each of the freshest choices that is not a tie."""
+def _freshest(trainer: Trainer) -> np.ndarray:
+    """Marks the freshest of the choices that are not ties."""
     lateness, first = trainer.push.lateness, trainer.labels[RAW].first
     usable = (trainer.row >= 0) & (first != 0.5)
     # A judgment whose state is unknown has no exposure, but is not known to be fresh.
     known = trainer.push.log.tested[[m.state for m in trainer.push.members]].notna().all(axis=1).to_numpy()
     usable &= known if (usable & known).any() else True
-    fresh = usable & (lateness <= np.quantile(lateness[usable], FRESH_SHARE))
-    row = trainer.row[fresh]
-    right = (1 + np.sign(log_odds[row]) * np.sign(first[fresh] - 0.5)) / 2
+    return usable & (lateness <= np.quantile(lateness[usable], FRESH_SHARE))
+
+
+def _right_on(trainer: Trainer, chosen: np.ndarray, log_odds: np.ndarray) -> pd.Series:
+    """Whether each of the `chosen` judgments is predicted, indexed by prompt."""
+    row = trainer.row[chosen]
+    right = (1 + np.sign(log_odds[row]) * np.sign(trainer.labels[RAW].first[chosen] - 0.5)) / 2
     return pd.Series(right, trainer.features.items["prompt"].to_numpy()[row])
 
 

@@ -100,7 +100,15 @@ def compared_models(push: Push, models: Comparison) -> View | None:
     )
     blind = models.features is not None and models.features.gaps.shape[1] == len(models.features.styles)
     seeing = "These models see no text, only style scores, so they rank pairs crudely." * blind
-    return note(seeing, _accuracy(found.set_index("model")), adversary, caution) + table(shown, caption)
+    handicap = (
+        f"Those labels are the freshest third, and still carry {models.left_in_fresh:.0%} of the average shift, "
+        "which counts against a corrected model."
+    ) * (models.left_in_fresh >= 0.1)
+    return (
+        note(seeing, _accuracy(found.set_index("model")), handicap)
+        + note(adversary, caution)
+        + table(shown, caption)
+    )
 
 
 def _accuracy(found: pd.DataFrame) -> str:
