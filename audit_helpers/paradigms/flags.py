@@ -13,8 +13,8 @@ from audit_helpers.paradigms.reliability import GOLD, OTHERS, matches
 from audit_helpers.paradigms.representation import Representation
 
 DECLARED, MEASURED = "declared", "measured"
-# One-sided: once for departures, and once for convergence.
-ALPHA = 0.015
+# One-sided. Together they keep false flags on a healthy panel under 5%.
+DEPARTURES_ALPHA, CONVERGENCE_ALPHA = 0.03, 0.015
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _departures(log: Log) -> Iterator[Sign]:
     tested = {did: found for did, basis in bases.items() if (found := measure_departures(log, basis))}
     for did, found in tested.items():
         if (
-            found.p * len(tested) < ALPHA
+            found.p * len(tested) < DEPARTURES_ALPHA
             and 100 * (found.stayed - found.left) >= log.settings.smallest_effect
         ):
             yield Sign(
@@ -85,7 +85,7 @@ def _convergence(log: Log) -> Iterator[Sign]:
             "That takes times or an order, and three raters a pair."
         )
         yield Sign(None, MEASURED, text)
-    elif effect.p / 2 < ALPHA and effect.estimate >= log.settings.smallest_effect:
+    elif effect.p / 2 < CONVERGENCE_ALPHA and effect.estimate >= log.settings.smallest_effect:
         low, high = effect.interval()
         text = (
             f"Late in their careers, raters agreed with others {effect.estimate:.1f} points more often "
