@@ -28,9 +28,11 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def check(args: argparse.Namespace) -> int:
     from audit_helpers.measuring.loading import load
+    from audit_helpers.paradigms.declarations import read_declarations
     from audit_helpers.predictions.auditing import find
 
     log = load(args.logs, **given_options(args))
+    read_declarations(log.settings.dimensions, log.dimensions)  # Refuses now what a run would refuse late.
     if args.json:
         print(json.dumps(log.describe(), indent=1))
         return 0

@@ -10,6 +10,8 @@ from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import Finding, Member, Verdict
 from audit_helpers.predictions.verdict import ALPHA, judge_family, score_validity
 
+VERY_LARGE = 50
+
 
 def not_testable(prediction: str, reason: str, log: Log) -> Finding:
     """`reason` says what is missing, and then what to collect."""
@@ -85,8 +87,16 @@ def largest_not_ruled_out(members: Sequence[Member]) -> float:
 
 def _ruled_out(log: Log, members: Sequence[Member], subject: str, smallest_effect: float) -> str:
     largest = largest_not_ruled_out(members)
-    if largest >= 50:
-        return f"This log is too small to rule out even a very large shift in {subject}."
+    if largest >= VERY_LARGE:
+        loose = {m.measure for m in members if not m.obstacle and largest_not_ruled_out([m]) >= VERY_LARGE}
+        firm = [member for member in members if member.measure not in loose and not member.obstacle]
+        if not firm:
+            return f"This log is too small to rule out even a very large shift in {subject}."
+        known, unknown = (
+            wording.listed([wording.measure_name(name) for name in names], "or")
+            for names in (dict.fromkeys(member.measure for member in firm), sorted(loose))
+        )
+        return f"{_ruled_out(log, firm, known, smallest_effect)} It says almost nothing about {unknown}."
     text = f"This log rules out a shift of more than {math.ceil(largest * 10) / 10:g} points in {subject}"
     if largest < smallest_effect and any(score_validity(log, member.measure) < 1 for member in members):
         return f"{text} as scored, but the score is rough enough to hide a real one."

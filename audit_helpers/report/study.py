@@ -92,17 +92,19 @@ class Study:
         found = saved | (find(self.log, missing) if missing else {})
         return Audit(self.log, {name: found[name] for name in CLAIMS}, find_in_other_dimensions(self.log))
 
+    def saved_results(self, name: str) -> Any:
+        """What a section saved under `name` for this data and these settings, or an empty dict."""
+        stored = self._current(self.out_dir / "findings" / "sections" / f"{name}.json")
+        return stored["results"] if stored else {}
+
     def publish(self, result: Audit) -> None:
         """Write results.json, and the tables of findings and effects."""
         for name, table in result.tables().items():
             self.save_table(name, table)
-        sections = {
-            path.stem: self._current(path) for path in sorted(self.out_dir.glob("findings/sections/*.json"))
-        }
         results = result.to_dict() | describe_run(self.log)
-        results |= {
-            name: stored["results"] for name, stored in sections.items() if stored and name not in results
-        }
+        for path in sorted(self.out_dir.glob("findings/sections/*.json")):
+            if saved := self.saved_results(path.stem):
+                results.setdefault(path.stem, saved)
         _write(self.out_dir / "results.json", json.dumps(results, indent=1, allow_nan=False))
 
     def _current(self, path: Path) -> dict[str, Any] | None:
@@ -129,6 +131,8 @@ def open_study(
     Settings come from `config`, then from those named here that are not None, then from `options`.
     """
     given = {name: value for name, value in settings.items() if value is not None} | dict(options or {})
+    if log_path is None:
+        config = config or str(data_file("demo_audit.toml"))
     resolved = resolve_settings(config, **given)
     if log_path is None:
         log_path = str(data_file("demo_log.parquet"))

@@ -1,6 +1,7 @@
 """Findings, the conclusion and the checks behind them."""
 
 import math
+from collections.abc import Mapping
 
 import pandas as pd
 from IPython import get_ipython
@@ -94,9 +95,10 @@ def answers(result: Audit) -> View:
     )
 
 
-def actions(result: Audit) -> View:
-    """The rest of the conclusion, down to what to do next."""
-    return definitions(result.conclusion.answers[_BEFORE_THE_CHART:])
+def actions(result: Audit, further: Mapping[str, str | None] | None = None) -> View:
+    """The rest of the conclusion, down to what to do next, then any `further` questions that have an answer."""
+    answered = [(question, answer) for question, answer in (further or {}).items() if answer]
+    return definitions([*result.conclusion.answers[_BEFORE_THE_CHART:], *answered])
 
 
 def verdicts(result: Audit) -> View | None:
