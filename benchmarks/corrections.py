@@ -39,8 +39,6 @@ SHIFTED = {
     **{name: WORLDS[name] for name in ("shift", "stress", "afternoon", "combined-and-shift")},
     "queue-and-shift": replace(WORLDS["shift"], queue=True),
     "demo": DEMO,
-    "shift, 2 an item": replace(WORLDS["shift"], raters_per_item=2),
-    "shift, shuffled sides, many ties": replace(WORLDS["shift"], shuffled_sides=True, tie_rate=0.4),
 }
 CONFOUNDED = ("clean", "long-session-taste", "queue", "taste-and-queue", "practice", "guessing")
 CONFOUNDED += ("tired-short", "tired-side", "combined")
