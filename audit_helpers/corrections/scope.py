@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from audit_helpers.corrections.push import correctable
 from audit_helpers.measuring.log import Log
+from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit, find
 from audit_helpers.predictions.conclusion import across_dimensions, supported_members
@@ -91,4 +92,4 @@ def choose_scopes(result: Audit, correct_votes: bool = False) -> list[Scope]:
 
 
 def holds_votes(log: Log, dimension: str) -> bool:
-    return log.settings.dimensions.get(dimension, {}).get("paradigm") == "authority"
+    return read_declarations(log.settings.dimensions, log.dimensions)[dimension].paradigm == "authority"

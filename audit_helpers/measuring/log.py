@@ -102,7 +102,8 @@ class Log:
 
     def along(self, dimension: str) -> "Log":
         """The same log, with another dimension as its primary one."""
-        return replace(self, dimension=dimension)
+        # Kept, so that every notebook of a run shares its fitted models.
+        return self._results.setdefault(("along", dimension), replace(self, dimension=dimension))
 
     def keeping(self, keep: pd.Series) -> "Log":
         """Only some of this dimension's judgments, in the states that they had."""

@@ -74,7 +74,11 @@ def test_an_unedited_run_equals_audit(out, log_file):
 def test_no_output_names_a_rater(out):
     files = [path for path in out.rglob("*") if path.is_file()]
     assert len(files) > len(NOTEBOOKS) + 4
-    assert not [path.name for path in files if b"sim-rater" in path.read_bytes()]
+    # Tables keep a response whole, so the one that quotes an id still does there. Pages must hide even that.
+    quoted = f"{HOSTILE} sim-rater-003"
+    texts = {path: path.read_text(encoding="utf-8") for path in files}
+    texts |= {path: text.replace(quoted, "") for path, text in texts.items() if path.suffix == ".csv"}
+    assert not [path.name for path, text in texts.items() if "sim-rater" in text]
 
 
 def test_the_report_draws_offline_and_shows_text_as_text(out, open_report):
