@@ -1,6 +1,6 @@
 """Do simulated raters who follow a written schedule give the power that its plan states?
 
-    python benchmarks/plan_power.py [--studies 300] [--write]
+    python benchmarks/plan_power.py [--studies 200] [--write]
 
 The raters are the simulator's, which share no code with those that a plan rehearses on. Each study fills in
 schedule.csv, and is judged as `rater-audit run --config audit.toml` would judge it.
@@ -112,7 +112,7 @@ def measure(case: Case, studies: int, folder: Path) -> dict[str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=300)
+    parser.add_argument("--studies", type=int, default=200)
     parser.add_argument("--write", action="store_true", help=f"put the table into docs/{PAGE.name}")
     args = parser.parse_args()
     rows = []

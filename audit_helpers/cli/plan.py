@@ -28,7 +28,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     add("--power", type=float, metavar="CHANCE", help=f"of finding that shift (default: {Request.power:g})")
     add("--budget", type=int, metavar="JUDGMENTS", help="the most judgments that you can pay for")
     add("--raters", type=int, metavar="N", help="the size of your team; the plan then sets the sessions")
-    add("--overlap", type=int, metavar="N", help="raters a pair (default: 4, or more if they agree little)")
+    add("--overlap", type=int, metavar="N", help="raters a pair (default: 4 to 10, by how well they agree)")
     add(
         "--contrasting",
         type=float,

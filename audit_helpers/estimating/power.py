@@ -17,11 +17,13 @@ class Precision:
     df: float = math.inf
     allowance: float = 0.0
     """How much of an estimate the test gives up to guessing that it cannot measure."""
+    gain: float = 1.0
+    """The mean estimate, as a share of the true shift."""
 
     def chance_of_support(self, shift: float, smallest_effect: float = 0.0) -> float:
         """That the estimate has the shift's sign, is significant and reaches `smallest_effect`."""
         bar = max(self._quantile(1 - ALPHA / 2) * self.se + self.allowance, smallest_effect)
-        return float(special.stdtr(self.df, (abs(shift) - bar) / self.se))
+        return float(special.stdtr(self.df, (self.gain * abs(shift) - bar) / self.se))
 
     def chance_of_refuting(self, bound: float) -> float:
         """That the 90% interval lies within `bound` of zero, when there is no shift."""
@@ -31,14 +33,14 @@ class Precision:
     def shift_found(self, power: float = POWER, smallest_effect: float = 0.0) -> float:
         """The smallest shift that is supported with this power."""
         bar = max(self._quantile(1 - ALPHA / 2) * self.se + self.allowance, smallest_effect)
-        return bar + self._quantile(power) * self.se
+        return (bar + self._quantile(power) * self.se) / self.gain
 
     def times_the_data(self, shift: float, power: float = POWER, smallest_effect: float = 0.0) -> float:
         """How many studies like this one, each with new raters, give this power. Infinite if none would."""
-        margin = self._quantile(power)
+        margin, expected = self._quantile(power), self.gain * abs(shift)
         needed = min(
-            (abs(shift) - self.allowance) / (self._quantile(1 - ALPHA / 2) + margin),
-            (abs(shift) - smallest_effect) / margin,
+            (expected - self.allowance) / (self._quantile(1 - ALPHA / 2) + margin),
+            (expected - smallest_effect) / margin,
         )
         return (self.se / needed) ** 2 if needed > 0 else math.inf
 

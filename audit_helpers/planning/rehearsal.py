@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import optimize, special, stats
 
 from audit_helpers.errors import InputError
 from audit_helpers.estimating.effect import Effect
@@ -16,9 +16,11 @@ from audit_helpers.planning.team import Team
 from audit_helpers.reading import read_log
 from audit_helpers.settings import Settings
 
-# Assumed, since few logs could show them. Raters' own tastes and sides have this SD, on a scale where all that
-# decides a choice has an SD of 1; the shift differs between raters by this share of itself.
+# Assumed, since few logs could show them. Raters' own tastes and sides have this SD, beside a noise with an SD
+# of 1; the shift differs between raters by this share of itself.
 OWN_HABITS, OWN_SHIFT = 0.1, 0.5
+# With fewer rehearsed judgments than this, the estimator's gain is too noisy to go by.
+JUDGMENTS_FOR_GAIN = 100_000
 PACE_SPREAD, DURATION_SPREAD = 0.2, 0.5
 
 
@@ -33,11 +35,17 @@ def rehearse(
 ) -> Precision:
     """The precision of P2 over several simulated studies. `measures` has a row for each pair of the schedule."""
     blank = _blank_log(schedule, measures, team, settings, rng)
+    raters = _Raters(blank, team)
     effects: list[Effect] = []
-    for turn in range(times):
-        log = _with_choices(blank, team, shift * (-1) ** turn, rng)
-        found = separate_from_hour(log, estimate_shift(log, [settings.style]))
-        effects += found.effects.values()
+    gains = []
+    for seed in rng.integers(2**32, size=max(times // 2, 1)):
+        # The same luck, with the shift one way and the other: the estimates then differ by the shift alone.
+        logs = (raters.judge(sign * shift, np.random.default_rng(seed)) for sign in (1, -1))
+        shifts = (separate_from_hour(log, estimate_shift(log, [settings.style])) for log in logs)
+        both = [effect for found in shifts for effect in found.effects.values()]
+        effects += both
+        if len(both) == 2:
+            gains.append((both[0].estimate - both[1].estimate) / (2 * shift))
     if 2 * len(effects) < times:
         raise InputError(
             f"The audit could not test a study of {len(schedule):,} judgments with {team.ties:.0%} ties. "
@@ -48,6 +56,7 @@ def rehearse(
         se=float(np.sqrt(np.mean([effect.uncertainty.se**2 for effect in effects]))),
         df=float(stats.hmean([effect.uncertainty.df for effect in effects])),
         allowance=float(allowances.max()),  # of the direction that is harder to show
+        gain=float(np.mean(gains)) if 2 * len(gains) * len(schedule) >= JUDGMENTS_FOR_GAIN else 1.0,
     )
 
 
@@ -88,26 +97,43 @@ def _blank_log(
     return build_log(replace(reading, judgments=judgments), pd.DataFrame(), settings)
 
 
-def _with_choices(blank: Log, team: Team, shift: float, rng: np.random.Generator) -> Log:
-    """A rater picks the first response when a normal variable of variance 1 is above zero."""
-    judgments = blank.tested
-    gap = standard_gap(blank, blank.settings.style).fillna(0).to_numpy()
-    rater, item = judgments["rater"].to_numpy(), judgments["item"].to_numpy()
-    fresh, late = judgments["minutes"].quantile([0.1, 0.9])
-    state = ((judgments["minutes"] - judgments["minutes"].mean()) / (late - fresh)).to_numpy()
+class _Raters:
+    """Each picks the first response when its lead in style and merit, plus normal noise, is above zero."""
 
-    # Two such variables that correlate r have the same sign with chance 1/2 + arcsin(r)/π.
-    shared = np.clip(np.sin(np.pi * (team.agreement - 0.5)), 0.0, 0.95)
-    taste = np.clip(team.taste / stats.norm.pdf(0), -0.9, 0.9)
-    merit = max(shared - taste**2 * np.mean(gap**2), 0.0)
-    noise = max(1 - merit - taste**2 * np.mean(gap**2) - 2 * OWN_HABITS**2, 0.02)
-    moved = shift / 100 / max(1 - team.ties, 0.1) / np.average(stats.norm.pdf(taste * gap), weights=gap**2)
+    def __init__(self, blank: Log, team: Team) -> None:
+        self.blank, self.ties, minutes = blank, team.ties, blank.tested["minutes"]
+        self.gap = gap = standard_gap(blank, blank.settings.style).fillna(0).to_numpy()
+        fresh, late = minutes.quantile([0.1, 0.9])
+        self.state = ((minutes - minutes.mean()) / (late - fresh)).to_numpy()
 
-    own_taste, own_side, own_shift = rng.normal(size=(3, rater.max() + 1))[:, rater]
-    lean = gap * (taste + OWN_HABITS * own_taste + moved * (1 + OWN_SHIFT * own_shift) * state)
-    lean += OWN_HABITS * own_side * judgments["side"].to_numpy()
-    lean += rng.normal(0, np.sqrt(merit), item.max() + 1)[item] + rng.normal(0, np.sqrt(noise), len(gap))
-    first = np.where(rng.random(len(gap)) < team.ties, 0.5, lean > 0)
-    for_a = np.where(judgments["side"] > 0, first, 1 - first)
-    choice = pd.array(["b", "tie", "a"], dtype="str").take((2 * for_a).astype(int))
-    return replace(blank, every_dimension=judgments.assign(first=first, choice=choice))
+        # Find the weights of style and merit that give the team's taste and agreement on these very pairs.
+        gaps = np.quantile(gap, (np.arange(400) + 0.5) / 400)[:, None]
+        merits = special.ndtri((np.arange(25) + 0.5) / 25)
+        noise = np.sqrt(1 + OWN_HABITS**2 * (1 + gaps**2))
+
+        def misfit(weights: np.ndarray) -> list[float]:
+            lean = special.ndtr((weights[0] * gaps + weights[1] * merits) / noise) - 0.5
+            taste = np.mean(gaps * lean) / max(np.mean(gaps**2), 1e-9)
+            return [taste - team.taste, 0.5 + 2 * np.mean(lean**2) - team.agreement]
+
+        self.taste, self.merit = optimize.least_squares(misfit, [0.0, 1.0], bounds=([-3, 0.05], [3, 5])).x
+        density = stats.norm.pdf(
+            self.taste * gap, scale=np.sqrt(1 + self.merit**2 + OWN_HABITS**2 * (1 + gap**2))
+        )
+        self.points_a_unit = 100 * max(1 - team.ties, 0.1) * np.average(density, weights=gap**2 + 1e-12)
+
+    def judge(self, shift: float, rng: np.random.Generator) -> Log:
+        judgments, count = self.blank.tested, len(self.gap)
+        rater, item, side = (judgments[name].to_numpy() for name in ("rater", "item", "side"))
+        own_taste, own_side, own_shift = rng.normal(size=(3, rater.max() + 1))
+        own_shift -= own_shift.mean()
+        moved = shift / self.points_a_unit * (1 + OWN_SHIFT * own_shift[rater]) * self.state
+        lean = (
+            self.gap * (self.taste + OWN_HABITS * own_taste[rater] + moved)
+            + OWN_HABITS * own_side[rater] * side
+        )
+        lean += rng.normal(0, self.merit, item.max() + 1)[item] + rng.normal(size=count)
+        first = np.where(rng.random(count) < self.ties, 0.5, lean > 0)
+        for_a = np.where(side > 0, first, 1 - first)
+        choice = pd.array(["b", "tie", "a"], dtype="str").take((2 * for_a).astype(int))
+        return replace(self.blank, every_dimension=judgments.assign(first=first, choice=choice))

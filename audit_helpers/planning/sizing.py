@@ -10,7 +10,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.estimating.power import Precision
 from audit_helpers.planning.pairs import Pairs
 from audit_helpers.planning.rehearsal import rehearse
-from audit_helpers.planning.request import FEWEST_OVERLAP, FEWEST_RATERS, MOST_JUDGMENTS, Request
+from audit_helpers.planning.request import FEWEST_RATERS, MOST_JUDGMENTS, Request
 from audit_helpers.planning.schedule import Shape, write_schedule
 from audit_helpers.planning.team import Team
 from audit_helpers.settings import Settings
@@ -20,8 +20,8 @@ FEWEST_SESSIONS, USUAL_SESSIONS, ENOUGH_RATERS = 2, 4, 30
 SMALLEST_SESSION = 10
 MOST_OVERLAP = 10
 # Where the search starts: about the standard error, in points, that one contrasting judgment would give.
-SE_OF_ONE = 160.0
-SEARCH_ROUNDS, CLOSE_ENOUGH = 7, 0.1
+SE_OF_ONE = 150.0
+SEARCH_ROUNDS, CLOSE_ENOUGH = 7, 0.2
 REHEARSED_JUDGMENTS, MOST_REHEARSALS = 300_000, 40
 
 
@@ -106,25 +106,35 @@ def plan_study(request: Request, team: Team, pairs: Pairs, settings: Settings, e
         rng = np.random.default_rng([settings.seed, 1])
         return rehearse(schedule, pairs.measures.loc[chosen], team, request.shift, settings, times, rng)
 
-    shape, settled = _first_shape(request, team, pairs, settings), False
+    shape, settled, stride, last_growth = _first_shape(request, team, pairs, settings), False, 1.0, 1.0
     for left in reversed(range(SEARCH_ROUNDS)):
         thorough = settled or not left
         precision = measured(shape, effort if thorough else effort / 5)
-        # Where raters agree little, it takes more of them on each pair to measure guessing.
-        unmeasured = precision.allowance > request.shift / 20
-        if unmeasured and left and not request.overlap and shape.overlap <= MOST_OVERLAP - 2:
-            shape = replace(shape, least_overlap=shape.least_overlap + 2)
-            continue
-        resized = _resized(shape, shape.judgments * min(_times(precision, request, settings), 4), request)
+        times = min(_times(precision, request, settings), 4)
+        resized = _resized(shape, shape.judgments * times, request)
         growth = resized.judgments / shape.judgments
-        shape, precision, settled = resized, precision.with_data(growth), abs(growth - 1) <= 2 * CLOSE_ENOUGH
         if thorough and abs(growth - 1) <= CLOSE_ENOUGH:
+            shape, precision = resized, precision.with_data(growth)
             break
+        # Precision can grow faster than the data, as guessing gets measurable. Full steps would then overshoot.
+        stride /= 2 if (growth - 1) * (last_growth - 1) < -CLOSE_ENOUGH else 1
+        if left:
+            stepped = _resized(shape, shape.judgments * times**stride, request)
+            shape, settled, last_growth = stepped, abs(growth - 1) <= CLOSE_ENOUGH or left <= 3, growth
     return Plan(request, settings, team, pairs, shape, precision, *scheduled(shape))
 
 
 def _times(precision: Precision, request: Request, settings: Settings) -> float:
     return precision.times_the_data(request.shift, request.power, settings.smallest_effect)
+
+
+def _overlap(team: Team) -> int:
+    """Guessing is measured from a pair's other raters, so the less they agree, the more it takes.
+
+    Enough that those beyond the two compared hold about as much signal as noise; even, so that sides balance.
+    """
+    correlation = max((2 * team.agreement - 1) * (1 - team.ties), 0.01)
+    return min(2 * math.ceil(1 + 0.5 / correlation), MOST_OVERLAP)
 
 
 def _first_shape(request: Request, team: Team, pairs: Pairs, settings: Settings) -> Shape:
@@ -134,7 +144,7 @@ def _first_shape(request: Request, team: Team, pairs: Pairs, settings: Settings)
             f"This would take roughly {float(f'{wanted:.2g}'):,.0f} judgments, and a plan holds {MOST_JUDGMENTS:,} "
             "at most. Give a larger --shift, or a --budget."
         )
-    overlap, most_pairs = request.overlap or FEWEST_OVERLAP, pairs.most(request.contrasting)
+    overlap, most_pairs = request.overlap or _overlap(team), pairs.most(request.contrasting)
     raters = request.raters or max(FEWEST_RATERS, overlap)
     budget = min(request.budget or MOST_JUDGMENTS, MOST_JUDGMENTS)
     smallest = max(SMALLEST_SESSION, overlap)

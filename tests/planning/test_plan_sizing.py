@@ -37,7 +37,7 @@ def test_a_given_team_gets_more_sessions():
 
 
 def test_raters_who_agree_little_get_more_overlap():
-    assert planned(Team(agreement=0.53, taste=0.06), shift=12).shape.overlap > 4
+    assert planned(Team(agreement=0.53, taste=0.06), shift=12).shape.overlap > 8
 
 
 def test_few_pairs_shorten_the_sessions_and_say_so(tmp_path, written_pairs):
