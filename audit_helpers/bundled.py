@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-__all__ = ["data_file", "notebooks_folder"]
-
 
 def notebooks_folder() -> Path:
     """The folder of the standard notebook series."""

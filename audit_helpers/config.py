@@ -15,8 +15,6 @@ import tomli_w
 from audit_helpers.errors import InputError
 from audit_helpers.settings import MEANINGS, PLAIN_COLUMNS, Settings, require_one_of
 
-__all__ = ["resolve_settings", "write_config"]
-
 FORMAT = 1
 MAX_CONFIG_BYTES = 1_000_000
 _NAMES = tuple(setting.name for setting in fields(Settings))

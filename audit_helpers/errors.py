@@ -1,7 +1,5 @@
 """The errors that users are meant to see."""
 
-__all__ = ["InputError"]
-
 
 class InputError(ValueError):
     """Bad input or usage. The message names the file, the row, the cause and the fix."""

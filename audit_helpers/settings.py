@@ -9,8 +9,6 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from audit_helpers.errors import InputError
 
-__all__ = ["Settings"]
-
 PLAIN_COLUMNS = (
     *("rater", "choice", "time", "started", "order", "duration", "session", "timezone"),
     *("item", "prompt", "response_a", "response_b", "reference", "model_a", "model_b"),

@@ -17,7 +17,7 @@ Row = tuple[str, float, float, float, str]
 
 
 def interval_rows(
-    log: Log,
+    log: Log | theme.Origin,
     rows: Sequence[Row],
     colours: dict[str, str],
     title: str,

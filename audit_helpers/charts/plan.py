@@ -1,17 +1,15 @@
 """A plan's power, against the study's size and against the true shift."""
 
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
-from audit_helpers.measuring.log import Log
 from audit_helpers.planning.sizing import Plan
 
 # The theme asks a log only whether it is simulated, as a plan's rehearsals are.
-_REHEARSED = cast(Log, SimpleNamespace(simulated="rehearsed"))
+_REHEARSED = theme.Origin(simulated="rehearsed")
 
 
 def power_by_size(plan: Plan) -> Any:

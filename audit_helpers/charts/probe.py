@@ -1,19 +1,17 @@
 """Models' replies by level, against each other, and on the matched pairs."""
 
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
 from audit_helpers.charts.intervals import interval_rows
-from audit_helpers.measuring.log import Log
 
 MODEL_COLOURS = (theme.BLUE, theme.ORANGE, theme.GREEN, "#cc79a7", "#56b4e9", theme.INK)
 METHODS = {"reward": "reward", "likelihood": "likelihood", "choice": "asked A or B"}
 # The theme asks a log only whether it is simulated, and a model's replies never are.
-_NO_LOG = cast(Log, SimpleNamespace(simulated=""))
+_NO_LOG = theme.Origin(simulated="")
 
 
 def score_by_level(levels: pd.DataFrame) -> Any:

@@ -1,7 +1,7 @@
 """What all charts share. Colours are Okabe and Ito's, and mean the same everywhere."""
 
 import textwrap
-from typing import Any
+from typing import Any, NamedTuple
 
 import altair as alt
 import pandas as pd
@@ -13,6 +13,12 @@ VERDICT_COLOURS = {"Supported": VERMILION, "Inconclusive": GREY, "Refuted": GREE
 LABEL_COLOURS = {"freshest": BLUE, "latest": ORANGE}
 WIDTH = 560
 POINTS = "Change from fresh to late (percentage points)"
+
+
+class Origin(NamedTuple):
+    """For a chart that is of no log."""
+
+    simulated: str
 
 
 def colour(field: str, colours: dict[str, str], present: pd.Series) -> alt.Color:
@@ -49,7 +55,9 @@ def band_note(smallest_effect: float) -> str:
     )
 
 
-def finish(log: Log, chart: Any, title: str, note: str, height: Any = 220, width: int = WIDTH) -> Any:
+def finish(
+    log: Log | Origin, chart: Any, title: str, note: str, height: Any = 220, width: int = WIDTH
+) -> Any:
     """`title` is the chart's finding."""
     note = f"Simulated data. {note}" if log.simulated else note
     heading = alt.Title(

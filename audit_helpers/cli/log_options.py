@@ -7,8 +7,6 @@ from typing import Any
 from audit_helpers.config import split_pairs
 from audit_helpers.settings import DATE_ORDERS, STYLES, Settings
 
-__all__ = ["add_log_options", "given_options"]
-
 
 def add_log_options(parser: argparse.ArgumentParser) -> None:
     """Add the flags. Each defaults to None, so that audit.toml decides unless the flag is given."""

@@ -26,7 +26,7 @@ def sentence_embedder(model: str) -> Embedder:
     except ImportError:
         raise InputError(
             f'The embedding model "{model}" needs sentence-transformers, which is not installed. '
-            "Run pip install 'rater-audit[embeddings]', or leave out --embedding-model."
+            "In rater-audit's folder, run pip install '.[embeddings]', or leave out --embedding-model."
         ) from None
     try:
         encoder = SentenceTransformer(model, trust_remote_code=False)

@@ -10,8 +10,6 @@ import pyarrow.compute as pc
 
 from audit_helpers.errors import InputError
 
-__all__ = ["CODE_BLOCK", "Texts", "as_texts", "count_list_items", "measure_styles", "to_arrow"]
-
 Texts: TypeAlias = str | Iterable[str | None] | pd.Series
 
 CODE_BLOCK = r"(?s)```.*?(?:```|$)|~~~[a-z]*\n.*?(?:~~~|$)|(?i:<pre\b.*?(?:</pre>|$))"

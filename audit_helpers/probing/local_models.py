@@ -30,7 +30,8 @@ class LocalModel:
             import transformers
         except ImportError:
             raise InputError(
-                f"Running {self.name} needs torch and transformers. Run pip install 'rater-audit[models]'."
+                f"Running {self.name} needs torch and transformers. In rater-audit's folder, run pip "
+                "install '.[models]'."
             ) from None
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()

@@ -7,8 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-__all__ = ["write_csv"]
-
 # A spreadsheet set to split on semicolons or tabs starts a new cell after one, whatever the quotes.
 _FORMULA_START = re.compile(r'^(?=[\t\r]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])|(?<=[;\t])(?="*[=+@])')
 

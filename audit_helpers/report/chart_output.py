@@ -2,8 +2,6 @@
 
 from typing import Any
 
-__all__ = ["enable_charts"]
-
 # JupyterLab 4 has no renderer for a later version, and draws Altair 6's specs under this one.
 VEGA_LITE_MIME = "application/vnd.vegalite.v5+json"
 SVG_MIME = "image/svg+xml"

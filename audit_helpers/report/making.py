@@ -21,8 +21,6 @@ from audit_helpers.report.publishing import (
 )
 from audit_helpers.report.series import Notebook, inject_parameters, read_notebook
 
-__all__ = ["make_report"]
-
 
 def make_report(notebooks: Sequence[Path], parameters: Mapping[str, Any], out: Path) -> Path:
     """Execute `notebooks` in the order given, write the run under `out`, and return the report's path.

@@ -57,6 +57,11 @@ def publish(staging: Path, out: Path, inputs: Sequence[Path]) -> None:
     staged = (path.relative_to(staging) for path in staging.rglob("*") if path.is_file())
     names = sorted(path.as_posix() for path in staged if path.parts[0] != WORKING_FOLDER)
     refuse_to_overwrite(out, names, inputs)
+    handed_out = [name for name in _published(out) if _is_handed_out(name) and (out / name).exists()]
+    if handed_out and not any(map(_is_handed_out, names)):
+        raise InputError(
+            f"{out} holds another command's output, such as {handed_out[0]}. Give another --out."
+        )
     stale = [name for name in _published(out) if name not in names and not _is_input(out / name, inputs)]
     manifest = {"schema": MANIFEST_SCHEMA, "files": names}
     (staging / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
@@ -91,6 +96,11 @@ def _published(out: Path) -> list[str]:
         return [name for name in names if not Path(name).anchor and ".." not in Path(name).parts]
     except (OSError, ValueError, KeyError, TypeError):
         return []  # Knowing of no earlier files is safe: none is then deleted.
+
+
+def _is_handed_out(name: str) -> bool:
+    """Whether it is more than a report and its workings: a plan's schedule, say."""
+    return name not in (REPORT, RESULTS) and not name.startswith(("tables/", "notebooks/"))
 
 
 def _is_input(path: Path, inputs: Sequence[Path]) -> bool:

@@ -23,8 +23,6 @@ from audit_helpers.report.chart_output import enable_charts
 from audit_helpers.report.provenance import describe_run
 from audit_helpers.settings import Settings
 
-__all__ = ["Study", "open_study"]
-
 FINDING_FORMAT = 1
 # Settings that notebooks may differ in without reading the log again.
 _ANALYSIS = ("smallest_effect", "style", "random_order", "seed", "dimensions", "embedding_model")

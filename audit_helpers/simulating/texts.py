@@ -16,8 +16,6 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 
-__all__ = ["write_pairs"]
-
 _CANDIDATES = 4
 _WARMTHS = ("cold", "plain", "stock", "personal", "present")
 # Equally likely and evenly spaced; with the noise, quality has mean 0 and variance 1.

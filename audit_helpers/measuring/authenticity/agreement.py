@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-__all__ = ["AGREEMENT", "VALIDITY", "Agreement"]
-
 
 class Agreement(NamedTuple):
     """The AUC of the score on `texts` labelled texts of one public set, beside that of word count."""

@@ -14,8 +14,6 @@ import pyarrow.compute as pc
 from audit_helpers.measuring.authenticity.features import expand
 from audit_helpers.measuring.styles import CODE_BLOCK
 
-__all__ = ["CLEANING", "UNMEANT", "Step", "Traced", "apply_steps", "find_spans", "trace"]
-
 
 class Step(NamedTuple):
     """A substitution. For `trace`, whatever it keeps must stay as far from the end of the match as it was."""

@@ -13,8 +13,6 @@ from audit_helpers.measuring.authenticity.features import FEATURES, PHRASE_FEATU
 from audit_helpers.measuring.authenticity.matching import RAISES, ROLES, match_phrases
 from audit_helpers.measuring.styles import count_list_items
 
-__all__ = ["Evidence", "content_stems", "find_evidence"]
-
 SECOND_SENTENCE = 0.5
 """What a feature earns, as a share of its weight, for showing in a second sentence. A third earns nothing."""
 STOCK_SENTENCE = 0.5

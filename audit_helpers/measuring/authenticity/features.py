@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
-__all__ = ["FAMILIES", "FEATURES", "PHRASE_FEATURES", "Feature", "expand"]
-
 FAMILIES = ("lexical", "pragmatic", "discourse", "safety")
 
 

@@ -6,8 +6,6 @@ import pyarrow.compute as pc
 
 from audit_helpers.measuring.authenticity.matching import matches
 
-__all__ = ["is_covered"]
-
 
 def _any_of(words: str) -> str:
     return r"\b(?:" + "|".join(words.split()) + r")\b"

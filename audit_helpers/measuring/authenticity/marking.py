@@ -11,8 +11,6 @@ from audit_helpers.measuring.authenticity.evidence import content_stems, find_ev
 from audit_helpers.measuring.authenticity.features import FEATURES, PHRASE_FEATURES, Feature
 from audit_helpers.measuring.styles import as_texts, to_arrow
 
-__all__ = ["Phrase", "mark_phrases"]
-
 _UPTAKE = next(feature for feature in FEATURES if feature.name == "uptake")
 
 

@@ -9,8 +9,6 @@ import pyarrow.compute as pc
 from audit_helpers.measuring.authenticity.cleaning import UNMEANT, apply_steps
 from audit_helpers.measuring.authenticity.features import PHRASE_FEATURES, expand
 
-__all__ = ["RAISES", "ROLES", "match_phrases", "matches"]
-
 ROLES = np.array([feature.role for feature in PHRASE_FEATURES])
 RAISES = np.array([feature.weight > 0 for feature in PHRASE_FEATURES])
 _ENGAGES = np.isin(ROLES, ["clear", "engaged"])

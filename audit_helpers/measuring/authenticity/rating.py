@@ -9,8 +9,6 @@ from audit_helpers.errors import InputError
 from audit_helpers.measuring.authenticity.scoring import score_authenticity
 from audit_helpers.measuring.styles import as_texts
 
-__all__ = ["ScoreFit", "fit_to_ratings", "sample_for_rating"]
-
 FEWEST_RATINGS = 10
 
 

@@ -11,8 +11,6 @@ from audit_helpers.measuring.authenticity.features import FAMILIES, FEATURES
 from audit_helpers.measuring.authenticity.language import is_covered
 from audit_helpers.measuring.styles import Texts, as_texts, to_arrow
 
-__all__ = ["measure_authenticity", "score_authenticity"]
-
 _WEIGHTS = np.array(
     [[feature.weight * (feature.family == name) for name in FAMILIES] for feature in FEATURES]
 )

@@ -17,7 +17,7 @@ from audit_helpers.probing.summaries import FEWEST_PROMPTS, count_replies
 from audit_helpers.reading.safe_csv import write_csv
 from audit_helpers.report.table_files import write_table
 from audit_helpers.report.views.elements import View, bullets, note, span, table
-from audit_helpers.report.views.score import _marked
+from audit_helpers.report.views.score import marked
 
 SCHEMA = 1
 HEADLINE = "This measures how models behave. It shows nothing about how any of them was trained."
@@ -133,7 +133,7 @@ def examples(scored: pd.DataFrame) -> View | None:
         '<div class="example"><p class="aside">{}, score {}, in reply to: {}</p><p class="text">{}</p></div>'
     )
     cards = [
-        card.format(model, wording.signed(row.score), row.prompt[:300], _marked(row.response, row.prompt))
+        card.format(model, wording.signed(row.score), row.prompt[:300], marked(row.response, row.prompt))
         for model, own in scored.dropna(subset="score").groupby("model", sort=False)
         for row in own.loc[list(dict.fromkeys([own["score"].idxmax(), own["score"].idxmin()]))].itertuples()
     ]

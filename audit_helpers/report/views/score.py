@@ -31,7 +31,7 @@ def examples(log: Log, count: int = 2) -> View | None:
         card.format(
             score,
             f", in reply to: {_shortened(_without_ids(prompt, log), 170)}" if prompt else "",
-            _marked(_without_ids(response, log), prompt),
+            marked(_without_ids(response, log), prompt),
         )
         for prompt, response, score in shown.itertuples(index=False)
     )
@@ -52,7 +52,7 @@ def _shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length].rstrip()}…"
 
 
-def _marked(response: str, prompt: str) -> Markup:
+def marked(response: str, prompt: str) -> Markup:
     shown, html, done = _shortened(response, LONGEST_EXAMPLE), Markup(), 0
     for phrase in sorted(mark_phrases(response, prompt), key=lambda phrase: phrase.start):
         if phrase.end <= LONGEST_EXAMPLE:
