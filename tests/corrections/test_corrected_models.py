@@ -72,7 +72,7 @@ def test_words_are_the_default_embedding():
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(InputError, match=r"rater-audit\[embeddings\]"):
+    with pytest.raises(InputError, match=r"\.\[embeddings\]"):
         sentence_embedder("absent")
 
 

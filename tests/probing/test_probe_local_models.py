@@ -13,7 +13,7 @@ from audit_helpers.probing.prompt_set import matched_pairs
 
 def test_without_torch_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"rater-audit\[models\]"):
+    with pytest.raises(InputError, match=r"\.\[models\]"):
         collect(tmp_path / "cache", models=tmp_path)
 
 
