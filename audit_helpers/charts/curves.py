@@ -38,13 +38,15 @@ def change_with_state(log: Log, curve: pd.DataFrame, smallest_effect: float) -> 
     when = (
         "late in a session"
         if state in ("minutes", "position")
-        else f"at the far end of {wording.state_name(state)}"
+        else ("late in the day" if state == "hour" else f"when {wording.state_name(state)} was highest")
     )
     size = f"{abs(last['estimate']):.0f} points {'more' if last['estimate'] > 0 else 'less'} often"
     clear = last["low"] > 0 or last["high"] < 0
-    title = (
-        f"Raters {wording.behaviour(measure)} {size if clear else 'not clearly more or less often'} {when}"
-    )
+    title = f"Raters {wording.behaviour(measure)} {size} {when}"
+    if not clear:
+        title = (
+            f"There is no clear change in {wording.measure_name(measure)} with {wording.state_name(state)}"
+        )
     return theme.finish(
         log, chart, title, f"The last step against the first. {theme.band_note(smallest_effect)}"
     )

@@ -31,7 +31,7 @@ def estimate_curve(
     except Untestable:
         return pd.DataFrame(columns=COLUMNS)
     terms, outcome, values = panel.terms, panel.outcome, panel.values
-    step = _steps(values, panel.rater, bins, SMALLEST_GROUP if state in log.state_measures else 1)
+    step = _steps(values, panel.rater, bins, 1 if state in ("minutes", "position") else SMALLEST_GROUP)
     later = range(1, step.max() + 1)
     steps = {(number, measure): terms[measure] * (step == number) for number in later}
     regression = panel.regression({(state, measure): np.zeros(len(step)), **steps})
@@ -41,6 +41,8 @@ def estimate_curve(
         if regression.can_estimate((number, measure)):
             found = regression.coefficient((number, measure), outcome, residuals)
             effect, inside = panel.effect(measure, found, regression.inflation), step == number
+            if effect.uncertainty.half_width() >= 100:
+                continue
             rows.append(
                 (
                     measure,

@@ -48,7 +48,9 @@ def judge_family(
     members = []
     for effect, p in zip(effects, holm([effect.p * looks for effect in effects]), strict=True):
         verdict = decide(effect, p, smallest_effect, score_validity(log, effect.measure))
-        ci = effect.interval(1 - ALPHA / (len(effects) * looks))
+        low, high = effect.interval(1 - ALPHA / (len(effects) * looks))
+        # No share can change by more than 100 points.
+        ci = min(max(low, -100.0), effect.estimate), max(min(high, 100.0), effect.estimate)
         members.append(
             Member(
                 effect.measure,

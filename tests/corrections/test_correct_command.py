@@ -65,7 +65,7 @@ def test_a_shift_in_ties_is_named_and_left(make_log, correct):
 
 def test_every_dimension_is_corrected_except_votes(tired, correct, tmp_path):
     frame = pd.concat([tired[0].assign(dimension=name) for name in ("overall", "tone")])
-    (tmp_path / "audit.toml").write_text('[dimensions.Overall]\nparadigm = "authority"\n')
+    (tmp_path / "audit.toml").write_text('[dimensions.overall]\nparadigm = "authority"\n')
     table, said = correct(frame, "--config", tmp_path / "audit.toml")
     assert unchanged(table[table["dimension"] == "overall"])
     assert not unchanged(table[table["dimension"] == "tone"])

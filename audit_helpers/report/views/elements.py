@@ -28,7 +28,9 @@ def with_flags(text: str) -> Markup:
     """Command-line flags as code, so that no line breaks between their dashes."""
     if isinstance(text, Markup):
         return text
-    return Markup(re.sub(r"(?<= )--[a-z][a-z-]+", r'<code class="flag">\g<0></code>', str(escape(text))))
+    return Markup(
+        re.sub(r"(?<= )--[a-z][a-z-]+( length)?", r'<code class="flag">\g<0></code>', str(escape(text)))
+    )
 
 
 def note(*sentences: str) -> View:
