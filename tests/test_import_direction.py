@@ -10,7 +10,7 @@ import audit_helpers
 PACKAGE = Path(audit_helpers.__file__).parent
 LAYERS = [
     {"errors", "bundled"},
-    {"settings"},
+    {"settings", "addresses", "cluster"},
     {"config"},
     {"reading"},
     {"measuring"},
