@@ -12,13 +12,14 @@ from typing import Any
 
 import tomli_w
 
+from audit_helpers.addresses import Address, Place, place
 from audit_helpers.errors import InputError
 from audit_helpers.settings import MEANINGS, PLAIN_COLUMNS, Settings, require_one_of
 
 FORMAT = 1
 MAX_CONFIG_BYTES = 1_000_000
 _NAMES = tuple(setting.name for setting in fields(Settings))
-_PATHS = ("state", "ratings")
+FILE_SETTINGS = ("state", "ratings")
 _FLAGS = ("random_order", "sides_unknown")
 _NUMBERS = {"session_gap": float, "smallest_effect": float, "seed": int}
 
@@ -44,13 +45,13 @@ _EXPLAINED = {
 }
 
 
-def resolve_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
+def resolve_settings(config: str | Place | None = None, **overrides: Any) -> Settings:
     """The settings of `config`, an audit.toml, with each override that is not None laid over them.
 
     `columns`, `choices` and `dimensions` merge with the file's. Overrides may come as papermill's `-p`
     passes them: "NAME=VALUE,..." for a table, "true" or "false" for a flag, a number for text.
     """
-    settings = _read_config(Path(config)) if config else Settings()
+    settings = _read_config(place(config)) if config else Settings()
     given = {}
     for name, value in overrides.items():
         require_one_of(name, _NAMES, "setting")
@@ -68,7 +69,9 @@ def write_config(path: str | Path, settings: Settings) -> None:
     blocks = [f"# Settings for rater-audit. Flags override them.\nformat = {FORMAT}\n"]
     for name, (comment, example) in _EXPLAINED.items():
         value = getattr(settings, name)
-        if name in _PATHS and value is not None:
+        if name in FILE_SETTINGS and value is not None and isinstance(address := place(value), Address):
+            value = str(address)
+        elif name in FILE_SETTINGS and value is not None:
             with suppress(ValueError):  # on another Windows drive
                 value = Path(os.path.relpath(value, path.parent)).as_posix()
         line = "# " + tomli_w.dumps({name: example}) if value is None else tomli_w.dumps({name: value})
@@ -95,14 +98,19 @@ def write_config(path: str | Path, settings: Settings) -> None:
         raise InputError(f"{path}: cannot be written ({error.strerror}).") from None
 
 
-def _read_config(path: Path) -> Settings:
+def _read_config(path: Place) -> Settings:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_CONFIG_BYTES + 1)
+        with path.opened() if isinstance(path, Address) else path.open("rb") as file:
+            content = b""
+            # A stream may give less than it is asked for.
+            while len(content) <= MAX_CONFIG_BYTES and (block := file.read(MAX_CONFIG_BYTES)):
+                content += block
         if len(content) > MAX_CONFIG_BYTES:
-            raise InputError("it is over 1 MB")
+            raise ValueError("it is over 1 MB")
         encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
         stored = tomllib.loads(content.decode(encoding))
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path of --config.") from None
     except (ValueError, RecursionError) as error:
@@ -115,9 +123,9 @@ def _read_config(path: Path) -> Settings:
     try:
         for name in stored:
             require_one_of(name, _NAMES, "setting")
-        for name in _PATHS:
+        for name in FILE_SETTINGS:
             if isinstance(stored.get(name), str):
-                stored[name] = os.path.normpath(path.parent / os.path.expanduser(stored[name]))
+                stored[name] = _beside(path, stored[name])
         for name in ("columns", "choices"):
             table = stored.get(name)
             if isinstance(table, dict) and all(isinstance(value, str) for value in table.values()):
@@ -130,10 +138,21 @@ def _read_config(path: Path) -> Settings:
         raise InputError(f"{path}: {error}") from None
 
 
+def _beside(config: Place, named: str) -> str:
+    """A file that `config` names, which is relative to it unless it is absolute or an address."""
+    file = place(named)
+    if isinstance(file, Path) and not file.is_absolute():
+        file = config.parent / file.as_posix()
+    return file.url if isinstance(file, Address) else os.path.normpath(file)
+
+
 def _coerce(name: str, value: Any) -> Any:
     """Undo what a shell or papermill did to a value. Settings refuses whatever is still wrong."""
     if name in ("columns", "choices"):
         return _table(name, value)
+    if name in FILE_SETTINGS and isinstance(value, str | os.PathLike | Address):
+        file = place(value)
+        return file.url if isinstance(file, Address) else str(file)
     if name in _FLAGS:
         return {"true": True, "false": False, "1": True, "0": False}.get(str(value).lower(), value)
     if isinstance(value, bool):

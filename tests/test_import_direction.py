@@ -11,7 +11,8 @@ PACKAGE = Path(audit_helpers.__file__).parent
 LAYERS = [
     {"errors", "bundled"},
     {"settings", "addresses", "cluster"},
-    {"config"},
+    {"config", "log_folders"},
+    {"copies"},
     {"reading"},
     {"measuring"},
     {"estimating"},
@@ -19,9 +20,10 @@ LAYERS = [
     {"paradigms"},
     {"corrections"},
     {"simulating"},
-    {"planning", "probing"},
+    {"planning", "probing", "monitoring"},
     {"charts"},
     {"report"},
+    {"comparing"},
     {"cli"},
     {"__main__", "__init__"},
 ]

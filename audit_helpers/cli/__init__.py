@@ -18,6 +18,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import metadata
 
+from audit_helpers.cluster import SCHEDULER_VARIABLE
 from audit_helpers.errors import InputError
 from audit_helpers.report.errors import NotebookError
 
@@ -38,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as parsed:
         return int(parsed.code or 0)
     try:
-        with _termination_as_interrupt():
+        with _termination_as_interrupt(), _scheduler(getattr(args, "scheduler", None)):
             code = args.func(args) or 0
         sys.stdout.flush()
         return code
@@ -86,3 +87,17 @@ def _termination_as_interrupt() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, earlier)
+
+
+@contextmanager
+def _scheduler(address: str | None) -> Iterator[None]:
+    """Name it in the environment, where kernels find it too."""
+    earlier = os.environ.get(SCHEDULER_VARIABLE)
+    if address is not None:
+        os.environ[SCHEDULER_VARIABLE] = address
+    try:
+        yield
+    finally:
+        os.environ.pop(SCHEDULER_VARIABLE, None)
+        if earlier is not None:
+            os.environ[SCHEDULER_VARIABLE] = earlier

@@ -2,9 +2,9 @@
 
 import argparse
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from audit_helpers.addresses import place
 from audit_helpers.cli.log_options import add_log_options, given_options
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         help="show what was read and what can be tested",
         description="Read a log, and say for each prediction whether it can be tested and what is missing.",
     )
-    parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help="the files of the log")
+    parser.add_argument("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
     parser.add_argument("--json", action="store_true", help="print only the data object of results.json")
     add_log_options(parser)
     parser.set_defaults(func=check)

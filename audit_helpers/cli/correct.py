@@ -1,9 +1,11 @@
 """`rater-audit correct`: write the log's labels with its supported shifts taken out."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from audit_helpers.addresses import is_inside, place
 from audit_helpers.cli.log_options import add_log_options, given_options
 from audit_helpers.errors import InputError
 
@@ -22,14 +24,14 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         help="write labels with the supported shifts taken out",
         description="Correct a log back to fresh raters. Only a shift that the audit supports is corrected.",
     )
-    parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help="the files of the log")
+    parser.add_argument("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
     parser.add_argument(
         "--method",
         required=True,
         choices=("reweight", "normalise"),
         help="reweight changes each judgment's weight; normalise makes its label, p_a, a soft one",
     )
-    parser.add_argument("--out", required=True, type=Path, metavar="FILE", help=".csv, .jsonl or .parquet")
+    parser.add_argument("--out", required=True, type=place, metavar="FILE", help=".csv, .jsonl or .parquet")
     parser.add_argument(
         "--format",
         choices=("table", "trl"),
@@ -44,7 +46,23 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def correct(args: argparse.Namespace) -> int:
-    from audit_helpers.config import resolve_settings
+    from audit_helpers.config import FILE_SETTINGS, resolve_settings
+    from audit_helpers.copies import local_copies
+
+    options = given_options(args)
+    settings = resolve_settings(options.pop("config", None), **options)
+    _check_out(args, settings)
+    with local_copies() as copies:
+        files: dict[str, Any] = {
+            name: str(copies.fetch(place(given)))
+            for name in FILE_SETTINGS
+            if (given := getattr(settings, name))
+        }
+        _correct(args, [copies.fetch(log) for log in args.logs], replace(settings, **files))
+    return 0
+
+
+def _correct(args: argparse.Namespace, logs: list[Path], settings: "Settings") -> None:
     from audit_helpers.corrections.exporting import corrected_table, require_texts, trl_pairs
     from audit_helpers.corrections.labels import METHODS
     from audit_helpers.corrections.push import measure_push
@@ -53,10 +71,7 @@ def correct(args: argparse.Namespace) -> int:
     from audit_helpers.reading import read_log
     from audit_helpers.report.table_files import write_table
 
-    options = given_options(args)
-    settings = resolve_settings(options.pop("config", None), **options)
-    _check_out(args, settings)
-    log, for_trl = load_with(args.logs, settings), args.format == "trl"
+    log, for_trl = load_with(logs, settings), args.format == "trl"
     if for_trl:
         require_texts(log)
     scopes = choose_scopes(audit_shifts(log), args.correct_votes)[: 1 if for_trl else None]
@@ -64,7 +79,7 @@ def correct(args: argparse.Namespace) -> int:
     labels = [METHODS[args.method](push) for push in pushes]
 
     # The log keeps scores in place of texts, so the files are read once more.
-    reading = read_log(args.logs, settings)
+    reading = read_log(logs, settings)
     if reading.sources != log.reading.sources:
         raise InputError(f"{args.logs[0]}: the log changed while it was being read. Correct a finished copy.")
     withheld = _from_state_file(settings, list(reading.judgments))
@@ -89,7 +104,6 @@ def correct(args: argparse.Namespace) -> int:
         )
     write_table(table, args.out)
     print(*lines, f"Wrote {len(table):,} {'pairs' if for_trl else 'judgments'} to {args.out}.", sep="\n")
-    return 0
 
 
 def _check_out(args: argparse.Namespace, settings: "Settings") -> None:
@@ -98,8 +112,8 @@ def _check_out(args: argparse.Namespace, settings: "Settings") -> None:
 
     inputs = [*list_files(args.logs, settings), settings.state, settings.ratings, args.config]
     check_table_path(args.out, inputs)
-    for folder in (path.expanduser() for path in args.logs):
-        if folder.is_dir() and args.out.resolve().is_relative_to(folder.resolve()):
+    for folder in args.logs:
+        if is_inside(args.out, folder) and folder.is_dir():
             raise InputError(
                 f"{args.out} is inside {folder}, and would be read as part of the log next time. "
                 "Write it somewhere else."

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from audit_helpers.addresses import place
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.run import report_and_conclude
 
@@ -17,7 +18,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     )
     parser.add_argument(
         "--out",
-        type=Path,
+        type=place,
         default=Path("out", "demo"),
         metavar="DIR",
         help="the folder to write to (default: %(default)s)",

@@ -7,9 +7,11 @@ import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from audit_helpers.addresses import place
 from audit_helpers.bundled import notebooks_folder
-from audit_helpers.cli.log_options import add_log_options, given_options
+from audit_helpers.cli.log_options import add_log_options, given_options, local_path
 from audit_helpers.cli.run import CONFIG_NAME
 from audit_helpers.config import resolve_settings, write_config
 from audit_helpers.errors import InputError
@@ -24,9 +26,9 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         help=f"copy the notebooks for editing, with an {CONFIG_NAME}",
         description=f"Copy the notebooks into DIR and write an {CONFIG_NAME}. Files already there are kept.",
     )
-    parser.add_argument("folder", type=Path, metavar="DIR", help="the folder to fill")
+    parser.add_argument("folder", type=local_path, metavar="DIR", help="the folder to fill")
     parser.add_argument(
-        "logs", nargs="*", type=Path, metavar="LOG", help=f"a log whose columns to record in {CONFIG_NAME}"
+        "logs", nargs="*", type=place, metavar="LOG", help=f"a log whose columns to record in {CONFIG_NAME}"
     )
     add_log_options(parser)
     parser.set_defaults(func=init)
@@ -65,7 +67,7 @@ def _is_new(path: Path) -> bool:
     return True
 
 
-def _worked_out(logs: list[Path], settings: Settings) -> Settings:
+def _worked_out(logs: list[Any], settings: Settings) -> Settings:
     from audit_helpers.reading import read_log
 
     log = read_log(logs, settings)

@@ -2,10 +2,14 @@
 
 import argparse
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
-from audit_helpers.config import split_pairs
+from audit_helpers.addresses import Address, place
+from audit_helpers.config import FILE_SETTINGS, split_pairs
 from audit_helpers.settings import DATE_ORDERS, STYLES, Settings
+
+FILE_OPTIONS = ("config", *FILE_SETTINGS)
 
 
 def add_log_options(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +41,11 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         default=None,
         help="a and b are in a stored order, not the one that raters saw",
+    )
+    reading(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="a Dask scheduler to spread the work over; needs the dask extra",
     )
 
     testing = parser.add_argument_group("testing it").add_argument
@@ -80,3 +89,17 @@ def given_options(args: argparse.Namespace) -> dict[str, Any]:
         if name in given:
             given[name] = dict(pair for text in given[name] for pair in split_pairs(name, text))
     return given
+
+
+def given_parameters(args: argparse.Namespace) -> dict[str, Any]:
+    """The same for `make_report`, which knows an input by its type."""
+    options = given_options(args)
+    return options | {name: place(options[name]) for name in FILE_OPTIONS if options.get(name)}
+
+
+def local_path(text: str) -> Path:
+    """The type of an argument that cannot be an address."""
+    path = place(text)
+    if isinstance(path, Address):
+        raise argparse.ArgumentTypeError(f"{path} is an address. Give a local path.")
+    return path

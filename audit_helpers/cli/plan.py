@@ -2,11 +2,11 @@
 
 import argparse
 from dataclasses import fields
-from pathlib import Path
 
+from audit_helpers.addresses import place
 from audit_helpers.bundled import notebooks_folder
-from audit_helpers.cli.log_options import add_log_options, given_options
-from audit_helpers.cli.run import FILE_OPTIONS, report_and_conclude
+from audit_helpers.cli.log_options import add_log_options, given_parameters, local_path
+from audit_helpers.cli.run import report_and_conclude
 from audit_helpers.config import resolve_settings
 from audit_helpers.planning.request import Request
 
@@ -21,10 +21,10 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         "pre-registration page and audit.toml, and with --pairs the schedule, as CSV and as Label Studio tasks.",
     )
     add = parser.add_argument
-    add("logs", nargs="*", type=Path, metavar="LOG", help="a past log to learn noise and pace from")
+    add("logs", nargs="*", type=place, metavar="LOG", help="a past log to learn noise and pace from")
     add("--shift", required=True, type=float, metavar="POINTS", help="the smallest shift worth finding")
-    add("--out", required=True, type=Path, metavar="DIR", help="the folder to write to")
-    add("--pairs", type=Path, metavar="FILE", help="the pairs to schedule: prompt, response_a, response_b")
+    add("--out", required=True, type=local_path, metavar="DIR", help="the folder to write to")
+    add("--pairs", type=place, metavar="FILE", help="the pairs to schedule: prompt, response_a, response_b")
     add("--power", type=float, metavar="CHANCE", help=f"of finding that shift (default: {Request.power:g})")
     add("--budget", type=int, metavar="JUDGMENTS", help="the most judgments that you can pay for")
     add("--raters", type=int, metavar="N", help="the size of your team; the plan then sets the sessions")
@@ -45,8 +45,7 @@ def plan(args: argparse.Namespace) -> None:
     from audit_helpers.planning.handouts import refuse_to_replace_work
 
     asked = {part.name: value for part in fields(Request) if (value := getattr(args, part.name)) is not None}
-    options = given_options(args)
-    options |= {name: Path(options[name]).expanduser() for name in FILE_OPTIONS if options.get(name)}
+    options = given_parameters(args)
     # Bad input is refused now, before a kernel has started.
     Request(**asked).threshold(args.smallest_effect, resolve_settings(**options).smallest_effect)
     refuse_to_replace_work(args.out)

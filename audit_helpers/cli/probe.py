@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from audit_helpers.bundled import notebooks_folder
+from audit_helpers.cli.log_options import local_path
 from audit_helpers.cli.run import report_and_conclude
 
 ORDER = 70
@@ -23,7 +24,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         "With no model, it runs on the built-in examples and writes the prompts to tables/prompts.csv.",
     )
     add = parser.add_argument
-    add("--out", required=True, type=Path, metavar="DIR", help="the folder to write to")
+    add("--out", required=True, type=local_path, metavar="DIR", help="the folder to write to")
 
     def repeating(flag: str, dest: str, metavar: str, text: str, kind: Callable = _model) -> None:
         add(flag, dest=dest, action="append", type=kind, metavar=metavar, help=f"{text} (repeats)")
@@ -35,12 +36,14 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         help="an OpenAI-compatible address; its key is read from RATER_AUDIT_API_KEY",
     )
     repeating("--endpoint-model", "endpoint_models", "NAME", "a model at that endpoint", str)
-    repeating("--responses", "responses", "FILE", "replies made elsewhere: prompt, response, model", Path)
+    repeating(
+        "--responses", "responses", "FILE", "replies made elsewhere: prompt, response, model", local_path
+    )
     repeating("--reward-model", "reward_models", "NAME", "a reward model to score the matched pairs with")
     add("--likelihoods", action="store_true", help="also find each --model's preference on the matched pairs")
     add(
         "--prompts",
-        type=Path,
+        type=local_path,
         metavar="FILE",
         help="your own prompts in place of the built-in set: prompt, level",
     )
@@ -54,7 +57,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     )
     add(
         "--cache",
-        type=Path,
+        type=local_path,
         metavar="DIR",
         help="where answers are kept between runs (default: cache in --out)",
     )

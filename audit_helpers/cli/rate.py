@@ -1,8 +1,8 @@
 """`rater-audit rate`: draw a sample of responses to rate, to check the built-in score against."""
 
 import argparse
-from pathlib import Path
 
+from audit_helpers.addresses import place
 from audit_helpers.cli.log_options import add_log_options, given_options
 from audit_helpers.errors import InputError
 
@@ -16,8 +16,8 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         description="With --out, write a sample of the log's responses to rate from 1 (deflects or recites) to 5 "
         "(meets the feeling directly and personally). With --ratings, show how well the score fits your ratings.",
     )
-    parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help="the files of the log")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="the sample to write, as .csv")
+    parser.add_argument("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
+    parser.add_argument("--out", type=place, metavar="FILE", help="the sample to write, as .csv")
     parser.add_argument(
         "--size", type=int, default=60, metavar="N", help="responses in the sample (default: 60)"
     )

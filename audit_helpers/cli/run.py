@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from audit_helpers.addresses import Place, place
 from audit_helpers.bundled import notebooks_folder
-from audit_helpers.cli.log_options import add_log_options, given_options
+from audit_helpers.cli.log_options import add_log_options, given_parameters, local_path
 from audit_helpers.config import resolve_settings
 from audit_helpers.errors import InputError
 
 ORDER = 10
 CONFIG_NAME = "audit.toml"
-FILE_OPTIONS = ("config", "state", "ratings")
 
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -22,11 +22,11 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         help="audit a log and write the report",
         description="Audit a log. Writes report.html, results.json, tables/ and the executed notebooks/.",
     )
-    parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help="the files of the log")
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="the folder to write to")
+    parser.add_argument("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
+    parser.add_argument("--out", required=True, type=place, metavar="DIR", help="the folder to write to")
     parser.add_argument(
         "--notebooks",
-        type=Path,
+        type=local_path,
         metavar="DIR",
         help=f"run your own notebooks (see init); --config defaults to the {CONFIG_NAME} beside them",
     )
@@ -36,10 +36,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(args: argparse.Namespace) -> int:
-    options = {
-        name: Path(value).expanduser() if name in FILE_OPTIONS and value else value
-        for name, value in given_options(args).items()
-    }
+    options = given_parameters(args)
     if args.notebooks and "config" not in options and (args.notebooks / CONFIG_NAME).is_file():
         options["config"] = args.notebooks / CONFIG_NAME
         print(f"Using the settings in {options['config']}", file=sys.stderr)
@@ -56,15 +53,19 @@ def run(args: argparse.Namespace) -> int:
     return 1 if conclusion["shift"] else 0
 
 
-def report_and_conclude(folder: Path, parameters: Mapping[str, Any], out: Path) -> dict[str, Any]:
+def report_and_conclude(
+    folder: Path, parameters: Mapping[str, Any], out: Place, **keywords: Any
+) -> dict[str, Any]:
     """Make the report of the notebooks in `folder`, then print and return its conclusion, if it has one."""
     from audit_helpers.report.making import make_report
     from audit_helpers.report.publishing import published_results
+    from audit_helpers.report.record import record_digest
     from audit_helpers.report.series import find_notebooks
 
-    report = make_report(find_notebooks(folder), parameters, out)
+    report = make_report(find_notebooks(folder), parameters, out, **keywords)
     conclusion = published_results(out).get("conclusion", {})
     if conclusion:
         print(conclusion["headline"], *conclusion["lines"], "", sep="\n")
+    print(f"Digest: {record_digest(out)} (keep it elsewhere, for rater-audit verify --digest)")
     print(f"Report: {report}")
     return conclusion

@@ -1,8 +1,8 @@
 """`rater-audit simulate`: write a simulated log with known truth."""
 
 import argparse
-from pathlib import Path
 
+from audit_helpers.addresses import place
 from audit_helpers.errors import InputError
 from audit_helpers.simulating.world import WORLDS
 
@@ -27,9 +27,9 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         description="Simulate a support-chat labelling team. The options after --seed change the chosen world.",
     )
     parser.add_argument(
-        "--out", required=True, type=Path, metavar="FILE", help="the log, as .csv, .jsonl or .parquet"
+        "--out", required=True, type=place, metavar="FILE", help="the log, as .csv, .jsonl or .parquet"
     )
-    parser.add_argument("--state-out", type=Path, metavar="FILE", help="the stress survey, for --state")
+    parser.add_argument("--state-out", type=place, metavar="FILE", help="the stress survey, for --state")
     worlds = ["demo", *WORLDS]
     parser.add_argument(
         "--world",

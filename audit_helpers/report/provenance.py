@@ -1,12 +1,17 @@
 """What a run read and ran with."""
 
 import platform
+from collections.abc import Iterable
 from dataclasses import asdict
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
+from audit_helpers.addresses import place
+from audit_helpers.config import FILE_SETTINGS
 from audit_helpers.measuring.log import Log
+from audit_helpers.reading.joining import _names_a_rater
+from audit_helpers.reading.names import fold
+from audit_helpers.report.record import WITHHELD
 
 LIBRARIES = (
     "rater-audit",
@@ -24,8 +29,10 @@ LIBRARIES = (
 def describe_run(log: Log) -> dict[str, Any]:
     """File names only: a path can hold a person's name."""
     settings = asdict(log.settings)
-    settings |= {name: Path(settings[name]).name for name in ("state", "ratings") if settings[name]}
-    names = [source.name for source in log.reading.sources if source.name != settings["state"]]
+    files = {name: place(settings[name]).name for name in FILE_SETTINGS if settings[name]}
+    withheld = names_of_raters(log, files.values())
+    settings |= {name: WITHHELD if file in withheld else file for name, file in files.items()}
+    names = [source.name for source in log.reading.sources[: -1 if log.settings.state else None]]
     title = ", ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more files"
     title += f", {log.dimension}" * (len(log.dimensions) > 1) + " (simulated)" * bool(log.simulated)
     return {
@@ -33,4 +40,12 @@ def describe_run(log: Log) -> dict[str, Any]:
         "sources": [asdict(source) for source in log.reading.sources],
         "settings": settings,
         "versions": {"Python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
+    }
+
+
+def names_of_raters(log: Log, paths: Iterable[str]) -> set[str]:
+    """The names of files and folders along `paths` that hold a rater's id."""
+    raters = set(map(fold, log.rater_ids))
+    return {
+        name for name in {name for path in paths for name in path.split("/")} if _names_a_rater(name, raters)
     }

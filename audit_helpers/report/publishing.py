@@ -8,11 +8,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from audit_helpers.addresses import Place
 from audit_helpers.errors import InputError
 
 REPORT = "report.html"
 RESULTS = "results.json"
+RECORD = "integrity.json"
+OWN_FOLDERS = ("tables", "notebooks")
 WORKING_FOLDER = "findings"
+STAGING_PREFIX = ".staging-"
 # Lists what the last run wrote. Only that tells a stale table from a file of the user's.
 MANIFEST = ".rater-audit.json"
 MANIFEST_SCHEMA = 1
@@ -27,7 +31,9 @@ def staging_folder(out: Path) -> Iterator[Path]:
                 if not folder.exists():
                     folder.mkdir(exist_ok=True)
                     cleanup.callback(_remove_if_empty, folder)
-            temporary = tempfile.TemporaryDirectory(prefix=".staging-", dir=out, ignore_cleanup_errors=True)
+            temporary = tempfile.TemporaryDirectory(
+                prefix=STAGING_PREFIX, dir=out, ignore_cleanup_errors=True
+            )
             staging = Path(cleanup.enter_context(temporary)).resolve() / "new"
             staging.mkdir()
         except OSError as error:
@@ -39,7 +45,7 @@ def staging_folder(out: Path) -> Iterator[Path]:
 
 def refuse_to_overwrite(out: Path, names: Iterable[str], inputs: Sequence[Path]) -> None:
     """Raise if writing `names` under `out` would replace an input, or a file that no run wrote."""
-    replaceable = {REPORT, RESULTS, MANIFEST, *_published(out)}
+    replaceable = {REPORT, RESULTS, RECORD, MANIFEST, *published_names(out)}
     for name in names:
         target = out / name
         if _is_input(target, inputs):
@@ -54,15 +60,14 @@ def refuse_to_overwrite(out: Path, names: Iterable[str], inputs: Sequence[Path])
 
 def publish(staging: Path, out: Path, inputs: Sequence[Path]) -> None:
     """Move the staged files into `out`, and take away what only the earlier run wrote."""
-    staged = (path.relative_to(staging) for path in staging.rglob("*") if path.is_file())
-    names = sorted(path.as_posix() for path in staged if path.parts[0] != WORKING_FOLDER)
+    names = staged_names(staging)
     refuse_to_overwrite(out, names, inputs)
-    handed_out = [name for name in _published(out) if _is_handed_out(name) and (out / name).exists()]
+    handed_out = [name for name in published_names(out) if _is_handed_out(name) and (out / name).exists()]
     if handed_out and not any(map(_is_handed_out, names)):
         raise InputError(
             f"{out} holds another command's output, such as {handed_out[0]}. Give another --out."
         )
-    stale = [name for name in _published(out) if name not in names and not _is_input(out / name, inputs)]
+    stale = [name for name in published_names(out) if name not in names and not _is_input(out / name, inputs)]
     manifest = {"schema": MANIFEST_SCHEMA, "files": names}
     (staging / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
 
@@ -78,20 +83,25 @@ def publish(staging: Path, out: Path, inputs: Sequence[Path]) -> None:
         ) from error
 
 
-def read_results(folder: Path) -> dict[str, Any]:
+def staged_names(staging: Path) -> list[str]:
+    staged = (path.relative_to(staging) for path in staging.rglob("*") if path.is_file())
+    return sorted(path.as_posix() for path in staged if path.parts[0] != WORKING_FOLDER)
+
+
+def read_results(folder: Place) -> dict[str, Any]:
     """The folder's results.json. A series of the user's own notebooks need not write one."""
     path = folder / RESULTS
-    return json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+    return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
-def published_results(out: Path) -> dict[str, Any]:
+def published_results(out: Place) -> dict[str, Any]:
     """The results of the last run into `out`, and never a file that was merely lying there."""
-    return read_results(out) if RESULTS in _published(out) else {}
+    return read_results(out) if RESULTS in published_names(out) else {}
 
 
-def _published(out: Path) -> list[str]:
+def published_names(out: Place) -> list[str]:
     try:
-        manifest = json.loads((out / MANIFEST).read_text(encoding="utf-8"))
+        manifest = json.loads((out / MANIFEST).read_bytes())
         names = manifest["files"] if manifest["schema"] == MANIFEST_SCHEMA else []
         return [name for name in names if not Path(name).anchor and ".." not in Path(name).parts]
     except (OSError, ValueError, KeyError, TypeError):
@@ -100,7 +110,7 @@ def _published(out: Path) -> list[str]:
 
 def _is_handed_out(name: str) -> bool:
     """Whether it is more than a report and its workings: a plan's schedule, say."""
-    return name not in (REPORT, RESULTS) and not name.startswith(("tables/", "notebooks/"))
+    return name not in (REPORT, RESULTS, RECORD) and name.partition("/")[0] not in OWN_FOLDERS
 
 
 def _is_input(path: Path, inputs: Sequence[Path]) -> bool:

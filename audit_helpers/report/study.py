@@ -10,8 +10,10 @@ from typing import Any
 import pandas as pd
 from IPython.display import display
 
+from audit_helpers.addresses import Address, Place, place
 from audit_helpers.bundled import data_file
-from audit_helpers.config import resolve_settings
+from audit_helpers.config import FILE_SETTINGS, resolve_settings
+from audit_helpers.errors import InputError
 from audit_helpers.measuring.loading import load_with
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions.auditing import Audit, find, find_in_other_dimensions
@@ -20,7 +22,9 @@ from audit_helpers.reading.files import list_files
 from audit_helpers.reading.safe_csv import write_csv
 from audit_helpers.report import views
 from audit_helpers.report.chart_output import enable_charts
-from audit_helpers.report.provenance import describe_run
+from audit_helpers.report.provenance import describe_run, names_of_raters
+from audit_helpers.report.record import LOG
+from audit_helpers.report.recording import note_reading
 from audit_helpers.settings import Settings
 
 FINDING_FORMAT = 1
@@ -128,6 +132,9 @@ def open_study(
 
     Settings come from `config`, then from those named here that are not None, then from `options`.
     """
+    folder = place(str(out_dir or Path("out", "notebooks")))
+    if isinstance(folder, Address):
+        raise InputError("out_dir must be a local folder. To write to an address, use rater-audit run --out.")
     given = {name: value for name, value in settings.items() if value is not None} | dict(options or {})
     if log_path is None:
         config = config or str(data_file("demo_audit.toml"))
@@ -137,31 +144,52 @@ def open_study(
         resolved = replace(resolved, state=resolved.state or str(data_file("demo_state.csv")))
     enable_charts()
     views.enable_views()
-    paths = [str(path) for path in (log_path if isinstance(log_path, list | tuple) else [log_path])]
-    return Study(_load_once(paths, resolved), Path(str(out_dir or Path("out", "notebooks"))))
+    given_logs = log_path if isinstance(log_path, list | tuple) else [log_path]
+    logs = [place(path if isinstance(path, Path) else str(path)) for path in given_logs]
+    files = list_files(logs, resolved)
+    study = Study(_load_once(logs, files, resolved), folder)
+    _note_reading(study, logs, files, config)
+    return study
 
 
-def _load_once(paths: list[str], settings: Settings) -> Log:
-    files = [
-        *list_files(paths, settings),
-        *(Path(path) for path in (settings.state, settings.ratings) if path),
-    ]
-    changes = [
-        (str(file.absolute()), file.stat().st_mtime_ns, file.stat().st_size)
-        for file in files
-        if file.exists()
-    ]
+def _load_once(logs: list[Place], files: list[Place], settings: Settings) -> Log:
+    changes = [_change_mark(file) for file in (*files, *_named_files(settings).values())]
     reading = {name: value for name, value in asdict(settings).items() if name not in _ANALYSIS}
-    key = repr((paths, changes, reading))
+    key = repr((changes, reading))
     if key not in _logs:
         _logs.clear()
-        _logs[key] = load_with(paths, settings)
+        _logs[key] = load_with([log.url if isinstance(log, Address) else log for log in logs], settings)
     log = _logs[key]
     return log if log.settings == settings else replace(log, settings=settings)
 
 
+def _named_files(settings: Settings) -> dict[str, Place]:
+    return {name: place(value) for name in FILE_SETTINGS if (value := getattr(settings, name))}
+
+
+def _change_mark(file: Place) -> tuple[Any, ...]:
+    if isinstance(file, Address):
+        return file.url, file.stamp()
+    return (str(file.absolute()), file.stat().st_mtime_ns, file.stat().st_size) if file.exists() else (file,)
+
+
+def _note_reading(study: Study, logs: list[Place], files: list[Place], config: str | None) -> None:
+    def full(file: Place) -> str:
+        return str(file) if isinstance(file, Address) else file.absolute().as_posix()
+
+    named = _named_files(study.settings) | ({"config": place(config)} if config else {})
+    inputs = [*((LOG, full(log)) for log in logs), *((role, full(file)) for role, file in named.items())]
+    read = [full(file) for file in (*files, named.get("state")) if file]
+    hashes = [source.sha256 for source in study.log.reading.sources]
+    # The lengths differ only if a file arrived meanwhile, which the run refuses.
+    by_file = dict(zip(read, hashes, strict=False))
+    withheld = names_of_raters(study.log, [*read, *(path for _, path in inputs)])
+    note_reading(study.out_dir, inputs, by_file, withheld)
+
+
 def _stamp(settings: Settings) -> dict[str, Any]:
-    return json.loads(json.dumps(asdict(settings), default=str))
+    without_credentials = {name: str(file) for name, file in _named_files(settings).items()}
+    return json.loads(json.dumps(asdict(settings) | without_credentials, default=str))
 
 
 def _write(path: Path, text: str) -> None:

@@ -1,5 +1,6 @@
 """`run`, `init` and `demo`, on small notebooks executed in a real kernel."""
 
+import hashlib
 import json
 import os
 import signal
@@ -82,7 +83,9 @@ def test_a_run_from_flags_to_report(capsys, monkeypatch):
     assert run(*flags, "--fail-on", "shift") == 1
 
     printed = capsys.readouterr()
-    assert printed.out == f"The headline.\nA line.\n\nReport: {Path('out/report.html')}\n"
+    *conclusion, digest, where = printed.out.splitlines()
+    assert (conclusion, where) == (["The headline.", "A line.", ""], f"Report: {Path('out/report.html')}")
+    assert hashlib.sha256(Path("out/integrity.json").read_bytes()).hexdigest() in digest
     assert printed.err.splitlines() == [
         f"Using the settings in {Path('mine/audit.toml')}",
         "[1/3] 01_edited",

@@ -2,21 +2,25 @@
 
 import hashlib
 import os
+import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
+from audit_helpers.addresses import Address, Place, place
 from audit_helpers.errors import InputError
+from audit_helpers.log_folders import SUFFIXES, logs_in
 from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.files import delimited, json_records, parquet, text, workbook
 from audit_helpers.settings import Settings
 
-_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
+Given: TypeAlias = str | os.PathLike | Address
 
 
 @dataclass(frozen=True)
@@ -36,43 +40,49 @@ class RawFile:
         return InputError(f"{self.name}{row}: {error}")
 
 
-def list_files(sources: str | os.PathLike | Sequence[str | os.PathLike], settings: Settings) -> list[Path]:
+def list_files(sources: Given | Sequence[Given], settings: Settings) -> list[Place]:
     """The given files, and the logs in the given folders and below."""
     given: Sequence[Any] = sources if isinstance(sources, list | tuple) else [sources]
-    if not given or not all(isinstance(source, str | os.PathLike) for source in given):
+    if not given or not all(isinstance(source, str | os.PathLike | Address) for source in given):
         raise InputError("Give a log: a path, a list of paths or a DataFrame.")
-    others = {Path(path).resolve() for path in (settings.state, settings.ratings) if path}
+    others = {_identity(place(path)) for path in (settings.state, settings.ratings) if path}
     files = []
-    for path in (Path(os.path.expanduser(source)) for source in given):
-        if not os.path.isdir(path):
+    for path in map(place, given):
+        if not (path.is_dir() if isinstance(path, Address) else os.path.isdir(path)):
             files.append(path)
-        elif found := [file for file in _walk(path) if file.resolve() not in others]:
+        elif found := [file for file in logs_in(path) if _identity(file) not in others]:
             files += found
         else:
-            raise InputError(f"{path}: this folder holds no log. Logs end in {', '.join(_SUFFIXES)} or .gz.")
+            raise InputError(f"{path}: this folder holds no log. Logs end in {', '.join(SUFFIXES)} or .gz.")
     return files
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        # An earlier run's output, or a tool's own folder, is no part of the log.
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith((".", "__")) and not os.path.exists(Path(parent, name, "report.html"))
-        )
-        for name in sorted(names):
-            # Label Studio's storage export names each file by a bare number.
-            if not name.startswith((".", "~$")) and (_suffix(name) in _SUFFIXES or name.isdigit()):
-                yield Path(parent, name)
+def _identity(file: Place) -> str:
+    return str(file if isinstance(file, Address) else file.resolve())
 
 
-def _suffix(name: str) -> str:
-    return Path(name.lower().removesuffix(".gz")).suffix
-
-
-def open_file(path: Path, settings: Settings) -> RawFile:
+def open_file(path: Place, settings: Settings) -> RawFile:
     """Open a file by what it holds, whatever its name says."""
+    file = place(path)
+    return _open_copy(file, settings) if isinstance(file, Address) else _open_local(file, settings, str(file))
+
+
+def _open_copy(address: Address, settings: Settings) -> RawFile:
+    """The copy lasts until its batches have been read, or are let go."""
+    with ExitStack() as cleanup:
+        folder = tempfile.TemporaryDirectory(prefix="rater-audit-", ignore_cleanup_errors=True)
+        copy = Path(cleanup.enter_context(folder), address.name)
+        address.download(copy)
+        file = _open_local(copy, settings, str(address))
+        return replace(file, name=address.name, batches=_then_closing(file.batches, cleanup.pop_all()))
+
+
+def _then_closing(batches: Iterator[pd.DataFrame], cleanup: ExitStack) -> Iterator[pd.DataFrame]:
+    with cleanup:
+        yield from batches
+
+
+def _open_local(path: Path, settings: Settings, shown: str) -> RawFile:
     try:
         if not path.is_file():
             raise InputError("not a regular file." if path.exists() else "no such file. Check the path.")
@@ -80,10 +90,10 @@ def open_file(path: Path, settings: Settings) -> RawFile:
             raise InputError(f"over the limit of {limits.FILE_BYTES // 10**9} GB a file. Split it.")
         return _open(path, settings)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{shown}: {error}") from None
     except (OSError, EOFError, zlib.error, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: cannot be read ({reason}). Check it, or export it again.") from None
+        raise InputError(f"{shown}: cannot be read ({reason}). Check it, or export it again.") from None
 
 
 def _open(path: Path, settings: Settings) -> RawFile:

@@ -1,0 +1,190 @@
+"""Inputs and outputs at fsspec addresses, such as s3://bucket/key. All work is done on local copies."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO, TypeAlias
+from urllib.parse import unquote
+
+from audit_helpers.errors import InputError
+
+# A scheme has two letters or more, so C://x is a path.
+_SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+"
+_EXTRAS = {"s3": "s3", "s3a": "s3", "az": "azure", "abfs": "azure", "abfss": "azure"}
+_QUERY = re.compile(r"\?[^?/]*=.*", re.DOTALL)
+_WEB = ("http", "https")
+_DENIED = re.compile(r"credential|auth|denied|forbidden|account_name|\b40[13]\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Address:
+    """As text it is without its password and signed query, so it is safe to show and to store."""
+
+    url: str = field(repr=False)
+
+    def __str__(self) -> str:
+        scheme, _, rest = self.url.removesuffix(self.query).partition("://")
+        # In Azure, container@account names no secret. A password may itself hold a slash.
+        login = r"[^/@?]*:[^@?]*@" if _EXTRAS.get(scheme) == "azure" else r"[^/?]*@|[^/@?]*:(?!\d+/)[^@?]*@"
+        return f"{scheme}://{re.sub(f'^(?:{login})', '', rest)}".rstrip("/")
+
+    def __truediv__(self, relative: str) -> "Address":
+        """A query is kept, since it may be the signature that opens the whole folder."""
+        scheme, _, path = self.url.removesuffix(self.query).partition("://")
+        return Address(f"{scheme}://{posixpath.normpath(posixpath.join(path, relative))}{self.query}")
+
+    @property
+    def scheme(self) -> str:
+        return self.url.partition("://")[0]
+
+    @property
+    def query(self) -> str:
+        return found[0] if (found := _QUERY.search(self.url)) else ""
+
+    @property
+    def name(self) -> str:
+        return str(self).rpartition("/")[2]
+
+    @property
+    def suffix(self) -> str:
+        return posixpath.splitext(self.name)[1]
+
+    @property
+    def parent(self) -> "Address":
+        return self / ".."
+
+    def exists(self) -> bool:
+        return self._info() is not None
+
+    def is_file(self) -> bool:
+        return (self._info() or {}).get("type") == "file"
+
+    def is_dir(self) -> bool:
+        return self.scheme not in _WEB and (self._info() or {}).get("type") == "directory"
+
+    def stamp(self) -> str:
+        """Differs once the file has been written again."""
+        return repr(self._info())
+
+    def files(self) -> list[str]:
+        """The files at any depth in this folder, relative to it."""
+        with self._store("read") as (store, path):
+            return sorted(_below(path, found) for found in store.find(path) if not found.endswith("/"))
+
+    def entries(self) -> dict[str, bool]:
+        """The names directly in this folder, each with whether it is a folder."""
+        if not self.is_dir():
+            return {}
+        with self._store("read") as (store, path):
+            found = {_below(path, entry["name"]): entry["type"] for entry in store.ls(path, detail=True)}
+        return {name: kind == "directory" for name, kind in found.items() if name}
+
+    @contextmanager
+    def opened(self) -> Iterator[BinaryIO]:
+        # Over HTTP a block size of 0 streams, where any other needs a server that serves ranges.
+        options = {"block_size": 0} if self.scheme in _WEB else {}
+        with self._store("read") as (store, path), store.open(path, "rb", **options) as file:
+            yield file
+
+    def read_bytes(self) -> bytes:
+        with self.opened() as file:
+            return file.read()
+
+    def download(self, target: Path) -> None:
+        with self._store("read") as (store, path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            store.get_file(path, str(target))
+
+    def upload(self, source: Path) -> None:
+        with self._store("written") as (store, path):
+            store.put_file(str(source), path)
+
+    def copy_to(self, target: "Address") -> None:
+        """Within the store, so no bytes pass through this machine."""
+        with target._store("written") as (store, path):
+            store.cp_file(store._strip_protocol(self.url), path)
+
+    def remove(self) -> None:
+        with self._store("removed") as (store, path):
+            store.rm_file(path)
+
+    def _info(self) -> dict[str, Any] | None:
+        with self._store("read") as (store, path):
+            try:
+                return store.info(path)
+            except FileNotFoundError as error:
+                # Over HTTP, fsspec calls any failure a missing file.
+                if self.scheme in _WEB and getattr(error.__cause__, "status", None) != 404:
+                    raise error.__cause__ or error from None
+                return None
+
+    @contextmanager
+    def _store(self, doing: str) -> Iterator[tuple[Any, str]]:
+        try:
+            import fsspec
+
+            store, path = fsspec.url_to_fs(self.url)
+            store.invalidate_cache()
+            yield store, path
+        except Exception as error:  # Each store's library has its own kinds.
+            raise InputError(f"{self}: cannot be {doing}: {self._explain(error)}") from None
+
+    def _explain(self, error: Exception) -> str:
+        """Never in the library's own words, which may quote the address with its signature."""
+        kind = type(error).__name__
+        if isinstance(error, ImportError):
+            needed = (
+                f"'rater-audit[{_EXTRAS[self.scheme]}]'"
+                if self.scheme in _EXTRAS
+                else f"'fsspec[{self.scheme.replace('https', 'http')}]'"
+            )
+            return f"{self.scheme}:// needs another package. Run: pip install {needed}"
+        if "Protocol not known" in str(error):
+            return f"{self.scheme}:// is no known kind of address. Use s3://, az:// or a path."
+        if isinstance(error, FileNotFoundError):
+            return "no such bucket or file. Check the address."
+        if isinstance(error, ConnectionError | TimeoutError) or re.search("Connect|Timeout|Request", kind):
+            return (
+                "the store does not answer. Check the network, and the endpoint (for S3, AWS_ENDPOINT_URL)."
+            )
+        if isinstance(error, PermissionError) or _DENIED.search(f"{kind} {str(error).partition('://')[0]}"):
+            return "access is denied. Check the credentials in your environment, and what they allow."
+        if isinstance(error, OSError) and error.errno and error.strerror:
+            return f"{os.strerror(error.errno)}. Check the address, and the room in the temporary folder."
+        return f"the store's library raised {kind}. Check the address and your credentials."
+
+
+Place: TypeAlias = Path | Address
+
+
+def place(given: "str | os.PathLike[str] | Address") -> Place:
+    """What a user named: an address, or else a path. A file:// address is a path."""
+    if isinstance(given, Address):
+        return given
+    text = os.fspath(given)
+    if isinstance(given, PurePath) and given.parts[1:] and re.fullmatch(f"{_SCHEME}:", given.parts[0]):
+        # Path("s3://bucket/key") has lost a slash.
+        scheme, *rest = given.parts
+        text = text if os.path.lexists(scheme) else f"{scheme}//{'/' * (scheme == 'file:')}{'/'.join(rest)}"
+    if not re.match(f"{_SCHEME}://", text):
+        return Path(os.path.expanduser(text))
+    scheme, _, rest = text.partition("://")
+    if scheme.lower() != "file":
+        return Address(f"{scheme.lower()}://{rest}")
+    path = re.sub(r"^/(?=[A-Za-z]:)", "", rest.removeprefix("localhost"))
+    return Path(path if os.path.lexists(path) else unquote(path))
+
+
+def is_inside(inner: Place, folder: Place) -> bool:
+    """Whether `inner` is `folder`, or anywhere below it."""
+    if isinstance(inner, Path) and isinstance(folder, Path):
+        return inner.resolve().is_relative_to(folder.resolve())
+    return f"{inner}/".startswith(f"{folder}/")
+
+
+def _below(folder: str, path: str) -> str:
+    return path.strip("/").removeprefix(folder.strip("/")).strip("/")

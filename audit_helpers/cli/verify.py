@@ -1,0 +1,48 @@
+"""`rater-audit verify`: name whatever has changed since a run."""
+
+import argparse
+import re
+from collections import Counter
+
+from audit_helpers.addresses import place
+from audit_helpers.errors import InputError
+
+ORDER = 28
+
+
+def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = subparsers.add_parser(
+        "verify",
+        help="name whatever has changed since a run",
+        description="Compare a run's outputs, inputs, settings and notebooks with the hashes that it recorded. "
+        "Exits 1 if any has changed, is missing or was added.",
+    )
+    parser.add_argument("folder", type=place, metavar="DIR", help="the --out of the run")
+    parser.add_argument(
+        "--digest", metavar="HASH", help="the digest that the run printed, to check the record itself"
+    )
+    parser.add_argument("--fail-on", choices=["unchecked"], help="also exit 1 if an input is out of reach")
+    parser.set_defaults(func=verify)
+
+
+def verify(args: argparse.Namespace) -> int:
+    from audit_helpers.report import verifying
+    from audit_helpers.report.verifying import Status
+
+    digest = None if args.digest is None else args.digest.strip().lower()
+    if digest is not None and not re.fullmatch("[0-9a-f]{64}", digest):
+        raise InputError("--digest takes the 64 characters that the run printed after Digest.")
+    checked = verifying.verify(args.folder, digest)
+    for one in checked:
+        if one.status is not Status.SAME:
+            print(f"{one.status.capitalize():<10} {one.what}")
+    counts = Counter(one.status for one in checked)
+    differs = bool(counts.keys() - {Status.SAME, Status.UNCHECKED})
+    verdict = (
+        "Nothing has changed in what could be checked" if counts[Status.UNCHECKED] else "All is as recorded"
+    )
+    tally = ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
+    print(f"{'This is not as recorded' if differs else verdict}: {tally}.")
+    if digest is None:
+        print("The record itself was taken on trust. To check it too, give the run's digest with --digest.")
+    return int(differs or bool(args.fail_on and counts[Status.UNCHECKED]))
