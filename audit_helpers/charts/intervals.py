@@ -12,6 +12,7 @@ from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import Finding, Member, Verdict
+from audit_helpers.predictions.robustness import SAMPLED
 
 Row = tuple[str, float, float, float, str]
 
@@ -154,6 +155,8 @@ def robustness(log: Log, finding: Finding) -> Any:
     total, smallest_effect = len(finding.robustness), finding.smallest_effect or log.settings.smallest_effect
     title = f"The shift survives {'all' if survived == total else f'{survived} of'} {total} changes to the analysis"
     note = theme.band_note(smallest_effect)
+    if any(check.check.endswith(SAMPLED) for check in finding.robustness):
+        note += " This log is large, so a check that holds in a sample of its pairs was not repeated on all."
     if untestable := [check.check for check in finding.robustness if check.ci is None]:
         note += f" Nothing could be estimated with {wording.listed(untestable, 'or')}."
     colours = {"Survives": theme.VERMILION, "Does not survive": theme.GREY}

@@ -79,11 +79,11 @@ def step_hour(log: Log, measure: str) -> float | None:
     """
     panel = _panel(log, measure, "hour")
     hours = np.unique(np.quantile(panel.values, np.arange(0.2, 0.85, 0.05)).round())
-    shapes = np.column_stack([panel.state, panel.values[:, None] >= hours]) * panel.terms[measure][:, None]
-    without = panel.regression({("hour", measure): np.zeros(len(shapes))})
-    residuals = without.solve(np.column_stack([panel.outcome, shapes]))[1]
-    outcome, shapes = residuals[:, 0], residuals[:, 1:]
-    explained = (outcome @ shapes) ** 2 / np.maximum((shapes**2).sum(axis=0), 1e-9)
+    shapes = [shape * panel.terms[measure] for shape in (panel.state, *(panel.values >= at for at in hours))]
+    without = panel.regression({("hour", measure): np.zeros(len(panel.state))})
+    residuals = without.solve([panel.outcome, *shapes])[1]
+    outcome, left = residuals[0], residuals[1:]
+    explained = (left @ outcome) ** 2 / np.maximum((left**2).sum(axis=1), 1e-9)
     explained[0] += STEP_MARGIN * (outcome @ outcome) / max(without.spare_rows, 1)
     best = int(explained.argmax())
     return float(hours[best - 1]) if best else None

@@ -1,95 +1,132 @@
 """Remove each item's mean and each rater's own side and tastes from columns of numbers."""
 
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 DENSE_LIMIT = 400
-TOLERANCE = 1e-9
+# The error allowed in a column's residuals: a share of their size, or of the column's if they vanish.
+# A coefficient's error is about its square.
+TOLERANCE, FINEST_TOLERANCE = 1e-4, 1e-9
 MOST_STEPS = 2000
 
 
-def indicator(codes: np.ndarray) -> sparse.csr_array:
-    """A row for each code, so that `indicator(codes) @ values` sums the values by code."""
-    return sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+class Absorbed(NamedTuple):
+    residuals: np.ndarray
+    rater_effects: np.ndarray
 
 
 class Absorber:
     """Least-squares residuals on item indicators (if `within_item`) and on rater indicators times `terms`.
 
     Items are removed exactly by centring. What is left is one small system in the raters' effects.
+    Rows in the order of their items are several times faster.
     """
 
-    def __init__(self, item: np.ndarray, rater: np.ndarray, terms: np.ndarray, within_item: bool) -> None:
-        rows, width = terms.shape
-        self._item, self.within_item = item, within_item
-        self._by_item = indicator(item)
+    def __init__(
+        self, item: np.ndarray, rater: np.ndarray, terms: Sequence[np.ndarray], within_item: bool
+    ) -> None:
+        self._item, self.within_item, self._width = item, within_item, len(terms)
         self.item_size = np.bincount(item).astype(float)
-        columns = (rater[:, None] * width + np.arange(width)).ravel()
+        self.rank = len(self.item_size) * within_item
+        self._remembered: dict[Hashable, Absorbed] = {}
+        if not terms:
+            return
+        rows, width, raters = len(item), len(terms), rater.max() + 1
+        columns = (rater[:, None] * width + np.arange(width)).astype(np.int32).ravel()
         self._effects = sparse.csr_array(
-            (terms.ravel(), columns, np.arange(rows + 1) * width), shape=(rows, (rater.max() + 1) * width)
+            (np.column_stack(terms).ravel(), columns, np.arange(rows + 1, dtype=np.int32) * width),
+            shape=(rows, raters * width),
         )
-        self._item_effects = self._by_item @ self._effects if within_item else None
-        self._dense_inverse, self.rank = None, 0
-        if width and self._effects.shape[1] <= DENSE_LIMIT:
-            self._dense_inverse, self.rank = _pseudo_inverse(self._gram().toarray())
-        elif width:
-            products = (terms[:, :, None] * terms[:, None, :]).reshape(rows, -1)
-            blocks = (indicator(rater) @ products).reshape(-1, width, width)
-            self._block_inverse, self.rank = _pseudo_inverse(blocks)
-            self.rank -= width * within_item
-        self.rank += len(self.item_size) * within_item
+        self._blocks = np.empty((raters, width, width))
+        for one, other in zip(*np.triu_indices(width), strict=True):
+            products = np.bincount(rater, terms[one] * terms[other])
+            self._blocks[:, one, other] = self._blocks[:, other, one] = products
+        if within_item:
+            places = item.astype(np.int32), np.arange(rows, dtype=np.int32)
+            share = sparse.csr_array(((self.item_size**-0.5)[item], places))
+            self._item_effects = share @ self._effects
+        self._dense_inverse = None
+        if raters * width <= DENSE_LIMIT:
+            self._dense_inverse, rank = _pseudo_inverse(self._gram())
+        else:
+            self._block_inverse, rank = _pseudo_inverse(self._blocks)
+            rank -= width * within_item
+        self.rank += rank
 
     def item_mean(self, values: np.ndarray) -> np.ndarray:
-        return np.take(((self._by_item @ values).T / self.item_size).T, self._item, axis=0)
+        return (np.bincount(self._item, values) / self.item_size).take(self._item)
 
-    def rater_part(self, values: np.ndarray) -> np.ndarray:
-        """The part of each column of `values` that raters' own effects explain."""
-        if not self._effects.shape[1]:
-            return np.zeros_like(values)
-        target = self._effects.T @ self._centre(values)
-        solved = self._solve(target) if self._dense_inverse is None else self._dense_inverse @ target
-        return self._effects @ solved
+    def rater_part(self, rater_effects: np.ndarray) -> np.ndarray:
+        """What these effects add to each row."""
+        return self._effects @ rater_effects if self._width else np.zeros(len(self._item))
 
-    def residuals(self, values: np.ndarray) -> np.ndarray:
-        return self._centre(values - self.rater_part(values))
+    def absorb(self, columns: Sequence[np.ndarray]) -> list[Absorbed]:
+        centred = [self._centre(column) for column in columns]
+        if not (self._width and centred):
+            return [Absorbed(column, np.zeros(0)) for column in centred]
+        return [
+            Absorbed(column - self._centre(self._effects @ own), own)
+            for column, own in zip(centred, self._fit_raters(centred), strict=True)
+        ]
+
+    def absorb_once(self, columns: Mapping[Hashable, np.ndarray]) -> dict[Hashable, Absorbed]:
+        """For columns whose name always stands for the same numbers. Most models share their controls."""
+        new = [name for name in columns if name not in self._remembered]
+        self._remembered.update(zip(new, self.absorb([columns[name] for name in new]), strict=True))
+        return {name: self._remembered[name] for name in columns}
 
     def _centre(self, values: np.ndarray) -> np.ndarray:
-        return values - self.item_mean(values) if self.within_item else values
+        if not self.within_item:
+            return values
+        means = self.item_mean(values)
+        return np.subtract(values, means, out=means)
 
-    def _gram(self) -> sparse.csr_array:
-        gram = self._effects.T @ self._effects
-        if self._item_effects is None:
-            return gram
-        return gram - self._item_effects.T @ sparse.diags_array(1 / self.item_size) @ self._item_effects
+    def _fit_raters(self, centred: Sequence[np.ndarray]) -> np.ndarray:
+        """A row of raters' effects for each column."""
+        target = np.column_stack([self._effects.T @ column for column in centred])
+        if self._dense_inverse is not None:
+            return (self._dense_inverse @ target).T
+        return self._solve(target, np.array([column @ column for column in centred])).T
+
+    def _gram(self) -> np.ndarray:
+        gram = linalg.block_diag(*self._blocks)
+        return gram - (self._item_effects.T @ self._item_effects).toarray() if self.within_item else gram
 
     def _apply_gram(self, vectors: np.ndarray) -> np.ndarray:
-        return self._effects.T @ self._centre(self._effects @ vectors)
+        own = _by_rater(self._blocks, vectors)
+        return own - self._item_effects.T @ (self._item_effects @ vectors) if self.within_item else own
 
-    def _precondition(self, vectors: np.ndarray) -> np.ndarray:
-        raters, width, _ = self._block_inverse.shape
-        return (self._block_inverse @ vectors.reshape(raters, width, -1)).reshape(vectors.shape)
-
-    def _solve(self, target: np.ndarray) -> np.ndarray:
+    def _solve(self, target: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """Conjugate gradients on every column at once, which scipy's solver cannot do."""
         solved, remainder = np.zeros_like(target), target.copy()
-        direction = self._precondition(remainder)
+        direction = _by_rater(self._block_inverse, remainder)
         size = (remainder * direction).sum(axis=0)
-        small_enough = np.maximum(size * TOLERANCE**2, 1e-20)
+        finest = np.maximum(size * FINEST_TOLERANCE**2, 1e-20)
         for _ in range(MOST_STEPS):
-            active = size > small_enough
+            unexplained = squares - (target * solved).sum(axis=0)
+            active = size > np.maximum(unexplained * TOLERANCE**2, finest)
             if not active.any():
                 break
-            pushed = self._apply_gram(direction)
+            pushed = np.zeros_like(direction)
+            pushed[:, active] = self._apply_gram(np.ascontiguousarray(direction[:, active]))
             curvature = (direction * pushed).sum(axis=0)
             active &= curvature > 1e-12 * size
             step = np.divide(size, curvature, out=np.zeros_like(size), where=active)
             solved += step * direction
             remainder -= step * pushed
-            scaled = self._precondition(remainder)
+            scaled = _by_rater(self._block_inverse, remainder)
             new_size = (remainder * scaled).sum(axis=0) * active
             direction = scaled + np.divide(new_size, size, out=np.zeros_like(size), where=active) * direction
             size = new_size
         return solved
+
+
+def _by_rater(blocks: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Multiply by the block-diagonal matrix of `blocks`."""
+    return (blocks @ vectors.reshape(*blocks.shape[:2], -1)).reshape(vectors.shape)
 
 
 def _pseudo_inverse(symmetric: np.ndarray) -> tuple[np.ndarray, int]:

@@ -35,11 +35,11 @@ def estimate_curve(
     later = range(1, step.max() + 1)
     steps = {(number, measure): terms[measure] * (step == number) for number in later}
     regression = panel.regression({(state, measure): np.zeros(len(step)), **steps})
-    residuals = regression.solve(outcome[:, None])[1][:, 0]
+    (coefficients,), (residuals,) = regression.solve([outcome])
     rows = [(measure, state, values[step == 0].mean(), 0.0, 0.0, 0.0, int((step == 0).sum()))]
     for number in later:
         if regression.can_estimate((number, measure)):
-            found = regression.coefficient((number, measure), outcome, residuals)
+            found = regression.coefficient((number, measure), coefficients, residuals)
             effect, inside = panel.effect(measure, found, regression.inflation), step == number
             if effect.uncertainty.half_width() >= 100:
                 continue

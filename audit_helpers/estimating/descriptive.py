@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.measures import is_taste, measure_rate, taste_term
 from audit_helpers.estimating.sensitivity import RewardModels
-from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.log import Log, once_per_log
 
 COLUMNS = ["size", "value", "low", "high", "n"]
 FEWEST_RATERS = 5
@@ -120,17 +120,20 @@ def change_of_pace(log: Log) -> tuple[float, float, float] | None:
     change = (late - fresh).dropna()
     if len(change) < FEWEST_RATERS or change.std() == 0:
         return None
-    low, high = stats.t.interval(0.95, len(change) - 1, change.mean(), change.sem())
+    margin = special.stdtrit(len(change) - 1, 0.975) * change.sem()
+    low, high = change.mean() - margin, change.mean() + margin
     return 100 * np.expm1(change.mean()), 100 * np.expm1(low), 100 * np.expm1(high)
 
 
+@once_per_log
 def labels_changed(log: Log, effect: Effect) -> tuple[float, float, float]:
     """How many choices the effect moved, net, against raters in the lowest state; with its 95% interval."""
     state = log.tested[effect.state].to_numpy(dtype=float)
     exposure = (state - np.nanmin(state)) / (effect.late - effect.fresh)
     if is_taste(log, effect.measure):
         exposure = exposure * np.abs(taste_term(log, effect.measure).to_numpy())
+    exposure = np.nan_to_num(exposure, copy=False)
     low, high = effect.interval()
     sizes = abs(effect.estimate), max(low, -high, 0.0), max(-low, high)
-    moved, fewest, most = (float(np.nansum(np.minimum(exposure * size / 100, 1))) for size in sizes)
+    moved, fewest, most = (float(np.minimum(exposure * (size / 100), 1).sum()) for size in sizes)
     return moved, fewest, most

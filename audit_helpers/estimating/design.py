@@ -92,8 +92,8 @@ def _strongest_design(log: Log, state: str) -> Design:
     compared = "position" if state == log.session_state else state
     judgments = log.tested.loc[log.tested[state].notna(), ["item", "repeat", compared]]
     values = judgments[compared].to_numpy(dtype=float)
-    item = pd.factorize(judgments["item"])[0]
-    size = np.bincount(item)
+    item = judgments["item"].to_numpy()
+    size = np.bincount(item).clip(min=1)
     shared = np.bincount(item, ~judgments["repeat"].to_numpy()) >= 2
     squares = np.bincount(item, (values - (np.bincount(item, values) / size)[item]) ** 2)
     overlap = (size[shared] - 1).sum()
@@ -147,14 +147,15 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
     values = judgments[state].to_numpy(dtype=float)
     fresh, late = fresh_and_late(values)
     item, rater = pd.factorize(judgments["item"])[0], pd.factorize(judgments["rater"])[0]
-    absorber = Absorber(item, rater, np.ones((len(item), 1)), within_item=False)
+    absorber = Absorber(item, rater, [np.ones(len(item))], within_item=False)
     regression = Regression({state: values / (late - fresh)}, absorber)
     clusters = Clusters(item, rater, {}, within_item=False)
     rows = []
     for name, feature in _item_features(judgments).items():
         if feature.std() > 1e-9 and regression.can_estimate(state):
             outcome = ((feature - feature.mean()) / feature.std()).fillna(0).to_numpy()
-            found = regression.coefficient(state, outcome, regression.solve(outcome[:, None])[1][:, 0])
+            (coefficients,), (residuals,) = regression.solve([outcome])
+            found = regression.coefficient(state, coefficients, residuals)
             uncertainty = clusters(found.influence, found.weights, regression.inflation)
             effect = Effect(name, state, found.value, uncertainty, BETWEEN_ITEM, len(item), fresh, late)
             rows.append((name, found.value, effect.p))

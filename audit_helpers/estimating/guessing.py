@@ -41,8 +41,11 @@ class Guessing:
         return net, (0.0, 0.0)
 
 
-def measure_guessing(panel: Panel, regression: Regression, background: np.ndarray) -> Guessing:
-    """`background` is how far each rater's own tastes put their lean from the item's. Guessing shrinks that too."""
+def measure_guessing(
+    panel: Panel, regression: Regression, plain: np.ndarray, background: np.ndarray
+) -> Guessing:
+    """`plain` is the regression's residuals. `background` is how far each rater's own tastes put their lean
+    from the item's. Guessing shrinks that too."""
     lean, item, state = panel.outcome, panel.item, panel.state - panel.state.mean()
     if not panel.within_item:
         terms = np.column_stack(list(panel.terms.values()))
@@ -50,7 +53,7 @@ def measure_guessing(panel: Panel, regression: Regression, background: np.ndarra
     shared = state * regression.absorber.item_mean(lean)
     regressor = shared + state * background
     instrument, own_noise, own_state = _instrument(panel)
-    plain, moved, instrument = regression.solve(np.column_stack([lean, shared, instrument]))[1].T
+    moved, instrument = regression.solve([shared, instrument])[1]
     # Raters' effects soak up their share of that noise too, which matters when each rater did little.
     first_stage = instrument * moved - own_noise / regression.inflation
     strength = first_stage.sum()
@@ -62,8 +65,8 @@ def measure_guessing(panel: Panel, regression: Regression, background: np.ndarra
     value = instrument @ plain / strength
     # A residual holds the other raters' noise, as the instrument does. That cancels within an item, but
     # would add up over a rater's day and pass for a shared shock.
-    variance = (np.bincount(item, plain**2) / np.maximum(np.bincount(item) - 1, 1))[item]
-    echo = own_state * variance / np.bincount(item)[item]
+    size = regression.absorber.item_size
+    echo = own_state * (np.bincount(item, plain**2) / np.maximum(size - 1, 1) / size)[item]
     influence = (instrument * plain + echo - value * first_stage) / strength
     pull = Coefficient(float(value), influence, instrument / strength)
     return Guessing("measured", pull, (0.0, 0.0), regressor, plain - value * moved, first_stage_f)

@@ -1,6 +1,6 @@
 """The judgments that enter one model, as arrays."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Untestable(Exception):
     """The message says what the log lacks."""
 
 
+@once_per_log
 def practice_is_inseparable(log: Log) -> bool:
     return bool((log.tested["career"] > log.tested["position"]).mean() < LATER_SESSIONS)
 
@@ -65,37 +66,45 @@ class Panel:
             columns = {terms[0]: np.ones(len(judgments))}
         values, held = judgments[state].to_numpy(dtype=float), _held_states(log, state, holding)
         item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
-        keep = np.isfinite(sum([outcome, values, *columns.values(), *held.values()]))
-        self.span = fresh_and_late(values[np.isfinite(values)])
+        keep = np.all(
+            [np.isfinite(each) for each in (outcome, values, *columns.values(), *held.values())], axis=0
+        )
+        self.span = _span(log, state)
         state_scaled = (values - self.span[0]) / (self.span[1] - self.span[0])
         # One endless session would otherwise set the slope for all.
         keep &= np.abs(state_scaled - 0.5) <= FARTHEST_STATE
         if self.within_item:
             keep &= np.bincount(item, first_look & keep)[item] >= 2
 
-        self.index, self.values, self.first_look = judgments.index[keep], values[keep], first_look[keep]
-        self.item, self.rater = (
-            pd.factorize(item[keep])[0],
-            pd.factorize(judgments["rater"].to_numpy()[keep])[0],
-        )
-        self.terms = {name: column[keep] for name, column in columns.items()}
-        self.held = {name: column[keep] for name, column in held.items()}
-        self.outcome = outcome[keep]
         self._built, self._rows = _built_parts(log), np.packbits(keep).tobytes()
+        at, self.index, self.item, self.rater, self.first_look = self._shared(
+            "rows", lambda: _in_item_order(judgments, keep)
+        )
+
+        def kept(name: str, column: np.ndarray) -> np.ndarray:
+            return self._shared(("column", name), lambda: column[at])
+
+        self.values = kept(state, values)
+        self.terms = {name: kept(f"term {name * self.of_tastes}", column) for name, column in columns.items()}
+        self.held = {name: kept(name, column) for name, column in held.items()}
+        self.outcome_name = "choice" if self.of_tastes else f"rate of {terms[0]}"
+        self.outcome = kept(self.outcome_name, outcome)
         self._require_enough(terms[0])
         if terms == ("agreement",) and self.within_item:
             # Two raters' agreement with each other cancels from their difference, and dilutes it.
             raters = np.bincount(self.item)[self.item]
             self.outcome = self.outcome * (raters - 1) / np.maximum(raters - 2, 1)
-        self.state = state_scaled[keep]
+        self.state = kept(f"{state}, scaled", state_scaled)
         shared = {
-            name: judgments[name].to_numpy()[keep] for name in ("day", f"{state}_group") if name in judgments
+            name: kept(name, judgments[name].to_numpy())
+            for name in ("day", f"{state}_group")
+            if name in judgments
         }
         self.clusters = self._shared(
-            tuple(shared), lambda: Clusters(self.item, self.rater, shared, self.within_item)
+            ("clusters", *shared), lambda: Clusters(self.item, self.rater, shared, self.within_item)
         )
 
-    def _shared(self, key: tuple, build: Callable[[], Any]) -> Any:
+    def _shared(self, key: Hashable, build: Callable[[], Any]) -> Any:
         key = (key, self.within_item, self._rows)
         if key not in self._built:
             self._built[key] = build()
@@ -124,23 +133,31 @@ class Panel:
             for state, along in states.items()
             for term, values in self.terms.items()
         }
-        own = np.column_stack(list(self.terms.values()))
+        own = list(self.terms.values())
         if "raters" not in self.holding:
             columns |= {("always", term): values for term, values in self.terms.items()}
-            own = own[:, :0]
-        key = (tuple(self.terms) * self.of_tastes, own.shape[1])
+            own = []
+        key = ("absorber", tuple(self.terms) * self.of_tastes, len(own))
         absorber = self._shared(key, lambda: Absorber(self.item, self.rater, own, self.within_item))
         if self.within_item and "side" in self.terms:
             # Where sides are shuffled, the side's pull differs by item, and would pass for a change if
             # close calls came late.
-            columns["item's mean", "side"] = absorber.item_mean(self.state) * self.terms["side"]
-        return Regression(columns | (extra or {}), absorber)
+            columns[f"item's mean {self.state_name}", "side"] = (
+                absorber.item_mean(self.state) * self.terms["side"]
+            )
+        # Every rate's term is a column of ones.
+        usual = {name: name if self.of_tastes else name[0] for name in columns if name not in (extra or {})}
+        known = absorber.absorb_once({key: columns[name] for name, key in usual.items()})
+        return Regression(
+            columns | (extra or {}), absorber, {name: known[key] for name, key in usual.items()}
+        )
 
     def own_state(self) -> np.ndarray:
         """The state, net of its rater's mean and of the states held fixed."""
-        states = np.column_stack([self.state, *self.held.values()])
-        states = Absorber(self.rater, self.rater, states[:, :0], within_item=True).residuals(states)
-        return states[:, 0] - states[:, 1:] @ np.linalg.lstsq(states[:, 1:], states[:, 0])[0]
+        by_rater = Absorber(self.rater, self.rater, [], within_item=True)
+        if not self.held:
+            return by_rater.absorb([self.state])[0].residuals
+        return Regression(self.held, by_rater).solve([self.state])[1][0]
 
     def effect(
         self, measure: str, found: Coefficient, inflation: float, allowance: tuple[float, float] = (0.0, 0.0)
@@ -168,23 +185,38 @@ def _built_parts(log: Log) -> dict[tuple, Any]:
     return {}
 
 
+def _in_item_order(judgments: pd.DataFrame, keep: np.ndarray) -> tuple:
+    """The kept rows' places, index, items and raters numbered anew, and first looks. Sums by item are then fast."""
+    item = judgments["item"].to_numpy()
+    at = np.flatnonzero(keep)[np.argsort(item[keep], kind="stable")]
+    renumbered = np.cumsum(np.diff(item[at], prepend=item[at[:1]]) > 0)
+    rater = pd.factorize(judgments["rater"].to_numpy()[at])[0]
+    return at, judgments.index[at], renumbered, rater, ~judgments["repeat"].to_numpy()[at]
+
+
 def _held_states(log: Log, state: str, holding: Collection[str]) -> dict[str, np.ndarray]:
-    judgments, held = log.tested, {}
+    held = {}
     if log.session_state is not None:
         along_session = state in ("minutes", "position")
         if "practice" in holding and not (along_session and practice_is_inseparable(log)):
-            held["practice"] = np.log1p(judgments["career"].to_numpy(dtype=float))
+            held["practice"] = np.log1p(log.tested["career"].to_numpy(dtype=float))
         if "session" in holding and not along_session:
-            held |= _bent("session", judgments[log.session_state], [0, 0.1, 0.3, 0.6])
-    if "hour" in holding and "hour" in judgments and state != "hour":
-        held |= _bent("hour", judgments["hour"], [0, 0.2, 0.4, 0.6, 0.8])
+            held |= _bent(log, "session", log.session_state, (0, 0.1, 0.3, 0.6))
+    if "hour" in holding and "hour" in log.tested and state != "hour":
+        held |= _bent(log, "hour", "hour", (0, 0.2, 0.4, 0.6, 0.8))
     return held
 
 
-def _bent(name: str, state: pd.Series, quantiles: list[float]) -> dict[str, np.ndarray]:
+@once_per_log
+def _bent(log: Log, name: str, state: str, quantiles: tuple[float, ...]) -> dict[str, np.ndarray]:
     """A line bent at these quantiles. What a straight one missed, such as a step at lunch, would be blamed
     on the state under test."""
-    values = state.to_numpy(dtype=float)
+    values = log.tested[state].to_numpy(dtype=float)
     return {
         f"{name} {knot}": (values - knot).clip(min=0) for knot in np.unique(np.nanquantile(values, quantiles))
     }
+
+
+@once_per_log
+def _span(log: Log, state: str) -> tuple[float, float]:
+    return fresh_and_late(log.tested[state].dropna().to_numpy(dtype=float))

@@ -1,14 +1,16 @@
 """The one linear model behind every shift."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from audit_helpers.estimating.absorbing import Absorber
+from audit_helpers.estimating.absorbing import Absorbed, Absorber
 
 # With fewer residual degrees of freedom than this, an interval means nothing.
 FEWEST_SPARE_ROWS = 15
+# Columns that differ by less than this are one column. It is well above the absorber's error, squared.
+COLLINEAR = 1e-7
 
 
 @dataclass(frozen=True)
@@ -23,20 +25,30 @@ class Coefficient:
 class Regression:
     """Least squares on named columns, after an `Absorber`. Columns that add nothing are ignored."""
 
-    def __init__(self, columns: Mapping[Hashable, np.ndarray], absorber: Absorber) -> None:
-        self.absorber = absorber
+    def __init__(
+        self,
+        columns: Mapping[Hashable, np.ndarray],
+        absorber: Absorber,
+        absorbed: Mapping[Hashable, Absorbed] | None = None,
+    ) -> None:
+        """`absorbed` holds any columns that have been through the absorber already."""
+        self.absorber, self._raw = absorber, list(columns.values())
         self.names: list = list(columns)
-        self.raw = np.column_stack(list(columns.values()))
-        self._columns = absorber.residuals(self.raw)
-        norm = np.linalg.norm(self._columns, axis=0)
-        varies = norm > 1e-6 * np.maximum(np.linalg.norm(self.raw, axis=0), 1e-6)
+        absorbed = dict(absorbed or {})
+        new = [name for name in columns if name not in absorbed]
+        absorbed.update(zip(new, absorber.absorb([columns[name] for name in new]), strict=True))
+        self._columns = np.array([absorbed[name].residuals for name in columns])
+        self._rater_effects = np.array([absorbed[name].rater_effects for name in columns])
+        gram = self._columns @ self._columns.T
+        norm = np.sqrt(np.diag(gram))
+        varies = norm > 1e-6 * np.maximum([np.linalg.norm(column) for column in self._raw], 1e-6)
         scale = np.divide(1, norm, out=np.zeros_like(norm), where=varies)
-        gram = self._columns.T @ self._columns * np.outer(scale, scale)
-        inverse = np.linalg.pinv(gram, rcond=1e-9, hermitian=True)
+        gram *= np.outer(scale, scale)
+        inverse = np.linalg.pinv(gram, rcond=COLLINEAR, hermitian=True)
         identified = np.diag(inverse @ gram)
         self._inverse = inverse * np.outer(scale, scale)
         self._estimable = dict(zip(self.names, identified > 1 - 1e-6, strict=True))
-        rows = len(self.raw)
+        rows = self._columns.shape[1]
         self.spare_rows = rows - absorber.rank - round(identified.sum())
         centred_rows = rows - len(absorber.item_size) * absorber.within_item
         self.inflation = centred_rows / max(self.spare_rows, 1)
@@ -44,15 +56,28 @@ class Regression:
     def can_estimate(self, name: Hashable) -> bool:
         return self.spare_rows >= FEWEST_SPARE_ROWS and bool(self._estimable.get(name, False))
 
-    def solve(self, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Coefficients and residuals, a column for each column of `outcomes`."""
-        absorbed = self.absorber.residuals(outcomes)
-        coefficients = self._inverse @ (self._columns.T @ absorbed)
-        return coefficients, absorbed - self._columns @ coefficients
+    def solve(self, outcomes: Sequence[np.ndarray | Absorbed]) -> tuple[np.ndarray, np.ndarray]:
+        """Coefficients and residuals, a row for each of `outcomes`."""
+        fresh = iter(self.absorber.absorb([each for each in outcomes if not isinstance(each, Absorbed)]))
+        left = np.array(
+            [(each if isinstance(each, Absorbed) else next(fresh)).residuals for each in outcomes]
+        )
+        coefficients = left @ self._columns.T @ self._inverse
+        left -= coefficients @ self._columns
+        return coefficients, left
+
+    def background(self, outcome: Absorbed, coefficients: np.ndarray, held: Sequence[bool]) -> np.ndarray:
+        """What raters' own effects and the `held` columns add to each row's outcome, apart from its item."""
+        total = self.absorber.rater_part(outcome.rater_effects - coefficients @ self._rater_effects)
+        for coefficient, column, counts in zip(coefficients, self._raw, held, strict=True):
+            if counts:
+                total += coefficient * column
+        return total - self.absorber.item_mean(total)
 
     def weights(self, name: Hashable) -> np.ndarray:
-        return self._columns @ self._inverse[self.names.index(name)]
+        return self._inverse[self.names.index(name)] @ self._columns
 
-    def coefficient(self, name: Hashable, outcome: np.ndarray, residuals: np.ndarray) -> Coefficient:
+    def coefficient(self, name: Hashable, coefficients: np.ndarray, residuals: np.ndarray) -> Coefficient:
+        """From one outcome's row of `solve`."""
         weights = self.weights(name)
-        return Coefficient(float(weights @ outcome), weights * residuals, weights)
+        return Coefficient(float(coefficients[self.names.index(name)]), weights * residuals, weights)

@@ -106,24 +106,25 @@ def estimate_shift(
 @once_per_log
 def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) -> Model:
     panel = Panel(log, terms, state, holding)
-    regression, outcome = panel.regression(), panel.outcome
-    coefficients, residuals = (part[:, 0] for part in regression.solve(outcome[:, None]))
+    regression = panel.regression()
+    outcome = regression.absorber.absorb_once({panel.outcome_name: panel.outcome})[panel.outcome_name]
+    (coefficients,), (residuals,) = regression.solve([outcome])
     if regression.spare_rows > 0 and np.abs(residuals).max() < 1e-7:
         raise Untestable(
             "Raters' own habits and the pairs explain every choice, so nothing is left to change."
         )
-    held = regression.raw @ (coefficients * [along != state for along, _ in regression.names])
-    background = (
-        held + regression.absorber.rater_part((outcome - regression.raw @ coefficients)[:, None])[:, 0]
+    background = regression.background(
+        outcome, coefficients, [along != state for along, _ in regression.names]
     )
-    background -= regression.absorber.item_mean(background)
     guessing = (
-        measure_guessing(panel, regression, background) if panel.of_tastes and "guessing" in holding else None
+        measure_guessing(panel, regression, residuals, background)
+        if panel.of_tastes and "guessing" in holding
+        else None
     )
     effects, influence = {}, {}
     for term in terms:
         if regression.can_estimate((state, term)):
-            found, allowance = regression.coefficient((state, term), outcome, residuals), (0.0, 0.0)
+            found, allowance = regression.coefficient((state, term), coefficients, residuals), (0.0, 0.0)
             if guessing:
                 found, allowance = guessing.net_of(found)
             effect = panel.effect(term, found, regression.inflation, allowance)

@@ -20,22 +20,30 @@ class Uncertainty:
         return float(special.stdtrit(self.df, 0.5 + level / 2) * self.se)
 
 
+def _sum_of_squares(values: np.ndarray) -> float:
+    return float(values @ values)
+
+
 class _Grouping:
     """One way of deleting judgments together, and the cells where its groups cross items."""
 
     def __init__(self, groups: np.ndarray, item: np.ndarray, within_item: bool) -> None:
         self.groups = pd.factorize(groups, use_na_sentinel=False)[0]
-        self.cells = pd.factorize(self.groups * (item.max() + 1) + item)[0]
+        # Sorting beats hashing here, since rows mostly come in the order of their items.
+        cell = item * (self.groups.max() + 1) + self.groups
+        order = np.argsort(cell, kind="stable")
+        self.cells = np.empty_like(order)
+        self.cells[order] = np.cumsum(np.diff(cell[order], prepend=cell.min()) > 0)
         # Centring hides part of a judgment's residual in the item's mean, unless the whole item goes with it.
         size, together = np.bincount(item)[item], np.bincount(self.cells)[self.cells]
         self.restore = 1 + (size - together) / np.maximum(size - 1, 1) ** 2 if within_item else 1.0
 
-    def excess(self, influence: np.ndarray, weights: np.ndarray, inflation: float) -> tuple[float, float]:
+    def excess(self, influence: np.ndarray, shares: np.ndarray, inflation: float) -> tuple[float, float]:
         """The variance that a group's judgments of different items share, and the effective number of groups."""
-        share = np.bincount(self.groups, weights**2) / (weights**2).sum()
+        share = np.bincount(self.groups, shares)
         restored = influence * self.restore
         deleted = np.bincount(self.groups, restored) ** 2 / np.maximum(1 - share, 0.05)
-        alone = inflation * (np.bincount(self.cells, restored) ** 2).sum()
+        alone = inflation * _sum_of_squares(np.bincount(self.cells, restored))
         return max(float(deleted.sum() - alone), 0.0), float(1 / (share**2).sum())
 
 
@@ -55,14 +63,15 @@ class Clusters:
 
     def __call__(self, influence: np.ndarray, weights: np.ndarray, inflation: float = 1.0) -> Uncertainty:
         """`weights` are the estimate's on each outcome; `inflation` makes up for fitted parameters."""
-        between_items = inflation * float((np.bincount(self._item, influence) ** 2).sum())
+        between_items = inflation * _sum_of_squares(np.bincount(self._item, influence))
         # A handful of items may carry the estimate, however many raters saw them.
-        item_share = np.bincount(self._item, weights**2) / (weights**2).sum()
-        excess, raters = self._raters.excess(influence, weights, inflation)
+        shares = weights**2 / _sum_of_squares(weights)
+        item_share = np.bincount(self._item, shares)
+        excess, raters = self._raters.excess(influence, shares, inflation)
         df = max(min(raters, float(1 / (item_share**2).sum())) - 1, 1.0)
         candidates = [Uncertainty(np.sqrt(between_items + excess), df, raters)]
         for grouping in self._shared:
-            excess, groups = grouping.excess(influence, weights, inflation)
+            excess, groups = grouping.excess(influence, shares, inflation)
             if excess > 0 and grouping.groups.max() + 1 >= FEWEST_GROUPS:
                 total = between_items + excess
                 satterthwaite = max(groups - 1, 1.0) * (total / excess) ** 2

@@ -61,7 +61,7 @@ def missing_for_style(log: Log, style: str) -> str | None:
         return f"The log has no response texts. Log them as response_a and response_b{own}."
     if style == "authenticity" and log.built_in_score and (missing := _missing_for_built_in_score(log)):
         return missing
-    differing = judgments.loc[raw_gap(log, style).abs() > 0, "item"].nunique()
+    differing = _count_items(log, raw_gap(log, style).abs() > 0)
     if differing < FEWEST_ITEMS:
         return (
             f"Only {differing} pairs differ in {style}. Collect at least {FEWEST_ITEMS} pairs that differ in "
@@ -77,11 +77,14 @@ def _missing_for_built_in_score(log: Log) -> str | None:
             "Most responses are not in English, the only language that the built-in score covers. "
             "Give your own scores as authenticity_a and authenticity_b."
         )
-    items = judgments["item"].nunique()
-    emotional = judgments.loc[emotional_pairs(log), "item"].nunique()
+    items, emotional = _count_items(log, slice(None)), _count_items(log, emotional_pairs(log))
     if emotional < max(FEWEST_ITEMS, min(EMOTIONAL_SHARE * items, EMOTIONAL_ITEMS)):
         return (
             f"Too few pairs hold any emotional content ({emotional:,} of {items:,}). "
             "Collect pairs that differ in emotional authenticity, or audit another style with --style length."
         )
     return None
+
+
+def _count_items(log: Log, rows: pd.Series | slice) -> int:
+    return int(np.count_nonzero(np.bincount(log.tested["item"].to_numpy()[rows])))

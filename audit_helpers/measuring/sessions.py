@@ -5,6 +5,7 @@ import pandas as pd
 
 MINUTES_A_DAY = 24 * 60
 LONG_REST = 8 * 60
+_CLOCK_COLUMNS = ("rater", "item", "time", "order", "declared_session", "duration", "utc_offset")
 
 
 def measure_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
@@ -16,7 +17,8 @@ def measure_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
     timed = judgments["time"].notna().mean() if "time" in judgments else 0.0
     ordered = judgments["order"].notna().mean() if "order" in judgments else 0.0
     if timed >= ordered / 2 and timed > 0:
-        states = _from_clock(judgments[judgments["time"].notna()], session_gap)
+        needed = judgments[judgments.columns.intersection(_CLOCK_COLUMNS)]
+        states = _from_clock(needed[needed["time"].notna()], session_gap)
         if states["minutes"].quantile(0.9) > 0 or not ordered:
             return states.reindex(judgments.index)
         if "declared_session" not in judgments:
@@ -37,6 +39,22 @@ def _starts(*columns: np.ndarray) -> np.ndarray:
     """True on the first row and wherever any column changes."""
     changed = np.any([column[1:] != column[:-1] for column in columns], axis=0)
     return np.concatenate([[True], changed])
+
+
+def _sort_order(work: pd.DataFrame, keys: list[str]) -> np.ndarray:
+    """As a stable sort by `keys`, the last of which only settles ties."""
+    columns = [values for key in keys[:-1] if np.ptp(values := work[key].to_numpy()) > 0] or [
+        np.zeros(len(work))
+    ]
+    # Narrow integers get a radix sort.
+    columns = [
+        each.astype(np.min_scalar_type(each.max())) if each.dtype.kind == "i" and each.min() >= 0 else each
+        for each in columns
+    ]
+    order = np.lexsort(columns[::-1])
+    run = np.cumsum(_starts(*(values[order] for values in columns)))
+    last = work[keys[-1]].to_numpy()[order]
+    return order[np.argsort(run * (last.max() + 1) + last, kind="stable")]
 
 
 def _last_start(starts: np.ndarray) -> np.ndarray:
@@ -87,10 +105,12 @@ def _from_clock(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
         work["declared"] = (
             work["declared"] * len(work) + rested.groupby([work["rater"], work["declared"]]).cumsum()
         )
-    work["opened"] = work.groupby(["rater", "declared"])["submitted"].transform("min")
-    work = work.iloc[
-        np.lexsort([work[key] for key in ("item", "order", "submitted", "declared", "opened", "rater")])
-    ]
+    work["opened"] = (
+        work.groupby(["rater", "declared"])["submitted"].transform("min")
+        if "declared_session" in judgments
+        else 0
+    )
+    work = work.iloc[_sort_order(work, ["rater", "opened", "declared", "submitted", "order", "item"])]
     rater, submitted = work["rater"].to_numpy(), work["submitted"].to_numpy()
     pause = np.diff(submitted, prepend=submitted[0])
     new_session = _starts(rater, work["declared"].to_numpy())
@@ -132,7 +152,7 @@ def _in_declared_order(states: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame
 
 def _quietest_hour(local_minutes: np.ndarray) -> int:
     """Where to cut the day, so that a night shift is not split at midnight."""
-    busy = np.bincount((local_minutes // 60 % 24).astype(int), minlength=24)
+    busy = np.bincount(np.floor(local_minutes / 60).astype(int) % 24, minlength=24)
     around = np.sum([np.roll(busy, step) * (7 - abs(step)) for step in range(-6, 7)], axis=0)
     return int(np.lexsort((around, busy))[0])
 

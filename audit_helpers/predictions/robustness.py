@@ -1,19 +1,25 @@
 """Does a supported effect survive other reasonable choices of analysis?"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
+from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.shift import Model, Shift, estimate_shift
-from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.predictions.finding import Check, Finding
 from audit_helpers.predictions.verdict import ALPHA
 from audit_helpers.predictions.wording import listed
 
 OTHER_GAPS = (10, 60)
 LONGEST_WARM_UP = 10
+# A sample has at least this many judgments, and enough for the effect to be this many standard errors.
+SAMPLED_JUDGMENTS, PLAIN_IN_ERRORS = 60_000, 8
+SAMPLED = " (sample)"
 _CONTROLS = {"raters": "raters' own habits", "session": "session time", "hour": "the hour of day"}
 
 
@@ -23,16 +29,7 @@ def check_robustness(log: Log, finding: Finding, *shifts: Shift) -> Finding:
         return finding
     measure = finding.measure
     model = next(shift.models[measure] for shift in shifts if shift.state == finding.state)
-    checks = []
-    for name, other, state, holding in _alternatives(log, model, measure, finding.state):
-        effect = estimate_shift(other, [measure], state, holding).effects.get(measure)
-        if effect is None:
-            checks.append(Check(name, None, None, False))
-        else:
-            survives = effect.p < ALPHA and effect.estimate * model.effects[measure].estimate > 0
-            checks.append(
-                Check(name, effect.estimate, effect.interval(), bool(survives and not effect.obstacle))
-            )
+    checks = _checks(log, model, measure, finding.state)
     failed = [check.check for check in checks if not check.survives]
     caveat = f" It does not survive {listed(failed, 'or')}." if failed else ""
     if len(failed) > 3:
@@ -40,30 +37,77 @@ def check_robustness(log: Log, finding: Finding, *shifts: Shift) -> Finding:
     return replace(finding, robustness=tuple(checks), summary=finding.summary + caveat)
 
 
+@once_per_log
+def _checks(log: Log, model: Model, measure: str, state: str) -> list[Check]:
+    reported, checks = model.effects[measure], []
+    share = _share_that_suffices(reported)
+    for name, change, along, holding in _alternatives(log, model, measure, state):
+        for part in dict.fromkeys([share, 1.0]):
+            effect = estimate_shift(change(part), [measure], along, holding).effects.get(measure)
+            check = _compare(name + SAMPLED * (part < 1), effect, reported)
+            if check.survives:  # Only the whole log can fail a check.
+                break
+        checks.append(check)
+    return checks
+
+
+def _compare(name: str, effect: Effect | None, reported: Effect) -> Check:
+    if effect is None:
+        return Check(name, None, None, False)
+    survives = effect.p < ALPHA and effect.estimate * reported.estimate > 0 and not effect.obstacle
+    return Check(name, effect.estimate, effect.interval(), bool(survives))
+
+
+def _share_that_suffices(effect: Effect) -> float:
+    """Of a large log's pairs, the share in which this effect would still be plain."""
+    plain = (PLAIN_IN_ERRORS * effect.uncertainty.se / effect.estimate) ** 2
+    share = max(plain, SAMPLED_JUDGMENTS / effect.judgments)
+    return share if share < 0.5 else 1.0
+
+
+@once_per_log
+def _sample(log: Log, share: float) -> Log:
+    if share == 1:
+        return log
+    item = log.judgments["item"]
+    drawn = np.random.default_rng(log.settings.seed).random(item.max() + 1) < share
+    return log.keeping(pd.Series(drawn[item], item.index))
+
+
 def _alternatives(
     log: Log, model: Model, measure: str, state: str
-) -> Iterator[tuple[str, Log, str, tuple[str, ...]]]:
-    holding, judgments = model.holding, log.judgments
+) -> Iterator[tuple[str, Callable[[float], Log], str, tuple[str, ...]]]:
+    """Each has a name, the changed log for a given share of the pairs, a state and controls."""
+    holding, judgments, same = model.holding, log.judgments, partial(_sample, log)
+
+    def keeping(keep: pd.Series) -> Callable[[float], Log]:
+        return lambda share: same(share).keeping(keep.loc[same(share).judgments.index])
+
     if log.session_state == "minutes":
         for gap in OTHER_GAPS:
             if gap != log.settings.session_gap:
-                yield f"a session gap of {gap} minutes", log.with_session_gap(gap), state, holding
+                yield (
+                    f"a session gap of {gap} minutes",
+                    partial(_sample, log.with_session_gap(gap)),
+                    state,
+                    holding,
+                )
     if state == "minutes":
-        yield "counting position in place of minutes", log, "position", holding
+        yield "counting position in place of minutes", same, "position", holding
     if log.session_state is not None:
         warm_up = min(math.ceil(judgments["position"].quantile(0.9) / 10) or 1, LONGEST_WARM_UP)
-        yield "dropping each session's warm-up", log.keeping(judgments["position"] >= warm_up), state, holding
+        yield "dropping each session's warm-up", keeping(judgments["position"] >= warm_up), state, holding
     for control in holding:
         if control != measure:
             others = tuple(name for name in holding if name != control)
-            yield f"dropping the control for {_CONTROLS.get(control, control)}", log, state, others
+            yield f"dropping the control for {_CONTROLS.get(control, control)}", same, state, others
     toward_effect = model.influence[measure] * np.sign(model.effects[measure].estimate)
     for unit in ("rater", "day"):
         if unit in judgments and judgments[unit].nunique() > 1:
-            strongest = toward_effect.groupby(judgments[unit]).sum().idxmax()
+            strongest = toward_effect.groupby(judgments[unit].loc[toward_effect.index]).sum().idxmax()
             yield (
                 f"dropping the most influential {unit}",
-                log.keeping(judgments[unit] != strongest),
+                keeping(judgments[unit] != strongest),
                 state,
                 holding,
             )

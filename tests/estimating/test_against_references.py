@@ -99,7 +99,10 @@ def test_a_shock_that_a_group_shares_gives_the_clustered_error():
 def test_the_closed_form_for_guessing_matches_two_stage_least_squares_on_every_two_judgments():
     log = load(plain_log(items=3000, raters=30, guessing=0.5))
     panel = Panel(log, ("authenticity", "side"), "position", [])
-    guessing = measure_guessing(panel, panel.regression(), np.zeros(len(panel.item)))
+    regression = panel.regression()
+    guessing = measure_guessing(
+        panel, regression, regression.solve([panel.outcome])[1][0], np.zeros(len(panel.item))
+    )
     lean, own, rows = panel.outcome, panel.own_state(), []
     for members in pd.Series(panel.item).groupby(panel.item).indices.values():
         for j, k in combinations(members, 2):
