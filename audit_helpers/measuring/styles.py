@@ -9,10 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from audit_helpers.errors import InputError
+from audit_helpers.reading.text_bytes import (
+    NOT_ASCII,
+    as_bytes,
+    change_where,
+    count_where,
+    replace_where,
+    rows_holding,
+    to_arrow,
+)
 
 Texts: TypeAlias = str | Iterable[str | None] | pd.Series
 
 CODE_BLOCK = r"(?s)```.*?(?:```|$)|~~~[a-z]*\n.*?(?:~~~|$)|(?i:<pre\b.*?(?:</pre>|$))"
+CODE_SIGNS = ("``", "~~", "<")
 _TAG = r"</?[a-zA-Z][a-zA-Z0-9]*(?: [a-zA-Z-]+=[^<>\n]*)? ?/?>"
 _LIST_ITEM = r"\n[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+\S|(?i:<li[ >])"
 _OTHER_MARKUP = "|".join(
@@ -25,6 +35,13 @@ _OTHER_MARKUP = "|".join(
 )
 # Scripts written without spaces, with a round number of characters to a word.
 _UNSPACED = {r"\p{Han}\p{Hiragana}\p{Katakana}ー": 2, r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}": 4}
+_OTHER_SPACES = r"\x{85}\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
+_OTHER_LETTERS = r"(?:[^\x00-\x7f\P{L}]|[^\x00-\x7f\P{N}])+"
+_SPACE, _LETTER, _NEXT_TEXT = 0, 1, 2
+_KINDS = bytes(_LETTER if chr(code).isalnum() else _SPACE for code in range(255)) + bytes([_NEXT_TEXT])
+_PUNCTUATION = bytes(
+    code for code in range(255) if code > 127 or not (chr(code).isalnum() or chr(code).isspace())
+)
 _CHUNK = 20_000
 
 
@@ -40,12 +57,6 @@ def as_texts(texts: Texts) -> pd.Series:
     except UnicodeEncodeError:  # half of an emoji, as a truncated JSON export leaves
         whole = series.map(lambda text: str(text).encode(errors="replace").decode(), na_action="ignore")
         return whole.astype("str").fillna("")
-
-
-def to_arrow(texts: pd.Series | pd.Index) -> pa.Array:
-    """One unchunked Arrow array of the strings."""
-    array = pa.array(texts, pa.large_string())
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 def measure_styles(responses: Texts) -> pd.DataFrame:
@@ -74,32 +85,42 @@ def measure_styles(responses: Texts) -> pd.DataFrame:
 
 def count_list_items(texts: pa.Array) -> np.ndarray:
     """How many Markdown or HTML list items each text has outside code blocks."""
-    return _count(_lines_outside_code(texts), _LIST_ITEM)
+    return _list_items(_lines_outside_code(texts))
 
 
-def _count(texts: pa.Array, pattern: str) -> np.ndarray:
-    return pc.count_substring_regex(texts, pattern).to_numpy()
+def _list_items(lines: pa.Array) -> np.ndarray:
+    return count_where(lines, ("-", "*", "+", ")", "<", NOT_ASCII, *(f"{d}." for d in range(10))), _LIST_ITEM)
 
 
 def _lines_outside_code(texts: pa.Array) -> pa.Array:
     # Every line gets a newline before it: Arrow's counter would match ^ again after each match.
-    return pc.binary_replace_slice(pc.replace_substring_regex(texts, CODE_BLOCK, " "), 0, 0, "\n")
+    return pc.binary_replace_slice(replace_where(texts, CODE_SIGNS, CODE_BLOCK, " "), 0, 0, "\n")
 
 
 def _count_markup(texts: pa.Array) -> np.ndarray:
     lines = _lines_outside_code(texts)
-    return _count(texts, CODE_BLOCK) + _count(lines, _LIST_ITEM) + _count(lines, _OTHER_MARKUP)
+    other = count_where(lines, ("#", "**", "|", "<"), _OTHER_MARKUP)
+    return count_where(texts, CODE_SIGNS, CODE_BLOCK) + _list_items(lines) + other
 
 
 def _count_words(texts: pa.Array) -> np.ndarray:
-    texts = pc.replace_substring_regex(texts, _TAG, " ")
-    words = np.zeros(len(texts))
+    texts = replace_where(texts, ("<",), _TAG, " ")
+    words, rows = np.zeros(len(texts)), rows_holding(texts, (NOT_ASCII,))
+    foreign = texts.take(rows)
     for script, characters in _UNSPACED.items():
-        rest = pc.replace_substring_regex(texts, f"[{script}]+", "")
-        removed = pc.subtract(pc.utf8_length(texts), pc.utf8_length(rest)).to_numpy()
-        if removed.any():
-            words += np.ceil(removed / characters)
-            texts = pc.replace_substring_regex(texts, f"[{script}]+", " ")
-    runs = pc.utf8_split_whitespace(texts)
-    is_word = pc.match_substring_regex(runs.flatten(), r"[\pL\pN]").to_numpy(zero_copy_only=False)
-    return words + np.bincount(pc.list_parent_indices(runs).to_numpy()[is_word], minlength=len(texts))
+        rest = pc.replace_substring_regex(foreign, f"[{script}]+", "")
+        words[rows] += np.ceil(
+            pc.subtract(pc.utf8_length(foreign), pc.utf8_length(rest)).to_numpy() / characters
+        )
+    # With punctuation deleted, a word begins at each letter that follows no letter. No UTF-8 holds byte 255.
+    plain = change_where(texts, (NOT_ASCII,), _in_ascii).cast(pa.large_binary())
+    joined = as_bytes(pc.binary_replace_slice(plain, 0, 0, b"\xff"))[0].tobytes()
+    kinds = np.frombuffer(joined.translate(_KINDS, _PUNCTUATION) + bytes([_SPACE]), np.uint8)
+    begins = (kinds[1:] == _LETTER) & (kinds[:-1] != _LETTER)
+    return words + np.add.reduceat(begins, np.flatnonzero(kinds == _NEXT_TEXT), dtype=np.int32)
+
+
+def _in_ascii(texts: pa.Array) -> pa.Array:
+    """Other alphabets' letters become one of ours, and unspaced scripts, which are counted apart, a space."""
+    spaced = pc.replace_substring_regex(texts, f"[{''.join(_UNSPACED)}{_OTHER_SPACES}]+", " ")
+    return pc.replace_substring_regex(spaced, _OTHER_LETTERS, "a")

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from audit_helpers.measuring.authenticity.features import expand
-from audit_helpers.measuring.styles import CODE_BLOCK
+from audit_helpers.measuring.styles import CODE_BLOCK, CODE_SIGNS
+from audit_helpers.reading.text_bytes import NOT_ASCII, replace_where
 
 
 class Step(NamedTuple):
@@ -20,6 +21,8 @@ class Step(NamedTuple):
 
     pattern: str
     replacement: str
+    signs: tuple[str, ...] = ()
+    """If given, every match holds one of these, so that other texts can be passed over."""
 
 
 class Traced(NamedTuple):
@@ -31,24 +34,28 @@ class Traced(NamedTuple):
 
 _UNWRAPPED = "\\1\n\\2\n\\3"
 CLEANING = (
-    Step(r"[’‘\x{2bc}\x{b4}\x{2032}]|â€™|&(?:#0?39|#x27|#821[67]|apos|[lr]squo);", "'"),
-    Step(r"&(?:quot|#34|#822[01]|[lr]dquo);", '"'),
+    Step(r"[’‘\x{2bc}\x{b4}\x{2032}]|â€™|&(?:#0?39|#x27|#821[67]|apos|[lr]squo);", "'", (NOT_ASCII, "&")),
+    Step(r"&(?:quot|#34|#822[01]|[lr]dquo);", '"', ("&",)),
     # Marks around a whole reply are left over from an export, which also doubles the marks inside.
-    Step(r'^(\s*)"((?:[^"]|""[^"]+""|[\s(]"[^"\s][^"]*")*)"(\s*)$', _UNWRAPPED),
-    Step(r"^(\s*)“((?:[^“”]|“[^“”]*”)*)”(\s*)$", _UNWRAPPED),
-    Step(r"^(\s*)'((?:[^']|\b'\b)*)'(\s*)$", _UNWRAPPED),
-    Step(r'""(\b[^"]+)""', r' "\1" '),
-    Step(CODE_BLOCK, "\n"),
-    Step(r"(?s)<blockquote\b.*?(?:</blockquote>|$)|<code\b.*?(?:</code>|$)|<q>.*?(?:</q>|$)", "\n"),
-    Step(r"(?m)^[ \t]*(?:>|&gt;).*|https?://\S+", "\n"),
+    Step(r'^(\s*)"((?:[^"]|""[^"]+""|[\s(]"[^"\s][^"]*")*)"(\s*)$', _UNWRAPPED, ('"',)),
+    Step(r"^(\s*)“((?:[^“”]|“[^“”]*”)*)”(\s*)$", _UNWRAPPED, (NOT_ASCII,)),
+    Step(r"^(\s*)'((?:[^']|\b'\b)*)'(\s*)$", _UNWRAPPED, ("'",)),
+    Step(r'""(\b[^"]+)""', r' "\1" ', ('""',)),
+    Step(CODE_BLOCK, "\n", CODE_SIGNS),
+    Step(r"(?s)<blockquote\b.*?(?:</blockquote>|$)|<code\b.*?(?:</code>|$)|<q>.*?(?:</q>|$)", "\n", ("<",)),
+    Step(r"(?m)^[ \t]*(?:>|&gt;).*|https?://\S+", "\n", (">", "&", "://")),
     # Contractions lose their apostrophe, so that "I'm", "im" and a tokeniser's "i ' m" are one word.
-    Step(r"\b(?:['`]| ' ?|' )(m|s|t|re|ve|ll|d)\b", r"\1"),
-    Step(r'`[^`\n]+`|\B"[^"]*"\B|“[^“”"]*[”"]|„[^“”\n]*[”“]|«[^«»\n]*»|' + r"\B'\b[^'\n]*'\B", " ~ "),
-    Step(r"</?(?:b|i|em|strong|u|span)>|[*_'\"]+", ""),
+    Step(r"\b(?:['`]| ' ?|' )(m|s|t|re|ve|ll|d)\b", r"\1", ("'", "`")),
+    Step(
+        r'`[^`\n]+`|\B"[^"]*"\B|“[^“”"]*[”"]|„[^“”\n]*[”“]|«[^«»\n]*»|' + r"\B'\b[^'\n]*'\B",
+        " ~ ",
+        ("`", '"', "'", NOT_ASCII),
+    ),
+    Step(r"</?(?:b|i|em|strong|u|span)>|[*_'\"]+", "", ("<", "*", "_", "'", '"')),
     Step(r"</?[a-z][a-z0-9]*(?: [a-z-]+=[^<>\n]*)? ?/?>|[.!;:…\r]+ *", "\n"),
-    Step(r" *\?+ *", "?\n"),
-    Step(r" *(?:[—–()]|--+| - ) *| +, *", ", "),
-    Step(r"(?:[\t\x{a0}]|&nbsp;| [ \t\x{a0}])[ \t\x{a0}]*", " "),
+    Step(r" *\?+ *", "?\n", ("?",)),
+    Step(r" *(?:[—–()]|--+| - ) *| +, *", ", ", (NOT_ASCII, "(", ")", "--", " -", " ,")),
+    Step(r"(?:[\t\x{a0}]|&nbsp;| [ \t\x{a0}])[ \t\x{a0}]*", " ", ("\t", NOT_ASCII, "&", "  ")),
 )
 
 _NEGATOR = (
@@ -74,7 +81,10 @@ def apply_steps(texts: pa.Array, steps: Sequence[Step]) -> pa.Array:
     """Lower-case the texts and run the steps over them."""
     texts = pc.ascii_lower(texts)
     for step in steps:
-        texts = pc.replace_substring_regex(texts, step.pattern, step.replacement)
+        if step.signs:
+            texts = replace_where(texts, step.signs, step.pattern, step.replacement)
+        else:
+            texts = pc.replace_substring_regex(texts, step.pattern, step.replacement)
     return texts
 
 

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from audit_helpers.measuring.authenticity.matching import matches
+from audit_helpers.reading.text_bytes import NOT_ASCII, rows_holding
 
 
 def _any_of(words: str) -> str:
@@ -38,7 +39,8 @@ def is_covered(cleaned: pa.Array) -> np.ndarray:
     """
     covered = np.ones(len(cleaned), bool)
 
-    rows = np.flatnonzero(matches(cleaned, _OTHER_SCRIPT))
+    rows = rows_holding(cleaned, (NOT_ASCII,))
+    rows = rows[matches(cleaned.take(rows), _OTHER_SCRIPT)]
     texts = cleaned.take(rows)
     other = _characters(texts, _OTHER_SCRIPT)
     # One Chinese character says as much as several Latin letters, so Latin has to lead by two to one.

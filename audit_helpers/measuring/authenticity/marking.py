@@ -9,7 +9,8 @@ import numpy as np
 from audit_helpers.measuring.authenticity.cleaning import CLEANING, UNMEANT, Traced, find_spans, trace
 from audit_helpers.measuring.authenticity.evidence import content_stems, find_evidence
 from audit_helpers.measuring.authenticity.features import FEATURES, PHRASE_FEATURES, Feature
-from audit_helpers.measuring.styles import as_texts, to_arrow
+from audit_helpers.measuring.styles import as_texts
+from audit_helpers.reading.text_bytes import to_arrow
 
 _UPTAKE = next(feature for feature in FEATURES if feature.name == "uptake")
 

@@ -9,7 +9,8 @@ from audit_helpers.errors import InputError
 from audit_helpers.measuring.authenticity.evidence import find_evidence
 from audit_helpers.measuring.authenticity.features import FAMILIES, FEATURES
 from audit_helpers.measuring.authenticity.language import is_covered
-from audit_helpers.measuring.styles import Texts, as_texts, to_arrow
+from audit_helpers.measuring.styles import Texts, as_texts
+from audit_helpers.reading.text_bytes import to_arrow
 
 _WEIGHTS = np.array(
     [[feature.weight * (feature.family == name) for name in FAMILIES] for feature in FEATURES]
