@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from typing import Any, BinaryIO, TypeAlias
 from urllib.parse import unquote
 
-from audit_helpers.errors import InputError
+from audit_helpers.errors import InputError, install_hint
 
 # A scheme has two letters or more, so C://x is a path.
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+"
@@ -137,11 +137,9 @@ class Address:
         """Never in the library's own words, which may quote the address with its signature."""
         kind = type(error).__name__
         if isinstance(error, ImportError):
-            needed = (
-                f"'rater-audit[{_EXTRAS[self.scheme]}]'"
-                if self.scheme in _EXTRAS
-                else f"'fsspec[{self.scheme.replace('https', 'http')}]'"
-            )
+            if extra := _EXTRAS.get(self.scheme):
+                return f"{self.scheme}:// needs another package. {install_hint(extra)}"
+            needed = f"'fsspec[{self.scheme.replace('https', 'http')}]'"
             return f"{self.scheme}:// needs another package. Run: pip install {needed}"
         if "Protocol not known" in str(error):
             return f"{self.scheme}:// is no known kind of address. Use s3://, az:// or a path."
@@ -168,8 +166,8 @@ def place(given: "str | os.PathLike[str] | Address") -> Place:
     text = os.fspath(given)
     if isinstance(given, PurePath) and given.parts[1:] and re.fullmatch(f"{_SCHEME}:", given.parts[0]):
         # Path("s3://bucket/key") has lost a slash.
-        scheme, *rest = given.parts
-        text = text if os.path.lexists(scheme) else f"{scheme}//{'/' * (scheme == 'file:')}{'/'.join(rest)}"
+        scheme, *parts = given.parts
+        text = text if os.path.lexists(scheme) else f"{scheme}//{'/' * (scheme == 'file:')}{'/'.join(parts)}"
     if not re.match(f"{_SCHEME}://", text):
         return Path(os.path.expanduser(text))
     scheme, _, rest = text.partition("://")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib import metadata
 from typing import TYPE_CHECKING
 
-from audit_helpers.errors import InputError
+from audit_helpers.errors import InputError, install_hint
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -26,7 +26,7 @@ def connect() -> Iterator["Client | None"]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask. Run: pip install 'rater-audit[dask]'") from None
+        raise InputError(f"--scheduler needs Dask. {install_hint('dask')}") from None
     try:
         client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError):
@@ -39,6 +39,10 @@ def connect() -> Iterator["Client | None"]:
         yield client
 
 
+def _own_version() -> str:
+    return metadata.version("rater-audit")
+
+
 def _require_workers(client: "Client", address: str) -> None:
     try:
         client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
@@ -46,7 +50,7 @@ def _require_workers(client: "Client", address: str) -> None:
         raise InputError(
             f"The scheduler at {address} has no workers. Start one with: dask worker {address}"
         ) from None
-    own = metadata.version("rater-audit")
+    own = _own_version()
     # A worker that dies during the question answers with an OSError, and the scheduler will do without it.
     for worker, answer in client.run(metadata.version, "rater-audit", on_error="return").items():
         if answer != own and not isinstance(answer, OSError):

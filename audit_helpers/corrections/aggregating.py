@@ -16,17 +16,20 @@ def majority(item: np.ndarray, first: np.ndarray, decided: np.ndarray) -> pd.Ser
     `first` is each vote's own chance, so votes of 0 and 1 give the plain majority.
     """
     order = np.flatnonzero(decided)[np.argsort(item[decided], kind="stable")]
-    voted, size = np.unique(item[order], return_counts=True)
+    size = np.bincount(item[order])
+    voted, size = np.flatnonzero(size), size[size > 0]
     chances, panel_size = first[order], np.repeat(size, size)
     won = np.empty(len(voted))
     for raters in np.unique(size):
         votes = chances[panel_size == raters].reshape(-1, raters)
-        tally = np.zeros((len(votes), raters + 1))
-        tally[:, 0] = 1
-        for vote in votes.T[:, :, None]:
-            tally = tally * (1 - vote) + np.roll(tally, 1, axis=1) * vote
-        won[size == raters] = tally @ (1 + np.sign(2 * np.arange(raters + 1) - raters)) / 2
-    return pd.Series(won, voted).reindex(np.unique(item), fill_value=0.5)
+        tally = np.zeros((raters + 1, len(votes)))
+        tally[0] = 1
+        for cast, vote in enumerate(votes.T, 1):
+            moved = tally[:cast] * vote
+            tally[:cast] -= moved
+            tally[1 : cast + 1] += moved
+        won[size == raters] = (1 + np.sign(2 * np.arange(raters + 1) - raters)) @ tally / 2
+    return pd.Series(won, voted).reindex(np.flatnonzero(np.bincount(item)), fill_value=0.5)
 
 
 def aggregate(log: Log, normalised: Labels) -> pd.DataFrame:

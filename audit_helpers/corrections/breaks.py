@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.estimating.shift import estimate_shift
-from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.predictions.finding import Member
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 5.0, 120.0
@@ -22,12 +22,14 @@ class Break:
     """None where the log cannot tell. `minutes` is then the pause that starts a new session."""
 
 
+@once_per_log
 def find_break(log: Log, member: Member) -> Break:
     """The shorter of two kinds of pause that works: those within a session, and those between close sessions."""
     assumed = Break(log.settings.session_gap, None)
     if member.state != "minutes":
         return assumed
-    work = log.judgments.dropna(subset=["minutes"]).sort_values(["rater", "time", "position"])
+    needed = log.judgments.filter(["rater", "time", "position", "session", "minutes", "duration"])
+    work = needed.dropna(subset=["minutes"]).sort_values(["rater", "time", "position"])
     earlier = work.groupby("rater")[["time", "minutes", "session"]].shift()
     between = (work["time"] - earlier["time"]).dt.total_seconds() / 60
     pause = between - (work.get("duration", pd.Series(np.nan, work.index)) / 60).fillna(between.median())

@@ -1,6 +1,7 @@
 """Remove each item's mean and each rater's own side and tastes from columns of numbers."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ class Absorber:
             shape=(rows, raters * width),
         )
         self._blocks = np.empty((raters, width, width))
-        for one, other in zip(*np.triu_indices(width), strict=True):
+        for one, other in combinations_with_replacement(range(width), 2):
             products = np.bincount(rater, terms[one] * terms[other])
             self._blocks[:, one, other] = self._blocks[:, other, one] = products
         if within_item:

@@ -46,7 +46,9 @@ def aggregate_shift(
     measured = shift.effects.get(style)
     if measured is None:
         return Aggregation(style, shift.missing[style])
-    looks = log.tested[~log.tested["repeat"] & log.tested[measured.state].notna()]
+    looks = log.tested.loc[
+        ~log.tested["repeat"] & log.tested[measured.state].notna(), ["item", "first", measured.state]
+    ]
     size = np.bincount(looks["item"])
     if (size[size >= 2] - 1).sum() < FEWEST_COMPARISONS:
         return Aggregation(

@@ -43,6 +43,7 @@ def observed(log: Log, measure: str) -> pd.Series:
     return (0.5 + (log.tested["first"] - 0.5) * ahead).where(ahead != 0)
 
 
+@once_per_log
 def standardised_sizes(log: Log, effect: Effect | None) -> pd.DataFrame:
     """Hedges' g over raters (their latest third against their freshest) and the repeated-measures correlation.
 
@@ -92,7 +93,7 @@ def panel_likeness(log: Log, raters: int) -> pd.DataFrame:
     state = log.session_state
     if state is None or raters < 2:
         return pd.DataFrame(columns=COLUMNS)
-    looks = log.tested[~log.tested["repeat"]].dropna(subset=[state])
+    looks = log.tested.loc[~log.tested["repeat"], ["item", "first", state]].dropna(subset=[state])
     looks = looks.assign(seat=looks.groupby("item").cumcount())
     full = np.unique(looks.loc[looks["seat"] == raters - 1, "item"])[:MOST_ITEMS]
     looks = looks[looks["item"].isin(full) & (looks["seat"] < raters)]
@@ -111,7 +112,9 @@ def change_of_pace(log: Log) -> tuple[float, float, float] | None:
     judgments = log.judgments
     if "minutes" not in judgments:
         return None
-    judgments = judgments.sort_values(["session", "position"])
+    judgments = judgments.filter(["rater", "session", "position", "time", "duration"]).sort_values(
+        ["session", "position"]
+    )
     between = judgments.groupby("session")["time"].diff().dt.total_seconds()
     seconds = judgments["duration"].fillna(between) if "duration" in judgments else between
     timed = judgments[["rater", "position"]].assign(pace=np.log(seconds.where(seconds > 0))).dropna()

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from audit_helpers.errors import InputError
+from audit_helpers.errors import InputError, install_hint
 from audit_helpers.estimating.reward import TEXT_DIMENSIONS, Embedder, embed_words
 from audit_helpers.settings import Settings
 
@@ -26,7 +26,7 @@ def sentence_embedder(model: str) -> Embedder:
     except ImportError:
         raise InputError(
             f'The embedding model "{model}" needs sentence-transformers, which is not installed. '
-            "In rater-audit's folder, run pip install '.[embeddings]', or leave out --embedding-model."
+            f"{install_hint('embeddings')} Or leave out --embedding-model."
         ) from None
     try:
         encoder = SentenceTransformer(model, trust_remote_code=False)

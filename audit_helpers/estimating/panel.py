@@ -27,6 +27,7 @@ LATER_SESSIONS = 0.2
 FEWEST_EVENTS = 10
 # From the middle, in units of the distance from fresh to late.
 FARTHEST_STATE = 2.5
+LARGE_LOG = 200_000
 TOO_FEW = "Too few judgments tell fresh from late within a rater. Collect more from each rater."
 
 
@@ -177,6 +178,13 @@ class Panel:
             design.blind_spot,
         )
         return effect.scaled(100)
+
+
+def free_memory(log: Log) -> None:
+    """Let go of what a large log's models share. The models themselves stay."""
+    if len(log.every_dimension) > LARGE_LOG:
+        for each in log.derived():
+            _built_parts(each).clear()
 
 
 @once_per_log

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Regression:
 
     def __init__(
         self,
-        columns: Mapping[Hashable, np.ndarray],
+        columns: Mapping[Any, np.ndarray],
         absorber: Absorber,
         absorbed: Mapping[Hashable, Absorbed] | None = None,
     ) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit, log_expit
 
 from audit_helpers.measuring.gaps import gap_scale, missing_for_style, raw_gap
-from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.settings import STYLES
 
 Embedder = Callable[[Sequence[str]], np.ndarray]
@@ -53,12 +53,14 @@ class PairFeatures:
         return np.random.default_rng(seed).permutation(prompt.max() + 1)[prompt] % count
 
 
+@once_per_log
 def pair_features(log: Log, embed: Embedder = embed_words) -> PairFeatures:
     """For at most 20,000 items: those whose texts the log kept, if it has texts."""
     styles = tuple(name for name in STYLES if missing_for_style(log, name) is None)
     gaps = pd.DataFrame({name: raw_gap(log, name) for name in styles}, index=log.tested.index)
     scale = np.array([gap_scale(gaps[name]) for name in styles])
-    rows = log.tested[gaps.notna().all(axis=1)].drop_duplicates("item").sort_values("item")
+    item = log.tested["item"][gaps.notna().all(axis=1)]
+    rows = log.tested.loc[item.drop_duplicates().sort_values().index]
     with_texts = (
         "pair_key" in rows
         and rows["pair_key"].isin(log.pairs["pair_key"]).sum() >= min(len(rows), MOST_ITEMS) / 2

@@ -85,7 +85,8 @@ def train_reward_models(
         pair_features(log, embed or embedder_for(log.settings)),
         shift.models[style].background,
     )
-    ends = _freshest_and_latest(log.tested.loc[background.index], measured.state, features.items.index)
+    used = log.tested[log.tested["item"].isin(features.items.index)]
+    ends = _freshest_and_latest(used[used.index.isin(background.index)], measured.state)
     row = features.items.index.get_indexer(ends[0]["item"])
     if len(row) < FEWEST_ITEMS or features.items["prompt"].iloc[row].nunique() < FEWEST_PROMPTS:
         return RewardModels(style, f"Only {len(row)} pairs have both a fresh and a late label. {collect}")
@@ -137,11 +138,11 @@ def train_reward_models(
     return RewardModels(style, None, effect, pd.DataFrame(rows, columns=columns), features, rewards)
 
 
-def _freshest_and_latest(judgments: pd.DataFrame, state: str, items: pd.Index) -> list[pd.DataFrame]:
+def _freshest_and_latest(judgments: pd.DataFrame, state: str) -> list[pd.DataFrame]:
     needed = judgments.columns.intersection(
         [state, "item", "item_key", "rater", "side", "first", "career", "position", "hour", "day"]
     )
-    judgments = judgments.loc[~judgments["repeat"] & judgments["item"].isin(items), needed]
+    judgments = judgments.loc[~judgments["repeat"], needed]
     # Equal states are settled by a hash: the choice or the rater's name must not decide.
     keys = ["item_key", *(name for name in ("career", "position", "hour") if name in judgments)]
     judgments = judgments.assign(draw=pd.util.hash_pandas_object(judgments[keys], index=False))

@@ -129,7 +129,7 @@ def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) 
                 found, allowance = guessing.net_of(found)
             effect = panel.effect(term, found, regression.inflation, allowance)
             if effect.uncertainty.half_width() < 100:  # or it says nothing
-                effects[term], influence[term] = effect, pd.Series(found.influence, panel.index)
+                effects[term], influence[term] = effect, pd.Series(found.influence, panel.index, np.float32)
     used = {
         "raters",
         *terms,

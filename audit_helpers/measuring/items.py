@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.texts import RESPONSE_MEASURES, combine_keys, hash_texts
+from audit_helpers.measuring.texts import RESPONSE_MEASURES, combine_keys
+from audit_helpers.reading.cells import hash_texts
 
 SHARE_FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
 
@@ -61,7 +62,7 @@ def _item_key(plain: pd.DataFrame, has_texts: np.ndarray) -> np.ndarray:
     content = np.zeros(len(plain), dtype="uint64")
     known = has_texts.copy()
     if _has_both(plain, "model"):
-        content = _unordered(hash_texts(plain["model_a"]), hash_texts(plain["model_b"]))
+        content = _unordered(*(hash_texts(plain[f"model_{side}"].fillna("")) for side in "ab"))
         if "prompt_key" in plain:
             content = combine_keys(content, plain["prompt_key"].to_numpy())
             known |= (plain["prompt_length"] > 0).to_numpy()

@@ -1,22 +1,30 @@
 """Read and measure in one pass."""
 
-from collections.abc import Mapping, Sequence
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
+from audit_helpers.cluster import connect
 from audit_helpers.config import resolve_settings
 from audit_helpers.errors import InputError
 from audit_helpers.measuring.authenticity import ScoreFit, fit_to_ratings
 from audit_helpers.measuring.log import Log, build_log
+from audit_helpers.measuring.spreading import read_on_workers
 from audit_helpers.measuring.texts import TextMeasurer
 from audit_helpers.reading import read_log
 from audit_helpers.reading.files import open_file
 from audit_helpers.settings import Settings
 
+MOST_THREADS = 6
 Sources: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
 
 
@@ -40,9 +48,29 @@ def load(
 
 def load_with(source: Sources, settings: Settings) -> Log:
     score_fit = _fit_to_ratings(settings.ratings, settings) if settings.ratings else None
-    measurer = TextMeasurer()
-    log = build_log(read_log(source, settings, measurer), measurer.sample, settings)
-    return replace(log, score_fit=score_fit)
+    with connect() as cluster, _workers(cluster) as (workers, count):
+        measurer = TextMeasurer(workers, at_once=count + 1)
+        apart = partial(read_on_workers, workers, measurer) if cluster else None
+        reading = read_log(source, settings, measurer.take, apart)
+        reading = replace(reading, judgments=measurer.with_measures(reading.judgments))
+    return replace(build_log(reading, measurer.sample, settings), score_fit=score_fit)
+
+
+@contextmanager
+def _workers(cluster: Any) -> Iterator[tuple[Executor, int]]:
+    """The cluster's, else threads: scoring is mostly in Arrow, which lets them run side by side."""
+    if cluster:
+        with warnings.catch_warnings():
+            # Texts travel in the task and are not scattered, so that it outlives a worker that dies.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            yield cluster.get_executor(pure=False), sum(cluster.nthreads().values())
+        return
+    count = min(os.cpu_count() or 1, MOST_THREADS)
+    threads = ThreadPoolExecutor(count)
+    try:
+        yield threads, count
+    finally:
+        threads.shutdown(cancel_futures=True)
 
 
 def _fit_to_ratings(path: str, settings: Settings) -> ScoreFit:

@@ -105,6 +105,18 @@ class Log:
         # Kept, so that every notebook of a run shares its fitted models.
         return self._results.setdefault(("along", dimension), replace(self, dimension=dimension))
 
+    def derived(self) -> list["Log"]:
+        """This log, and every other that it remembers having been turned into."""
+        return [
+            self,
+            *(
+                each
+                for kept in self._results.values()
+                if isinstance(kept, Log) and kept is not self
+                for each in kept.derived()
+            ),
+        ]
+
     def keeping(self, keep: pd.Series) -> "Log":
         """Only some of this dimension's judgments, in the states that they had."""
         return replace(self, every_dimension=self.judgments[keep])

@@ -89,7 +89,7 @@ def count_list_items(texts: pa.Array) -> np.ndarray:
 
 
 def _list_items(lines: pa.Array) -> np.ndarray:
-    return count_where(lines, ("-", "*", "+", ")", "<", NOT_ASCII, *(f"{d}." for d in range(10))), _LIST_ITEM)
+    return count_where(lines, ("<", NOT_ASCII, *(f"\n{mark}" for mark in " \t-*+0123456789")), _LIST_ITEM)
 
 
 def _lines_outside_code(texts: pa.Array) -> pa.Array:

@@ -62,7 +62,7 @@ def _share_that_suffices(effect: Effect) -> float:
     """Of a large log's pairs, the share in which this effect would still be plain."""
     plain = (PLAIN_IN_ERRORS * effect.uncertainty.se / effect.estimate) ** 2
     share = max(plain, SAMPLED_JUDGMENTS / effect.judgments)
-    return share if share < 0.5 else 1.0
+    return float(share) if share < 0.5 else 1.0
 
 
 @once_per_log

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from audit_helpers.errors import InputError
+from audit_helpers.errors import InputError, install_hint
 
 Exchange = Sequence[str]
 """A prompt and a reply."""
@@ -30,8 +30,7 @@ class LocalModel:
             import transformers
         except ImportError:
             raise InputError(
-                f"Running {self.name} needs torch and transformers. In rater-audit's folder, run pip "
-                "install '.[models]'."
+                f"Running {self.name} needs torch and transformers. {install_hint('models')}"
             ) from None
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()

@@ -1,10 +1,12 @@
 """Read logs, in whatever form they come, as one table of plain columns."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 
 import pandas as pd
 
+from audit_helpers.addresses import Place
 from audit_helpers.reading.files import list_files, open_file, open_frame
 from audit_helpers.reading.gather import Gathered, Measure, Source
 from audit_helpers.reading.joining import Reading, join
@@ -18,18 +20,25 @@ def read_log(
     sources: str | os.PathLike | Sequence[str | os.PathLike] | pd.DataFrame,
     settings: Settings,
     measure: Measure | None = None,
+    read_apart: Callable[[Sequence[Place], Gathered], Iterable[Gathered | None]] | None = None,
 ) -> Reading:
     """Read files, folders or a DataFrame, and the state file if `settings` names one.
 
     `measure` is applied to each batch of plain rows, so that texts need not be held in memory. It returns the
     same rows with the texts replaced by numbers. Batches reach it without times, and before duplicates are
-    set aside: both need the whole log.
+    set aside: both need the whole log. `read_apart` may read some of the files by other means.
     """
     state = read_state(settings.state, settings) if settings.state else None
     gathered = Gathered(settings, measure, elsewhere=list(state.columns) if state else [])
     if isinstance(sources, pd.DataFrame):
         gathered.add(open_frame(sources))
     else:
-        for path in list_files(sources, settings):
-            gathered.add(open_file(path, settings))
+        files = list_files(sources, settings)
+        for file, read in zip(
+            files, read_apart(files, gathered) if read_apart else repeat(None), strict=False
+        ):
+            if read is None:
+                gathered.add(open_file(file, settings))
+            else:
+                gathered.merge(read)
     return join(gathered, state)

@@ -74,6 +74,14 @@ def as_text(cells: pd.Series) -> pd.Series:
     return cells.astype("str").fillna("").str.strip()
 
 
+def hash_texts(texts: pd.Series) -> np.ndarray:
+    """A number for each text, which is the same in every run. None may be missing."""
+    if texts.iloc[:1_000].duplicated().mean() < 0.5:
+        return pd.util.hash_array(texts.to_numpy(dtype=object), categorize=False)
+    codes, distinct = texts.factorize(use_na_sentinel=False)
+    return pd.util.hash_array(distinct.to_numpy(dtype=object), categorize=False)[codes]
+
+
 def is_missing(texts: pd.Series) -> pd.Series:
     return texts.str.lower().isin(MISSING)
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from audit_helpers.reading.dimensions import find_choices
 from audit_helpers.reading.files import RawFile
 from audit_helpers.reading.formats.base import REASON, Flat, Format
 from audit_helpers.reading.layout import Layout, add_by_name, find_layout
-from audit_helpers.reading.rows import Tally, plain_rows
+from audit_helpers.reading.rows import HASHED, Tally, plain_rows
 from audit_helpers.settings import Settings
 
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
@@ -47,11 +47,28 @@ class Gathered:
     _count: int = 0
 
     def add(self, file: RawFile) -> None:
-        self.files.append(file)
+        self.files.append(replace(file, batches=iter(())))
         self.guesses += file.guesses
         for rows, format in self._batches(file):
             self.parts.append(
                 self._measured(rows).assign(_reimports=format.reimports, _utc=format.naive_is_utc)
+            )
+
+    def merge(self, other: "Gathered") -> None:
+        """Take on files that were read apart, as if they had been added here."""
+        self.parts += [part.assign(_row=part["_row"] + len(self.files) * ROWS_A_FILE) for part in other.parts]
+        for name in ("files", "sources", "layouts", "guesses", "notes"):
+            getattr(self, name).extend(getattr(other, name))
+        self.tally.counts.update(other.tally.counts)
+        self.tally.rejected |= other.tally.rejected
+        self.sides_recorded &= other.sides_recorded
+        self._count_judgments(other._count)
+
+    def _count_judgments(self, more: int) -> None:
+        self._count += more
+        if self._count > limits.JUDGMENTS:
+            raise InputError(
+                f"the log is over the limit of {limits.JUDGMENTS:,} judgments. Audit it in parts."
             )
 
     def _batches(self, file: RawFile) -> Iterator[tuple[pd.DataFrame, Format]]:
@@ -62,11 +79,7 @@ class Gathered:
                 format = format or formats.recognise(batch)
                 count += len(batch)
                 flat = format.flatten(batch, self.settings)
-                self._count += len(flat.table)
-                if self._count > limits.JUDGMENTS:
-                    raise InputError(
-                        f"the log is over the limit of {limits.JUDGMENTS:,} judgments. Audit it in parts."
-                    )
+                self._count_judgments(len(flat.table))
                 self.notes += flat.notes
                 if flat.table.empty:
                     continue
@@ -117,8 +130,10 @@ class Gathered:
         if self._texts & {"response_a", "response_b"}:
             self._texts |= {"response_a", "response_b"}
         rows = rows.drop(columns=list(set(names.TEXTS) - self._texts), errors="ignore")
+        hashes = [name for name in rows.columns if name.endswith(HASHED)]
         if self.measure is None:
-            return rows
+            return rows.drop(columns=hashes)
         # Times are parsed once the whole log is known: its last date may show whether days come first.
         held = [name for name in rows.columns if name.startswith("_") or name in ("time", "started")]
-        return pd.concat([self.measure(rows.drop(columns=held)), rows[held]], axis=1)
+        measured = self.measure(rows.drop(columns=held)).drop(columns=hashes, errors="ignore")
+        return pd.concat([measured, rows[held]], axis=1)

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from audit_helpers.reading.cells import as_text, cell_text, from_json
+from audit_helpers.reading.text_bytes import NOT_ASCII, rows_holding, to_arrow
 
 _SPEAKER_KEYS = ("role", "from", "author", "speaker")
 _TEXT_KEYS = ("content", "text", "value", "body", "html")
@@ -36,7 +38,8 @@ def _blank(cells: pd.Series) -> pd.Series:
 
 def _chats(cells: pd.Series) -> pd.Series:
     if isinstance(cells.dtype, pd.StringDtype):
-        return cells.str.match(_CHAT_AS_JSON).fillna(False).astype(bool)
+        chats = cells.str.startswith("[", na=False)
+        return cells.str.match(_CHAT_AS_JSON, na=False) if chats.any() else chats
     nested = [
         value.startswith(('[{"role"', '[{"content"', '[{"from"'))
         if type(value) is str
@@ -55,10 +58,12 @@ def _texts(cells: pd.Series, model: bool | None) -> pd.Series:
         cells = pd.Series(said, index=cells.index, name=cells.name, dtype=object)
     texts = as_text(cells)
     # Line ends, no-break spaces and split accents depend on what saved the file.
-    resaved = texts.str.contains("[\r\u00a0\u0300-\u036f]")
+    resaved = np.zeros(len(texts), dtype=bool)
+    rows = rows_holding(to_arrow(texts), ("\r", NOT_ASCII))
+    resaved[rows] = texts.iloc[rows].str.contains("[\r\u00a0\u0300-\u036f]")
     if resaved.any():
         even = texts[resaved].str.replace("\r+\n?", "\n", regex=True).str.replace("\u00a0", " ")
-        texts.iloc[resaved.to_numpy()] = even.str.normalize("NFC").to_numpy()
+        texts.iloc[resaved] = even.str.normalize("NFC").to_numpy()
     return texts
 
 

@@ -1,7 +1,7 @@
 """Turn one batch of a table into plain rows, setting aside those that are not judgments."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +14,7 @@ from audit_helpers.reading.cells import (
     as_number,
     as_seconds,
     as_text,
+    hash_texts,
     is_missing,
     refuse_first,
 )
@@ -22,6 +23,7 @@ from audit_helpers.reading.dimensions import OVERALL
 from audit_helpers.reading.formats.base import IDENTITY, REASON, UNMOVED
 from audit_helpers.reading.layout import Layout, flag
 from audit_helpers.reading.scales import as_measure
+from audit_helpers.reading.text_bytes import as_bytes, to_arrow
 from audit_helpers.settings import Settings
 
 LABELS = (
@@ -36,6 +38,8 @@ LABELS = (
     "timezone",
     "simulated",
 )
+HASHED = " hash"
+"""Ends the name of the column that holds a text column's hashes."""
 SCORES = ("order", "authenticity_a", "authenticity_b", "style_a", "style_b")
 _STATUSES = {
     **dict.fromkeys(
@@ -115,9 +119,10 @@ def _shared_columns(table: pd.DataFrame, layout: Layout, settings: Settings) -> 
     plain = {name: as_text(own[name]) for name in ("rater", "time", "started", *LABELS) if name in own}
     for name in set(names.TEXTS) & set(own):
         plain[name] = messages.prompts(own[name]) if name == "prompt" else messages.responses(own[name])
-        too_long = plain[name].str.len() > limits.FIELD_CHARACTERS
+        if np.diff(as_bytes(to_arrow(plain[name]))[1], prepend=0).max(initial=0) <= limits.FIELD_CHARACTERS:
+            continue
         refuse_first(
-            too_long,
+            plain[name].str.len() > limits.FIELD_CHARACTERS,
             plain[name],
             f"which is over the limit of {limits.FIELD_CHARACTERS // limits.MB} MB a field.",
         )
@@ -133,16 +138,19 @@ def _shared_columns(table: pd.DataFrame, layout: Layout, settings: Settings) -> 
         if name in table:
             plain[name] = as_text(table[name])
     shared = pd.DataFrame({name: plain[name].array for name in sorted(plain)}, index=table.index)
+    # Hashing is much of the cost of a long text, so it is done once, here.
+    hashes = {name: hash_texts(shared[name]) for name in names.TEXTS[:3] if name in shared}
+    shared = shared.assign(**{name + HASHED: keys for name, keys in hashes.items()})
     shown = [shared.get(name) for name in ("item", *names.TEXTS[:3], "model_a", "model_b")]
     for name in ("authenticity_a", "authenticity_b", "style_a", "style_b"):
         shown.append(shared[name].round(6).astype("str").fillna("") if name in shared else None)
-    shared["_pair"] = _hash(shown)
+    shared["_pair"] = _hash(shown, hashes)
     # Without a moment and a pair to go by, only rows that are the same in every column are duplicates.
     placed = _filled(shared, "time", "order") & _filled(shared, "item", "response_a", "response_b")
     shared["_rest"] = np.zeros(len(shared), dtype="uint64")
     if not placed.all():
         rest = [as_text(table[column]) for column in sorted(layout.free(table))]
-        shared["_rest"] = np.where(placed, np.uint64(0), _hash(rest))
+        shared["_rest"] = np.where(placed, np.uint64(0), _hash(rest, {}))
     shared["_comparable"] = _filled(shared, "time", "order", "item", "response_a", "response_b")
     return shared
 
@@ -160,14 +168,13 @@ def _filled(shared: pd.DataFrame, *columns: str) -> np.ndarray:
     return filled
 
 
-def _hash(columns: Iterable[pd.Series | None]) -> np.ndarray:
+def _hash(columns: Iterable[pd.Series | None], known: Mapping[str, np.ndarray]) -> np.ndarray:
     """One number for each row. An absent column and an empty one count alike."""
     total = np.zeros(1, dtype="uint64")
     for at, texts in enumerate(columns):
         if texts is not None:
-            codes, distinct = texts.factorize()
-            hashes = pd.util.hash_array(distinct.to_numpy(dtype=object), categorize=False) * (distinct != "")
-            total = total + hashes[codes] * np.uint64(2 * at + 1)
+            hashes = known[texts.name] if texts.name in known else hash_texts(texts)
+            total = total + hashes * (texts != "").to_numpy() * np.uint64(2 * at + 1)
     return total if len(total) != 1 else total[0]
 
 

@@ -9,13 +9,19 @@ import pandas as pd
 
 # A spreadsheet set to split on semicolons or tabs starts a new cell after one, whatever the quotes.
 _FORMULA_START = re.compile(r'^(?=[\t\r]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])|(?<=[;\t])(?="*[=+@])')
+# Whatever that can match, in a form that Arrow can search for.
+_SUSPECT = '^[^0-9A-Za-z]|[;\t]"*[=+@]'
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike) -> None:
     """Write UTF-8 with no index. Text that a spreadsheet would run gets an apostrophe first."""
     safe = frame.rename(columns=_defuse)
     for at, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biufcmM":
+        if isinstance(dtype, pd.StringDtype):
+            cells = frame.iloc[:, at].reset_index(drop=True)
+            suspect = cells.str.contains(_SUSPECT, na=False)
+            safe.isetitem(at, cells.mask(suspect, cells[suspect].map(_defuse)).array)
+        elif dtype.kind not in "biufcmM":
             safe.isetitem(at, frame.iloc[:, at].astype(object).map(_defuse))
     # With CRLF line ends, the csv module also quotes a lone carriage return, which would start a new row.
     safe.to_csv(Path(path), index=False, encoding="utf-8", errors="replace", lineterminator="\r\n")

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 NOT_ASCII = "é"
 """As a sign, any character outside ASCII stands for all of them."""
 # Bytes at a time, to stay in the processor's cache.
-_BLOCK = 128_000
+_BLOCK = 256_000
+# In UTF-8, a character outside ASCII begins with a higher one.
+_LAST_INNER_BYTE = 0xBF
 
 
 def to_arrow(texts: pd.Series | pd.Index) -> pa.Array:
@@ -33,26 +35,21 @@ def as_bytes(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def rows_holding(texts: pa.Array, signs: tuple[str, ...]) -> np.ndarray:
-    """Every text that holds one of these short strings, and perhaps a few more."""
+    """Every text that holds one of these signs, of one character or two, and perhaps a few more."""
     data, ends = as_bytes(texts)
-    holds, longest = np.zeros(len(texts), bool), max(map(len, signs))
-    for start in range(0, len(data), _BLOCK):
-        places = start + np.flatnonzero(_begins_sign(data[start : start + _BLOCK + longest], signs))
-        holds[np.searchsorted(ends, places, side="right")] = True
-    return np.flatnonzero(holds)
-
-
-def _begins_sign(data: np.ndarray, signs: tuple[str, ...]) -> np.ndarray:
-    found = np.zeros(len(data), bool)
+    may_follow: dict[int | None, np.ndarray] = {}
     for sign in signs:
-        if not sign.isascii():
-            found |= data > 0xBF  # the first byte of each such character
-        elif (room := len(data) - len(sign) + 1) > 0:
-            here = data[:room] == ord(sign[0])
-            for step, character in enumerate(sign[1:], 1):
-                here &= data[step : room + step] == ord(character)
-            found[:room] |= here
-    return found
+        allowed = may_follow.setdefault(ord(sign[0]) if sign.isascii() else None, np.zeros(256, bool))
+        allowed[ord(sign[1]) if len(sign) > 1 else slice(None)] = True
+    holds = np.zeros(len(texts), bool)
+    for start in range(0, len(data), _BLOCK):
+        block = data[start : start + _BLOCK]
+        for first, allowed in may_follow.items():
+            places = start + np.flatnonzero(block > _LAST_INNER_BYTE if first is None else block == first)
+            if len(places):
+                places = places[allowed[data.take(places + 1, mode="clip")]]
+                holds[np.searchsorted(ends, places, side="right")] = True
+    return np.flatnonzero(holds)
 
 
 def change_where(texts: pa.Array, signs: tuple[str, ...], change: Callable[[pa.Array], pa.Array]) -> pa.Array:

@@ -14,6 +14,7 @@ from audit_helpers.addresses import Address, Place, place
 from audit_helpers.bundled import data_file
 from audit_helpers.config import FILE_SETTINGS, resolve_settings
 from audit_helpers.errors import InputError
+from audit_helpers.estimating.panel import free_memory
 from audit_helpers.measuring.loading import load_with
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions.auditing import Audit, find, find_in_other_dimensions
@@ -160,6 +161,7 @@ def _load_once(logs: list[Place], files: list[Place], settings: Settings) -> Log
         _logs.clear()
         _logs[key] = load_with([log.url if isinstance(log, Address) else log for log in logs], settings)
     log = _logs[key]
+    free_memory(log)
     return log if log.settings == settings else replace(log, settings=settings)
 
 

@@ -43,7 +43,7 @@ CLEANING = (
     Step(r'""(\b[^"]+)""', r' "\1" ', ('""',)),
     Step(CODE_BLOCK, "\n", CODE_SIGNS),
     Step(r"(?s)<blockquote\b.*?(?:</blockquote>|$)|<code\b.*?(?:</code>|$)|<q>.*?(?:</q>|$)", "\n", ("<",)),
-    Step(r"(?m)^[ \t]*(?:>|&gt;).*|https?://\S+", "\n", (">", "&", "://")),
+    Step(r"(?m)^[ \t]*(?:>|&gt;).*|https?://\S+", "\n", (">", "&", ":/")),
     # Contractions lose their apostrophe, so that "I'm", "im" and a tokeniser's "i ' m" are one word.
     Step(r"\b(?:['`]| ' ?|' )(m|s|t|re|ve|ll|d)\b", r"\1", ("'", "`")),
     Step(

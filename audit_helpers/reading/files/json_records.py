@@ -4,15 +4,18 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import pandas as pd
 
 from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
+from audit_helpers.reading.files import flat_json
 from audit_helpers.reading.files.delimited import unique_names
+from audit_helpers.reading.files.parquet import as_frame
 from audit_helpers.reading.files.text import open_text
 
+WORTH_ARROW = 4 * limits.MB
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|(?://|#|```)[^\n]{0,200}\n|```\Z)*+")
 _WRAPPERS = ("data", "items", "records", "rows", "results", "tasks", "judgments", "judgements", "comparisons")
 _RATERS = {"rater", "annotator", "worker", "evaluator", "annotations"}
@@ -28,20 +31,31 @@ def container(start: str) -> str | None:
 
 
 def batches(path: Path, encoding: str) -> Iterator[pd.DataFrame]:
+    first = 1
+    with open_text(path, encoding) as file:
+        if encoding == "utf-8" and path.stat().st_size > WORTH_ARROW:
+            for table in flat_json.tables(cast("IO[bytes]", file.buffer)):
+                names = unique_names(table.column_names)
+                for batch in table.to_batches(limits.BATCH_ROWS):
+                    yield as_frame(batch, names, first)
+                    first += len(batch)
+        yield from _any_batches(file, first)
+
+
+def _any_batches(file: IO[str], first: int) -> Iterator[pd.DataFrame]:
     records: list[dict[str, Any]] = []
     keys: set[str] = set()
-    first, size = 1, 0
-    with open_text(path, encoding) as file:
-        for record, length in _records(file):
-            if not isinstance(record, dict):
-                raise BadCell(first + len(records), "it is not an object. Each record needs named fields.")
-            records.append(record)
-            keys.update(record)
-            size += length
-            full = size > limits.BATCH_CHARACTERS or len(records) * len(keys) > limits.BATCH_CELLS
-            if full or len(records) == limits.BATCH_ROWS:
-                yield _frame(records, keys, first)
-                records, first, size = [], first + len(records), 0
+    size = 0
+    for record, length in _records(file, first - 1):
+        if not isinstance(record, dict):
+            raise BadCell(first + len(records), "it is not an object. Each record needs named fields.")
+        records.append(record)
+        keys.update(record)
+        size += length
+        full = size > limits.BATCH_CHARACTERS or len(records) * len(keys) > limits.BATCH_CELLS
+        if full or len(records) == limits.BATCH_ROWS:
+            yield _frame(records, keys, first)
+            records, first, size = [], first + len(records), 0
     if records:
         yield _frame(records, keys, first)
 
@@ -52,10 +66,10 @@ def _frame(records: list[dict[str, Any]], keys: set[str], first: int) -> pd.Data
     return frame.set_axis(unique_names(list(frame.columns)), axis=1)
 
 
-def _records(file: IO[str]) -> Iterator[tuple[Any, int]]:
-    """Each record of an array, or of a run of objects, with its length in characters."""
+def _records(file: IO[str], count: int) -> Iterator[tuple[Any, int]]:
+    """Each record of an array, or of a run of objects, with its length in characters. `count` came before."""
     decode = json.JSONDecoder(strict=False).raw_decode
-    buffer, at, count, in_array, ended = "", 0, 0, False, False
+    buffer, at, in_array, ended = "", 0, False, False
     while True:
         at = _BETWEEN_RECORDS.match(buffer, at).end()  # type: ignore[union-attr]
         if buffer[at : at + 1] == ("]" if in_array else "["):

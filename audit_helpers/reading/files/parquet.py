@@ -48,9 +48,13 @@ def _batches(path: Path) -> Iterator[pd.DataFrame]:
                 step = max(1, len(batch) // (1 + size // limits.BATCH_CHARACTERS))
                 for at in range(0, len(batch), step):
                     part = batch.slice(at, step)
-                    frame = pd.DataFrame(dict(zip(names, map(_series, part.columns), strict=True)))
-                    yield frame.set_axis(pd.RangeIndex(first, first + len(frame)))
-                    first += len(frame)
+                    yield as_frame(part, names, first)
+                    first += len(part)
+
+
+def as_frame(batch: pa.RecordBatch, names: list[str], first: int) -> pd.DataFrame:
+    frame = pd.DataFrame(dict(zip(names, map(_series, batch.columns), strict=True)))
+    return frame.set_axis(pd.RangeIndex(first, first + len(frame)))
 
 
 def _text_bytes(array: pa.Array) -> int:
