@@ -8,6 +8,7 @@ dependencies:
   - altair>=6
   - charset-normalizer>=3.3
   - defusedxml>=0.7
+  - filelock>=3.12
   - ipykernel>=6.29
   - jinja2>=3.1
   - jupyterlab>=4.2

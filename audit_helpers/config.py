@@ -17,6 +17,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.settings import MEANINGS, PLAIN_COLUMNS, Settings, require_one_of
 
 FORMAT = 1
+CONFIG_NAME = "audit.toml"
 MAX_CONFIG_BYTES = 1_000_000
 _NAMES = tuple(setting.name for setting in fields(Settings))
 FILE_SETTINGS = ("state", "ratings")

@@ -9,11 +9,10 @@ from typing import Any
 from audit_helpers.addresses import Place, place
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.log_options import add_log_options, given_parameters, local_path
-from audit_helpers.config import resolve_settings
+from audit_helpers.config import CONFIG_NAME, resolve_settings
 from audit_helpers.errors import InputError
 
 ORDER = 10
-CONFIG_NAME = "audit.toml"
 
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -36,11 +35,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(args: argparse.Namespace) -> int:
-    options = given_parameters(args)
-    if args.notebooks and "config" not in options and (args.notebooks / CONFIG_NAME).is_file():
-        options["config"] = args.notebooks / CONFIG_NAME
-        print(f"Using the settings in {options['config']}", file=sys.stderr)
-    resolve_settings(**options)  # Refuses a bad setting now, before a kernel has started.
+    options = checked_parameters(args)
     folder = args.notebooks or notebooks_folder()
     conclusion = report_and_conclude(folder, {"log_path": args.logs, **options}, args.out)
     if not args.fail_on:
@@ -51,6 +46,16 @@ def run(args: argparse.Namespace) -> int:
             "Restore the conclusion notebook with rater-audit init."
         )
     return 1 if conclusion["shift"] else 0
+
+
+def checked_parameters(args: argparse.Namespace) -> dict[str, Any]:
+    """The flags, with the settings beside --notebooks if no others were given."""
+    options = given_parameters(args)
+    if args.notebooks and "config" not in options and (args.notebooks / CONFIG_NAME).is_file():
+        options["config"] = args.notebooks / CONFIG_NAME
+        print(f"Using the settings in {options['config']}", file=sys.stderr)
+    resolve_settings(**options)  # Refuses a bad setting now, before a kernel has started.
+    return options
 
 
 def report_and_conclude(

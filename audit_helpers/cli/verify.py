@@ -38,11 +38,13 @@ def verify(args: argparse.Namespace) -> int:
             print(f"{one.status.capitalize():<10} {one.what}")
     counts = Counter(one.status for one in checked)
     differs = bool(counts.keys() - {Status.SAME, Status.UNCHECKED})
-    verdict = (
-        "Nothing has changed in what could be checked" if counts[Status.UNCHECKED] else "All is as recorded"
-    )
     tally = ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
-    print(f"{'This is not as recorded' if differs else verdict}: {tally}.")
+    if differs:
+        print(f"This is not as recorded: {tally}.")
+    elif counts[Status.UNCHECKED]:
+        print(f"Nothing has changed in what could be checked: {tally}.")
+    else:
+        print(f"All is as recorded: {len(checked):,} checked.")
     if digest is None:
         print("The record itself was taken on trust. To check it too, give the run's digest with --digest.")
     return int(differs or bool(args.fail_on and counts[Status.UNCHECKED]))

@@ -57,7 +57,7 @@ def make_report(
     series = [read_notebook(path) for path in notebooks]
     with local_copies() as copies, ThreadPoolExecutor(1) as background:
         if isinstance(out, Address):
-            require_writable(out, copies.root)
+            require_writable(out)
         local = copies.localise(parameters)
         configured, stand_in_config = copies.localise_config(parameters)
         inputs = [*((NOTEBOOK, path) for path in notebooks), *_paths(local), *configured.items()]

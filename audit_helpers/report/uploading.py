@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -18,13 +19,13 @@ from audit_helpers.report.publishing import (
 )
 
 
-def require_writable(out: Address, scratch: Path) -> None:
+def require_writable(out: Address) -> None:
     """Call before any slow work."""
     if out.is_file():
         raise InputError(f"{out} is a file. Give --out a folder.")
-    empty = scratch / "empty"
-    empty.touch()
-    with _remote_staging(out) as staging:
+    with tempfile.TemporaryDirectory(prefix="rater-audit-") as folder, _remote_staging(out) as staging:
+        empty = Path(folder, "empty")
+        empty.touch()
         try:
             (staging / empty.name).upload(empty)
         except InputError as error:

@@ -1,0 +1,131 @@
+"""`rater-audit compare`: audit many datasets side by side, and write an index that compares them."""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from audit_helpers.addresses import Address, Place, place
+from audit_helpers.bundled import notebooks_folder
+from audit_helpers.cli.log_options import add_log_options, local_path
+from audit_helpers.cli.run import checked_parameters, report_and_conclude
+from audit_helpers.comparing.datasets import FOLDER, Dataset, Job, Outcome, name_datasets
+from audit_helpers.config import CONFIG_NAME
+from audit_helpers.errors import InputError
+
+ORDER = 26
+
+
+def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = subparsers.add_parser(
+        "compare",
+        help="audit many datasets and compare them",
+        description=f"Audit each dataset into DIR/{FOLDER}/NAME, and write an index to DIR/report.html. A dataset's "
+        f"own settings, in NAME.toml beside it or {CONFIG_NAME} inside it, take the place of --config.",
+    )
+    add = parser.add_argument
+    add("datasets", nargs="+", type=place, metavar="DATASET", help="a file, or a folder of one log's files")
+    add("--out", required=True, type=place, metavar="DIR", help="the folder to write to")
+    add("--configs", type=place, metavar="DIR", help="a folder in which to look for each NAME.toml first")
+    add(
+        "--notebooks",
+        type=local_path,
+        metavar="DIR",
+        help="run your own notebooks on each dataset (see init)",
+    )
+    add(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="audits at once (default: the cores, up to 4, or the cluster's threads)",
+    )
+    add(
+        "--fail-on",
+        choices=["shift"],
+        help="exit 1 if a shift stands once the number of datasets is allowed for",
+    )
+    add_log_options(parser)
+    parser.set_defaults(func=compare)
+
+
+def compare(args: argparse.Namespace) -> int:
+    from audit_helpers.comparing.dispatching import run_jobs
+    from audit_helpers.report.publishing import RESULTS
+    from audit_helpers.report.series import find_notebooks
+
+    if args.jobs is not None and args.jobs < 1:
+        raise InputError(f"--jobs is {args.jobs}. Give 1 or more.")
+    if args.configs and not args.configs.is_dir():
+        raise InputError(f"{args.configs} is not a folder. Give --configs a folder of NAME.toml files.")
+    find_notebooks(args.notebooks or notebooks_folder())
+    options = {name: _absolute(value) for name, value in checked_parameters(args).items()}
+    datasets = name_datasets(args.datasets, args.out)
+    shared = _absolute(args.out), options, _absolute(args.configs), _absolute(args.notebooks)
+    done = count(1)
+
+    def announce(outcome: Outcome) -> None:
+        result = "done" + f", with the settings in {outcome.config}" * bool(outcome.config)
+        result = result if outcome.digest else f"failed. {outcome.message}"
+        print(f"[{next(done)}/{len(datasets)}] {outcome.name}: {result}", file=sys.stderr, flush=True)
+
+    with _held_open(args.out):
+        outcomes = run_jobs([Job(dataset, *shared) for dataset in datasets], args.jobs, announce)
+    outcomes = _as_the_index_shows_them(outcomes, datasets, args.out)
+    parts = {f"{FOLDER}/{outcome.name}": outcome.digest for outcome in outcomes if outcome.digest}
+    failed = [outcome for outcome in outcomes if not outcome.digest]
+    parameters = {
+        "results": [args.out / folder / RESULTS for folder in parts],
+        "links": [f"{folder}/report.html" for folder in parts],
+        "failures": {outcome.name: outcome.cause for outcome in failed},
+    }
+    conclusion = report_and_conclude(notebooks_folder() / "compare", parameters, args.out, parts=parts)
+    if failed:
+        return 2 if all(outcome.bad_input for outcome in failed) else 3
+    return int(bool(args.fail_on and conclusion["shift"]))
+
+
+def _absolute(value: Any) -> Any:
+    return value.absolute() if isinstance(value, Path) else value
+
+
+@contextmanager
+def _held_open(out: Place) -> Iterator[None]:
+    """Refuse now a folder that cannot be written. A job that fails must not tidy away one that others need."""
+    from audit_helpers.report.publishing import staging_folder
+    from audit_helpers.report.uploading import require_writable
+
+    if isinstance(out, Address):
+        require_writable(out)
+        yield
+    else:
+        with staging_folder(out / FOLDER):
+            yield
+
+
+def _as_the_index_shows_them(
+    outcomes: Sequence[Outcome], datasets: Sequence[Dataset], out: Place
+) -> list[Outcome]:
+    from audit_helpers.report.publishing import RECORD
+    from audit_helpers.report.record import record_digest
+
+    named_after_raters = any(
+        one.name != dataset.name for one, dataset in zip(outcomes, datasets, strict=True)
+    )
+    shown = []
+    for outcome, dataset in zip(outcomes, datasets, strict=True):
+        folder = out / FOLDER / outcome.name
+        if outcome.digest and not ((folder / RECORD).is_file() and record_digest(folder) == outcome.digest):
+            cause = "Its results are not in the output folder. Every worker must see the same folder."
+            print(f"{outcome.name}: {cause}", file=sys.stderr)
+            outcome = Outcome(outcome.name, cause=cause)
+        # A log that failed cannot say whether its name is a rater's.
+        shown.append(
+            replace(outcome, name=dataset.neutral_name)
+            if named_after_raters and not outcome.digest
+            else outcome
+        )
+    return shown

@@ -1,0 +1,160 @@
+"""`rater-audit monitor`: add a delivery to a history, raise alerts, and render the dashboard."""
+
+import argparse
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from audit_helpers.addresses import Place, place
+from audit_helpers.bundled import notebooks_folder
+from audit_helpers.cli.log_options import add_log_options, given_options
+from audit_helpers.config import resolve_settings
+from audit_helpers.errors import InputError
+from audit_helpers.report.errors import NotebookError
+from audit_helpers.settings import Settings
+
+if TYPE_CHECKING:
+    from audit_helpers.monitoring.review import Review
+
+ORDER = 50
+DASHBOARD = "dashboard"
+WEBHOOK_VARIABLE = "RATER_AUDIT_WEBHOOK"
+
+
+def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = subparsers.add_parser(
+        "monitor",
+        help="add a delivery to a history, and alert on a shift or a pushed process",
+        description=f"Add a delivery to a history. Writes report.html, results.json and tables/ in DIR/{DASHBOARD}.",
+    )
+    add = parser.add_argument
+    add("logs", nargs="+", type=place, metavar="LOG", help="the files of the delivery; rows may come again")
+    add("--history", required=True, metavar="DIR", help="a local folder, the same for every delivery")
+    add("--fail-on", choices=["alert"], help="exit 1 while an alert is active")
+    add("--webhook", metavar="URL", help=f"post new alerts here, as JSON (default: ${WEBHOOK_VARIABLE})")
+    add("--watch", action="store_true", help="follow the folder LOG, adding each file as it arrives")
+    add_log_options(parser)
+    parser.set_defaults(func=monitor)
+
+
+def monitor(args: argparse.Namespace) -> int:
+    from audit_helpers.monitoring.history import local_folder
+    from audit_helpers.monitoring.webhook import check_url
+
+    folder, settings = local_folder(args.history), resolve_settings(**given_options(args))
+    if webhook := args.webhook or os.environ.get(WEBHOOK_VARIABLE):
+        check_url(webhook)
+    if args.watch:
+        return _watch(args.logs, folder, settings, webhook, stop_on_alert=bool(args.fail_on))
+    _add(args.logs, folder, settings)
+    return int(_review(folder, webhook) and bool(args.fail_on))
+
+
+def _watch(
+    logs: Sequence[Place], folder: Path, settings: Settings, webhook: str | None, stop_on_alert: bool
+) -> int:
+    from audit_helpers.monitoring.watching import arrivals
+
+    followed = [log for log in logs if isinstance(log, Path) and log.is_dir()]
+    if len(followed) < len(logs):
+        other = next(log for log in logs if log not in followed)
+        raise InputError(
+            f"{other} is not a local folder, so --watch cannot follow it. Give the folder that files reach."
+        )
+    try:
+        print(f"Watching {', '.join(map(str, followed))}. Press Ctrl-C to stop.", flush=True)
+        for files in arrivals(followed, settings):
+            added = [_add_or_skip(file, folder, settings) for file in files]
+            try:
+                if any(added) and _review(folder, webhook) and stop_on_alert:
+                    return 1
+            except (InputError, NotebookError) as error:  # A table may be open in a spreadsheet just now.
+                print(f"rater-audit: {error}", file=sys.stderr)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("Stopped watching.")
+    return 0
+
+
+def _add_or_skip(file: Path, folder: Path, settings: Settings) -> bool:
+    try:
+        _add([file], folder, settings)
+    except InputError as error:
+        print(f"rater-audit: skipped a file until it changes. {error}", file=sys.stderr, flush=True)
+        return False
+    return True
+
+
+def _add(logs: Sequence[Place], folder: Path, settings: Settings) -> None:
+    from audit_helpers.monitoring.adding import add_delivery, read_delivery
+    from audit_helpers.monitoring.history import taking_turns
+
+    delivery = read_delivery(logs, settings)
+    with taking_turns(folder, _say_waiting):
+        receipt = add_delivery(folder, delivery)
+    counts = {
+        "Added": receipt.added,
+        "Already known": receipt.known,
+        "Changed, and kept as they were": receipt.changed,
+    }
+    counts |= {f"Set aside ({reason})": count for reason, count in receipt.set_aside.items()} or {
+        "Set aside": 0
+    }
+    lines = (f"{name}: {count:,} row{'s' * (count != 1)}" for name, count in counts.items())
+    print(*receipt.notes, *lines, "", sep="\n")
+
+
+def _review(folder: Path, webhook: str | None) -> bool:
+    """Print the status, tell the webhook and render the dashboard. Returns whether an alert is active."""
+    from audit_helpers.monitoring.history import taking_turns
+    from audit_helpers.monitoring.review import review_history
+    from audit_helpers.monitoring.status import status_of
+    from audit_helpers.monitoring.webhook import Undelivered, announce
+
+    with taking_turns(folder, _say_waiting):
+        review = review_history(folder)
+        status = status_of(review)
+        print(
+            "Simulated data. " * review.simulated + status.headline, *status.lines, "", sep="\n", flush=True
+        )
+        try:
+            if webhook and (sent := announce(folder, review, webhook)):
+                print(f"Sent {sent} alert{'s' * (sent > 1)} to the webhook.")
+        except Undelivered as why:
+            print(
+                f"rater-audit: the webhook was not told, as {why}. The next run tries again.", file=sys.stderr
+            )
+        print(f"Dashboard: {_render(folder, review)}")
+    return bool(review.active)
+
+
+def _render(folder: Path, review: "Review") -> Place:
+    from audit_helpers.monitoring.history import FILE
+    from audit_helpers.report.making import make_report
+    from audit_helpers.report.publishing import (
+        MANIFEST,
+        REPORT,
+        STAGING_PREFIX,
+        published_names,
+        published_results,
+    )
+    from audit_helpers.report.series import find_notebooks
+
+    out = folder / DASHBOARD
+    # Runs take turns, so a staging folder is a killed run's. It may have been moving its files into place.
+    for staging in out.glob(f"{STAGING_PREFIX}*"):
+        if (staging / "new" / MANIFEST).exists():
+            for name in published_names(staging / "new"):
+                (out / name).unlink(missing_ok=True)
+        shutil.rmtree(staging, ignore_errors=True)
+    whole = all((out / name).is_file() for name in published_names(out))
+    if whole and published_results(out).get("stamp") == review.stamp:
+        return out / REPORT
+    return make_report(find_notebooks(notebooks_folder() / "monitor"), {"history": folder / FILE}, out)
+
+
+def _say_waiting() -> None:
+    print("Waiting for another run that is using this history.", file=sys.stderr, flush=True)

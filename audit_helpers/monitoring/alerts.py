@@ -1,0 +1,50 @@
+"""An alert is a run of periods in which one sign showed."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from audit_helpers.estimating.effect import Effect
+
+RECENT = 2
+"""A sign is still there if it showed in one of this many latest periods: the very latest may be part-filled."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert:
+    kind: str
+    """shift, overload, speed, two_sessions or changed_rows."""
+    raised: int
+    last_seen: int
+    message: str
+    """Of the period in which it was last seen, like `effect`."""
+    dimension: str = ""
+    team: str = ""
+    measure: str = ""
+    along: str = ""
+    effect: Effect | None = None
+    active: bool = False
+
+    @property
+    def subject(self) -> str:
+        """What the alert is about, whenever it is raised."""
+        rising = self.effect is not None and self.effect.estimate > 0
+        parts = [self.kind, self.dimension, self.team, self.measure, self.along, bool(rising)]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:10]
+
+
+def sign(kind: str, period: int, message: str, team: str = "") -> Alert:
+    return Alert(kind=kind, raised=period, last_seen=period, message=message, team=team)
+
+
+def join_signs(signs: Iterable[Alert], periods: Sequence[int]) -> list[Alert]:
+    """One alert for each run of a subject's signs, which come in order of time."""
+    place = {period: number for number, period in enumerate(periods)}
+    runs: dict[str, list[Alert]] = {}
+    for seen in signs:
+        earlier = runs.setdefault(seen.subject, [])
+        if earlier and place[seen.raised] - place[earlier[-1].last_seen] <= RECENT:
+            seen = replace(seen, raised=earlier.pop().raised)
+        earlier.append(replace(seen, active=seen.last_seen in periods[-RECENT:]))
+    return [alert for run in runs.values() for alert in run]

@@ -1,0 +1,75 @@
+"""Week after week of one simulated team, whose raters keep their habits and gain practice."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.simulating.schedule import assign_items, plan_work
+from audit_helpers.simulating.simulation import as_plain_columns, label
+from audit_helpers.simulating.trials import Pool
+from audit_helpers.simulating.world import World
+
+POOL_PAIRS = 1_000
+DAYS_A_WEEK = 5
+BREAK_MINUTES = 60
+
+_pool = cache(Pool)
+
+
+def simulate_weeks(
+    world: World, weeks: int, seed: int, clean_weeks: int = 0, measured: bool = False
+) -> pd.DataFrame:
+    """Plain columns, and the `week` from 0. `world.judgments` is a week's, and its shift starts after `clean_weeks`.
+
+    There are no texts: pairs have `authenticity_a` and `authenticity_b`, or with `measured` all that a
+    `TextMeasurer` would make of their texts.
+    """
+    rng = np.random.default_rng(seed)
+    work = _in_weeks(plan_work(replace(world, judgments=world.judgments * weeks), rng), weeks, rng)
+    items = np.zeros(len(work), dtype=int)
+    for week, places in work.groupby("week").indices.items():
+        items[places] = assign_items(world, work.iloc[places], rng) * weeks + week
+    work["item"] = np.unique(items, return_inverse=True)[1]
+
+    pool = _pool(POOL_PAIRS, world.emotional_share)
+    gaps = pool.pairs.select_dtypes("number")
+    pairs = gaps.iloc[np.arange(work["item"].max() + 1) % POOL_PAIRS]
+    # One seed gives the same raters and pairs with the shift and without it.
+    labelled = label(world, work, pairs, np.random.default_rng([seed, 1]))[0]
+    if clean_weeks:
+        unshifted = replace(world, shift=0.0, afternoon_shift=0.0, stress_effect=0.0)
+        clean = label(unshifted, work, pairs, np.random.default_rng([seed, 1]))[0]
+        labelled = pd.concat([clean[clean["week"] < clean_weeks], labelled[labelled["week"] >= clean_weeks]])
+    labelled["pair"] %= POOL_PAIRS
+
+    scores = pd.DataFrame(
+        {"authenticity_a": gaps["authenticity"] / 2, "authenticity_b": -gaps["authenticity"] / 2}
+    )
+    plain = as_plain_columns(world, labelled, pool.measured if measured else scores.round(4), rng)
+    return plain.drop(columns=["workload", "stress"]).assign(
+        item="pair-" + labelled["item"].astype(str),
+        session="sitting-" + labelled["session"].astype(str),
+        week=labelled["week"],
+        simulated="simulated",
+    )
+
+
+def _in_weeks(work: pd.DataFrame, weeks: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Spread each rater's sessions evenly over the weeks, and over each week's days."""
+    sessions = work.groupby("session").agg(
+        rater=("rater", "first"),
+        start=("start", "first"),
+        seconds=("duration", "sum"),
+        size=("rater", "size"),
+    )
+    sizes = sessions.groupby("rater")["size"]
+    sessions["week"] = ((sizes.cumsum() - sessions["size"] / 2) / sizes.transform("sum") * weeks).astype(int)
+    in_week = sessions.groupby(["rater", "week"])["size"]
+    through_week = (in_week.cumcount() + rng.random(len(sessions))) / in_week.transform("size")
+    sessions["day"] = sessions["week"] * DAYS_A_WEEK + (through_week * DAYS_A_WEEK).astype(int)
+    sessions["minutes"] = sessions["seconds"] / 60 + BREAK_MINUTES
+    in_day = sessions.groupby(["rater", "day"])
+    sessions["start"] = in_day["start"].transform("min") + in_day["minutes"].cumsum() - sessions["minutes"]
+    return work.assign(**{name: work["session"].map(sessions[name]) for name in ("week", "day", "start")})

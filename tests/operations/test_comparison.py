@@ -1,0 +1,143 @@
+"""What the index says, and how datasets are named. No process is started here."""
+
+import json
+from pathlib import Path
+
+import pytest
+from statsmodels.stats.multitest import multipletests
+
+from audit_helpers import InputError, load
+from audit_helpers.charts.compare import by_measure
+from audit_helpers.comparing.causes import cause_of_bad_input
+from audit_helpers.comparing.datasets import Job, name_datasets
+from audit_helpers.predictions.comparison import Audited, Standing, compare_datasets
+from audit_helpers.predictions.finding import CLAIMS, Finding, Member, Verdict
+from audit_helpers.report.views import compare as views
+
+DATA = {"judgments": 1200, "raters": 9, "items": 400, "simulated": True}
+
+
+def findings(verdict, p=0.5, obstacle=None):
+    found = {
+        key: Finding(prediction=key, verdict=Verdict.NOT_TESTABLE, summary="No times.") for key in CLAIMS
+    }
+    if verdict is not Verdict.NOT_TESTABLE:
+        member = Member(
+            "ties", "minutes", verdict, 5.0, (1.0, 9.0), p, "within_item", 0, 60, obstacle, (0, 0, 0)
+        )
+        found["P1"] = Finding(
+            prediction="P1",
+            verdict=verdict,
+            summary="So.",
+            members=(member,),
+            obstacle=obstacle,
+            smallest_effect=3,
+        )
+    return found
+
+
+def audited(name, *dimensions):
+    shift = any(found["P1"].supported for found in dimensions)
+    return Audited(
+        name, f"{name}/report.html", DATA, dict(zip("xyz", dimensions, strict=False)), "Its own.", shift
+    )
+
+
+def test_p_is_adjusted_across_the_datasets_that_could_be_flagged():
+    p = {"strong": 0.001, "lucky": 0.03, "one": 0.4, "two": 0.9}
+    audits = [
+        audited(name, findings(Verdict.SUPPORTED if own < 0.05 else Verdict.INCONCLUSIVE, own))
+        for name, own in p.items()
+    ]
+    audits += [audited("confounded", findings(Verdict.INCONCLUSIVE, 1e-9, "No overlap."))]
+    comparison = compare_datasets(audits, {"bad": "It failed."})
+    table = comparison.table().set_index("dataset")
+    assert table["p"][list(p)].tolist() == pytest.approx(multipletests(list(p.values()), method="holm")[1])
+    assert table["standing"].tolist() == ["shift", "unconfirmed", *["inconclusive"] * 3, "failed"]
+    assert comparison.headline == "A shift was found in 1 of 6 datasets."
+    assert comparison.effects().query("verdict == 'supported'")["dataset"].tolist() == ["strong"]
+    assert by_measure(comparison)[0].title.text == ["There is a shift in ties in strong (simulated)"]
+    assert views.verdicts(comparison).html.count("Supported") == 1
+    assert json.loads(json.dumps(comparison.to_dict(), allow_nan=False))["datasets"][-1]["raters"] is None
+
+
+def test_a_shift_that_chance_could_give_does_not_fail_the_comparison():
+    lucky, other = (
+        audited("a", findings(Verdict.SUPPORTED, 0.03)),
+        audited("b", findings(Verdict.INCONCLUSIVE)),
+    )
+    shifts = [
+        compare_datasets(audits).to_dict()["conclusion"]["shift"] for audits in ([lucky], [lucky, other])
+    ]
+    assert shifts == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "standing"),
+    [
+        ([Verdict.REFUTED], Standing.RULED_OUT),
+        ([Verdict.REFUTED, Verdict.INCONCLUSIVE], Standing.INCONCLUSIVE),
+        ([Verdict.NOT_TESTABLE], Standing.NOT_TESTABLE),
+        ([Verdict.REFUTED, Verdict.SUPPORTED], Standing.SHIFT),
+    ],
+)
+def test_every_dimension_counts(verdicts, standing):
+    dimensions = [findings(verdict, 0.001 if verdict is Verdict.SUPPORTED else 0.5) for verdict in verdicts]
+    assert compare_datasets([audited("a", *dimensions)]).datasets[0].standing is standing
+
+
+def test_a_failure_keeps_the_headline_from_clearing_them_all():
+    clean = [audited("a", findings(Verdict.REFUTED))]
+    assert compare_datasets(clean).headline.startswith("No shift large enough to matter")
+    assert "cannot be ruled out in 1 of 2" in compare_datasets(clean, {"b": "It failed."}).headline
+
+
+def test_names_stay_text():
+    comparison = compare_datasets([audited('"><i>', findings(Verdict.REFUTED))], {"<i>": "<i>"})
+    assert not any(
+        "<i>" in view(comparison).html for view in (views.headline, views.standings, views.untested)
+    )
+
+
+def test_same_named_datasets_get_folders_of_their_own():
+    logs = ["a/log.csv", "b/Log.jsonl.gz", "x/b/log.csv", "week 1.parquet", "dataset-1", "<>.csv"]
+    names = [dataset.name for dataset in name_datasets(list(map(Path, logs)), Path("out"))]
+    assert names == ["a-log", "b-Log", "b-log-2", "week-1", "dataset-1-2", "dataset-6"]
+
+
+@pytest.mark.parametrize(
+    ("logs", "said"),
+    [(["a", "./a"], "2 times"), (["."], "inside the dataset"), (["out/datasets/a"], "audits go")],
+)
+def test_datasets_that_would_be_misread_are_refused(logs, said):
+    with pytest.raises(InputError, match=said):
+        name_datasets(list(map(Path, logs)), Path("out"))
+
+
+def test_where_a_datasets_own_settings_are_looked_for(write):
+    write("logs/a/log.csv", "")
+    job = Job(name_datasets([Path("logs/a")], Path("out"))[0], Path("out"), {}, Path("configs").absolute())
+    assert job.own_config() is None
+    for config in ("logs/a/audit.toml", "logs/a.toml", "configs/a.toml"):
+        write(config, "")
+        assert job.own_config() == Path(config).absolute()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("rater,choice\nx,a\ny,annika\n", "at row 3: a value is (withheld), which is none of a, b, tie."),
+        ('rater,choice\nx,a\ny,"x"". annika: z"\n', "at row 3: a value is (withheld)"),
+        ("annika,1\nannika,2\n", "refused: no column"),
+        (None, "refused: no such file."),
+    ],
+)
+def test_a_cause_holds_nothing_from_the_log_or_its_path(write, text, cause):
+    if text:
+        write("annika.csv", text)
+    with pytest.raises(InputError, match="annika") as raised:
+        load(Path("annika.csv").absolute())
+    shown = cause_of_bad_input(str(raised.value), {"annika.csv"})
+    assert cause in shown
+    assert "annika" not in shown
+    assert "équipe" not in shown
