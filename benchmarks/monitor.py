@@ -71,8 +71,8 @@ def with_a_rewrite(log: pd.DataFrame, rng: np.random.Generator) -> list[pd.DataF
 
 
 ROWS = {
-    "shift of 7 from week 1": Row(replace(FULL, shift=-7), 2, 100, "shift"),
-    "shift of 7 after 8 clean weeks": Row(replace(FULL, shift=-7), 10, 50, "shift", 8),
+    "shift of 7 from week 1": Row(replace(FULL, shift=-7), 2, 200, "shift"),
+    "shift of 7 after 8 clean weeks": Row(replace(FULL, shift=-7), 10, 100, "shift", 8),
     "shift of 7, deliveries from Thursday": Row(replace(FULL, shift=-7), 4, 30, "shift", 2, from_thursdays),
     "shift of 4 from week 1": Row(replace(FULL, shift=-4), 12, 15, "shift"),
     "workload doubles": Row(

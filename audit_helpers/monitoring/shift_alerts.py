@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+from scipy import special
+
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.monitoring.alerts import RECENT, Alert
 from audit_helpers.monitoring.fitting import EVERYONE, Fit, Series, pooled
@@ -16,7 +18,7 @@ MAIN_BUDGET, OTHERS_BUDGET = 0.03, 0.01
 PERIODS_A_YEAR = 52
 # Looks at a week as it fills are nearly the same look, so all of them together are charged as one more.
 LOOKS_A_PERIOD = 2
-WINDOWS = {1: 0.1, 2: 0.5, 3: 0.1, 4: 0.1, 8: 0.1, 16: 0.05, 32: 0.05}
+WINDOWS = {1: 0.06, 2: 0.7, 3: 0.06, 4: 0.06, 8: 0.04, 16: 0.04, 32: 0.04}
 """How many of the latest periods are pooled, and that window's share of a look's level."""
 
 
@@ -56,11 +58,10 @@ def crossings(
         windows, shifted = [], []
         for length, share in WINDOWS.items():
             inside = [place for place in range(max(last - length + 1, spent), last + 1) if place in effects]
-            effect = pooled([effects[place] for place in inside])
-            if (
-                decide(effect, effect.p * ALPHA / (levels[last] * share), smallest_effect)
-                is Verdict.SUPPORTED
-            ):
+            own = [effects[place] for place in inside]
+            effect = pooled(own)
+            adjusted = combined_p(own, math.copysign(1, effect.estimate)) * ALPHA / (levels[last] * share)
+            if decide(effect, max(adjusted, effect.p), smallest_effect) is Verdict.SUPPORTED:
                 shifted.append((inside[0], effect))
             if len(inside) >= RECENT:
                 windows.append((inside[0], effect))
@@ -74,6 +75,19 @@ def crossings(
             spent = min(gone)
         else:
             yield first, last, effect
+
+
+def combined_p(effects: Sequence[Effect], direction: float) -> float:
+    """Stouffer's two-sided p for a shift that way, each period weighted by the root of its judgments.
+
+    A week has few days, so its error can come out wide by chance. In a pooled error, that week would drown the rest.
+    """
+    total = 0.0
+    for effect in effects:
+        least = direction * effect.estimate + min(direction * bound for bound in effect.allowance)
+        t, df = least / (effect.uncertainty.se or math.inf), effect.uncertainty.df
+        total += math.copysign(special.ndtri(special.stdtr(df, -abs(t))), t) * math.sqrt(effect.judgments)
+    return min(2 * float(special.ndtr(-total / math.sqrt(sum(effect.judgments for effect in effects)))), 1.0)
 
 
 def _rules_out(since: Effect, shift: Effect, smallest_effect: float) -> bool:

@@ -104,6 +104,15 @@ def test_pooling_two_weeks_has_welchs_degrees_of_freedom(effect):
     assert (both.uncertainty.df, both.p) == pytest.approx((welch.df, welch.pvalue))
 
 
+def test_weeks_are_combined_as_scipy_does(effect):
+    weeks = [(-6.0, 2.0, 7, 400), (-3.0, 1.5, 30, 900), (1.0, 2.0, 12, 100)]
+    effects = [replace(effect(*week[:3]), judgments=week[3]) for week in weeks]
+    one_sided = [stats.t.cdf(estimate / se, df) for estimate, se, df, _ in weeks]
+    expected = 2 * stats.combine_pvalues(one_sided, "stouffer", weights=[20, 30, 10]).pvalue
+    assert shift_alerts.combined_p(effects, -1) == pytest.approx(expected)
+    assert shift_alerts.combined_p([replace(one, allowance=(0, 6)) for one in effects], -1) == 1
+
+
 def test_the_levels_of_all_looks_in_a_year_add_up_to_the_budget():
     a_look = shift_alerts.look_level(True, 7) + 7 * shift_alerts.look_level(False, 7)
     looks = 52 * shift_alerts.LOOKS_A_PERIOD
