@@ -12,10 +12,12 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import nbformat
+import numpy as np
 import pandas as pd
 from docs_table import markdown, write_table
 from large_logs import write_log
@@ -97,20 +99,26 @@ def models(folder: Path) -> Rows:
     import pyfixest
 
     from audit_helpers import audit, load
-    from audit_helpers.measuring.gaps import raw_gap
+    from audit_helpers.estimating.measures import taste_term
 
     log = load(log_file(folder, **MILLION))
-    table = log.tested[["first", "rater", "item"]].assign(
-        late_gap=log.tested["minutes"] * raw_gap(log, "authenticity")
-    )
-
-    def one_fit() -> None:
-        pyfixest.feols("first ~ late_gap | rater + item", table, vcov={"CRV1": "rater"})
-
-    # `replace` gives a log that remembers no model. The first fit may compile, so it is left out.
+    tested, table = log.tested, log.tested[["first", "rater", "item"]]
+    for term in ("authenticity", "length", "formatting", "side"):
+        values = taste_term(log, term)
+        table[[f"late_{term}", f"practised_{term}"]] = np.column_stack(
+            [tested["minutes"] * values, np.log1p(tested["career"]) * values]
+        )
+    # `replace` gives a log that remembers no model.
     ours = median(seconds_of(lambda: audit(replace(log), ["P1", "P2", "P3"])) for _ in range(3))
-    other = median([seconds_of(one_fit) for _ in range(4)][1:])
-    yield row("P1 to P3 on 1M judgments, against one pyfixest fit", ours, other, "s", 5)
+    for name, regressors in {
+        "one regressor": table.columns[3:4],
+        "P2's eight regressors": table.columns[3:],
+    }.items():
+        fit = partial(
+            pyfixest.feols, f"first ~ {' + '.join(regressors)} | rater + item", table, vcov={"CRV1": "rater"}
+        )
+        other = median([seconds_of(fit) for _ in range(4)][1:])  # The first may compile.
+        yield row(f"P1 to P3 on 1M judgments, against one pyfixest fit of {name}", ours, other, "s", 5)
 
 
 def million(folder: Path) -> Rows:

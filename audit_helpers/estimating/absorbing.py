@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
+from audit_helpers.threads import LARGE_LOG, THREADS, side_by_side
+
 DENSE_LIMIT = 400
 # The error allowed in a column's residuals: a share of their size, or of the column's if they vanish.
 # A coefficient's error is about its square.
@@ -65,8 +67,14 @@ class Absorber:
         return self._effects @ rater_effects if self._width else np.zeros(len(self._item))
 
     def absorb(self, columns: Sequence[np.ndarray]) -> list[Absorbed]:
+        rows = len(self._item)
+        size = max(-(-len(columns) // (THREADS if rows > LARGE_LOG else 1)), 1)
+        groups = [columns[start : start + size] for start in range(0, len(columns), size)]
+        return [column for group in side_by_side(self._absorb, groups, rows) for column in group]
+
+    def _absorb(self, columns: Sequence[np.ndarray]) -> list[Absorbed]:
         centred = [self._centre(column) for column in columns]
-        if not (self._width and centred):
+        if not self._width:
             return [Absorbed(column, np.zeros(0)) for column in centred]
         return [
             Absorbed(column - self._centre(self._effects @ own), own)

@@ -21,13 +21,13 @@ from audit_helpers.estimating.uncertainty import Clusters
 from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.settings import STYLES
+from audit_helpers.threads import LARGE_LOG
 
 # Practice can be told from session time only if this share of judgments comes after a rater's first session.
 LATER_SESSIONS = 0.2
 FEWEST_EVENTS = 10
 # From the middle, in units of the distance from fresh to late.
 FARTHEST_STATE = 2.5
-LARGE_LOG = 200_000
 TOO_FEW = "Too few judgments tell fresh from late within a rater. Collect more from each rater."
 
 

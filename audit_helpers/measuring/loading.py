@@ -1,6 +1,5 @@
 """Read and measure in one pass."""
 
-import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -23,8 +22,8 @@ from audit_helpers.measuring.texts import TextMeasurer
 from audit_helpers.reading import read_log
 from audit_helpers.reading.files import open_file
 from audit_helpers.settings import Settings
+from audit_helpers.threads import THREADS
 
-MOST_THREADS = 6
 Sources: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
 
 
@@ -65,10 +64,9 @@ def _workers(cluster: Any) -> Iterator[tuple[Executor, int]]:
             warnings.filterwarnings("ignore", "Sending large graph")
             yield cluster.get_executor(pure=False), sum(cluster.nthreads().values())
         return
-    count = min(os.cpu_count() or 1, MOST_THREADS)
-    threads = ThreadPoolExecutor(count)
+    threads = ThreadPoolExecutor(THREADS)
     try:
-        yield threads, count
+        yield threads, THREADS
     finally:
         threads.shutdown(cancel_futures=True)
 

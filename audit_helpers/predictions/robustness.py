@@ -14,12 +14,15 @@ from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.predictions.finding import Check, Finding
 from audit_helpers.predictions.verdict import ALPHA
 from audit_helpers.predictions.wording import listed
+from audit_helpers.threads import side_by_side
 
 OTHER_GAPS = (10, 60)
 LONGEST_WARM_UP = 10
 # A sample has at least this many judgments, and enough for the effect to be this many standard errors.
 SAMPLED_JUDGMENTS, PLAIN_IN_ERRORS = 60_000, 8
 SAMPLED = " (sample)"
+_Alternative = tuple[str, Callable[[float], Log], str, tuple[str, ...]]
+"""A name, the changed log for a given share of the pairs, a state and controls."""
 _CONTROLS = {"raters": "raters' own habits", "session": "session time", "hour": "the hour of day"}
 
 
@@ -39,16 +42,23 @@ def check_robustness(log: Log, finding: Finding, *shifts: Shift) -> Finding:
 
 @once_per_log
 def _checks(log: Log, model: Model, measure: str, state: str) -> list[Check]:
-    reported, checks = model.effects[measure], []
+    reported = model.effects[measure]
     share = _share_that_suffices(reported)
-    for name, change, along, holding in _alternatives(log, model, measure, state):
-        for part in dict.fromkeys([share, 1.0]):
-            effect = estimate_shift(change(part), [measure], along, holding).effects.get(measure)
-            check = _compare(name + SAMPLED * (part < 1), effect, reported)
-            if check.survives:  # Only the whole log can fail a check.
-                break
-        checks.append(check)
-    return checks
+
+    def check(alternative: _Alternative, part: float) -> Check:
+        name, change, along, holding = alternative
+        effect = estimate_shift(change(part), [measure], along, holding).effects.get(measure)
+        return _compare(name + SAMPLED * (part < 1), effect, reported)
+
+    alternatives = list(_alternatives(log, model, measure, state))
+    if share == 1:
+        return [check(alternative, 1.0) for alternative in alternatives]
+    sampled = side_by_side(partial(check, part=share), alternatives, len(log.tested))
+    # Only the whole log can fail a check.
+    return [
+        found if found.survives else check(alternative, 1.0)
+        for found, alternative in zip(sampled, alternatives, strict=True)
+    ]
 
 
 def _compare(name: str, effect: Effect | None, reported: Effect) -> Check:
@@ -74,10 +84,11 @@ def _sample(log: Log, share: float) -> Log:
     return log.keeping(pd.Series(drawn[item], item.index))
 
 
-def _alternatives(
-    log: Log, model: Model, measure: str, state: str
-) -> Iterator[tuple[str, Callable[[float], Log], str, tuple[str, ...]]]:
-    """Each has a name, the changed log for a given share of the pairs, a state and controls."""
+def _with_gap(log: Log, gap: float, share: float) -> Log:
+    return _sample(log.with_session_gap(gap), share)
+
+
+def _alternatives(log: Log, model: Model, measure: str, state: str) -> Iterator[_Alternative]:
     holding, judgments, same = model.holding, log.judgments, partial(_sample, log)
 
     def keeping(keep: pd.Series) -> Callable[[float], Log]:
@@ -86,12 +97,7 @@ def _alternatives(
     if log.session_state == "minutes":
         for gap in OTHER_GAPS:
             if gap != log.settings.session_gap:
-                yield (
-                    f"a session gap of {gap} minutes",
-                    partial(_sample, log.with_session_gap(gap)),
-                    state,
-                    holding,
-                )
+                yield f"a session gap of {gap} minutes", partial(_with_gap, log, gap), state, holding
     if state == "minutes":
         yield "counting position in place of minutes", same, "position", holding
     if log.session_state is not None:

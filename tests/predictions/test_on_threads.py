@@ -1,0 +1,23 @@
+"""A large log's models are fitted side by side. That must change no result."""
+
+from dataclasses import replace
+
+from audit_helpers import audit, threads
+from audit_helpers.estimating import absorbing
+from audit_helpers.predictions import robustness
+from audit_helpers.simulating.trials import draw_trial
+from audit_helpers.simulating.world import World
+
+
+def test_threads_change_no_result(monkeypatch):
+    monkeypatch.setattr(robustness, "SAMPLED_JUDGMENTS", 100)
+    monkeypatch.setattr(robustness, "PLAIN_IN_ERRORS", 4)
+    log = draw_trial(World(shift=-15, raters=120), 0).log
+    in_turn = audit(replace(log), ["P1", "P2", "P3"]).to_dict()
+    pools, pool = [], threads.ThreadPoolExecutor
+    monkeypatch.setattr(threads, "ThreadPoolExecutor", lambda count: pools.append(count) or pool(count))
+    for module in (threads, absorbing):
+        monkeypatch.setattr(module, "LARGE_LOG", 0)
+        monkeypatch.setattr(module, "THREADS", 3)
+    assert audit(replace(log), ["P1", "P2", "P3"]).to_dict() == in_turn
+    assert pools
