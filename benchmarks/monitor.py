@@ -27,7 +27,7 @@ from audit_helpers.monitoring.adding import add_delivery
 from audit_helpers.monitoring.alerts import Alert
 from audit_helpers.monitoring.review import review_history
 from audit_helpers.monitoring.rows import Delivery
-from audit_helpers.reading import read_log
+from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 from audit_helpers.simulating import pushing
 from audit_helpers.simulating.deliveries import simulate_weeks
@@ -35,7 +35,6 @@ from audit_helpers.simulating.world import World
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "monitor.md"
 FULL, SMALL = World(), World(raters=15, judgments=2_000)
-BLANK = read_log(pd.DataFrame({"rater": ["simulated"], "choice": ["a"]}), Settings())
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ def alerts_of_team(row: Row, seed: int) -> list[tuple[int, Alert]]:
     with tempfile.TemporaryDirectory() as folder:
         for plain in row.deliveries(log, np.random.default_rng(seed)):
             plain = plain.assign(dimension="overall").reset_index(drop=True)
-            built = build_log(replace(BLANK, judgments=plain), pd.DataFrame(), Settings())
+            built = build_log(Reading.of(plain), pd.DataFrame(), Settings())
             add_delivery(folder, Delivery(built, plain["session"]))
             review = review_history(folder)
             alerts += [(alert.raised - review.periods.numbers[0], alert) for alert in review.alerts]

@@ -110,6 +110,10 @@ def session_caps(log: Log, schedule: Schedule) -> Any:
     timed = sessions.member.state == "minutes"
     cost, unit = ("more_time", "minutes") if timed else ("more_sessions", "judgments")
     options = sessions.options[sessions.options["cap"] >= sessions.cap / 2]
+    # Of two caps that cost about the same, only the one that saves more is worth a label.
+    dearer = options[cost].to_numpy()[:, None] > options[cost].to_numpy() - 2
+    weaker = options["bias_saved"].to_numpy()[:, None] < options["bias_saved"].to_numpy()
+    options = options[~(dearer & weaker).any(axis=1) | (options["cap"] == sessions.cap)]
     table = options[["cap", "bias_saved", cost]].round(1).assign(label=options["cap"].astype(str))
     base = alt.Chart(table).encode(
         x=alt.X(

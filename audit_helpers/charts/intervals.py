@@ -93,7 +93,7 @@ def effects(
     elif named[0][1].measure in FAMILIES:
         title = "No one family stands out from the others"
     elif all(member.obstacle for _, member in named):
-        title = f"Estimates along {wording.listed(states)}, which this log cannot put down to a shift"
+        title = f"These changes with {wording.listed(states)} are rough estimates, and cannot show a shift"
     else:
         title = f"No shift is established with {wording.listed(states, 'or')}"
     return interval_rows(
@@ -132,10 +132,18 @@ def findings(log: Log, found: Mapping[str, Finding]) -> Any:
             and finding.prediction in ("P1", "P2", "P3")
         ):
             planted[name] = truth
-    supported = [finding for finding in tested if finding.supported]
-    title = "None of these effects is an established shift"
-    if supported:
-        title = f"The shift is established in {wording.listed([finding.prediction for finding in supported])}"
+    places = {"P1": "through a session", "P2": "through a session", "P3": "with {state}"}
+    places |= {"P4": "in majority votes", "P5": "in a reward model"}
+    shown = [
+        places[finding.prediction].format(state=wording.state_name(finding.state or ""))
+        for finding in tested
+        if finding.supported
+    ]
+    title = (
+        f"A shift shows {wording.listed(list(dict.fromkeys(shown)))}"
+        if shown
+        else "None of these shows a shift"
+    )
     same = len({finding.smallest_effect for finding in tested}) == 1
     note = theme.band_note(smallest_effect) if same else "Lines are 95% intervals."
     return interval_rows(

@@ -64,8 +64,9 @@ def standardised_sizes(log: Log, effect: Effect | None) -> pd.DataFrame:
     if len(ends) < FEWEST_RATERS:
         return pd.DataFrame(columns=COLUMNS)
     busiest = table["rater"].value_counts().loc[ends.index].nlargest(MOST_RATERS).index
+    thirds_compared = "late against fresh" if effect.state in ("minutes", "position") else "high against low"
     with _pingouin() as pingouin:
-        rows = [_hedges(pingouin, "Hedges' g over raters, late against fresh", ends["last"], ends["first"])]
+        rows = [_hedges(pingouin, f"Hedges' g over raters, {thirds_compared}", ends["last"], ends["first"])]
         if thirds["value"].std() > 0:
             found = pingouin.rm_corr(thirds[thirds["rater"].isin(busiest)], "state", "value", "rater").iloc[0]
             rows.append(("Repeated-measures correlation", found["r"], *found["CI95"], len(busiest)))

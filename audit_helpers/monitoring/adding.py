@@ -22,6 +22,7 @@ from audit_helpers.settings import Settings
 _COMPARED = {"first": 0.0, "side": 0.0, "duration": 1.0, **dict.fromkeys(SCORES, 0.006)}
 _ROUNDED_TIME = pd.Timedelta(minutes=1)
 _ANOTHER_ZONE = pd.Timedelta(hours=26)
+_SHARED_MOMENTS = 0.01
 # These apply to the whole history, whichever run gave them.
 TEST_SETTINGS = ("style", "session_gap", "smallest_effect", "random_order")
 
@@ -61,6 +62,7 @@ def add_delivery(folder: str | os.PathLike, delivery: Delivery) -> Receipt:
         rows["delivery"] = np.int32(kept["delivery"].max() + 1 if len(kept) else 1)
         if len(kept) and "time" in rows:
             rows["slot"] = _slots_of_moved_rows(rows, kept)
+            rows["slot"] = _slots_of_reworded_rows(rows, kept)
         new = ~(rows["slot"].isin(kept.get("slot", [])) | rows["slot"].duplicated())
         history.append("rows", rows[new])
         kept = pd.concat([kept, rows[new]], ignore_index=True) if len(kept) else rows[new]
@@ -88,6 +90,23 @@ def _slots_of_moved_rows(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
     if moved.sum() > len(unknown) / 2:  # The whole export has moved, and so have its ends.
         moved[:] = True
     slots[pairs.loc[moved, "index"]] = pairs.loc[moved, "slot"]
+    return slots
+
+
+def _slots_of_reworded_rows(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
+    """Without item ids a pair is known by its texts. Where a rater makes one judgment at a time, another pair in
+    the place of a kept one is that judgment with its texts changed."""
+    moment, slots = ["rater", "session", "dimension", "time"], rows["slot"].to_numpy().copy()
+    given, kept = (
+        table[[*moment, "slot"]].assign(time=table["time"].dt.floor("s")) for table in (rows, kept)
+    )
+    kept = kept[kept["time"].between(given["time"].min(), given["time"].max())]
+    if given.duplicated(moment).mean() > _SHARED_MOMENTS or kept.duplicated(moment).mean() > _SHARED_MOMENTS:
+        return slots
+    missing = kept[~kept["slot"].isin(slots)].drop_duplicates(moment, keep=False)
+    unknown = given[~given["slot"].isin(kept["slot"])].drop_duplicates(moment, keep=False)
+    pairs = unknown.reset_index().merge(missing, on=moment, suffixes=("", "_kept"))
+    slots[pairs["index"]] = pairs["slot_kept"]
     return slots
 
 

@@ -1,9 +1,8 @@
 """Cut a history into periods: calendar weeks, or deliveries where there is no clock."""
 
 import hashlib
-from dataclasses import replace
 from datetime import date, timedelta
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from audit_helpers.estimating.panel import LATER_SESSIONS
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.sessions import measure_states
 from audit_helpers.monitoring.rows import NOT_GIVEN, mixed
-from audit_helpers.reading import Reading, read_log
+from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 
 _FIRST_MONDAY = date(1970, 1, 5)
@@ -124,7 +123,7 @@ class Periods:
         if len(tested) < len(worked):
             judgments = judgments.loc[tested]
         judgments["repeat"] = judgments.duplicated(["dimension", "rater", "item"])
-        reading = replace(_blank_reading(), sides_recorded=self.sides_recorded)
+        reading = Reading.of(judgments, self.sides_recorded)
         return Log(
             every_dimension=judgments,
             dimension=str(judgments["dimension"].iloc[0]),
@@ -193,8 +192,3 @@ def _period_of_item(rows: pd.DataFrame) -> np.ndarray:
         waiting_since[later], moves[later - 1] = waiting_since[later - 1], True
     stays = np.flatnonzero(~moves)
     return period[stays[np.searchsorted(stays, cell)]] + lowest
-
-
-@cache
-def _blank_reading() -> Reading:
-    return read_log(pd.DataFrame({"rater": ["blank"], "choice": ["a"]}), Settings())

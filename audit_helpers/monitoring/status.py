@@ -72,11 +72,16 @@ def not_watched(review: Review) -> dict[str, str]:
     looks = review.looks
     if not review.periods.has_clock:
         found["Overload, the hour of day and two sessions at once"] = "The log has no times of day."
-    elif "duration" not in looks and (looks["session"] == NOT_GIVEN).all():
+    elif not can_see_two_sessions(review):
         found["Two sessions at once"] = "The log has neither a session nor a duration column."
     if looks["seconds"].isna().all():
         found["Speeds"] = "The log has neither times of day nor durations."
     return found
+
+
+def can_see_two_sessions(review: Review) -> bool:
+    looks = review.looks
+    return review.periods.has_clock and ("duration" in looks or bool((looks["session"] != NOT_GIVEN).any()))
 
 
 def _shortlist(names: list[str]) -> str:

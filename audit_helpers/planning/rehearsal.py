@@ -13,7 +13,7 @@ from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
 from audit_helpers.measuring.gaps import standard_gap
 from audit_helpers.measuring.log import Log, build_log
 from audit_helpers.planning.team import Team
-from audit_helpers.reading import read_log
+from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 
 # Assumed, since few logs could show them. Raters' own tastes and sides have this SD, beside a noise with an SD
@@ -93,8 +93,7 @@ def _blank_log(
         dimension="overall",
         **columns,
     )
-    reading = read_log(pd.DataFrame({"rater": ["simulated"], "choice": ["a"]}), Settings())
-    return build_log(replace(reading, judgments=judgments), pd.DataFrame(), settings)
+    return build_log(Reading.of(judgments), pd.DataFrame(), settings)
 
 
 class _Raters:

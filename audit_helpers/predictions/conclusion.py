@@ -74,12 +74,13 @@ def conclude(log: Log, findings: Findings, by_dimension: Mapping[str, Findings])
         if name != log.dimension and member.verdict is Verdict.SUPPORTED
     }
     firm = bool(shifts) and clearest[log.dimension].verdict is Verdict.SUPPORTED
+    answer = _is_there_a_shift(findings, shifts, elsewhere, firm)
     answers = {
-        "Is there a shift?": _is_there_a_shift(findings, shifts, elsewhere, firm),
+        "Is there a shift?": answer,
         "What does it follow?": _what_it_follows(findings, shifts),
         "How many labels did it change?": _labels_changed(log, shifts),
         "What does it do to a model?": _what_it_does(findings, shifts),
-        "What could not be tested?": _untested(findings),
+        "What could not be tested?": _untested(findings, said=answer),
         "What next?": _what_next(findings, shifts, elsewhere),
     }
     headline = _headline(log, findings, shifts, elsewhere, firm)
@@ -173,6 +174,7 @@ def _labels_changed(log: Log, shifts: list[Member]) -> str:
     member = shifts[0]
     moved, fewest, most = (int(float(f"{count:.2g}")) for count in member.labels_changed)
     total = len(log.judgments)
+    others = sorted({wording.state_name(other.state) for other in shifts if other.state != member.state})
     baseline = (
         "every rater fresh"
         if member.state in _ALONG_SESSION
@@ -182,6 +184,7 @@ def _labels_changed(log: Log, shifts: list[Member]) -> str:
     return (
         f"About {moved:,} of {total:,} ({member.labels_changed[0] / total:.1%}; between {fewest:,} and {most:,}) "
         f"would have gone another way with {baseline}."
+        + (f" That leaves out the shift with {wording.listed(others)}." if others else "")
     )
 
 
@@ -197,7 +200,7 @@ def _what_it_does(findings: Findings, shifts: list[Member]) -> str:
     return " ".join(parts)
 
 
-def _untested(findings: Findings) -> str:
+def _untested(findings: Findings, said: str) -> str:
     by_reason: dict[str, list[Finding]] = {}
     for finding in findings.values():
         if finding.verdict is Verdict.NOT_TESTABLE or finding.obstacle:
@@ -212,7 +215,7 @@ def _untested(findings: Findings) -> str:
         wording.capitalised(
             wording.listed([topics.get(f.prediction) or wording.measure_name(f.style or "") for f in group])
         )
-        + f": {reason[0].lower()}{reason[1:]}."
+        + (", for the reason above." if reason in said else f": {reason[0].lower()}{reason[1:]}.")
         for reason, group in by_reason.items()
     )
 

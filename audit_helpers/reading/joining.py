@@ -37,6 +37,11 @@ class Reading:
     notes: tuple[str, ...]
     sides_recorded: bool
 
+    @classmethod
+    def of(cls, judgments: pd.DataFrame, sides_recorded: bool = True) -> "Reading":
+        """For rows that are plain already, such as simulated ones, without the cost of parsing them."""
+        return cls(judgments, OVERALL, {OVERALL: {}}, (), {}, (), (), sides_recorded)
+
 
 def join(gathered: Gathered, state: State | None) -> Reading:
     settings = gathered.settings

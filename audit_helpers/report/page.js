@@ -5,7 +5,10 @@
   for (const figure of document.querySelectorAll("figure.chart")) {
     const drawing = figure.appendChild(document.createElement("div"));
     try {
-      await vegaEmbed(drawing, JSON.parse(figure.querySelector("script").textContent), options);
+      const spec = JSON.parse(figure.querySelector("script").textContent);
+      const caption = figure.clientWidth < 520 && fitToPhone(spec, figure.clientWidth);
+      await vegaEmbed(drawing, spec, options);
+      if (caption) drawing.prepend(caption);
       figure.classList.add("live");
     } catch (error) {
       drawing.remove();
@@ -20,3 +23,21 @@
   }
   document.documentElement.dataset.charts = "drawn";
 })();
+
+// Scaled down, a chart's text would be too small to read. This lays it out anew, and returns its title as text that wraps.
+function fitToPhone(spec, width) {
+  if (typeof spec.width !== "number" || !Array.isArray(spec.title?.text)) return null;
+  const caption = document.createElement("figcaption");
+  caption.appendChild(document.createElement("strong")).textContent = spec.title.text.join(" ");
+  caption.append([spec.title.subtitle ?? []].flat().join(" "));
+  delete spec.title;
+  Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
+  spec.config.legend = { ...spec.config.legend, columns: 2 };
+  // A row of intervals has its name above it.
+  const rows = (spec.layer ?? []).map((layer) => layer.encoding?.y?.axis).filter((axis) => axis?.ticks === false);
+  for (const axis of rows) {
+    Object.assign(axis, { labelAlign: "left", labelPadding: 0, labelOffset: -13, labelLimit: width - 20, zindex: 1 });
+  }
+  if (rows.length) spec.height *= 1.6;
+  return caption;
+}

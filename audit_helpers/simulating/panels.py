@@ -1,8 +1,7 @@
 """Simulated panels whose paradigm is healthy, or fails in a known way. Each seed draws another shape of panel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 from scipy.special import expit
 
 from audit_helpers.measuring.log import Log, build_log
-from audit_helpers.reading import Reading, read_log
+from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 
 _EXTENSION = {"paradigm": "extension", "aggregation": "majority"}
@@ -103,13 +102,8 @@ def simulate_panel(
 
 def as_log(table: pd.DataFrame, declaration: dict[str, Any]) -> Log:
     """What `load` would make of a simulated panel, without the cost of parsing it."""
-    reading = replace(_blank_reading(), judgments=table.assign(dimension="overall"))
+    reading = Reading.of(table.assign(dimension="overall"))
     return build_log(reading, pd.DataFrame(), Settings(dimensions={"overall": declaration}))
-
-
-@cache
-def _blank_reading() -> Reading:
-    return read_log(pd.DataFrame({"rater": ["simulated"], "choice": ["a"]}), Settings())
 
 
 def _schedule(rng: np.random.Generator, raters: int, each: int) -> pd.DataFrame:

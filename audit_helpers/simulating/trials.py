@@ -1,7 +1,7 @@
 """Many simulated logs, quickly: texts are written, scored and embedded once, and every log draws on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -59,10 +59,5 @@ def draw_trial(world: World, seed: int | Sequence[int], settings: Settings | Non
     if world.graded:
         spelt = plain[["rater", "time", "choice"]].assign(item=np.arange(len(plain)))
         plain["choice"] = read_log(spelt, settings).judgments["choice"]
-    reading = replace(_blank_reading(), judgments=plain.assign(dimension="overall", simulated="simulated"))
+    reading = Reading.of(plain.assign(dimension="overall", simulated="simulated"))
     return Trial(build_log(reading, pool.sample, settings), work, raters, pool)
-
-
-@cache
-def _blank_reading() -> Reading:
-    return read_log(pd.DataFrame({"rater": ["simulated"], "choice": ["a"]}), Settings())

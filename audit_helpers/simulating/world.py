@@ -28,7 +28,7 @@ class World:
     shared_conditions: bool = False
     """An item's raters reach it at about the same point of their sessions."""
     merit: float = 1.6
-    """How strongly helpfulness decides a choice. At 1.6, two raters who both pick a side agree about 73% of
+    """How strongly helpfulness decides a choice. At 1.6, two raters who both pick a side agree about 72% of
     the time."""
 
     taste: float = 0.7

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -114,6 +115,20 @@ def test_a_changed_row_is_counted_and_the_first_version_kept(weeks, add, history
     receipt = add(log)
     assert (receipt.added, receipt.changed) == (0, 4)
     pd.testing.assert_frame_equal(tidy_tables(review_history(history))["shifts"], before)
+
+
+def test_a_text_that_changed_is_no_new_judgment_where_pairs_have_no_ids(add):
+    log = simulate("clean", seed=0, raters=6, judgments=300).judgments
+    add(log)
+    receipt = add(log.assign(response_b=log["response_b"].mask(log.index < 3, "Reworded.")))
+    assert (receipt.added, receipt.changed) == (0, 3)
+
+
+def test_the_rest_of_a_page_with_one_time_is_new(weeks, add):
+    log = weeks(1, page=10)
+    late = np.arange(len(log)) % 10 == 0
+    add(log[~late])
+    assert add(log[late]).added == late.sum()
 
 
 def test_rows_with_no_time_are_counted_as_set_aside(weeks, add):

@@ -89,6 +89,17 @@ def test_the_report_draws_offline_and_shows_text_as_text(out, open_report):
     report.assert_quiet()
 
 
+def test_on_a_phone_charts_keep_their_text_size_and_no_table_is_cut_off(out, open_report):
+    report = open_report(out / "report.html", width=390)
+    charts = report.drawn_charts()
+    assert report.page.locator("figure.chart figcaption:visible").count() == charts >= 12
+    scales = "all => all.map(svg => svg.clientWidth / svg.viewBox.baseVal.width)"
+    assert min(report.page.locator("svg.marks").evaluate_all(scales)) > 0.9
+    cut_off = "all => all.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText)"
+    assert report.page.locator("div.output:has(table)").evaluate_all(cut_off) == []
+    report.assert_quiet()
+
+
 def test_an_edited_threshold_and_a_new_section_reach_the_report(log_file, tmp_path):
     assert main(["init", str(tmp_path / "mine")]) == 0
     for path in (tmp_path / "mine").glob("0[1345-7]*.ipynb"):

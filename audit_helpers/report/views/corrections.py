@@ -62,8 +62,8 @@ def aggregated_labels(push: Push, items: pd.DataFrame) -> View | None:
     doubt = (items["state_aware"] - items["majority"]).abs()
     turned = int(((items["state_aware"] - 0.5) * (items["majority"] - 0.5) < 0).sum())
     return note(
-        f"With fresh raters, the majority would be expected to differ on about {doubt.sum():,.0f} of "
-        f"{len(items):,} pairs ({doubt.mean():.1%}).",
+        f"With every corrected shift taken out, the majority would be expected to differ on about "
+        f"{doubt.sum():,.0f} of {len(items):,} pairs ({doubt.mean():.1%}).",
         f"On {turned:,}, the other response is more likely than not to have won.",
     )
 

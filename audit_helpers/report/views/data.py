@@ -74,12 +74,7 @@ def provenance(log: Log) -> View:
     )
     aside = pd.DataFrame(log.describe()["set_aside"].items(), columns=["Set aside because", "Judgments"])
     settings = [
-        (
-            name,
-            ", ".join(f"{key} = {entry}" for key, entry in value.items())
-            if isinstance(value, dict)
-            else str(value),
-        )
+        (name, spelt(value))
         for name, value in run["settings"].items()
         if value not in (None, {}) and name != "dimensions"
     ]
@@ -87,3 +82,11 @@ def provenance(log: Log) -> View:
     shown += bullets([*reading.notes, *reading.guesses])
     versions = ", ".join(f"{name} {number}" for name, number in run["versions"].items())
     return shown + heading("Settings") + definitions(settings) + heading("Versions") + note(versions)
+
+
+def spelt(setting: object) -> str:
+    if isinstance(setting, dict):
+        return ", ".join(f"{key} = {entry}" for key, entry in setting.items())
+    if isinstance(setting, bool):
+        return "yes" if setting else "no"
+    return f"{setting:g}" if isinstance(setting, float) else str(setting)

@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup, escape
 
+NARROW_TABLE = 3
+
 
 @dataclass(frozen=True)
 class View:
@@ -56,14 +58,23 @@ def table(frame: pd.DataFrame | None, caption: str = "", digits: int = 1) -> Vie
     """
     if frame is None or frame.empty:
         return None
-    head = _each("<th>{}</th>", (name if isinstance(name, Markup) else str(name) for name in frame.columns))
+    names = [name if isinstance(name, Markup) else str(name) for name in frame.columns]
+    # On a phone, each row of a wide table is stacked, with these names beside its cells.
+    labels = [escape(name).striptags() for name in names]
     rows = (
-        _each("<td>{}</td>", (_cell(value, digits) for value in row)) for row in frame.itertuples(index=False)
+        Markup().join(
+            _labelled(label, _cell(value, digits)) for label, value in zip(labels, row, strict=True)
+        )
+        for row in frame.itertuples(index=False)
     )
     title = Markup("<caption>{}</caption>").format(caption) if caption else ""
-    body = _each("<tr>{}</tr>", rows)
     return View(
-        Markup("<table>{}<thead><tr>{}</tr></thead><tbody>{}</tbody></table>").format(title, head, body)
+        Markup("<table{}>{}<thead><tr>{}</tr></thead><tbody>{}</tbody></table>").format(
+            Markup(' class="wide"') * (len(names) > NARROW_TABLE),
+            title,
+            _each("<th>{}</th>", names),
+            _each("<tr>{}</tr>", rows),
+        )
     )
 
 
@@ -75,11 +86,20 @@ def definitions(pairs: Iterable[tuple[str, str]]) -> View:
 
 
 def span(low: float, high: float, digits: int = 1) -> str:
-    return f"{_cell(float(low), digits)} to {_cell(float(high), digits)}"
+    return f"{number(low, digits)} to {number(high, digits)}"
+
+
+def number(value: float, digits: int = 1) -> str:
+    return "–" if pd.isna(value) else f"{value:z,.{digits}f}".replace("-", "−")
 
 
 def _each(template: str, values: Iterable[Any]) -> Markup:
     return Markup().join(Markup(template).format(value) for value in values)
+
+
+def _labelled(label: str, cell: Any) -> Markup:
+    missing = Markup(' class="missing"') * (isinstance(cell, str) and cell == "–")
+    return Markup('<td data-label="{}"{}>{}</td>').format(label, missing, cell)
 
 
 def _cell(value: Any, digits: int) -> Any:
@@ -88,5 +108,5 @@ def _cell(value: Any, digits: int) -> Any:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:z,.{digits}f}".replace("-", "−")
+        return number(value, digits)
     return f"{value:,}" if isinstance(value, int) else value

@@ -16,7 +16,7 @@ from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
 from audit_helpers.predictions.finding import Finding
-from audit_helpers.report.views.elements import View, definitions, note, span, table, with_flags
+from audit_helpers.report.views.elements import View, definitions, note, number, span, table, with_flags
 
 _BEFORE_THE_CHART = 1
 _CONTROLS = {
@@ -31,6 +31,11 @@ _GUESSING = {
     "measured": "Guessing was measured from each pair's other raters.",
     "bounded": "Guessing could only be bounded, from how well late raters agree, and the interval allows for that.",
     "assumed": "Guessing could not be measured, so the interval allows for half of late judgments being blind.",
+}
+_SIZES = {
+    "Hedges": "Hedges' g is a difference in standard deviations: 0.2 is small and 0.8 large.",
+    "correlation": "The correlation is within raters, from −1 to 1.",
+    "ICC": "An intraclass correlation (ICC) of 1 means that a pair's raters are all alike, and 0 no more than chance.",
 }
 
 
@@ -109,14 +114,14 @@ def verdicts(result: Audit) -> View | None:
             found.estimate,
             found.ci and span(*found.ci),
             None if found.p is None else "< 0.001" if found.p < 0.001 else f"{found.p:.3f}",
-            found.design and found.design.replace("_", " "),
+            found.design and ("the same pairs" if found.design == WITHIN_ITEM else "different pairs"),
         )
         for found in result.predictions.values()
     ]
     return table(
         pd.DataFrame(
             rows,
-            columns=["Prediction", "Verdict", "Points", "95% interval", "Adjusted p", "Design"],
+            columns=["Prediction", "Verdict", "Points", "95% interval", "Adjusted p", "Compares"],
             dtype=object,
         )
     )
@@ -159,14 +164,22 @@ def sizes(standardised: pd.DataFrame) -> View | None:
         (size, value, span(low, high, 2), n)
         for size, value, low, high, n in standardised.itertuples(index=False)
     ]
-    shown = pd.DataFrame(rows, columns=["Standardised size (descriptive)", "Value", "95% interval", "n"])
-    return table(shown, digits=2)
+    shown = pd.DataFrame(rows, columns=["Standardised size (descriptive)", "Value", "95% interval", "Sample"])
+    meanings = [text for name, text in _SIZES.items() if standardised["size"].str.contains(name).any()]
+    return table(
+        shown, " ".join([*meanings, "This has none of the controls, so it carries no verdict."]), digits=2
+    )
 
 
 def pace(log: Log) -> View | None:
     if (change := change_of_pace(log)) is None:
         return None
     percent, low, high = change
+    if low < 0 < high:
+        return note(
+            "Raters' pace does not clearly change between the first and the last third of their sessions",
+            f"(95% interval {span(low, high, 0)}% in the time that a judgment takes).",
+        )
     return note(
         f"In the last third of their sessions, raters take {abs(percent):.0f}% "
         f"{'more' if percent > 0 else 'less'} time over a judgment than in the first",
@@ -192,7 +205,7 @@ def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:
         "raters at the start of a session. Staggering evens that bias across pairs, but the average stays."
     )
     return note(
-        f"The raters of one pair {how}: their states correlate at {likeness:z.2f}, where 1 is the same "
+        f"The raters of one pair {how}: their states correlate at {number(likeness, 2)}, where 1 is the same "
         "minute and 0 is chance.",
         collected if finding.supported else "",
     )
@@ -206,6 +219,6 @@ def trained_models(models: RewardModels) -> View | None:
         "items": "Pairs",
         "mean_state": "Mean minute" if models.effect.state == "minutes" else "Mean position",
         "accuracy": "Accuracy on unseen prompts (%)",
-        "spread": "Spread (logits)",
+        "spread": "Spread of its rewards",
     }
     return table(models.table[list(names)].rename(columns=names))

@@ -12,10 +12,11 @@ from markupsafe import Markup
 from audit_helpers.monitoring.adding import TEST_SETTINGS
 from audit_helpers.monitoring.fitting import EVERYONE
 from audit_helpers.monitoring.review import Review
-from audit_helpers.monitoring.status import lately, not_watched, status_of
+from audit_helpers.monitoring.status import can_see_two_sessions, lately, not_watched, status_of
 from audit_helpers.monitoring.tables import alert_records
 from audit_helpers.predictions import wording
 from audit_helpers.report.table_files import write_table
+from audit_helpers.report.views.data import spelt
 from audit_helpers.report.views.elements import View, definitions, note, span, table
 
 SCHEMA = 1
@@ -77,6 +78,9 @@ def process(review: Review, workload: pd.DataFrame, periods: int) -> View | None
         "in_two_sessions": "In two sessions",
         "changed_rows": "Changed rows",
     }
+    unseen = ["seconds_a_judgment", "too_fast"] * bool(own["seconds_a_judgment"].isna().all())
+    unseen += ["in_two_sessions"] * (not can_see_two_sessions(review))
+    names = {column: name for column, name in names.items() if column not in unseen}
     return table(own[list(names)].astype(object).rename(columns=names), digits=0)
 
 
@@ -114,7 +118,10 @@ def record(review: Review, tables: Mapping[str, pd.DataFrame], folder: Path) -> 
     return definitions(
         [
             ("History", held),
-            ("Settings", ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in settings.items())),
+            (
+                "Settings",
+                ", ".join(f"{name.replace('_', ' ')}: {spelt(value)}" for name, value in settings.items()),
+            ),
             ("Tables", f"{wording.listed(list(tables))}, as CSV and Parquet in tables/"),
         ]
     )

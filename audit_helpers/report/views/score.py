@@ -5,7 +5,7 @@ from markupsafe import Markup
 
 from audit_helpers.measuring.authenticity import AGREEMENT, VALIDITY, mark_phrases
 from audit_helpers.measuring.log import Log
-from audit_helpers.report.views.elements import View, note, span, table
+from audit_helpers.report.views.elements import View, note, number, span, table
 
 LONGEST_EXAMPLE = 600
 SHORTEST_TELLING_ID = 4
@@ -26,10 +26,10 @@ def examples(log: Log, count: int = 2) -> View | None:
     shown = pd.concat([ranked.head(count), ranked.iloc[count:].tail(count)])
     if shown.empty:
         return None
-    card = Markup('<div class="example"><p class="aside">Score {:+.1f}{}</p><p class="text">{}</p></div>')
+    card = Markup('<div class="example"><p class="aside">Score {}{}</p><p class="text">{}</p></div>')
     cards = (
         card.format(
-            score,
+            number(score),
             f", in reply to: {_shortened(_without_ids(prompt, log), 170)}" if prompt else "",
             marked(_without_ids(response, log), prompt),
         )
