@@ -6,6 +6,8 @@ python benchmarks/speed.py report scaling # chosen parts, printed
 
 import argparse
 import os
+import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -140,6 +142,12 @@ def scaling(folder: Path) -> Rows:
         yield row(f"{work}: memory", larger.gigabytes, base.gigabytes, "GB", 12)
 
 
+def processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
+    return named[1] if named else platform.machine()
+
+
 def main() -> None:
     parts = {part.__name__: part for part in (report, models, million, scaling)}
     parser = argparse.ArgumentParser(
@@ -158,7 +166,11 @@ def main() -> None:
         )
     print(table)
     if not args.parts:
-        write_table(DOCS, "speed", f"{table}\n\nOn {os.cpu_count()} cores, with pandas {pd.__version__}.")
+        write_table(
+            DOCS,
+            "speed",
+            f"{table}\n\nOn {os.cpu_count()} cores ({processor()}), with pandas {pd.__version__}.",
+        )
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ from audit_helpers.estimating.measures import measure_rate
 from audit_helpers.estimating.shift import Shift
 from audit_helpers.measuring.log import Log
 
-RULES = ("majority", "mean", "agreement-weighted")
 LARGEST_PANEL = 9
 PANELS_DRAWN = 60
 

@@ -16,7 +16,6 @@ _MEASURED = (
 )
 NOT_GIVEN = 0
 """The hash of an empty name."""
-HASHES = ("session", "team", "content", "model_first", "model_second")
 # Exports of one log differ in how many digits they keep.
 SCORE_DIGITS = 3
 

@@ -8,12 +8,10 @@ import pandas as pd
 
 from audit_helpers.addresses import Place
 from audit_helpers.reading.files import list_files, open_file, open_frame
-from audit_helpers.reading.gather import Gathered, Measure, Source
+from audit_helpers.reading.gather import Gathered, Measure
 from audit_helpers.reading.joining import Reading, join
 from audit_helpers.reading.state import read_state
 from audit_helpers.settings import Settings
-
-__all__ = ["Reading", "Source", "read_log"]
 
 
 def read_log(

@@ -5,17 +5,3 @@ from audit_helpers.measuring.authenticity.features import FAMILIES
 from audit_helpers.measuring.authenticity.marking import Phrase, mark_phrases
 from audit_helpers.measuring.authenticity.rating import ScoreFit, fit_to_ratings, sample_for_rating
 from audit_helpers.measuring.authenticity.scoring import measure_authenticity, score_authenticity
-
-__all__ = [
-    "AGREEMENT",
-    "FAMILIES",
-    "VALIDITY",
-    "Agreement",
-    "Phrase",
-    "ScoreFit",
-    "fit_to_ratings",
-    "mark_phrases",
-    "measure_authenticity",
-    "sample_for_rating",
-    "score_authenticity",
-]
