@@ -90,7 +90,7 @@ ROWS = {
     "queue, long-session taste and practice, full size": Row(
         replace(FULL, queue=True, long_session_taste=True, practice=True), 52, 5
     ),
-    "team shock, full size": Row(replace(FULL, team_shock=True), 52, 5),
+    "team shock, full size": Row(replace(FULL, team_shock=True), 52, 20),
     "clean, a look every day": Row(SMALL, 8, 5, deliveries=daily),
 }
 

@@ -40,6 +40,16 @@ def practice_is_inseparable(log: Log) -> bool:
     return bool((log.tested["career"] > log.tested["position"]).mean() < LATER_SESSIONS)
 
 
+@once_per_log
+def _works_in_step(log: Log, state: str) -> bool:
+    """Whether the clock tells most of how far into a session raters are, as when all start together."""
+    if "hour" not in log.tested:
+        return False
+    known = log.tested[["hour", state]].dropna()
+    by_clock = known[state].groupby((2 * known["hour"]).astype(int)).transform("mean")
+    return bool(by_clock.var() > known[state].var() / 2)
+
+
 def model_terms(log: Log, measure: str, holding: Collection[str]) -> tuple[str, ...]:
     """What the state is multiplied by in a measure's model. Measures with the same terms share one fit."""
     if not is_taste(log, measure):
@@ -101,8 +111,10 @@ class Panel:
             for name in ("day", f"{state}_group")
             if name in judgments
         }
+        in_step = state in ("minutes", "position") and _works_in_step(log, state)
         self.clusters = self._shared(
-            ("clusters", *shared), lambda: Clusters(self.item, self.rater, shared, self.within_item)
+            ("clusters", in_step, *shared),
+            lambda: Clusters(self.item, self.rater, shared, self.within_item, in_step),
         )
 
     def _shared(self, key: Hashable, build: Callable[[], Any]) -> Any:

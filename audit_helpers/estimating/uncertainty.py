@@ -1,13 +1,15 @@
 """Standard errors for judgments that share items, raters and days."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 FEWEST_GROUPS = 3
+# Satterthwaite's, if about 70% of the variance is between days.
+DF_A_DAY_IN_STEP = 2
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class Uncertainty:
     se: float
     df: float
     effective_raters: float
+    uncapped_df: float | None = None
+    """Set where `df` was capped for having few days. Several weeks together have no such lack."""
 
     def half_width(self, level: float = 0.95) -> float:
         return float(special.stdtrit(self.df, 0.5 + level / 2) * self.se)
@@ -52,14 +56,23 @@ class Clusters:
 
     The variance is that between items, plus whatever more shows when one rater at a time is deleted.
     The same is done for each of `shared` (days, say), and the widest interval is kept.
+
+    If raters work `in_step`, whatever hits them all at one hour passes for a shift. A few days can hide how much
+    they differ, so their number then caps the degrees of freedom.
     """
 
     def __init__(
-        self, item: np.ndarray, rater: np.ndarray, shared: Mapping[str, np.ndarray], within_item: bool
+        self,
+        item: np.ndarray,
+        rater: np.ndarray,
+        shared: Mapping[str, np.ndarray],
+        within_item: bool,
+        in_step: bool = False,
     ) -> None:
         self._item = item
         self._raters = _Grouping(rater, item, within_item)
-        self._shared = [_Grouping(groups, item, within_item) for groups in shared.values()]
+        self._shared = {name: _Grouping(groups, item, within_item) for name, groups in shared.items()}
+        self._in_step = in_step
 
     def __call__(self, influence: np.ndarray, weights: np.ndarray, inflation: float = 1.0) -> Uncertainty:
         """`weights` are the estimate's on each outcome; `inflation` makes up for fitted parameters."""
@@ -70,10 +83,16 @@ class Clusters:
         excess, raters = self._raters.excess(influence, shares, inflation)
         df = max(min(raters, float(1 / (item_share**2).sum())) - 1, 1.0)
         candidates = [Uncertainty(np.sqrt(between_items + excess), df, raters)]
-        for grouping in self._shared:
+        cap = df
+        for name, grouping in self._shared.items():
+            if grouping.groups.max() + 1 < FEWEST_GROUPS:
+                continue
             excess, groups = grouping.excess(influence, shares, inflation)
-            if excess > 0 and grouping.groups.max() + 1 >= FEWEST_GROUPS:
+            if excess > 0:
                 total = between_items + excess
                 satterthwaite = max(groups - 1, 1.0) * (total / excess) ** 2
                 candidates.append(Uncertainty(np.sqrt(total), min(df, satterthwaite), raters))
-        return max(candidates, key=Uncertainty.half_width)
+            if name == "day" and self._in_step:
+                cap = DF_A_DAY_IN_STEP * max(groups - 1, 1.0)
+        widest = max(candidates, key=Uncertainty.half_width)
+        return replace(widest, df=cap, uncapped_df=widest.df) if cap < widest.df else widest

@@ -12,6 +12,7 @@ from audit_helpers.measuring.loading import Sources
 from audit_helpers.measuring.log import Log, build_log
 from audit_helpers.measuring.texts import TextMeasurer
 from audit_helpers.monitoring.history import History, open_history
+from audit_helpers.monitoring.matching import ROUNDED_TIME, slots_as_kept
 from audit_helpers.monitoring.meaning import meaning_of, refuse_another_meaning
 from audit_helpers.monitoring.periods import latest_period
 from audit_helpers.monitoring.rows import NOT_GIVEN, SCORES, Delivery, compact, mixed, salted_teams
@@ -20,9 +21,6 @@ from audit_helpers.settings import Settings
 
 # Each with the difference that rounding in an export can explain.
 _COMPARED = {"first": 0.0, "side": 0.0, "duration": 1.0, **dict.fromkeys(SCORES, 0.006)}
-_ROUNDED_TIME = pd.Timedelta(minutes=1)
-_ANOTHER_ZONE = pd.Timedelta(hours=26)
-_SHARED_MOMENTS = 0.01
 # These apply to the whole history, whichever run gave them.
 TEST_SETTINGS = ("style", "session_gap", "smallest_effect", "random_order")
 
@@ -61,8 +59,7 @@ def add_delivery(folder: str | os.PathLike, delivery: Delivery) -> Receipt:
         rows["dimension"] = _as_first_spelt(rows["dimension"], kept)
         rows["delivery"] = np.int32(kept["delivery"].max() + 1 if len(kept) else 1)
         if len(kept) and "time" in rows:
-            rows["slot"] = _slots_of_moved_rows(rows, kept)
-            rows["slot"] = _slots_of_reworded_rows(rows, kept)
+            rows["slot"] = slots_as_kept(rows, kept)
         new = ~(rows["slot"].isin(kept.get("slot", [])) | rows["slot"].duplicated())
         history.append("rows", rows[new])
         kept = pd.concat([kept, rows[new]], ignore_index=True) if len(kept) else rows[new]
@@ -75,39 +72,6 @@ def add_delivery(folder: str | os.PathLike, delivery: Delivery) -> Receipt:
 def _as_first_spelt(dimensions: pd.Series, kept: pd.DataFrame) -> pd.Series:
     spellings = {name.casefold(): name for name in kept["dimension"].unique()} if len(kept) else {}
     return dimensions.map({name: spellings.get(name.casefold(), name) for name in dimensions.unique()})
-
-
-def _slots_of_moved_rows(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
-    """A kept row that this export should hold and does not, while it holds the same rater's judgment of the same
-    pair at another time, has been given that time. Taking it for new would count it twice."""
-    look, slots = ["rater", "item", "dimension"], rows["slot"].to_numpy().copy()
-    start, end = rows["time"].min(), rows["time"].max()
-    near = kept[kept["time"].between(start - _ANOTHER_ZONE, end + _ANOTHER_ZONE)]
-    missing = near.loc[~near["slot"].isin(slots), [*look, "time", "slot"]].drop_duplicates(look, keep=False)
-    unknown = rows.loc[~rows["slot"].isin(kept["slot"]), [*look, "time"]].drop_duplicates(look, keep=False)
-    pairs = unknown.reset_index().merge(missing, on=look, suffixes=("", "_kept"))
-    moved = pairs["time_kept"].between(start - _ROUNDED_TIME, end + _ROUNDED_TIME)
-    if moved.sum() > len(unknown) / 2:  # The whole export has moved, and so have its ends.
-        moved[:] = True
-    slots[pairs.loc[moved, "index"]] = pairs.loc[moved, "slot"]
-    return slots
-
-
-def _slots_of_reworded_rows(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
-    """Without item ids a pair is known by its texts. Where a rater makes one judgment at a time, another pair in
-    the place of a kept one is that judgment with its texts changed."""
-    moment, slots = ["rater", "session", "dimension", "time"], rows["slot"].to_numpy().copy()
-    given, kept = (
-        table[[*moment, "slot"]].assign(time=table["time"].dt.floor("s")) for table in (rows, kept)
-    )
-    kept = kept[kept["time"].between(given["time"].min(), given["time"].max())]
-    if given.duplicated(moment).mean() > _SHARED_MOMENTS or kept.duplicated(moment).mean() > _SHARED_MOMENTS:
-        return slots
-    missing = kept[~kept["slot"].isin(slots)].drop_duplicates(moment, keep=False)
-    unknown = given[~given["slot"].isin(kept["slot"])].drop_duplicates(moment, keep=False)
-    pairs = unknown.reset_index().merge(missing, on=moment, suffixes=("", "_kept"))
-    slots[pairs["index"]] = pairs["slot_kept"]
-    return slots
 
 
 def _record_changes(history: History, again: pd.DataFrame, kept: pd.DataFrame) -> int:
@@ -125,7 +89,7 @@ def _record_changes(history: History, again: pd.DataFrame, kept: pd.DataFrame) -
     differs = {name: found & comparable for name, found in differs.items()}
     differs["choice"] = (again["first"] - 0.5) * again["side"] != (before["first"] - 0.5) * before["side"]
     if "time" in again:
-        differs["time"] = (again["time"] - before["time"]).abs() >= _ROUNDED_TIME
+        differs["time"] = (again["time"] - before["time"]).abs() >= ROUNDED_TIME
     changed = np.any(list(differs.values()), axis=0)
     version = mixed(again["slot"], again["first"] * 2, *differs.values())
     changes = pd.DataFrame({"slot": again["slot"], "version": version})[changed].drop_duplicates()

@@ -38,13 +38,15 @@ def sign(kind: str, period: int, message: str, team: str = "") -> Alert:
     return Alert(kind=kind, raised=period, last_seen=period, message=message, team=team)
 
 
-def join_signs(signs: Iterable[Alert], periods: Sequence[int]) -> list[Alert]:
-    """One alert for each run of a subject's signs, which come in order of time."""
-    place = {period: number for number, period in enumerate(periods)}
+def join_signs(signs: Iterable[Alert], counted: Sequence[int]) -> list[Alert]:
+    """One alert for each run of a subject's signs, which come in order of time.
+
+    Only the `counted` periods, in which a sign could have shown, can end a run.
+    """
     runs: dict[str, list[Alert]] = {}
     for seen in signs:
         earlier = runs.setdefault(seen.subject, [])
-        if earlier and place[seen.raised] - place[earlier[-1].last_seen] <= RECENT:
+        if earlier and sum(earlier[-1].last_seen < period < seen.raised for period in counted) < RECENT:
             seen = replace(seen, raised=earlier.pop().raised)
-        earlier.append(replace(seen, active=seen.last_seen in periods[-RECENT:]))
+        earlier.append(replace(seen, active=sum(period > seen.last_seen for period in counted) < RECENT))
     return [alert for run in runs.values() for alert in run]

@@ -12,12 +12,14 @@ from audit_helpers.errors import InputError
 from audit_helpers.measuring import authenticity
 from audit_helpers.measuring.loading import load_with
 from audit_helpers.measuring.log import Log
+from audit_helpers.reading.times import NO_ZONE
 from audit_helpers.settings import Settings
 
 _FIXES = {
     "clock": "Check the time column, or name it with --map time=COLUMN",
     "style": "Give the same --style",
     "time zone": "Give the same --timezone",
+    "kind of time": "Export the times with their offsets, as before",
     "authenticity score": "Export the same columns as before",
     "sides": "Give --sides-unknown on every run or on none",
 }
@@ -41,6 +43,10 @@ def meaning_of(log: Log) -> dict[str, str]:
         "authenticity score": "built-in" if log.built_in_score else score,
         "sides": "as shown" if log.reading.sides_recorded else "unknown",
     }
+    if NO_ZONE in log.reading.guesses:
+        meaning["kind of time"] = "without a zone"
+    elif "utc_offset" in judgments and judgments["utc_offset"].fillna(0).any():
+        meaning["kind of time"] = "with an offset"
     if "pair_key" in judgments:
         meaning["version of the text measures"] = _version("pair_key", "length_first", "formatting_first")
     if log.built_in_score:

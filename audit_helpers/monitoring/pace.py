@@ -8,7 +8,9 @@ from audit_helpers.monitoring.rows import NOT_GIVEN, mixed
 # Too fast is under a tenth of the team's usual time, but within these seconds.
 FASTEST, SHARE_OF_USUAL = (2.0, 5.0), 0.1
 # Rows saved within this many seconds of each other were submitted together, as a page.
-ONE_SUBMIT = 0.25
+ONE_SUBMIT, ONE_SLOW_SUBMIT = 0.25, 1.0
+# Durations this many times shorter than the clock shows are not in seconds.
+OTHER_UNIT = 20
 LONGEST_LOOK = 600
 ROUNDING = 5
 FEWEST_IN_TWO, OVERLAPPING_SHARE = 10, 0.25
@@ -23,6 +25,8 @@ def too_fast(looks: pd.DataFrame) -> pd.DataFrame:
         opening = pause[np.append(True, np.diff(page) > 0)]
         by_clock[:] = (opening / np.bincount(page))[page]
     reported = looks["duration"].where(looks["duration"] > 0) if "duration" in looks else by_clock
+    if reported.median() * OTHER_UNIT < by_clock.median():
+        reported = by_clock
     seconds = reported.fillna(by_clock.where(by_clock < LONGEST_LOOK))
     # The slowest period so far sets the limit, so that a whole team cannot lower it by speeding up.
     usual = seconds.groupby(looks["period"]).median().fillna(0).cummax()
@@ -40,7 +44,11 @@ def in_two_sessions(looks: pd.DataFrame) -> np.ndarray:
 
 def _pauses_and_pages(looks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     pause = looks["time"].diff().dt.total_seconds().where(looks["rater"].duplicated()).to_numpy()
-    return pause, np.cumsum(~(pause < ONE_SUBMIT)) - 1
+    # Where bursts are the rule, with time to read between them, the tool saves a page row by row.
+    bursts = (pause < ONE_SLOW_SUBMIT).mean() > 0.5 and (
+        (pause > 2 * FASTEST[1]) & (pause < 3 * LONGEST_LOOK)
+    ).mean() > 0.02
+    return pause, np.cumsum(~(pause < (ONE_SLOW_SUBMIT if bursts else ONE_SUBMIT))) - 1
 
 
 def _returns_to_a_session(looks: pd.DataFrame) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 from audit_helpers.estimating.panel import LATER_SESSIONS
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.sessions import measure_states
+from audit_helpers.monitoring.recency import full_periods, is_stray, latest
 from audit_helpers.monitoring.rows import NOT_GIVEN, mixed
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
@@ -29,7 +30,8 @@ def local_seconds(rows: pd.DataFrame) -> np.ndarray:
 
 
 def latest_period(rows: pd.DataFrame) -> int:
-    return int(local_seconds(rows).max() // (7 * SECONDS_A_DAY) if "time" in rows else rows["delivery"].max())
+    weeks = local_seconds(rows) // (7 * SECONDS_A_DAY) if "time" in rows else rows["delivery"]
+    return int(full_periods(weeks)[-1])
 
 
 def monday(week: int) -> date:
@@ -41,9 +43,13 @@ class Periods:
 
     def __init__(self, rows: pd.DataFrame, settings: Settings, sides_recorded: bool) -> None:
         self.settings, self.sides_recorded, self.has_clock = settings, sides_recorded, "time" in rows
+        self.strays = pd.Series()
+        """The times of rows that are left out for lying far from the rest."""
         if self.has_clock:
             rows = rows.iloc[np.lexsort((rows["item"], rows["time"].array.asi8, rows["rater"]))]
             rows = rows.assign(period=_week_of_session(rows, settings.session_gap))
+            stray = is_stray(rows["period"])
+            self.strays, rows = rows.loc[stray, "time"], rows[~stray]
         else:
             rows = _with_sessions_joined(rows).sort_values(["rater", "session", "order", "item"])
         rows = rows.reset_index(drop=True)
@@ -60,6 +66,10 @@ class Periods:
         self._worked = rows.groupby("period").indices
         self._tested = rows.groupby("tested_in").indices
         self.numbers = sorted(int(period) for period in self._worked)
+        self.full = full_periods(rows["period"])
+
+    def latest(self, count: int) -> list[int]:
+        return latest(self.numbers, self.full, count)
 
     def name(self, period: int) -> str:
         return f"the week of {monday(period)}" if self.has_clock else f"delivery {period}"

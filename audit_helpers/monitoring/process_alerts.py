@@ -13,6 +13,7 @@ from audit_helpers.monitoring.pace import FEWEST_IN_TWO, in_two_sessions, too_fa
 from audit_helpers.monitoring.periods import SECONDS_A_DAY, Periods, local_seconds
 
 OVERLOAD, LIGHTEST_OVERLOAD = 1.5, 50
+WORKING_DAYS, ON_MORE_DAYS = 5, 1.8
 FEWEST_USUAL_WEEKS, MOST_USUAL_WEEKS, NEW_NORMAL = 3, 26, 13
 FAST_LOOKS, FAST_SHARE = 20, 0.2
 FAST_IN_ALL, FAST_SHARE_OF_ALL, FAST_IN_ONE_DAY = 50, 0.005, 100
@@ -44,7 +45,9 @@ def process_signs(
 
 
 def _overload(periods: Periods, looks: pd.DataFrame, team: str) -> Iterator[Alert]:
-    loads = looks.groupby(["period", "rater"]).size().groupby("period").agg(["median", "mean", "size"])
+    by_rater = looks.groupby(["period", "rater"]).size()
+    loads = by_rater.groupby("period").agg(["median", "mean", "size"])
+    loads["daily"] = loads["median"] / looks.groupby("period")["day"].nunique().clip(upper=WORKING_DAYS)
     by_day = looks.groupby(["period", "day"]).size().div(loads["size"], level="period").groupby("day").sum()
     usual = list(loads.index[:1])
     run: list[int] = []
@@ -57,10 +60,14 @@ def _overload(periods: Periods, looks: pd.DataFrame, team: str) -> Iterator[Aler
             days = by_day.reindex(range(7 * week - 7, 7 * week + 7), fill_value=0)
             # One busy week need not start on a Monday.
             rest = days.sum() - days.rolling(7).sum().max()
+            rise = both.min() / typical
             overloaded = (
                 both["median"].min() >= max(factor * typical["median"], LIGHTEST_OVERLOAD)
                 and rest >= OVERLOAD * typical["mean"]
                 and (team == EVERYONE or both["size"].min() >= SMALLEST_GROUP)
+                # Full weeks after holidays are no overload, and nor is the leaving of those who did little.
+                and (rise["daily"] >= OVERLOAD or rise["median"] >= ON_MORE_DAYS)
+                and not _own_rise(by_rater, before, week) < OVERLOAD
             )
         if not overloaded:
             usual, run = [*usual, week], []
@@ -75,6 +82,12 @@ def _overload(periods: Periods, looks: pd.DataFrame, team: str) -> Iterator[Aler
         usual, run = [earlier for earlier in usual if earlier != week - 1], [*run, week]
         if len(run) >= NEW_NORMAL:
             usual, run = run, []
+
+
+def _own_rise(by_rater: pd.Series, before: list[int], week: int) -> float:
+    """The median rater's load against their own usual one. NaN where no rater has worked before."""
+    rises = (by_rater.loc[week] / by_rater.loc[before].groupby("rater").median()).dropna()
+    return float(rises.median()) if len(rises) else np.nan
 
 
 def _unusual_factor(loads: np.ndarray) -> float:
@@ -111,7 +124,7 @@ def _two_sessions(periods: Periods, looks: pd.DataFrame) -> Iterator[Alert]:
                 week,
                 f"Two sessions at once, over {periods.span(recent['period'].min(), week)}. "
                 f"{_ids(recent['rater'].nunique())} had work open in two places on {len(recent):,} working days, "
-                "as when an account is shared.",
+                "as when an account is shared, or one person works in several tabs.",
             )
 
 

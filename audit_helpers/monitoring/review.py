@@ -46,7 +46,7 @@ class Review:
 
     @property
     def lately(self) -> list[int]:
-        return self.periods.numbers[-LATELY:]
+        return self.periods.latest(LATELY)
 
     @property
     def simulated(self) -> bool:
@@ -95,18 +95,19 @@ def review_history(folder: str | os.PathLike) -> Review:
         period: [Fit.from_json(fit) for fit in remembered(effects, period, period, list(teams.values()))]
         for period in periods.numbers
     }
-    lately = periods.numbers[-LATELY:]
+    lately = periods.latest(LATELY)
     curve = remembered(hours, lately[0], lately[-1], main.dimension) if periods.has_clock else []
     with open_history(folder) as history:
         history.set_fact("fits", stored)
 
     looks, changes = marked_looks(periods), placed_changes(periods, changes)
-    signs = [*shift_signs(fits, main, periods), *process_signs(periods, looks, changes, teams)]
+    seeing = [period for period in periods.full if any(fit.can_alert for fit in fits[period])]
     alerts = sorted(
-        join_signs(signs, periods.numbers),
+        join_signs(shift_signs(fits, main, periods), seeing)
+        + join_signs(process_signs(periods, looks, changes, teams), periods.full),
         key=lambda alert: (-alert.last_seen, alert.kind != "shift", alert.team, alert.message),
     )
-    stamp = _digest(sorted(stored), len(changes), facts, method)
+    stamp = _digest(sorted(stored), len(changes), len(periods.strays), facts, method)
     return Review(
         periods, main, fits, pd.DataFrame(curve, columns=COLUMNS), looks, changes, teams, alerts, stamp
     )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.measuring.log import Log
+from audit_helpers.reading.names import as_a_spreadsheet_saves
 from audit_helpers.settings import STYLES
 
 SCORES = tuple(f"{style}_{end}" for style in STYLES for end in ("first", "second"))
@@ -72,8 +73,11 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
 
 
 def salted(names: pd.Series, salt: bytes, kind: str) -> np.ndarray:
-    """A keyed BLAKE2 hash of each name."""
+    """A keyed BLAKE2 hash of each name. 001 and 1 are one name, unless these hold both."""
     codes, distinct = pd.factorize(names)
+    if pd.api.types.is_string_dtype(distinct):
+        saved = distinct.map(as_a_spreadsheet_saves)
+        distinct = saved.where(~saved.duplicated(keep=False), distinct)
     digests = b"".join(
         hashlib.blake2b(
             str(name).encode(errors="replace"), digest_size=8, key=salt, person=kind.encode()

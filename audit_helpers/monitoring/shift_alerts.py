@@ -85,7 +85,10 @@ def combined_p(effects: Sequence[Effect], direction: float) -> float:
     total = 0.0
     for effect in effects:
         least = direction * effect.estimate + min(direction * bound for bound in effect.allowance)
-        t, df = least / (effect.uncertainty.se or math.inf), effect.uncertainty.df
+        t, df = (
+            least / (effect.uncertainty.se or math.inf),
+            effect.uncertainty.uncapped_df or effect.uncertainty.df,
+        )
         total += math.copysign(special.ndtri(special.stdtr(df, -abs(t))), t) * math.sqrt(effect.judgments)
     return min(2 * float(special.ndtr(-total / math.sqrt(sum(effect.judgments for effect in effects)))), 1.0)
 

@@ -48,6 +48,11 @@ def status_of(review: Review) -> Status:
         lines.append(f"{past} earlier alert{' has' if past == 1 else 's have'} cleared.")
     if changed := review.changes["slot"].nunique():
         lines.append(f"So far, {changed:,} row{'s' * (changed > 1)} came again with changes.")
+    if len(strays := review.periods.strays):
+        days = sorted(set(strays.dt.strftime("%Y-%m-%d")))
+        lines.append(
+            f"Left out, for dates far from all other work ({_shortlist(days)}): {len(strays):,} of the rows."
+        )
     return Status(state, headline, blindness, tuple(lines))
 
 
@@ -61,7 +66,7 @@ def lately(review: Review, series: Series) -> Effect | None:
 def not_watched(review: Review) -> dict[str, str]:
     """Each other thing that could not raise an alert lately, with the reason."""
     reasons: dict[Series, list[str | None]] = {}
-    for period in review.periods.numbers[-RECENT:]:
+    for period in review.periods.latest(RECENT):
         for fit in review.fits[period]:
             reasons.setdefault(fit.series, []).append(fit.blindness)
     unwatched: dict[str, list[str]] = {}
@@ -96,7 +101,7 @@ def _series_name(series: Series, main: Series) -> str:
 
 
 def _blindness(review: Review) -> str | None:
-    *earlier, latest = review.periods.numbers[-RECENT:]
+    *earlier, latest = review.periods.full[-RECENT:]
     sizes = review.looks["period"].value_counts()
     part_filled = [period for period in earlier if sizes[latest] < sizes[period] / 2]
     reasons = [

@@ -98,14 +98,16 @@ def _ruled_out(log: Log, members: Sequence[Member], subject: str, smallest_effec
         )
         return f"{_ruled_out(log, firm, known, smallest_effect)} It says almost nothing about {unknown}."
     text = f"This log rules out a shift of more than {math.ceil(largest * 10) / 10:g} points in {subject}"
-    if largest < smallest_effect and any(score_validity(log, member.measure) < 1 for member in members):
-        return f"{text} as scored, but the score is rough enough to hide a real one."
     real = [member for member in members if member.p < ALPHA and member.obstacle is None]
     if real:
         return (
             f"{text}; {wording.measure_name(real[0].measure)} did change, by "
             f"{wording.signed(real[0].estimate)} points, less than the {smallest_effect:g} that matter."
+            + " The score is rough, so the real shift may be larger."
+            * (score_validity(log, real[0].measure) < 1)
         )
+    if largest < smallest_effect and any(score_validity(log, member.measure) < 1 for member in members):
+        return f"{text} as scored, but the score is rough enough to hide a real one."
     return f"{text}, but not a smaller one."
 
 

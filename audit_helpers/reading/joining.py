@@ -12,6 +12,7 @@ from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.choices import grades
 from audit_helpers.reading.clock import add_times, drop_false_times
 from audit_helpers.reading.dimensions import OVERALL, lone_columns, primary_dimension
+from audit_helpers.reading.duplicates import join_resaved_ids, without_duplicates
 from audit_helpers.reading.formats.base import IDENTITY, UNMOVED
 from audit_helpers.reading.gather import ROWS_A_FILE, Gathered, Source
 from audit_helpers.reading.layout import listed
@@ -58,6 +59,7 @@ def join(gathered: Gathered, state: State | None) -> Reading:
     for name in {"time", "started", IDENTITY, UNMOVED, *LABELS, *names.TEXTS} & set(rows.columns):
         rows[name] = rows[name].fillna("")
     spelled = _unify_spellings(rows, gathered, guesses)
+    join_resaved_ids(rows, guesses)
     if state is not None:
         state.add_roster(rows)
     try:
@@ -67,7 +69,7 @@ def join(gathered: Gathered, state: State | None) -> Reading:
     except BadCell as error:
         place, row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
         raise gathered.files[place].locate(BadCell(row, str(error))) from None
-    rows = _without_duplicates(rows, gathered)
+    rows = without_duplicates(rows, gathered)
     if "time" in rows:
         drop_false_times(rows, notes)
         _drop_false_sessions(rows, gathered)
@@ -130,32 +132,6 @@ def _unify_spellings(rows: pd.DataFrame, gathered: Gathered, guesses: list[str])
         if any(spelled[names.fold(own)] != own for own in found):
             rows[name] = rows[name].map({own: spelled[names.fold(own)] for own in found})
     return spelled
-
-
-def _without_duplicates(rows: pd.DataFrame, gathered: Gathered) -> pd.DataFrame:
-    same = [name for name in ("rater", "time", "order", "session", "duration") if name in rows]
-    duplicate = rows.duplicated([*same, "dimension", "_strength", "_pair", "_rest"]) & rows["_comparable"]
-    if IDENTITY in rows:
-        # The tool's own id decides. Of two exports, the one given later holds any revision.
-        known = rows[IDENTITY] != ""
-        keys = rows[[IDENTITY, "dimension", "_pair"]]
-        if "time" in rows:  # two installations of a tool hand out the same ids
-            keys = keys.assign(time=rows["time"].dt.floor("s"))
-        # One export may call a rater by number and another by address.
-        copies = known & keys.duplicated(keep=False)
-        last = (
-            rows["rater"][copies]
-            .groupby([keys[name][copies] for name in keys], dropna=False)
-            .transform("last")
-        )
-        if "time" in rows and rows["time"].nunique() > 1:
-            rows["rater"] = rows["rater"].replace(dict(zip(rows["rater"][copies], last, strict=True)))
-        again = keys.duplicated(keep="last") | rows[IDENTITY].isin(gathered.tally.rejected)
-        duplicate = duplicate.mask(known, again)
-    gathered.tally.counts.update((name, "duplicate") for name in rows["dimension"][duplicate])
-    if duplicate.all():
-        raise InputError(f"{gathered.files[0].name}: the log is empty. Every judgment in it was rejected.")
-    return rows[~duplicate].reset_index(drop=True) if duplicate.any() else rows
 
 
 def _drop_false_sessions(rows: pd.DataFrame, gathered: Gathered) -> None:

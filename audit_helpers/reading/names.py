@@ -143,3 +143,9 @@ def header_score(cells: Sequence[Any], settings: Settings) -> int:
     mapped = {stem(name) for name in settings.columns.values() if name}
     stems = {stem(cell) for cell in cells[:500] if isinstance(cell, str) and 0 < len(cell) < 100}
     return len(stems & _KNOWN | stems & mapped)
+
+
+def as_a_spreadsheet_saves(name: str) -> str:
+    """An id that looks like a whole number loses its leading zeros and its ".0"."""
+    number = re.fullmatch(r"0*([0-9]+)(?:\.0+)?", name)
+    return number[1] if number else name

@@ -172,6 +172,11 @@ def read_state(path: str, settings: Settings) -> State:
         if "rater" in table and (table["rater"] == "").all():
             del table["rater"]
         if not {"rater", "team"} & set(table.columns) or not {*names.MEASURES, *_ROSTER} & set(table.columns):
+            blank = [column for column in raw.columns if (as_text(raw[column]) == "").all()]
+            if blank := names.named(blank, names.MEASURES):
+                raise InputError(
+                    f"nothing is filled in under {listed(blank)}. Fill it in, or leave out --state."
+                )
             raise InputError(
                 "a state file needs a rater or a team column, "
                 f"and one of {', '.join(names.MEASURES)} or timezone. "

@@ -19,6 +19,7 @@ from dateutil import parser
 from audit_helpers.reading.cells import is_missing, refuse_first
 from audit_helpers.settings import Settings
 
+NO_ZONE = "Times that name no zone were read as UTC. For another clock, add --timezone."
 _CLOCK = (
     r"^(?P<before>.*?)(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?"
     r"(?:[\s\x{202f}\x{a0}]*(?P<half>[AaPp])\.?[Mm]\b\.?)?(?P<after>.*)$"
@@ -86,7 +87,7 @@ def read_times(
         problem = "which names no zone, while other times do. Add --timezone to say which clock it is on."
         refuse_first(pd.Series(undeclared), texts, problem)
     if has_clock and undeclared.any():
-        guesses.append("Times that name no zone were read as UTC. For another clock, add --timezone.")
+        guesses.append(NO_ZONE)
     if has_clock and (naive & ~undeclared).any():
         clock = "each rater's own" if zones is not None else f"the {settings.timezone}"
         guesses.append(f"Times that name no zone were read on {clock} clock.")

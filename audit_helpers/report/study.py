@@ -12,7 +12,7 @@ from IPython.display import display
 
 from audit_helpers.addresses import Address, Place, place
 from audit_helpers.bundled import data_file
-from audit_helpers.config import FILE_SETTINGS, resolve_settings
+from audit_helpers.config import CONFIG_NAME, FILE_SETTINGS, resolve_settings
 from audit_helpers.errors import InputError
 from audit_helpers.estimating.panel import free_memory
 from audit_helpers.measuring.loading import load_with
@@ -139,6 +139,9 @@ def open_study(
     given = {name: value for name, value in settings.items() if value is not None} | dict(options or {})
     if log_path is None:
         config = config or str(data_file("demo_audit.toml"))
+    elif config is None and Path(CONFIG_NAME).is_file():
+        config = CONFIG_NAME  # As `init` leaves it, beside the notebooks.
+        display(views.note(f"Using the settings in {CONFIG_NAME}."))
     resolved = resolve_settings(config, **given)
     if log_path is None:
         log_path = str(data_file("demo_log.parquet"))

@@ -47,6 +47,17 @@ def test_a_shift_alerts_when_it_starts_and_clears_when_it_ends(weeks, reviewed):
     assert (status_of(review).state, kinds(review)) == ("quiet", {"shift"})
 
 
+def test_a_few_late_or_mistyped_rows_do_not_end_an_alert(weeks, reviewed):
+    log = weeks(2, shift=-18, raters=30, judgments=5_000)
+    few = [
+        log.head(3).assign(time=log["time"] + pd.Timedelta(weeks=ahead), item=f"{ahead}" + log["item"])
+        for ahead in (2, 3, 52, 999)
+    ]
+    review = reviewed(log, pd.concat(few))
+    assert (status_of(review).state, len(review.periods.numbers)) == ("alert", 4)
+    assert "6 of the rows" in status_of(review).lines[-1]
+
+
 def test_a_queue_that_fools_a_plain_comparison_raises_nothing(weeks, reviewed):
     assert reviewed(weeks(6, queue=True, long_session_taste=True)).alerts == []
 
@@ -77,6 +88,39 @@ def test_one_busy_week_and_a_few_fast_clicks_do_not(weeks, reviewed):
     review = reviewed(log.assign(duration=log["duration"].mask(np.arange(len(log)) % 50 == 0, 0.5)))
     assert review.looks["too_fast"].sum() > 200
     assert review.alerts == []
+
+
+def steady_work(days_by_week, light_raters_until=0):
+    """Twelve raters who do 30 judgments a day, and at first 14 who work only on Mondays."""
+    rows = [
+        (
+            f"r{rater}",
+            pd.Timestamp("2025-09-01 09:00") + pd.Timedelta(days=7 * week + day, minutes=minute),
+            "ab"[minute % 2],
+        )
+        for week, days in enumerate(days_by_week)
+        for rater in range(26 if week < light_raters_until else 12)
+        for day in range(days if rater < 12 else 1)
+        for minute in range(30)
+    ]
+    return pd.DataFrame(rows, columns=["rater", "time", "choice"])
+
+
+@pytest.mark.parametrize(
+    ("days", "light_until", "expected"),
+    [([3, 2, 3, 5, 5], 0, set()), ([5] * 7, 4, set()), ([2, 2, 2, 2, 6, 6], 0, {"overload"})],
+    ids=["after holidays", "part-timers leave", "three times the days"],
+)
+def test_overload_is_more_work_from_the_same_people(reviewed, days, light_until, expected):
+    assert kinds(reviewed(steady_work(days, light_until))) == expected
+
+
+def test_durations_in_minutes_and_pages_saved_row_by_row_are_not_impossible_speeds(weeks, add, tmp_path):
+    log, paged = weeks(2), weeks(2, page=10)
+    paged["time"] += pd.to_timedelta(0.3 * paged.groupby(["rater", "time"]).cumcount(), unit="s")
+    for name, table in {"minutes": log.assign(duration=log["duration"] / 60), "pages": paged}.items():
+        add(table, tmp_path / name)
+        assert review_history(tmp_path / name).alerts == []
 
 
 @pytest.mark.parametrize(("rows", "expected"), [(3, set()), (150, {"changed_rows"})])

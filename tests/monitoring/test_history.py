@@ -124,9 +124,38 @@ def test_a_text_that_changed_is_no_new_judgment_where_pairs_have_no_ids(add):
     assert (receipt.added, receipt.changed) == (0, 3)
 
 
-def test_the_rest_of_a_page_with_one_time_is_new(weeks, add):
+@pytest.mark.parametrize("page", [1, 10])
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda log: log.assign(rater=log["rater"].astype(int)),
+        lambda log: log.assign(item="another name for " + log["item"]),
+        lambda log: log.drop(columns="session").assign(item=log.index),
+        lambda log: log.assign(
+            time=log["time"].dt.round("min"), authenticity_a=log["authenticity_a"].round(2)
+        ),
+    ],
+    ids=["zeros", "item names", "other columns", "rounding"],
+)
+def test_a_resaved_export_adds_only_its_new_week(weeks, add, resave, page):
+    log = weeks(2, page=page)
+    log["rater"] = log["rater"].str[-3:]
+    add(log[log["week"] == 0])
+    assert add(resave(log)).added == (log["week"] == 1).sum()
+
+
+def test_times_that_lost_their_offset_are_refused(weeks, add):
+    log = weeks(1)
+    wall = log["time"].dt.strftime("%Y-%m-%dT%H:%M:%S")
+    add(log.assign(time=wall + "+03:00"))
+    with pytest.raises(InputError, match="with their offsets"):
+        add(log.assign(time=wall))
+
+
+@pytest.mark.parametrize("every", [2, 10])
+def test_the_rest_of_a_page_with_one_time_is_new(weeks, add, every):
     log = weeks(1, page=10)
-    late = np.arange(len(log)) % 10 == 0
+    late = np.arange(len(log)) % every == 0
     add(log[~late])
     assert add(log[late]).added == late.sum()
 

@@ -80,7 +80,8 @@ def table(frame: pd.DataFrame | None, caption: str = "", digits: int = 1) -> Vie
 
 def definitions(pairs: Iterable[tuple[str, str]]) -> View:
     rows = Markup().join(
-        Markup("<dt>{}</dt><dd>{}</dd>").format(term, with_flags(text)) for term, text in pairs
+        Markup('<dt style="clear: both">{}</dt><dd>{}</dd>').format(term, with_flags(text))
+        for term, text in pairs
     )
     return View(Markup("<dl>{}</dl>").format(rows))
 

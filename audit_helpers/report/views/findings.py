@@ -51,7 +51,8 @@ def enable_views() -> None:
         html.for_type(
             Shift,
             lambda shift: (
-                table(shift.table(), digits=2) or note(*set(shift.missing.values()))
+                table(shift.table().assign(p=lambda rows: rows["p"].map("{:.2g}".format)), digits=2)
+                or note(*set(shift.missing.values()))
             )._repr_html_(),
         )
 
@@ -95,8 +96,14 @@ def headline(result: Audit) -> View:
 
 def answers(result: Audit) -> View:
     """Whether there is a shift."""
+    usual = result.log.settings.smallest_effect
     return note(
-        *(answer.removeprefix("Yes. ") for _, answer in result.conclusion.answers[:_BEFORE_THE_CHART])
+        *(answer.removeprefix("Yes. ") for _, answer in result.conclusion.answers[:_BEFORE_THE_CHART]),
+        *(
+            f"{name} was judged by a smallest effect of {found.smallest_effect:g} points, not {usual:g}."
+            for name, found in result.predictions.items()
+            if found.smallest_effect not in (None, usual)
+        ),
     )
 
 

@@ -9,6 +9,11 @@ from audit_helpers.report.views.elements import View, note, number, span, table
 
 LONGEST_EXAMPLE = 600
 SHORTEST_TELLING_ID = 4
+# Inline, since JupyterLab has none of the report's styles.
+_RAISES = Markup('class="raises" style="background: #d3e9f7; color: #1d2733"')
+_LOWERS = Markup(
+    'class="lowers" style="background: #e4e6ea; color: #1d2733; text-decoration: underline dotted"'
+)
 
 
 def examples(log: Log, count: int = 2) -> View | None:
@@ -35,8 +40,8 @@ def examples(log: Log, count: int = 2) -> View | None:
         )
         for prompt, response, score in shown.itertuples(index=False)
     )
-    key = Markup(
-        '<mark class="raises">These phrases raise the score</mark> and <mark class="lowers">these lower it</mark>.'
+    key = Markup("<mark {}>These phrases raise the score</mark> and <mark {}>these lower it</mark>.").format(
+        _RAISES, _LOWERS
     )
     return note(key) + View(Markup().join(cards))
 
@@ -56,8 +61,8 @@ def marked(response: str, prompt: str) -> Markup:
     shown, html, done = _shortened(response, LONGEST_EXAMPLE), Markup(), 0
     for phrase in sorted(mark_phrases(response, prompt), key=lambda phrase: phrase.start):
         if phrase.end <= LONGEST_EXAMPLE:
-            html += shown[done : phrase.start] + Markup('<mark class="{}" title="{}: {}">{}</mark>').format(
-                "raises" if phrase.raises else "lowers",
+            html += shown[done : phrase.start] + Markup('<mark {} title="{}: {}">{}</mark>').format(
+                _RAISES if phrase.raises else _LOWERS,
                 phrase.family,
                 phrase.feature,
                 shown[phrase.start : phrase.end],
