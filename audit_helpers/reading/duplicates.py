@@ -60,18 +60,23 @@ def _resaved(rows: pd.DataFrame) -> pd.Series:
     file, same = rows["_row"] // ROWS_A_FILE, rows[["rater", "dimension", "_strength"]]
     time, copy = rows["time"].dt.floor("s"), pd.Series(False, rows.index)
     rounded = (time.dt.second == 0).groupby(file).transform("all")
+    named = [
+        name for name in ("item", "session") if name in rows and (rows[name] != "").groupby(file).any().all()
+    ]
     if rounded.any() and not rounded.all():
+        pair = (
+            rows["item"].replace("", None)
+            if "item" in named
+            else rows["_pair"].astype("UInt64").replace(0, None)
+        )
         for minute in (time.dt.floor("min"), time.dt.round("min"), time.dt.ceil("min")):
-            keys = same.assign(minute=minute, pair=rows["_pair"])[~copy & (rows["_pair"] != 0)]
+            keys = same.assign(minute=minute, pair=pair)[~copy & pair.notna()]
             copy |= _in_an_earlier_file(keys, file + rounded * (file.max() + 1))
     # A rater who makes one judgment at a time cannot have made two in one second.
     alone = ~rounded & (
         same.assign(time=time, file=file).duplicated().groupby(file).transform("mean") <= _SHARED_MOMENTS
     )
-    keys = same.assign(time=time)
-    for name in rows.columns.intersection(["item", "session"]):
-        if (rows[name] != "").groupby(file).any().all():
-            keys[name] = rows[name]
+    keys = same.assign(time=time).join(rows[named])
     again = _in_an_earlier_file(keys[alone & ~copy], file)
     # A few would meet by chance, if two projects shared their raters' ids.
     return copy | again if again.sum() >= max(_FEWEST_RESAVED, _SHARED_MOMENTS * alone.sum()) else copy

@@ -28,6 +28,13 @@ def test_a_resaved_copy_is_set_aside(log, read, save, resave, order):
     assert reading.set_aside == {"overall": {"duplicate": 200}}
 
 
+def test_item_ids_tell_a_copy_whose_times_and_scores_were_rounded(log, read, save):
+    exact = log.assign(item=log.groupby("prompt").ngroup(), style_a=log.index / 7, style_b=0)
+    tables = exact, RESAVES["no seconds"](exact).round({"style_a": 1})
+    files = [save(table.to_csv(index=False), f"{at}.csv") for at, table in enumerate(tables)]
+    assert read(files).judgments["style_a"].tolist() == pytest.approx(exact["style_a"].tolist())
+
+
 def test_ids_that_one_file_tells_apart_stay_apart(read, save):
     files = [save("rater,choice\n001,a\n1,b\n", "0.csv"), save("rater,choice\n1,a\n", "1.csv")]
     assert list(read(files).judgments["rater"]) == ["001", "1", "1"]
