@@ -19,9 +19,10 @@ def join_resaved_ids(rows: pd.DataFrame, guesses: list[str]) -> None:
         ids = pd.DataFrame({"id": rows[name], "file": file}).drop_duplicates()
         ids["saved"] = ids["id"].map(names.as_a_spreadsheet_saves)
         ids = ids[~ids["saved"].isin(ids["saved"][ids.duplicated(["saved", "file"])])]
-        ids["first"] = ids.groupby("saved")["id"].transform("first")
-        if len(ids := ids[ids["id"] != ids["first"]].drop_duplicates("id")):
-            rows[name] = rows[name].map(ids.set_index("id")["first"]).fillna(rows[name])
+        ids = ids.sort_values("id", key=lambda own: -own.str.len(), kind="stable")
+        ids["fullest"] = ids.groupby("saved")["id"].transform("first")
+        if len(ids := ids[ids["id"] != ids["fullest"]].drop_duplicates("id")):
+            rows[name] = rows[name].map(ids.set_index("id")["fullest"]).fillna(rows[name])
             guesses.append(
                 f"Values of {name} that differ between files only as 001 does from 1 were read as one."
             )

@@ -58,7 +58,7 @@ def test_summary_comes_first_and_provenance_last_and_neither_is_repeated():
 
 def test_a_notebook_whose_cells_all_moved_leaves_no_empty_section():
     page = page_of([text("# Conclusion"), code("import x"), code("s", html("answer"), tags=["summary"])])
-    assert words(page.main) == ["answer", "Contents"]
+    assert words(page.main) == ["answer"]
 
 
 def test_an_ending_output_leaves_the_title_itself_and_later_kept_cells():
