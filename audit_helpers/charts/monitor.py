@@ -71,7 +71,7 @@ def shift_by_team(review: Review, shifts: pd.DataFrame) -> Any:
     )
     header = alt.Header(title=None, labelAngle=0, labelOrient="top", labelAnchor="start", labelFontSize=12)
     panels = _estimates(review, table, "Points").properties(width=theme.WIDTH, height=90)
-    title = f"{len(alerting) or 'No'} team{'s have' if len(alerting) > 1 else ' has'} an active shift alert"
+    title = f"{len(alerting) or 'No'} team{'s have' if len(alerting) > 1 else ' has'} a separate shift alert"
     note = _note(review) + f" These are {MOST_TEAMS} of {len(sizes)} teams." * (len(sizes) > MOST_TEAMS)
     # The theme sizes a single view, so the facets take its title and style afterwards.
     themed = _finish(review, panels, title, note, height=90)
@@ -92,7 +92,7 @@ def workload_by_hour(review: Review, hourly_workload: pd.DataFrame) -> Any:
                 "hour:O",
                 title="Hour of day",
                 scale=alt.Scale(domain=list(range(24))),
-                axis=alt.Axis(labelAngle=0),
+                axis=alt.Axis(labelAngle=0, values=list(range(0, 24, 2))),
             ),
             y=alt.Y("judgments:Q", title="Judgments", axis=alt.Axis(tickCount=4)),
             tooltip=["hour:O", alt.Tooltip("judgments:Q", format=",")],

@@ -26,12 +26,14 @@
 
 // Scaled down, a chart's text would be too small to read. This lays it out anew, and returns its title as text that wraps.
 function fitToPhone(spec, width) {
-  if (typeof spec.width !== "number" || !Array.isArray(spec.title?.text)) return null;
+  if (typeof (spec.spec ?? spec).width !== "number" || !Array.isArray(spec.title?.text)) return null;
   const caption = document.createElement("figcaption");
   caption.appendChild(document.createElement("strong")).textContent = spec.title.text.join(" ");
   caption.append([spec.title.subtitle ?? []].flat().join(" "));
   delete spec.title;
-  Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
+  // Vega cannot fit a row of facets, so their axes and headers are allowed for.
+  if (spec.spec) spec.spec.width = width - 80;
+  else Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
   spec.config.legend = { ...spec.config.legend, columns: 2 };
   // A row of intervals has its name above it.
   const rows = (spec.layer ?? []).map((layer) => layer.encoding?.y?.axis).filter((axis) => axis?.ticks === false);
