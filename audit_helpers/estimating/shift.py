@@ -12,7 +12,6 @@ from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.guessing import measure_guessing
 from audit_helpers.estimating.panel import TOO_FEW, Panel, Untestable, model_terms
 from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.threads import side_by_side
 
 CONTROLS = ("raters", "side", "authenticity", "length", "formatting", "practice", "guessing", "session")
 
@@ -90,27 +89,18 @@ def estimate_shift(
     state = log.session_state if state == "session" else state
     if (reason := missing_for_state(log, state)) or state is None:
         return Shift(state, dict.fromkeys(measures, reason or ""))
-    design, wanted, missing = choose_design(log, state), {}, {}
+    models, missing = {}, {}
     for measure in measures:
         try:
-            wanted[measure] = model_terms(log, measure, holding)
+            model = _fit(log, model_terms(log, measure, holding), state, frozenset(holding))
         except Untestable as lack:
             missing[measure] = str(lack)
-
-    def fit(terms: tuple[str, ...]) -> Model | str:
-        try:
-            return _fit(log, terms, state, frozenset(holding))
-        except Untestable as lack:
-            return str(lack)
-
-    distinct, models = list(dict.fromkeys(wanted.values())), {}
-    fitted = dict(zip(distinct, side_by_side(fit, distinct, len(log.tested)), strict=True))
-    for measure, terms in wanted.items():
-        if isinstance(model := fitted[terms], Model) and measure in model.effects:
-            models[measure] = model
         else:
-            missing[measure] = TOO_FEW if isinstance(model, Model) else model
-    return Shift(state, {name: missing[name] for name in measures if name in missing}, models, design)
+            if measure in model.effects:
+                models[measure] = model
+            else:
+                missing[measure] = TOO_FEW
+    return Shift(state, missing, models, choose_design(log, state))
 
 
 @once_per_log
@@ -158,9 +148,9 @@ def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) 
 def separate_from_hour(log: Log, shift: Shift) -> Shift:
     """Hold the hour of day fixed too, for any measure that changes with it: late in a session is also later
     in the day."""
-    models, hourly = dict(shift.models), estimate_shift(log, list(shift.models), "hour").effects
+    models = dict(shift.models)
     for measure, model in shift.models.items():
-        by_hour = hourly.get(measure)
+        by_hour = estimate_shift(log, [measure], "hour").effects.get(measure)
         if by_hour is not None and by_hour.obstacle is None and by_hour.p < 0.05:
             models |= estimate_shift(log, [measure], shift.state, (*model.holding, "hour")).models
     return Shift(shift.state, shift.missing, models, shift.design)

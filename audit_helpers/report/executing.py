@@ -29,6 +29,9 @@ from audit_helpers.report.series import INJECTED, Notebook, has_tag
 
 # Socket paths end at about 100 bytes on every system that has them.
 LONGEST_SOCKET_FOLDER = 80
+# glibc would keep a heap for each thread, which on a large log adds a third to the memory.
+# OpenBLAS's threads would only compete with ours.
+LEAN_KERNEL = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 @dataclass(frozen=True)
@@ -165,7 +168,7 @@ def _kernel() -> Iterator[_Kernel]:
         try:
             run_sync(kernel.start_kernel)(
                 # An empty IPYTHONDIR keeps the user's startup files out of the audit.
-                env={**os.environ, "IPYTHONDIR": folder},
+                env={**LEAN_KERNEL, **os.environ, "IPYTHONDIR": folder},
                 extra_arguments=["--HistoryManager.enabled=False"],
                 # What a cell's subprocesses print is in its outputs already; stdout is for the conclusion.
                 stdout=subprocess.DEVNULL,
