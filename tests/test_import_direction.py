@@ -9,7 +9,7 @@ import audit_helpers
 
 PACKAGE = Path(audit_helpers.__file__).parent
 LAYERS = [
-    {"errors", "bundled", "threads"},
+    {"errors", "bundled", "threads", "web"},
     {"settings", "addresses", "cluster"},
     {"config", "log_folders"},
     {"copies"},

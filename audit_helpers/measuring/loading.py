@@ -19,7 +19,7 @@ from audit_helpers.measuring.authenticity import ScoreFit, fit_to_ratings
 from audit_helpers.measuring.log import Log, build_log
 from audit_helpers.measuring.spreading import read_on_workers
 from audit_helpers.measuring.texts import TextMeasurer
-from audit_helpers.reading import read_log
+from audit_helpers.reading import Reading, read_log
 from audit_helpers.reading.files import open_file
 from audit_helpers.settings import Settings
 from audit_helpers.threads import THREADS
@@ -47,12 +47,16 @@ def load(
 
 def load_with(source: Sources, settings: Settings) -> Log:
     score_fit = _fit_to_ratings(settings.ratings, settings) if settings.ratings else None
+    return replace(build_log(*read_and_score(source, settings), settings), score_fit=score_fit)
+
+
+def read_and_score(source: Sources, settings: Settings) -> tuple[Reading, pd.DataFrame]:
+    """The rows with measures in place of their texts, and the sample of pairs that keep theirs."""
     with connect() as cluster, _workers(cluster) as (workers, count):
         measurer = TextMeasurer(workers, at_once=count + 1)
         apart = partial(read_on_workers, workers, measurer) if cluster else None
         reading = read_log(source, settings, measurer.take, apart)
-        reading = replace(reading, judgments=measurer.with_measures(reading.judgments))
-    return replace(build_log(reading, measurer.sample, settings), score_fit=score_fit)
+        return replace(reading, judgments=measurer.with_measures(reading.judgments)), measurer.sample
 
 
 @contextmanager

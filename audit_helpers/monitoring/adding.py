@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.estimating.curve import SMALLEST_GROUP
-from audit_helpers.measuring.loading import Sources
+from audit_helpers.measuring.loading import Sources, read_and_score
 from audit_helpers.measuring.log import Log, build_log
-from audit_helpers.measuring.texts import TextMeasurer
 from audit_helpers.monitoring.history import History, open_history
 from audit_helpers.monitoring.matching import ROUNDED_TIME, slots_as_kept
 from audit_helpers.monitoring.meaning import meaning_of, refuse_another_meaning
 from audit_helpers.monitoring.periods import latest_period
 from audit_helpers.monitoring.rows import NOT_GIVEN, SCORES, Delivery, compact, mixed, salted_teams
-from audit_helpers.reading import read_log
 from audit_helpers.settings import Settings
 
 # Each with the difference that rounding in an export can explain.
@@ -38,10 +36,8 @@ class Receipt:
 
 
 def read_delivery(source: Sources, settings: Settings) -> Delivery:
-    measurer = TextMeasurer()
-    reading = read_log(source, settings, measurer)
-    sessions = reading.judgments.get("session")
-    return Delivery(build_log(reading, measurer.sample, settings), sessions)
+    reading, pairs = read_and_score(source, settings)
+    return Delivery(build_log(reading, pairs, settings), reading.judgments.get("session"))
 
 
 def add_delivery(folder: str | os.PathLike, delivery: Delivery) -> Receipt:

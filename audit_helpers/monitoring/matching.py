@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.monitoring.rows import NOT_GIVEN
+from audit_helpers.reading.duplicates import SHARED_MOMENTS
 
 ROUNDED_TIME = pd.Timedelta(minutes=1)
 _ANOTHER_ZONE = pd.Timedelta(hours=26)
-_SHARED_MOMENTS = 0.01
 _FEWEST_MIRRORED, _MIRRORED_SHARE = 20, 0.95
 _MIRROR = ["rater", "session", "dimension", "minute", "choice"]
 
@@ -46,7 +46,7 @@ def _slots_of_reworded_rows(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarra
         table[[*moment, "slot"]].assign(time=table["time"].dt.floor("s")) for table in (rows, kept)
     )
     kept = kept[kept["time"].between(given["time"].min(), given["time"].max())]
-    if given.duplicated(moment).mean() > _SHARED_MOMENTS or kept.duplicated(moment).mean() > _SHARED_MOMENTS:
+    if given.duplicated(moment).mean() > SHARED_MOMENTS or kept.duplicated(moment).mean() > SHARED_MOMENTS:
         return slots
     missing = kept[~kept["slot"].isin(slots)].drop_duplicates(moment, keep=False)
     unknown = given[~given["slot"].isin(kept["slot"])].drop_duplicates(moment, keep=False)

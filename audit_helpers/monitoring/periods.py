@@ -10,7 +10,7 @@ import pandas as pd
 from audit_helpers.estimating.panel import LATER_SESSIONS
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.sessions import measure_states
-from audit_helpers.monitoring.recency import full_periods, is_stray, latest
+from audit_helpers.monitoring.recency import full_periods, is_stray
 from audit_helpers.monitoring.rows import NOT_GIVEN, mixed
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
@@ -69,7 +69,8 @@ class Periods:
         self.full = full_periods(rows["period"])
 
     def latest(self, count: int) -> list[int]:
-        return latest(self.numbers, self.full, count)
+        """All the periods since the last `count` full ones began."""
+        return [period for period in self.numbers if period >= self.full[-count:][0]]
 
     def name(self, period: int) -> str:
         return f"the week of {monday(period)}" if self.has_clock else f"delivery {period}"

@@ -1,7 +1,5 @@
 """Which periods hold enough to count as the latest. A few rows must not end an alert."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -20,8 +18,3 @@ def is_stray(weeks: pd.Series) -> pd.Series:
     """Marks the rows of thin weeks far from any full one. Their dates are most likely mistyped."""
     full = np.array(full_periods(weeks))
     return weeks.isin([week for week in weeks.unique() if np.abs(full - week).min() > STRAY_WEEKS])
-
-
-def latest(periods: Sequence[int], counted: Sequence[int], count: int) -> list[int]:
-    """All the periods since the last `count` of those that are `counted`."""
-    return [period for period in periods if not counted or period >= counted[-count:][0]]

@@ -13,6 +13,7 @@ from audit_helpers.monitoring.alerts import RECENT
 from audit_helpers.monitoring.history import open_history
 from audit_helpers.monitoring.review import Review
 from audit_helpers.monitoring.tables import alert_records
+from audit_helpers.web import NoRedirects
 
 SCHEMA = 1
 TIMEOUT_SECONDS = 10
@@ -20,13 +21,6 @@ TIMEOUT_SECONDS = 10
 
 class Undelivered(Exception):
     """The message says why, without the URL."""
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would follow one with a GET, lose the message, and report success."""
-
-    def redirect_request(self, *_: Any) -> None:
-        return None
 
 
 def check_url(url: str) -> None:
@@ -70,7 +64,7 @@ def announce(folder: str | os.PathLike, review: Review, url: str) -> int:
 def _post(url: str, message: dict[str, Any]) -> None:
     request = urllib.request.Request(url, json.dumps(message).encode(), {"Content-Type": "application/json"})
     try:
-        urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
+        urllib.request.build_opener(NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
     except urllib.error.HTTPError as error:
         error.close()
         raise Undelivered(f"it answered with status {error.code}") from None

@@ -12,18 +12,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from audit_helpers.errors import InputError
+from audit_helpers.web import NoRedirects
 
 KEY_VARIABLE = "RATER_AUDIT_API_KEY"
 ATTEMPTS, FIRST_WAIT, LONGEST_WAIT, TIMEOUT = 6, 1.0, 120.0, 120.0
 LARGEST_REPLY = 10_000_000
 _PASSING = (408, 409, 429, 500, 502, 503, 504, 529)
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would carry the key to an address that the user did not name."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
 
 
 class _TryAgain(Exception):
@@ -45,7 +39,7 @@ class EndpointModel:
                 f"The key would go to {self._host} unencrypted. Use https, or unset {KEY_VARIABLE}."
             )
         proxies = urllib.request.ProxyHandler({} if local else None)
-        self._opener = urllib.request.build_opener(_NoRedirects, proxies)
+        self._opener = urllib.request.build_opener(NoRedirects, proxies)
 
     @property
     def identity(self) -> Any:

@@ -7,7 +7,9 @@ from audit_helpers.reading import names
 from audit_helpers.reading.formats.base import IDENTITY
 from audit_helpers.reading.gather import ROWS_A_FILE, Gathered
 
-_SHARED_MOMENTS, _FEWEST_RESAVED = 0.01, 20
+SHARED_MOMENTS = 0.01
+"""Times tell a rater's judgments apart if no more than this share repeat one."""
+_FEWEST_RESAVED = 20
 
 
 def join_resaved_ids(rows: pd.DataFrame, guesses: list[str]) -> None:
@@ -75,12 +77,12 @@ def _resaved(rows: pd.DataFrame) -> pd.Series:
             copy |= _in_an_earlier_file(keys, file + rounded * (file.max() + 1))
     # A rater who makes one judgment at a time cannot have made two in one second.
     alone = ~rounded & (
-        same.assign(time=time, file=file).duplicated().groupby(file).transform("mean") <= _SHARED_MOMENTS
+        same.assign(time=time, file=file).duplicated().groupby(file).transform("mean") <= SHARED_MOMENTS
     )
     keys = same.assign(time=time).join(rows[named])
     again = _in_an_earlier_file(keys[alone & ~copy], file)
     # A few would meet by chance, if two projects shared their raters' ids.
-    return copy | again if again.sum() >= max(_FEWEST_RESAVED, _SHARED_MOMENTS * alone.sum()) else copy
+    return copy | again if again.sum() >= max(_FEWEST_RESAVED, SHARED_MOMENTS * alone.sum()) else copy
 
 
 def _in_an_earlier_file(keys: pd.DataFrame, file: pd.Series) -> pd.Series:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.comparison import Compared, Comparison, Standing
 from audit_helpers.predictions.finding import CLAIMS, Finding, Verdict
-from audit_helpers.report.views.elements import View, definitions, note, span, table
+from audit_helpers.report.views.elements import View, definitions, lead_line, note, span, table
 
 _STYLES = {
     Standing.SHIFT: Verdict.SUPPORTED,
@@ -27,8 +27,7 @@ _MEANINGS = {
 
 
 def headline(comparison: Comparison) -> View:
-    shift = " shift" * bool(comparison.named(Standing.SHIFT))
-    html = Markup('<p class="headline{}">{}</p>').format(shift, comparison.headline)
+    html = lead_line(comparison.headline, bool(comparison.named(Standing.SHIFT))).html
     if simulated := comparison.simulated:
         html = Markup('<p class="simulated">Simulated data: {}.</p>').format(wording.listed(simulated)) + html
     tested, failed = comparison.tested, len(comparison.failures)

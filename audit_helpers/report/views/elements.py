@@ -43,6 +43,10 @@ def note(*sentences: str) -> View:
     )
 
 
+def lead_line(text: str, shift: bool = False) -> View:
+    return View(Markup('<p class="headline{}">{}</p>').format(" shift" * shift, text))
+
+
 def heading(text: str) -> View:
     return View(Markup("<h3>{}</h3>").format(text))
 

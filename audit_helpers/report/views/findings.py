@@ -16,7 +16,16 @@ from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
 from audit_helpers.predictions.finding import Finding
-from audit_helpers.report.views.elements import View, definitions, note, number, span, table, with_flags
+from audit_helpers.report.views.elements import (
+    View,
+    definitions,
+    lead_line,
+    note,
+    number,
+    span,
+    table,
+    with_flags,
+)
 
 _BEFORE_THE_CHART = 1
 _CONTROLS = {
@@ -70,7 +79,7 @@ def finding(found: Finding) -> View:
 
 def headline(result: Audit) -> View:
     conclusion, log = result.conclusion, result.log
-    title = Markup('<p class="headline {}">{}</p>').format("shift" * conclusion.shift, conclusion.headline)
+    title = lead_line(conclusion.headline, conclusion.shift).html
     if not log.simulated:
         return View(title)
     effects = {

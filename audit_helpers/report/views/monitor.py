@@ -17,7 +17,7 @@ from audit_helpers.monitoring.tables import alert_records
 from audit_helpers.predictions import wording
 from audit_helpers.report.table_files import write_table
 from audit_helpers.report.views.data import spelt
-from audit_helpers.report.views.elements import View, definitions, note, span, table
+from audit_helpers.report.views.elements import View, definitions, lead_line, note, span, table
 
 SCHEMA = 1
 MOST_ROWS = 60
@@ -26,10 +26,7 @@ MOST_ROWS = 60
 def summary(review: Review) -> View:
     status = status_of(review)
     label = Markup('<p class="simulated">Simulated data: no real rater made these judgments.</p>')
-    view = View(label * review.simulated)
-    view += View(
-        Markup('<p class="headline {}">{}</p>').format("shift" * (status.state != "quiet"), status.headline)
-    )
+    view = View(label * review.simulated) + lead_line(status.headline, status.state != "quiet")
     prominent = len(review.active) + bool(status.blindness)
     for line in status.lines[:prominent]:
         view += View(

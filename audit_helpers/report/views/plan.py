@@ -19,7 +19,7 @@ from audit_helpers.planning.sizing import Plan
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import CLAIMS, plain
 from audit_helpers.predictions.verdict import ALPHA
-from audit_helpers.report.views.elements import View, bullets, definitions, note, table
+from audit_helpers.report.views.elements import View, bullets, definitions, lead_line, note, table
 
 SCHEMA = 1
 
@@ -76,7 +76,7 @@ def cautions(plan: Plan) -> list[str]:
 
 
 def summary(plan: Plan) -> View:
-    lead = View(Markup('<p class="headline">{}</p>').format(headline(plan)))
+    lead = lead_line(headline(plan))
     return lead + bullets(cautions(plan)) + definitions(design(plan).items())
 
 

@@ -16,7 +16,7 @@ from audit_helpers.probing.collecting import Probe
 from audit_helpers.probing.summaries import FEWEST_PROMPTS, count_replies
 from audit_helpers.reading.safe_csv import write_csv
 from audit_helpers.report.table_files import write_table
-from audit_helpers.report.views.elements import View, bullets, note, span, table
+from audit_helpers.report.views.elements import View, bullets, lead_line, note, span, table
 from audit_helpers.report.views.score import marked
 
 SCHEMA = 1
@@ -74,7 +74,7 @@ def findings(
 
 
 def summary(lines: list[str]) -> View:
-    return View(Markup('<p class="headline">{}</p>').format(HEADLINE)) + bullets(lines) + note(LIMITS)
+    return lead_line(HEADLINE) + bullets(lines) + note(LIMITS)
 
 
 def replies(probe: Probe, scored: pd.DataFrame) -> View | None:
