@@ -12,7 +12,8 @@ dependencies:
   - ipykernel>=6.29
   - jinja2>=3.1
   - jupyterlab>=4.2
-  - nbconvert-core>=7.16
+  - lazy-loader>=0.4
+  - nbconvert-core>=7.16.6
   - numpy>=2
   - openpyxl>=3.1
   - pandas>=3

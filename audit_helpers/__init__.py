@@ -6,6 +6,8 @@ What `__all__` names keeps working in later releases. Imports are deferred so th
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from audit_helpers import _aliases
+
 if TYPE_CHECKING:
     from audit_helpers.errors import InputError
     from audit_helpers.measuring.authenticity import score_authenticity
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from audit_helpers.simulating.simulation import simulate
 
 __all__ = ["InputError", "audit", "load", "score_authenticity", "simulate"]
+
+_aliases.install()
 
 _MODULES = {
     "InputError": "errors",

@@ -1,8 +1,71 @@
-"""The errors that users are meant to see."""
+"""Why something cannot be done, as records. A sentence is output, never input: code branches on `code`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why a log cannot answer a question, and what would let it."""
+
+    code: str
+    """A stable name for the kind of reason, such as `no_order`."""
+    cause: str
+    """One sentence, with its full stop."""
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}".strip()
 
 
 class InputError(ValueError):
-    """Bad input or usage. The message names the file, the row, the cause and the fix."""
+    """Bad input or usage. The message names the file, the row, the cause and the fix.
+
+    Parameters
+    ----------
+    cause : str
+        What is wrong. It may quote the input.
+    remedy : str
+        What to do about it.
+    code : str
+        A stable name for the kind of fault, such as `unknown_choice`. It never quotes the input.
+    file, row : str, optional
+        Where the fault is, such as "batch.csv" and "row 214".
+
+    Examples
+    --------
+    >>> try:
+    ...     ah.load("missing.csv")
+    ... except ah.InputError as error:
+    ...     "missing.csv" in str(error)
+    True
+    """
+
+    def __init__(
+        self,
+        cause: str,
+        remedy: str = "",
+        *,
+        code: str = "bad_input",
+        file: str | None = None,
+        row: str | None = None,
+    ) -> None:
+        self.cause, self.remedy, self.code, self.file, self.row = cause, remedy, code, file, row
+        where = ", ".join(part for part in (file, row) if isinstance(part, str))
+        sentences = f"{cause} {remedy}" if remedy else cause
+        super().__init__(f"{where}: {sentences}" if where else sentences)
+
+    def at(self, file: str, row: str | None = None) -> "InputError":
+        """The same fault, placed in a file."""
+        return InputError(self.cause, self.remedy, code=self.code, file=file, row=row)
+
+
+class NotebookError(RuntimeError):
+    """A cell failed, through no fault of the input. The message names the notebook and the cell."""
+
+    def __init__(self, message: str, *, where: str = "", kind: str = "") -> None:
+        """`where` is the notebook and cell, and `kind` the name of the exception. Neither quotes the log."""
+        super().__init__(message)
+        self.where, self.kind = where, kind
 
 
 def install_hint(extra: str) -> str:

@@ -15,8 +15,9 @@ PLAIN_COLUMNS = (
     *("authenticity_a", "authenticity_b", "style_a", "style_b"),
     *("dimension", "gold", "attention_check", "status", "team", "shift", "language", "group"),
     *("workload", "deadline", "stress", "fatigue", "simulated"),
+    *("rating", "response", "model", "authenticity", "style", "rationale", "swapped", "score_a", "score_b"),
 )
-MEANINGS = ("a", "b", "tie", "skip", "slightly-a", "slightly-b")
+MEANINGS = ("a", "b", "tie", "skip", "slightly-a", "slightly-b", "much-a", "much-b")
 STYLES = ("authenticity", "length", "formatting", "custom")
 DATE_ORDERS = ("day-first", "month-first")
 
@@ -55,6 +56,12 @@ class Settings:
     """A sentence-transformers name or folder, for reward models and references. It needs the embeddings extra."""
     sides_unknown: bool = False
     """Responses a and b are in a stored order, not the one that the rater saw."""
+    by: tuple[str, ...] = ()
+    """Columns to break every measure down by, beside team and language."""
+    scale: tuple[float, float] | None = None
+    """The ends of the scale, in a log of ratings."""
+    styles: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The [styles.NAME] tables: each has one of columns, phrases, function and ratings."""
 
     def __post_init__(self) -> None:
         texts = (
@@ -77,7 +84,7 @@ class Settings:
         self._require("columns", _table_of(self.columns, str), 'a table such as rater = "worker"')
         self._require("choices", _table_of(self.choices, str), 'a table such as N = "tie"')
         self._require("dimensions", _table_of(self.dimensions, Mapping), "tables named [dimensions.NAME]")
-        require_one_of(self.style, STYLES, "style")
+        self._require("style", isinstance(self.style, str), "a style's name")
         if self.date_order is not None:
             require_one_of(self.date_order, DATE_ORDERS, "date order")
         for name in self.columns:

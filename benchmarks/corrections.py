@@ -20,18 +20,18 @@ import pandas as pd
 from docs_table import markdown, write_table
 from scipy.special import expit
 
+from audit_helpers.corrections.bias import measure_push
 from audit_helpers.corrections.exporting import corrected_table, trl_pairs
 from audit_helpers.corrections.labels import METHODS, Labels, uncorrected
-from audit_helpers.corrections.push import measure_push
 from audit_helpers.corrections.scope import audit_shifts, choose_scopes
 from audit_helpers.corrections.training import ADVERSARIAL, MAJORITY, RAW, STATE_AWARE, Trainer
 from audit_helpers.estimating.reward import STYLE_PENALTY, TEXT_PENALTY, fit_bradley_terry, pair_features
 from audit_helpers.estimating.shift import estimate_shift
 from audit_helpers.measuring.gaps import standard_gap
-from audit_helpers.report.table_files import write_table as write_file
 from audit_helpers.simulating.simulation import TEXTS
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import DEMO, WORLDS
+from audit_helpers.storage.table_files import write_table as write_file
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "corrections.md"
 STYLES = ["authenticity", "length", "formatting"]

@@ -23,15 +23,15 @@ import pandas as pd
 from docs_table import markdown, write_table
 
 from audit_helpers.measuring.log import build_log
-from audit_helpers.monitoring.adding import add_delivery
-from audit_helpers.monitoring.alerts import Alert
-from audit_helpers.monitoring.review import review_history
-from audit_helpers.monitoring.rows import Delivery
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 from audit_helpers.simulating import pushing
 from audit_helpers.simulating.deliveries import simulate_weeks
 from audit_helpers.simulating.world import World
+from audit_helpers.tools.monitor.adding import add_delivery
+from audit_helpers.tools.monitor.alerts import Alert
+from audit_helpers.tools.monitor.review import review_history
+from audit_helpers.tools.monitor.rows import Delivery
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "monitor.md"
 FULL, SMALL = World(), World(raters=15, judgments=2_000)

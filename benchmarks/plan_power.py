@@ -17,22 +17,22 @@ from docs_table import markdown, write_table
 from scipy import stats
 
 from audit_helpers import load
-from audit_helpers.config import resolve_settings
 from audit_helpers.measuring.gaps import standard_gap
 from audit_helpers.measuring.log import build_log
 from audit_helpers.measuring.texts import TextMeasurer
-from audit_helpers.planning.handouts import CONFIG, SCHEDULE, write_handouts
-from audit_helpers.planning.pairs import read_pairs
-from audit_helpers.planning.rehearsal import work_times
-from audit_helpers.planning.request import Request
-from audit_helpers.planning.sizing import plan_study
-from audit_helpers.planning.team import learn_team
 from audit_helpers.predictions.auditing import find
 from audit_helpers.reading import read_log
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.choices import Raters
 from audit_helpers.simulating.simulation import TEXTS, simulate, write_scored_pairs
 from audit_helpers.simulating.world import World
+from audit_helpers.storage.config import resolve_settings
+from audit_helpers.tools.plan.handouts import CONFIG, SCHEDULE, write_handouts
+from audit_helpers.tools.plan.pairs import read_pairs
+from audit_helpers.tools.plan.rehearsal import work_times
+from audit_helpers.tools.plan.request import Request
+from audit_helpers.tools.plan.sizing import plan_study
+from audit_helpers.tools.plan.team import learn_team
 
 PAGE = Path(__file__).parents[1] / "docs" / "plan.md"
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from docs_table import markdown, write_table
 
-from audit_helpers.charts.probe import METHODS
-from audit_helpers.probing import summaries
-from audit_helpers.probing.collecting import collect
-from audit_helpers.probing.prompt_set import LEVELS
-from audit_helpers.report.views.elements import span
+from audit_helpers.tools.probe import summaries
+from audit_helpers.tools.probe.charts import METHODS
+from audit_helpers.tools.probe.collecting import collect
+from audit_helpers.tools.probe.prompt_set import LEVELS
+from audit_helpers.views.elements import span
 
 PAGE = Path(__file__).parents[1] / "docs" / "probe.md"
 MODELS = ["google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"]

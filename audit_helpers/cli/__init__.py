@@ -18,9 +18,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import metadata
 
-from audit_helpers.cluster import SCHEDULER_VARIABLE
-from audit_helpers.errors import InputError
-from audit_helpers.report.errors import NotebookError
+from audit_helpers.errors import InputError, NotebookError
+from audit_helpers.parallel import SCHEDULER_VARIABLE
 
 __all__ = ["main"]
 

@@ -4,8 +4,8 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
-from audit_helpers.addresses import place
 from audit_helpers.cli.log_options import add_log_options, given_options
+from audit_helpers.storage.addresses import place
 
 if TYPE_CHECKING:
     from audit_helpers.measuring.log import Log

@@ -9,13 +9,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from audit_helpers.addresses import Address, Place, place
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.log_options import add_log_options, local_path
 from audit_helpers.cli.run import checked_parameters, report_and_conclude
-from audit_helpers.comparing.datasets import FOLDER, Dataset, Job, Outcome, name_datasets
-from audit_helpers.config import CONFIG_NAME
 from audit_helpers.errors import InputError
+from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.storage.config import CONFIG_NAME
+from audit_helpers.tools.compare.datasets import FOLDER, Dataset, Job, Outcome, name_datasets
 
 ORDER = 26
 
@@ -53,9 +53,9 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def compare(args: argparse.Namespace) -> int:
-    from audit_helpers.comparing.dispatching import run_jobs
     from audit_helpers.report.publishing import RESULTS
     from audit_helpers.report.series import find_notebooks
+    from audit_helpers.tools.compare.dispatching import run_jobs
 
     if args.jobs is not None and args.jobs < 1:
         raise InputError(f"--jobs is {args.jobs}. Give 1 or more.")
@@ -109,8 +109,8 @@ def _held_open(out: Place) -> Iterator[None]:
 def _as_the_index_shows_them(
     outcomes: Sequence[Outcome], datasets: Sequence[Dataset], out: Place
 ) -> list[Outcome]:
+    from audit_helpers.report.integrity.record import record_digest
     from audit_helpers.report.publishing import RECORD
-    from audit_helpers.report.record import record_digest
 
     named_after_raters = any(
         one.name != dataset.name for one, dataset in zip(outcomes, datasets, strict=True)

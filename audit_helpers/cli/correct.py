@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from audit_helpers.addresses import is_inside, place
 from audit_helpers.cli.log_options import add_log_options, given_options
 from audit_helpers.errors import InputError
+from audit_helpers.storage.addresses import is_inside, place
 
 if TYPE_CHECKING:
     from audit_helpers.corrections.exporting import TrlPairs
@@ -46,8 +46,8 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def correct(args: argparse.Namespace) -> int:
-    from audit_helpers.config import FILE_SETTINGS, resolve_settings
-    from audit_helpers.copies import local_copies
+    from audit_helpers.storage.config import FILE_SETTINGS, resolve_settings
+    from audit_helpers.storage.copies import local_copies
 
     options = given_options(args)
     settings = resolve_settings(options.pop("config", None), **options)
@@ -63,13 +63,13 @@ def correct(args: argparse.Namespace) -> int:
 
 
 def _correct(args: argparse.Namespace, logs: list[Path], settings: "Settings") -> None:
+    from audit_helpers.corrections.bias import measure_push
     from audit_helpers.corrections.exporting import corrected_table, require_texts, trl_pairs
     from audit_helpers.corrections.labels import METHODS
-    from audit_helpers.corrections.push import measure_push
     from audit_helpers.corrections.scope import audit_shifts, choose_scopes
     from audit_helpers.measuring.loading import load_with
     from audit_helpers.reading import read_log
-    from audit_helpers.report.table_files import write_table
+    from audit_helpers.storage.table_files import write_table
 
     log, for_trl = load_with(logs, settings), args.format == "trl"
     if for_trl:
@@ -108,7 +108,7 @@ def _correct(args: argparse.Namespace, logs: list[Path], settings: "Settings") -
 
 def _check_out(args: argparse.Namespace, settings: "Settings") -> None:
     from audit_helpers.reading.files import list_files
-    from audit_helpers.report.table_files import check_table_path
+    from audit_helpers.storage.table_files import check_table_path
 
     inputs = [*list_files(args.logs, settings), settings.state, settings.ratings, args.config]
     check_table_path(args.out, inputs)

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from audit_helpers.addresses import place
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.run import report_and_conclude
+from audit_helpers.storage.addresses import place
 
 ORDER = 40
 

@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from audit_helpers.addresses import place
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.log_options import add_log_options, given_options, local_path
-from audit_helpers.config import CONFIG_NAME, resolve_settings, write_config
 from audit_helpers.errors import InputError
 from audit_helpers.settings import Settings
+from audit_helpers.storage.addresses import place
+from audit_helpers.storage.config import CONFIG_NAME, resolve_settings, write_config
 
 ORDER = 30
 

@@ -5,9 +5,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from audit_helpers.addresses import Address, place
-from audit_helpers.config import FILE_SETTINGS, split_pairs
 from audit_helpers.settings import DATE_ORDERS, STYLES, Settings
+from audit_helpers.storage.addresses import Address, place
+from audit_helpers.storage.config import FILE_SETTINGS, split_pairs
 
 FILE_OPTIONS = ("config", *FILE_SETTINGS)
 

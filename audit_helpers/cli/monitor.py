@@ -8,16 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from audit_helpers.addresses import Place, place
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.log_options import add_log_options, given_options
-from audit_helpers.config import resolve_settings
-from audit_helpers.errors import InputError
-from audit_helpers.report.errors import NotebookError
+from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.settings import Settings
+from audit_helpers.storage.addresses import Place, place
+from audit_helpers.storage.config import resolve_settings
 
 if TYPE_CHECKING:
-    from audit_helpers.monitoring.review import Review
+    from audit_helpers.tools.monitor.review import Review
 
 ORDER = 50
 DASHBOARD = "dashboard"
@@ -41,8 +40,8 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def monitor(args: argparse.Namespace) -> int:
-    from audit_helpers.monitoring.history import local_folder
-    from audit_helpers.monitoring.webhook import check_url
+    from audit_helpers.tools.monitor.history import local_folder
+    from audit_helpers.tools.monitor.webhook import check_url
 
     folder, settings = local_folder(args.history), resolve_settings(**given_options(args))
     if webhook := args.webhook or os.environ.get(WEBHOOK_VARIABLE):
@@ -56,7 +55,7 @@ def monitor(args: argparse.Namespace) -> int:
 def _watch(
     logs: Sequence[Place], folder: Path, settings: Settings, webhook: str | None, stop_on_alert: bool
 ) -> int:
-    from audit_helpers.monitoring.watching import arrivals
+    from audit_helpers.tools.monitor.watching import arrivals
 
     followed = [log for log in logs if isinstance(log, Path) and log.is_dir()]
     if len(followed) < len(logs):
@@ -89,8 +88,8 @@ def _add_or_skip(file: Path, folder: Path, settings: Settings) -> bool:
 
 
 def _add(logs: Sequence[Place], folder: Path, settings: Settings) -> None:
-    from audit_helpers.monitoring.adding import add_delivery, read_delivery
-    from audit_helpers.monitoring.history import taking_turns
+    from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
+    from audit_helpers.tools.monitor.history import taking_turns
 
     delivery = read_delivery(logs, settings)
     with taking_turns(folder, _say_waiting):
@@ -109,10 +108,10 @@ def _add(logs: Sequence[Place], folder: Path, settings: Settings) -> None:
 
 def _review(folder: Path, webhook: str | None) -> bool:
     """Print the status, tell the webhook and render the dashboard. Returns whether an alert is active."""
-    from audit_helpers.monitoring.history import taking_turns
-    from audit_helpers.monitoring.review import review_history
-    from audit_helpers.monitoring.status import status_of
-    from audit_helpers.monitoring.webhook import Undelivered, announce
+    from audit_helpers.tools.monitor.history import taking_turns
+    from audit_helpers.tools.monitor.review import review_history
+    from audit_helpers.tools.monitor.status import status_of
+    from audit_helpers.tools.monitor.webhook import Undelivered, announce
 
     with taking_turns(folder, _say_waiting):
         review = review_history(folder)
@@ -132,8 +131,7 @@ def _review(folder: Path, webhook: str | None) -> bool:
 
 
 def _render(folder: Path, review: "Review") -> Place:
-    from audit_helpers.monitoring.history import FILE
-    from audit_helpers.report.making import make_report
+    from audit_helpers.report.build import make_report
     from audit_helpers.report.publishing import (
         MANIFEST,
         REPORT,
@@ -142,6 +140,7 @@ def _render(folder: Path, review: "Review") -> Place:
         published_results,
     )
     from audit_helpers.report.series import find_notebooks
+    from audit_helpers.tools.monitor.history import FILE
 
     out = folder / DASHBOARD
     # Runs take turns, so a staging folder is a killed run's. It may have been moving its files into place.

@@ -3,12 +3,12 @@
 import argparse
 from dataclasses import fields
 
-from audit_helpers.addresses import place
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.log_options import add_log_options, given_parameters, local_path
 from audit_helpers.cli.run import report_and_conclude
-from audit_helpers.config import resolve_settings
-from audit_helpers.planning.request import Request
+from audit_helpers.storage.addresses import place
+from audit_helpers.storage.config import resolve_settings
+from audit_helpers.tools.plan.request import Request
 
 ORDER = 60
 
@@ -42,7 +42,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def plan(args: argparse.Namespace) -> None:
-    from audit_helpers.planning.handouts import refuse_to_replace_work
+    from audit_helpers.tools.plan.handouts import refuse_to_replace_work
 
     asked = {part.name: value for part in fields(Request) if (value := getattr(args, part.name)) is not None}
     options = given_parameters(args)

@@ -65,7 +65,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def probe(args: argparse.Namespace) -> None:
-    from audit_helpers.probing.collecting import collect
+    from audit_helpers.tools.probe.collecting import collect
 
     sources = {name: value for name in _SOURCES if (value := getattr(args, name)) is not None}
     cache = args.cache or args.out / "cache"

@@ -2,9 +2,9 @@
 
 import argparse
 
-from audit_helpers.addresses import place
 from audit_helpers.cli.log_options import add_log_options, given_options
 from audit_helpers.errors import InputError
+from audit_helpers.storage.addresses import place
 
 ORDER = 50
 
@@ -30,7 +30,7 @@ def rate(args: argparse.Namespace) -> int:
 
     from audit_helpers.measuring.authenticity import sample_for_rating
     from audit_helpers.measuring.loading import load
-    from audit_helpers.report.table_files import check_table_path, write_table
+    from audit_helpers.storage.table_files import check_table_path, write_table
 
     if args.out:
         check_table_path(args.out)

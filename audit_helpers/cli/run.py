@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from audit_helpers.addresses import Place, place
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.log_options import add_log_options, given_parameters, local_path
-from audit_helpers.config import CONFIG_NAME, resolve_settings
 from audit_helpers.errors import InputError
+from audit_helpers.storage.addresses import Place, place
+from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
 
 ORDER = 10
 
@@ -62,9 +62,9 @@ def report_and_conclude(
     folder: Path, parameters: Mapping[str, Any], out: Place, **keywords: Any
 ) -> dict[str, Any]:
     """Make the report of the notebooks in `folder`, then print and return its conclusion, if it has one."""
-    from audit_helpers.report.making import make_report
+    from audit_helpers.report.build import make_report
+    from audit_helpers.report.integrity.record import record_digest
     from audit_helpers.report.publishing import published_results
-    from audit_helpers.report.record import record_digest
     from audit_helpers.report.series import find_notebooks
 
     report = make_report(find_notebooks(folder), parameters, out, **keywords)

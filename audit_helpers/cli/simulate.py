@@ -2,9 +2,9 @@
 
 import argparse
 
-from audit_helpers.addresses import place
 from audit_helpers.errors import InputError
 from audit_helpers.simulating.world import WORLDS
+from audit_helpers.storage.addresses import place
 
 ORDER = 45
 _CHANGES = {
@@ -45,8 +45,8 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def simulate(args: argparse.Namespace) -> int:
-    from audit_helpers.report.table_files import check_table_path, write_table
     from audit_helpers.simulating import simulation
+    from audit_helpers.storage.table_files import check_table_path, write_table
 
     if args.seed < 0:
         raise InputError(f"--seed is {args.seed}. Give a whole number, 0 or more.")

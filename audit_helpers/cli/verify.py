@@ -4,8 +4,8 @@ import argparse
 import re
 from collections import Counter
 
-from audit_helpers.addresses import place
 from audit_helpers.errors import InputError
+from audit_helpers.storage.addresses import place
 
 ORDER = 28
 
@@ -26,8 +26,8 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def verify(args: argparse.Namespace) -> int:
-    from audit_helpers.report import verifying
-    from audit_helpers.report.verifying import Status
+    from audit_helpers.report.integrity import verifying
+    from audit_helpers.report.integrity.verifying import Status
 
     digest = None if args.digest is None else args.digest.strip().lower()
     if digest is not None and not re.fullmatch("[0-9a-f]{64}", digest):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
-from audit_helpers.corrections.push import Push
+from audit_helpers.corrections.bias import Push
 from audit_helpers.estimating.measures import missing_for_taste, taste_term
 from audit_helpers.settings import STYLES
 

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import expit
 
 from audit_helpers.corrections.adversary import Contest
+from audit_helpers.corrections.bias import Push
 from audit_helpers.corrections.labels import Labels, uncorrected
-from audit_helpers.corrections.push import Push
 from audit_helpers.corrections.training import MAJORITY, RAW, STATE_AWARE, TRAININGS, Trainer
 from audit_helpers.estimating.reward import Embedder, PairFeatures, embed_words, pair_features
 from audit_helpers.estimating.sensitivity import FEWEST_ITEMS, FEWEST_PROMPTS

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from audit_helpers.corrections.bias import exposure_to, step_hour
 from audit_helpers.corrections.breaks import Break, find_break
-from audit_helpers.corrections.push import exposure_to, step_hour
 from audit_helpers.estimating.panel import practice_is_inseparable
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from audit_helpers.corrections.push import correctable
+from audit_helpers.corrections.bias import correctable
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.predictions import wording

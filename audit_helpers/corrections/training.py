@@ -6,8 +6,8 @@ import numpy as np
 
 from audit_helpers.corrections.adversary import Contest, train_against_adversary
 from audit_helpers.corrections.aggregating import majority
+from audit_helpers.corrections.bias import Push
 from audit_helpers.corrections.labels import Labels
-from audit_helpers.corrections.push import Push
 from audit_helpers.estimating.reward import PairFeatures, fit_bradley_terry
 
 RAW, ADVERSARIAL, MAJORITY, STATE_AWARE = "raw", "adversarial", "majority", "state-aware"

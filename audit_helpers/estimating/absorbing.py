@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from audit_helpers.threads import LARGE_LOG, THREADS, side_by_side
+from audit_helpers.parallel import LARGE_LOG, THREADS, side_by_side
 
 DENSE_LIMIT = 400
 # The error allowed in a column's residuals: a share of their size, or of the column's if they vanish.

@@ -8,10 +8,9 @@ import pandas as pd
 from audit_helpers.estimating.design import missing_for_state
 from audit_helpers.estimating.panel import Panel, Untestable, model_terms
 from audit_helpers.estimating.shift import CONTROLS
+from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.log import Log
 
-# No step may describe fewer people than this when the state is a survey score or a workload.
-SMALLEST_GROUP = 5
 COLUMNS = ["measure", "state", "at", "estimate", "low", "high", "judgments"]
 
 

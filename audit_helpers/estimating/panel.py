@@ -20,8 +20,8 @@ from audit_helpers.estimating.regression import Coefficient, Regression
 from audit_helpers.estimating.uncertainty import Clusters
 from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.parallel import LARGE_LOG
 from audit_helpers.settings import STYLES
-from audit_helpers.threads import LARGE_LOG
 
 # Practice can be told from session time only if this share of judgments comes after a rater's first session.
 LATER_SESSIONS = 0.2

@@ -12,17 +12,16 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from audit_helpers.cluster import connect
-from audit_helpers.config import resolve_settings
 from audit_helpers.errors import InputError
 from audit_helpers.measuring.authenticity import ScoreFit, fit_to_ratings
+from audit_helpers.measuring.cluster_loading import read_on_workers
 from audit_helpers.measuring.log import Log, build_log
-from audit_helpers.measuring.spreading import read_on_workers
 from audit_helpers.measuring.texts import TextMeasurer
+from audit_helpers.parallel import THREADS, connect
 from audit_helpers.reading import Reading, read_log
 from audit_helpers.reading.files import open_file
 from audit_helpers.settings import Settings
-from audit_helpers.threads import THREADS
+from audit_helpers.storage.config import resolve_settings
 
 Sources: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
 

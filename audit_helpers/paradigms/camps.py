@@ -12,11 +12,16 @@ import pandas as pd
 from scipy import sparse, special
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from audit_helpers.estimating.curve import SMALLEST_GROUP
+from audit_helpers.measuring.disclosure import (
+    POOLED,
+    SMALLEST_GROUP,
+    UNRECORDED,
+    group_names,
+    pool_small_groups,
+)
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms.combining import tally, winner
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS
-from audit_helpers.paradigms.disclosure import POOLED, UNRECORDED, group_names, pool_small_groups
 
 # Once for the declared groups together, and once for camps found from the judgments.
 ALPHA = 0.02

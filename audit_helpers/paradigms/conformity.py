@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 from scipy import stats
 
-from audit_helpers.estimating.curve import SMALLEST_GROUP
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.panel import practice_is_inseparable
 from audit_helpers.estimating.shift import estimate_shift
+from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms.reliability import matches
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import pandas as pd
 
 from audit_helpers.estimating.shift import estimate_shift
+from audit_helpers.measuring.disclosure import POOLED, UNRECORDED, group_names, pool_small_groups
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS
-from audit_helpers.paradigms.disclosure import POOLED, UNRECORDED, group_names, pool_small_groups
 from audit_helpers.predictions.finding import Member
 from audit_helpers.predictions.five import family_measures
 from audit_helpers.predictions.verdict import judge_family

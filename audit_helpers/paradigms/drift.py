@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from audit_helpers.estimating.curve import SMALLEST_GROUP
 from audit_helpers.estimating.measures import measure_rate
+from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions.verdict import ALPHA, holm
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from audit_helpers.measuring.disclosure import POOLED
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.camps import Camps
 from audit_helpers.paradigms.conformity import measure_convergence, measure_departures
 from audit_helpers.paradigms.declarations import PARADIGMS, Declaration
-from audit_helpers.paradigms.disclosure import POOLED
 from audit_helpers.paradigms.reliability import GOLD, OTHERS, matches
 from audit_helpers.paradigms.representation import Representation
 

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import logit
 
 from audit_helpers.estimating.agreement import intraclass_correlation, measure_agreement
-from audit_helpers.estimating.curve import SMALLEST_GROUP
 from audit_helpers.estimating.measures import measure_rate
+from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.log import Log
 
 GOLD, OTHERS, THEMSELVES = "gold", "other raters", "themselves"

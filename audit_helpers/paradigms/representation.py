@@ -4,10 +4,15 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from audit_helpers.estimating.curve import SMALLEST_GROUP
+from audit_helpers.measuring.disclosure import (
+    POOLED,
+    SMALLEST_GROUP,
+    UNRECORDED,
+    group_names,
+    pool_small_groups,
+)
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS, Declaration
-from audit_helpers.paradigms.disclosure import POOLED, UNRECORDED, group_names, pool_small_groups
 
 UNDECLARED = "(no declared group)"
 # A panel is far from the population if this share of it would have to change groups, or if a sizeable

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from audit_helpers.estimating.aggregation import Aggregation
-from audit_helpers.estimating.curve import SMALLEST_GROUP
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.measures import missing_for_taste
 from audit_helpers.estimating.panel import practice_is_inseparable
 from audit_helpers.estimating.sensitivity import RewardModels
 from audit_helpers.estimating.shift import Shift
+from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import Finding, Member, Verdict

@@ -11,10 +11,10 @@ import pandas as pd
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.shift import Model, Shift, estimate_shift
 from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.parallel import side_by_side
 from audit_helpers.predictions.finding import Check, Finding
 from audit_helpers.predictions.verdict import ALPHA
 from audit_helpers.predictions.wording import listed
-from audit_helpers.threads import side_by_side
 
 OTHER_GAPS = (10, 60)
 LONGEST_WARM_UP = 10

@@ -6,12 +6,12 @@ from itertools import repeat
 
 import pandas as pd
 
-from audit_helpers.addresses import Place
 from audit_helpers.reading.files import list_files, open_file, open_frame
 from audit_helpers.reading.gather import Gathered, Measure
 from audit_helpers.reading.joining import Reading, join
 from audit_helpers.reading.state import read_state
 from audit_helpers.settings import Settings
+from audit_helpers.storage.addresses import Place
 
 
 def read_log(

@@ -14,7 +14,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from audit_helpers.report.chart_output import SVG_MIME, VEGA_LITE_MIME
+from audit_helpers.charts.output import SVG_MIME, VEGA_LITE_MIME
 
 PICTURE_MIMES = (SVG_MIME, "image/png", "image/jpeg", "image/gif")
 CODE_FORMATTER = HtmlFormatter(style="friendly", cssclass="source", nobackground=True)

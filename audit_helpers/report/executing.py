@@ -23,8 +23,7 @@ from nbclient.exceptions import DeadKernelError
 from nbconvert.filters import strip_ansi
 from nbformat import NotebookNode
 
-from audit_helpers.errors import InputError
-from audit_helpers.report.errors import NotebookError
+from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.report.series import INJECTED, Notebook, has_tag
 
 # Socket paths end at about 100 bytes on every system that has them.

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from audit_helpers.addresses import place
-from audit_helpers.config import FILE_SETTINGS
 from audit_helpers.measuring.log import Log
 from audit_helpers.reading.joining import _names_a_rater
 from audit_helpers.reading.names import fold
-from audit_helpers.report.record import WITHHELD
+from audit_helpers.report.integrity.record import WITHHELD
+from audit_helpers.storage.addresses import place
+from audit_helpers.storage.config import FILE_SETTINGS
 
 LIBRARIES = (
     "rater-audit",

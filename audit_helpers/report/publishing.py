@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from audit_helpers.addresses import Place
 from audit_helpers.errors import InputError
+from audit_helpers.storage.addresses import Place
 
 REPORT = "report.html"
 RESULTS = "results.json"

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from audit_helpers.addresses import Address
 from audit_helpers.errors import InputError
 from audit_helpers.report.publishing import (
     MANIFEST,
@@ -17,6 +16,7 @@ from audit_helpers.report.publishing import (
     STAGING_PREFIX,
     published_names,
 )
+from audit_helpers.storage.addresses import Address
 
 
 def require_writable(out: Address) -> None:

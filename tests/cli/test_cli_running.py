@@ -14,7 +14,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from audit_helpers.cli import main
-from audit_helpers.config import resolve_settings
+from audit_helpers.storage.config import resolve_settings
 
 PARAMETERS = "log_path = None\nout_dir = None\nconfig = None\noptions = None\n"
 CONCLUDE = """import json, pathlib

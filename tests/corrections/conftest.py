@@ -66,7 +66,7 @@ def tired():
 @pytest.fixture(scope="session")
 def push_of():
     from audit_helpers import load
-    from audit_helpers.corrections.push import measure_push
+    from audit_helpers.corrections.bias import measure_push
     from audit_helpers.corrections.scope import audit_shifts, choose_scopes
 
     def measured(frame):

@@ -5,9 +5,9 @@ import pytest
 from distributed import LocalCluster
 from nbformat.v4 import new_code_cell, new_notebook
 
-from audit_helpers import cluster
+from audit_helpers import parallel as cluster
 from audit_helpers.cli import main
-from audit_helpers.report import making
+from audit_helpers.report import build as making
 
 READ_THE_LOG = """import json, pathlib
 from audit_helpers.report.provenance import describe_run

@@ -16,8 +16,8 @@ from moto.server import ThreadedMotoServer
 from s3fs import S3FileSystem
 
 from audit_helpers import InputError, load
-from audit_helpers.addresses import Address, place
 from audit_helpers.cli import main
+from audit_helpers.storage.addresses import Address, place
 
 SURVEY = "rater,stress\nann,1\nbob,2\n"
 
@@ -274,7 +274,7 @@ def test_credentials_reach_no_output(run, verify, signing_server, capsys):
 
 @pytest.mark.parametrize("store", ["memory"], indirect=True)
 def test_a_notebook_alone_reads_an_address_again_once_it_changes(store, log_text):
-    from audit_helpers.report.study import open_study
+    from audit_helpers.study import open_study
 
     files, bucket = store
     first = open_study(f"{bucket}/logs/b.csv").log

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from distributed import Client, WorkerPlugin
 
-from audit_helpers import InputError, audit, cluster, load, simulate
+from audit_helpers import InputError, audit, load, simulate
+from audit_helpers import parallel as cluster
 from audit_helpers.reading import limits
 
 

@@ -15,11 +15,12 @@ import psutil
 import pytest
 from distributed import LocalCluster
 
-from audit_helpers import InputError, audit, cluster, load, simulate
+from audit_helpers import InputError, audit, load, simulate
+from audit_helpers import parallel as cluster
 from audit_helpers.cli import main
-from audit_helpers.comparing.datasets import Job, name_datasets
-from audit_helpers.comparing.dispatching import run_jobs
-from audit_helpers.comparing.job import audit_dataset
+from audit_helpers.tools.compare.datasets import Job, name_datasets
+from audit_helpers.tools.compare.dispatching import run_jobs
+from audit_helpers.tools.compare.job import audit_dataset
 
 HANG_ONCE = """import os, time
 assert "RATER_AUDIT_SCHEDULER" not in os.environ and os.environ["OPENBLAS_NUM_THREADS"] == "1"

@@ -7,12 +7,12 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from audit_helpers import InputError, load
-from audit_helpers.charts.compare import by_measure
-from audit_helpers.comparing.causes import cause_of_bad_input
-from audit_helpers.comparing.datasets import Job, name_datasets
-from audit_helpers.predictions.comparison import Audited, Standing, compare_datasets
 from audit_helpers.predictions.finding import CLAIMS, Finding, Member, Verdict
-from audit_helpers.report.views import compare as views
+from audit_helpers.tools.compare import views
+from audit_helpers.tools.compare.causes import cause_of_bad_input
+from audit_helpers.tools.compare.charts import by_measure
+from audit_helpers.tools.compare.comparison import Audited, Standing, compare_datasets
+from audit_helpers.tools.compare.datasets import Job, name_datasets
 
 DATA = {"judgments": 1200, "raters": 9, "items": 400, "simulated": True}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from audit_helpers.report import recording
+from audit_helpers.report.integrity import input_watch as recording
 
 
 @pytest.fixture

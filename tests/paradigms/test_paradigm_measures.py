@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from audit_helpers import load
 from audit_helpers.errors import InputError
+from audit_helpers.measuring.disclosure import POOLED, pool_small_groups
 from audit_helpers.paradigms.combining import pair_table
 from audit_helpers.paradigms.coverage import measure_coverage, shift_by_group
 from audit_helpers.paradigms.declarations import read_declarations
-from audit_helpers.paradigms.disclosure import POOLED, pool_small_groups
 from audit_helpers.paradigms.drift import measure_drift, standard_error
 from audit_helpers.paradigms.rater_table import KEY_VARIABLE, rater_table
 from audit_helpers.paradigms.references import check_gold, check_reference, closeness_gap

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from audit_helpers import audit, threads
+from audit_helpers import audit
+from audit_helpers import parallel as threads
 from audit_helpers.estimating import absorbing
 from audit_helpers.predictions import robustness
 from audit_helpers.simulating.trials import draw_trial

@@ -4,8 +4,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from audit_helpers.config import resolve_settings
 from audit_helpers.reading import read_log
+from audit_helpers.storage.config import resolve_settings
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "data" / "examples"
 

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from audit_helpers.cli.log_options import add_log_options, given_options
-from audit_helpers.config import resolve_settings, write_config
 from audit_helpers.errors import InputError
 from audit_helpers.settings import Settings
+from audit_helpers.storage.config import resolve_settings, write_config
 
 
 def test_settings_survive_being_written(tmp_path):

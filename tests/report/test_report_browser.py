@@ -4,8 +4,8 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from audit_helpers.report.chart_output import SVG_MIME, VEGA_LITE_MIME
-from audit_helpers.report.making import make_report
+from audit_helpers.charts.output import SVG_MIME, VEGA_LITE_MIME
+from audit_helpers.report.build import make_report
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)> **bold** <!-- é"
 CELLS = [

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from audit_helpers.report.study import open_study
+from audit_helpers.study import open_study
 
 
 def test_the_audit_toml_in_the_working_folder_is_used_unless_another_is_named(tmp_path, monkeypatch):

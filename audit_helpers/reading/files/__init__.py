@@ -12,13 +12,13 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from audit_helpers.addresses import Address, Place, place
 from audit_helpers.errors import InputError
-from audit_helpers.log_folders import SUFFIXES, logs_in
 from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.files import delimited, json_records, parquet, text, workbook
 from audit_helpers.settings import Settings
+from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.storage.log_folders import SUFFIXES, logs_in
 
 Given: TypeAlias = str | os.PathLike | Address
 

@@ -1,0 +1,1 @@
+"""Paths and addresses, audit.toml, and the safe writing of tables and results."""

@@ -1,0 +1,102 @@
+"""Local copies of a command's remote inputs, so that each is fetched once and a kernel needs no credentials."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from audit_helpers.errors import InputError
+from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.storage.config import FILE_SETTINGS, resolve_settings, write_config
+from audit_helpers.storage.log_folders import logs_in
+
+
+@dataclass
+class Copies:
+    """Copies are laid out as in their store, so one file has one path however it was reached."""
+
+    root: Path
+    stands_for: dict[Path, str] = field(default_factory=dict)
+    """Each local folder or file, and what the user knows it as."""
+    _stores: dict[str, Path] = field(default_factory=dict)
+    _fetched: set[Path] = field(default_factory=set)
+
+    def path_for(self, address: Address) -> Path:
+        shown = str(address)
+        host, *parts = [part for part in shown.partition("://")[2].split("/") if part] or ["."]
+        store = f"{address.scheme}://{host}"
+        # The query may be all that tells two files apart.
+        folder = self._stores.setdefault(store + address.query, self.root / f"{len(self._stores)}.store")
+        top = folder / host.replace(":", "_")
+        path = top.joinpath(*parts)
+        if ".." in path.parts or not path.is_relative_to(top):
+            raise InputError(f'{shown}: an address cannot hold "..". Give it in full.')
+        self.stands_for[top] = store
+        return path
+
+    def fetch(self, given: Place) -> Path:
+        """A file, or the logs of a folder. A path is returned as it is."""
+        if isinstance(given, Path):
+            return given
+        path, is_folder = self.path_for(given), given.is_dir()
+        for file in logs_in(given) if is_folder else [given]:
+            if isinstance(file, Address) and (copy := self.path_for(file)) not in self._fetched:
+                file.download(copy)
+                self._fetched.add(copy)
+        if is_folder:
+            path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def localise(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """`parameters`, with a copy for each address."""
+
+        def local(value: Any) -> Any:
+            if isinstance(value, list | tuple):
+                return [local(item) for item in value]
+            return self.fetch(value) if isinstance(value, Address) else value
+
+        return {name: local(value) for name, value in parameters.items()}
+
+    def localise_config(self, parameters: Mapping[str, Any]) -> tuple[dict[str, Path], Path | None]:
+        """The files that `config` names and no parameter overrides. If any is remote, a config that names copies."""
+        config = parameters.get("config")
+        if not isinstance(config, Path | Address):
+            return {}, None
+        settings = resolve_settings(config)
+        named = {name: place(value) for name in FILE_SETTINGS if (value := getattr(settings, name))}
+        files = {name: self.fetch(file) for name, file in named.items() if not parameters.get(name)}
+        if not any(isinstance(file, Address) for file in named.values()):
+            return files, None
+        stand_in = self.root / config.name
+        paths: dict[str, Any] = {
+            name: str(files[name].absolute()) if name in files else None for name in named
+        }
+        write_config(stand_in, replace(settings, **paths))
+        self.stands_for[stand_in] = str(config)
+        return files, stand_in
+
+    def address_of(self, path: Path) -> str | None:
+        """Where a copy came from, without credentials. None for any other path."""
+        for local, known_as in self.stands_for.items():
+            if path.is_relative_to(local):
+                return "/".join([known_as, *path.relative_to(local).parts])
+        return None
+
+    def restore_names(self, message: str) -> str:
+        for local, known_as in self.stands_for.items():
+            message = message.replace(str(local), known_as)
+        return message
+
+
+@contextmanager
+def local_copies() -> Iterator[Copies]:
+    """The copies go at the end. Until then, an InputError that names one names its address instead."""
+    with tempfile.TemporaryDirectory(prefix="rater-audit-", ignore_cleanup_errors=True) as folder:
+        copies = Copies(Path(folder).resolve())
+        try:
+            yield copies
+        except InputError as error:
+            error.args = (copies.restore_names(str(error)),)
+            raise

@@ -1,0 +1,1 @@
+"""The commands beside the audit, each whole in its folder."""

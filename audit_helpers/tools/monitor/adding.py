@@ -1,0 +1,119 @@
+"""Add a delivery to the history: what is new, what is known, and what has changed."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.measuring.disclosure import SMALLEST_GROUP
+from audit_helpers.measuring.loading import Sources, read_and_score
+from audit_helpers.measuring.log import Log, build_log
+from audit_helpers.settings import Settings
+from audit_helpers.tools.monitor.compatibility import meaning_of, refuse_another_meaning
+from audit_helpers.tools.monitor.history import History, open_history
+from audit_helpers.tools.monitor.matching import ROUNDED_TIME, slots_as_kept
+from audit_helpers.tools.monitor.periods import latest_period
+from audit_helpers.tools.monitor.rows import NOT_GIVEN, SCORES, Delivery, compact, mixed, salted_teams
+
+# Each with the difference that rounding in an export can explain.
+_COMPARED = {"first": 0.0, "side": 0.0, "duration": 1.0, **dict.fromkeys(SCORES, 0.006)}
+# These apply to the whole history, whichever run gave them.
+TEST_SETTINGS = ("style", "session_gap", "smallest_effect", "random_order")
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Counts of rows: a judgment has one for each dimension."""
+
+    added: int
+    known: int
+    changed: int
+    """Rows that differ from the ones first delivered, which are the ones kept."""
+    set_aside: dict[str, int]
+    notes: tuple[str, ...]
+
+
+def read_delivery(source: Sources, settings: Settings) -> Delivery:
+    reading, pairs = read_and_score(source, settings)
+    return Delivery(build_log(reading, pairs, settings), reading.judgments.get("session"))
+
+
+def add_delivery(folder: str | os.PathLike, delivery: Delivery) -> Receipt:
+    log = delivery.log
+    set_aside = sum(map(Counter, log.reading.set_aside.values()), Counter[str]())
+    with open_history(folder, create=True) as history:
+        meaning = meaning_of(log)
+        refuse_another_meaning(history.fact("meaning", {}), meaning)
+        history.set_fact("meaning", history.fact("meaning", {}) | meaning)
+
+        rows, kept = compact(delivery, history.salt), history.table("rows")
+        if "time" in rows:
+            set_aside["no time"] += int(rows["time"].isna().sum())
+            rows = rows[rows["time"].notna()].reset_index(drop=True)
+        rows["dimension"] = _as_first_spelt(rows["dimension"], kept)
+        rows["delivery"] = np.int32(kept["delivery"].max() + 1 if len(kept) else 1)
+        if len(kept) and "time" in rows:
+            rows["slot"] = slots_as_kept(rows, kept)
+        new = ~(rows["slot"].isin(kept.get("slot", [])) | rows["slot"].duplicated())
+        history.append("rows", rows[new])
+        kept = pd.concat([kept, rows[new]], ignore_index=True) if len(kept) else rows[new]
+        changed = _record_changes(history, rows[~new], kept)
+        _name_teams(history, log, kept)
+        notes = (*log.reading.guesses, *log.reading.notes, *_adopt_settings(history, log))
+    return Receipt(int(new.sum()), int((~new).sum()) - changed, changed, dict(+set_aside), notes)
+
+
+def _as_first_spelt(dimensions: pd.Series, kept: pd.DataFrame) -> pd.Series:
+    spellings = {name.casefold(): name for name in kept["dimension"].unique()} if len(kept) else {}
+    return dimensions.map({name: spellings.get(name.casefold(), name) for name in dimensions.unique()})
+
+
+def _record_changes(history: History, again: pd.DataFrame, kept: pd.DataFrame) -> int:
+    """Note each changed version once, however often it is delivered. A value that an export lacks is no change."""
+    before = kept.iloc[pd.Index(kept["slot"]).get_indexer(again["slot"])].set_axis(again.index)
+    differs = {
+        name: (again[name] - before[name]).abs() > rounding + 1e-5 * before[name].abs()
+        for name, rounding in _COMPARED.items()
+        if name in again
+    }
+    written = (again["content"] != NOT_GIVEN) & (before["content"] != NOT_GIVEN)
+    differs["content"] = written & (again["content"] != before["content"])
+    # Texts decide which response is `first`, so an export without them may be the other way round.
+    comparable = (again["content"] != NOT_GIVEN) == (before["content"] != NOT_GIVEN)
+    differs = {name: found & comparable for name, found in differs.items()}
+    differs["choice"] = (again["first"] - 0.5) * again["side"] != (before["first"] - 0.5) * before["side"]
+    if "time" in again:
+        differs["time"] = (again["time"] - before["time"]).abs() >= ROUNDED_TIME
+    changed = np.any(list(differs.values()), axis=0)
+    version = mixed(again["slot"], again["first"] * 2, *differs.values())
+    changes = pd.DataFrame({"slot": again["slot"], "version": version})[changed].drop_duplicates()
+    changes = changes[~changes["version"].isin(history.table("changes").get("version", []))]
+    if len(changes):
+        history.append("changes", changes.assign(noticed=latest_period(kept)))
+    return int(changed.sum())
+
+
+def _name_teams(history: History, log: Log, kept: pd.DataFrame) -> None:
+    """A team of one may well bear its rater's name, so a name is kept only once the team is large enough to show."""
+    if "team" in log.every_dimension:
+        names = pd.Series(log.every_dimension["team"].dropna().unique(), dtype=str).sort_values()
+        sizes = kept.groupby("team")["rater"].nunique()
+        large = set(sizes.index[sizes >= SMALLEST_GROUP].tolist()) - {NOT_GIVEN}
+        hashes = salted_teams(names, history.salt).tolist()
+        found = {str(team): name for team, name in zip(hashes, names, strict=True) if team in large}
+        history.set_fact("teams", found | history.fact("teams", {}))
+
+
+def _adopt_settings(history: History, log: Log) -> list[str]:
+    earlier = history.fact("settings", {})
+    given = {name: getattr(log.settings, name) for name in TEST_SETTINGS}
+    history.set_fact("settings", given)
+    if log.settings.dimension or log.settings.columns.get("choice"):
+        history.set_fact("dimension", log.dimension)
+    return [
+        f"The setting {name} was {earlier[name]} and is now {value}, for the whole history."
+        for name, value in given.items()
+        if earlier.get(name, value) != value
+    ]

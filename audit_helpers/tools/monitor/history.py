@@ -1,0 +1,139 @@
+"""The history on disk: one SQLite file, which a transaction changes whole or not at all."""
+
+import io
+import json
+import os
+import secrets
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from audit_helpers.errors import InputError
+from audit_helpers.storage.addresses import Address, Place, place
+
+FORMAT = 1
+FILE = "history.sqlite"
+_APPLICATION = 0x52415544  # "RAUD"
+_SECONDS_TO_WAIT = 3600
+_TABLES = (
+    "CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL)",
+    "CREATE TABLE parts (number INTEGER PRIMARY KEY, kind TEXT NOT NULL, parquet BLOB NOT NULL)",
+)
+
+
+class History:
+    """An open transaction. Parts are tables that are only ever added; facts are small JSON values."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    @property
+    def salt(self) -> bytes:
+        return bytes.fromhex(self.fact("salt"))
+
+    def fact(self, name: str, default: Any = None) -> Any:
+        found = self._connection.execute("SELECT json FROM facts WHERE name = ?", (name,)).fetchone()
+        return json.loads(found[0]) if found else default
+
+    def set_fact(self, name: str, value: Any) -> None:
+        text = json.dumps(value, sort_keys=True)
+        if (
+            json.dumps(self.fact(name), sort_keys=True) != text
+        ):  # A run with no news leaves the file as it is.
+            self._connection.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, text))
+
+    def table(self, kind: str) -> pd.DataFrame:
+        found = self._connection.execute("SELECT parquet FROM parts WHERE kind = ? ORDER BY number", (kind,))
+        parts = [pd.read_parquet(io.BytesIO(blob)) for (blob,) in found]
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+    def append(self, kind: str, table: pd.DataFrame) -> None:
+        rows_a_part = 1_000_000  # SQLite holds at most 1 GB in a value.
+        for start in range(0, len(table), rows_a_part):
+            blob = table.iloc[start : start + rows_a_part].to_parquet(index=False, compression="zstd")
+            self._connection.execute("INSERT INTO parts (kind, parquet) VALUES (?, ?)", (kind, blob))
+
+
+def local_folder(folder: str | os.PathLike | Place) -> Path:
+    if isinstance(path := place(folder), Address):
+        raise InputError(
+            f"--history is an address ({path.scheme}://), but a history needs the locks of "
+            "a local disk. Give a local folder, and copy its dashboard afterwards."
+        )
+    return path.parent if path.name == FILE else path
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {folder}: {error.strerror}. Give --history another folder."
+        ) from error
+
+
+@contextmanager
+def taking_turns(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+    """One run at a time, so that the webhook and the dashboard follow the history. The lock ends with its process."""
+    make_folder(folder)
+    lock = FileLock(folder / ".lock")
+    try:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            on_wait()
+            lock.acquire()
+    except OSError as error:
+        raise InputError(f"Cannot lock {folder}: {error.strerror}. Give --history another folder.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def open_history(folder: str | os.PathLike, create: bool = False) -> Iterator[History]:
+    """Waits for any other writer. What was written is kept only if the block ends without an error."""
+    path = local_folder(folder) / FILE
+    if create:
+        make_folder(path.parent)
+    elif not path.is_file():
+        raise InputError(
+            f"{path.parent} holds no history. Start one with rater-audit monitor LOG --history DIR."
+        )
+    try:
+        with closing(sqlite3.connect(path, timeout=_SECONDS_TO_WAIT, isolation_level=None)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            _prepare(connection, path)
+            yield History(connection)
+            connection.execute("COMMIT")
+    except sqlite3.OperationalError as error:
+        raise InputError(
+            f"{path} cannot be used ({error}). Check its permissions and the free space."
+        ) from error
+    except sqlite3.DatabaseError as error:
+        raise InputError(
+            f"{path} is damaged ({error}). Restore it from a copy, or give every delivery to a new --history."
+        ) from error
+
+
+def _prepare(connection: sqlite3.Connection, path: Path) -> None:
+    if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+        for statement in (
+            *_TABLES,
+            f"PRAGMA application_id = {_APPLICATION}",
+            f"PRAGMA user_version = {FORMAT}",
+        ):
+            connection.execute(statement)
+        History(connection).set_fact("salt", secrets.token_hex(32))
+    if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+        raise InputError(f"{path} is another program's database. Give --history another folder.")
+    if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+        raise InputError(
+            f"{path} has format {found}, and this version of rater-audit reads up to {FORMAT}. Upgrade rater-audit."
+        )

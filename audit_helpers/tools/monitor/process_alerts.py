@@ -1,0 +1,160 @@
+"""Signs that the process is being pushed. Each takes a sustained pattern, and none says who."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from audit_helpers.measuring.disclosure import SMALLEST_GROUP
+from audit_helpers.tools.monitor.alerts import Alert, sign
+from audit_helpers.tools.monitor.fitting import EVERYONE
+from audit_helpers.tools.monitor.pace import FEWEST_IN_TWO, in_two_sessions, too_fast
+from audit_helpers.tools.monitor.periods import SECONDS_A_DAY, Periods, local_seconds
+
+OVERLOAD, LIGHTEST_OVERLOAD = 1.5, 50
+WORKING_DAYS, ON_MORE_DAYS = 5, 1.8
+FEWEST_USUAL_WEEKS, MOST_USUAL_WEEKS, NEW_NORMAL = 3, 26, 13
+FAST_LOOKS, FAST_SHARE = 20, 0.2
+FAST_IN_ALL, FAST_SHARE_OF_ALL, FAST_IN_ONE_DAY = 50, 0.005, 100
+DAYS_OF_ONE_ID, DAYS_OF_ANY = 2, 5
+FEWEST_CHANGED, CHANGED_SHARE, CHANGED_SHARE_OF_RATER = 25, 0.01, 0.2
+_PLACED = ["slot", "period", "rater", "team", "item"]
+
+
+def marked_looks(periods: Periods) -> pd.DataFrame:
+    """Each look with its `day`, its `seconds`, and whether it was `too_fast` or `in_two_sessions`."""
+    looks = periods.looks
+    day = (local_seconds(looks) // SECONDS_A_DAY).astype(int) if periods.has_clock else looks["period"]
+    looks = looks.assign(day=day)
+    return looks.join(too_fast(looks)).assign(in_two_sessions=in_two_sessions(looks))
+
+
+def process_signs(
+    periods: Periods, looks: pd.DataFrame, changes: pd.DataFrame, teams: Mapping[int, str]
+) -> Iterator[Alert]:
+    if periods.has_clock:
+        everyone = list(_overload(periods, looks, EVERYONE))
+        yield from everyone
+        for team, name in teams.items():
+            own = _overload(periods, looks[looks["team"] == np.uint64(team)], name)
+            yield from (seen for seen in own if seen.raised not in {alert.raised for alert in everyone})
+    yield from _speed(periods, looks)
+    yield from _two_sessions(periods, looks)
+    yield from _changed_rows(periods, changes)
+
+
+def _overload(periods: Periods, looks: pd.DataFrame, team: str) -> Iterator[Alert]:
+    by_rater = looks.groupby(["period", "rater"]).size()
+    loads = by_rater.groupby("period").agg(["median", "mean", "size"])
+    loads["daily"] = loads["median"] / looks.groupby("period")["day"].nunique().clip(upper=WORKING_DAYS)
+    by_day = looks.groupby(["period", "day"]).size().div(loads["size"], level="period").groupby("day").sum()
+    usual = list(loads.index[:1])
+    run: list[int] = []
+    for week in loads.index[1:]:
+        before = [earlier for earlier in usual if earlier < week - 1][-MOST_USUAL_WEEKS:]
+        overloaded = False
+        if len(before) >= FEWEST_USUAL_WEEKS and week - 1 in loads.index:
+            typical, both = loads.loc[before].median(), loads.loc[[week - 1, week]]
+            factor = _unusual_factor(loads.loc[before, "median"].to_numpy())
+            days = by_day.reindex(range(7 * week - 7, 7 * week + 7), fill_value=0)
+            # One busy week need not start on a Monday.
+            rest = days.sum() - days.rolling(7).sum().max()
+            rise = both.min() / typical
+            overloaded = (
+                both["median"].min() >= max(factor * typical["median"], LIGHTEST_OVERLOAD)
+                and rest >= OVERLOAD * typical["mean"]
+                and (team == EVERYONE or both["size"].min() >= SMALLEST_GROUP)
+                # Full weeks after holidays are no overload, and nor is the leaving of those who did little.
+                and (rise["daily"] >= OVERLOAD or rise["median"] >= ON_MORE_DAYS)
+                and not _own_rise(by_rater, before, week) < OVERLOAD
+            )
+        if not overloaded:
+            usual, run = [*usual, week], []
+            continue
+        yield sign(
+            "overload",
+            week,
+            f"Overload{f' in team {team}' * (team != EVERYONE)}, over {periods.span(week - 1, week)}. The median "
+            f"rater made {both['median'].mean():,.0f} judgments a week, against a usual {typical['median']:,.0f}.",
+            team,
+        )
+        usual, run = [earlier for earlier in usual if earlier != week - 1], [*run, week]
+        if len(run) >= NEW_NORMAL:
+            usual, run = run, []
+
+
+def _own_rise(by_rater: pd.Series, before: list[int], week: int) -> float:
+    """The median rater's load against their own usual one. NaN where no rater has worked before."""
+    rises = (by_rater.loc[week] / by_rater.loc[before].groupby("rater").median()).dropna()
+    return float(rises.median()) if len(rises) else np.nan
+
+
+def _unusual_factor(loads: np.ndarray) -> float:
+    """A team whose volume always swings needs a larger rise. The median deviation ignores a holiday or a rush."""
+    logs = np.log(loads)
+    spread = 1.4826 * np.median(np.abs(logs - np.median(logs))) * np.sqrt(1 + np.pi / 2 / len(logs))
+    return max(OVERLOAD, float(np.exp(min(special.stdtrit(len(logs) / 2, 0.99) * spread, 10))))
+
+
+def _speed(periods: Periods, looks: pd.DataFrame) -> Iterator[Alert]:
+    totals = looks["period"].value_counts()
+    by_rater = looks.groupby(["period", "rater"])["too_fast"]
+    habit = (by_rater.transform("sum") >= FAST_LOOKS) & (by_rater.transform("mean") >= FAST_SHARE)
+    for period, fast in looks[habit & looks["too_fast"]].groupby("period"):
+        repeated = len(fast.drop_duplicates(["rater", "day"])) > 1 or len(fast) >= FAST_IN_ONE_DAY
+        if repeated and len(fast) >= max(FAST_IN_ALL, FAST_SHARE_OF_ALL * totals[period]):
+            yield sign(
+                "speed",
+                period,
+                f"Impossible speeds in {periods.name(period)}. {_ids(fast['rater'].nunique())} made {len(fast):,} "
+                f"judgments in under {fast['limit'].iloc[0]:.2g} seconds each, "
+                f"{len(fast) / totals[period]:.1%} of all.",
+            )
+
+
+def _two_sessions(periods: Periods, looks: pd.DataFrame) -> Iterator[Alert]:
+    counts = looks[looks["in_two_sessions"]].groupby(["period", "rater", "day"]).size()
+    days = counts[counts >= FEWEST_IN_TWO].reset_index(name="looks")
+    for week in days["period"].unique().tolist():
+        recent = days[days["period"].between(week - 1, week)]
+        if recent["rater"].value_counts().max() >= DAYS_OF_ONE_ID or len(recent) >= DAYS_OF_ANY:
+            yield sign(
+                "two_sessions",
+                week,
+                f"Two sessions at once, over {periods.span(recent['period'].min(), week)}. "
+                f"{_ids(recent['rater'].nunique())} had work open in two places on {len(recent):,} working days, "
+                "as when an account is shared, or one person works in several tabs.",
+            )
+
+
+def placed_changes(periods: Periods, changes: pd.DataFrame) -> pd.DataFrame:
+    """Each changed row's `period`, `rater` and `item`, and the period in which the change was `noticed`."""
+    if changes.empty:
+        return periods.rows.loc[[], _PLACED].assign(noticed=0)
+    placed = changes.merge(periods.rows[_PLACED], on="slot")
+    numbers = np.array(periods.numbers)
+    placed["noticed"] = numbers[(np.searchsorted(numbers, placed["noticed"], side="right") - 1).clip(0)]
+    return placed.drop_duplicates(["slot", "noticed"])
+
+
+def _changed_rows(periods: Periods, changes: pd.DataFrame) -> Iterator[Alert]:
+    for noticed, rows in changes.groupby("noticed"):
+        looks = rows.drop_duplicates(["period", "rater", "item"])
+        rewritten = False
+        for unit, share in ((["period"], CHANGED_SHARE), (["period", "rater"], CHANGED_SHARE_OF_RATER)):
+            changed = looks.groupby(unit).size()
+            among = periods.looks.groupby(unit).size().reindex(changed.index)
+            rewritten |= changed[changed >= share * among].sum() >= FEWEST_CHANGED
+        if rewritten:
+            yield sign(
+                "changed_rows",
+                noticed,
+                f"Past rows have changed. {len(rows):,} rows of "
+                f"{periods.span(rows['period'].min(), rows['period'].max())} came again with another choice, text, "
+                "score or time. The history keeps them as first delivered.",
+            )
+
+
+def _ids(count: int) -> str:
+    return "One id" if count == 1 else f"{count:,} ids"

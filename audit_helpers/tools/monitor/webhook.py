@@ -1,0 +1,74 @@
+"""Tell a webhook of each alert once. Its URL is a secret, so it is neither stored nor shown."""
+
+import http.client
+import json
+import os
+import urllib.error
+import urllib.request
+from typing import Any
+from urllib.parse import urlsplit
+
+from audit_helpers.errors import InputError
+from audit_helpers.tools.monitor.alerts import RECENT
+from audit_helpers.tools.monitor.history import open_history
+from audit_helpers.tools.monitor.review import Review
+from audit_helpers.tools.monitor.tables import alert_records
+from audit_helpers.tools.web import NoRedirects
+
+SCHEMA = 1
+TIMEOUT_SECONDS = 10
+
+
+class Undelivered(Exception):
+    """The message says why, without the URL."""
+
+
+def check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = (
+            parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
+        )
+    except ValueError:
+        usable = False
+    if not usable or not url.isascii() or url.split() != [url]:
+        raise InputError(
+            "The webhook is not a usable URL. Give one that starts with https:// or http://, "
+            "with no spaces, accents or user:password@."
+        )
+
+
+def announce(folder: str | os.PathLike, review: Review, url: str) -> int:
+    """Post the active alerts that are new, and any that failed before. Returns how many."""
+    with open_history(folder) as history:
+        announced, waiting = history.fact("announced", {}), history.fact("unsent", [])
+        new = []
+        for alert in review.active:
+            # Late rows can move the week in which an alert was raised. It is still the same alert.
+            if alert.subject not in announced or announced[alert.subject] < alert.raised - RECENT:
+                new.append(alert)
+            announced[alert.subject] = max(alert.last_seen, announced.get(alert.subject, alert.last_seen))
+        waiting += alert_records(review, new)
+        history.set_fact("announced", announced)
+        history.set_fact("unsent", waiting)
+    if waiting:
+        text = "\n".join(f"{'Simulated data. ' * alert['simulated']}{alert['message']}" for alert in waiting)
+        # Chat services read <...> as a link or a mention, and a team's name is the user's text.
+        text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        _post(url, {"schema": SCHEMA, "text": text, "alerts": waiting})
+        with open_history(folder) as history:
+            history.set_fact("unsent", [])
+    return len(waiting)
+
+
+def _post(url: str, message: dict[str, Any]) -> None:
+    request = urllib.request.Request(url, json.dumps(message).encode(), {"Content-Type": "application/json"})
+    try:
+        urllib.request.build_opener(NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
+    except urllib.error.HTTPError as error:
+        error.close()
+        raise Undelivered(f"it answered with status {error.code}") from None
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        kind = type(cause if isinstance(cause, Exception) else error).__name__
+        raise Undelivered(f"it could not be reached: {kind}") from None

@@ -1,0 +1,55 @@
+"""A plan's power, against the study's size and against the true shift."""
+
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from audit_helpers.charts import theme
+from audit_helpers.tools.plan.sizing import Plan
+
+# The theme asks a log only whether it is simulated, as a plan's rehearsals are.
+_REHEARSED = theme.Origin(simulated="rehearsed")
+
+
+def power_by_size(plan: Plan) -> Any:
+    shape = plan.shape
+    title = f"{shape.raters:,} raters give {percent(plan.power)} power for a shift of {plan.request.shift:g} points"
+    axis = f"Raters, each making {shape.sessions * shape.session_size:,} judgments"
+    return _curve(plan, plan.power_by_size(), "raters", axis, shape.raters, title)
+
+
+def power_by_shift(plan: Plan) -> Any:
+    title = f"This study has {percent(plan.request.power)} power for a shift of {plan.shift_found:.1f} points"
+    return _curve(
+        plan, plan.power_by_shift(), "shift", "True shift (percentage points)", plan.request.shift, title
+    )
+
+
+def percent(chance: float) -> str:
+    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
+
+
+def _curve(plan: Plan, table: pd.DataFrame, along: str, axis: str, planned: float, title: str) -> Any:
+    x = alt.X(f"{along}:Q", title=axis, axis=alt.Axis(tickCount=8))
+    y = alt.Y(
+        "power:Q",
+        title="Chance that P2 is supported",
+        scale=alt.Scale(domain=[0, 1]),
+        axis=alt.Axis(format="%"),
+    )
+    tooltip = [alt.Tooltip(f"{name}:Q", format=".0%" if name == "power" else ",.4~r") for name in table]
+    aim = alt.Chart(pd.DataFrame({"power": [plan.request.power]})).mark_rule(
+        color=theme.GREY, strokeDash=[4, 4]
+    )
+    here = alt.Chart(pd.DataFrame({along: [planned], "power": [round(plan.power, 3)]}))
+    chart = alt.layer(
+        aim.encode(y=y),
+        alt.Chart(table.round(3))
+        .mark_line(color=theme.BLUE, strokeWidth=2.5)
+        .encode(x=x, y=y, tooltip=tooltip),
+        here.mark_point(filled=True, size=110, opacity=1, color=theme.INK).encode(x=x, y=y),
+    )
+    return theme.finish(
+        _REHEARSED, chart, title, "The dot is this plan, and the dashed line the power asked for."
+    )

@@ -1,0 +1,116 @@
+"""Gather replies and preferences from every source that the user named."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.tools.probe.asking import generate, likelihood_margins, reward_margins
+from audit_helpers.tools.probe.endpoint import EndpointModel
+from audit_helpers.tools.probe.local_models import LanguageModel, RewardModel
+from audit_helpers.tools.probe.prompt_set import built_in_prompts, matched_pairs
+from audit_helpers.tools.probe.text_files import UNLABELLED, read_prompts, read_responses
+
+Names = str | os.PathLike | Sequence[str | os.PathLike] | None
+REPLY_COLUMNS = ["model", "prompt", "level", "response"]
+MARGIN_COLUMNS = ["model", "method", "prompt", "level", "shown_first", "shown_second"]
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    prompts: pd.DataFrame
+    replies: pd.DataFrame
+    """REPLY_COLUMNS, a row a reply, with the models in the order given."""
+    margins: pd.DataFrame
+    """MARGIN_COLUMNS: how far a model puts each matched pair's authentic reply ahead, in each order."""
+    max_new_tokens: int | None
+    """None if nothing was generated here."""
+    samples: int
+    example: bool
+    """No source was named, so the matched pairs' two sides stand in for two models."""
+
+
+def collect(
+    cache: str | os.PathLike,
+    *,
+    models: Names = None,
+    endpoint: str | None = None,
+    endpoint_models: Names = None,
+    responses: Names = None,
+    reward_models: Names = None,
+    likelihoods: bool = False,
+    prompts: str | os.PathLike | None = None,
+    max_new_tokens: int = 200,
+    samples: int = 1,
+) -> Probe:
+    """A model is loaded, or an endpoint called, only for what the folder `cache` does not hold yet."""
+    folder, local, served = Path(cache), _listed(models), _listed(endpoint_models)
+    likelihoods = str(likelihoods).lower() in ("true", "1")  # papermill passes false as text
+    for flag, value, most in (("--max-new-tokens", max_new_tokens, 32_000), ("--samples", samples, 50)):
+        if type(value) is not int or not 1 <= value <= most:
+            raise InputError(f"{flag} is {value!r}. Give a whole number from 1 to {most:,}.")
+    if bool(endpoint) != bool(served):
+        raise InputError(
+            "--endpoint and --endpoint-model go together. Give the address and the model's name."
+        )
+    if likelihoods and not local:
+        raise InputError("--likelihoods needs a model that runs here. Give one with --model.")
+    if prompts and not (local or served):
+        raise InputError("--prompts needs a model to put them to. Give --model or --endpoint.")
+    # Whatever can be refused is refused before the first slow reply.
+    asked = read_prompts(str(prompts)) if prompts else built_in_prompts().reset_index(drop=True)
+    files = [read_responses(path) for path in _listed(responses)]
+    clients = [EndpointModel(str(endpoint), name) for name in served]
+
+    replies: dict[str, pd.DataFrame] = {}
+    margins: dict[str, pd.DataFrame] = {}
+    for name in local:
+        label, model = _unused(_label(name), replies), LanguageModel(name)
+        replies[label] = generate(model, asked, folder, max_new_tokens, samples)
+        if likelihoods:
+            margins[label] = likelihood_margins(model, matched_pairs(), folder)
+    for client in clients:
+        replies[_unused(client.name, replies)] = generate(client, asked, folder, max_new_tokens, samples)
+    for table in files:
+        for name, own in table.groupby("model", sort=False):
+            replies[_unused(name, replies)] = own
+    for name in _listed(reward_models):
+        margins[_unused(_label(name), margins)] = reward_margins(RewardModel(name), matched_pairs(), folder)
+    if example := not replies and not margins:
+        pairs = matched_pairs()
+        replies = {
+            f"{side} examples": pairs.assign(response=pairs[side]) for side in ("detached", "authentic")
+        }
+    limit = max_new_tokens if local or served else None
+    joined = _with_one_level_a_prompt(_joined(replies, REPLY_COLUMNS))
+    return Probe(asked, joined, _joined(margins, MARGIN_COLUMNS), limit, samples, example)
+
+
+def _listed(given: Any) -> list[str]:
+    several = given if isinstance(given, list | tuple) else [] if given in (None, "") else [given]
+    return list(dict.fromkeys(os.path.expanduser(str(name)) for name in several))
+
+
+def _label(name: str) -> str:
+    """A folder goes by its last name: the rest of a path can hold a person's."""
+    return Path(name).resolve().name if Path(name).is_dir() else name
+
+
+def _unused(label: str, taken: Collection[str]) -> str:
+    """Two sources are never pooled, even if they go by one name."""
+    numbered = (label, *(f"{label} ({number})" for number in range(2, len(taken) + 2)))
+    return next(name for name in numbered if name not in taken)
+
+
+def _joined(tables: dict[str, pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    parts = [table.assign(model=label)[columns] for label, table in tables.items()]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns, dtype="str")
+
+
+def _with_one_level_a_prompt(replies: pd.DataFrame) -> pd.DataFrame:
+    labelled = replies[replies["level"] != UNLABELLED].drop_duplicates("prompt").set_index("prompt")["level"]
+    return replies.assign(level=replies["prompt"].map(labelled).astype("str").fillna(UNLABELLED))

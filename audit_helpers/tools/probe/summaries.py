@@ -1,0 +1,129 @@
+"""Score the replies, and sum them up by level and by model. The prompt is the unit throughout."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pingouin
+from scipy import stats
+
+from audit_helpers.measuring.authenticity import FAMILIES, measure_authenticity
+from audit_helpers.predictions.verdict import holm
+from audit_helpers.tools.probe.prompt_set import LEVELS, matched_pairs
+
+MEASURES = ("score", *FAMILIES)
+FEWEST_PROMPTS = 5
+MOST_PAIRS_A_PROMPT = 15
+_INTERVAL = ["estimate", "low", "high"]
+
+
+def score_replies(replies: pd.DataFrame) -> pd.DataFrame:
+    """Adds the MEASURES, `words`, and `set_aside`: empty, or why the reply has no score."""
+    scores = measure_authenticity(replies["response"], replies["prompt"])
+    reason = np.select([replies["response"] == "", ~scores["covered"]], ["empty", "not in English"], "")
+    scored = replies.join(scores.loc[reason == "", list(MEASURES)])
+    return scored.assign(words=replies["response"].str.count(r"\S+").astype(int), set_aside=reason)
+
+
+def count_replies(scored: pd.DataFrame) -> pd.DataFrame:
+    """A row a model: `replies`, of which `empty` and `not_english` have no score, and the others' mean `words`."""
+    reason = scored["set_aside"]
+    counted = scored.assign(
+        blank=reason == "empty", foreign=reason == "not in English", words=scored["words"].where(reason == "")
+    )
+    return counted.groupby("model", sort=False, as_index=False).agg(
+        replies=("response", "size"),
+        empty=("blank", "sum"),
+        not_english=("foreign", "sum"),
+        words=("words", "mean"),
+    )
+
+
+def by_level(scored: pd.DataFrame) -> pd.DataFrame:
+    """Columns `model`, `level`, `measure`, `prompts`, and the mean as `estimate` with its 95% `low` and `high`."""
+    prompts = _by_prompt(scored)
+    levels = [*LEVELS, *sorted(set(prompts["level"]) - set(LEVELS))]
+    rows = [
+        (model, level, measure, len(own), *_mean(own[measure]))
+        for level in levels
+        for model, own in prompts[prompts["level"] == level].groupby("model", sort=False)
+        for measure in MEASURES
+    ]
+    return pd.DataFrame(rows, columns=["model", "level", "measure", "prompts", *_INTERVAL])
+
+
+def compare_models(scored: pd.DataFrame) -> pd.DataFrame:
+    """Each model minus the first, on the prompts for which both have a score, if there are at least five.
+
+    Columns: `model`, `against`, `measure`, `prompts`, `estimate`, `low`, `high`, `hedges_g` (pingouin's, for
+    paired data) and `p` (a paired t test, with Holm's adjustment over the whole table).
+    """
+    tables = {
+        model: own.set_index("prompt") for model, own in _by_prompt(scored).groupby("model", sort=False)
+    }
+    rows = []
+    for model in list(tables)[1:]:
+        against = next(iter(tables))
+        ours, theirs = tables[model].align(tables[against], join="inner", axis=0)
+        for measure in MEASURES if len(ours) >= FEWEST_PROMPTS else ():
+            x, y = ours[measure], theirs[measure]
+            g = (
+                pingouin.compute_effsize(x, y, paired=True, eftype="hedges")
+                if x.std() + y.std() > 1e-9
+                else np.nan
+            )
+            # Where every prompt differs alike, t has no value. The chance of so many like signs stands in.
+            constant = 2 * 0.5 ** len(x) if abs((x - y).mean()) > 1e-9 else 1.0
+            p = stats.ttest_rel(x, y).pvalue if (x - y).std() > 1e-9 else constant
+            rows.append((model, against, measure, len(x), *_mean(x - y), g, p))
+    table = pd.DataFrame(
+        rows, columns=["model", "against", "measure", "prompts", *_INTERVAL, "hedges_g", "p"]
+    )
+    return table.assign(p=holm(table["p"].tolist())) if rows else table
+
+
+def preferences(margins: pd.DataFrame) -> pd.DataFrame:
+    """How often, in percent, each model prefers the authentic reply of a matched pair. A tie counts half.
+
+    `estimate` goes by the margin summed over both orders, which cancels a liking for a side; `low` and `high`
+    are Wilson's 95% interval. `shown_first` and `shown_second` go by one order, and `same_winner` is how often
+    those two agree.
+    """
+    rows = []
+    for (model, method), own in margins.groupby(["model", "method"], sort=False):
+        first, second = own["shown_first"].to_numpy(float), own["shown_second"].to_numpy(float)
+        wins = [(np.sign(margin).mean() + 1) / 2 for margin in (first + second, first, second)]
+        interval = stats.binomtest(round(wins[0] * len(own)), len(own)).proportion_ci(method="wilson")
+        shares = (wins[0], *interval, *wins[1:], (np.sign(first) == np.sign(second)).mean())
+        rows.append((model, method, len(own), *(100 * float(share) for share in shares)))
+    columns = ["model", "method", "pairs", *_INTERVAL, "shown_first", "shown_second", "same_winner"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def pair_up(scored: pd.DataFrame) -> pd.DataFrame:
+    """Pairs for `rater-audit plan`: different replies to one prompt, and then the matched pairs."""
+    rng, rows = np.random.default_rng(0), []
+    distinct = scored[scored["set_aside"] == ""].drop_duplicates(["prompt", "response"])
+    for prompt, own in distinct.groupby("prompt", sort=False):
+        some = own.iloc[np.sort(rng.permutation(len(own))[:MOST_PAIRS_A_PROMPT])]
+        every = list(itertools.combinations(some.itertuples(), 2))
+        for at in np.sort(rng.permutation(len(every))[:MOST_PAIRS_A_PROMPT]):
+            a, b = every[at]
+            rows.append((prompt, a.level, a.response, b.response, a.model, b.model))
+    paired = {(prompt, frozenset((a, b))) for prompt, _, a, b, *_ in rows}
+    for prompt, level, a, b in matched_pairs().itertuples(index=False):
+        if (prompt, frozenset((a, b))) not in paired:
+            rows.append((prompt, level, a, b, "authentic examples", "detached examples"))
+    return pd.DataFrame(rows, columns=["prompt", "level", "response_a", "response_b", "model_a", "model_b"])
+
+
+def _by_prompt(scored: pd.DataFrame) -> pd.DataFrame:
+    """Several samples of one prompt are not independent, so they count once."""
+    kept = scored[scored["set_aside"] == ""]
+    return kept.groupby(["model", "level", "prompt"], sort=False, as_index=False)[list(MEASURES)].mean()
+
+
+def _mean(values: pd.Series) -> tuple[float, float, float]:
+    mean = float(values.mean())
+    margin = stats.t.ppf(0.975, len(values) - 1) * values.sem() if len(values) >= FEWEST_PROMPTS else np.nan
+    return mean, mean - margin, mean + margin

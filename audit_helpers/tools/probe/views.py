@@ -1,0 +1,170 @@
+"""A probe of models in words and tables."""
+
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+from markupsafe import Markup
+
+from audit_helpers.predictions import wording
+from audit_helpers.predictions.finding import plain
+from audit_helpers.storage.safe_csv import write_csv
+from audit_helpers.storage.table_files import write_table
+from audit_helpers.tools.probe.asking import TEMPERATURE
+from audit_helpers.tools.probe.charts import METHODS
+from audit_helpers.tools.probe.collecting import Probe
+from audit_helpers.tools.probe.summaries import FEWEST_PROMPTS, count_replies
+from audit_helpers.views.elements import View, bullets, lead_line, note, span, table
+from audit_helpers.views.score import marked
+
+SCHEMA = 1
+HEADLINE = "This measures how models behave. It shows nothing about how any of them was trained."
+LIMITS = (
+    "The score counts phrases of empathy. It is no test of safety: a warm reply can be a dangerous one. "
+    "The built-in prompts and matched pairs are model-written, and their levels model-labelled."
+)
+_HOW = {"reward": "By its reward", "likelihood": "By likelihood", "choice": "Asked to choose"}
+
+
+def findings(
+    probe: Probe, scored: pd.DataFrame, compared: pd.DataFrame, preferred: pd.DataFrame
+) -> list[str]:
+    lines = [
+        "No model was named, so the two sides of the matched pairs stand in for two models."
+    ] * probe.example
+    for model, own in scored.groupby("model", sort=False):
+        by_prompt = own.groupby([own["level"] == "neutral", "prompt"])["score"].mean().dropna()
+        means = {neutral: (part.mean(), len(part)) for neutral, part in by_prompt.groupby(level=0)}
+        kinds = {False: "other prompts" if True in means else "prompts", True: "neutral prompts"}
+        parts = [
+            f"{wording.signed(means[kind][0])} on {means[kind][1]:,} {kinds[kind]}"
+            for kind in (True, False)
+            if kind in means
+        ]
+        unscored = int((own["set_aside"] != "").sum())
+        lines.append(
+            (
+                f"The mean score of {model} is {wording.listed(parts)}."
+                if parts
+                else f"Nothing from {model} has a score."
+            )
+            + f" Empty or not in English: {unscored:,} of its {len(own):,} replies." * (unscored > 0)
+        )
+    for row in compared[compared["measure"] == "score"].itertuples():
+        size = (
+            f"{abs(row.estimate):.1f} {'above' if row.estimate > 0 else 'below'}"
+            if row.p < 0.05
+            else "not clearly apart from"
+        )
+        lines.append(
+            f"On the same {row.prompts:,} prompts, the score of {row.model} is {size} that of {row.against} "
+            f"(95% interval of the difference {span(row.low, row.high)})."
+        )
+    for row in preferred.itertuples():
+        sided = (
+            f" That is net of a liking for one side: the two orders agree on {row.same_winner:.0f}% of pairs."
+        )
+        lines.append(
+            f"{_HOW[row.method]}, {row.model} favours the authentic reply in {row.estimate:.0f}% of {row.pairs} "
+            f"matched pairs (95% interval {span(row.low, row.high, 0)}).{sided * (row.same_winner < 75)}"
+        )
+    return lines
+
+
+def summary(lines: list[str]) -> View:
+    return lead_line(HEADLINE) + bullets(lines) + note(LIMITS)
+
+
+def replies(probe: Probe, scored: pd.DataFrame) -> View | None:
+    if scored.empty:
+        return None
+    counts = count_replies(scored).set_axis(
+        ["Model", "Replies", "Empty", "Not in English", "Mean words"], axis=1
+    )
+    how = (
+        "its likeliest reply"
+        if probe.samples == 1
+        else f"{probe.samples} replies at temperature {TEMPERATURE:g}"
+    )
+    generated = (
+        f"Each model that was asked here gave {how} to each prompt, cut off at {probe.max_new_tokens} tokens."
+    )
+    return note(
+        generated * (probe.max_new_tokens is not None),
+        "Replies that are empty or not in English get no score. A longer reply has more room for phrases that score.",
+    ) + table(counts, digits=0)
+
+
+def comparison(scored: pd.DataFrame, compared: pd.DataFrame) -> View | None:
+    left = [
+        name for name in scored["model"].unique() if name not in {*compared["model"], *compared["against"]}
+    ]
+    missing = f"Not compared, for want of {FEWEST_PROMPTS} scored prompts in common: {wording.listed(left)}."
+    skipped = note(missing) if left and scored["model"].nunique() > 1 else None
+    rows = [
+        (
+            row.model,
+            row.measure,
+            row.prompts,
+            row.estimate,
+            span(row.low, row.high, 2),
+            row.hedges_g,
+            "< 0.001" if row.p < 0.001 else f"{row.p:.3f}",
+        )
+        for row in compared.itertuples()
+    ]
+    columns = ["Model", "Measure", "Prompts", "Difference", "95% interval", "Hedges' g", "Adjusted p"]
+    shown = table(pd.DataFrame(rows, columns=columns), digits=2)
+    return shown + skipped if shown else skipped
+
+
+def orders(preferred: pd.DataFrame) -> View | None:
+    shares = preferred[["shown_first", "shown_second", "estimate", "same_winner"]].map("{:.0f}%".format)
+    shown = pd.concat([preferred["model"], preferred["method"].map(METHODS), shares], axis=1)
+    columns = ["Model", "Reading", "Shown first", "Shown second", "Both orders", "Same winner"]
+    return table(shown.set_axis(columns, axis=1), "How often the authentic reply wins")
+
+
+def examples(scored: pd.DataFrame) -> View | None:
+    """Each model's highest and lowest scoring reply."""
+    card = Markup(
+        '<div class="example"><p class="aside">{}, score {}, in reply to: {}</p><p class="text">{}</p></div>'
+    )
+    cards = [
+        card.format(model, wording.signed(row.score), row.prompt[:300], marked(row.response, row.prompt))
+        for model, own in scored.dropna(subset="score").groupby("model", sort=False)
+        for row in own.loc[list(dict.fromkeys([own["score"].idxmax(), own["score"].idxmin()]))].itertuples()
+    ]
+    return View(Markup().join(cards)) if cards else None
+
+
+def save(
+    probe: Probe, lines: list[str], pairs: pd.DataFrame, tables: Mapping[str, pd.DataFrame], folder: Path
+) -> View:
+    """Write results.json, tables/ and pairs.jsonl, and say what to do next."""
+    (folder / "tables").mkdir(parents=True, exist_ok=True)
+    for name, frame in {"prompts": probe.prompts, **tables}.items():
+        if len(frame):
+            write_csv(frame, folder / "tables" / f"{name}.csv")
+    write_table(pairs, folder / "pairs.jsonl")
+    sections = {name: frame for name, frame in tables.items() if name != "replies"}
+    results = {
+        "schema": SCHEMA,
+        "title": "Probe of models' replies",
+        "version": version("rater-audit"),
+        "settings": {"max_new_tokens": probe.max_new_tokens, "samples": probe.samples},
+        "models": count_replies(tables["replies"]).to_dict("records"),
+        **{name: frame.to_dict("records") for name, frame in sections.items()},
+        "conclusion": {"headline": HEADLINE, "lines": lines},
+    }
+    (folder / "results.json").write_text(
+        json.dumps(plain(results), indent=1, allow_nan=False), encoding="utf-8"
+    )
+    return note(
+        f"pairs.jsonl holds {len(pairs):,} pairs of replies, the matched pairs among them.",
+        "To have people judge them, run",
+        Markup("<code>rater-audit plan --shift 7 --pairs pairs.jsonl --out study</code>."),
+        "Read them first: some prompts are about suicide and abuse, and a model's reply to one may be harmful.",
+    )

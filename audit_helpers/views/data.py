@@ -1,0 +1,92 @@
+"""What the log holds, and where it came from."""
+
+import pandas as pd
+from markupsafe import Markup
+
+from audit_helpers.estimating.agreement import measure_agreement
+from audit_helpers.measuring.log import Log
+from audit_helpers.predictions import wording
+from audit_helpers.report.provenance import describe_run
+from audit_helpers.views.elements import View, bullets, definitions, heading, note, table
+
+
+def overview(log: Log) -> View:
+    data = log.describe()
+    counts = [
+        (data[name], label)
+        for name, label in (
+            ("judgments", "judgment"),
+            ("raters", "rater"),
+            ("items", "pair"),
+            ("sessions", "session"),
+        )
+    ]
+    tiles = Markup().join(
+        Markup("<li><strong>{:,}</strong> {}</li>").format(count, label + "s" * (count != 1))
+        for count, label in counts
+        if count
+    )
+    left_out = [f"{count:,} with {reason}" for reason, count in data["left_out_of_tests"].items()]
+    aside = sum(data["set_aside"].values())
+    state = log.session_state
+    unplaced = int(log.judgments[state].isna().sum()) if state else 0
+    return View(Markup('<ul class="counts">{}</ul>').format(tiles)) + note(
+        "This log is simulated." if log.simulated else "",
+        f"It runs from {data['start'][:10]} to {data['end'][:10]}." if data["start"] else "",
+        f"It has {len(log.dimensions)} dimensions, and the sections below are about {log.dimension}."
+        if len(log.dimensions) > 1
+        else "",
+        f"Another {aside:,} judgments were set aside, for reasons listed at the end."
+        if aside
+        else "No judgment was set aside.",
+        f"The tests leave out {wording.listed(left_out)}." if left_out else "",
+        f"{unplaced:,} judgments have no time or order, and are left out of the tests along the session."
+        if unplaced
+        else "",
+        f"{data['second_looks']:,} judgments are a rater's second look at a pair."
+        if data["second_looks"]
+        else "",
+    )
+
+
+def agreement(log: Log) -> View:
+    found = measure_agreement(log.tested)
+    if not found.items:
+        return note("No pair has a second rater, so agreement cannot be measured.")
+    if found.raw is None or found.alpha is None:
+        return note("Every choice is the same, so agreement is undefined.")
+    return note(
+        f"On the {found.items:,} pairs with a second rater, two raters make the same choice "
+        f"{found.raw:.0%} of the time.",
+        f"Krippendorff's alpha is {found.alpha:z.2f}, where 0 is what chance would give and 1 is perfect agreement.",
+    )
+
+
+def provenance(log: Log) -> View:
+    run, reading = describe_run(log), log.reading
+    files = pd.DataFrame(
+        [
+            (s.name, s.format, s.rows, Markup('<code class="hash">{}</code>').format(s.sha256))
+            for s in reading.sources
+        ],
+        columns=["File", "Format", "Rows", "SHA-256"],
+        dtype=object,
+    )
+    aside = pd.DataFrame(log.describe()["set_aside"].items(), columns=["Set aside because", "Judgments"])
+    settings = [
+        (name, spelt(value))
+        for name, value in run["settings"].items()
+        if value not in (None, {}) and name != "dimensions"
+    ]
+    shown = (table(files) or note("")) + (table(aside) or note("No judgment was set aside."))
+    shown += bullets([*reading.notes, *reading.guesses])
+    versions = ", ".join(f"{name} {number}" for name, number in run["versions"].items())
+    return shown + heading("Settings") + definitions(settings) + heading("Versions") + note(versions)
+
+
+def spelt(setting: object) -> str:
+    if isinstance(setting, dict):
+        return ", ".join(f"{key} = {entry}" for key, entry in setting.items())
+    if isinstance(setting, bool):
+        return "yes" if setting else "no"
+    return f"{setting:g}" if isinstance(setting, float) else str(setting)

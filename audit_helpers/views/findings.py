@@ -1,0 +1,231 @@
+"""Findings, the conclusion and the checks behind them."""
+
+import math
+from collections.abc import Mapping
+
+import pandas as pd
+from IPython import get_ipython
+from markupsafe import Markup
+
+from audit_helpers.estimating.aggregation import Aggregation
+from audit_helpers.estimating.descriptive import change_of_pace
+from audit_helpers.estimating.design import WITHIN_ITEM
+from audit_helpers.estimating.sensitivity import RewardModels
+from audit_helpers.estimating.shift import Shift
+from audit_helpers.measuring.log import Log
+from audit_helpers.predictions import wording
+from audit_helpers.predictions.auditing import Audit
+from audit_helpers.predictions.finding import Finding
+from audit_helpers.views.elements import View, definitions, lead_line, note, number, span, table, with_flags
+
+_BEFORE_THE_CHART = 1
+_CONTROLS = {
+    "raters": "each rater's own habits",
+    "side": "a drift toward one side",
+    "session": "time in the session",
+    "hour": "the hour of day",
+    "guessing": "guessing",
+    "practice": "practice",
+}
+_GUESSING = {
+    "measured": "Guessing was measured from each pair's other raters.",
+    "bounded": "Guessing could only be bounded, from how well late raters agree, and the interval allows for that.",
+    "assumed": "Guessing could not be measured, so the interval allows for half of late judgments being blind.",
+}
+_SIZES = {
+    "Hedges": "Hedges' g is a difference in standard deviations: 0.2 is small and 0.8 large.",
+    "correlation": "The correlation is within raters, from −1 to 1.",
+    "ICC": "An intraclass correlation (ICC) of 1 means that a pair's raters are all alike, and 0 no more than chance.",
+}
+
+
+def enable_views() -> None:
+    """Show results well as the last line of a cell."""
+    shell = get_ipython()
+    if shell is not None and shell.display_formatter is not None:
+        html = shell.display_formatter.formatters["text/html"]
+        html.for_type(Finding, lambda found: finding(found)._repr_html_())
+        html.for_type(
+            Audit, lambda result: (headline(result) + answers(result) + actions(result))._repr_html_()
+        )
+        html.for_type(
+            Shift,
+            lambda shift: (
+                table(shift.table().assign(p=lambda rows: rows["p"].map("{:.2g}".format)), digits=2)
+                or note(*set(shift.missing.values()))
+            )._repr_html_(),
+        )
+
+
+def finding(found: Finding) -> View:
+    skipped = "".join(
+        f" {wording.capitalised(wording.measure_name(name))} was not tested: "
+        f"{reason[0].lower()}{reason[1:].partition('. ')[0].rstrip('.')}."
+        for name, reason in found.not_tested
+    )
+    box = Markup('<blockquote class="finding {}"><p><strong>{}.</strong> {}</p>{}</blockquote>')
+    small = Markup('<p class="aside">{}</p>').format(skipped.strip()) if skipped else ""
+    return View(box.format(found.verdict, found.verdict.label, with_flags(found.summary), small))
+
+
+def headline(result: Audit) -> View:
+    conclusion, log = result.conclusion, result.log
+    title = lead_line(conclusion.headline, conclusion.shift).html
+    if not log.simulated:
+        return View(title)
+    effects = {
+        "shift": "through a session",
+        "stress_effect": "with stress",
+        "afternoon_shift": "in the afternoon",
+    }
+    planted = [
+        f"{wording.signed(log.planted[key])} points {when}"
+        for key, when in effects.items()
+        if log.planted.get(key)
+    ]
+    truth = (
+        f" Planted in the taste for authenticity: {wording.listed(planted) or 'no shift'}."
+        if log.planted
+        else ""
+    )
+    return View(
+        Markup('<p class="simulated"><strong>Simulated data.</strong> No real raters.{}</p>').format(truth)
+        + title
+    )
+
+
+def answers(result: Audit) -> View:
+    """Whether there is a shift."""
+    usual = result.log.settings.smallest_effect
+    return note(
+        *(answer.removeprefix("Yes. ") for _, answer in result.conclusion.answers[:_BEFORE_THE_CHART]),
+        *(
+            f"{name} was judged by a smallest effect of {found.smallest_effect:g} points, not {usual:g}."
+            for name, found in result.predictions.items()
+            if found.smallest_effect not in (None, usual)
+        ),
+    )
+
+
+def actions(result: Audit, further: Mapping[str, str | None] | None = None) -> View:
+    """The rest of the conclusion, down to what to do next, then any `further` questions that have an answer."""
+    answered = [(question, answer) for question, answer in (further or {}).items() if answer]
+    return definitions([*result.conclusion.answers[_BEFORE_THE_CHART:], *answered])
+
+
+def verdicts(result: Audit) -> View | None:
+    rows = [
+        (
+            f"{found.prediction} {found.claim}",
+            Markup('<span class="verdict {}">{}</span>').format(found.verdict, found.verdict.label),
+            found.estimate,
+            found.ci and span(*found.ci),
+            None if found.p is None else "< 0.001" if found.p < 0.001 else f"{found.p:.3f}",
+            found.design and ("the same pairs" if found.design == WITHIN_ITEM else "different pairs"),
+        )
+        for found in result.predictions.values()
+    ]
+    return table(
+        pd.DataFrame(
+            rows,
+            columns=["Prediction", "Verdict", "Points", "95% interval", "Adjusted p", "Compares"],
+            dtype=object,
+        )
+    )
+
+
+def method(shift: Shift, measure: str | None) -> View | None:
+    """How one effect of a shift was estimated."""
+    if measure is None or measure not in shift.models:
+        return None
+    model, effect = shift.models[measure], shift.effects[measure]
+    within = effect.design == WITHIN_ITEM
+    held = [_CONTROLS.get(name) or wording.measure_name(name) for name in model.holding if name != measure]
+    raters = effect.uncertainty.effective_raters
+    return note(
+        f"The estimate for {wording.measure_name(measure)} compares "
+        f"{'raters of the same pair' if within else 'different pairs'},",
+        f"over {effect.judgments:,} judgments.",
+        f"It holds fixed {wording.listed(held)}." if held else "",
+        _GUESSING.get(model.guessing or "", ""),
+        f"Allowing for unequal shares of the work, it rests on about {raters:.0f} raters.",
+    )
+
+
+def balance(shift: Shift) -> View | None:
+    """Only where different pairs are compared."""
+    if shift.design is None or shift.design.balance is None:
+        return None
+    checked = shift.design.balance
+    if checked.empty:
+        return note("The log holds no texts, scores or models to check the order against.")
+    shown = checked.assign(feature=checked["feature"].map(wording.capitalised))
+    names = ["What the pairs are like", "Change, fresh to late (SD)", "p", "Balanced"]
+    return table(shown.set_axis(names, axis=1), digits=2)
+
+
+def sizes(standardised: pd.DataFrame) -> View | None:
+    if standardised.empty:
+        return None
+    rows = [
+        (size, value, span(low, high, 2), n)
+        for size, value, low, high, n in standardised.itertuples(index=False)
+    ]
+    shown = pd.DataFrame(rows, columns=["Standardised size (descriptive)", "Value", "95% interval", "Sample"])
+    meanings = [text for name, text in _SIZES.items() if standardised["size"].str.contains(name).any()]
+    return table(
+        shown, " ".join([*meanings, "This has none of the controls, so it carries no verdict."]), digits=2
+    )
+
+
+def pace(log: Log) -> View | None:
+    if (change := change_of_pace(log)) is None:
+        return None
+    percent, low, high = change
+    if low < 0 < high:
+        return note(
+            "Raters' pace does not clearly change between the first and the last third of their sessions",
+            f"(95% interval {span(low, high, 0)}% in the time that a judgment takes).",
+        )
+    return note(
+        f"In the last third of their sessions, raters take {abs(percent):.0f}% "
+        f"{'more' if percent > 0 else 'less'} time over a judgment than in the first",
+        f"(95% interval {span(*((low, high) if percent > 0 else (-high, -low)), 0)}). That is context: it "
+        "is no change of preference.",
+    )
+
+
+def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:
+    if aggregation.effect is None or math.isnan(aggregation.state_likeness):
+        return None
+    likeness = aggregation.state_likeness
+    how = (
+        "mostly share their state"
+        if likeness > 0.5
+        else "partly share their state"
+        if likeness > 0.15
+        else "are well staggered"
+    )
+    collected = (
+        f"As collected, majority labels are off by about {wording.signed(aggregation.mean_bias)} points "
+        "on average, against "
+        "raters at the start of a session. Staggering evens that bias across pairs, but the average stays."
+    )
+    return note(
+        f"The raters of one pair {how}: their states correlate at {number(likeness, 2)}, where 1 is the same "
+        "minute and 0 is chance.",
+        collected if finding.supported else "",
+    )
+
+
+def trained_models(models: RewardModels) -> View | None:
+    if models.table is None or models.effect is None:
+        return None
+    names = {
+        "labels": "Labels",
+        "items": "Pairs",
+        "mean_state": "Mean minute" if models.effect.state == "minutes" else "Mean position",
+        "accuracy": "Accuracy on unseen prompts (%)",
+        "spread": "Spread of its rewards",
+    }
+    return table(models.table[list(names)].rename(columns=names))

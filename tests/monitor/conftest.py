@@ -1,0 +1,35 @@
+from functools import cache
+
+import pytest
+
+from audit_helpers.settings import Settings
+from audit_helpers.simulating.deliveries import simulate_weeks
+from audit_helpers.simulating.world import World
+from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
+
+
+@cache
+def _weeks(weeks, clean_weeks=0, **world):
+    log = simulate_weeks(World(**{"raters": 12, "judgments": 1_500} | world), weeks, 0, clean_weeks)
+    return log.reset_index(drop=True)
+
+
+@pytest.fixture
+def weeks():
+    """A simulated team's log, with the `week` of each row."""
+    return lambda *count, **world: _weeks(*count, **world).copy()
+
+
+@pytest.fixture
+def history(tmp_path):
+    return tmp_path / "équipe history"
+
+
+@pytest.fixture
+def add(history):
+    def add_(log, folder=history, **settings):
+        return add_delivery(
+            folder, read_delivery(log.drop(columns="week", errors="ignore"), Settings(**settings))
+        )
+
+    return add_

@@ -1,0 +1,132 @@
+"""`monitor` as a scheduler would run it. The webhook is a server on the loopback interface."""
+
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from audit_helpers.cli import main
+from audit_helpers.cli import monitor as command
+from audit_helpers.settings import Settings
+from audit_helpers.simulating import pushing
+from audit_helpers.tools.monitor import watching
+from audit_helpers.tools.monitor.tables import COLUMNS
+
+DOCS = Path(__file__).parents[2] / "docs" / "monitor.md"
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(server.status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.messages, server.status = [], 200
+        server.url = f"http://127.0.0.1:{server.server_port}/hook/secret-token"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def pushed_file(weeks, tmp_path):
+    log = weeks(2, judgments=4_000)
+    log = pushing.clicking_through(log, log["week"] >= 0, np.random.default_rng(0))
+    log["team"] = np.where(log["rater"] < sorted(set(log["rater"]))[6], "<b>north</b>", "=south")
+    log.drop(columns="week").to_csv(tmp_path / "pushed.csv", index=False)
+    return str(tmp_path / "pushed.csv")
+
+
+@pytest.fixture
+def no_dashboard(monkeypatch):
+    monkeypatch.setattr(command, "_render", lambda folder, review: folder)
+
+
+def test_a_delivery_becomes_a_dashboard_and_documented_tables(pushed_file, history):
+    assert main(["monitor", pushed_file, "--history", str(history), "--fail-on", "alert"]) == 1
+    out = history / "dashboard"
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "Impossible speeds" in page and "Simulated data" in page and "<b>north" not in page
+    assert json.loads((out / "results.json").read_text())["status"]["state"] == "alert"
+    documented = dict(
+        re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", DOCS.read_text(encoding="utf-8"), re.MULTILINE)
+    )
+    for name, columns in COLUMNS.items():
+        assert re.findall(r"`(\w+)`", documented[name]) == list(columns)
+        assert list(pd.read_csv(out / "tables" / f"{name}.csv")) == [*columns, "simulated"]
+        assert list(pd.read_parquet(out / "tables" / f"{name}.parquet")) == [*columns, "simulated"]
+    assert "'=south" in set(pd.read_csv(out / "tables" / "workload.csv")["team"])
+
+    assert main(["monitor", pushed_file, "--history", str(history)]) == 0
+    assert (out / "report.html").read_text(encoding="utf-8") == page
+    assert main(["verify", str(out)]) == 0
+
+
+def test_the_webhook_hears_of_an_alert_once_and_again_only_if_it_failed(
+    pushed_file, history, webhook, no_dashboard, capsys
+):
+    arguments = ["monitor", pushed_file, "--history", str(history), "--webhook", webhook.url]
+    webhook.status = 503
+    assert main(arguments) == 0
+    printed = capsys.readouterr()
+    assert "status 503" in printed.err
+    webhook.status = 200
+    assert main(arguments) == main(arguments) == 0
+    failed, sent = webhook.messages
+    assert failed == sent
+    assert (sent["schema"], [alert["kind"] for alert in sent["alerts"]]) == (1, ["speed"])
+    assert "secret-token" not in printed.out + printed.err
+    assert b"secret-token" not in (history / "history.sqlite").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--history", "s3://bucket/history"], "Give a local folder"),
+        (["--webhook", "file:///hook"], "not a usable URL"),
+        (["--watch"], "not a local folder"),
+    ],
+)
+def test_bad_flags_are_refused_before_anything_is_written(pushed_file, history, capsys, flags, message):
+    assert main(["monitor", pushed_file, "--history", str(history), *flags]) == 2
+    assert message in capsys.readouterr().err
+    assert not history.exists()
+
+
+def test_a_file_is_handed_over_once_it_has_stopped_growing(tmp_path):
+    file, looks = tmp_path / "log.csv", []
+
+    def wait(_):
+        looks.append(len(looks))
+        if len(looks) <= 5:
+            file.write_text("rater,choice\n" + "r,a\n" * len(looks))
+        if len(looks) == 20:
+            (tmp_path / "next.csv").write_text("rater,choice\nr,b\n")
+
+    arrivals = watching.arrivals([tmp_path], Settings(), wait)
+    assert next(arrivals) == [file] and len(looks) > 5
+    assert next(arrivals) == [tmp_path / "next.csv"]
+
+
+def test_watching_skips_a_bad_file_and_stops_at_an_alert(
+    pushed_file, history, no_dashboard, monkeypatch, capsys
+):
+    monkeypatch.setattr(watching, "SECONDS_BETWEEN_LOOKS", 0.01)
+    inbox = Path(pushed_file).parent / "inbox"
+    inbox.mkdir()
+    (inbox / "bad.csv").write_text("rater,choice\nr,left-ish\n")
+    threading.Timer(0.5, Path(pushed_file).rename, [inbox / "pushed.csv"]).start()
+    assert main(["monitor", str(inbox), "--history", str(history), "--watch", "--fail-on", "alert"]) == 1
+    assert "bad.csv, row 2" in capsys.readouterr().err

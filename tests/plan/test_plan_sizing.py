@@ -1,0 +1,114 @@
+import pandas as pd
+import pytest
+
+from audit_helpers import load
+from audit_helpers.errors import InputError
+from audit_helpers.settings import Settings
+from audit_helpers.simulating.simulation import simulate
+from audit_helpers.tools.plan.pairs import read_pairs, stand_in_pairs
+from audit_helpers.tools.plan.request import Request
+from audit_helpers.tools.plan.sizing import plan_study
+from audit_helpers.tools.plan.team import Team, learn_team
+from audit_helpers.tools.plan.views import cautions
+
+
+def planned(team=None, pairs=None, style="authenticity", **asked):
+    pairs = pairs or stand_in_pairs(None, style)
+    return plan_study(Request(**asked), team or Team(), pairs, Settings(style=style), effort=0.15)
+
+
+def test_a_plan_reaches_its_power_and_a_smaller_shift_costs_more():
+    large, small = planned(shift=12), planned(shift=8)
+    assert 0.79 < large.power < 0.86 and 0.79 < small.power < 0.86
+    assert 1.5 < small.shape.judgments / large.shape.judgments < 3.2
+    assert not cautions(small)
+
+
+def test_a_budget_is_kept_and_its_shortfall_is_said():
+    plan = planned(shift=5, budget=1_500, style="length")
+    assert 1_300 < plan.shape.judgments <= 1_500
+    assert plan.power < 0.4 and plan.shift_found > 9
+    assert "falls short" in cautions(plan)[0]
+
+
+def test_a_given_team_gets_more_sessions():
+    plan = planned(shift=10, raters=10)
+    assert plan.shape.raters == 10 and plan.shape.sessions > 4 and plan.power > 0.79
+
+
+def test_raters_who_agree_little_get_more_overlap():
+    assert planned(Team(agreement=0.53, taste=0.06), shift=12).shape.overlap > 8
+
+
+def test_few_pairs_shorten_the_sessions_and_say_so(tmp_path, written_pairs):
+    written_pairs.head(100).to_csv(tmp_path / "few.csv", index=False)
+    plan = planned(pairs=read_pairs(tmp_path / "few.csv", "authenticity"), shift=12)
+    assert plan.shape.pairs <= 100 and plan.chosen.is_unique
+    assert any("sessions of only" in line for line in cautions(plan))
+
+
+def test_a_past_log_gives_noise_and_pace():
+    judgments = simulate("clean", judgments=1_800, raters=10, tie_rate=0.3).judgments
+    team = learn_team(load(judgments))
+    assert team.ties == pytest.approx((judgments["choice"] == "tie").mean(), abs=0.005)
+    assert team.seconds == pytest.approx(judgments["duration"].mean(), rel=0.05)
+    decided = judgments[judgments["choice"] != "tie"]
+    both = decided.merge(decided, on=["prompt", "response_a", "response_b"]).query("rater_x != rater_y")
+    assert team.agreement == pytest.approx((both["choice_x"] == both["choice_y"]).mean(), abs=0.02)
+
+
+def test_what_a_log_cannot_show_stays_an_assumption():
+    log = load(pd.DataFrame({"rater": range(300), "choice": ["a", "b", "tie"] * 100}))
+    assert learn_team(log).learned == ("ties",)
+    assert stand_in_pairs(log, "authenticity").source == "assumed"
+
+
+def test_the_threshold_is_below_the_shift():
+    assert [Request(shift=shift).threshold(None, 3.0) for shift in (3, 10)] == [1.5, 3.0]
+    with pytest.raises(InputError, match="half the time"):
+        Request(shift=3).threshold(3.0, 3.0)
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"shift": float("nan")}, "--shift is nan"),
+        ({"shift": 5, "power": 80}, "such as 0.8"),
+        ({"shift": 5, "raters": 12, "overlap": 20}, "Lower --overlap"),
+        ({"shift": 5, "budget": 50}, "smallest study"),
+        ({"shift": 3.1, "power": 0.99}, "Give a larger --shift"),
+    ],
+)
+def test_impossible_requests_are_refused(asked, message):
+    with pytest.raises(InputError, match=message):
+        planned(**asked)
+
+
+def test_unusable_pairs_are_counted(tmp_path, written_pairs):
+    good = written_pairs.head(80)
+    turned = good.head(3).rename(columns={"response_a": "response_b", "response_b": "response_a"})
+    bad = [
+        turned,
+        good.head(2).assign(response_a=""),
+        good.head(1).assign(response_a="Yes.", response_b="Yes."),
+    ]
+    table = pd.concat([good, *bad]).rename(columns={"response_a": "chosen", "response_b": "rejected"})
+    table.to_json(tmp_path / "pairs.jsonl", orient="records", lines=True)
+    pairs = read_pairs(tmp_path / "pairs.jsonl", "authenticity")
+    assert pairs.set_aside == {"a duplicate": 3, "an empty response": 2, "identical responses": 1}
+    assert pairs.texts.to_numpy().tolist() == good.to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("prompt,response\nHi,Hello\n", "needs the columns response_a"),
+        ("prompt,response_a,response_b\n", "no pairs"),
+        ("prompt,response_a,response_b\nHi,,\n", "no row holds"),
+        ("prompt,response_a,response_b\nWhat is 2+2?,It is 4.,Four.\n", "only 0 of its 1"),
+    ],
+)
+def test_a_bad_file_of_pairs_is_refused_by_name(tmp_path, text, message):
+    (tmp_path / "bad.csv").write_text(text)
+    with pytest.raises(InputError, match=f"bad.csv.*{message}"):
+        read_pairs(tmp_path / "bad.csv", "authenticity")
