@@ -6,7 +6,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -33,11 +33,13 @@ class RawFile:
     guesses: tuple[str, ...] = ()
     decimal_comma: bool = False
     """Settles a number such as 1,234: a file has semicolons because its commas mark decimals."""
+    warnings: list[str] = field(default_factory=list)
+    """Doubts about the reading, which do not name the file. Complete only once `batches` is used up."""
 
     def locate(self, error: InputError) -> InputError:
         """The error, with this file's name and the row."""
-        row = f", {self.row_word} {error.row}" if isinstance(error, BadCell) else ""
-        return InputError(f"{self.name}{row}: {error}")
+        row = f"{self.row_word} {error.row}" if isinstance(error, BadCell) else error.row
+        return error.at(self.name, row)
 
 
 def list_files(sources: Given | Sequence[Given], settings: Settings) -> list[Place]:
@@ -90,10 +92,12 @@ def _open_local(path: Path, settings: Settings, shown: str) -> RawFile:
             raise InputError(f"over the limit of {limits.FILE_BYTES // 10**9} GB a file. Split it.")
         return _open(path, settings)
     except InputError as error:
-        raise InputError(f"{shown}: {error}") from None
+        raise error.at(shown) from None
     except (OSError, EOFError, zlib.error, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise InputError(f"{shown}: cannot be read ({reason}). Check it, or export it again.") from None
+        raise InputError(
+            f"cannot be read ({reason}).", "Check it, or export it again.", code="unreadable_file", file=shown
+        ) from None
 
 
 def _open(path: Path, settings: Settings) -> RawFile:

@@ -32,6 +32,8 @@ class Flat:
     """The columns that raters filled in, if the format tells them from the rest."""
     sides_recorded: bool = True
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Doubts about the reading that could change a result. Each batch may repeat them."""
 
     @property
     def inputs(self) -> pd.DataFrame:
