@@ -29,6 +29,8 @@ class Raters:
             "stress": fresh_to_late(work["stress"].to_numpy()),
             "afternoon": (hour >= AFTERNOON).astype(float),
         }
+        for workflow in world.workflows:
+            self.states["minutes"] = workflow.tiredness(work, self.states["minutes"])
         side, taste, length, formatting, care, moved = rng.normal(size=(6, world.raters))[:, rater]
         stamina = work["stamina"].to_numpy()
         taste = world.taste + 0.2 * taste - 0.4 * stamina * world.long_session_taste
@@ -41,6 +43,7 @@ class Raters:
         merit = work["quality"].to_numpy() * world.merit
         self._steady = merit + 0.1 + 0.2 * side + taste * self.gap + (0.25 + 0.15 * length) * self.length
         self._steady += (0.15 + 0.1 * formatting) * work["formatting"].to_numpy()
+        self._steady += sum(workflow.lean(work) for workflow in world.workflows)
         self._careless = 0.1 * expit(care) + 0.5 * expit(2 * stamina - 1) * world.long_session_careless
         self._moved = 1 + SUSCEPTIBILITY * moved
         self._logits = dict.fromkeys(self.states, 0.0)
@@ -48,6 +51,8 @@ class Raters:
         for state, points in planted.items():
             if points:
                 self._plant(state, points)
+        for workflow in world.workflows:
+            self._moved = self._moved * workflow.direction(work)
 
     def chances(self, **changed: np.ndarray | float) -> np.ndarray:
         """Of a, tie and b. `changed` replaces a state behind a planted effect, or the minutes behind tired

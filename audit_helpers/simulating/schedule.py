@@ -43,7 +43,10 @@ def plan_work(world: World, rng: np.random.Generator) -> pd.DataFrame:
     work["duration"] = np.round(seconds.clip(3, 600))
     work["position"] = work.groupby("session").cumcount()
     work["career"] = work.groupby("rater").cumcount()
-    return work.assign(minutes=minutes_before(work))
+    work["minutes"] = minutes_before(work)
+    for workflow in world.workflows:
+        work = workflow.schedule(work, rng)
+    return work
 
 
 def minutes_before(work: pd.DataFrame) -> pd.Series:
@@ -78,4 +81,6 @@ def assign_items(world: World, work: pd.DataFrame, rng: np.random.Generator) -> 
     twice = pd.Index(item * world.raters + rater[order]).duplicated()
     numbers = np.empty(len(work), dtype=int)
     numbers[order] = np.unique(item * len(work) + twice * np.arange(len(work)), return_inverse=True)[1]
+    for workflow in world.workflows:
+        numbers = np.unique(workflow.assign(work, numbers, rng), return_inverse=True)[1]
     return numbers

@@ -1,6 +1,7 @@
 """Simulate a labelling team's log."""
 
 import json
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,11 +14,12 @@ from audit_helpers.measuring.texts import measure_responses
 from audit_helpers.simulating.choices import Raters
 from audit_helpers.simulating.schedule import assign_items, minutes_before, plan_work
 from audit_helpers.simulating.texts import write_pairs
+from audit_helpers.simulating.workflow import GAPS, ITEM_LABELS
+from audit_helpers.simulating.workflows import WORKFLOW_WORLDS
 from audit_helpers.simulating.world import DEMO, WORLDS, World
 
 FIRST_DAY = pd.Timestamp("2026-03-02", tz="UTC")
 TEXTS = ["prompt", "response_a", "response_b"]
-_GAPS = ["authenticity", "length", "formatting", "quality"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +40,7 @@ def simulate(world: str = "shift", *, seed: int = 0, **changes: Any) -> Simulati
 
     `changes` alter the world: `shift`, `stress_effect`, `afternoon_shift`, `raters`, `judgments`, `raters_per_item`.
     """
-    worlds = WORLDS | {"demo": DEMO}
+    worlds = WORLDS | WORKFLOW_WORLDS | {"demo": DEMO}
     if world not in worlds:
         raise InputError(f"There is no world named {world!r}. Choose from {', '.join(worlds)}.")
     chosen, rng = replace(worlds[world], **changes), np.random.default_rng(seed)
@@ -51,7 +53,9 @@ def simulate(world: str = "shift", *, seed: int = 0, **changes: Any) -> Simulati
     opening = work["position"] == 0
     survey = plain.loc[opening, ["rater", "stress"]].assign(time=_clock(work[opening], -5))
     plain["simulated"] = json.dumps({"world": world, "seed": seed, **truth})
-    judgments = plain.drop(columns="stress").sort_values("time", kind="stable", ignore_index=True)
+    judgments = (
+        _with_skips(plain, work).drop(columns="stress").sort_values("time", kind="stable", ignore_index=True)
+    )
     return Simulation(judgments, survey[["rater", "time", "stress"]].reset_index(drop=True), truth)
 
 
@@ -71,7 +75,7 @@ def label(
     """Give each item a row of `pairs` and a side, and let the raters choose. Rows keep their index in `work`."""
     item, count = work["item"].to_numpy(), work["item"].max() + 1
     chosen = rng.permutation(len(pairs))[:count]
-    gaps = pairs[_GAPS].to_numpy()[chosen]
+    gaps = pairs[GAPS].to_numpy()[chosen]
     gaps[:, 3] += rng.normal(0, 0.7, count)  # merit that no text model can see
     if world.queue:
         order = np.argsort(-np.sign(gaps[:, 0]) * gaps[:, 3] + rng.normal(0, 3, count))
@@ -82,10 +86,13 @@ def label(
     if world.shuffled_sides:
         swapped = rng.random(len(work)) < 0.5
     work = work.assign(pair=chosen[item], swapped=swapped)
-    work[_GAPS] = gaps[item] * np.where(swapped, -1, 1)[:, None]
-    raters = Raters(world, work, rng)
-    drawn = (rng.random((len(work), 1)) > raters.chances().cumsum(axis=1)[:, :2]).sum(axis=1)
-    work["vote"] = 1 - drawn
+    items = pd.DataFrame(gaps, columns=GAPS)
+    for workflow in world.workflows:
+        items = workflow.describe(items, work, rng)
+    work[GAPS] = items[GAPS].to_numpy()[item] * np.where(swapped, -1, 1)[:, None]
+    for name in items.columns.intersection(ITEM_LABELS):
+        work[name] = items[name].to_numpy()[item]
+    work, raters = _vote(world, work, rng)
     against = work["vote"] * work["authenticity"] < -0.5
     if world.slow_choices:
         work["duration"] = (work["duration"] * np.where(against, 4, 0.5)).clip(upper=1500).round()
@@ -93,6 +100,27 @@ def label(
     if world.quitting:
         quits = against & (rng.random(len(work)) < 0.04)
         work = work[quits.groupby(work["session"]).cumsum() - quits == 0]
+    return work, raters
+
+
+def _vote(world: World, work: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFrame, Raters]:
+    """Adds `vote`: 1 for a, 0 for a tie and -1 for b."""
+
+    def draw(raters: Raters) -> np.ndarray:
+        return 1 - (rng.random((len(work), 1)) > raters.chances().cumsum(axis=1)[:, :2]).sum(axis=1)
+
+    for workflow in world.workflows:
+        work = workflow.arrange(work, rng)
+    same_traits = deepcopy(rng)
+    raters = Raters(world, work, rng)
+    work = work.assign(vote=draw(raters))
+    for workflow in world.workflows:
+        work = workflow.follow_up(work, rng)
+    if work["vote"].hasnans:
+        raters = Raters(world, work, same_traits)
+        work["vote"] = np.where(work["vote"].isna(), draw(raters), work["vote"]).astype(int)
+    for workflow in world.workflows:
+        work = workflow.revise(work, rng)
     return work, raters
 
 
@@ -112,7 +140,7 @@ def as_plain_columns(
     else:
         plain["duration"] = work["duration"]
     plain["time"] = _clock(work, finished)
-    shown = sided.iloc[work["pair"]].set_axis(work.index)
+    shown = sided.iloc[work["pair"]].set_axis(work.index).join(work[work.columns.intersection(ITEM_LABELS)])
     partner = {
         name: name[:-1] + {"a": "b", "b": "a"}[name[-1]] for name in shown if name[-2:] in ("_a", "_b")
     }
@@ -120,9 +148,25 @@ def as_plain_columns(
     shown = shown.assign(
         **{name: np.where(swapped, shown[other], shown[name]) for name, other in partner.items()}
     )
-    return pd.concat(
+    if "gold" in shown:
+        shown["gold"] = shown["gold"].mask(swapped, shown["gold"].map({"a": "b", "b": "a"}))
+    if "skipped_before" in work:
+        plain["skipped_before"] = work["skipped_before"]
+    plain = pd.concat(
         [plain[["rater", "time", "choice"]], shown, plain.drop(columns=["rater", "time", "choice"])], axis=1
     )
+    for workflow in world.workflows:
+        plain = workflow.record(plain, work)
+    return plain
+
+
+def _with_skips(plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+    """A tool logs a skip as a row of its own, earlier in the session."""
+    if "skipped_before" not in plain:
+        return plain
+    skipped = plain["skipped_before"]
+    skips = plain[skipped].assign(choice="skip", duration=2.0, time=_clock(work[skipped], 1))
+    return pd.concat([plain, skips]).drop(columns="skipped_before")
 
 
 def _clock(work: pd.DataFrame, minutes: pd.Series | float) -> pd.Series:

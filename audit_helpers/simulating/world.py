@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from audit_helpers.errors import InputError
+from audit_helpers.simulating.workflow import Workflow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,8 @@ class World:
     """Choosing against authenticity takes much longer."""
     team_shock: bool = False
     """For one hour of each day, the whole team's taste jumps one way or the other."""
+    workflows: tuple[Workflow, ...] = ()
+    """How the queue is run. Each of their steps is taken in this order."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.raters_per_item <= self.raters <= self.judgments:
