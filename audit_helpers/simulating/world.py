@@ -1,9 +1,12 @@
 """What a simulated team is like, and what is really going on in it."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from audit_helpers.errors import InputError
-from audit_helpers.simulating.workflow import Workflow
+
+if TYPE_CHECKING:  # --help lists the worlds, and should not wait for pandas.
+    from audit_helpers.simulating.workflow import Workflow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +55,7 @@ class World:
     """Choosing against authenticity takes much longer."""
     team_shock: bool = False
     """For one hour of each day, the whole team's taste jumps one way or the other."""
-    workflows: tuple[Workflow, ...] = ()
+    workflows: tuple["Workflow", ...] = ()
     """How the queue is run. Each of their steps is taken in this order."""
 
     def __post_init__(self) -> None:
