@@ -8,7 +8,8 @@ import pandas as pd
 
 from audit_helpers.reading.files import list_files, open_file, open_frame
 from audit_helpers.reading.gather import Gathered, Measure
-from audit_helpers.reading.joining import Reading, join
+from audit_helpers.reading.joining import join
+from audit_helpers.reading.result import Reading
 from audit_helpers.reading.state import read_state
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Place

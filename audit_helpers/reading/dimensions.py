@@ -10,9 +10,9 @@ from audit_helpers.reading.cells import as_text
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.formats.base import Flat
 from audit_helpers.reading.layout import Layout, flag, listed
+from audit_helpers.reading.result import OVERALL
 from audit_helpers.settings import Settings
 
-OVERALL = "overall"
 _QUALITIES = names.words(
     "overall help harm safe honest truth accura correctness factual empath tone coheren fluen relevan "
     "quality clarity concis complete"

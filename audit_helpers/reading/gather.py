@@ -14,20 +14,13 @@ from audit_helpers.reading.dimensions import find_choices
 from audit_helpers.reading.files import RawFile
 from audit_helpers.reading.formats.base import REASON, Flat, Format
 from audit_helpers.reading.layout import Layout, add_by_name, find_layout
+from audit_helpers.reading.result import Source
 from audit_helpers.reading.rows import HASHED, Tally, plain_rows
 from audit_helpers.settings import Settings
 
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
 ROWS_A_FILE = 10**10
 """A row's label is its file's place times this, plus its row number."""
-
-
-@dataclass(frozen=True)
-class Source:
-    name: str
-    sha256: str
-    format: str
-    rows: int
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 
@@ -14,34 +14,15 @@ from audit_helpers.reading.clock import add_times, drop_false_times
 from audit_helpers.reading.dimensions import OVERALL, lone_columns, primary_dimension
 from audit_helpers.reading.duplicates import join_resaved_ids, without_duplicates
 from audit_helpers.reading.formats.base import IDENTITY, UNMOVED
-from audit_helpers.reading.gather import ROWS_A_FILE, Gathered, Source
+from audit_helpers.reading.gather import ROWS_A_FILE, Gathered
 from audit_helpers.reading.layout import listed
+from audit_helpers.reading.result import Reading
 from audit_helpers.reading.rows import LABELS, SCORES
 from audit_helpers.reading.state import State
 
 _WORKING = ("started", "shift", "timezone")
 _OPTIONAL = ("time", "utc_offset", "duration", "gold", "attention_check", *SCORES, *LABELS, *names.MEASURES)
 _RANKINGS_TO_JUDGE = 5
-
-
-@dataclass(frozen=True)
-class Reading:
-    judgments: pd.DataFrame
-    """One row per kept judgment and dimension."""
-    primary: str
-    set_aside: dict[str, dict[str, int]]
-    """Dimension to reason to count."""
-    sources: tuple[Source, ...]
-    columns: dict[str, str]
-    """Plain name to the file's column, fit to write into audit.toml."""
-    guesses: tuple[str, ...]
-    notes: tuple[str, ...]
-    sides_recorded: bool
-
-    @classmethod
-    def of(cls, judgments: pd.DataFrame, sides_recorded: bool = True) -> "Reading":
-        """For rows that are plain already, such as simulated ones, without the cost of parsing them."""
-        return cls(judgments, OVERALL, {OVERALL: {}}, (), {}, (), (), sides_recorded)
 
 
 def join(gathered: Gathered, state: State | None) -> Reading:
