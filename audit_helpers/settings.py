@@ -1,13 +1,25 @@
-"""Every choice that can change an audit's result."""
+"""Every choice that can change an audit's result, described once.
 
+Each field gives its type, its flag, its comment in audit.toml and its error. pydantic checks the types, and is
+imported only then, so that `--help` stays quick.
+"""
+
+import hashlib
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import Field, dataclass, field, fields, replace
 from difflib import get_close_matches
-from typing import Any
+from functools import cache
+from types import CodeType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from annotated_types import Ge, Interval
+
 from audit_helpers.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 PLAIN_COLUMNS = (
     *("rater", "choice", "time", "started", "order", "duration", "session", "timezone"),
@@ -17,93 +29,215 @@ PLAIN_COLUMNS = (
     *("workload", "deadline", "stress", "fatigue", "simulated"),
     *("rating", "response", "model", "authenticity", "style", "rationale", "swapped", "score_a", "score_b"),
 )
-MEANINGS = ("a", "b", "tie", "skip", "slightly-a", "slightly-b", "much-a", "much-b")
+Meaning = Literal["a", "b", "tie", "skip", "slightly-a", "slightly-b", "much-a", "much-b"]
+DateOrder = Literal["day-first", "month-first"]
+MEANINGS: tuple[str, ...] = get_args(Meaning)
+DATE_ORDERS: tuple[str, ...] = get_args(DateOrder)
 STYLES = ("authenticity", "length", "formatting", "custom")
-DATE_ORDERS = ("day-first", "month-first")
+STYLE_KEYS = ("columns", "phrases", "function", "ratings", "validity")
+FILE_SETTINGS = ("state", "ratings")
+
+
+@dataclass(frozen=True)
+class About:
+    """How a setting is shown to a user."""
+
+    text: str
+    """Its help, and its comment in audit.toml."""
+    metavar: str | None = None
+    example: object = None
+    """What audit.toml shows while it is unset."""
+    must_be: str = "text"
+    flag: str | None = None
+    """Unless it is the setting's name. "" if it has none."""
+    step: Literal["reading", "testing"] = "reading"
+
+
+def _setting(default: object, text: str, metavar: str | None = None, **about: Any) -> Any:
+    metadata = {"about": About(text, metavar, **about)}
+    if isinstance(default, dict):
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """How a log is read and tested. Names match the keys of audit.toml."""
+    """How a log is read and tested. Each field is a key of audit.toml, and a keyword of `load`.
 
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """Plain column name to the log's own. An empty name turns a guessed column off."""
-    choices: Mapping[str, str] = field(default_factory=dict)
-    """Pattern to a, b, tie or skip; slightly-a and slightly-b declare a graded scale."""
-    state: str | None = None
-    """A file of workload and survey scores."""
-    dimension: str | None = None
-    timezone: str | None = None
-    session_gap: float = 30.0
-    """Minutes without a judgment after which a new session starts."""
-    random_order: bool = False
-    style: str = "authenticity"
-    """authenticity, length, formatting, or custom for the columns style_a and style_b."""
-    smallest_effect: float = 3.0
-    """Percentage points."""
-    ratings: str | None = None
-    """A sample of the log's responses that the user rated, to measure the built-in score against."""
-    seed: int = 0
-    dimensions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """The [dimensions.NAME] tables."""
-    date_order: str | None = None
-    """day-first or month-first, for dates such as 03/04/2025."""
-    sheet: str | None = None
-    """The sheet to read, in a workbook with several."""
-    encoding: str | None = None
-    """The encoding of text files that are neither UTF-8 nor UTF-16."""
-    embedding_model: str | None = None
-    """A sentence-transformers name or folder, for reward models and references. It needs the embeddings extra."""
-    sides_unknown: bool = False
-    """Responses a and b are in a stored order, not the one that the rater saw."""
-    by: tuple[str, ...] = ()
-    """Columns to break every measure down by, beside team and language."""
-    scale: tuple[float, float] | None = None
-    """The ends of the scale, in a log of ratings."""
-    styles: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """The [styles.NAME] tables: each has one of columns, phrases, function and ratings."""
+    `rater-audit run --help` explains each. A wrong value raises InputError.
+    """
+
+    columns: Mapping[str, str] = _setting(
+        {},
+        'The log\'s own name for a plain column, such as rater="worker". An empty name turns a guess off.',
+        "NAME=COLUMN",
+        flag="--map",
+        must_be='a table such as rater = "worker"',
+    )
+    choices: Mapping[str, str] = _setting(
+        {},
+        f"What an answer means: {', '.join(MEANINGS)}. * is a wildcard, and case is ignored.",
+        "PATTERN=MEANING",
+        flag="--choice",
+        must_be='a table such as N = "tie"',
+    )
+    state: str | None = _setting(
+        None, "Workload, deadline and survey scores to join to the log.", "FILE", example="state.csv"
+    )
+    dimension: str | None = _setting(
+        None,
+        "The primary dimension. Unset: the one named overall, else the largest.",
+        "NAME",
+        example="helpfulness",
+    )
+    timezone: str | None = _setting(
+        None,
+        "The raters' time zone: sets the hour of day, and reads times that name no zone.",
+        "ZONE",
+        example="Africa/Nairobi",
+    )
+    session_gap: Annotated[float, Interval(gt=0, lt=math.inf)] = _setting(
+        30.0,
+        "Minutes without a judgment after which a new session starts.",
+        "MINUTES",
+        must_be="a number of minutes above 0",
+        step="testing",
+    )
+    random_order: bool = _setting(
+        False, "Declares that items were served in random order.", must_be="true or false", step="testing"
+    )
+    style: str = _setting(
+        "authenticity",
+        "The style that the predictions test: a built-in one, such as length, or one of [styles.NAME].",
+        "NAME",
+        must_be="a style's name",
+        step="testing",
+    )
+    smallest_effect: Annotated[float, Interval(gt=0, lt=100)] = _setting(
+        3.0,
+        "The smallest shift that matters, in percentage points.",
+        "POINTS",
+        must_be="between 0 and 100 points",
+        step="testing",
+    )
+    ratings: str | None = _setting(
+        None,
+        "Your own ratings of some responses, to check and fit the built-in score.",
+        "FILE",
+        example="ratings.csv",
+        step="testing",
+    )
+    seed: Annotated[int, Ge(0)] = _setting(
+        0, "Seeds every random step.", "N", must_be="a whole number, 0 or more", step="testing"
+    )
+    dimensions: Mapping[str, Mapping[str, Any]] = _setting(
+        {},
+        "What each dimension's labels are for: extension, evidence or authority.",
+        example={"overall": {"paradigm": "evidence"}},
+        flag="",
+        must_be="tables named [dimensions.NAME]",
+    )
+    date_order: DateOrder | None = _setting(  # noqa: RUF009
+        None, "How to read 03/04/2025: day-first or month-first.", "ORDER", example="day-first"
+    )
+    sheet: str | None = _setting(
+        None, "The sheet to read, in a workbook with several.", "NAME", example="Sheet1"
+    )
+    encoding: str | None = _setting(
+        None, "The encoding of text files that are not in UTF-8, such as cp1251.", "NAME", example="cp1252"
+    )
+    embedding_model: str | None = _setting(
+        None,
+        "A sentence-transformers model, to read texts by meaning. Needs the embeddings extra.",
+        "NAME",
+        example="sentence-transformers/all-MiniLM-L6-v2",
+        step="testing",
+    )
+    sides_unknown: bool = _setting(
+        False,
+        "Declares that a and b are in a stored order, not the one that raters saw.",
+        must_be="true or false",
+    )
+    by: tuple[str, ...] = _setting(
+        (),
+        "A column to break every measure down by, such as site.",
+        "COLUMN",
+        example=["site"],
+        must_be='a list of columns, such as ["site"]',
+        step="testing",
+    )
+    scale: tuple[float, float] | None = _setting(
+        None,
+        "The lowest and highest rating, in a log that rates one response at a time.",
+        "LOW:HIGH",
+        example="1:5",
+        must_be='the lowest rating and then the highest, such as "1:5" (in YAML, with the quotes)',
+    )
+    styles: Mapping[str, Any] = _setting(
+        {},
+        "Styles of your own. Each has one of columns, phrases, function and ratings, and may have a validity.",
+        example={"apology": {"phrases": ["sorry", "I apologise"]}},
+        flag="",
+        must_be="tables named [styles.NAME]",
+    )
 
     def __post_init__(self) -> None:
-        texts = (
-            "state",
-            "dimension",
-            "timezone",
-            "ratings",
-            "date_order",
-            "sheet",
-            "encoding",
-            "embedding_model",
-        )
-        for name in texts:
-            self._require(name, isinstance(getattr(self, name), str | None), "text")
-        for name in ("random_order", "sides_unknown"):
-            self._require(name, isinstance(getattr(self, name), bool), "true or false")
-        self._require("session_gap", _between(self.session_gap, 0, math.inf), "a number of minutes above 0")
-        self._require("smallest_effect", _between(self.smallest_effect, 0, 100), "between 0 and 100 points")
-        self._require("seed", type(self.seed) is int and self.seed >= 0, "a whole number, 0 or more")
-        self._require("columns", _table_of(self.columns, str), 'a table such as rater = "worker"')
-        self._require("choices", _table_of(self.choices, str), 'a table such as N = "tie"')
-        self._require("dimensions", _table_of(self.dimensions, Mapping), "tables named [dimensions.NAME]")
-        self._require("style", isinstance(self.style, str), "a style's name")
         if self.date_order is not None:
             require_one_of(self.date_order, DATE_ORDERS, "date order")
+        for setting in fields(self):
+            object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
         for name in self.columns:
             require_one_of(name, PLAIN_COLUMNS, "plain column (the NAME of --map NAME=COLUMN)")
         for meaning in self.choices.values():
             require_one_of(meaning, MEANINGS, "meaning of a choice (--choice PATTERN=MEANING)")
+        for name, table in self._style_tables().items():
+            for key in table:
+                require_one_of(key, STYLE_KEYS, f"key of [styles.{name}]")
         if self.timezone is not None and not is_timezone(self.timezone):
             raise InputError(
-                f'Unknown time zone "{self.timezone}". Give a name such as Africa/Nairobi or UTC.'
+                f'Unknown time zone "{self.timezone}".', "Give a name such as Africa/Nairobi or UTC."
             )
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
-                raise InputError(f'Unknown encoding "{self.encoding}". Give one such as cp1252.') from None
+                raise InputError(f'Unknown encoding "{self.encoding}".', "Give one such as cp1252.") from None
 
-    def _require(self, name: str, holds: bool, expected: str) -> None:
-        if not holds:
-            raise InputError(f"The setting {name} is {getattr(self, name)!r}, but must be {expected}.")
+    def files(self) -> dict[str, str]:
+        """The files that these settings name, by role: `state`, `ratings`, `styles.NAME.ratings`."""
+        named = {role: getattr(self, role) for role in FILE_SETTINGS}
+        named |= {
+            f"styles.{name}.ratings": keys.get("ratings") for name, keys in self._style_tables().items()
+        }
+        return {role: file for role, file in named.items() if file and isinstance(file, str)}
+
+    def with_files(self, files: Mapping[str, str | None]) -> Self:
+        """The same settings, with other files in some of the roles that `files()` gives."""
+        styles = dict(self.styles)
+        for name, table in self._style_tables().items():
+            if (role := f"styles.{name}.ratings") in files:
+                styles[name] = {**table, "ratings": files[role]}
+        own: dict[str, Any] = {role: files[role] for role in FILE_SETTINGS if role in files}
+        return replace(self, styles=styles, **own)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The settings as JSON holds them. A function or other object becomes its name and a hash."""
+        return {setting.name: _as_json(getattr(self, setting.name)) for setting in fields(self)}
+
+    def _style_tables(self) -> dict[str, Mapping[str, Any]]:
+        """From Python a style may also be a list, a function or a fitted style."""
+        return {name: style for name, style in self.styles.items() if isinstance(style, Mapping)}
+
+
+def about(setting: Field) -> About:
+    return setting.metadata["about"]
+
+
+@cache
+def type_checker(setting: Field) -> "TypeAdapter":
+    from pydantic import ConfigDict, TypeAdapter
+
+    return TypeAdapter(setting.type, config=ConfigDict(coerce_numbers_to_str=True))
 
 
 def require_one_of(value: object, known: Collection[str], what: str) -> None:
@@ -111,7 +245,7 @@ def require_one_of(value: object, known: Collection[str], what: str) -> None:
     if not isinstance(value, str) or value not in known:
         nearest = get_close_matches(str(value), known, n=1)
         hint = f" Did you mean {nearest[0]}?" if nearest else ""
-        raise InputError(f'"{value}" is not a {what}.{hint} Use one of: {", ".join(known)}.')
+        raise InputError(f'"{value}" is not a {what}.{hint}', f"Use one of: {', '.join(known)}.")
 
 
 def is_timezone(name: str) -> bool:
@@ -122,11 +256,53 @@ def is_timezone(name: str) -> bool:
     return True
 
 
-def _between(value: object, low: float, high: float) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and low < value < high
+def _checked(setting: Field, value: object) -> object:
+    try:
+        parse = _PARSERS.get(setting.name)
+        return type_checker(setting).validate_python(parse(value) if parse else value, strict=True)
+    except (ValueError, TypeError):
+        raise InputError(
+            f"The setting {setting.name} is {value!r}, but must be {about(setting).must_be}.",
+            code="bad_setting",
+        ) from None
 
 
-def _table_of(table: object, kind: type) -> bool:
-    return isinstance(table, Mapping) and all(
-        isinstance(key, str) and isinstance(value, kind) for key, value in table.items()
-    )
+def _parse_by(value: Any) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(dict.fromkeys(value))
+
+
+def _parse_scale(value: Any) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    low, high = map(float, value.split(":") if isinstance(value, str) else value)
+    if not -math.inf < low < high < math.inf:
+        raise ValueError
+    return low, high
+
+
+_PARSERS: dict[str, Callable[[Any], object]] = {"by": _parse_by, "scale": _parse_scale}
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    name = getattr(value, "__name__", type(value).__name__)
+    return f"{name} {_content_hash(value)[:12]}"
+
+
+def _content_hash(value: object) -> str:
+    """The same in every process, as an address in memory is not, and different once a function is edited."""
+    import joblib
+
+    code = getattr(value, "__code__", value)
+    if isinstance(code, CodeType):
+        parts = [code.co_code.hex(), *code.co_names, *map(_content_hash, code.co_consts)]
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
+    try:
+        return joblib.hash(sorted(value, key=repr) if isinstance(value, set | frozenset) else value)
+    except Exception:  # Pickling fails in many ways.
+        return ""

@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A log's own words are printed, and not every console can encode them.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = _parser().parse_args(argv)
+        args = _parser().parse_args(_with_scale_attached(sys.argv[1:] if argv is None else argv))
     except SystemExit as parsed:
         return int(parsed.code or 0)
     try:
@@ -58,10 +58,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     return FAILED
 
 
+def _with_scale_attached(argv: Sequence[str]) -> list[str]:
+    """argparse would take the -3:3 of `--scale -3:3` for a flag."""
+    words: list[str] = []
+    for word in argv:
+        if words[-1:] == ["--scale"] and ":" in word:
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rater-audit",
-        description="Audit a log of pairwise judgments for rater state shift.",
+        description="Audit a log of preferences or ratings for rater state shift.",
         epilog="Exit codes: 0 done; 1 a --fail-on condition was met; 2 bad input or usage; 3 anything else.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {metadata.version('rater-audit')}")

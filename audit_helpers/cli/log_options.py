@@ -1,91 +1,51 @@
-"""The flags shared by every command that reads a log."""
+"""The flags shared by every command that reads a log. `Settings` describes them."""
 
 import argparse
-from dataclasses import fields
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
 
-from audit_helpers.settings import DATE_ORDERS, STYLES, Settings
+from audit_helpers.settings import FILE_SETTINGS, Settings, about
 from audit_helpers.storage.addresses import Address, place
-from audit_helpers.storage.config import FILE_SETTINGS, split_pairs
+from audit_helpers.storage.config import PAIRED, split_pairs
 
 FILE_OPTIONS = ("config", *FILE_SETTINGS)
 
 
 def add_log_options(parser: argparse.ArgumentParser) -> None:
     """Add the flags. Each defaults to None, so that audit.toml decides unless the flag is given."""
-    reading = parser.add_argument_group("reading the log").add_argument
-    reading("--config", metavar="FILE", help="an audit.toml; flags override it")
-    reading(
-        "--map",
-        dest="columns",
-        action="append",
-        metavar="NAME=COLUMN",
-        help="the log's own name for a plain column, such as rater=worker (repeats)",
-    )
-    reading(
-        "--choice",
-        dest="choices",
-        action="append",
-        metavar="PATTERN=MEANING",
-        help="what an answer means: a, b, tie, skip, slightly-a or slightly-b; * is a wildcard (repeats)",
-    )
-    reading("--state", metavar="FILE", help="workload, deadline and survey scores to join to the log")
-    reading("--dimension", metavar="NAME", help="the primary dimension (default: overall, else the largest)")
-    reading("--timezone", metavar="ZONE", help="the raters' time zone, such as Africa/Nairobi")
-    reading("--date-order", choices=DATE_ORDERS, help="how to read a date such as 03/04/2025")
-    reading("--sheet", metavar="NAME", help="the sheet to read, in a workbook with several")
-    reading("--encoding", metavar="NAME", help="for text that is neither UTF-8 nor UTF-16, such as cp1251")
-    reading(
-        "--sides-unknown",
-        action="store_true",
-        default=None,
-        help="a and b are in a stored order, not the one that raters saw",
-    )
-    reading(
+    groups = {
+        "reading": parser.add_argument_group("reading the log"),
+        "testing": parser.add_argument_group("testing it"),
+    }
+    groups["reading"].add_argument("--config", metavar="FILE", help="An audit.toml. Flags override it.")
+    for setting in fields(Settings):
+        if about(setting).flag != "":
+            flag = about(setting).flag or f"--{setting.name.replace('_', '-')}"
+            groups[about(setting).step].add_argument(flag, dest=setting.name, **_as_argument(setting))
+    groups["reading"].add_argument(
         "--scheduler",
         metavar="ADDRESS",
-        help="a Dask scheduler to spread the work over; needs the dask extra",
+        help="A Dask scheduler to spread the work over. Needs the dask extra.",
     )
 
-    testing = parser.add_argument_group("testing it").add_argument
-    testing(
-        "--random-order",
-        action="store_true",
-        default=None,
-        help="declare that items were served to raters in random order",
-    )
-    testing(
-        "--style",
-        choices=STYLES,
-        help=f"the style to test; custom reads the columns style_a and style_b (default: {Settings.style})",
-    )
-    testing(
-        "--smallest-effect",
-        type=float,
-        metavar="POINTS",
-        help=f"the smallest shift that matters (default: {Settings.smallest_effect:g})",
-    )
-    testing(
-        "--session-gap",
-        type=float,
-        metavar="MINUTES",
-        help=f"a longer pause starts a new session (default: {Settings.session_gap:g})",
-    )
-    testing("--ratings", metavar="FILE", help="your ratings of some responses, to check the score against")
-    testing(
-        "--embedding-model",
-        metavar="NAME",
-        help="read texts by meaning, with this sentence-transformers model",
-    )
-    testing("--seed", type=int, metavar="N", help=f"seeds every random step (default: {Settings.seed})")
+
+def _as_argument(setting: Field) -> dict[str, Any]:
+    text, metavar, default = about(setting).text, about(setting).metavar, setting.default
+    if isinstance(default, bool):
+        return {"action": "store_true", "default": None, "help": text}
+    if setting.name in PAIRED or isinstance(default, tuple):
+        return {"action": "append", "metavar": metavar, "help": f"{text} Repeats."}
+    if default is None:
+        return {"metavar": metavar, "help": text}
+    return {"type": type(default), "metavar": metavar, "help": f"{text} Default: {default}."}
 
 
 def given_options(args: argparse.Namespace) -> dict[str, Any]:
     """What the user gave, as JSON-serialisable keyword arguments for `resolve_settings`."""
     names = ["config", *(setting.name for setting in fields(Settings))]
     given = {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
-    for name in ("columns", "choices"):
+    for name in PAIRED:
         if name in given:
             given[name] = dict(pair for text in given[name] for pair in split_pairs(name, text))
     return given

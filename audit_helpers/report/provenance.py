@@ -11,7 +11,6 @@ from audit_helpers.reading.joining import _names_a_rater
 from audit_helpers.reading.names import fold
 from audit_helpers.report.integrity.record import WITHHELD
 from audit_helpers.storage.addresses import place
-from audit_helpers.storage.config import FILE_SETTINGS
 
 LIBRARIES = (
     "rater-audit",
@@ -28,10 +27,10 @@ LIBRARIES = (
 
 def describe_run(log: Log) -> dict[str, Any]:
     """File names only: a path can hold a person's name."""
-    settings = asdict(log.settings)
-    files = {name: place(settings[name]).name for name in FILE_SETTINGS if settings[name]}
+    files = {role: place(file).name for role, file in log.settings.files().items()}
     withheld = names_of_raters(log, files.values())
-    settings |= {name: WITHHELD if file in withheld else file for name, file in files.items()}
+    shown = {role: WITHHELD if file in withheld else file for role, file in files.items()}
+    settings = log.settings.with_files(shown).to_dict()
     names = [source.name for source in log.reading.sources[: -1 if log.settings.state else None]]
     title = ", ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more files"
     title += f", {log.dimension}" * (len(log.dimensions) > 1) + " (simulated)" * bool(log.simulated)

@@ -159,10 +159,17 @@ class Address:
 Place: TypeAlias = Path | Address
 
 
-def place(given: "str | os.PathLike[str] | Address") -> Place:
+def place(given: "str | float | os.PathLike[str] | Address") -> Place:
     """What a user named: an address, or else a path. A file:// address is a path."""
     if isinstance(given, Address):
         return given
+    if isinstance(given, int | float):
+        raise InputError(
+            f"The path {given} was given as a number, so it may have lost digits: papermill's -p reads 2025.10 as "
+            "2025.1, and 007 as 7.",
+            "Give it as text: with -r in place of -p, in quotes, or with ./ before it.",
+            code="number_as_path",
+        )
     text = os.fspath(given)
     if isinstance(given, PurePath) and given.parts[1:] and re.fullmatch(f"{_SCHEME}:", given.parts[0]):
         # Path("s3://bucket/key") has lost a slash.

@@ -3,13 +3,13 @@
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, place
-from audit_helpers.storage.config import FILE_SETTINGS, resolve_settings, write_config
+from audit_helpers.storage.config import resolve_settings, write_config
 from audit_helpers.storage.log_folders import logs_in
 
 
@@ -65,15 +65,13 @@ class Copies:
         if not isinstance(config, Path | Address):
             return {}, None
         settings = resolve_settings(config)
-        named = {name: place(value) for name in FILE_SETTINGS if (value := getattr(settings, name))}
+        named = {role: place(file) for role, file in settings.files().items()}
         files = {name: self.fetch(file) for name, file in named.items() if not parameters.get(name)}
         if not any(isinstance(file, Address) for file in named.values()):
             return files, None
         stand_in = self.root / config.name
-        paths: dict[str, Any] = {
-            name: str(files[name].absolute()) if name in files else None for name in named
-        }
-        write_config(stand_in, replace(settings, **paths))
+        paths = {role: str(files[role].absolute()) if role in files else None for role in named}
+        write_config(stand_in, settings.with_files(paths))
         self.stands_for[stand_in] = str(config)
         return files, stand_in
 

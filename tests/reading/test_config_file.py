@@ -65,3 +65,40 @@ def test_only_the_flags_given_are_passed_on():
     assert resolve_settings(**json.loads(json.dumps(given))) == Settings(
         columns={"rater": "w"}, choices={"-1": "b"}, random_order=True
     )
+
+
+def test_groups_scales_and_styles_survive_being_written(tmp_path):
+    styles = {
+        "warm": {"ratings": str(tmp_path / "warm.csv"), "validity": 0.5},
+        "sorry": {"phrases": ["sorry"]},
+    }
+    settings = Settings(by=["site", "site"], scale="-3:3", style="warm", styles=styles)
+    assert (settings.by, settings.scale) == (("site",), (-3, 3))
+    write_config(tmp_path / "audit.toml", settings)
+    assert 'ratings = "warm.csv"' in (tmp_path / "audit.toml").read_text()
+    assert resolve_settings(tmp_path / "audit.toml") == settings
+    assert settings.files() == {"styles.warm.ratings": str(tmp_path / "warm.csv")}
+    assert resolve_settings(by="site", scale=(1, 5)) == Settings(by=("site",), scale=(1.0, 5.0))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"scale": "5:1"}, "lowest rating and then the highest"),
+        ({"scale": 65}, "in YAML, with the quotes"),
+        ({"state": 2025.1}, "-r in place of -p"),
+        ({"session_gap": True}, "a number of minutes"),
+        ({"styles": {"warm": {"phrase": ["sorry"]}}}, "Did you mean phrases"),
+    ],
+)
+def test_a_bad_override_is_refused_with_the_fix(given, message):
+    with pytest.raises(InputError, match=message):
+        resolve_settings(**given)
+
+
+def test_a_function_is_recorded_by_what_it_does():
+    def recorded(function):
+        return json.dumps(resolve_settings(styles={"loud": function}).to_dict())
+
+    assert recorded(lambda text: text.count("!")) == recorded(lambda text: text.count("!"))
+    assert recorded(lambda text: text.count("!")) != recorded(lambda text: text.count("?"))

@@ -55,7 +55,9 @@ class Recording:
         self._earlier = published_names(out)
         self._files = {(role, path): self._list(role, path) for role, path in _absolute(inputs)}
         self._stamps = {
-            key: _stamps(files) for key, files in self._files.items() if key[0] in _MUST_HOLD_STILL
+            (role, path): _stamps(files)
+            for (role, path), files in self._files.items()
+            if role.rpartition(".")[2] in _MUST_HOLD_STILL
         }
         self._hashes: dict[Path, str] = {}
         self._elsewhere: list[Input] = []
