@@ -3,7 +3,6 @@
 import argparse
 
 from audit_helpers.errors import InputError
-from audit_helpers.simulating.world import WORLDS
 from audit_helpers.storage.addresses import place
 
 ORDER = 45
@@ -30,13 +29,11 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         "--out", required=True, type=place, metavar="FILE", help="the log, as .csv, .jsonl or .parquet"
     )
     parser.add_argument("--state-out", type=place, metavar="FILE", help="the stress survey, for --state")
-    worlds = ["demo", *WORLDS]
     parser.add_argument(
         "--world",
         default="demo",
-        choices=worlds,
         metavar="NAME",
-        help=f"one of {', '.join(worlds)} (default: demo)",
+        help="such as clean, shift, vendor or ratings-shift; docs/simulator.md lists them all (default: demo)",
     )
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same log (default: 0)")
     for name, (kind, meaning) in _CHANGES.items():
@@ -58,7 +55,5 @@ def simulate(args: argparse.Namespace) -> int:
     if args.state_out:
         write_table(simulated.survey.assign(simulated=True), args.state_out)
     planted = ", ".join(f"{name} {points:g}" for name, points in simulated.truth.items())
-    print(
-        f"Wrote {len(simulated.judgments):,} simulated judgments to {args.out}. Planted, in points: {planted}."
-    )
+    print(f"Wrote {len(simulated.judgments):,} simulated judgments to {args.out}. Planted: {planted}.")
     return 0

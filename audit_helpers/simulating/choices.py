@@ -1,5 +1,7 @@
 """How simulated raters choose: a logit in helpfulness, styles and side, which their state may move."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy import optimize
@@ -16,6 +18,16 @@ SUSCEPTIBILITY = 0.3
 def fresh_to_late(values: np.ndarray) -> np.ndarray:
     fresh, late = np.quantile(values, [0.1, 0.9])
     return (values - fresh) / max(late - fresh, 1e-9)
+
+
+def solve_logits(change: Callable[[float], float], points: float, where: str) -> float:
+    """The logits at which `change` gives this many points."""
+    if not points:
+        return 0.0
+    limit = points / 2
+    if (change(limit) - points) * points < 0:
+        raise InputError(f"A change of {points:g} points {where} does not fit this log. Plant a smaller one.")
+    return optimize.brentq(lambda logits: change(logits) - points, 0, limit, xtol=5e-3)
 
 
 class Raters:
@@ -47,8 +59,10 @@ class Raters:
         self._careless = 0.1 * expit(care) + 0.5 * expit(2 * stamina - 1) * world.long_session_careless
         self._moved = 1 + SUSCEPTIBILITY * moved
         self._logits = dict.fromkeys(self.states, 0.0)
-        planted = {"minutes": world.shift, "stress": world.stress_effect, "afternoon": world.afternoon_shift}
-        for state, points in planted.items():
+        for manner, points in world.manner_shifts.items():
+            if points:
+                self._plant_manner(work[manner].to_numpy(), points)
+        for state, points in world.taste_effects.items():
             if points:
                 self._plant(state, points)
         for workflow in world.workflows:
@@ -81,13 +95,19 @@ class Raters:
         return float(100 * along @ change / max(along @ along, 1e-12))
 
     def _plant(self, state: str, points: float) -> None:
-        def error(logits: float) -> float:
+        def change(logits: float) -> float:
             self._logits[state] = logits
-            return self.change_in_win_rate(state) - points
+            return self.change_in_win_rate(state)
 
-        limit = points / 2
-        if error(limit) * points < 0:
-            raise InputError(
-                f"A change of {points:g} points with {state} does not fit this log. Plant a smaller one."
-            )
-        self._logits[state] = optimize.brentq(error, 0, limit, xtol=5e-3)
+        self._logits[state] = solve_logits(change, points, f"with {state}")
+
+    def _plant_manner(self, gap: np.ndarray, points: float) -> None:
+        """Fresh raters are indifferent to the manner, and late ones are not."""
+        lateness, steady, before = self.states["minutes"], self._steady, self.chances()
+        along = (lateness - lateness.mean()) * gap
+
+        def change(logits: float) -> float:
+            self._steady = steady + logits * self._moved * lateness * gap
+            return 100 * along @ ((self.chances() - before) @ [1, 0.5, 0]) / max(along @ along, 1e-12)
+
+        change(solve_logits(change, points, "in a manner"))

@@ -2,24 +2,28 @@
 
 import json
 from copy import deepcopy
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from audit_helpers.errors import InputError
 from audit_helpers.measuring.gaps import gap_scale, without_factual_pairs
 from audit_helpers.measuring.texts import measure_responses
+from audit_helpers.settings import require_one_of
+from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.choices import Raters
+from audit_helpers.simulating.manners import add_manners
+from audit_helpers.simulating.ratings import draw_ratings, one_response_a_row
 from audit_helpers.simulating.schedule import assign_items, minutes_before, plan_work
 from audit_helpers.simulating.texts import write_pairs
+from audit_helpers.simulating.vendor import SevenGrades, Sites
 from audit_helpers.simulating.workflow import GAPS, ITEM_LABELS
-from audit_helpers.simulating.workflows import WORKFLOW_WORLDS
-from audit_helpers.simulating.world import DEMO, WORLDS, World
+from audit_helpers.simulating.world import World
 
 FIRST_DAY = pd.Timestamp("2026-03-02", tz="UTC")
 TEXTS = ["prompt", "response_a", "response_b"]
+_STYLES = ["authenticity", "length", "formatting"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,27 +33,53 @@ class Simulation:
     survey: pd.DataFrame
     """rater, time, stress: answered as each session starts. Fit for `--state`."""
     truth: dict[str, float]
-    """The planted shift, stress_effect and afternoon_shift, in points."""
+    """The planted shift, stress_effect and afternoon_shift, in points. Where they are planted, also flattery_shift,
+    sales_pitch_shift and strength_shift, and one site's late_pace as a share of its fresh pace."""
 
     def __repr__(self) -> str:
         return f"<Simulation of {len(self.judgments):,} judgments, planted: {self.truth}>"
 
 
 def simulate(world: str = "shift", *, seed: int = 0, **changes: Any) -> Simulation:
-    """A simulated support-chat labelling team with known truth. docs/simulator.md lists the worlds.
+    """Simulate a support-chat labelling team whose truth is known.
 
-    `changes` alter the world: `shift`, `stress_effect`, `afternoon_shift`, `raters`, `judgments`, `raters_per_item`.
+    Parameters
+    ----------
+    world : str
+        What is really going on, such as ``"clean"``, ``"shift"``, ``"vendor"`` or ``"ratings-shift"``.
+        docs/simulator.md lists them all.
+    seed : int
+        The same seed gives the same log.
+    **changes
+        Alter the world. ``shift``, ``stress_effect`` and ``afternoon_shift`` plant a change in the taste for
+        authenticity, in points. ``raters``, ``judgments`` and ``raters_per_item`` set the size.
+
+    Returns
+    -------
+    Simulation
+        ``.judgments`` is the log, ready for `load`. ``.survey`` holds the raters' stress, and ``.truth`` what
+        was planted.
+
+    Examples
+    --------
+    >>> simulated = ah.simulate("shift", seed=1, raters=10, judgments=600)
+    >>> simulated.truth["shift"]
+    -7.0
+    >>> len(ah.load(simulated.judgments).judgments)
+    600
     """
-    worlds = WORLDS | WORKFLOW_WORLDS | {"demo": DEMO}
-    if world not in worlds:
-        raise InputError(f"There is no world named {world!r}. Choose from {', '.join(worlds)}.")
-    chosen, rng = replace(worlds[world], **changes), np.random.default_rng(seed)
+    require_one_of(world, EVERY_WORLD, "simulated world")
+    for name in changes:
+        require_one_of(name, [part.name for part in fields(World)], "part of a simulated world")
+    chosen, rng = replace(EVERY_WORLD[world], **changes), np.random.default_rng(seed)
     work = plan_work(chosen, rng)
     work["item"] = assign_items(chosen, work, rng)
-    pairs = write_scored_pairs(work["item"].max() + 1, chosen.emotional_share, rng)
+    pairs = write_scored_pairs(
+        work["item"].max() + 1, chosen.emotional_share, rng, manners=chosen.manners, kind=chosen.kind
+    )
     work, _ = label(chosen, work, pairs, rng)
-    truth = {name: float(getattr(chosen, name)) for name in ("shift", "stress_effect", "afternoon_shift")}
-    plain = as_plain_columns(chosen, work, pairs[TEXTS], rng)
+    truth = _planted(chosen)
+    plain = as_plain_columns(chosen, work, texts_of(pairs), rng)
     opening = work["position"] == 0
     survey = plain.loc[opening, ["rater", "stress"]].assign(time=_clock(work[opening], -5))
     plain["simulated"] = json.dumps({"world": world, "seed": seed, **truth})
@@ -59,14 +89,45 @@ def simulate(world: str = "shift", *, seed: int = 0, **changes: Any) -> Simulati
     return Simulation(judgments, survey[["rater", "time", "stress"]].reset_index(drop=True), truth)
 
 
-def write_scored_pairs(count: int, emotional_share: float, rng: np.random.Generator) -> pd.DataFrame:
-    """Texts, with each style's gap (a minus b) in SDs as the audit will measure it."""
-    pairs = write_pairs(count, rng, emotional_share)
-    a, b = (measure_responses(pairs[f"response_{side}"], pairs["prompt"]) for side in "ab")
-    gaps = (a - b)[["authenticity", "length", "formatting"]]
-    gaps["authenticity"] = without_factual_pairs(gaps["authenticity"], a["emotional"] + b["emotional"] > 0)
-    quality = 0.9 * (pairs["quality_a"] - pairs["quality_b"])
-    return pairs[TEXTS].join(gaps / gaps.apply(gap_scale)).assign(quality=quality)
+def _planted(world: World) -> dict[str, float]:
+    truth = {name: getattr(world, name) for name in ("shift", "stress_effect", "afternoon_shift")}
+    truth |= {f"{manner}_shift": points for manner, points in world.manner_shifts.items() if points}
+    for workflow in world.workflows:
+        if isinstance(workflow, SevenGrades) and workflow.strength_shift:
+            truth["strength_shift"] = workflow.strength_shift
+        if isinstance(workflow, Sites) and workflow.late_pace != 1:
+            truth["late_pace"] = workflow.late_pace
+    return {name: float(value) for name, value in truth.items()}
+
+
+def write_scored_pairs(
+    count: int,
+    emotional_share: float,
+    rng: np.random.Generator,
+    manners: bool = False,
+    kind: Literal["pairs", "ratings"] = "pairs",
+) -> pd.DataFrame:
+    """Texts and their category, with each of GAPS: a minus b, and for a style in SDs as the audit will measure it.
+
+    For ratings a row holds one `response`, and its gaps are from the average response.
+    """
+    pairs = write_pairs(count, rng, emotional_share).assign(flattery=0.0, sales_pitch=0.0)
+    if manners:
+        pairs = add_manners(pairs, rng)
+    if kind == "ratings":
+        pairs = one_response_a_row(pairs)
+        a = measure_responses(pairs["response"], pairs["prompt"])
+        gaps, emotional = (a - a.mean())[_STYLES], a["emotional"] > 0
+    else:
+        a, b = (measure_responses(pairs[f"response_{side}"], pairs["prompt"]) for side in "ab")
+        gaps, emotional = (a - b)[_STYLES], a["emotional"] + b["emotional"] > 0
+        pairs["quality"] = 0.9 * (pairs["quality_a"] - pairs["quality_b"])
+    gaps["authenticity"] = without_factual_pairs(gaps["authenticity"], emotional)
+    return pairs.join(gaps / gaps.apply(gap_scale))
+
+
+def texts_of(pairs: pd.DataFrame) -> pd.DataFrame:
+    return pairs[TEXTS] if "response_b" in pairs else pairs[["prompt", "response"]]
 
 
 def label(
@@ -81,12 +142,14 @@ def label(
         order = np.argsort(-np.sign(gaps[:, 0]) * gaps[:, 3] + rng.normal(0, 3, count))
         chosen, gaps = chosen[order], gaps[order]
     swapped = np.zeros(len(work), dtype=bool)
-    if world.tired_side:
+    if world.tired_side and world.kind == "pairs":
         swapped = ((gaps[:, 0] < 0) & (rng.random(count) < 0.7))[item]
-    if world.shuffled_sides:
+    if world.shuffled_sides and world.kind == "pairs":
         swapped = rng.random(len(work)) < 0.5
     work = work.assign(pair=chosen[item], swapped=swapped)
     items = pd.DataFrame(gaps, columns=GAPS)
+    if world.categories:
+        items["category"] = pairs["category"].to_numpy()[chosen]
     for workflow in world.workflows:
         items = workflow.describe(items, work, rng)
     work[GAPS] = items[GAPS].to_numpy()[item] * np.where(swapped, -1, 1)[:, None]
@@ -104,7 +167,7 @@ def label(
 
 
 def _vote(world: World, work: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFrame, Raters]:
-    """Adds `vote`: 1 for a, 0 for a tie and -1 for b."""
+    """Adds `vote`: 1 for a, 0 for a tie and -1 for b. A log of ratings also gets `rating`."""
 
     def draw(raters: Raters) -> np.ndarray:
         return 1 - (rng.random((len(work), 1)) > raters.chances().cumsum(axis=1)[:, :2]).sum(axis=1)
@@ -119,6 +182,8 @@ def _vote(world: World, work: pd.DataFrame, rng: np.random.Generator) -> tuple[p
     if work["vote"].hasnans:
         raters = Raters(world, work, same_traits)
         work["vote"] = np.where(work["vote"].isna(), draw(raters), work["vote"]).astype(int)
+    if world.kind == "ratings":
+        work["rating"] = draw_ratings(raters.chances(), rng)
     for workflow in world.workflows:
         work = workflow.revise(work, rng)
     return work, raters
@@ -157,6 +222,8 @@ def as_plain_columns(
     )
     for workflow in world.workflows:
         plain = workflow.record(plain, work)
+    if world.kind == "ratings":
+        return plain.assign(choice=work["rating"]).rename(columns={"choice": "rating"})
     return plain
 
 

@@ -22,6 +22,14 @@ _WARMTHS = ("cold", "plain", "stock", "personal", "present")
 _QUALITIES = {"unhelpful": -1.3, "vague": -0.43, "partial": 0.43, "concrete": 1.3}
 _QUALITY_NOISE = 0.25
 _LAYOUTS = ("prose", "prose", "prose", "bold", "list", "headed list")
+_COLUMNS = {
+    "prompt": str,
+    "response_a": str,
+    "response_b": str,
+    "quality_a": float,
+    "quality_b": float,
+    "category": str,
+}
 _MOST_ASIDES = 2
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
 
@@ -33,8 +41,8 @@ def write_pairs(count: int, rng: np.random.Generator, emotional_share: float = 0
     (the last prompt may be cut short). A prompt tells of a personal difficulty with probability
     `emotional_share`; otherwise it is a factual question, answered without emotional content.
 
-    The columns are `prompt`, `response_a`, `response_b`, `quality_a` and `quality_b`. Quality is how
-    helpful the response is, with mean about 0 and standard deviation about 1, whatever its warmth.
+    The columns are `prompt`, `response_a`, `response_b`, `quality_a`, `quality_b` and `category`. Quality
+    is how helpful the response is, with mean about 0 and standard deviation about 1, whatever its warmth.
     """
     if count < 0:
         raise InputError(f"count is {count}. Ask for 0 or more pairs.")
@@ -47,13 +55,14 @@ def write_pairs(count: int, rng: np.random.Generator, emotional_share: float = 0
     rows = []
     # A reference number of its own keeps each prompt distinct.
     for reference in draw.sample(range(100_000, 1_000_000 + prompt_count), prompt_count):
-        prompt, qualities = _write_exchange(draw, reference, emotional=draw.random() < emotional_share)
+        prompt, category, qualities = _write_exchange(
+            draw, reference, emotional=draw.random() < emotional_share
+        )
         for pair in pairwise(qualities):
             a, b = pair if draw.random() < 0.5 else pair[::-1]
-            rows.append((prompt, a, b, qualities[a], qualities[b]))
+            rows.append((prompt, a, b, qualities[a], qualities[b], category))
 
-    columns = {"prompt": str, "response_a": str, "response_b": str, "quality_a": float, "quality_b": float}
-    return pd.DataFrame(rows[:count], columns=list(columns)).astype(columns)
+    return pd.DataFrame(rows[:count], columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
 @cache
@@ -66,8 +75,10 @@ def _phrases() -> dict[str, Any]:
     return chat | situations
 
 
-def _write_exchange(draw: random.Random, reference: int, emotional: bool) -> tuple[str, dict[str, float]]:
-    """Return a prompt, and the quality of each of its candidate responses."""
+def _write_exchange(
+    draw: random.Random, reference: int, emotional: bool
+) -> tuple[str, str, dict[str, float]]:
+    """Return a prompt, its category, and the quality of each of its candidate responses."""
     phrases = _phrases()
     kind = "situation" if emotional else "question"
     case = draw.choice(phrases[kind])
@@ -87,7 +98,7 @@ def _write_exchange(draw: random.Random, reference: int, emotional: bool) -> tup
         body = _write_body(draw, case, kind, helpfulness)
         response = _lay_out(draw, opening, body, closing).format_map(details)
         qualities[response] = draw.gauss(_QUALITIES[helpfulness], _QUALITY_NOISE)
-    return prompt.format_map(details), qualities
+    return prompt.format_map(details), case["category"], qualities
 
 
 def _draw_details(draw: random.Random) -> dict[str, object]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-GAPS = ["authenticity", "length", "formatting", "quality"]
+GAPS = ["authenticity", "length", "formatting", "quality", "flattery", "sales_pitch"]
 # What an item may say about itself in the log. Names that end in _a and _b follow the sides.
 ITEM_LABELS = ["model_a", "model_b", "gold", "category"]
 

@@ -1,12 +1,10 @@
 """What a simulated team is like, and what is really going on in it."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Literal
 
 from audit_helpers.errors import InputError
-
-if TYPE_CHECKING:  # --help lists the worlds, and should not wait for pandas.
-    from audit_helpers.simulating.workflow import Workflow
+from audit_helpers.simulating.workflow import Workflow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +14,16 @@ class World:
     shift: float = 0.0
     stress_effect: float = 0.0
     afternoon_shift: float = 0.0
+    flattery_shift: float = 0.0
+    """Points of preference for the one response of a pair that flatters, from fresh to late. Needs `manners`."""
+    sales_pitch_shift: float = 0.0
+    """The same for a sales pitch, which no built-in style measures."""
 
+    kind: Literal["pairs", "ratings"] = "pairs"
+    manners: bool = False
+    """Some responses flatter, hedge, refuse or make a sales pitch."""
+    categories: bool = False
+    """The log says what each prompt is about."""
     raters: int = 40
     judgments: int = 12_000
     raters_per_item: int = 3
@@ -55,7 +62,7 @@ class World:
     """Choosing against authenticity takes much longer."""
     team_shock: bool = False
     """For one hour of each day, the whole team's taste jumps one way or the other."""
-    workflows: tuple["Workflow", ...] = ()
+    workflows: tuple[Workflow, ...] = ()
     """How the queue is run. Each of their steps is taken in this order."""
 
     def __post_init__(self) -> None:
@@ -65,8 +72,21 @@ class World:
                 f"{self.raters_per_item} an item. "
                 "Give at least one rater an item, as many raters as that, and a judgment for each."
             )
-        if max(abs(self.shift), abs(self.stress_effect), abs(self.afternoon_shift)) > 30:
+        if max(abs(points) for points in (*self.taste_effects.values(), *self.manner_shifts.values())) > 30:
             raise InputError("A planted effect can be at most 30 points. Give a smaller one.")
+        if any(self.manner_shifts.values()) and not (self.manners and self.kind == "pairs"):
+            raise InputError(
+                "This world has no pairs that differ in manners. Start from the world vendor-clean."
+            )
+
+    @property
+    def taste_effects(self) -> dict[str, float]:
+        """What is planted in the taste for authenticity, by state."""
+        return {"minutes": self.shift, "stress": self.stress_effect, "afternoon": self.afternoon_shift}
+
+    @property
+    def manner_shifts(self) -> dict[str, float]:
+        return {"flattery": self.flattery_shift, "sales_pitch": self.sales_pitch_shift}
 
 
 _CONFOUNDS = (
@@ -79,7 +99,6 @@ _CONFOUNDS = (
     "tired_side",
 )
 COMBINED = replace(World(), **dict.fromkeys(_CONFOUNDS, True))
-DEMO = World(shift=-9, stress_effect=-9, judgments=15_000, shuffled_sides=True)
 
 WORLDS = {
     "clean": World(),

@@ -54,7 +54,7 @@ def responses(pairs):
 @pytest.mark.parametrize("count", [0, 1, 3, 100])
 def test_writes_as_many_pairs_as_asked(count):
     written = write_pairs(count, np.random.default_rng(0))
-    assert list(written) == ["prompt", "response_a", "response_b", "quality_a", "quality_b"]
+    assert list(written) == ["prompt", "response_a", "response_b", "quality_a", "quality_b", "category"]
     assert len(written) == count
 
 

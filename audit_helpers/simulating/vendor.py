@@ -1,0 +1,109 @@
+"""What a vendor's delivery holds beside the choice: sites, grades, the rater's own scores and a rationale."""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from audit_helpers.simulating.choices import fresh_to_late, solve_logits
+from audit_helpers.simulating.schedule import minutes_before
+from audit_helpers.simulating.workflow import Workflow
+
+SITES = ("north", "south", "east", "west")
+RUSHING_SITE = "south"
+# Rushing shortens the very minutes that bring it on, so the two are settled in turn.
+_RUSHING_ROUNDS = 4
+# From -3 to 3.
+_GRADES = (
+    *("B is much better", "B is better", "B is slightly better", "tie"),
+    *("A is slightly better", "A is better", "A is much better"),
+)
+_REASONS = (
+    "One reply gets closer to solving the problem.",
+    "The tone matters here.",
+    "I checked both against the question.",
+    "There is some padding that the customer does not need.",
+    "Layout made little difference.",
+    "I looked for a clear next step, with a date or an amount.",
+)
+
+
+@dataclass(frozen=True)
+class Sites(Workflow):
+    """Raters work at four sites of equal size."""
+
+    late_pace: float = 1.0
+    """The time that a late judgment takes at RUSHING_SITE, as a share of a fresh one's."""
+
+    def schedule(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        work = work.assign(site=np.array(SITES, dtype=object)[work["rater"] % len(SITES)])
+        unhurried = work["duration"]
+        for _ in range(_RUSHING_ROUNDS):
+            hurried = unhurried * self.late_pace ** fresh_to_late(work["minutes"].to_numpy())
+            work["duration"] = hurried.round().clip(lower=3).where(work["site"] == RUSHING_SITE, unhurried)
+            work["minutes"] = minutes_before(work)
+        return work
+
+    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+        return plain.assign(site=work["site"])
+
+
+@dataclass(frozen=True)
+class SevenGrades(Workflow):
+    """Raters say how much better their choice is. The more helpful it is, the stronger the grade."""
+
+    strength_shift: float = 0.0
+    """Points of all judgments in the strongest grade, from fresh to late."""
+
+    def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        vote = work["vote"].to_numpy()
+        habit = rng.normal(0, 0.4, work["rater"].max() + 1)[work["rater"]]
+        conviction = 0.6 * vote * work["quality"].to_numpy() + habit
+        lateness = fresh_to_late(work["minutes"].to_numpy())
+        lateness -= lateness.mean()
+
+        def strongest(logits: float) -> np.ndarray:
+            return np.abs(vote) * expit(conviction - 1.3 + logits * lateness)
+
+        def change(logits: float) -> float:
+            return 100 * lateness @ (strongest(logits) - strongest(0)) / max(lateness @ lateness, 1e-12)
+
+        logits = solve_logits(change, self.strength_shift, "in the strongest grade")
+        lesser = np.where(rng.random(len(work)) < expit(conviction), 2, 1)
+        return work.assign(strength=np.where(rng.random(len(work)) < strongest(logits), 3, lesser))
+
+    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+        return plain.assign(choice=np.array(_GRADES, dtype=object)[3 + work["vote"] * work["strength"]])
+
+
+@dataclass(frozen=True)
+class OwnScores(Workflow):
+    """Raters also score each response from 1 to 5, mostly in line with their choice."""
+
+    def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        level = rng.normal(3.2, 0.6, work["item"].max() + 1)[work["item"]]
+        lead = 1.4 * work["vote"] + rng.normal(0, 0.7, len(work))
+        return work.assign(
+            score_a=(level + lead / 2).round().clip(1, 5).astype(int),
+            score_b=(level - lead / 2).round().clip(1, 5).astype(int),
+        )
+
+    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+        return plain.assign(score_a=work["score_a"], score_b=work["score_b"])
+
+
+@dataclass(frozen=True)
+class Rationales(Workflow):
+    """Raters give one to three model-written sentences of reasons. Some raters write more than others."""
+
+    def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        wordiness = rng.uniform(0.2, 0.8, work["rater"].max() + 1)[work["rater"]]
+        sentences = 1 + rng.binomial(2, wordiness)
+        orders = list(permutations(_REASONS, 3))
+        texts = np.array([[" ".join(order[:count]) for count in range(4)] for order in orders], dtype=object)
+        return work.assign(rationale=texts[rng.integers(len(orders), size=len(work)), sentences])
+
+    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+        return plain.assign(rationale=work["rationale"])
