@@ -76,7 +76,10 @@ def draw_trial(world: World, seed: int | Sequence[int], settings: Settings | Non
             settings = replace(settings, scale=(LOWEST, HIGHEST))
         plain = as_plain_columns(world, work, texts_of(pool.pairs), rng).assign(simulated="simulated")
         reading = read_log(plain.reset_index(drop=True), settings, pool.measurer)
-    else:
-        plain = as_plain_columns(world, work, pool.measured, rng).reset_index(drop=True)
-        reading = Reading.of(plain.assign(dimension="overall", simulated="simulated"))
+        # The measurer also remembers the texts of earlier trials.
+        log = build_log(reading, pool.sample, settings)
+        own = log.pairs["pair_key"].isin(log.judgments["pair_key"])
+        return Trial(replace(log, pairs=log.pairs[own].reset_index(drop=True)), work, raters, pool)
+    plain = as_plain_columns(world, work, pool.measured, rng).reset_index(drop=True)
+    reading = Reading.of(plain.assign(dimension="overall", simulated="simulated"))
     return Trial(build_log(reading, pool.sample, settings), work, raters, pool)
