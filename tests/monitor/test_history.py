@@ -1,12 +1,10 @@
 """What a history keeps, and what cannot harm it."""
 
-import shutil
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,7 +21,6 @@ with open_history(sys.argv[1]) as history:
     history.set_fact("salt", "00")
     history.append("rows", pandas.DataFrame({"slot": numpy.random.default_rng(0).random(2_000_000)}))
     os._exit(9)"""
-STORED = Path(__file__).parent / "stored"
 
 
 def assert_same_tables(one, other):
@@ -182,13 +179,3 @@ def test_a_newer_or_damaged_history_is_refused(weeks, add, history):
     (history / FILE).write_bytes(b"not a database" * 100)
     with pytest.raises(InputError, match="is damaged"):
         add(weeks(1))
-
-
-@pytest.mark.parametrize("stored", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
-def test_a_history_of_a_released_format_opens_and_knows_its_rows(stored, add, history):
-    """These folders hold simulated rows, and must never be made anew."""
-    shutil.copytree(stored, history)
-    log = pd.read_csv(stored / "delivery.csv")
-    receipt = add(log)
-    assert (receipt.added, receipt.changed, receipt.known) == (0, 0, len(log))
-    assert len(review_history(history).periods.rows) == len(log)

@@ -11,8 +11,8 @@ from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.loading import Sources, read_and_score
 from audit_helpers.measuring.log import Log, build_log
 from audit_helpers.settings import Settings
-from audit_helpers.tools.monitor.compatibility import meaning_of, refuse_another_meaning
-from audit_helpers.tools.monitor.history import History, open_history
+from audit_helpers.tools.monitor.compatibility import stretch_for
+from audit_helpers.tools.monitor.history import History, joined, open_history
 from audit_helpers.tools.monitor.matching import ROUNDED_TIME, slots_as_kept
 from audit_helpers.tools.monitor.periods import latest_period
 from audit_helpers.tools.monitor.rows import NOT_GIVEN, SCORES, Delivery, compact, mixed, salted_teams
@@ -37,32 +37,56 @@ class Receipt:
 
 def read_delivery(source: Sources, settings: Settings) -> Delivery:
     reading, pairs = read_and_score(source, settings)
-    return Delivery(build_log(reading, pairs, settings), reading.judgments.get("session"))
+    plain = reading.judgments
+    return Delivery(build_log(reading, pairs, settings), plain.get("session"), plain.get("swapped"))
 
 
 def add_delivery(folder: str | os.PathLike, delivery: Delivery) -> Receipt:
     log = delivery.log
     set_aside = sum(map(Counter, log.reading.set_aside.values()), Counter[str]())
     with open_history(folder, create=True) as history:
-        meaning = meaning_of(log)
-        refuse_another_meaning(history.fact("meaning", {}), meaning)
-        history.set_fact("meaning", history.fact("meaning", {}) | meaning)
-
+        stretch, new_stretch = stretch_for(history, log)
         rows, kept = compact(delivery, history.salt), history.table("rows")
         if "time" in rows:
             set_aside["no time"] += int(rows["time"].isna().sum())
             rows = rows[rows["time"].notna()].reset_index(drop=True)
         rows["dimension"] = _as_first_spelt(rows["dimension"], kept)
         rows["delivery"] = np.int32(kept["delivery"].max() + 1 if len(kept) else 1)
-        if len(kept) and "time" in rows:
-            rows["slot"] = slots_as_kept(rows, kept)
-        new = ~(rows["slot"].isin(kept.get("slot", [])) | rows["slot"].duplicated())
+        rows["stretch"] = np.int32(stretch)
+
+        known = _as_last_scored(history, kept, stretch)
+        slots = pd.Series(slots_as_kept(rows, known))
+        new = ~(slots.isin(known.get("slot", [])) | slots.duplicated())
         history.append("rows", rows[new])
-        kept = pd.concat([kept, rows[new]], ignore_index=True) if len(kept) else rows[new]
-        changed = _record_changes(history, rows[~new], kept)
+        kept = _joined(kept, rows[new])
+        known = _joined(known, rows[new].assign(kept_as=rows.loc[new, "slot"]))
+        again = rows[~new]
+        before = known.iloc[pd.Index(known["slot"]).get_indexer(slots[~new])].set_axis(again.index)
+
+        # A row of an earlier stretch cannot be compared. Its copy is what later exports are compared with.
+        rescored = before["stretch"] < stretch
+        history.append("copies", again.assign(kept_as=before["kept_as"])[rescored].drop_duplicates("slot"))
+        changed = _record_changes(history, again[~rescored], before[~rescored], kept)
         _name_teams(history, log, kept)
-        notes = (*log.reading.guesses, *log.reading.notes, *_adopt_settings(history, log))
-    return Receipt(int(new.sum()), int((~new).sum()) - changed, changed, dict(+set_aside), notes)
+        notes = [*log.reading.guesses, *log.reading.notes, *_adopt_settings(history, log)]
+        if new_stretch:
+            notes.append(new_stretch)
+    return Receipt(len(rows) - len(again), len(again) - changed, changed, dict(+set_aside), tuple(notes))
+
+
+def _joined(kept: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    return joined([table for table in (kept, rows) if len(table)] or [rows])
+
+
+def _as_last_scored(history: History, kept: pd.DataFrame, stretch: int) -> pd.DataFrame:
+    """The kept rows, each replaced by its copy in this stretch if it has one. `kept_as` is the kept row's slot."""
+    if kept.empty:
+        return kept
+    kept, copies = kept.assign(kept_as=kept["slot"]), history.table("copies")
+    if copies.empty:
+        return kept
+    copies = copies[copies["stretch"] == stretch]
+    return _joined(kept[~kept["slot"].isin(copies["kept_as"])], copies).drop_duplicates("slot", keep="last")
 
 
 def _as_first_spelt(dimensions: pd.Series, kept: pd.DataFrame) -> pd.Series:
@@ -70,13 +94,12 @@ def _as_first_spelt(dimensions: pd.Series, kept: pd.DataFrame) -> pd.Series:
     return dimensions.map({name: spellings.get(name.casefold(), name) for name in dimensions.unique()})
 
 
-def _record_changes(history: History, again: pd.DataFrame, kept: pd.DataFrame) -> int:
+def _record_changes(history: History, again: pd.DataFrame, before: pd.DataFrame, kept: pd.DataFrame) -> int:
     """Note each changed version once, however often it is delivered. A value that an export lacks is no change."""
-    before = kept.iloc[pd.Index(kept["slot"]).get_indexer(again["slot"])].set_axis(again.index)
     differs = {
         name: (again[name] - before[name]).abs() > rounding + 1e-5 * before[name].abs()
         for name, rounding in _COMPARED.items()
-        if name in again
+        if name in again and name in before
     }
     written = (again["content"] != NOT_GIVEN) & (before["content"] != NOT_GIVEN)
     differs["content"] = written & (again["content"] != before["content"])
@@ -87,8 +110,8 @@ def _record_changes(history: History, again: pd.DataFrame, kept: pd.DataFrame) -
     if "time" in again:
         differs["time"] = (again["time"] - before["time"]).abs() >= ROUNDED_TIME
     changed = np.any(list(differs.values()), axis=0)
-    version = mixed(again["slot"], again["first"] * 2, *differs.values())
-    changes = pd.DataFrame({"slot": again["slot"], "version": version})[changed].drop_duplicates()
+    version = mixed(before["kept_as"], again["first"] * 2, *differs.values())
+    changes = pd.DataFrame({"slot": before["kept_as"], "version": version})[changed].drop_duplicates()
     changes = changes[~changes["version"].isin(history.table("changes").get("version", []))]
     if len(changes):
         history.append("changes", changes.assign(noticed=latest_period(kept)))

@@ -39,12 +39,12 @@ def sign(kind: str, period: int, message: str, team: str = "") -> Alert:
 
 
 def join_signs(signs: Iterable[Alert], counted: Sequence[int]) -> list[Alert]:
-    """One alert for each run of a subject's signs, which come in order of time.
+    """One alert for each run of a subject's signs.
 
     Only the `counted` periods, in which a sign could have shown, can end a run.
     """
     runs: dict[str, list[Alert]] = {}
-    for seen in signs:
+    for seen in sorted(signs, key=lambda seen: seen.raised):
         earlier = runs.setdefault(seen.subject, [])
         if earlier and sum(earlier[-1].last_seen < period < seen.raised for period in counted) < RECENT:
             seen = replace(seen, raised=earlier.pop().raised)

@@ -5,18 +5,20 @@ import json
 import os
 import secrets
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, place
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds stretches. Format 1 is read as one stretch, and is marked 2 by its next delivery."""
 FILE = "history.sqlite"
 _APPLICATION = 0x52415544  # "RAUD"
 _SECONDS_TO_WAIT = 3600
@@ -50,13 +52,22 @@ class History:
     def table(self, kind: str) -> pd.DataFrame:
         found = self._connection.execute("SELECT parquet FROM parts WHERE kind = ? ORDER BY number", (kind,))
         parts = [pd.read_parquet(io.BytesIO(blob)) for (blob,) in found]
-        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+        if kind == "rows":
+            parts = [part if "stretch" in part else part.assign(stretch=np.int32(1)) for part in parts]
+        return joined(parts) if parts else pd.DataFrame()
 
     def append(self, kind: str, table: pd.DataFrame) -> None:
         rows_a_part = 1_000_000  # SQLite holds at most 1 GB in a value.
         for start in range(0, len(table), rows_a_part):
             blob = table.iloc[start : start + rows_a_part].to_parquet(index=False, compression="zstd")
             self._connection.execute("INSERT INTO parts (kind, parquet) VALUES (?, ?)", (kind, blob))
+
+
+def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """A hash would lose its last digits among floats, so a part that lacks one gets 0, the hash of no name."""
+    hashes = {name for part in parts for name in part.select_dtypes("uint64")}
+    filled = [part.assign(**dict.fromkeys(sorted(hashes - set(part)), np.uint64(0))) for part in parts]
+    return pd.concat(filled, ignore_index=True)
 
 
 def local_folder(folder: str | os.PathLike | Place) -> Path:
@@ -109,7 +120,9 @@ def open_history(folder: str | os.PathLike, create: bool = False) -> Iterator[Hi
     try:
         with closing(sqlite3.connect(path, timeout=_SECONDS_TO_WAIT, isolation_level=None)) as connection:
             connection.execute("BEGIN IMMEDIATE")
-            _prepare(connection, path)
+            if _prepare(connection, path) < FORMAT and create:
+                # Or an older release would pool the stretches.
+                connection.execute(f"PRAGMA user_version = {FORMAT}")
             yield History(connection)
             connection.execute("COMMIT")
     except sqlite3.OperationalError as error:
@@ -122,7 +135,8 @@ def open_history(folder: str | os.PathLike, create: bool = False) -> Iterator[Hi
         ) from error
 
 
-def _prepare(connection: sqlite3.Connection, path: Path) -> None:
+def _prepare(connection: sqlite3.Connection, path: Path) -> int:
+    """Returns the file's format."""
     if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
         for statement in (
             *_TABLES,
@@ -137,3 +151,4 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
         raise InputError(
             f"{path} has format {found}, and this version of rater-audit reads up to {FORMAT}. Upgrade rater-audit."
         )
+    return found

@@ -1,5 +1,7 @@
 """Know a kept judgment again, though its export has changed. Taken for new, it would count twice."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -9,68 +11,107 @@ from audit_helpers.tools.monitor.rows import NOT_GIVEN
 ROUNDED_TIME = pd.Timedelta(minutes=1)
 _ANOTHER_ZONE = pd.Timedelta(hours=26)
 _FEWEST_MIRRORED, _MIRRORED_SHARE = 20, 0.95
-_MIRROR = ["rater", "session", "dimension", "minute", "choice"]
+_FEWEST_RENAMED = 3
+_SAME_ANSWERS = 0.8
+"""Cohen's kappa above which two runs of answers are the same work."""
+_WHO = ("rater", "session", "dimension")
 
 
 def slots_as_kept(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
     """Each row's slot: that of a kept row which this export should hold and does not, if it stands in its place."""
-    if rows.empty:
+    if rows.empty or kept.empty:
         return rows["slot"].to_numpy()
-    kept = kept[kept["time"].between(rows["time"].min() - _ANOTHER_ZONE, rows["time"].max() + _ANOTHER_ZONE)]
+    if "time" in rows:
+        start, end = rows["time"].min() - _ANOTHER_ZONE, rows["time"].max() + _ANOTHER_ZONE
+        kept = kept[kept["time"].between(start, end)]
+        rules = [_moved, _rescored, _renamed, _reworded, _mirrored]
+    else:
+        rules = [_rescored_without_a_clock]
     if (rows["session"] == NOT_GIVEN).all() or (kept["session"] == NOT_GIVEN).all():
         rows, kept = rows.assign(session=NOT_GIVEN), kept.assign(session=NOT_GIVEN)
-    for match in (_slots_of_moved_rows, _slots_of_reworded_rows, _slots_of_mirrored_rows):
-        rows = rows.assign(slot=match(rows, kept))
+    rows, kept = _comparable(rows), _comparable(kept)
+    for rule in rules:
+        if rows["slot"].isin(kept["slot"]).all():
+            break
+        rows = _with_slots(rows, rule(rows, kept))
     return rows["slot"].to_numpy()
 
 
-def _slots_of_moved_rows(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
+def _comparable(rows: pd.DataFrame) -> pd.DataFrame:
+    """With the `second` of each row, and its `answer` as the export held it, before any `swapped` was applied."""
+    answer = np.sign((rows["first"] - 0.5) * rows["side"])
+    if "swapped" in rows:
+        answer = answer.mask(rows["swapped"] == 1, -answer)
+    rows = rows.assign(answer=answer + 0.0)  # Adding turns -0.0 into 0.0.
+    return rows.assign(second=rows["time"].dt.floor("s")) if "time" in rows else rows
+
+
+def _unmatched(rows: pd.DataFrame, kept: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows that look new, and the kept rows that look missing."""
+    return rows[~rows["slot"].isin(kept["slot"])], kept[~kept["slot"].isin(rows["slot"])]
+
+
+def _in_turn(unknown: pd.DataFrame, missing: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """Pairs of rows that agree on `keys`, first with first and second with second. The kept row's columns end in
+    `_kept`, and the index is the delivered row's."""
+    unknown, missing = (
+        table.assign(turn=table.groupby(list(keys), dropna=False).cumcount()) for table in (unknown, missing)
+    )
+    pairs = unknown.reset_index(names="row").merge(missing, on=[*keys, "turn"], suffixes=("", "_kept"))
+    return pairs.set_index("row")
+
+
+def _alone(unknown: pd.DataFrame, missing: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """As `_in_turn`, but only where the keys leave no choice."""
+    return _in_turn(*(table.drop_duplicates(list(keys), keep=False) for table in (unknown, missing)), keys)
+
+
+def _with_slots(rows: pd.DataFrame, kept_slots: pd.Series) -> pd.DataFrame:
+    slots = rows["slot"].to_numpy().copy()
+    slots[rows.index.get_indexer(kept_slots.index)] = kept_slots.to_numpy(dtype="uint64")
+    return rows.assign(slot=slots)
+
+
+def _moved(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
     """The same rater and pair, at another time."""
-    look, slots = ["rater", "item", "dimension"], rows["slot"].to_numpy().copy()
-    start, end = rows["time"].min(), rows["time"].max()
-    missing = kept.loc[~kept["slot"].isin(slots), [*look, "time", "slot"]].drop_duplicates(look, keep=False)
-    unknown = rows.loc[~rows["slot"].isin(kept["slot"]), [*look, "time"]].drop_duplicates(look, keep=False)
-    pairs = unknown.reset_index().merge(missing, on=look, suffixes=("", "_kept"))
-    moved = pairs["time_kept"].between(start - ROUNDED_TIME, end + ROUNDED_TIME)
-    if moved.sum() > len(unknown) / 2:  # The whole export has moved, and so have its ends.
-        moved[:] = True
-    slots[pairs.loc[moved, "index"]] = pairs.loc[moved, "slot"]
-    return slots
+    look = ["rater", "item", "dimension"]
+    unknown, missing = _unmatched(rows, kept)
+    pairs = _alone(unknown, missing, look)
+    inside = pairs["time_kept"].between(rows["time"].min() - ROUNDED_TIME, rows["time"].max() + ROUNDED_TIME)
+    # If the whole export has moved, so have its ends.
+    all_moved = inside.sum() > len(unknown.drop_duplicates(look, keep=False)) / 2
+    return pairs["slot_kept"] if all_moved else pairs.loc[inside, "slot_kept"]
 
 
-def _slots_of_reworded_rows(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
+def _reworded(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
     """Without item ids a pair is known by its texts. Where a rater makes one judgment at a time, another pair in
     the place of a kept one is that judgment with its texts changed."""
-    moment, slots = ["rater", "session", "dimension", "time"], rows["slot"].to_numpy().copy()
-    given, kept = (
-        table[[*moment, "slot"]].assign(time=table["time"].dt.floor("s")) for table in (rows, kept)
-    )
-    kept = kept[kept["time"].between(given["time"].min(), given["time"].max())]
-    if given.duplicated(moment).mean() > SHARED_MOMENTS or kept.duplicated(moment).mean() > SHARED_MOMENTS:
-        return slots
-    missing = kept[~kept["slot"].isin(slots)].drop_duplicates(moment, keep=False)
-    unknown = given[~given["slot"].isin(kept["slot"])].drop_duplicates(moment, keep=False)
-    pairs = unknown.reset_index().merge(missing, on=moment, suffixes=("", "_kept"))
+    moment = [*_WHO, "second"]
+    kept = kept[kept["second"].between(rows["second"].min(), rows["second"].max())]
+    slots = _alone(*_unmatched(rows, kept), moment)["slot_kept"]
+    one_at_a_time = not any(table.duplicated(moment).mean() > SHARED_MOMENTS for table in (rows, kept))
     # Unless the export holds most of these raters' kept rows, it is other work that met them by chance.
-    theirs = kept["rater"].isin(given["rater"])
-    if len(pairs) + kept["slot"].isin(slots).sum() > theirs.sum() / 2:
-        slots[pairs["index"]] = pairs["slot_kept"]
-    return slots
+    held = len(slots) + kept["slot"].isin(rows["slot"]).sum()
+    return slots if one_at_a_time and held > kept["rater"].isin(rows["rater"]).sum() / 2 else slots[:0]
 
 
-def _slots_of_mirrored_rows(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
+def _mirrored(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
     """Where times are shared or rounded, no one row proves anything. But if nearly all that look new repeat the
     rater, minute and choice of those that look missing, the export only names its pairs in another way."""
-    slots = rows["slot"].to_numpy().copy()
-    missing = _during(kept[~kept["slot"].isin(slots)], rows)
-    unknown = _during(rows[~rows["slot"].isin(kept["slot"])], kept)
-    for to_minute in ("floor", "round"):
-        pairs = _by_minute(unknown, to_minute).reset_index(names="row")
-        pairs = pairs.merge(_by_minute(missing, to_minute), on=[*_MIRROR, "turn"], suffixes=("", "_kept"))
-        if len(pairs) >= max(_FEWEST_MIRRORED, _MIRRORED_SHARE * max(len(missing), len(unknown))):
-            slots[pairs["row"]] = pairs["slot_kept"]
-            break
-    return slots
+    unknown, missing = _unmatched(rows, kept)
+    unknown, missing = (
+        table.sort_values(["content", "time"], kind="stable")
+        for table in (_during(unknown, kept), _during(missing, rows))
+    )
+    for to_minute in (
+        lambda table: table["time"].dt.floor("min"),
+        lambda table: table["time"].dt.round("min"),
+    ):
+        by_minute = unknown.assign(minute=to_minute), missing.assign(minute=to_minute)
+        slots = _in_turn(*by_minute, [*_WHO, "minute", "answer"])["slot_kept"]
+        if len(slots) >= max(_FEWEST_MIRRORED, _MIRRORED_SHARE * max(len(missing), len(unknown))):
+            return slots
+    return slots[:0]
 
 
 def _during(rows: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
@@ -79,10 +120,63 @@ def _during(rows: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     return rows[(rows["time"] > span["min"] - ROUNDED_TIME) & (rows["time"] < span["max"] + ROUNDED_TIME)]
 
 
-def _by_minute(rows: pd.DataFrame, to_minute: str) -> pd.DataFrame:
-    rows = rows.sort_values(["content", "time"], kind="stable")
-    rows = rows.assign(
-        minute=getattr(rows["time"].dt, to_minute)("min"),
-        choice=np.sign((rows["first"] - 0.5) * rows["side"]) + 0.0,
-    )
-    return rows[[*_MIRROR, "slot"]].assign(turn=rows.groupby(_MIRROR).cumcount())
+def _of_earlier_stretches(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.DataFrame:
+    return kept[kept["stretch"] < rows["stretch"].iloc[0]]
+
+
+def _rescored(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
+    """In an earlier stretch the same texts may have had another hash, so only the rater and the second are sure."""
+    unknown, missing = _unmatched(rows, kept)
+    missing = _of_earlier_stretches(rows, missing)
+    if missing.empty:
+        return missing["slot"]
+    moment, found = ["rater", "dimension", "second"], []
+    for telling in (["content", "answer"], ["answer"], []):
+        found.append(_in_turn(unknown, missing, [*moment, *telling])[[*moment, "slot_kept"]])
+        unknown, missing = (
+            unknown.drop(found[-1].index),
+            missing[~missing["slot"].isin(found[-1]["slot_kept"])],
+        )
+    pairs = pd.concat(found)
+    # A rounded clock gives the last row of one export and the first of the next the same time.
+    only_at_the_edge = pairs.groupby("rater")["second"].transform("nunique") == 1
+    only_at_the_edge &= pairs["rater"].isin(unknown["rater"]) & (rows["second"].dt.second == 0).all()
+    return pairs.loc[~only_at_the_edge, "slot_kept"]
+
+
+def _renamed(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
+    """An upgrade may read a rater's id differently. Then a new id repeats nearly all of a vanished one's work."""
+    unknown, missing = _unmatched(rows, kept)
+    missing = _of_earlier_stretches(rows, missing[~missing["rater"].isin(rows["rater"])])
+    missing = missing[missing["second"].between(rows["second"].min(), rows["second"].max())]
+    keys = ["dimension", "second", "answer"]
+    met = unknown[["rater", *keys]].drop_duplicates()
+    moments = missing[["rater", *keys]].drop_duplicates()
+    shared = met.merge(moments, on=keys, suffixes=("", "_kept")).value_counts(["rater_kept", "rater"])
+    shared = shared.reset_index(name="moments")
+    needed = _MIRRORED_SHARE * shared["rater_kept"].map(moments["rater"].value_counts())
+    names = shared[shared["moments"] >= needed.clip(lower=_FEWEST_RENAMED)].drop_duplicates("rater_kept")
+    renamed = missing.rename(columns={"rater": "rater_kept"}).merge(names[["rater_kept", "rater"]])
+    return _in_turn(unknown, renamed, ["rater", *keys])["slot_kept"]
+
+
+def _rescored_without_a_clock(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
+    """An order may restart with each delivery, so a place in it proves nothing. A delivery of an earlier stretch
+    has come again if the answers in its places are the same too."""
+    unknown, missing = _unmatched(rows, kept)
+    found = [missing["slot"][:0]]
+    for _, delivered in _of_earlier_stretches(rows, missing).groupby("delivery"):
+        # Where several rows have one place, this delivery may be any of the runs in the export.
+        run = unknown.groupby([*_WHO, "order"], dropna=False).cumcount()
+        for start in range(run.max() + 1 if unknown["order"].notna().any() else 1):
+            pairs = _in_turn(unknown[run >= start], delivered, [*_WHO, "order"])
+            if len(pairs) and _same_answers(pairs["answer"], pairs["answer_kept"]):
+                found.append(pairs["slot_kept"])
+                unknown = unknown.drop(pairs.index)
+                break
+    return pd.concat(found)
+
+
+def _same_answers(given: pd.Series, kept: pd.Series) -> bool:
+    by_chance = (given.value_counts(normalize=True) * kept.value_counts(normalize=True)).sum()
+    return bool((given == kept).mean() - by_chance >= _SAME_ANSWERS * (1 - by_chance))

@@ -1,6 +1,7 @@
 """Cut a history into periods: calendar weeks, or deliveries where there is no clock."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.sessions import measure_states
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
+from audit_helpers.tools.monitor.compatibility import sides_recorded
 from audit_helpers.tools.monitor.recency import full_periods, is_stray
 from audit_helpers.tools.monitor.rows import NOT_GIVEN, mixed
 
@@ -41,8 +43,8 @@ def monday(week: int) -> date:
 class Periods:
     """`rows` gain `period`, in which their session began, and `tested_in`, in which their item was completed."""
 
-    def __init__(self, rows: pd.DataFrame, settings: Settings, sides_recorded: bool) -> None:
-        self.settings, self.sides_recorded, self.has_clock = settings, sides_recorded, "time" in rows
+    def __init__(self, rows: pd.DataFrame, settings: Settings, meanings: Sequence[Mapping[str, str]]) -> None:
+        self.settings, self.meanings, self.has_clock = settings, meanings, "time" in rows
         self.strays = pd.Series()
         """The times of rows that are left out for lying far from the rest."""
         if self.has_clock:
@@ -67,6 +69,16 @@ class Periods:
         self._tested = rows.groupby("tested_in").indices
         self.numbers = sorted(int(period) for period in self._worked)
         self.full = full_periods(rows["period"])
+        sizes = rows.value_counts(["period", "stretch"]).sort_index().sort_values(kind="stable")
+        self.stretch = {int(period): int(stretch) for period, stretch in sizes.index}
+        """Each period's. One that holds rows of two stretches is tested on those of the larger part."""
+        self.untested = int((rows["stretch"] != rows["tested_in"].map(self.stretch)).sum())
+
+    def comparable(self, count: int) -> list[int]:
+        """Those of the `latest` periods that are in one stretch with the last full one."""
+        return [
+            period for period in self.latest(count) if self.stretch[period] == self.stretch[self.full[-1]]
+        ]
 
     def latest(self, count: int) -> list[int]:
         """All the periods since the last `count` full ones began."""
@@ -110,7 +122,8 @@ class Periods:
         if not len(tested):
             return None
         columns = {name: values[worked] for name, values in self._columns.items()}
-        columns = {name: values for name, values in columns.items() if not pd.isna(values).all()}
+        own = columns["stretch"] == self.stretch[last]
+        columns = {name: values for name, values in columns.items() if not pd.isna(values[own]).all()}
         if (columns["model_first"] == NOT_GIVEN).all():
             del columns["model_first"], columns["model_second"]
         columns |= {
@@ -134,7 +147,7 @@ class Periods:
         if len(tested) < len(worked):
             judgments = judgments.loc[tested]
         judgments["repeat"] = judgments.duplicated(["dimension", "rater", "item"])
-        reading = Reading.of(judgments, self.sides_recorded)
+        reading = Reading.of(judgments, sides_recorded(self.meanings[self.stretch[last] - 1]))
         return Log(
             every_dimension=judgments,
             dimension=str(judgments["dimension"].iloc[0]),
@@ -147,6 +160,7 @@ class Periods:
         """The rows to test; all the rows of the periods that they come from; and for each of those, how many looks
         its rater had had before those periods."""
         tested, period = _positions(self._tested, first, last), self._columns["period"]
+        tested = tested[self._columns["stretch"][tested] == self.stretch[last]]
         earliest = period[tested].min(initial=first)
         worked = _positions(self._worked, earliest, last)
         earlier = self._rater[self._columns["ends_look"] & (period < earliest)]
@@ -187,7 +201,7 @@ def _with_sessions_joined(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _period_of_item(rows: pd.DataFrame) -> np.ndarray:
     """An item's judgments are compared with each other, so they must be tested in one period."""
-    key = pd.factorize(mixed(rows["item"], pd.factorize(rows["dimension"])[0]))[0]
+    key = pd.factorize(mixed(rows["item"], pd.factorize(rows["dimension"])[0], rows["stretch"]))[0]
     periods = rows["period"].to_numpy()
     lowest, width = periods.min(), np.ptp(periods) + 1
     cells, cell, held = np.unique(key * width + periods - lowest, return_inverse=True, return_counts=True)

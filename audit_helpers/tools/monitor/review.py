@@ -16,8 +16,9 @@ from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.reading.dimensions import OVERALL
 from audit_helpers.settings import Settings
 from audit_helpers.tools.monitor.alerts import Alert, join_signs
+from audit_helpers.tools.monitor.compatibility import meanings
 from audit_helpers.tools.monitor.fitting import EVERYONE, Fit, Series, fit_period
-from audit_helpers.tools.monitor.history import open_history
+from audit_helpers.tools.monitor.history import FORMAT, open_history
 from audit_helpers.tools.monitor.periods import Periods
 from audit_helpers.tools.monitor.process_alerts import marked_looks, placed_changes, process_signs
 from audit_helpers.tools.monitor.shift_alerts import shift_signs
@@ -47,7 +48,7 @@ class Review:
 
     @property
     def lately(self) -> list[int]:
-        return self.periods.latest(LATELY)
+        return self.periods.comparable(LATELY)
 
     @property
     def simulated(self) -> bool:
@@ -61,14 +62,15 @@ def review_history(folder: str | os.PathLike) -> Review:
         if rows.empty:
             raise InputError(f"The history in {folder} is empty. Add a delivery with rater-audit monitor.")
         facts = {name: history.fact(name) for name in ("settings", "meaning", "teams", "dimension")}
-        earlier = history.fact("fits", {})
-    periods = Periods(rows, Settings(**facts["settings"]), facts["meaning"]["sides"] == "as shown")
+        earlier, stretches = history.fact("fits", {}), meanings(history)
+    periods = Periods(rows, Settings(**facts["settings"]), stretches)
     teams = {
         int(team): name for team, name in sorted((facts["teams"] or {}).items(), key=lambda pair: pair[1])
     }
     main = Series(_primary(rows, facts["dimension"]), EVERYONE, periods.settings.style, "session")
     method = [
         version("rater-audit"),
+        FORMAT,
         main.measure,
         periods.settings.session_gap,
         periods.settings.random_order,
@@ -96,7 +98,7 @@ def review_history(folder: str | os.PathLike) -> Review:
         period: [Fit.from_json(fit) for fit in remembered(effects, period, period, list(teams.values()))]
         for period in periods.numbers
     }
-    lately = periods.latest(LATELY)
+    lately = periods.comparable(LATELY)
     curve = remembered(hours, lately[0], lately[-1], main.dimension) if periods.has_clock else []
     with open_history(folder) as history:
         history.set_fact("fits", stored)

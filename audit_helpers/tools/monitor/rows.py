@@ -26,6 +26,11 @@ class Delivery:
     log: Log
     session_names: pd.Series | None
     """As the log spells them. A `Log` only numbers them, which cannot join a session across deliveries."""
+    swapped: pd.Series | None = None
+
+
+def measured_columns(judgments: pd.DataFrame) -> list[str]:
+    return [name for name in _MEASURED if name in judgments]
 
 
 def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
@@ -33,7 +38,9 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
     log = delivery.log
     judgments = log.every_dimension
     blank = pd.Series("", judgments.index)
-    rows = judgments[[name for name in _MEASURED if name in judgments]].astype("float32")
+    rows = judgments[measured_columns(judgments)].astype("float32")
+    if delivery.swapped is not None:
+        rows["swapped"] = delivery.swapped.fillna(False).astype("float32")
     rows["dimension"] = judgments["dimension"].astype(str)
     rows["tested"] = (judgments["left_out"] == "").to_numpy(dtype=bool)
     rows["simulated"] = bool(log.simulated)
@@ -68,6 +75,8 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
     number = by_choice.groupby(by_choice).cumcount().reindex(range(len(rows)), fill_value=0)
     look = mixed(look, number)
     rows["item"] = np.where(identified, pair, look)
+    if "pair_key" in judgments:  # The same texts are one pair, whatever their ids.
+        rows["item"] = np.where(rows["content"] != NOT_GIVEN, rows["content"], rows["item"])
     rows["slot"] = mixed(look, dimension)
     return rows.reset_index(drop=True)
 

@@ -23,9 +23,15 @@ WINDOWS = {1: 0.06, 2: 0.7, 3: 0.06, 4: 0.06, 8: 0.04, 16: 0.04, 32: 0.04}
 
 
 def shift_signs(fits: Mapping[int, Sequence[Fit]], main: Series, periods: Periods) -> Iterator[Alert]:
+    for stretch in sorted(set(periods.stretch.values())):
+        own = {period: fits[period] for period in fits if periods.stretch[period] == stretch}
+        yield from _signs_in_a_stretch(own, main, periods)
+
+
+def _signs_in_a_stretch(fits: Mapping[int, Sequence[Fit]], main: Series, periods: Periods) -> Iterator[Alert]:
     usable: dict[Series, dict[int, Fit]] = {}
     for place, period in enumerate(periods.numbers):
-        for fit in fits[period]:
+        for fit in fits.get(period, ()):
             if fit.can_alert:
                 usable.setdefault(fit.series, {})[place] = fit
     for series, own in usable.items():
