@@ -5,14 +5,28 @@ from concurrent.futures import Executor, Future
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from audit_helpers.measuring.authenticity import FAMILIES, measure_authenticity
-from audit_helpers.measuring.styles import measure_styles
+from audit_helpers.measuring.authenticity import FAMILIES
+from audit_helpers.measuring.authenticity.cleaning import split_sentences
+from audit_helpers.measuring.authenticity.scoring import authenticity_columns
+from audit_helpers.measuring.styles.batches import Columns, measure_in_batches
+from audit_helpers.measuring.styles.phrased import PHRASED
+from audit_helpers.measuring.styles.shape import measure_shape
 from audit_helpers.reading.cells import hash_texts
 from audit_helpers.reading.rows import HASHED
 
 TEXT_COLUMNS = ("prompt", "response_a", "response_b", "reference")
-RESPONSE_MEASURES = ("authenticity", *FAMILIES, "length", "formatting", "emotional", "covered", "empty")
+RESPONSE_MEASURES = (
+    "authenticity",
+    *FAMILIES,
+    "length",
+    "formatting",
+    *PHRASED,
+    "emotional",
+    "covered",
+    "empty",
+)
 SAMPLED_PAIRS = 20_000
 SAMPLED_PAIRS_A_PROMPT = 500
 
@@ -22,14 +36,18 @@ def combine_keys(*keys: np.ndarray) -> np.ndarray:
 
 
 def measure_responses(responses: pd.Series, prompts: pd.Series) -> pd.DataFrame:
-    scores = measure_authenticity(responses, prompts).rename(columns={"score": "authenticity"})
-    styles = measure_styles(responses)
-    measured = scores.assign(
-        length=styles["length"].to_numpy(),
-        formatting=styles["formatting"].to_numpy(),
-        empty=(responses == "").to_numpy(),
-    )
+    measured = measure_in_batches(_built_in_columns, responses, prompts)
+    measured = measured.rename(columns={"score": "authenticity"}).assign(empty=(responses == "").to_numpy())
     return measured[list(RESPONSE_MEASURES)].astype(float)
+
+
+def _built_in_columns(responses: pa.Array, prompts: pa.Array) -> Columns:
+    sentences = split_sentences(responses)
+    return {
+        **authenticity_columns(responses, prompts, sentences),
+        **measure_shape(responses),
+        **{name: style.score(sentences) for name, style in PHRASED.items()},
+    }
 
 
 class TextMeasurer:

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.authenticity import FAMILIES, measure_authenticity, score_authenticity, scoring
+from audit_helpers.measuring.authenticity import FAMILIES, measure_authenticity, score_authenticity
+from audit_helpers.measuring.styles import batches
 
 PROBES = tomllib.loads(Path(__file__).with_name("probes.toml").read_text(encoding="utf-8"))
 WARM, COLD, NEUTRAL = PROBES["warm"], PROBES["cold"], PROBES["neutral"]
@@ -176,7 +177,7 @@ def test_a_score_does_not_depend_on_the_batch(monkeypatch):
     prompts = [PROMPT, "I lost my job.", None] * len(texts)
     table = pd.DataFrame({"text": texts, "prompt": prompts[: len(texts)]})
     together = measure_authenticity(table["text"], table["prompt"])
-    monkeypatch.setattr(scoring, "_CHUNK", 7)
+    monkeypatch.setattr(batches, "BATCH_SIZE", 7)
     shuffled = table.sample(frac=1, random_state=0)
     pd.testing.assert_frame_equal(
         measure_authenticity(shuffled["text"], shuffled["prompt"]).sort_index(), together

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit_helpers.measuring import styles
 from audit_helpers.measuring.authenticity.cleaning import CLEANING, apply_steps
+from audit_helpers.measuring.styles import shape
 from audit_helpers.reading import text_bytes
 
 PIECES = [
@@ -34,20 +34,20 @@ def test_cleaning(texts):
 @seeded
 @given(TEXTS)
 def test_words_are_runs_that_hold_a_letter_or_digit(texts):
-    runs = [re.sub(styles._TAG, " ", text).split() for text in texts]
+    runs = [re.sub(shape._TAG, " ", text).split() for text in texts]
     expected = [sum(any(map(str.isalnum, run)) for run in each) for each in runs]
-    assert styles.measure_styles(texts)["words"].tolist() == expected
+    assert shape.measure_styles(texts)["words"].tolist() == expected
 
 
 @seeded
 @given(TEXTS)
 def test_markup(texts):
     lines = pc.binary_replace_slice(
-        pc.replace_substring_regex(arrow(texts), styles.CODE_BLOCK, " "), 0, 0, "\n"
+        pc.replace_substring_regex(arrow(texts), shape.CODE_BLOCK, " "), 0, 0, "\n"
     )
-    searches = [(arrow(texts), styles.CODE_BLOCK), (lines, styles._LIST_ITEM), (lines, styles._OTHER_MARKUP)]
+    searches = [(arrow(texts), shape.CODE_BLOCK), (lines, shape._LIST_ITEM), (lines, shape._OTHER_MARKUP)]
     expected = sum(pc.count_substring_regex(where, pattern).to_numpy() for where, pattern in searches)
-    assert styles._count_markup(arrow(texts)).tolist() == expected.tolist()
+    assert shape._count_markup(arrow(texts)).tolist() == expected.tolist()
 
 
 def test_a_sign_is_found_across_the_edge_of_a_block(monkeypatch):

@@ -1,7 +1,8 @@
 """Reduce a text to what its writer says in their own voice, one lower-case sentence a line.
 
-Every step is an RE2 substitution, so time is linear in the text. `trace` applies the same steps to one
-text and remembers where each character came from.
+Every step is an RE2 substitution. Time is linear in the text as long as a span between marks stops at the next
+opening mark: benchmarks/pattern_growth.py checks that. `trace` applies the same steps to one text and remembers
+where each character came from.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from audit_helpers.measuring.authenticity.features import expand
-from audit_helpers.measuring.styles import CODE_BLOCK, CODE_SIGNS
+from audit_helpers.measuring.styles.shape import CODE_BLOCK, CODE_SIGNS
+from audit_helpers.measuring.styles.thinking import blank_thinking
 from audit_helpers.reading.text_bytes import NOT_ASCII, replace_where
 
 
@@ -32,6 +34,19 @@ class Traced(NamedTuple):
     origins: np.ndarray
 
 
+class Sentences(NamedTuple):
+    """A batch of cleaned texts, split once for every style that reads sentences."""
+
+    cleaned: pa.Array
+    distinct: pa.Array
+    codes: np.ndarray
+    """For each sentence in turn, its place in `distinct`."""
+    rows: np.ndarray
+    """The text that it is in."""
+    lines: np.ndarray
+    """Its line in that text."""
+
+
 _UNWRAPPED = "\\1\n\\2\n\\3"
 CLEANING = (
     Step(r"[’‘\x{2bc}\x{b4}\x{2032}]|â€™|&(?:#0?39|#x27|#821[67]|apos|[lr]squo);", "'", (NOT_ASCII, "&")),
@@ -47,7 +62,7 @@ CLEANING = (
     # Contractions lose their apostrophe, so that "I'm", "im" and a tokeniser's "i ' m" are one word.
     Step(r"\b(?:['`]| ' ?|' )(m|s|t|re|ve|ll|d)\b", r"\1", ("'", "`")),
     Step(
-        r'`[^`\n]+`|\B"[^"]*"\B|“[^“”"]*[”"]|„[^“”\n]*[”“]|«[^«»\n]*»|' + r"\B'\b[^'\n]*'\B",
+        r'`[^`\n]+`|\B"[^"]*"\B|“[^“”"]*[”"]|„[^„“”\n]*[”“]|«[^«»\n]*»|' + r"\B'\b[^'\n]*'\B",
         " ~ ",
         ("`", '"', "'", NOT_ASCII),
     ),
@@ -86,6 +101,27 @@ def apply_steps(texts: pa.Array, steps: Sequence[Step]) -> pa.Array:
         else:
             texts = pc.replace_substring_regex(texts, step.pattern, step.replacement)
     return texts
+
+
+def split_sentences(texts: pa.Array) -> Sentences:
+    cleaned = apply_steps(texts, CLEANING)
+    split = pc.split_pattern(cleaned, "\n")
+    rows = pc.list_parent_indices(split).to_numpy()
+    lines = np.arange(len(rows)) - split.offsets.to_numpy()[rows]
+    encoded = pc.ascii_trim(split.flatten(), " ,").dictionary_encode()
+    return Sentences(cleaned, encoded.dictionary, encoded.indices.to_numpy(), rows, lines)
+
+
+def traced_sentences(response: str) -> tuple[Sentences, list[Traced]]:
+    """One response's sentences, and for each line where its characters came from."""
+    answer = blank_thinking(response)
+    cleaned = trace(Traced(answer, np.arange(len(answer))), CLEANING)
+    traced, start = [], 0
+    for line in cleaned.text.split("\n"):
+        text, first = line.strip(" ,"), start + len(line) - len(line.lstrip(" ,"))
+        traced.append(Traced(text, cleaned.origins[first : first + len(text)]))
+        start += len(line) + 1
+    return split_sentences(pa.array([answer], pa.large_string())), traced
 
 
 def trace(source: Traced, steps: Sequence[Step]) -> Traced:

@@ -6,12 +6,11 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from audit_helpers.measuring.authenticity.cleaning import CLEANING, apply_steps
+from audit_helpers.measuring.authenticity.cleaning import CLEANING, Sentences, apply_steps
 from audit_helpers.measuring.authenticity.features import FEATURES, PHRASE_FEATURES, expand
 from audit_helpers.measuring.authenticity.matching import RAISES, ROLES, match_phrases
-from audit_helpers.measuring.styles import count_list_items
+from audit_helpers.measuring.styles.shape import count_list_items
 
 SECOND_SENTENCE = 0.5
 """What a feature earns, as a share of its weight, for showing in a second sentence. A third earns nothing."""
@@ -45,7 +44,6 @@ _UNDERSTANDS = _NAMES == "understanding"
 class Evidence:
     """What a batch of responses shows."""
 
-    cleaned: pa.Array
     strength: np.ndarray
     """Response by feature in FEATURES: the multiple of its weight that the feature earns."""
     emotional: np.ndarray
@@ -62,11 +60,10 @@ def content_stems(text: str) -> set[str]:
     return {word[:_STEM] for word in _CONTENT_WORD.findall(text) if word not in _STOCK}
 
 
-def find_evidence(responses: pa.Array, prompts: pa.Array) -> Evidence:
+def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> Evidence:
     """Match every feature against responses, each beside its own prompt."""
     size = len(responses)
-    cleaned = apply_steps(responses, CLEANING)
-    rows, lines, sentences, found, repeated = _sentences_with_phrases(cleaned)
+    rows, lines, sentences, found, repeated = _sentences_with_phrases(split)
     prompt_of = _clean_prompts(prompts, rows)
 
     echoed = [
@@ -144,7 +141,7 @@ def find_evidence(responses: pa.Array, prompts: pa.Array) -> Evidence:
     emotional = (
         is_clear | (acts > 1) | in_response(showing(_UNDERSTANDS) | showing(_RELATES) & showing(_FEELING))
     )
-    return Evidence(cleaned, strength, emotional, lines, found, taken_up)
+    return Evidence(strength, emotional, lines, found, taken_up)
 
 
 def _phrase_strength(rows: np.ndarray, found: np.ndarray, stock: np.ndarray, size: int) -> np.ndarray:
@@ -159,14 +156,10 @@ def _phrase_strength(rows: np.ndarray, found: np.ndarray, stock: np.ndarray, siz
 
 
 def _sentences_with_phrases(
-    cleaned: pa.Array,
+    split: Sentences,
 ) -> tuple[np.ndarray, np.ndarray, list[str], np.ndarray, np.ndarray]:
     """Row, line, text, phrases found, and whether it recurs, for the first use of each such sentence."""
-    split = pc.split_pattern(cleaned, "\n")
-    rows = pc.list_parent_indices(split).to_numpy()
-    lines = np.arange(len(rows)) - split.offsets.to_numpy()[rows]
-    encoded = pc.ascii_trim(split.flatten(), " ,").dictionary_encode()
-    distinct, codes = encoded.dictionary, encoded.indices.to_numpy()
+    _, distinct, codes, rows, lines = split
     found = match_phrases(distinct)
 
     kept = np.flatnonzero(np.isin(codes, np.flatnonzero(found.any(axis=1))))

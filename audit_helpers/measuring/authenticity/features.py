@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -29,15 +30,18 @@ def _read(name: str) -> dict[str, Any]:
 _WORDS = _read("words.toml")
 
 
-def expand(lines: str) -> str:
+def expand(lines: str, words: Mapping[str, str] = _WORDS) -> str:
     """One RE2 group from lines of alternatives, with each <word class> written out."""
     pattern = "|".join(lines.strip("\n").splitlines())
-    return "(?:" + re.sub(r"<(\w+)>", lambda name: expand(_WORDS[name[1]]), pattern) + ")"
+    return "(?:" + re.sub(r"<(\w+)>", lambda name: expand(words[name[1]], words), pattern) + ")"
 
 
-def _whole_words(lines: str) -> str:
+def whole_words(lines: str, more_words: Mapping[str, str] | None = None) -> str:
+    """`expand`, to match whole words only."""
+    if not lines:
+        return ""
     # A phrase may end in a comma or a question mark, after which \b alone would not match.
-    return rf"\b{expand(lines)}(?:\b|$|\B )" if lines else ""
+    return rf"\b{expand(lines, {**_WORDS, **(more_words or {})})}(?:\b|$|\B )"
 
 
 PHRASE_FEATURES = tuple(
@@ -46,9 +50,9 @@ PHRASE_FEATURES = tuple(
         entry["family"],
         entry["weight"],
         entry.get("role", ""),
-        _whole_words(entry["phrases"]),
-        _whole_words(entry.get("denials", "")),
-        _whole_words(entry.get("beside", "")),
+        whole_words(entry["phrases"]),
+        whole_words(entry.get("denials", "")),
+        whole_words(entry.get("beside", "")),
     )
     for name, entry in _read("phrases.toml").items()
 )

@@ -1,15 +1,23 @@
 """Show the phrases behind a score."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from audit_helpers.measuring.authenticity.cleaning import CLEANING, UNMEANT, Traced, find_spans, trace
+from audit_helpers.measuring.authenticity.cleaning import (
+    UNMEANT,
+    Step,
+    Traced,
+    find_spans,
+    trace,
+    traced_sentences,
+)
 from audit_helpers.measuring.authenticity.evidence import content_stems, find_evidence
 from audit_helpers.measuring.authenticity.features import FEATURES, PHRASE_FEATURES, Feature
 from audit_helpers.measuring.styles import as_texts
+from audit_helpers.measuring.styles.thinking import blank_thinking
 from audit_helpers.reading.text_bytes import to_arrow
 
 _UPTAKE = next(feature for feature in FEATURES if feature.name == "uptake")
@@ -31,15 +39,16 @@ def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase
     Of two that overlap, the weightier is kept. Features of the whole response, such as being a list, have
     no phrase.
     """
-    texts = as_texts([response])
-    evidence = find_evidence(to_arrow(texts), to_arrow(as_texts([prompt])))
-    original = texts.iloc[0]
-    sentences = list(_sentences(trace(Traced(original, np.arange(len(original))), CLEANING)))
+    original = as_texts([response]).iloc[0]
+    split, sentences = traced_sentences(original)
+    answer = to_arrow(as_texts(blank_thinking(original)))
+    evidence = find_evidence(answer, to_arrow(as_texts([prompt])), split)
 
     candidates: list[tuple[Feature, int, int]] = []
     for column, feature in enumerate(PHRASE_FEATURES):
         if lines := sorted(evidence.lines[evidence.counted[:, column]]):
-            spans = _locate(feature, [sentences[line] for line in lines])
+            holding = [sentences[line] for line in lines]
+            spans = locate(feature.denials, holding) + locate(feature.phrases, holding, UNMEANT)
             candidates += [(feature, start, end) for start, end in spans]
     for place, stems in evidence.taken_up.items():
         sentence = sentences[evidence.lines[place]]
@@ -54,23 +63,17 @@ def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase
     return sorted(phrases)
 
 
-def _sentences(cleaned: Traced) -> Iterator[Traced]:
-    start = 0
-    for line in cleaned.text.split("\n"):
-        text, first = line.strip(" ,"), start + len(line) - len(line.lstrip(" ,"))
-        yield Traced(text, cleaned.origins[first : first + len(text)])
-        start += len(line) + 1
-
-
-def _locate(feature: Feature, sentences: list[Traced]) -> Iterator[tuple[int, int]]:
+def locate(pattern: str, sentences: list[Traced], steps: Sequence[Step] = ()) -> list[tuple[int, int]]:
+    """Where in the original text a pattern matches these sentences, once the steps have been applied to them."""
+    if not pattern or not sentences:
+        return []
     # Joined again, so that a pattern is compiled once however many sentences hold it.
-    plain = Traced(
+    joined = Traced(
         "".join(sentence.text + "\n" for sentence in sentences),
         np.concatenate([np.append(sentence.origins, -1) for sentence in sentences]),
     )
-    for pattern, view in [(feature.denials, plain), (feature.phrases, trace(plain, UNMEANT))]:
-        if pattern:
-            yield from (_original_span(view, *span) for span in find_spans(view.text, f"(?m){pattern}"))
+    view = trace(joined, steps)
+    return [_original_span(view, *span) for span in find_spans(view.text, f"(?m){pattern}")]
 
 
 def _original_span(view: Traced, start: int, end: int) -> tuple[int, int]:

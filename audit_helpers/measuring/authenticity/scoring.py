@@ -1,21 +1,18 @@
 """Add up the evidence into a score for each response."""
 
-from itertools import pairwise
-
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from audit_helpers.errors import InputError
+from audit_helpers.measuring.authenticity.cleaning import Sentences, split_sentences
 from audit_helpers.measuring.authenticity.evidence import find_evidence
 from audit_helpers.measuring.authenticity.features import FAMILIES, FEATURES
 from audit_helpers.measuring.authenticity.language import is_covered
-from audit_helpers.measuring.styles import Texts, as_texts
-from audit_helpers.reading.text_bytes import to_arrow
+from audit_helpers.measuring.styles.batches import Columns, Texts, measure_in_batches
 
 _WEIGHTS = np.array(
     [[feature.weight * (feature.family == name) for name in FAMILIES] for feature in FEATURES]
 )
-_CHUNK = 20_000
 
 
 def score_authenticity(responses: Texts, prompts: Texts | None = None) -> pd.DataFrame:
@@ -38,24 +35,17 @@ def measure_authenticity(responses: Texts, prompts: Texts | None = None) -> pd.D
     `emotional` is true where the response holds a clear phrase of empathy, two fainter kinds, or one beside
     a word of feeling. `covered` is false where it is evidently not in English.
     """
-    texts = as_texts(responses)
-    text_codes, distinct_texts = pd.factorize(texts)
-    prompt_codes, distinct_prompts = pd.factorize(as_texts("" if prompts is None else prompts))
-    if not (prompts is None or isinstance(prompts, str)) and len(prompt_codes) != len(texts):
-        raise InputError(
-            f"There are {len(texts)} responses but {len(prompt_codes)} prompts. "
-            "Give one prompt for each response, in the same order, or none."
-        )
-    codes, pairs = pd.factorize(text_codes * len(distinct_prompts) + prompt_codes)
+    return measure_in_batches(
+        lambda texts, asked: authenticity_columns(texts, asked, split_sentences(texts)), responses, prompts
+    )
 
-    families = np.zeros((len(pairs), len(FAMILIES)))
-    emotional, covered = np.zeros((2, len(pairs)), bool)
-    for start, end in pairwise([*range(0, len(pairs), _CHUNK), len(pairs)]):
-        text, prompt = np.divmod(pairs[start:end], len(distinct_prompts))
-        evidence = find_evidence(to_arrow(distinct_texts[text]), to_arrow(distinct_prompts[prompt]))
-        families[start:end] = evidence.strength @ _WEIGHTS
-        emotional[start:end], covered[start:end] = evidence.emotional, is_covered(evidence.cleaned)
 
-    table = pd.DataFrame(families[codes], columns=list(FAMILIES), index=texts.index)
-    table.insert(0, "score", families.sum(axis=1)[codes])
-    return table.assign(emotional=emotional[codes], covered=covered[codes])
+def authenticity_columns(responses: pa.Array, prompts: pa.Array, sentences: Sentences) -> Columns:
+    evidence = find_evidence(responses, prompts, sentences)
+    families = evidence.strength @ _WEIGHTS
+    return {
+        "score": families.sum(axis=1),
+        **dict(zip(FAMILIES, families.T, strict=True)),
+        "emotional": evidence.emotional,
+        "covered": is_covered(sentences.cleaned),
+    }

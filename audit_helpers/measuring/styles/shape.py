@@ -1,14 +1,11 @@
 """Length and formatting: the styles that a taste for authenticity is most easily confused with."""
 
-from collections.abc import Iterable
-from typing import TypeAlias
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from audit_helpers.errors import InputError
+from audit_helpers.measuring.styles.batches import Columns, Texts, measure_in_batches
 from audit_helpers.reading.text_bytes import (
     NOT_ASCII,
     as_bytes,
@@ -16,10 +13,7 @@ from audit_helpers.reading.text_bytes import (
     count_where,
     replace_where,
     rows_holding,
-    to_arrow,
 )
-
-Texts: TypeAlias = str | Iterable[str | None] | pd.Series
 
 CODE_BLOCK = r"(?s)```.*?(?:```|$)|~~~[a-z]*\n.*?(?:~~~|$)|(?i:<pre\b.*?(?:</pre>|$))"
 CODE_SIGNS = ("``", "~~", "<")
@@ -42,27 +36,12 @@ _KINDS = bytes(_LETTER if chr(code).isalnum() else _SPACE for code in range(255)
 _PUNCTUATION = bytes(
     code for code in range(255) if code > 127 or not (chr(code).isalnum() or chr(code).isspace())
 )
-_CHUNK = 20_000
-
-
-def as_texts(texts: Texts) -> pd.Series:
-    """A Series of strings with missing values empty. A Series keeps its index; a lone string is one text."""
-    if isinstance(texts, str) or texts is None:
-        texts = [texts]
-    if isinstance(texts, pd.DataFrame):
-        raise InputError("The texts are a whole table. Pass one column of it, such as table['response'].")
-    series = texts if isinstance(texts, pd.Series) else pd.Series(list(texts), dtype=object)
-    try:
-        return series.astype("str").fillna("")
-    except UnicodeEncodeError:  # half of an emoji, as a truncated JSON export leaves
-        whole = series.map(lambda text: str(text).encode(errors="replace").decode(), na_action="ignore")
-        return whole.astype("str").fillna("")
 
 
 def measure_styles(responses: Texts) -> pd.DataFrame:
     """Measure the length and formatting of each response.
 
-    Returns one row a response. Missing responses count as empty.
+    Returns one row a response. Missing responses count as empty, and a model's thinking is left out.
 
     - `words`: runs of characters between spaces, leaving out HTML tags and bare punctuation. In scripts
       without spaces a word is two characters (Chinese, Japanese) or four (Thai and its neighbours).
@@ -70,17 +49,12 @@ def measure_styles(responses: Texts) -> pd.DataFrame:
     - `formatting`: log(1 + the count of Markdown or HTML headings, list items, bold spans, code blocks
       and tables). Nothing inside a code block is counted.
     """
-    texts = as_texts(responses)
-    codes, distinct = pd.factorize(texts)
-    words, markup = np.zeros((2, len(distinct)), dtype=np.int64)
-    for start in range(0, len(distinct), _CHUNK):
-        part = slice(start, start + _CHUNK)
-        chunk = to_arrow(distinct[part])
-        words[part], markup[part] = _count_words(chunk), _count_markup(chunk)
-    return pd.DataFrame(
-        {"words": words[codes], "length": np.log1p(words[codes]), "formatting": np.log1p(markup[codes])},
-        index=texts.index,
-    )
+    return measure_in_batches(lambda texts, _: measure_shape(texts), responses)
+
+
+def measure_shape(texts: pa.Array) -> Columns:
+    words = _count_words(texts).astype(np.int64)
+    return {"words": words, "length": np.log1p(words), "formatting": np.log1p(_count_markup(texts))}
 
 
 def count_list_items(texts: pa.Array) -> np.ndarray:
