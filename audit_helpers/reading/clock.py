@@ -41,10 +41,10 @@ def add_times(
     rows["_dated_only"] = not times.has_clock
 
 
-def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> None:
+def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> list[str]:
     time = rows["time"]
     if time.isna().all():
-        return
+        return []
     looks = len(rows[time.notna()].drop_duplicates(["rater", "time", "_pair", "_rest"]))
     span = (time.max() - time.min()).total_seconds()
     false = pd.Series(False, index=rows.index)
@@ -78,3 +78,4 @@ def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> None:
     rows["utc_offset"] = rows["utc_offset"].where(rows["time"].notna())
     if untimed := time.isna().mean():
         notes.append(f"{untimed:.1%} of judgments have no time. They are counted, but in no session.")
+    return []

@@ -1,5 +1,7 @@
 """How large an input may be. Each limit is far above real use, and past it the refusal is quick."""
 
+from audit_helpers.errors import InputError
+
 MB = 1_000_000
 
 FILE_BYTES = 20_000 * MB
@@ -12,6 +14,15 @@ RANKED_RESPONSES = 30
 BATCH_ROWS = 20_000
 BATCH_CHARACTERS = 64 * MB
 BATCH_CELLS = 2_000_000
+
+
+def check_columns(count: int) -> None:
+    if count > COLUMNS:
+        raise InputError(
+            f"it has over {COLUMNS:,} columns or different keys, which is the limit.",
+            "Give each judgment a row, with the same names in every row.",
+            code="over_limit",
+        )
 
 
 def unpacked_bytes(packed: int) -> int:

@@ -1,14 +1,12 @@
 """Files as batches of raw rows. Each batch's index is the row numbers that a user would look up."""
 
 import hashlib
-import os
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -16,11 +14,12 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.files import delimited, json_records, parquet, text, workbook
+from audit_helpers.reading.files.folders import left_out, list_files
+from audit_helpers.reading.files.pages import Page, missing_pages
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Address, Place, place
-from audit_helpers.storage.log_folders import SUFFIXES, logs_in
 
-Given: TypeAlias = str | os.PathLike | Address
+__all__ = ["RawFile", "file_warnings", "left_out", "list_files", "open_file", "open_frame"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,9 @@ class RawFile:
     decimal_comma: bool = False
     """Settles a number such as 1,234: a file has semicolons because its commas mark decimals."""
     warnings: list[str] = field(default_factory=list)
-    """Doubts about the reading, which do not name the file. Complete only once `batches` is used up."""
+    """Doubts about the reading, each to follow "In the file, ". Complete once `batches` is used up."""
+    pages: list[Page] = field(default_factory=list)
+    """The API answers that it holds. Complete once `batches` is used up."""
 
     def locate(self, error: InputError) -> InputError:
         """The error, with this file's name and the row."""
@@ -42,25 +43,14 @@ class RawFile:
         return error.at(self.name, row)
 
 
-def list_files(sources: Given | Sequence[Given], settings: Settings) -> list[Place]:
-    """The given files, and the logs in the given folders and below."""
-    given: Sequence[Any] = sources if isinstance(sources, list | tuple) else [sources]
-    if not given or not all(isinstance(source, str | os.PathLike | Address) for source in given):
-        raise InputError("Give a log: a path, a list of paths or a DataFrame.")
-    others = {_identity(place(path)) for path in (settings.state, settings.ratings) if path}
-    files = []
-    for path in map(place, given):
-        if not (path.is_dir() if isinstance(path, Address) else os.path.isdir(path)):
-            files.append(path)
-        elif found := [file for file in logs_in(path) if _identity(file) not in others]:
-            files += found
-        else:
-            raise InputError(f"{path}: this folder holds no log. Logs end in {', '.join(SUFFIXES)} or .gz.")
-    return files
-
-
-def _identity(file: Place) -> str:
-    return str(file if isinstance(file, Address) else file.resolve())
+def file_warnings(files: Sequence[RawFile]) -> list[str]:
+    """The doubts about a log's files, once they are read. Files are numbered, as a name may be a rater's."""
+    warnings = [
+        f"In {f'file {number}' if len(files) > 1 else 'the file'}, {warning}"
+        for number, file in enumerate(files, 1)
+        for warning in file.warnings
+    ]
+    return warnings + missing_pages(page for file in files for page in file.pages)
 
 
 def open_file(path: Place, settings: Settings) -> RawFile:
@@ -117,7 +107,9 @@ def _open(path: Path, settings: Settings) -> RawFile:
     with text.open_text(path, encoding) as file:
         start = file.read(200_000)
     if container := json_records.container(start):
-        return RawFile(path.name, sha256, container, json_records.batches(path, encoding), "record", guesses)
+        pages: list[Page] = []
+        records = json_records.batches(path, encoding, pages)
+        return RawFile(path.name, sha256, container, records, "record", guesses, pages=pages)
     dialect = delimited.find_dialect(start, settings)
     container = "TSV" if dialect["delimiter"] == "\t" else "CSV"
     batches = delimited.batches(path, encoding, dialect, settings)

@@ -12,13 +12,12 @@ from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.files import flat_json
 from audit_helpers.reading.files.delimited import unique_names
+from audit_helpers.reading.files.pages import Page, unwrap
 from audit_helpers.reading.files.parquet import as_frame
 from audit_helpers.reading.files.text import open_text
 
 WORTH_ARROW = 4 * limits.MB
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|(?://|#|```)[^\n]{0,200}\n|```\Z)*+")
-_WRAPPERS = ("data", "items", "records", "rows", "results", "tasks", "judgments", "judgements", "comparisons")
-_RATERS = {"rater", "annotator", "worker", "evaluator", "annotations"}
 _TOO_DEEP = f"it is nested over {limits.NESTING} levels deep, which is the limit."
 
 
@@ -30,7 +29,7 @@ def container(start: str) -> str | None:
     return "JSON Lines" if re.match(r"\{.*\}\s*$|\{.{2000}", start, re.MULTILINE) else "JSON"
 
 
-def batches(path: Path, encoding: str) -> Iterator[pd.DataFrame]:
+def batches(path: Path, encoding: str, pages: list[Page]) -> Iterator[pd.DataFrame]:
     first = 1
     with open_text(path, encoding) as file:
         if encoding == "utf-8" and path.stat().st_size > WORTH_ARROW:
@@ -39,14 +38,14 @@ def batches(path: Path, encoding: str) -> Iterator[pd.DataFrame]:
                 for batch in table.to_batches(limits.BATCH_ROWS):
                     yield as_frame(batch, names, first)
                     first += len(batch)
-        yield from _any_batches(file, first)
+        yield from _any_batches(file, first, pages)
 
 
-def _any_batches(file: IO[str], first: int) -> Iterator[pd.DataFrame]:
+def _any_batches(file: IO[str], first: int, pages: list[Page]) -> Iterator[pd.DataFrame]:
     records: list[dict[str, Any]] = []
     keys: set[str] = set()
     size = 0
-    for record, length in _records(file, first - 1):
+    for record, length in _records(file, first - 1, pages):
         if not isinstance(record, dict):
             raise BadCell(first + len(records), "it is not an object. Each record needs named fields.")
         records.append(record)
@@ -66,7 +65,7 @@ def _frame(records: list[dict[str, Any]], keys: set[str], first: int) -> pd.Data
     return frame.set_axis(unique_names(list(frame.columns)), axis=1)
 
 
-def _records(file: IO[str], count: int) -> Iterator[tuple[Any, int]]:
+def _records(file: IO[str], count: int, pages: list[Page]) -> Iterator[tuple[Any, int]]:
     """Each record of an array, or of a run of objects, with its length in characters. `count` came before."""
     decode = json.JSONDecoder(strict=False).raw_decode
     buffer, at, in_array, ended = "", 0, False, False
@@ -91,7 +90,7 @@ def _records(file: IO[str], count: int) -> Iterator[tuple[Any, int]]:
             continue
         if buffer.count("{", at, end) + buffer.count("[", at, end) > limits.NESTING and _too_deep(record):
             raise BadCell(count + 1, _TOO_DEEP)
-        inner = [record] if in_array else _unwrap(record)
+        inner = [record] if in_array else unwrap(record, pages)
         for each in inner:
             yield each, (end - at) // len(inner)
         count, at = count + len(inner), end
@@ -110,13 +109,3 @@ def _too_deep(record: Any) -> bool:
         children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
         level = [child for child in children if isinstance(child, dict | list)]
     return bool(level)
-
-
-def _unwrap(record: Any) -> list[Any]:
-    """The records of an API's answer such as {"items": [...], "total": 3}."""
-    if isinstance(record, dict) and len(record) <= 6 and not _RATERS & record.keys():
-        for key, inner in record.items():
-            named = key in _WRAPPERS or len(record) == 1
-            if named and isinstance(inner, list) and all(isinstance(each, dict) for each in inner):
-                return inner
-    return [record]

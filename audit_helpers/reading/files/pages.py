@@ -1,0 +1,69 @@
+"""An API's answer, such as {"items": [...], "total": 3}, which may be one page of many."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from audit_helpers.reading import names
+
+_LISTS = names.words("data items records rows results tasks judgments judgements comparisons docs value hits")
+_TOTALS = names.words(
+    "total count totalcount totalitems totalrecords totalresults totalelements totalrows totalsize numrowstotal"
+)
+_MORE = names.words(
+    "hasmore hasnext hasnextpage next nextpage nexturl nextlink odatanextlink nextcursor nexttoken nextpagetoken"
+)
+_OF_A_JUDGMENT = ("annotations", *names.synonyms("rater"), "response")
+_MOST_KEYS = 15
+
+
+@dataclass(frozen=True)
+class Page:
+    records: int
+    total: int
+    """The records in all pages; 0 if it does not say."""
+    more: bool
+    """It says that another page follows."""
+
+
+def unwrap(record: Any, pages: list[Page]) -> list[Any]:
+    """The records of a page, which is added to `pages`. Any other record stands for itself."""
+    if not isinstance(record, dict) or len(record) > _MOST_KEYS:
+        return [record]
+    for key, inner in record.items():
+        listed = isinstance(inner, list) and (key.lower() in _LISTS or len(record) == 1)
+        if listed and all(isinstance(each, dict) for each in inner):
+            if names.named(record.keys() - {key}, _OF_A_JUDGMENT) or names.has_responses(record):
+                break
+            pages.append(_page(record, len(inner)))
+            # Hugging Face's viewer puts each record under "row".
+            return [each["row"] if "row_idx" in each and "row" in each else each for each in inner]
+    return [record]
+
+
+def _page(answer: dict[str, Any], records: int) -> Page:
+    facts = list(answer.items())
+    for _ in range(2):  # as in {"meta": {"pagination": {"total": 90}}}
+        facts += [fact for _, inner in facts if isinstance(inner, dict) for fact in inner.items()]
+    said = {names.key(name): value for name, value in facts}
+    totals = [int(said[name]) for name in _TOTALS if str(said.get(name)).isdecimal()]
+    page, last = said.get("page", said.get("currentpage")), said.get("totalpages", said.get("pages"))
+    before_last = isinstance(page, int) and isinstance(last, int) and page < last
+    return Page(records, max(totals, default=0), before_last or any(said.get(name) for name in _MORE))
+
+
+def missing_pages(pages: Iterable[Page]) -> list[str]:
+    """A warning if these pages, from all of a log's files, are not all that the API had."""
+    pages = list(pages)
+    advice = "ask the API for the other pages (by offset, page or cursor), and give all the files together."
+    held = Counter[int]()
+    for page in pages:
+        held[page.total] += page.records
+    # The total grows if raters work while the pages are fetched, so pages of smaller totals count too.
+    partial = {total: records for total, records in held.items() if records < total}
+    if partial and sum(partial.values()) < min(partial):
+        return [f"The log holds {sum(partial.values()):,} of an API's {max(partial):,} records: {advice}"]
+    if pages and all(page.more for page in pages):
+        return [f"The log holds only the first pages of an API's answer: {advice}"]
+    return []
