@@ -1,5 +1,7 @@
 """The exports that are recognised. A new one is a file with a `FORMAT`, and a place in the list here."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from audit_helpers.reading.formats import (
@@ -39,3 +41,8 @@ _MODULES = (
 
 def recognise(batch: pd.DataFrame) -> Format:
     return next(module.FORMAT for module in _MODULES if module.FORMAT.recognises(batch))
+
+
+def rater_warnings(format_names: Iterable[str], raters: Iterable[str]) -> list[str]:
+    """Doubts about the raters' ids that only show once all files, of these formats, are read."""
+    return prodigy.rater_warnings(raters) if prodigy.FORMAT.name in format_names else []

@@ -8,9 +8,9 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import BadCell, as_list, as_object, cell_text
+from audit_helpers.reading.cells import BadCell, as_list, as_object, as_text, cell_text
 from audit_helpers.reading.formats import rankings
-from audit_helpers.reading.formats.base import IDENTITY, REASON, Flat, Format, from_rows, has, records
+from audit_helpers.reading.formats.base import IDENTITY, REASON, Flat, Format, Row, from_rows, has, records
 from audit_helpers.settings import Settings
 
 _COLUMNS = {"rater": "user_id", "time": "inserted_at", "status": ""}
@@ -19,6 +19,17 @@ _SIDE = re.compile(r"\d{1,4}|[a-z]|left|right|first|second|third")
 _NO_TIMES = (
     "Argilla's SDK exports no time for a response. Export the records through its REST API to get them."
 )
+_NO_STATUS = (
+    "This Argilla export gives no status for a response, so drafts and discarded responses count as judgments: "
+    "export the records through the REST API, or with to_datasets()."
+)
+_SAVED_TWICE = (
+    "Some Argilla responses were first and last saved over 10 minutes apart, so the time of those judgments "
+    "is unknown and they are in no session."
+)
+_ONE_SITTING = pd.Timedelta(minutes=10)
+_FEW = 0.05
+"""Up to this share of judgments can lose their time with a note, and no warning."""
 
 
 def _recognises(batch: pd.DataFrame) -> bool:
@@ -26,7 +37,8 @@ def _recognises(batch: pd.DataFrame) -> bool:
 
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
-    rows, sides_recorded = [], True
+    rows: list[Row] = []
+    sides_recorded, has_status = True, False
     questions: dict[str, Any] = {}
     listed = defaultdict(list)
     for at, record in records(batch):
@@ -35,12 +47,15 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
         }
         data = {"record_id": record.get("id")} | as_object(record.get("metadata")) | fields
         responses = _responses(record)
-        rows += [(at, data | {REASON: "unlabelled"})] * (not responses)
+        if not responses:
+            rows.append((at, data | {REASON: "unlabelled"}))
         for response in responses:
             user = cell_text(response.get("user_id"))
+            has_status |= bool(cell_text(response.get("status")))
             row = data | {
                 "user_id": user,
                 "inserted_at": response.get("inserted_at"),
+                "updated_at": response.get("updated_at"),
                 IDENTITY: cell_text(record.get("id")) and f"{cell_text(record.get('id'))} {user}",
                 REASON: _REASONS.get(cell_text(response.get("status")).strip().lower(), ""),
             }
@@ -64,8 +79,34 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
                 rows.append((at, row | answers))
                 questions |= answers
     _refuse_lost_ranks(listed, questions, settings)
-    timed = any(cell_text(row.get("inserted_at")) for _, row in rows if "user_id" in row)
-    return Flat(from_rows(rows), _COLUMNS, tuple(questions), sides_recorded, () if timed else (_NO_TIMES,))
+    table = from_rows(rows)
+    if "user_id" not in table:
+        return Flat(table, _COLUMNS, ())
+    timed = (as_text(table["inserted_at"]) != "").any()
+    unplaced = _place_at_last_save(table)
+    notes = [] if timed else [_NO_TIMES]
+    warnings = [] if has_status else [_NO_STATUS]
+    if unplaced > _FEW:
+        warnings.append(_SAVED_TWICE)
+    elif unplaced:
+        notes.append(_SAVED_TWICE)
+    return Flat(
+        table, _COLUMNS, tuple(questions), sides_recorded, notes=tuple(notes), warnings=tuple(warnings)
+    )
+
+
+def _place_at_last_save(table: pd.DataFrame) -> float:
+    """Time each response by its last save, or not at all. Returns the share of judgments left with no time.
+
+    `inserted_at` is the first save, perhaps of a draft. If the last came much later, either may be when the
+    rater made up their mind.
+    """
+    saves = as_text(table["inserted_at"]), as_text(table.pop("updated_at"))
+    first, last = (pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce") for texts in saves)
+    unknown = (last - first > _ONE_SITTING).to_numpy()
+    table["inserted_at"] = saves[0].mask(last > first, saves[1]).mask(unknown, "")
+    kept = (table[REASON] == "").to_numpy()
+    return float(unknown[kept].mean()) if kept.any() else 0.0
 
 
 def _responses(record: dict[str, Any]) -> list[dict[str, Any]]:
@@ -118,14 +159,15 @@ def _shown(at: int, fields: dict[str, Any], values: list[Any]) -> tuple[list[ran
 
 def _refuse_lost_ranks(listed: dict[str, list[frozenset[str]]], questions: dict, settings: Settings) -> None:
     """A question whose every answer lists all the same options is a ranking, not a multi-label question."""
-    mapped = names.find(questions, settings.columns.get("choice", ""))
+    mapped = names.find(questions, settings.columns.get("choice") or settings.columns.get("rating", ""))
     for name, answers in listed.items():
         if len(set(answers)) == 1 and len(answers[0]) > 1 and mapped in (None, name):
             raise InputError(
                 f'the ranking "{name}" has no ranks. Argilla\'s SDK export drops them, so that every '
-                "ranking would read as a win for the first response. Export the records through the REST API "
-                "(GET /api/v1/datasets/ID/records?include=responses), "
-                "or name another question with --map choice=NAME."
+                "ranking would read as a win for the first response.",
+                "Export the records through the REST API (GET /api/v1/datasets/ID/records?include=responses), "
+                "or name another question with --map choice=NAME.",
+                code="lost_ranks",
             )
 
 

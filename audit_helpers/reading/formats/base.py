@@ -1,12 +1,11 @@
 """What a format provides."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from audit_helpers.errors import InputError
 from audit_helpers.reading import limits, names
 from audit_helpers.reading.cells import as_object
 from audit_helpers.settings import Settings
@@ -19,6 +18,9 @@ IDENTITY = "_identity"
 UNMOVED = "_unmoved"
 """For a pair from a ranking: whether the whole ranking is the order shown."""
 RESERVED = (REASON, IDENTITY, UNMOVED)
+
+Row = tuple[int, dict[str, Any]]
+"""A row's number in its file, and its cells."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,16 @@ def has(batch: pd.DataFrame, *columns: str) -> bool:
     return set(map(names.key, columns)) <= set(map(names.key, batch.columns))
 
 
+def has_pair(columns: Collection[str], settings: Settings) -> bool:
+    """Whether two of the columns hold responses, by their names or as the user has mapped them."""
+    return bool(names.find(columns, settings.columns.get("response_a", ""))) or names.has_responses(columns)
+
+
+def prefixed(table: pd.DataFrame, prefix: str) -> list[str]:
+    """The columns whose names start so, in any case."""
+    return [column for column in table.columns if column.lower().startswith(prefix.lower())]
+
+
 def respell(batch: pd.DataFrame, *columns: str) -> pd.DataFrame:
     """The batch with these columns spelled as given, whatever their case and spaces, and empty if absent."""
     own = {names.key(column): column for column in reversed(batch.columns)}
@@ -63,15 +75,14 @@ def respell(batch: pd.DataFrame, *columns: str) -> pd.DataFrame:
     return batch.assign(**{column: None for column in columns if column not in batch})
 
 
-def records(batch: pd.DataFrame) -> Iterable[tuple[int, dict[str, Any]]]:
+def records(batch: pd.DataFrame) -> Iterable[Row]:
     columns = list(batch.columns)
     rows = zip(*(batch[column].tolist() for column in columns), strict=True)
     return zip(batch.index, (dict(zip(columns, row, strict=True)) for row in rows), strict=True)
 
 
-def from_rows(rows: list[tuple[int, dict[str, Any]]]) -> pd.DataFrame:
-    if len(set().union(*(row for _, row in rows))) > limits.COLUMNS:
-        raise InputError(f"its records have over {limits.COLUMNS:,} different keys, which is the limit.")
+def from_rows(rows: list[Row]) -> pd.DataFrame:
+    limits.check_columns(len(set().union(*(row for _, row in rows))))
     return pd.DataFrame([row for _, row in rows], index=[at for at, _ in rows], dtype=object)
 
 

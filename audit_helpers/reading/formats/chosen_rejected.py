@@ -15,11 +15,9 @@ def _recognises(batch: pd.DataFrame) -> bool:
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     table = respell(batch, "chosen", "rejected")
-    chosen, rejected = messages.responses(table["chosen"]), messages.responses(table["rejected"])
+    chosen, rejected = table["chosen"].astype(object), table["rejected"].astype(object)
     # An order that depends on the texts alone, so that it tells nothing of the choice.
-    first = chosen.map(_checksum) <= rejected.map(_checksum)
-    if not names.named(table.columns, names.synonyms("prompt")):
-        table["prompt"] = messages.questions(table["chosen"])
+    first = messages.responses(chosen).map(_checksum) <= messages.responses(rejected).map(_checksum)
     for kind in ("model", "authenticity", "style"):
         sides = [
             names.named(table.columns, (f"{side}_{kind}", f"{kind}_{side}"))

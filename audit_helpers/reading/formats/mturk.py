@@ -9,7 +9,7 @@ import pandas as pd
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import as_list, as_object, as_text, cell_text
 from audit_helpers.reading.choices import Spellings
-from audit_helpers.reading.formats.base import IDENTITY, Flat, Format, has, respell
+from audit_helpers.reading.formats.base import IDENTITY, Flat, Format, from_rows, has, prefixed, respell
 from audit_helpers.settings import Settings
 
 _COLUMNS = {
@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[_-]?(\d+)")
 
 
 def _recognises(batch: pd.DataFrame) -> bool:
-    return has(batch, "WorkerId") and any(column.lower().startswith("answer.") for column in batch.columns)
+    return has(batch, "WorkerId") and bool(prefixed(batch, "answer."))
 
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
@@ -33,17 +33,13 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     worker = as_text(table[names.find(table.columns, "WorkerId") or "AssignmentId"])
     table[IDENTITY] = (assignment + " " + worker.str.lower()).where(assignment != "", "")
     pairs = _one_pair_a_row(table)
-    notes = ("Assignments hold several pairs, which share the assignment's time and duration.",)
+    notes = ("Assignments hold several judgments, which share the assignment's time and duration.",)
     return Flat(
         pairs,
         {name: own for name, column in _COLUMNS.items() if (own := names.find(pairs.columns, column))},
-        tuple(_prefixed(pairs, "answer.")),
+        tuple(prefixed(pairs, "answer.")),
         notes=notes if len(pairs) > len(table) else (),
     )
-
-
-def _prefixed(table: pd.DataFrame, prefix: str) -> list[str]:
-    return [column for column in table.columns if column.lower().startswith(prefix)]
 
 
 def _spread_task_answers(table: pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +51,7 @@ def _spread_task_answers(table: pd.DataFrame) -> pd.DataFrame:
                 spread |= {f"Answer.{name}.{option}".rstrip("."): picked for option, picked in options}
         return spread
 
-    spread = pd.DataFrame(list(map(answers, table["Answer.taskAnswers"])), index=table.index, dtype=object)
+    spread = from_rows([(at, answers(cell)) for at, cell in table["Answer.taskAnswers"].items()])
     spread = spread.drop(columns=list(table.columns), errors="ignore")
     return pd.concat([table.drop(columns="Answer.taskAnswers"), spread], axis=1)
 
@@ -63,7 +59,7 @@ def _spread_task_answers(table: pd.DataFrame) -> pd.DataFrame:
 def _join_options(table: pd.DataFrame) -> pd.DataFrame:
     """Turn a true/false column for each option into one column that names the options picked."""
     groups: dict[str, dict[str, pd.Series]] = defaultdict(dict)
-    for column in _prefixed(table, "answer."):
+    for column in prefixed(table, "answer."):
         question, _, option = column[len("answer.") :].partition(".")
         cells = as_text(table[column]).str.lower()
         if option and cells.isin(["true", "false", "1", "0", ""]).all():
@@ -93,7 +89,7 @@ def _slots(columns: list[str], last: bool = True) -> dict[str, dict[str, str]]:
 
 def _one_pair_a_row(table: pd.DataFrame) -> pd.DataFrame:
     """Stack numbered columns (Input.left_1, Answer.choice_1, ...) into a row for each number."""
-    answers = {name: slots for name, slots in _slots(_prefixed(table, "answer.")).items() if len(slots) > 1}
+    answers = {name: slots for name, slots in _slots(prefixed(table, "answer.")).items() if len(slots) > 1}
     if not answers:
         return table
     numbers = sorted(set().union(*answers.values()), key=int)
@@ -101,16 +97,13 @@ def _one_pair_a_row(table: pd.DataFrame) -> pd.DataFrame:
     readings = [
         {
             name: slots
-            for name, slots in _slots(_prefixed(table, "input."), last).items()
+            for name, slots in _slots(prefixed(table, "input."), last).items()
             if set(slots) == set(numbers)
         }
         for last in (True, False)
     ]
     inputs = max(readings, key=len)
-    several = len(inputs) > 1 or any("id" in names.words(name) for name in inputs)
-    # Input.text1 and Input.text2 are the sides of one pair, however many questions are asked of it.
-    one_pair = names.has_responses(_prefixed(table, "input.")) and len(numbers) == 2
-    if not names.has_responses(inputs) and (one_pair or not several):
+    if not _counts_judgments(list(inputs), list(answers), table, len(numbers)):
         return table
     stacked = answers | inputs
     shared = table.drop(columns=[column for slots in stacked.values() for column in slots.values()])
@@ -126,6 +119,23 @@ def _one_pair_a_row(table: pd.DataFrame) -> pd.DataFrame:
         used = sum((as_text(part[name]) != "").to_numpy() for name in stacked if name in part)
         parts.append(part[used > 0])
     return pd.concat(parts).sort_index(kind="stable")
+
+
+def _counts_judgments(inputs: list[str], answers: list[str], table: pd.DataFrame, numbers: int) -> bool:
+    """Whether the numbers on these inputs and answers count separate judgments, and not sides or questions."""
+    if names.has_responses(inputs):
+        return True
+    # Input.text1 and Input.text2 are the sides of one pair, unless each has a prompt of its own.
+    prompts = [name for name in names.named(inputs, names.synonyms("prompt")) if names.stem(name) != "text"]
+    numbered_responses = names.has_responses(prefixed(table, "input."))
+    if numbers == 2 and numbered_responses and not prompts:
+        return False
+    rated = any({"rating", "score"} & set(names.words(name)) for name in answers)
+    return (
+        len(inputs) > 1
+        or any("id" in names.words(name) for name in inputs)
+        or (numbered_responses and rated and bool(inputs))
+    )
 
 
 FORMAT = Format("MTurk", _recognises, _flatten)

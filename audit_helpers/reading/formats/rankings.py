@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from audit_helpers.reading import limits, names
 from audit_helpers.reading.cells import BadCell
-from audit_helpers.reading.formats.base import IDENTITY, UNMOVED
+from audit_helpers.reading.formats.base import IDENTITY, UNMOVED, Row
 from audit_helpers.settings import Settings
 
 Ranks = Mapping[str, float]
@@ -32,7 +32,7 @@ class Shown(NamedTuple):
 
 def as_pairs(
     at: int, row: dict[str, Any], shown: Sequence[Shown], rankings: Mapping[str, Ranks]
-) -> list[tuple[int, dict[str, Any]]]:
+) -> list[Row]:
     """`row` once for each pair of responses, with a column of choices for each ranking."""
     if len(shown) > limits.RANKED_RESPONSES:
         raise BadCell(at, f"it ranks over {limits.RANKED_RESPONSES} responses, which is the limit.")
@@ -73,6 +73,6 @@ def _name_the_pair(pair: dict[str, Any], a: Shown, b: Shown) -> None:
 
 
 def wanted(rankings: Mapping[str, Ranks], answers: Mapping[str, Any], settings: Settings) -> bool:
-    """Whether to read the rankings: yes, unless the user has named another question as the choice."""
-    mapped = settings.columns.get("choice")
+    """Whether to read the rankings: yes, unless the user has named another question as the answer."""
+    mapped = settings.columns.get("choice") or settings.columns.get("rating")
     return bool(rankings) and not (mapped and names.find(answers, mapped))
