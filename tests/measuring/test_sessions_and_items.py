@@ -109,3 +109,69 @@ def test_named_sessions_are_kept_until_a_name_comes_round_again():
     judgments = worked([0, 50, 300, 301, 1440, 1441], session=["am", "am", "pm", "pm", "am", "am"])
     assert list(judgments["session"]) == [0, 0, 1, 1, 2, 2]
     assert list(judgments["career"]) == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("left_open", [7200, 1700])
+def test_a_draft_left_open_does_not_make_the_next_judgment_late(left_open):
+    judgments = worked([0, 2, 4, 6], duration=[left_open, 110, 110, 110])
+    assert list(judgments["minutes"].round()) == [0, 2, 4, 6]
+
+
+def test_minutes_since_a_pause_restart_after_a_rest():
+    judgments = worked([1, 2, 13, 14], duration=[60] * 4)
+    assert list(judgments["minutes"]) == [0, 1, 12, 13]
+    assert list(judgments["since_pause"]) == [0, 1, 0, 1]
+
+
+def test_without_durations_a_rest_counts_from_the_next_judgment():
+    assert list(worked([1, 2, 3, 23, 24, 25])["since_pause"]) == [0, 1, 2, 3, 0, 1]
+
+
+def test_a_judgment_made_out_of_turn_came_back():
+    assert list(worked([1, 4, 2, 3], order=[0, 1, 2, 3])["came_back"]) == [False, True, False, False]
+
+
+TOOK = np.tile([4.0, 9, 6, 11, 5], 3)
+BEGAN = np.cumsum(TOOK) - TOOK
+UPLOAD = np.repeat([35, 70, 105], 5)
+
+
+@pytest.mark.parametrize(
+    ("arrived", "columns"),
+    [
+        (UPLOAD + np.tile(np.arange(5) / 12, 3), {"duration": TOOK * 60}),
+        (UPLOAD, {"duration": TOOK * 60, "order": range(15)}),
+    ],
+    ids=["seconds apart", "at one instant"],
+)
+def test_minutes_of_batched_uploads_are_rebuilt_from_durations(arrived, columns):
+    judgments = worked(arrived, **columns)
+    assert judgments["uploaded"].all()
+    assert judgments["session"].nunique() == 1
+    assert list(judgments["minutes"]) == pytest.approx(BEGAN)
+
+
+def test_durations_that_run_until_the_upload_give_the_openings():
+    arrived = UPLOAD + np.tile(np.arange(5) / 12, 3)
+    judgments = worked(arrived, duration=(arrived - BEGAN) * 60)
+    assert judgments["session"].nunique() == 1
+    assert list(judgments["minutes"][:5]) == pytest.approx(BEGAN[:5])
+
+
+def test_an_idle_upload_interval_starts_a_session():
+    judgments = worked(np.repeat([35, 70, 300], 5), duration=TOOK * 60, order=range(15))
+    assert list(judgments["session"]) == [0] * 10 + [1] * 5
+
+
+@pytest.mark.parametrize(
+    ("minutes", "duration"),
+    [
+        (np.arange(12) / 12, 4000 + 37 * np.arange(12)),
+        (10 + np.arange(12) / 12, 600 + 5 * np.arange(12)),
+        (np.repeat([5, 10, 15], 4), 300),
+        (np.arange(12), 120),
+    ],
+    ids=["milliseconds", "accepted at once", "pages", "two tabs"],
+)
+def test_other_overlapping_durations_are_no_uploads(minutes, duration):
+    assert not worked(minutes, duration=duration)["uploaded"].any()
