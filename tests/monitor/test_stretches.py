@@ -54,8 +54,8 @@ def test_chats_that_are_now_read_differently_count_once_and_are_not_changed(stor
         pd.read_json(history / f"{name}.jsonl.gz", lines=True, dtype=False)
         for name in ("first", "second", "undelivered")
     )
-    assert deliver(pd.concat([second.tail(40), third.head(30)], ignore_index=True)) == (30, 40, 0)
-    assert deliver(pd.concat([third, second, first], ignore_index=True)) == (42, 174, 0)
+    assert deliver(pd.concat([second.tail(40), third.head(24)], ignore_index=True)) == (24, 40, 0)
+    assert deliver(pd.concat([third, second, first], ignore_index=True)) == (48, 168, 0)
     # From its first re-export on, an old row is watched for changes again.
     first.loc[0, "choice"] = "b" if first.loc[0, "choice"] == "a" else "a"
     assert deliver(first) == (0, 71, 1)

@@ -12,8 +12,8 @@ ROUNDED_TIME = pd.Timedelta(minutes=1)
 _ANOTHER_ZONE = pd.Timedelta(hours=26)
 _FEWEST_MIRRORED, _MIRRORED_SHARE = 20, 0.95
 _FEWEST_RENAMED = 3
-_SAME_ANSWERS = 0.8
-"""Cohen's kappa above which two runs of answers are the same work."""
+_COPIED_RIGHT = 0.98
+_PROOF = np.log(1_000)
 _WHO = ("rater", "session", "dimension")
 
 
@@ -161,22 +161,32 @@ def _renamed(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
 
 
 def _rescored_without_a_clock(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
-    """An order may restart with each delivery, so a place in it proves nothing. A delivery of an earlier stretch
-    has come again if the answers in its places are the same too."""
+    """An order may restart with each delivery, so a place in it proves nothing. Work of an earlier stretch has
+    come again if the answers in its places are the same too."""
+    place = [*_WHO, "order"]
+    # Where several rows have one place, a kept delivery may be any of the export's runs.
+    rows = rows.assign(run=rows.groupby(place).cumcount().fillna(0))
     unknown, missing = _unmatched(rows, kept)
     found = [missing["slot"][:0]]
     for _, delivered in _of_earlier_stretches(rows, missing).groupby("delivery"):
-        # Where several rows have one place, this delivery may be any of the runs in the export.
-        run = unknown.groupby([*_WHO, "order"], dropna=False).cumcount()
-        for start in range(run.max() + 1 if unknown["order"].notna().any() else 1):
-            pairs = _in_turn(unknown[run >= start], delivered, [*_WHO, "order"])
-            if len(pairs) and _same_answers(pairs["answer"], pairs["answer_kept"]):
-                found.append(pairs["slot_kept"])
-                unknown = unknown.drop(pairs.index)
-                break
+        for _, run in unknown.groupby("run"):
+            pairs = _in_turn(run, delivered, place)
+            pairs = pairs[_same_work(pairs)]
+            found.append(pairs["slot_kept"])
+            unknown, delivered = (
+                unknown.drop(pairs.index),
+                delivered[~delivered["slot"].isin(pairs["slot_kept"])],
+            )
     return pd.concat(found)
 
 
-def _same_answers(given: pd.Series, kept: pd.Series) -> bool:
-    by_chance = (given.value_counts(normalize=True) * kept.value_counts(normalize=True)).sum()
-    return bool((given == kept).mean() - by_chance >= _SAME_ANSWERS * (1 - by_chance))
+def _same_work(pairs: pd.DataFrame) -> pd.Series:
+    """Marks the raters whose answers repeat their kept ones, by the likelihood ratio of a copy against chance."""
+    same = pairs["answer"] == pairs["answer_kept"]
+    habit = pairs.groupby(["rater", "answer_kept"])["answer"].transform("size")
+    by_chance = (habit + 1) / (pairs.groupby("rater")["answer"].transform("size") + 2)
+    ratio = (_COPIED_RIGHT / by_chance).where(same, (1 - _COPIED_RIGHT) / (1 - by_chance))
+    evidence = np.log(ratio).groupby(pairs["rater"]).transform("sum")
+    # A short run proves little, unless the export as a whole is a copy.
+    is_a_copy = same.all() or np.log(ratio).sum() > _PROOF or evidence.max() > _PROOF
+    return (evidence > 0) & is_a_copy
