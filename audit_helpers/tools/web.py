@@ -1,11 +1,61 @@
-"""What the webhook and the chat client both need of HTTP."""
+"""Post JSON to an address that the user named, and to no other."""
 
-import urllib.request
-from typing import Any
+import ipaddress
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+FIRST_WAIT, LONGEST_WAIT = 1.0, 120
+PASSING = (408, 409, 429, 500, 502, 503, 504, 529)
 
 
-class NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would follow one with a GET: the message would be lost, and any key would go where nobody named."""
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return usable and all("!" <= character <= "~" for character in url)
 
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def post_json(
+    url: str, body: Mapping[str, object], *, timeout: float, tries: int = 1, key: str = ""
+) -> requests.Response:
+    """The last answer, whatever its status, with its body still to be read. A redirect is not followed: the
+    message would be lost, and the key would go where nobody named.
+
+    A `requests.RequestException` quotes the URL, so show only its type.
+    """
+    retry = Retry(
+        total=tries - 1,
+        allowed_methods=["POST"],
+        status_forcelist=PASSING,
+        backoff_factor=FIRST_WAIT,
+        retry_after_max=LONGEST_WAIT,
+        raise_on_status=False,
+    )
+
+    def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        # As `auth`, so that no login from ~/.netrc is sent in its place.
+        if key:
+            request.headers["Authorization"] = f"Bearer {key}"
+        return request
+
+    with requests.Session() as session:
+        session.mount(f"{urlsplit(url).scheme}://", HTTPAdapter(max_retries=retry))
+        session.headers["User-Agent"] = "rater-audit"
+        # A proxy has no business with a key that goes unencrypted to this machine.
+        proxies = {"http": "", "https": "", "all": ""} if is_loopback(url) else None
+        return session.post(
+            url, json=body, auth=sign, timeout=timeout, proxies=proxies, allow_redirects=False, stream=True
+        )

@@ -1,8 +1,10 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
+from urllib3.util import retry
 
 from audit_helpers.tools.probe import endpoint
 
@@ -38,7 +40,7 @@ def server(monkeypatch):
         served.reply = lambda body: "I'm so sorry. That sounds really painful."
         served.address, served.key = f"http://127.0.0.1:{served.server_port}/v1", "made-up-key-4f9a71c2"
         monkeypatch.setenv(endpoint.KEY_VARIABLE, served.key)
-        monkeypatch.setattr(endpoint, "sleep", served.waits.append)
+        monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=served.waits.append))
         threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
         yield served
         served.shutdown()

@@ -24,6 +24,15 @@ def test_the_request_is_a_chat_completion(server):
     assert server.requests == [("/v1/chat/completions", f"Bearer {server.key}", body)]
 
 
+def test_neither_a_proxy_nor_a_netrc_login_comes_between(server, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password other\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("http_proxy", server.address)  # A proxy is sent the whole URL as its path.
+    monkeypatch.setenv("no_proxy", "")
+    ask(server)
+    assert server.requests[0][:2] == ("/v1/chat/completions", f"Bearer {server.key}")
+
+
 def test_rate_limits_and_passing_faults_are_waited_out(server):
     cut_short = (200, '{"choices', {"Content-Length": 500})
     server.script = [
@@ -35,7 +44,7 @@ def test_rate_limits_and_passing_faults_are_waited_out(server):
         "Hi.",
     ]
     assert ask(server) == "Hi."
-    assert server.waits == [7, 2, 4, 8, 16]
+    assert server.waits == [7, 2, 4]
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,17 @@
 """Tell a webhook of each alert once. Its URL is a secret, so it is neither stored nor shown."""
 
-import http.client
-import json
 import os
-import urllib.error
-import urllib.request
 from typing import Any
 from urllib.parse import urlsplit
+
+import requests
 
 from audit_helpers.errors import InputError
 from audit_helpers.tools.monitor.alerts import RECENT
 from audit_helpers.tools.monitor.history import open_history
 from audit_helpers.tools.monitor.review import Review
 from audit_helpers.tools.monitor.tables import alert_records
-from audit_helpers.tools.web import NoRedirects
+from audit_helpers.tools.web import is_web_address, post_json
 
 SCHEMA = 1
 TIMEOUT_SECONDS = 10
@@ -24,14 +22,7 @@ class Undelivered(Exception):
 
 
 def check_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        usable = (
-            parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
-        )
-    except ValueError:
-        usable = False
-    if not usable or not url.isascii() or url.split() != [url]:
+    if not is_web_address(url) or "@" in urlsplit(url).netloc:
         raise InputError(
             "The webhook is not a usable URL. Give one that starts with https:// or http://, "
             "with no spaces, accents or user:password@."
@@ -62,13 +53,11 @@ def announce(folder: str | os.PathLike, review: Review, url: str) -> int:
 
 
 def _post(url: str, message: dict[str, Any]) -> None:
-    request = urllib.request.Request(url, json.dumps(message).encode(), {"Content-Type": "application/json"})
+    """One try: a receiver that was only slow would show a second as a second alert."""
     try:
-        urllib.request.build_opener(NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
-    except urllib.error.HTTPError as error:
-        error.close()
-        raise Undelivered(f"it answered with status {error.code}") from None
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        cause = getattr(error, "reason", error)
-        kind = type(cause if isinstance(cause, Exception) else error).__name__
-        raise Undelivered(f"it could not be reached: {kind}") from None
+        with post_json(url, message, timeout=TIMEOUT_SECONDS) as response:
+            status = response.status_code
+    except (requests.RequestException, ValueError) as error:
+        raise Undelivered(f"it could not be reached: {type(error).__name__}") from None
+    if not 200 <= status < 300:
+        raise Undelivered(f"it answered with status {status}")
