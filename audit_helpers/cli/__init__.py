@@ -15,11 +15,12 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 
 from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.parallel import SCHEDULER_VARIABLE
+from audit_helpers.storage.whole_files import NO_ROOM, cannot_write
 
 __all__ = ["main"]
 
@@ -48,11 +49,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except NotebookError as error:
         print(f"rater-audit: {error}", file=sys.stderr)
     except KeyboardInterrupt:
-        print("rater-audit: interrupted.", file=sys.stderr)
+        with suppress(OSError):  # The terminal may have gone.
+            print("rater-audit: interrupted.", file=sys.stderr)
     except BrokenPipeError:
         # The reader has gone, as after `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            print(f"rater-audit: {cannot_write(error.filename or 'A file', error)}", file=sys.stderr)
+            return BAD_INPUT
         # Left to Python this would exit 1, which a scheduler reads as "a shift was found".
         traceback.print_exc()
     return FAILED
@@ -88,15 +93,21 @@ def _parser() -> argparse.ArgumentParser:
 
 @contextmanager
 def _termination_as_interrupt() -> Iterator[None]:
-    """Let a scheduler's SIGTERM clean up as Ctrl-C does."""
-    if threading.current_thread() is not threading.main_thread():
+    """Let a scheduler's SIGTERM, or a closed terminal's SIGHUP, clean up as Ctrl-C does."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for name in ("SIGTERM", "SIGHUP"):
+                # Windows has no SIGHUP, and nohup ignores it.
+                number = getattr(signal, name, None)
+                if number and signal.getsignal(number) is not signal.SIG_IGN:
+                    restore.callback(signal.signal, number, signal.signal(number, _interrupt))
         yield
-        return
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, earlier)
+
+
+def _interrupt(number: int, frame: object) -> None:
+    # A closing terminal and its shell each send the signal, and the second would cut the cleaning up short.
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 @contextmanager

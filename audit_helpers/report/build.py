@@ -20,6 +20,7 @@ from audit_helpers.report.publishing import (
     RESULTS,
     publish,
     read_results,
+    recover,
     refuse_to_overwrite,
     staging_folder,
 )
@@ -67,6 +68,7 @@ def make_report(
         folder = copies.path_for(out) if isinstance(out, Address) else out
         if isinstance(out, Address):
             stand_in_for(out, folder)
+        recover(folder)
         refuse_to_overwrite(folder, [REPORT, RESULTS, RECORD, *map(_executed_name, series)], paths)
 
         with staging_folder(folder) as staging:

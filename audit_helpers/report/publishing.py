@@ -1,25 +1,32 @@
-"""Write a run into a staging folder, and move it into the output folder whole or not at all."""
+"""Write a run into a staging folder, and move it into the output folder whole or not at all.
+
+A staging folder holds `new/`, where the run is written, and `earlier/`, for the files that it replaces. The
+manifest is the last to leave `new/`. So while it is there the move is unfinished, and can be undone from what
+is on the disk: at once after a failure, or by the next run after a kill.
+"""
 
 import json
 import os
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from audit_helpers.errors import InputError
-from audit_helpers.storage.addresses import Place
+from audit_helpers.storage.addresses import Place, is_same
+from audit_helpers.storage.log_folders import logs_in
+from audit_helpers.storage.manifest import MANIFEST, RECORD, published_names, write_manifest
+from audit_helpers.storage.results import RESULTS, TABLES, WORKING_FOLDER
+from audit_helpers.storage.whole_files import (
+    NO_ROOM,
+    STAGING_PREFIX,
+    cannot_write,
+    held_folder,
+    remove_abandoned,
+)
 
 REPORT = "report.html"
-RESULTS = "results.json"
-RECORD = "integrity.json"
-OWN_FOLDERS = ("tables", "notebooks")
-WORKING_FOLDER = "findings"
-STAGING_PREFIX = ".staging-"
-# Lists what the last run wrote. Only that tells a stale table from a file of the user's.
-MANIFEST = ".rater-audit.json"
-MANIFEST_SCHEMA = 1
+OWN_FOLDERS = (TABLES, "notebooks")
 
 
 @contextmanager
@@ -31,61 +38,67 @@ def staging_folder(out: Path) -> Iterator[Path]:
                 if not folder.exists():
                     folder.mkdir(exist_ok=True)
                     cleanup.callback(_remove_if_empty, folder)
-            temporary = tempfile.TemporaryDirectory(
-                prefix=STAGING_PREFIX, dir=out, ignore_cleanup_errors=True
-            )
-            staging = Path(cleanup.enter_context(temporary)).resolve() / "new"
+            staging = cleanup.enter_context(held_folder(out, STAGING_PREFIX, _undo_unfinished_move)) / "new"
             staging.mkdir()
         except OSError as error:
-            raise InputError(
-                f"Cannot write in {out}: {error.strerror}. Give --out another folder."
-            ) from error
-        yield staging
+            cause = f"Cannot write in {out}: {error.strerror}."
+            raise InputError(cause, "Give --out another folder.", code="cannot_write") from error
+        try:
+            yield staging
+        except OSError as error:
+            if error.errno in NO_ROOM:
+                raise cannot_write(out, error) from error
+            raise
+
+
+def recover(out: Path) -> None:
+    """Put `out` back as it was before any run that was killed. `staging_folder` does so too."""
+    remove_abandoned(out, STAGING_PREFIX, _undo_unfinished_move)
 
 
 def refuse_to_overwrite(out: Path, names: Iterable[str], inputs: Sequence[Path]) -> None:
     """Raise if writing `names` under `out` would replace an input, or a file that no run wrote."""
-    replaceable = {REPORT, RESULTS, RECORD, MANIFEST, *published_names(out)}
+    replaceable, input_files = {MANIFEST, *published_names(out)}, _files_of(inputs)
     for name in names:
         target = out / name
-        if _is_input(target, inputs):
-            raise InputError(
-                f"{target} is an input of this run and would be overwritten. Give another --out."
-            )
-        if target.is_dir() or (target.exists() and name not in replaceable):
-            raise InputError(
-                f"{target} is not from an earlier run and would be overwritten. Give another --out."
-            )
+        if _is_among(target, input_files):
+            cause = "is an input of this run"
+        elif target.is_dir() or (target.exists() and name not in replaceable):
+            cause = "is not from an earlier run"
+        else:
+            continue
+        raise InputError(
+            f"{target} {cause} and would be overwritten.", "Give another --out.", code="would_overwrite"
+        )
 
 
 def publish(staging: Path, out: Path, inputs: Sequence[Path]) -> None:
     """Move the staged files into `out`, and take away what only the earlier run wrote."""
-    names = staged_names(staging)
+    names, earlier = staged_names(staging), published_names(out)
     refuse_to_overwrite(out, names, inputs)
-    handed_out = [name for name in published_names(out) if _is_handed_out(name) and (out / name).exists()]
+    handed_out = [name for name in earlier if _is_handed_out(name) and (out / name).exists()]
     if handed_out and not any(map(_is_handed_out, names)):
-        raise InputError(
-            f"{out} holds another command's output, such as {handed_out[0]}. Give another --out."
-        )
-    stale = [name for name in published_names(out) if name not in names and not _is_input(out / name, inputs)]
-    manifest = {"schema": MANIFEST_SCHEMA, "files": names}
-    (staging / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
-
-    arriving = [*names, MANIFEST]
-    earlier = staging.with_name("earlier")
-    moves = [(out / name, earlier / name) for name in [*stale, *arriving] if (out / name).is_file()]
-    moves += [(staging / name, out / name) for name in arriving]
+        cause = f"{out} holds another command's output, such as {handed_out[0]}."
+        raise InputError(cause, "Give another --out.", code="would_overwrite")
+    input_files = _files_of(inputs)
+    stale = [name for name in earlier if name not in names and not _is_among(out / name, input_files)]
+    write_manifest(staging / MANIFEST, names)
     try:
-        _move_all_or_none(moves)
+        for name in [*stale, *names, MANIFEST]:
+            if (out / name).is_file():
+                _move(out / name, staging.with_name("earlier") / name)
+        for name in [*names, MANIFEST]:
+            _move(staging / name, out / name)
     except OSError as error:
         raise InputError(
-            f"Cannot replace the files in {out} ({error}). Close any that are open, or give another --out."
+            f"Cannot replace the files in {out} ({error}).",
+            "Close any that are open, or give another --out.",
+            code="cannot_write",
         ) from error
 
 
 def staged_names(staging: Path) -> list[str]:
-    staged = (path.relative_to(staging) for path in staging.rglob("*") if path.is_file())
-    return sorted(path.as_posix() for path in staged if path.parts[0] != WORKING_FOLDER)
+    return [name for name in _files_below(staging) if name.partition("/")[0] != WORKING_FOLDER]
 
 
 def read_results(folder: Place) -> dict[str, Any]:
@@ -99,13 +112,17 @@ def published_results(out: Place) -> dict[str, Any]:
     return read_results(out) if RESULTS in published_names(out) else {}
 
 
-def published_names(out: Place) -> list[str]:
-    try:
-        manifest = json.loads((out / MANIFEST).read_bytes())
-        names = manifest["files"] if manifest["schema"] == MANIFEST_SCHEMA else []
-        return [name for name in names if not Path(name).anchor and ".." not in Path(name).parts]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []  # Knowing of no earlier files is safe: none is then deleted.
+def _undo_unfinished_move(held: Path) -> None:
+    out, new, earlier = held.parent, held / "new", held / "earlier"
+    if not (new / MANIFEST).is_file():
+        return
+    for name in published_names(new):
+        if not (new / name).exists() and (out / name).is_file():
+            _move(out / name, new / name)
+    for name in _files_below(earlier):
+        if not (out / name).exists():
+            _move(earlier / name, out / name)
+    (new / MANIFEST).unlink()
 
 
 def _is_handed_out(name: str) -> bool:
@@ -113,25 +130,21 @@ def _is_handed_out(name: str) -> bool:
     return name not in (REPORT, RESULTS, RECORD) and name.partition("/")[0] not in OWN_FOLDERS
 
 
-def _is_input(path: Path, inputs: Sequence[Path]) -> bool:
-    """Whether `path` is an input itself, or a file of a log that was given as a folder."""
-    present = [source for source in inputs if source.exists()]
-    return path.exists() and any(path.samefile(source) or path.parent.samefile(source) for source in present)
+def _files_of(inputs: Sequence[Path]) -> list[Place]:
+    return [file for given in inputs for file in (logs_in(given) if given.is_dir() else [given])]
 
 
-def _move_all_or_none(moves: Sequence[tuple[Path, Path]]) -> None:
-    with ExitStack() as undo:
-        for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            # Registered before the move, so that an interrupt between the two cannot lose a file.
-            undo.callback(_move_back, source, target)
-            os.replace(source, target)
-        undo.pop_all()
+def _is_among(path: Path, files: Sequence[Place]) -> bool:
+    return path.exists() and any(is_same(path, file) for file in files)
 
 
-def _move_back(source: Path, target: Path) -> None:
-    if not source.exists():
-        os.replace(target, source)
+def _files_below(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def _move(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    os.replace(source, target)
 
 
 def _remove_if_empty(folder: Path) -> None:

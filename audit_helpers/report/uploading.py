@@ -1,6 +1,5 @@
 """Publish a run to an address: first into a local stand-in for the folder, by the usual rules, and then up."""
 
-import json
 import secrets
 import tempfile
 from collections.abc import Iterator
@@ -10,13 +9,13 @@ from pathlib import Path, PurePosixPath
 from audit_helpers.errors import InputError
 from audit_helpers.report.publishing import (
     MANIFEST,
-    MANIFEST_SCHEMA,
     OWN_FOLDERS,
     RECORD,
     STAGING_PREFIX,
     published_names,
 )
 from audit_helpers.storage.addresses import Address
+from audit_helpers.storage.manifest import write_manifest
 
 
 def require_writable(out: Address) -> None:
@@ -51,7 +50,7 @@ def upload(folder: Path, out: Address) -> None:
     earlier = published_names(out)
     # Should the copying be cut short, this tells the next run that the files are its own to replace.
     interim = folder / f"{MANIFEST}.interim"
-    interim.write_text(json.dumps({"schema": MANIFEST_SCHEMA, "files": sorted({*earlier, *names})}))
+    write_manifest(interim, {*earlier, *names})
     with _remote_staging(out) as staging:
         for name in [*names, MANIFEST]:
             (staging / name).upload(folder / name)

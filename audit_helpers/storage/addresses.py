@@ -184,6 +184,14 @@ def place(given: "str | float | os.PathLike[str] | Address") -> Place:
     return Path(path if os.path.lexists(path) else unquote(path))
 
 
+def is_same(one: Place, other: Place) -> bool:
+    """Whether they are one file, or will be once their folders exist, as with new/../log.csv."""
+    if isinstance(one, Address) or isinstance(other, Address):
+        return posixpath.normpath(str(one)) == posixpath.normpath(str(other))
+    paths = os.path.realpath(one), os.path.realpath(other)
+    return all(map(os.path.exists, paths)) and os.path.samefile(*paths)
+
+
 def is_inside(inner: Place, folder: Place) -> bool:
     """Whether `inner` is `folder`, or anywhere below it."""
     if isinstance(inner, Path) and isinstance(folder, Path):

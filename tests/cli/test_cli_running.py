@@ -15,6 +15,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from audit_helpers.cli import main
 from audit_helpers.storage.config import resolve_settings
+from audit_helpers.storage.manifest import MANIFEST, write_manifest
 
 PARAMETERS = "log_path = None\nout_dir = None\nconfig = None\noptions = None\n"
 CONCLUDE = """import json, pathlib
@@ -151,6 +152,7 @@ def test_a_failing_cell_is_named_and_leaves_the_earlier_report(capsys, source, c
     write_notebook(Path("mine/02_broken.ipynb"), "1", source, "2")
     Path("out").mkdir()
     Path("out/report.html").write_text("earlier")
+    write_manifest(Path("out", MANIFEST), ["report.html"])
     before = snapshot(Path())
     assert run() == 3
     message = capsys.readouterr().err
@@ -187,7 +189,7 @@ def test_the_notebooks_being_run_are_never_overwritten(capsys):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGHUP"])
 def test_stopping_a_run_leaves_no_kernel_and_no_files(stop):
     source = (
         "import os, time\nopen('id', 'w').write(str(os.getpid()))\nos.rename('id', 'pid')\ntime.sleep(600)"
@@ -197,13 +199,14 @@ def test_stopping_a_run_leaves_no_kernel_and_no_files(stop):
     start = (
         "import signal, sys; from audit_helpers.cli import main;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "signal.signal(signal.SIGHUP, signal.SIG_DFL);"
         "code = main(); print('pandas' in sys.modules); sys.exit(code)"
     )
     command = [sys.executable, "-c", start, "run", "log.csv", "--notebooks", "mine", "--out", "out"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         while not Path("mine/pid").exists() and process.poll() is None:
             time.sleep(0.05)
-        process.send_signal(stop)
+        process.send_signal(getattr(signal, stop))
         imported_pandas, message = process.communicate(timeout=120)
     assert (process.returncode, message) == (3, "[1/1] 00_slow\nrater-audit: interrupted.\n")
     assert imported_pandas == "False\n"

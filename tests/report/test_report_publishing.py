@@ -1,10 +1,15 @@
+import errno
 import json
 import os
+import shutil
 
+import pandas as pd
 import pytest
 
 from audit_helpers.errors import InputError
-from audit_helpers.report.publishing import MANIFEST, publish, published_results, staging_folder
+from audit_helpers.report.publishing import MANIFEST, publish, published_results, recover, staging_folder
+from audit_helpers.storage.results import ResultsFolder
+from audit_helpers.storage.table_files import check_table_path
 
 
 def write(folder, files):
@@ -35,7 +40,7 @@ def test_stale_tables_go_and_the_users_files_stay(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "is_input"),
-    [("results.json", True), ("tables/a.csv", False), ("notebooks/00_data.ipynb", False)],
+    [("results.json", True), ("results.json", False), ("report.html", False), ("tables/a.csv", False)],
 )
 def test_an_input_or_a_file_of_the_users_is_not_overwritten(tmp_path, name, is_input):
     write(tmp_path, {name: "mine"})
@@ -75,8 +80,8 @@ def test_a_damaged_manifest_deletes_nothing(tmp_path):
     outside = {"schema": 1, "files": ["../mine.txt", str(tmp_path / "mine.txt")]}
     for manifest in (json.dumps(outside), "{", "[]", '{"schema": 1, "files": [3]}'):
         write(tmp_path, {"mine.txt": "mine", f"out/{MANIFEST}": manifest})
-        run_writing(out, {"report.html": "1"})
-        assert contents(tmp_path) == {"mine.txt": "mine", "out/report.html": "1"}
+        run_writing(out, {})
+        assert contents(tmp_path) == {"mine.txt": "mine"}
 
 
 def test_results_that_the_run_did_not_write_are_not_taken_for_its_own(tmp_path):
@@ -95,3 +100,52 @@ def test_a_file_in_place_of_the_folder_is_bad_input(tmp_path):
     write(tmp_path, {"out": "mine"})
     with pytest.raises(InputError, match="Cannot write in"):
         run_writing(tmp_path / "out", {})
+
+
+def test_a_kill_at_any_move_is_undone_by_the_next_run(tmp_path, monkeypatch):
+    out, earlier = tmp_path / "out", {"report.html": "1", "tables/old.csv": "1"}
+    run_writing(out, earlier)
+    killed, replace = [], os.replace
+
+    def copy_as_a_kill_would_leave_it(source, target):
+        killed.append(shutil.copytree(out, tmp_path / f"killed-{len(killed)}"))
+        replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", copy_as_a_kill_would_leave_it)
+        run_writing(out, {"report.html": "2", "tables/new.csv": "2"})
+    assert len(killed) == 6
+    for folder in killed:
+        recover(folder)
+        assert contents(folder) == earlier
+        run_writing(folder, {"report.html": "3"})
+        assert contents(folder) == {"report.html": "3"}
+
+
+def test_the_staging_folder_of_a_run_in_progress_is_left_alone(tmp_path):
+    with staging_folder(tmp_path) as staging:
+        recover(tmp_path)
+        assert staging.is_dir()
+
+
+def test_a_full_disk_is_said_plainly(tmp_path):
+    with pytest.raises(InputError, match="Free some space"), staging_folder(tmp_path):
+        raise OSError(errno.ENOSPC, "full")
+
+
+@pytest.mark.parametrize("given", ["logs", "logs/log.csv"])
+def test_an_input_is_known_through_a_folder_that_does_not_exist_yet(tmp_path, given):
+    write(tmp_path, {"logs/log.csv": "mine"})
+    with pytest.raises(InputError, match="is an input"):
+        check_table_path(tmp_path / "new/../logs/log.csv", [tmp_path / given])
+
+
+def test_no_table_outlives_the_log_that_made_it(tmp_path):
+    write(tmp_path, {"tables/mine.csv": "mine"})
+    first, table = ResultsFolder(tmp_path, "first"), pd.DataFrame({"a": [1]})
+    for name, content in (("kept", table), ("emptied", table), ("emptied", None), ("mine", None)):
+        first.write_table(name, content)
+    first.remove_other_logs_files()
+    assert sorted(os.listdir(tmp_path / "tables")) == ["kept.csv", "mine.csv"]
+    ResultsFolder(tmp_path, "second").remove_other_logs_files()
+    assert contents(tmp_path) == {"tables/mine.csv": "mine"}
