@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from audit_helpers.errors import InputError, install_hint
 from audit_helpers.estimating.reward import TEXT_DIMENSIONS, Embedder, embed_words
+from audit_helpers.measuring.styles.embedding import load_encoder
 from audit_helpers.settings import Settings
 
 
@@ -17,25 +17,8 @@ def embedder_for(settings: Settings) -> Embedder:
 
 @lru_cache(maxsize=1)
 def sentence_embedder(model: str) -> Embedder:
-    """`model` is a sentence-transformers name or a folder. Code that ships with a model is never run.
-
-    Embeddings are reduced to as many components as the default has, which the models' priors expect.
-    """
-    try:
-        from sentence_transformers import SentenceTransformer
-    except ImportError:
-        raise InputError(
-            f'The embedding model "{model}" needs sentence-transformers, which is not installed. '
-            f"{install_hint('embeddings')} Or leave out --embedding-model."
-        ) from None
-    try:
-        encoder = SentenceTransformer(model, trust_remote_code=False)
-    except Exception as error:  # the hub, the tokenizer and torch each raise their own kinds
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise InputError(
-            f'The embedding model "{model}" cannot be loaded ({cause}). '
-            "Give --embedding-model a folder, or a name such as sentence-transformers/all-MiniLM-L6-v2."
-        ) from None
+    """Embeddings are reduced to as many components as the default has, which the models' priors expect."""
+    encoder = load_encoder(model)
 
     # Several notebooks of one run embed the same texts.
     @lru_cache(maxsize=1)
