@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import unicodedata
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from audit_helpers.settings import Settings
 from audit_helpers.simulating import pushing
 from audit_helpers.tools.monitor import watching
 from audit_helpers.tools.monitor.tables import COLUMNS
+from audit_helpers.tools.monitor.webhook import _as_plain_text
 
 DOCS = Path(__file__).parents[2] / "docs" / "monitor.md"
 
@@ -89,6 +91,15 @@ def test_the_webhook_hears_of_an_alert_once_and_again_only_if_it_failed(
     assert (sent["schema"], [alert["kind"] for alert in sent["alerts"]]) == (1, ["speed"])
     assert "secret-token" not in printed.out + printed.err
     assert b"secret-token" not in (history / "history.sqlite").read_bytes()
+
+
+def test_a_name_is_no_markup_in_the_webhooks_text():
+    name = "[pay](https://x.example) *now* _or_ `else` ~so~ <!channel> @here :tada:\n# www.x.example"
+    ours = "Ties rose 4.5 points (95% interval 1.2 to 7.8), by 14:30."
+    text = _as_plain_text({"message": f"In team {name}. {ours}", "simulated": False})
+    assert not re.search(r"[*_`~<>@#\[\n]|://|:tada|x\.example", text)
+    assert unicodedata.normalize("NFKC", text) == f"In team {' '.join(name.split())}. {ours}"
+    assert text.endswith(ours)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Tell a webhook of each alert once. Its URL is a secret, so it is neither stored nor shown."""
 
 import os
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +16,9 @@ from audit_helpers.tools.web import is_web_address, post_json
 
 SCHEMA = 1
 TIMEOUT_SECONDS = 10
+# Emphasis, code, links and mentions; then a colon or a dot that could be part of an emoji or an address.
+_MARKUP = re.compile(r"[*_~`\[\]<>&@#|$\\]|:(?![\s\d])|\.(?=[^\W\d]|\d+\.\d)")
+_TO_FULL_WIDTH = 0xFEE0
 
 
 class Undelivered(Exception):
@@ -43,13 +47,18 @@ def announce(folder: str | os.PathLike, review: Review, url: str) -> int:
         history.set_fact("announced", announced)
         history.set_fact("unsent", waiting)
     if waiting:
-        text = "\n".join(f"{'Simulated data. ' * alert['simulated']}{alert['message']}" for alert in waiting)
-        # Chat services read <...> as a link or a mention, and a team's name is the user's text.
-        text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        text = "\n".join(_as_plain_text(alert) for alert in waiting)
         _post(url, {"schema": SCHEMA, "text": text, "alerts": waiting})
         with open_history(folder) as history:
             history.set_fact("unsent", [])
     return len(waiting)
+
+
+def _as_plain_text(alert: dict[str, Any]) -> str:
+    """A message quotes the user's names. Chat services agree on no way to escape, so look-alikes stand in."""
+    text = " ".join(alert["message"].split())
+    text = _MARKUP.sub(lambda found: chr(ord(found[0]) + _TO_FULL_WIDTH), text)
+    return f"Simulated data. {text}" if alert["simulated"] else text
 
 
 def _post(url: str, message: dict[str, Any]) -> None:
