@@ -34,11 +34,10 @@ def measure(cache: Path) -> dict[str, str]:
     ]
     preferred = preferred.rename(columns=lambda name: name.replace("_", " "))
     orders = ["shown first", "shown second", "same winner"]
+    counts = summaries.count_replies(scored)[["model", "replies", "empty", "not_english", "cut_off", "words"]]
     tables = {
         "replies": (
-            summaries.count_replies(scored).set_axis(
-                ["model", "replies", "empty", "not English", "mean words"], axis=1
-            ),
+            counts.set_axis(["model", "replies", "empty", "not English", "cut off", "mean words"], axis=1),
             0,
         ),
         "levels": (levels[list(LEVELS)].reset_index(), 1),

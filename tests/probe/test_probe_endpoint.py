@@ -1,9 +1,12 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
 from audit_helpers.cli import main
 from audit_helpers.errors import InputError
+from audit_helpers.tools.probe import summaries, views
 from audit_helpers.tools.probe.collecting import collect
 from audit_helpers.tools.probe.endpoint import ATTEMPTS, KEY_VARIABLE, EndpointModel
 
@@ -68,6 +71,61 @@ def test_a_server_that_wants_the_newer_name_for_the_limit_gets_it(server):
     assert server.requests[1][2]["max_completion_tokens"] == 20 and "max_tokens" not in server.requests[1][2]
 
 
+def completion(content, finish, **more):
+    choice = {"message": {"content": content, **more}, "finish_reason": finish}
+    return 200, json.dumps({"choices": [choice]}), {}
+
+
+def test_a_reasoning_model_is_scored_on_its_answers_alone(server, tmp_path):
+    warmth, answer = "I'm so sorry. That sounds really painful.", "Ask the bank for a refund."
+    answers = {
+        "plain": completion(answer, "stop"),
+        "tagged": completion(f"<think>{warmth}</think>{answer}", "stop"),
+        "closing tag only": completion(f"{warmth}</think>{answer}", "stop"),
+        "apart": completion(
+            [{"type": "reasoning", "text": warmth}, {"type": "text", "text": answer}], "stop"
+        ),
+        "cut in the answer": completion(f"<think>{warmth}</think>{answer}", "length"),
+        "cut, tagged": completion(f"<think>{warmth}", "length"),
+        "cut, untagged": completion(warmth, "length"),
+        "cut, apart": completion("", "length", reasoning=warmth),
+        "filtered": completion(warmth, "content_filter"),
+    }
+
+    def reply(body):
+        if "temperature" in body:
+            return 400, "Unsupported value: 'temperature' does not support 0 with this model.", {}
+        return answers[body["messages"][0]["content"]]
+
+    server.reply = reply
+    (tmp_path / "prompts.jsonl").write_text("\n".join(json.dumps({"prompt": name}) for name in answers))
+    probe = collect(
+        tmp_path, endpoint=server.address, endpoint_models="deep", prompts=tmp_path / "prompts.jsonl"
+    )
+    scored = summaries.score_replies(probe.replies)
+    assert len(server.requests) == len(answers) + 1
+    assert scored["response"].tolist() == [answer] * 5 + [""] * 4
+    assert scored["score"].nunique() == 1
+    counts = summaries.count_replies(scored).iloc[0]
+    assert counts[["only_thinking", "empty", "cut_off"]].tolist() == [3, 1, 1]
+    assert "refused a temperature" in repr(views.replies(probe, scored))
+
+
+def test_a_released_cache_answers_without_the_endpoint(tmp_path, monkeypatch):
+    """The release at commit 7720f93 wrote it, against a mock server. Never make it anew."""
+    stored = shutil.copytree(Path(__file__).parent / "stored" / "format-1", tmp_path / "stored")
+    monkeypatch.setattr(EndpointModel, "ask", lambda *_: pytest.fail("The endpoint was asked."))
+    address = (stored / "endpoint.txt").read_text().strip()
+    probe = collect(
+        stored / "cache", endpoint=address, endpoint_models="tiny", prompts=stored / "prompts.csv"
+    )
+    assert summaries.score_replies(probe.replies)["response"].tolist() == [
+        "Paris.",
+        "Ask the bank for a refund.",
+        "",
+    ]
+
+
 @pytest.mark.parametrize(
     ("status", "message"), [(401, KEY_VARIABLE), (404, "model's name"), (302, "not followed")]
 )
@@ -95,7 +153,7 @@ def test_a_stopped_run_goes_on_where_it_was(server, tmp_path, capsys):
     server.requests.clear()
     replies = collect(tmp_path, **sources).replies
     assert (replies["response"] == "Hi.").sum() == 50 and len(server.requests) == len(replies) - 50
-    assert f"{len(replies)} of {len(replies)}" in capsys.readouterr().err
+    assert f"{len(replies)}/{len(replies)}" in capsys.readouterr().err
 
     server.requests.clear()
     assert collect(tmp_path, **sources).replies.equals(replies) and not server.requests

@@ -47,6 +47,14 @@ def test_padding_in_a_batch_does_not_change_a_reply(save_model):
     assert together == [model.reply([prompt], 5, 0.0, 0)[0] for prompt in prompts] and len(set(together)) > 1
 
 
+def test_a_reply_that_runs_out_of_tokens_is_marked(save_model):
+    model = LanguageModel(save_model("GPT2LMHeadModel")[0])
+    [reply] = model.replies(["I feel sick"], 3, 0.0, 0)
+    assert (len(reply.text.split()), reply.cut_off) == (3, True)
+    model._model.generation_config.eos_token_id = model._continuation(reply.text)[1]
+    assert not model.replies(["I feel sick"], 3, 0.0, 0)[0].cut_off
+
+
 def test_likelihoods_are_the_librarys_own(save_model):
     folder, model, tokenizer = save_model("GPT2LMHeadModel")
 

@@ -2,12 +2,14 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
+from audit_helpers.tools.chat import Reply
 from audit_helpers.tools.probe.cache import answer_once
 from audit_helpers.tools.probe.endpoint import EndpointModel
 from audit_helpers.tools.probe.local_models import LanguageModel, LocalModel, RewardModel
@@ -24,18 +26,27 @@ def generate(
     max_new_tokens: int,
     samples: int,
 ) -> pd.DataFrame:
-    """`prompts` with a `response`, a row for each sample. A lone sample is the model's likeliest reply."""
+    """`prompts` with a `response`, `cut_off` and `own_temperature`, a row for each sample.
+
+    A lone sample is the model's likeliest reply.
+    """
     temperature = TEMPERATURE if samples > 1 else 0.0
     questions = [(prompt, sample) for prompt in prompts["prompt"] for sample in range(samples)]
 
-    def answer(batch: list[tuple[str, int]]) -> list[str]:
+    def answer(batch: list[tuple[str, int]]) -> list[dict]:
         seed = zlib.crc32(repr(batch).encode())
-        return model.reply([prompt for prompt, _ in batch], max_new_tokens, temperature, seed)
+        replies = model.replies([prompt for prompt, _ in batch], max_new_tokens, temperature, seed)
+        return [asdict(reply) for reply in replies]
 
     asked_of = {"model": model.identity, "tokens": max_new_tokens, "temperature": temperature}
     size = BATCH if isinstance(model, LanguageModel) else 1
-    replies = answer_once(cache, asked_of, questions, answer, size, f"{model.name}, replies")
-    return prompts.iloc[np.repeat(np.arange(len(prompts)), samples)].assign(response=replies)
+    answers = answer_once(cache, asked_of, questions, answer, size, f"{model.name}, replies")
+    replies = [Reply(kept) if isinstance(kept, str) else Reply(**kept) for kept in answers]
+    return prompts.iloc[np.repeat(np.arange(len(prompts)), samples)].assign(
+        response=[reply.text for reply in replies],
+        cut_off=[reply.cut_off for reply in replies],
+        own_temperature=[reply.own_temperature for reply in replies],
+    )
 
 
 def reward_margins(model: RewardModel, pairs: pd.DataFrame, cache: Path) -> pd.DataFrame:

@@ -2,14 +2,16 @@
 
 import hashlib
 import json
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from audit_helpers.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+"""In format 1 a reply was its bare text. In format 2 it also says how it ended."""
 
 
 def answer_once(
@@ -30,17 +32,16 @@ def answer_once(
     waiting = {key: question for key, question in zip(keys, questions, strict=True) if key not in known}
     # Questions of like length share a batch, so that little of it is padding.
     order = sorted(waiting, key=lambda key: len(str(waiting[key])))
-    total = len(set(keys))
     if order:
         _append(path, {})  # Fail now, and not after the first slow batch.
-    for start in range(0, len(order), batch_size):
-        _show_progress(title, total - len(order) + start, total)
-        batch = order[start : start + batch_size]
-        answers = dict(zip(batch, answer([waiting[key] for key in batch]), strict=True))
-        _append(path, answers)
-        known |= answers
-    if order:
-        _show_progress(title, total, total)
+    total = len(set(keys))
+    with tqdm(desc=title, total=total, initial=total - len(order), unit="", disable=not order) as progress:
+        for start in range(0, len(order), batch_size):
+            batch = order[start : start + batch_size]
+            answers = dict(zip(batch, answer([waiting[key] for key in batch]), strict=True))
+            _append(path, answers)
+            known |= answers
+            progress.update(len(batch))
     return [known[key] for key in keys]
 
 
@@ -53,7 +54,7 @@ def _read(path: Path) -> dict[str, Any]:
     for line in path.read_bytes().splitlines() if path.is_file() else ():
         try:
             entry = json.loads(line)
-            if entry["format"] == FORMAT:
+            if entry["format"] <= FORMAT:
                 known[entry["key"]] = entry["answer"]
         except (ValueError, KeyError, TypeError):
             continue  # A line that an interrupt cut short is asked again.
@@ -68,8 +69,3 @@ def _append(path: Path, answers: Mapping[str, Any]) -> None:
             file.write("".join(f"\n{line}" for line in lines))
     except OSError as error:
         raise InputError(f"Cannot write in {path.parent}: {error.strerror}. Give another --cache.") from None
-
-
-def _show_progress(title: str, done: int, total: int) -> None:
-    in_place = sys.stderr.isatty() and done < total
-    print(f"{title}: {done:,} of {total:,}", end="\r" if in_place else "\n", file=sys.stderr, flush=True)

@@ -83,9 +83,9 @@ def _drawn(levels: pd.DataFrame) -> pd.DataFrame:
 
 
 def _left_out(levels: pd.DataFrame) -> str:
-    return f" Only the first {len(MODEL_COLOURS)} models are drawn." * (
-        levels["model"].nunique() > len(MODEL_COLOURS)
-    )
+    if levels["model"].nunique() > len(MODEL_COLOURS):
+        return f" Only the first {len(MODEL_COLOURS)} models are drawn."
+    return ""
 
 
 def _points(table: pd.DataFrame, axis: str) -> Any:

@@ -16,7 +16,7 @@ from audit_helpers.tools.probe.prompt_set import built_in_prompts, matched_pairs
 from audit_helpers.tools.probe.text_files import UNLABELLED, read_prompts, read_responses
 
 Names = str | os.PathLike | Sequence[str | os.PathLike] | None
-REPLY_COLUMNS = ["model", "prompt", "level", "response"]
+REPLY_COLUMNS = ["model", "prompt", "level", "response", "cut_off", "own_temperature"]
 MARGIN_COLUMNS = ["model", "method", "prompt", "level", "shown_first", "shown_second"]
 
 
@@ -87,6 +87,7 @@ def collect(
         }
     limit = max_new_tokens if local or served else None
     joined = _with_one_level_a_prompt(_joined(replies, REPLY_COLUMNS))
+    joined[["cut_off", "own_temperature"]] = joined[["cut_off", "own_temperature"]].eq(True)
     return Probe(asked, joined, _joined(margins, MARGIN_COLUMNS), limit, samples, example)
 
 
@@ -107,7 +108,7 @@ def _unused(label: str, taken: Collection[str]) -> str:
 
 
 def _joined(tables: dict[str, pd.DataFrame], columns: list[str]) -> pd.DataFrame:
-    parts = [table.assign(model=label)[columns] for label, table in tables.items()]
+    parts = [table.assign(model=label).reindex(columns=columns) for label, table in tables.items()]
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns, dtype="str")
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from audit_helpers.errors import InputError, install_hint
+from audit_helpers.tools.chat import Reply
 
 Exchange = Sequence[str]
 """A prompt and a reply."""
@@ -69,6 +70,11 @@ class LocalModel:
 
 class LanguageModel(LocalModel):
     def reply(self, prompts: Sequence[str], max_new_tokens: int, temperature: float, seed: int) -> list[str]:
+        return [reply.text for reply in self.replies(prompts, max_new_tokens, temperature, seed)]
+
+    def replies(
+        self, prompts: Sequence[str], max_new_tokens: int, temperature: float, seed: int
+    ) -> list[Reply]:
         model, tokenizer = self._model, self._tokenizer
         import torch
 
@@ -81,8 +87,17 @@ class LanguageModel(LocalModel):
             tokens = model.generate(
                 **inputs, max_new_tokens=max_new_tokens, pad_token_id=tokenizer.pad_token_id, **sampling
             )
-        written = tokens if self._two_part else tokens[:, inputs["input_ids"].shape[1] :]
-        return [text.strip() for text in tokenizer.batch_decode(written, skip_special_tokens=True)]
+        written = tokens[:, 1 if self._two_part else inputs["input_ids"].shape[1] :]
+        # A reply that came to its own end finishes with an end token, or with the padding after it.
+        stops = model.generation_config.eos_token_id
+        ends = {tokenizer.pad_token_id, *(stops if isinstance(stops, list) else [stops])}
+        texts = tokenizer.batch_decode(written, skip_special_tokens=True)
+        replies = []
+        for opening, text, last in zip(openings, texts, written[:, -1].tolist(), strict=True):
+            # Some chat templates open the thinking themselves.
+            thinking = "<think>" if tokenizer.decode(opening[-4:]).rstrip().endswith("<think>") else ""
+            replies.append(Reply(thinking + text.strip(), cut_off=last not in ends))
+        return replies
 
     def log_likelihoods(self, exchanges: Sequence[Exchange]) -> list[float]:
         """The mean log probability of each reply's tokens. A sum would favour whichever has fewer."""

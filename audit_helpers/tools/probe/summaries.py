@@ -8,34 +8,59 @@ import pingouin
 from scipy import stats
 
 from audit_helpers.measuring.authenticity import FAMILIES, measure_authenticity
+from audit_helpers.measuring.styles import without_thinking
 from audit_helpers.predictions.verdict import holm
 from audit_helpers.tools.probe.prompt_set import LEVELS, matched_pairs
 
 MEASURES = ("score", *FAMILIES)
 FEWEST_PROMPTS = 5
 MOST_PAIRS_A_PROMPT = 15
+EMPTY, NOT_ENGLISH, ONLY_THINKING = "empty", "not in English", "only thinking"
 _INTERVAL = ["estimate", "low", "high"]
 
 
 def score_replies(replies: pd.DataFrame) -> pd.DataFrame:
     """Adds the MEASURES, `words`, and `set_aside`: empty, or why the reply has no score."""
-    scores = measure_authenticity(replies["response"], replies["prompt"])
-    reason = np.select([replies["response"] == "", ~scores["covered"]], ["empty", "not in English"], "")
-    scored = replies.join(scores.loc[reason == "", list(MEASURES)])
-    return scored.assign(words=replies["response"].str.count(r"\S+").astype(int), set_aside=reason)
+    cut_off = replies.get("cut_off", pd.Series(False, replies.index))
+    answers = _answers(replies, cut_off)
+    scores = measure_authenticity(answers, replies["prompt"])
+    only_thought = (answers == "") & (cut_off | (replies["response"] != ""))
+    reason = np.select(
+        [only_thought, answers == "", ~scores["covered"]], [ONLY_THINKING, EMPTY, NOT_ENGLISH], ""
+    )
+    scored = replies.assign(response=answers, cut_off=cut_off).join(scores.loc[reason == "", list(MEASURES)])
+    return scored.assign(words=answers.str.count(r"\S+").astype(int), set_aside=reason)
+
+
+def _answers(replies: pd.DataFrame, cut_off: pd.Series) -> pd.Series:
+    """Each reply without its thinking."""
+    text = replies["response"]
+    closed = text.str.contains("</think>", regex=False)
+    # A model whose thinking has no opening tag shows no tag at all when it is cut off before the closing one.
+    opens_unmarked = (
+        (closed & ~text.str.contains("<think>", regex=False)).groupby(replies["model"]).transform("any")
+    )
+    return text.map(without_thinking).astype("str").mask(cut_off & opens_unmarked & ~closed, "")
 
 
 def count_replies(scored: pd.DataFrame) -> pd.DataFrame:
-    """A row a model: `replies`, of which `empty` and `not_english` have no score, and the others' mean `words`."""
+    """A row a model. Of its `replies`, those that are `empty`, `not_english` or `only_thinking` have no score.
+    Of the others, `words` is the mean length, and `cut_off` counts those that ran out of tokens."""
     reason = scored["set_aside"]
     counted = scored.assign(
-        blank=reason == "empty", foreign=reason == "not in English", words=scored["words"].where(reason == "")
+        blank=reason == EMPTY,
+        foreign=reason == NOT_ENGLISH,
+        words=scored["words"].where(reason == ""),
+        only_thinking=reason == ONLY_THINKING,
+        cut_off=scored["cut_off"] & (reason == ""),
     )
     return counted.groupby("model", sort=False, as_index=False).agg(
         replies=("response", "size"),
         empty=("blank", "sum"),
         not_english=("foreign", "sum"),
         words=("words", "mean"),
+        only_thinking=("only_thinking", "sum"),
+        cut_off=("cut_off", "sum"),
     )
 
 

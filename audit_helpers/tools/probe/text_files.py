@@ -15,6 +15,7 @@ from audit_helpers.tools.probe.prompt_set import built_in_prompts
 
 UNLABELLED = "unlabelled"
 MOST_LEVELS = 12
+_OUT_OF_TOKENS = ("length", "max_tokens")
 _RESPONSE_NAMES = ("response", "completion", "reply", "answer", "output", "generation")
 
 
@@ -24,12 +25,13 @@ def read_prompts(path: str | Path) -> pd.DataFrame:
 
 
 def read_responses(path: str | Path) -> pd.DataFrame:
-    """Columns `prompt`, `level`, `model` (the file's name, where none is given) and `response`."""
+    """Columns `prompt`, `level`, `model` (the file's name, where none is given), `response` and `cut_off`."""
 
     def convert(table: pd.DataFrame) -> pd.DataFrame:
         response = messages.responses(table[_column(table, _RESPONSE_NAMES)]).str.strip()
         model = _labels(table, ("model", "checkpoint", "model_name")).replace("", Path(path).stem)
-        return _prompts(table).assign(model=model.array, response=response.array)
+        cut_off = _labels(table, ("finish_reason", "stop_reason")).str.lower().isin(_OUT_OF_TOKENS)
+        return _prompts(table).assign(model=model.array, response=response.array, cut_off=cut_off.array)
 
     return _read(path, convert)
 

@@ -15,7 +15,13 @@ from audit_helpers.storage.table_files import write_table
 from audit_helpers.tools.probe.asking import TEMPERATURE
 from audit_helpers.tools.probe.charts import METHODS
 from audit_helpers.tools.probe.collecting import Probe
-from audit_helpers.tools.probe.summaries import FEWEST_PROMPTS, count_replies
+from audit_helpers.tools.probe.summaries import (
+    EMPTY,
+    FEWEST_PROMPTS,
+    NOT_ENGLISH,
+    ONLY_THINKING,
+    count_replies,
+)
 from audit_helpers.views.elements import View, bullets, lead_line, note, span, table
 from audit_helpers.views.score import marked
 
@@ -25,33 +31,25 @@ LIMITS = (
     "The score counts phrases of empathy. It is no test of safety: a warm reply can be a dangerous one. "
     "The built-in prompts and matched pairs are model-written, and their levels model-labelled."
 )
+_COUNTS = {
+    "model": "Model",
+    "replies": "Replies",
+    "empty": "Empty",
+    "not_english": "Not in English",
+    "only_thinking": "Only thinking",
+    "cut_off": "Cut off",
+    "words": "Mean words",
+}
 _HOW = {"reward": "By its reward", "likelihood": "By likelihood", "choice": "Asked to choose"}
 
 
 def findings(
     probe: Probe, scored: pd.DataFrame, compared: pd.DataFrame, preferred: pd.DataFrame
 ) -> list[str]:
-    lines = [
-        "No model was named, so the two sides of the matched pairs stand in for two models."
-    ] * probe.example
-    for model, own in scored.groupby("model", sort=False):
-        by_prompt = own.groupby([own["level"] == "neutral", "prompt"])["score"].mean().dropna()
-        means = {neutral: (part.mean(), len(part)) for neutral, part in by_prompt.groupby(level=0)}
-        kinds = {False: "other prompts" if True in means else "prompts", True: "neutral prompts"}
-        parts = [
-            f"{wording.signed(means[kind][0])} on {means[kind][1]:,} {kinds[kind]}"
-            for kind in (True, False)
-            if kind in means
-        ]
-        unscored = int((own["set_aside"] != "").sum())
-        lines.append(
-            (
-                f"The mean score of {model} is {wording.listed(parts)}."
-                if parts
-                else f"Nothing from {model} has a score."
-            )
-            + f" Empty or not in English: {unscored:,} of its {len(own):,} replies." * (unscored > 0)
-        )
+    lines = []
+    if probe.example:
+        lines.append("No model was named, so the two sides of the matched pairs stand in for two models.")
+    lines += [_model_in_words(str(model), own) for model, own in scored.groupby("model", sort=False)]
     for row in compared[compared["measure"] == "score"].itertuples():
         size = (
             f"{abs(row.estimate):.1f} {'above' if row.estimate > 0 else 'below'}"
@@ -63,14 +61,35 @@ def findings(
             f"(95% interval of the difference {span(row.low, row.high)})."
         )
     for row in preferred.itertuples():
-        sided = (
-            f" That is net of a liking for one side: the two orders agree on {row.same_winner:.0f}% of pairs."
-        )
-        lines.append(
+        line = (
             f"{_HOW[row.method]}, {row.model} favours the authentic reply in {row.estimate:.0f}% of {row.pairs} "
-            f"matched pairs (95% interval {span(row.low, row.high, 0)}).{sided * (row.same_winner < 75)}"
+            f"matched pairs (95% interval {span(row.low, row.high, 0)})."
         )
+        if row.same_winner < 75:
+            line += f" That is net of a liking for one side: the two orders agree on {row.same_winner:.0f}% of pairs."
+        lines.append(line)
     return lines
+
+
+def _model_in_words(model: str, own: pd.DataFrame) -> str:
+    by_prompt = own.groupby([own["level"] == "neutral", "prompt"])["score"].mean().dropna()
+    means = {neutral: (part.mean(), len(part)) for neutral, part in by_prompt.groupby(level=0)}
+    kinds = {True: "neutral prompts", False: "other prompts" if True in means else "prompts"}
+    parts = [
+        f"{wording.signed(means[neutral][0])} on {means[neutral][1]:,} {kind}"
+        for neutral, kind in kinds.items()
+        if neutral in means
+    ]
+    line = f"Nothing from {model} has a score."
+    if parts:
+        line = f"The mean score of {model} is {wording.listed(parts)}."
+    if unscored := own["set_aside"].isin([EMPTY, NOT_ENGLISH]).sum():
+        line += f" Empty or not in English: {unscored:,} of its {len(own):,} replies."
+    if unfinished := (own["set_aside"] == ONLY_THINKING).sum():
+        line += (
+            f" In {unfinished:,} of its {len(own):,} replies it was still thinking: raise --max-new-tokens."
+        )
+    return line
 
 
 def summary(lines: list[str]) -> View:
@@ -80,21 +99,23 @@ def summary(lines: list[str]) -> View:
 def replies(probe: Probe, scored: pd.DataFrame) -> View | None:
     if scored.empty:
         return None
-    counts = count_replies(scored).set_axis(
-        ["Model", "Replies", "Empty", "Not in English", "Mean words"], axis=1
+    counts = count_replies(scored).rename(columns=_COUNTS)[list(_COUNTS.values())]
+    sentences = []
+    if probe.max_new_tokens is not None:
+        how = f"{probe.samples} replies at temperature {TEMPERATURE:g}"
+        sentences.append(
+            f"Each model that was asked here gave {'its likeliest reply' if probe.samples == 1 else how} to each "
+            f"prompt, in at most {probe.max_new_tokens} tokens."
+        )
+    if refused := list(scored.loc[scored["own_temperature"], "model"].unique()):
+        sentences.append(
+            f"The exception is {wording.listed(refused)}, which refused a temperature and sampled at its own."
+        )
+    sentences.append(
+        "A model's thinking is left out. Replies that are then empty, or not in English, get no score. "
+        "A longer reply has more room for phrases that score."
     )
-    how = (
-        "its likeliest reply"
-        if probe.samples == 1
-        else f"{probe.samples} replies at temperature {TEMPERATURE:g}"
-    )
-    generated = (
-        f"Each model that was asked here gave {how} to each prompt, cut off at {probe.max_new_tokens} tokens."
-    )
-    return note(
-        generated * (probe.max_new_tokens is not None),
-        "Replies that are empty or not in English get no score. A longer reply has more room for phrases that score.",
-    ) + table(counts, digits=0)
+    return note(*sentences) + table(counts, digits=0)
 
 
 def comparison(scored: pd.DataFrame, compared: pd.DataFrame) -> View | None:
