@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from audit_helpers.storage.addresses import Address, Place
+from audit_helpers.storage.manifest import published_names
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
 _PERHAPS_TABLES = (".txt", ".tab", ".psv", ".dat", ".log")
@@ -25,7 +26,8 @@ def logs_in(folder: Place) -> list[Place]:
 def files_in(folder: Place) -> list[Place]:
     """All but hidden files, a tool's own folders, and the output of earlier runs."""
     found = _listed(folder) if isinstance(folder, Address) else _walked(folder)
-    return [file for file in found if not file.name.startswith((".", "~$"))]
+    published = {str(folder / name) for name in published_names(folder)}
+    return [file for file in found if not file.name.startswith((".", "~$")) and str(file) not in published]
 
 
 def _walked(folder: Path) -> Iterator[Place]:
