@@ -1,6 +1,11 @@
 """How large an input may be. Each limit is far above real use, and past it the refusal is quick."""
 
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
 from audit_helpers.errors import InputError
+
+Row = TypeVar("Row")
 
 MB = 1_000_000
 
@@ -14,6 +19,19 @@ RANKED_RESPONSES = 30
 BATCH_ROWS = 20_000
 BATCH_CHARACTERS = 64 * MB
 BATCH_CELLS = 2_000_000
+
+
+def batched(rows: Iterable[Row], characters: Callable[[Row], int], most: int) -> Iterator[list[Row]]:
+    """Lists of `most` rows, or of fewer if they are long."""
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        size += characters(row)
+        if len(batch) == most or size > BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def check_columns(count: int) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from audit_helpers import InputError
-from audit_helpers.reading.files import flat_json, json_records
+from audit_helpers.reading.files import json_records
 
 
 @pytest.fixture
@@ -27,11 +27,13 @@ def both_ways(read, monkeypatch):
         )
 
     def compare(path):
-        general, taken, tables = outcome(path), [], flat_json.tables
+        general, taken, tables = outcome(path), [], json_records.flat_tables
         monkeypatch.setattr(json_records, "WORTH_ARROW", 0)
-        monkeypatch.setattr(flat_json, "CHUNK_BYTES", 2_000)
+        monkeypatch.setattr(json_records, "CHUNK_BYTES", 2_000)
         monkeypatch.setattr(
-            flat_json, "tables", lambda file: (taken.append(len(each)) or each for each in tables(file))
+            json_records,
+            "flat_tables",
+            lambda file: (taken.append(len(each)) or each for each in tables(file)),
         )
         assert outcome(path) == general
         return general, sum(taken)

@@ -13,7 +13,7 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
-from audit_helpers.reading.files import delimited, json_records, parquet, text, workbook
+from audit_helpers.reading.files import delimited, header, json_records, parquet, text, workbook
 from audit_helpers.reading.files.folders import left_out, list_files
 from audit_helpers.reading.files.pages import Page, missing_pages
 from audit_helpers.settings import Settings
@@ -39,8 +39,12 @@ class RawFile:
 
     def locate(self, error: InputError) -> InputError:
         """The error, with this file's name and the row."""
-        row = f"{self.row_word} {error.row}" if isinstance(error, BadCell) else error.row
-        return error.at(self.name, row)
+        if not isinstance(error, BadCell):
+            return error.at(self.name, error.row)
+        if self.container == "xlsx" and int(str(error.row)) > workbook.ROWS_A_SHEET:
+            sheet, row = divmod(int(str(error.row)), workbook.ROWS_A_SHEET)
+            return error.at(self.name, f"sheet {sheet}, row {row}")
+        return error.at(self.name, f"{self.row_word} {error.row}")
 
 
 def file_warnings(files: Sequence[RawFile]) -> list[str]:
@@ -76,10 +80,14 @@ def _then_closing(batches: Iterator[pd.DataFrame], cleanup: ExitStack) -> Iterat
 
 def _open_local(path: Path, settings: Settings, shown: str) -> RawFile:
     try:
+        if not path.exists():
+            raise InputError("no such file.", "Check the path.", code="no_file")
         if not path.is_file():
-            raise InputError("not a regular file." if path.exists() else "no such file. Check the path.")
+            raise InputError("not a regular file.", code="no_file")
         if path.stat().st_size > limits.FILE_BYTES:
-            raise InputError(f"over the limit of {limits.FILE_BYTES // 10**9} GB a file. Split it.")
+            raise InputError(
+                f"over the limit of {limits.FILE_BYTES // 10**9} GB a file.", "Split it.", code="over_limit"
+            )
         return _open(path, settings)
     except InputError as error:
         raise error.at(shown) from None
@@ -94,33 +102,56 @@ def _open(path: Path, settings: Settings) -> RawFile:
     with path.open("rb") as file:
         magic = file.read(4)
         if magic == bytes(4):
-            raise InputError("not a text, Parquet or xlsx file. Export it again.")
+            raise InputError("not a text, Parquet or xlsx file.", "Export it again.", code="unreadable_file")
         file.seek(0)
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    warnings: list[str] = []
     if magic == b"PAR1":
-        return RawFile(path.name, sha256, "Parquet", parquet.batches(path))
+        batches = _or_unreadable(parquet.batches(path), "Parquet file", "Export it again.")
+        return RawFile(path.name, sha256, "Parquet", batches)
     if magic == b"PK\x03\x04":
-        return RawFile(path.name, sha256, "xlsx", workbook.batches(path, settings))
+        remedy = "Save it again; if it is a zip archive, unpack it."
+        batches = _or_unreadable(workbook.batches(path, settings, warnings), "xlsx workbook", remedy)
+        return RawFile(path.name, sha256, "xlsx", batches, warnings=warnings)
     if magic == b"\xd0\xcf\x11\xe0":
-        raise InputError("an old or password-protected Excel file. Save it as .xlsx with no password.")
+        cause = "an old or password-protected Excel file."
+        raise InputError(cause, "Save it as .xlsx with no password.", code="unreadable_file")
     encoding, guesses = text.find_encoding(path, settings.encoding)
     with text.open_text(path, encoding) as file:
-        start = file.read(200_000)
+        start = file.read(200_000).lstrip("\ufeff")
     if container := json_records.container(start):
         pages: list[Page] = []
-        records = json_records.batches(path, encoding, pages)
-        return RawFile(path.name, sha256, container, records, "record", guesses, pages=pages)
-    dialect = delimited.find_dialect(start, settings)
-    container = "TSV" if dialect["delimiter"] == "\t" else "CSV"
-    batches = delimited.batches(path, encoding, dialect, settings)
-    return RawFile(path.name, sha256, container, batches, "row", guesses, dialect["delimiter"] == ";")
+        batches = json_records.batches(path, encoding, pages)
+        return RawFile(path.name, sha256, container, batches, row_word="record", guesses=guesses, pages=pages)
+    separator = delimited.find_separator(start, settings)
+    batches = header.table(delimited.rows(path, encoding, separator, start), settings, warnings, text=True)
+    container = "TSV" if separator == "\t" else "CSV"
+    return RawFile(
+        path.name,
+        sha256,
+        container,
+        batches,
+        guesses=guesses,
+        decimal_comma=separator == ";",
+        warnings=warnings,
+    )
+
+
+def _or_unreadable(batches: Iterator[pd.DataFrame], kind: str, remedy: str) -> Iterator[pd.DataFrame]:
+    try:
+        yield from batches
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # the libraries let out whatever their zip, XML and Thrift parsers raise
+        cause = f"not a readable {kind} ({type(error).__name__})."
+        raise InputError(cause, remedy, code="unreadable_file") from None
 
 
 def open_frame(frame: pd.DataFrame) -> RawFile:
     """A DataFrame as a file. Its hash is filled in from the judgments, once they are read."""
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    frame = frame.set_axis(delimited.unique_names(list(frame.columns)), axis=1)
+    frame = frame.set_axis(header.unique_names(list(frame.columns)), axis=1)
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
     starts = range(0, len(frame), limits.BATCH_ROWS)
     return RawFile("DataFrame", "", "DataFrame", (frame.iloc[at : at + limits.BATCH_ROWS] for at in starts))

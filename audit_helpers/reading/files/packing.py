@@ -8,7 +8,7 @@ from typing import BinaryIO, cast
 from audit_helpers.errors import InputError
 from audit_helpers.reading import limits
 
-_BLOCK = 64_000
+_BLOCK = 128_000
 _PACKED = (
     b"PAR1",
     b"PK\x03\x04",
@@ -28,13 +28,13 @@ def open_bytes(path: Path) -> BinaryIO:
 
 
 def blocks(path: Path) -> Iterator[bytes]:
-    """Blocks of whole lines. Refuses a file that is packed in another way, or that expands too far."""
+    """Blocks that end with a line, where they can. Refuses a file that is packed in another way, or that expands too far."""
     limit = limits.unpacked_bytes(path.stat().st_size)
     with open_bytes(path) as file:
         if file.read(8).startswith(_PACKED):
             raise InputError("packed in a way that cannot be read.", "Unpack it first.", code="packed_file")
         file.seek(0)
-        while block := file.read(_BLOCK) + file.readline(limits.RECORD_CHARACTERS):
+        while block := file.read(_BLOCK) + file.readline(_BLOCK):
             if file.tell() > limit:
                 raise InputError(
                     f"it expands to over {limit // limits.MB:,} MB, the limit for a gzip file of its size.",

@@ -1,11 +1,13 @@
 """An API's answer, such as {"items": [...], "total": 3}, which may be one page of many."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from audit_helpers.reading import names
+from audit_helpers.reading.cells import as_object
 
 _LISTS = names.words("data items records rows results tasks judgments judgements comparisons docs value hits")
 _TOTALS = names.words(
@@ -27,18 +29,21 @@ class Page:
     """It says that another page follows."""
 
 
-def unwrap(record: Any, pages: list[Page]) -> list[Any]:
+def unwrap(record: dict[str, Any], pages: list[Page], in_array: bool) -> list[dict[str, Any]]:
     """The records of a page, which is added to `pages`. Any other record stands for itself."""
-    if not isinstance(record, dict) or len(record) > _MOST_KEYS:
+    if len(record) > _MOST_KEYS:
         return [record]
     for key, inner in record.items():
         listed = isinstance(inner, list) and (key.lower() in _LISTS or len(record) == 1)
         if listed and all(isinstance(each, dict) for each in inner):
             if names.named(record.keys() - {key}, _OF_A_JUDGMENT) or names.has_responses(record):
                 break
-            pages.append(_page(record, len(inner)))
+            page = _page(record, len(inner))
+            if in_array and not page.total and not {"hasmore", "next"} & set(map(names.key, record)):
+                break
+            pages.append(page)
             # Hugging Face's viewer puts each record under "row".
-            return [each["row"] if "row_idx" in each and "row" in each else each for each in inner]
+            return [as_object(each["row"]) if "row_idx" in each and "row" in each else each for each in inner]
     return [record]
 
 
@@ -47,7 +52,7 @@ def _page(answer: dict[str, Any], records: int) -> Page:
     for _ in range(2):  # as in {"meta": {"pagination": {"total": 90}}}
         facts += [fact for _, inner in facts if isinstance(inner, dict) for fact in inner.items()]
     said = {names.key(name): value for name, value in facts}
-    totals = [int(said[name]) for name in _TOTALS if str(said.get(name)).isdecimal()]
+    totals = [int(said[name]) for name in _TOTALS if re.fullmatch("[0-9]{1,12}", str(said.get(name)))]
     page, last = said.get("page", said.get("currentpage")), said.get("totalpages", said.get("pages"))
     before_last = isinstance(page, int) and isinstance(last, int) and page < last
     return Page(records, max(totals, default=0), before_last or any(said.get(name) for name in _MORE))

@@ -10,30 +10,18 @@ import pyarrow.parquet as pq
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import limits
-from audit_helpers.reading.files.delimited import unique_names
-
-_TOO_LARGE = "it expands past the limit for a Parquet file of its size. If it is a real log, save it as CSV."
+from audit_helpers.reading.files.header import unique_names
 
 
 def batches(path: Path) -> Iterator[pd.DataFrame]:
-    try:
-        yield from _batches(path)
-    except InputError:
-        raise
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise InputError(f"not a readable Parquet file ({type(error).__name__}). Export it again.") from None
-
-
-def _batches(path: Path) -> Iterator[pd.DataFrame]:
     room = limits.repeated_characters(path.stat().st_size)
     metadata = pq.read_metadata(path)
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
     if metadata.num_rows > limits.JUDGMENTS or max(sum(g.total_byte_size for g in groups), 8 * values) > room:
-        raise InputError(_TOO_LARGE)
+        raise _too_large()
     # Texts stay in their dictionaries until their full size is known.
-    leaves = [metadata.schema.column(at) for at in range(metadata.num_columns)]
-    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+    texts = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
     nested = any("." in leaf for leaf in texts)
     first = 1
     with pq.ParquetFile(path, read_dictionary=texts, pre_buffer=False, buffer_size=limits.MB) as file:
@@ -44,12 +32,16 @@ def _batches(path: Path) -> Iterator[pd.DataFrame]:
                 size = sum(map(_text_bytes, batch.columns))
                 room -= size
                 if room < 0:
-                    raise InputError(_TOO_LARGE)
+                    raise _too_large()
                 step = max(1, len(batch) // (1 + size // limits.BATCH_CHARACTERS))
                 for at in range(0, len(batch), step):
-                    part = batch.slice(at, step)
-                    yield as_frame(part, names, first)
-                    first += len(part)
+                    yield as_frame(batch.slice(at, step), names, first + at)
+                first += len(batch)
+
+
+def _too_large() -> InputError:
+    cause = "it expands past the limit for a Parquet file of its size."
+    return InputError(cause, "If it is a real log, save it as CSV.", code="over_limit")
 
 
 def as_frame(batch: pa.RecordBatch, names: list[str], first: int) -> pd.DataFrame:

@@ -20,9 +20,7 @@ def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
 
 def find_encoding(path: Path, declared: str | None) -> tuple[str, tuple[str, ...]]:
     """The file's encoding, and a sentence if it is a guess. `declared` is for the files that are not Unicode."""
-    sample = b""
-    for block in blocks(path):
-        sample = sample or (b"" if _is_utf8(block) else block)
+    sample = _first_block_not_utf8(path)
     if not sample:
         return "utf-8", ()
     best = from_bytes(
@@ -36,10 +34,14 @@ def find_encoding(path: Path, declared: str | None) -> tuple[str, tuple[str, ...
     return guess, (f"{path.name} is not UTF-8 and was read as {guess}. If that is wrong, add --encoding.",)
 
 
-def _is_utf8(block: bytes) -> bool:
-    """English in UTF-16 is valid UTF-8 too, with every other byte zero."""
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(block)
-    except UnicodeDecodeError:
-        return False
-    return block[:8].count(0) < 3
+def _first_block_not_utf8(path: Path) -> bytes:
+    """Reads to the end, so that the size limit always applies."""
+    decoder, found = codecs.getincrementaldecoder("utf-8")(), b""
+    for block in blocks(path):
+        try:
+            decoder.decode(block)
+        except UnicodeDecodeError:
+            found = found or block
+        if block[:8].count(0) > 2:  # English in UTF-16 is valid UTF-8 too, with every other byte zero
+            found = found or block
+    return found
