@@ -10,6 +10,7 @@ from audit_helpers.storage.addresses import place
 if TYPE_CHECKING:
     from audit_helpers.measuring.log import Log
     from audit_helpers.predictions.finding import Finding
+    from audit_helpers.reading import Reading
 
 ORDER = 20
 
@@ -30,37 +31,57 @@ def check(args: argparse.Namespace) -> int:
     from audit_helpers.measuring.loading import load
     from audit_helpers.paradigms.declarations import read_declarations
     from audit_helpers.predictions.auditing import find
+    from audit_helpers.reading.files import left_out
 
     log = load(args.logs, **given_options(args))
     read_declarations(log.settings.dimensions, log.dimensions)  # Refuses now what a run would refuse late.
     if args.json:
         print(json.dumps(log.describe(), indent=1))
         return 0
-    print(*_what_was_read(log), "", sep="\n")
+    unread = left_out(args.logs, log.settings).files
+    print(*_files(log.reading, unread), "", *_counts(log), "", sep="\n")
+    if warnings := log.reading.warnings:
+        print(*(f"Warning: {warning}" for warning in warnings), "", sep="\n")
     for finding in find(log, robustness=False).values():
         print(f"{finding.prediction} {finding.claim}: {_testability(finding)}")
     return 0
 
 
-def _what_was_read(log: "Log") -> list[str]:
-    data, reading = log.describe(), log.reading
-    lines = [f"Read {source.name}: {source.format}, {source.rows:,} rows" for source in reading.sources]
+def _files(reading: "Reading", unread: tuple[str, ...]) -> list[str]:
+    """This goes to the user's own terminal, so files have their real names."""
+    lines = []
+    for source, name in zip(reading.sources, reading.file_names, strict=True):
+        in_reports = "" if source.name == name else f" ({source.name})"
+        lines.append(f"Read {name}: {source.format}, {source.rows:,} rows{in_reports}")
+    lines += [f"Left out {name}" for name in unread]
     lines += [f"  {line}" for line in (*reading.guesses, *reading.notes)]
-    lines += [
-        "",
-        ", ".join(f"{data[name]:,} {name}" for name in ("judgments", "raters", "items", "sessions")),
-    ]
-    lines += ["These judgments are simulated."] * data["simulated"]
-    counted = {
-        "Choices": data["choices"],
-        "Set aside": data["set_aside"],
-        "Left out of the tests": data["left_out_of_tests"],
-    }
+    if reading.unused_columns:
+        lines.append(
+            f"  Columns not used, but kept for --by and log.table(): {', '.join(reading.unused_columns)}"
+        )
+    return lines
+
+
+def _counts(log: "Log") -> list[str]:
+    data = log.describe()
+    lines = [", ".join(f"{data[name]:,} {name}" for name in ("judgments", "raters", "items", "sessions"))]
+    if data["simulated"]:
+        lines.append("These judgments are simulated.")
+    if scale := log.reading.scales.get(log.dimension):
+        lines.append(f"Ratings of one response each, from {scale[0]:g} to {scale[1]:g}")
+    else:
+        lines.append(_counted("Choices", data["choices"]))
+    lines.append(_counted("Set aside", data["set_aside"]))
+    lines.append(_counted("Left out of the tests", data["left_out_of_tests"]))
     if len(log.dimensions) > 1:
-        counted[f"Dimensions ({log.dimension} is the primary one)"] = log.dimensions
-    for title, counts in counted.items():
-        lines.append(f"{title}: {', '.join(f'{name} {count:,}' for name, count in counts.items()) or 'none'}")
-    return lines + [f"From {data['start']} to {data['end']}"] * bool(data["start"])
+        lines.append(_counted(f"Dimensions ({log.dimension} is the primary one)", log.dimensions))
+    if data["start"]:
+        lines.append(f"From {data['start']} to {data['end']}")
+    return lines
+
+
+def _counted(title: str, counts: dict[str, int]) -> str:
+    return f"{title}: {', '.join(f'{name} {count:,}' for name, count in counts.items()) or 'none'}"
 
 
 def _testability(finding: "Finding") -> str:

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
+from pathlib import PurePath
 
 import pandas as pd
 
-from audit_helpers.reading.files import list_files, open_file, open_frame
+from audit_helpers.reading.files import left_out, list_files, open_file, open_frame
 from audit_helpers.reading.gather import Gathered, Measure
 from audit_helpers.reading.joining import join
 from audit_helpers.reading.result import Reading
@@ -31,13 +32,23 @@ def read_log(
     gathered = Gathered(settings, measure, elsewhere=list(state.columns) if state else [])
     if isinstance(sources, pd.DataFrame):
         gathered.add(open_frame(sources))
-    else:
-        files = list_files(sources, settings)
-        for file, read in zip(
-            files, read_apart(files, gathered) if read_apart else repeat(None), strict=False
-        ):
-            if read is None:
-                gathered.add(open_file(file, settings))
-            else:
-                gathered.merge(read)
-    return join(gathered, state)
+        return join(gathered, state, [gathered.files[0].name])
+    files = list_files(sources, settings)
+    read_elsewhere = read_apart(files, gathered) if read_apart else repeat(None)
+    for file, read in zip(files, read_elsewhere, strict=False):
+        if read is None:
+            gathered.add(open_file(file, settings))
+        else:
+            gathered.merge(read)
+    gathered.warnings += left_out(sources, settings).warnings
+    return join(gathered, state, _told_apart(files))
+
+
+def _told_apart(files: Sequence[Place]) -> list[str]:
+    """The files' names, each with as many of its folders as it takes to make them differ."""
+    parts = [PurePath(str(file)).parts for file in files]
+    for depth in range(1, max(map(len, parts)) + 1):
+        paths = ["/".join(own[-depth:]) for own in parts]
+        if len(set(paths)) == len(set(parts)):
+            break
+    return paths

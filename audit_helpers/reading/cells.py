@@ -1,7 +1,10 @@
 """Turn cells of any type into text or numbers."""
 
+import ast
 import json
 import math
+import re
+import warnings
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -15,13 +18,14 @@ MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "-
 """What stands for nothing in a column of choices, numbers or times. Texts and ids stay as they are."""
 
 _WORDS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
+_PYTHON_LITERAL = re.compile(r"""\s*[\[{][\s\[{(]{0,20}['"]""")
 
 
 class BadCell(InputError):
     """A fault in one row. Whoever knows the file adds its name."""
 
-    def __init__(self, row: Any, problem: str) -> None:
-        super().__init__(problem)
+    def __init__(self, row: Any, problem: str, remedy: str = "", *, code: str = "bad_cell") -> None:
+        super().__init__(problem, remedy, code=code)
         self.row = row
 
 
@@ -62,6 +66,11 @@ def cell_text(value: Any) -> str:
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Stripped text, empty where the cell is missing. 7.0 becomes "7"."""
+    return as_given(cells).str.strip()
+
+
+def as_given(cells: pd.Series) -> pd.Series:
+    """Text with its surrounding spaces, empty where the cell is missing."""
     if cells.dtype.kind in "iuM":
         cells = cells.astype("str")
     elif not isinstance(cells.dtype, pd.StringDtype):
@@ -71,7 +80,18 @@ def as_text(cells: pd.Series) -> pd.Series:
         except UnicodeEncodeError:  # half an emoji, left by a tool that cut the text short
             texts = [text.encode("utf-8", "replace").decode() for text in texts]
             cells = pd.Series(texts, index=cells.index, name=cells.name, dtype="str")
-    return cells.astype("str").fillna("").str.strip()
+    return cells.astype("str").fillna("")
+
+
+def sample(cells: pd.Series, size: int = 500) -> pd.Series:
+    """The filled ones among evenly spaced cells, as text: enough to tell what a column holds."""
+    cells = cells.dropna()
+    texts = as_text(cells.iloc[:: max(1, len(cells) // size)])
+    return texts[texts != ""]
+
+
+def is_filled(cells: pd.Series) -> bool:
+    return len(sample(cells, 20)) > 0 or bool((as_text(cells) != "").any())
 
 
 def hash_texts(texts: pd.Series) -> np.ndarray:
@@ -152,15 +172,26 @@ def as_seconds(cells: pd.Series, unit: float, decimal_comma: bool) -> pd.Series:
 
 
 def from_json(value: Any) -> Any:
-    """The list or object that a table's cell holds as JSON; any other cell as it is."""
+    """The list or object that a table's cell holds as JSON or as Python prints it; any other cell as it is."""
     if isinstance(value, np.ndarray):
         return value.tolist()
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
         try:
             return json.loads(value)
         except (ValueError, RecursionError):
-            return value
+            return _from_python(value) if _PYTHON_LITERAL.match(value) else value
     return value
+
+
+def _from_python(text: str) -> Any:
+    # NumPy prints an array's items a line each, with no commas.
+    source = re.sub(r"(?<=[}\]'\"])\r?\n (?=[{\['\"])", ", ", text.strip())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(source)
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return text
+    return value if isinstance(value, list | dict) else text
 
 
 def as_list(value: Any) -> list[Any]:

@@ -10,10 +10,15 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import MISSING, BadCell, quoted
+from audit_helpers.reading.cells import MISSING, BadCell, is_missing, quoted
 
 # A meaning is a side with a strength ("a1" slightly, "a2" plainly, "a3" strongly), "tie", "skip" or "blank".
-_DECLARED = {"a": "a2", "b": "b2", "slightly-a": "a1", "slightly-b": "b1", "tie": "tie", "skip": "skip"}
+STRENGTHS = {"tie": 0, "a1": 1, "a2": 2, "a3": 3, "b1": -1, "b2": -2, "b3": -3}
+_DECLARED = {
+    **{"much-a": "a3", "a": "a2", "slightly-a": "a1"},
+    **{"much-b": "b3", "b": "b2", "slightly-b": "b1"},
+    **{"tie": "tie", "skip": "skip"},
+}
 _SIDES = {"a": "a", "left": "a", "first": "a", "b": "b", "right": "b", "second": "b"}
 _NOUNS = set(
     names.words(
@@ -23,6 +28,7 @@ _NOUNS = set(
 _FILLERS = _NOUNS | set(names.words("is was the i better best prefer preferred wins win won side vote"))
 _STRENGTHS = {
     **dict.fromkeys(names.words("slightly slight somewhat marginally weakly"), 1),
+    "moderately": 2,
     **dict.fromkeys(names.words("clearly much strongly significantly definitely far strong"), 3),
 }
 _TIES = names.words(
@@ -38,6 +44,14 @@ class Spellings:
 
     def __init__(self, patterns: Mapping[str, str], response_columns: tuple[str, str] | None = None) -> None:
         self._patterns = [(_plain(pattern), _DECLARED[meaning]) for pattern, meaning in patterns.items()]
+        # YAML, as in papermill -y, turns the patterns Yes and No into true and false.
+        written = {pattern for pattern, _ in self._patterns}
+        self._patterns += [
+            (word, meaning)
+            for pattern, meaning in self._patterns
+            for word in {"true": ("yes", "on"), "false": ("no", "off")}.get(pattern, ())
+            if word not in written
+        ]
         self._columns = {}
         self._numbered = {"1": "a", "2": "b"}
         if response_columns:
@@ -51,7 +65,7 @@ class Spellings:
         text = _plain(answer)
         # A lone * catches only what nothing else knows.
         catch_all = next((meaning for pattern, meaning in self._patterns if not pattern.strip("*")), None)
-        return self._declared(text) or self._built_in(text) or catch_all
+        return self.declared(text) or self._built_in(text) or catch_all
 
     def _built_in(self, text: str) -> str | None:
         if text in MISSING:
@@ -72,8 +86,9 @@ class Spellings:
             return sides[rest[0]] + str(next((_STRENGTHS[word] for word in words if word in _STRENGTHS), 2))
         return {"leftvote": "a2", "rightvote": "b2", "modela": "a2", "modelb": "b2"}.get(joined)
 
-    def _declared(self, text: str) -> str | None:
-        """The meaning of the pattern that matches with the most characters of its own."""
+    def declared(self, answer: str) -> str | None:
+        """The meaning of the user's pattern that matches with the most characters of its own."""
+        text = _plain(answer)
         matches = [
             (len(pattern.replace("*", "")), meaning)
             for pattern, meaning in self._patterns
@@ -97,18 +112,27 @@ def _plain(answer: str) -> str:
     return re.sub(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", text)
 
 
-def unknown_choice(answers: pd.Series, unknown: pd.Series) -> BadCell:
+def unknown_choice(answers: pd.Series, unknown: pd.Series, maybe_rating: bool = False) -> BadCell:
     """The error for answers with no meaning, with the flags to add."""
     strange = answers[unknown.to_numpy()]
     values = list(dict.fromkeys(map(_plain, strange.unique()[:50])))
-    problem = f"{answers.name} is {quoted(strange.iloc[0])}, which is none of a, b, tie. "
-    if all(re.fullmatch(r"-?\d{1,3}", value) for value in values) and 1 < len(values) <= 11:
-        problem += "A number may mean either side, so say what each means, for instance: " + _scale(values)
+    if unknown.equals(~is_missing(answers)) and (scale := _as_scale(values)):
+        remedy = (
+            f"A number may mean either side. If {scale[0]} is the strongest vote for response a and {scale[-1]} "
+            f"for b, add {_scale_flags(scale)}; if it is the other way round, exchange a and b."
+        )
     else:
-        shown = [_pattern(value) for value in strange.unique()[:5]]
-        flags = " ".join(f"--choice {shlex.quote(f'{value}=MEANING')}" for value in dict.fromkeys(shown))
-        problem += f"Add {flags}, where MEANING is a, b, tie or skip and * is a wildcard"
-    return BadCell(strange.index[0], problem + ". Or say so under [choices] in audit.toml.")
+        shown = dict.fromkeys(_pattern(value) for value in strange.unique()[:7])
+        flags = " ".join(_choice_flag(value, "MEANING") for value in shown)
+        remedy = f"Add {flags}, where MEANING is a, b, tie or skip and * is a wildcard."
+    remedy += " Or say so under [choices] in audit.toml."
+    if maybe_rating:
+        remedy = (
+            f"If it rates a single response, add --map {shlex.quote(f'rating={answers.name}')}. "
+            f"If it is a choice between two, say what its answers mean. {remedy}"
+        )
+    cause = f"{answers.name} is {quoted(strange.iloc[0])}, which is none of a, b, tie."
+    return BadCell(strange.index[0], cause, remedy, code="unknown_choice")
 
 
 def _pattern(answer: str) -> str:
@@ -117,18 +141,32 @@ def _pattern(answer: str) -> str:
     return quoted(" ".join(answer.split()[:2])[:25].rstrip(".,;:"))[1:-1] + "*"
 
 
-def _scale(values: list[str]) -> str:
-    values = sorted(values, key=int)
-    half = len(values) // 2
-    side = ["{}"] + ["slightly-{}"] * (half - 1)
-    meanings = (
-        [m.format("a") for m in side] + ["tie"] * (len(values) % 2) + [m.format("b") for m in side[::-1]]
-    )
+def _as_scale(values: list[str]) -> list[int] | None:
+    """The answers in order, if they are the steps of a scale from one side to the other."""
+    if not all(re.fullmatch(r"-?\d{1,3}", value) for value in values):
+        return None
+    steps = sorted(map(int, values))
+    if steps in ([-1, 1], [-2, -1, 1, 2], [-3, -2, -1, 1, 2, 3]):  # a signed scale with no tie
+        return steps
+    if not 2 <= len(steps) <= 7 or steps != list(range(steps[0], steps[-1] + 1)):
+        return None
+    if len(steps) == 3:  # in 0, 1, 2 or 1, 2, 3, the tie is often first or last
+        return steps if steps[0] == -1 else None
+    return steps if steps[0] in (0, 1, -steps[-1]) else None
+
+
+def _scale_flags(steps: list[int]) -> str:
+    forms = {1: ["{}"], 2: ["{}", "slightly-{}"], 3: ["much-{}", "{}", "slightly-{}"]}[len(steps) // 2]
+    meanings = [form.format("a") for form in forms]
+    if len(steps) % 2:
+        meanings.append("tie")
+    meanings += [form.format("b") for form in reversed(forms)]
+    return " ".join(_choice_flag(str(step), meaning) for step, meaning in zip(steps, meanings, strict=True))
+
+
+def _choice_flag(answer: str, meaning: str) -> str:
     # Without "=", argparse would take a negative number for a flag.
-    return " ".join(
-        f"--choice{'=' if value.startswith('-') else ' '}{value}={meaning}"
-        for value, meaning in zip(values, meanings, strict=True)
-    )
+    return f"--choice{'=' if answer.startswith('-') else ' '}{shlex.quote(f'{answer}={meaning}')}"
 
 
 def grades(strength: pd.Series) -> pd.Series | None:

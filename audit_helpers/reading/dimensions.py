@@ -6,21 +6,18 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_text
+from audit_helpers.reading.cells import as_text, is_filled, sample
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.formats.base import Flat
 from audit_helpers.reading.layout import Layout, flag, listed
 from audit_helpers.reading.result import OVERALL
 from audit_helpers.settings import Settings
 
-_QUALITIES = names.words(
-    "overall help harm safe honest truth accura correctness factual empath tone coheren fluen relevan "
-    "quality clarity concis complete"
-)
 # Columns of a and b that are not the rater's answer.
 _NOT_ANSWERS = names.words(
     "gold golden expected correct true side position shown displayed order first swapped flipped gpt llm "
-    "model judge auto predicted prediction majority consensus variant condition arm batch group version"
+    "model judge auto predicted prediction majority consensus variant condition arm batch group version "
+    "confidence"
 )
 
 
@@ -28,20 +25,10 @@ def find_choices(flat: Flat, layout: Layout, settings: Settings) -> None:
     """Fill in `layout.choices`: one column, or one for each dimension."""
     table = flat.table
     spellings = Spellings(settings.choices, layout.response_columns())
-    free = [column for column in layout.free(table) if flat.answers is None or column in flat.answers]
-    unknown = {
-        column: found for column in free if (found := _unknown_answers(table[column], spellings)) is not None
-    }
-    declared = [name for name in (settings.dimension, *settings.dimensions) if name]
-    asked = [
-        column
-        for column in free
-        if any(match_dimension(name, [_dimension_name(column)]) for name in declared)
-    ]
-    likely = [
-        column for column in unknown if column in asked or set(names.words(column)).isdisjoint(_NOT_ANSWERS)
-    ]
-    likely = [c for c in likely if c in asked or not _fixed_per_rater(table, c, layout)] or likely
+    free = answer_columns(flat, layout)
+    asked = asked_dimensions(free, settings)
+    unknown = choice_columns(flat, layout, settings)
+    likely = list(unknown)
 
     main = layout.columns.get("choice") or _named_choice(table, free, likely, layout)
     if "dimension" in layout.columns and (main or len(likely) == 1):
@@ -50,9 +37,9 @@ def find_choices(flat: Flat, layout: Layout, settings: Settings) -> None:
         strange = _unknown_answers(table[main], spellings) or set()
         others = [c for c in likely if c != main and unknown[c] <= strange]
         # Beside a named quality, a column called choice is the overall one; else it is a rival reading.
-        others = [c for c in others if not _is_generic(c) or _is_quality(main)]
-        if _is_generic(main) and flat.answers is None:
-            others = [c for c in others if c in asked or _is_quality(c)]
+        others = [c for c in others if not is_generic(c) or names.is_quality(main)]
+        if is_generic(main) and flat.answers is None:
+            others = [c for c in others if c in asked or names.is_quality(c)]
         chosen = [main, *others]
     else:
         chosen = likely or _only_answer(flat, free, asked)
@@ -62,29 +49,67 @@ def find_choices(flat: Flat, layout: Layout, settings: Settings) -> None:
             f"To audit one, add {flag('choice', unread[0])}."
         )
     if len(chosen) == 1:
-        layout.choices = {OVERALL if _is_generic(chosen[0]) else _dimension_name(chosen[0]): chosen[0]}
+        layout.choices = {OVERALL if is_generic(chosen[0]) else dimension_name(chosen[0]): chosen[0]}
         if "choice" not in layout.columns:
             layout.guess("choice", chosen[0])
         return
+    name_dimensions(chosen, table, layout)
+
+
+def answer_columns(flat: Flat, layout: Layout) -> list[str]:
+    """The free columns that raters may have filled in."""
+    return [column for column in layout.free(flat.table) if flat.answers is None or column in flat.answers]
+
+
+def asked_dimensions(columns: list[str], settings: Settings) -> list[str]:
+    """The columns that the settings name as dimensions."""
+    declared = [name for name in (settings.dimension, *settings.dimensions) if name]
+    return [own for own in columns if any(match_dimension(name, [dimension_name(own)]) for name in declared)]
+
+
+def choice_columns(flat: Flat, layout: Layout, settings: Settings) -> dict[str, set[str]]:
+    """The free columns that seem to hold a rater's choices, each with its answers that have no meaning."""
+    table, free = flat.table, answer_columns(flat, layout)
+    spellings = Spellings(settings.choices, layout.response_columns())
+    asked = asked_dimensions(free, settings)
+    # A number for each response is a score, even where --choice gives that number a meaning.
+    scores = {own for pair in layout.pairs(free) for own in pair if holds_numbers(table[own])}
+    groups = {names.find(free, name) for name in settings.by}
+    found = {}
+    for column in free:
+        unlikely = (
+            column in scores or column in groups or not set(names.words(column)).isdisjoint(_NOT_ANSWERS)
+        )
+        if (column in asked or not unlikely) and (
+            unknown := _unknown_answers(table[column], spellings)
+        ) is not None:
+            found[column] = unknown
+    varying = {own: found[own] for own in found if own in asked or not fixed_per_rater(table, own, layout)}
+    return varying or found
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    texts = sample(cells)
+    return len(texts) > 0 and texts.str.fullmatch(r"[-+]?\d*[.,]?\d+").mean() > 0.8
+
+
+def name_dimensions(chosen: list[str], table: pd.DataFrame, layout: Layout) -> None:
+    """Make a dimension of each of several columns of answers."""
     layout.columns.pop("dimension", None)
     for column in sorted(chosen, key=list(table.columns).index):
-        name = _dimension_name(column)
-        if _is_generic(column) and not any(_dimension_name(other).lower() == OVERALL for other in chosen):
+        name = dimension_name(column)
+        if is_generic(column) and not any(dimension_name(other).lower() == OVERALL for other in chosen):
             name = OVERALL
         layout.choices[column if name in layout.choices else name] = column
 
 
-def _dimension_name(column: str) -> str:
+def dimension_name(column: str) -> str:
     prefix = next((p for p in ("answer.", "output:") if column.lower().startswith(p)), "")
     return column[len(prefix) :].removesuffix("_pref") or column
 
 
-def _is_generic(column: str) -> bool:
-    return bool(names.named([column], (*names.synonyms("choice"), *names.WEAK_CHOICES)))
-
-
-def _is_quality(column: str) -> bool:
-    return any(word in names.key(column) for word in _QUALITIES)
+def is_generic(column: str) -> bool:
+    return bool(names.named([column], (*names.synonyms("choice"), *names.WEAK_CHOICES, *names.RATINGS)))
 
 
 def _unknown_answers(cells: pd.Series, spellings: Spellings) -> set[str] | None:
@@ -104,7 +129,7 @@ def _unknown_answers(cells: pd.Series, spellings: Spellings) -> set[str] | None:
     return {answer.casefold() for answer in counts.index[strange]}
 
 
-def _fixed_per_rater(table: pd.DataFrame, column: str, layout: Layout) -> bool:
+def fixed_per_rater(table: pd.DataFrame, column: str, layout: Layout) -> bool:
     """As a rater's cohort A or B would be."""
     cells, raters = as_text(table[column]), as_text(table[layout.columns["rater"]])
     most = cells.groupby(raters.to_numpy()).nunique().max()
@@ -113,7 +138,7 @@ def _fixed_per_rater(table: pd.DataFrame, column: str, layout: Layout) -> bool:
 
 def _named_choice(table: pd.DataFrame, free: list[str], likely: list[str], layout: Layout) -> str | None:
     found = names.named(free, names.synonyms("choice"))
-    found = [column for column in found if (as_text(table[column]) != "").any()] or found
+    found = [column for column in found if is_filled(table[column])] or found
     if found and names.key(found[0]) == "choice":
         found = [column for column in found if names.stem(column) == "choice"]
     else:
@@ -136,6 +161,7 @@ def _only_answer(flat: Flat, free: list[str], asked: list[str]) -> list[str]:
     raise InputError(
         f"no column was found that says which response was preferred. Add {flag('choice', 'COLUMN')}, "
         f"and --choice ANSWER=a and so on for its answers. "
+        f"If each row rates a single response, add {flag('rating', 'COLUMN')} instead. "
         f"The columns are: {listed(free or flat.table.columns)}."
     )
 
@@ -144,6 +170,8 @@ def lone_columns(layouts: Iterable[Layout], settings: Settings) -> set[str]:
     """The dimensions that are some file's only one, and that nothing else names: these are called overall."""
     lone, named = set(), {settings.dimension or OVERALL, *settings.dimensions}
     for layout in layouts:
+        if layout.questions:
+            continue
         if len(layout.choices) > 1:
             named |= set(layout.choices)
         elif "dimension" not in layout.columns:

@@ -39,8 +39,9 @@ def without_duplicates(rows: pd.DataFrame, gathered: Gathered) -> pd.DataFrame:
         # The tool's own id decides. Of two exports, the one given later holds any revision.
         known = rows[IDENTITY] != ""
         keys = rows[[IDENTITY, "dimension", "_pair"]]
-        if "time" in rows:  # two installations of a tool hand out the same ids
-            keys = keys.assign(time=rows["time"].dt.floor("s"))
+        if "time" in rows:  # two installations of a tool hand out the same ids, unless they are UUIDs
+            is_uuid = rows[IDENTITY].str.match(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-")
+            keys = keys.assign(time=rows["time"].dt.floor("s").mask(is_uuid))
         # One export may call a rater by number and another by address.
         copies = known & keys.duplicated(keep=False)
         last = (

@@ -10,12 +10,16 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import formats, limits, names
+from audit_helpers.reading.cells import as_text
 from audit_helpers.reading.dimensions import find_choices
 from audit_helpers.reading.files import RawFile
 from audit_helpers.reading.formats.base import REASON, Flat, Format
-from audit_helpers.reading.layout import Layout, add_by_name, find_layout
-from audit_helpers.reading.result import Source
-from audit_helpers.reading.rows import HASHED, Tally, plain_rows
+from audit_helpers.reading.items import find_item
+from audit_helpers.reading.layout import Layout, add_by_name, find_context, find_layout, find_rationale
+from audit_helpers.reading.ratings import find_ratings, warn_of_a_lone_response
+from audit_helpers.reading.result import EXACT, OWN, Source
+from audit_helpers.reading.rows import Tally, plain_rows
+from audit_helpers.reading.sides import HASHED, find_scores, find_swapped
 from audit_helpers.settings import Settings
 
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
@@ -35,6 +39,8 @@ class Gathered:
     layouts: list[Layout] = field(default_factory=list)
     guesses: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    formats: list[str] = field(default_factory=list)
     sides_recorded: bool = True
     _texts: set[str] = field(default_factory=set)
     _count: int = 0
@@ -50,10 +56,9 @@ class Gathered:
     def merge(self, other: "Gathered") -> None:
         """Take on files that were read apart, as if they had been added here."""
         self.parts += [part.assign(_row=part["_row"] + len(self.files) * ROWS_A_FILE) for part in other.parts]
-        for name in ("files", "sources", "layouts", "guesses", "notes"):
+        for name in ("files", "sources", "layouts", "guesses", "notes", "warnings", "formats"):
             getattr(self, name).extend(getattr(other, name))
-        self.tally.counts.update(other.tally.counts)
-        self.tally.rejected |= other.tally.rejected
+        self.tally.update(other.tally)
         self.sides_recorded &= other.sides_recorded
         self._count_judgments(other._count)
 
@@ -74,16 +79,16 @@ class Gathered:
                 flat = format.flatten(batch, self.settings)
                 self._count_judgments(len(flat.table))
                 self.notes += flat.notes
+                self.warnings += flat.warnings
                 if flat.table.empty:
                     continue
                 layout = self._layout(flat, layout)
                 if layout is None:
                     continue
-                rows = plain_rows(flat.table, layout, self.settings, self.tally)
+                rows = plain_rows(flat.table, layout, self.settings, self.tally, self.measure is None)
+                rows["row"] = count - len(batch) + batch.index.get_indexer(rows.index)
                 if not file.sha256:
-                    digest.update(json.dumps(list(rows.columns)).encode())
-                    hashed = pd.util.hash_pandas_object(rows.drop(columns=list(names.TEXTS), errors="ignore"))
-                    digest.update(hashed.to_numpy().tobytes())
+                    digest.update(_content(rows, layout))
                 if len(rows):
                     yield rows, format
         except InputError as error:
@@ -94,11 +99,10 @@ class Gathered:
             ) from None
         if layout is not None:
             self.layouts.append(layout)
-        kind = (
-            file.container
-            if format is None or format.name == "plain"
-            else f"{format.name} ({file.container})"
-        )
+        kind = file.container
+        if format is not None and format.name != "plain":
+            self.formats.append(format.name)
+            kind = f"{format.name} ({file.container})"
         self.sources.append(Source(file.name, file.sha256 or digest.hexdigest(), kind, count))
 
     def _layout(self, flat: Flat, layout: Layout | None) -> Layout | None:
@@ -110,16 +114,30 @@ class Gathered:
         if reasons is not None and reasons.fillna("").astype(bool).all():
             # Nothing here shows which columns hold the answers.
             self.tally.counts.update((None, reason) for reason in reasons)
+            named = names.named(flat.table.columns, names.synonyms("rater"))
+            for column in {flat.columns.get("rater"), *named} & set(flat.table.columns):
+                self.tally.raters.update(as_text(flat.table[column]))
             return None
         layout = find_layout(flat, self.settings, self.elsewhere)
         layout.decimal_comma = self.files[-1].decimal_comma
-        find_choices(flat, layout, self.settings)
+        if not find_ratings(flat, layout, self.settings):
+            find_choices(flat, layout, self.settings)
+            find_scores(flat, layout, self.settings)
+            find_swapped(flat.table, layout, self.settings)
+            warn_of_a_lone_response(flat, layout)
+        find_context(flat.inputs, layout)
+        find_rationale(flat.table, layout)
+        find_item(flat, layout)
         return layout
 
     def _measured(self, rows: pd.DataFrame) -> pd.DataFrame:
         rows["_row"] = rows.index.to_numpy(dtype=np.int64) + (len(self.files) - 1) * ROWS_A_FILE
         rows = rows.reset_index(drop=True)
-        self._texts |= {name for name in names.TEXTS if name in rows and (rows[name] != "").any()}
+        filled = {name: (rows[name] != "").to_numpy() for name in names.TEXTS if name in rows}
+        nowhere = np.zeros(len(rows), dtype=bool)
+        rows["_has_texts"] = filled.get("response_a", nowhere) | filled.get("response_b", nowhere)
+        rows["_no_prompt"] = ~filled.get("prompt", nowhere)
+        self._texts |= {name for name in filled if filled[name].any()}
         if self._texts & {"response_a", "response_b"}:
             self._texts |= {"response_a", "response_b"}
         rows = rows.drop(columns=list(set(names.TEXTS) - self._texts), errors="ignore")
@@ -127,6 +145,13 @@ class Gathered:
         if self.measure is None:
             return rows.drop(columns=hashes)
         # Times are parsed once the whole log is known: its last date may show whether days come first.
-        held = [name for name in rows.columns if name.startswith("_") or name in ("time", "started")]
+        held = [name for name in rows.columns if name.startswith(("_", OWN)) or name in ("time", "started")]
         measured = self.measure(rows.drop(columns=held)).drop(columns=hashes, errors="ignore")
         return pd.concat([measured, rows[held]], axis=1)
+
+
+def _content(rows: pd.DataFrame, layout: Layout) -> bytes:
+    """What stands for a DataFrame's bytes. Texts count through their hashes."""
+    texts = [name for name in rows.columns if name in (*names.TEXTS, *layout.long) or name.endswith(EXACT)]
+    rest = rows.drop(columns=texts)
+    return json.dumps(list(rest.columns)).encode() + pd.util.hash_pandas_object(rest).to_numpy().tobytes()

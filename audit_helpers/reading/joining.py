@@ -1,103 +1,188 @@
 """Join the batches of all files into one table of judgments."""
 
-import re
 from collections import Counter
 from dataclasses import replace
 
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading import names
+from audit_helpers.reading import formats, names
 from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.choices import grades
 from audit_helpers.reading.clock import add_times, drop_false_times
-from audit_helpers.reading.dimensions import OVERALL, lone_columns, primary_dimension
+from audit_helpers.reading.dimensions import lone_columns, primary_dimension
 from audit_helpers.reading.duplicates import join_resaved_ids, without_duplicates
+from audit_helpers.reading.files import file_warnings
 from audit_helpers.reading.formats.base import IDENTITY, UNMOVED
 from audit_helpers.reading.gather import ROWS_A_FILE, Gathered
 from audit_helpers.reading.layout import listed
-from audit_helpers.reading.result import Reading
+from audit_helpers.reading.own_columns import with_one_spelling, with_their_type
+from audit_helpers.reading.privacy import RaterNames, reworded, shared_names
+from audit_helpers.reading.rating_scales import number_the_words, place_on_scales
+from audit_helpers.reading.result import EXACT, OVERALL, OWN, Kind, Reading
 from audit_helpers.reading.rows import LABELS, SCORES
+from audit_helpers.reading.sense import doubts
 from audit_helpers.reading.state import State
 
 _WORKING = ("started", "shift", "timezone")
-_OPTIONAL = ("time", "utc_offset", "duration", "gold", "attention_check", *SCORES, *LABELS, *names.MEASURES)
+_OPTIONAL = (
+    *("time", "utc_offset", "duration", "gold", "attention_check", "rationale", "score_a", "score_b"),
+    *SCORES,
+    *LABELS,
+    *names.MEASURES,
+)
 _RANKINGS_TO_JUDGE = 5
 
 
-def join(gathered: Gathered, state: State | None) -> Reading:
-    settings = gathered.settings
-    files = listed(file.name for file in gathered.files)
+def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
+    """`paths` tells the files apart in the column `file`."""
+    settings, layouts = gathered.settings, gathered.layouts
+    guesses, notes, warnings = gathered.guesses, gathered.notes, gathered.warnings
+    rows, kind = _concatenate(gathered), _kind(gathered)
+    _mark_skipped_before(rows, gathered.tally.skips)
+    spelled = _unify_spellings(rows, gathered, guesses)
+    join_resaved_ids(rows, guesses)
+    if state is not None:
+        state.add_roster(rows)
+    scales = {}
+    try:
+        if "time" in rows:
+            columns = {name: own for layout in layouts for name, own in layout.columns.items()}
+            add_times(rows, columns, settings, guesses, notes)
+        if kind == "ratings":
+            scales = number_the_words(rows)
+            rows["_strength"] = rows["rating"]
+        rows = without_duplicates(rows, gathered)
+        _check_rankings(rows, notes)
+        sizes = rows["dimension"].value_counts(sort=False).to_dict()
+        primary = primary_dimension(sizes, spelled.get(names.fold(_mapped_dimension(gathered))), settings)
+        if kind == "ratings":
+            scales = place_on_scales(rows, scales, primary, settings)
+    except BadCell as error:
+        place, row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
+        raise gathered.files[place].locate(BadCell(row, error.cause, error.remedy, code=error.code)) from None
+    except InputError as error:
+        raise error.at(error.file or listed(file.name for file in gathered.files), error.row) from None
+    if "time" in rows:
+        warnings += drop_false_times(rows, notes)
+        _drop_false_sessions(rows, gathered)
+    _drop_empty(rows, kind)
+    if state is not None:
+        state.add_measures(rows, guesses, notes)
+    sides_recorded = kind == "pairs" and gathered.sides_recorded and not settings.sides_unknown
+    if kind == "pairs" and not sides_recorded:
+        notes.append("The log does not record which response was shown first, so the side is not tested.")
+    guesses = [guess for layout in layouts for guess in layout.guesses()] + guesses
+    if len(sizes) > 1 and any(len(layout.choices) > 1 for layout in layouts):
+        guesses.append(
+            f"Read a dimension from each of the columns {listed(sizes)}; {primary} is the primary one."
+        )
+    if scales and settings.scale is None:
+        guesses += [f"Read ratings on a scale from {low:g} to {high:g}." for low, high in scales.values()]
+    warnings += file_warnings(gathered.files) + [warning for layout in layouts for warning in layout.warnings]
+    warnings += formats.rater_warnings(gathered.formats, rows["rater"].unique())
+    audited = rows if len(sizes) == 1 else rows[rows["dimension"] == primary]
+    warnings += doubts(audited, layouts, settings, sides_recorded)
+    sources = (*gathered.sources, *([state.source] if state else []))
+    reading = Reading(
+        judgments=_finish(rows, kind, paths),
+        primary=primary,
+        set_aside=_set_aside(gathered, list(sizes), spelled),
+        sources=sources,
+        columns=_columns(gathered, primary),
+        guesses=tuple(guesses),
+        notes=(*notes, *(note for layout in layouts for note in layout.notes)),
+        sides_recorded=sides_recorded,
+        kind=kind,
+        scales=scales,
+        warnings=tuple(warnings),
+        unused_columns=tuple(own for layout in layouts for own in layout.unused_columns()),
+        file_names=tuple(source.name for source in sources),
+        rater_names=RaterNames(tuple(sorted(gathered.tally.raters))),
+    )
+    return _fit_to_share(reading, gathered)
+
+
+def _concatenate(gathered: Gathered) -> pd.DataFrame:
     if not gathered.parts:
         aside = Counter[str]()
         for (_, reason), count in gathered.tally.counts.items():
             aside[reason] += count
         why = "; set aside: " + ", ".join(f"{n:,} {reason}" for reason, n in aside.items()) if aside else ""
-        raise InputError(f"{files}: the log is empty. It holds no judgments{why}. Check the export.")
-    guesses, notes = gathered.guesses, gathered.notes
-    rows = pd.concat(gathered.parts, ignore_index=True)
-    gathered.parts.clear()
-    for name in {"time", "started", IDENTITY, UNMOVED, *LABELS, *names.TEXTS} & set(rows.columns):
-        rows[name] = rows[name].fillna("")
-    spelled = _unify_spellings(rows, gathered, guesses)
-    join_resaved_ids(rows, guesses)
-    if state is not None:
-        state.add_roster(rows)
-    try:
-        if "time" in rows:
-            columns = {name: own for layout in gathered.layouts for name, own in layout.columns.items()}
-            add_times(rows, columns, settings, guesses, notes)
-    except BadCell as error:
-        place, row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
-        raise gathered.files[place].locate(BadCell(row, str(error))) from None
-    rows = without_duplicates(rows, gathered)
-    if "time" in rows:
-        drop_false_times(rows, notes)
-        _drop_false_sessions(rows, gathered)
-    sizes = rows["dimension"].value_counts(sort=False).to_dict()
-    try:
-        _check_rankings(rows, notes)
-        primary = primary_dimension(sizes, spelled.get(names.fold(_mapped_dimension(gathered))), settings)
-    except InputError as error:
-        raise InputError(f"{files}: {error}") from None
-    _drop_empty(rows)
-    if state is not None:
-        state.add_measures(rows, guesses, notes)
-    if len(sizes) > 1 and any(len(layout.choices) > 1 for layout in gathered.layouts):
-        guesses.append(
-            f"Read a dimension from each of the columns {listed(sizes)}; {primary} is the primary one."
+        files = listed(file.name for file in gathered.files)
+        raise InputError(
+            f"the log is empty. It holds no judgments{why}.",
+            "Check the export.",
+            code="empty_log",
+            file=files,
         )
-    sides_recorded = gathered.sides_recorded and not settings.sides_unknown
-    if not sides_recorded:
-        notes.append("The log does not record which response was shown first, so the side is not tested.")
-    sources = [*gathered.sources, *([state.source] if state else [])]
-    guesses = [guess for layout in gathered.layouts for guess in layout.guesses()] + guesses
-    notes += [note for layout in gathered.layouts for note in layout.notes]
-    raters = set(map(names.fold, rows["rater"].unique()))
-    for at, source in enumerate(sources):
-        if _names_a_rater(source.name, raters):
-            sources[at] = replace(source, name=f"file {at + 1}")
-            guesses, notes = (
-                [t.replace(source.name, sources[at].name) for t in texts] for texts in (guesses, notes)
-            )
-    return Reading(
-        judgments=_finish(rows),
-        primary=primary,
-        set_aside=_set_aside(gathered, list(sizes), spelled),
-        sources=tuple(sources),
-        columns=_columns(gathered, primary),
-        guesses=tuple(dict.fromkeys(guesses)),
-        notes=tuple(dict.fromkeys(notes)),
-        sides_recorded=sides_recorded,
+    parts = with_one_spelling(gathered.parts) if len(gathered.files) > 1 else gathered.parts
+    rows = pd.concat(parts, ignore_index=True)
+    parts.clear()
+    gathered.parts.clear()
+    long = {name for layout in gathered.layouts for name in layout.long}
+    decimal_comma = all(layout.decimal_comma for layout in gathered.layouts)
+    for name in rows.columns:
+        if name in long and gathered.measure is not None:  # it showed itself long only in a later batch
+            del rows[name]
+        elif name.startswith(OWN):
+            rows[name] = with_their_type(rows[name], decimal_comma)
+        elif name in (
+            "time",
+            "started",
+            "rationale",
+            IDENTITY,
+            UNMOVED,
+            *LABELS,
+            *names.TEXTS,
+        ) or name.endswith(EXACT):
+            rows[name] = rows[name].fillna("")
+        elif name == "swapped":
+            rows[name] = rows[name].fillna(False).astype(bool)
+    return rows
+
+
+def _kind(gathered: Gathered) -> Kind:
+    kinds = {layout.kind for layout in gathered.layouts}
+    if len(kinds) > 1:
+        raise InputError(
+            "some of the files hold choices between two responses, and others ratings of one.",
+            "Audit the two kinds apart.",
+            code="mixed_kinds",
+            file=listed(file.name for file in gathered.files),
+        )
+    return kinds.pop()
+
+
+def _mark_skipped_before(rows: pd.DataFrame, skips: set[tuple[str, int]]) -> None:
+    """Raters who put off their close calls would seem to tie more as they tire."""
+    if known := [skip for skip in skips if skip[1]]:
+        rows["skipped_before"] = pd.MultiIndex.from_frame(rows[["rater", "_item"]]).isin(known)
+
+
+def _fit_to_share(reading: Reading, gathered: Gathered) -> Reading:
+    """The reading with numbers in place of the names of files and columns that could give a rater away."""
+    raters = reading.rater_names
+    shared = shared_names(reading.file_names, len(gathered.files), raters)
+    replacements = dict(zip(reading.file_names, shared, strict=True))
+    for layout in gathered.layouts:
+        for number, column in enumerate(dict.fromkeys([*layout.unused, *layout.columns.values()]), 1):
+            if raters.name_a_column(column):
+                replacements.setdefault(column, f"unnamed column {number}")
+    return replace(
+        reading,
+        sources=tuple(
+            replace(source, name=name) for source, name in zip(reading.sources, shared, strict=True)
+        ),
+        guesses=reworded(reading.guesses, replacements),
+        notes=reworded(reading.notes, replacements),
+        warnings=reworded(reading.warnings, replacements),
+        unused_columns=tuple(dict.fromkeys(replacements.get(own, own) for own in reading.unused_columns)),
     )
 
 
 def _names_a_rater(file_name: str, raters: set[str]) -> bool:
-    """Some teams keep a file for each rater, and file names reach the report."""
-    name = names.fold(file_name)
-    parts = list(re.finditer(r"[^\W_]+", name))
-    spans = {name[first.start() : last.end()] for first in parts for last in parts}
-    return any(len(span) > 2 for span in spans & raters)
+    return RaterNames(tuple(raters)).appear_in(file_name)
 
 
 def _unify_spellings(rows: pd.DataFrame, gathered: Gathered, guesses: list[str]) -> dict[str, str]:
@@ -148,30 +233,39 @@ def _check_rankings(rows: pd.DataFrame, notes: list[str]) -> None:
 
 
 def _mapped_dimension(gathered: Gathered) -> str:
-    if gathered.settings.columns.get("choice"):
-        for layout in gathered.layouts:
-            for name, column in layout.choices.items():
-                if column == layout.columns.get("choice"):
-                    return name
+    for layout in gathered.layouts:
+        mapped = [
+            layout.columns[name]
+            for name in ("choice", "rating")
+            if name in layout.given & set(layout.columns)
+        ]
+        for name, column in layout.choices.items():
+            if column in mapped:
+                return name
     return ""
 
 
-def _drop_empty(rows: pd.DataFrame) -> None:
+def _drop_empty(rows: pd.DataFrame, kind: Kind) -> None:
     for name in set(_OPTIONAL) & set(rows.columns):
         if (rows[name].isna() | (rows[name] == "")).all():
             del rows[name]
-    for kind in ("model", "authenticity", "style"):
-        if (f"{kind}_a" in rows) != (f"{kind}_b" in rows):
-            del rows[f"{kind}_a" if f"{kind}_a" in rows else f"{kind}_b"]
+    for name in ("model", "authenticity", "style", "score"):
+        sides = [f"{name}_{side}" for side in "ab" if f"{name}_{side}" in rows]
+        if kind == "pairs" and len(sides) == 1:
+            del rows[sides[0]]
 
 
-def _finish(rows: pd.DataFrame) -> pd.DataFrame:
-    if (grade := grades(rows["_strength"])) is not None:
+def _finish(rows: pd.DataFrame, kind: Kind, paths: list[str]) -> pd.DataFrame:
+    codes, distinct = pd.factorize(pd.Series(paths, dtype="str"))
+    rows["file"] = pd.Categorical.from_codes(codes[rows["_row"] // ROWS_A_FILE], distinct)
+    if kind == "pairs" and (grade := grades(rows["_strength"])) is not None:
         rows["grade"] = grade
     if "attention_check" in rows:
         rows["attention_check"] = rows["attention_check"].fillna(0) != 0
-    first = ["rater", "choice", "dimension"]
-    return rows[first + [c for c in rows.columns if c not in (*first, *_WORKING) and not c.startswith("_")]]
+    first = [name for name in ("rater", "choice", "rating", "place", "dimension") if name in rows]
+    last = [*(name for name in rows.columns if name.startswith(OWN)), "file", "row"]
+    rest = [name for name in rows.columns if name not in {*first, *last, *_WORKING} and name[0] != "_"]
+    return rows[first + rest + last]
 
 
 def _set_aside(
@@ -186,9 +280,15 @@ def _set_aside(
 
 def _columns(gathered: Gathered, primary: str) -> dict[str, str]:
     """The columns on which all files agree: mapping any other would fail on one of them."""
-    each = [
-        ({"choice": layout.choices[primary]} if primary in layout.choices else {}) | layout.columns
-        for layout in gathered.layouts
-    ]
+    each = []
+    for layout in gathered.layouts:
+        answer = {}
+        if (
+            primary in layout.choices
+            and not layout.questions
+            and not (layout.kind == "ratings" and layout.scores)
+        ):
+            answer = {"rating" if layout.kind == "ratings" else "choice": layout.choices[primary]}
+        each.append(answer | layout.columns)
     agreed = {name: own for name, own in each[0].items() if all(other.get(name) == own for other in each)}
     return dict(gathered.settings.columns) | agreed

@@ -8,33 +8,80 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_text, quoted
+from audit_helpers.reading.cells import as_text, is_filled, quoted, sample
+from audit_helpers.reading.chats import holds_chats
 from audit_helpers.reading.formats.base import RESERVED, Flat
+from audit_helpers.reading.result import Kind
 from audit_helpers.settings import PLAIN_COLUMNS, Settings
 
-_SIDED = ("response", "model", "authenticity", "style")
+SIDED = ("response", "model", "authenticity", "style")
 _MOST_DIMENSIONS = 30
-_SHUFFLE_NAMES = ("swapped", "flipped", "is_swapped", "is_flipped", "shown_first", "display_order")
-_BY_NAME = [name for name in PLAIN_COLUMNS if name[:-2] not in _SIDED and name not in ("choice", "item")]
+_FOUND_BY_CONTENT = ("choice", "item", "rating", "score_a", "score_b", "swapped", "rationale", *SIDED)
+_BY_NAME = [name for name in PLAIN_COLUMNS if name[:-2] not in SIDED and name not in _FOUND_BY_CONTENT]
+_SYSTEM_PROMPTS = ("system_prompt", "system_message", "system_instruction")
 
 
 @dataclass
 class Layout:
+    """Which of one file's columns is which."""
+
     columns: dict[str, str] = field(default_factory=dict)
     """Plain name to the table's column."""
+    given: set[str] = field(default_factory=set)
+    """The plain names that the user mapped."""
     guessed: set[str] = field(default_factory=set)
     """The plain names that neither the user, the format nor an exact name settled."""
+    kind: Kind = "pairs"
     choices: dict[str, str] = field(default_factory=dict)
-    """Dimension to its column of choices."""
+    """Dimension to its column of answers: choices, or ratings."""
+    scores: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """Dimension to the columns with the rater's score for each of two responses."""
+    questions: bool = False
+    """Each of `choices` is an item, as in a survey, and not a dimension."""
+    winners: dict[str, str | None] = field(default_factory=dict)
+    """For each column of choices, "model" or "response" if it names the winner rather than its side."""
+    item_columns: list[str] = field(default_factory=list)
+    """The columns that together tell an item, where neither texts nor an id do."""
+    context: dict[str, str] = field(default_factory=dict)
+    """The columns that come before the prompt, such as a chat's history, to who speaks in each."""
     off: set[str] = field(default_factory=set)
     date: str | None = None
     """The column of dates, where the time column holds only the clock."""
     decimal_comma: bool = False
+    long: set[str] = field(default_factory=set)
+    """The user's other columns that hold long texts."""
+    prose: set[str] = field(default_factory=set)
+    """Those that hold varied sentences, as prompts would."""
+    unused: dict[str, None] = field(default_factory=dict)
+    """The columns that nothing reads, in the file's order."""
+    other_guesses: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def free(self, table: pd.DataFrame) -> list[str]:
-        taken = {*self.columns.values(), *self.choices.values(), *RESERVED}
+        taken = {*self.columns.values(), *self.choices.values(), *self.context, *RESERVED}
         return [column for column in table.columns if column not in taken]
+
+    def sided(self) -> dict[str, str]:
+        """`columns`, with a lone response as side a."""
+        return {f"{name}_a" if name in SIDED else name: own for name, own in self.columns.items()}
+
+    def pairs(self, columns: Iterable[str]) -> dict[tuple[str, str], str]:
+        """The columns that hold something for each response, to the name that each two share.
+
+        Their sides are a and b, or spelled as the responses' are: beside response_a, Q1 is no side.
+        """
+        known = tuple(own for name, own in self.columns.items() if name[:-2] in SIDED)
+        spelled = {sides for _, sides in names.paired(known).values()}
+        return {
+            pair: shared
+            for pair, (shared, sides) in names.paired(tuple(columns)).items()
+            if not spelled or sides in spelled or sides == ("a", "b")
+        }
+
+    def unused_columns(self) -> list[str]:
+        """A column that was empty at first may have found a use in a later batch."""
+        return [column for column in self.unused if column not in self.columns.values()]
 
     def is_open(self, name: str) -> bool:
         return name not in self.columns and name not in self.off
@@ -49,7 +96,8 @@ class Layout:
         self.off.add(name)
 
     def guesses(self) -> list[str]:
-        return [f'Read "{own}" as {name}.' for name, own in self.columns.items() if name in self.guessed]
+        renamed = [f'Read "{own}" as {name}.' for name, own in self.columns.items() if name in self.guessed]
+        return renamed + self.other_guesses
 
     def response_columns(self) -> tuple[str, str] | None:
         return (
@@ -67,13 +115,14 @@ def listed(columns: Iterable[str]) -> str:
 
 
 def find_layout(flat: Flat, settings: Settings, elsewhere: Iterable[str] = ()) -> Layout:
-    """All but the choice columns. A mapped name in `elsewhere` may be absent, as the state file has it."""
+    """The columns that their names give away. A mapped name in `elsewhere` may be absent, as the state file has it."""
     table, layout = flat.table, Layout()
     for name, own in settings.columns.items():
         if not own:
             layout.off.add(name)
         elif column := names.find(table.columns, own):
             layout.columns[name] = column
+            layout.given.add(name)
         elif name not in elsewhere:
             raise InputError(f"{flag(name, own)} names no column. The columns are: {listed(table.columns)}.")
     for name, own in flat.columns.items():
@@ -81,16 +130,18 @@ def find_layout(flat: Flat, settings: Settings, elsewhere: Iterable[str] = ()) -
             layout.columns[name] = own
         elif not own:
             layout.off.add(name)
+    if "response" in layout.columns:
+        layout.off |= {f"{kind}_{side}" for kind in SIDED for side in "ab"}
     inputs = flat.inputs
     _find_rater(inputs, layout)
     add_by_name(inputs, layout)
     _find_bare_sides(inputs, layout)
-    _find_item(inputs, layout)
+    if layout.is_open("item") and (found := names.named(layout.free(inputs), ["item"])):
+        layout.guess("item", found[0])
     _check_order(table, layout, settings)
     _check_dimension(table, layout)
-    _check_sides(inputs, layout, settings)
     _find_date(inputs, layout)
-    for kind in _SIDED:
+    for kind in SIDED:
         for have, lack in ("ab", "ba"):
             if f"{kind}_{have}" in layout.columns and f"{kind}_{lack}" not in layout.columns:
                 raise InputError(
@@ -103,13 +154,13 @@ def add_by_name(table: pd.DataFrame, layout: Layout) -> None:
     """Take the columns whose names tell what they are. Later batches of JSON may bring more."""
     for name in _BY_NAME:
         if layout.is_open(name) and (found := names.named(layout.free(table), names.synonyms(name))):
-            filled = (
-                [column for column in found if (as_text(table[column]) != "").any()] if found[1:] else found
-            )
             _refuse_twins(name, found, table)
-            layout.guess(name, (filled or found)[0])
+            if filled := [column for column in found if is_filled(table[column])]:
+                layout.guess(name, filled[0])
+            elif name != "prompt":
+                layout.guess(name, found[0])
     stems = {names.stem(column): column for column in reversed(layout.free(table))}
-    for kind in _SIDED:
+    for kind in SIDED:
         a, b = f"{kind}_a", f"{kind}_b"
         pairs = [pair for pair in names.side_names(kind) if pair[0] in stems and pair[1] in stems]
         if pairs and layout.is_open(a) and layout.is_open(b):
@@ -132,7 +183,8 @@ def _find_rater(table: pd.DataFrame, layout: Layout) -> None:
     if "rater" in layout.columns:
         return
     free = layout.free(table)
-    found = names.named(free, names.synonyms("rater")) or names.named(free, names.WEAK_RATERS)
+    likely, possible = names.named(free, names.synonyms("rater")), names.named(free, names.WEAK_RATERS)
+    found = _naming_people(table, likely) or _naming_people(table, possible) or likely or possible
     if not found:
         raise InputError(
             "no column says who made each judgment, so no shift in a rater's state can be audited. "
@@ -141,7 +193,6 @@ def _find_rater(table: pd.DataFrame, layout: Layout) -> None:
             f"The columns are: {listed(table.columns)}."
         )
     ids = {column: as_text(table[column]) for column in found}
-    found = [column for column in found if (ids[column] != "").any()] or found
     # An id and a name for the same people are one reading.
     groups = {pd.factorize(ids[column])[0].tobytes() for column in found}
     if len(groups) > 1 and (names.key(found[0]) != "rater" or names.stem(found[1]) == "rater"):
@@ -149,6 +200,33 @@ def _find_rater(table: pd.DataFrame, layout: Layout) -> None:
             f"several columns may name the rater. Add {' or '.join(flag('rater', c) for c in found)}."
         )
     layout.guess("rater", found[0])
+
+
+def _naming_people(table: pd.DataFrame, columns: list[str]) -> list[str]:
+    return [own for own in columns if not as_text(table[own]).str.lower().isin(["", *names.NOBODY]).all()]
+
+
+def find_context(table: pd.DataFrame, layout: Layout) -> None:
+    """A system prompt and a chat's history, which come before the prompt or stand in for it."""
+    if "prompt" in layout.off:
+        return
+    for column in names.named(layout.free(table), _SYSTEM_PROMPTS)[:1]:
+        layout.context[column] = "system"
+        layout.other_guesses.append(f'Read "{column}" as the system prompt.')
+    histories = names.named(layout.free(table), (*names.CONVERSATIONS, "context"))
+    for column in [column for column in histories if holds_chats(table[column])][:1]:
+        if "prompt" in layout.columns:
+            layout.context[column] = "user"
+            layout.other_guesses.append(f'Read "{column}" as the turns before the prompt.')
+        else:
+            layout.guess("prompt", column)
+
+
+def find_rationale(table: pd.DataFrame, layout: Layout) -> None:
+    if layout.is_open("rationale"):
+        for column in names.named(layout.free(table), names.synonyms("rationale")):
+            if names.stem(column) == "rationale" or sample(table[column]).str.contains(r"[^\d.,-]").any():
+                return layout.guess("rationale", column)
 
 
 def _find_bare_sides(table: pd.DataFrame, layout: Layout) -> None:
@@ -163,36 +241,6 @@ def _find_bare_sides(table: pd.DataFrame, layout: Layout) -> None:
             if layout.is_open(f"{kind}_a") and layout.is_open(f"{kind}_b"):
                 layout.guess(f"{kind}_a", found[0])
                 layout.guess(f"{kind}_b", found[1])
-
-
-def _find_item(table: pd.DataFrame, layout: Layout) -> None:
-    """Texts name a pair best. Without them, take an id that keeps to one prompt and two models."""
-    if not layout.is_open("item"):
-        return
-    likely = names.named(layout.free(table), names.synonyms("item"))
-    if likely and names.key(likely[0]) == "item":
-        return layout.guess("item", likely[0])
-    if "response_a" in layout.columns and (as_text(table[layout.columns["response_a"]]) != "").any():
-        return
-    shown = {
-        name: as_text(table[own])
-        for name, own in layout.columns.items()
-        if name in ("prompt", "model_a", "model_b") and own in table
-    }
-    if "model_a" in shown and "model_b" in shown:
-        a, b = shown["model_a"], shown["model_b"]
-        shown["model_a"], shown["model_b"] = a.where(a < b, b), b.where(a < b, a)
-    for column in likely + names.named(layout.free(table), names.WEAK_ITEMS):
-        ids = as_text(table[column])
-        pairs = pd.DataFrame(
-            {"id": ids.to_numpy(), **{name: cells.to_numpy() for name, cells in shown.items()}}
-        )
-        one_pair_each = not pairs.drop_duplicates()["id"].duplicated().any()
-        looks = (
-            pairs[["id"]].assign(rater=as_text(table[layout.columns["rater"]]).to_numpy()).drop_duplicates()
-        )
-        if one_pair_each and (column in likely or looks["id"].duplicated().any()):
-            return layout.guess("item", column)
 
 
 def _check_order(table: pd.DataFrame, layout: Layout, settings: Settings) -> None:
@@ -215,14 +263,6 @@ def _check_dimension(table: pd.DataFrame, layout: Layout) -> None:
         and as_text(table[layout.columns["dimension"]]).nunique() > _MOST_DIMENSIONS
     ):
         layout.ignore("dimension", f"has over {_MOST_DIMENSIONS} different values")
-
-
-def _check_sides(table: pd.DataFrame, layout: Layout, settings: Settings) -> None:
-    if not settings.sides_unknown and (found := names.named(layout.free(table), _SHUFFLE_NAMES)):
-        layout.notes.append(
-            f'"{found[0]}" suggests that sides were shuffled. Response a was read as the one shown first; '
-            "if it was not always, add --sides-unknown."
-        )
 
 
 def _find_date(table: pd.DataFrame, layout: Layout) -> None:

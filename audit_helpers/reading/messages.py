@@ -1,63 +1,258 @@
-"""Prompts and responses as text, whether a log holds strings or lists of chat messages."""
+"""Divide what a rater saw into a prompt and responses: as plain text for scoring, and as it came for writing."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from audit_helpers.reading.cells import as_text, cell_text, from_json
+from audit_helpers.reading import chats
+from audit_helpers.reading.cells import as_given, as_list, cell_text
+from audit_helpers.reading.chats import MODEL, SYSTEM, USER, Turn
+from audit_helpers.reading.result import EXACT
 from audit_helpers.reading.text_bytes import NOT_ASCII, rows_holding, to_arrow
 
-_SPEAKER_KEYS = ("role", "from", "author", "speaker")
-_TEXT_KEYS = ("content", "text", "value", "body", "html")
-_MODEL_ROLES = ("assistant", "gpt", "bot", "model", "ai", "chatbot")
-_CHAT_AS_JSON = r'\[\s*\{\s*"(?:role|from|content)"\s*:'
+_NAMES = ("prompt", "response_a", "response_b")
+_LIST_OF_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|from|content)["']\s*:""")
+
+
+@dataclass(frozen=True)
+class Texts:
+    columns: dict[str, pd.Series]
+    """prompt, response_a and, for pairs, response_b; each also with the ending EXACT, if that was asked for."""
+    broken: list[str]
+    """The columns in which a cell begins as a list of messages, but cannot be read as one."""
+
+
+def read_texts(context: Sequence[tuple[str, pd.Series]], sides: Sequence[pd.Series], exact: bool) -> Texts:
+    """`context` is the columns before the responses, each with who speaks in it. `sides` has up to two."""
+    cells = [column for _, column in context] + list(sides)
+    given, may_be_chats = zip(*map(_as_given, cells), strict=True)
+    by_turn = np.logical_or.reduce(may_be_chats)
+    prompt = pd.Series("", index=cells[0].index, dtype="str")
+    for at, (role, _) in enumerate(context):
+        if role == USER and at == len(context) - 1:
+            prompt = given[at]
+        else:
+            by_turn |= (given[at] != "").to_numpy()
+    texts = dict(zip(_NAMES, [prompt, *given[len(context) :]], strict=False))
+    as_came = {name + EXACT: column for name, column in texts.items()} if exact else {}
+    broken: dict[str, None] = {}
+    if by_turn.any():
+        roles = [role for role, _ in context]
+        rows = list(zip(*(column[by_turn].tolist() for column in cells), strict=True))
+        divided = [_divide(roles, row) for row in rows]
+        for at, name in enumerate(texts):
+            said = [each.texts[at] for each in divided]
+            texts[name] = _with_values(texts[name], by_turn, said)
+            for row, text in zip(rows, said, strict=True):
+                if _LIST_OF_MESSAGES.match(text) and text in row:
+                    broken[str(cells[row.index(text)].name)] = None
+        if exact:
+            written = [each.as_it_came() for each in divided]
+            for at, name in enumerate(as_came):
+                as_came[name] = _with_values(as_came[name], by_turn, [each[at] for each in written])
+    return Texts({name: _for_scoring(column) for name, column in texts.items()} | as_came, list(broken))
 
 
 def prompts(cells: pd.Series) -> pd.Series:
-    """Every message of each cell."""
-    return _texts(cells, model=None)
+    """Every message of each cell, as plain text."""
+    return read_texts([(USER, cells)], [], exact=False).columns["prompt"].rename(cells.name)
 
 
 def responses(cells: pd.Series) -> pd.Series:
-    """What the model said in each cell."""
-    return _texts(cells, model=True)
+    """What the model said in each cell, as plain text."""
+    return read_texts([], [cells], exact=False).columns["response_a"].rename(cells.name)
 
 
 def questions(cells: pd.Series) -> pd.Series:
     """What the user said in each cell that holds a conversation; else empty."""
-    chats = _chats(cells)
-    return (
-        as_text(cells.where(chats.to_numpy(), "").pipe(_texts, model=False)) if chats.any() else _blank(cells)
-    )
+    return read_texts([], [cells], exact=False).columns["prompt"]
 
 
-def _blank(cells: pd.Series) -> pd.Series:
-    return pd.Series("", index=cells.index, dtype="str")
+def as_messages(exact: str | list[dict[str, Any]], role: str) -> list[dict[str, Any]]:
+    """An exact text as a list of messages. `role` is who speaks if it is a string."""
+    if not isinstance(exact, str):
+        return exact
+    turns = _context([USER], [exact]) if role == USER else [Turn(role, exact)]
+    return [turn.as_message() for turn in turns]
 
 
-def _chats(cells: pd.Series) -> pd.Series:
-    if isinstance(cells.dtype, pd.StringDtype):
-        chats = cells.str.startswith("[", na=False)
-        return cells.str.match(_CHAT_AS_JSON, na=False) if chats.any() else chats
-    nested = [
-        value.startswith(('[{"role"', '[{"content"', '[{"from"'))
-        if type(value) is str
-        else isinstance(from_json(value), list | dict)
-        for value in cells.tolist()
-    ]
-    return pd.Series(nested, index=cells.index, dtype=bool)
+@dataclass(slots=True)
+class _Divided:
+    prompt: list[Turn]
+    sides: list[list[Turn]]
+    texts: list[str]
+    """The prompt and each response, for scoring."""
+    prompt_text: str | None = None
+    """The prompt's cell, if it was a string."""
+
+    def as_it_came(self) -> list[Any]:
+        """Strings for one plain question and its answers; otherwise lists of messages."""
+        prompt, *sides = ([turn.as_message() for turn in turns] for turns in (self.prompt, *self.sides))
+        if not (_is_plain(prompt, USER) and all(_is_plain(side, MODEL) for side in sides)):
+            return [prompt, *sides]
+        strings = [messages[0]["content"] if messages else "" for messages in (prompt, *sides)]
+        return [self.prompt_text or strings[0], *strings[1:]]
 
 
-def _texts(cells: pd.Series, model: bool | None) -> pd.Series:
-    chats = _chats(cells)
-    if chats.any():
-        said = [
-            _said(from_json(cell), model) if chat else cell for cell, chat in zip(cells, chats, strict=True)
+def _is_plain(messages: list[dict[str, Any]], role: str) -> bool:
+    if len(messages) != 1:
+        return not messages
+    return len(messages[0]) == 2 and messages[0]["role"] == role and isinstance(messages[0]["content"], str)
+
+
+def _divide(roles: list[str], row: Sequence[Any]) -> _Divided:
+    """What the sides share at the start is the prompt. The model's turns after that are the responses."""
+    before, cells = row[: len(roles)], row[len(roles) :]
+    if by_turn := _a_list_each(before, cells):
+        context, sides = _context(roles[:-1], before[:-1]), by_turn
+    else:
+        context = _context(roles, before)
+        sides = _sides(cells, context)
+    sides = [_up_to_last_reply(side) for side in sides]
+    shared = _shared_start(sides)
+    prompt = _not_repeated(context, sides) + (sides[0][:shared] if sides else [])
+    rest = [side[shared:] for side in sides]
+    asked = prompt
+    if len(rest) == 1:
+        asked = prompt + [turn for turn in rest[0] if turn.role == USER]
+    elif rest and not any(turn.role == USER for turn in prompt):  # the sides differ in their system prompts
+        first, second = ([turn.text for turn in side if turn.role == USER][:1] for side in rest)
+        asked = prompt + [Turn(USER, text) for text in first if text in second]
+    texts = [_joined(asked), *(_joined([turn for turn in side if turn.role == MODEL]) for side in rest)]
+    is_transcript = len(before) == 1 and not shared and chats.read_transcript(before[0]) is not None
+    return _Divided(prompt, rest, texts, before[0] if is_transcript else None)
+
+
+def _joined(turns: list[Turn]) -> str:
+    return "\n\n".join([turn.text for turn in turns if turn.text])
+
+
+def _context(roles: Sequence[str], cells: Sequence[Any]) -> list[Turn]:
+    context: list[Turn] = []
+    for role, cell in zip(roles, cells, strict=True):
+        turns = chats.read_history(cell)
+        if turns is None:
+            turns = [Turn(role, cell_text(cell))]
+        # Texts with no speakers take turns, and the user has the last word.
+        turns = [
+            turn if turn.role else turn._replace(role=role if (len(turns) - at) % 2 else MODEL)
+            for at, turn in enumerate(turns)
+            if turn.source is not None or turn.text.strip()
         ]
-        cells = pd.Series(said, index=cells.index, name=cells.name, dtype=object)
-    texts = as_text(cells)
-    # Line ends, no-break spaces and split accents depend on what saved the file.
+        awaits_reply = bool(context) and context[-1].role == USER
+        if _said(turns)[: len(context)] == _said(context):
+            context = turns
+        elif not (awaits_reply and set(_said(turns)) <= set(_said(context))):
+            context += turns
+    return context
+
+
+def _said(turns: list[Turn]) -> list[tuple[str, str]]:
+    return [(turn.role, turn.text.strip()) for turn in turns]
+
+
+def _a_list_each(before: Sequence[Any], cells: Sequence[Any]) -> list[list[Turn]]:
+    """The sides, where the prompt is a list of questions and each response a list of as many answers."""
+    if not before or not cells or not (asked := as_list(before[-1])) or not isinstance(asked[0], str):
+        return []
+    answered = [as_list(cell) for cell in cells]
+    if any(len(texts) != len(asked) or isinstance(texts[0], chats.NESTED) for texts in answered):
+        return []
+    return [
+        [
+            Turn(role, cell_text(text))
+            for exchange in zip(asked, answers, strict=True)
+            for role, text in zip((USER, MODEL), exchange, strict=True)
+        ]
+        for answers in answered
+    ]
+
+
+def _sides(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
+    sides = []
+    for cell, transcript in zip(cells, _transcripts(cells, context), strict=True):
+        turns = transcript or chats.read_messages(cell)
+        if turns is None:
+            turns = [Turn(MODEL, cell_text(cell))]
+        elif len(turns) == 1 and turns[0].role != MODEL and context:  # a reply saved under another role
+            turns = [turns[0]._replace(role=MODEL)]
+        sides.append([turn if turn.role else turn._replace(role=MODEL) for turn in turns])
+    return sides
+
+
+def _transcripts(cells: Sequence[Any], context: list[Turn]) -> Sequence[list[Turn] | None]:
+    """A model may write a dialogue as its answer. A real transcript opens as the other side or the prompt does."""
+    found = [turns for cell in cells if (turns := chats.read_transcript(cell))]
+    if len(found) == len(cells) == 2 and found[0][0] == found[1][0]:
+        return found
+    if len(found) == len(cells) == 1 and not _not_repeated(context, found):
+        return found
+    return [None for _ in cells]
+
+
+def _up_to_last_reply(side: list[Turn]) -> list[Turn]:
+    end = len(side)
+    while end and side[end - 1].role != MODEL:
+        end -= 1
+    return side[:end] or side
+
+
+def _shared_start(sides: list[list[Turn]]) -> int:
+    """How many turns open every side. A side's last reply is never among them."""
+    if not sides:
+        return 0
+    shared = 0
+    for turns in zip(*sides, strict=False):
+        is_last = any(shared == len(side) - 1 for side in sides)
+        if turns[0].role == MODEL and (len(sides) == 1 or is_last):
+            break
+        if turns[0].role != turns[-1].role or turns[0].text.strip() != turns[-1].text.strip():
+            break
+        shared += 1
+    return shared
+
+
+def _not_repeated(context: list[Turn], sides: list[list[Turn]]) -> list[Turn]:
+    """The context, without what the sides hold as well."""
+    if not context or not sides:
+        return context
+    if context[-1].role == MODEL and any(_said(side) == _said(context[-1:]) for side in sides):
+        context = context[:-1]
+    asked = [text for role, text in _said(sides[0]) if role == USER and text]
+    if not asked:
+        return context
+    held = set(_said(sides[0]))
+    spoken = _said([turn for turn in context if turn.role != SYSTEM])
+    # A prompt column beside whole conversations may quote a turn, or several run together.
+    quotes = len(spoken) == 1 and (asked[0] in spoken[0][1] or any(spoken[0][1] in text for text in asked))
+    if quotes or held.issuperset(spoken):
+        return [turn for turn in context if turn.role == SYSTEM and (SYSTEM, turn.text.strip()) not in held]
+    return context
+
+
+def _as_given(cells: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """The cells that are texts, and which cells may be chats."""
+    nested = np.zeros(len(cells), dtype=bool)
+    if not isinstance(cells.dtype, pd.StringDtype):
+        nested = np.array([isinstance(cell, chats.NESTED) for cell in cells.tolist()], dtype=bool)
+        cells = cells.astype(object).mask(nested, "")
+    texts = as_given(cells)
+    return texts, nested | texts.str.match(chats.MAY_BE_A_CHAT).to_numpy(dtype=bool)
+
+
+def _with_values(column: pd.Series, where: np.ndarray, values: list[Any]) -> pd.Series:
+    cells = column.to_numpy(dtype=object, copy=True)
+    cells[where] = np.fromiter(values, dtype=object, count=len(values))
+    return pd.Series(cells, index=column.index, name=column.name, dtype=object)
+
+
+def _for_scoring(cells: pd.Series) -> pd.Series:
+    """Line ends, no-break spaces and split accents depend on what saved the file."""
+    texts = as_given(cells).str.strip()
     resaved = np.zeros(len(texts), dtype=bool)
     rows = rows_holding(to_arrow(texts), ("\r", NOT_ASCII))
     resaved[rows] = texts.iloc[rows].str.contains("[\r\u00a0\u0300-\u036f]")
@@ -65,26 +260,3 @@ def _texts(cells: pd.Series, model: bool | None) -> pd.Series:
         even = texts[resaved].str.replace("\r+\n?", "\n", regex=True).str.replace("\u00a0", " ")
         texts.iloc[resaved] = even.str.normalize("NFC").to_numpy()
     return texts
-
-
-def _said(chat: Any, model: bool | None) -> str:
-    turns = [(_is_model(turn), _content(turn)) for turn in (chat if isinstance(chat, list) else [chat])]
-    if model is None or (model and not any(by_model for by_model, _ in turns) and len(turns) == 1):
-        return "\n\n".join(text for _, text in turns)
-    # A turn with no speaker counts as the model's.
-    return "\n\n".join(text for by_model, text in turns if (by_model is not False) == model)
-
-
-def _is_model(turn: Any) -> bool | None:
-    speakers = [turn[key] for key in _SPEAKER_KEYS if key in turn] if isinstance(turn, dict) else []
-    return cell_text(speakers[0]).lower() in _MODEL_ROLES if speakers else None
-
-
-def _content(turn: Any) -> str:
-    if isinstance(turn, list):
-        return "\n".join(filter(None, map(_content, turn)))
-    if isinstance(turn, dict):
-        for key in _TEXT_KEYS:
-            if key in turn:
-                return _content(turn[key])
-    return cell_text(turn)

@@ -15,7 +15,7 @@ TEXTS = ("prompt", "response_a", "response_b", "reference")
 _RATERS = "rater annotator evaluator worker labeler labeller judge grader contributor participant assessor"
 _SYNONYMS = {
     "rater": " ".join(f"{word} {word}_id {word}_name {word}_email" for word in _RATERS.split())
-    + " completed_by annotated_by rated_by labeled_by labelled_by",
+    + " completed_by annotated_by rated_by labeled_by labelled_by prolific_pid prolific_id",
     "choice": "winner preference preferred pref vote human_choice human_preference preferred_response "
     "chosen_response selected_response better_response selected selection judgment judgement",
     "time": "submitted_at submitted submit_time submission_time submitted_time completed_at finished_at "
@@ -31,7 +31,8 @@ _SYNONYMS = {
     "prompt": "instruction question query prompt_text user_prompt user_message "
     "input context prefix post text",
     "reference": "reference_answer reference_response",
-    "dimension": "criterion criteria aspect attribute",
+    "dimension": "criterion criteria aspect attribute metric",
+    "rationale": "justification explanation reason reasons why",
     "gold": "gold_label gold_choice gold_answer golden ground_truth correct_choice expected_choice",
     "attention_check": "is_attention_check is_honeypot honeypot",
     "status": "assignment_status annotation_status review_status",
@@ -52,9 +53,24 @@ _SIDE_STEMS = {
     "style": "style",
 }
 _SIDES = (("a", "b"), ("left", "right"), ("first", "second"), ("0", "1"), ("1", "2"))
+_BEYOND = {"a": ("c",), "left": (), "first": ("third",), "0": ("2",), "1": ("0", "3")}
 WEAK_RATERS = ("user", "user_id", "username", "reviewer", "reviewer_id", "coder", "voter", "subject", "email")
 WEAK_CHOICES = ("label", "answer", "decision", "result", "verdict", "rating", "response", "chosen", "outcome")
+RATINGS = (
+    *("rating", "score", "stars", "star_rating", "user_rating", "human_rating", "human_score", "rating_value"),
+    *("likert", "thumbs", "thumb", "thumbs_up"),
+)
 WEAK_ITEMS = ("id", "task_id", "task", "hit_id", "question_id", "example_id", "sample_id", "record_id")
+CONVERSATIONS = (
+    *("conversation", "conversations", "messages", "history", "chat", "chat_history", "conversation_history"),
+    *("message_history", "dialogue", "dialog", "transcript", "turns"),
+)
+NOBODY = ("anonymous", "anon", "anonymous_user", "unknown", "guest", "none", "null", "nan", "n/a", "undefined")
+"""What tools write in place of a rater's id."""
+_QUALITIES = (
+    *("overall", "help", "harm", "safe", "honest", "truth", "accura", "correctness", "factual", "empath", "tone"),
+    *("coheren", "fluen", "relevan", "quality", "clarity", "concis", "complete"),
+)
 
 _UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds", "utc"), 1.0),
@@ -113,6 +129,35 @@ def side_names(kind: str) -> list[tuple[str, str]]:
     ]
 
 
+def lone_names(kind: str) -> list[str]:
+    """The names for a two-sided column in a log that shows one response, such as completion."""
+    return _SIDE_STEMS[kind].split()
+
+
+@lru_cache(maxsize=64)
+def paired(columns: tuple[str, ...]) -> dict[tuple[str, str], tuple[str, tuple[str, str]]]:
+    """Each two columns whose names differ only in a side, to the rest of their name and the two sides.
+
+    (tokens_a, tokens_b) gives ("tokens", ("a", "b")). A longer series, such as Q1, Q2 and Q3, gives nothing.
+    """
+    spelled = {tuple(words(column[:200])): column for column in columns}
+    pairs = {}
+    for parts, column in spelled.items():
+        for at, word in enumerate(parts):
+            before, after = parts[:at], parts[at + 1 :]
+            for a, b in _SIDES:
+                if word != a or (*before, b, *after) not in spelled:
+                    continue
+                if not any((*before, other, *after) in spelled for other in _BEYOND[a]):
+                    pairs[column, spelled[*before, b, *after]] = ("_".join(before + after), (a, b))
+    return pairs
+
+
+def is_quality(name: str) -> bool:
+    """Whether it is named for something that raters judge, such as helpfulness."""
+    return any(quality in key(name) for quality in _QUALITIES)
+
+
 def has_responses(columns: Iterable[str]) -> bool:
     """Whether two of the columns are named as the two responses."""
     stems = set(map(stem, columns))
@@ -136,6 +181,10 @@ _KNOWN = frozenset(
     + [name for kind in _SIDE_STEMS for pair in side_names(kind) for name in pair]
     + [key(name) for name in (*WEAK_RATERS, *WEAK_CHOICES, *WEAK_ITEMS, "shift_start", "shift_end")]
 )
+
+
+def is_known(name: str) -> bool:
+    return key(name) in _KNOWN
 
 
 def header_score(cells: Sequence[Any], settings: Settings) -> int:

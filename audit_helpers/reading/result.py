@@ -5,6 +5,8 @@ from typing import Literal
 
 import pandas as pd
 
+from audit_helpers.reading.privacy import RaterNames
+
 Kind = Literal["pairs", "ratings"]
 OVERALL = "overall"
 """The dimension of a log that names none."""
@@ -24,7 +26,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Reading:
-    """Only `judgments`, `columns` and `file_names` may name a rater. The rest is fit to share."""
+    """Only `judgments`, `columns`, `file_names` and `rater_names` may name a rater. The rest is fit to share."""
 
     judgments: pd.DataFrame
     """One row per kept judgment and dimension, with `a` and `b` as the rater saw them.
@@ -49,6 +51,11 @@ class Reading:
     unused_columns: tuple[str, ...] = ()
     file_names: tuple[str, ...] = field(default=(), repr=False)
     """The real name of each of `sources`."""
+    rater_names: RaterNames = field(default_factory=RaterNames, repr=False)
+
+    def names_a_rater(self, name: str) -> bool:
+        """Whether the name of a file, sheet or column holds the id of any rater, even one who was set aside."""
+        return self.rater_names.appear_in(name)
 
     @classmethod
     def of(

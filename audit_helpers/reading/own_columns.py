@@ -1,0 +1,131 @@
+"""Carry the user's other columns along with the judgments."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+import pyarrow as pa
+
+from audit_helpers.reading import names
+from audit_helpers.reading.cells import MISSING, BadCell, as_number, as_text, sample
+from audit_helpers.reading.layout import Layout
+from audit_helpers.reading.result import OWN
+from audit_helpers.reading.text_bytes import to_arrow
+from audit_helpers.settings import STYLES, Settings
+
+LONG_TEXT = 100
+"""The mean number of characters above which a column is kept only when the texts are."""
+_GROUPS = ("team", "shift", "language", "group")
+_NOT_CARRIED = ("shift", "timezone", "started")
+# 007 and a number too long for a float are ids.
+_NUMBER = r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d{1,2})?"
+
+
+def style_columns(settings: Settings) -> list[list[str]]:
+    """The column, or the two, of each style that is defined by columns."""
+    given = [style["columns"] for style in settings.styles.values() if style.get("columns")]
+    return [[columns] if isinstance(columns, str) else list(map(str, columns)) for columns in given]
+
+
+def asked_columns(columns: Iterable[str], settings: Settings) -> dict[str, str]:
+    """The columns that the settings name as groups or styles, to how the settings spell them."""
+    columns = list(columns)
+    asked = [*settings.by, *(name for style in style_columns(settings) for name in style)]
+    return {column: name for name in asked if (column := names.find(columns, name))}
+
+
+def is_a_style(name: str, settings: Settings) -> bool:
+    return names.key(name) in set(map(names.key, (*STYLES, *settings.styles, settings.style)))
+
+
+def own_columns(
+    table: pd.DataFrame, layout: Layout, settings: Settings, with_long: bool
+) -> dict[str, pd.Series]:
+    """A batch's other columns, by their names in the judgments. `layout` learns which are long or unused."""
+    asked = asked_columns(table.columns, settings)
+    free = [column for column in layout.free(table) if not _was_spread(column, table)]
+    # A column such as site stays under its own name too, though it was read as the team.
+    renamed = [
+        column
+        for name, column in layout.sided().items()
+        if (column in asked or name in _GROUPS)
+        and (names.key(column) != names.key(name) or name in _NOT_CARRIED)
+    ]
+    answers = [column for column in layout.choices.values() if column in asked]
+    used = {
+        *asked,
+        *layout.item_columns,
+        layout.date,
+        *(own for pair in layout.scores.values() for own in pair),
+    }
+    shared_name = {own: shared for pair, shared in layout.pairs(free).items() for own in pair}
+    kept = {}
+    for column in dict.fromkeys([*free, *renamed, *answers]):
+        if (
+            column in free
+            and column not in used
+            and not is_a_style(shared_name.get(column, column), settings)
+        ):
+            layout.unused[column] = None
+        cells = table[column].infer_objects() if table[column].dtype == object else table[column]
+        name = OWN + asked.get(column, column)
+        if cells.dtype.kind in "iubM" or (cells.dtype.kind == "f" and table[column].dtype != object):
+            kept[name] = cells
+            continue
+        texts = sample(cells, 50)
+        if column not in asked and texts.str.len().mean() > LONG_TEXT:
+            layout.long.add(name)
+        if texts.str.count(" ").mean() >= 3 and texts.nunique() > 1:
+            layout.prose.add(column)
+        if with_long or name not in layout.long:
+            kept[name] = as_text(table[column])
+    return kept
+
+
+def _was_spread(column: str, table: pd.DataFrame) -> bool:
+    """Whether it holds objects whose keys are columns already."""
+    if table[column].dtype != object:
+        return False
+    return any(other.startswith(f"{column}.") for other in table.columns) and any(
+        isinstance(cell, dict) for cell in table[column].dropna().iloc[:1]
+    )
+
+
+def with_one_spelling(parts: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Category in one file and category in another are one column."""
+    first: dict[str, str] = {}
+    respelled = []
+    for part in parts:
+        spelled = {own: first.setdefault(names.key(own), own) for own in part.columns if own.startswith(OWN)}
+        changes = {name: own for own, name in spelled.items() if name not in part}
+        respelled.append(
+            part.rename(columns={own: name for name, own in changes.items()}) if changes else part
+        )
+    return respelled
+
+
+def with_their_type(cells: pd.Series, decimal_comma: bool) -> pd.Series:
+    """Numbers or booleans if every filled cell is one, however the file held them; else text."""
+    if cells.dtype.kind in "iufbM":
+        return cells
+    texts = as_text(cells)
+    for part in (texts.iloc[:200], texts):  # most columns show in their first rows that they are text
+        lower = part.str.lower()
+        missing = lower.isin(MISSING)
+        are_booleans = (lower.isin(["true", "false"]) | missing).all()
+        if not are_booleans and not (part.str.fullmatch(_NUMBER) | missing).all():
+            return texts.mask(texts == "")
+    if missing.all():
+        return texts.mask(texts == "")
+    if are_booleans:
+        return (lower == "true").astype("boolean").mask(missing) if missing.any() else lower == "true"
+    try:
+        numbers = _as_floats(texts.mask(missing), decimal_comma)
+    except (BadCell, pa.ArrowInvalid):
+        return texts.mask(texts == "")
+    return numbers if missing.any() or texts.str.contains("[.,eE]").any() else numbers.astype("int64")
+
+
+def _as_floats(texts: pd.Series, decimal_comma: bool) -> pd.Series:
+    if texts.str.contains(",", regex=False).any():
+        return as_number(texts, decimal_comma)
+    return pd.Series(to_arrow(texts).cast(pa.float64()).to_numpy(zero_copy_only=False), index=texts.index)

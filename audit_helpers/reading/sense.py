@@ -1,0 +1,169 @@
+"""Check a whole reading for sense. Each check gives a warning where a column may not mean what it was taken for."""
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.reading import names
+from audit_helpers.reading.items import MOST_LOOKS
+from audit_helpers.reading.layout import Layout, flag
+from audit_helpers.reading.result import OWN
+from audit_helpers.settings import Settings
+
+FEWEST_ROWS = 20
+"""Below this, a pattern in the rows may be chance."""
+_NOTICEABLE = 0.05
+_SLACK_SECONDS = 60
+
+
+def doubts(rows: pd.DataFrame, layouts: list[Layout], settings: Settings, sides_recorded: bool) -> list[str]:
+    """`rows` is the primary dimension's judgments, still with their working columns."""
+    columns = {name: own for layout in layouts for name, own in layout.columns.items()}
+    raters = pd.Series(pd.factorize(rows["rater"])[0], index=rows.index)
+    found = (
+        _raters_who_are_nobody(rows, columns),
+        _a_rater_a_row(raters, columns),
+        _items_judged_many_times(rows, raters, columns),
+        _items_that_nobody_shares(rows, raters, layouts),
+        _durations_beyond_the_clock(rows, raters, columns, settings),
+        _empty_prompts(rows, layouts),
+        _one_side_always_wins(rows, sides_recorded),
+    )
+    return [warning for warning in found if warning]
+
+
+def _raters_who_are_nobody(rows: pd.DataFrame, columns: dict[str, str]) -> str | None:
+    counts = rows["rater"].value_counts()
+    nobody = counts[counts.index.str.lower().isin(names.NOBODY)]
+    if nobody.sum() < _NOTICEABLE * len(rows):
+        return None
+    return (
+        f'In {nobody.sum() / len(rows):.0%} of judgments, "{columns["rater"]}" is "{nobody.index[0].lower()}", which '
+        f"was read as one person. If another column says who judged, add {flag('rater', 'COLUMN')}."
+    )
+
+
+def _a_rater_a_row(raters: pd.Series, columns: dict[str, str]) -> str | None:
+    if len(raters) < FEWEST_ROWS or not raters.is_unique:
+        return None
+    return (
+        f'Every judgment has a different "{columns["rater"]}", so it may name the row and not the person. '
+        f"If another column says who judged, add {flag('rater', 'COLUMN')}."
+    )
+
+
+def _items_judged_many_times(rows: pd.DataFrame, raters: pd.Series, columns: dict[str, str]) -> str | None:
+    known = rows["_item"] != 0
+    looks = pd.DataFrame({"rater": raters, "item": rows["_item"]})[known]
+    if "attention_check" in rows:
+        looks = looks[rows["attention_check"][known].fillna(0) == 0]
+    if looks.duplicated().sum() <= len(looks) / 3:
+        return None
+    counts = looks.value_counts()
+    many = counts[counts > MOST_LOOKS]
+    if many.sum() <= len(looks) / 2:
+        return None
+    if rows["_has_texts"].any():
+        remedy = (
+            f"If the rows differ in what was asked, add {flag('dimension', 'COLUMN')}; "
+            f"if in the prompt, {flag('prompt', 'COLUMN')}."
+        )
+    else:
+        suspect = f'"{columns["item"]}" may name a batch and not an item. ' if "item" in columns else ""
+        remedy = f"{suspect}If another column names the item, add {flag('item', 'COLUMN')}."
+    return f"Raters seem to judge the same item about {many.median():,.0f} times each. {remedy}"
+
+
+def _items_that_nobody_shares(rows: pd.DataFrame, raters: pd.Series, layouts: list[Layout]) -> str | None:
+    """Texts leave no doubt about an item. An id may be the row's, and hide the overlap between raters."""
+    if rows["_has_texts"].any() or len(rows) < FEWEST_ROWS or raters.max() == 0:
+        return None
+    known = rows["_item"] != 0
+    if _share_of_second_looks(rows["_item"][known], raters[known]) > 0:
+        return None
+    for name in rows.columns:
+        if name.startswith(OWN) and _could_name_items(rows[name], raters):
+            column = name.removeprefix(OWN)
+            return (
+                f'No two raters were found to share an item, yet they share values of "{column}". '
+                f"If that names the item, add {flag('item', column)}."
+            )
+    if layouts[0].kind == "ratings" or any(
+        "item" in layout.off or "item" in layout.given for layout in layouts
+    ):
+        return None
+    return (
+        "No two raters were found to share a pair, so none are compared on one. "
+        f"If some did, name the column that tells the pair with {flag('item', 'COLUMN')}."
+    )
+
+
+def _share_of_second_looks(items: pd.Series, raters: pd.Series) -> float:
+    looks = pd.DataFrame({"item": items, "rater": raters}).drop_duplicates()
+    return float(looks["item"].duplicated().mean()) if len(looks) else 0.0
+
+
+def _could_name_items(cells: pd.Series, raters: pd.Series) -> bool:
+    """A count such as 1, 2, 3 is shared by all raters too, so numbers must be called an id."""
+    is_id = "id" in names.words(str(cells.name)) or isinstance(cells.dtype, pd.StringDtype)
+    if not is_id or cells.isna().any():
+        return False
+    again = pd.DataFrame({"item": cells, "rater": raters}).duplicated().mean()
+    return again < _NOTICEABLE and _share_of_second_looks(cells, raters) > _NOTICEABLE
+
+
+def _durations_beyond_the_clock(
+    rows: pd.DataFrame, raters: pd.Series, columns: dict[str, str], settings: Settings
+) -> str | None:
+    """Compares each stretch of a rater's work with the time that its usual duration would have taken."""
+    if "duration" not in columns or "duration" not in rows or "time" not in rows:
+        return None
+    seconds = (rows["time"] - rows["time"].min()).dt.total_seconds()
+    # The items of one page share its time and duration.
+    pages = (
+        pd.DataFrame({"rater": raters, "end": seconds, "took": rows["duration"]}).dropna().drop_duplicates()
+    )
+    pages = pages.iloc[np.lexsort([pages["end"], pages["rater"]])]
+    opens = (pages["rater"].diff() != 0) | (pages["end"].diff() > 60 * settings.session_gap)
+    stretches = pages.groupby(opens.cumsum()).agg(
+        start=("end", "min"), end=("end", "max"), usual=("took", "median"), pages=("took", "size")
+    )
+    steps, clock = stretches["pages"] - 1, stretches["end"] - stretches["start"]
+    too_long = steps * stretches["usual"] > 3 * clock + _SLACK_SECONDS
+    if steps[too_long].sum() <= max(steps.sum() / 2, 2):
+        return None
+    took, apart = stretches["usual"][too_long].median(), (clock / steps)[too_long].median()
+    column = columns["duration"]
+    return (
+        f'"{column}" says that a judgment took about {took:,.0f} seconds, yet they came about {apart:,.0f} seconds '
+        "apart. Either the times are those of an upload, or the durations are not each judgment's seconds. "
+        f'If they are milliseconds, name the column "duration_ms"; to leave it out, add {flag("duration", "")}.'
+    )
+
+
+def _empty_prompts(rows: pd.DataFrame, layouts: list[Layout]) -> str | None:
+    empty = rows["_no_prompt"][rows["_has_texts"]]
+    if not empty.any() or empty.mean() < _NOTICEABLE or any("prompt" in layout.off for layout in layouts):
+        return None
+    if empty.all():
+        # A log may well have no prompts. The doubt is about one that has a column for them.
+        unused = [column for layout in layouts for column in layout.unused]
+        texts = [column for layout in layouts for column in layout.unused if column in layout.prose]
+        suspects = texts + names.named(unused, (*names.synonyms("prompt"), *names.CONVERSATIONS))
+        if not suspects and not any("prompt" in layout.columns for layout in layouts):
+            return None
+    return (
+        f"The prompt is empty in {empty.mean():.0%} of judgments. "
+        f"If another column holds it, add {flag('prompt', 'COLUMN')}; if there is none, {flag('prompt', '')}."
+    )
+
+
+def _one_side_always_wins(rows: pd.DataFrame, sides_recorded: bool) -> str | None:
+    if "choice" not in rows or "swapped" in rows or not sides_recorded:
+        return None
+    votes = rows["_strength"][rows["_strength"] != 0]
+    if len(votes) < FEWEST_ROWS or np.sign(votes).nunique() > 1:
+        return None
+    return (
+        f"Response {'a' if votes.iloc[0] > 0 else 'b'} wins every time, so the pairs may be stored by their "
+        "winner and not as they were shown. If so, add --sides-unknown."
+    )
