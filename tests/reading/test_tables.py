@@ -33,10 +33,16 @@ SAVED = {
 }
 
 
+def judged(reading):
+    """What was judged, without where it was found and how its texts were spelled."""
+    return reading.judgments.filter(regex="^(?!file$|row$|own:|.*_exact$)")
+
+
 @pytest.mark.parametrize("way", SAVED)
 def test_a_file_saved_another_way_gives_the_same_judgments(way, read, plain, save):
-    expected = read(plain).judgments
-    pd.testing.assert_frame_equal(read(save(SAVED[way](plain))).judgments, expected)
+    reading = read(save(SAVED[way](plain)))
+    pd.testing.assert_frame_equal(judged(reading), judged(read(plain)))
+    assert (list(reading.judgments["row"]), reading.warnings) == (list(range(12)), ())
 
 
 def test_ids_and_texts_stay_text(read, plain, save, tmp_path):
@@ -70,16 +76,17 @@ def test_a_folder_of_overlapping_files(read, plain, save, tmp_path):
     save(plain[6:].rename(columns={"rater": "annotator"}).to_json(orient="records"), "in/2.json")
     save("Not a log.", "in/README.md")
     reading = read(tmp_path / "in")
-    pd.testing.assert_frame_equal(reading.judgments, read(plain).judgments)
+    pd.testing.assert_frame_equal(judged(reading), judged(read(plain)))
     assert reading.set_aside == {"overall": {"duplicate": 2}}
     assert reading.sources[0].sha256 == hashlib.sha256(first.read_bytes()).hexdigest()
-    assert [(source.name, source.rows) for source in reading.sources] == [("1.csv", 8), ("2.json", 6)]
+    assert [(source.name, source.rows) for source in reading.sources] == [("file 1", 8), ("file 2", 6)]
+    assert reading.judgments[["file", "row"]].iloc[7:9].to_numpy().tolist() == [["1.csv", 7], ["2.json", 2]]
     assert "rater" not in reading.columns
 
 
-def test_a_file_named_after_a_rater_is_not_named_in_the_reading(read, plain, save):
+def test_several_files_are_numbered_in_the_reading(read, plain, save):
     reading = read([save(plain[:4].to_csv().encode("cp1252"), "march_007.csv"), save(plain[4:], "rest.csv")])
-    assert [source.name for source in reading.sources] == ["file 1", "rest.csv"]
+    assert [source.name for source in reading.sources] == ["file 1", "file 2"]
     assert reading.guesses[0].startswith("file 1 is not UTF-8")
 
 
@@ -170,7 +177,7 @@ def test_a_winner_given_by_its_model(read):
 def test_dimensions_as_rows_or_columns(read, plain):
     wide = plain.rename(columns={"choice": "helpful"}).assign(Overall="tie", cohort=list("AAAABBBBAAAA"))
     long = wide.melt(list(plain.columns[:-1]), ["helpful", "Overall"], "criterion", "preference")
-    pd.testing.assert_frame_equal(read(wide).judgments, read(long).judgments)
+    pd.testing.assert_frame_equal(judged(read(wide)), judged(read(long)))
     assert read(wide).primary == "overall"
     assert (
         read(wide, columns={"choice": "helpful"}).primary
@@ -184,7 +191,7 @@ def test_dimensions_as_rows_or_columns(read, plain):
 def test_columns_that_only_look_right_are_not_used(read, plain):
     log = plain.assign(gpt4_pick="a", order=1, session_id=range(12), id=range(12), stress="calm")
     reading = read(log)
-    assert list(reading.judgments.columns) == list(read(plain).judgments.columns)
+    assert list(judged(reading)) == list(judged(read(plain)))
     assert len(reading.notes) == 3
 
 
