@@ -181,10 +181,6 @@ def _fit_to_share(reading: Reading, gathered: Gathered) -> Reading:
     )
 
 
-def _names_a_rater(file_name: str, raters: set[str]) -> bool:
-    return RaterNames(tuple(raters)).appear_in(file_name)
-
-
 def _unify_spellings(rows: pd.DataFrame, gathered: Gathered, guesses: list[str]) -> dict[str, str]:
     """Give names that differ only in letter case one spelling. Returns the dimensions' spellings."""
     for name in [n for n in ("rater", "team", "group", "session", "language", "dimension") if n in rows]:

@@ -7,8 +7,6 @@ from importlib.metadata import version
 from typing import Any
 
 from audit_helpers.measuring.log import Log
-from audit_helpers.reading.joining import _names_a_rater
-from audit_helpers.reading.names import fold
 from audit_helpers.report.integrity.record import WITHHELD
 from audit_helpers.storage.addresses import place
 
@@ -44,7 +42,4 @@ def describe_run(log: Log) -> dict[str, Any]:
 
 def names_of_raters(log: Log, paths: Iterable[str]) -> set[str]:
     """The names of files and folders along `paths` that hold a rater's id."""
-    raters = set(map(fold, log.rater_ids))
-    return {
-        name for name in {name for path in paths for name in path.split("/")} if _names_a_rater(name, raters)
-    }
+    return {name for path in paths for name in path.split("/") if log.reading.names_a_rater(name)}

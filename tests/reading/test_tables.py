@@ -40,7 +40,7 @@ def judged(reading):
 
 @pytest.mark.parametrize("way", SAVED)
 def test_a_file_saved_another_way_gives_the_same_judgments(way, read, plain, save):
-    reading = read(save(SAVED[way](plain)))
+    reading = read(save(SAVED[way](plain.copy())))
     pd.testing.assert_frame_equal(judged(reading), judged(read(plain)))
     assert (list(reading.judgments["row"]), reading.warnings) == (list(range(12)), ())
 
