@@ -1,38 +1,20 @@
 """Audit preference data for rater state shift.
 
-What `__all__` names keeps working in later releases. Imports are deferred so that the command starts at once.
+    import audit_helpers as ah
+
+    log = ah.load("batch.jsonl", by=["site"])       # read, score, and place each judgment in its session
+    log.table()                                     # look at it
+    ah.estimate_shift(log, "ties", by="site")       # ask one question
+    ah.audit(log)                                   # ask them all
+
+`help` on any name says what it takes and gives, with an example. In those, `log` is `ah.load(ah.simulate(
+"shift", judgments=3000).judgments)`. What `__all__` names keeps working in later releases.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
 from audit_helpers import _aliases
 
-if TYPE_CHECKING:
-    from audit_helpers.errors import InputError
-    from audit_helpers.measuring.authenticity import score_authenticity
-    from audit_helpers.measuring.loading import load
-    from audit_helpers.predictions.auditing import audit
-    from audit_helpers.simulating.simulation import simulate
-
-__all__ = ["InputError", "audit", "load", "score_authenticity", "simulate"]
-
 _aliases.install()
-
-_MODULES = {
-    "InputError": "errors",
-    "audit": "predictions.auditing",
-    "load": "measuring.loading",
-    "score_authenticity": "measuring.authenticity",
-    "simulate": "simulating.simulation",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
+# The names are listed in __init__.pyi. Each is imported when first used, so that the command starts at once.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -32,6 +32,13 @@ MOVED: dict[str, str | tuple[str, ...]] = {
     "paradigms.disclosure": "measuring.disclosure",
     "planning": "tools.plan",
     "predictions.comparison": "tools.compare.comparison",
+    "predictions.five": (
+        "predictions.p1_session",
+        "predictions.p2_style",
+        "predictions.p3_stress",
+        "predictions.p4_majority",
+        "predictions.p5_reward_model",
+    ),
     "probing": "tools.probe",
     "reading.safe_csv": "storage.safe_csv",
     "report.chart_output": "charts.output",

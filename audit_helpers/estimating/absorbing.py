@@ -118,7 +118,7 @@ class Absorber:
             unexplained = squares - (target * solved).sum(axis=0)
             active = size > np.maximum(unexplained * TOLERANCE**2, finest)
             if not active.any():
-                break
+                return solved
             pushed = np.zeros_like(direction)
             pushed[:, active] = self._apply_gram(np.ascontiguousarray(direction[:, active]))
             curvature = (direction * pushed).sum(axis=0)
@@ -130,7 +130,7 @@ class Absorber:
             new_size = (remainder * scaled).sum(axis=0) * active
             direction = scaled + np.divide(new_size, size, out=np.zeros_like(size), where=active) * direction
             size = new_size
-        return solved
+        raise ArithmeticError(f"Raters' effects did not converge in {MOST_STEPS:,} steps.")
 
 
 def _by_rater(blocks: np.ndarray, vectors: np.ndarray) -> np.ndarray:

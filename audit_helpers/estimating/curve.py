@@ -7,22 +7,50 @@ import pandas as pd
 
 from audit_helpers.estimating.design import missing_for_state
 from audit_helpers.estimating.panel import Panel, Untestable, model_terms
-from audit_helpers.estimating.shift import CONTROLS
+from audit_helpers.estimating.question import log_for_measure, resolve_state
 from audit_helpers.measuring.disclosure import SMALLEST_GROUP
-from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.log import Log, require_log
+from audit_helpers.measuring.registry.controls import controls_for
+from audit_helpers.measuring.registry.states import ALONG_SESSION, SESSION
 
 COLUMNS = ["measure", "state", "at", "estimate", "low", "high", "judgments"]
 
 
 def estimate_curve(
-    log: Log, measure: str, state: str | None = "session", bins: int = 6, holding: Collection[str] = CONTROLS
+    log: Log,
+    measure: str,
+    state: str | None = SESSION,
+    bins: int = 6,
+    holding: str | Collection[str] | None = None,
 ) -> pd.DataFrame:
-    """The measure in each of `bins` equal-sized steps of the state, against the first step, in points.
+    """A measure in equal-sized steps of a state, each against the first step, to show the shape of a shift.
 
-    The model is that of `estimate_shift`, except that guessing is not taken out. `at` is the step's mean
-    state, and `low` and `high` are its 95% interval. The table is empty where nothing can be estimated.
+    The model is that of `estimate_shift`, except that guessing is not taken out.
+
+    Parameters
+    ----------
+    log : Log
+    measure, state, holding
+        As for `estimate_shift`, with one measure.
+    bins : int
+        The number of steps. There are fewer if one would describe under five raters' stress or workload.
+
+    Returns
+    -------
+    DataFrame
+        A row a step: `at` is its mean state, which is also under the state's own name, and `low` and `high`
+        are the 95% interval of its `estimate`. It is empty where nothing can be estimated.
+
+    Examples
+    --------
+    >>> curve = ah.estimate_curve(log, "authenticity", bins=4)
+    >>> len(curve), float(curve["estimate"].iloc[0])
+    (4, 0.0)
     """
-    state = log.session_state if state == "session" else state
+    require_log(log)
+    log, state = resolve_state(log, state)
+    holding = controls_for(log, holding)
+    log, state = log_for_measure(log, measure, state)
     if state is None or missing_for_state(log, state):
         return pd.DataFrame(columns=COLUMNS)
     try:
@@ -30,7 +58,7 @@ def estimate_curve(
     except Untestable:
         return pd.DataFrame(columns=COLUMNS)
     terms, outcome, values = panel.terms, panel.outcome, panel.values
-    step = _steps(values, panel.rater, bins, 1 if state in ("minutes", "position") else SMALLEST_GROUP)
+    step = _steps(values, panel.rater, bins, 1 if state in ALONG_SESSION else SMALLEST_GROUP)
     later = range(1, step.max() + 1)
     steps = {(number, measure): terms[measure] * (step == number) for number in later}
     regression = panel.regression({(state, measure): np.zeros(len(step)), **steps})
@@ -40,7 +68,7 @@ def estimate_curve(
         if regression.can_estimate((number, measure)):
             found = regression.coefficient((number, measure), coefficients, residuals)
             effect, inside = panel.effect(measure, found, regression.inflation), step == number
-            if effect.uncertainty.half_width() >= 100:
+            if not effect.says_anything:
                 continue
             rows.append(
                 (
@@ -52,7 +80,8 @@ def estimate_curve(
                     int(inside.sum()),
                 )
             )
-    return pd.DataFrame(rows if len(rows) > 1 else [], columns=COLUMNS)
+    curve = pd.DataFrame(rows if len(rows) > 1 else [], columns=COLUMNS)
+    return curve if state in COLUMNS else curve.assign(**{state: curve["at"]})
 
 
 def _steps(values: np.ndarray, rater: np.ndarray, bins: int, fewest_raters: int) -> np.ndarray:

@@ -10,9 +10,11 @@ import pandas as pd
 from scipy import special
 
 from audit_helpers.estimating.effect import Effect
-from audit_helpers.estimating.measures import is_taste, measure_rate, taste_term
+from audit_helpers.estimating.question import resolve_state
 from audit_helpers.estimating.sensitivity import RewardModels
-from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.measuring.log import Log, require_log
+from audit_helpers.measuring.registry.measures import measure_named
+from audit_helpers.measuring.registry.states import ALONG_SESSION, SESSION
 
 COLUMNS = ["size", "value", "low", "high", "n"]
 FEWEST_RATERS = 5
@@ -35,15 +37,60 @@ def _pingouin() -> Iterator[Any]:
         pingouin.options.update(options)
 
 
-def observed(log: Log, measure: str) -> pd.Series:
-    """Each tested judgment's plain value of a measure, from 0 to 1. For a style: the one with more of it won."""
-    if not is_taste(log, measure):
-        return measure_rate(log, measure, within_item=False)
-    ahead = np.sign(taste_term(log, measure))
-    return (0.5 + (log.tested["first"] - 0.5) * ahead).where(ahead != 0)
+def observed(log: Log, name: str) -> pd.Series:
+    """Each tested judgment's plain value of a measure. For a style: whether the response with more of it won,
+    or for ratings how far its rating went the style's way."""
+    measure = measure_named(log, name)
+    if not measure.is_slope:
+        return measure.values(log)
+    term, first = measure.values(log), log.tested["first"]
+    if log.kind == "ratings" and name != "level":
+        return (first - first.mean()) * term
+    return (0.5 + (first - 0.5) * np.sign(term)).where(term != 0)
 
 
-@once_per_log
+def thirds_by_rater(log: Log, measure: str, state: str = SESSION) -> pd.DataFrame:
+    """Each rater's mean of a measure in the freshest and the latest third of their work: the obvious test.
+
+    It holds nothing fixed, so it misleads if different items come late, or if tired raters just guess.
+
+    Parameters
+    ----------
+    log : Log
+    measure, state : str
+        As for `estimate_shift`.
+
+    Returns
+    -------
+    DataFrame
+        A row a numbered rater, with `fresh` and `late` in the measure's unit. It is empty if the log lacks the
+        measure or the state. Its rows are people: show only what sums them up.
+
+    Examples
+    --------
+    >>> list(ah.thirds_by_rater(log, "authenticity"))
+    ['fresh', 'late']
+    """
+    require_log(log)
+    log, along = resolve_state(log, state)
+    record = measure_named(log, measure)
+    if along is None or along not in log.tested or record.lacks(log):
+        return pd.DataFrame(columns=["fresh", "late"], dtype=float)
+    return _ends(_thirds(log, measure, along)) * record.scale
+
+
+def _thirds(log: Log, measure: str, state: str) -> pd.DataFrame:
+    table = log.tested[["rater"]].assign(state=log.tested[state], value=observed(log, measure)).dropna()
+    third = np.ceil(table.groupby("rater")["state"].rank(pct=True) * 3).rename("third")
+    by_third = table.groupby(["rater", third])
+    return by_third[["state", "value"]].mean().assign(judgments=by_third.size()).reset_index()
+
+
+def _ends(thirds: pd.DataFrame) -> pd.DataFrame:
+    ends = thirds.groupby("rater")["value"].agg(fresh="first", late="last", thirds="size")
+    return ends.loc[ends["thirds"] > 1, ["fresh", "late"]]
+
+
 def standardised_sizes(log: Log, effect: Effect | None) -> pd.DataFrame:
     """Hedges' g over raters (their latest third against their freshest) and the repeated-measures correlation.
 
@@ -51,22 +98,14 @@ def standardised_sizes(log: Log, effect: Effect | None) -> pd.DataFrame:
     """
     if effect is None:
         return pd.DataFrame(columns=COLUMNS)
-    table = (
-        log.tested[["rater"]]
-        .assign(state=log.tested[effect.state], value=observed(log, effect.measure))
-        .dropna()
-    )
-    rank = table.groupby("rater")["state"].rank(pct=True)
-    thirds = (
-        table.groupby(["rater", np.ceil(rank * 3).rename("third")])[["state", "value"]].mean().reset_index()
-    )
-    ends = thirds.groupby("rater")["value"].agg(["first", "last", "size"]).query("size > 1")
+    thirds = _thirds(resolve_state(log, effect.state)[0], effect.measure, effect.state)
+    ends = _ends(thirds)
     if len(ends) < FEWEST_RATERS:
         return pd.DataFrame(columns=COLUMNS)
-    busiest = table["rater"].value_counts().loc[ends.index].nlargest(MOST_RATERS).index
-    thirds_compared = "late against fresh" if effect.state in ("minutes", "position") else "high against low"
+    busiest = thirds.groupby("rater")["judgments"].sum().loc[ends.index].nlargest(MOST_RATERS).index
+    thirds_compared = "late against fresh" if effect.state in ALONG_SESSION else "high against low"
     with _pingouin() as pingouin:
-        rows = [_hedges(pingouin, f"Hedges' g over raters, {thirds_compared}", ends["last"], ends["first"])]
+        rows = [_hedges(pingouin, f"Hedges' g over raters, {thirds_compared}", ends["late"], ends["fresh"])]
         if thirds["value"].std() > 0:
             found = pingouin.rm_corr(thirds[thirds["rater"].isin(busiest)], "state", "value", "rater").iloc[0]
             rows.append(("Repeated-measures correlation", found["r"], *found["CI95"], len(busiest)))
@@ -129,13 +168,15 @@ def change_of_pace(log: Log) -> tuple[float, float, float] | None:
     return 100 * np.expm1(change.mean()), 100 * np.expm1(low), 100 * np.expm1(high)
 
 
-@once_per_log
 def labels_changed(log: Log, effect: Effect) -> tuple[float, float, float]:
     """How many choices the effect moved, net, against raters in the lowest state; with its 95% interval."""
-    state = log.tested[effect.state].to_numpy(dtype=float)
+    measure = measure_named(log, effect.measure)
+    if measure.unit not in ("%", "points"):
+        return 0.0, 0.0, 0.0
+    state = resolve_state(log, effect.state)[0].tested[effect.state].to_numpy(dtype=float)
     exposure = (state - np.nanmin(state)) / (effect.late - effect.fresh)
-    if is_taste(log, effect.measure):
-        exposure = exposure * np.abs(taste_term(log, effect.measure).to_numpy())
+    if measure.is_slope:
+        exposure = exposure * np.abs(measure.values(log).to_numpy())
     exposure = np.nan_to_num(exposure, copy=False)
     low, high = effect.interval()
     sizes = abs(effect.estimate), max(low, -high, 0.0), max(-low, high)

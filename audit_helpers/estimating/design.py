@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from audit_helpers.errors import Reason
 from audit_helpers.estimating.absorbing import Absorber
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.regression import Regression
 from audit_helpers.estimating.uncertainty import Clusters
 from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.settings import STYLES
+from audit_helpers.measuring.registry.states import STATE_MEASURES
 
 WITHIN_ITEM, BETWEEN_ITEM = "within_item", "between_item"
 FEWEST_RATERS, FEWEST_JUDGMENTS, FEWEST_COMPARISONS = 3, 50, 50
@@ -26,52 +27,75 @@ LONGEST_SITTING = 100
 @dataclass(frozen=True)
 class Design:
     name: str
-    obstacle: str | None = None
+    obstacle: Reason | None = None
     """Why it cannot carry a verdict."""
-    remedy: str | None = None
     balance: pd.DataFrame | None = None
-    blind_spot: str | None = None
+    blind_spot: Reason | None = None
+
+
+NO_ORDER = Reason(
+    "no_order",
+    "Nothing in this log records time or order, so fresh judgments cannot be told from late ones.",
+    "Log when each judgment was submitted (time), or its place in the rater's sequence (order).",
+)
+_UNMARKED_SESSIONS = Reason(
+    "unmarked_sessions",
+    "The log does not mark where sessions begin, so a shift within them would not show.",
+    "Log the time of each judgment, or its session.",
+)
 
 
 @once_per_log
-def missing_for_state(log: Log, state: str | None) -> str | None:
+def missing_for_state(log: Log, state: str | None) -> Reason | None:
     """Why nothing can be estimated along a state and what to collect, or None."""
     if state is None or (state not in log.tested and log.session_state is None):
-        return (
-            "Nothing in this log records time or order, so fresh judgments cannot be told from late ones. "
-            "Log when each judgment was submitted (time), or its place in the rater's sequence (order)."
-        )
+        return NO_ORDER
     if log.tested.empty:
         reasons = " or ".join(sorted(set(log.judgments["left_out"])))
-        return f"Every judgment is of a pair with {reasons}. Check which columns hold the responses."
+        return Reason(
+            "all_left_out",
+            f"Every judgment is of an item with {reasons}.",
+            "Check which columns hold the responses.",
+        )
+    if state in STATE_MEASURES and state not in log.tested:
+        return Reason("no_state", f"The log has no measure of {state}.", "Log it, or pass it with --state.")
     if state not in log.tested:
-        return "The log has no clock times. Log when each judgment was submitted (time)."
-    judgments = log.tested.loc[log.tested[state].notna(), ["rater", "choice", state]]
+        return Reason(
+            "no_clock", "The log has no clock times.", "Log when each judgment was submitted (time)."
+        )
+    answer = "choice" if log.kind == "pairs" else "rating"
+    judgments = log.tested.loc[log.tested[state].notna(), ["rater", answer, state]]
     by_rater = judgments.groupby("rater")[state]
-    raters = by_rater.ngroups
-    if raters < FEWEST_RATERS:
-        return (
-            f"With {raters} rater{'s' * (raters != 1)}, a shared shift cannot be told from one person's habits. "
-            f"Collect judgments from at least {FEWEST_RATERS} raters, and better from 20."
+    if by_rater.ngroups < FEWEST_RATERS:
+        raters = "1 rater" if by_rater.ngroups == 1 else f"{by_rater.ngroups} raters"
+        return Reason(
+            "few_raters",
+            f"With {raters}, a shared shift cannot be told from one person's habits.",
+            f"Collect judgments from at least {FEWEST_RATERS} raters, and better from 20.",
         )
     if len(judgments) < FEWEST_JUDGMENTS:
-        return (
-            f"Only {len(judgments)} judgments can be tested. Collect at least {FEWEST_JUDGMENTS} judgments."
+        return Reason(
+            "few_judgments",
+            f"Only {len(judgments)} judgments can be tested.",
+            f"Collect at least {FEWEST_JUDGMENTS} judgments.",
         )
-    if (judgments["choice"] == judgments["choice"].iloc[0]).all():
-        return (
-            f'Every choice is "{judgments["choice"].iloc[0]}", so there is no preference that could change. '
-            "Check that the choice column is the right one."
+    if (judgments[answer] == judgments[answer].iloc[0]).all():
+        return Reason(
+            "one_answer",
+            f'Every {answer} is "{judgments[answer].iloc[0]}", so there is no preference that could change.',
+            f"Check that the {answer} column is the right one.",
         )
     if (by_rater.max() > by_rater.min()).sum() < FEWEST_RATERS:
         if state == log.session_state:
-            return (
-                "No session holds judgments at different times, so none is later than another. "
-                "Log the time of each judgment, to the second."
+            return Reason(
+                "one_moment",
+                "No session holds judgments at different times, so none is later than another.",
+                "Log the time of each judgment, to the second.",
             )
-        return (
-            f"Fewer than {FEWEST_RATERS} raters' {state} changes during the log. Measure {state} more than "
-            "once for each rater."
+        return Reason(
+            "constant_state",
+            f"Fewer than {FEWEST_RATERS} raters' {state} changes during the log.",
+            f"Measure {state} more than once for each rater.",
         )
     return None
 
@@ -80,10 +104,7 @@ def missing_for_state(log: Log, state: str | None) -> str | None:
 def choose_design(log: Log, state: str) -> Design:
     design = _strongest_design(log, state)
     if state == "position" and log.sessions_unmarked and log.tested[state].quantile(0.9) >= LONGEST_SITTING:
-        return replace(
-            design,
-            blind_spot="The log does not mark where sessions begin, so a shift within them would not show.",
-        )
+        return replace(design, blind_spot=_UNMARKED_SESSIONS)
     return design
 
 
@@ -92,10 +113,10 @@ def _strongest_design(log: Log, state: str) -> Design:
     compared = "position" if state == log.session_state else state
     judgments = log.tested.loc[log.tested[state].notna(), ["item", "repeat", compared]]
     values = judgments[compared].to_numpy(dtype=float)
-    item = judgments["item"].to_numpy()
-    size = np.bincount(item).clip(min=1)
-    shared = np.bincount(item, ~judgments["repeat"].to_numpy()) >= 2
-    squares = np.bincount(item, (values - (np.bincount(item, values) / size)[item]) ** 2)
+    items = judgments["item"].to_numpy()
+    size = np.bincount(items).clip(min=1)
+    shared = np.bincount(items, ~judgments["repeat"].to_numpy()) >= 2
+    squares = np.bincount(items, (values - (np.bincount(items, values) / size)[items]) ** 2)
     overlap = (size[shared] - 1).sum()
     comparisons = (size[shared & (squares > 1e-9)] - 1).sum()
     spread = squares[shared].sum() / max(overlap, 1) / max(values.var(), 1e-12)
@@ -110,25 +131,32 @@ def _strongest_design(log: Log, state: str) -> Design:
         return Design(BETWEEN_ITEM, balance=balance)
     if usable:
         return Design(WITHIN_ITEM)
-    remedy = "Have each pair judged by three raters, each in a separate random order."
+    item = log.item_word
+    remedy = f"Have each {item} judged by three raters, each in a separate random order."
     if log.settings.random_order:
-        obstacle = f"A random order was declared, but later pairs differ in {unbalanced[0]}."
-    elif overlap < needed:
-        obstacle = (
-            "Too few pairs have a second rater, so a change in the raters cannot be told from a change in "
-            "the pairs."
+        code, cause = (
+            "unbalanced_order",
+            f"A random order was declared, but later {item}s differ in {unbalanced[0]}.",
         )
-        remedy += " If pairs were already served in random order, say so with --random-order."
+    elif overlap < needed:
+        code = "no_overlap"
+        cause = (
+            f"Too few {item}s have a second rater, so a change in the raters cannot be told from a change in "
+            f"the {item}s."
+        )
+        remedy += f" If {item}s were already served in random order, say so with --random-order."
     elif state == log.session_state:
-        obstacle = (
-            "Each pair keeps one position for all its raters, so position and item cannot be told apart."
+        code = "fixed_position"
+        cause = (
+            f"Each {item} keeps one position for all its raters, so position and item cannot be told apart."
         )
     else:
-        obstacle = (
-            "The raters of each pair worked under the same conditions, so conditions and item cannot be told "
+        code = "shared_conditions"
+        cause = (
+            f"The raters of each {item} worked under the same conditions, so conditions and item cannot be told "
             "apart."
         )
-    return Design(BETWEEN_ITEM, obstacle, remedy, balance)
+    return Design(BETWEEN_ITEM, Reason(code, cause, remedy), balance)
 
 
 def fresh_and_late(values: np.ndarray) -> tuple[float, float]:
@@ -151,7 +179,7 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
     regression = Regression({state: values / (late - fresh)}, absorber)
     clusters = Clusters(item, rater, {}, within_item=False)
     rows = []
-    for name, feature in _item_features(judgments).items():
+    for name, feature in _item_features(log, judgments).items():
         if feature.std() > 1e-9 and regression.can_estimate(state):
             outcome = ((feature - feature.mean()) / feature.std()).fillna(0).to_numpy()
             (coefficients,), (residuals,) = regression.solve([outcome])
@@ -163,19 +191,20 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
     return table.assign(balanced=table["p"] * len(table) >= 0.05)
 
 
-def _item_features(judgments: pd.DataFrame) -> dict[str, pd.Series]:
+def _item_features(log: Log, judgments: pd.DataFrame) -> dict[str, pd.Series]:
     features = {}
-    for style in STYLES:
+    for style in log.styles:
         if f"{style}_first" in judgments:
             first, second = judgments[f"{style}_first"], judgments[f"{style}_second"]
             features[style] = first + second
-            features[f"the size of the {style} gap"] = (first - second).abs()
-            features[f"which side has more {style}"] = (first - second) * judgments["side"]
+            if log.kind == "pairs":
+                features[f"the size of the {style} gap"] = (first - second).abs()
+                features[f"which side has more {style}"] = (first - second) * judgments["side"]
     if "prompt_length" in judgments:
         features["prompt length"] = judgments["prompt_length"]
     if "model_first" in judgments:
         models = judgments[["model_first", "model_second"]]
         counts = models.stack().value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        for rank, model in enumerate(counts.index[:COMMONEST_MODELS], start=1):
-            features[f"how often model {rank} appears"] = (models == model).sum(axis=1)
+        for model in counts.index[:COMMONEST_MODELS]:
+            features[f"how often {model} appears"] = (models == model).sum(axis=1)
     return features

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 from scipy import special
 
+from audit_helpers.errors import Reason
 from audit_helpers.estimating.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True)
 class Effect:
-    """A change in `measure` as `state` goes from fresh to late, in percentage points."""
+    """A change in `measure` as `state` goes from fresh to late, in the measure's `unit`."""
 
     measure: str
     state: str
@@ -19,12 +20,16 @@ class Effect:
     judgments: int
     fresh: float
     late: float
+    """The state's values, at its 10th and 90th percentiles."""
     allowance: tuple[float, float] = (0.0, 0.0)
     """How far below and above the estimate unmeasured guessing could put the truth."""
-    obstacle: str | None = None
+    obstacle: Reason | None = None
     """Why the design cannot carry a verdict, if it cannot."""
-    blind_spot: str | None = None
+    blind_spot: Reason | None = None
     """Why finding no shift would prove nothing, if it would not."""
+    level: float = float("nan")
+    """The measure when raters are fresh. When they are late it is this plus the estimate."""
+    unit: str = "%"
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         margin = self.uncertainty.half_width(level)
@@ -37,6 +42,12 @@ class Effect:
         if self.uncertainty.se == 0:
             return 1.0
         return float(2 * special.stdtr(self.uncertainty.df, -distance / self.uncertainty.se))
+
+    @property
+    def says_anything(self) -> bool:
+        """False if its interval has no width, or is wider than any share could change."""
+        width = self.uncertainty.half_width()
+        return width > 1e-9 and (width < 100 or self.unit not in ("%", "points"))
 
     def scaled(self, factor: float) -> "Effect":
         return replace(

@@ -42,17 +42,21 @@ class Guessing:
 
 
 def measure_guessing(
-    panel: Panel, regression: Regression, plain: np.ndarray, background: np.ndarray
+    panel: Panel,
+    regression: Regression,
+    plain: np.ndarray,
+    background: np.ndarray,
+    rows: np.ndarray | float = 1.0,
 ) -> Guessing:
     """`plain` is the regression's residuals. `background` is how far each rater's own tastes put their lean
-    from the item's. Guessing shrinks that too."""
-    lean, item, state = panel.outcome, panel.item, panel.state - panel.state.mean()
+    from the item's. Guessing shrinks that too. `rows` marks the group whose guessing is wanted, if not everyone's."""
+    lean, item, state = panel.outcome, panel.item, (panel.state - panel.state.mean()) * rows
     if not panel.within_item:
         terms = np.column_stack(list(panel.terms.values()))
         return _bounded(panel, state * (terms @ np.linalg.lstsq(terms, lean)[0]), 0.0)
     shared = state * regression.absorber.item_mean(lean)
     regressor = shared + state * background
-    instrument, own_noise, own_state = _instrument(panel)
+    instrument, own_noise, own_state = _instrument(panel, state, panel.own_state() * rows)
     moved, instrument = regression.solve([shared, instrument])[1]
     # Raters' effects soak up their share of that noise too, which matters when each rater did little.
     first_stage = instrument * moved - own_noise / regression.inflation
@@ -72,20 +76,16 @@ def measure_guessing(
     return Guessing("measured", pull, (0.0, 0.0), regressor, plain - value * moved, first_stage_f)
 
 
-def _instrument(panel: Panel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _instrument(
+    panel: Panel, state: np.ndarray, own_state: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each judgment, the sum over its item's other judgments of the two's difference in state times the
     mean lean of the rest. In closed form, so that the cost does not grow with the raters an item.
 
     The state is the rater's own, so that raters who were always careless do not count as tiring. Also
     returns the part of instrument × regressor that is one judgment's noise met in both, and that state.
     """
-    lean, item, first_look, state, own_state = (
-        panel.outcome,
-        panel.item,
-        panel.first_look,
-        panel.state,
-        panel.own_state(),
-    )
+    lean, item, first_look = panel.outcome, panel.item, panel.first_look
 
     def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(item, values * first_look)[item]

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
+from audit_helpers.errors import Reason
 from audit_helpers.estimating.absorbing import Absorber
 from audit_helpers.estimating.design import (
     FEWEST_JUDGMENTS,
@@ -15,24 +17,30 @@ from audit_helpers.estimating.design import (
     fresh_and_late,
 )
 from audit_helpers.estimating.effect import Effect
-from audit_helpers.estimating.measures import is_taste, measure_rate, missing_for_taste, taste_term
 from audit_helpers.estimating.regression import Coefficient, Regression
 from audit_helpers.estimating.uncertainty import Clusters
 from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.measuring.registry.measures import measure_named
+from audit_helpers.measuring.registry.states import ALONG_SESSION
 from audit_helpers.parallel import LARGE_LOG
-from audit_helpers.settings import STYLES
 
 # Practice can be told from session time only if this share of judgments comes after a rater's first session.
 LATER_SESSIONS = 0.2
 FEWEST_EVENTS = 10
 # From the middle, in units of the distance from fresh to late.
 FARTHEST_STATE = 2.5
-TOO_FEW = "Too few judgments tell fresh from late within a rater. Collect more from each rater."
+TOO_FEW = Reason(
+    "too_few", "Too few judgments tell fresh from late within a rater.", "Collect more from each rater."
+)
 
 
 class Untestable(Exception):
-    """The message says what the log lacks."""
+    """The log lacks what a model needs."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(str(reason))
+        self.reason = reason
 
 
 @once_per_log
@@ -50,30 +58,39 @@ def _works_in_step(log: Log, state: str) -> bool:
     return bool(by_clock.var() > known[state].var() / 2)
 
 
+def side_term(log: Log) -> str:
+    """The term that is the same for every judgment as it was shown."""
+    return "side" if log.kind == "pairs" else "level"
+
+
 def model_terms(log: Log, measure: str, holding: Collection[str]) -> tuple[str, ...]:
     """What the state is multiplied by in a measure's model. Measures with the same terms share one fit."""
-    if not is_taste(log, measure):
-        return (measure,)
-    if reason := missing_for_taste(log, measure):
+    record = measure_named(log, measure)
+    if reason := record.lacks(log):
         raise Untestable(reason)
-    names = {measure, *(name for name in (*STYLES, "side") if name in holding)}
+    if not record.is_slope:
+        return (measure,)
+    names = {measure, *(name for name in log.styles if name in holding)}
+    if "side" in holding or log.kind == "ratings":  # Without the level, ratings would have no intercept.
+        names.add(side_term(log))
     if measure in FAMILIES:
         names = (names | set(FAMILIES)) - {"authenticity"}
-    return tuple(sorted(name for name in names if not missing_for_taste(log, name)))
+    return tuple(sorted(name for name in names if not measure_named(log, name).lacks(log)))
 
 
 class Panel:
-    """`outcome` is the choice minus a half where the terms are tastes, else the rate."""
+    """`outcome` is the answer minus a half where the terms are slopes, else the rate."""
 
     def __init__(self, log: Log, terms: tuple[str, ...], state: str, holding: Collection[str]) -> None:
         self.design, self.holding, self.state_name = choose_design(log, state), holding, state
-        self.within_item, self.of_tastes = self.design.name == WITHIN_ITEM, is_taste(log, terms[0])
-        judgments = log.tested
+        self.measures = {name: measure_named(log, name) for name in terms}
+        self.within_item, self.of_tastes = self.design.name == WITHIN_ITEM, self.measures[terms[0]].is_slope
+        self.item_word, judgments = log.item_word, log.tested
         if self.of_tastes:
             outcome = judgments["first"].to_numpy() - 0.5
-            columns = {name: taste_term(log, name).to_numpy() for name in terms}
+            columns = {name: measure.values(log).to_numpy() for name, measure in self.measures.items()}
         else:
-            outcome = measure_rate(log, terms[0], self.within_item).to_numpy()
+            outcome = self._rate(log, terms[0])
             columns = {terms[0]: np.ones(len(judgments))}
         values, held = judgments[state].to_numpy(dtype=float), _held_states(log, state, holding)
         item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
@@ -96,11 +113,17 @@ class Panel:
             return self._shared(("column", name), lambda: column[at])
 
         self.values = kept(state, values)
-        self.terms = {name: kept(f"term {name * self.of_tastes}", column) for name, column in columns.items()}
+        # Every rate's term is the same column of ones.
+        self._term_names = terms if self.of_tastes else ("one",)
+        self.terms = {
+            name: kept(f"term {shared}", columns[name])
+            for name, shared in zip(terms, self._term_names, strict=True)
+        }
         self.held = {name: kept(name, column) for name, column in held.items()}
         self.outcome_name = "choice" if self.of_tastes else f"rate of {terms[0]}"
         self.outcome = kept(self.outcome_name, outcome)
         self._require_enough(terms[0])
+        self._observed = self.outcome
         if terms == ("agreement",) and self.within_item:
             # Two raters' agreement with each other cancels from their difference, and dilutes it.
             raters = np.bincount(self.item)[self.item]
@@ -111,7 +134,7 @@ class Panel:
             for name in ("day", f"{state}_group")
             if name in judgments
         }
-        in_step = state in ("minutes", "position") and _works_in_step(log, state)
+        in_step = state in ALONG_SESSION and _works_in_step(log, state)
         self.clusters = self._shared(
             ("clusters", in_step, *shared),
             lambda: Clusters(self.item, self.rater, shared, self.within_item, in_step),
@@ -123,17 +146,33 @@ class Panel:
             self._built[key] = build()
         return self._built[key]
 
+    def _rate(self, log: Log, name: str) -> np.ndarray:
+        measure = self.measures[name]
+        values = measure.values(log).to_numpy(dtype=float)
+        if name == "agreement" and self.within_item:
+            item = log.tested["item"].to_numpy()
+            return np.where(np.bincount(item, np.isfinite(values))[item] >= 3, values, np.nan)
+        return values if measure.log_offset is None else np.log(values + measure.log_offset)
+
     def _require_enough(self, measure: str) -> None:
         if len(self.item) < FEWEST_JUDGMENTS or self.rater.max() + 1 < FEWEST_RATERS:
-            three = "Too few pairs have three raters. Have each pair judged by three."
-            raise Untestable(three if measure == "agreement" else TOO_FEW)
+            if measure != "agreement":
+                raise Untestable(TOO_FEW)
+            item = self.item_word
+            raise Untestable(
+                Reason(
+                    "few_panels", f"Too few {item}s have three raters.", f"Have each {item} judged by three."
+                )
+            )
         events = min((self.outcome > self.outcome.min()).sum(), (self.outcome < self.outcome.max()).sum())
         if events < FEWEST_EVENTS and not self.of_tastes:
-            raise Untestable(
+            label = self.measures[measure].label
+            cause = (
                 "The log has almost no ties."
                 if measure == "ties"
-                else f"{measure.capitalize()} hardly varies."
+                else f"There is hardly any variation in {label}."
             )
+            raise Untestable(Reason("hardly_varies", cause))
 
     def regression(self, extra: dict | None = None) -> Regression:
         """Each term times each state, net of the item and of each rater's own level of each term.
@@ -150,7 +189,7 @@ class Panel:
         if "raters" not in self.holding:
             columns |= {("always", term): values for term, values in self.terms.items()}
             own = []
-        key = ("absorber", tuple(self.terms) * self.of_tastes, len(own))
+        key = ("absorber", self._term_names, len(own))
         absorber = self._shared(key, lambda: Absorber(self.item, self.rater, own, self.within_item))
         if self.within_item and "side" in self.terms:
             # Where sides are shuffled, the side's pull differs by item, and would pass for a change if
@@ -158,7 +197,6 @@ class Panel:
             columns[f"item's mean {self.state_name}", "side"] = (
                 absorber.item_mean(self.state) * self.terms["side"]
             )
-        # Every rate's term is a column of ones.
         usual = {name: name if self.of_tastes else name[0] for name in columns if name not in (extra or {})}
         known = absorber.absorb_once({key: columns[name] for name, key in usual.items()})
         return Regression(
@@ -173,23 +211,49 @@ class Panel:
         return Regression(self.held, by_rater).solve([self.state])[1][0]
 
     def effect(
-        self, measure: str, found: Coefficient, inflation: float, allowance: tuple[float, float] = (0.0, 0.0)
+        self,
+        measure: str,
+        found: Coefficient,
+        inflation: float,
+        allowance: tuple[float, float] = (0.0, 0.0),
+        rows: np.ndarray | None = None,
     ) -> Effect:
-        uncertainty = self.clusters(found.influence, found.weights, inflation)
-        rows, design = len(self.item), self.design
+        """A coefficient in the measure's unit, with its level. `rows` marks the group that it is of, if any."""
+        record, level = self.measures[measure], self._fresh_level(measure, found.value, rows)
+        scale = record.scale
+        if record.log_offset is None:
+            level = record.neutral + scale * level
+        else:
+            # From logs to the unit by the chord, so that late less fresh is the estimate and p stays as it is.
+            scale = float(np.exp(level) * special.exprel(found.value))
+            level = float(np.exp(level)) - record.log_offset
         effect = Effect(
-            measure,
-            self.state_name,
-            found.value,
-            uncertainty,
-            design.name,
-            rows,
-            *self.span,
-            allowance,
-            design.obstacle,
-            design.blind_spot,
+            measure=measure,
+            state=self.state_name,
+            estimate=found.value,
+            uncertainty=self.clusters(found.influence, found.weights, inflation),
+            design=self.design.name,
+            judgments=len(self.item) if rows is None else int(rows.sum()),
+            fresh=self.span[0],
+            late=self.span[1],
+            allowance=allowance,
+            obstacle=self.design.obstacle,
+            blind_spot=self.design.blind_spot,
+            level=level,
+            unit=record.unit,
         )
-        return effect.scaled(100)
+        return effect.scaled(scale)
+
+    def _fresh_level(self, measure: str, change: float, rows: np.ndarray | None) -> float:
+        """The mean rate or slope over the judgments, less the part of the `change` that they had undergone."""
+        inside = slice(None) if rows is None else rows
+        terms = [values[inside] for values in self.terms.values()]
+        own = terms[list(self.terms).index(measure)]
+        mean = np.linalg.lstsq(
+            np.array([[one @ other for other in terms] for one in terms]),
+            np.array([one @ self._observed[inside] for one in terms]),
+        )[0][list(self.terms).index(measure)]
+        return float(mean - change * (own**2 @ self.state[inside]) / max(own @ own, 1e-12))
 
 
 def free_memory(log: Log) -> None:
@@ -217,7 +281,7 @@ def _in_item_order(judgments: pd.DataFrame, keep: np.ndarray) -> tuple:
 def _held_states(log: Log, state: str, holding: Collection[str]) -> dict[str, np.ndarray]:
     held = {}
     if log.session_state is not None:
-        along_session = state in ("minutes", "position")
+        along_session = state in ALONG_SESSION
         if "practice" in holding and not (along_session and practice_is_inseparable(log)):
             held["practice"] = np.log1p(log.tested["career"].to_numpy(dtype=float))
         if "session" in holding and not along_session:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from audit_helpers.errors import Reason
 from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, once_per_log
 
@@ -51,37 +52,49 @@ def standard_gap(log: Log, style: str) -> pd.Series:
 
 
 @once_per_log
-def missing_for_style(log: Log, style: str) -> str | None:
+def missing_for_style(log: Log, style: str) -> Reason | None:
     """Why a style cannot be tested and what would turn it on, or None."""
-    judgments = log.tested
-    if f"{style}_first" not in judgments:
+    pairs = log.kind == "pairs"
+    if f"{style}_first" not in log.tested:
         if style == "custom":
-            return "The log has no scores for your own style. Name them with --map style_a=… --map style_b=…"
-        own = ", or your own scores as authenticity_a and authenticity_b" if style == "authenticity" else ""
-        return f"The log has no response texts. Log them as response_a and response_b{own}."
+            flags = "--map style_a=… --map style_b=…" if pairs else "--map style=…"
+            return Reason("no_scores", "The log has no scores for your own style.", f"Name them with {flags}")
+        texts = "response_a and response_b" if pairs else "response"
+        own = f", or your own scores as {_own_columns(log)}" if style == "authenticity" else ""
+        return Reason("no_texts", "The log has no response texts.", f"Log them as {texts}{own}.")
     if style == "authenticity" and log.built_in_score and (missing := _missing_for_built_in_score(log)):
         return missing
-    differing = _count_items(log, raw_gap(log, style).abs() > 0)
+    gap = raw_gap(log, style)
+    # Where most rated responses have none of a style, only the others say anything of it.
+    differing = _count_items(log, (gap if pairs else gap - gap.median()).abs() > 1e-9)
     if differing < FEWEST_ITEMS:
-        return (
-            f"Only {differing} pairs differ in {style}. Collect at least {FEWEST_ITEMS} pairs that differ in "
-            f"{style}."
+        return Reason(
+            "style_hardly_varies",
+            f"Only {differing} {log.item_word}s differ in {style}.",
+            f"Collect at least {FEWEST_ITEMS} {log.item_word}s that differ in {style}.",
         )
     return None
 
 
-def _missing_for_built_in_score(log: Log) -> str | None:
+def _own_columns(log: Log) -> str:
+    return "authenticity_a and authenticity_b" if log.kind == "pairs" else "authenticity"
+
+
+def _missing_for_built_in_score(log: Log) -> Reason | None:
     judgments = log.tested
     if (judgments["covered_first"] * judgments["covered_second"]).mean() < COVERED_SHARE:
-        return (
-            "Most responses are not in English, the only language that the built-in score covers. "
-            "Give your own scores as authenticity_a and authenticity_b."
+        return Reason(
+            "not_english",
+            "Most responses are not in English, the only language that the built-in score covers.",
+            f"Give your own scores as {_own_columns(log)}.",
         )
     items, emotional = _count_items(log, slice(None)), _count_items(log, emotional_pairs(log))
     if emotional < max(FEWEST_ITEMS, min(EMOTIONAL_SHARE * items, EMOTIONAL_ITEMS)):
-        return (
-            f"Too few pairs hold any emotional content ({emotional:,} of {items:,}). "
-            "Collect pairs that differ in emotional authenticity, or audit another style with --style length."
+        return Reason(
+            "little_emotion",
+            f"Too few {log.item_word}s hold any emotional content ({emotional:,} of {items:,}).",
+            f"Collect {log.item_word}s that differ in emotional authenticity, or audit another style with "
+            "--style length.",
         )
     return None
 

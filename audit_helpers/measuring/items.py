@@ -1,36 +1,48 @@
 """Recognise an item whichever way round it was shown, and turn every judgment to one orientation."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.texts import RESPONSE_MEASURES, combine_keys
+from audit_helpers.measuring.authenticity import FAMILIES
+from audit_helpers.measuring.registry.styles import STYLES
+from audit_helpers.measuring.texts import combine_keys
 from audit_helpers.reading.cells import hash_texts
 
 SHARE_FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
+# Where raters meet the same texts this often under different ids, the texts only stand in for the items.
+MOST_LOOKS = 2
 
 
-def orient_items(plain: pd.DataFrame) -> pd.DataFrame:
+def orient_items(plain: pd.DataFrame, styles: Collection[str] = STYLES) -> pd.DataFrame:
     """One row a judgment, in terms of the item's `first` and `second` response.
 
     `side` is 1 where `first` was shown as a, else -1. `first` is the share of the choice that it got.
     `left_out` is empty, or the reason why the tests skip the judgment.
+
+    A rated response is a pair with itself, whose `first` is its place on the scale.
     """
-    has_texts = _has_texts(plain)
-    side = _side(plain)
-    share_for_a = plain["choice"].map(SHARE_FOR_A).to_numpy(dtype=float)
+    rated = "place" in plain
+    if rated:
+        plain = plain.assign(**{name[:-1] + "b": plain[name] for name in plain if name.endswith("_a")})
+    share_for_a = (plain["place"] if rated else plain["choice"].map(SHARE_FOR_A)).to_numpy(dtype=float)
+    has_texts, side = _has_texts(plain), _side(plain, styles)
     item_key = _item_key(plain, has_texts)
     oriented = {
         "item": pd.factorize(item_key, sort=True)[0],
         "item_key": item_key,
         "side": side,
         "first": np.where(side > 0, share_for_a, 1 - share_for_a),
-        "left_out": _reason_left_out(plain, has_texts),
+        "left_out": _reason_left_out(plain, has_texts, rated),
     }
-    for name, (a, b) in _paired_columns(plain, has_texts).items():
+    for name, source in _paired_columns(plain, has_texts, styles).items():
+        a, b = plain[f"{source}_a"], plain[f"{source}_b"]
         oriented[f"{name}_first"] = np.where(side > 0, a, b)
         oriented[f"{name}_second"] = np.where(side > 0, b, a)
     if has_texts.any():
-        oriented["pair_key"] = combine_keys(oriented["key_first"], oriented["key_second"])
+        first, second = oriented["key_first"], oriented["key_second"]
+        oriented["pair_key"] = first if rated else combine_keys(first, second)
     return pd.DataFrame(oriented, index=plain.index)
 
 
@@ -44,9 +56,9 @@ def _has_both(plain: pd.DataFrame, name: str) -> bool:
     return f"{name}_a" in plain and f"{name}_b" in plain
 
 
-def _side(plain: pd.DataFrame) -> np.ndarray:
+def _side(plain: pd.DataFrame, styles: Collection[str]) -> np.ndarray:
     side = np.zeros(len(plain))
-    for name in ("key", "model", "authenticity", "style"):
+    for name in dict.fromkeys(("key", "model", "authenticity", "style", *styles)):
         if _has_both(plain, name):
             a, b = plain[f"{name}_a"], plain[f"{name}_b"]
             side = np.where(side != 0, side, (a < b).to_numpy(dtype=float) - (a > b).to_numpy(dtype=float))
@@ -58,11 +70,11 @@ def _unordered(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _item_key(plain: pd.DataFrame, has_texts: np.ndarray) -> np.ndarray:
-    """An id that covers several different pairs (a prompt's, say) is split, or unlike pairs would be compared."""
-    content = np.zeros(len(plain), dtype="uint64")
+    """The same texts are one item whatever their ids, and an id that covers several pairs is split."""
+    content = models = np.zeros(len(plain), dtype="uint64")
     known = has_texts.copy()
     if _has_both(plain, "model"):
-        content = _unordered(*(hash_texts(plain[f"model_{side}"].fillna("")) for side in "ab"))
+        content = models = _unordered(*(hash_texts(plain[f"model_{side}"].fillna("")) for side in "ab"))
         if "prompt_key" in plain:
             content = combine_keys(content, plain["prompt_key"].to_numpy())
             known |= (plain["prompt_length"] > 0).to_numpy()
@@ -71,31 +83,45 @@ def _item_key(plain: pd.DataFrame, has_texts: np.ndarray) -> np.ndarray:
         content = np.where(has_texts, texts, content)
     if "item" in plain:
         named = plain["item"].fillna("")
-        content = combine_keys(content, hash_texts(named))
+        with_id = combine_keys(content, hash_texts(named))
+        by_texts = has_texts.any() and not _texts_stand_in(plain, content, with_id)
+        # Other models that happened to write the same texts were set as another comparison, and stay one.
+        content = np.where(has_texts & by_texts, combine_keys(content, models), with_id)
         known |= (named != "").to_numpy()
     return np.where(known, content, pd.util.hash_array(np.arange(len(plain))))
 
 
-def _paired_columns(plain: pd.DataFrame, has_texts: np.ndarray) -> dict[str, tuple[pd.Series, pd.Series]]:
-    sources = {name: f"text_{name}" for name in RESPONSE_MEASURES if name != "empty" and has_texts.any()}
+def _texts_stand_in(plain: pd.DataFrame, texts: np.ndarray, with_id: np.ndarray) -> bool:
+    """As where every row's responses are "Image 1" and "Image 2"."""
+    if len(pd.unique(texts)) * MOST_LOOKS >= len(pd.unique(with_id)):
+        return False
+    looks = pd.DataFrame({"rater": plain["rater"], "texts": texts, "id": with_id}).drop_duplicates()
+    return len(looks) > MOST_LOOKS * len(looks.drop_duplicates(["rater", "texts"]))
+
+
+def _paired_columns(plain: pd.DataFrame, has_texts: np.ndarray, styles: Collection[str]) -> dict[str, str]:
+    """For each thing known of both responses, the stem of the two plain columns that hold it."""
+    sources = {}
+    if has_texts.any():
+        measured = (
+            name.removesuffix("_a") for name in plain if name.startswith("text_") and name.endswith("_a")
+        )
+        sources = {stem.removeprefix("text_"): stem for stem in measured if stem != "text_empty"}
     if _has_both(plain, "authenticity"):
-        # The families belong to the built-in score, which the user's own replaces.
-        sources = {name: sources[name] for name in ("length", "formatting") if name in sources}
-        sources["authenticity"] = "authenticity"
-    sources |= {"custom": "style", "model": "model"}
+        # These belong to the built-in score, which the user's own replaces.
+        for name in (*FAMILIES, "emotional", "covered"):
+            sources.pop(name, None)
+    own = {name: name for name in (*styles, "model", "score")} | {"custom": "style"}
+    sources |= {name: stem for name, stem in own.items() if _has_both(plain, stem)}
     if has_texts.any():
         sources["key"] = "key"
-    return {
-        name: (plain[f"{source}_a"], plain[f"{source}_b"])
-        for name, source in sources.items()
-        if _has_both(plain, source)
-    }
+    return sources
 
 
-def _reason_left_out(plain: pd.DataFrame, has_texts: np.ndarray) -> np.ndarray:
+def _reason_left_out(plain: pd.DataFrame, has_texts: np.ndarray, rated: bool) -> np.ndarray:
     reason = np.full(len(plain), "", dtype=object)
     if has_texts.any():
-        identical = has_texts & (plain["key_a"] == plain["key_b"])
+        identical = has_texts & (plain["key_a"] == plain["key_b"]) & (not rated)
         if _has_both(plain, "authenticity"):  # The texts may be stand-ins, and the scores real.
             identical &= ~((plain["authenticity_a"] - plain["authenticity_b"]).abs() > 0)
         reason[identical] = "identical responses"

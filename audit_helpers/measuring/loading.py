@@ -14,8 +14,9 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.measuring.authenticity import ScoreFit, fit_to_ratings
+from audit_helpers.measuring.build import build_log
 from audit_helpers.measuring.cluster_loading import read_on_workers
-from audit_helpers.measuring.log import Log, build_log
+from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.texts import TextMeasurer
 from audit_helpers.parallel import THREADS, connect
 from audit_helpers.reading import Reading, read_log
@@ -46,7 +47,16 @@ def load(
 
 def load_with(source: Sources, settings: Settings) -> Log:
     score_fit = _fit_to_ratings(settings.ratings, settings) if settings.ratings else None
-    return replace(build_log(*read_and_score(source, settings), settings), score_fit=score_fit)
+    log = build_log(*read_and_score(source, settings), settings)
+    return replace(log, score_fit=score_fit, source=_kept(source))
+
+
+def _kept(source: Sources) -> Sources:
+    """The source as it is now, whatever is later done to the frame or the working folder."""
+    if isinstance(source, pd.DataFrame):
+        return source.copy(deep=False)
+    paths = [source] if isinstance(source, str | PathLike) else source
+    return [path if "://" in str(path) else Path(path).expanduser().absolute() for path in paths]
 
 
 def read_and_score(source: Sources, settings: Settings) -> tuple[Reading, pd.DataFrame]:

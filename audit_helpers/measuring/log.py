@@ -2,70 +2,200 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, wraps
-from typing import Any, TypeVar, cast
+from functools import wraps
+from inspect import signature
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.authenticity import ScoreFit
-from audit_helpers.measuring.items import orient_items
+from audit_helpers.errors import InputError
+from audit_helpers.measuring import table as tables
+from audit_helpers.measuring.disclosure import safe_groups
+from audit_helpers.measuring.memory import Memory
+from audit_helpers.measuring.registry.states import STATE_MEASURES
+from audit_helpers.measuring.registry.styles import STYLES, Style
 from audit_helpers.measuring.sessions import measure_states
+from audit_helpers.measuring.table import OWN
 from audit_helpers.reading import Reading
-from audit_helpers.settings import Settings
+from audit_helpers.settings import Settings, require_one_of
 
-STATE_MEASURES = ("workload", "deadline", "stress", "fatigue")
-FAR_OUT_GAP = 8
-_CARRIED = (
-    *("choice", "grade", "dimension", "time", "utc_offset", "order", "duration", "gold"),
-    *("team", "language", "group", "prompt_key", "prompt_length"),
-    *STATE_MEASURES,
-    *(f"{measure}_group" for measure in STATE_MEASURES),
-)
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from audit_helpers.measuring.authenticity import ScoreFit
+
+LogKind = Literal["pairs", "ratings"]
+# These break the measures down without being asked to.
+USUAL_GROUPS = ("team", "language")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Log:
-    """What `load` returns. Raters, items and sessions are numbered: no table here holds a rater's id."""
+    """Judgments that have been read, scored and placed in their sessions. `load` returns one.
+
+    Look at it with `table()`, narrow it with `where()`, and add a column with `assign()` or a style with
+    `with_style()`. Each gives something new and leaves the log as it was. Raters are numbered.
+
+    Examples
+    --------
+    >>> table = log.table()
+    >>> late = log.where(table["minutes"] > 30)
+    >>> bool(late.table()["minutes"].min() > 30)
+    True
+    """
 
     every_dimension: pd.DataFrame
     """One row a judgment and dimension, indexed by its row in the reading."""
     dimension: str
     settings: Settings
     pairs: pd.DataFrame
-    """The texts of up to 20,000 pairs: pair_key, prompt, first, second, reference."""
+    """The texts of up to 20,000 items: pair_key, prompt, first, second, reference."""
     reading: Reading
     """What was read, without its judgments."""
     simulated: str = ""
     """What the simulator planted; empty for a real log."""
     rater_ids: tuple[str, ...] = ()
-    score_fit: ScoreFit | None = None
+    score_fit: "ScoreFit | None" = None
     """How well the built-in score fits the user's own ratings, if they gave any."""
-    _results: dict = field(default_factory=dict, init=False)
+    styles: Mapping[str, Style] = field(default_factory=lambda: STYLES)
+    given: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Each row's file and row, and the user's own columns. They may name people, so no output holds them."""
+    source: Any = None
+    """What `load` was given, from which the texts can be read again."""
+    whole: "Log | None" = None
+    """The log that this one is a part of, in which every look at an item can be seen."""
+    _memory: Memory = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_memory", Memory(self.every_dimension))
 
     def __repr__(self) -> str:
         counts = self.describe()
         sizes = ", ".join(f"{counts[name]:,} {name}" for name in ("judgments", "raters", "items", "sessions"))
         return f"<{'Simulated log' if self.simulated else 'Log'} of {self.dimension}: {sizes}>"
 
-    @cached_property
+    def table(self, texts: bool = False) -> pd.DataFrame:
+        """The judgments of the primary dimension as a new DataFrame, a row each. Editing it changes nothing else.
+
+        Parameters
+        ----------
+        texts : bool
+            Also give the prompt, the responses and any other long text. They are read again from the files.
+
+        Returns
+        -------
+        DataFrame
+            The plain columns with `a` and `b` as the rater saw them, the states, each style as NAME_a and
+            NAME_b (NAME for ratings), every other column of yours, and `file` and `row` to join back on.
+
+        Examples
+        --------
+        >>> log.table()[["rater", "choice", "minutes"]].shape[1]
+        3
+        """
+        return tables.as_table(self, texts)
+
+    def where(self, keep: "ArrayLike") -> "Log":
+        """Only some judgments, each in the state that it had.
+
+        Parameters
+        ----------
+        keep : Series or array of bool
+            A value for each row of `table()`. A missing one counts as false.
+
+        Returns
+        -------
+        Log
+            With the other dimensions of the same judgments too.
+
+        Examples
+        --------
+        >>> decided = log.where(log.table()["choice"] != "tie")
+        >>> decided.describe()["choices"]["tie"]
+        0
+        """
+        kept = tables.for_each_row(self, keep, "The condition")
+        if kept.dropna().size and pd.api.types.infer_dtype(kept) != "boolean":
+            raise InputError(
+                "The condition must be true or false for each judgment.",
+                'Give one such as log.table()["minutes"] > 30.',
+            )
+        kept = kept.astype("boolean").fillna(False).astype(bool)
+        if not kept.any():
+            raise InputError("No judgment meets the condition.", "Check its values against log.table().")
+        rows = self.looks.isin(self.looks.loc[kept.index[kept]])
+        rows.loc[kept.index] = kept
+        return replace(self, every_dimension=self.every_dimension[rows], whole=self.whole or self)
+
+    def assign(self, **columns: "ArrayLike") -> "Log":
+        """The log with more columns of your own, to use as a measure, a state or a group.
+
+        Parameters
+        ----------
+        **columns : Series or array
+            For each name, a value for each row of `table()`.
+
+        Returns
+        -------
+        Log
+
+        Examples
+        --------
+        >>> marked = log.assign(long_prompt=log.table()["length_a"] > 4)
+        >>> "long_prompt" in marked.table()
+        True
+        """
+        for name in columns:
+            if OWN + name not in self.given and name in (*self.every_dimension, *tables.column_names(self)):
+                raise InputError(f"The log has a column of its own called {name}.", "Choose another name.")
+        added = {OWN + name: tables.for_each_row(self, values, name) for name, values in columns.items()}
+        return replace(self, given=self.given.reindex(self.every_dimension.index).assign(**added))
+
+    def column(self, name: str) -> pd.Series:
+        """One column of `table()`, indexed as `judgments` is."""
+        return tables.column(self, name)
+
+    def numeric_columns(self) -> list[str]:
+        """The names that can serve as a measure or a state."""
+        return [name for name in tables.column_names(self) if self.column(name).dtype.kind in "biuf"] + [
+            name for name in self.tested.select_dtypes(["number", "bool"]) if tables.is_added(self, name)
+        ]
+
+    @property
+    def kind(self) -> LogKind:
+        return "ratings" if "rating" in self.every_dimension else "pairs"
+
+    @property
+    def item_word(self) -> str:
+        """What the report calls an item."""
+        return "pair" if self.kind == "pairs" else "response"
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Doubts about the reading that could change a result."""
+        return tuple(self.reading.warnings)
+
+    @property
     def dimensions(self) -> dict[str, int]:
-        counts = self.every_dimension["dimension"].value_counts().sort_index()
-        return {str(name): int(count) for name, count in counts.items()}
+        return _count_dimensions(self)
 
-    @cached_property
+    @property
     def judgments(self) -> pd.DataFrame:
-        if len(self.dimensions) == 1:
-            return self.every_dimension
-        return self.every_dimension[self.every_dimension["dimension"] == self.dimension]
+        """The primary dimension's rows, in terms of each item's first and second response."""
+        return self._memory.frame(1, lambda: _rows(self.every_dimension, "dimension", self.dimension))
 
-    @cached_property
+    @property
     def tested(self) -> pd.DataFrame:
         """The judgments that tests use."""
-        usable = self.judgments["left_out"] == ""
-        return self.judgments if usable.all() else self.judgments[usable]
+        return self._memory.frame(2, lambda: _rows(self.judgments, "left_out", ""))
+
+    @property
+    def looks(self) -> pd.Series:
+        """For each row of every dimension, a number that the answers of one look at an item share."""
+        return _number_looks(self)
 
     @property
     def session_state(self) -> str | None:
@@ -78,13 +208,33 @@ class Log:
         judgments = self.judgments
         return self.session_state == "position" and not {"declared_session", "time"} & set(judgments)
 
-    @cached_property
+    @property
     def state_measures(self) -> list[str]:
         return [name for name in STATE_MEASURES if name in self.tested and self.tested[name].notna().any()]
 
     @property
     def built_in_score(self) -> bool:
         return "emotional_first" in self.every_dimension
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """What the measures are broken down by: the `by` setting, and the log's teams and languages."""
+        asked = self.settings.by
+        usual = [
+            name
+            for name in USUAL_GROUPS
+            if name in self.judgments and self.reading.columns.get(name) not in asked
+        ]
+        return tuple(dict.fromkeys([*asked, *usual]))
+
+    def grouped_by(self, *columns: str) -> "Log":
+        """The log with more `group_columns`, so that the five-person rule holds across them all."""
+        by = tuple(dict.fromkeys([*self.settings.by, *columns]))
+        return self if by == self.settings.by else replace(self, settings=replace(self.settings, by=by))
+
+    def groups(self, column: str) -> pd.Series:
+        """Each judgment's group in a column. Groups are pooled until none gives away fewer than five raters."""
+        return _groups(self, column)
 
     @property
     def planted(self) -> dict[str, float]:
@@ -94,137 +244,124 @@ class Log:
         except (ValueError, AttributeError):
             return {}
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """Changes with anything that was read or measured."""
-        rows = pd.util.hash_pandas_object(self.every_dimension, index=False).to_numpy()
-        return hashlib.sha256(np.sort(rows).tobytes() + self.dimension.encode()).hexdigest()
+        return _fingerprint(self)
 
     def along(self, dimension: str) -> "Log":
         """The same log, with another dimension as its primary one."""
-        # Kept, so that every notebook of a run shares its fitted models.
-        return self._results.setdefault(("along", dimension), replace(self, dimension=dimension))
+        require_one_of(dimension, self.dimensions, "dimension of this log")
+        return self if dimension == self.dimension else _along(self, dimension)
 
     def derived(self) -> list["Log"]:
         """This log, and every other that it remembers having been turned into."""
-        return [
-            self,
-            *(
-                each
-                for kept in self._results.values()
-                if isinstance(kept, Log) and kept is not self
-                for each in kept.derived()
-            ),
-        ]
+        others = [kept for kept in self._memory.results() if isinstance(kept, Log) and kept is not self]
+        return [self, *(each for other in others for each in other.derived())]
 
     def keeping(self, keep: pd.Series) -> "Log":
-        """Only some of this dimension's judgments, in the states that they had."""
-        return replace(self, every_dimension=self.judgments[keep])
+        """Only some rows of `judgments`, without the other dimensions."""
+        return replace(self, every_dimension=self.judgments[keep], whole=self.whole or self)
 
     def with_session_gap(self, minutes: float) -> "Log":
         settings = replace(self.settings, session_gap=minutes)
-        return replace(self, every_dimension=_with_states(self.every_dimension, minutes), settings=settings)
+        return replace(self, every_dimension=with_states(self.every_dimension, minutes), settings=settings)
 
     def describe(self) -> dict[str, Any]:
         """The `data` object of results.json."""
         judgments = self.judgments
         times = judgments["time"].dropna() if "time" in judgments else pd.Series()
         left_out = judgments["left_out"].value_counts().drop("", errors="ignore").sort_index()
+        chosen = judgments["choice"].value_counts() if self.kind == "pairs" else pd.Series()
+        scale = self.reading.scales.get(self.dimension)
         return {
+            "kind": self.kind,
             "judgments": len(judgments),
             "raters": int(judgments["rater"].nunique()),
             "items": int(judgments["item"].nunique()),
             "sessions": int(judgments["session"].nunique()) if "session" in judgments else 0,
-            "choices": {name: int((judgments["choice"] == name).sum()) for name in ("a", "b", "tie")},
+            "choices": {name: int(chosen.get(name, 0)) for name in ("a", "b", "tie")},
+            "scale": None if scale is None else [float(end) for end in scale],
             "start": times.min().isoformat() if len(times) else None,
             "end": times.max().isoformat() if len(times) else None,
             "dimension": self.dimension,
-            "dimensions": self.dimensions,
+            "dimensions": dict(self.dimensions),
             "set_aside": dict(self.reading.set_aside.get(self.dimension, {})),
             "left_out_of_tests": {str(reason): int(count) for reason, count in left_out.items()},
             "second_looks": int(judgments["repeat"].sum()),
             "simulated": bool(self.simulated),
+            "warnings": list(self.warnings),
+            "unused_columns": list(self.reading.unused_columns),
         }
 
 
-_Step = TypeVar("_Step", bound=Callable)
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
-def once_per_log(step: _Step) -> _Step:
-    """Remember what `step(log, *arguments)` gave. The predictions share most of their models."""
+def once_per_log(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Remember what a function of a log gave, until the log's frames are edited. The tests share most models."""
+    parameters = signature(step)
 
     @wraps(step)
-    def remembered(log: Log, *arguments: Any) -> Any:
-        key = (step.__qualname__, *arguments)
-        if key not in log._results:
-            log._results[key] = step(log, *arguments)
-        return log._results[key]
+    def remembered(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        log, *rest = parameters.bind(*arguments, **keywords).arguments.values() if keywords else arguments
+        assert isinstance(log, Log)
+        key = (step.__module__, step.__qualname__, *rest, *sorted(keywords))
+        return log._memory.result(key, lambda: step(*arguments, **keywords))
 
-    return cast(_Step, remembered)
-
-
-def build_log(reading: Reading, pairs: pd.DataFrame, settings: Settings) -> Log:
-    """From a reading whose texts went through a `TextMeasurer`."""
-    plain = reading.judgments
-    raters, rater_ids = pd.factorize(plain["rater"], sort=True)
-    carried = plain[[name for name in _CARRIED if name in plain]]
-    judgments = pd.concat([carried, orient_items(plain)], axis=1).assign(rater=raters)
-    if "item" in plain:
-        judgments["item_name"] = plain["item"]
-    if "session" in plain:
-        judgments["declared_session"] = _in_natural_order(plain["session"])
-    notes = reading.notes + _blank_far_out_values(judgments)
-    judgments = _with_states(judgments, settings.session_gap)
-    look = ["dimension", "rater", "item"]
-    recurring = judgments[judgments.duplicated(look, keep=False)]
-    in_order = recurring.sort_values([name for name in ("career", "side", "first") if name in judgments])
-    judgments["repeat"] = in_order.duplicated(look).reindex(judgments.index, fill_value=False)
-    marks = plain["simulated"].dropna().unique() if "simulated" in plain else []
-    return Log(
-        every_dimension=judgments,
-        dimension=reading.primary,
-        settings=settings,
-        pairs=pairs,
-        reading=replace(reading, judgments=plain.iloc[:0].copy(), notes=notes),
-        simulated="\n".join(sorted(str(mark) for mark in marks if str(mark).lower() not in _NOT_A_MARK)),
-        rater_ids=tuple(rater_ids),
-    )
+    return remembered
 
 
-_NOT_A_MARK = ("", "0", "false", "no")
+def require_log(log: object) -> None:
+    """Refuse the usual first mistakes: a path or a DataFrame in place of a log."""
+    if not isinstance(log, Log):
+        raise InputError(f"This takes a log, not a {type(log).__name__}.", "Pass it through load(...) first.")
 
 
-def _blank_far_out_values(judgments: pd.DataFrame) -> tuple[str, ...]:
-    """A few codes such as 99 for "no answer" would flatten a slope, and turn a real effect into a refutation."""
-    far_out = {}
-    for name in judgments.columns.intersection(STATE_MEASURES):
-        low, high = judgments[name].quantile([0.1, 0.9])
-        far_out[name] = ([name], ~judgments[name].between(2 * low - high, 2 * high - low) & (high > low))
-    for name in ("custom", *["authenticity"] * ("emotional_first" not in judgments)):
-        if f"{name}_first" in judgments:
-            gap = (judgments[f"{name}_first"] - judgments[f"{name}_second"]).abs()
-            far_out[name] = (
-                [f"{name}_first", f"{name}_second"],
-                gap > FAR_OUT_GAP * gap[gap > 0].quantile(0.9),
-            )
-    notes = []
-    for name, (columns, far) in far_out.items():
-        if count := int((far & judgments[columns[0]].notna()).sum()):
-            judgments.loc[far, columns] = np.nan
-            notes.append(
-                f"In {count / len(judgments):.1%} of judgments, {name} is far outside the rest, "
-                "and the tests take it as missing."
-            )
-    return tuple(notes)
-
-
-def _with_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
+def with_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
     states = measure_states(judgments, session_gap)
     return pd.concat([judgments.drop(columns=states.columns, errors="ignore"), states], axis=1)
 
 
-def _in_natural_order(names: pd.Series) -> np.ndarray:
-    """Numbered so that s2 comes before s10."""
-    codes, distinct = pd.factorize(names.fillna(""))
-    padded = pd.Series(distinct).str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)
-    return padded.rank(method="first").to_numpy()[codes]
+def _rows(frame: pd.DataFrame, column: str, value: str) -> pd.DataFrame:
+    wanted = frame[column] == value
+    return frame if wanted.all() else frame[wanted]
+
+
+@once_per_log
+def _count_dimensions(log: Log) -> dict[str, int]:
+    counts = log.every_dimension["dimension"].value_counts().sort_index()
+    return {str(name): int(count) for name, count in counts.items() if count}
+
+
+@once_per_log
+def _number_looks(log: Log) -> pd.Series:
+    rows = log.every_dimension
+    return rows.groupby(["rater", "item", "repeat"], sort=False).ngroup()
+
+
+@once_per_log
+def _groups(log: Log, column: str) -> pd.Series:
+    columns = log.group_columns
+    before = columns[: columns.index(column)] if column in columns else columns
+    return safe_groups(log.column(column), log.judgments["rater"], [log.groups(name) for name in before])
+
+
+@once_per_log
+def _fingerprint(log: Log) -> str:
+    rows = pd.util.hash_pandas_object(log.every_dimension, index=False).to_numpy()
+    return hashlib.sha256(np.sort(rows).tobytes() + log.dimension.encode()).hexdigest()
+
+
+@once_per_log
+def _along(log: Log, dimension: str) -> Log:
+    return replace(log, dimension=dimension, whole=log.whole and log.whole.along(dimension))
+
+
+def __getattr__(name: str) -> Any:
+    if name == "build_log":
+        from audit_helpers.measuring.build import build_log
+
+        return build_log
+    raise AttributeError(name)

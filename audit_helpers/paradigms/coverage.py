@@ -9,7 +9,7 @@ from audit_helpers.measuring.disclosure import POOLED, UNRECORDED, group_names, 
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS
 from audit_helpers.predictions.finding import Member
-from audit_helpers.predictions.five import family_measures
+from audit_helpers.predictions.p1_session import family_measures
 from audit_helpers.predictions.verdict import judge_family
 
 MOST_GROUPS = 6

@@ -98,7 +98,7 @@ def _against_state(
             effects * looks,
             smallest_effect,
             measure,
-            next((shift.design.remedy for shift in shifts if shift.design and shift.design.remedy), None),
+            None,
             lambda member: wording.change(member).replace(wording.behaviour(measure), BEHAVIOUR[measure]),
         )
         finding = replace(finding, members=finding.members[: len(effects)])

@@ -2,41 +2,57 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from html import escape
 from typing import Any
 
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.estimating.aggregation import aggregate_shift
-from audit_helpers.estimating.reward import Embedder
-from audit_helpers.estimating.sensitivity import train_reward_models
-from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
-from audit_helpers.measuring.log import Log
-from audit_helpers.predictions import five
+from audit_helpers.measuring.log import Log, once_per_log, require_log
+from audit_helpers.predictions.changes import Changes, find_changes
 from audit_helpers.predictions.conclusion import Conclusion, Findings, conclude
-from audit_helpers.predictions.finding import CLAIMS, Finding
-from audit_helpers.predictions.robustness import check_robustness
+from audit_helpers.predictions.finding import CLAIMS
+from audit_helpers.predictions.pipeline import find
 
 SCHEMA = 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
+    """All that was found in a log: `predictions`, `changes` and the `conclusion`. `audit` returns one.
+
+    Examples
+    --------
+    >>> ah.audit(log, ["P2"]).predictions["P2"].measure
+    'authenticity'
+    """
+
     log: Log
     predictions: Findings
     by_dimension: Mapping[str, Findings]
     """The other dimensions' findings, each as if it were the primary one."""
+    saved_changes: Changes | None = None
+    """A notebook's own table of changes, in place of the default one."""
 
     @property
+    def changes(self) -> Changes:
+        """Every measure that the log allows, fresh against late, over everyone and in each group."""
+        return self.saved_changes or _default_changes(self.log)
+
+    @cached_property
     def conclusion(self) -> Conclusion:
-        return conclude(self.log, self.predictions, self.by_dimension)
+        return conclude(self.log, self.predictions, self.by_dimension, self.changes)
+
+    def _repr_html_(self) -> str:
+        return "".join(f"<p>{escape(line, quote=False)}</p>" for line in repr(self).splitlines())
 
     def __repr__(self) -> str:
         whole = len(self.predictions) == len(CLAIMS)
         return str(self.conclusion) if whole else "\n".join(map(str, self.predictions.values()))
 
     def to_dict(self) -> dict[str, Any]:
-        """As in results.json: `schema`, `data`, `predictions`, `by_dimension` and, given P1 to P3, `conclusion`."""
+        """As in results.json. It has a `conclusion` only if P1 to P3 were all tested."""
 
         def results(log: Log, findings: Findings) -> dict[str, Any]:
             return {
@@ -47,19 +63,22 @@ class Audit:
         found = {
             "schema": SCHEMA,
             **results(self.log, self.predictions),
+            "changes": self.changes.to_list(),
             "by_dimension": {name: results(self.log.along(name), f) for name, f in self.by_dimension.items()},
         }
         if {"P1", "P2", "P3"} <= set(self.predictions):  # A conclusion from fewer could miss a shift.
             conclusion = self.conclusion
             found["conclusion"] = {
                 "shift": conclusion.shift,
+                "found": conclusion.found,
                 "headline": conclusion.headline,
                 "lines": conclusion.lines,
             }
         return found
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """`findings` has a row a dimension and prediction; `effects` a row for each member of their families."""
+        """`findings` has a row a dimension and prediction; `effects` a row for each member of their families,
+        and `changes` a row a measure and group."""
         findings, effects = [], []
         for dimension, found in {self.log.dimension: self.predictions, **self.by_dimension}.items():
             for f in found.values():
@@ -97,21 +116,37 @@ class Audit:
         return {
             "findings": pd.DataFrame(findings, columns=[*columns, "summary"]),
             "effects": pd.DataFrame(effects, columns=columns),
+            "changes": self.changes.table(),
         }
 
 
 def audit(log: Log, predictions: Iterable[str] | None = None) -> Audit:
-    """Test the predictions (all of P1 to P5 by default) on a log from `load`, in each of its dimensions.
+    """Run the whole audit on a log, in each of its dimensions, with no notebook.
 
-    A subset gives the same numbers as the whole, and the whole the same as an unedited `rater-audit run`.
+    Parameters
+    ----------
+    log : Log
+    predictions : str or list of str, optional
+        Some of P1 to P5. They give the same numbers as the whole, and the whole the same as `rater-audit run`.
+
+    Returns
+    -------
+    Audit
+        `to_dict()` is as results.json, and `tables()` as the tables of findings, effects and changes.
+
+    Examples
+    --------
+    >>> ah.audit(log, "P2").to_dict()["predictions"]["P2"]["design"]
+    'within_item'
     """
-    if not isinstance(log, Log):
-        raise InputError(f"audit takes a log, not a {type(log).__name__}. Call audit(load(...)).")
-    names = list(
-        CLAIMS if predictions is None else [predictions] if isinstance(predictions, str) else predictions
+    require_log(log)
+    names = (
+        [predictions]
+        if isinstance(predictions, str)
+        else list(CLAIMS if predictions is None else predictions)
     )
     if not names or set(names) - set(CLAIMS):
-        raise InputError(f"predictions is {names}. Choose one or more of {', '.join(CLAIMS)}.")
+        raise InputError(f"predictions is {names}.", f"Choose one or more of {', '.join(CLAIMS)}.")
     return Audit(log, find(log, names), find_in_other_dimensions(log, names))
 
 
@@ -119,34 +154,6 @@ def find_in_other_dimensions(log: Log, names: Iterable[str] = CLAIMS) -> dict[st
     return {other: find(log.along(other), names) for other in log.dimensions if other != log.dimension}
 
 
-def find(
-    log: Log, names: Iterable[str] = CLAIMS, robustness: bool = True, embed: Embedder | None = None
-) -> dict[str, Finding]:
-    """The steps of notebooks 01 to 05 with their default arguments, for the log's primary dimension."""
-    style, smallest, measures = log.settings.style, log.settings.smallest_effect, five.family_measures(log)
-    checked = check_robustness if robustness else lambda log, finding, *shifts: finding
-    found = {}
-    in_style = separate_from_hour(log, estimate_shift(log, [style]))
-    style_shift = five.judge_style_shift(log, in_style, smallest)
-    if "P1" in names:
-        shift, by_hour = (
-            separate_from_hour(log, estimate_shift(log, measures)),
-            estimate_shift(log, measures, "hour"),
-        )
-        found["P1"] = checked(log, five.judge_session_shift(log, shift, by_hour, smallest), shift)
-    if "P2" in names:
-        found["P2"] = checked(log, style_shift, in_style)
-    if "P3" in names:
-        shifts = [
-            separate_from_hour(log, estimate_shift(log, measures, state))
-            for state in five.stress_measures(log)
-        ]
-        found["P3"] = checked(log, five.judge_stress(log, shifts, smallest), *shifts)
-    if "P4" in names:
-        found["P4"] = five.judge_aggregation(
-            log, aggregate_shift(log, in_style, style), style_shift, smallest
-        )
-    if "P5" in names:
-        models = train_reward_models(log, in_style, style, embed=embed)
-        found["P5"] = five.judge_reward_models(log, models, style_shift, smallest)
-    return found
+@once_per_log
+def _default_changes(log: Log) -> Changes:
+    return find_changes(log)

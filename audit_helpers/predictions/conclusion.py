@@ -1,26 +1,38 @@
 """The answer for a lead: is there a shift, what does it follow, what does it do, and what to change."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.measures import Kind
+from audit_helpers.measuring.registry.states import ALONG_SESSION
 from audit_helpers.predictions import wording
+from audit_helpers.predictions.changes import Changes
 from audit_helpers.predictions.finding import Finding, Member, Verdict
 from audit_helpers.predictions.judging import largest_not_ruled_out
 from audit_helpers.predictions.verdict import ALPHA, holm
 
 Findings = Mapping[str, Finding]
 _DIRECT = ("P2", "P1", "P3")
-_ALONG_SESSION = ("minutes", "position")
 
 
 @dataclass(frozen=True)
 class Conclusion:
+    """What the findings add up to."""
+
     shift: bool
     """Whether any shift is supported: along the session, the hour or a state measure, in any dimension."""
     headline: str
     answers: tuple[tuple[str, str], ...]
     """Each a question and its answer."""
+    found: bool = False
+    """Whether one survives an adjustment for every question that was asked of the log."""
+    shifts: tuple[Member, ...] = ()
+    """The primary dimension's supported shifts, the headline's first."""
+    elsewhere: Mapping[str, Member] = field(default_factory=dict)
+    """The clearest shift of each other dimension that has one."""
+    effort: tuple[Member, ...] = ()
+    """Supported changes of effort, which are no shift."""
 
     @property
     def lines(self) -> list[str]:
@@ -30,15 +42,17 @@ class Conclusion:
         return "\n".join([self.headline, *self.lines])
 
 
-def supported_members(findings: Findings) -> list[Member]:
-    """Each supported pair of measure and state once, P2's first."""
+def supported_members(findings: Findings, changes: Changes | None = None) -> list[Member]:
+    """Each supported measure, state and group once: P2's first, then P1's, P3's, the hour's and the changes'."""
     members = [
         member for name in _DIRECT if name in findings for member in sorted(findings[name].members, key=_p)
     ]
-    distinct: dict[tuple[str, str], Member] = {}
-    for member in [*members, *(findings["P1"].by_hour if "P1" in findings else ())]:
+    members += findings["P1"].by_hour if "P1" in findings else ()
+    members += changes.shifts if changes else ()
+    distinct: dict[tuple[str | None, ...], Member] = {}
+    for member in members:
         if member.verdict is Verdict.SUPPORTED:
-            distinct.setdefault((member.measure, member.state), member)
+            distinct.setdefault((member.measure, member.state, member.by, member.group), member)
     return list(distinct.values())
 
 
@@ -46,64 +60,83 @@ def _p(member: Member) -> float:
     return member.p
 
 
-def across_dimensions(by_dimension: Mapping[str, Findings]) -> dict[str, Member]:
+def across_dimensions(
+    by_dimension: Mapping[str, Findings], changes: Mapping[str, Changes] | None = None
+) -> dict[str, Member]:
     """Each dimension's clearest effect, with its p adjusted for the number of dimensions and of families tried."""
     clearest, p = {}, []
     for name, findings in by_dimension.items():
+        own_changes = (changes or {}).get(name, Changes())
         tried = [findings[key] for key in _DIRECT if key in findings and findings[key].members]
         usable = [finding for finding in tried if not finding.obstacle]
-        members = supported_members(findings) or [
+        families = len(usable) + any(not member.obstacle for member in own_changes.members)
+        members = [*supported_members(findings), *own_changes.shifts] or [
             m for finding in usable or tried[:1] for m in finding.members
         ]
         if members:
             clearest[name] = min(members, key=_p)
-            p.append(clearest[name].p * max(len(usable), 1))
+            p.append(clearest[name].p * max(families, 1))
     for (name, member), adjusted in zip(list(clearest.items()), holm(p), strict=True):
         lost = member.verdict is Verdict.SUPPORTED and adjusted >= ALPHA
         clearest[name] = replace(member, p=adjusted, verdict=Verdict.INCONCLUSIVE if lost else member.verdict)
     return clearest
 
 
-def conclude(log: Log, findings: Findings, by_dimension: Mapping[str, Findings]) -> Conclusion:
-    """`by_dimension` holds the other dimensions' findings."""
-    shifts = supported_members(findings)
-    clearest = across_dimensions({log.dimension: findings, **by_dimension})
+def conclude(
+    log: Log, findings: Findings, by_dimension: Mapping[str, Findings], changes: Changes | None = None
+) -> Conclusion:
+    """`by_dimension` holds the other dimensions' findings, and `changes` is of the primary one."""
+    changes = changes or Changes()
+    shifts = supported_members(findings, changes)
+    clearest = across_dimensions({log.dimension: findings, **by_dimension}, {log.dimension: changes})
     elsewhere = {
         name: member
         for name, member in clearest.items()
         if name != log.dimension and member.verdict is Verdict.SUPPORTED
     }
     firm = bool(shifts) and clearest[log.dimension].verdict is Verdict.SUPPORTED
+    if firm and shifts[0].p * len(by_dimension or [None]) * (len(_DIRECT) + 1) >= ALPHA:
+        # The headline must name a shift that earned its "found".
+        key = clearest[log.dimension]
+        shifts.sort(key=lambda m: (m.measure, m.state, m.group) != (key.measure, key.state, key.group))
+    effort = _where_it_is([member for member in changes.worth_naming if member.kind is Kind.EFFORT])
     answer = _is_there_a_shift(findings, shifts, elsewhere, firm)
     answers = {
         "Is there a shift?": answer,
+        "Where?": " ".join(f"{wording.change(member)}." for member in shifts[1:] if member.group is not None),
+        "Do raters rush?": " ".join(f"{wording.change(member)}." for member in effort),
         "What does it follow?": _what_it_follows(findings, shifts),
         "How many labels did it change?": _labels_changed(log, shifts),
         "What does it do to a model?": _what_it_does(findings, shifts),
-        "What could not be tested?": _untested(findings, said=answer),
+        "What could not be tested?": _untested(findings, shifts),
         "What next?": _what_next(findings, shifts, elsewhere),
     }
-    headline = _headline(log, findings, shifts, elsewhere, firm)
-    return Conclusion(bool(shifts or elsewhere), headline, tuple((q, a) for q, a in answers.items() if a))
-
-
-def _habit(member: Member) -> str:
-    often = "more" if member.estimate > 0 else "less"
-    when = {"minutes": "late in a session", "position": "late in a session", "hour": "later in the day"}
-    return (
-        f"raters {wording.behaviour(member.measure)} {often} often "
-        f"{when.get(member.state) or f'when {wording.state_name(member.state)} was high'}"
+    return Conclusion(
+        shift=bool(shifts or elsewhere),
+        headline=_headline(log, findings, shifts, elsewhere, firm),
+        answers=tuple((question, answer) for question, answer in answers.items() if answer),
+        found=firm or bool(elsewhere),
+        shifts=tuple(shifts),
+        elsewhere=elsewhere,
+        effort=tuple(effort),
     )
+
+
+def _where_it_is(members: list[Member]) -> list[Member]:
+    """Where some groups stand out, their change says more than the average over everyone."""
+    in_groups = {member.measure for member in members if member.group is not None}
+    return [member for member in members if member.group is not None or member.measure not in in_groups]
 
 
 def _headline(
     log: Log, findings: Findings, shifts: list[Member], elsewhere: Mapping[str, Member], firm: bool
 ) -> str:
-    if shifts:
-        return f"{'A shift was found' if firm else 'There are signs of a shift'}: {_habit(shifts[0])}."
-    if elsewhere:
+    if elsewhere and not firm:
         name = min(elsewhere, key=lambda name: elsewhere[name].p)
-        return f"A shift was found in {name}, though not in {log.dimension}: {_habit(elsewhere[name])}."
+        though = "" if shifts else f", though not in {log.dimension}"
+        return f"A shift was found in {name}{though}: {wording.habit(elsewhere[name])}."
+    if shifts:
+        return f"{'A shift was found' if firm else 'There are signs of a shift'}: {wording.habit(shifts[0])}."
     direct = [findings[name] for name in _DIRECT if name in findings]
     verdicts = {finding.verdict for finding in direct if not finding.obstacle} - {Verdict.NOT_TESTABLE}
     if all(finding.verdict is Verdict.NOT_TESTABLE for finding in direct):
@@ -121,11 +154,9 @@ def _is_there_a_shift(
     direct = [findings[name] for name in _DIRECT if name in findings]
     if shifts:
         lead = shifts[0]
-        own = [
-            f.summary for f in direct if f.supported and (f.measure, f.state) == (lead.measure, lead.state)
-        ]
+        own = [finding.summary for finding in direct if finding.supported and finding.lead == lead]
         parts = ["Yes." if firm else "Probably.", own[0] if own else f"{wording.change(lead)}."]
-        others = [wording.measure_name(m.measure) for m in shifts[1:] if m.measure != lead.measure]
+        others = [wording.label(m) for m in shifts[1:] if m.measure != lead.measure]
         if others:
             parts.append(f"{wording.capitalised(wording.listed(list(dict.fromkeys(others))))} changed too.")
         if not firm:
@@ -145,7 +176,7 @@ def _is_there_a_shift(
             )
     if elsewhere:
         named = [
-            f"{name} ({wording.measure_name(m.measure)}, {wording.signed(m.estimate)} points)"
+            f"{name} ({wording.label(m)}, {wording.signed(m.estimate)} points)"
             for name, m in elsewhere.items()
         ]
         parts.append(f"Among the other dimensions there is a shift in {wording.listed(named)}.")
@@ -169,7 +200,7 @@ def _what_it_follows(findings: Findings, shifts: list[Member]) -> str:
 
 
 def _labels_changed(log: Log, shifts: list[Member]) -> str:
-    if not shifts:
+    if not shifts or shifts[0].group is not None or log.kind == "ratings":
         return ""
     member = shifts[0]
     moved, fewest, most = (int(float(f"{count:.2g}")) for count in member.labels_changed)
@@ -177,7 +208,7 @@ def _labels_changed(log: Log, shifts: list[Member]) -> str:
     others = sorted({wording.state_name(other.state) for other in shifts if other.state != member.state})
     baseline = (
         "every rater fresh"
-        if member.state in _ALONG_SESSION
+        if member.state in ALONG_SESSION
         else f"{wording.state_name(member.state)} at its lowest"
     )
     baseline = "all work done at the start of the day" if member.state == "hour" else baseline
@@ -200,11 +231,14 @@ def _what_it_does(findings: Findings, shifts: list[Member]) -> str:
     return " ".join(parts)
 
 
-def _untested(findings: Findings, said: str) -> str:
+def _untested(findings: Findings, shifts: list[Member]) -> str:
+    session = findings.get("P1")
+    said = session.reason.cause.rstrip(".") if session and session.reason and not shifts else None
     by_reason: dict[str, list[Finding]] = {}
     for finding in findings.values():
         if finding.verdict is Verdict.NOT_TESTABLE or finding.obstacle:
-            by_reason.setdefault(finding.summary.partition(". ")[0].rstrip("."), []).append(finding)
+            cause = finding.reason.cause if finding.reason else finding.summary
+            by_reason.setdefault(cause.rstrip("."), []).append(finding)
     topics = {
         "P1": "change through a session",
         "P3": "working conditions",
@@ -215,7 +249,7 @@ def _untested(findings: Findings, said: str) -> str:
         wording.capitalised(
             wording.listed([topics.get(f.prediction) or wording.measure_name(f.style or "") for f in group])
         )
-        + (", for the reason above." if reason in said else f": {reason[0].lower()}{reason[1:]}.")
+        + (", for the reason above." if reason == said else f": {reason[0].lower()}{reason[1:]}.")
         for reason, group in by_reason.items()
     )
 
@@ -223,7 +257,7 @@ def _untested(findings: Findings, said: str) -> str:
 def _what_next(findings: Findings, shifts: list[Member], elsewhere: Mapping[str, Member]) -> str:
     steps = []
     for member in [*shifts, *elsewhere.values()]:
-        if member.state in _ALONG_SESSION:
+        if member.state in ALONG_SESSION:
             steps.append(
                 "Try shorter sessions, give each rater a separate random order, and audit the next delivery."
             )
@@ -236,10 +270,11 @@ def _what_next(findings: Findings, shifts: list[Member], elsewhere: Mapping[str,
                 f"Look into what drives {wording.state_name(member.state)}, for the team and not for any one rater."
             )
     steps = list(dict.fromkeys(steps))[:2]
-    wanted = [findings[name].next_step for name in ("P1", "P2", "P3") if name in findings]
-    if shifts:
-        wanted = [f.next_step for f in findings.values() if f.verdict is Verdict.NOT_TESTABLE or f.obstacle]
-    # One figure for more raters is enough.
-    distinct = {step.split()[0] if step.startswith("Telling") else step: step for step in wanted if step}
-    steps += list(distinct.values())[: 3 - len(steps)]
+    blocked = [finding.next_step for finding in findings.values() if finding.reason]
+    # One figure for more data is enough.
+    short_of_data = [
+        findings[name].next_step for name in _DIRECT if name in findings and not findings[name].reason
+    ]
+    wanted = blocked if shifts else [*[step for step in short_of_data if step][:1], *blocked]
+    steps += [step for step in dict.fromkeys(wanted) if step][: 3 - len(steps)]
     return " ".join(steps) or "Nothing needs to change on this evidence. Audit the next delivery too."

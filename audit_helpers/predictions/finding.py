@@ -2,7 +2,15 @@
 
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import Any
+from html import escape
+from typing import Any, Literal
+
+from audit_helpers.errors import Reason
+from audit_helpers.measuring.registry.measures import Kind
+from audit_helpers.measuring.registry.styles import STYLES, Style
+
+Prediction = Literal["P1", "P2", "P3", "P4", "P5"]
+Interval = tuple[float, float]
 
 CLAIMS = {
     "P1": "Preferences change through a session",
@@ -24,9 +32,12 @@ class Verdict(StrEnum):
         return self.replace("_", " ").capitalize()
 
 
+_ENUMS = {"verdict": Verdict, "kind": Kind}
+
+
 @dataclass(frozen=True)
 class Member:
-    """One judged effect. Its interval and p allow for the size of its family."""
+    """One judged effect. Its `ci` and `p` allow for the size of its family."""
 
     measure: str
     state: str
@@ -40,6 +51,30 @@ class Member:
     obstacle: str | None
     labels_changed: tuple[float, float, float]
     """The number, and its 95% interval."""
+    interval: Interval | None = None
+    """Its own 95% interval, which is the one that the report gives wherever this effect appears."""
+    interval_90: Interval | None = None
+    """The one that `refuted` rests on."""
+    own_p: float | None = None
+    """Before any adjustment."""
+    level: float | None = None
+    """The measure when fresh. `fresh` and `late` are values of the state."""
+    unit: str = "%"
+    kind: Kind = Kind.TASTE
+    label: str = ""
+    behaviour: str = ""
+    """The registry's words, so that a saved finding can be read without its log."""
+    by: str | None = None
+    group: str | None = None
+
+    @property
+    def shown_interval(self) -> Interval:
+        """The interval that bears out the verdict: 90% for `refuted`, else 95%."""
+        return (self.interval_90 if self.verdict is Verdict.REFUTED else self.interval) or self.ci
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Member":
+        return cls(**_restored(stored))
 
 
 @dataclass(frozen=True)
@@ -54,6 +89,17 @@ class Check:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    """What the audit says of one prediction: a `verdict`, a `summary` sentence, and the numbers behind them.
+
+    It records the style, the controls and the threshold that it was judged by, and what depends on it uses those.
+
+    Examples
+    --------
+    >>> finding = ah.judge(log, "P2", smallest_effect=5)
+    >>> finding.style, finding.smallest_effect
+    ('authenticity', 5)
+    """
+
     prediction: str
     verdict: Verdict
     summary: str
@@ -71,18 +117,36 @@ class Finding:
     style: str | None = None
     members: tuple[Member, ...] = ()
     not_tested: tuple[tuple[str, str], ...] = ()
-    """Members of the family that could not be estimated, each with the reason."""
+    """Members of the family that could not be estimated, each with the cause."""
     by_hour: tuple[Member, ...] = ()
     robustness: tuple[Check, ...] = ()
+    reason: Reason | None = None
+    """Why there is no verdict, where it is not just for want of data."""
+    holding: tuple[str, ...] | None = None
+    """The controls that were asked for."""
 
     def __str__(self) -> str:
         return f"{self.prediction} {self.verdict.label}. {self.summary}"
 
+    def _repr_html_(self) -> str:
+        skipped = " ".join(f"Not tested: {name}. {cause}" for name, cause in self.not_tested)
+        return (
+            f'<div class="view tex2jax_ignore mathjax_ignore"><blockquote class="finding {self.verdict}">'
+            f"<p><strong>{self.verdict.label}.</strong> {escape(self.summary, quote=False)}</p>"
+            + (f'<p class="aside">{escape(skipped, quote=False)}</p>' if skipped else "")
+            + "</blockquote></div>"
+        )
+
     @property
     def claim(self) -> str:
         if self.prediction == "P2" and self.style not in (None, "authenticity"):
-            return f"The taste for {'your own style' if self.style == 'custom' else self.style} changes"
+            return f"The taste for {(STYLES.get(self.style) or Style.named(self.style)).noun} changes"
         return CLAIMS[self.prediction]
+
+    @property
+    def lead(self) -> Member | None:
+        """The member that the estimate is of."""
+        return next((m for m in self.members if (m.measure, m.state) == (self.measure, self.state)), None)
 
     @property
     def supported(self) -> bool:
@@ -93,19 +157,19 @@ class Finding:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Finding":
-        def fields(record: dict[str, Any]) -> dict[str, Any]:
-            restored = {
-                name: tuple(value) if isinstance(value, list) else value for name, value in record.items()
-            }
-            return restored | ({"verdict": Verdict(record["verdict"])} if "verdict" in record else {})
-
         nested: dict[str, Any] = {
-            "members": tuple(Member(**fields(member)) for member in stored["members"]),
-            "by_hour": tuple(Member(**fields(member)) for member in stored["by_hour"]),
-            "robustness": tuple(Check(**fields(check)) for check in stored["robustness"]),
+            "members": tuple(map(Member.from_dict, stored["members"])),
+            "by_hour": tuple(map(Member.from_dict, stored["by_hour"])),
+            "robustness": tuple(Check(**_restored(check)) for check in stored["robustness"]),
             "not_tested": tuple(tuple(pair) for pair in stored["not_tested"]),
+            "reason": Reason(**stored["reason"]) if stored.get("reason") else None,
         }
-        return cls(**fields(stored) | nested)
+        return cls(**_restored(stored) | nested)
+
+
+def _restored(record: dict[str, Any]) -> dict[str, Any]:
+    restored = {name: tuple(value) if isinstance(value, list) else value for name, value in record.items()}
+    return restored | {name: kind(record[name]) for name, kind in _ENUMS.items() if name in record}
 
 
 def plain(value: Any) -> Any:

@@ -3,25 +3,29 @@
 import math
 from collections.abc import Callable, Sequence
 
+from audit_helpers.errors import Reason
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.power import times_the_data
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import Finding, Member, Verdict
 from audit_helpers.predictions.verdict import ALPHA, judge_family, score_validity
 
 VERY_LARGE = 50
+# Past this many times the log, a count of raters is no plan.
+OUT_OF_REACH = 10
 
 
-def not_testable(prediction: str, reason: str, log: Log) -> Finding:
-    """`reason` says what is missing, and then what to collect."""
-    remedy = reason.partition(". ")[2] or None
+def not_testable(prediction: str, reason: Reason | str, log: Log) -> Finding:
+    reason = reason if isinstance(reason, Reason) else Reason("not_testable", reason)
     return Finding(
         prediction=prediction,
         verdict=Verdict.NOT_TESTABLE,
-        summary=reason,
-        next_step=remedy,
+        summary=str(reason),
+        next_step=reason.remedy or None,
         style=log.settings.style,
+        reason=reason,
     )
 
 
@@ -31,37 +35,34 @@ def judge(
     effects: Sequence[Effect],
     smallest_effect: float,
     subject: str,
-    remedy: str | None,
+    remedy: str | None = None,
     sentence: Callable[[Member], str] = wording.change,
 ) -> Finding:
     """Supported if any member is, and refuted only if all are.
 
-    `subject` completes "a shift in …". `remedy` is what to do if the lead effect has an obstacle.
+    `subject` completes "a shift in …". `remedy` takes the place of the usual advice on what would settle it.
     """
     members = judge_family(log, effects, smallest_effect)
     effect, lead = min(
         zip(effects, members, strict=True),
         key=lambda pair: (pair[1].verdict is not Verdict.SUPPORTED, pair[1].obstacle is not None, pair[0].p),
     )
-    verdict, next_step = lead.verdict, None
-    if verdict is Verdict.SUPPORTED:
-        summary = f"{sentence(lead)}."
+    verdict, next_step, reason = Verdict.INCONCLUSIVE, None, None
+    if lead.verdict is Verdict.SUPPORTED:
+        verdict, summary = lead.verdict, f"{sentence(lead)}."
     elif all(member.verdict is Verdict.REFUTED for member in members):
+        verdict = Verdict.REFUTED
         summary = f"As scored, this log rules out a shift of {smallest_effect:g} points or more in {subject}."
-    elif lead.obstacle is not None:
-        verdict, next_step = Verdict.INCONCLUSIVE, remedy
-        summary = f"{lead.obstacle} {remedy or ''}".strip()
-    elif effect.blind_spot is not None:
-        verdict, next_step = Verdict.INCONCLUSIVE, "Log the time of each judgment, or its session."
-        summary = f"{effect.blind_spot} {next_step}"
+    elif reason := effect.obstacle or effect.blind_spot:
+        summary, next_step = str(reason), reason.remedy or None
     else:
-        verdict = Verdict.INCONCLUSIVE
-        open_ones = [
-            (e, m) for e, m in zip(effects, members, strict=True) if m.verdict is not Verdict.REFUTED
+        still_open = [
+            each
+            for each, member in zip(effects, members, strict=True)
+            if member.verdict is not Verdict.REFUTED and not member.obstacle
         ]
-        next_step = _what_would_settle(
-            log, [e for e, m in open_ones if not m.obstacle] or [effect], smallest_effect
-        )
+        closest = min(still_open or [effect], key=lambda each: each.p)
+        next_step = remedy or _what_would_settle(log, closest, smallest_effect)
         summary = f"{_ruled_out(log, members, subject, smallest_effect)} {next_step}"
     return Finding(
         prediction=prediction,
@@ -73,7 +74,8 @@ def judge(
         design=lead.design,
         measure=lead.measure,
         state=lead.state,
-        obstacle=lead.obstacle or (None if verdict is Verdict.SUPPORTED else effect.blind_spot),
+        obstacle=reason.cause if reason else None,
+        reason=reason,
         next_step=next_step,
         smallest_effect=smallest_effect,
         style=log.settings.style,
@@ -82,7 +84,9 @@ def judge(
 
 
 def largest_not_ruled_out(members: Sequence[Member]) -> float:
-    return max(abs(end) for member in members if member.obstacle is None for end in member.ci)
+    return max(
+        abs(end) for member in members if member.obstacle is None for end in member.interval or member.ci
+    )
 
 
 def _ruled_out(log: Log, members: Sequence[Member], subject: str, smallest_effect: float) -> str:
@@ -100,26 +104,31 @@ def _ruled_out(log: Log, members: Sequence[Member], subject: str, smallest_effec
     text = f"This log rules out a shift of more than {math.ceil(largest * 10) / 10:g} points in {subject}"
     real = [member for member in members if member.p < ALPHA and member.obstacle is None]
     if real:
+        rough = " The score is rough, so the real shift may be larger."
         return (
-            f"{text}; {wording.measure_name(real[0].measure)} did change, by "
-            f"{wording.signed(real[0].estimate)} points, less than the {smallest_effect:g} that matter."
-            + " The score is rough, so the real shift may be larger."
-            * (score_validity(log, real[0].measure) < 1)
+            f"{text}; {wording.label(real[0])} did change, by {wording.signed(real[0].estimate)} points, less than "
+            f"the {smallest_effect:g} that matter.{rough if score_validity(log, real[0].measure) < 1 else ''}"
         )
     if largest < smallest_effect and any(score_validity(log, member.measure) < 1 for member in members):
         return f"{text} as scored, but the score is rough enough to hide a real one."
     return f"{text}, but not a smaller one."
 
 
-def _what_would_settle(log: Log, effects: Sequence[Effect], smallest_effect: float) -> str:
-    if any(effect.allowance[1] - effect.allowance[0] > smallest_effect for effect in effects):
-        return "Guessing cannot be told from a change of taste here: have each pair judged by at least three raters."
-    times = max(times_the_data(effect.uncertainty.se, smallest_effect) for effect in effects)
+def _what_would_settle(log: Log, effect: Effect, smallest_effect: float) -> str:
+    if effect.allowance[1] - effect.allowance[0] > smallest_effect:
+        return (
+            f"Guessing cannot be told from a change of taste here: have each {log.item_word} judged by at least "
+            "three raters."
+        )
+    times = times_the_data(effect.uncertainty.se, smallest_effect)
     if times <= 1:
         return "As much data again would narrow it further."
+    question = (
+        f"Telling a {smallest_effect:g}-point shift in {measure_named(log, effect.measure).label} from none"
+    )
+    if times > OUT_OF_REACH:
+        return f"{question} would take over ten times as much data."
     more = log.tested["rater"].nunique() * (times - 1)
     rounded = math.ceil(more) if more < 10 else int(float(f"{more:.2g}"))
-    return (
-        f"Telling a {smallest_effect:g}-point shift from none would take about "
-        f"{rounded:,} more rater{'s' * (rounded > 1)}, each doing as much."
-    )
+    raters = "1 more rater" if rounded == 1 else f"{rounded:,} more raters"
+    return f"{question} would take about {raters}, each doing as much."

@@ -14,7 +14,7 @@ from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.parallel import side_by_side
 from audit_helpers.predictions.finding import Check, Finding
 from audit_helpers.predictions.verdict import ALPHA
-from audit_helpers.predictions.wording import listed
+from audit_helpers.predictions.wording import control_name, listed
 
 OTHER_GAPS = (10, 60)
 LONGEST_WARM_UP = 10
@@ -23,7 +23,6 @@ SAMPLED_JUDGMENTS, PLAIN_IN_ERRORS = 60_000, 8
 SAMPLED = " (sample)"
 _Alternative = tuple[str, Callable[[float], Log], str, tuple[str, ...]]
 """A name, the changed log for a given share of the pairs, a state and controls."""
-_CONTROLS = {"raters": "raters' own habits", "session": "session time", "hour": "the hour of day"}
 
 
 def check_robustness(log: Log, finding: Finding, *shifts: Shift) -> Finding:
@@ -48,7 +47,7 @@ def _checks(log: Log, model: Model, measure: str, state: str) -> list[Check]:
     def check(alternative: _Alternative, part: float) -> Check:
         name, change, along, holding = alternative
         effect = estimate_shift(change(part), [measure], along, holding).effects.get(measure)
-        return _compare(name + SAMPLED * (part < 1), effect, reported)
+        return _compare(name + SAMPLED if part < 1 else name, effect, reported)
 
     alternatives = list(_alternatives(log, model, measure, state))
     if share == 1:
@@ -106,7 +105,7 @@ def _alternatives(log: Log, model: Model, measure: str, state: str) -> Iterator[
     for control in holding:
         if control != measure:
             others = tuple(name for name in holding if name != control)
-            yield f"dropping the control for {_CONTROLS.get(control, control)}", same, state, others
+            yield f"dropping the control for {control_name(control)}", same, state, others
     toward_effect = model.influence[measure] * np.sign(model.effects[measure].estimate)
     for unit in ("rater", "day"):
         if unit in judgments and judgments[unit].nunique() > 1:

@@ -8,9 +8,12 @@ from audit_helpers.estimating.descriptive import labels_changed
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.measuring.authenticity import VALIDITY
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.measures import Kind, measure_named
 from audit_helpers.predictions.finding import Member, Verdict
 
 ALPHA = 0.05
+# The smallest change in effort that matters, as a share of its fresh level.
+SMALLEST_CHANGE_OF_EFFORT = 0.1
 
 
 def holm(p: Sequence[float]) -> list[float]:
@@ -45,25 +48,45 @@ def judge_family(
 
     Intervals hold for all members at once, since the one that gets reported is picked for its size.
     """
-    members = []
-    for effect, p in zip(effects, holm([effect.p * looks for effect in effects]), strict=True):
-        verdict = decide(effect, p, smallest_effect, score_validity(log, effect.measure))
-        low, high = effect.interval(1 - ALPHA / (len(effects) * looks))
-        # No share can change by more than 100 points.
-        ci = min(max(low, -100.0), effect.estimate), max(min(high, 100.0), effect.estimate)
-        members.append(
-            Member(
-                effect.measure,
-                effect.state,
-                verdict,
-                effect.estimate,
-                ci,
-                p,
-                effect.design,
-                effect.fresh,
-                effect.late,
-                effect.obstacle,
-                labels_changed(log, effect),
-            )
-        )
-    return tuple(members)
+    level = 1 - ALPHA / (max(len(effects), 1) * looks)
+    adjusted = holm([effect.p * looks for effect in effects])
+    return tuple(
+        judge_effect(log, effect, p, smallest_effect, level)
+        for effect, p in zip(effects, adjusted, strict=True)
+    )
+
+
+def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, level: float = 0.95) -> Member:
+    """`p` and `level` are the effect's own, adjusted for whatever family it is in."""
+    measure = measure_named(log, effect.measure)
+    if measure.kind is Kind.EFFORT:
+        smallest_effect = SMALLEST_CHANGE_OF_EFFORT * abs(effect.level)
+    return Member(
+        measure=effect.measure,
+        state=effect.state,
+        verdict=decide(effect, p, smallest_effect, score_validity(log, effect.measure)),
+        estimate=effect.estimate,
+        ci=_possible(effect, level),
+        p=p,
+        design=effect.design,
+        fresh=effect.fresh,
+        late=effect.late,
+        obstacle=effect.obstacle.cause if effect.obstacle else None,
+        labels_changed=labels_changed(log, effect),
+        interval=_possible(effect, 1 - ALPHA),
+        interval_90=_possible(effect, 1 - 2 * ALPHA),
+        own_p=effect.p,
+        level=effect.level,
+        unit=effect.unit,
+        kind=measure.kind,
+        label=measure.label,
+        behaviour=measure.behaviour,
+    )
+
+
+def _possible(effect: Effect, level: float) -> tuple[float, float]:
+    """The interval, cut to what can happen: no share changes by more than 100 points."""
+    low, high = effect.interval(level)
+    if effect.unit not in ("%", "points"):
+        return low, high
+    return min(max(low, -100.0), effect.estimate), max(min(high, 100.0), effect.estimate)

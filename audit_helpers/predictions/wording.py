@@ -1,36 +1,15 @@
 """Effects in words. A log is observational, so things change *with* a state."""
 
+import math
 from collections.abc import Sequence
 
-from audit_helpers.estimating.design import WITHIN_ITEM
-from audit_helpers.predictions.finding import Member
+from audit_helpers.measuring.registry.controls import CONTROLS
+from audit_helpers.measuring.registry.measures import described
+from audit_helpers.measuring.registry.states import ALONG_SESSION, state_named
+from audit_helpers.measuring.registry.styles import STYLES, Style
+from audit_helpers.predictions.finding import Member, Verdict
 
-MEASURES = {
-    "side": "the side chosen",
-    "ties": "ties",
-    "agreement": "agreement with other raters",
-    "length": "the taste for length",
-    "authenticity": "the taste for authenticity",
-    "formatting": "the taste for formatting",
-    "custom": "the taste for your own style",
-}
-RESPONSES = {
-    "authenticity": "the more emotionally authentic response",
-    "length": "the longer response",
-    "formatting": "the more heavily formatted response",
-    "custom": "the response with more of your own style",
-    "side": "the first (left) response",
-}
-STATES = {
-    "minutes": "time in the session",
-    "position": "position in the session",
-    "hour": "the hour of day",
-    "earlier_work": "work done in the previous 24 hours",
-    "workload": "workload",
-    "deadline": "deadline pressure",
-    "stress": "reported stress",
-    "fatigue": "reported fatigue",
-}
+RESPONSES = {name: style.more for name, style in STYLES.items()} | {"side": "the first (left) response"}
 
 
 def listed(phrases: Sequence[str], last: str = "and") -> str:
@@ -42,11 +21,25 @@ def capitalised(text: str) -> str:
 
 
 def measure_name(measure: str) -> str:
-    return MEASURES.get(measure, measure)
+    record = described(measure)
+    return record.label if record else measure
+
+
+def label(member: Member) -> str:
+    """What was measured, as in "a shift in …"."""
+    return member.label or measure_name(member.measure)
+
+
+def response_with_more(style: str) -> str:
+    return RESPONSES.get(style) or Style.named(style).more
 
 
 def state_name(state: str) -> str:
-    return STATES.get(state, state)
+    return state_named(state).label
+
+
+def control_name(control: str) -> str:
+    return CONTROLS[control].label if control in CONTROLS else measure_name(control)
 
 
 def signed(value: float) -> str:
@@ -60,8 +53,11 @@ def clock(hour: float) -> str:
 
 def interval_of_size(member: Member) -> str:
     """The interval, turned to match a sentence that has already said more or less."""
-    low, high = member.ci if member.estimate >= 0 else (-member.ci[1], -member.ci[0])
-    return f"95% interval {low:.1f} to {high:.1f}".replace("-", "−")
+    low, high = member.shown_interval
+    if member.estimate < 0:
+        low, high = -high, -low
+    level = 90 if member.verdict is Verdict.REFUTED else 95
+    return f"{level}% interval {low:z.1f} to {high:z.1f}".replace("-", "−")
 
 
 def points_more_or_less(member: Member) -> str:
@@ -69,24 +65,81 @@ def points_more_or_less(member: Member) -> str:
 
 
 def behaviour(measure: str) -> str:
-    rates = {"ties": "called a tie", "agreement": "agreed with other raters"}
-    return rates.get(measure) or f"chose {RESPONSES.get(measure, f'the response with more {measure}')}"
+    record = described(measure)
+    return record.behaviour if record else f"chose {response_with_more(measure)}"
+
+
+def unit_of_change(unit: str) -> str:
+    return "points" if unit == "%" else unit
+
+
+def amount(value: float, unit: str, digits: int = 0) -> str:
+    """A level with its unit. A share from a straight line can stray outside 0 to 100, and is shown at the end."""
+    if unit == "%":
+        return f"{min(max(value, 0), 100):z.{digits}f}%"
+    return f"{value:z,.{digits}f} {unit}".strip().replace("-", "−")
+
+
+def levels(member: Member) -> tuple[str, str]:
+    """From what to what, with decimals only where whole numbers would hide the change."""
+    fresh = member.level or 0.0
+    digits = 0 if abs(member.estimate) >= 3 else 1
+    return amount(fresh, member.unit, digits), amount(fresh + member.estimate, member.unit, digits)
+
+
+def when_fresh_and_late(member: Member) -> tuple[str, str]:
+    if member.state == "position":
+        return "when fresh", f"by judgment {member.late + 1:.0f} of a session"
+    if member.state == "minutes":
+        return "when fresh", f"by minute {member.late:.0f} of a session"
+    if member.state == "hour":
+        return f"at {clock(member.fresh)}", f"at {clock(member.late)}"
+    return f"when {state_name(member.state)} was low", "when it was high"
+
+
+def when_late(state: str) -> str:
+    if state in ALONG_SESSION:
+        return "late in a session"
+    return "later in the day" if state == "hour" else f"when {state_name(state)} was high"
+
+
+def who(member: Member) -> str:
+    return "Raters" if member.group is None else f"Where {member.by} is {member.group}, raters"
+
+
+def from_to(member: Member) -> str:
+    """What raters did when fresh and when late, without a full stop."""
+    (fresh, late), (then, now) = levels(member), when_fresh_and_late(member)
+    did = member.behaviour or behaviour(member.measure)
+    if member.unit == "%":
+        return f"{who(member)} {did} {fresh} of the time {then}, and {late} {now}"
+    if member.unit == "points" and member.measure == "level":
+        return f"{who(member)} {did} at {fresh} out of 100 {then}, and at {late} {now}"
+    if member.unit == "points" and member.measure == "spread":
+        return f"{who(member)} {did} by {fresh} out of 100 {then}, and by {late} {now}"
+    if member.unit == "points":
+        return f"{who(member)} {did} {fresh} out of 100 above the rest {then}, and {late} {now}"
+    verb, _, rest = did.partition(" ")
+    return f"{who(member)} {verb} {fresh} {rest} {then}, and {late} {now}"
 
 
 def change(member: Member) -> str:
-    """A sentence, without its full stop."""
-    if member.state == "minutes":
-        when, then = f"By minute {member.late:.0f} of a session", "fresh raters"
-    elif member.state == "position":
-        when, then = f"By judgment {member.late + 1:.0f} of a session", "fresh raters"
-    elif member.state == "hour":
-        when, then = f"At {clock(member.late)}", f"raters at {clock(member.fresh)}"
+    """A sentence with its base rate, without its full stop."""
+    size = f"{abs(member.estimate):.1f} {unit_of_change(member.unit)}".strip()
+    detail = f"{'up' if member.estimate > 0 else 'down'} {size}; {interval_of_size(member)}"
+    if member.level is None or math.isnan(member.level):
+        return f"{capitalised(label(member))} changed {when_late(member.state)} ({detail})"
+    return f"{from_to(member)} ({detail})"
+
+
+def habit(member: Member) -> str:
+    """The direction alone, as in "raters called a tie more often late in a session"."""
+    rose, did = member.estimate > 0, member.behaviour or behaviour(member.measure)
+    if member.unit == "%":
+        what = f"raters {did} {'more' if rose else 'less'} often"
+    elif member.unit == "points" and member.measure != "spread":
+        what = f"raters {did} {'higher' if rose else 'lower'}"
     else:
-        when, then = f"When {state_name(member.state)} was high", "when it was low"
-    same = ""
-    if member.design == WITHIN_ITEM:
-        same = " of the same pairs" if then == "fresh raters" else ", on the same pairs"
-    return (
-        f"{when}, raters {behaviour(member.measure)} {points_more_or_less(member)} than {then}{same} "
-        f"({interval_of_size(member)})"
-    )
+        what = f"{label(member)} {'rose' if rose else 'fell'}"
+    where = "" if member.group is None else f", where {member.by} is {member.group}"
+    return f"{what} {when_late(member.state)}{where}"

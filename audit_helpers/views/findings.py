@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 
 import pandas as pd
-from IPython import get_ipython
 from markupsafe import Markup
 
 from audit_helpers.estimating.aggregation import Aggregation
@@ -16,7 +15,7 @@ from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
 from audit_helpers.predictions.finding import Finding
-from audit_helpers.views.elements import View, definitions, lead_line, note, number, span, table, with_flags
+from audit_helpers.views.elements import View, definitions, lead_line, note, number, span, table
 
 _BEFORE_THE_CHART = 1
 _CONTROLS = {
@@ -40,32 +39,7 @@ _SIZES = {
 
 
 def enable_views() -> None:
-    """Show results well as the last line of a cell."""
-    shell = get_ipython()
-    if shell is not None and shell.display_formatter is not None:
-        html = shell.display_formatter.formatters["text/html"]
-        html.for_type(Finding, lambda found: finding(found)._repr_html_())
-        html.for_type(
-            Audit, lambda result: (headline(result) + answers(result) + actions(result))._repr_html_()
-        )
-        html.for_type(
-            Shift,
-            lambda shift: (
-                table(shift.table().assign(p=lambda rows: rows["p"].map("{:.2g}".format)), digits=2)
-                or note(*set(shift.missing.values()))
-            )._repr_html_(),
-        )
-
-
-def finding(found: Finding) -> View:
-    skipped = "".join(
-        f" {wording.capitalised(wording.measure_name(name))} was not tested: "
-        f"{reason[0].lower()}{reason[1:].partition('. ')[0].rstrip('.')}."
-        for name, reason in found.not_tested
-    )
-    box = Markup('<blockquote class="finding {}"><p><strong>{}.</strong> {}</p>{}</blockquote>')
-    small = Markup('<p class="aside">{}</p>').format(skipped.strip()) if skipped else ""
-    return View(box.format(found.verdict, found.verdict.label, with_flags(found.summary), small))
+    """Results show themselves, so this has nothing to do. Copied notebooks may still call it."""
 
 
 def headline(result: Audit) -> View:

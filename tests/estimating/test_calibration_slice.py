@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers.estimating.shift import CONTROLS, estimate_shift
+from audit_helpers.estimating.shift import estimate_shift
 from audit_helpers.simulating.calibration import run_trial, summarise
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import WORLDS, World

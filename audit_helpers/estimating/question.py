@@ -1,0 +1,41 @@
+"""Check what is asked of the estimator, and find the judgments and the state that answer it."""
+
+from dataclasses import replace
+
+from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.measuring.registry.measures import measure_named
+from audit_helpers.measuring.registry.states import SESSION, STATES
+from audit_helpers.settings import require_one_of
+
+
+def resolve_state(log: Log, state: str | None) -> tuple[Log, str | None]:
+    """The state's column, and a log whose judgments hold it. None if the log has neither times nor an order."""
+    if state is None or state == SESSION:
+        return log, state and log.session_state
+    if state in STATES or (state in log.tested and log.tested[state].dtype.kind in "iuf"):
+        return log, state
+    require_one_of(state, [SESSION, *STATES, *log.numeric_columns()], "state or a numeric column")
+    return _with_state(log, state), state
+
+
+@once_per_log
+def _with_state(log: Log, state: str) -> Log:
+    return replace(
+        log, every_dimension=log.every_dimension.assign(**{state: log.column(state).astype(float)})
+    )
+
+
+def log_for_measure(log: Log, measure: str, state: str | None) -> tuple[Log, str | None]:
+    """The two measures that are not estimated on every tested judgment, along the state as it is."""
+    if measure == "seconds" and state == "minutes":
+        # Minutes are the sum of earlier durations, so a slow start would pass for speeding up.
+        return log, "position"
+    if measure == "gold" and not measure_named(log, measure).lacks(log):
+        return _with_gold(log), state
+    return log, state
+
+
+@once_per_log
+def _with_gold(log: Log) -> Log:
+    """Gold items often have many raters where others have one, and may be attention checks, which tests skip."""
+    return replace(log, every_dimension=log.judgments[log.judgments["gold"].notna()].assign(left_out=""))
