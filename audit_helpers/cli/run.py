@@ -13,6 +13,8 @@ from audit_helpers.storage.addresses import Place, place
 from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
 
 ORDER = 10
+FAIL_ON = ("found", "shift")
+"""Each is a key of the conclusion in results.json."""
 
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -29,7 +31,14 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         metavar="DIR",
         help=f"run your own notebooks (see init); --config defaults to the {CONFIG_NAME} beside them",
     )
-    parser.add_argument("--fail-on", choices=["shift"], help="exit 1 if a shift is found")
+    parser.add_argument(
+        "--title", default="", metavar="TEXT", help="the report's heading (default: the log's name)"
+    )
+    parser.add_argument(
+        "--fail-on",
+        choices=FAIL_ON,
+        help='exit 1 if the report says "a shift was found" (found), or if it finds one or signs of one (shift)',
+    )
     add_log_options(parser)
     parser.set_defaults(func=run)
 
@@ -37,15 +46,15 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 def run(args: argparse.Namespace) -> int:
     options = checked_parameters(args)
     folder = args.notebooks or notebooks_folder()
-    conclusion = report_and_conclude(folder, {"log_path": args.logs, **options}, args.out)
+    conclusion = report_and_conclude(folder, {"log_path": args.logs, **options}, args.out, title=args.title)
     if not args.fail_on:
         return 0
-    if "shift" not in conclusion:
+    if args.fail_on not in conclusion:
         raise InputError(
-            f"{folder}: no notebook here drew a conclusion, so --fail-on shift has nothing to go by. "
+            f"{folder}: no notebook here drew a conclusion, so --fail-on {args.fail_on} has nothing to go by. "
             "Restore the conclusion notebook with rater-audit init."
         )
-    return 1 if conclusion["shift"] else 0
+    return 1 if conclusion[args.fail_on] else 0
 
 
 def checked_parameters(args: argparse.Namespace) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from audit_helpers.charts.output import SVG_MIME, VEGA_LITE_MIME
+from audit_helpers.report.vega import SVG_MIME, chart_spec
 
 PICTURE_MIMES = (SVG_MIME, "image/png", "image/jpeg", "image/gif")
 CODE_FORMATTER = HtmlFormatter(style="friendly", cssclass="source", nobackground=True)
@@ -54,8 +54,8 @@ def output_html(output: NotebookNode) -> Markup:
     if output.output_type == "stream":
         return _text(output.text) if output.name == "stdout" else Markup()
     data = output.get("data", {})
-    if VEGA_LITE_MIME in data and SVG_MIME in data:
-        return CHART.format(picture=_picture(data, SVG_MIME), spec=htmlsafe_json_dumps(data[VEGA_LITE_MIME]))
+    if spec := chart_spec(output):
+        return CHART.format(picture=_picture(data, SVG_MIME), spec=htmlsafe_json_dumps(spec))
     if "text/html" in data:
         return _wrapped(data["text/html"])
     if "text/markdown" in data:

@@ -4,22 +4,33 @@
 |---|---|---|
 | `summary` | any cell | moves to the first screen, without its code |
 | `provenance` | any cell | moves to the last section |
+| `details` | any cell | folds away. Neighbours share a fold, which is named after their headings |
 | `caption` | Markdown | goes where the next code cell goes, and both are dropped if that displays nothing |
 | `keep` | any cell | is shown even after an output has ended its section |
 
-An output with the metadata `{"rater_audit": {"ends_section": true}}` replaces the rest of its section.
+An output's metadata can speak for its whole section. With `{"rater_audit": {"ends_section": true}}` it replaces
+the rest, and with `folds_section` the rest folds away under it. Neither touches a cell that a user added or edited.
+In a notebook's own metadata, `folds_section` folds all of it.
 """
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import groupby
 
 from markupsafe import Markup
 from nbformat import NotebookNode
 
+from audit_helpers.bundled import notebooks_folder
 from audit_helpers.report.cell_html import code_html, markdown_html, output_html, split_title
-from audit_helpers.report.series import INJECTED, PARAMETERS, Notebook, has_tag
+from audit_helpers.report.series import INJECTED, OURS, PARAMETERS, Notebook, has_tag
 
 PROVENANCE_TITLE = "What was read"
+FOLD_TITLE = "Details"
+# Such as 02-curve. Jupyter gives a new cell, even a pasted one, an id of another form.
+_SHIPPED_ID = re.compile(r"\d\d-.+")
 
 
 @dataclass(frozen=True)
@@ -29,21 +40,34 @@ class Block:
     html: Markup
     code: Markup = field(default_factory=Markup)
     tags: frozenset[str] = frozenset()
+    by_user: bool = False
     ending: Markup | None = None
     """The output that ends the section, if this cell has one."""
+    gist: Markup | None = None
+    """The output under which the section folds, if this cell has one. It is not part of `html`."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Neighbouring blocks that are all in view, or all in one fold."""
+
+    blocks: list[Block]
+    fold: str | None = None
+    """The name of the fold."""
 
 
 @dataclass(frozen=True)
 class Section:
     anchor: str
     title: str
-    blocks: list[Block]
-    ended: bool = False
+    groups: list[Group]
+    brief: bool = False
+    """Whether it was ended or folded."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    summary: list[Block]
+    summary: list[Group]
     sections: list[Section]
 
 
@@ -59,10 +83,11 @@ def lay_out(notebooks: Sequence[Notebook]) -> Layout:
             place.append(block)
         all_moved = len(own) < len(blocks) and not any(block.html for block in own)
         if not all_moved:
-            sections.append(_section(f"section-{'-'.join(notebook.path.stem.split())}", title, own))
+            anchor = f"section-{'-'.join(notebook.path.stem.split())}"
+            sections.append(_section(anchor, title, own, folded=_says(notebook.node, "folds_section")))
     if any(block.html for block in provenance):
         sections.append(_section("provenance", PROVENANCE_TITLE, provenance))
-    return Layout([block for block in summary if block.html], sections)
+    return Layout(_grouped([Block(block.html, tags=block.tags) for block in summary]), sections)
 
 
 def _title_and_blocks(notebook: Notebook) -> tuple[str, list[Block]]:
@@ -77,22 +102,33 @@ def _title_and_blocks(notebook: Notebook) -> tuple[str, list[Block]]:
                 title, html = split_title(html)
             if "caption" in tags:
                 captions.append(len(blocks))
-            blocks.append(Block(html, tags=tags))
+            blocks.append(Block(html, tags=tags, by_user=_is_by_user(cell)))
         elif cell.cell_type == "code" and cell.source.strip() and not has_tag(cell, PARAMETERS, INJECTED):
             block = _code_block(cell, tags)
             for place in captions:
                 caption = blocks[place]
-                blocks[place] = Block(caption.html if block.html else Markup(), tags=caption.tags | tags)
-            if block.html or not captions:
+                html = caption.html if block.html else Markup()
+                blocks[place] = Block(
+                    html, tags=caption.tags | tags, by_user=caption.by_user or block.by_user
+                )
+            if block.html or block.gist is not None or not captions:
                 blocks.append(block)
             captions = []
     return title or notebook.path.stem, blocks
 
 
 def _code_block(cell: NotebookNode, tags: frozenset[str]) -> Block:
-    shown = [(output, output_html(output)) for output in _with_prints_joined(cell.outputs)]
-    endings = (html for output, html in shown if _ends_section(output))
-    return Block(Markup().join(html for _, html in shown), code_html(cell.source), tags, next(endings, None))
+    shown, ending, gist = [], None, None
+    for output in _with_prints_joined(cell.outputs):
+        html = output_html(output)
+        if _says(output, "ends_section"):
+            ending = ending or html
+        elif _says(output, "folds_section"):
+            gist = html
+        else:
+            shown.append(html)
+    html = Markup().join(shown)
+    return Block(html, code_html(cell.source), tags, by_user=_is_by_user(cell), ending=ending, gist=gist)
 
 
 def _with_prints_joined(outputs: Sequence[NotebookNode]) -> list[NotebookNode]:
@@ -106,27 +142,55 @@ def _with_prints_joined(outputs: Sequence[NotebookNode]) -> list[NotebookNode]:
     return joined
 
 
-def _ends_section(output: NotebookNode) -> bool:
-    return bool(output.get("metadata", {}).get("rater_audit", {}).get("ends_section"))
+def _says(holder: NotebookNode, key: str) -> bool:
+    return bool(holder.get("metadata", {}).get(OURS, {}).get(key))
 
 
-def _section(anchor: str, title: str, blocks: list[Block]) -> Section:
-    for place, block in enumerate(blocks):
-        if block.ending is not None:
-            kept = [later for later in blocks[place + 1 :] if "keep" in later.tags and later.html]
-            return Section(anchor, title, [Block(block.ending), *kept], ended=True)
-    return Section(anchor, title, list(_with_silent_code_folded(blocks)))
+def _is_by_user(cell: NotebookNode) -> bool:
+    cell_id = cell.get("id", "")
+    return not _SHIPPED_ID.fullmatch(cell_id) or _shipped_sources().get(cell_id, cell.source) != cell.source
+
+
+@cache
+def _shipped_sources() -> dict[str, str]:
+    notebooks = (json.loads(path.read_bytes()) for path in notebooks_folder().glob("[0-9]*.ipynb"))
+    return {cell.get("id"): "".join(cell["source"]) for one in notebooks for cell in one["cells"]}
+
+
+def _section(anchor: str, title: str, blocks: list[Block], *, folded: bool = False) -> Section:
+    endings = [Block(block.ending) for block in blocks if block.ending is not None]
+    gists = [Block(block.gist) for block in blocks if block.gist is not None]
+    if endings:
+        kept = [block for block in blocks if block.html and (block.by_user or "keep" in block.tags)]
+        return Section(anchor, title, _grouped([endings[0], *kept]), brief=True)
+    if gists or folded:
+        # Whoever marked the notebook itself meant their own cells too.
+        in_view = [block for block in blocks if block.by_user and block.html and not folded]
+        inside = [replace(block, tags=frozenset({"details"})) for block in blocks if block not in in_view]
+        return Section(anchor, title, _grouped([*gists[:1], *in_view, *inside]), brief=True)
+    return Section(anchor, title, _grouped(blocks))
+
+
+def _grouped(blocks: Sequence[Block]) -> list[Group]:
+    runs = groupby(_with_silent_code_folded(blocks), lambda block: "details" in block.tags)
+    return [_fold(list(run)) if folded else Group(list(run)) for folded, run in runs]
+
+
+def _fold(blocks: list[Block]) -> Group:
+    headings = [Markup(found) for block in blocks for found in re.findall(r"<h3>.*?</h3>", block.html)]
+    if len(headings) == 1:  # It would stand twice.
+        blocks = [replace(block, html=block.html.replace(headings[0], "")) for block in blocks]
+    return Group(blocks, " · ".join(heading.striptags() for heading in headings[:3]) or FOLD_TITLE)
 
 
 def _with_silent_code_folded(blocks: Sequence[Block]) -> Iterator[Block]:
     """Put the code of cells that display nothing into the fold of the next one that does."""
-    waiting = Markup()
+    waiting, tags = Markup(), frozenset[str]()
     for block in blocks:
         waiting += block.code
-        if block.html and block.code:
-            yield replace(block, code=waiting)
-            waiting = Markup()
-        elif block.html:
-            yield block
+        if block.html:
+            tags = block.tags
+            yield replace(block, code=waiting) if block.code else block
+            waiting = Markup() if block.code else waiting
     if waiting:
-        yield Block(Markup(), waiting)
+        yield Block(Markup(), waiting, tags)

@@ -6,7 +6,9 @@
     const drawing = figure.appendChild(document.createElement("div"));
     try {
       const spec = JSON.parse(figure.querySelector("script").textContent);
-      const caption = figure.clientWidth < 520 && fitToPhone(spec, figure.clientWidth);
+      // A figure in a closed fold has no width of its own.
+      const width = figure.closest("section").clientWidth;
+      const caption = width < 520 && fitToPhone(spec, width);
       await vegaEmbed(drawing, spec, options);
       if (caption) drawing.prepend(caption);
       figure.classList.add("live");
@@ -23,6 +25,13 @@
   }
   document.documentElement.dataset.charts = "drawn";
 })();
+
+// Paper has no folds to click, so they open for print.
+addEventListener("beforeprint", () => {
+  const closed = document.querySelectorAll("details.fold:not([open])");
+  for (const fold of closed) fold.open = true;
+  addEventListener("afterprint", () => closed.forEach((fold) => (fold.open = false)), { once: true });
+});
 
 // Scaled down, a chart's text would be too small to read. This lays it out anew, and returns its title as text that wraps.
 function fitToPhone(spec, width) {

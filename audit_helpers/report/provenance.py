@@ -6,8 +6,13 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
+from IPython import get_ipython
+from IPython.display import display
+
 from audit_helpers.measuring.log import Log
-from audit_helpers.report.integrity.record import WITHHELD
+from audit_helpers.report.integrity.record import value_hash
+from audit_helpers.report.series import OURS
+from audit_helpers.report.sharing import shared_parameters
 from audit_helpers.storage.addresses import place
 
 LIBRARIES = (
@@ -24,14 +29,17 @@ LIBRARIES = (
 
 
 def describe_run(log: Log) -> dict[str, Any]:
-    """File names only: a path can hold a person's name."""
-    files = {role: place(file).name for role, file in log.settings.files().items()}
-    withheld = names_of_raters(log, files.values())
-    shown = {role: WITHHELD if file in withheld else file for role, file in files.items()}
-    settings = log.settings.with_files(shown).to_dict()
-    names = [source.name for source in log.reading.sources[: -1 if log.settings.state else None]]
-    title = ", ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more files"
-    title += f", {log.dimension}" * (len(log.dimensions) > 1) + " (simulated)" * bool(log.simulated)
+    """For shared output. A file or a sheet may be named after a rater, so only the reader's safe names are shown."""
+    names = [source.name for source in log.reading.sources]
+    files = {role: f"{role}{place(file).suffix}" for role, file in log.settings.files().items()}
+    if log.settings.state:
+        files["state"] = names.pop()
+    settings = shared_parameters(log.settings.with_files(files).to_dict(), names_of_raters(log, []))
+    title = names[0] if len(names) == 1 else f"{len(names):,} files"
+    if len(log.dimensions) > 1:
+        title += f", {log.dimension}"
+    if log.simulated:
+        title += " (simulated)"
     return {
         "title": title,
         "sources": [asdict(source) for source in log.reading.sources],
@@ -40,6 +48,27 @@ def describe_run(log: Log) -> dict[str, Any]:
     }
 
 
+def what_was_read(log: Log) -> dict[str, str]:
+    """A hash of each thing that the sections of one report must agree on."""
+    hashes = [source.sha256 for source in log.reading.sources]
+    state = hashes.pop() if log.settings.state else None
+    parts = {
+        "log": hashes,
+        "state file": state,
+        "columns": log.reading.columns,
+        "choices": log.settings.choices,
+    }
+    return {name: value_hash(part) for name, part in parts.items()}
+
+
+def name_the_log(log: Log) -> None:
+    """Display nothing but metadata, from which a page made of this notebook takes its heading."""
+    if get_ipython() is not None:
+        said = {"log_name": describe_run(log)["title"], "read": what_was_read(log)}
+        display({"text/html": "", "text/plain": ""}, raw=True, metadata={OURS: said})
+
+
 def names_of_raters(log: Log, paths: Iterable[str]) -> set[str]:
-    """The names of files and folders along `paths` that hold a rater's id."""
-    return {name for path in paths for name in path.split("/") if log.reading.names_a_rater(name)}
+    """The names that hold a rater's id, among the files and folders along `paths` and the mapped columns."""
+    names = {*(name for path in paths for name in path.split("/")), *log.settings.columns.values()}
+    return {name for name in names if log.reading.names_a_rater(name)}

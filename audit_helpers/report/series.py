@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from nbformat import NotebookNode
 
 from audit_helpers.errors import InputError
 
+OURS = "rater_audit"
+"""Our key in the metadata of a notebook or an output."""
 PARAMETERS = "parameters"
 INJECTED = "injected-parameters"
 # Every notebook can count on these and on `options`, whether or not it declares them.
@@ -34,11 +36,14 @@ def find_notebooks(folder: Path) -> list[Path]:
     if not paths:
         cause = "holds no notebooks" if folder.is_dir() else "is not a folder"
         raise InputError(f"{folder} {cause}. Make a folder of notebooks with rater-audit init DIR.")
-    return sorted(paths, key=lambda path: (path.stem.endswith("_conclusion"), path.name))
+    return conclusion_last(sorted(paths))
+
+
+def conclusion_last(paths: Sequence[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: path.stem.endswith("_conclusion"))
 
 
 def read_notebook(path: Path) -> Notebook:
-    """Read a notebook, without the outputs and parameters of any earlier run."""
     try:
         with warnings.catch_warnings():
             # Missing and repeated cell ids, which nbformat mends as it warns.
@@ -51,15 +56,25 @@ def read_notebook(path: Path) -> Notebook:
         raise InputError(
             f"{path} cannot be read as a notebook ({cause}). Save it again from JupyterLab, or move it away."
         ) from error
-    node.cells = [cell for cell in node.cells if not has_tag(cell, INJECTED)]
-    for cell in node.cells:
-        if cell.cell_type == "code":
-            cell.update(outputs=[], execution_count=None)
     return Notebook(path.absolute(), node)
 
 
+def cleared(notebook: Notebook) -> Notebook:
+    """The notebook, without the outputs, parameters and title of any earlier run."""
+    node = notebook.node
+    node.cells = [cell for cell in node.cells if not has_tag(cell, INJECTED)]
+    for cell in node.cells:
+        cell.metadata.pop("papermill", None)
+        if cell.cell_type == "code":
+            cell.update(outputs=[], execution_count=None)
+    node.metadata.pop("papermill", None)
+    for key in ("title", "log_name"):
+        node.metadata.get(OURS, {}).pop(key, None)
+    return notebook
+
+
 def inject_parameters(notebook: Notebook, parameters: Mapping[str, Any]) -> None:
-    """Add a cell that sets `parameters`, after the notebook's own parameters cell or else at its top.
+    """Write the cell that sets `parameters`, after the notebook's own parameters cell or else at its top.
 
     A parameter that the notebook does not declare goes into `options`. What is not given keeps the notebook's
     value, and a mapping is added to the notebook's, so that one `--map` does not undo an analyst's others.
@@ -79,8 +94,11 @@ def inject_parameters(notebook: Notebook, parameters: Mapping[str, Any]) -> None
         values["options"] = options
 
     lines = [_assignment(name, value, name in declared) for name, value in values.items()]
-    injected = nbformat.v4.new_code_cell("\n".join(["# Parameters", *lines]), metadata={"tags": [INJECTED]})
-    cells.insert(places[-1] + 1 if places else 0, injected)
+    injected = next((cell for cell in cells if has_tag(cell, INJECTED)), None)
+    if injected is None:
+        injected = nbformat.v4.new_code_cell(metadata={"tags": [INJECTED]})
+        cells.insert(places[-1] + 1 if places else 0, injected)
+    injected.source = "\n".join(["# Parameters", *lines])
 
 
 def _assignment(name: str, value: Any, declared: bool) -> str:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from audit_helpers.cli import main
+from audit_helpers.report.exporter import ReportExporter
 from audit_helpers.storage.config import resolve_settings
 from audit_helpers.storage.manifest import MANIFEST, write_manifest
 
@@ -81,7 +82,7 @@ def test_a_run_from_flags_to_report(capsys, monkeypatch):
     Path("mine/audit.toml").write_text("")
 
     flags = ["--choice", "N=tie", "--smallest-effect", "2", "--dimension", "007", "--state", "state.csv"]
-    assert run(*flags, "--fail-on", "shift") == 1
+    assert run(*flags, "--fail-on", "shift", "--title", "Week <9>") == 1
 
     printed = capsys.readouterr()
     *conclusion, digest, where = printed.out.splitlines()
@@ -112,7 +113,12 @@ def test_a_run_from_flags_to_report(capsys, monkeypatch):
 
     report = Path("out/report.html").read_text(encoding="utf-8")
     assert "log.csv out audit.toml" in report
-    assert "équipe" not in report
+    assert "<h1>Week &lt;9&gt;</h1>" in report
+    assert "audit of the log" in report
+    for shared in ("out/report.html", *Path("out/notebooks").iterdir()):
+        assert "équipe" not in Path(shared).read_text(encoding="utf-8")
+    assert main(["render", "out/notebooks", "--out", "again.html"]) == 0
+    assert Path("again.html").read_text(encoding="utf-8") == report
     assert "UserWarning" not in report
     assert not any(b".staging" in content for content in snapshot(Path("out")).values() if content)
     executed = nbformat.read("out/notebooks/09_bare.ipynb", as_version=4)
@@ -128,6 +134,32 @@ def test_fail_on_shift_passes_only_on_a_conclusion_of_no_shift(capsys):
     assert run("--fail-on", "shift") == 2
     assert "no notebook here drew a conclusion" in capsys.readouterr().err
     assert [path.name for path in Path("out/notebooks").iterdir()] == ["01_other.ipynb"]
+
+
+def test_render_refuses_notebooks_that_did_not_finish_or_read_different_logs(capsys):
+    def saved(name, *outputs):
+        nbformat.write(new_notebook(cells=[new_code_cell("1", outputs=list(outputs))]), name)
+        return name
+
+    def read(log):
+        said = {"rater_audit": {"log_name": f"{log}.csv", "read": {"log": log}}}
+        return new_output("display_data", {"text/plain": ""}, metadata=said)
+
+    failure = new_output("error", ename="KeyError", evalue="", traceback=[])
+    for notebooks, cause in (
+        ([saved("bare.ipynb")], "bare.ipynb: it has not been run"),
+        ([saved("failed.ipynb", read("a"), failure)], "failed.ipynb: one of its cells failed"),
+        (
+            [saved("a.ipynb", read("a")), saved("b.ipynb", read("b"))],
+            "a.ipynb and b.ipynb disagree on the log",
+        ),
+    ):
+        assert main(["render", *notebooks, "--out", "page.html"]) == 2
+        assert cause in capsys.readouterr().err
+    assert main(["render", "a.ipynb", "--out", "page.html"]) == 0
+    page, _ = ReportExporter().from_filename("a.ipynb")
+    assert "<h1>a.csv</h1>" in page
+    assert page == Path("page.html").read_text(encoding="utf-8")
 
 
 def test_demo_runs_the_bundled_notebooks_with_no_log_and_a_shift_alone_is_no_failure(monkeypatch):

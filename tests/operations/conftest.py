@@ -66,7 +66,6 @@ def run(monkeypatch, write_notebook):
                 exec(cell.source, names)
 
     monkeypatch.setattr(making, "execute_notebooks", execute_here)
-    monkeypatch.setattr(making, "vega_bundle", lambda: "")
 
     def run_(*arguments, out="out", cells=(READ_THE_LOG,), then=None):
         write_notebook("mine/00_read.ipynb", *cells, *filter(None, [then]))

@@ -165,7 +165,7 @@ def test_a_run_from_a_store_to_a_store(store, run, verify, monkeypatch):
     ]
     results = json.loads(written["results.json"])
     assert (results["data"]["judgments"], results["settings"]["seed"], len(results["sources"])) == (8, 7, 3)
-    assert f"{bucket}/logs".encode() in written["notebooks/00_read.ipynb"]
+    assert b"log_path = ['logs']" in written["notebooks/00_read.ipynb"]
     assert not any(b".store" in content or b"rater-audit-" in content for content in written.values())
 
     assert verify(f"{bucket}/out")[0] == 0

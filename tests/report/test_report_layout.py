@@ -2,13 +2,27 @@
 
 from pathlib import Path
 
+import altair as alt
+import pandas as pd
+import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from audit_helpers.report.page import render_page
+from audit_helpers.report import exporter
 from audit_helpers.report.series import Notebook
 
 ENDS = {"rater_audit": {"ends_section": True}}
+
+
+@pytest.fixture(autouse=True)
+def without_the_script(monkeypatch):
+    monkeypatch.setattr(exporter, "vega_bundle", lambda: "")
+
+
+def shipped(*cells):
+    for number, cell in enumerate(cells):
+        cell.id = f"09-{number:02}"
+    return list(cells)
 
 
 def text(source, *tags):
@@ -27,7 +41,7 @@ def code(source, *outputs, tags=()):
 
 def page_of(*series):
     notebooks = [Notebook(Path(f"n{i}.ipynb"), new_notebook(cells=cells)) for i, cells in enumerate(series)]
-    return BeautifulSoup(render_page(notebooks, title="batch.csv", bundle=""), "html.parser")
+    return BeautifulSoup(exporter.ReportExporter().from_notebooks(notebooks), "html.parser")
 
 
 def words(element):
@@ -61,19 +75,53 @@ def test_a_notebook_whose_cells_all_moved_leaves_no_empty_section():
     assert words(page.main) == ["answer"]
 
 
-def test_an_ending_output_leaves_the_title_itself_and_later_kept_cells():
-    cells = [
+def test_an_ending_output_leaves_itself_the_kept_cells_and_the_users_own():
+    cells = shipped(
         text("# Stress\nclaim"),
-        code("early", html("early"), tags=["keep"]),
         code("check", html("beside"), html("untestable", ENDS)),
         text("argument"),
-        code("chart", html("chart")),
+        code("chart", html("chart"), html("untestable", ENDS)),
         text("introduction", "caption"),
         code("context", html("context"), tags=["keep"]),
-    ]
-    page = page_of(cells, [text("# Next\nwhole")])
-    assert words(page.select_one("#section-n0")) == ["Stress", "untestable", "introduction", "context"]
+    )
+    page = page_of([*cells, text("hunch"), code("mine", html("table"))], [text("# Next\nwhole")])
+    assert (
+        " ".join(words(page.select_one("#section-n0")))
+        == "Stress untestable introduction context hunch table"
+    )
     assert words(page.select_one("#section-n1")) == ["Next", "whole"]
+
+
+def test_neighbouring_details_share_a_fold_with_their_captions():
+    checks = [text("## Checks\nwhy", "caption"), code("a", html("one"), tags=["details"]), code("silent")]
+    cells = [text("# T"), *checks, code("b", html("two"), tags=["details"]), code("c", html("verdict"))]
+    section = page_of(cells).select_one("#section-n0")
+    (fold,) = section.select("details.fold")
+    assert words(section) == ["T", "verdict"]
+    assert [part.get_text() for part in fold.select(":scope > :not(.code)")] == [
+        "Checks",
+        "why",
+        "one",
+        "two",
+    ]
+
+
+def test_a_folded_section_shows_its_gist_and_the_users_own_cells():
+    gist = html("undeclared", {"rater_audit": {"folds_section": True}})
+    cells = shipped(text("# T\nprose"), code("a", gist), code("b", html("table")))
+    section = page_of([*cells, code("mine", html("hunch"))]).select_one("#section-n0")
+    assert words(section) == ["T", "undeclared", "hunch"]
+    assert "table" in section.select_one("details.fold").get_text()
+
+
+def test_a_dataframe_keeps_its_index_and_a_plain_altair_chart_needs_no_network():
+    frame = pd.DataFrame({"ties": [3]}, index=["north"])
+    with alt.renderers.enable("default"):
+        chart = alt.Chart(frame).mark_bar().encode(x="ties")._repr_mimebundle_()["text/html"]
+    section = page_of([code("a", html(frame._repr_html_()), html(chart))]).select_one("#section-n0")
+    assert "north" in words(section)
+    assert section.select_one("figure.chart img")["src"].startswith("data:image/svg+xml")
+    assert "cdn." not in str(section)
 
 
 def test_a_caption_is_dropped_with_a_cell_that_displays_nothing():

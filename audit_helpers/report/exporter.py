@@ -1,0 +1,122 @@
+"""The nbconvert exporter that makes executed notebooks into one HTML file, which needs no network.
+
+`jupyter nbconvert --to rater_audit`, `rater-audit render` and `rater-audit run` all use it.
+"""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from nbconvert.exporters import TemplateExporter
+from nbformat import NotebookNode
+from traitlets import Unicode, default
+
+from audit_helpers.errors import InputError
+from audit_helpers.report.cell_html import CODE_FORMATTER
+from audit_helpers.report.layout import lay_out
+from audit_helpers.report.series import OURS, Notebook
+from audit_helpers.report.vega import draw_charts, vega_bundle
+
+FOLDER = Path(__file__).parent
+
+
+class ReportExporter(TemplateExporter):
+    """A page with a section for each notebook. `--template-file` takes a template of your own."""
+
+    export_from_notebook = "Rater audit report"
+    output_mimetype = "text/html"
+    title = Unicode("", help="The page's heading. Unset: the name of the log.").tag(config=True)
+
+    @default("file_extension")
+    def _file_extension_default(self) -> str:
+        return ".html"
+
+    @default("template_name")
+    def _template_name_default(self) -> str:
+        return "base"
+
+    @default("template_file")
+    def _template_file_default(self) -> str:
+        return "page.html.j2"
+
+    @default("extra_template_paths")
+    def _default_extra_template_paths(self) -> list[str]:
+        return [str(FOLDER), str(Path.cwd())]
+
+    def from_notebook_node(  # type: ignore[override]
+        self, nb: NotebookNode, resources: dict[str, Any] | None = None, **_: Any
+    ) -> tuple[str, dict[str, Any]]:
+        """One notebook's page, after nbconvert's preprocessors, such as the one of `--execute`."""
+        node, resources = super(TemplateExporter, self).from_notebook_node(nb, resources)
+        named = resources["metadata"]
+        notebook = Notebook(Path(named.get("path") or "", f"{named['name']}.ipynb"), node)
+        require_executed(notebook)
+        return self.from_notebooks([notebook]), resources
+
+    def from_notebooks(self, notebooks: Sequence[Notebook]) -> str:
+        """The page of executed notebooks, in the order given."""
+        for notebook in notebooks:
+            for cell in notebook.node.cells:
+                draw_charts(cell)
+        scripts = [vega_bundle(), (FOLDER / "page.js").read_text(encoding="utf-8")]
+        sheets = [sheet.read_text(encoding="utf-8") for sheet in sorted(FOLDER.glob("*.css"))]
+        return self.template.render(
+            title=self.title or _first(notebooks, "title"),
+            log_name=_first(notebooks, "log_name"),
+            layout=lay_out(notebooks),
+            show_code=not self.exclude_input,
+            styles=[*CODE_FORMATTER.get_token_style_defs(".source"), *sheets],
+            scripts=scripts,
+            policy=_content_security_policy(scripts),
+        )
+
+    def _create_environment(self) -> Any:
+        # nbconvert's own escapes nothing, and users' text must stay text.
+        return super()._create_environment().overlay(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+
+
+def require_executed(notebook: Notebook) -> None:
+    """A page of a notebook that stopped halfway would read as a finished audit."""
+    code = [cell for cell in notebook.node.cells if cell.cell_type == "code" and cell.source.strip()]
+    if any(output.output_type == "error" for cell in code for output in cell.outputs):
+        cause = "one of its cells failed."
+    elif code and not any(cell.execution_count or cell.outputs for cell in code):
+        cause = "it has not been run."
+    else:
+        return
+    remedy = "Run all its cells, in JupyterLab or with papermill, and save it."
+    raise InputError(cause, remedy, code="not_executed", file=str(notebook.path))
+
+
+def require_one_log(notebooks: Sequence[Notebook]) -> None:
+    """Sections may differ in style, dimension and threshold, but not in what they read."""
+    read = [(notebook.path.name, found) for notebook in notebooks if (found := _first([notebook], "read"))]
+    for name, own in read[1:]:
+        if differing := [part for part in own if own[part] != read[0][1].get(part)]:
+            raise InputError(
+                f"{read[0][0]} and {name} disagree on the {differing[0]}.",
+                "Run both on the same log with the same settings, or render them apart.",
+                code="notebooks_disagree",
+            )
+
+
+def _first(notebooks: Sequence[Notebook], key: str) -> Any:
+    """What a notebook says of itself, in its own metadata or in an output's."""
+    for notebook in notebooks:
+        outputs = (output for cell in notebook.node.cells for output in cell.get("outputs", ()))
+        for holder in (notebook.node, *outputs):
+            if value := holder.get("metadata", {}).get(OURS, {}).get(key):
+                return value
+    return ""
+
+
+def _content_security_policy(scripts: Sequence[str]) -> str:
+    """Only these scripts may run and nothing may be fetched, whatever a response in the log holds."""
+    digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
+    return (
+        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )
