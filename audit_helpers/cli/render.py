@@ -30,8 +30,8 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def render(args: argparse.Namespace) -> int:
-    from audit_helpers.report.exporter import ReportExporter, require_executed, require_one_log
-    from audit_helpers.report.series import conclusion_last, find_notebooks, read_notebook
+    from audit_helpers.report.exporter import ReportExporter, require_executed
+    from audit_helpers.report.series import conclusion_last, find_notebooks, read_notebook, require_one_log
 
     paths = [
         path for given in args.notebooks for path in (find_notebooks(given) if given.is_dir() else [given])

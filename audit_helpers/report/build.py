@@ -20,7 +20,14 @@ from audit_helpers.report.publishing import (
     refuse_to_overwrite,
     staging_folder,
 )
-from audit_helpers.report.series import OURS, Notebook, cleared, inject_parameters, read_notebook
+from audit_helpers.report.series import (
+    OURS,
+    Notebook,
+    cleared,
+    inject_parameters,
+    read_notebook,
+    require_one_log,
+)
 from audit_helpers.report.sharing import OUT, shared_names, shared_parameters, with_names
 from audit_helpers.report.uploading import require_writable, stand_in_for, upload
 from audit_helpers.report.vega import vega_bundle
@@ -82,6 +89,7 @@ def make_report(
             exporter = background.submit(_ready_exporter)
             execute_notebooks(series)
             recording.finish_reading()
+            require_one_log(series)
             if recording.withheld.intersection(named_after):
                 raise NamedAfterRater(f"{out} is named after a rater.", "Give another --out.")
 

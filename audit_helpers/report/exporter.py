@@ -16,7 +16,7 @@ from traitlets import Unicode, default
 from audit_helpers.errors import InputError
 from audit_helpers.report.cell_html import CODE_FORMATTER
 from audit_helpers.report.layout import lay_out
-from audit_helpers.report.series import OURS, Notebook
+from audit_helpers.report.series import Notebook, said_by
 from audit_helpers.report.vega import draw_charts, vega_bundle
 
 FOLDER = Path(__file__).parent
@@ -63,8 +63,8 @@ class ReportExporter(TemplateExporter):
         scripts = [vega_bundle(), (FOLDER / "page.js").read_text(encoding="utf-8")]
         sheets = [sheet.read_text(encoding="utf-8") for sheet in sorted(FOLDER.glob("*.css"))]
         return self.template.render(
-            title=self.title or _first(notebooks, "title"),
-            log_name=_first(notebooks, "log_name"),
+            title=self.title or said_by(notebooks, "title"),
+            log_name=said_by(notebooks, "log_name") or (said_by(notebooks, "log") or {}).get("name"),
             layout=lay_out(notebooks),
             show_code=not self.exclude_input,
             styles=[*CODE_FORMATTER.get_token_style_defs(".source"), *sheets],
@@ -88,28 +88,6 @@ def require_executed(notebook: Notebook) -> None:
         return
     remedy = "Run all its cells, in JupyterLab or with papermill, and save it."
     raise InputError(cause, remedy, code="not_executed", file=str(notebook.path))
-
-
-def require_one_log(notebooks: Sequence[Notebook]) -> None:
-    """Sections may differ in style, dimension and threshold, but not in what they read."""
-    read = [(notebook.path.name, found) for notebook in notebooks if (found := _first([notebook], "read"))]
-    for name, own in read[1:]:
-        if differing := [part for part in own if own[part] != read[0][1].get(part)]:
-            raise InputError(
-                f"{read[0][0]} and {name} disagree on the {differing[0]}.",
-                "Run both on the same log with the same settings, or render them apart.",
-                code="notebooks_disagree",
-            )
-
-
-def _first(notebooks: Sequence[Notebook], key: str) -> Any:
-    """What a notebook says of itself, in its own metadata or in an output's."""
-    for notebook in notebooks:
-        outputs = (output for cell in notebook.node.cells for output in cell.get("outputs", ()))
-        for holder in (notebook.node, *outputs):
-            if value := holder.get("metadata", {}).get(OURS, {}).get(key):
-                return value
-    return ""
 
 
 def _content_security_policy(scripts: Sequence[str]) -> str:

@@ -64,7 +64,7 @@ def what_was_read(log: Log) -> dict[str, str]:
 def name_the_log(log: Log) -> None:
     """Display nothing but metadata, from which a page made of this notebook takes its heading."""
     if get_ipython() is not None:
-        said = {"log_name": describe_run(log)["title"], "read": what_was_read(log)}
+        said = {"log": {"name": describe_run(log)["title"], "stamps": what_was_read(log)}}
         display({"text/html": "", "text/plain": ""}, raw=True, metadata={OURS: said})
 
 

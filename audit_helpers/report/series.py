@@ -4,6 +4,7 @@ import ast
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from audit_helpers.errors import InputError
+from audit_helpers.storage.config import CONFIG_NAME
 
 OURS = "rater_audit"
 """Our key in the metadata of a notebook or an output."""
@@ -71,6 +73,28 @@ def cleared(notebook: Notebook) -> Notebook:
     for key in ("title", "log_name"):
         node.metadata.get(OURS, {}).pop(key, None)
     return notebook
+
+
+def said_by(notebooks: Sequence[Notebook], key: str) -> Any:
+    """The first value of `key` under `OURS`, in a notebook's own metadata or in an output's."""
+    for notebook in notebooks:
+        outputs = (output for cell in notebook.node.cells for output in cell.get("outputs", ()))
+        for holder in (notebook.node, *outputs):
+            if value := holder.get("metadata", {}).get(OURS, {}).get(key):
+                return value
+    return None
+
+
+def require_one_log(notebooks: Sequence[Notebook]) -> None:
+    """Sections may differ in style, dimension and threshold, but not in what they read."""
+    stamps = [(one.path.name, log["stamps"]) for one in notebooks if (log := said_by([one], "log"))]
+    for (name, own), (other_name, other) in pairwise(stamps):
+        if differing := [part for part in own if own[part] != other.get(part)]:
+            raise InputError(
+                f"{name} and {other_name} disagree on the {differing[0]}, so they cannot make one report.",
+                f"Give both the same. Settings that every notebook needs belong in {CONFIG_NAME}.",
+                code="notebooks_disagree",
+            )
 
 
 def inject_parameters(notebook: Notebook, parameters: Mapping[str, Any]) -> None:

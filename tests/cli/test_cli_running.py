@@ -142,7 +142,7 @@ def test_render_refuses_notebooks_that_did_not_finish_or_read_different_logs(cap
         return name
 
     def read(log):
-        said = {"rater_audit": {"log_name": f"{log}.csv", "read": {"log": log}}}
+        said = {"rater_audit": {"log": {"name": f"{log}.csv", "stamps": {"log": log}}}}
         return new_output("display_data", {"text/plain": ""}, metadata=said)
 
     failure = new_output("error", ename="KeyError", evalue="", traceback=[])
