@@ -5,11 +5,14 @@ import pandas as pd
 
 from audit_helpers.reading.cells import refuse_first
 from audit_helpers.reading.formats.base import IDENTITY
+from audit_helpers.reading.gather import ROWS_A_FILE
 from audit_helpers.reading.times import Times, read_times
 from audit_helpers.settings import Settings, is_timezone
 
 _IMPORT_RATE = 5
 """Separate annotations by one rater within a second, which only an import achieves."""
+_FEW = 0.01
+"""Up to this share of bare dates gets a note, and no warning: some programs write midnight so."""
 
 
 def add_times(
@@ -23,59 +26,86 @@ def add_times(
             "which is no time zone. Use names such as Africa/Nairobi, or add --map timezone= to ignore it."
         )
         refuse_first(zones.isin(unknown), zones, problem)
-    work = rows[[name for name in ("rater", "time", "started", "timezone", "_utc") if name in rows]]
+    work = rows[[name for name in ("rater", "time", "started", "timezone", "_utc", "_row") if name in rows]]
     if "order" in rows and "session" not in rows:  # work order settles the hour that a clock change repeats
         work = work.iloc[np.argsort(rows["order"].to_numpy(), kind="stable")]
 
     def read(name: str) -> Times:
         texts = work[name].rename(columns.get(name, name))
-        return read_times(texts, settings, work.get("timezone"), work["rater"], work["_utc"].to_numpy())
+        return read_times(
+            texts,
+            settings,
+            files=work["_row"].to_numpy() // ROWS_A_FILE,
+            zones=work.get("timezone"),
+            raters=work["rater"],
+            in_utc=work["_utc"].to_numpy(),
+        )
 
     times = read("time")
     guesses += times.guesses
     notes += times.notes
     rows["time"], rows["utc_offset"] = times.utc, times.offset
     if "started" in rows and ("duration" not in rows or rows["duration"].isna().any()):
-        took = (rows["time"] - read("started").utc).dt.total_seconds()
+        started = read("started")
+        took = (times.utc - started.utc).dt.total_seconds().where(times.has_clock & started.has_clock)
         rows["duration"] = rows.get("duration", took * np.nan).fillna(took.where(took >= 0))
-    rows["_dated_only"] = not times.has_clock
+    rows["_dated_only"] = times.utc.notna() & ~times.has_clock
 
 
 def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> list[str]:
+    """Blank the bare dates, and the times of an import. Returns any warnings."""
     time = rows["time"]
     if time.isna().all():
         return []
-    looks = len(rows[time.notna()].drop_duplicates(["rater", "time", "_pair", "_rest"]))
-    span = (time.max() - time.min()).total_seconds()
-    false = pd.Series(False, index=rows.index)
-    if rows["_dated_only"].any():
-        false[:] = True
-        if (
-            "order" in rows
-            and rows["order"].notna().any()
-            and not ("session" in rows and rows["session"].any())
-        ):
-            rows["session"] = time.dt.strftime("%Y-%m-%d").fillna("")
-            notes.append("The log has dates but no times of day, so each rater's day is read as one session.")
-        else:
-            notes.append("The log has dates but no times of day, so no sessions can be read from it.")
-    elif time.count() > 1 and span <= min(looks / 10, 2 + looks / 200):
-        false[:] = True
+    warnings = []
+    false = rows["_dated_only"].astype(bool)
+    if false.sum() == time.count():
+        notes.append(_sessions_from_dates(rows))
+    elif _is_one_moment(rows.loc[~false & time.notna(), ["rater", "time", "_pair", "_rest"]]):
+        false = time.notna()
         notes.append(
             "All judgments carry one time, as after an import, so no sessions can be read from them."
         )
-    elif rows["_reimports"].any():
-        annotation = rows[IDENTITY].str.replace(r"/.*", "", regex=True)
-        burst = annotation.groupby([rows["rater"], time.dt.floor("s")]).transform("nunique") >= _IMPORT_RATE
-        burst &= rows["_reimports"] & (time.dt.second + time.dt.microsecond > 0).any()
-        false = time.dt.floor("s").isin(time[burst].dt.floor("s")) & rows["_reimports"]
+    else:
         if false.any():
-            notes.append(
-                f"{false.mean():.1%} of judgments carry the time of an import. "
-                "They are counted, but in no session."
+            bare = (
+                f"{false.mean():.1%} of judgments have a date but no time of day, so they are in no session."
             )
+            (warnings if false.mean() > _FEW else notes).append(bare)
+        imported = _imported(rows) & ~false
+        if imported.any():
+            notes.append(
+                f"{imported.mean():.1%} of judgments carry the time of an import. They are counted, but in no session."
+            )
+        false |= imported
     rows["time"] = time.mask(false)
     rows["utc_offset"] = rows["utc_offset"].where(rows["time"].notna())
     if untimed := time.isna().mean():
         notes.append(f"{untimed:.1%} of judgments have no time. They are counted, but in no session.")
-    return []
+    return warnings
+
+
+def _sessions_from_dates(rows: pd.DataFrame) -> str:
+    """With an order of work and no sessions, each day becomes one. Returns a note of what was done."""
+    has_order = "order" in rows and rows["order"].notna().any()
+    if not has_order or ("session" in rows and rows["session"].any()):
+        return "The log has dates but no times of day, so no sessions can be read from it."
+    rows["session"] = rows["time"].dt.strftime("%Y-%m-%d").fillna("")
+    return "The log has dates but no times of day, so each rater's day is read as one session."
+
+
+def _is_one_moment(timed: pd.DataFrame) -> bool:
+    """Whether all the judgments were made faster than people could have made them."""
+    looks = len(timed.drop_duplicates())
+    span = (timed["time"].max() - timed["time"].min()).total_seconds()
+    return len(timed) > 1 and span <= min(looks / 10, 2 + looks / 200)
+
+
+def _imported(rows: pd.DataFrame) -> pd.Series:
+    """The rows stamped in a second in which some rater seems to have made several annotations."""
+    time, second = rows["time"], rows["time"].dt.floor("s")
+    if not rows["_reimports"].any() or not (time.dt.second + time.dt.microsecond > 0).any():
+        return pd.Series(False, index=rows.index)
+    annotation = rows[IDENTITY].str.replace(r"/.*", "", regex=True)
+    burst = annotation.groupby([rows["rater"], second]).transform("nunique") >= _IMPORT_RATE
+    return second.isin(second[burst & rows["_reimports"]]) & rows["_reimports"]

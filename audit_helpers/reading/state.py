@@ -18,13 +18,22 @@ from audit_helpers.reading.times import read_times
 from audit_helpers.settings import Settings, is_timezone
 
 SMALLEST_GROUP = 5
-_SURVEYS = ("stress", "fatigue")
 _ROSTER = ("timezone", "team", "group")
 _NAMES = {
     "start": ("shift_start", "start", "start_time", "from"),
     "end": ("shift_end", "end", "end_time", "to", "until"),
     "date": ("date", "day", "shift_date", "work_date"),
-    "respondents": ("respondents", "n", "responses", "people"),
+    "respondents": (
+        "respondents",
+        "n",
+        "responses",
+        "answers",
+        "people",
+        "count",
+        "n_respondents",
+        "n_responses",
+        "sample_size",
+    ),
     "rater": (*names.synonyms("rater"), *names.WEAK_RATERS),
     **{name: names.synonyms(name) for name in ("time", "shift", "session", *_ROSTER, *names.MEASURES)},
 }
@@ -71,11 +80,15 @@ class State:
         table, work = self._align(rows, who)
         keys = [name for name in (who, "shift", "day") if name in work]
         table["period"] = table.groupby([*keys, *{"from"} & set(table.columns)], dropna=False).ngroup()
+        # With a row for each period and no count, the file holds means of an unknown number of answers.
+        counted = "respondents" in table or table["period"].duplicated().any()
         for name in measures:
             periods = _periods(table[table[name].notna()], keys, name)
+            if not counted:
+                periods["answers"] = np.nan
             found = _look_up(work, periods, keys)
             if who == "team":
-                found = _withhold_small_groups(found, rows["rater"], periods, name, notes)
+                found = _withhold_small_groups(found, rows["rater"], name, notes)
             if missing := found["value"].isna().mean():
                 notes.append(f"{self.file.name} gives no {name} for {missing:.1%} of judgments.")
             if missing == 1:
@@ -144,18 +157,19 @@ class State:
         if zones is None and "timezone" in rows:
             known = rows["timezone"].groupby(_folded(rows[who])).first()
             zones = table[who].map(known).astype("str").fillna("")
-        times = read_times(texts, self.settings, zones, table[who])
+        times = read_times(texts, self.settings, zones=zones, raters=table[who])
         scored = table[[measure for measure in names.MEASURES if measure in table]].notna().any(axis=1)
         refuse_first(
             (texts == "") & scored, texts, "so its scores cannot be placed. Fill it in, or delete the row."
         )
-        unplaced = times.has_clock and times.offset.isna().all() and not texts.str.fullmatch(r"[\d.]*").all()
+        has_clock = bool(times.has_clock.any())
+        unplaced = has_clock and times.offset.isna().all() and not texts.str.fullmatch(r"[\d.]*").all()
         if unplaced and "utc_offset" in rows and rows["utc_offset"].abs().max() > 0:
             raise InputError(
                 "its times name no zone, but the log's do. Add --timezone to say which clock they are on."
             )
         wall = times.utc.dt.tz_localize(None) + pd.to_timedelta(times.offset.fillna(0), unit="min")
-        return times.utc, wall, times.has_clock
+        return times.utc, wall, has_clock
 
 
 def read_state(path: str, settings: Settings) -> State:
@@ -255,8 +269,6 @@ def _periods(table: pd.DataFrame, keys: list[str], measure: str) -> pd.DataFrame
     kept = {name: "max" for name in (*keys, "from", "until") if name in table}
     periods = sums.agg(kept | {"value": "sum", "answers": "sum"}).reset_index()
     periods["value"] /= periods["answers"]
-    if "respondents" not in table and (periods["answers"] == 1).all():
-        periods["answers"] = np.nan  # the file holds each team's mean, of an unknown number of answers
     return periods.dropna(subset=[name for name in (*keys, "from") if name in periods])
 
 
@@ -272,12 +284,11 @@ def _look_up(work: pd.DataFrame, periods: pd.DataFrame, keys: list[str]) -> pd.D
 
 
 def _withhold_small_groups(
-    found: pd.DataFrame, raters: pd.Series, periods: pd.DataFrame, measure: str, notes: list[str]
+    found: pd.DataFrame, raters: pd.Series, measure: str, notes: list[str]
 ) -> pd.DataFrame:
     """Their values are dropped here, so they enter no total from which they could be worked out."""
     small = raters.groupby(found["period"]).transform("nunique") < SMALLEST_GROUP
-    if measure in _SURVEYS or (periods["answers"] > 1).any():
-        small |= found["answers"] < SMALLEST_GROUP
+    small |= found["answers"] < SMALLEST_GROUP
     small &= found["value"].notna()
     if small.any():
         count = found["period"][small].nunique()

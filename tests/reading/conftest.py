@@ -16,6 +16,12 @@ def examples():
 
 
 @pytest.fixture(scope="session")
+def cases():
+    """Small made-up inputs, each of which shows one way to misread a file."""
+    return Path(__file__).with_name("cases")
+
+
+@pytest.fixture(scope="session")
 def read():
     return lambda sources, **options: read_log(sources, resolve_settings(**options))
 

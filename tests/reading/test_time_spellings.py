@@ -1,7 +1,13 @@
+from datetime import UTC, datetime
+
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from audit_helpers.errors import InputError
+from audit_helpers.reading.times import read_times
+from audit_helpers.settings import Settings
 
 MOMENT = pd.Timestamp("2025-03-14T17:05:09Z")
 
@@ -34,11 +40,61 @@ def test_every_spelling_of_one_moment(read):
     assert list(times[:-1]) == [MOMENT] * len(spellings)
 
 
-@pytest.mark.parametrize(
-    "spelling", ["14/03/2025 17:05:09", "3/14/25 5:05:09 pm", "14.03.2025 17.05.09", "45730.711909722"]
+def test_spellings_with_no_zone(read):
+    spellings = [
+        *["14/03/2025 17:05:09", "3-14-25 5:05:09 pm", "14.03.2025 17.05.09", "45730.711909722"],
+        *["14/3/2025 5:05:09 p. m.", "14/3/2025, 5:05:09\u202fp.\u00a0m.", "14/3/2025 5:05:09P.M."],
+        *["2025. 3. 14. 오후 5:05:09", "2025/3/14 下午5:05:09", "2025年3月14日 午後5:05:09"],
+        *["14/3/2025 5:05:09 μ.μ.", "14/3/2025 5:05:09 CH", "14. 3. 2025 17:05:09", "14/03/2025 à 17:05:09"],
+        *["14.03.2025, 17:05:09 Uhr", "14.3.2025 kl. 17.05.09", "2025-03-14_17-05-09", "17:05:09 14/03/2025"],
+        *["Friday, 14/03/2025 17:05:09", "14th March 2025, 5:05:09 pm"],
+    ]
+    times = read(log(*spellings, "2025-03-15 00:30:00")).judgments["time"]
+    assert dict(zip(spellings, times, strict=False)) == dict.fromkeys(spellings, MOMENT)
+
+
+def test_noon_midnight_and_clocks_without_seconds(read):
+    spellings = ["14/3/2025 12:05 a. m.", "14/3/2025 12:05 p. m.", "14/03/2025 17h05", "14.3.2025 17.05"]
+    times = read(log(*spellings, "2025-03-14 24:00")).judgments["time"]
+    assert list(times.dt.strftime("%d %H:%M")) == ["14 00:05", "14 12:05", "14 17:05", "14 17:05", "15 00:00"]
+
+
+def test_each_files_dates_stand_alone(read, cases, save):
+    files = [cases / "files/dates-us.csv", cases / "files/dates-german.csv"]
+    with pytest.raises(InputError, match=r"dates-us.csv, row 2: .*--date-order"):
+        read(files)
+    files.append(save(log("03.04.2025 10:00").assign(rater="r3")))
+    files.append(save(log("3/4/2025 10:00", "13/4/2025 10:00").assign(rater="r4"), "british.csv"))
+    days = read(files, date_order="month-first").judgments["time"].dt.strftime("%b %d")
+    assert list(days) == ["Mar 04", "Mar 04", "Mar 14", "Mar 14", "Apr 03", "Apr 03", "Apr 13"]
+    assert read(files[2], date_order="month-first").judgments["time"][0].month == 3
+
+
+def test_files_pasted_together_do_not_explain_each_other(read):
+    with pytest.raises(InputError, match="--date-order"):
+        read(log("3/4/2025 5:00 PM", "14.03.2025 17:00"))
+
+
+@pytest.mark.parametrize("midnight", ["", " 00:00:00"])
+def test_bare_dates_beside_times_have_no_clock(midnight, read, cases, save):
+    bare = save((cases / "files/dates-only.csv").read_text().replace("-14", f"-14{midnight}"))
+    reading = read([bare, cases / "files/dates-german.csv"])
+    assert list(reading.judgments["time"].notna()) == [False, False, True, True]
+    assert any("no time of day" in warning for warning in reading.warnings)
+
+
+@given(
+    moment=st.datetimes(datetime(1995, 1, 1), datetime(2060, 1, 1)).filter(lambda moment: moment.hour),
+    date=st.sampled_from(["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%a, %B %d, %Y"]),
+    clock=st.sampled_from(["%H:%M:%S", "%I:%M:%S %p", "%H.%M.%S"]),
 )
-def test_spellings_with_no_zone(spelling, read):
-    assert read(log(spelling, "2025-03-15 00:30:00")).judgments["time"][0] == MOMENT
+def test_a_time_is_read_right_or_its_order_is_asked(moment, date, clock):
+    try:
+        times = read_times(pd.Series([moment.strftime(f"{date} {clock}")]), Settings())
+    except InputError:
+        assert date in ("%d/%m/%Y", "%m/%d/%Y") and moment.day <= 12
+    else:
+        assert times.utc[0] == moment.replace(microsecond=0, tzinfo=UTC)
 
 
 def test_date_and_clock_in_two_columns(read):
@@ -67,6 +123,9 @@ def test_day_or_month_first_is_asked_unless_some_date_shows_it(read):
         ("2025-02-30 10:00Z", "not a date and time"),
         ("March 2025 10:00 UTC", "not a date and time"),
         ("2025-03-14 10:00 XYZ", "not a date and time"),
+        ("03 04 2025 10:00Z", "not a date and time"),
+        ("10:00 UTC", "not a date and time"),
+        ("2025-03-14 5 PM UTC", "not a date and time"),
         ("12.5", "--map duration="),
         ("1.74197E+12", "rounded"),
         ("2025-03-14 10:00 IST", "several meanings"),

@@ -28,7 +28,7 @@ def open_bytes(path: Path) -> BinaryIO:
 
 
 def blocks(path: Path) -> Iterator[bytes]:
-    """Blocks that end with a line, where they can. Refuses a file that is packed in another way, or that expands too far."""
+    """Blocks that end with a line, where they can. Refuses other packings, and a file that expands too far."""
     limit = limits.unpacked_bytes(path.stat().st_size)
     with open_bytes(path) as file:
         if file.read(8).startswith(_PACKED):
