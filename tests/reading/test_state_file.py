@@ -85,6 +85,16 @@ def test_team_means_need_five_respondents(joined):
     assert set(joined(work(5, at("09:00"), at("09:00", 15)), state).judgments["stress"].dropna()) == {2}
 
 
+def test_a_workload_from_one_answer_is_withheld(read, joined, cases):
+    reading = read(cases / "privacy/five-raters.csv", state=cases / "privacy/one-answer-survey.csv")
+    assert "workload" not in reading.judgments
+    assert "Workload is withheld" in reading.notes[0]
+    one_of_five = {"team": "blue", "date": "2025-03-14", "kss": [3] * 5, "nasa_tlx": [88, *[None] * 4]}
+    assert {"fatigue", "workload"} & set(
+        joined(work(5, at("09:00"), at("10:00")), one_of_five).judgments
+    ) == {"fatigue"}
+
+
 def test_a_named_night_shift_keeps_its_date_past_midnight(joined):
     log = work(5, at("23:00"), at("01:00", 15), at("23:00", 15), shift="Night")
     state = {"team": "blue", "shift": "night", "date": ["2025-03-14", "2025-03-15"] * 5, "stress": [1, 2] * 5}
