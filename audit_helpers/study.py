@@ -3,9 +3,9 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 from IPython.display import display
@@ -17,109 +17,175 @@ from audit_helpers.errors import InputError
 from audit_helpers.estimating.panel import free_memory
 from audit_helpers.measuring.loading import load_with
 from audit_helpers.measuring.log import Log
-from audit_helpers.predictions.auditing import Audit, find, find_in_other_dimensions
-from audit_helpers.predictions.finding import CLAIMS, Finding, Verdict, plain
+from audit_helpers.predictions.auditing import Audit, find_in_other_dimensions
+from audit_helpers.predictions.changes import Changes
+from audit_helpers.predictions.finding import CLAIMS, Finding, Prediction, Verdict, plain
+from audit_helpers.predictions.pipeline import FOLLOWING_P2, judge, why_untestable
 from audit_helpers.reading.files import list_files
 from audit_helpers.report.integrity.input_watch import note_reading
-from audit_helpers.report.integrity.record import LOG
-from audit_helpers.report.provenance import describe_run, names_of_raters
-from audit_helpers.settings import Settings
+from audit_helpers.report.integrity.record import LOG, value_hash
+from audit_helpers.report.provenance import describe_run, name_the_log, names_of_raters, what_was_read
+from audit_helpers.report.series import OURS
+from audit_helpers.settings import Settings, require_one_of
 from audit_helpers.storage.addresses import Address, Place, place
-from audit_helpers.storage.config import CONFIG_NAME, FILE_SETTINGS, resolve_settings
-from audit_helpers.storage.safe_csv import write_csv
+from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
+from audit_helpers.storage.results import WORKING_FOLDER, ResultsFolder
 
 FINDING_FORMAT = 1
 # Settings that notebooks may differ in without reading the log again.
 _ANALYSIS = ("smallest_effect", "style", "random_order", "seed", "dimensions", "embedding_model")
+_Saved = TypeVar("_Saved", Finding, Changes)
 _logs: dict[str, Log] = {}
+_usual_settings: dict[str, Settings] = {}
+"""For each log, those of the first notebook that this kernel ran on it. Any others are a notebook's own edit."""
 _saved_by_this_kernel: set[str] = set()
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """A notebook's `log` and `settings`, and its way of passing results on. `open_study` returns one."""
+
     log: Log
     out_dir: Path
+    _ended: set[str] = field(default_factory=set, repr=False)
 
     @property
     def settings(self) -> Settings:
         return self.log.settings
 
-    def save(self, finding: Finding) -> Finding:
-        """Keep a notebook's finding for the conclusion, stamped with the data and settings that made it."""
-        stored = {"format": FINDING_FORMAT, "data": self.log.fingerprint, "settings": _stamp(self.settings)}
-        text = json.dumps(stored | {"finding": asdict(finding)})
-        _write(self.out_dir / "findings" / f"{finding.prediction}.json", text)
-        _saved_by_this_kernel.add(text)
-        if finding.verdict is Verdict.NOT_TESTABLE:
+    def can_test(self, prediction: Prediction) -> bool:
+        """Whether the log allows a prediction. If not, this shows why, and that is all of its section."""
+        following = self.finding("P2") if prediction in FOLLOWING_P2 else None
+        if untestable := why_untestable(self.log, prediction, following):
+            self.end_section(untestable)
+            self._ended.add(prediction)
+        return untestable is None
+
+    def finding(self, prediction: Prediction) -> Finding:
+        """What that prediction's notebook found, with its edits; or, if it has not run, the default finding."""
+        saved = self._saved_finding(prediction)
+        own_style = self.settings.style != self._usual.style
+        if saved is not None and not (own_style and saved.style != self.settings.style):
+            return saved
+        return judge(self.log, prediction, following=self.finding("P2") if prediction in FOLLOWING_P2 else None)
+
+    def save(self, finding: _Saved) -> _Saved:
+        """Keep a finding, or the table of changes, for the conclusion. Returns it, so that it shows."""
+        if isinstance(finding, Changes):
+            self._store("changes", changes=finding.to_dict())
+            return finding
+        finding = self._in_step_with_p2(finding)
+        self._store(finding.prediction, finding=asdict(finding))
+        if self.log.dimension != (self._usual.dimension or self.log.dimension):
+            finding = replace(finding, summary=f"In {self.log.dimension}: {finding.summary}")
+        if finding.verdict is Verdict.NOT_TESTABLE and finding.prediction not in self._ended:
             self.end_section(finding)
         return finding
 
     def end_section(self, reason: Any) -> None:
-        """In the report, this notebook shrinks to `reason`."""
-        display(reason, metadata={"rater_audit": {"ends_section": True}})
+        """In the report, this notebook shrinks to `reason`, and to any cell that you added."""
+        display(reason, metadata={OURS: {"ends_section": True}})
 
     def save_table(self, name: str, table: pd.DataFrame | None) -> None:
-        """Write tables/NAME.csv, unless there is nothing in it."""
-        if table is not None and len(table):
-            (self.out_dir / "tables").mkdir(parents=True, exist_ok=True)
-            marked = table.assign(simulated=bool(self.log.simulated))
-            write_csv(marked, self.out_dir / "tables" / f"{name}.csv")
+        """Write tables/NAME.csv, with its index if that has a name. With nothing to write, remove an earlier one."""
+        if table is not None:
+            table = table.reset_index(drop=not any(table.index.names)).assign(simulated=bool(self.log.simulated))
+        self._results.write_table(name, table)
 
     def save_results(self, name: str, results: Any) -> None:
         """Keep a further section's results. They stand under `name` in results.json."""
-        text = json.dumps(
-            {
-                "format": FINDING_FORMAT,
-                "data": self.log.fingerprint,
-                "settings": _stamp(self.settings),
-                "results": plain(results),
-            }
-        )
-        _write(self.out_dir / "findings" / "sections" / f"{name}.json", text)
-        _saved_by_this_kernel.add(text)
-
-    def gather(self) -> Audit:
-        """The saved findings. Any that is missing, or was made from other data or settings, is computed anew."""
-        saved = {}
-        for name in CLAIMS:
-            path = self.out_dir / "findings" / f"{name}.json"
-            if stored := self._current(path):
-                saved[name] = Finding.from_dict(stored["finding"])
-            elif path.exists():
-                display(
-                    views.note(
-                        f"The saved finding for {name} came from other data or settings, so it was computed anew."
-                    )
-                )
-        missing = [name for name in CLAIMS if name not in saved]
-        found = saved | (find(self.log, missing) if missing else {})
-        return Audit(self.log, {name: found[name] for name in CLAIMS}, find_in_other_dimensions(self.log))
+        self._store(f"sections/{name}", results=plain(results))
 
     def saved_results(self, name: str) -> Any:
         """What a section saved under `name` for this data and these settings, or an empty dict."""
-        stored = self._current(self.out_dir / "findings" / "sections" / f"{name}.json")
+        stored = self._stored(f"sections/{name}")
         return stored["results"] if stored else {}
 
+    def gather(self) -> Audit:
+        """The saved findings. Any that is missing, or was made from other data or settings, is computed anew."""
+        by_dimension = find_in_other_dimensions(self.log)
+        found: dict[str, Finding] = {}
+        for name in cast(list[Prediction], list(CLAIMS)):
+            stored = self._stored(name)
+            if stored is None and self._path(name).exists():
+                stale = f"The saved finding for {name} came from other data or settings, so it was computed anew."
+                display(views.note(stale))
+            elif stored is not None and stored.get("dimension") in by_dimension:
+                dimension = stored["dimension"]
+                by_dimension[dimension] = {**by_dimension[dimension], name: Finding.from_dict(stored["finding"])}
+            saved = self._saved_finding(name)
+            found[name] = self._in_step_with_p2(saved) if saved else judge(self.log, name, following=found.get("P2"))
+        stored = self._stored("changes")
+        is_ours = stored is not None and stored["dimension"] == self.log.dimension
+        changes = Changes.from_dict(stored["changes"]) if stored and is_ours else None
+        return Audit(self.log, found, by_dimension, changes)
+
     def publish(self, result: Audit) -> None:
-        """Write results.json, and the tables of findings and effects."""
+        """Write results.json, and the tables of findings, effects and changes."""
         for name, table in result.tables().items():
             self.save_table(name, table)
         results = result.to_dict() | describe_run(self.log)
-        for path in sorted(self.out_dir.glob("findings/sections/*.json")):
+        for path in sorted(self.out_dir.glob(f"{WORKING_FOLDER}/sections/*.json")):
             if saved := self.saved_results(path.stem):
                 results.setdefault(path.stem, saved)
-        _write(self.out_dir / "results.json", json.dumps(results, indent=1, allow_nan=False))
+        self._results.write_json(results)
 
-    def _current(self, path: Path) -> dict[str, Any] | None:
+    def _in_step_with_p2(self, finding: Finding) -> Finding:
+        """P4 and P5 take P2's controls and threshold, unless their own notebook has set another threshold."""
+        if finding.prediction not in FOLLOWING_P2 or self._saved_finding("P2") is None:
+            return finding
+        p2, usual = self.finding("P2"), self._usual
+        if finding.style not in (p2.style, usual.style):
+            return finding
+        edited = [
+            threshold
+            for threshold in (self.settings.smallest_effect, finding.smallest_effect)
+            if threshold not in (None, usual.smallest_effect)
+        ]
+        threshold = edited[0] if edited else p2.smallest_effect
+        agrees = (finding.style, finding.smallest_effect) == (p2.style, threshold)
+        if agrees and finding.holding == p2.holding and (p2.supported or not finding.supported):
+            return finding
+        return judge(self.log, cast(Prediction, finding.prediction), following=p2, smallest_effect=threshold)
+
+    @property
+    def _read(self) -> str:
+        return value_hash(what_was_read(self.log))
+
+    @property
+    def _usual(self) -> Settings:
+        return _usual_settings.get(self._read, self.settings)
+
+    @property
+    def _results(self) -> ResultsFolder:
+        return ResultsFolder(self.out_dir, self._read)
+
+    def _path(self, name: str) -> Path:
+        return self.out_dir / WORKING_FOLDER / f"{name}.json"
+
+    def _store(self, name: str, **content: Any) -> None:
+        stamps = {"data": self.log.fingerprint, "read": self._read, "settings": _stamp(self.settings)}
+        text = json.dumps({"format": FINDING_FORMAT, **stamps, "dimension": self.log.dimension, **content})
+        self._results.write_text(text, f"{WORKING_FOLDER}/{name}.json")
+        _saved_by_this_kernel.add(text)
+
+    def _stored(self, name: str) -> dict[str, Any] | None:
         try:
-            text = path.read_text(encoding="utf-8")
+            text = self._path(name).read_text(encoding="utf-8")
             stored = json.loads(text)
         except (OSError, ValueError):
             return None
         # Within one run a notebook may have its own threshold. That is an edit, and is meant to reach the report.
-        same_settings = text in _saved_by_this_kernel or stored.get("settings") == _stamp(self.settings)
-        current = stored.get("format") == FINDING_FORMAT and stored.get("data") == self.log.fingerprint
-        return stored if current and same_settings else None
+        if text in _saved_by_this_kernel and stored["read"] == self._read:
+            return stored
+        stamps = stored.get("format"), stored.get("data"), stored.get("settings")
+        return stored if stamps == (FINDING_FORMAT, self.log.fingerprint, _stamp(self.settings)) else None
+
+    def _saved_finding(self, name: str) -> Finding | None:
+        stored = self._stored(name)
+        if stored is None or stored.get("dimension", self.log.dimension) != self.log.dimension:
+            return None
+        return Finding.from_dict(stored["finding"])
 
 
 def open_study(
@@ -129,47 +195,82 @@ def open_study(
     options: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Study:
-    """Read a log (the demo's if `log_path` is None), once for each kernel, and set up its display.
+    """Read a notebook's log, once for each kernel, and set up its charts.
 
-    Settings come from `config`, then from those named here that are not None, then from `options`.
+    Parameters
+    ----------
+    log_path : str or list of str, optional
+        A file, a folder or several. By default, the simulated demo log.
+    out_dir : str, optional
+        Where findings and tables go; `out/notebooks` by default.
+    config : str, optional
+        An audit.toml. With a `log_path`, the default is the one in the working folder, if any.
+    options : dict, optional
+        Any settings of audit.toml. They win over the others.
+    **settings
+        Any settings of audit.toml. Those that are not None win over `config`.
+
+    Returns
+    -------
+    Study
+        It has the `log` and `settings`. `save`, `save_table` and `save_results` put results in the output.
+
+    Examples
+    --------
+    >>> study = ah.open_study(log_file, out_dir, smallest_effect=5)
+    >>> study.save(ah.judge(study.log, "P2")).smallest_effect
+    5.0
     """
-    folder = place(str(out_dir or Path("out", "notebooks")))
+    folder = place(out_dir or Path("out", "notebooks"))
     if isinstance(folder, Address):
-        raise InputError("out_dir must be a local folder. To write to an address, use rater-audit run --out.")
+        raise InputError("out_dir must be a local folder.", "To write to an address, use rater-audit run --out.")
     given = {name: value for name, value in settings.items() if value is not None} | dict(options or {})
+    given |= {name: _found(given[name]) for name in ("state", "ratings") if name in given}
     if log_path is None:
         config = config or str(data_file("demo_audit.toml"))
     elif config is None and Path(CONFIG_NAME).is_file():
         config = CONFIG_NAME  # As `init` leaves it, beside the notebooks.
         display(views.note(f"Using the settings in {CONFIG_NAME}."))
+    config = _found(config)
     resolved = resolve_settings(config, **given)
     if log_path is None:
         log_path = str(data_file("demo_log.parquet"))
         resolved = replace(resolved, state=resolved.state or str(data_file("demo_state.csv")))
     enable_charts()
-    views.enable_views()
-    given_logs = log_path if isinstance(log_path, list | tuple) else [log_path]
-    logs = [place(path if isinstance(path, Path) else str(path)) for path in given_logs]
+    logs = [place(_found(path)) for path in (log_path if isinstance(log_path, list | tuple) else [log_path])]
     files = list_files(logs, resolved)
     study = Study(_load_once(logs, files, resolved), folder)
+    _usual_settings.setdefault(study._read, replace(resolved, dimension=study.log.dimension))
+    study._results.remove_other_logs_files()
     _note_reading(study, logs, files, config)
+    name_the_log(study.log)
     return study
+
+
+def _found(path: Any) -> Any:
+    """Jupyter works in the notebooks' folder, and people write paths from the project's, which is one up."""
+    is_missing = isinstance(path, str | Path) and str(path) and not os.path.exists(path)
+    if is_missing and os.path.exists(above := os.path.join("..", path)) and any(Path().glob("*.ipynb")):
+        return above
+    return path
 
 
 def _load_once(logs: list[Place], files: list[Place], settings: Settings) -> Log:
     changes = [_change_mark(file) for file in (*files, *_named_files(settings).values())]
-    reading = {name: value for name, value in asdict(settings).items() if name not in _ANALYSIS}
-    key = repr((changes, reading))
+    reading = {name: value for name, value in settings.to_dict().items() if name not in _ANALYSIS}
+    # A style that is a function may have been defined anew under the same name.
+    key = repr((changes, reading, settings.styles))
     if key not in _logs:
         _logs.clear()
         _logs[key] = load_with([log.url if isinstance(log, Address) else log for log in logs], settings)
     log = _logs[key]
+    require_one_of(settings.style, log.styles, "style")
     free_memory(log)
     return log if log.settings == settings else replace(log, settings=settings)
 
 
 def _named_files(settings: Settings) -> dict[str, Place]:
-    return {name: place(value) for name in FILE_SETTINGS if (value := getattr(settings, name))}
+    return {role: place(file) for role, file in settings.files().items()}
 
 
 def _change_mark(file: Place) -> tuple[Any, ...]:
@@ -193,12 +294,5 @@ def _note_reading(study: Study, logs: list[Place], files: list[Place], config: s
 
 
 def _stamp(settings: Settings) -> dict[str, Any]:
-    without_credentials = {name: str(file) for name, file in _named_files(settings).items()}
-    return json.loads(json.dumps(asdict(settings) | without_credentials, default=str))
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, encoding="utf-8")
-    os.replace(partial, path)
+    without_credentials = {role: str(file) for role, file in _named_files(settings).items()}
+    return json.loads(json.dumps(settings.with_files(without_credentials).to_dict()))

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from inspect import signature
@@ -77,13 +77,15 @@ class Log:
         sizes = ", ".join(f"{counts[name]:,} {name}" for name in ("judgments", "raters", "items", "sessions"))
         return f"<{'Simulated log' if self.simulated else 'Log'} of {self.dimension}: {sizes}>"
 
-    def table(self, texts: bool = False) -> pd.DataFrame:
+    def table(self, texts: bool = False, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """The judgments of the primary dimension as a new DataFrame, a row each. Editing it changes nothing else.
 
         Parameters
         ----------
         texts : bool
             Also give the prompt, the responses and any other long text. They are read again from the files.
+        columns : list of str, optional
+            Only those of these columns that the log has, which is quicker on a large log.
 
         Returns
         -------
@@ -96,7 +98,7 @@ class Log:
         >>> log.table()[["rater", "choice", "minutes"]].shape[1]
         3
         """
-        return tables.as_table(self, texts)
+        return tables.as_table(self, texts, [columns] if isinstance(columns, str) else columns)
 
     def where(self, keep: "ArrayLike") -> "Log":
         """Only some judgments, each in the state that it had.

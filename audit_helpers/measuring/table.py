@@ -1,6 +1,6 @@
 """A log as an analyst sees it: sides as the rater saw them, and the user's own columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -23,11 +23,12 @@ _TEXTS = ("prompt", "response_a", "response_b", "reference", "rationale")
 _Columns = dict[str, Callable[[], pd.Series]]
 
 
-def as_table(log: "Log", texts: bool) -> pd.DataFrame:
-    columns = {name: build() for name, build in _columns(log).items()}
+def as_table(log: "Log", texts: bool, wanted: Sequence[str] | None) -> pd.DataFrame:
+    columns = {name: build() for name, build in _columns(log).items() if wanted is None or name in wanted}
     if texts:
         columns |= {name: text for name, text in _read_texts(log).items() if name not in columns}
-    return pd.DataFrame(columns, copy=True).reset_index(drop=True)
+    names = list(columns) if wanted is None else [name for name in wanted if name in columns]
+    return pd.DataFrame({name: columns[name] for name in names}, log.judgments.index).reset_index(drop=True)
 
 
 def column_names(log: "Log") -> list[str]:
@@ -95,6 +96,8 @@ def _columns(log: "Log") -> _Columns:
     placing = {name: partial(theirs, name) for name in given if not name.startswith(OWN)}
     for name in given.columns.difference(list(placing), sort=False):
         shown = name.removeprefix(OWN)
+        if log.reading.columns.get(shown) == shown and shown in columns:
+            continue  # It was read as the plain column of that name.
         columns[f"{shown}_own" if shown in columns or shown in placing else shown] = partial(theirs, name)
     return columns | placing
 

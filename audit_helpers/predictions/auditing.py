@@ -150,8 +150,15 @@ def audit(log: Log, predictions: Iterable[str] | None = None) -> Audit:
     return Audit(log, find(log, names), find_in_other_dimensions(log, names))
 
 
+@once_per_log
+def _find_by_default(log: Log, names: tuple[str, ...]) -> Findings:
+    return find(log, names)
+
+
 def find_in_other_dimensions(log: Log, names: Iterable[str] = CLAIMS) -> dict[str, Findings]:
-    return {other: find(log.along(other), names) for other in log.dimensions if other != log.dimension}
+    return {
+        other: _find_by_default(log.along(other), tuple(names)) for other in log.dimensions if other != log.dimension
+    }
 
 
 @once_per_log

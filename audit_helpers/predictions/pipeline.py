@@ -9,7 +9,7 @@ from audit_helpers.estimating.sensitivity import RewardModels, train_reward_mode
 from audit_helpers.estimating.shift import Shift, estimate_shift, separate_from_hour
 from audit_helpers.measuring.log import Log, require_log
 from audit_helpers.measuring.registry.states import SESSION
-from audit_helpers.predictions.finding import CLAIMS, Finding, Prediction
+from audit_helpers.predictions.finding import CLAIMS, Finding, Prediction, Verdict
 from audit_helpers.predictions.p1_session import family_measures, judge_session_shift
 from audit_helpers.predictions.p2_style import judge_style_shift
 from audit_helpers.predictions.p3_stress import judge_stress, stress_measures
@@ -89,6 +89,14 @@ def judge(
     else:
         finding = judge_stress(log, shifts, smallest)
     return check_robustness(log, finding, *shifts) if robustness else finding
+
+
+def why_untestable(log: Log, prediction: Prediction, following: Finding | None = None) -> Finding | None:
+    """The finding, if it is `not_testable`. P4 and P5 may still turn out so once they are tried."""
+    if following is not None and following.verdict is not Verdict.NOT_TESTABLE:
+        return None
+    finding = judge(log, prediction, following=following, robustness=False)
+    return finding if finding.verdict is Verdict.NOT_TESTABLE else None
 
 
 def shift_behind(log: Log, finding: Finding) -> Shift:

@@ -42,6 +42,10 @@ def enable_views() -> None:
     """Results show themselves, so this has nothing to do. Copied notebooks may still call it."""
 
 
+def finding(found: Finding) -> View:
+    return View(Markup(found._repr_html_()))
+
+
 def headline(result: Audit) -> View:
     conclusion, log = result.conclusion, result.log
     title = lead_line(conclusion.headline, conclusion.shift).html
