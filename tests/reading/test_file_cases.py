@@ -1,0 +1,92 @@
+"""No sheet, file or row is left out in silence, and no header is taken for a judgment."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from audit_helpers.errors import InputError
+from audit_helpers.reading.files import left_out, open_file
+from audit_helpers.settings import Settings
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def write(*sheets, header=True):
+        with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
+            for at, sheet in enumerate(sheets):
+                sheet.to_excel(book, sheet_name=f"S{at}", index=False, header=header or not at)
+        return tmp_path / "log.xlsx"
+
+    return write
+
+
+def test_a_second_sheet_with_fewer_columns_is_asked_about(read, cases):
+    with pytest.raises(InputError, match=r'--sheet "\*"'):
+        read(cases / "files/two-sheets.xlsx")
+    assert len(read(cases / "files/two-sheets.xlsx", sheet="*").judgments) == 8
+
+
+def test_sheets_read_together_keep_their_row_numbers_and_need_the_same_names(read, plain, workbook):
+    with pytest.raises(InputError, match='sheet 2, row 2: choice is "left-ish"'):
+        read(workbook(plain[:6], plain[6:].assign(choice="left-ish").rename(columns=str.upper)), sheet="*")
+    with pytest.raises(InputError, match="sheet 2 names its columns otherwise"):
+        read(workbook(plain[:6], plain[6:].rename(columns={"rater": "worker"})), sheet="*")
+
+
+def test_sheets_of_raters_and_pairs_are_no_logs_but_one_with_no_header_warns(read, plain, workbook):
+    raters = plain[["rater"]].assign(team="blue", timezone="UTC")
+    reading = read(workbook(raters, plain, plain[["prompt", "response_a", "response_b"]]))
+    assert (len(reading.judgments), reading.warnings) == (12, ())
+    assert "sheet 2" in read(workbook(plain, plain, header=False)).warnings[0]
+
+
+def test_a_folder_gives_its_tables_and_lists_the_rest(read, cases, tmp_path):
+    folder = shutil.copytree(cases / "files/folder", tmp_path / "in")
+    (folder / "notes.txt").write_text("Dear rater, hello, and welcome.\n\nChoose A, or B.\nThank you.\n")
+    assert (len(read(folder).judgments), read(folder).warnings) == (24, ())
+    (folder / "r0.zip").write_bytes(b"PK")
+    (warning,) = read(folder).warnings
+    assert "(.zip)" in warning and "r0" not in warning
+    assert left_out(folder, Settings()).files == (str(folder / "notes.txt"), str(folder / "r0.zip"))
+
+
+@pytest.mark.parametrize("header_rows", [(0, 1, 2), (0, 1)])
+def test_a_surveys_extra_header_rows_are_no_judgments(header_rows, read, cases, save):
+    lines = (cases / "files/survey-headers.csv").read_text().splitlines(keepends=True)
+    reading = read(save("".join([lines[at] for at in header_rows] + lines[3:])))
+    assert (len(reading.judgments), reading.set_aside["overall"]) == (12, {})
+
+
+def test_a_cut_off_file_warns(read, cases):
+    assert "last row (13) is cut short" in read(cases / "files/cut-off.csv").warnings[0]
+
+
+@given(data=st.data())
+def test_a_file_cut_before_its_last_field_warns_or_is_refused(data, examples, tmp_path_factory):
+    whole = (examples / "plain.csv").read_bytes().rstrip()
+    end = data.draw(st.integers(whole.rindex(b"\n") + 2, whole.rindex(b",")))
+    path = tmp_path_factory.getbasetemp() / "cut.csv"
+    path.write_bytes(whole[:end])
+    file = open_file(path, Settings())
+    try:
+        list(file.batches)
+    except InputError as error:
+        assert "cut short" in str(error)
+    else:
+        assert "cut short" in file.warnings[0]
+
+
+def test_too_many_keys_are_refused_before_any_batch_is_made(save):
+    path = save("\n".join(json.dumps({"rater": "r", f"key {at}": 1}) for at in range(6000)), "log.jsonl")
+    with pytest.raises(InputError, match="5,000 columns") as error:
+        next(open_file(path, Settings()).batches)
+    assert error.value.code == "over_limit"
+
+
+def test_the_examples_do_not_warn(read, examples):
+    logs = [path for path in examples.iterdir() if not path.name.startswith(("README", "state", "survey"))]
+    assert {path.name: found for path in logs if (found := read(path).warnings)} == {}
