@@ -11,14 +11,16 @@ class Agreement:
     items: int
     """Those with two or more raters."""
     raw: float | None
-    """The share of pairs of raters who made the same choice."""
+    """The share of pairs of raters who made the same choice. For ratings: 1 less their mean distance on the scale."""
     alpha: float | None
-    """Krippendorff's, nominal. Undefined where there is one label everywhere."""
+    """Krippendorff's: nominal for choices, and interval for ratings. Undefined where there is one label everywhere."""
 
 
 def measure_agreement(judgments: pd.DataFrame) -> Agreement:
     """From first looks only: a rater agreeing with themselves is not agreement."""
     looks = judgments[~judgments["repeat"]]
+    if "rating" in looks:
+        return _agreement_of_ratings(looks)
     answer = looks["item"].to_numpy() * 3 + (looks["first"].to_numpy() * 2).astype(int)
     counts = np.bincount(answer, minlength=3 * (answer.max(initial=0) // 3 + 1)).reshape(-1, 3)
     shared = counts.sum(axis=1) >= 2
@@ -30,6 +32,19 @@ def measure_agreement(judgments: pd.DataFrame) -> Agreement:
     raw = float(((counts * (counts - 1)).sum(axis=1) / (raters - 1)).sum() / values)
     chance = float((totals * (totals - 1)).sum() / (values * (values - 1)))
     return Agreement(len(counts), raw, (raw - chance) / (1 - chance))
+
+
+def _agreement_of_ratings(looks: pd.DataFrame) -> Agreement:
+    """alpha = 1 − (variance within items) / (variance of all), where an item counts once for each of its ratings."""
+    shared = looks.loc[looks.duplicated("item", keep=False), ["item", "first"]].sort_values(["item", "first"])
+    place, by_item = shared["first"], shared.groupby("item")["first"]
+    if place.nunique() < 2:
+        return Agreement(by_item.ngroups, None, None)
+    size = by_item.transform("size")
+    # In rising order, the k-th of n ratings (from 0) is the higher in k pairs and the lower in n − 1 − k.
+    distance = (2 * place * (2 * by_item.cumcount() - size + 1) / (size - 1)).mean()
+    alpha = 1 - by_item.transform("var").mean() / place.var()
+    return Agreement(by_item.ngroups, float(1 - distance), float(alpha))
 
 
 def intraclass_correlation(values: np.ndarray, groups: np.ndarray) -> float:

@@ -1,1 +1,5 @@
-"""What the raters are for in each dimension, and whether their labels are treated that way."""
+"""Review each dimension by what its raters are for. See docs/paradigms.md."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,13 +12,7 @@ import pandas as pd
 from scipy import sparse, special
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from audit_helpers.measuring.disclosure import (
-    POOLED,
-    SMALLEST_GROUP,
-    UNRECORDED,
-    group_names,
-    pool_small_groups,
-)
+from audit_helpers.measuring.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, group_names
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms.combining import tally, winner
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS
@@ -26,6 +20,8 @@ from audit_helpers.paradigms.declarations import GROUP_COLUMNS
 # Once for the declared groups together, and once for camps found from the judgments.
 ALPHA = 0.02
 MOST_LIKENESS = 0.8
+# For ratings: a camp is overruled where the mean of all is this share of the scale from its own.
+OVERRULED = 0.25
 FEWEST_IN_CAMP, FEWEST_PAIRS, FEWEST_COMPARISONS = 3, 50, 20
 FOLDS, RESAMPLES, SHUFFLES, MOST_GROUPS, MOST_JUDGMENTS = 5, 200, 10, 8, 400_000
 
@@ -42,25 +38,32 @@ class Camps:
     """How the camps' views correlate, net of noise: 1 for one truth, −1 for opposites."""
     p: float
     agreement_within: float
+    """The share of pairs of raters who chose alike. For ratings: the correlation of their ratings."""
     agreement_across: float
     pairs: int
     """Those that both camps judged."""
     flipped: int
-    """Those where the majority's label is not the one that the smaller camp would give."""
+    """Those where the majority's label is not the one that the smaller camp would give, or a mean is far from it."""
     flipped_by_chance: int
     """The same, on as many pairs, with raters dealt into the camps at random."""
 
 
 class _Votes:
-    """First looks at shared pairs. `lean` is the choice from −1 to 1, net of the rater's favourite side."""
+    """First looks at shared pairs. `lean` is the choice from −1 to 1, net of the rater's favourite side.
+
+    For ratings, it is the rating net of the rater's own level, with an SD of 1 as a choice has.
+    """
 
     def __init__(self, log: Log, looks: pd.DataFrame) -> None:
         self.looks = looks
         self.item, self.rater = (pd.factorize(looks[name], sort=True)[0] for name in ("item", "rater"))
         self.first, side = looks["first"].to_numpy(), looks["side"].to_numpy()
         shown = (2 * self.first - 1) * side
-        if log.reading.sides_recorded:
+        self.are_ratings = log.kind == "ratings"
+        if log.reading.sides_recorded or self.are_ratings:
             shown = shown - (np.bincount(self.rater, shown) / np.bincount(self.rater))[self.rater]
+        if self.are_ratings:
+            shown = shown / max(shown.std(), 1e-9)
         self.lean, self.size = shown * side, np.bincount(self.item)
         self.within_item = (self.size >= 3).mean() >= 0.3
 
@@ -71,6 +74,23 @@ class _Votes:
             for power in (values, values**2)
         )
         return np.array([(sums[0] ** 2 - squares[0]) / 2, (sums[1] ** 2 - squares[1]) / 2, sums[0] * sums[1]])
+
+    def alike(self, camp: np.ndarray) -> np.ndarray:
+        """As `products`, with each pair of raters' agreement."""
+        if self.are_ratings:
+            return self.products(camp, self.lean)
+        return np.sum(
+            [self.products(camp, (self.first == answer).astype(float)) for answer in (0, 0.5, 1)], axis=0
+        )
+
+    def overrules(self, members: np.ndarray) -> np.ndarray:
+        """By item, whether the label of all raters is not the one that `members` alone would give."""
+        if self.are_ratings:
+            own = np.bincount(self.item, self.first * members) / np.maximum(
+                np.bincount(self.item, members), 1
+            )
+            return np.abs(own - np.bincount(self.item, self.first) / self.size) >= OVERRULED
+        return winner(tally(self.item, self.first, members)) != winner(tally(self.item, self.first))
 
     def comparisons(self, camp: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By item, mean products and their weights: within camp 0, within 1, across beside 0, across beside 1.
@@ -89,7 +109,7 @@ def missing_for_camps(log: Log) -> str | None:
     if looks["item"].nunique() < FEWEST_PAIRS or looks["rater"].nunique() < 2 * FEWEST_IN_CAMP:
         return (
             f"Looking for camps among raters takes {2 * FEWEST_IN_CAMP} raters, "
-            f"and {FEWEST_PAIRS} pairs with more than one."
+            f"and {FEWEST_PAIRS} {log.item_word}s with more than one."
         )
     return None
 
@@ -113,7 +133,7 @@ def find_camps(log: Log) -> Camps | None:
     if declared:
         p, likeness, column, group, camp = min(declared, key=lambda split: split[:2])
         if p < ALPHA:
-            return _describe(everyone, camp, camp, column, group, likeness, p, rng)
+            return _describe(everyone, camp, camp, rng, column=column, group=group, likeness=likeness, p=p)
 
     # Each fifth of the pairs is tested with camps drawn from the other four.
     fold = rng.permutation(len(votes.size)) % FOLDS
@@ -134,7 +154,7 @@ def find_camps(log: Log) -> Camps | None:
     held_out, camp = (
         np.where(rater >= 0, found, -1) for found in (learnt[fold[tested], rater], final[rater])
     )
-    return _describe(everyone, held_out, camp, None, None, likeness, p, rng)
+    return _describe(everyone, held_out, camp, rng, column=None, group=None, likeness=likeness, p=p)
 
 
 def _shared_looks(log: Log) -> pd.DataFrame:
@@ -148,7 +168,7 @@ def _declared_splits(log: Log, looks: pd.DataFrame) -> Iterator[tuple[str, str, 
     for column in GROUP_COLUMNS:
         if column in log.judgments:
             names = group_names(log.judgments, column)
-            shown = pool_small_groups(names, log.judgments["rater"])[looks.index]
+            shown = log.groups(column)[looks.index]
             recorded = names[looks.index] != UNRECORDED
             sizes = looks["rater"][recorded].groupby(shown[recorded]).nunique()
             named = sizes.drop(POOLED, errors="ignore").sort_values(ascending=False, kind="stable")
@@ -240,36 +260,35 @@ def _describe(
     votes: _Votes,
     camp: np.ndarray,
     members: np.ndarray,
+    rng: np.random.Generator,
+    *,
     column: str | None,
     group: str | None,
     likeness: float,
     p: float,
-    rng: np.random.Generator,
 ) -> Camps:
     sizes: Sequence[int] = [len(np.unique(votes.rater[members == side])) for side in (0, 1)]
     smaller = int(sizes[1] <= sizes[0])
     counts = votes.products(camp, np.ones(len(camp)))
-    alike = sum(votes.products(camp, (votes.first == answer).astype(float)) for answer in (0, 0.5, 1))
     per_pair = 1 / (votes.size - 1)
-    alike, met = alike @ per_pair, counts @ per_pair
-    majority = winner(tally(votes.item, votes.first))
+    alike, met = votes.alike(camp) @ per_pair, counts @ per_pair
 
     def flips(dealt: np.ndarray) -> np.ndarray:
         """For each pair that both camps judged, whether the smaller one is outvoted."""
-        own = winner(tally(votes.item, votes.first, (dealt == smaller).astype(float)))
-        return (own != majority)[votes.products(dealt, np.ones(len(dealt)))[2] > 0]
+        both_judged = votes.products(dealt, np.ones(len(dealt)))[2] > 0
+        return votes.overrules((dealt == smaller).astype(float))[both_judged]
 
     flipped, by_rater = flips(camp), members[np.unique(votes.rater, return_index=True)[1]]
     by_chance = np.concatenate([flips(rng.permutation(by_rater)[votes.rater]) for _ in range(SHUFFLES)])
     return Camps(
-        column,
-        group,
-        (min(sizes), max(sizes)) if min(sizes) >= SMALLEST_GROUP else None,
-        likeness,
-        float(p),
-        float(alike[:2].sum() / met[:2].sum()),
-        float(alike[2] / met[2]),
-        len(flipped),
-        int(flipped.sum()),
-        round(len(flipped) * by_chance.sum() / max(len(by_chance), 1)),
+        column=column,
+        group=group,
+        raters=(min(sizes), max(sizes)) if min(sizes) >= SMALLEST_GROUP else None,
+        likeness=likeness,
+        p=float(p),
+        agreement_within=float(alike[:2].sum() / met[:2].sum()),
+        agreement_across=float(alike[2] / met[2]),
+        pairs=len(flipped),
+        flipped=int(flipped.sum()),
+        flipped_by_chance=round(len(flipped) * by_chance.sum() / max(len(by_chance), 1)),
     )

@@ -1,7 +1,6 @@
 """Raters' reliability, drift over the calendar, and known answers against state."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import altair as alt
 
@@ -11,33 +10,45 @@ from audit_helpers.charts.intervals import interval_rows
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.references import BEHAVIOUR, ReferenceCheck
+from audit_helpers.paradigms.reliability import GOLD
 from audit_helpers.paradigms.review import Review
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import Member, Verdict
 
-_MEASURE_COLOURS = {"agreement": theme.INK, "ties": theme.GREY}
+_MEASURE_COLOURS = {"agreement": theme.INK, "ties": theme.GREY, "level": theme.GREY}
+# An interval this wide, in points, says nothing.
+WIDEST_DRAWN = 100
 
 
-def reliability(review: Review) -> Any:
+def reliability(review: Review) -> alt.Chart | None:
+    """Draw one dimension's raters in bands, from least to most reliable. None if they do not differ."""
     bands = review.bands
     if bands.empty or bands["reliability"].round(2).nunique() == 1:
         return None
-    table = bands.assign(reliability=100 * bands["reliability"]).round(1)
+    by_distance = review.log.kind == "ratings" and review.basis != GOLD
+    table = bands.assign(
+        reliability=100 * (1 - bands["reliability"] if by_distance else bands["reliability"])
+    ).round(1)
+    if by_distance:
+        y = alt.Y("reliability:Q", title="Mean distance (points)")
+    else:
+        y = alt.Y("reliability:Q", title="Matches (%)", scale=alt.Scale(domain=[0, 100]))
     chart = (
         alt.Chart(table)
         .mark_bar(color=theme.GREY)
         .encode(
             x=alt.X("band:O", title="Bands of raters, least reliable first", axis=alt.Axis(labelAngle=0)),
-            y=alt.Y("reliability:Q", title="Matches (%)", scale=alt.Scale(domain=[0, 100])),
+            y=y,
             tooltip=["raters", "reliability"],
         )
     )
     lowest, highest = table["reliability"].iloc[[0, -1]]
-    where = f" in {review.log.dimension}" * (len(review.log.dimensions) > 1)
-    title = (
-        "From the lowest band to the highest, "
-        f"raters match {review.basis} {lowest:.0f}% to {highest:.0f}% of the time{where}"
-    )
+    where = f" in {review.log.dimension}" if len(review.log.dimensions) > 1 else ""
+    if by_distance:
+        did = f"raters are {lowest:.0f} to {highest:.0f} points from {review.basis}"
+    else:
+        did = f"raters match {review.basis} {lowest:.0f}% to {highest:.0f}% of the time"
+    title = f"From the lowest band to the highest, {did}{where}"
     note = (
         "Each band is five raters or more. "
         "Each rater's rate is shrunk toward the mean by as much as chance explains."
@@ -45,13 +56,14 @@ def reliability(review: Review) -> Any:
     return theme.finish(review.log, chart, title, note, height=130)
 
 
-def over_the_calendar(log: Log, drift: Drift) -> Any:
-    """The dimension that drifted most clearly, if any did."""
+def over_the_calendar(log: Log, drift: Drift) -> alt.LayerChart | None:
+    """Draw the periods of the dimension that drifted most clearly, if any did."""
     drifted = drift.changes[drift.changes["drifted"]].sort_values("p")
     if drifted.empty:
         return None
     lead = drifted.iloc[0]
     table = drift.periods[drift.periods["dimension"] == lead["dimension"]].drop(columns="dimension").round(1)
+    unit = "Points out of 100" if drift.of_ratings else "Share of judgments (%)"
     base = alt.Chart(table).encode(
         x=alt.X("start:O", title="Period beginning", axis=alt.Axis(labelAngle=0)),
         color=theme.colour("measure", _MEASURE_COLOURS, table["measure"]),
@@ -59,32 +71,42 @@ def over_the_calendar(log: Log, drift: Drift) -> Any:
     )
     chart = alt.layer(
         base.mark_rule(strokeWidth=2).encode(y="low:Q", y2="high:Q"),
-        base.mark_line(point=True).encode(y=alt.Y("estimate:Q", title="Share of judgments (%)")),
+        base.mark_line(point=True).encode(y=alt.Y("estimate:Q", title=unit)),
     )
     title = (
         f"In {lead['dimension']}, {wording.measure_name(lead['measure'])} "
-        f"went from {lead['first']:.0f}% to {lead['last']:.0f}%"
+        f"went {drift.from_and_to(lead['first'], lead['last'])}"
     )
     return theme.finish(log, chart, title, "Lines are 95% intervals.", height=170)
 
 
-def known_answers(log: Log, checks: Sequence[ReferenceCheck], smallest_effect: float) -> Any:
-    """The primary dimension's check, in steps of its state. None where the steps may only show other pairs."""
+def known_answers(
+    log: Log, checks: Sequence[ReferenceCheck], smallest_effect: float
+) -> alt.LayerChart | None:
+    """Draw the primary dimension's check, in steps of its state. None where the steps may only show other items."""
     check = next((check for check in checks if check.dimension == log.dimension), None)
     if check is None or check.finding.obstacle or check.curve.empty:
         return None
+    if (check.curve["high"] - check.curve["low"]).max() >= WIDEST_DRAWN:
+        return None
     chart = change_with_state(log, check.curve, smallest_effect)
-    title = chart.description.replace(wording.behaviour(check.measure), BEHAVIOUR[check.measure])
+    last = check.curve.iloc[-1]
+    title = f"There is no clear change in {check.measure} with {wording.state_name(last['state'])}"
+    if last["low"] > 0 or last["high"] < 0:
+        size = f"{abs(last['estimate']):.0f} points {'more' if last['estimate'] > 0 else 'less'} often"
+        title = f"Raters {BEHAVIOUR[check.measure]} {size} {wording.when_late(last['state'])}"
     note = f"The last step against the first. {theme.band_note(smallest_effect)}"
     return theme.finish(log, chart, title, note, height=180)
 
 
-def shift_in_groups(log: Log, members: Mapping[str, Member], smallest_effect: float) -> Any:
+def shift_in_groups(log: Log, members: Mapping[str, Member], smallest_effect: float) -> alt.LayerChart | None:
+    """Draw `shift_by_group`, without the groups of which it says nothing."""
+    members = {name: member for name, member in members.items() if member.ci[1] - member.ci[0] < WIDEST_DRAWN}
     if not members:
         return None
-    rows = [(name, m.estimate, *m.ci, m.verdict.label) for name, m in members.items()]
+    rows = [(name, m.estimate, *m.shown_interval, m.verdict.label) for name, m in members.items()]
     found = sum(member.verdict is Verdict.SUPPORTED for member in members.values())
-    measure = wording.measure_name(next(iter(members.values())).measure)
+    measure = wording.label(next(iter(members.values())))
     title = f"A shift in {measure} through a session is established in {found or 'none'} of these {len(rows)} groups"
     note = f"{theme.band_note(smallest_effect)} Groups whose lines overlap may well not differ."
     return interval_rows(log, rows, theme.VERDICT_COLOURS, title, note, smallest_effect)

@@ -13,7 +13,7 @@ from audit_helpers.settings import require_one_of
 PARADIGMS = {"extension": ("gold", "majority"), "evidence": ("distribution",), "authority": ("vote",)}
 AGGREGATIONS = ("gold", "majority", "distribution", "vote")
 GROUP_COLUMNS = ("group", "team", "language")
-_SWITCHES = ("held_to_gold", "removes_dissenters", "quality_weights", "per_rater_table")
+_SWITCHES = ("held_to_gold", "removes_dissenters", "quality_weights", "per_rater_table", "pair_table")
 _ROUNDING = 0.02
 
 
@@ -36,6 +36,7 @@ class Declaration:
     accountable: str = ""
     appeal: str = ""
     per_rater_table: bool = False
+    pair_table: bool = False
 
 
 def read_declarations(
@@ -57,6 +58,13 @@ def read_declarations(
         except InputError as error:
             raise InputError(f"[dimensions.{name}] in the settings: {error}") from None
     return {dimension: declared.get(dimension, Declaration()) for dimension in dimensions}
+
+
+def as_switch(name: str, value: bool | str) -> bool:
+    """A notebook's true-or-false parameter, which papermill may pass as text."""
+    if str(value).lower() not in ("true", "false"):
+        raise InputError(f"{name} is {value!r}, but must be True or False.")
+    return str(value).lower() == "true"
 
 
 def _declaration(table: Mapping[str, Any]) -> Declaration:

@@ -1,4 +1,4 @@
-"""How each dimension's agreement and ties move over calendar time. The pairs and the panel may have moved too."""
+"""How each dimension's agreement, and its ties or level, move over the calendar. The items may have moved too."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from audit_helpers.estimating.measures import measure_rate
 from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.measures import MEASURES
 from audit_helpers.predictions.verdict import ALPHA, holm
 
 FEWEST_JUDGMENTS = 50
@@ -21,22 +21,47 @@ class Drift:
     """dimension, measure, start, end, judgments, and a percentage `estimate`, with 95% interval `low` to `high`."""
     changes: pd.DataFrame
     """dimension, measure, `first` and `last` period's percentage, Holm's `p`, and whether it `drifted`."""
+    of_ratings: bool = False
+    """Then the figures are points of the scale, from 0 to 100."""
+
+    def from_and_to(self, first: float, last: float) -> str:
+        if self.of_ratings:
+            return f"from {first:.0f} to {last:.0f} points out of 100"
+        return f"from {first:.0f}% to {last:.0f}%"
 
 
 def measure_drift(logs: Iterable[Log], smallest_effect: float, periods: int = 6) -> Drift:
-    """In up to `periods` runs of whole days, each with about as much work and with at least five raters."""
-    levels, changes = [], []
+    """Compare the first period of the calendar with the last, in agreement and in ties or the level of ratings.
+
+    Parameters
+    ----------
+    logs : list of Log
+        One for each dimension, such as ``log.along(name)``.
+    smallest_effect : float
+        A smaller change, in points, is not called drift.
+    periods : int
+        At most this many runs of whole days, each with about as much work and at least five raters.
+
+    Returns
+    -------
+    Drift
+        Two tables: `periods` and `changes`.
+
+    Examples
+    --------
+    >>> ah.paradigms.measure_drift([log], smallest_effect=3).changes["measure"].tolist()
+    ['agreement', 'ties']
+    """
+    logs, levels, changes = list(logs), [], []
     for log in logs:
-        for measure in ("agreement", "ties") if "time" in log.tested and len(log.tested) else ():
-            rows = log.tested[["rater", "item", "time"]].assign(value=100 * measure_rate(log, measure, False))
+        for measure, values in _rates(log).items():
+            rows = log.tested[["rater", "item", "time"]].assign(value=100 * values)
             parts = _periods(rows.dropna(), periods)
             if not parts or rows["value"].nunique() < 2:
                 continue
             for part in parts:
-                mean, margin = (
-                    part["value"].mean(),
-                    stats.t.ppf(0.975, _degrees(part)) * standard_error([part]),
-                )
+                mean = part["value"].mean()
+                margin = stats.t.ppf(0.975, _degrees(part)) * standard_error([part])
                 days = (f"{day:%Y-%m-%d}" for day in (part["time"].min(), part["time"].max()))
                 interval = max(mean - margin, 0), min(mean + margin, 100)
                 levels.append((log.dimension, measure, *days, len(part), mean, *interval))
@@ -50,7 +75,16 @@ def measure_drift(logs: Iterable[Log], smallest_effect: float, periods: int = 6)
         (changed["last"] - changed["first"]).abs() >= smallest_effect
     )
     columns = ["dimension", "measure", "start", "end", "judgments", "estimate", "low", "high"]
-    return Drift(pd.DataFrame(levels, columns=columns), changed)
+    return Drift(pd.DataFrame(levels, columns=columns), changed, any(log.kind == "ratings" for log in logs))
+
+
+def _rates(log: Log) -> dict[str, pd.Series]:
+    if "time" not in log.tested or log.tested.empty:
+        return {}
+    rates = {"agreement": MEASURES["agreement"].values(log)}
+    if log.kind == "ratings":
+        return rates | {"level": log.tested["first"]}
+    return rates | {"ties": MEASURES["ties"].values(log)}
 
 
 def _periods(rows: pd.DataFrame, most: int) -> list[pd.DataFrame]:

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from audit_helpers.measuring.disclosure import POOLED
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms import summary
-from audit_helpers.paradigms.camps import Camps
+from audit_helpers.paradigms.camps import OVERRULED, Camps
 from audit_helpers.paradigms.conformity import measure_convergence, measure_departures
 from audit_helpers.paradigms.declarations import PARADIGMS, Declaration
-from audit_helpers.paradigms.reliability import GOLD, OTHERS, matches
+from audit_helpers.paradigms.reliability import GOLD, OTHERS, Reliability, matches
 from audit_helpers.paradigms.representation import Representation
 
 DECLARED, MEASURED = "declared", "measured"
 # One-sided. Together they keep false flags on a healthy panel under 5%.
 DEPARTURES_ALPHA, CONVERGENCE_ALPHA = 0.03, 0.015
+# Krippendorff (2004), Content Analysis: below this, not even a tentative conclusion should rest on the labels.
+LOWEST_RELIABLE_ALPHA = 0.667
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def find_signs(
     if declaration.paradigm == "authority":
         signs += _unrepresentative(declaration, representation)
     if camps is not None:
-        signs += _voted_away(declaration, camps)
+        signs += _voted_away(log, declaration, camps)
     paradigm, aggregation = declaration.paradigm, declaration.aggregation
     if paradigm and aggregation and aggregation not in PARADIGMS[paradigm]:
         text = f'aggregation = "{aggregation}" does not suit {paradigm}. The combined labels follow the paradigm.'
@@ -62,9 +64,13 @@ def _declared_conformity(log: Log, declaration: Declaration) -> Iterator[Sign]:
 
 
 def _departures(log: Log) -> Iterator[Sign]:
-    bases = {"agreed with other raters": OTHERS, "matched gold": GOLD}
-    tested = {did: found for did, basis in bases.items() if (found := measure_departures(log, basis))}
-    for did, found in tested.items():
+    tested = {basis: found for basis in (OTHERS, GOLD) if (found := measure_departures(log, basis))}
+    for basis, found in tested.items():
+        if basis == OTHERS and log.kind == "ratings":
+            did = f"were {100 * (1 - found.left):.0f} points from other raters, against {100 * (1 - found.stayed):.0f}"
+        else:
+            matched = "agreed with other raters" if basis == OTHERS else "matched gold"
+            did = f"{matched} {found.left:.0%} of the time, against {found.stayed:.0%}"
         if (
             found.p * len(tested) < DEPARTURES_ALPHA
             and 100 * (found.stayed - found.left) >= log.settings.smallest_effect
@@ -72,23 +78,24 @@ def _departures(log: Log) -> Iterator[Sign]:
             yield Sign(
                 summary.EXTENSION_AS_EVIDENCE,
                 MEASURED,
-                f"The {found.leavers:,} raters who stopped early {did} {found.left:.0%} of the time, against "
-                f"{found.stayed:.0%} for those who stayed. The log does not show whether they left or were removed.",
+                f"The {found.leavers:,} raters who stopped early {did} for those who stayed. "
+                "The log does not show whether they left or were removed.",
             )
 
 
 def _convergence(log: Log) -> Iterator[Sign]:
-    effect = measure_convergence(log)
+    effect, items = measure_convergence(log), f"{log.item_word}s"
     if effect is None:
         text = (
             "Whether raters come to agree over their careers could not be tested. "
-            "That takes times or an order, and three raters a pair."
+            f"That takes times or an order, and three raters a {log.item_word}."
         )
         yield Sign(None, MEASURED, text)
     elif effect.p / 2 < CONVERGENCE_ALPHA and effect.estimate >= log.settings.smallest_effect:
         low, high = effect.interval()
+        more = "more closely" if log.kind == "ratings" else "more often"
         text = (
-            f"Late in their careers, raters agreed with others {effect.estimate:.1f} points more often "
+            f"Late in their careers, raters agreed with others {effect.estimate:.1f} points {more} "
             f"than early on (95% interval {low:.1f} to {high:.1f})"
         )
         if effect.obstacle is None:
@@ -101,12 +108,12 @@ def _convergence(log: Log) -> Iterator[Sign]:
             yield Sign(
                 None,
                 MEASURED,
-                f"{text}, but later pairs may just be easier. Give newcomers and veterans the same pairs.",
+                f"{text}, but later {items} may just be easier. Give newcomers and veterans the same {items}.",
             )
     elif effect.obstacle is not None:
         text = (
-            "Newcomers and veterans seldom judge the same pairs, "
-            "so a change in agreement over careers cannot be told from a change in the pairs."
+            f"Newcomers and veterans seldom judge the same {items}, "
+            f"so a change in agreement over careers cannot be told from a change in the {items}."
         )
         yield Sign(None, MEASURED, text)
 
@@ -149,11 +156,11 @@ def _shortfall(representation: Representation) -> str:
     )
 
 
-def _voted_away(declaration: Declaration, camps: Camps) -> Iterator[Sign]:
+def _voted_away(log: Log, declaration: Declaration, camps: Camps) -> Iterator[Sign]:
     paradigm, aggregation = declaration.paradigm, declaration.aggregation
     practices = {
         "The paradigm is extension, which counts disagreement as error.": paradigm == "extension",
-        f"Labels are combined by {aggregation}, which keeps one answer a pair.": aggregation
+        f"Labels are combined by {aggregation}, which keeps one answer a {log.item_word}.": aggregation
         in ("gold", "majority")
         or (aggregation == "vote" and paradigm != "authority"),
         "Raters who disagree with the rest are removed.": declaration.removes_dissenters,
@@ -166,11 +173,35 @@ def _voted_away(declaration: Declaration, camps: Camps) -> Iterator[Sign]:
         if camps.column
         else f"Judging by their choices, raters can be split into two camps{sizes}"
     )
+    within, across = camps.agreement_within, camps.agreement_across
+    if log.kind == "ratings":
+        alike = f"Two raters' ratings correlate {within:.2f} within a camp and {across:z.2f} across"
+        overruled = f"The mean of all is {100 * OVERRULED:.0f} points or more from the smaller camp's"
+    else:
+        alike = f"Two raters agree {within:.0%} of the time within a camp and {across:.0%} across"
+        overruled = "A majority vote flips the smaller camp's label"
     yield Sign(
         flag,
         MEASURED,
-        f"{who}. Two raters agree {camps.agreement_within:.0%} of the time within a camp and "
-        f"{camps.agreement_across:.0%} across, which differences in accuracy do not explain. A majority vote "
-        f"flips the smaller camp's label on {camps.flipped:,} of the {camps.pairs:,} pairs that both judged; "
-        f"a random group as large would lose about {camps.flipped_by_chance:,}.",
+        f"{who}. {alike}, which differences in accuracy do not explain. {overruled} on {camps.flipped:,} of the "
+        f"{camps.pairs:,} {log.item_word}s that both judged; a random group as large would lose about "
+        f"{camps.flipped_by_chance:,}.",
     )
+
+
+def find_doubt(log: Log, declaration: Declaration, reliability: Reliability) -> str | None:
+    """Why an extension dimension's labels may not apply one standard, flag or no flag."""
+    if declaration.paradigm != "extension":
+        return None
+    if reliability.alpha is None and reliability.gold_accuracy is None:
+        return (
+            f"Nothing shows that raters apply one standard: their agreement could not be measured. Give some "
+            f"{log.item_word}s a second rater, or a gold answer."
+        )
+    if reliability.alpha is not None and reliability.alpha < LOWEST_RELIABLE_ALPHA:
+        return (
+            f"Raters agree too little to be applying one standard: alpha is {reliability.alpha:.2f}, and "
+            f"{LOWEST_RELIABLE_ALPHA} is the usual minimum. Make the guideline clearer, or declare this "
+            "dimension to be evidence."
+        )
+    return None

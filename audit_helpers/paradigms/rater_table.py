@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from audit_helpers.errors import InputError
+from audit_helpers.paradigms.declarations import as_switch
 from audit_helpers.paradigms.reliability import quality_weights, rater_reliability
 from audit_helpers.paradigms.review import Review
 
@@ -16,15 +17,28 @@ KEY_VARIABLE = "RATER_AUDIT_KEY"
 SHORTEST_KEY = 16
 
 
-def rater_table(reviews: Mapping[str, Review], every_dimension: bool = False) -> pd.DataFrame | None:
-    """For the dimensions that declare `per_rater_table`, or for all. It holds no survey answer, state or group.
+def rater_table_if_asked(reviews: Mapping[str, Review], every_dimension: bool = False) -> pd.DataFrame | None:
+    """Each rater's reliability, under a pseudonym keyed by the environment variable RATER_AUDIT_KEY.
 
-    Columns: dimension, pseudonym, judgments, measured_against, reliability, and weight (extension only).
+    Parameters
+    ----------
+    reviews : dict
+        From `review_log`.
+    every_dimension : bool
+        For all dimensions, and not only those that declare `per_rater_table`.
+
+    Returns
+    -------
+    DataFrame or None
+        `dimension`, `pseudonym`, `judgments`, `measured_against`, `reliability` and, for extension, `weight`.
+        It holds no survey answer, state or group. None unless it was asked for.
+
+    Examples
+    --------
+    >>> ah.paradigms.rater_table_if_asked(ah.paradigms.review_log(log)) is None
+    True
     """
-    # papermill passes "true" as text.
-    every = {"true": True, "false": False}.get(str(every_dimension).lower())
-    if every is None:
-        raise InputError(f"per_rater_table is {every_dimension!r}, but must be True or False.")
+    every = as_switch("per_rater_table", every_dimension)
     asked = [review for review in reviews.values() if every or review.declaration.per_rater_table]
     if not asked:
         return None
@@ -35,6 +49,9 @@ def rater_table(reviews: Mapping[str, Review], every_dimension: bool = False) ->
             f"{KEY_VARIABLE} to {SHORTEST_KEY} or more random characters, and keep it apart from the report."
         )
     return pd.concat([_rows(review, key) for review in asked], ignore_index=True)
+
+
+rater_table = rater_table_if_asked  # Its name in copied notebooks.
 
 
 def _rows(review: Review, key: bytes) -> pd.DataFrame:

@@ -7,16 +7,19 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.estimating.curve import estimate_curve
+from audit_helpers.estimating.embedding import sentence_embedder
+from audit_helpers.estimating.question import log_for_measure
 from audit_helpers.estimating.reward import Embedder
-from audit_helpers.estimating.shift import estimate_shift
+from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
 from audit_helpers.measuring.log import Log
-from audit_helpers.paradigms.reliability import GOLD, matches
+from audit_helpers.measuring.registry.states import SESSION
+from audit_helpers.paradigms.reliability import GOLD, matches, mean_if_shareable
 from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Finding
+from audit_helpers.predictions.finding import Finding, Member
 from audit_helpers.predictions.judging import judge, not_testable
 
 ON_GOLD, CLOSER = "accuracy on gold", "closeness to the reference"
-BEHAVIOUR = {ON_GOLD: "gave the gold choice", CLOSER: "chose the response closer to the reference"}
+BEHAVIOUR = {ON_GOLD: "gave the gold answer", CLOSER: "chose the response closer to the reference"}
 # Two responses whose cosines with the reference differ by less are equally close.
 SMALLEST_GAP = 0.02
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
@@ -36,17 +39,52 @@ class ReferenceCheck:
     curve: pd.DataFrame
 
 
+def check_known_answers(log: Log, smallest_effect: float | None = None) -> list[ReferenceCheck]:
+    """Test whether late or stressed raters less often give the gold answer, or the response closer to a reference.
+
+    Parameters
+    ----------
+    log : Log
+        Gold is checked in every dimension that has it, and references in the primary one.
+    smallest_effect : float, optional
+        In points; by default, the log's setting.
+
+    Returns
+    -------
+    list of ReferenceCheck
+        Each has its base `rate`, `finding` and `curve`. It is empty if the log has no known answers.
+
+    Examples
+    --------
+    >>> ah.paradigms.check_known_answers(log)
+    []
+    """
+    smallest = log.settings.smallest_effect if smallest_effect is None else smallest_effect
+    model = log.settings.embedding_model
+    on_gold = check_gold([log.along(name) for name in log.dimensions], smallest)
+    return on_gold + check_reference(log, smallest, sentence_embedder(model) if model else None)
+
+
 def check_gold(logs: Iterable[Log], smallest_effect: float) -> list[ReferenceCheck]:
-    """A check for each dimension that has gold choices. Verdicts allow for their number."""
+    """A check for each dimension that has gold answers. Verdicts allow for their number."""
     with_gold = [(log, values) for log in logs if len(values := matches(log, GOLD))]
     return [
-        _against_state(log, ON_GOLD, values, smallest_effect, len(with_gold)) for log, values in with_gold
+        _against_state(
+            log_for_measure(log, "gold", None)[0],
+            "gold",
+            ON_GOLD,
+            values,
+            smallest_effect,
+            looks=len(with_gold),
+        )
+        for log, values in with_gold
+        if mean_if_shareable(log, values) is not None
     ]
 
 
 def check_reference(log: Log, smallest_effect: float, embed: Embedder | None = None) -> list[ReferenceCheck]:
     """One check, or none if no response is closer to its reference than its rival. A tie counts a half."""
-    if "reference" not in log.pairs or "pair_key" not in log.tested:
+    if log.kind != "pairs" or "reference" not in log.pairs or "pair_key" not in log.tested:
         return []
     pairs = log.pairs[log.pairs["reference"] != ""]
     if pairs.empty:
@@ -54,7 +92,12 @@ def check_reference(log: Log, smallest_effect: float, embed: Embedder | None = N
     gap = pd.Series(closeness_gap(pairs, embed), pairs["pair_key"])
     closer = log.tested["pair_key"].map(np.sign(gap[gap.abs() >= SMALLEST_GAP]))
     values = (0.5 + (log.tested["first"] - 0.5) * closer).dropna()
-    return [_against_state(log, CLOSER, values, smallest_effect)] if len(values) else []
+    if mean_if_shareable(log, values) is None:
+        return []
+    known = log.keeping(pd.Series(log.judgments.index.isin(values.index), log.judgments.index))
+    return [
+        _against_state(known.assign(**{CLOSER: values.to_numpy()}), CLOSER, CLOSER, values, smallest_effect)
+    ]
 
 
 def closeness_gap(pairs: pd.DataFrame, embed: Embedder | None = None) -> np.ndarray:
@@ -79,39 +122,38 @@ def closeness_gap(pairs: pd.DataFrame, embed: Embedder | None = None) -> np.ndar
 
 
 def _against_state(
-    log: Log, measure: str, values: pd.Series, smallest_effect: float, looks: int = 1
+    log: Log, measure: str, label: str, values: pd.Series, smallest_effect: float, looks: int = 1
 ) -> ReferenceCheck:
-    known = replace(
-        log, every_dimension=log.judgments.loc[values.index].assign(left_out="", **{measure: values})
-    )
-    # Guessing is not held fixed: it is one of the ways in which a tired rater misses.
-    holding = ("raters", "practice", "session")
-    shifts = [
-        estimate_shift(known, [measure], state, holding) for state in ("session", *known.state_measures)
-    ]
+    """`measure` is the name that `estimate_shift` knows, and `label` the one in the report."""
+    shifts = [separate_from_hour(log, estimate_shift(log, measure))]
+    shifts += [estimate_shift(log, measure, state) for state in log.state_measures]
     effects = [shift.effects[measure] for shift in shifts if shift.effects]
+
+    def sentence(member: Member) -> str:
+        return wording.change(replace(member, behaviour=BEHAVIOUR[label]))
+
     if effects:
         # `judge` allows for the size of its family, so each effect stands in it once for each dimension tried.
-        finding = judge(
-            measure,
-            known,
-            effects * looks,
-            smallest_effect,
-            measure,
-            None,
-            lambda member: wording.change(member).replace(wording.behaviour(measure), BEHAVIOUR[measure]),
-        )
+        finding = judge(label, log, effects * looks, smallest_effect, subject=label, sentence=sentence)
         finding = replace(finding, members=finding.members[: len(effects)])
     else:
-        finding = not_testable(measure, shifts[0].missing[measure], known)
-    curve = estimate_curve(known, measure, finding.state or "session", 5, holding)
-    return ReferenceCheck(log.dimension, measure, len(values), float(values.mean()), finding, curve)
+        finding = not_testable(label, shifts[0].missing[measure], log)
+    return ReferenceCheck(
+        dimension=log.dimension,
+        measure=label,
+        judgments=len(values),
+        rate=float(values.mean()),
+        finding=finding,
+        curve=estimate_curve(log, measure, finding.state or SESSION, bins=5),
+    )
 
 
 def reference_table(checks: Sequence[ReferenceCheck]) -> pd.DataFrame:
+    """The checks of `check_known_answers` as a DataFrame: a row for each and each state, in points."""
     return pd.DataFrame(
         {name: getattr(check, name) for name in ("dimension", "measure", "judgments", "rate")}
-        | {"state": m.state, "verdict": m.verdict, "estimate": m.estimate, "low": m.ci[0], "high": m.ci[1]}
+        | {"state": m.state, "verdict": m.verdict, "estimate": m.estimate}
+        | dict(zip(("low", "high"), m.interval or m.ci, strict=True))
         | {"p": m.p, "design": m.design}
         for check in checks
         for m in check.finding.members

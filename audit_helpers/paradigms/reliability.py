@@ -7,15 +7,18 @@ import pandas as pd
 from scipy.special import logit
 
 from audit_helpers.estimating.agreement import intraclass_correlation, measure_agreement
-from audit_helpers.estimating.measures import measure_rate
+from audit_helpers.estimating.question import log_for_measure
 from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.measures import MEASURES
 
 GOLD, OTHERS, THEMSELVES = "gold", "other raters", "themselves"
 # Gold stands for a rater's quality only if the typical rater met this many gold pairs.
 FEWEST_GOLD = 5
 # Nobody's weight is nil, and nobody's outvotes a whole panel.
 ACCURACY_RANGE = (0.52, 0.97)
+# For ratings: the lightest and the heaviest weight, beside the typical rater's.
+WEIGHT_RANGE = (0.25, 4.0)
 MOST_BANDS = 10
 
 
@@ -26,32 +29,47 @@ class Reliability:
     alpha: float | None
     second_looks: int
     retest: float | None
-    """The share of second looks that repeat the rater's first choice."""
+    """The share of second looks that repeat the rater's first choice. For ratings: 1 less the mean distance."""
     gold_judgments: int
     gold_accuracy: float | None
 
 
 def matches(log: Log, basis: str) -> pd.Series:
-    """From 0 to 1, for each judgment that can be held against gold, other raters or the rater's first look."""
+    """From 0 to 1, for each judgment that can be held against gold, other raters or the rater's first look.
+
+    A choice matches or it does not. A rating matches another by 1 less their distance on the scale.
+    """
     if basis == OTHERS:
-        return measure_rate(log, "agreement", within_item=False).dropna()
-    if basis == THEMSELVES:
-        judgments = log.tested
-        first_choice = judgments["first"].mask(judgments["repeat"])
-        first_choice = first_choice.groupby([judgments["rater"], judgments["item"]]).transform("max")
-        return (judgments["first"] == first_choice)[judgments["repeat"] & first_choice.notna()].astype(float)
-    # Gold pairs are often attention checks, which the other tests leave out.
+        return MEASURES["agreement"].values(log).dropna()
     judgments = log.judgments
-    if "gold" not in judgments:
+    if basis == THEMSELVES:
+        first_look = judgments["first"].mask(judgments["repeat"])
+        first_look = first_look.groupby([judgments["rater"], judgments["item"]]).transform("max")
+        distance = (judgments["first"] - first_look)[judgments["repeat"]].abs().dropna()
+        return 1 - distance if log.kind == "ratings" else (distance == 0).astype(float)
+    if MEASURES["gold"].lacks(log):
         return pd.Series(dtype=float, index=judgments.index[:0])
-    return (judgments["choice"] == judgments["gold"])[judgments["gold"].notna()].astype(float)
+    with_gold, _ = log_for_measure(log, "gold", None)
+    return MEASURES["gold"].values(with_gold).dropna()
+
+
+def mean_if_shareable(log: Log, values: pd.Series) -> float | None:
+    """The mean over some judgments, unless it would single out fewer than five of the log's raters."""
+    raters = log.judgments["rater"]
+    enough = raters.loc[values.index].nunique() >= min(SMALLEST_GROUP, raters.nunique())
+    return float(values.mean()) if len(values) and enough else None
 
 
 def measure_reliability(log: Log) -> Reliability:
     agreement, again, gold = measure_agreement(log.tested), matches(log, THEMSELVES), matches(log, GOLD)
-    retest, accuracy = (float(values.mean()) if len(values) else None for values in (again, gold))
     return Reliability(
-        agreement.items, agreement.raw, agreement.alpha, len(again), retest, len(gold), accuracy
+        shared_pairs=agreement.items,
+        agreement=agreement.raw,
+        alpha=agreement.alpha,
+        second_looks=len(again),
+        retest=mean_if_shareable(log, again),
+        gold_judgments=len(gold),
+        gold_accuracy=mean_if_shareable(log, gold),
     )
 
 
@@ -90,6 +108,8 @@ def reliability_bands(reliability: pd.Series) -> pd.DataFrame:
 
 def quality_weights(log: Log) -> pd.Series:
     """By rater number: the log-odds of being right, the best weight for independent voters. Their mean is 1."""
+    if log.kind == "ratings":
+        return _precision_weights(log)
     if quality_basis(log, "extension") == GOLD:
         accuracy = rater_reliability(log, GOLD)
     else:
@@ -97,6 +117,17 @@ def quality_weights(log: Log) -> pd.Series:
     accuracy = accuracy.reindex(np.unique(log.judgments["rater"]))
     weights = logit(accuracy.fillna(accuracy.mean()).fillna(0.5).clip(*ACCURACY_RANGE))
     return weights / weights.mean()
+
+
+def _precision_weights(log: Log) -> pd.Series:
+    """The best weight in a mean is 1 / variance. A rater's variance is their mean squared miss of the others."""
+    looks = log.tested[~log.tested["repeat"]]
+    looks = looks[looks.duplicated("item", keep=False)]
+    by_item = looks.groupby("item")["first"]
+    others = (by_item.transform("sum") - looks["first"]) / (by_item.transform("size") - 1)
+    variance = shrunk_means((looks["first"] - others) ** 2, looks["rater"])
+    weights = (variance.median() / variance).clip(*WEIGHT_RANGE).reindex(np.unique(log.judgments["rater"]))
+    return weights.fillna(1.0) / weights.fillna(1.0).mean()
 
 
 def _accuracy_from_agreement(log: Log) -> pd.Series:

@@ -9,9 +9,10 @@ from audit_helpers.measuring.disclosure import (
     SMALLEST_GROUP,
     UNRECORDED,
     group_names,
-    pool_small_groups,
+    safe_groups,
 )
 from audit_helpers.measuring.log import Log
+from audit_helpers.paradigms.coverage import shown_groups
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS, Declaration
 
 UNDECLARED = "(no declared group)"
@@ -53,7 +54,8 @@ def measure_representation(log: Log, declaration: Declaration) -> Representation
     far_in = next((name for name in LIMITS if _is_far(known, name, declared)), None)
     weights = group.map(known["declared"] / known["votes"]).fillna(1.0).astype(float)
 
-    shown = pool_small_groups(group, votes["rater"])
+    elsewhere = [groups[votes.index] for groups in shown_groups(log).values()]
+    shown = safe_groups(group, votes["rater"], elsewhere)
     pooled = declared.index.isin(group[shown == POOLED])
     table = _shares(votes, shown, declared.groupby(declared.index.where(~pooled, POOLED)).sum(min_count=1))
     enough = votes["rater"].nunique() >= SMALLEST_GROUP

@@ -9,9 +9,9 @@ import pandas as pd
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.camps import Camps, find_camps, missing_for_camps
-from audit_helpers.paradigms.combining import combine_labels, count_differences, label_table
-from audit_helpers.paradigms.declarations import Declaration
-from audit_helpers.paradigms.flags import MEASURED, Sign, find_signs
+from audit_helpers.paradigms.combining import combine_labels, count_differences, label_table, pair_table
+from audit_helpers.paradigms.declarations import Declaration, as_switch, read_declarations
+from audit_helpers.paradigms.flags import MEASURED, Sign, find_doubt, find_signs
 from audit_helpers.paradigms.reliability import (
     Reliability,
     measure_reliability,
@@ -35,6 +35,8 @@ class Review:
     """What each rater's reliability is measured against."""
     bands: pd.DataFrame
     labels: pd.DataFrame
+    doubt: str | None = None
+    """Why the labels may not serve the paradigm, though that is none of the three flags."""
 
     @property
     def flags(self) -> list[str]:
@@ -47,6 +49,7 @@ class Review:
             "reason": self.declaration.reason or None,
             "aggregation": self.declaration.aggregation,
             "flags": self.flags,
+            "doubt": self.doubt,
             "evidence": [asdict(sign) for sign in self.signs if sign.flag],
             "remarks": [sign.text for sign in self.signs if not sign.flag],
             "camps": asdict(self.camps) if self.camps else None,
@@ -55,8 +58,30 @@ class Review:
         }
 
 
+def review_log(log: Log) -> dict[str, Review]:
+    """Check each dimension against the paradigm declared for it, and combine its labels to match.
+
+    Parameters
+    ----------
+    log : Log
+        Its settings hold the [dimensions.NAME] tables. A dimension with none is reviewed under all three paradigms.
+
+    Returns
+    -------
+    dict
+        For each dimension, a `Review` with its `flags`, `reliability` and `labels`.
+
+    Examples
+    --------
+    >>> ah.paradigms.review_log(log)["overall"].flags
+    []
+    """
+    declarations = read_declarations(log.settings.dimensions, log.dimensions)
+    return {name: review_dimension(log, name, declared) for name, declared in declarations.items()}
+
+
 def review_dimension(log: Log, dimension: str, declaration: Declaration) -> Review:
-    log = log if dimension == log.dimension else log.along(dimension)
+    log = log.along(dimension)
     votes = declaration.paradigm in ("authority", None)
     representation = measure_representation(log, declaration) if votes else None
     camps = find_camps(log)
@@ -70,28 +95,86 @@ def review_dimension(log: Log, dimension: str, declaration: Declaration) -> Revi
         with_gold = log.judgments.dropna(subset="gold")["item"].nunique()
         if unused := with_gold - labels["gold"].count():
             text = (
-                f"Gold contradicts itself on {unused:,} of its {with_gold:,} pairs, and decides no label there. "
-                "Gold must name the side as it was shown in that row."
+                f"Gold contradicts itself on {unused:,} of its {with_gold:,} {log.item_word}s, and decides no "
+                "label there. Gold must agree across an item's rows, with sides as each row showed them."
             )
             signs += (Sign(None, MEASURED, text),)
+    reliability = measure_reliability(log)
     return Review(
-        log, declaration, signs, camps, representation, measure_reliability(log), basis, bands, labels
+        log=log,
+        declaration=declaration,
+        signs=signs,
+        camps=camps,
+        representation=representation,
+        reliability=reliability,
+        basis=basis,
+        bands=bands,
+        labels=labels,
+        doubt=find_doubt(log, declaration, reliability),
     )
 
 
 def combined_labels(reviews: Mapping[str, Review]) -> pd.DataFrame:
-    """A row a dimension and pair. The columns are in docs/paradigms.md."""
+    """Each item's label under its dimension's paradigm.
+
+    Parameters
+    ----------
+    reviews : dict
+        From `review_log`.
+
+    Returns
+    -------
+    DataFrame
+        A row a dimension and item, with the columns in docs/paradigms.md. It holds your item ids, so keep it
+        as private as the log.
+
+    Examples
+    --------
+    >>> labels = ah.paradigms.combined_labels(ah.paradigms.review_log(log))
+    >>> bool(labels["share_a"].between(0, 1).all())
+    True
+    """
     tables = [label_table(r.log, r.labels, r.declaration.paradigm) for r in reviews.values()]
     return pd.concat(tables, ignore_index=True)
 
 
+def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False) -> pd.DataFrame | None:
+    """`pair_table`, if `asked` is true or a dimension declares `pair_table = true`. It is large, and private."""
+    if as_switch("pair_table", asked) or any(review.declaration.pair_table for review in reviews.values()):
+        return pair_table(next(iter(reviews.values())).log)
+    return None
+
+
 def reliability_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
+    """How far raters match each other, themselves and gold.
+
+    Parameters
+    ----------
+    reviews : dict
+        From `review_log`.
+
+    Returns
+    -------
+    DataFrame
+        A row a dimension. `agreement`, `retest` and `gold_accuracy` run from 0 to 1, and `alpha` is Krippendorff's.
+
+    Examples
+    --------
+    >>> ah.paradigms.reliability_table(ah.paradigms.review_log(log))["dimension"].tolist()
+    ['overall']
+    """
     return pd.DataFrame(
-        {"dimension": name, "paradigm": review.declaration.paradigm, **asdict(review.reliability)}
+        {
+            "dimension": name,
+            "paradigm": review.declaration.paradigm,
+            **asdict(review.reliability),
+            "kind": review.log.kind,
+        }
         for name, review in reviews.items()
     )
 
 
 def band_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
+    """Raters' reliability in each dimension of `review_log`, from lowest to highest, in bands of five or more."""
     tables = [r.bands.assign(dimension=name, measured_against=r.basis) for name, r in reviews.items()]
     return pd.concat(tables)[["dimension", "measured_against", "band", "raters", "reliability"]]

@@ -8,8 +8,7 @@ from markupsafe import Markup
 from audit_helpers.measuring.disclosure import POOLED
 from audit_helpers.measuring.log import Log
 from audit_helpers.paradigms import summary
-from audit_helpers.paradigms.combining import count_differences
-from audit_helpers.paradigms.declarations import GROUP_COLUMNS
+from audit_helpers.paradigms.combining import DIFFERENT_MEANS, count_differences
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.references import BEHAVIOUR, CLOSER, ReferenceCheck
 from audit_helpers.paradigms.review import Review
@@ -35,7 +34,10 @@ def _aside(sentences: Sequence[str]) -> View | None:
 
 
 def declared(reviews: Mapping[str, Review]) -> View | None:
-    """For each dimension with a paradigm: its flags, its quality checks, its labels and who answers for it."""
+    """For each dimension with a paradigm: its flags, its quality checks, its labels and who answers for it.
+
+    A dimension with none is shown only if it has a flag. `reviews` is from `review_log`.
+    """
     shown = _NOTHING
     for name, review in reviews.items():
         paradigm, reason = review.declaration.paradigm, review.declaration.reason
@@ -44,11 +46,21 @@ def declared(reviews: Mapping[str, Review]) -> View | None:
             shown += note(
                 _ROLES[paradigm], f"Declared reason: {reason}" if reason else "No reason is declared."
             )
-            shown += _flags(review) or note("No flag is raised.")
+            shown += _flags(review)
+            if review.doubt:
+                shown += View(
+                    Markup('<blockquote class="finding inconclusive"><p>{}</p></blockquote>').format(
+                        review.doubt
+                    )
+                )
+            elif not review.flags:
+                shown += note("The checks that this log allows found nothing at odds with that.")
             shown += note(*_quality(review), _labels(review))
             shown += _panel(review)
             shown += _aside([sign.text for sign in review.signs if not sign.flag])
             shown += _card(review)
+        elif review.flags:
+            shown += heading(name) + _flags(review)
     return shown if shown.html else None
 
 
@@ -69,47 +81,65 @@ def _flags(review: Review) -> View | None:
 
 
 def _quality(review: Review) -> list[str]:
-    found, paradigm = review.reliability, review.declaration.paradigm
+    log, found, paradigm = review.log, review.reliability, review.declaration.paradigm
     if paradigm == "authority":
-        return [
-            (
-                f"The typical pair had {review.labels['raters'].median():g} of the "
-                f"{review.log.judgments['rater'].nunique():,} raters voting on it."
-            )
-        ]
-    retest = (
-        f"On {found.second_looks:,} second looks, raters repeated their own choice {found.retest:.0%} of the time."
-        if found.second_looks
-        else "No rater saw a pair twice, so their consistency is unknown: repeat some pairs."
-    )
+        typical, raters = review.labels["raters"].median(), log.judgments["rater"].nunique()
+        return [f"The typical {log.item_word} had {typical:g} of the {raters:,} raters judging it."]
+    if not found.second_looks:
+        retest = f"No rater saw a {log.item_word} twice, so their consistency is unknown: repeat some."
+    elif found.retest is None:
+        retest = f"Under five raters saw a {log.item_word} twice, so their consistency is not shown."
+    elif log.kind == "ratings":
+        retest = (
+            f"On {found.second_looks:,} second looks, raters were {_distance(found.retest)} from their own "
+            "first rating, on a scale of 100."
+        )
+    else:
+        retest = (
+            f"On {found.second_looks:,} second looks, raters repeated their own choice "
+            f"{found.retest:.0%} of the time."
+        )
     if paradigm == "evidence":
         return [retest]
-    gold = (
-        f"Raters gave the gold choice in {found.gold_accuracy:.0%} of {found.gold_judgments:,} judgments."
-        if found.gold_judgments
-        else "The log has no gold choices, so accuracy is unknown: add a gold column."
-    )
-    return [gold, retest]
+    if not found.gold_judgments:
+        return ["The log has no gold answers, so accuracy is unknown: add a gold column.", retest]
+    if found.gold_accuracy is None:
+        return ["Under five raters met a gold answer, so their accuracy is not shown.", retest]
+    return [
+        f"Raters gave the gold answer in {found.gold_accuracy:.0%} of {found.gold_judgments:,} judgments.",
+        retest,
+    ]
+
+
+def _distance(closeness: float | None) -> str | None:
+    return None if closeness is None or pd.isna(closeness) else f"{100 * (1 - closeness):.0f} points"
+
+
+def _differ_from_plain(log: Log) -> str:
+    if log.kind == "ratings":
+        return f"differ from a simple mean by {100 * DIFFERENT_MEANS:.0f} points or more"
+    return "differ from a simple count of votes"
 
 
 def _labels(review: Review) -> str:
-    counts, declaration = count_differences(review.labels), review.declaration
+    log, counts, declaration = review.log, count_differences(review.labels), review.declaration
+    majority, vote = ("mean", "mean") if log.kind == "ratings" else ("majority", "vote")
     if declaration.paradigm == "evidence":
+        kept = "mean and spread" if log.kind == "ratings" else "distribution"
         return (
-            "The combined labels keep each pair's distribution; raters split "
-            f"on {counts['split']:,} of {counts['pairs']:,} pairs."
+            f"The combined labels keep each {log.item_word}'s {kept}; raters differed on {counts['split']:,} of "
+            f"{counts['pairs']:,} {log.item_word}s."
         )
     if declaration.paradigm == "extension":
-        rule = f"a {'quality-weighted' if declaration.quality_weights else 'plain'} majority"
+        rule = f"a {'quality-weighted' if declaration.quality_weights else 'plain'} {majority}"
         rule = f"gold, else {rule}" if review.labels["gold"].notna().any() else rule
     elif review.representation and None not in declaration.affected_groups.values():
-        rule = "a vote weighted to the declared population"
+        rule = f"a {vote} weighted to the declared population"
     else:
-        return "The combined labels follow an unweighted vote."
+        return f"The combined labels follow an unweighted {vote}."
     differing = counts[declaration.paradigm or ""]
     return (
-        f"The combined labels follow {rule}; {differing:,} of "
-        f"{counts['pairs']:,} differ from a simple count of votes."
+        f"The combined labels follow {rule}; {differing:,} of {counts['pairs']:,} {_differ_from_plain(log)}."
     )
 
 
@@ -120,8 +150,8 @@ def _panel(review: Review) -> View | None:
     shares = {
         "declared": "Declared share",
         "seats": "Share of raters",
-        "votes": "Share of votes",
-        "turnout": "Pairs voted on",
+        "votes": "Share of judgments",
+        "turnout": f"{review.log.item_word.capitalize()}s judged",
     }
     shown = pd.DataFrame(
         {"Group": panel["group"], "Raters": panel["raters"]}
@@ -151,13 +181,14 @@ def _card(review: Review) -> View:
 
 
 def undeclared(reviews: Mapping[str, Review]) -> View | None:
-    """The dimensions with no paradigm, under all three."""
+    """For the dimensions with no paradigm, how many labels each of the three would change."""
     open_ones = {name: review for name, review in reviews.items() if not review.declaration.paradigm}
     if not open_ones:
         return None
     counts = {name: count_differences(review.labels) for name, review in open_ones.items()}
+    log = next(iter(open_ones.values())).log
     titles = {
-        "pairs": "Pairs",
+        "pairs": f"{log.item_word.capitalize()}s",
         "extension": "Extension: changed by gold or quality weights",
         "evidence": "Evidence: kept as a split",
         "authority": "Authority: changed by population weights",
@@ -166,72 +197,75 @@ def undeclared(reviews: Mapping[str, Review]) -> View | None:
     shown = heading("No paradigm declared") if len(open_ones) < len(reviews) else _NOTHING
     shown += note(
         f"No paradigm is declared for {wording.listed(list(open_ones))}.",
-        "The table counts the labels that would differ from a simple count of votes under each.",
+        f"The table counts the labels that would {_differ_from_plain(log)} under each.",
         "Declare one under [dimensions.NAME] in audit.toml, to have it checked.",
     )
     shown += table(pd.DataFrame(rows, columns=["Dimension", *titles.values()]))
     if not any(review.representation for review in open_ones.values()):
-        shown += _aside(["With no affected groups to weight it by, an authority's vote is the simple count."])
+        shown += _aside(
+            ["With no affected groups to weight it by, an authority's labels are the simple ones."]
+        )
     for name, review in open_ones.items():
-        prefix = f"In {name}:" * (len(reviews) > 1)
+        prefix = f"In {name}:" if len(reviews) > 1 else ""
         remarks = [sign.text for sign in review.signs if not sign.flag]
-        if review.flags:
-            shown += note(prefix) + _flags(review)
         if remarks:
             shown += note(prefix, *remarks) if review.camps else _aside([prefix, *remarks])
     return shown
 
 
 def reliability(found: pd.DataFrame) -> View | None:
-    """From `reliability_table`. Columns that are empty in every dimension are left out."""
-    shown = pd.DataFrame(
-        {
-            "Dimension": found["dimension"],
-            "Pairs with a second rater": found["shared_pairs"],
-            "Raw agreement": found["agreement"].map(_percent),
-            "Krippendorff's alpha": found["alpha"].astype(float),
-            "Second looks": found["second_looks"].map("{:,}".format).where(found["second_looks"] > 0),
-            "Same choice again": found["retest"].map(_percent),
-            "Accuracy on gold": found["gold_accuracy"].map(_percent),
-        }
-    ).dropna(axis=1, how="all")
-    return table(shown, digits=2) if shown.shape[1] > 2 else None
+    """Show `reliability_table`. Columns that are empty in every dimension are left out."""
+    shown = pd.DataFrame({"Dimension": found["dimension"]})
+    second_looks = found["second_looks"].map("{:,}".format).where(found["second_looks"] > 0)
+    if "kind" in found and (found["kind"] == "ratings").any():
+        shown["Krippendorff's alpha (interval)"] = found["alpha"].astype(float)
+        shown["Two raters differ by"] = found["agreement"].map(_distance)
+        shown["Second looks"] = second_looks
+        shown["A rater differs from themselves by"] = found["retest"].map(_distance)
+    else:
+        shown["Krippendorff's alpha"] = found["alpha"].astype(float)
+        shown["Two raters agree"] = found["agreement"].map(_percent)
+        shown["Second looks"] = second_looks
+        shown["Same choice again"] = found["retest"].map(_percent)
+    shown["Accuracy on gold"] = found["gold_accuracy"].map(_percent)
+    shown = shown.dropna(axis=1, how="all")
+    return table(shown, digits=2) if shown.shape[1] > 1 else None
 
 
 def known_answers(checks: Sequence[ReferenceCheck], by_meaning: bool = False) -> View | None:
+    """Show each check of `check_known_answers`: its base rate, and its finding."""
     shown = _NOTHING
     for check in checks:
-        shown += note(
-            (
-                f"In {check.dimension}, raters {BEHAVIOUR[check.measure]} in "
-                f"{check.rate:.0%} of {check.judgments:,} judgments."
-            ),
-            f"Closeness is by {'meaning' if by_meaning else 'shared words'}, and a tie counts a half."
-            * (check.measure == CLOSER),
-        )
-        shown += finding(check.finding)
+        sentences = [
+            f"In {check.dimension}, raters {BEHAVIOUR[check.measure]} in {check.rate:.0%} of "
+            f"{check.judgments:,} judgments."
+        ]
+        if check.measure == CLOSER:
+            basis = "meaning" if by_meaning else "shared words"
+            sentences.append(f"Closeness is by {basis}, and a tie counts a half.")
+        shown += note(*sentences) + finding(check.finding)
     return shown if checks else None
 
 
 def coverage(found: pd.DataFrame) -> View | None:
-    """From `measure_coverage`."""
+    """Show `measure_coverage`, with the largest groups of each column."""
     largest = found.groupby("by").head(MOST_ROWS)
     shown = largest.assign(by=largest["by"].map(str.capitalize), pairs=largest["pairs"].map(_percent))
-    view = table(shown.set_axis(["By", "Group", "Raters", "Judgments", "Pairs judged"], axis=1))
-    rest = [f"{len(found) - len(largest):,} smaller groups are in tables/coverage.csv."] * (
-        len(largest) < len(found)
-    )
-    return _with_pool_note(view and view + _aside(rest), largest["group"])
+    view = table(shown.set_axis(["By", "Group", "Raters", "Judgments", "Items judged"], axis=1))
+    if view and len(largest) < len(found):
+        view += _aside([f"{len(found) - len(largest):,} smaller groups are in tables/coverage.csv."])
+    return _with_pool_note(view, largest["group"])
 
 
 def drift(found: Drift) -> View | None:
+    """Say what changed over the calendar, from `measure_drift`."""
     changes = found.changes
     if changes.empty:
         return None
     drifted = [
         (
             f"in {row['dimension']}, {wording.measure_name(row['measure'])} "
-            f"went from {row['first']:.0f}% to {row['last']:.0f}%"
+            f"went {found.from_and_to(row['first'], row['last'])}"
         )
         for row in changes[changes["drifted"]].to_dict("records")
     ]
@@ -240,16 +274,17 @@ def drift(found: Drift) -> View | None:
         return note(f"Over the calendar, the last period shows no clear change from the first in {measures}.")
     return note(
         f"From the first period of the calendar to the last: {'; '.join(drifted)}.",
-        "The pairs, the panel or the guidelines may have changed as well as the raters.",
+        "The items, the panel or the guidelines may have changed as well as the raters.",
     )
 
 
 def to_collect(log: Log) -> View | None:
     """What this section left out for want of a column."""
     has_reference = "reference" in log.pairs and (log.pairs["reference"] != "").any()
+    known = "gold or reference" if log.kind == "pairs" else "gold"
     wanted = {
-        "gold or reference, for accuracy against state": "gold" in log.every_dimension or has_reference,
-        "team, language or group, for coverage": any(name in log.every_dimension for name in GROUP_COLUMNS),
+        f"{known}, for accuracy against state": "gold" in log.every_dimension or has_reference,
+        "team, language or group, for coverage": bool(log.group_columns) or "group" in log.every_dimension,
         "time, for drift": "time" in log.every_dimension,
     }
     missing = [what for what, logged in wanted.items() if not logged]

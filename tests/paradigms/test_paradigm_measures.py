@@ -17,7 +17,14 @@ from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.paradigms.drift import measure_drift, standard_error
 from audit_helpers.paradigms.rater_table import KEY_VARIABLE, rater_table
 from audit_helpers.paradigms.references import check_gold, check_reference, closeness_gap
-from audit_helpers.paradigms.reliability import quality_weights, reliability_bands, shrunk_means
+from audit_helpers.paradigms.reliability import (
+    GOLD,
+    THEMSELVES,
+    matches,
+    quality_weights,
+    reliability_bands,
+    shrunk_means,
+)
 from audit_helpers.paradigms.review import combined_labels, review_dimension
 
 
@@ -47,8 +54,8 @@ SWAPPED = pd.DataFrame(
         ("cy", 1, "q1", "apple", "pear", "a", None),
         ("dee", 1, "q1", "pear", "apple", "tie", None),
         ("cy", 3, "q1", "pear", "apple", "b", None),
-        ("ann", 2, "q2", "apple", "pear", "a", "b"),
-        ("bob", 2, "q2", "pear", "apple", "b", "a"),
+        ("ann", 2, "q2", "apple", "plum", "a", "b"),
+        ("bob", 2, "q2", "plum", "apple", "b", "a"),
     ],
     columns=["rater", "order", "item", "response_a", "response_b", "choice", "gold"],
 )
@@ -68,7 +75,13 @@ def test_labels_are_in_terms_of_the_pairs_first_row_and_count_a_rater_once():
     pairs = pair_table(found["overall"].log).set_index("pair").loc[labels["pair"]].set_index("item")
     assert pairs["response_a"].to_dict() == {"q1": "pear", "q2": "apple"}
     reliability = found["overall"].reliability
-    assert (reliability.second_looks, reliability.retest, reliability.gold_accuracy) == (1, 1.0, 0.0)
+    assert (reliability.second_looks, reliability.retest, reliability.gold_accuracy) == (
+        1,
+        None,
+        None,
+    )  # too few raters to show
+    assert matches(found["overall"].log, THEMSELVES).tolist() == [1]
+    assert matches(found["overall"].log, GOLD).tolist() == [0, 0]
 
 
 def test_gold_decides_an_extension_label_but_never_a_vote():
@@ -203,7 +216,7 @@ def test_accuracy_on_gold_against_state_includes_attention_checks(fall):
     (check,) = check_gold([load(table)], 3)
     # Fresh to late is 80% of the session, and 5 points is three standard errors.
     assert check.finding.estimate == pytest.approx(-80 * fall, abs=5)
-    assert check.finding.supported == ("gave the gold choice" in check.finding.summary) == bool(fall)
+    assert check.finding.supported == ("gave the gold answer" in check.finding.summary) == bool(fall)
 
 
 def test_late_raters_choose_the_closer_response_less_often():
@@ -238,7 +251,7 @@ def test_closeness_reads_unspaced_text_and_skips_wordless_text():
 
 
 def test_a_shift_in_one_team_is_shown_for_that_team():
-    table = queue(lambda *_: 0.8)
+    table = queue(lambda *_: 0.8).drop(columns="gold")
     north = table["rater"] < 15
     tied = np.random.default_rng(1).random(len(table)) < 0.1 + north * table["order"] / 400
     found = shift_by_group(
