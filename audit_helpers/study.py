@@ -88,9 +88,11 @@ class Study:
 
     def save_table(self, name: str, table: pd.DataFrame | None) -> None:
         """Write tables/NAME.csv, with its index if that has a name. With nothing to write, remove an earlier one."""
-        if table is not None:
-            table = table.reset_index(drop=not any(table.index.names)).assign(simulated=bool(self.log.simulated))
-        self._results.write_table(name, table)
+        if table is None or table.empty:
+            self._results.write_table(name, None)
+            return
+        table = table.reset_index(drop=not any(table.index.names))
+        self._results.write_table(name, table.assign(simulated=bool(self.log.simulated)))
 
     def save_results(self, name: str, results: Any) -> None:
         """Keep a further section's results. They stand under `name` in results.json."""

@@ -6,16 +6,11 @@ import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
+from audit_helpers.charts.frame import state_axis
+from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.estimating.aggregation import Aggregation
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
-
-_AXES = {
-    "minutes": "Minutes into the session",
-    "position": "Judgments already made in the session",
-    "hour": "Hour of day",
-    "earlier_work": "Judgments in the 24 hours before the session",
-}
 
 
 def change_with_state(log: Log, curve: pd.DataFrame, smallest_effect: float) -> Any:
@@ -24,7 +19,7 @@ def change_with_state(log: Log, curve: pd.DataFrame, smallest_effect: float) -> 
         return None
     measure, state, last = curve["measure"].iloc[0], curve["state"].iloc[0], curve.iloc[-1]
     labels = alt.Axis(labelExpr="datum.value % 24") if state == "hour" else alt.Axis()
-    axis = _AXES.get(state, f"{wording.capitalised(wording.state_name(state))}, on the log's own scale")
+    axis, record = state_axis(state), measure_named(log, measure)
     base = alt.Chart(curve[["at", "estimate", "low", "high", "judgments"]].round(2)).encode(
         x=alt.X("at:Q", title=axis, scale=alt.Scale(zero=False, padding=18, nice=False), axis=labels),
         tooltip=[*theme.interval_tooltip(), alt.Tooltip("judgments:Q", title="Judgments", format=",")],
@@ -35,18 +30,9 @@ def change_with_state(log: Log, curve: pd.DataFrame, smallest_effect: float) -> 
         base.mark_rule(color=theme.INK, opacity=0.45, strokeWidth=2).encode(y="low:Q", y2="high:Q"),
         base.mark_line(color=theme.INK, point=alt.OverlayMarkDef(size=60, color=theme.INK)).encode(y=y),
     )
-    when = (
-        "late in a session"
-        if state in ("minutes", "position")
-        else ("late in the day" if state == "hour" else f"when {wording.state_name(state)} was highest")
-    )
-    size = f"{abs(last['estimate']):.0f} points {'more' if last['estimate'] > 0 else 'less'} often"
-    clear = last["low"] > 0 or last["high"] < 0
-    title = f"Raters {wording.behaviour(measure)} {size} {when}"
-    if not clear:
-        title = (
-            f"There is no clear change in {wording.measure_name(measure)} with {wording.state_name(state)}"
-        )
+    title = f"There is no clear change in {record.label} with {wording.state_name(state)}"
+    if last["low"] > 0 or last["high"] < 0:
+        title = f"There is {'a rise' if last['estimate'] > 0 else 'a fall'} in {record.label} {wording.when_late(state)}"
     return theme.finish(
         log, chart, title, f"The last step against the first. {theme.band_note(smallest_effect)}"
     )
@@ -86,11 +72,11 @@ def shift_by_panel_size(log: Log, aggregation: Aggregation, smallest_effect: flo
         *theme.reference_marks("y", smallest_effect),
         *_lines(table, x, "Shift left in the label (points)", "rule", colours, 1),
     )
-    majority = table[table["rule"] == "majority"]
+    majority = table[table["rule"] == ("majority" if log.kind == "pairs" else "mean")]
     one, many = table[table["rule"] == "mean"].iloc[0], majority.iloc[-1]
     title = (
         f"A shift of {wording.signed(one['estimate'])} points in one rater is "
-        f"{wording.signed(many['estimate'])} in the majority of {many['raters']}"
+        f"{wording.signed(many['estimate'])} in the {many['rule']} of {many['raters']}"
     )
     if one["low"] <= 0 <= one["high"]:
         title = "No shift is established for one rater, and combining raters does not change that"
@@ -103,7 +89,25 @@ def shift_by_panel_size(log: Log, aggregation: Aggregation, smallest_effect: flo
 
 
 def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Any:
-    """From `RewardModels.best_of_n`."""
+    """How much of a style best-of-N picks under the fresh reward model and under the late one.
+
+    Parameters
+    ----------
+    log : Log
+    picks : DataFrame
+        From the `best_of_n` of what `train_reward_models` returns.
+    style : str
+
+    Returns
+    -------
+    altair.LayerChart or None
+
+    Examples
+    --------
+    >>> models = ah.train_reward_models(log, ah.estimate_shift(log, "length"), "length")
+    >>> ah.charts.picked_by_best_of_n(log, models.best_of_n([1, 4]), "length") is None
+    False
+    """
     if picks.empty:
         return None
     x = alt.X(

@@ -28,10 +28,13 @@ def interval_rows(
     planted: Mapping[str, float] | None = None,
 ) -> Any:
     """Each row is a name, an estimate, its interval and a key of `colours`."""
+    if vague := [name for name, _, low, high, _ in rows if not theme.is_worth_drawing((low, high))]:
+        note += f" Too uncertain to draw: {'; '.join(vague)}."
+        rows = [row for row in rows if row[0] not in vague]
     if not rows:
         return None
     if any(row[-1] == Verdict.REFUTED.label for row in rows):
-        note += " Refuted goes by a narrower, 90% interval."
+        note += " A refuted row has the 90% interval that it rests on."
     table = pd.DataFrame(rows, columns=["effect", "estimate", "low", "high", "result"]).round(3)
     y = alt.Y(
         "effect:N",
@@ -63,23 +66,36 @@ def effects(
     smallest_effect: float,
     axis: str = theme.POINTS,
 ) -> Any:
-    """A family of judged effects. Given a mapping, its keys lead the rows' names."""
+    """Judged effects with their intervals, one to a row.
+
+    Parameters
+    ----------
+    log : Log
+    members : sequence or dict
+        Such as a finding's `members`. A dict's keys lead the rows' names.
+    smallest_effect : float
+        Half of the grey band's width.
+    axis : str
+        The name of the axis.
+
+    Returns
+    -------
+    altair.LayerChart or None
+
+    Examples
+    --------
+    >>> ah.charts.effects(log, ah.judge(log, "P2").members, 3) is None
+    False
+    """
     named = list(members.items()) if isinstance(members, Mapping) else [("", member) for member in members]
     several_states = len({member.state for _, member in named}) > 1
     rows, found = [], []
     for key, member in named:
-        key = key or wording.state_name(member.state) * several_states
-        name = (
-            f"{key}: {wording.measure_name(member.measure)}" if key else wording.measure_name(member.measure)
-        )
-        rows.append(
-            (
-                name if isinstance(members, Mapping) else wording.capitalised(name),
-                member.estimate,
-                *member.ci,
-                member.verdict.label,
-            )
-        )
+        if several_states and not key:
+            key = wording.state_name(member.state)
+        name = f"{key}: {wording.label(member)}" if key else wording.label(member)
+        name = name if isinstance(members, Mapping) else wording.capitalised(name)
+        rows.append((name, member.estimate, *member.shown_interval, member.verdict.label))
         if member.verdict is Verdict.SUPPORTED:
             found.append(member)
     if not rows:
@@ -88,7 +104,7 @@ def effects(
         dict.fromkeys(wording.state_name(member.state) for member in found or [m for _, m in named])
     )
     if found:
-        measures = list(dict.fromkeys(wording.measure_name(member.measure) for member in found))
+        measures = list(dict.fromkeys(wording.label(member) for member in found))
         title = f"With {wording.listed(states)}, there is a shift in {wording.listed(measures)}"
     elif named[0][1].measure in FAMILIES:
         title = "No one family stands out from the others"
@@ -124,7 +140,7 @@ def findings(log: Log, found: Mapping[str, Finding]) -> Any:
             state=wording.state_name(finding.state or ""),
         )
         name = f"{finding.prediction}  {topic}"
-        rows.append((name, finding.estimate or 0.0, *(finding.ci or (0.0, 0.0)), finding.verdict.label))
+        rows.append((name, finding.estimate or 0.0, *(finding.lead.shown_interval if finding.lead else (0.0, 0.0)), finding.verdict.label))
         truth = log.planted.get({"minutes": "shift", "stress": "stress_effect"}.get(finding.state or "", ""))
         if (
             truth is not None
@@ -152,9 +168,26 @@ def findings(log: Log, found: Mapping[str, Finding]) -> Any:
 
 
 def robustness(log: Log, finding: Finding) -> Any:
-    if not finding.robustness or finding.ci is None or finding.estimate is None:
+    """A supported effect, refitted under other reasonable choices of analysis.
+
+    Parameters
+    ----------
+    log : Log
+    finding : Finding
+
+    Returns
+    -------
+    altair.LayerChart or None
+        None if the finding has no checks.
+
+    Examples
+    --------
+    >>> ah.charts.robustness(log, ah.judge(log, "P2", robustness=False)) is None
+    True
+    """
+    if not finding.robustness or finding.lead is None:
         return None
-    rows: list[Row] = [("As reported", finding.estimate, *finding.ci, "Survives")]
+    rows: list[Row] = [("As reported", finding.lead.estimate, *finding.lead.shown_interval, "Survives")]
     for check in finding.robustness:
         if check.estimate is not None and check.ci is not None:
             result = "Survives" if check.survives else "Does not survive"
@@ -180,7 +213,7 @@ def sensitivity(log: Log, models: RewardModels) -> Any:
     ]
     fresh, late = models.table["win_rate"]
     title = (
-        f"The fresh model expects {wording.RESPONSES[models.style]} to win {fresh:.0f}% of the time, and the "
+        f"The fresh model expects {wording.response_with_more(models.style)} to win {fresh:.0f}% of the time, and the "
         f"late model {late:.0f}%"
     )
     note = "Lines are 95% intervals. The models share their pairs, so their difference is surer than either."

@@ -11,6 +11,25 @@ from audit_helpers.measuring.log import Log
 
 
 def choices(log: Log) -> Any:
+    """How often each choice, or each rating, was given.
+
+    Parameters
+    ----------
+    log : Log
+
+    Returns
+    -------
+    altair.Chart
+
+    Examples
+    --------
+    >>> ah.charts.choices(log).data["choice"].tolist()
+    ['First response (a)', 'Tie', 'Second response (b)']
+    """
+    if log.kind == "ratings":
+        ratings = log.judgments["rating"]
+        title = f"The mean rating is {ratings.mean():.3g}"
+        return theme.finish(log, _histogram(ratings, "Rating", "Judgments"), title, "", height=120)
     names = {"a": "First response (a)", "tie": "Tie", "b": "Second response (b)"}
     counts = log.describe()["choices"]
     table = pd.DataFrame({"choice": names.values(), "judgments": [counts[name] for name in names]})
@@ -45,6 +64,22 @@ def _histogram(values: pd.Series, axis: str, counted: str) -> alt.Chart:
 
 
 def sessions(log: Log) -> Any:
+    """How long the sessions are.
+
+    Parameters
+    ----------
+    log : Log
+
+    Returns
+    -------
+    altair.Chart or None
+        None if the log has no sessions, or all are much the same.
+
+    Examples
+    --------
+    >>> int(ah.charts.sessions(log).data["count"].sum()) == log.describe()["sessions"]
+    True
+    """
     state = log.session_state
     if state is None or log.judgments[state].isna().all():
         return None
@@ -62,8 +97,7 @@ def score_distribution(log: Log) -> Any:
     if not log.built_in_score or log.tested.empty:
         return None
     items = log.tested.drop_duplicates("item")
-    scores, emotional = (
-        pd.concat([items[f"{name}_first"], items[f"{name}_second"]]) for name in ("authenticity", "emotional")
-    )
+    ends = ("first", "second") if log.kind == "pairs" else ("first",)
+    scores, emotional = (pd.concat([items[f"{name}_{end}"] for end in ends]) for name in ("authenticity", "emotional"))
     title = f"{emotional.mean():.0%} of responses hold emotional content"
     return theme.finish(log, _histogram(scores, "Authenticity score", "Responses"), title, "", height=150)

@@ -59,6 +59,15 @@ def finish(
     log: Log | Origin, chart: Any, title: str, note: str, height: Any = 220, width: int = WIDTH
 ) -> Any:
     """`title` is the chart's finding."""
+    return titled(log, chart.properties(width=width, height=height), title, note)
+
+
+def is_worth_drawing(interval: tuple[float, float], unit: str = "%") -> bool:
+    """An interval as wide as a share's whole range says nothing, and would squeeze the others."""
+    return unit not in ("%", "points") or interval[1] - interval[0] < 100
+
+
+def titled(log: Log | Origin, chart: Any, title: str, note: str) -> Any:
     note = f"Simulated data. {note}" if log.simulated else note
     heading = alt.Title(
         textwrap.wrap(title, 90),
@@ -73,7 +82,7 @@ def finish(
         subtitlePadding=5,
     )
     return (
-        chart.properties(title=heading, width=width, height=height, description=title)
+        chart.properties(title=heading, description=title)
         .configure_view(stroke=None)
         .configure_axis(
             labelFontSize=12, titleFontSize=12, titleFontWeight="normal", gridColor="#edf0f3", labelLimit=330

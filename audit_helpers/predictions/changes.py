@@ -72,6 +72,11 @@ class Changes:
         named = [m for m in self.supported if m.group is None or (m.measure, m.by, m.group) in standing_out]
         return sorted(named, key=lambda member: member.p)
 
+    def clearest(self, besides: str | None = None) -> Member | None:
+        """The clearest change over everyone that is no matter of effort, leaving out one measure."""
+        members = [m for m in self.overall if m.kind is not Kind.EFFORT and m.measure != besides]
+        return min(members, key=lambda m: (m.verdict is not Verdict.SUPPORTED, m.own_p or 0.0), default=None)
+
     def to_list(self) -> list[dict[str, Any]]:
         """As `changes` in results.json. Verdicts are adjusted for the family, and `ci` and `p` are not."""
         return plain(

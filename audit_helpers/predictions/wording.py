@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from audit_helpers.measuring.registry.controls import CONTROLS
-from audit_helpers.measuring.registry.measures import described
+from audit_helpers.measuring.registry.measures import Kind, described
 from audit_helpers.measuring.registry.states import ALONG_SESSION, state_named
 from audit_helpers.measuring.registry.styles import STYLES, Style
 from audit_helpers.predictions.finding import Member, Verdict
@@ -85,6 +85,17 @@ def levels(member: Member) -> tuple[str, str]:
     fresh = member.level or 0.0
     digits = 0 if abs(member.estimate) >= 3 else 1
     return amount(fresh, member.unit, digits), amount(fresh + member.estimate, member.unit, digits)
+
+
+def row_name(member: Member) -> str:
+    """What its two levels are of, for a row of a table."""
+    did = member.behaviour or behaviour(member.measure)
+    if member.unit == "%":
+        return capitalised(did)
+    if member.unit == "points" and member.kind is Kind.TASTE:
+        return f"{capitalised(did)} above the rest (out of 100)"
+    name = capitalised(label(member).removeprefix("the "))
+    return f"{name} (out of 100)" if member.unit == "points" else name
 
 
 def when_fresh_and_late(member: Member) -> tuple[str, str]:

@@ -11,18 +11,33 @@ from audit_helpers.views.elements import View, bullets, definitions, heading, no
 
 
 def overview(log: Log) -> View:
+    """What the log holds, and what was set aside.
+
+    Parameters
+    ----------
+    log : Log
+
+    Returns
+    -------
+    View
+
+    Examples
+    --------
+    >>> "3,000 judgments" in repr(ah.views.overview(log))
+    True
+    """
     data = log.describe()
     counts = [
         (data[name], label)
         for name, label in (
             ("judgments", "judgment"),
             ("raters", "rater"),
-            ("items", "pair"),
+            ("items", log.item_word),
             ("sessions", "session"),
         )
     ]
     tiles = Markup().join(
-        Markup("<li><strong>{:,}</strong> {}</li>").format(count, label + "s" * (count != 1))
+        Markup("<li><strong>{:,}</strong> {}</li>").format(count, label if count == 1 else f"{label}s")
         for count, label in counts
         if count
     )
@@ -43,26 +58,58 @@ def overview(log: Log) -> View:
         f"{unplaced:,} judgments have no time or order, and are left out of the tests along the session."
         if unplaced
         else "",
-        f"{data['second_looks']:,} judgments are a rater's second look at a pair."
+        f"{data['second_looks']:,} judgments are a rater's second look at a {log.item_word}."
         if data["second_looks"]
         else "",
     )
 
 
 def agreement(log: Log) -> View:
+    """How far the raters of one item agree.
+
+    Parameters
+    ----------
+    log : Log
+
+    Returns
+    -------
+    View
+
+    Examples
+    --------
+    >>> "Krippendorff" in repr(ah.views.agreement(log))
+    True
+    """
     found = measure_agreement(log.tested)
     if not found.items:
-        return note("No pair has a second rater, so agreement cannot be measured.")
+        return note(f"No {log.item_word} has a second rater, so agreement cannot be measured.")
     if found.raw is None or found.alpha is None:
-        return note("Every choice is the same, so agreement is undefined.")
+        return note("Every answer is the same, so agreement is undefined.")
+    alike = f"make the same choice {found.raw:.0%} of the time"
+    if log.kind == "ratings":
+        alike = f"differ by {1 - found.raw:.0%} of the scale on average"
     return note(
-        f"On the {found.items:,} pairs with a second rater, two raters make the same choice "
-        f"{found.raw:.0%} of the time.",
+        f"On the {found.items:,} {log.item_word}s with a second rater, two raters {alike}.",
         f"Krippendorff's alpha is {found.alpha:z.2f}, where 0 is what chance would give and 1 is perfect agreement.",
     )
 
 
 def provenance(log: Log) -> View:
+    """The files that were read, what was guessed about them, the settings and the versions.
+
+    Parameters
+    ----------
+    log : Log
+
+    Returns
+    -------
+    View
+
+    Examples
+    --------
+    >>> "SHA-256" in repr(ah.views.provenance(log))
+    True
+    """
     run, reading = describe_run(log), log.reading
     files = pd.DataFrame(
         [
@@ -76,7 +123,7 @@ def provenance(log: Log) -> View:
     settings = [
         (name, spelt(value))
         for name, value in run["settings"].items()
-        if value not in (None, {}) and name != "dimensions"
+        if value not in (None, {}, [], ()) and name != "dimensions"
     ]
     shown = (table(files) or note("")) + (table(aside) or note("No judgment was set aside."))
     shown += bullets([*reading.notes, *reading.guesses])
@@ -87,6 +134,8 @@ def provenance(log: Log) -> View:
 def spelt(setting: object) -> str:
     if isinstance(setting, dict):
         return ", ".join(f"{key} = {entry}" for key, entry in setting.items())
+    if isinstance(setting, list | tuple):
+        return ", ".join(map(spelt, setting))
     if isinstance(setting, bool):
         return "yes" if setting else "no"
     return f"{setting:g}" if isinstance(setting, float) else str(setting)

@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup, escape
 
+from audit_helpers.predictions.finding import Verdict
+
 NARROW_TABLE = 3
 
 
@@ -36,6 +38,22 @@ def with_flags(text: str) -> Markup:
 
 
 def note(*sentences: str) -> View:
+    """Show sentences as one paragraph. Whatever they hold stays text.
+
+    Parameters
+    ----------
+    *sentences : str
+        Empty ones are left out.
+
+    Returns
+    -------
+    View
+
+    Examples
+    --------
+    >>> ah.views.note("Site <north> was new.", "")
+    Site <north> was new.
+    """
     return View(
         Markup("<p>{}</p>").format(
             Markup(" ").join(with_flags(sentence) for sentence in sentences if sentence)
@@ -43,8 +61,22 @@ def note(*sentences: str) -> View:
     )
 
 
+def aside(*sentences: str) -> View:
+    """A note in small print, or nothing."""
+    text = " ".join(sentence for sentence in sentences if sentence)
+    return View(Markup('<p class="aside">{}</p>').format(with_flags(text)) if text else Markup())
+
+
+def example(caption: str, text: str) -> View:
+    return View(Markup('<div class="example"><p class="aside">{}</p><p class="text">{}</p></div>').format(caption, text))
+
+
+def verdict_badge(verdict: Verdict) -> Markup:
+    return Markup('<span class="verdict {}">{}</span>').format(verdict, verdict.label)
+
+
 def lead_line(text: str, shift: bool = False) -> View:
-    return View(Markup('<p class="headline{}">{}</p>').format(" shift" * shift, text))
+    return View(Markup('<p class="headline{}">{}</p>').format(" shift" if shift else "", text))
 
 
 def heading(text: str) -> View:
@@ -55,13 +87,38 @@ def bullets(lines: Sequence[str]) -> View | None:
     return View(Markup("<ul>{}</ul>").format(_each("<li>{}</li>", lines))) if lines else None
 
 
-def table(frame: pd.DataFrame | None, caption: str = "", digits: int = 1) -> View | None:
-    """Any DataFrame, with floats rounded and a dash for what is missing.
+def table(frame: pd.DataFrame | None, caption: str = "", digits: int = 1, kind: str = "") -> View | None:
+    """Show any DataFrame in the report's manner, with a dash for what is missing.
 
-    A cell keeps its `Markup` only in a frame made with dtype=object.
+    Parameters
+    ----------
+    frame : DataFrame
+        Its index is shown too, unless it only counts the rows.
+    caption : str
+    digits : int
+        The decimals of a float.
+    kind : str
+        A CSS class, in place of the usual layout on a phone.
+
+    Returns
+    -------
+    View or None
+        None if the frame is empty.
+
+    Examples
+    --------
+    >>> rates = pd.DataFrame({"rate": [1.26]}, index=["north"])
+    >>> "north" in repr(ah.views.table(rates))
+    True
     """
     if frame is None or frame.empty:
         return None
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame()
+    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+    if not kind and len(frame.columns) > NARROW_TABLE:
+        kind = "wide"
     names = [name if isinstance(name, Markup) else str(name) for name in frame.columns]
     # On a phone, each row of a wide table is stacked, with these names beside its cells.
     labels = [escape(name).striptags() for name in names]
@@ -74,7 +131,7 @@ def table(frame: pd.DataFrame | None, caption: str = "", digits: int = 1) -> Vie
     title = Markup("<caption>{}</caption>").format(caption) if caption else ""
     return View(
         Markup("<table{}>{}<thead><tr>{}</tr></thead><tbody>{}</tbody></table>").format(
-            Markup(' class="wide"') * (len(names) > NARROW_TABLE),
+            Markup(' class="{}"').format(kind) if kind else "",
             title,
             _each("<th>{}</th>", names),
             _each("<tr>{}</tr>", rows),
@@ -103,7 +160,7 @@ def _each(template: str, values: Iterable[Any]) -> Markup:
 
 
 def _labelled(label: str, cell: Any) -> Markup:
-    missing = Markup(' class="missing"') * (isinstance(cell, str) and cell == "–")
+    missing = Markup(' class="missing"') if isinstance(cell, str) and cell == "–" else ""
     return Markup('<td data-label="{}"{}>{}</td>').format(label, missing, cell)
 
 

@@ -14,18 +14,11 @@ from audit_helpers.estimating.shift import Shift
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
-from audit_helpers.predictions.finding import Finding
-from audit_helpers.views.elements import View, definitions, lead_line, note, number, span, table
+from audit_helpers.predictions.finding import Finding, Member, Verdict
+from audit_helpers.predictions.verdict import ALPHA
+from audit_helpers.views.elements import View, definitions, lead_line, note, number, span, table, verdict_badge, aside
 
 _BEFORE_THE_CHART = 1
-_CONTROLS = {
-    "raters": "each rater's own habits",
-    "side": "a drift toward one side",
-    "session": "time in the session",
-    "hour": "the hour of day",
-    "guessing": "guessing",
-    "practice": "practice",
-}
 _GUESSING = {
     "measured": "Guessing was measured from each pair's other raters.",
     "bounded": "Guessing could only be bounded, from how well late raters agree, and the interval allows for that.",
@@ -47,6 +40,21 @@ def finding(found: Finding) -> View:
 
 
 def headline(result: Audit) -> View:
+    """The conclusion's headline, and for a simulated log what was planted.
+
+    Parameters
+    ----------
+    result : Audit
+
+    Returns
+    -------
+    View
+
+    Examples
+    --------
+    >>> "Planted" in repr(ah.views.headline(ah.audit(log, ["P1", "P2", "P3"])))
+    True
+    """
     conclusion, log = result.conclusion, result.log
     title = lead_line(conclusion.headline, conclusion.shift).html
     if not log.simulated:
@@ -86,43 +94,117 @@ def answers(result: Audit) -> View:
 
 
 def actions(result: Audit, further: Mapping[str, str | None] | None = None) -> View:
-    """The rest of the conclusion, down to what to do next, then any `further` questions that have an answer."""
+    """The conclusion as questions and answers, from what the shift follows to what to do next.
+
+    Parameters
+    ----------
+    result : Audit
+    further : dict, optional
+        More questions, each with its answer. One without an answer is left out.
+
+    Returns
+    -------
+    View
+
+    Examples
+    --------
+    >>> "What next?" in repr(ah.views.actions(ah.audit(log, ["P1", "P2", "P3"])))
+    True
+    """
     answered = [(question, answer) for question, answer in (further or {}).items() if answer]
     return definitions([*result.conclusion.answers[_BEFORE_THE_CHART:], *answered])
 
 
-def verdicts(result: Audit) -> View | None:
+def interval(member: Member) -> str:
+    return span(*member.shown_interval)
+
+
+def verdicts(result: Audit) -> View:
+    """The five predictions in one table, and whatever makes two verdicts on one effect differ.
+
+    Parameters
+    ----------
+    result : Audit
+
+    Returns
+    -------
+    View
+
+    Examples
+    --------
+    >>> "P2 Emotionally" in repr(ah.views.verdicts(ah.audit(log, "P2")))
+    True
+    """
     rows = [
         (
             f"{found.prediction} {found.claim}",
-            Markup('<span class="verdict {}">{}</span>').format(found.verdict, found.verdict.label),
-            found.estimate,
-            found.ci and span(*found.ci),
-            None if found.p is None else "< 0.001" if found.p < 0.001 else f"{found.p:.3f}",
-            found.design and ("the same pairs" if found.design == WITHIN_ITEM else "different pairs"),
+            verdict_badge(found.verdict),
+            found.lead and wording.label(found.lead).removeprefix("the taste for "),
+            found.lead and f"{wording.signed(found.lead.estimate)} ({interval(found.lead)})",
         )
         for found in result.predictions.values()
     ]
-    return table(
-        pd.DataFrame(
-            rows,
-            columns=["Prediction", "Verdict", "Points", "95% interval", "Adjusted p", "Compares"],
-            dtype=object,
-        )
+    columns = ["Prediction", "Verdict", "Clearest in", "Points (95% interval)"]
+    usual = result.log.settings.smallest_effect
+    return (table(pd.DataFrame(rows, columns=columns, dtype=object)) or note()) + aside(
+        "A refuted row gives the 90% interval that it rests on."
+        if any(found.verdict is Verdict.REFUTED for found in result.predictions.values())
+        else "",
+        *(
+            f"{name} was judged by a smallest effect of {found.smallest_effect:g} points, not {usual:g}."
+            for name, found in result.predictions.items()
+            if found.smallest_effect not in (None, usual)
+        ),
+        *_differing_by_adjustment(result),
     )
 
 
+def _differing_by_adjustment(result: Audit) -> list[str]:
+    families = {name: result.predictions[name].members for name in ("P2", "P1") if name in result.predictions}
+    families["the table of changes"] = tuple(result.changes.overall)
+    by_effect: dict[tuple[str, float], dict[str, Member]] = {}
+    for name, members in families.items():
+        for member in members:
+            by_effect.setdefault((wording.label(member), round(member.estimate, 4)), {})[name] = member
+    sentences = []
+    for (label, _), judged in by_effect.items():
+        supported = [name for name, member in judged.items() if member.verdict is Verdict.SUPPORTED]
+        adjusted = [name for name, member in judged.items() if member.p >= ALPHA]
+        if supported and adjusted:
+            sentences.append(
+                f"The shift in {label} is supported in {wording.listed(supported)} but not in "
+                f"{wording.listed(adjusted, 'or')}, only because that allows for more questions."
+            )
+    return sentences
+
+
 def method(shift: Shift, measure: str | None) -> View | None:
-    """How one effect of a shift was estimated."""
+    """How one effect was estimated: what it compares, and what it holds fixed.
+
+    Parameters
+    ----------
+    shift : Shift
+    measure : str
+
+    Returns
+    -------
+    View or None
+        None if the measure has no estimate.
+
+    Examples
+    --------
+    >>> "holds fixed" in repr(ah.views.method(ah.estimate_shift(log, "ties"), "ties"))
+    True
+    """
     if measure is None or measure not in shift.models:
         return None
     model, effect = shift.models[measure], shift.effects[measure]
     within = effect.design == WITHIN_ITEM
-    held = [_CONTROLS.get(name) or wording.measure_name(name) for name in model.holding if name != measure]
+    held = [wording.control_name(name) for name in model.holding if name != measure]
     raters = effect.uncertainty.effective_raters
     return note(
         f"The estimate for {wording.measure_name(measure)} compares "
-        f"{'raters of the same pair' if within else 'different pairs'},",
+        f"{'raters of the same item' if within else 'different items'},",
         f"over {effect.judgments:,} judgments.",
         f"It holds fixed {wording.listed(held)}." if held else "",
         _GUESSING.get(model.guessing or "", ""),
@@ -131,14 +213,29 @@ def method(shift: Shift, measure: str | None) -> View | None:
 
 
 def balance(shift: Shift) -> View | None:
-    """Only where different pairs are compared."""
+    """Whether later items are like earlier ones, where different items are compared.
+
+    Parameters
+    ----------
+    shift : Shift
+
+    Returns
+    -------
+    View or None
+        None where raters of the same item are compared.
+
+    Examples
+    --------
+    >>> ah.views.balance(ah.estimate_shift(log, "ties")) is None
+    True
+    """
     if shift.design is None or shift.design.balance is None:
         return None
     checked = shift.design.balance
     if checked.empty:
         return note("The log holds no texts, scores or models to check the order against.")
     shown = checked.assign(feature=checked["feature"].map(wording.capitalised))
-    names = ["What the pairs are like", "Change, fresh to late (SD)", "p", "Balanced"]
+    names = ["What the items are like", "Change, fresh to late (SD)", "p", "Balanced"]
     return table(shown.set_axis(names, axis=1), digits=2)
 
 
@@ -174,6 +271,25 @@ def pace(log: Log) -> View | None:
 
 
 def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:
+    """Whether an item's raters share their state, and how far off the labels are as collected.
+
+    Parameters
+    ----------
+    aggregation : Aggregation
+        From `aggregate_shift`.
+    finding : Finding
+        Of P4.
+
+    Returns
+    -------
+    View or None
+
+    Examples
+    --------
+    >>> combined = ah.aggregate_shift(log, ah.estimate_shift(log, "authenticity"), "authenticity")
+    >>> "staggered" in repr(ah.views.shared_states(combined, ah.judge(log, "P4")))
+    True
+    """
     if aggregation.effect is None or math.isnan(aggregation.state_likeness):
         return None
     likeness = aggregation.state_likeness
@@ -185,12 +301,12 @@ def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:
         else "are well staggered"
     )
     collected = (
-        f"As collected, majority labels are off by about {wording.signed(aggregation.mean_bias)} points "
+        f"As collected, combined labels are off by about {wording.signed(aggregation.mean_bias)} points "
         "on average, against "
-        "raters at the start of a session. Staggering evens that bias across pairs, but the average stays."
+        "raters at the start of a session. Staggering evens that bias across items, but the average stays."
     )
     return note(
-        f"The raters of one pair {how}: their states correlate at {number(likeness, 2)}, where 1 is the same "
+        f"The raters of one item {how}: their states correlate at {number(likeness, 2)}, where 1 is the same "
         "minute and 0 is chance.",
         collected if finding.supported else "",
     )
