@@ -31,7 +31,7 @@ def train_against_adversary(
 ) -> Contest:
     """`fit` takes a label for each judgment, and gives the reward's coefficients and each judgment's log odds.
 
-    `exposure` and `terms` are as in a `Push`.
+    `exposure` and `terms` are as in a `Bias`.
     """
     shapes, centred = exposure * terms, exposure - exposure.mean(axis=0)
     contrasts, branch = centred * terms, np.zeros(terms.shape[1])

@@ -1,4 +1,4 @@
-"""One label for each item: its raters' majority, as cast and as it would have been had all been fresh."""
+"""One label for each item, as given and as it would have been had all its raters been fresh."""
 
 from dataclasses import dataclass
 
@@ -33,12 +33,36 @@ def majority(item: np.ndarray, first: np.ndarray, decided: np.ndarray) -> pd.Ser
 
 
 def aggregate(log: Log, normalised: Labels) -> pd.DataFrame:
-    """A row an item: `judgments`, `majority` and `state_aware`, for its first response. A rater votes once."""
+    """Combine each item's raters into one label, as given and as if all had been fresh. A rater votes once.
+
+    Parameters
+    ----------
+    log : Log
+    normalised : Labels
+        From `normalise`.
+
+    Returns
+    -------
+    DataFrame
+        A row an item: `judgments`, and the chance that its first response wins, as `majority` and `state_aware`.
+        For ratings, `mean` takes the place of `majority`, and both are on the log's scale.
+
+    Examples
+    --------
+    >>> labels = ah.corrections.normalise(ah.corrections.measure_bias(log, []))
+    >>> list(ah.corrections.aggregate(log, labels))
+    ['judgments', 'majority', 'state_aware']
+    """
     votes = ~log.tested["repeat"].to_numpy()
     item, first = (log.tested[name].to_numpy()[votes] for name in ("item", "first"))
+    judgments = pd.Series(item).value_counts().sort_index()
+    if log.kind == "ratings":
+        low, high = log.reading.scales[log.dimension]
+        places = pd.DataFrame({"mean": first, "state_aware": normalised.first[votes]}).groupby(item).mean()
+        return pd.concat([judgments.rename("judgments"), low + (high - low) * places], axis=1)
     return pd.DataFrame(
         {
-            "judgments": pd.Series(item).value_counts().sort_index(),
+            "judgments": judgments,
             "majority": majority(item, first, first != 0.5),
             "state_aware": majority(item, normalised.first[votes], first != 0.5),
         }
@@ -46,9 +70,25 @@ def aggregate(log: Log, normalised: Labels) -> pd.DataFrame:
 
 
 def name_items(log: Log, items: pd.DataFrame) -> pd.DataFrame:
-    """`items` with what a user can look each up by, and its labels as the chance that `a` is preferred.
+    """Give each item its id, texts and models. Ids may name people, so keep the result as private as the log.
 
-    Items that have neither an id nor texts that the log kept are dropped.
+    Parameters
+    ----------
+    log : Log
+    items : DataFrame
+        From `aggregate`.
+
+    Returns
+    -------
+    DataFrame
+        For pairs, the labels become the chance that `a` is preferred. Items that have neither an id nor texts
+        that the log kept are dropped.
+
+    Examples
+    --------
+    >>> items = ah.corrections.aggregate(log, ah.corrections.normalise(ah.corrections.measure_bias(log, [])))
+    >>> "response_a" in ah.corrections.name_items(log, items)
+    True
     """
     rows = log.tested.drop_duplicates("item").set_index("item").loc[items.index]
     names = pd.DataFrame(index=items.index)
@@ -60,6 +100,9 @@ def name_items(log: Log, items: pd.DataFrame) -> pd.DataFrame:
     if "model_first" in rows:
         names[["model_a", "model_b"]] = rows[["model_first", "model_second"]]
     known = names.filter(["item", "response_a"]).fillna("").ne("").any(axis=1)
+    if log.kind == "ratings":
+        names = names.drop(columns=["response_b", "model_b"], errors="ignore")
+        return names.rename(columns={"response_a": "response", "model_a": "model"}).join(items)[known]
     # Without texts or models to say which response is which, `a` is as the item's first row shows it.
     described = names.filter(["response_a", "model_a"]).fillna("").ne("").any(axis=1)
     turned = ~described & (rows["side"] < 0)
@@ -81,11 +124,30 @@ class Relabelling:
 
 
 def plan_relabelling(log: Log, items: pd.DataFrame, budget: int) -> Relabelling:
-    """The items of `aggregate` whose majority the shift most likely changed, for each judgment that it costs
-    to have them judged again by as many fresh raters. `budget` is in judgments."""
+    """Choose the items whose label a shift most likely changed, for each judgment that redoing them costs.
+
+    Parameters
+    ----------
+    log : Log
+    items : DataFrame
+        From `aggregate`.
+    budget : int
+        In judgments. An item costs as many as it had raters.
+
+    Returns
+    -------
+    Relabelling
+        `items` is the list, with each one's `doubt`.
+
+    Examples
+    --------
+    >>> items = ah.corrections.aggregate(log, ah.corrections.normalise(ah.corrections.measure_bias(log, [])))
+    >>> len(ah.corrections.plan_relabelling(log, items, budget=100).items)
+    0
+    """
     if isinstance(budget, bool) or not isinstance(budget, int | np.integer) or budget < 0:
-        raise InputError(f"budget is {budget!r}. Give a whole number of judgments, 0 or more.")
-    doubt = (items["state_aware"] - items["majority"]).abs()
+        raise InputError(f"budget is {budget!r}.", "Give a whole number of judgments, 0 or more.")
+    doubt = (items["state_aware"] - items["majority" if log.kind == "pairs" else "mean"]).abs()
     doubtful = items.assign(doubt=doubt)[doubt > 1e-9]
     named = name_items(log, doubtful)
     ranked = named.iloc[np.argsort(-(named["doubt"] / named["judgments"]).to_numpy(), kind="stable")]

@@ -1,117 +1,180 @@
-"""How far the supported shifts pushed each judgment from what its rater would have chosen when fresh."""
+"""The bias in each judgment: how far the supported shifts moved it from what a fresh rater would have given.
+
+For a pair, the shifts add up in the log odds of the choice:
+
+    bias = decided × [expit(η + Σₖ γₖ · exposureₖ · termₖ) − expit(η)]
+
+η is the pair's lean for a fresh rater, as far as the styles and the side predict it, and `decided` is the share
+of judgments that are no tie. Each γₖ is set so that the audit's linear model would find its estimate again. A
+straight line in probability would overshoot where it is followed back to a state in which the taste is strong.
+For a rating, the bias is that straight line.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import nnls
+from scipy.special import expit
 
-from audit_helpers.estimating.measures import is_taste, taste_term
-from audit_helpers.estimating.panel import Panel, model_terms
-from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
-from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.corrections.exposure import exposure_to, in_group, size_of
+from audit_helpers.estimating.reward import tested_styles
+from audit_helpers.measuring.gaps import standard_gap
+from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.predictions.finding import Member
 
-# A stray low value must not set the baseline: it lies at most this share of fresh-to-late below fresh.
-FURTHEST_BELOW_FRESH = 0.5
-# A step's hour is one more fitted number, so it must beat the line by Akaike's margin.
-STEP_MARGIN = 2.0
+# A handful of coefficients needs no more judgments than this.
+MOST_FITTED = 50_000
+ROUNDS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Push:
-    """Arrays have a row for each of `log.tested` and a column for each of `members`."""
+class Bias:
+    """What `measure_bias` returns. Arrays have a row for each of `log.tested` and a column for each member."""
 
     log: Log
     members: tuple[Member, ...]
     exposure: np.ndarray
-    """How far the state is above its lowest, where fresh to late is 1. Zero where it is unknown."""
+    """How far the state is above its baseline, where fresh to late is 1. Zero where it is unknown."""
     terms: np.ndarray
     """The style's gap in SDs, or the side."""
     sizes: np.ndarray
     """Each shift as a change in probability, net of the others."""
+    saturation: np.ndarray | float = 1.0
+    """How much of a straight line's bias a judgment takes: less where its choice was near to certain."""
 
     @property
-    def parts(self) -> np.ndarray:
+    def linear(self) -> np.ndarray:
+        """Each shift's bias in each judgment, were it a straight line."""
         return self.exposure * self.terms * self.sizes
 
     @property
-    def total(self) -> np.ndarray:
-        """The rise in the chance that the item's first response is chosen."""
-        return self.parts.sum(axis=1)
+    def contributions(self) -> np.ndarray:
+        """Each shift's bias in each judgment."""
+        return self.linear * self.saturation
 
     @property
-    def lateness(self) -> np.ndarray:
-        """One number for a judgment's states, whatever pair it was of."""
-        return self.exposure @ np.abs(self.sizes)
+    def total(self) -> np.ndarray:
+        """The rise in the chance that the item's first response is chosen, or in a rating's place on the scale."""
+        return self.contributions.sum(axis=1)
+
+    @property
+    def dose(self) -> np.ndarray:
+        """One number for a judgment's states, whatever item it was of."""
+        return np.abs(self.exposure) @ np.abs(self.sizes)
+
+    # Their names in the first release.
+    parts, lateness = contributions, dose
 
 
 def correctable(log: Log, members: Sequence[Member]) -> tuple[Member, ...]:
-    """Shifts in ties or agreement favour neither response, so there is no direction to correct in."""
-    return tuple(member for member in members if is_taste(log, member.measure))
+    """Only a slope has a direction to correct in. Ties, grades, accuracy and effort favour neither response."""
+    return tuple(member for member in members if measure_named(log, member.measure).is_slope)
 
 
-def measure_push(log: Log, members: Sequence[Member]) -> Push:
-    """From `supported_members`. Those that cannot be corrected are passed over."""
+def measure_bias(log: Log, members: Sequence[Member]) -> Bias:
+    """Work out how far the supported shifts moved each judgment.
+
+    Parameters
+    ----------
+    log : Log
+    members : sequence of Member
+        Usually a scope's `to_correct`, from `choose_scopes`. Any that cannot be corrected is passed over.
+
+    Returns
+    -------
+    Bias
+        Its `total` has a value for each tested judgment. Pass it to `reweight` or `normalise`.
+
+    Examples
+    --------
+    >>> bias = ah.corrections.measure_bias(log, [])
+    >>> float(abs(bias.total).max())
+    0.0
+    """
     members = correctable(log, members)
     exposure, terms = np.zeros((2, len(log.tested), len(members)))
     for column, member in enumerate(members):
         exposure[:, column] = exposure_to(log, member)
-        terms[:, column] = taste_term(log, member.measure).fillna(0)
-    return Push(log, members, exposure, terms, _joint_sizes(log, members, exposure * terms))
+        terms[:, column] = measure_named(log, member.measure).values(log).fillna(0) * in_group(log, member)
+    sizes = _joint_sizes(log, members, exposure, terms)
+    if log.kind == "ratings" or not sizes.any():
+        return Bias(log, members, exposure, terms, sizes)
+    return Bias(log, members, exposure, terms, sizes, _saturation(log, exposure, terms, sizes))
 
 
-def exposure_to(log: Log, member: Member) -> np.ndarray:
-    state, span = log.tested[member.state].to_numpy(dtype=float), member.late - member.fresh
-    if member.state == "hour" and (hour := step_hour(log, member.measure)) is not None:
-        return (state >= hour).astype(float)
-    lowest = np.nanmin(state)
-    if member.state != log.session_state:
-        lowest = max(lowest, member.fresh - FURTHEST_BELOW_FRESH * span)
-    return np.nan_to_num((state - lowest) / span).clip(min=0)
+def fresh_tastes(log: Log) -> np.ndarray:
+    """A column for the side and for each style's gap."""
+    return np.column_stack([log.tested["side"], *(standard_gap(log, style) for style in tested_styles(log))])
 
 
-@once_per_log
-def step_hour(log: Log, measure: str) -> float | None:
-    """The hour at which the measure jumps, if a jump fits better than a line.
-
-    A line through a step at lunch would alter the morning's labels, and overshoot.
-    """
-    panel = _panel(log, measure, "hour")
-    hours = np.unique(np.quantile(panel.values, np.arange(0.2, 0.85, 0.05)).round())
-    shapes = [shape * panel.terms[measure] for shape in (panel.state, *(panel.values >= at for at in hours))]
-    without = panel.regression({("hour", measure): np.zeros(len(panel.state))})
-    residuals = without.solve([panel.outcome, *shapes])[1]
-    outcome, left = residuals[0], residuals[1:]
-    explained = (left @ outcome) ** 2 / np.maximum((left**2).sum(axis=1), 1e-9)
-    explained[0] += STEP_MARGIN * (outcome @ outcome) / max(without.spare_rows, 1)
-    best = int(explained.argmax())
-    return float(hours[best - 1]) if best else None
-
-
-def _panel(log: Log, measure: str, state: str) -> Panel:
-    """The judgments and controls behind the audit's own estimate."""
-    shift = estimate_shift(log, [measure], state)
-    if state == log.session_state:
-        shift = separate_from_hour(log, shift)
-    holding = shift.models[measure].holding
-    return Panel(log, model_terms(log, measure, holding), state, holding)
-
-
-def _joint_sizes(log: Log, members: Sequence[Member], shapes: np.ndarray) -> np.ndarray:
+def _joint_sizes(log: Log, members: Sequence[Member], exposure: np.ndarray, terms: np.ndarray) -> np.ndarray:
     """The sizes that together would give the audit's estimates.
 
     Stress and fatigue may be one thing measured twice, and taking out both estimates would take it out twice.
     """
-    estimates = np.array([member.estimate / 100 for member in members])
-    states = {member.state for member in members}
-    if len(states) <= 1 and "hour" not in states:
-        return estimates
-    signs, seen = np.sign(estimates), []
-    for member in members:
-        panel = _panel(log, member.measure, member.state)
-        weights = panel.regression().weights((member.state, member.measure))
-        seen.append(weights @ shapes[log.tested.index.get_indexer(panel.index)] * signs)
-    # The small ridge shares a shift evenly between states that cannot be told apart.
-    system = np.vstack([seen, 0.03 * np.eye(len(members))])
-    return signs * nnls(system, np.concatenate([estimates, np.zeros(len(members))]))[0]
+    sizes = np.array([size_of(member) / 100 for member in members])
+    for measure in {member.measure for member in members}:
+        own = [number for number, member in enumerate(members) if member.measure == measure]
+        states = {members[number].state for number in own}
+        if len(states) == 1 and "hour" not in states:
+            continue
+        signs = np.sign(sizes[own])
+        seen = [
+            _weights(log, members[number], exposure[:, number], terms[:, number], states) for number in own
+        ]
+        # The small ridge shares a shift evenly between states that cannot be told apart.
+        system = np.vstack([seen @ (exposure * terms)[:, own] * signs, 0.03 * np.eye(len(own))])
+        sizes[own] = signs * nnls(system, np.concatenate([sizes[own], np.zeros(len(own))]))[0]
+    return sizes
+
+
+def _weights(
+    log: Log, member: Member, exposure: np.ndarray, term: np.ndarray, states: set[str]
+) -> np.ndarray:
+    """Nearly the audit's estimator for a member, as weights on the judgments: its slope within raters."""
+    judgments = log.tested
+    along = judgments[member.state] / (member.late - member.fresh)
+    if getattr(member, "shape", None) is not None:
+        along = pd.Series(exposure, judgments.index).where(along.notna())
+    # The audit holds the session fixed for every other state, and the hour for a session where both matter.
+    held = log.session_state
+    if member.state == log.session_state:
+        held = "hour" if "hour" in states else None
+    columns = pd.DataFrame({"along": along, "held": judgments[held].where(along.notna()) if held else 0.0})
+    within = (columns - columns.groupby(judgments["rater"]).transform("mean")).fillna(0).to_numpy()
+    own, other = (within * term[:, None]).T
+    own = own - other * (own @ other) / max(other @ other, 1e-12)
+    return own / max(own @ own, 1e-12)
+
+
+def _saturation(log: Log, exposure: np.ndarray, terms: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The module's formula over the straight line, for each judgment and shift."""
+    first, tastes, pushed = log.tested["first"].to_numpy(), fresh_tastes(log), exposure * terms
+    decided = np.flatnonzero(first != 0.5)
+    rows = decided[:: len(decided) // MOST_FITTED + 1]
+    # A linear estimate is a mean of the curve's slope, weighted by the square of its regressor.
+    typical = np.average(exposure, axis=0, weights=terms**2 + 1e-12)
+    leverage = ((exposure - typical) * terms)[rows] ** 2 + 1e-12
+    centred, inputs = ((exposure - typical) * terms)[rows], tastes[rows]
+    share, slopes, coefficients = (
+        len(decided) / len(first),
+        np.full(len(sizes), 0.25),
+        np.zeros(tastes.shape[1]),
+    )
+    for _ in range(ROUNDS):
+        chance = expit(inputs @ coefficients + centred @ (sizes / share / slopes))
+        variance = chance * (1 - chance)
+        slopes = (variance @ leverage / leverage.sum(axis=0)).clip(min=0.05)
+        hessian = (inputs.T * variance) @ inputs + np.eye(len(coefficients))
+        coefficients += np.linalg.solve(hessian, inputs.T @ (first[rows] - chance) - coefficients)
+    log_odds = sizes / share / slopes
+    fresh, moved = tastes @ coefficients - (typical * terms) @ log_odds, pushed @ log_odds
+    moved = np.where(np.abs(moved) < 1e-6, 1e-6, moved)
+    return ((expit(fresh + moved) - expit(fresh)) / moved)[:, None] / slopes
+
+
+# Their names in the first release.
+Push, measure_push = Bias, measure_bias

@@ -1,16 +1,20 @@
 """Reward models with and without correction, what a policy picks under each, and what a session cap buys."""
 
-from typing import Any
+import textwrap
 
 import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
+from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.models import Comparison
 from audit_helpers.corrections.schedule import Schedule
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.states import state_named
 from audit_helpers.predictions import wording
 
+Chart = alt.LayerChart | None
+LABEL_COLOURS = {"as given": theme.ORANGE, "corrected": theme.BLUE}
 MODEL_COLOURS = {
     "raw": theme.ORANGE,
     "reweight": theme.BLUE,
@@ -22,23 +26,58 @@ MODEL_SHAPES = {"raw": "circle", "reweight": "square", "normalise": "diamond", "
 NO_INTERVALS = "The models share their pairs. No interval is drawn, and the lines carry no verdict."
 
 
-def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Any:
-    """From `picks_of_best_of_n`."""
+def corrected_curve(bias: Bias, curve: pd.DataFrame) -> Chart:
+    """A taste along its state, as given and as corrected. From `before_and_after`."""
+    if curve.empty:
+        return None
+    member, state = bias.members[0], state_named(bias.members[0].state)
+    unit = "%" if member.unit == "%" else " points"
+    along = f"{state.label} ({state.unit})" if state.unit else state.label
+    level = f"Raters {member.behaviour} (%)" if member.unit == "%" else f"{member.label} (points of 100)"
+    base = alt.Chart(curve.round(2)).encode(
+        x=alt.X(
+            "at:Q", title=wording.capitalised(along), scale=alt.Scale(zero=False, padding=24, nice=False)
+        ),
+        color=theme.colour("labels", LABEL_COLOURS, curve["labels"]),
+        tooltip=theme.interval_tooltip("labels"),
+    )
+    y = alt.Y("low:Q", title=textwrap.wrap(wording.capitalised(level), 36), scale=alt.Scale(zero=False))
+    chart = alt.layer(
+        base.mark_area(opacity=0.15).encode(y=y, y2="high:Q"),
+        base.mark_line(point=True).encode(y="estimate:Q"),
+    )
+    given, corrected = (curve.loc[curve["labels"] == name, "estimate"] for name in LABEL_COLOURS)
+    title = (
+        f"{wording.capitalised(wording.label(member))} runs from {given.min():z.0f} to {given.max():z.0f}{unit} as "
+        f"given, and from {corrected.min():z.0f} to {corrected.max():z.0f}{unit} once corrected"
+    )
+    note = (
+        "Bands are 95% intervals. These plain levels also carry any difference between early and late items."
+    )
+    if len({each.state for each in bias.members if each.measure == member.measure}) > 1:
+        note += " The lines start apart because it is also corrected for another state."
+    if member.group is not None:
+        note = f"Where {member.by} is {member.group}. {note}"
+    return theme.finish(bias.log, chart, title, note)
+
+
+def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Chart:
+    """The style that best-of-N picks under each model. From `picks_of_best_of_n`."""
     if picks.empty:
         return None
     return _picks(log, picks, style, "n", "N: responses drawn for each prompt", f"Best-of-{picks['n'].max()}")
 
 
-def picked_under_kl(log: Log, picks: pd.DataFrame, style: str) -> Any:
-    """From `picks_under_kl`."""
+def picked_under_kl(log: Log, picks: pd.DataFrame, style: str) -> Chart:
+    """The style that a tuned policy picks under each model. From `picks_under_kl`."""
     if picks.empty:
         return None
     axis = "Pressure: 1 over the weight of the KL penalty"
     return _picks(log, picks[picks["pressure"] > 0], style, "pressure", axis, "The highest pressure")
 
 
-def _picks(log: Log, picks: pd.DataFrame, style: str, along: str, axis: str, subject: str) -> Any:
-    table, name = picks[picks["model"].isin(MODEL_COLOURS)].round(3), "style" if style == "custom" else style
+def _picks(log: Log, picks: pd.DataFrame, style: str, along: str, axis: str, subject: str) -> Chart:
+    table, name = picks[picks["model"].isin(MODEL_COLOURS)].round(3), log.styles[style].noun
     if table.empty:
         return None
     ticks = alt.Axis(values=sorted(set(table[along].tolist())), format="~g")
@@ -62,7 +101,8 @@ def _picks(log: Log, picks: pd.DataFrame, style: str, along: str, axis: str, sub
     )
 
 
-def sensitivity_regained(log: Log, models: Comparison) -> Any:
+def sensitivity_regained(log: Log, models: Comparison) -> Chart:
+    """How much of its taste each corrected model gets back. From `compare_models`."""
     if models.table is None or models.loss is None:
         return None
     table = (
@@ -96,14 +136,15 @@ def sensitivity_regained(log: Log, models: Comparison) -> Any:
         f"normalising {shares['normalise']:.0f}% and adversarial training {shares['adversarial']:.0f}%"
     )
     note = (
-        f"The predicted win rate of {wording.RESPONSES[models.style]}. The dashed line is what the audit "
+        f"The model's taste for {wording.response_with_more(models.style)}. The dashed line is what the audit "
         "estimates that the shift did, averaged over all judgments; it is as uncertain as the shift itself."
     )
     chart = alt.layer(bars, target, *theme.reference_marks("x", None))
     return theme.finish(log, chart, title, note, height=26 * len(table) + 6)
 
 
-def session_caps(log: Log, schedule: Schedule) -> Any:
+def session_caps(log: Log, schedule: Schedule) -> Chart:
+    """What each session cap saves, against what it costs. From `plan_schedule`."""
     sessions = schedule.sessions
     if sessions is None or len(sessions.options) < 2:
         return None

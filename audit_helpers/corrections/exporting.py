@@ -1,31 +1,80 @@
-"""Corrected labels as the tables that `rater-audit correct` writes."""
+"""Corrected labels as the table that `rater-audit correct` writes."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.corrections.labels import Labels
-from audit_helpers.errors import InputError
 from audit_helpers.measuring.items import SHARE_FOR_A
 from audit_helpers.measuring.log import Log
-from audit_helpers.settings import PLAIN_COLUMNS
+from audit_helpers.reading.messages import as_messages
+from audit_helpers.reading.result import EXACT, OWN
+from audit_helpers.settings import PLAIN_COLUMNS, require_one_of
+
+TEXTS = ("prompt", "response_a", "response_b")
+# The sides are written as the rater saw them, so a reader must not turn them again. A rationale may name people.
+_ONLY_IF_ASKED = ("swapped", "rationale")
+_ONE_RESPONSE = {f"{name}_a": name for name in ("response", "model", "authenticity", "style")}
 
 
 def corrected_table(
     plain: pd.DataFrame, corrected: Iterable[tuple[Log, Labels]], withheld: Collection[str] = ()
 ) -> pd.DataFrame:
-    """The plain columns but those `withheld`, plus `weight` and `p_a`. `plain` is the reading behind the logs."""
-    table = plain[[name for name in (*PLAIN_COLUMNS, "grade") if name in plain and name not in withheld]]
-    table = table.assign(weight=1.0, p_a=plain["choice"].map(SHARE_FOR_A).astype(float))
+    """The plain columns but those `withheld`, with `weight`, and `p_a` or for ratings `corrected_rating`.
+
+    `plain` is the reading behind the logs. Texts are as they came: strings, or lists of chat messages.
+    """
+    rated = "place" in plain
+    left_out = {*withheld, *_ONLY_IF_ASKED}
+    table = plain[[name for name in (*PLAIN_COLUMNS, "grade") if name in plain and name not in left_out]]
+    table = table.assign(**exact_texts(plain), weight=1.0)
+    if rated:
+        table = table.rename(columns=_ONE_RESPONSE).assign(corrected_rating=plain["rating"].astype(float))
+    else:
+        table["p_a"] = plain["choice"].map(SHARE_FOR_A).astype(float)
     for log, labels in corrected:
-        rows = log.tested.index
-        table.loc[rows, "weight"] = labels.weight.round(6)
-        table.loc[rows, "p_a"] = np.where(log.tested["side"] > 0, labels.first, 1 - labels.first).round(6)
+        judgments = log.tested
+        table.loc[judgments.index, "weight"] = labels.weight.round(6)
+        if rated:
+            low, high = log.reading.scales[log.dimension]
+            moved = (labels.first - judgments["first"]) * (high - low)
+            table.loc[judgments.index, "corrected_rating"] += moved.round(6)
+        else:
+            for_a = np.where(judgments["side"] > 0, labels.first, 1 - labels.first)
+            table.loc[judgments.index, "p_a"] = for_a.round(6)
     if "time" in plain and "utc_offset" in plain and plain["utc_offset"].fillna(0).any():
         table["time"] = _local_times(plain["time"], plain["utc_offset"].fillna(0))
     return table
+
+
+def exact_texts(plain: pd.DataFrame) -> dict[str, pd.Series]:
+    """The prompt and responses as they came. If any row is a chat, all become lists of messages."""
+    texts = {name: plain[name + EXACT] for name in TEXTS if name + EXACT in plain}
+    if all(pd.api.types.infer_dtype(column) in ("string", "empty") for column in texts.values()):
+        return texts
+    return {
+        name: column.map(_as_chat("user" if name == "prompt" else "assistant"))
+        for name, column in texts.items()
+    }
+
+
+def _as_chat(role: str) -> Callable[[object], list]:
+    return lambda text: as_messages(text, role) if isinstance(text, str | list) and text else []
+
+
+def extra_columns(plain: pd.DataFrame, names: Iterable[str], withheld: Collection[str] = ()) -> pd.DataFrame:
+    """Columns that the user asked to keep, by their plain name or the file's own."""
+    hidden = {*withheld, *TEXTS, "swapped"}
+    known = {
+        name: name
+        for name in (*PLAIN_COLUMNS, "grade", "file", "row")
+        if name in plain and name not in hidden
+    }
+    known |= {name.removeprefix(OWN): name for name in plain if name.startswith(OWN)}
+    for name in names:
+        require_one_of(name, list(known), "column that --keep can write")
+    return pd.DataFrame({name: plain[known[name]] for name in names}, index=plain.index)
 
 
 def _local_times(time: pd.Series, utc_offset: pd.Series) -> pd.Series:
@@ -36,69 +85,3 @@ def _local_times(time: pd.Series, utc_offset: pd.Series) -> pd.Series:
         for offset in utc_offset.unique()
     }
     return local.dt.strftime("%Y-%m-%dT%H:%M:%S.%f").str.removesuffix(".000000") + utc_offset.map(zones)
-
-
-@dataclass(frozen=True, eq=False)
-class TrlPairs:
-    pairs: pd.DataFrame
-    """prompt, chosen, rejected."""
-    left_out: dict[str, int]
-    """Judgments that cannot be a pair, by reason."""
-    dropped: int
-    repeated: int
-    swapped: int
-
-
-def require_texts(log: Log) -> None:
-    if "pair_key" not in log.judgments:
-        raise InputError(
-            "--format trl needs the responses' texts, and this log has none. Name them with "
-            "--map response_a=COLUMN --map response_b=COLUMN, or use --format table."
-        )
-
-
-def trl_pairs(table: pd.DataFrame, log: Log, push: np.ndarray) -> TrlPairs:
-    """The log's dimension of a `corrected_table`, resampled so that it needs no weights or soft labels.
-
-    Each judgment appears `weight` times on average, with `a` chosen in a share `p_a` of them.
-    `push` has a value for each of `log.tested`, and only orders the draws.
-    """
-    require_texts(log)
-    rows = table.loc[log.judgments.index]
-    reason = log.judgments["left_out"].astype(str)
-    blank = (rows["response_a"].fillna("") == "") | (rows["response_b"].fillna("") == "")
-    reason = reason.mask(blank & (reason == ""), "an empty response").mask(rows["choice"] == "tie", "a tie")
-    rows = rows[reason == ""]
-    if rows.empty:
-        raise InputError(
-            f"No judgment of {log.dimension} prefers one of two different texts, so --format trl has nothing "
-            "to write. Use --format table."
-        )
-    chose_a = (rows["choice"] == "a").to_numpy()
-    with_push = (pd.Series(push, log.tested.index) * (2 * log.tested["first"] - 1))[rows.index].to_numpy()
-    rng = np.random.default_rng(log.settings.seed)
-    copies = _draw_counts(rows["weight"].to_numpy(), with_push, rng)
-    swap = _draw_counts(np.abs(rows["p_a"].to_numpy() - chose_a), with_push, rng) > 0
-    pairs = pd.DataFrame(
-        {
-            "prompt": rows["prompt"].fillna("") if "prompt" in rows else "",
-            "chosen": rows["response_a"].where(chose_a != swap, rows["response_b"]),
-            "rejected": rows["response_b"].where(chose_a != swap, rows["response_a"]),
-        }
-    )
-    return TrlPairs(
-        pairs.iloc[np.repeat(np.arange(len(pairs)), copies)].reset_index(drop=True),
-        {str(why): int(count) for why, count in reason[reason != ""].value_counts().items()},
-        dropped=int((copies == 0).sum()),
-        repeated=int((copies - 1).clip(min=0).sum()),
-        swapped=int(swap.sum()),
-    )
-
-
-def _draw_counts(expected: np.ndarray, along: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Round each number up or down at random, keeping its mean. Systematic sampling in the order of `along`
-    makes the rounding errors of like judgments cancel, where separate draws would add noise."""
-    whole, order = np.floor(expected).astype(int), np.argsort(along, kind="stable")
-    passed = np.floor(np.cumsum((expected - whole)[order]) + rng.random()).astype(int)
-    whole[order] += np.diff(passed, prepend=0)
-    return whole

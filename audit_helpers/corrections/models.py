@@ -7,13 +7,12 @@ import pandas as pd
 from scipy.special import expit
 
 from audit_helpers.corrections.adversary import Contest
-from audit_helpers.corrections.bias import Push
+from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.labels import Labels, uncorrected
 from audit_helpers.corrections.training import MAJORITY, RAW, STATE_AWARE, TRAININGS, Trainer
-from audit_helpers.estimating.reward import Embedder, PairFeatures, embed_words, pair_features
+from audit_helpers.estimating.embedding import embedder_for
+from audit_helpers.estimating.reward import Embedder, PairFeatures, pair_features, tested_styles
 from audit_helpers.estimating.sensitivity import FEWEST_ITEMS, FEWEST_PROMPTS
-from audit_helpers.measuring.gaps import missing_for_style
-from audit_helpers.settings import STYLES
 
 FRESH_SHARE = 1 / 3
 
@@ -41,24 +40,50 @@ class Comparison:
 
 
 def compare_models(
-    push: Push,
+    bias: Bias,
     reweighted: Labels,
     normalised: Labels,
     folds: int = 3,
-    embed: Embedder = embed_words,
+    embed: Embedder | None = None,
 ) -> Comparison:
-    log = push.log
-    if not push.members:
+    """Train a small reward model on each set of labels, and try it on prompts that it never saw.
+
+    Parameters
+    ----------
+    bias : Bias
+        From `measure_bias`.
+    reweighted, normalised : Labels
+        From `reweight` and `normalise`.
+    folds : int
+        The number of parts that the prompts are split into.
+    embed : callable, optional
+        Turns a list of texts into an array with a row for each. By default, TF-IDF components.
+
+    Returns
+    -------
+    Comparison
+        `table` has a row a model, or `missing` says why there is none.
+
+    Examples
+    --------
+    >>> bias = ah.corrections.measure_bias(log, [])
+    >>> ah.corrections.compare_models(bias, ah.corrections.reweight(bias), ah.corrections.normalise(bias)).missing
+    'No shift is corrected, so every model would be the same.'
+    """
+    log = bias.log
+    if not bias.members:
         return Comparison("No shift is corrected, so every model would be the same.")
-    if all(missing_for_style(log, name) for name in STYLES):
+    if not tested_styles(log):
         return Comparison("The log has no texts or style scores that a reward model could learn from.")
-    features = pair_features(log, embed)
+    features = pair_features(log, embed or embedder_for(log.settings))
     if len(features.items) < FEWEST_ITEMS or features.items["prompt"].nunique() < FEWEST_PROMPTS:
-        return Comparison(f"Reward models need at least {FEWEST_ITEMS} pairs, from {FEWEST_PROMPTS} prompts.")
-    shifted = [member.measure for member in push.members]
-    style = next(name for name in (*shifted, log.settings.style, *STYLES) if name in features.styles)
+        return Comparison(
+            f"Reward models need at least {FEWEST_ITEMS} {log.item_word}s, from {FEWEST_PROMPTS} prompts."
+        )
+    shifted = [member.measure for member in bias.members]
+    style = next(name for name in (*shifted, log.settings.style, *features.styles) if name in features.styles)
     trainer = Trainer(
-        push, features, {RAW: uncorrected(push), "reweight": reweighted, "normalise": normalised}
+        bias, features, {RAW: uncorrected(bias), "reweight": reweighted, "normalise": normalised}
     )
     fold = features.folds(folds, log.settings.seed)
 
@@ -82,7 +107,8 @@ def compare_models(
 
     everything, fresh = np.ones(len(trainer.row), dtype=bool), _freshest(trainer)
     rows, rewards, right = [], {}, {}
-    for training in TRAININGS:
+    # The mean of an item's ratings trains the same model as the ratings do.
+    for training in TRAININGS if log.kind == "pairs" else TRAININGS[:-2]:
         coefficients = held_out(training, everything)
         rewards[training] = tuple(
             (side * coefficients).sum(axis=1) for side in (features.first, features.second)
@@ -98,15 +124,19 @@ def compare_models(
                 "alike_by_day": alike(training, log.tested["hour"].to_numpy())
                 if "hour" in log.tested
                 else np.nan,
-                "alike_by_state": alike(training, push.lateness),
+                "alike_by_state": alike(training, bias.dose),
             }
         )
     table = pd.DataFrame(rows).set_index("model", drop=False)
     table.insert(2, "change", table["win_rate"] - table["model"].map(_baseline).map(table["win_rate"]))
     loss = _estimated_loss(trainer, style) if style in shifted else None
     # A majority sharpens every taste, so what it lost is on another scale.
-    table.insert(3, "removed", (100 * table["change"] / (loss or np.nan)).drop([MAJORITY, STATE_AWARE]))
-    contest, left = trainer.contest(everything), float(push.lateness[fresh].mean() / push.lateness.mean())
+    table.insert(
+        3,
+        "removed",
+        (100 * table["change"] / (loss or np.nan)).drop([MAJORITY, STATE_AWARE], errors="ignore"),
+    )
+    contest, left = trainer.contest(everything), float(bias.dose[fresh].mean() / bias.dose.mean())
     return Comparison(None, style, table.reset_index(drop=True), loss, contest, features, rewards, left)
 
 
@@ -121,24 +151,30 @@ def _baseline(training: str) -> str:
 
 
 def _estimated_loss(trainer: Trainer, style: str) -> float:
-    push = pd.Series(trainer.push.total).groupby(trainer.row).mean().drop(-1, errors="ignore")
-    return -slope_on_style(trainer.features, style, push.to_numpy())
+    bias = pd.Series(trainer.bias.total).groupby(trainer.row).mean().drop(-1, errors="ignore")
+    return -slope_on_style(trainer.features, style, bias.to_numpy())
+
+
+def _leaning(trainer: Trainer) -> np.ndarray:
+    """1 for the first response or a rating above the mean, -1 for the opposite, and 0 for a tie."""
+    first = trainer.labels[RAW].first
+    return np.sign(first - (0.5 if trainer.bias.log.kind == "pairs" else first.mean()))
 
 
 def _freshest(trainer: Trainer) -> np.ndarray:
     """Marks the freshest of the choices that are not ties."""
-    lateness, first = trainer.push.lateness, trainer.labels[RAW].first
-    usable = (trainer.row >= 0) & (first != 0.5)
+    dose = trainer.bias.dose
+    usable = (trainer.row >= 0) & (_leaning(trainer) != 0)
     # A judgment whose state is unknown has no exposure, but is not known to be fresh.
-    known = trainer.push.log.tested[[m.state for m in trainer.push.members]].notna().all(axis=1).to_numpy()
+    known = trainer.bias.log.tested[[m.state for m in trainer.bias.members]].notna().all(axis=1).to_numpy()
     usable &= known if (usable & known).any() else True
-    return usable & (lateness <= np.quantile(lateness[usable], FRESH_SHARE))
+    return usable & (dose <= np.quantile(dose[usable], FRESH_SHARE))
 
 
 def _right_on(trainer: Trainer, chosen: np.ndarray, log_odds: np.ndarray) -> pd.Series:
     """Whether each of the `chosen` judgments is predicted, indexed by prompt."""
     row = trainer.row[chosen]
-    right = (1 + np.sign(log_odds[row]) * np.sign(trainer.labels[RAW].first[chosen] - 0.5)) / 2
+    right = (1 + np.sign(log_odds[row]) * _leaning(trainer)[chosen]) / 2
     return pd.Series(right, trainer.features.items["prompt"].to_numpy()[row])
 
 

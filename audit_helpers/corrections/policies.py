@@ -11,7 +11,27 @@ from audit_helpers.estimating.reward import PairFeatures, best_of_n
 
 
 def picks_of_best_of_n(models: Comparison, draws: Sequence[int]) -> pd.DataFrame:
-    """model, n, and the `style` of the pick above its prompt's mean, in SDs of the gap."""
+    """Find the style of what best-of-N picks from each prompt's responses, under each reward model.
+
+    Parameters
+    ----------
+    models : Comparison
+        From `compare_models`.
+    draws : sequence of int
+        The values of N.
+
+    Returns
+    -------
+    DataFrame
+        `model`, `n`, and the `style` of the pick above its prompt's mean, in SDs of the gap.
+
+    Examples
+    --------
+    >>> bias = ah.corrections.measure_bias(log, [])
+    >>> models = ah.corrections.compare_models(bias, ah.corrections.reweight(bias), ah.corrections.normalise(bias))
+    >>> list(ah.corrections.picks_of_best_of_n(models, [1, 4]))
+    ['model', 'n', 'style']
+    """
     rows = [
         (name, n, picked.mean())
         for name, rewards in models.rewards.items()
@@ -22,7 +42,27 @@ def picks_of_best_of_n(models: Comparison, draws: Sequence[int]) -> pd.DataFrame
 
 
 def picks_under_kl(models: Comparison, pressures: Sequence[float]) -> pd.DataFrame:
-    """model, pressure, `style` as for best-of-N, and the policy's `kl` from the reference in nats."""
+    """Find the style of what a policy tuned against each reward model picks, as its KL penalty weakens.
+
+    Parameters
+    ----------
+    models : Comparison
+        From `compare_models`.
+    pressures : sequence of float
+        Each is 1 over the weight of the KL penalty.
+
+    Returns
+    -------
+    DataFrame
+        `model`, `pressure`, `style` as for best-of-N, and the policy's `kl` from the reference in nats.
+
+    Examples
+    --------
+    >>> bias = ah.corrections.measure_bias(log, [])
+    >>> models = ah.corrections.compare_models(bias, ah.corrections.reweight(bias), ah.corrections.normalise(bias))
+    >>> list(ah.corrections.picks_under_kl(models, [1]))
+    ['model', 'pressure', 'style', 'kl']
+    """
     rows = [
         (name, pressure, *picked)
         for name, rewards in models.rewards.items()

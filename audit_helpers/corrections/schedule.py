@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from audit_helpers.corrections.bias import exposure_to, step_hour
 from audit_helpers.corrections.breaks import Break, find_break
+from audit_helpers.corrections.damage import is_harmful
+from audit_helpers.corrections.exposure import exposure_to, in_group, size_of, step_hour
 from audit_helpers.estimating.panel import practice_is_inseparable
-from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import Member
 
@@ -19,6 +21,8 @@ CAPS = {
 }
 # In percent. Nobody would follow advice that more than doubles the time, or the sessions where there is no clock.
 HIGHEST_COST = 100
+# In percent. A cap that saves less, as against a warm-up or a slump in mid-session, is not worth advising.
+LEAST_SAVED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,15 @@ class SessionCap:
     def chosen(self) -> pd.Series:
         return self.options.set_index("cap").loc[self.cap]
 
+    def step(self, log: Log) -> str:
+        """The advice, as a command."""
+        where = f" in {self.member.by} {self.member.group}" if self.member.by else ""
+        unless = " (unless practice is the cause)" if practice_is_inseparable(log) else ""
+        if self.member.state == "position":
+            return f"cap sessions{where} at {self.cap:,} judgments{unless}"
+        over = "well over " if self.rest.works is False else ""
+        return f"cap sessions{where} at {self.cap} minutes with a break of {over}{self.rest.minutes:g} minutes{unless}"
+
 
 @dataclass(frozen=True)
 class LateHours:
@@ -43,6 +56,10 @@ class LateHours:
     work_moved: float
     bias_saved: float
     """Both in percent."""
+
+    @property
+    def step(self) -> str:
+        return f"move the {self.work_moved:.0f}% of work done from {wording.clock(self.start)} on to earlier hours"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +71,27 @@ class Schedule:
 
 
 def plan_schedule(log: Log, members: Sequence[Member]) -> Schedule:
-    """From `supported_members`. Along each state, the largest shift sets the advice."""
+    """Work out the session cap, the break and the hours to avoid. Along each state, the largest shift sets them.
+
+    Parameters
+    ----------
+    log : Log
+    members : sequence of Member
+        A scope's `supported`, from `choose_scopes`.
+
+    Returns
+    -------
+    Schedule
+        `sessions.options` has a row for each cap, with what it saves and costs.
+
+    Examples
+    --------
+    >>> ah.corrections.plan_schedule(log, []).sessions is None
+    True
+    """
     # Raters who come to agree more are warming up, which is no reason to stop them.
-    harmful = [m for m in members if not (m.measure == "agreement" and m.estimate > 0)]
-    largest = {m.state: m for m in sorted(harmful, key=lambda member: abs(member.estimate))}
+    harmful = [m for m in members if measure_named(log, m.measure).is_slope or is_harmful(log, m)]
+    largest = {m.state: m for m in sorted(harmful, key=lambda member: abs(size_of(member)))}
     session, hour = largest.pop(log.session_state or "", None), largest.pop("hour", None)
     return Schedule(
         _cap_sessions(log, session) if session else None,
@@ -74,44 +108,45 @@ def rescheduling_advice(log: Log, members: Sequence[Member]) -> str:
 def advise(log: Log, schedule: Schedule) -> str:
     steps = []
     if sessions := schedule.sessions:
-        chosen, rest = sessions.chosen, sessions.rest
+        chosen = sessions.chosen
         if sessions.member.state == "position":
-            step = f"cap sessions at {sessions.cap:,} judgments"
             cost = f"take {chosen['more_sessions']:,.0f}% more sessions"
         else:
-            length = f"{'well over ' * (rest.works is False)}{rest.minutes:g} minutes"
-            step = f"cap sessions at {sessions.cap} minutes with a break of {length}"
-            cost = f"add {'over ' * (rest.works is False)}{chosen['more_time']:,.0f}% to the labelling time"
-        unless = " (unless practice is its cause)" * practice_is_inseparable(log)
+            over = "over " if sessions.rest.works is False else ""
+            cost = f"add {over}{chosen['more_time']:,.0f}% to the labelling time"
         steps.append(
-            f"{step}, which should remove about {chosen['bias_saved']:.0f}% of the shift that builds up "
-            f"in a session{unless} and would {cost}"
+            f"{sessions.step(log)}, which should remove about {chosen['bias_saved']:.0f}% of the shift that builds "
+            f"up in a session and would {cost}"
         )
     if hours := schedule.hours:
         steps.append(
-            f"move the {hours.work_moved:.0f}% of work done from {wording.clock(hours.start)} on to earlier hours, "
-            f"which should remove about {hours.bias_saved:.0f}% of the shift with the hour"
+            f"{hours.step}, which should remove about {hours.bias_saved:.0f}% of the shift with the hour"
         )
     return f"{wording.capitalised('; and '.join(steps))}." if steps else ""
 
 
+@once_per_log
 def _cap_sessions(log: Log, member: Member) -> SessionCap | None:
     """The longest cap under which the shift would be too small to matter, or else the shortest affordable one."""
-    state = log.tested[member.state].dropna()
+    known = log.tested[member.state].notna().to_numpy() & in_group(log, member)
+    state = log.tested.loc[known, member.state]
     lengths = state.groupby(log.tested["session"]).max().to_numpy()
+    by_state = pd.Series(exposure_to(log, member)[known]).groupby(state.round().to_numpy()).mean().abs()
+    # Quantiles stand for the judgments, however many there are.
+    typical = np.quantile(state, (np.arange(2000) + 0.5) / 2000)
+    uncapped = np.interp(typical, by_state.index, by_state).mean()
     rest, rows = find_break(log, member), []
-    for cap in (cap for cap in CAPS[member.state] if cap < state.quantile(0.99)):
-        capped, breaks = state % cap, (lengths // cap).sum()
-        fresh, late = capped.quantile([0.1, 0.9])
+    for cap in (cap for cap in CAPS[member.state] if cap < np.quantile(typical, 0.99)):
+        capped, breaks = np.interp(typical % cap, by_state.index, by_state), (lengths // cap).sum()
+        fresh, late = np.quantile(capped, [0.1, 0.9])
+        timed = member.state == "minutes"
         rows.append(
             {
                 "cap": cap,
-                "shift_left": member.estimate * (late - fresh) / (member.late - member.fresh),
-                "bias_saved": 100 * (1 - capped.mean() / state.mean()),
+                "shift_left": size_of(member) * (late - fresh),
+                "bias_saved": 100 * (1 - capped.mean() / max(uncapped, 1e-9)),
                 "more_sessions": 100 * breaks / len(lengths),
-                "more_time": 100 * breaks * rest.minutes / lengths.sum()
-                if member.state == "minutes"
-                else np.nan,
+                "more_time": 100 * breaks * rest.minutes / lengths.sum() if timed else np.nan,
             }
         )
     if not rows:
@@ -120,7 +155,8 @@ def _cap_sessions(log: Log, member: Member) -> SessionCap | None:
     enough = options["cap"][options["shift_left"].abs() < log.settings.smallest_effect]
     affordable = options["cap"][options["more_time"].fillna(options["more_sessions"]) <= HIGHEST_COST]
     shortest = affordable.min() if len(affordable) else options["cap"].max()
-    return SessionCap(member, int(max([shortest, *enough])), rest, options)
+    advised = SessionCap(member, int(max([shortest, *enough])), rest, options)
+    return advised if advised.chosen["bias_saved"] >= LEAST_SAVED else None
 
 
 def _late_hours(log: Log, member: Member) -> LateHours | None:

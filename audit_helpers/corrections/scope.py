@@ -4,12 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from audit_helpers.corrections.bias import correctable
+from audit_helpers.corrections.damage import assess_damage, is_harmful
+from audit_helpers.corrections.exposure import size_of
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.measures import Kind
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.predictions import wording
-from audit_helpers.predictions.auditing import Audit, find
+from audit_helpers.predictions.auditing import Audit
+from audit_helpers.predictions.changes import Changes
 from audit_helpers.predictions.conclusion import across_dimensions, supported_members
 from audit_helpers.predictions.finding import Member, Verdict
+from audit_helpers.predictions.pipeline import find
+from audit_helpers.predictions.verdict import ALPHA
 
 DIRECT = ("P1", "P2", "P3")
 
@@ -20,11 +26,14 @@ class Scope:
 
     log: Log
     supported: tuple[Member, ...]
+    """Where groups really differ, each group that shifted stands in place of everyone."""
     testable: bool
     firm: bool
     """Whether its clearest shift also survives the number of questions asked of the log."""
     protected: bool
     """Its labels are votes, which are not altered unless the user asks."""
+    effort: tuple[Member, ...] = ()
+    """Supported changes of effort, which are never corrected."""
 
     @property
     def correctable(self) -> tuple[Member, ...]:
@@ -34,6 +43,25 @@ class Scope:
     def to_correct(self) -> tuple[Member, ...]:
         return () if self.protected else self.correctable
 
+    @property
+    def harmful(self) -> tuple[Member, ...]:
+        """Those that bias the labels or take information out of them."""
+        return tuple(m for m in self.supported if m in self.correctable or is_harmful(self.log, m))
+
+    @property
+    def one_for_each_measure(self) -> tuple[Member, ...]:
+        """The first for each measure and group. One that also follows a second state is told once."""
+        distinct: dict[tuple[str, str | None], Member] = {}
+        for member in (*self.supported, *self.effort):
+            distinct.setdefault((member.measure, member.group), member)
+        return tuple(distinct.values())
+
+    @property
+    def to_relabel(self) -> tuple[Member, ...]:
+        """Those that only new labels can repair, and for which there is a list."""
+        harmful = [member for member in self.one_for_each_measure if is_harmful(self.log, member)]
+        return tuple(member for member in harmful if len(assess_damage(self.log, member).redo))
+
     def caveats(self) -> list[str]:
         """Why something is left as it is, or should be taken with care."""
         if not self.supported:
@@ -42,7 +70,7 @@ class Scope:
         said = []
         if others := [member for member in self.supported if member not in self.correctable]:
             said.append(
-                f"The shift in {name_shifts(others)} cannot be corrected: it favours neither response, "
+                f"The shift in {name_shifts(others)} cannot be corrected: it favours no response, "
                 "so there is no direction in which to move a label."
             )
         if self.protected and self.correctable:
@@ -62,8 +90,9 @@ def name_shifts(members: Sequence[Member]) -> str:
     """Completes "the shift in …"."""
     states: dict[str, list[str]] = {}
     for member in members:
-        along = f"with {wording.state_name(member.state)} ({wording.signed(member.estimate)} points)"
-        states.setdefault(wording.measure_name(member.measure), []).append(along)
+        where = "" if member.group is None else f" where {member.by} is {member.group}"
+        along = f"with {wording.state_name(member.state)}{where} ({wording.signed(size_of(member))} points)"
+        states.setdefault(wording.label(member), []).append(along)
     return ", and in ".join(f"{measure} {wording.listed(along)}" for measure, along in states.items())
 
 
@@ -75,20 +104,69 @@ def audit_shifts(log: Log) -> Audit:
 
 
 def choose_scopes(result: Audit, correct_votes: bool = False) -> list[Scope]:
-    """One for each dimension, the primary one first."""
+    """Collect the supported shifts of each dimension, and decide which may be corrected.
+
+    Parameters
+    ----------
+    result : Audit
+        From `audit` or `study.gather()`.
+    correct_votes : bool
+        Also correct dimensions whose paradigm is `authority`, where each label is a vote.
+
+    Returns
+    -------
+    list of Scope
+        One for each dimension, the primary one first. Pass a scope's `to_correct` to `measure_bias`.
+
+    Examples
+    --------
+    >>> ah.corrections.choose_scopes(ah.audit(log))[0].log.dimension
+    'overall'
+    """
     log = result.log
-    found = {log.dimension: result.predictions, **result.by_dimension}
-    firm = {name for name, member in across_dimensions(found).items() if member.verdict is Verdict.SUPPORTED}
-    return [
-        Scope(
-            log if name == log.dimension else log.along(name),
-            tuple(supported_members(findings)),
-            testable=any(f.members and not f.obstacle for key, f in findings.items() if key in DIRECT),
-            firm=name in firm,
-            protected=holds_votes(log, name) and not correct_votes,
+    found, changes = (
+        {log.dimension: result.predictions, **result.by_dimension},
+        {log.dimension: result.changes},
+    )
+    clearest = across_dimensions(found, changes)
+    scopes = []
+    for name, findings in found.items():
+        own = changes.get(name, Changes())
+        effort = [member for member in own.worth_naming if member.kind is Kind.EFFORT]
+        direct = [finding for key, finding in findings.items() if key in DIRECT]
+        scopes.append(
+            Scope(
+                log=log.along(name),
+                supported=_by_group(supported_members(findings, own), own),
+                testable=any(finding.members and not finding.obstacle for finding in direct),
+                firm=name in clearest and clearest[name].verdict is Verdict.SUPPORTED,
+                protected=holds_votes(log, name) and not correct_votes,
+                effort=_by_group(effort, own),
+            )
         )
-        for name, findings in found.items()
-    ]
+    return scopes
+
+
+def reported_scopes(result: Audit) -> list[Scope]:
+    """Those that the conclusion reports: the primary dimension, and any other whose shift is firm."""
+    primary, *others = choose_scopes(result)
+    return [primary, *(scope for scope in others if scope.firm)]
+
+
+def _by_group(members: Sequence[Member], changes: Changes) -> tuple[Member, ...]:
+    """Where groups really differ, an average would overcorrect some and leave the others' bias in.
+
+    A judgment is in a group of every column, so only the column that differs most clearly is used.
+    """
+    chosen: list[Member] = []
+    for member in members:
+        differences = [each for each in changes.differences if each.measure == member.measure]
+        by = min(differences, key=lambda each: each.p).by if differences else None
+        question = (member.measure, member.state, by)
+        groups = [m for m in changes.members if by and (m.measure, m.state, m.by) == question]
+        shifted = [m for m in groups if (m.own_p or 0) < ALPHA and m.verdict is not Verdict.REFUTED]
+        chosen += shifted or [member]
+    return tuple(dict.fromkeys(chosen))
 
 
 def holds_votes(log: Log, dimension: str) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from audit_helpers.corrections.adversary import Contest, train_against_adversary
 from audit_helpers.corrections.aggregating import majority
-from audit_helpers.corrections.bias import Push
+from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.estimating.reward import PairFeatures, fit_bradley_terry
 
@@ -16,15 +16,15 @@ TRAININGS = (RAW, "reweight", "normalise", ADVERSARIAL, MAJORITY, STATE_AWARE)
 
 @dataclass(eq=False)
 class Trainer:
-    push: Push
+    bias: Bias
     features: PairFeatures
     labels: dict[str, Labels]
     """For raw, reweight and normalise."""
 
     def __post_init__(self) -> None:
-        self.row = self.features.items.index.get_indexer(self.push.log.tested["item"])
+        self.row = self.features.items.index.get_indexer(self.bias.log.tested["item"])
         """Each tested judgment's row of the features, or -1."""
-        self._votes = ~self.push.log.tested["repeat"].to_numpy()
+        self._votes = ~self.bias.log.tested["repeat"].to_numpy()
         self._start: np.ndarray | None = None
 
     def train(self, training: str, seen: np.ndarray) -> np.ndarray:
@@ -48,9 +48,9 @@ class Trainer:
             coefficients = self._fit(row, labels, np.ones(len(row)))
             return coefficients, (self.features.gaps @ coefficients)[row]
 
-        push = self.push
+        bias = self.bias
         return train_against_adversary(
-            fit, self.labels[RAW].first[seen], push.exposure[seen], push.terms[seen]
+            fit, self.labels[RAW].first[seen], bias.exposure[seen], bias.terms[seen]
         )
 
     def _fit(self, row: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,25 +1,34 @@
-"""What the corrections did, in words and small tables."""
+"""What a shift costs and what the corrections did, in words and small tables. None where there is nothing to say."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
+from audit_helpers.corrections.adversary import Contest
+from audit_helpers.corrections.advice import Option
 from audit_helpers.corrections.aggregating import Relabelling
-from audit_helpers.corrections.bias import Push
+from audit_helpers.corrections.bias import Bias
+from audit_helpers.corrections.impact import Consequence
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.corrections.models import Comparison
+from audit_helpers.corrections.results import as_results as as_results  # Where copied notebooks look for it.
 from audit_helpers.corrections.schedule import Schedule, SessionCap, advise
 from audit_helpers.corrections.scope import Scope, name_shifts
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
-from audit_helpers.views.elements import View, note, table
+from audit_helpers.views.elements import View, bullets, note, table
+
+CORRECTED_MODELS = ("reweight", "normalise", "adversarial")
+# A model has overshot if it moved by more than this percentage of the estimated loss.
+OVERSHOT = 125
+# In points. Smaller falls vanish in the table's rounding, or in the noise of training.
+NOTICEABLE = {"accuracy": 0.1, "alike_by_state": 1.0, "alike_by_day": 1.0}
 
 
 def what_is_corrected(scopes: Sequence[Scope]) -> View:
-    """From `choose_scopes`."""
+    """Which shifts can be corrected, and why the others cannot. From `choose_scopes`."""
     own, others = scopes[0], scopes[1:]
-    said = [f"This is about {own.log.dimension}."] * bool(others)
+    said = [f"This is about {own.log.dimension}."] if others else []
     if own.to_correct:
         said.append(f"The shift in {name_shifts(own.to_correct)} can be corrected.")
     view = note(*said, *own.caveats())
@@ -27,36 +36,103 @@ def what_is_corrected(scopes: Sequence[Scope]) -> View:
         view += note(f"Among the other dimensions, {wording.listed(open_to)} can be corrected.")
     if closed := [scope.log.dimension for scope in others if scope.supported and not scope.to_correct]:
         view += note(
-            f"There is a shift in {wording.listed(closed)}, which is not corrected: it is in ties or "
-            "agreement, or the labels are votes."
+            f"There is a shift in {wording.listed(closed)}, which is not corrected: it favours no response, or the "
+            "labels are votes."
         )
-    if open_to or closed:
-        view += note("To see what can be done in another dimension, run the audit with --dimension.")
     return view
 
 
-def corrected_labels(push: Push, corrected: Mapping[str, Labels]) -> View | None:
-    if not push.members:
+def what_it_costs(consequences: Sequence[Consequence]) -> View | None:
+    """A sentence for each shift. From `consequences`."""
+    return bullets([consequence.sentence for consequence in consequences])
+
+
+def side_by_side(options: Sequence[Option]) -> View | None:
+    """The options with their costs, the cheapest first. From `weigh_options`."""
+    rows = [
+        {
+            "Option": option.step,
+            "Cost": wording.capitalised(option.price),
+            "Deals with": wording.capitalised(wording.listed(option.deals_with)),
+            "Removes": "All that was estimated"
+            if option.name == "correct"
+            else f"About {option.removes:.0f}%",
+            "From": "These labels" if option.mends_this_log else "Later work only",
+        }
+        for option in options
+    ]
+    return table(pd.DataFrame(rows))
+
+
+def what_got_worse(models: Comparison) -> View | None:
+    """Each figure of a reward model that a correction made worse. From `compare_models`."""
+    if models.table is None:
         return None
-    cast = push.log.tested["first"].to_numpy()
+    found = models.table.set_index("model")
+    figures = {
+        "accuracy": "accuracy on the freshest labels",
+        "alike_by_state": "agreement between models trained on fresh and on late work",
+        "alike_by_day": "agreement between models trained early and late in the day",
+    }
+    said = []
+    for column, words in figures.items():
+        raw, corrected = found.loc["raw", column], found.loc[list(CORRECTED_MODELS), column]
+        worse = corrected[corrected <= raw - NOTICEABLE[column]]
+        if len(worse):
+            values = wording.listed([f"{value:.1f}% ({name})" for name, value in worse.items()])
+            said.append(f"Correcting lowered {words}, from {raw:.1f}% to {values}.")
+        if len(worse) and column == "accuracy":
+            said.append(
+                _about_lower_accuracy(models, (raw - worse > found["accuracy_margin"][worse.index]).any())
+            )
+    for name in CORRECTED_MODELS:
+        if found.loc[name, "removed"] > OVERSHOT:
+            said.append(
+                f"The {name} model overshot: it moved by {found.loc[name, 'removed']:.0f}% of the estimated loss."
+            )
+    return note(*said) if said else None
+
+
+def _about_lower_accuracy(models: Comparison, beyond_chance: bool) -> str:
+    if not beyond_chance:
+        return "Chance could give a fall that small."
+    if models.left_in_fresh < 0.1:
+        return "That is more than chance would give."
+    return (
+        f"That is more than chance would give, but those labels still carry {models.left_in_fresh:.0%} of the "
+        "average bias, which counts against a corrected model."
+    )
+
+
+def corrected_labels(bias: Bias, corrected: Mapping[str, Labels]) -> View | None:
+    """How much each method altered the labels."""
+    if not bias.members:
+        return None
+    given = bias.log.tested["first"].to_numpy()
     rows = [
         {
             "Method": method,
-            "Judgments altered": int(((labels.first != cast) | (labels.weight != 1)).sum()),
+            "Judgments altered": int(((labels.first != given) | (labels.weight != 1)).sum()),
             "Weights": "1"
             if (labels.weight == 1).all()
             else f"{labels.weight.min():.2f} to {labels.weight.max():.2f}",
             "Effective sample": f"{labels.effective_share:.0%}",
-            "Estimated shift taken out": f"{labels.reached:.0%}",
+            "Estimated bias taken out": f"{labels.reached:.0%}",
         }
         for method, labels in corrected.items()
     ]
     return table(pd.DataFrame(rows))
 
 
-def aggregated_labels(push: Push, items: pd.DataFrame) -> View | None:
-    if not push.members:
+def aggregated_labels(bias: Bias, items: pd.DataFrame) -> View | None:
+    """How far the items' combined labels move. From `aggregate`."""
+    if not bias.members:
         return None
+    if bias.log.kind == "ratings":
+        moved = (items["state_aware"] - items["mean"]).abs()
+        return note(
+            f"A response's mean rating moves by {moved.mean():.2f} on average, and by at most {moved.max():.2f}."
+        )
     if items["judgments"].max() < 2:
         return note("Each pair has one rater, so its state-aware label is just that rater's normalised one.")
     doubt = (items["state_aware"] - items["majority"]).abs()
@@ -68,62 +144,52 @@ def aggregated_labels(push: Push, items: pd.DataFrame) -> View | None:
     )
 
 
-def compared_models(push: Push, models: Comparison) -> View | None:
-    if models.table is None or models.contest is None:
-        return note(models.missing or "") if push.members else None
-    found = models.table
+def compared_models(bias: Bias, models: Comparison) -> View | None:
+    """A row for each reward model. From `compare_models`."""
+    if models.table is None or models.contest is None or models.features is None:
+        return note(models.missing or "") if bias.members else None
+    response, found = wording.response_with_more(models.style), models.table
+    if bias.log.kind == "pairs":
+        taste = "Win rate (%)"
+        caption = (
+            f"Win rate is what the model predicts for {response}, 1 SD ahead. Change is from raw, or for "
+            "state-aware from majority."
+        )
+    else:
+        taste, found = "Taste (points)", found.assign(win_rate=found["win_rate"] - 50)
+        caption = (
+            f"Taste is how much higher the model scores {response}, 1 SD above the mean. Change is from raw."
+        )
     columns = {
         "model": "Trained on",
-        "win_rate": "Win rate (%)",
+        "win_rate": taste,
         "change": "Change (points)",
         "accuracy": "Right on fresh labels (%)",
         "alike_by_day": "Alike, early and late in the day (%)",
         "alike_by_state": "Alike, fresh and late half (%)",
     }
-    shown = found[list(columns)].dropna(axis=1, how="all").rename(columns=columns)
-    caption = (
-        f"Win rate is what the model predicts for {wording.RESPONSES[models.style]}, 1 SD ahead. "
-        "Change is from raw, or for state-aware from majority."
+    said = [
+        _about_the_adversary(models.contest),
+        "It does not compare raters of one item, so it also removes differences that come from the queue.",
+    ]
+    if not models.features.has_text:
+        said.append("These models see no text, only style scores, so they rank responses crudely.")
+    return note(*said) + table(
+        found[list(columns)].dropna(axis=1, how="all").rename(columns=columns), caption
     )
-    contest = models.contest
+
+
+def _about_the_adversary(contest: Contest) -> str:
+    rounds = "1 round" if contest.rounds == 1 else f"{contest.rounds} rounds"
     if contest.after >= 1:
-        adversary = (
-            f"After {contest.rounds} rounds the adversary could still tell the state better than chance."
-        )
-    elif contest.before < 1:
-        adversary = "The adversary could not tell the state better than chance even at the start."
-    else:
-        rounds = f"{contest.rounds} round{'s' * (contest.rounds != 1)}"
-        adversary = f"The adversary could no longer tell the state after {rounds}."
-    caution = (
-        "It does not compare raters of one pair, so it also removes differences that come from the queue."
-    )
-    blind = models.features is not None and models.features.gaps.shape[1] == len(models.features.styles)
-    seeing = "These models see no text, only style scores, so they rank pairs crudely." * blind
-    handicap = (
-        f"Those labels are the freshest third, and still carry {models.left_in_fresh:.0%} of the average shift, "
-        "which counts against a corrected model."
-    ) * (models.left_in_fresh >= 0.1)
-    return (
-        note(seeing, _accuracy(found.set_index("model")), handicap)
-        + note(adversary, caution)
-        + table(shown, caption)
-    )
-
-
-def _accuracy(found: pd.DataFrame) -> str:
-    corrected = found.loc[["reweight", "normalise", "adversarial"]]
-    gain = corrected["accuracy"] - found["accuracy"]["raw"]
-    clear = gain[gain.abs() > corrected["accuracy_margin"]]
-    if clear.empty:
-        return "No correction changes accuracy on fresh labels by more than chance would."
-    changes = [f"{name} ({wording.signed(points)} points)" for name, points in clear.items()]
-    return (
-        f"Against raw, accuracy on fresh labels changes beyond its 95% margin for {wording.listed(changes)}."
-    )
+        return f"After {rounds} the adversary could still tell the state better than chance."
+    if contest.before < 1:
+        return "The adversary could not tell the state better than chance even at the start."
+    return f"The adversary could no longer tell the state after {rounds}."
 
 
 def rescheduling(log: Log, schedule: Schedule) -> View | None:
+    """The advised cap, break and hours, with their grounds. From `plan_schedule`."""
     said = [advise(log, schedule)]
     if schedule.sessions:
         said += _about_the_cap(log, schedule.sessions)
@@ -142,7 +208,7 @@ def rescheduling(log: Log, schedule: Schedule) -> View | None:
 def _about_the_cap(log: Log, sessions: SessionCap) -> list[str]:
     left, smallest, rest = abs(sessions.chosen["shift_left"]), log.settings.smallest_effect, sessions.rest
     said = [
-        f"That is the longest cap tried that brings the shift in {wording.measure_name(sessions.member.measure)} "
+        f"That is the longest cap tried that brings the shift in {wording.label(sessions.member)} "
         f"under the {smallest:g} points that matter."
         if left < smallest
         else f"It would leave a shift of {left:.1f} points, but a shorter cap would cost too much."
@@ -158,49 +224,22 @@ def _about_the_cap(log: Log, sessions: SessionCap) -> list[str]:
     return [*said, breaks[rest.works]]
 
 
-def relabelling(push: Push, plan: Relabelling) -> View | None:
-    if not push.members:
+def relabelling(bias: Bias, plan: Relabelling) -> View | None:
+    """What the relabelling budget buys. It names no item. From `plan_relabelling`."""
+    if not bias.members:
         return None
-    unnamed = (
-        f"{plan.unnamed:,} pairs in doubt cannot be listed, for want of an id or a kept text. Log an item column."
-    ) * bool(plan.unnamed)
-    if plan.items.empty:
-        return note(unnamed or f"A budget of {plan.budget:,} judgments covers no pair that is in doubt.")
-    return note(
-        f"For a budget of {plan.budget:,} judgments, have fresh raters judge the {len(plan.items):,} pairs in "
-        "tables/relabel.csv again.",
-        f"They hold about {plan.covered:,.0f} of the {plan.changed:,.0f} majority labels that the shift is "
-        "expected to have changed.",
-        unnamed,
-    )
-
-
-def as_results(
-    scopes: Sequence[Scope],
-    corrected: Mapping[str, Labels],
-    models: Comparison,
-    schedule: Schedule,
-    plan: Relabelling,
-) -> dict[str, Any]:
-    """The `corrections` object of results.json."""
-    sessions, hours = schedule.sessions, schedule.hours
-    return {
-        "shifts": {
-            scope.log.dimension: [
-                {"measure": m.measure, "state": m.state, "corrected": m in scope.to_correct}
-                for m in scope.supported
-            ]
-            for scope in scopes
-        },
-        "effective_sample": corrected["reweight"].effective_share,
-        "models": [] if models.table is None else models.table.to_dict("records"),
-        "schedule": {
-            "advice": advise(scopes[0].log, schedule) or None,
-            "session_cap": sessions.cap if sessions else None,
-            "cap_unit": {"minutes": "minutes", "position": "judgments"}[sessions.member.state]
-            if sessions
-            else None,
-            "avoid_from_hour": hours.start if hours else None,
-        },
-        "relabel": {"budget": plan.budget, "items": len(plan.items)},
-    }
+    item, said = bias.log.item_word, []
+    if len(plan.items):
+        harm = "the bias in the mean ratings"
+        if bias.log.kind == "pairs":
+            harm = f"the {plan.changed:,.0f} majority labels that the shift is expected to have changed"
+        said += [
+            f"For a budget of {plan.budget:,} judgments, have fresh raters judge the {len(plan.items):,} {item}s in "
+            "tables/relabel.csv again.",
+            f"They hold about {plan.covered / plan.changed:.0%} of {harm}.",
+        ]
+    if plan.unnamed:
+        said.append(
+            f"{plan.unnamed:,} {item}s in doubt cannot be listed, for want of an id or a kept text. Log an item column."
+        )
+    return note(*said or [f"A budget of {plan.budget:,} judgments covers no {item} that is in doubt."])

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit
 
-from audit_helpers.measuring.gaps import gap_scale, missing_for_style, raw_gap
+from audit_helpers.measuring.gaps import gap_scale, missing_for_style, raw_gap, standard_gap
 from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.settings import STYLES
 
 Embedder = Callable[[Sequence[str]], np.ndarray]
 TEXT_DIMENSIONS = 48
@@ -47,51 +47,70 @@ class PairFeatures:
     def penalty(self) -> np.ndarray:
         return np.where(np.arange(self.gaps.shape[1]) < len(self.styles), STYLE_PENALTY, TEXT_PENALTY)
 
+    @property
+    def has_text(self) -> bool:
+        return self.gaps.shape[1] > len(self.styles)
+
     def folds(self, count: int, seed: int) -> np.ndarray:
         """Each item's fold. A prompt's items share one."""
         prompt = self.items["prompt"].to_numpy()
         return np.random.default_rng(seed).permutation(prompt.max() + 1)[prompt] % count
 
 
+def tested_styles(log: Log) -> tuple[str, ...]:
+    """The styles in which the log's items differ enough to be tested."""
+    return tuple(name for name in log.styles if missing_for_style(log, name) is None)
+
+
 @once_per_log
 def pair_features(log: Log, embed: Embedder = embed_words) -> PairFeatures:
-    """For at most 20,000 items: those whose texts the log kept, if it has texts."""
-    styles = tuple(name for name in STYLES if missing_for_style(log, name) is None)
-    gaps = pd.DataFrame({name: raw_gap(log, name) for name in styles}, index=log.tested.index)
-    scale = np.array([gap_scale(gaps[name]) for name in styles])
-    item = log.tested["item"][gaps.notna().all(axis=1)]
-    rows = log.tested.loc[item.drop_duplicates().sort_values().index]
-    with_texts = (
-        "pair_key" in rows
-        and rows["pair_key"].isin(log.pairs["pair_key"]).sum() >= min(len(rows), MOST_ITEMS) / 2
+    """For at most 20,000 items: those whose texts the log kept, if it has texts.
+
+    A rated response is set against the mean response, so one model serves both kinds of log.
+    """
+    styles, rated = tested_styles(log), log.kind == "ratings"
+    rows = log.tested.drop_duplicates("item").sort_values("item")
+    kept = (
+        rows["pair_key"].isin(log.pairs["pair_key"]) if "pair_key" in rows else pd.Series(False, rows.index)
     )
-    rows = (rows[rows["pair_key"].isin(log.pairs["pair_key"])] if with_texts else rows).head(MOST_ITEMS)
-    first, second = (
-        rows[[f"{name}_{side}" for name in styles]].to_numpy() / scale for side in ("first", "second")
-    )
-    style_gaps = gaps.loc[rows.index].to_numpy() / scale
-    response = np.arange(2 * len(rows))
+    with_texts = kept.sum() >= min(len(rows), MOST_ITEMS) / 2
+    rows = (rows[kept] if with_texts else rows).head(MOST_ITEMS)
+    gaps, first, second = np.zeros((3, len(rows), len(styles)))
+    for column, style in enumerate(styles):
+        gaps[:, column], scale = standard_gap(log, style).loc[rows.index], gap_scale(raw_gap(log, style))
+        for scores, side in ((first, "first"), (second, "second")):
+            scores[:, column] = rows[f"{style}_{side}"].fillna(rows[f"{style}_{side}"].mean()) / scale
+    response = np.arange(2 * len(rows)).reshape(2, -1)
     if with_texts:
         texts = log.pairs.set_index("pair_key").loc[rows["pair_key"]]
-        response, distinct = pd.factorize(pd.concat([texts["first"], texts["second"]]))
-        vectors = np.asarray(embed(distinct.tolist()), dtype=float)[response].reshape(2, len(rows), -1)
+        codes, distinct = pd.factorize(pd.concat([texts["first"], texts["first" if rated else "second"]]))
+        response = codes.reshape(2, -1)
+        vectors = _embedded(embed, tuple(distinct))[response]
+        if rated:
+            vectors[1] = vectors[0].mean(axis=0)
         spread = np.sqrt(((vectors[0] - vectors[1]) ** 2).mean(axis=0))
         vectors = vectors[:, :, spread > 1e-9] / spread[spread > 1e-9]
         first, second = np.hstack([first, vectors[0]]), np.hstack([second, vectors[1]])
+        gaps = np.hstack([gaps, vectors[0] - vectors[1]])
     prompt = rows["item_key"].to_numpy()
     if "prompt_key" in rows:
         prompt = np.where(rows["prompt_length"] > 0, rows["prompt_key"], prompt)
+    # The mean response is no candidate for a policy, so a rated item names its own twice.
     items = pd.DataFrame(
         {
             "prompt": pd.factorize(prompt, sort=True)[0],
-            "first": response[: len(rows)],
-            "second": response[len(rows) :],
+            "first": response[0],
+            "second": response[0 if rated else 1],
         },
         index=rows["item"].to_numpy(),
     )
-    return PairFeatures(
-        items, styles, first, second, np.hstack([style_gaps, (first - second)[:, len(styles) :]])
-    )
+    return PairFeatures(items, styles, first, second, gaps)
+
+
+@lru_cache(maxsize=1)
+def _embedded(embed: Embedder, texts: tuple[str, ...]) -> np.ndarray:
+    """A log's dimensions mostly judge the same texts, and embedding them is the slowest step."""
+    return np.asarray(embed(list(texts)), dtype=float)
 
 
 def fit_bradley_terry(
@@ -124,6 +143,28 @@ def fit_bradley_terry(
         if np.abs(step).max() < 0.02:  # Newton's error is then about the step squared
             break
     return coefficients, hessian
+
+
+def leave_folds_out(
+    gaps: np.ndarray,
+    labels: np.ndarray,
+    penalty: np.ndarray,
+    fitted: np.ndarray,
+    fold: np.ndarray,
+    folds: int,
+) -> np.ndarray:
+    """A row a fold: the coefficients had its labels been left out.
+
+    Each is one Newton step from the `fitted` ones (Pregibon 1981), so all cost as much as one step of the fit.
+    """
+    chance = expit(gaps @ fitted)
+    scaled = gaps * np.sqrt(chance * (1 - chance))[:, None]
+    inside = [fold == number for number in range(folds)]
+    curvatures = np.array([(part := scaled[rows]).T @ part for rows in inside])
+    gradients = np.array([(labels - chance)[rows] @ gaps[rows] for rows in inside])
+    hessians = curvatures.sum(axis=0) - curvatures + np.diag(penalty)
+    remaining = gradients.sum(axis=0) - gradients - penalty * fitted
+    return fitted + np.linalg.solve(hessians, remaining[..., None])[..., 0]
 
 
 def best_of_n(

@@ -64,18 +64,18 @@ def tired():
 
 
 @pytest.fixture(scope="session")
-def push_of():
+def bias_of():
     from audit_helpers import load
-    from audit_helpers.corrections.bias import measure_push
+    from audit_helpers.corrections.bias import measure_bias
     from audit_helpers.corrections.scope import audit_shifts, choose_scopes
 
     def measured(frame):
         log = load(frame)
-        return measure_push(log, choose_scopes(audit_shifts(log))[0].supported)
+        return measure_bias(log, choose_scopes(audit_shifts(log))[0].supported)
 
     return measured
 
 
 @pytest.fixture(scope="session")
-def tired_push(tired, push_of):
-    return push_of(tired[0])
+def tired_bias(tired, bias_of):
+    return bias_of(tired[0])

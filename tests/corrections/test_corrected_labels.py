@@ -8,8 +8,8 @@ from scipy import stats
 
 from audit_helpers import audit, load
 from audit_helpers.corrections.aggregating import aggregate, majority, name_items, plan_relabelling
-from audit_helpers.corrections.bias import exposure_to, step_hour
 from audit_helpers.corrections.exporting import corrected_table
+from audit_helpers.corrections.exposure import exposure_to, step_hour
 from audit_helpers.corrections.labels import METHODS, normalise, reweight
 from audit_helpers.errors import InputError
 
@@ -22,68 +22,68 @@ def slope(frame, p_a, weight=1.0):
     return sm.WLS(p_a - 0.5, gap, weights=weight).fit().params.iloc[0]
 
 
-def share_restored(frame, fresh, push, method):
-    table = corrected_table(frame, [(push.log, METHODS[method](push))])
+def share_restored(frame, fresh, bias, method):
+    table = corrected_table(frame, [(bias.log, METHODS[method](bias))])
     raw = slope(frame, frame["choice"].map({"a": 1, "tie": 0.5, "b": 0}))
     return (slope(frame, table["p_a"], table["weight"]) - raw) / (slope(frame, fresh) - raw)
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_the_fresh_slope_is_restored(tired, tired_push, method):
-    assert share_restored(*tired, tired_push, method) == pytest.approx(1, abs=ONE_LOG)
+def test_the_fresh_slope_is_restored(tired, tired_bias, method):
+    assert share_restored(*tired, tired_bias, method) == pytest.approx(1, abs=ONE_LOG)
 
 
-def test_an_audit_of_the_normalised_labels_finds_no_shift(tired, tired_push):
-    table = corrected_table(tired[0], [(tired_push.log, normalise(tired_push))])
+def test_an_audit_of_the_normalised_labels_finds_no_shift(tired, tired_bias):
+    table = corrected_table(tired[0], [(tired_bias.log, normalise(tired_bias))])
     drawn = np.where(np.random.default_rng(0).random(len(table)) < table["p_a"], "a", "b")
     redrawn = tired[0].assign(choice=np.where(table["choice"] == "tie", "tie", drawn))
     again = audit(load(redrawn), ["P2"]).predictions["P2"]
-    assert tired_push.members[0].estimate < -7
+    assert tired_bias.members[0].estimate < -7
     assert abs(again.estimate) < 3
     assert not again.supported
 
 
-def test_the_weights_remove_the_shift_within_items(tired_push):
-    labels, item = reweight(tired_push), tired_push.log.tested["item"].to_numpy()
+def test_the_weights_remove_the_shift_within_items(tired_bias):
+    labels, item = reweight(tired_bias), tired_bias.log.tested["item"].to_numpy()
 
     def within_items(weight):
-        columns = np.column_stack([labels.first, tired_push.parts[:, 0]])
+        columns = np.column_stack([labels.first, tired_bias.contributions[:, 0]])
         means = [np.bincount(item, weight * column) / np.bincount(item, weight) for column in columns.T]
-        outcome, push = (columns - np.transpose(means)[item]).T
-        return sm.WLS(outcome, push, weights=weight).fit().params[0]
+        outcome, bias = (columns - np.transpose(means)[item]).T
+        return sm.WLS(outcome, bias, weights=weight).fit().params[0]
 
     assert abs(within_items(labels.weight)) < 0.25 * within_items(np.ones(len(item)))
     assert labels.effective_share > 0.9
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_ties_and_minute_zero_are_left_alone(tired_push, method):
-    judgments, labels = tired_push.log.tested, METHODS[method](tired_push)
+def test_ties_and_minute_zero_are_left_alone(tired_bias, method):
+    judgments, labels = tired_bias.log.tested, METHODS[method](tired_bias)
     alone = ((judgments["choice"] == "tie") | (judgments["minutes"] == 0)).to_numpy()
     assert (labels.weight[alone] == 1).all()
     assert (labels.first[alone] == judgments["first"][alone]).all()
     assert 0 <= labels.first.min() <= labels.first.max() <= 1
 
 
-def test_one_cause_measured_twice_is_taken_out_once(make_log, push_of):
+def test_one_cause_measured_twice_is_taken_out_once(make_log, bias_of):
     frame, fresh = make_log(along=lambda work: -0.1 * (work["stress"] - 1))
-    push = push_of(frame.assign(fatigue=frame["stress"] * 10))
-    assert {member.state for member in push.members} == {"stress", "fatigue"}
-    assert share_restored(frame, fresh, push, "reweight") == pytest.approx(1, abs=ONE_LOG)
+    bias = bias_of(frame.assign(fatigue=frame["stress"] * 10))
+    assert {member.state for member in bias.members} == {"stress", "fatigue"}
+    assert share_restored(frame, fresh, bias, "reweight") == pytest.approx(1, abs=ONE_LOG)
 
 
-def test_a_stray_low_state_does_not_set_the_baseline(make_log, push_of):
+def test_a_stray_low_state_does_not_set_the_baseline(make_log, bias_of):
     frame, _ = make_log(along=lambda work: -0.1 * (work["stress"] - 1))
-    member = push_of(frame).members[0]
+    member = bias_of(frame).members[0]
     stray = load(frame.assign(stress=frame["stress"].mask(frame.index == 0, -99)))
     assert exposure_to(stray, member).max() <= 1.5
 
 
-def test_a_step_at_lunch_leaves_the_morning_alone(make_log, push_of):
+def test_a_step_at_lunch_leaves_the_morning_alone(make_log, bias_of):
     frame, _ = make_log(along=lambda work: -0.9 * (work["hour"] >= 13))
-    push = push_of(frame)
-    assert step_hour(push.log, "authenticity") == 13
-    assert (reweight(push).weight[push.log.tested["hour"] < 13] == 1).all()
+    bias = bias_of(frame)
+    assert step_hour(bias.log, "authenticity") == 13
+    assert (reweight(bias).weight[bias.log.tested["hour"] < 13] == 1).all()
 
 
 def test_majority_matches_the_binomial():
@@ -94,9 +94,9 @@ def test_majority_matches_the_binomial():
     assert won[5] == 0.5
 
 
-def test_state_aware_labels_are_nearer_to_the_fresh_majority(tired, tired_push):
-    log, (frame, fresh) = tired_push.log, tired
-    items, looks = aggregate(log, normalise(tired_push)), log.tested[~log.tested["repeat"]]
+def test_state_aware_labels_are_nearer_to_the_fresh_majority(tired, tired_bias):
+    log, (frame, fresh) = tired_bias.log, tired
+    items, looks = aggregate(log, normalise(tired_bias)), log.tested[~log.tested["repeat"]]
     margin = (looks["first"] - 0.5).groupby(looks["item"]).sum()
     assert (items["majority"] == (1 + np.sign(margin)) / 2).all()
     fresh = np.where(looks["side"] > 0, fresh[looks.index], 1 - fresh[looks.index])
@@ -107,10 +107,10 @@ def test_state_aware_labels_are_nearer_to_the_fresh_majority(tired, tired_push):
 
 
 @pytest.mark.parametrize("texts", [True, False])
-def test_listed_labels_are_of_the_response_that_the_user_calls_a(tired, push_of, tired_push, texts):
+def test_listed_labels_are_of_the_response_that_the_user_calls_a(tired, bias_of, tired_bias, texts):
     frame = tired[0] if texts else tired[0].drop(columns=["prompt", "response_a", "response_b"])
-    push = tired_push if texts else push_of(frame)
-    listed = name_items(push.log, aggregate(push.log, normalise(push))).set_index("item")
+    bias = tired_bias if texts else bias_of(frame)
+    listed = name_items(bias.log, aggregate(bias.log, normalise(bias))).set_index("item")
     votes = frame.sort_values("time").drop_duplicates(["rater", "item"])
     if texts:
         same = votes["response_a"] == votes["item"].map(listed["response_a"])
@@ -126,12 +126,12 @@ def test_listed_labels_are_of_the_response_that_the_user_calls_a(tired, push_of,
     )
 
 
-def test_relabelling_keeps_to_its_budget_and_names_no_rater(tired_push):
-    items = aggregate(tired_push.log, normalise(tired_push))
-    plan = plan_relabelling(tired_push.log, items, budget=300)
+def test_relabelling_keeps_to_its_budget_and_names_no_rater(tired_bias):
+    items = aggregate(tired_bias.log, normalise(tired_bias))
+    plan = plan_relabelling(tired_bias.log, items, budget=300)
     assert 297 < plan.items["judgments"].sum() <= 300
-    assert plan.covered / plan.changed > 4 * 300 / len(tired_push.log.tested)
+    assert plan.covered / plan.changed > 4 * 300 / len(tired_bias.log.tested)
     assert "person-" not in plan.items.to_csv()
-    assert plan_relabelling(tired_push.log, items, budget=0).items.empty
+    assert plan_relabelling(tired_bias.log, items, budget=0).items.empty
     with pytest.raises(InputError, match="whole number"):
-        plan_relabelling(tired_push.log, items, budget=-1)
+        plan_relabelling(tired_bias.log, items, budget=-1)

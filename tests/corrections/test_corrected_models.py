@@ -20,8 +20,8 @@ from audit_helpers.settings import Settings
 
 
 @pytest.fixture(scope="module")
-def models(tired_push):
-    return compare_models(tired_push, reweight(tired_push), normalise(tired_push))
+def models(tired_bias):
+    return compare_models(tired_bias, reweight(tired_bias), normalise(tired_bias))
 
 
 def test_each_correction_gives_a_model_its_sensitivity_back(models):

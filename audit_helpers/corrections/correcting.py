@@ -1,0 +1,172 @@
+"""From a log's files to a file of corrected labels, with an account of what was done."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+import pyarrow
+
+from audit_helpers.corrections.bias import measure_bias
+from audit_helpers.corrections.exporting import corrected_table, extra_columns
+from audit_helpers.corrections.labels import METHODS, Labels
+from audit_helpers.corrections.scope import Scope, audit_shifts, choose_scopes, holds_votes, name_shifts
+from audit_helpers.corrections.trl import TrlPairs, require_texts, trl_pairs
+from audit_helpers.errors import InputError
+from audit_helpers.measuring.loading import load_with
+from audit_helpers.measuring.registry.states import STATE_MEASURES
+from audit_helpers.reading import read_log
+from audit_helpers.reading.state import read_state
+from audit_helpers.settings import Settings
+from audit_helpers.storage.addresses import Place
+from audit_helpers.storage.table_files import write_table
+
+Method = Literal["reweight", "normalise"]
+_TEXTS = ("prompt", "response", "response_a", "response_b", "chosen", "rejected")
+
+
+def correct_files(
+    logs: list[Path],
+    settings: Settings,
+    out: Place,
+    *,
+    method: Method,
+    for_trl: bool = False,
+    keep: Sequence[str] = (),
+    correct_votes: bool = False,
+) -> list[str]:
+    """Audit the log, write its corrected labels to `out`, and give the lines that say what was done."""
+    log = load_with(logs, settings)
+    if for_trl:
+        require_texts(log)
+    # The log keeps scores in place of texts, so the files are read once more.
+    reading = read_log(logs, settings)
+    if reading.sources != log.reading.sources:
+        raise InputError(
+            "the log changed while it was being read.", "Correct a finished copy.", file=str(logs[0])
+        )
+    withheld = _from_state_file(settings, list(reading.judgments))
+    extra = extra_columns(reading.judgments, keep, withheld)
+
+    scopes = choose_scopes(audit_shifts(log), correct_votes)[: 1 if for_trl else None]
+    biases = [measure_bias(scope.log, scope.to_correct) for scope in scopes]
+    labels = [METHODS[method](bias) for bias in biases]
+    table = corrected_table(
+        reading.judgments, zip((scope.log for scope in scopes), labels, strict=True), withheld
+    )
+
+    lines = ["These judgments are simulated."] if log.simulated else []
+    lines += [f"Warning: {warning}" for warning in log.warnings]
+    for scope, own in zip(scopes, labels, strict=True):
+        lines.append(f"{scope.log.dimension}: {' '.join(_what_was_done(scope, own, method))}")
+    if for_trl:
+        resampled = trl_pairs(table, log, biases[0].total, extra)
+        table = resampled.pairs
+        lines += _what_was_resampled(resampled)
+        if len(log.dimensions) > 1:
+            lines.append(f"The file holds only {log.dimension}. Choose another with --dimension.")
+    else:
+        table = _with_extra(table, extra)
+        if withheld:
+            lines.append(
+                f"Left out, so that no rater is named beside them: {', '.join(withheld)} from --state."
+            )
+    lines += _write(table, out)
+    return [*lines, f"Wrote {len(table):,} {'pairs' if for_trl else 'judgments'} to {out}."]
+
+
+def _with_extra(table: pd.DataFrame, extra: pd.DataFrame) -> pd.DataFrame:
+    """A user's own `weight`, say, must not replace the one that was worked out."""
+    added = [name for name in extra if name not in table or not extra[name].equals(table[name])]
+    return table.assign(**{f"{name}_given" if name in table else name: extra[name] for name in added})
+
+
+def _write(table: pd.DataFrame, out: Place) -> list[str]:
+    texts, lines = table.columns.intersection(_TEXTS), []
+    if out.suffix.lower() == ".csv" and len(texts):
+        chats = [name for name in texts if table[name].dtype == object]
+        table = table.assign(**{name: table[name].map(_as_cell) for name in chats})
+        lines.append(
+            "In CSV, a chat is written as JSON, and text that a spreadsheet would run as a formula gets an "
+            "apostrophe first. To keep every text exact, write .jsonl or .parquet."
+        )
+    try:
+        write_table(table, out)
+    except (pyarrow.ArrowInvalid, pyarrow.ArrowTypeError) as error:
+        raise InputError(
+            "Parquet needs one type in each column, and these messages or columns mix several.",
+            "Write .jsonl.",
+            file=str(out),
+        ) from error
+    return lines
+
+
+def _as_cell(text: object) -> object:
+    return json.dumps(text, ensure_ascii=False) if isinstance(text, list) else text
+
+
+def _from_state_file(settings: Settings, columns: list[str]) -> list[str]:
+    given = read_state(settings.state, settings).columns if settings.state else {}
+    return [name for name in (*STATE_MEASURES, "group") if name in given and name in columns]
+
+
+def _what_was_done(scope: Scope, labels: Labels, method: Method) -> list[str]:
+    log, said = scope.log, []
+    if not scope.to_correct:
+        said += [*scope.caveats(), "Weights are 1 and labels are unchanged."]
+    else:
+        said.append(f"Corrected the shift in {name_shifts(scope.to_correct)}.")
+        said.append(_how_much(scope, labels, method))
+        if labels.reached < 0.95:
+            said.append(
+                f"The shift is too large to take out whole: about {labels.reached:.0%} of it is gone."
+            )
+        if unknown := log.tested[[m.state for m in scope.to_correct]].isna().any(axis=1).sum():
+            said.append(f"{unknown:,} judgments lack a state, and are not corrected along it.")
+        if holds_votes(log, log.dimension):
+            said.append("These labels are votes, and were altered because of --correct-votes.")
+        said += scope.caveats()
+    if scope.to_relabel:
+        said.append("To list the labels worth redoing, use rater-audit run.")
+    if aside := log.reading.set_aside.get(log.dimension):
+        said.append(f"Set aside when reading, and not written: {_counted(aside)}.")
+    return said
+
+
+def _how_much(scope: Scope, labels: Labels, method: Method) -> str:
+    if method == "reweight":
+        return (
+            f"Weights run from {labels.weight.min():.2f} to {labels.weight.max():.2f}, "
+            f"and keep {labels.effective_share:.0%} of the effective sample."
+        )
+    moved = (scope.log.tested["first"] - labels.first).abs()
+    if scope.log.kind == "ratings":
+        return f"{(moved > 0).sum():,} ratings moved, by {100 * moved[moved > 0].mean():.1f}% of the scale on average."
+    return f"{(moved > 0).sum():,} labels moved, which adds up to {moved.sum():,.0f} whole choices."
+
+
+def _what_was_resampled(resampled: TrlPairs) -> list[str]:
+    others = dict(resampled.left_out)
+    lines = [
+        f"{others.pop('a tie', 0):,} ties were left out, since a pair needs a chosen and a rejected text."
+    ]
+    if others:
+        lines.append(f"Also left out: {_counted(others)}.")
+    if resampled.dropped or resampled.repeated:
+        lines.append(
+            f"In place of weights, {resampled.dropped:,} judgments were dropped and "
+            f"{resampled.repeated:,} copies added."
+        )
+    if resampled.swapped:
+        lines.append(f"In place of soft labels, {resampled.swapped:,} pairs were swapped.")
+    if resampled.without_prompt:
+        lines.append(
+            f"Warning: {resampled.without_prompt:,} of {len(resampled.pairs):,} pairs have an empty prompt. If the "
+            "log holds prompts, name their column with --map prompt=COLUMN."
+        )
+    return lines
+
+
+def _counted(reasons: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} ({reason})" for reason, count in reasons.items())
