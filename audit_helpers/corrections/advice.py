@@ -1,5 +1,6 @@
 """The ways to deal with a shift, side by side with what each costs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -86,34 +87,32 @@ def what_to_do(result: Audit) -> str:
     True
     """
     options, steps = weigh_options(result), []
-    dealt_with: set[str] = set()
     for option in options:
-        if option.mends_this_log and (new := [name for name in option.deals_with if name not in dealt_with]):
-            steps.append(f"For {_few(new)}, {_lower(option.step)} ({option.price}).")
-            dealt_with.update(new)
+        if option.mends_this_log:
+            steps.append(
+                f"To undo the change in {_few(option.deals_with)}, {_lower(option.step)} ({option.price})."
+            )
     prevention = next((option for option in options if not option.mends_this_log), None)
     if prevention and len(steps) < 2:
         steps.append(
-            f"To prevent about {prevention.removes:.0f}% of it, {_lower(prevention.step)} ({prevention.price})."
+            f"To prevent about {prevention.removes:.0f}% of it in later work, you could {_lower(prevention.step)} "
+            f"({prevention.price})."
         )
-    if not steps:
-        states = [
-            m.state
-            for scope in reported_scopes(result)
-            for m in scope.harmful
-            if m.state in scope.log.state_measures
-        ]
-        if states:
-            return f"Look into what drives {wording.state_name(states[0])}, for the team and not for any one rater."
-    return " ".join(steps)
+    if steps:
+        return " ".join(steps)
+    for scope in reported_scopes(result):
+        for member in scope.harmful:
+            if member.state in scope.log.state_measures:
+                return f"Look into what drives {wording.state_name(member.state)}, for the team and not for any one rater."
+    return ""
 
 
 def _lower(step: str) -> str:
     return step[0].lower() + step[1:]
 
 
-def _few(names: list[str]) -> str:
-    return wording.listed(names if len(names) <= 2 else [names[0], f"{len(names) - 1} other changes"])
+def _few(names: Sequence[str]) -> str:
+    return wording.listed(names if len(names) <= 2 else [names[0], f"{len(names) - 1} other measures"])
 
 
 def _correcting(scopes: list[Scope]) -> Option | None:
@@ -139,9 +138,10 @@ def _redoing(scopes: list[Scope]) -> Option | None:
     looks, damages = scopes[0].log.looks, [damage for *_, damage in found]
     count = looks.loc[np.concatenate([damage.redo for damage in damages])].nunique()
     covered = np.average([d.covered for d in damages], weights=[d.labels + 1e-9 for d in damages])
+    only_grades = all(member.measure == "strength" for _, member, _ in found)
     return Option(
         name="relabel",
-        step=f"Have fresh raters redo {count:,} judgments",
+        step=f"Have fresh raters redo {count:,} judgments{', if you train on grades' if only_grades else ''}",
         cost=100 * count / looks.nunique(),
         cost_unit="labelling",
         removes=100 * float(covered),

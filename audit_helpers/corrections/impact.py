@@ -136,7 +136,7 @@ def _follow(scope: Scope, member: Member, findings: Mapping[str, Finding]) -> Co
     elif is_harmful(log, member):
         damage = assess_damage(log, member)
         action, changed = "relabel" if len(damage.redo) else "none", damage.labels
-        sentence = f"{_cost(log, member, damage)} {_what_to_redo(log, member, damage)}"
+        sentence = f"{_cost(log, member, damage)} {_what_to_redo(member, damage)}"
     else:
         sentence = _about_the_rest(member)
     places = [log.dimension] if len(log.dimensions) > 1 else []
@@ -231,7 +231,7 @@ def _about_a_taste(log: Log, member: Member, vote: Estimate | None, model: Estim
             f"These labels teach a reward model to value {style.noun} {direction} than usual{unconfirmed}."
         )
     if vote and vote.confirms(size):
-        return f"{first} {combined} keeps the change, at {abs(vote.estimate):.1f} points."
+        return f"{first} {combined} would keep the change, at {abs(vote.estimate):.1f} points."
     return f"{first} {combined} cannot remove a change that raters share."
 
 
@@ -269,7 +269,7 @@ def _cost(log: Log, member: Member, damage: Damage) -> str:
     )
 
 
-def _what_to_redo(log: Log, member: Member, damage: Damage) -> str:
+def _what_to_redo(member: Member, damage: Damage) -> str:
     if not len(damage.redo):
         return "No labels are listed to redo, since that would show who reported what."
     which = {"ties": "ties", "strength": "milder grades", "spread": "middling ratings"}
