@@ -20,6 +20,7 @@ from importlib import metadata
 
 from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.parallel import SCHEDULER_VARIABLE
+from audit_helpers.report.in_kernel import skip_iri_grammar
 from audit_helpers.storage.whole_files import NO_ROOM, cannot_write
 
 __all__ = ["main"]
@@ -38,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = _parser().parse_args(_with_scale_attached(sys.argv[1:] if argv is None else argv))
     except SystemExit as parsed:
         return int(parsed.code or 0)
+    skip_iri_grammar()
     try:
         with _termination_as_interrupt(), _scheduler(getattr(args, "scheduler", None)):
             code = args.func(args) or 0

@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -11,10 +11,12 @@ from typing import Any
 
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.log_options import add_log_options, local_path
-from audit_helpers.cli.run import checked_parameters, report_and_conclude
+from audit_helpers.cli.run import FAIL_ON, checked_parameters, report_and_conclude
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.config import CONFIG_NAME
+from audit_helpers.storage.manifest import RECORD
+from audit_helpers.storage.results import RESULTS
 from audit_helpers.tools.compare.datasets import FOLDER, Dataset, Job, Outcome, name_datasets
 
 ORDER = 26
@@ -43,17 +45,19 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         metavar="N",
         help="audits at once (default: the cores, up to 4, or the cluster's threads)",
     )
+    add("--title", default="", metavar="TEXT", help="the index's heading")
     add(
         "--fail-on",
-        choices=["shift"],
-        help="exit 1 if a shift stands once the number of datasets is allowed for",
+        choices=FAIL_ON,
+        help="exit 1 if a shift stands once the number of datasets is allowed for (either word)",
     )
     add_log_options(parser)
     parser.set_defaults(func=compare)
 
 
 def compare(args: argparse.Namespace) -> int:
-    from audit_helpers.report.publishing import RESULTS
+    from tqdm import tqdm
+
     from audit_helpers.report.series import find_notebooks
     from audit_helpers.tools.compare.dispatching import run_jobs
 
@@ -68,11 +72,15 @@ def compare(args: argparse.Namespace) -> int:
     done = count(1)
 
     def announce(outcome: Outcome) -> None:
-        result = "done" + f", with the settings in {outcome.config}" * bool(outcome.config)
+        result = f"done, with the settings in {outcome.config}" if outcome.config else "done"
         result = result if outcome.digest else f"failed. {outcome.message}"
-        print(f"[{next(done)}/{len(datasets)}] {outcome.name}: {result}", file=sys.stderr, flush=True)
+        progress.write(f"[{next(done)}/{len(datasets)}] {outcome.name}: {result}", file=sys.stderr)
+        progress.update()
 
-    with _held_open(args.out):
+    with (
+        _held_open(args.out),
+        tqdm(total=len(datasets), unit="dataset", leave=False, disable=None) as progress,
+    ):
         outcomes = run_jobs([Job(dataset, *shared) for dataset in datasets], args.jobs, announce)
     outcomes = _as_the_index_shows_them(outcomes, datasets, args.out)
     parts = {f"{FOLDER}/{outcome.name}": outcome.digest for outcome in outcomes if outcome.digest}
@@ -82,7 +90,9 @@ def compare(args: argparse.Namespace) -> int:
         "links": [f"{folder}/report.html" for folder in parts],
         "failures": {outcome.name: outcome.cause for outcome in failed},
     }
-    conclusion = report_and_conclude(notebooks_folder() / "compare", parameters, args.out, parts=parts)
+    conclusion = report_and_conclude(
+        notebooks_folder() / "compare", parameters, args.out, title=args.title, parts=parts
+    )
     if failed:
         return 2 if all(outcome.bad_input for outcome in failed) else 3
     return int(bool(args.fail_on and conclusion["shift"]))
@@ -95,7 +105,7 @@ def _absolute(value: Any) -> Any:
 @contextmanager
 def _held_open(out: Place) -> Iterator[None]:
     """Refuse now a folder that cannot be written. A job that fails must not tidy away one that others need."""
-    from audit_helpers.report.publishing import staging_folder
+    from audit_helpers.report.publishing import recover, staging_folder
     from audit_helpers.report.uploading import require_writable
 
     if isinstance(out, Address):
@@ -103,6 +113,11 @@ def _held_open(out: Place) -> Iterator[None]:
         yield
     else:
         with staging_folder(out / FOLDER):
+            # A killed job leaves a folder behind, which may be named after a rater.
+            for folder in (out / FOLDER).glob("[!.]*/"):
+                recover(folder)
+                with suppress(OSError):
+                    folder.rmdir()
             yield
 
 
@@ -110,7 +125,6 @@ def _as_the_index_shows_them(
     outcomes: Sequence[Outcome], datasets: Sequence[Dataset], out: Place
 ) -> list[Outcome]:
     from audit_helpers.report.integrity.record import record_digest
-    from audit_helpers.report.publishing import RECORD
 
     named_after_raters = any(
         one.name != dataset.name for one, dataset in zip(outcomes, datasets, strict=True)

@@ -1,8 +1,6 @@
 """The one way to make a report: notebooks and their parameters in, an output folder out."""
 
-import sys
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +10,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.report.executing import execute_notebooks
 from audit_helpers.report.integrity.input_watch import Recording
 from audit_helpers.report.integrity.record import NOTEBOOK
+from audit_helpers.report.kernel import ALONE, Oversight
 from audit_helpers.report.publishing import (
     REPORT,
     publish,
@@ -52,6 +51,7 @@ def make_report(
     title: str = "",
     parts: Mapping[str, str] | None = None,
     named_after: Collection[str] = (),
+    oversight: Oversight = ALONE,
 ) -> Place:
     """Execute `notebooks` in the order given, write the run under `out`, and return where the report is.
 
@@ -67,7 +67,7 @@ def make_report(
     Either way `out` is left as it was.
     """
     series = [cleared(read_notebook(path)) for path in notebooks]
-    with local_copies() as copies, ThreadPoolExecutor(1) as background:
+    with local_copies() as copies:
         folder = copies.path_for(out) if isinstance(out, Address) else out
         if isinstance(out, Address):
             require_writable(out)
@@ -86,8 +86,7 @@ def make_report(
                 local["config"] = stand_in_config
             for notebook in series:
                 inject_parameters(notebook, local)
-            exporter = background.submit(_ready_exporter)
-            execute_notebooks(series)
+            execute_notebooks(series, oversight, meanwhile=_ready_exporter)
             recording.finish_reading()
             require_one_log(series)
             if recording.withheld.intersection(named_after):
@@ -99,9 +98,9 @@ def make_report(
                 inject_parameters(notebook, shared_parameters(local, recording.withheld))
                 notebook.node.metadata.setdefault(OURS, {}).update(heading)
             shared = [with_names(notebook, names | {staging: OUT}) for notebook in series]
-            page = exporter.result().from_notebooks(shared)
+            page = _ready_exporter().from_notebooks(shared)
             (staging / REPORT).write_text(page, encoding="utf-8", errors="replace", newline="\n")
-            _write_notebooks(shared, staging, out)
+            _write_notebooks(shared, staging, out, oversight)
             recording.write(parameters, parts or {})
             publish(staging, folder, paths)
         if isinstance(out, Address):
@@ -117,15 +116,13 @@ def _ready_exporter() -> "ReportExporter":
     return ReportExporter()
 
 
-def _write_notebooks(series: Sequence[Notebook], staging: Path, out: Place) -> None:
+def _write_notebooks(series: Sequence[Notebook], staging: Path, out: Place, oversight: Oversight) -> None:
     (staging / "notebooks").mkdir(exist_ok=True)
     for notebook in series:
         nbformat.write(notebook.node, staging / _executed_name(notebook))
         outputs = (output for cell in notebook.node.cells for output in cell.get("outputs", ()))
         if any(output.get("name") == "stderr" for output in outputs):
-            print(
-                f"Warnings are left out of the report: see {out / _executed_name(notebook)}", file=sys.stderr
-            )
+            oversight.say(f"Warnings are left out of the report: see {out / _executed_name(notebook)}")
 
 
 def _executed_name(notebook: Notebook) -> str:

@@ -3,8 +3,9 @@
 A kernel each would import the libraries and read the log once a notebook.
 """
 
-import sys
-from collections.abc import Iterator, Sequence
+import logging
+import re
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -15,12 +16,16 @@ from nbformat import NotebookNode
 
 from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.report.in_kernel import INPUT_ERROR
-from audit_helpers.report.kernel import started_kernel
+from audit_helpers.report.kernel import Oversight, started_kernel
 from audit_helpers.report.series import INJECTED, Notebook, has_tag
 from audit_helpers.report.vega import draw_charts
 
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 KERNEL_DIED = "a dead kernel"
 """The `kind` of NotebookError that no exception caused."""
+
+# It would print that a kernel died, which the error says too.
+logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,13 @@ class _Step:
     announcement: str = ""
 
 
-def execute_notebooks(notebooks: Sequence[Notebook]) -> None:
-    """Fill in the notebooks' outputs, or raise InputError or NotebookError at the first cell that fails."""
+def execute_notebooks(
+    notebooks: Sequence[Notebook], oversight: Oversight, meanwhile: Callable[[], object]
+) -> None:
+    """Fill in the notebooks' outputs, or raise InputError or NotebookError at the first cell that fails.
+
+    `meanwhile` is called on another thread while the first cells run.
+    """
     steps = [
         step
         for number, notebook in enumerate(notebooks, 1)
@@ -42,7 +52,7 @@ def execute_notebooks(notebooks: Sequence[Notebook]) -> None:
     ]
     # vl-convert lets other threads run, so charts are drawn here while the kernel goes on.
     with ThreadPoolExecutor(1) as drawer:
-        executed = _execute(steps, drawer)
+        executed = _execute(steps, oversight, drawer, meanwhile)
     for notebook in notebooks:
         notebook.node.metadata.language_info = executed.metadata.language_info
         _number_cells(notebook)
@@ -62,7 +72,9 @@ def _steps(notebook: Notebook, announcement: str) -> Iterator[_Step]:
             yield _Step(notebook, cell, f"cell {number}")
 
 
-def _execute(steps: Sequence[_Step], drawer: ThreadPoolExecutor) -> NotebookNode:
+def _execute(
+    steps: Sequence[_Step], oversight: Oversight, drawer: ThreadPoolExecutor, meanwhile: Callable[[], object]
+) -> NotebookNode:
     running = steps[0]
     drawings: list[tuple[_Step, Future[None]]] = []
 
@@ -70,7 +82,7 @@ def _execute(steps: Sequence[_Step], drawer: ThreadPoolExecutor) -> NotebookNode
         nonlocal running
         running = steps[cell_index]
         if running.announcement:
-            print(running.announcement, file=sys.stderr, flush=True)
+            oversight.say(running.announcement)
 
     def on_executed(cell: NotebookNode, cell_index: int, execute_reply: dict[str, Any]) -> None:
         _raise_if_failed(running, cell.outputs, execute_reply["content"])
@@ -78,11 +90,12 @@ def _execute(steps: Sequence[_Step], drawer: ThreadPoolExecutor) -> NotebookNode
         drawings.append((running, drawer.submit(draw_charts, running.cell)))
 
     joined = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(step.cell.source) for step in steps])
-    with started_kernel() as kernel:
+    with started_kernel(oversight) as kernel:
         # Imported while the kernel starts.
         import papermill
         from nbclient.exceptions import DeadKernelError
 
+        drawer.submit(meanwhile)
         try:
             executed = papermill.execute_notebook(
                 joined,
@@ -115,9 +128,7 @@ def _raise_if_failed(step: _Step, outputs: Sequence[NotebookNode], reply: dict[s
     if "ask_exit" in payloads or (error and error["ename"] == "SystemExit"):
         raise _failure(step, "SystemExit", "The cell called exit, which would leave the audit unfinished.")
     if error:
-        from nbconvert.filters import strip_ansi
-
-        raise _failure(step, error["ename"], strip_ansi("\n".join(error["traceback"])).strip("-\n"))
+        raise _failure(step, error["ename"], _COLOUR_CODE.sub("", "\n".join(error["traceback"])).strip("-\n"))
 
 
 def _failure(step: _Step, kind: str, detail: str) -> NotebookError:

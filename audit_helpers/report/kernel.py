@@ -3,8 +3,11 @@
 import asyncio
 import os
 import subprocess
-from collections.abc import Iterator
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
@@ -19,8 +22,27 @@ LONGEST_SOCKET_FOLDER = 80
 # glibc would keep a heap for each thread, which on a large log adds a third to the memory.
 # OpenBLAS's threads would only compete with ours.
 LEAN_KERNEL = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}
+_SECONDS_BETWEEN_LOOKS = 0.2
 RUN_VARIABLE = "RATER_AUDIT_RUN"
 """Set in the kernel, where progress then goes to the terminal, and charts are left for the run to draw."""
+
+
+@dataclass(frozen=True)
+class Oversight:
+    """How a run behaves beside others. The default is for one that is alone at a terminal."""
+
+    quiet: bool = False
+    environment: Mapping[str, str] | None = None
+    """The kernel's, if not this process's."""
+    should_stop: Callable[[], bool] = lambda: False
+    """Only the main thread hears an interrupt. A run on another is stopped by this, as if its kernel had died."""
+
+    def say(self, message: str) -> None:
+        if not self.quiet:
+            print(message, file=sys.stderr, flush=True)
+
+
+ALONE = Oversight()
 
 
 class Kernel(AsyncKernelManager):
@@ -47,7 +69,7 @@ class Kernel(AsyncKernelManager):
 
 
 @contextmanager
-def started_kernel() -> Iterator[Kernel]:
+def started_kernel(oversight: Oversight) -> Iterator[Kernel]:
     with temporary_folder() as folder:
         use_sockets = os.name == "posix" and len(os.fsencode(folder)) <= LONGEST_SOCKET_FOLDER
         kernel = Kernel(
@@ -57,16 +79,33 @@ def started_kernel() -> Iterator[Kernel]:
             connection_file=str(folder / "kernel.json"),
             **({"transport": "ipc", "ip": str(folder / "kernel")} if use_sockets else {}),
         )
-        finished = False
+        finished, closing = False, threading.Event()
         try:
             run_sync(kernel.start_kernel)(
                 # An empty IPYTHONDIR keeps the user's startup files out of the audit.
-                env={**LEAN_KERNEL, **os.environ, "IPYTHONDIR": str(folder), RUN_VARIABLE: "1"},
+                env={
+                    **LEAN_KERNEL,
+                    **(oversight.environment or os.environ),
+                    "IPYTHONDIR": str(folder),
+                    RUN_VARIABLE: "1",
+                },
                 extra_arguments=["--HistoryManager.enabled=False", f"--ext={in_kernel.__name__}"],
                 # What a cell's subprocesses print is in its outputs already; stdout is for the conclusion.
                 stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL if oversight.quiet else None,
             )
+            watch = (kernel.provisioner.process, oversight.should_stop, closing)  # type: ignore[union-attr]
+            threading.Thread(target=_kill_when_told, args=watch, daemon=True).start()
             yield kernel
             finished = True
         finally:
+            closing.set()
             run_sync(kernel.close)(now=not finished)
+
+
+def _kill_when_told(
+    process: subprocess.Popen, should_stop: Callable[[], bool], closing: threading.Event
+) -> None:
+    while not closing.wait(_SECONDS_BETWEEN_LOOKS):
+        if should_stop():
+            process.kill()

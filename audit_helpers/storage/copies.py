@@ -1,6 +1,5 @@
 """Local copies of a command's remote inputs, so that each is fetched once and a kernel needs no credentials."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.config import resolve_settings, write_config
 from audit_helpers.storage.log_folders import logs_in
+from audit_helpers.storage.whole_files import temporary_folder
 
 
 @dataclass
@@ -91,8 +91,8 @@ class Copies:
 @contextmanager
 def local_copies() -> Iterator[Copies]:
     """The copies go at the end. Until then, an InputError that names one names its address instead."""
-    with tempfile.TemporaryDirectory(prefix="rater-audit-", ignore_cleanup_errors=True) as folder:
-        copies = Copies(Path(folder).resolve())
+    with temporary_folder() as folder:
+        copies = Copies(folder)
         try:
             yield copies
         except InputError as error:

@@ -18,6 +18,7 @@ from distributed import LocalCluster
 from audit_helpers import InputError, audit, load, simulate
 from audit_helpers import parallel as cluster
 from audit_helpers.cli import main
+from audit_helpers.storage.manifest import MANIFEST, write_manifest
 from audit_helpers.tools.compare.datasets import Job, name_datasets
 from audit_helpers.tools.compare.dispatching import run_jobs
 from audit_helpers.tools.compare.job import audit_dataset
@@ -61,7 +62,8 @@ def test_bad_datasets_do_not_stop_the_rest(write, write_notebook, simulated_log,
     write("refused.json", "")
     write("refused.toml", "seed = -1")
     write("out/datasets/fatal/results.json", Path("good.json").read_text())
-    write("out/datasets/good/.staging-abandoned/new/results.json", "")
+    write_manifest(Path("out/datasets/fatal", MANIFEST), ["results.json"])
+    write("out/datasets/annika/.staging-abandoned/new/results.json", "")
     write_notebook("mine/01.ipynb", COPY_OR_DIE)
 
     logs = ["fatal.json", "good.json", "refused.json"]
@@ -74,7 +76,7 @@ def test_bad_datasets_do_not_stop_the_rest(write, write_notebook, simulated_log,
     assert '<a href="datasets/good/report.html">' in page
     assert "datasets/fatal" not in page
     assert "équipe" not in page
-    assert not list(Path("out").rglob(".staging-*"))
+    assert sorted(os.listdir("out/datasets")) == ["fatal", "good"]
 
     assert verify("out")[0] == 0
     write("out/datasets/good/report.html", "edited")
@@ -100,12 +102,13 @@ def test_stopping_leaves_no_kernel_and_no_files(write_notebook, request, on_clus
         [*command, "--notebooks", "mine", "--out", "out"], stderr=subprocess.PIPE, text=True
     ) as process:
         kernel = hanging_kernel(lambda: process.poll() is None)
-        job = kernel.parent()
         process.send_signal(signal.SIGTERM)
         message = process.communicate(timeout=120)[1]
     assert (process.returncode, message) == (3, "rater-audit: interrupted.\n")
     assert has_ended(kernel)
-    assert has_ended(job)
+    deadline = time.monotonic() + 30  # A worker cleans up after the command has gone.
+    while Path("out/datasets/a").exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
     assert not [path for path in Path("out").rglob("*") if path.name != "datasets"]
 
 

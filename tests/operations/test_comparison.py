@@ -9,7 +9,7 @@ from statsmodels.stats.multitest import multipletests
 from audit_helpers import InputError, load
 from audit_helpers.predictions.finding import CLAIMS, Finding, Member, Verdict
 from audit_helpers.tools.compare import views
-from audit_helpers.tools.compare.causes import cause_of_bad_input
+from audit_helpers.tools.compare.causes import shareable_cause
 from audit_helpers.tools.compare.charts import by_measure
 from audit_helpers.tools.compare.comparison import Audited, Standing, compare_datasets
 from audit_helpers.tools.compare.datasets import Job, name_datasets
@@ -126,10 +126,9 @@ def test_where_a_datasets_own_settings_are_looked_for(write):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("rater,choice\nx,a\ny,annika\n", "at row 3: a value is (withheld), which is none of a, b, tie."),
-        ('rater,choice\nx,a\ny,"x"". annika: z"\n', "at row 3: a value is (withheld)"),
-        ("annika,1\nannika,2\n", "refused: no column"),
-        (None, "refused: no such file."),
+        ("rater,choice\nx,a\ny,annika\n", "refused at row 3: unknown choice."),
+        ("annika,1\nannika,2\n", "Its input was refused"),
+        (None, "refused: there is no such file."),
     ],
 )
 def test_a_cause_holds_nothing_from_the_log_or_its_path(write, text, cause):
@@ -137,7 +136,7 @@ def test_a_cause_holds_nothing_from_the_log_or_its_path(write, text, cause):
         write("annika.csv", text)
     with pytest.raises(InputError, match="annika") as raised:
         load(Path("annika.csv").absolute())
-    shown = cause_of_bad_input(str(raised.value), {"annika.csv"})
+    shown = shareable_cause(raised.value)
     assert cause in shown
     assert "annika" not in shown
     assert "équipe" not in shown

@@ -1,45 +1,36 @@
 """What the index may say of a failure.
 
-An error can quote a file's name, its header or a cell. A log that could not be read has not said who its raters
-are, so any of these may be a rater's id, and none is kept.
+An error's sentence can quote a file's name, its header or a cell. A log that could not be read has not said who its
+raters are, so any of these may be a rater's id. Only the error's code and row are used.
 """
 
 import re
-from collections.abc import Collection
 
-UNKNOWN = "Its process ended without a result. It may have run out of memory."
-_PATH = r"[/\\]|\.\w+$"
+from audit_helpers.errors import InputError, NotebookError
+from audit_helpers.report.executing import KERNEL_DIED
 
-
-def cause_of_bad_input(message: str, file_names: Collection[str]) -> str:
-    """The row, and the first sentence about it. `file_names` are those that the message may start with."""
-    rest, row = message, ""
-    while True:
-        head, colon, tail = rest.partition(": ")
-        located = re.fullmatch(r"(.*?)(?:, ((?:row|record) [\d,]+))?", head, re.DOTALL)
-        if not (colon and located and _is_a_file(located[1], file_names)):
-            break
-        rest, row = tail, located[2] or row
-    rest = re.sub(r'^.*? is "', 'a value is "', rest) if row else rest
-    rest = re.sub(r'".*"|\'[^\' ][^\']*\'(?!\w)', "(withheld)", rest, flags=re.DOTALL)
-    sentence = re.split(r"\. |: |\n", rest)[0].removesuffix(".")
-    if re.search(r"[/\\]", sentence) or any(name in sentence for name in file_names):
-        return "Its input was refused."
-    return f"Its input was refused{f' at {row}' if row else ''}: {sentence}."
+# Any other code speaks for itself, as "unknown choice" does.
+_IN_WORDS = {
+    "bad_config": "its settings file has a mistake",
+    "bad_setting": "a setting has a mistake",
+    "no_file": "there is no such file",
+    "no_log": "the folder holds no log",
+    "over_limit": "it is past a size limit",
+    "no_conclusion": "no notebook drew a conclusion",
+    "would_overwrite": "its output would replace another file",
+    "cannot_write": "its output cannot be written",
+}
+_ROW_NUMBER = re.compile(r"(row|record|line) [\d,]+")
 
 
-def _is_a_file(text: str, file_names: Collection[str]) -> bool:
-    return (
-        text.partition(", ")[0] in file_names
-        or text in file_names
-        or bool(re.search(_PATH, text) and '"' not in text)
-    )
-
-
-def cause_of_failed_cell(message: str) -> str:
-    """The notebook, the cell and the kind of error, without its text."""
-    where = message.partition(" failed: ")[0]
-    if "The kernel died" in message:
-        return f"The kernel died in {where}. It may have run out of memory."
-    kind = re.search(r"^(\w*(?:Error|Exception))\b", message.partition("\n")[2], re.MULTILINE)
-    return f"{where} failed{f' with {kind[1]}' if kind else ''}."
+def shareable_cause(error: Exception) -> str:
+    """One or two sentences that quote nothing of the log."""
+    if isinstance(error, InputError):
+        where = f" at {error.row}" if _ROW_NUMBER.fullmatch(error.row or "") else ""
+        why = _IN_WORDS.get(error.code, error.code.replace("_", " "))
+        return f"Its input was refused{where}" + ("." if error.code == "bad_input" else f": {why}.")
+    if not isinstance(error, NotebookError):
+        return f"It failed with {type(error).__name__}."
+    if error.kind == KERNEL_DIED:
+        return f"The kernel died in {error.where}. It may have run out of memory."
+    return f"{error.where} failed with {error.kind}."

@@ -29,7 +29,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Job:
-    """All that a process needs to audit one dataset. Paths are absolute."""
+    """All that is needed to audit one dataset. Paths are absolute."""
 
     dataset: Dataset
     out: Place
@@ -75,7 +75,8 @@ def name_datasets(logs: Sequence[Place], out: Place) -> list[Dataset]:
     neutral = [_free(f"dataset-{number}", taken) for number in range(1, len(logs) + 1)]
     datasets = []
     for log, neutral_name in zip(logs, neutral, strict=True):
-        parents = [log.parent.name] * (stems[_folder_name(_stem(log)).casefold()] > 1)
+        is_shared = stems[_folder_name(_stem(log)).casefold()] > 1
+        parents = [log.parent.name] if is_shared else []
         name = _folder_name("-".join([*parents, _stem(log)])) or neutral_name
         name = name if name == neutral_name else _free(name, taken)
         datasets.append(Dataset(log, name, (*parents, log.name), neutral_name))
