@@ -242,7 +242,9 @@ def test_a_missing_file_or_mapped_column(read, examples, tmp_path):
     ],
 )
 def test_public_logs_give_their_published_counts(folder, options, raters, choices, read, public_data):
-    rows = read(public_data / folder, **options).judgments
+    reading = read(public_data / folder, **options)
+    rows = reading.judgments
+    assert reading.warnings == ()
     assert (rows["rater"].nunique(), rows["choice"].value_counts().to_dict()) == (raters, choices)
 
 

@@ -1,0 +1,179 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from audit_helpers.reading import messages
+
+CHATS = Path(__file__).parent / "cases" / "chats"
+TEXTS = ["prompt", "response_a", "response_b"]
+EXACT = [f"{name}_exact" for name in TEXTS]
+
+
+def chat(*texts, first="user"):
+    roles = ["user", "assistant"] if first == "user" else ["assistant", "user"]
+    return [{"role": roles[at % 2], "content": text} for at, text in enumerate(texts)]
+
+
+def one_pair(**cells):
+    return pd.DataFrame([{"rater": "r", "choice": "a", **cells}])
+
+
+def roles(turns):
+    return [turn["role"] for turn in turns]
+
+
+@pytest.mark.parametrize("name", ["shared-history.jsonl", "history-in-one-column.jsonl"])
+def test_shared_turns_are_the_prompt(name, read):
+    row = read(CHATS / name).judgments.iloc[0]
+    assert list(row[TEXTS[1:]]) == ["First answer to 0.", "Second, longer answer to 0."]
+    assert roles(row["prompt_exact"]) == ["system", "user", "assistant", "user"]
+    assert row["response_a_exact"] == [{"role": "assistant", "content": "First answer to 0."}]
+
+
+def test_turns_after_the_sides_part_stay_in_order(read):
+    row = read(CHATS / "two-differing-turns.jsonl").judgments.iloc[0]
+    assert row["prompt_exact"] == chat("Question 0?")
+    assert row["response_a_exact"] == chat("First answer to 0.", "And then?", "Then wait.", first="assistant")
+    assert row["response_a"] == "First answer to 0.\n\nThen wait."
+
+
+@pytest.mark.parametrize("name", ["ends-on-the-user.jsonl", "python-lists.csv"])
+def test_one_exchange_is_three_strings(name, read):
+    row = read(CHATS / name).judgments.iloc[0]
+    assert (
+        list(row[TEXTS])
+        == list(row[EXACT])
+        == ["Question 0?", "First answer to 0.", "Second, longer answer to 0."]
+    )
+
+
+def test_cleaning_is_for_scoring_only(read):
+    row = read(CHATS / "exact-text.jsonl").judgments.iloc[0]
+    assert list(row[EXACT[1:]]) == [
+        "    x = 1\n    return x\n",
+        json.loads((CHATS / "exact-text.jsonl").read_text("utf-8"))["response_b"],
+    ]
+    assert list(row[TEXTS[1:]]) == ["x = 1\n    return x", "Prix : 5"]
+
+
+def transcript(turns, user="Human", between="\n\n"):
+    return "".join(f"{between}{user if t['role'] == 'user' else 'Assistant'}: {t['content']}" for t in turns)
+
+
+SAVED = {
+    "lists": lambda turns: turns,
+    "json": json.dumps,
+    "indented json": lambda turns: json.dumps(turns, indent=2),
+    "python": str,
+    "numpy": lambda turns: str(np.array(turns)),
+    "under a key": lambda turns: {"messages": turns},
+    "sharegpt": lambda turns: [
+        {"from": "human" if t["role"] == "user" else "gpt", "value": t["content"]} for t in turns
+    ],
+    "a model's name": lambda turns: [t | {"role": t["role"].replace("assistant", "vicuna")} for t in turns],
+    "with token counts": lambda turns: [t | {"num_tokens": 3, "tool_calls": None} for t in turns],
+    "transcript": transcript,
+    "one line a turn": lambda turns: transcript(turns, "User", "\n").strip(),
+    "chatml": lambda turns: "".join(f"<|im_start|>{t['role']}\n{t['content']}<|im_end|>\n" for t in turns),
+}
+START = ("It's late.", 'Say "more".', "Why?")
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_chat_reads_the_same_however_it_was_saved(way, read):
+    save = SAVED[way]
+    row = read(
+        one_pair(response_a=save(chat(*START, "One.")), response_b=save(chat(*START, "Two.")))
+    ).judgments.iloc[0]
+    assert list(row[EXACT]) == [
+        chat(*START),
+        chat("One.", first="assistant"),
+        chat("Two.", first="assistant"),
+    ]
+    assert list(row[TEXTS]) == ["\n\n".join(START), "One.", "Two."]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"prompt": chat(*START)},
+        {"messages": json.dumps(chat(*START))},
+        {"prompt": transcript(chat(*START)) + "\n\nAssistant:"},
+        {"history": chat(*START[:2]), "prompt": START[2]},
+        {"history": chat(*START), "prompt": START[2]},
+        {"history": [list(START[:2])], "query": START[2]},
+        {"context": chat(*START[:2]), "question": START[2]},
+        {"prompt": START[0], "response_a": chat(*START, "One."), "response_b": chat(*START, "Two.")},
+        {
+            "prompt": json.dumps(START[::2]),
+            "response_a": json.dumps([START[1], "One."]),
+            "response_b": json.dumps([START[1], "Two."]),
+        },
+    ],
+)
+def test_a_history_beside_two_responses(cells, read):
+    row = read(one_pair(**{"response_a": "One.", "response_b": "Two."} | cells)).judgments.iloc[0]
+    assert (row["prompt_exact"], row["response_a"], row["response_b"]) == (chat(*START), "One.", "Two.")
+
+
+def test_a_system_prompt_in_its_own_column(read):
+    row = read(
+        one_pair(system_prompt="Be brief.", prompt="Hi", response_a="One.", response_b="Two.")
+    ).judgments.iloc[0]
+    assert row["prompt_exact"] == [{"role": "system", "content": "Be brief."}, *chat("Hi")]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"content": [{"type": "thinking", "thinking": "So sad."}, {"type": "text", "text": "One."}]},
+        {"content": [{"type": "reasoning", "text": "So sad."}, {"type": "text", "text": "One."}]},
+        {"content": "One.", "reasoning_content": "So sad."},
+    ],
+)
+def test_reasoning_is_kept_for_writing_but_not_scored(reply, read, tmp_path):
+    reply = {"role": "assistant", **reply}
+    log = one_pair(prompt="Hi", response_a=[reply], response_b="Two.")
+    log.to_parquet(tmp_path / "log.parquet")
+    for source in (log, tmp_path / "log.parquet"):
+        row = read(source).judgments.iloc[0]
+        assert (row["response_a"], row["response_a_exact"]) == ("One.", [reply])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ['[{"name": "Ada", "role": "admin"}]', '["x", "y"]', '{"text": "x"}', "User: Hi\nAssistant: Hello"],
+)
+def test_an_answer_that_only_looks_like_a_chat_is_text(answer, read):
+    reading = read(one_pair(prompt="Write an example.", response_a=answer, response_b="No."))
+    assert (list(reading.judgments.iloc[0][TEXTS]), reading.warnings) == (
+        ["Write an example.", answer, "No."],
+        (),
+    )
+
+
+def test_identical_chats_keep_their_last_reply(read):
+    row = read(one_pair(response_a=chat(*START, "Same."), response_b=chat(*START, "Same."))).judgments.iloc[0]
+    assert row["response_a"] == row["response_b"] == "Same."
+
+
+def test_a_chat_that_was_cut_short_gives_a_warning(read):
+    cut = json.dumps(chat(*START, "One."))[:-9]
+    (warning,) = read(one_pair(prompt="Hi", response_a=cut, response_b=chat("Hi", "Two."))).warnings
+    assert '"response_a"' in warning
+
+
+WORDS = st.lists(st.sampled_from(["x", " y", "z\n", "é"]), min_size=1, max_size=3)
+
+
+@given(start=WORDS, a=WORDS, b=WORDS)
+def test_prompt_and_response_together_are_the_chat_as_it_came(start, a, b):
+    chats = [chat(*texts, *(["end"] if len(texts) % 2 else [])) for texts in (start + a, start + b)]
+    texts = messages.read_texts([], [pd.Series([each]) for each in chats], exact=True).columns
+    prompt = messages.as_messages(texts["prompt_exact"][0], "user")
+    assert [prompt + messages.as_messages(texts[name][0], "assistant") for name in EXACT[1:]] == chats
