@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from audit_helpers.cli.log_options import add_log_options, given_options
@@ -19,7 +20,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     parser = subparsers.add_parser(
         "check",
         help="show what was read and what can be tested",
-        description="Read a log, and say for each prediction whether it can be tested and what is missing.",
+        description="Read a log, and say which measures and predictions can be tested, and what is missing.",
     )
     parser.add_argument("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
     parser.add_argument("--json", action="store_true", help="print only the data object of results.json")
@@ -40,8 +41,9 @@ def check(args: argparse.Namespace) -> int:
         return 0
     unread = left_out(args.logs, log.settings).files
     print(*_files(log.reading, unread), "", *_counts(log), "", sep="\n")
-    if warnings := log.reading.warnings:
-        print(*(f"Warning: {warning}" for warning in warnings), "", sep="\n")
+    if log.warnings:
+        print(*(f"Warning: {warning}" for warning in log.warnings), "", sep="\n")
+    print(*_measures(log), "", sep="\n")
     for finding in find(log, robustness=False).values():
         print(f"{finding.prediction} {finding.claim}: {_testability(finding)}")
     return 0
@@ -77,6 +79,24 @@ def _counts(log: "Log") -> list[str]:
         lines.append(_counted(f"Dimensions ({log.dimension} is the primary one)", log.dimensions))
     if data["start"]:
         lines.append(f"From {data['start']} to {data['end']}")
+    return lines
+
+
+def _measures(log: "Log") -> list[str]:
+    from audit_helpers.predictions.changes import find_changes
+
+    changes = find_changes(log, by=[])
+    tested = [member.measure for member in changes.members if not member.obstacle]
+    estimated = [member.measure for member in changes.members if member.obstacle]
+    lines = [f"Measures that can be tested: {', '.join(tested) or 'none'}"]
+    if estimated:
+        lines.append(f"Measures that give an estimate, but no verdict: {', '.join(estimated)}")
+    by_cause = defaultdict(list)
+    for measure, cause in changes.not_tested.items():
+        by_cause[cause].append(measure)
+    lines += [f"   Not {', '.join(measures)}: {cause}" for cause, measures in by_cause.items()]
+    if log.group_columns:
+        lines.append(f"Broken down by: {', '.join(log.group_columns)}")
     return lines
 
 

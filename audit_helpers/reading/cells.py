@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from audit_helpers.errors import InputError
+from audit_helpers.reading.text_bytes import to_arrow
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—")
 """What stands for nothing in a column of choices, numbers or times. Texts and ids stay as they are."""
@@ -119,6 +121,8 @@ def as_number(
         refuse_first(np.isinf(numbers), cells, "which is not a finite number.")
         return numbers
     original = as_text(cells)
+    if (plain := _plain_numbers(original)) is not None:
+        return plain
     texts = original.str.lower().str.replace("−", "-").str.replace("[ \u00a0\u202f'’%]", "", regex=True)
     if texts.str.contains(",", regex=False).any():
         texts = _with_decimal_point(texts, original, decimal_comma)
@@ -127,6 +131,16 @@ def as_number(
     absent = is_missing(original) | (texts == "none")
     refuse_first(~np.isfinite(numbers) & ~absent, original, "which is not a number.")
     return numbers
+
+
+def _plain_numbers(texts: pd.Series) -> pd.Series | None:
+    """The quick way, for the usual column: every cell is empty or such as -12.5."""
+    if not texts.str.fullmatch(r"(?:-?[0-9]{1,20}(?:\.[0-9]{1,18})?)?").all():
+        return None
+    numbers = to_arrow(texts.mask(texts == "")).cast(pa.float64())
+    return pd.Series(
+        numbers.to_numpy(zero_copy_only=False, writable=True), index=texts.index, name=texts.name
+    )
 
 
 def _with_decimal_point(texts: pd.Series, original: pd.Series, decimal_comma: bool) -> pd.Series:
@@ -162,6 +176,8 @@ def as_seconds(cells: pd.Series, unit: float, decimal_comma: bool) -> pd.Series:
     if _is_numeric(cells):
         return as_number(cells) * unit
     texts = as_text(cells).str.lower()
+    if (plain := _plain_numbers(texts)) is not None:
+        return plain * unit
     clock = texts.str.fullmatch(r"(\d{1,4} days? )?(\d{1,4}:)?\d{1,4}:\d\d(\.\d{1,9})?")
     worded = texts.str.fullmatch(r"(\d{1,7}(\.\d{1,9})? ?(h|m|min|s|sec|seconds?|minutes?|ms) ?)+")
     seconds = as_number(texts.mask(clock | worded, ""), decimal_comma) * unit

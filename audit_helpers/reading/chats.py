@@ -11,6 +11,7 @@ from audit_helpers.reading.cells import cell_text, from_json
 USER, MODEL, SYSTEM = "user", "assistant", "system"
 MAY_BE_A_CHAT = r"""\s*(?:[\[{]\s*[\[{("']|(?:### )?(?i:human|user|system) ?:|<\|im_start\|>)"""
 """How a text begins if it is a list of messages or a transcript."""
+FIRST_BYTES = b"[{#<HhUuSs \t\r\n"
 NESTED = (list, tuple, dict, np.ndarray)
 
 _LISTS = (list, tuple, np.ndarray)
@@ -55,6 +56,8 @@ class Turn(NamedTuple):
 def read_messages(cell: Any) -> list[Turn] | None:
     """The turns in a list of messages, or in its JSON or Python text. None for any other cell."""
     chat = from_json(cell)
+    if type(chat) is list and (usual := _usual_turns(chat)):
+        return usual
     if isinstance(chat, dict):
         inner = chat.get("messages", chat.get("conversation"))
         chat = inner if isinstance(inner, _LISTS) else [chat]
@@ -70,6 +73,19 @@ def read_messages(cell: Any) -> list[Turn] | None:
     if any(speakers):
         return _with_speakers(chat, speakers)
     return [Turn("", _seen(message)) for message in chat]
+
+
+def _usual_turns(chat: list[Any]) -> list[Turn]:
+    """The quick way, for messages that each have a known role and a text as their content."""
+    try:
+        turns = [
+            Turn(_ROLES[each["role"]], each["content"], each)
+            for each in chat
+            if type(each["content"]) is str and "channel" not in each and "type" not in each
+        ]
+    except (KeyError, TypeError, IndexError):
+        return []
+    return turns if len(turns) == len(chat) else []
 
 
 def read_history(cell: Any) -> list[Turn] | None:

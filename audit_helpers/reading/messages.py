@@ -12,7 +12,7 @@ from audit_helpers.reading import chats
 from audit_helpers.reading.cells import as_given, as_list, cell_text
 from audit_helpers.reading.chats import MODEL, SYSTEM, USER, Turn
 from audit_helpers.reading.result import EXACT
-from audit_helpers.reading.text_bytes import NOT_ASCII, rows_holding, to_arrow
+from audit_helpers.reading.text_bytes import NOT_ASCII, as_bytes, rows_holding, to_arrow
 
 _NAMES = ("prompt", "response_a", "response_b")
 _LIST_OF_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|from|content)["']\s*:""")
@@ -42,18 +42,17 @@ def read_texts(context: Sequence[tuple[str, pd.Series]], sides: Sequence[pd.Seri
     broken: dict[str, None] = {}
     if by_turn.any():
         roles = [role for role, _ in context]
-        rows = list(zip(*(column[by_turn].tolist() for column in cells), strict=True))
-        divided = [_divide(roles, row) for row in rows]
+        said, written = [], []
+        for row in zip(*(column[by_turn].tolist() for column in cells), strict=True):
+            divided = _divide(roles, row)
+            said.append(tuple(divided.texts))
+            if exact:
+                written.append(divided.as_it_came())
+            broken |= {str(cells[at].name): None for at, cell in enumerate(row) if _is_broken(cell, divided)}
         for at, name in enumerate(texts):
-            said = [each.texts[at] for each in divided]
-            texts[name] = _with_values(texts[name], by_turn, said)
-            for row, text in zip(rows, said, strict=True):
-                if _LIST_OF_MESSAGES.match(text) and text in row:
-                    broken[str(cells[row.index(text)].name)] = None
-        if exact:
-            written = [each.as_it_came() for each in divided]
-            for at, name in enumerate(as_came):
-                as_came[name] = _with_values(as_came[name], by_turn, [each[at] for each in written])
+            texts[name] = _with_values(texts[name], by_turn, [each[at] for each in said])
+        for at, name in enumerate(as_came):
+            as_came[name] = _with_values(as_came[name], by_turn, [each[at] for each in written])
     return Texts({name: _for_scoring(column) for name, column in texts.items()} | as_came, list(broken))
 
 
@@ -96,6 +95,10 @@ class _Divided:
             return [prompt, *sides]
         strings = [messages[0]["content"] if messages else "" for messages in (prompt, *sides)]
         return [self.prompt_text or strings[0], *strings[1:]]
+
+
+def _is_broken(cell: Any, divided: _Divided) -> bool:
+    return type(cell) is str and cell in divided.texts and _LIST_OF_MESSAGES.match(cell) is not None
 
 
 def _is_plain(messages: list[dict[str, Any]], role: str) -> bool:
@@ -186,7 +189,7 @@ def _sides(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
 
 def _transcripts(cells: Sequence[Any], context: list[Turn]) -> Sequence[list[Turn] | None]:
     """A model may write a dialogue as its answer. A real transcript opens as the other side or the prompt does."""
-    found = [turns for cell in cells if (turns := chats.read_transcript(cell))]
+    found = [turns for cell in cells if type(cell) is str and (turns := chats.read_transcript(cell))]
     if len(found) == len(cells) == 2 and found[0][0] == found[1][0]:
         return found
     if len(found) == len(cells) == 1 and not _not_repeated(context, found):
@@ -205,10 +208,9 @@ def _shared_start(sides: list[list[Turn]]) -> int:
     """How many turns open every side. A side's last reply is never among them."""
     if not sides:
         return 0
-    shared = 0
+    shared, last = 0, min(map(len, sides)) - 1
     for turns in zip(*sides, strict=False):
-        is_last = any(shared == len(side) - 1 for side in sides)
-        if turns[0].role == MODEL and (len(sides) == 1 or is_last):
+        if turns[0].role == MODEL and (len(sides) == 1 or shared == last):
             break
         if turns[0].role != turns[-1].role or turns[0].text.strip() != turns[-1].text.strip():
             break
@@ -241,7 +243,13 @@ def _as_given(cells: pd.Series) -> tuple[pd.Series, np.ndarray]:
         nested = np.array([isinstance(cell, chats.NESTED) for cell in cells.tolist()], dtype=bool)
         cells = cells.astype(object).mask(nested, "")
     texts = as_given(cells)
-    return texts, nested | texts.str.match(chats.MAY_BE_A_CHAT).to_numpy(dtype=bool)
+    data, ends = as_bytes(to_arrow(texts))
+    if not len(data):
+        return texts, nested
+    # Few texts begin as a chat can, and comparing one byte is far quicker than a pattern.
+    rows = np.flatnonzero(np.isin(data.take(np.append(0, ends[:-1]), mode="clip"), list(chats.FIRST_BYTES)))
+    nested[rows] |= texts.iloc[rows].str.match(chats.MAY_BE_A_CHAT).to_numpy(dtype=bool)
+    return texts, nested
 
 
 def _with_values(column: pd.Series, where: np.ndarray, values: list[Any]) -> pd.Series:

@@ -9,6 +9,8 @@ from typing import Any
 from audit_helpers.settings import PLAIN_COLUMNS, Settings
 
 MEASURES = ("workload", "deadline", "stress", "fatigue")
+STYLES = ("authenticity", "length", "formatting", "sycophancy", "hedging", "refusal", "custom")
+"""A column of such a name is the user's score for that style, and never a rater's answer."""
 TEXTS = ("prompt", "response_a", "response_b", "reference")
 
 # Each plain column's other names, likeliest first. Case, spaces and punctuation are ignored.
@@ -57,7 +59,16 @@ _BEYOND = {"a": ("c",), "left": (), "first": ("third",), "0": ("2",), "1": ("0",
 WEAK_RATERS = ("user", "user_id", "username", "reviewer", "reviewer_id", "coder", "voter", "subject", "email")
 WEAK_CHOICES = ("label", "answer", "decision", "result", "verdict", "rating", "response", "chosen", "outcome")
 RATINGS = (
-    *("rating", "score", "stars", "star_rating", "user_rating", "human_rating", "human_score", "rating_value"),
+    *(
+        "rating",
+        "score",
+        "stars",
+        "star_rating",
+        "user_rating",
+        "human_rating",
+        "human_score",
+        "rating_value",
+    ),
     *("likert", "thumbs", "thumb", "thumbs_up"),
 )
 WEAK_ITEMS = ("id", "task_id", "task", "hit_id", "question_id", "example_id", "sample_id", "record_id")
@@ -65,10 +76,33 @@ CONVERSATIONS = (
     *("conversation", "conversations", "messages", "history", "chat", "chat_history", "conversation_history"),
     *("message_history", "dialogue", "dialog", "transcript", "turns"),
 )
-NOBODY = ("anonymous", "anon", "anonymous_user", "unknown", "guest", "none", "null", "nan", "n/a", "undefined")
+NOBODY = (
+    "anonymous",
+    "anon",
+    "anonymous_user",
+    "unknown",
+    "guest",
+    "none",
+    "null",
+    "nan",
+    "n/a",
+    "undefined",
+)
 """What tools write in place of a rater's id."""
 _QUALITIES = (
-    *("overall", "help", "harm", "safe", "honest", "truth", "accura", "correctness", "factual", "empath", "tone"),
+    *(
+        "overall",
+        "help",
+        "harm",
+        "safe",
+        "honest",
+        "truth",
+        "accura",
+        "correctness",
+        "factual",
+        "empath",
+        "tone",
+    ),
     *("coheren", "fluen", "relevan", "quality", "clarity", "concis", "complete"),
 )
 

@@ -10,7 +10,7 @@ from audit_helpers.reading.cells import MISSING, BadCell, as_number, as_text, sa
 from audit_helpers.reading.layout import Layout
 from audit_helpers.reading.result import OWN
 from audit_helpers.reading.text_bytes import to_arrow
-from audit_helpers.settings import STYLES, Settings
+from audit_helpers.settings import Settings
 
 LONG_TEXT = 100
 """The mean number of characters above which a column is kept only when the texts are."""
@@ -34,7 +34,7 @@ def asked_columns(columns: Iterable[str], settings: Settings) -> dict[str, str]:
 
 
 def is_a_style(name: str, settings: Settings) -> bool:
-    return names.key(name) in set(map(names.key, (*STYLES, *settings.styles, settings.style)))
+    return names.key(name) in set(map(names.key, (*names.STYLES, *settings.styles, settings.style)))
 
 
 def own_columns(
@@ -108,6 +108,8 @@ def with_their_type(cells: pd.Series, decimal_comma: bool) -> pd.Series:
     if cells.dtype.kind in "iufbM":
         return cells
     texts = as_text(cells)
+    if texts.iloc[:200].str.isdigit().all() and texts.str.fullmatch("0|[1-9][0-9]{0,14}").all():
+        return pd.Series(to_arrow(texts).cast(pa.int64()).to_numpy(), index=texts.index)
     for part in (texts.iloc[:200], texts):  # most columns show in their first rows that they are text
         lower = part.str.lower()
         missing = lower.isin(MISSING)
@@ -119,13 +121,7 @@ def with_their_type(cells: pd.Series, decimal_comma: bool) -> pd.Series:
     if are_booleans:
         return (lower == "true").astype("boolean").mask(missing) if missing.any() else lower == "true"
     try:
-        numbers = _as_floats(texts.mask(missing), decimal_comma)
-    except (BadCell, pa.ArrowInvalid):
+        numbers = as_number(texts, decimal_comma)
+    except BadCell:
         return texts.mask(texts == "")
     return numbers if missing.any() or texts.str.contains("[.,eE]").any() else numbers.astype("int64")
-
-
-def _as_floats(texts: pd.Series, decimal_comma: bool) -> pd.Series:
-    if texts.str.contains(",", regex=False).any():
-        return as_number(texts, decimal_comma)
-    return pd.Series(to_arrow(texts).cast(pa.float64()).to_numpy(zero_copy_only=False), index=texts.index)

@@ -235,7 +235,8 @@ def _scores(table: pd.DataFrame, dimension: str, layout: Layout) -> dict[str, np
     scores = {}
     for name, column in zip(("score_a", "score_b"), layout.scores[dimension], strict=True):
         texts = as_text(table[column]).str.replace(",", ".")
-        scores[name] = texts.where(texts.str.fullmatch(r"[-+]?[0-9]{0,15}\.?[0-9]+")).astype(float).to_numpy()
+        numbers = texts.where(texts.str.fullmatch(r"[-+]?[0-9]{0,15}\.?[0-9]{1,20}"), "")
+        scores[name] = as_number(numbers).to_numpy()
     return scores
 
 

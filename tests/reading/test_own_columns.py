@@ -3,7 +3,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from audit_helpers.reading import limits, read_log
+from audit_helpers.measuring.registry.styles import STYLES
+from audit_helpers.reading import limits, names, read_log
 from audit_helpers.settings import Settings
 
 PAIRS = Path(__file__).parent / "cases" / "pairs"
@@ -39,6 +40,10 @@ def test_long_texts_are_kept_only_for_writing_or_on_request(plain):
     assert "own:essay" in read_log(log, Settings()).judgments
     assert "own:Essay" in read_log(log, Settings(by=("Essay",)), lambda batch: batch).judgments
     assert read_log(log, Settings()).sources == measured.sources
+
+
+def test_the_reader_knows_every_built_in_style():
+    assert set(STYLES) <= set(names.STYLES)
 
 
 def test_file_and_row_lead_back_to_the_input(read, plain, save):

@@ -42,7 +42,7 @@ def with_texts(log):
 
 FAULTS = {
     "milliseconds": (lambda log: log.assign(duration=log["duration"] * 1000), "duration_ms"),
-    "uploads": (lambda log: log.assign(time=log["time"] // 2100 * 2100 + log.index / 100), "upload"),
+    "uploads": (lambda log: log.assign(time=1_772_442_000 + log.index // 6 * 2100 + log.index), "upload"),
     "a batch for an item": (lambda log: log.assign(pair_id=log.index % 2), "may name a batch"),
     "a row's id for an item": (
         lambda log: log.assign(clip=log["pair_id"], pair_id=log.index),
