@@ -103,7 +103,8 @@ def what_to_do(result: Audit) -> str:
     for scope in reported_scopes(result):
         for member in scope.harmful:
             if member.state in scope.log.state_measures:
-                return f"Look into what drives {wording.state_name(member.state)}, for the team and not for any one rater."
+                state = wording.state_name(member.state)
+                return f"Look into what drives {state}, for the team and not for any one rater."
     return ""
 
 

@@ -7,7 +7,7 @@ from audit_helpers.corrections.bias import correctable
 from audit_helpers.corrections.damage import assess_damage, is_harmful
 from audit_helpers.corrections.exposure import size_of
 from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import Kind
+from audit_helpers.measuring.registry.measures import Kind, measures_for
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
@@ -34,6 +34,8 @@ class Scope:
     """Its labels are votes, which are not altered unless the user asks."""
     effort: tuple[Member, ...] = ()
     """Supported changes of effort, which are never corrected."""
+    unknown: tuple[str, ...] = ()
+    """Measures that shifted, but that only some other notebook has defined."""
 
     @property
     def correctable(self) -> tuple[Member, ...]:
@@ -64,10 +66,15 @@ class Scope:
 
     def caveats(self) -> list[str]:
         """Why something is left as it is, or should be taken with care."""
-        if not self.supported:
+        said = []
+        if self.unknown:
+            said.append(
+                f"The shift in {wording.listed(self.unknown)} is not followed up here, since only a notebook defines "
+                "it. To correct a style, put it in audit.toml."
+            )
+        elif not self.supported:
             cannot = "" if self.testable else "This log cannot show a shift. "
             return [f"{cannot}No shift is supported, so nothing is corrected: that would only add noise."]
-        said = []
         if others := [member for member in self.supported if member not in self.correctable]:
             said.append(
                 f"The shift in {name_shifts(others)} cannot be corrected: it favours no response, "
@@ -134,14 +141,17 @@ def choose_scopes(result: Audit, correct_votes: bool = False) -> list[Scope]:
         own = changes.get(name, Changes())
         effort = [member for member in own.worth_naming if member.kind is Kind.EFFORT]
         direct = [finding for key, finding in findings.items() if key in DIRECT]
+        # A notebook may have tested a style that it added to its own copy of the log.
+        known, shifts = measures_for(log), supported_members(findings, own)
         scopes.append(
             Scope(
                 log=log.along(name),
-                supported=_by_group(supported_members(findings, own), own),
+                supported=_by_group([member for member in shifts if member.measure in known], own),
                 testable=any(finding.members and not finding.obstacle for finding in direct),
                 firm=name in clearest and clearest[name].verdict is Verdict.SUPPORTED,
                 protected=holds_votes(log, name) and not correct_votes,
                 effort=_by_group(effort, own),
+                unknown=tuple(dict.fromkeys(m.measure for m in shifts if m.measure not in known)),
             )
         )
     return scopes
