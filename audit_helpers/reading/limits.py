@@ -1,6 +1,6 @@
 """How large an input may be. Each limit is far above real use, and past it the refusal is quick."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TypeVar
 
 from audit_helpers.errors import InputError
@@ -14,6 +14,7 @@ FIELD_CHARACTERS = 10 * MB
 RECORD_CHARACTERS = 50 * MB
 NESTING = 100
 COLUMNS = 5_000
+SPARSE_KEYS = 500
 JUDGMENTS = 20_000_000
 RANKED_RESPONSES = 30
 BATCH_ROWS = 20_000
@@ -39,6 +40,17 @@ def check_columns(count: int) -> None:
         raise InputError(
             f"it has over {COLUMNS:,} columns or different keys, which is the limit.",
             "Give each judgment a row, with the same names in every row.",
+            code="over_limit",
+        )
+
+
+def check_keys(keys: Collection[str], records: Collection[Collection[str]]) -> None:
+    """As a table, records that each have keys of their own would be nearly all empty cells."""
+    check_columns(len(keys))
+    if len(keys) > SPARSE_KEYS and sum(map(len, records)) < 0.02 * len(keys) * len(records):
+        raise InputError(
+            f"its records have over {SPARSE_KEYS:,} different keys and share few of them, which is the limit.",
+            "Use the same keys in every record, and give ids as values.",
             code="over_limit",
         )
 

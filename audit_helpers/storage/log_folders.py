@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from audit_helpers.storage.addresses import Address, Place
+from audit_helpers.errors import InputError
+from audit_helpers.storage.addresses import Place
 from audit_helpers.storage.manifest import published_names
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
@@ -25,27 +26,47 @@ def logs_in(folder: Place) -> list[Place]:
 
 def files_in(folder: Place) -> list[Place]:
     """All but hidden files, a tool's own folders, and the output of earlier runs."""
-    found = _listed(folder) if isinstance(folder, Address) else _walked(folder)
-    published = {str(folder / name) for name in published_names(folder)}
-    return [file for file in found if not file.name.startswith((".", "~$")) and str(file) not in published]
+    return [file for file, beside_report in _unpublished(folder) if not beside_report]
 
 
-def _walked(folder: Path) -> Iterator[Place]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not _is_hidden(name) and not os.path.exists(Path(parent, name, _SIGN_OF_OUTPUT))
-        )
-        yield from (Path(parent, name) for name in sorted(names))
+def logs_beside_reports(folder: Place) -> list[Place]:
+    """Those that no run wrote, but that are left out as they lie in a subfolder with a report."""
+    return [file for file, beside_report in _unpublished(folder) if beside_report and _is_log(file)]
 
 
-def _listed(folder: Address) -> Iterator[Place]:
-    files = [PurePosixPath(name) for name in folder.files()]
-    outputs = {file.parent for file in files if file.name == _SIGN_OF_OUTPUT}
-    for file in sorted(files, key=lambda file: (file.parent.parts, file.name)):
-        if not any(_is_hidden(parent.name) or parent in outputs for parent in file.parents[:-1]):
-            yield folder / str(file)
+def _unpublished(folder: Place) -> Iterator[tuple[Place, bool]]:
+    """Each file that is neither hidden nor a run's, and whether it is in or below a subfolder with a report."""
+    names = _walked(folder) if isinstance(folder, Path) else folder.files()
+    files = sorted(map(PurePosixPath, names), key=lambda file: (file.parent.parts, file.name))
+    outputs = {file.parent for file in files if file.name == _SIGN_OF_OUTPUT} | {PurePosixPath()}
+    published = {
+        out / name for out in outputs for name in published_names(folder / str(out) if out.parts else folder)
+    }
+    for file in files:
+        above = file.parents[:-1]
+        hidden = file.name.startswith((".", "~$")) or any(_is_hidden(parent.name) for parent in above)
+        if not hidden and file not in published:
+            yield folder / str(file), not outputs.isdisjoint(above)
+
+
+def _walked(folder: Path) -> Iterator[str]:
+    """Paths within the folder. A link to a folder elsewhere is followed, once."""
+    top, followed = folder.resolve(), set()
+    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        here, within = Path(parent).resolve(), Path(parent).relative_to(folder)
+        leads_back = here != top / within and (here.is_relative_to(top) or top.is_relative_to(here))
+        if leads_back or here in followed:
+            folders.clear()
+            continue
+        followed.add(here)
+        folders[:] = sorted(name for name in folders if not _is_hidden(name))
+        yield from ((within / name).as_posix() for name in names)
+
+
+def _refuse(error: OSError) -> None:
+    if isinstance(error, PermissionError) and Path(error.filename).name != "lost+found":
+        remedy = "Allow it to be read, or name the logs one by one."
+        raise InputError("this folder cannot be opened.", remedy, code="unreadable_file", file=error.filename)
 
 
 def _is_hidden(folder_name: str) -> bool:

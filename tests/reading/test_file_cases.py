@@ -54,6 +54,16 @@ def test_a_folder_gives_its_tables_and_lists_the_rest(read, cases, tmp_path):
     assert left_out(folder, Settings()).files == (str(folder / "notes.txt"), str(folder / "r0.zip"))
 
 
+def test_linked_folders_are_read_once_and_a_log_beside_a_report_is_listed(read, plain, save, tmp_path):
+    save(plain[:6], "in/first.csv")
+    save(plain[6:], "elsewhere/second.csv")
+    for name, target in {"a": "elsewhere", "b": "elsewhere", "loop": "in", "up": "."}.items():
+        (tmp_path / "in" / name).symlink_to(tmp_path / target)
+    assert [source.rows for source in read(tmp_path / "in").sources] == [6, 6]
+    save("<p>The vendor's own.</p>", "elsewhere/report.html")
+    assert "beside a report.html" in read(tmp_path / "in").warnings[0]
+
+
 @pytest.mark.parametrize("header_rows", [(0, 1, 2), (0, 1)])
 def test_a_surveys_extra_header_rows_are_no_judgments(header_rows, read, cases, save):
     lines = (cases / "files/survey-headers.csv").read_text().splitlines(keepends=True)
@@ -80,9 +90,10 @@ def test_a_file_cut_before_its_last_field_warns_or_is_refused(data, examples, tm
         assert "cut short" in file.warnings[0]
 
 
-def test_too_many_keys_are_refused_before_any_batch_is_made(save):
-    path = save("\n".join(json.dumps({"rater": "r", f"key {at}": 1}) for at in range(6000)), "log.jsonl")
-    with pytest.raises(InputError, match="5,000 columns") as error:
+@pytest.mark.parametrize("keys", [600, 6000])
+def test_too_many_keys_are_refused_before_any_batch_is_made(keys, save):
+    path = save("\n".join(json.dumps({"rater": "r", f"key {at}": 1}) for at in range(keys)), "log.jsonl")
+    with pytest.raises(InputError, match="different keys") as error:
         next(open_file(path, Settings()).batches)
     assert error.value.code == "over_limit"
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 from audit_helpers.errors import InputError
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Address, Place, place
-from audit_helpers.storage.log_folders import SUFFIXES, files_in, logs_in
+from audit_helpers.storage.log_folders import SUFFIXES, files_in, logs_beside_reports, logs_in
 
 Given: TypeAlias = str | os.PathLike | Address
 _NO_DATA = re.compile(
@@ -51,21 +51,28 @@ def list_files(sources: Given | Sequence[Given], settings: Settings) -> list[Pla
 
 def left_out(sources: Given | Sequence[Given], settings: Settings) -> LeftOut:
     """What the given folders hold besides their logs and the run's other inputs."""
-    found = [file for path in _places(sources) if _is_folder(path) for file in files_in(path)]
-    if not found:
+    folders = [path for path in _places(sources) if _is_folder(path)]
+    if not folders:
         return LeftOut()
     used = _other_inputs(settings) | set(map(_identity, list_files(sources, settings)))
-    unread = [file for file in found if _identity(file) not in used]
-    doubtful = [file for file in unread if not _NO_DATA.search(file.name)]
-    if not doubtful:
-        return LeftOut(tuple(map(str, unread)))
-    # An ending such as the ".smith" of "week1.smith" could be a name.
-    endings = {file.suffix.lower() if 2 < len(file.suffix) <= 4 else "other" for file in doubtful}
-    warning = (
-        f"{len(doubtful):,} of the folder's files could hold judgments but cannot be read "
-        f"({', '.join(sorted(endings))}): unpack them, or save them as CSV."
-    )
-    return LeftOut(tuple(map(str, unread)), (warning,))
+    unread = [file for folder in folders for file in files_in(folder) if _identity(file) not in used]
+    beside = [
+        file for folder in folders for file in logs_beside_reports(folder) if _identity(file) not in used
+    ]
+    warnings = []
+    if doubtful := [file for file in unread if not _NO_DATA.search(file.name)]:
+        # An ending such as the ".smith" of "week1.smith" could be a name.
+        endings = {file.suffix.lower() if 2 < len(file.suffix) <= 4 else "other" for file in doubtful}
+        warnings.append(
+            f"{len(doubtful):,} of the folder's files could hold judgments but cannot be read "
+            f"({', '.join(sorted(endings))}): unpack them, or save them as CSV."
+        )
+    if beside:
+        warnings.append(
+            f"{len(beside):,} of the folder's tables lie beside a report.html and were not read: "
+            "if they are logs, give their folders too."
+        )
+    return LeftOut(tuple(map(str, unread + beside)), tuple(warnings))
 
 
 def _places(sources: Given | Sequence[Given]) -> list[Place]:

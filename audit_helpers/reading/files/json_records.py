@@ -47,7 +47,7 @@ def batches(path: Path, encoding: str, pages: list[Page]) -> Iterator[pd.DataFra
             records = [record for record, _ in batch]
             batch.clear()
             keys.update(*records)
-            limits.check_columns(len(keys))
+            limits.check_keys(keys, records)
             step = limits.BATCH_CELLS // max(1, len(keys))
             for some in (records[at : at + step] for at in range(0, len(records), step)):
                 frame = pd.DataFrame(some, index=pd.RangeIndex(first, first + len(some)), dtype=object)

@@ -82,8 +82,9 @@ def records(batch: pd.DataFrame) -> Iterable[Row]:
 
 
 def from_rows(rows: list[Row]) -> pd.DataFrame:
-    limits.check_columns(len(set().union(*(row for _, row in rows))))
-    return pd.DataFrame([row for _, row in rows], index=[at for at, _ in rows], dtype=object)
+    cells = [row for _, row in rows]
+    limits.check_keys(set().union(*cells), cells)
+    return pd.DataFrame(cells, index=[at for at, _ in rows], dtype=object)
 
 
 def spread_objects(batch: pd.DataFrame) -> pd.DataFrame:
