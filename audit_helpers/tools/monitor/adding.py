@@ -7,20 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
+from audit_helpers.measuring.build import build_log
 from audit_helpers.measuring.loading import Sources, read_and_score
-from audit_helpers.measuring.log import Log, build_log
 from audit_helpers.settings import Settings
 from audit_helpers.tools.monitor.compatibility import stretch_for
+from audit_helpers.tools.monitor.facts import TEST_SETTINGS, record_facts
 from audit_helpers.tools.monitor.history import History, joined, open_history
 from audit_helpers.tools.monitor.matching import ROUNDED_TIME, slots_as_kept
 from audit_helpers.tools.monitor.periods import latest_period
-from audit_helpers.tools.monitor.rows import NOT_GIVEN, SCORES, Delivery, compact, mixed, salted_teams
+from audit_helpers.tools.monitor.rows import NOT_GIVEN, Delivery, compact, measured_columns, mixed, whole
 
-# Each with the difference that rounding in an export can explain.
-_COMPARED = {"first": 0.0, "side": 0.0, "duration": 1.0, **dict.fromkeys(SCORES, 0.006)}
-# These apply to the whole history, whichever run gave them.
-TEST_SETTINGS = ("style", "session_gap", "smallest_effect", "random_order")
+# The differences that rounding in an export can explain.
+_ROUNDING = {"first": 0.0, "side": 0.0, "duration": 1.0}
+_ROUNDED_SCORE = 0.006
+__all__ = ["TEST_SETTINGS", "Receipt", "add_delivery", "read_delivery"]
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ def add_delivery(folder: str | os.PathLike, delivery: Delivery) -> Receipt:
         rescored = before["stretch"] < stretch
         history.append("copies", again.assign(kept_as=before["kept_as"])[rescored].drop_duplicates("slot"))
         changed = _record_changes(history, again[~rescored], before[~rescored], kept)
-        _name_teams(history, log, kept)
-        notes = [*log.reading.guesses, *log.reading.notes, *_adopt_settings(history, log)]
+        notes = [*log.reading.guesses, *log.reading.notes, *record_facts(history, log, kept)]
+        notes += [f"Warning: {warning}" for warning in log.warnings]
         if new_stretch:
             notes.append(new_stretch)
     return Receipt(len(rows) - len(again), len(again) - changed, changed, dict(+set_aside), tuple(notes))
@@ -96,9 +96,10 @@ def _as_first_spelt(dimensions: pd.Series, kept: pd.DataFrame) -> pd.Series:
 
 def _record_changes(history: History, again: pd.DataFrame, before: pd.DataFrame, kept: pd.DataFrame) -> int:
     """Note each changed version once, however often it is delivered. A value that an export lacks is no change."""
+    scores = [name for name in measured_columns(again) if name.endswith(("_first", "_second"))]
     differs = {
         name: (again[name] - before[name]).abs() > rounding + 1e-5 * before[name].abs()
-        for name, rounding in _COMPARED.items()
+        for name, rounding in (_ROUNDING | dict.fromkeys(scores, _ROUNDED_SCORE)).items()
         if name in again and name in before
     }
     written = (again["content"] != NOT_GIVEN) & (before["content"] != NOT_GIVEN)
@@ -106,37 +107,13 @@ def _record_changes(history: History, again: pd.DataFrame, before: pd.DataFrame,
     # Texts decide which response is `first`, so an export without them may be the other way round.
     comparable = (again["content"] != NOT_GIVEN) == (before["content"] != NOT_GIVEN)
     differs = {name: found & comparable for name, found in differs.items()}
-    differs["choice"] = (again["first"] - 0.5) * again["side"] != (before["first"] - 0.5) * before["side"]
+    differs["answer"] = (again["first"] - 0.5) * again["side"] != (before["first"] - 0.5) * before["side"]
     if "time" in again:
         differs["time"] = (again["time"] - before["time"]).abs() >= ROUNDED_TIME
     changed = np.any(list(differs.values()), axis=0)
-    version = mixed(before["kept_as"], again["first"] * 2, *differs.values())
+    version = mixed(before["kept_as"], whole(again["first"], 4), *differs.values())
     changes = pd.DataFrame({"slot": before["kept_as"], "version": version})[changed].drop_duplicates()
     changes = changes[~changes["version"].isin(history.table("changes").get("version", []))]
     if len(changes):
         history.append("changes", changes.assign(noticed=latest_period(kept)))
     return int(changed.sum())
-
-
-def _name_teams(history: History, log: Log, kept: pd.DataFrame) -> None:
-    """A team of one may well bear its rater's name, so a name is kept only once the team is large enough to show."""
-    if "team" in log.every_dimension:
-        names = pd.Series(log.every_dimension["team"].dropna().unique(), dtype=str).sort_values()
-        sizes = kept.groupby("team")["rater"].nunique()
-        large = set(sizes.index[sizes >= SMALLEST_GROUP].tolist()) - {NOT_GIVEN}
-        hashes = salted_teams(names, history.salt).tolist()
-        found = {str(team): name for team, name in zip(hashes, names, strict=True) if team in large}
-        history.set_fact("teams", found | history.fact("teams", {}))
-
-
-def _adopt_settings(history: History, log: Log) -> list[str]:
-    earlier = history.fact("settings", {})
-    given = {name: getattr(log.settings, name) for name in TEST_SETTINGS}
-    history.set_fact("settings", given)
-    if log.settings.dimension or log.settings.columns.get("choice"):
-        history.set_fact("dimension", log.dimension)
-    return [
-        f"The setting {name} was {earlier[name]} and is now {value}, for the whole history."
-        for name, value in given.items()
-        if earlier.get(name, value) != value
-    ]

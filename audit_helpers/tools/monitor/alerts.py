@@ -4,17 +4,20 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from audit_helpers.estimating.effect import Effect
+from audit_helpers.tools.monitor.fitting import Series
 
+AlertKind = Literal["shift", "overload", "speed", "two_sessions", "changed_rows", "effort"]
+"""The last is only ever shown, and is in no table of alerts."""
 RECENT = 2
 """A sign is still there if it showed in one of this many latest periods: the very latest may be part-filled."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Alert:
-    kind: str
-    """shift, overload, speed, two_sessions or changed_rows."""
+    kind: AlertKind
     raised: int
     last_seen: int
     message: str
@@ -27,6 +30,10 @@ class Alert:
     active: bool = False
 
     @property
+    def series(self) -> Series:
+        return Series(self.dimension, self.team, self.measure, self.along)
+
+    @property
     def subject(self) -> str:
         """What the alert is about, whenever it is raised."""
         rising = self.effect is not None and self.effect.estimate > 0
@@ -34,7 +41,7 @@ class Alert:
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:10]
 
 
-def sign(kind: str, period: int, message: str, team: str = "") -> Alert:
+def sign(kind: AlertKind, period: int, message: str, team: str = "") -> Alert:
     return Alert(kind=kind, raised=period, last_seen=period, message=message, team=team)
 
 

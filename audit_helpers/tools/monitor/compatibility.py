@@ -36,6 +36,10 @@ _FIXES = {
 }
 # An upgrade may read these differently from the very same export.
 _FOLLOW_THE_READING = ("authenticity score", "sides")
+CANNOT_SCORE = ("no_scores", "no_texts", "not_english", "little_emotion", "style_hardly_varies")
+"""The reasons whose remedy is another style or score."""
+STYLE_UNSEEN = "style unseen"
+"""The fact that the last review was blind for one of them."""
 
 
 def stretch_for(history: History, log: Log) -> tuple[int, str | None]:
@@ -45,18 +49,17 @@ def stretch_for(history: History, log: Log) -> tuple[int, str | None]:
     upgraded = bool(kept) and kept.get(_SCORING) != delivered[_SCORING]
     differing = [name for name, value in delivered.items() if kept.get(name, value) != value]
     for name in differing:
-        if name in _FIXES and not (upgraded and name in _FOLLOW_THE_READING):
+        if fix := _fix_for(name, log, upgraded, history.fact(STYLE_UNSEEN, False)):
             raise InputError(
                 f"This delivery does not match the history, so nothing was added. Its {name} is "
                 f'"{delivered[name]}", and the history\'s is "{kept[name]}".',
-                f"{_FIXES[name]}, or start another --history and give it the earlier deliveries too.",
+                f"{fix}, or start another --history and give it the earlier deliveries too.",
                 code="another_meaning",
             )
-    note = None
-    if upgraded or differing:
-        cause = (
-            "This version reads and scores logs differently" if upgraded else f"The {differing[0]} changed"
-        )
+    # Every style's scores are kept, so auditing another one changes no row's meaning.
+    changed, note = [name for name in differing if name != "style"], None
+    if upgraded or changed:
+        cause = "This version reads and scores logs differently" if upgraded else f"The {changed[0]} changed"
         note = (
             f"{cause}, so a new stretch of the history begins. No estimate pools rows from before and after."
         )
@@ -65,6 +68,17 @@ def stretch_for(history: History, log: Log) -> tuple[int, str | None]:
     history.set_fact("meaning", stretches[-1])
     history.set_fact("earlier meanings", stretches[:-1])
     return len(stretches), note
+
+
+def _fix_for(difference: str, log: Log, upgraded: bool, style_unseen: bool) -> str | None:
+    """What to do about a difference that looks like a slip. None for one that is meant."""
+    if upgraded and difference in _FOLLOW_THE_READING:
+        return None
+    if style_unseen and difference in ("style", "authenticity score"):
+        return None
+    if difference.startswith("scale of ") and log.settings.scale is None:
+        return "Give the scale's ends with --scale LOW:HIGH"
+    return _FIXES.get(difference)
 
 
 def meanings(history: History) -> list[dict[str, str]]:
@@ -78,7 +92,7 @@ def meaning_of(log: Log) -> dict[str, str]:
     judgments = log.every_dimension
     score = "your own" if "authenticity_first" in judgments else "none"
     meaning = {
-        "kind of judgment": "pairs",
+        "kind of judgment": log.kind,
         "clock": "times of day" if "time" in judgments else "no times of day",
         "style": log.settings.style,
         "time zone": log.settings.timezone or "not given",
@@ -86,6 +100,11 @@ def meaning_of(log: Log) -> dict[str, str]:
         "sides": "as shown" if log.reading.sides_recorded else "unknown",
         _SCORING: scoring_version(),
     }
+    for name, style in log.styles.items():
+        if f"{name}_first" in judgments:
+            meaning[f"definition of {name}"] = getattr(style, "fingerprint", "")
+    for dimension, (low, high) in log.reading.scales.items():
+        meaning[f"scale of {dimension.casefold()}"] = f"{low:g}:{high:g}"
     if NO_ZONE in log.reading.guesses:
         meaning["kind of time"] = "without a zone"
     elif "utc_offset" in judgments and judgments["utc_offset"].fillna(0).any():

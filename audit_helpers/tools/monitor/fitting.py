@@ -1,21 +1,22 @@
 """Each period's effects, from the audit's own estimator."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import TypeAdapter
 
+from audit_helpers.errors import Reason
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.panel import practice_is_inseparable
 from audit_helpers.estimating.shift import Shift, estimate_shift, separate_from_hour
 from audit_helpers.estimating.uncertainty import Uncertainty
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.log import Log
-
-EVERYONE = ""
-# Agreement is not watched: guessing more is noise, which more raters do remove.
-OTHER_MEASURES = ("side", "length", "ties")
+from audit_helpers.measuring.registry.measures import Kind, measure_named, measures_for
+from audit_helpers.predictions.verdict import score_validity
+from audit_helpers.tools.monitor.groups import EVERYONE, Group
+from audit_helpers.tools.monitor.subtraction import safe_totals
 
 
 class Series(NamedTuple):
@@ -23,6 +24,7 @@ class Series(NamedTuple):
 
     dimension: str
     team: str
+    """A group's label, or EVERYONE."""
     measure: str
     along: str
     """session or hour."""
@@ -32,57 +34,97 @@ class Series(NamedTuple):
 class Fit:
     series: Series
     effect: Effect | None
-    missing: str | None = None
+    missing: Reason | None = None
     """Why there is no effect."""
     could_be_practice: bool = False
+    validity: float = 1.0
+    is_effort: bool = False
+    """That raters rush is shown, but raises no alert."""
 
     @property
     def can_alert(self) -> bool:
         return self.effect is not None and self.effect.obstacle is None
 
     @property
-    def blindness(self) -> str | None:
+    def blindness(self) -> Reason | None:
         """Why the lack of an alert would say nothing."""
         return self.missing if self.effect is None else self.effect.obstacle or self.effect.blind_spot
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return _STORED.dump_python(self)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Fit":
-        effect = stored["effect"]
-        if effect is not None:
-            parts = {
-                "uncertainty": Uncertainty(**effect["uncertainty"]),
-                "allowance": tuple(effect["allowance"]),
-            }
-            effect = Effect(**effect | parts)
-        return cls(Series(*stored["series"]), effect, stored["missing"], stored["could_be_practice"])
+        return _STORED.validate_python(stored)
 
 
-def fit_period(whole: Log, teams: Mapping[int, str]) -> Iterator[Fit]:
+_STORED = TypeAdapter(Fit)
+
+
+def fit_period(whole: Log, groups: Mapping[tuple[str, str], Group], primary: str) -> Iterator[Fit]:
+    """Every measure of every dimension. Groups get them all on the `primary` one, and elsewhere the audited style.
+
+    `groups` are found by the log's column and the name in it.
+    """
     style = whole.settings.style
     for dimension in whole.dimensions:
-        log = whole if len(whole.dimensions) == 1 else whole.along(dimension)
-        yield from _fits(log, EVERYONE, "session", separate_from_hour(log, estimate_shift(log, [style])))
-        yield from _fits(
-            log, EVERYONE, "session", estimate_shift(log, [m for m in OTHER_MEASURES if m != style])
-        )
+        log = whole.along(dimension)
+        # One look at an item takes one effort, however many questions it answers.
+        measures = [
+            name
+            for name, measure in measures_for(log).items()
+            if dimension == primary or measure.kind is not Kind.EFFORT
+        ]
+        everyone = separate_from_hour(log, estimate_shift(log, measures))
+        yield from _over_everyone(log, everyone, "session")
         if "hour" in log.judgments:
-            yield from _fits(log, EVERYONE, "hour", estimate_shift(log, [style], "hour"))
-        if teams and log.judgments["team"].nunique() > 1:
-            for team, name in teams.items():
-                own = log.keeping(log.judgments["team"] == np.uint64(team))
-                if len(own.every_dimension) and own.tested["rater"].nunique() >= SMALLEST_GROUP:
-                    yield from _fits(own, name, "session", estimate_shift(own, [style]))
+            yield from _over_everyone(log, estimate_shift(log, [style], "hour"), "hour")
+        in_groups = [name for name in everyone.effects if dimension == primary or name == style]
+        for column, shown in _safe_groups(log).items():
+            shift = separate_from_hour(log, estimate_shift(log, in_groups, by=column))
+            for breakdown in shift.groups.values():
+                for name, effect in breakdown.effects.items():
+                    if name in shown and (column, name) in groups:
+                        yield _fit(log, groups[column, name].label, "session", effect)
 
 
-def _fits(log: Log, team: str, along: str, shift: Shift) -> Iterator[Fit]:
-    for measure, effect in shift.effects.items():
-        practice = along == "session" and practice_is_inseparable(log)
-        yield Fit(Series(log.dimension, team, measure, along), effect, None, practice)
+def _safe_groups(log: Log) -> dict[str, set[str]]:
+    """The rule is checked again, as the judgments that a period tests are not all those that were made in it."""
+    tested = log.tested
+    names = {column: log.groups(column).loc[tested.index] for column in log.settings.by}
+    groups = [
+        (column, name) for column, own in names.items() if own.nunique() > 1 for name in sorted(set(own))
+    ]
+    if not groups:
+        return {}
+    totals = [
+        np.ones(len(tested), dtype=bool),
+        *((names[column] == name).to_numpy() for column, name in groups),
+    ]
+    shown: dict[str, set[str]] = {}
+    for (column, name), safe in zip(groups, safe_totals(totals, tested["rater"].to_numpy())[1:], strict=True):
+        if safe:
+            shown.setdefault(column, set()).add(name)
+    return shown
+
+
+def _over_everyone(log: Log, shift: Shift, along: str) -> Iterator[Fit]:
+    for effect in shift.effects.values():
+        yield _fit(log, EVERYONE, along, effect)
     for measure, reason in shift.missing.items():
-        yield Fit(Series(log.dimension, team, measure, along), None, reason)
+        if measure != "custom" or measure == log.settings.style or "custom_first" in log.judgments:
+            is_effort = measure_named(log, measure).kind is Kind.EFFORT
+            yield Fit(Series(log.dimension, EVERYONE, measure, along), None, reason, is_effort=is_effort)
+
+
+def _fit(log: Log, team: str, along: str, effect: Effect) -> Fit:
+    return Fit(
+        Series(log.dimension, team, effect.measure, along),
+        effect,
+        could_be_practice=along == "session" and practice_is_inseparable(log),
+        validity=score_validity(log, effect.measure),
+        is_effort=measure_named(log, effect.measure).kind is Kind.EFFORT,
+    )
 
 
 def pooled(effects: Sequence[Effect]) -> Effect:
@@ -94,9 +136,12 @@ def pooled(effects: Sequence[Effect]) -> Effect:
     judgments = sum(effect.judgments for effect in effects)
     weights = np.array([effect.judgments / judgments for effect in effects])
     values = np.array(
-        [(e.estimate, *e.allowance, e.fresh, e.late, e.uncertainty.effective_raters) for e in effects]
+        [
+            (e.estimate, *e.allowance, e.fresh, e.late, e.level, e.uncertainty.effective_raters)
+            for e in effects
+        ]
     )
-    estimate, below, above, fresh, late, raters = (weights @ values).tolist()
+    estimate, below, above, fresh, late, level, raters = (weights @ values).tolist()
     variances = (weights * [effect.uncertainty.se for effect in effects]) ** 2
     spread = float((variances**2 / [effect.uncertainty.df for effect in effects]).sum())
     df = float(variances.sum() ** 2 / spread) if spread else 1.0
@@ -107,5 +152,6 @@ def pooled(effects: Sequence[Effect]) -> Effect:
         judgments=judgments,
         fresh=fresh,
         late=late,
+        level=level,
         allowance=(below, above),
     )

@@ -39,7 +39,7 @@ def slots_as_kept(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
 
 def _comparable(rows: pd.DataFrame) -> pd.DataFrame:
     """With the `second` of each row, and its `answer` as the export held it, before any `swapped` was applied."""
-    answer = np.sign((rows["first"] - 0.5) * rows["side"])
+    answer = (rows["first"] - 0.5) * rows["side"]
     if "swapped" in rows:
         answer = answer.mask(rows["swapped"] == 1, -answer)
     rows = rows.assign(answer=answer + 0.0)  # Adding turns -0.0 into 0.0.

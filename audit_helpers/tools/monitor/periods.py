@@ -1,21 +1,22 @@
 """Cut a history into periods: calendar weeks, or deliveries where there is no clock."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from audit_helpers.estimating.panel import LATER_SESSIONS
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.sessions import measure_states
-from audit_helpers.reading import Reading
-from audit_helpers.settings import Settings
+from audit_helpers.measuring.disclosure import SMALLEST_GROUP
+from audit_helpers.measuring.log import Log, LogKind
+from audit_helpers.measuring.registry.measures import MEASURES, Measure, taste_for
 from audit_helpers.tools.monitor.compatibility import sides_recorded
+from audit_helpers.tools.monitor.facts import Facts
+from audit_helpers.tools.monitor.groups import EVERYONE, Group, disclose
+from audit_helpers.tools.monitor.rebuilding import as_log, with_states
 from audit_helpers.tools.monitor.recency import full_periods, is_stray
-from audit_helpers.tools.monitor.rows import NOT_GIVEN, mixed
+from audit_helpers.tools.monitor.rows import BY, NOT_GIVEN, TEAM, mixed
 
 _FIRST_MONDAY = date(1970, 1, 5)
 SECONDS_A_DAY = 86_400
@@ -36,6 +37,10 @@ def latest_period(rows: pd.DataFrame) -> int:
     return int(full_periods(weeks)[-1])
 
 
+def hour_of_day(rows: pd.DataFrame) -> np.ndarray:
+    return (local_seconds(rows) % SECONDS_A_DAY // 3600).astype(int)
+
+
 def monday(week: int) -> date:
     return _FIRST_MONDAY + timedelta(weeks=int(week))
 
@@ -43,13 +48,16 @@ def monday(week: int) -> date:
 class Periods:
     """`rows` gain `period`, in which their session began, and `tested_in`, in which their item was completed."""
 
-    def __init__(self, rows: pd.DataFrame, settings: Settings, meanings: Sequence[Mapping[str, str]]) -> None:
-        self.settings, self.meanings, self.has_clock = settings, meanings, "time" in rows
+    def __init__(self, rows: pd.DataFrame, facts: Facts) -> None:
+        self.facts, self.settings, self.styles = facts, facts.settings, facts.styles
+        self.has_clock = "time" in rows
+        self.kind: LogKind = "ratings" if "rating" in rows else "pairs"
+        self.item_word = "pair" if self.kind == "pairs" else "response"
         self.strays = pd.Series()
         """The times of rows that are left out for lying far from the rest."""
         if self.has_clock:
             rows = rows.iloc[np.lexsort((rows["item"], rows["time"].array.asi8, rows["rater"]))]
-            rows = rows.assign(period=_week_of_session(rows, settings.session_gap))
+            rows = rows.assign(period=_week_of_session(rows, self.settings.session_gap))
             stray = is_stray(rows["period"])
             self.strays, rows = rows.loc[stray, "time"], rows[~stray]
         else:
@@ -61,10 +69,6 @@ class Periods:
         rows["ends_look"] = np.append(key[1:] != key[:-1], True)
         self.rows = rows
         self._rater = pd.factorize(rows["rater"])[0]
-        self._columns = {
-            name: column.to_numpy() if column.dtype.kind in "biuf" else column.array
-            for name, column in rows.items()
-        }
         self._worked = rows.groupby("period").indices
         self._tested = rows.groupby("tested_in").indices
         self.numbers = sorted(int(period) for period in self._worked)
@@ -73,6 +77,36 @@ class Periods:
         self.stretch = {int(period): int(stretch) for period, stretch in sizes.index}
         """Each period's. One that holds rows of two stretches is tested on those of the larger part."""
         self.untested = int((rows["stretch"] != rows["tested_in"].map(self.stretch)).sum())
+
+        self.shown = disclose(rows, hour_of_day(rows) if self.has_clock else None, facts.group_names)
+        self.groups_by_column = {
+            (_in_a_log(column), name): Group(self._by(column), name, column == TEAM)
+            for column, names in self.shown.groups.items()
+            for name in names.cat.categories
+            if name != EVERYONE
+        }
+        self.groups = {group.label: group for group in self.groups_by_column.values()}
+
+    def measure(self, name: str) -> Measure:
+        """The registry's record, for its words and its kind."""
+        return MEASURES.get(name) or taste_for(self.styles[name], self.kind)
+
+    def columns_without_groups(self, period: int) -> list[str]:
+        """The columns of groups that have none to show in a period."""
+        groups = self.shown.groups.iloc[self._worked[period]]
+        return [self._by(column) for column in groups if groups[column].nunique() < 2]
+
+    def rows_of_groups(self, rows: pd.Index) -> Iterator[tuple[Group, np.ndarray]]:
+        """Each group, with a mark on those of these `rows` that are shown in it."""
+        for column, names in self.shown.groups.loc[rows].items():
+            for name in sorted(set(names) - {EVERYONE}):
+                yield self.groups_by_column[_in_a_log(column), name], (names == name).to_numpy()
+
+    def may_show(self, log: Log) -> bool:
+        return log.every_dimension["rater"].nunique() >= min(SMALLEST_GROUP, self._rater.max() + 1)
+
+    def _by(self, column: str) -> str:
+        return self.facts.team_column if column == TEAM else column.removeprefix(BY)
 
     def comparable(self, count: int) -> list[int]:
         """Those of the `latest` periods that are in one stretch with the last full one."""
@@ -98,12 +132,12 @@ class Periods:
 
     @cached_property
     def looks(self) -> pd.DataFrame:
-        """A row for each time that a rater looked at an item, in each rater's order."""
+        """A row for each time that a rater looked at an item, in each rater's order. `row` is its last in `rows`."""
         columns = self.rows.columns.intersection(
-            ["rater", "team", "session", "period", "time", "utc_offset", "duration"]
+            ["rater", "session", "period", "time", "utc_offset", "duration"]
         )
         ends = self.rows["ends_look"].to_numpy()
-        looks = self.rows.loc[ends, columns].reset_index(drop=True)
+        looks = self.rows.loc[ends, columns].reset_index(names="row")
         if "duration" in looks:
             looks["duration"] = self.rows["duration"].groupby(np.cumsum(ends) - ends).max().astype(float)
         return looks
@@ -111,9 +145,18 @@ class Periods:
     def fingerprint(self, first: int, last: int) -> str:
         """Changes with anything that `log` would read. A kept row never changes, so its slot stands for it."""
         tested, worked, careers = self._sources(first, last)
-        slots = self.rows["slot"].to_numpy()
-        parts = (slots[tested], slots[worked], careers.astype("int64"))
-        return hashlib.sha256(b"|".join(part.tobytes() for part in parts)).hexdigest()
+        slots, groups = self.rows["slot"].to_numpy(), self.shown.groups.iloc[tested]
+        parts = (
+            slots[tested],
+            slots[worked],
+            careers.astype("int64"),
+            pd.util.hash_pandas_object(groups.assign(row=0), index=False).to_numpy(),
+        )
+        settings = self.settings.session_gap, self.settings.random_order, self.facts.validities, list(groups)
+        shown = last in self.shown.periods
+        return hashlib.sha256(
+            b"|".join([*(part.tobytes() for part in parts), repr((settings, shown)).encode()])
+        ).hexdigest()
 
     def log(self, first: int, last: int) -> Log | None:
         """The items completed in these periods. States come from their periods' rows alone, so that later
@@ -121,50 +164,29 @@ class Periods:
         tested, worked, careers = self._sources(first, last)
         if not len(tested):
             return None
-        columns = {name: values[worked] for name, values in self._columns.items()}
-        own = columns["stretch"] == self.stretch[last]
-        columns = {name: values for name, values in columns.items() if not pd.isna(values[own]).all()}
-        if (columns["model_first"] == NOT_GIVEN).all():
-            del columns["model_first"], columns["model_second"]
-        columns |= {
-            name: values.astype(float) for name, values in columns.items() if values.dtype == "float32"
-        }
-        sessions = columns.pop("session")
-        if (sessions != NOT_GIVEN).any():
-            columns["declared_session"] = np.unique(sessions, return_inverse=True)[1]
-        for name in ("rater", "item"):
-            columns[name] = np.unique(columns[name], return_inverse=True)[1]
-        for_a = np.sign((columns["first"] - 0.5) * columns["side"]).astype(int)
-        columns["choice"] = pd.Categorical.from_codes(for_a + 1, ["b", "tie", "a"])
-        reasons = ["identical or empty responses", ""]
-        columns["left_out"] = pd.Categorical.from_codes(columns["tested"].astype(int), reasons)
-        judgments = pd.DataFrame(columns, index=worked)
-        states = measure_states(judgments, self.settings.session_gap)
-        # With one session a rater, career and position rise together however long the career already was.
-        if "career" in states and (states["career"] > states["position"]).mean() >= LATER_SESSIONS:
-            states["career"] = states["career"] + careers
-        judgments = pd.concat([judgments, states], axis=1)
-        if len(tested) < len(worked):
-            judgments = judgments.loc[tested]
-        judgments["repeat"] = judgments.duplicated(["dimension", "rater", "item"])
-        reading = Reading.of(judgments, sides_recorded(self.meanings[self.stretch[last] - 1]))
-        return Log(
-            every_dimension=judgments,
-            dimension=str(judgments["dimension"].iloc[0]),
-            settings=self.settings,
-            pairs=pd.DataFrame(),
-            reading=reading,
-        )
+        rows = self.rows.iloc[worked]
+        known = [name for name, recorded in rows.loc[tested].notna().any().items() if recorded]
+        rows = rows[[name for name in known if name != TEAM and not name.startswith(BY)]]
+        judgments = with_states(rows, careers, self.settings.session_gap).loc[tested]
+        groups = self.shown.groups.loc[tested]
+        groups = groups.loc[:, groups.nunique() > 1].rename(columns=_in_a_log)
+        recorded = sides_recorded(self.facts.meanings[self.stretch[last] - 1])
+        return as_log(judgments, groups, self.settings, self.styles, recorded)
 
     def _sources(self, first: int, last: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows to test; all the rows of the periods that they come from; and for each of those, how many looks
         its rater had had before those periods."""
-        tested, period = _positions(self._tested, first, last), self._columns["period"]
-        tested = tested[self._columns["stretch"][tested] == self.stretch[last]]
+        tested, period = _positions(self._tested, first, last), self.rows["period"].to_numpy()
+        tested = tested[self.rows["stretch"].to_numpy()[tested] == self.stretch[last]]
         earliest = period[tested].min(initial=first)
         worked = _positions(self._worked, earliest, last)
-        earlier = self._rater[self._columns["ends_look"] & (period < earliest)]
+        earlier = self._rater[self.rows["ends_look"].to_numpy() & (period < earliest)]
         return tested, worked, np.bincount(earlier, minlength=self._rater.max() + 1)[self._rater[worked]]
+
+
+def _in_a_log(column: str) -> str:
+    """A name for a column of groups that none of a log's own columns has."""
+    return f"group {column}"
 
 
 def _positions(by_period: dict, first: int, last: int) -> np.ndarray:

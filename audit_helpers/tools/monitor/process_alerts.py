@@ -1,25 +1,26 @@
 """Signs that the process is being pushed. Each takes a sustained pattern, and none says who."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
+from audit_helpers.measuring.disclosure import POOLED
 from audit_helpers.tools.monitor.alerts import Alert, sign
-from audit_helpers.tools.monitor.fitting import EVERYONE
+from audit_helpers.tools.monitor.groups import EVERYONE, Group
 from audit_helpers.tools.monitor.pace import FEWEST_IN_TWO, in_two_sessions, too_fast
 from audit_helpers.tools.monitor.periods import SECONDS_A_DAY, Periods, local_seconds
 
 OVERLOAD, LIGHTEST_OVERLOAD = 1.5, 50
+MOSTLY = 0.9
 WORKING_DAYS, ON_MORE_DAYS = 5, 1.8
 FEWEST_USUAL_WEEKS, MOST_USUAL_WEEKS, NEW_NORMAL = 3, 26, 13
 FAST_LOOKS, FAST_SHARE = 20, 0.2
 FAST_IN_ALL, FAST_SHARE_OF_ALL, FAST_IN_ONE_DAY = 50, 0.005, 100
 DAYS_OF_ONE_ID, DAYS_OF_ANY = 2, 5
 FEWEST_CHANGED, CHANGED_SHARE, CHANGED_SHARE_OF_RATER = 25, 0.01, 0.2
-_PLACED = ["slot", "period", "rater", "team", "item"]
+_PLACED = ["slot", "period", "rater", "item"]
 
 
 def marked_looks(periods: Periods) -> pd.DataFrame:
@@ -30,21 +31,28 @@ def marked_looks(periods: Periods) -> pd.DataFrame:
     return looks.join(too_fast(looks)).assign(in_two_sessions=in_two_sessions(looks))
 
 
-def process_signs(
-    periods: Periods, looks: pd.DataFrame, changes: pd.DataFrame, teams: Mapping[int, str]
-) -> Iterator[Alert]:
+def process_signs(periods: Periods, looks: pd.DataFrame, changes: pd.DataFrame) -> Iterator[Alert]:
     if periods.has_clock:
-        everyone = list(_overload(periods, looks, EVERYONE))
+        everyone = list(_overload(periods, looks[looks["period"].isin(periods.shown.periods)], None))
         yield from everyone
-        for team, name in teams.items():
-            own = _overload(periods, looks[looks["team"] == np.uint64(team)], name)
-            yield from (seen for seen in own if seen.raised not in {alert.raised for alert in everyone})
+        for group, own in periods.rows_of_groups(pd.Index(looks["row"])):
+            if group.name != POOLED and _is_their_work(looks, own):
+                signs = _overload(periods, looks[own], group)
+                yield from (seen for seen in signs if seen.raised not in {alert.raised for alert in everyone})
     yield from _speed(periods, looks)
     yield from _two_sessions(periods, looks)
     yield from _changed_rows(periods, changes)
 
 
-def _overload(periods: Periods, looks: pd.DataFrame, team: str) -> Iterator[Alert]:
+def _is_their_work(looks: pd.DataFrame, own: np.ndarray) -> bool:
+    """True of a site, and not of a category: more of one category is no more work for anybody."""
+    share = pd.Series(own).groupby([looks["period"], looks["rater"]]).mean()
+    return bool(share[share > 0].median() > MOSTLY)
+
+
+def _overload(periods: Periods, looks: pd.DataFrame, group: Group | None) -> Iterator[Alert]:
+    if looks.empty:
+        return
     by_rater = looks.groupby(["period", "rater"]).size()
     loads = by_rater.groupby("period").agg(["median", "mean", "size"])
     loads["daily"] = loads["median"] / looks.groupby("period")["day"].nunique().clip(upper=WORKING_DAYS)
@@ -64,7 +72,6 @@ def _overload(periods: Periods, looks: pd.DataFrame, team: str) -> Iterator[Aler
             overloaded = (
                 both["median"].min() >= max(factor * typical["median"], LIGHTEST_OVERLOAD)
                 and rest >= OVERLOAD * typical["mean"]
-                and (team == EVERYONE or both["size"].min() >= SMALLEST_GROUP)
                 # Full weeks after holidays are no overload, and nor is the leaving of those who did little.
                 and (rise["daily"] >= OVERLOAD or rise["median"] >= ON_MORE_DAYS)
                 and not _own_rise(by_rater, before, week) < OVERLOAD
@@ -72,12 +79,13 @@ def _overload(periods: Periods, looks: pd.DataFrame, team: str) -> Iterator[Aler
         if not overloaded:
             usual, run = [*usual, week], []
             continue
+        where = f" {group.place}" if group else ""
         yield sign(
             "overload",
             week,
-            f"Overload{f' in team {team}' * (team != EVERYONE)}, over {periods.span(week - 1, week)}. The median "
+            f"Overload{where}, over {periods.span(week - 1, week)}. The median "
             f"rater made {both['median'].mean():,.0f} judgments a week, against a usual {typical['median']:,.0f}.",
-            team,
+            group.label if group else EVERYONE,
         )
         usual, run = [earlier for earlier in usual if earlier != week - 1], [*run, week]
         if len(run) >= NEW_NORMAL:
@@ -129,10 +137,10 @@ def _two_sessions(periods: Periods, looks: pd.DataFrame) -> Iterator[Alert]:
 
 
 def placed_changes(periods: Periods, changes: pd.DataFrame) -> pd.DataFrame:
-    """Each changed row's `period`, `rater` and `item`, and the period in which the change was `noticed`."""
+    """Each changed row's `row`, `period`, `rater` and `item`, and the period in which the change was `noticed`."""
     if changes.empty:
-        return periods.rows.loc[[], _PLACED].assign(noticed=0)
-    placed = changes.merge(periods.rows[_PLACED], on="slot")
+        return periods.rows.loc[[], _PLACED].assign(row=0, noticed=0)
+    placed = changes.merge(periods.rows[_PLACED].reset_index(names="row"), on="slot")
     numbers = np.array(periods.numbers)
     placed["noticed"] = numbers[(np.searchsorted(numbers, placed["noticed"], side="right") - 1).clip(0)]
     return placed.drop_duplicates(["slot", "noticed"])
@@ -151,7 +159,7 @@ def _changed_rows(periods: Periods, changes: pd.DataFrame) -> Iterator[Alert]:
                 "changed_rows",
                 noticed,
                 f"Past rows have changed. {len(rows):,} rows of "
-                f"{periods.span(rows['period'].min(), rows['period'].max())} came again with another choice, text, "
+                f"{periods.span(rows['period'].min(), rows['period'].max())} came again with another answer, text, "
                 "score or time. The history keeps them as first delivered.",
             )
 

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from audit_helpers.measuring.authenticity import FAMILIES
+from audit_helpers.measuring.disclosure import UNRECORDED, group_names
+from audit_helpers.measuring.items import SHARE_FOR_A
 from audit_helpers.measuring.log import Log
 from audit_helpers.reading.names import as_a_spreadsheet_saves
-from audit_helpers.settings import STYLES
 
-SCORES = tuple(f"{style}_{end}" for style in STYLES for end in ("first", "second"))
 _MEASURED = (
-    *("side", "first", "duration", "utc_offset", "prompt_length", *SCORES),
-    *("emotional_first", "emotional_second", "covered_first", "covered_second"),
+    *("side", "first", "grade", "rating", "duration", "utc_offset"),
+    *("prompt_length", "rationale_words", "skipped_before"),
 )
+TEAM, BY = "team", "by:"
+"""The column of teams, and the start of the name of each other column of groups."""
 NOT_GIVEN = 0
 """The hash of an empty name."""
 # Exports of one log differ in how many digits they keep.
@@ -30,7 +33,42 @@ class Delivery:
 
 
 def measured_columns(judgments: pd.DataFrame) -> list[str]:
-    return [name for name in _MEASURED if name in judgments]
+    """The numbers that the estimator needs. A rating's rival is the mean of its delivery, which is not kept."""
+    ends = ["first"] if "rating" in judgments else ["first", "second"]
+    scores = [
+        f"{name}_{end}"
+        for end in ends
+        for name in ends_of(judgments, end)
+        if name not in (*FAMILIES, "model", "key")
+    ]
+    return [*(name for name in _MEASURED if name in judgments), *scores]
+
+
+def ends_of(judgments: pd.DataFrame, end: str) -> list[str]:
+    """What is known of each item's first, or second, response."""
+    return [
+        name.removesuffix(f"_{end}")
+        for name in judgments
+        if name.endswith(f"_{end}") and not name.startswith(BY)
+    ]
+
+
+def group_columns(rows: pd.DataFrame) -> list[str]:
+    """Those that hold any group."""
+    return [
+        name for name in rows if (name == TEAM or name.startswith(BY)) and (rows[name] != NOT_GIVEN).any()
+    ]
+
+
+def groups_of(log: Log) -> dict[str, pd.Series]:
+    """Each row's group, in each column of groups, by the history's name for that column."""
+    groups = {}
+    for column in log.group_columns:
+        values = pd.concat([log.along(dimension).column(column) for dimension in log.dimensions])
+        names = group_names(values.to_frame(column), column).replace(UNRECORDED, "")
+        is_team = column in (TEAM, log.reading.columns.get(TEAM))
+        groups[TEAM if is_team else BY + column] = names.loc[log.every_dimension.index]
+    return groups
 
 
 def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
@@ -39,6 +77,9 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
     judgments = log.every_dimension
     blank = pd.Series("", judgments.index)
     rows = judgments[measured_columns(judgments)].astype("float32")
+    if "gold" in judgments:
+        gold = judgments["gold"].map(SHARE_FOR_A) if log.kind == "pairs" else judgments["gold"]
+        rows["gold"] = pd.to_numeric(gold.astype(object), errors="coerce").astype("float32")
     if delivery.swapped is not None:
         rows["swapped"] = delivery.swapped.fillna(False).astype("float32")
     rows["dimension"] = judgments["dimension"].astype(str)
@@ -52,7 +93,8 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
     sessions = blank if delivery.session_names is None else delivery.session_names
     rows["session"] = salted(sessions, salt, "session")
     rows["session_rank"] = np.asarray(judgments.get("declared_session", 0), dtype="int32")
-    rows["team"] = salted_teams(judgments.get("team", blank), salt)
+    for column, names in ({TEAM: blank} | groups_of(log)).items():
+        rows[column] = salted_teams(names, salt)
     for end in ("first", "second"):
         rows[f"model_{end}"] = salted(judgments.get(f"model_{end}", blank), salt, "model")
     rows["content"] = _content(judgments, salt)
@@ -61,13 +103,14 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
     shown = mixed(rows["content"], rows["model_first"] + rows["model_second"])
     identified = (name != NOT_GIVEN) | (rows["content"] != NOT_GIVEN).to_numpy()
     # Item ids may restart with each delivery. Where there are no texts, the scores tell the pairs apart.
-    own = [s for s in SCORES if s.startswith("custom") or (s.startswith("auth") and not log.built_in_score)]
-    pair = mixed(name, shown, *(_whole(rows[s], SCORE_DIGITS) for s in own if s in rows))
+    own = ["custom"] if log.built_in_score else ["authenticity", "custom"]
+    scores = [f"{style}_{end}" for style in own for end in ("first", "second") if f"{style}_{end}" in rows]
+    pair = mixed(name, shown, *(whole(rows[score], SCORE_DIGITS) for score in scores))
     if "time" in rows:
         moment = mixed(rows["time"].dt.as_unit("s").array.asi8)
         look = mixed(rows["rater"], moment, np.where(name != NOT_GIVEN, name, pair))
     else:
-        look = mixed(rows["rater"], rows["session"], _whole(rows["order"], 6), pair)
+        look = mixed(rows["rater"], rows["session"], whole(rows["order"], 6), pair)
     dimension = salted(rows["dimension"].str.casefold(), salt, "dimension")
     # Rows that nothing tells apart, such as a page without item ids, are numbered.
     alike = ~identified | ("time" not in rows and rows["order"].isna().to_numpy())
@@ -75,8 +118,11 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
     number = by_choice.groupby(by_choice).cumcount().reindex(range(len(rows)), fill_value=0)
     look = mixed(look, number)
     rows["item"] = np.where(identified, pair, look)
-    if "pair_key" in judgments:  # The same texts are one pair, whatever their ids.
-        rows["item"] = np.where(rows["content"] != NOT_GIVEN, rows["content"], rows["item"])
+    if "pair_key" in judgments:
+        # As in the log, the same texts are one item whatever their ids, unless they are mere stand-ins.
+        written = rows["content"] != NOT_GIVEN
+        if judgments.loc[written, "item"].nunique() == rows.loc[written, "content"].nunique():
+            rows["item"] = np.where(written, rows["content"], rows["item"])
     rows["slot"] = mixed(look, dimension)
     return rows.reset_index(drop=True)
 
@@ -113,7 +159,8 @@ def mixed(*columns: pd.Series | np.ndarray) -> np.ndarray:
     return total
 
 
-def _whole(values: pd.Series, digits: int) -> np.ndarray:
+def whole(values: pd.Series, digits: int) -> np.ndarray:
+    """Rounded numbers in the form that `mixed` takes."""
     rounded = values.to_numpy(dtype=float).round(digits) + 0.0  # Adding turns -0.0 into 0.0.
     return np.where(np.isnan(rounded), np.inf, rounded).view("uint64")
 
@@ -122,6 +169,8 @@ def _content(judgments: pd.DataFrame, salt: bytes) -> np.ndarray:
     """The texts, or the prompt where the responses are known only by their models."""
     if "pair_key" in judgments:
         written = judgments["key_first"] != judgments["key_second"]
+        if "rating" in judgments:
+            written = judgments["length_first"] > 0
         return np.where(written, salted(judgments["pair_key"], salt, "texts"), np.uint64(NOT_GIVEN))
     if "model_first" in judgments and "prompt_key" in judgments:
         prompted = judgments["prompt_length"] > 0

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from scipy import special
 
 from audit_helpers.estimating.effect import Effect
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Member, Verdict
-from audit_helpers.predictions.verdict import ALPHA, decide
-from audit_helpers.tools.monitor.alerts import RECENT, Alert
+from audit_helpers.predictions.finding import Verdict
+from audit_helpers.predictions.verdict import ALPHA, SMALLEST_CHANGE_OF_EFFORT, decide
+from audit_helpers.tools.monitor.alerts import RECENT, Alert, AlertKind
+from audit_helpers.tools.monitor.describing import change_in_words, series_name
 from audit_helpers.tools.monitor.fitting import EVERYONE, Fit, Series, pooled
 from audit_helpers.tools.monitor.periods import Periods
 
@@ -18,6 +18,8 @@ MAIN_BUDGET, OTHERS_BUDGET = 0.03, 0.01
 PERIODS_A_YEAR = 52
 # Looks at a week as it fills are nearly the same look, so all of them together are charged as one more.
 LOOKS_A_PERIOD = 2
+STANDS_OUT = 0.999
+"""A group is named beside everyone only if this interval of its shift lies beyond theirs."""
 WINDOWS = {1: 0.06, 2: 0.7, 3: 0.06, 4: 0.06, 8: 0.04, 16: 0.04, 32: 0.04}
 """How many of the latest periods are pooled, and that window's share of a look's level."""
 
@@ -30,24 +32,65 @@ def shift_signs(fits: Mapping[int, Sequence[Fit]], main: Series, periods: Period
 
 def _signs_in_a_stretch(fits: Mapping[int, Sequence[Fit]], main: Series, periods: Periods) -> Iterator[Alert]:
     usable: dict[Series, dict[int, Fit]] = {}
+    levels = {}
     for place, period in enumerate(periods.numbers):
-        for fit in fits.get(period, ()):
-            if fit.can_alert:
-                usable.setdefault(fit.series, {})[place] = fit
+        testable = [fit for fit in fits.get(period, ()) if fit.can_alert]
+        levels[place] = look_levels(testable, main)
+        for fit in testable:
+            usable.setdefault(fit.series, {})[place] = fit
+
+    effects = {
+        series: {place: fit.effect for place, fit in own.items() if fit.effect}
+        for series, own in usable.items()
+    }
+    found = {}
     for series, own in usable.items():
-        levels = {
-            place: look_level(series == main, sum(place in other for s, other in usable.items() if s != main))
-            for place in own
-        }
-        effects = {place: fit.effect for place, fit in own.items() if fit.effect}
-        for first, last, effect in crossings(effects, levels, periods.settings.smallest_effect):
-            start, end = periods.numbers[first], periods.numbers[last]
-            message = _message(series, effect, periods.span(start, end), series.dimension != main.dimension)
-            if own[last].could_be_practice:
-                message += " Most raters worked one session, so practice could be the cause."
-            yield Alert(
-                kind="shift", raised=end, last_seen=end, message=message, effect=effect, **series._asdict()
-            )
+        fit = own[max(own)]
+        smallest = periods.settings.smallest_effect
+        if fit.is_effort:
+            smallest = SMALLEST_CHANGE_OF_EFFORT * abs(pooled(list(effects[series].values())).level)
+        own_levels = {place: levels[place][series] for place in own}
+        for first, last, effect in crossings(effects[series], own_levels, smallest, fit.validity):
+            found[series, last] = first, effect
+
+    for (series, last), (first, effect) in found.items():
+        everyone = series._replace(team=EVERYONE)
+        if series != everyone and (everyone, last) in found:
+            overall = pooled([each for place, each in effects[everyone].items() if first <= place <= last])
+            if not _stands_out(effect, overall):
+                continue
+        end = periods.numbers[last]
+        subject = f"{series_name(series, main, periods)}, over {periods.span(periods.numbers[first], end)}"
+        fit = usable[series][last]
+        message = (
+            f"{'A change' if fit.is_effort else 'Shift'} in {subject}. {change_in_words(effect, periods)}"
+        )
+        if fit.could_be_practice:
+            message += " Most raters worked one session, so practice could be the cause."
+        kind: AlertKind = "effort" if fit.is_effort else "shift"
+        yield Alert(kind=kind, raised=end, last_seen=end, message=message, effect=effect, **series._asdict())
+
+
+def _stands_out(group: Effect, everyone: Effect) -> bool:
+    """A shift that is everywhere shows in each group too, and is no news of any."""
+    low, high = group.interval(STANDS_OUT)
+    return low > everyone.estimate if group.estimate > 0 else high < everyone.estimate
+
+
+def look_levels(fits: Sequence[Fit], main: Series) -> dict[Series, float]:
+    """Each series' level at one look. Everyone and the groups have equal shares, so that many groups cannot drown
+    the whole team's result. Where the audited style cannot be tested, its share goes to the rest."""
+    families: dict[tuple[bool, bool], list[Series]] = {}
+    for fit in fits:
+        if fit.series != main:
+            families.setdefault((fit.is_effort, fit.series.team == EVERYONE), []).append(fit.series)
+    levels = {fit.series: look_level(True, 0) for fit in fits if fit.series == main}
+    inherited = 1 if levels else (MAIN_BUDGET + OTHERS_BUDGET) / OTHERS_BUDGET
+    for (is_effort, _), family in families.items():
+        # Effort raises no alert, so it takes nothing from the others, though it is held to the same standard.
+        shares = sum(of_effort == is_effort for of_effort, _ in families)
+        levels |= dict.fromkeys(family, inherited * look_level(False, shares * len(family)))
+    return levels
 
 
 def look_level(is_main: bool, others: int) -> float:
@@ -56,7 +99,7 @@ def look_level(is_main: bool, others: int) -> float:
 
 
 def crossings(
-    effects: Mapping[int, Effect], levels: Mapping[int, float], smallest_effect: float
+    effects: Mapping[int, Effect], levels: Mapping[int, float], smallest_effect: float, validity: float = 1.0
 ) -> Iterator[tuple[int, int, Effect]]:
     """For each period that ends a window with a shift: the clearest such window's first and last, and its effect."""
     spent = 0
@@ -67,7 +110,7 @@ def crossings(
             own = [effects[place] for place in inside]
             effect = pooled(own)
             adjusted = combined_p(own, math.copysign(1, effect.estimate)) * ALPHA / (levels[last] * share)
-            if decide(effect, max(adjusted, effect.p), smallest_effect) is Verdict.SUPPORTED:
+            if decide(effect, max(adjusted, effect.p), smallest_effect, validity) is Verdict.SUPPORTED:
                 shifted.append((inside[0], effect))
             if len(inside) >= RECENT:
                 windows.append((inside[0], effect))
@@ -102,21 +145,3 @@ def combined_p(effects: Sequence[Effect], direction: float) -> float:
 def _rules_out(since: Effect, shift: Effect, smallest_effect: float) -> bool:
     low, high = since.interval(1 - 2 * ALPHA)
     return (high if shift.estimate > 0 else -low) < max(smallest_effect, abs(shift.estimate) / 2)
-
-
-def _message(series: Series, effect: Effect, span: str, name_dimension: bool) -> str:
-    member = Member(
-        effect.measure,
-        effect.state,
-        Verdict.SUPPORTED,
-        effect.estimate,
-        effect.interval(),
-        effect.p,
-        effect.design,
-        effect.fresh,
-        effect.late,
-        obstacle=None,
-        labels_changed=(math.nan,) * 3,
-    )
-    where = f" in team {series.team}" * (series.team != EVERYONE) + f" on {series.dimension}" * name_dimension
-    return f"Shift in {wording.measure_name(series.measure)}{where}, over {span}. {wording.change(member)}."

@@ -2,58 +2,72 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
+from audit_helpers.errors import Reason
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.predictions import wording
+from audit_helpers.predictions.verdict import ALPHA
+from audit_helpers.tools.monitor import advice
 from audit_helpers.tools.monitor.alerts import RECENT
-from audit_helpers.tools.monitor.fitting import EVERYONE, Series, pooled
-from audit_helpers.tools.monitor.review import Review
+from audit_helpers.tools.monitor.describing import change_in_words, series_name
+from audit_helpers.tools.monitor.fitting import Fit, Series, pooled
+from audit_helpers.tools.monitor.groups import EVERYONE
+from audit_helpers.tools.monitor.review import LATELY, Review
 from audit_helpers.tools.monitor.rows import NOT_GIVEN
 
 # With a 95% interval wider than this on either side, even a large shift would go unnoticed for months.
 WIDEST_MARGIN = 15.0
-_UNFINISHED = "No pair of the latest period has all its judgments yet."
+MOST_EFFORT_LINES = 2
 
 
 @dataclass(frozen=True)
 class Status:
-    state: str
-    """alert, blind or quiet."""
+    state: Literal["alert", "blind", "quiet"]
     headline: str
     blindness: str | None
     """Why a shift in the audited style would not be seen."""
     lines: tuple[str, ...]
+    """The active alerts, then any blindness, then the rest."""
+    next_steps: tuple[str, ...] = ()
 
 
 def status_of(review: Review) -> Status:
-    subject, count = wording.measure_name(review.main.measure), len(review.active)
-    blindness = _blindness(review)
-    cannot_see = f"The monitor cannot see a shift in {subject}."
+    """Say where a history stands, and what to do next.
+
+    Parameters
+    ----------
+    review : Review
+        From `review_history`.
+
+    Returns
+    -------
+    Status
+        Its `state` is "alert", "quiet", or "blind" if a shift in the audited style could not have shown.
+
+    Examples
+    --------
+    >>> ah.monitor.status_of(ah.monitor.review_log(log)).state in ("alert", "quiet", "blind")
+    True
+    """
+    blindness, count = _blindness(review), len(review.active)
+    blind = f"Blind: the monitor cannot see a shift in {_name(review, review.main)}."
     lines = [alert.message for alert in review.active]
+    steps = [advice.for_an_alert(alert, review.periods) for alert in review.active]
+    if blindness:
+        lines.append(f"{blind} {blindness.cause}" if count else blindness.cause)
+        steps.append(advice.for_blindness(blindness))
+    if not count and (fit := standing_out(review)):
+        lines.append(_standing_out_in_words(review, *fit))
+        steps.append(advice.KEEP_WATCHING)
+    lines += [*_what_was_seen(review, bool(blindness)), *_bookkeeping(review)]
+    next_steps = tuple(step for step in dict.fromkeys(steps) if step) or (advice.KEEP_GOING,)
+    why_blind = str(blindness) if blindness else None
     if count:
-        state, headline = "alert", f"{count} active alert{'s' * (count > 1)}."
-        lines += [f"{cannot_see} {blindness}"] if blindness else []
-    elif blindness:
-        state, headline = "blind", cannot_see
-        lines.append(blindness)
-    else:
-        state, headline = "quiet", "No active alert."
-    if not blindness and (effect := lately(review, review.main)):
-        low, high = map(wording.signed, effect.interval())
-        lines.append(
-            f"Over {review.periods.span(review.lately[0], review.lately[-1])}, {subject} changed by "
-            f"{wording.signed(effect.estimate)} points from fresh to late (95% interval {low} to {high})."
-        )
-    if past := len(review.alerts) - count:
-        lines.append(f"{past} earlier alert{' has' if past == 1 else 's have'} cleared.")
-    if changed := review.changes["slot"].nunique():
-        lines.append(f"So far, {changed:,} row{'s' * (changed > 1)} came again with changes.")
-    if len(strays := review.periods.strays):
-        days = sorted(set(strays.dt.strftime("%Y-%m-%d")))
-        lines.append(
-            f"Left out, for dates far from all other work ({_shortlist(days)}): {len(strays):,} of the rows."
-        )
-    return Status(state, headline, blindness, tuple(lines))
+        return Status("alert", f"{_counted(count, 'active alert')}.", why_blind, tuple(lines), next_steps)
+    if blindness:
+        return Status("blind", blind, why_blind, tuple(lines), next_steps)
+    return Status("quiet", "No active alert.", None, tuple(lines), next_steps)
 
 
 def lately(review: Review, series: Series) -> Effect | None:
@@ -63,23 +77,44 @@ def lately(review: Review, series: Series) -> Effect | None:
     return pooled(effects) if effects else None
 
 
+def standing_out(review: Review) -> tuple[int, Fit] | None:
+    """The latest period and its clearest effect, if that would pass in a single audit.
+
+    The audited style has its own 5%, and everything else shares another.
+    """
+    for period in _latest(review):
+        fits = [fit for fit in review.fits[period] if fit.can_alert and not fit.is_effort]
+        clear = [
+            (fit.effect.p * (1 if fit.series == review.main else len(fits)), fit)
+            for fit in fits
+            if fit.effect and abs(fit.effect.estimate) >= review.periods.settings.smallest_effect
+        ]
+        p, fit = min(clear, key=lambda pair: pair[0], default=(1.0, None))
+        if fit and p < ALPHA:
+            return period, fit
+    return None
+
+
 def not_watched(review: Review) -> dict[str, str]:
     """Each other thing that could not raise an alert lately, with the reason."""
-    reasons: dict[Series, list[str | None]] = {}
+    reasons: dict[Series, list[Reason | None]] = {}
     for period in review.periods.latest(RECENT):
         for fit in review.fits[period]:
             reasons.setdefault(fit.series, []).append(fit.blindness)
     unwatched: dict[str, list[str]] = {}
     for series, why in reasons.items():
         if series != review.main and all(why):
-            unwatched.setdefault(str(why[-1]), []).append(_series_name(series, review.main))
+            unwatched.setdefault(str(why[-1]), []).append(_name(review, series))
     found = {_shortlist(names): reason for reason, names in unwatched.items()}
-    looks = review.looks
+    if hidden := review.periods.columns_without_groups(review.periods.full[-1]):
+        found[f"The groups of {wording.listed(hidden)}"] = (
+            "The latest period does not record them, or showing them would give away fewer than five people."
+        )
     if not review.periods.has_clock:
         found["Overload, the hour of day and two sessions at once"] = "The log has no times of day."
     elif not can_see_two_sessions(review):
         found["Two sessions at once"] = "The log has neither a session nor a duration column."
-    if looks["seconds"].isna().all():
+    if review.looks["seconds"].isna().all():
         found["Speeds"] = "The log has neither times of day nor durations."
     return found
 
@@ -89,32 +124,96 @@ def can_see_two_sessions(review: Review) -> bool:
     return review.periods.has_clock and ("duration" in looks or bool((looks["session"] != NOT_GIVEN).any()))
 
 
-def _shortlist(names: list[str]) -> str:
-    shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
-    return wording.capitalised(wording.listed(shown))
+def _standing_out_in_words(review: Review, period: int, fit: Fit) -> str:
+    assert fit.effect is not None
+    return (
+        f"{wording.capitalised(review.periods.name(period))} stands out in {_name(review, fit.series)}. "
+        f"{change_in_words(fit.effect, review.periods)} Chance alone gives a few like this in a year, "
+        "so it is no alert yet."
+    )
 
 
-def _series_name(series: Series, main: Series) -> str:
-    name = wording.measure_name(series.measure) + " by hour of day" * (series.along == "hour")
-    name += f" in team {series.team}" * (series.team != EVERYONE)
-    return name + f" on {series.dimension}" * (series.dimension != main.dimension)
+def _what_was_seen(review: Review, blind: bool) -> list[str]:
+    periods, lines = review.periods, []
+    alerting = {alert.series for alert in review.active}
+    if blind:
+        seen = {
+            periods.measure(fit.series.measure).label
+            for fit in review.fits[periods.full[-1]]
+            if fit.series.team == EVERYONE and fit.series.measure != review.main.measure
+            if not (fit.blindness or fit.is_effort)
+        }
+        if seen:
+            lines.append(f"It still watches {_shortlist(sorted(seen), capital=False)}.")
+    elif review.main not in alerting and (effect := lately(review, review.main)):
+        low, high = map(wording.signed, effect.interval())
+        lines.append(
+            f"Over {periods.span(review.lately[0], review.lately[-1])}, {_name(review, review.main)} changed by "
+            f"{wording.signed(effect.estimate)} points from fresh to late (95% interval {low} to {high})."
+        )
+    if review.effort:
+        lines += [sign.message for sign in review.effort[:MOST_EFFORT_LINES]]
+        lines[-1] += " A change in effort is no alert by itself."
+    return lines
 
 
-def _blindness(review: Review) -> str | None:
+def _bookkeeping(review: Review) -> list[str]:
+    periods, lines = review.periods, []
+    if past := len(review.alerts) - len(review.active):
+        lines.append(f"{_counted(past, 'earlier alert')} cleared.")
+    if changed := review.changes["slot"].nunique():
+        lines.append(f"So far, {_counted(changed, 'row')} came again with changes.")
+    if review.lately != periods.latest(LATELY):
+        lines.append(f"Scoring changed with {periods.name(review.lately[0])}, and nothing earlier is pooled.")
+    if periods.untested:
+        lines.append(
+            f"In no estimate, for being scored unlike the rest of their period: {periods.untested:,} of the rows."
+        )
+    if len(periods.strays):
+        days = sorted(set(periods.strays.dt.strftime("%Y-%m-%d")))
+        lines.append(
+            f"Left out, for dates far from all other work ({_shortlist(days)}): {len(periods.strays):,} of the rows."
+        )
+    return lines
+
+
+def _latest(review: Review) -> list[int]:
+    """The latest period, and the one before if the latest is only part-filled."""
     *earlier, latest = review.periods.full[-RECENT:]
     sizes = review.looks["period"].value_counts()
-    part_filled = [period for period in earlier if sizes[latest] < sizes[period] / 2]
+    return [latest, *(period for period in earlier if sizes[latest] < sizes[period] / 2)]
+
+
+def _blindness(review: Review) -> Reason | None:
+    item = review.periods.item_word
+    unfinished = Reason(
+        "unfinished", f"No {item} of the latest period has all its judgments yet.", "Add the next delivery."
+    )
     reasons = [
-        next((fit.blindness for fit in review.fits[period] if fit.series == review.main), _UNFINISHED)
-        for period in (latest, *part_filled)
+        next((fit.blindness for fit in review.fits[period] if fit.series == review.main), unfinished)
+        for period in _latest(review)
     ]
     if all(reasons):
         return reasons[-1]
     effect = lately(review, review.main)
     low, high = effect.interval() if effect else (-math.inf, math.inf)
     if high - low > 2 * WIDEST_MARGIN:
-        return (
-            f"The latest judgments are too few to rule out a shift of {min(max(-low, high), 100):.0f} points. "
-            "Collect more, with three raters on each pair."
+        return Reason(
+            "too_wide",
+            f"The latest judgments are too few to rule out a shift of {min(max(-low, high), 100):.0f} points.",
+            f"Collect more, with three raters on each {item}.",
         )
     return None
+
+
+def _name(review: Review, series: Series) -> str:
+    return series_name(series, review.main, review.periods)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _shortlist(names: list[str], capital: bool = True) -> str:
+    shown = wording.listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])
+    return wording.capitalised(shown) if capital else shown

@@ -9,18 +9,26 @@ import pandas as pd
 import pyarrow as pa
 
 from audit_helpers.estimating.effect import Effect
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.tools.monitor.alerts import Alert
-from audit_helpers.tools.monitor.fitting import EVERYONE
-from audit_helpers.tools.monitor.periods import SECONDS_A_DAY, local_seconds, monday
+from audit_helpers.tools.monitor.groups import EVERYONE
+from audit_helpers.tools.monitor.periods import hour_of_day, monday
 from audit_helpers.tools.monitor.review import Review
 
 _DATE, _TEXT, _COUNT, _NUMBER, _FLAG = pd.ArrowDtype(pa.date32()), "str", "Int64", "float64", "bool"
 _WHEN = {"period": _COUNT, "week": _DATE}
 _SERIES = dict.fromkeys(("dimension", "team", "measure", "along"), _TEXT)
 _ESTIMATE = dict.fromkeys(("estimate", "low", "high"), _NUMBER)
+_SUPPORT = {"judgments": _COUNT, "design": _TEXT, "cannot_see": _TEXT}
 COLUMNS: dict[str, dict[str, Any]] = {
-    "shifts": _WHEN | _SERIES | _ESTIMATE | {"judgments": _COUNT, "design": _TEXT, "cannot_see": _TEXT},
+    "shifts": _WHEN | _SERIES | _ESTIMATE | _SUPPORT,
+    "changes": {
+        **_WHEN,
+        "stretch": _COUNT,
+        **dict.fromkeys(("dimension", "by", "group", "measure", "along", "unit"), _TEXT),
+        **dict.fromkeys(("fresh", "late"), _NUMBER),
+        **_ESTIMATE,
+        **_SUPPORT,
+    },
     "workload": {
         **_WHEN,
         "team": _TEXT,
@@ -41,8 +49,28 @@ COLUMNS: dict[str, dict[str, Any]] = {
 
 
 def tidy_tables(review: Review) -> dict[str, pd.DataFrame]:
+    """The monitor's figures as tables. None of them can be subtracted down to fewer than five raters.
+
+    Parameters
+    ----------
+    review : Review
+        From `review_history`.
+
+    Returns
+    -------
+    dict of DataFrame
+        `changes`, `shifts`, `workload`, `hourly_workload`, `hourly_shift` and `alerts`, as docs/monitor.md lists.
+
+    Examples
+    --------
+    >>> changes = ah.monitor.tidy_tables(ah.monitor.review_log(log))["changes"]
+    >>> "ties" in set(changes["measure"])
+    True
+    """
+    changes = _changes(review)
     tables = {
-        "shifts": _shifts(review),
+        "changes": changes,
+        "shifts": changes[changes["in_shifts"]] if len(changes) else changes,
         "workload": _workload(review),
         "hourly_workload": _hourly_workload(review),
         "hourly_shift": review.hours.assign(dimension=review.main.dimension, hour=review.hours["at"] % 24),
@@ -87,55 +115,65 @@ def _estimate(effect: Effect | None) -> dict[str, float]:
     return dict(zip(_ESTIMATE, values, strict=True))
 
 
-def _shifts(review: Review) -> pd.DataFrame:
-    rows = [
-        {
-            **_when(review, period),
-            **fit.series._asdict(),
-            **_estimate(fit.effect if fit.can_alert else None),
-            "judgments": fit.effect.judgments if fit.effect else 0,
-            "design": fit.effect.design if fit.effect else "",
-            "cannot_see": fit.blindness or "",
-        }
-        for period, fits in review.fits.items()
-        for fit in sorted(fits, key=lambda fit: fit.series)
-    ]
+def _changes(review: Review) -> pd.DataFrame:
+    rows = []
+    for period, fits in review.fits.items():
+        for fit in sorted(fits, key=lambda fit: fit.series):
+            group, effect = review.periods.groups.get(fit.series.team), fit.effect if fit.can_alert else None
+            rows.append(
+                {
+                    **_when(review, period),
+                    **fit.series._asdict(),
+                    **_estimate(effect),
+                    "stretch": review.periods.stretch[period],
+                    "by": group.by if group else "",
+                    "group": group.name if group else "",
+                    "unit": review.periods.measure(fit.series.measure).unit,
+                    "fresh": effect.level if effect else np.nan,
+                    "late": effect.level + effect.estimate if effect else np.nan,
+                    "judgments": fit.effect.judgments if fit.effect else 0,
+                    "design": fit.effect.design if fit.effect else "",
+                    "cannot_see": str(fit.blindness or ""),
+                    "in_shifts": not fit.is_effort and (group is None or group.is_team),
+                }
+            )
     return pd.DataFrame(rows)
 
 
 def _workload(review: Review) -> pd.DataFrame:
-    rows = []
-    changes = review.changes.drop_duplicates("slot")
-    for team, name in [(None, EVERYONE), *review.teams.items()]:
-        own, changed = (
-            table if team is None else table[table["team"] == np.uint64(team)]
-            for table in (review.looks, changes)
-        )
-        for period, looks in own.groupby("period"):
-            loads = looks["rater"].value_counts()
-            if team is None or len(loads) >= SMALLEST_GROUP:
-                rows.append(
-                    {
-                        **_when(review, period),
-                        "team": name,
-                        "judgments": len(looks),
-                        "raters": len(loads),
-                        "judgments_a_rater": loads.median(),
-                        "seconds_a_judgment": looks["seconds"].dropna().median(),
-                        **looks[["too_fast", "in_two_sessions"]].sum(),
-                        "changed_rows": (changed["period"] == period).sum(),
-                    }
-                )
-    return pd.DataFrame(rows).sort_values(["period", "team"])
+    periods, looks = review.periods, review.looks
+    changed = review.changes.drop_duplicates("slot")
+    changed_in = dict(periods.rows_of_groups(pd.Index(changed["row"])))
+    teams = [(EVERYONE, looks[looks["period"].isin(periods.shown.periods)], changed)]
+    teams += [
+        (group.name, looks[own], changed[changed_in[group]] if group in changed_in else changed[:0])
+        for group, own in periods.rows_of_groups(pd.Index(looks["row"]))
+        if group.is_team
+    ]
+    rows = [
+        {
+            **_when(review, period),
+            "team": team,
+            "judgments": len(own),
+            "raters": own["rater"].nunique(),
+            "judgments_a_rater": own["rater"].value_counts().median(),
+            "seconds_a_judgment": own["seconds"].dropna().median(),
+            **own[["too_fast", "in_two_sessions"]].sum(),
+            "changed_rows": (its_changes["period"] == period).sum(),
+        }
+        for team, its_looks, its_changes in teams
+        for period, own in its_looks.groupby("period")
+    ]
+    return pd.DataFrame(sorted(rows, key=lambda row: (row["period"], row["team"])))
 
 
 def _hourly_workload(review: Review) -> pd.DataFrame:
     if not review.periods.has_clock:
         return pd.DataFrame()
-    looks = review.looks.assign(hour=(local_seconds(review.looks) % SECONDS_A_DAY // 3600).astype(int))
+    looks = review.looks.assign(hour=hour_of_day(review.looks))
     cells = looks.groupby(["period", "hour"])["rater"].agg(["size", "nunique"])
     return pd.DataFrame(
         {**_when(review, period), "hour": hour, "judgments": judgments, "raters": raters}
         for (period, hour), judgments, raters in cells.itertuples()
-        if raters >= SMALLEST_GROUP
+        if (period, hour) in review.periods.shown.hours
     )
