@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 SCHEDULER_VARIABLE = "RATER_AUDIT_SCHEDULER"
+RUN_VARIABLE = "RATER_AUDIT_RUN"
+"""Set in a run's kernel, where progress then goes to the terminal, and charts are left for the run to draw."""
 SECONDS_TO_CONNECT = 5
 SECONDS_FOR_A_WORKER = 30
 # More would gain little, and each holds its own working arrays.

@@ -34,7 +34,7 @@ DateOrder = Literal["day-first", "month-first"]
 MEANINGS: tuple[str, ...] = get_args(Meaning)
 DATE_ORDERS: tuple[str, ...] = get_args(DateOrder)
 STYLES = ("authenticity", "length", "formatting", "custom")
-STYLE_KEYS = ("columns", "phrases", "function", "ratings", "validity", "embedding_model", "rated_by")
+STYLE_KEYS = ("columns", "phrases", "function", "ratings", "validity", "embedding_model")
 FILE_SETTINGS = ("state", "ratings")
 
 

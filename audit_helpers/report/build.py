@@ -28,10 +28,10 @@ from audit_helpers.report.series import (
     require_one_log,
 )
 from audit_helpers.report.sharing import OUT, shared_names, shared_parameters, with_names
-from audit_helpers.report.uploading import require_writable, stand_in_for, upload
+from audit_helpers.report.uploading import require_writable, upload
 from audit_helpers.report.vega import vega_bundle
 from audit_helpers.storage.addresses import Address, Place
-from audit_helpers.storage.copies import local_copies
+from audit_helpers.storage.copies import configured_files, local_copies
 from audit_helpers.storage.manifest import RECORD
 from audit_helpers.storage.results import RESULTS
 
@@ -67,23 +67,23 @@ def make_report(
     Either way `out` is left as it was.
     """
     series = [cleared(read_notebook(path)) for path in notebooks]
+    named = [
+        *((NOTEBOOK, path) for path in notebooks),
+        *_places(parameters),
+        *configured_files(parameters).items(),
+    ]
+    places = [where for _, where in named]
     with local_copies() as copies:
-        folder = copies.path_for(out) if isinstance(out, Address) else out
         if isinstance(out, Address):
             require_writable(out)
-            stand_in_for(out, folder)
-        recover(folder)
-        local = copies.localise(parameters)
-        configured, stand_in_config = copies.localise_config(parameters)
-        inputs = [*((NOTEBOOK, path) for path in notebooks), *_paths(local), *configured.items()]
-        paths = [path for _, path in inputs]
-        refuse_to_overwrite(folder, [REPORT, RESULTS, RECORD, *map(_executed_name, series)], paths)
+        else:
+            recover(out)
+        refuse_to_overwrite(out, [REPORT, RESULTS, RECORD, *map(_executed_name, series)], places)
+        inputs = [(role, copies.fetch(where)) for role, where in named]
 
-        with staging_folder(folder) as staging:
-            recording = Recording(inputs, folder, staging, copies)
-            local["out_dir"] = staging
-            if stand_in_config:
-                local["config"] = stand_in_config
+        with staging_folder(out if isinstance(out, Path) else copies.root) as staging:
+            recording = Recording(inputs, out, staging, copies)
+            local = copies.localise(parameters) | {"out_dir": staging}
             for notebook in series:
                 inject_parameters(notebook, local)
             execute_notebooks(series, oversight, meanwhile=_ready_exporter)
@@ -92,19 +92,17 @@ def make_report(
             if recording.withheld.intersection(named_after):
                 raise NamedAfterRater(f"{out} is named after a rater.", "Give another --out.")
 
-            names = shared_names(list(dict.fromkeys([*inputs, *_paths(local)])), recording.withheld)
             heading = {"title": title, "log_name": read_results(staging).get("title", "")}
             for notebook in series:
                 inject_parameters(notebook, shared_parameters(local, recording.withheld))
                 notebook.node.metadata.setdefault(OURS, {}).update(heading)
-            shared = [with_names(notebook, names | {staging: OUT}) for notebook in series]
-            page = _ready_exporter().from_notebooks(shared)
-            (staging / REPORT).write_text(page, encoding="utf-8", errors="replace", newline="\n")
-            _write_notebooks(shared, staging, out, oversight)
+            names = shared_names(inputs, recording.withheld) | {staging: OUT}
+            _write_shared([with_names(notebook, names) for notebook in series], staging, out, oversight)
             recording.write(parameters, parts or {})
-            publish(staging, folder, paths)
-        if isinstance(out, Address):
-            upload(folder, out)
+            if isinstance(out, Address):
+                upload(staging, out, places)
+            else:
+                publish(staging, out, places)
     return out / REPORT
 
 
@@ -116,7 +114,9 @@ def _ready_exporter() -> "ReportExporter":
     return ReportExporter()
 
 
-def _write_notebooks(series: Sequence[Notebook], staging: Path, out: Place, oversight: Oversight) -> None:
+def _write_shared(series: Sequence[Notebook], staging: Path, out: Place, oversight: Oversight) -> None:
+    page = _ready_exporter().from_notebooks(series)
+    (staging / REPORT).write_text(page, encoding="utf-8", errors="replace", newline="\n")
     (staging / "notebooks").mkdir(exist_ok=True)
     for notebook in series:
         nbformat.write(notebook.node, staging / _executed_name(notebook))
@@ -129,8 +129,8 @@ def _executed_name(notebook: Notebook) -> str:
     return f"notebooks/{notebook.path.name}"
 
 
-def _paths(parameters: Mapping[str, Any]) -> list[tuple[str, Path]]:
+def _places(parameters: Mapping[str, Any]) -> list[tuple[str, Place]]:
     groups = {
         name: value if isinstance(value, list | tuple) else [value] for name, value in parameters.items()
     }
-    return [(name, item) for name, group in groups.items() for item in group if isinstance(item, Path)]
+    return [(name, item) for name, group in groups.items() for item in group if isinstance(item, Place)]

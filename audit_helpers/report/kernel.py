@@ -14,6 +14,7 @@ from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
+from audit_helpers.parallel import RUN_VARIABLE
 from audit_helpers.report import in_kernel
 from audit_helpers.storage.whole_files import temporary_folder
 
@@ -23,8 +24,6 @@ LONGEST_SOCKET_FOLDER = 80
 # OpenBLAS's threads would only compete with ours.
 LEAN_KERNEL = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}
 _SECONDS_BETWEEN_LOOKS = 0.2
-RUN_VARIABLE = "RATER_AUDIT_RUN"
-"""Set in the kernel, where progress then goes to the terminal, and charts are left for the run to draw."""
 
 
 @dataclass(frozen=True)

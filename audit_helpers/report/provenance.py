@@ -52,10 +52,11 @@ def what_was_read(log: Log) -> dict[str, str]:
     """A hash of each thing that the sections of one report must agree on."""
     hashes = [source.sha256 for source in log.reading.sources]
     state = hashes.pop() if log.settings.state else None
+    # The column of choices is the primary dimension's unless it was mapped, and sections may differ in that.
     parts = {
         "log": hashes,
         "state file": state,
-        "columns": log.reading.columns,
+        "columns": {**log.reading.columns, "choice": log.settings.columns.get("choice")},
         "choices": log.settings.choices,
     }
     return {name: value_hash(part) for name, part in parts.items()}

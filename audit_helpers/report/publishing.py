@@ -56,14 +56,14 @@ def recover(out: Path) -> None:
     remove_abandoned(out, STAGING_PREFIX, _undo_unfinished_move)
 
 
-def refuse_to_overwrite(out: Path, names: Iterable[str], inputs: Sequence[Path]) -> None:
+def refuse_to_overwrite(out: Place, names: Iterable[str], inputs: Sequence[Place]) -> None:
     """Raise if writing `names` under `out` would replace an input, or a file that no run wrote."""
     replaceable, input_files = {MANIFEST, *published_names(out)}, _files_of(inputs)
     for name in names:
         target = out / name
         if _is_among(target, input_files):
             cause = "is an input of this run"
-        elif target.is_dir() or (target.exists() and name not in replaceable):
+        elif target.exists() and (name not in replaceable or target.is_dir()):
             cause = "is not from an earlier run"
         else:
             continue
@@ -72,16 +72,22 @@ def refuse_to_overwrite(out: Path, names: Iterable[str], inputs: Sequence[Path])
         )
 
 
-def publish(staging: Path, out: Path, inputs: Sequence[Path]) -> None:
-    """Move the staged files into `out`, and take away what only the earlier run wrote."""
-    names, earlier = staged_names(staging), published_names(out)
+def stale_names(out: Place, names: Sequence[str], inputs: Sequence[Place]) -> list[str]:
+    """The files that only the earlier run wrote. Raises if `names` may not take their place."""
     refuse_to_overwrite(out, names, inputs)
-    handed_out = [name for name in earlier if _is_handed_out(name) and (out / name).exists()]
+    earlier = [name for name in published_names(out) if (out / name).is_file()]
+    handed_out = [name for name in earlier if _is_handed_out(name)]
     if handed_out and not any(map(_is_handed_out, names)):
         cause = f"{out} holds another command's output, such as {handed_out[0]}."
         raise InputError(cause, "Give another --out.", code="would_overwrite")
     input_files = _files_of(inputs)
-    stale = [name for name in earlier if name not in names and not _is_among(out / name, input_files)]
+    return [name for name in earlier if name not in names and not _is_among(out / name, input_files)]
+
+
+def publish(staging: Path, out: Path, inputs: Sequence[Place]) -> None:
+    """Move the staged files into `out`, and take away what only the earlier run wrote."""
+    names = staged_names(staging)
+    stale = stale_names(out, names, inputs)
     write_manifest(staging / MANIFEST, names)
     try:
         for name in [*stale, *names, MANIFEST]:
@@ -130,11 +136,11 @@ def _is_handed_out(name: str) -> bool:
     return name not in (REPORT, RESULTS, RECORD) and name.partition("/")[0] not in OWN_FOLDERS
 
 
-def _files_of(inputs: Sequence[Path]) -> list[Place]:
+def _files_of(inputs: Sequence[Place]) -> list[Place]:
     return [file for given in inputs for file in (logs_in(given) if given.is_dir() else [given])]
 
 
-def _is_among(path: Path, files: Sequence[Place]) -> bool:
+def _is_among(path: Place, files: Sequence[Place]) -> bool:
     return path.exists() and any(is_same(path, file) for file in files)
 
 

@@ -1,72 +1,48 @@
-"""Publish a run to an address: first into a local stand-in for the folder, by the usual rules, and then up."""
+"""Publish a run to an address, by the rules for a folder. A store cannot rename, so its files are copied."""
 
 import secrets
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from audit_helpers.errors import InputError
-from audit_helpers.report.publishing import (
-    MANIFEST,
-    OWN_FOLDERS,
-    RECORD,
-    STAGING_PREFIX,
-    published_names,
-)
-from audit_helpers.storage.addresses import Address
-from audit_helpers.storage.manifest import write_manifest
+from audit_helpers.report.publishing import staged_names, stale_names
+from audit_helpers.storage.addresses import Address, Place
+from audit_helpers.storage.manifest import MANIFEST, RECORD, published_names, write_manifest
+from audit_helpers.storage.whole_files import STAGING_PREFIX, temporary_folder
 
 
 def require_writable(out: Address) -> None:
     """Call before any slow work."""
     if out.is_file():
-        raise InputError(f"{out} is a file. Give --out a folder.")
-    with tempfile.TemporaryDirectory(prefix="rater-audit-") as folder, _remote_staging(out) as staging:
-        empty = Path(folder, "empty")
-        empty.touch()
+        raise InputError(f"{out} is a file.", "Give --out a folder.", code="cannot_write")
+    with temporary_folder() as folder, _remote_staging(out) as staging:
+        (folder / "empty").touch()
         try:
-            (staging / empty.name).upload(empty)
+            (staging / "empty").upload(folder / "empty")
         except InputError as error:
-            raise InputError(str(error).replace(str(staging / empty.name), str(out))) from None
+            raise error.at(str(out)) from None
 
 
-def stand_in_for(out: Address, folder: Path) -> None:
-    """Give `folder` the manifest of `out`, and an empty file for each that a run could clash with."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if (out / MANIFEST).is_file():
-        (out / MANIFEST).download(folder / MANIFEST)
-    for parent in {".", *OWN_FOLDERS, *(str(PurePosixPath(name).parent) for name in published_names(folder))}:
-        for name, is_folder in (out / parent).entries().items():
-            path = folder / parent / name
-            with suppress(OSError):  # A name that no file here can have is none that a run will write.
-                (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
-                path.touch()
-
-
-def upload(folder: Path, out: Address) -> None:
-    """Send what was published in `folder`. Nothing in `out` changes until all of it is in the store."""
-    names = sorted(published_names(folder), key=lambda name: name == RECORD)
-    earlier = published_names(out)
-    # Should the copying be cut short, this tells the next run that the files are its own to replace.
-    interim = folder / f"{MANIFEST}.interim"
-    write_manifest(interim, {*earlier, *names})
+def upload(folder: Path, out: Address, inputs: Sequence[Place]) -> None:
+    """Send what is staged in `folder`. Nothing in `out` changes until all of it is in the store."""
+    names = sorted(staged_names(folder), key=lambda name: name == RECORD)
+    stale = stale_names(out, names, inputs)
     with _remote_staging(out) as staging:
-        for name in [*names, MANIFEST]:
+        for name in names:
             (staging / name).upload(folder / name)
-        (out / MANIFEST).upload(interim)
+        # Should the copying be cut short, this tells the next run that the files are its own to replace.
+        write_manifest(folder / MANIFEST, {*published_names(out), *names})
+        (out / MANIFEST).upload(folder / MANIFEST)
         for name in names:
             (staging / name).copy_to(out / name)
-        for name in earlier:
-            if not (folder / name).exists() and (out / name).is_file():
-                (out / name).remove()
-        (staging / MANIFEST).copy_to(out / MANIFEST)
-
-
-def remove_folder(folder: Address) -> None:
-    with suppress(InputError):
-        for name in folder.files():
-            (folder / name).remove()
+        for name in stale:
+            (out / name).unlink()
+        write_manifest(folder / MANIFEST, names)
+        (out / MANIFEST).upload(folder / MANIFEST)
+    for abandoned in out.iterdir():  # by a run that was killed
+        if abandoned.name.startswith(STAGING_PREFIX):
+            _remove_folder(abandoned)
 
 
 @contextmanager
@@ -75,4 +51,10 @@ def _remote_staging(out: Address) -> Iterator[Address]:
     try:
         yield staging
     finally:
-        remove_folder(staging)
+        _remove_folder(staging)
+
+
+def _remove_folder(folder: Address) -> None:
+    with suppress(InputError):
+        for name in folder.files():
+            (folder / name).unlink()

@@ -3,14 +3,18 @@
 import os
 import posixpath
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
 from urllib.parse import unquote
 
 from audit_helpers.errors import InputError, install_hint
+
+if TYPE_CHECKING:
+    from upath import UPath
 
 # A scheme has two letters or more, so C://x is a path.
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+"
@@ -22,7 +26,7 @@ _DENIED = re.compile(r"credential|auth|denied|forbidden|account_name|\b40[13]\b"
 
 @dataclass(frozen=True)
 class Address:
-    """As text it is without its password and signed query, so it is safe to show and to store."""
+    """A universal-pathlib path that hides its password and signed query, as text and in every error."""
 
     url: str = field(repr=False)
 
@@ -58,13 +62,13 @@ class Address:
         return self / ".."
 
     def exists(self) -> bool:
-        return self._info() is not None
+        return bool(self._info())
 
     def is_file(self) -> bool:
-        return (self._info() or {}).get("type") == "file"
+        return self._info().get("type") == "file"
 
     def is_dir(self) -> bool:
-        return self.scheme not in _WEB and (self._info() or {}).get("type") == "directory"
+        return self.scheme not in _WEB and self._info().get("type") == "directory"
 
     def stamp(self) -> str:
         """Differs once the file has been written again."""
@@ -72,68 +76,72 @@ class Address:
 
     def files(self) -> list[str]:
         """The files at any depth in this folder, relative to it."""
-        with self._store("read") as (store, path):
-            return sorted(_below(path, found) for found in store.find(path) if not found.endswith("/"))
+        with self._path("read") as folder:
+            found = (file for file in folder.fs.find(folder.path) if not file.endswith("/"))
+            return sorted(posixpath.relpath(f"/{file}", f"/{folder.path}") for file in found)
 
-    def entries(self) -> dict[str, bool]:
-        """The names directly in this folder, each with whether it is a folder."""
-        if not self.is_dir():
-            return {}
-        with self._store("read") as (store, path):
-            found = {_below(path, entry["name"]): entry["type"] for entry in store.ls(path, detail=True)}
-        return {name: kind == "directory" for name, kind in found.items() if name}
+    def iterdir(self) -> list["Address"]:
+        with self._path("read") as folder:
+            return [self / child.name for child in folder.iterdir()] if self.is_dir() else []
 
     @contextmanager
-    def opened(self) -> Iterator[BinaryIO]:
+    def open(self, mode: Literal["rb"] = "rb") -> Iterator[IO[bytes]]:
         # Over HTTP a block size of 0 streams, where any other needs a server that serves ranges.
-        options = {"block_size": 0} if self.scheme in _WEB else {}
-        with self._store("read") as (store, path), store.open(path, "rb", **options) as file:
+        options: dict[str, Any] = {"block_size": 0} if self.scheme in _WEB else {}
+        with self._path("read") as path, path.open(mode, **options) as file:
             yield file
 
     def read_bytes(self) -> bytes:
-        with self.opened() as file:
+        with self.open() as file:
             return file.read()
 
     def download(self, target: Path) -> None:
-        with self._store("read") as (store, path):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            store.get_file(path, str(target))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with self.open() as file, target.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
 
     def upload(self, source: Path) -> None:
-        with self._store("written") as (store, path):
-            store.put_file(str(source), path)
+        with self._path("written") as path:
+            path.fs.put_file(str(source), path.path)
 
     def copy_to(self, target: "Address") -> None:
         """Within the store, so no bytes pass through this machine."""
-        with target._store("written") as (store, path):
-            store.cp_file(store._strip_protocol(self.url), path)
+        with target._path("written") as path:
+            path.fs.cp_file(path.with_segments(self.url).path, path.path)
 
-    def remove(self) -> None:
-        with self._store("removed") as (store, path):
-            store.rm_file(path)
+    def unlink(self) -> None:
+        with self._path("removed") as path:
+            path.unlink()
 
-    def _info(self) -> dict[str, Any] | None:
-        with self._store("read") as (store, path):
+    def _info(self) -> dict[str, Any]:
+        with self._path("read") as path:
             try:
-                return store.info(path)
+                return path.fs.info(path.path)
             except FileNotFoundError as error:
-                # Over HTTP, fsspec calls any failure a missing file.
-                if self.scheme in _WEB and getattr(error.__cause__, "status", None) != 404:
-                    raise error.__cause__ or error from None
-                return None
+                if self._real_cause(error) is not error:
+                    raise
+                return {}
+
+    def _real_cause(self, error: BaseException) -> BaseException:
+        """Over HTTP, fsspec calls any failure a missing file."""
+        cause = error.__cause__ if self.scheme in _WEB and isinstance(error, FileNotFoundError) else None
+        return cause if cause and getattr(cause, "status", None) != 404 else error
 
     @contextmanager
-    def _store(self, doing: str) -> Iterator[tuple[Any, str]]:
+    def _path(self, doing: str) -> Iterator["UPath"]:
+        from upath import UPath
+
         try:
-            import fsspec
-
-            store, path = fsspec.url_to_fs(self.url)
-            store.invalidate_cache()
-            yield store, path
+            path = UPath(self.url)
+            path.fs.invalidate_cache()
+            yield path
+        except InputError:
+            raise
         except Exception as error:  # Each store's library has its own kinds.
-            raise InputError(f"{self}: cannot be {doing}: {self._explain(error)}") from None
+            cause = f"cannot be {doing}: {self._explain(self._real_cause(error))}"
+            raise InputError(cause, file=str(self), code="store_failed") from None
 
-    def _explain(self, error: Exception) -> str:
+    def _explain(self, error: BaseException) -> str:
         """Never in the library's own words, which may quote the address with its signature."""
         kind = type(error).__name__
         if isinstance(error, ImportError):
@@ -141,7 +149,7 @@ class Address:
                 return f"{self.scheme}:// needs another package. {install_hint(extra)}"
             needed = f"'fsspec[{self.scheme.replace('https', 'http')}]'"
             return f"{self.scheme}:// needs another package. Run: pip install {needed}"
-        if "Protocol not known" in str(error):
+        if isinstance(error, ValueError) and "Unsupported filesystem" in str(error):
             return f"{self.scheme}:// is no known kind of address. Use s3://, az:// or a path."
         if isinstance(error, FileNotFoundError):
             return "no such bucket or file. Check the address."
@@ -197,7 +205,3 @@ def is_inside(inner: Place, folder: Place) -> bool:
     if isinstance(inner, Path) and isinstance(folder, Path):
         return inner.resolve().is_relative_to(folder.resolve())
     return f"{inner}/".startswith(f"{folder}/")
-
-
-def _below(folder: str, path: str) -> str:
-    return path.strip("/").removeprefix(folder.strip("/")).strip("/")

@@ -73,7 +73,7 @@ def write_config(path: str | Path, settings: Settings) -> None:
 
 def _read_config(path: Place) -> Settings:
     try:
-        with path.opened() if isinstance(path, Address) else path.open("rb") as file:
+        with path.open("rb") as file:
             content = b""
             # A stream may give less than it is asked for.
             while len(content) <= MAX_CONFIG_BYTES and (block := file.read(MAX_CONFIG_BYTES)):

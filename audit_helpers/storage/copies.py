@@ -8,7 +8,7 @@ from typing import Any
 
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, place
-from audit_helpers.storage.config import resolve_settings, write_config
+from audit_helpers.storage.config import resolve_settings
 from audit_helpers.storage.log_folders import logs_in
 from audit_helpers.storage.whole_files import temporary_folder
 
@@ -40,40 +40,36 @@ class Copies:
         """A file, or the logs of a folder. A path is returned as it is."""
         if isinstance(given, Path):
             return given
-        path, is_folder = self.path_for(given), given.is_dir()
+        path = self.path_for(given)
+        if path in self._fetched:
+            return path
+        is_folder = given.is_dir()
         for file in logs_in(given) if is_folder else [given]:
             if isinstance(file, Address) and (copy := self.path_for(file)) not in self._fetched:
                 file.download(copy)
                 self._fetched.add(copy)
         if is_folder:
             path.mkdir(parents=True, exist_ok=True)
+            self._fetched.add(path)
         return path
 
     def localise(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        """`parameters`, with a copy for each address."""
+        """`parameters` with a copy for each address, also for those that their `config` names."""
 
         def local(value: Any) -> Any:
             if isinstance(value, list | tuple):
                 return [local(item) for item in value]
             return self.fetch(value) if isinstance(value, Address) else value
 
-        return {name: local(value) for name, value in parameters.items()}
-
-    def localise_config(self, parameters: Mapping[str, Any]) -> tuple[dict[str, Path], Path | None]:
-        """The files that `config` names and no parameter overrides. If any is remote, a config that names copies."""
-        config = parameters.get("config")
-        if not isinstance(config, Path | Address):
-            return {}, None
-        settings = resolve_settings(config)
-        named = {role: place(file) for role, file in settings.files().items()}
-        files = {name: self.fetch(file) for name, file in named.items() if not parameters.get(name)}
-        if not any(isinstance(file, Address) for file in named.values()):
-            return files, None
-        stand_in = self.root / config.name
-        paths = {role: str(files[role].absolute()) if role in files else None for role in named}
-        write_config(stand_in, settings.with_files(paths))
-        self.stands_for[stand_in] = str(config)
-        return files, stand_in
+        named = configured_files(parameters)
+        copies = {role: str(self.fetch(file)) for role, file in named.items() if isinstance(file, Address)}
+        overrides = {}
+        if copies:
+            settings = resolve_settings(parameters["config"]).with_files(copies)
+            overrides = {
+                name: getattr(settings, name) for name in {role.partition(".")[0] for role in copies}
+            }
+        return {name: local(value) for name, value in parameters.items()} | overrides
 
     def address_of(self, path: Path) -> str | None:
         """Where a copy came from, without credentials. None for any other path."""
@@ -86,6 +82,13 @@ class Copies:
         for local, known_as in self.stands_for.items():
             message = message.replace(str(local), known_as)
         return message
+
+
+def configured_files(parameters: Mapping[str, Any]) -> dict[str, Place]:
+    """The files that `config` names and no parameter overrides, by role."""
+    config = parameters.get("config")
+    files = resolve_settings(config).files() if isinstance(config, Path | Address) else {}
+    return {role: place(file) for role, file in files.items() if not parameters.get(role)}
 
 
 @contextmanager

@@ -84,7 +84,7 @@ def _holds_records(file: Place) -> bool:
     if not file.is_file():
         return False
     try:
-        with file.open("rb") if isinstance(file, Path) else file.opened() as stream:
+        with file.open("rb") as stream:
             start = (gzip.GzipFile(fileobj=stream) if file.name.lower().endswith(".gz") else stream).read(
                 100_000
             )

@@ -26,10 +26,12 @@ from audit_helpers.report.integrity.record import (
     value_hash,
     withhold,
 )
-from audit_helpers.report.publishing import WORKING_FOLDER, published_names, read_results, staged_names
-from audit_helpers.storage.addresses import Address, place
-from audit_helpers.storage.config import FILE_SETTINGS
+from audit_helpers.report.publishing import read_results, staged_names
+from audit_helpers.settings import FILE_SETTINGS
+from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.copies import Copies
+from audit_helpers.storage.manifest import published_names
+from audit_helpers.storage.results import WORKING_FOLDER
 
 _JOURNAL = f"{WORKING_FOLDER}/read.jsonl"
 # Each notebook reads these again if they change, which would make one report of two logs.
@@ -48,8 +50,8 @@ def note_reading(
 
 
 class Recording:
-    def __init__(self, inputs: Iterable[tuple[str, Path]], out: Path, staging: Path, copies: Copies) -> None:
-        """Each input is a role and a path. `out` is a local folder."""
+    def __init__(self, inputs: Iterable[tuple[str, Path]], out: Place, staging: Path, copies: Copies) -> None:
+        """Each input is a role and a path."""
         self.withheld: set[str] = set()
         self._out, self._staging, self._copies = out, staging, copies
         self._earlier = published_names(out)
@@ -99,7 +101,7 @@ class Recording:
         self._raters_known = True
         self.withheld |= set(withheld)
         self._hashes |= {Path(file).resolve(): sha256 for file, sha256 in hashes.items() if "://" not in file}
-        known = {path.resolve() for _, path in self._files} | set(self._copies.stands_for)
+        known = {path.resolve() for _, path in self._files}
         for role, named in inputs:  # Beyond the run's own: the demo's files, or those that a notebook names.
             if isinstance(where := place(named), Address):
                 read = [
@@ -137,7 +139,7 @@ class Recording:
         if role == NOTEBOOK and path.is_relative_to(notebooks_folder()):
             return Input(SHIPPED_NOTEBOOK, path.relative_to(notebooks_folder()).as_posix(), None, hashed)
         from_out = None
-        if self._copies.address_of(self._out) is None:
+        if isinstance(self._out, Path):
             with suppress(ValueError):  # on another Windows drive
                 relative = os.path.relpath(path.parent.resolve() / path.name, self._out.resolve())
                 from_out = withhold(Path(relative).as_posix(), withheld)

@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from audit_helpers.errors import InputError
-from audit_helpers.report.publishing import MANIFEST, RECORD
-from audit_helpers.storage.addresses import Address, Place
+from audit_helpers.storage.addresses import Place
 from audit_helpers.storage.log_folders import files_in, logs_in
+from audit_helpers.storage.manifest import MANIFEST, RECORD
 
 FORMAT = 1
 WITHHELD = "*"
@@ -80,7 +80,7 @@ def record_digest(out: Place) -> str:
 
 
 def file_hash(file: Place) -> str:
-    with file.opened() if isinstance(file, Address) else file.open("rb") as stream:
+    with file.open("rb") as stream:
         digest = hashlib.sha256()
         while block := stream.read(2**20):
             digest.update(block)
@@ -110,8 +110,6 @@ def other_entries(out: Place, outputs: Mapping[str, str]) -> list[str]:
 
 
 def names_in(folder: Place) -> list[str]:
-    if isinstance(folder, Address):
-        return sorted(folder.entries())
     try:
         return sorted(path.name for path in folder.iterdir())
     except OSError:

@@ -24,8 +24,9 @@ from audit_helpers.report.integrity.record import (
     record_digest,
     value_hash,
 )
-from audit_helpers.report.publishing import RECORD, RESULTS
 from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.storage.manifest import RECORD
+from audit_helpers.storage.results import RESULTS
 
 
 class Status(StrEnum):
@@ -104,9 +105,9 @@ class _Verifier:
         if entry.from_out and isinstance(self.out, Path):
             nearby = Path(os.path.normpath(self.out.resolve() / entry.from_out))
         for where in filter(None, (nearby, recorded)):
-            what = f"{label} {where}" + f" (input {number}; a rater's id is withheld)" * (
-                WITHHELD in str(where)
-            )
+            what = f"{label} {where}"
+            if WITHHELD in str(where):
+                what += f" (input {number}; a rater's id is withheld)"
             tried = (self._compare(entry, found, what) for found in _matches(where, entry.is_folder))
             # Where a name is withheld, it is whichever fits best.
             if best := min(
@@ -141,11 +142,10 @@ class _Verifier:
             else:
                 unknown.append(numbered)
         status = Status.CHANGED if nameless else Status.ADDED
-        either = ", unless it is new" * (bool(nameless) and len(unknown) != len(nameless))
+        either = ", unless it is new" if nameless and len(unknown) != len(nameless) else ""
         found += [Checked(status, numbered + either) for numbered in unknown]
-        return found + [Checked(Status.MISSING, f"{what}: a file whose name is withheld")] * (
-            len(nameless) - len(unknown)
-        )
+        lost = nameless[len(unknown) :]
+        return found + [Checked(Status.MISSING, f"{what}: a file whose name is withheld") for _ in lost]
 
     def _file(self, file: Place, sha256: str, what: str) -> Checked:
         if not file.is_file():
