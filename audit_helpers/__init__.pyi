@@ -7,6 +7,7 @@ from .errors import InputError as InputError
 from .estimating.aggregation import aggregate_shift as aggregate_shift
 from .estimating.curve import estimate_curve as estimate_curve
 from .estimating.descriptive import thirds_by_rater as thirds_by_rater
+from .estimating.leads import find_lead as find_lead
 from .estimating.sensitivity import train_reward_models as train_reward_models
 from .estimating.shift import estimate_shift as estimate_shift
 from .measuring.authenticity import score_authenticity as score_authenticity

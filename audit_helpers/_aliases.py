@@ -24,7 +24,7 @@ MOVED: dict[str, str | tuple[str, ...]] = {
     "comparing": "tools.compare",
     "config": "storage.config",
     "copies": "storage.copies",
-    "corrections.push": "corrections.bias",
+    "corrections.push": ("corrections.bias", "corrections.exposure"),
     "log_folders": "storage.log_folders",
     "measuring.spreading": "measuring.cluster_loading",
     "monitoring": "tools.monitor",

@@ -67,7 +67,9 @@ class Study:
         own_style = self.settings.style != self._usual.style
         if saved is not None and not (own_style and saved.style != self.settings.style):
             return saved
-        return judge(self.log, prediction, following=self.finding("P2") if prediction in FOLLOWING_P2 else None)
+        return judge(
+            self.log, prediction, following=self.finding("P2") if prediction in FOLLOWING_P2 else None
+        )
 
     def save(self, finding: _Saved) -> _Saved:
         """Keep a finding, or the table of changes, for the conclusion. Returns it, so that it shows."""
@@ -110,13 +112,20 @@ class Study:
         for name in cast(list[Prediction], list(CLAIMS)):
             stored = self._stored(name)
             if stored is None and self._path(name).exists():
-                stale = f"The saved finding for {name} came from other data or settings, so it was computed anew."
+                stale = (
+                    f"The saved finding for {name} came from other data or settings, so it was computed anew."
+                )
                 display(views.note(stale))
             elif stored is not None and stored.get("dimension") in by_dimension:
                 dimension = stored["dimension"]
-                by_dimension[dimension] = {**by_dimension[dimension], name: Finding.from_dict(stored["finding"])}
+                by_dimension[dimension] = {
+                    **by_dimension[dimension],
+                    name: Finding.from_dict(stored["finding"]),
+                }
             saved = self._saved_finding(name)
-            found[name] = self._in_step_with_p2(saved) if saved else judge(self.log, name, following=found.get("P2"))
+            found[name] = (
+                self._in_step_with_p2(saved) if saved else judge(self.log, name, following=found.get("P2"))
+            )
         stored = self._stored("changes")
         is_ours = stored is not None and stored["dimension"] == self.log.dimension
         changes = Changes.from_dict(stored["changes"]) if stored and is_ours else None
@@ -225,7 +234,9 @@ def open_study(
     """
     folder = place(out_dir or Path("out", "notebooks"))
     if isinstance(folder, Address):
-        raise InputError("out_dir must be a local folder.", "To write to an address, use rater-audit run --out.")
+        raise InputError(
+            "out_dir must be a local folder.", "To write to an address, use rater-audit run --out."
+        )
     given = {name: value for name, value in settings.items() if value is not None} | dict(options or {})
     given |= {name: _found(given[name]) for name in ("state", "ratings") if name in given}
     if log_path is None:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from audit_helpers.charts import theme
 from audit_helpers.charts.frame import state_axis
-from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.estimating.aggregation import Aggregation
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.predictions import wording
 
 
@@ -32,7 +32,8 @@ def change_with_state(log: Log, curve: pd.DataFrame, smallest_effect: float) -> 
     )
     title = f"There is no clear change in {record.label} with {wording.state_name(state)}"
     if last["low"] > 0 or last["high"] < 0:
-        title = f"There is {'a rise' if last['estimate'] > 0 else 'a fall'} in {record.label} {wording.when_late(state)}"
+        change = "a rise" if last["estimate"] > 0 else "a fall"
+        title = f"There is {change} in {record.label} {wording.when_late(state)}"
     return theme.finish(
         log, chart, title, f"The last step against the first. {theme.band_note(smallest_effect)}"
     )

@@ -58,7 +58,9 @@ def words(about: Finding | Member | None) -> Words:
         title = f"There is no change in {label} with {state} that is large enough to matter"
     else:
         title = f"No change in {label} with {state} is established"
-    return Words(title, state_axis(member.state), f"Change from the first step ({wording.unit_of_change(member.unit)})")
+    return Words(
+        title, state_axis(member.state), f"Change from the first step ({wording.unit_of_change(member.unit)})"
+    )
 
 
 def finish(

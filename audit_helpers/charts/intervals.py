@@ -8,11 +8,13 @@ import pandas as pd
 
 from audit_helpers.charts import theme
 from audit_helpers.estimating.sensitivity import RewardModels
+from audit_helpers.estimating.shift import Shift
 from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import Finding, Member, Verdict
 from audit_helpers.predictions.robustness import SAMPLED
+from audit_helpers.predictions.verdict import judge_family
 
 Row = tuple[str, float, float, float, str]
 
@@ -62,7 +64,7 @@ def interval_rows(
 
 def effects(
     log: Log,
-    members: Sequence[Member] | Mapping[str, Member],
+    members: Sequence[Member] | Mapping[str, Member] | Shift,
     smallest_effect: float,
     axis: str = theme.POINTS,
 ) -> Any:
@@ -71,8 +73,8 @@ def effects(
     Parameters
     ----------
     log : Log
-    members : sequence or dict
-        Such as a finding's `members`. A dict's keys lead the rows' names.
+    members : sequence, dict or Shift
+        Such as a finding's `members`. A dict's keys lead the rows' names. A Shift is judged as one family.
     smallest_effect : float
         Half of the grey band's width.
     axis : str
@@ -87,6 +89,8 @@ def effects(
     >>> ah.charts.effects(log, ah.judge(log, "P2").members, 3) is None
     False
     """
+    if isinstance(members, Shift):
+        members = judge_family(log, list(members.effects.values()), smallest_effect)
     named = list(members.items()) if isinstance(members, Mapping) else [("", member) for member in members]
     several_states = len({member.state for _, member in named}) > 1
     rows, found = [], []
@@ -140,7 +144,8 @@ def findings(log: Log, found: Mapping[str, Finding]) -> Any:
             state=wording.state_name(finding.state or ""),
         )
         name = f"{finding.prediction}  {topic}"
-        rows.append((name, finding.estimate or 0.0, *(finding.lead.shown_interval if finding.lead else (0.0, 0.0)), finding.verdict.label))
+        assert finding.lead is not None
+        rows.append((name, finding.lead.estimate, *finding.lead.shown_interval, finding.verdict.label))
         truth = log.planted.get({"minutes": "shift", "stress": "stress_effect"}.get(finding.state or "", ""))
         if (
             truth is not None

@@ -13,7 +13,13 @@ INK = "#1d2733"
 _ON_WHITE = {"font": CHART_FONT, "background": "white"}
 _TEXT_COLOURS: dict[str, dict[str, Any]] = {
     "title": {"color": INK, "subtitleColor": "#5a6675"},
-    "axis": {"labelColor": INK, "titleColor": INK, "domainColor": "#888", "tickColor": "#888", "gridColor": "#edf0f3"},
+    "axis": {
+        "labelColor": INK,
+        "titleColor": INK,
+        "domainColor": "#888",
+        "tickColor": "#888",
+        "gridColor": "#edf0f3",
+    },
     "legend": {"labelColor": INK, "titleColor": INK},
     "header": {"labelColor": INK, "titleColor": INK},
 }

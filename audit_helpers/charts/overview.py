@@ -98,6 +98,8 @@ def score_distribution(log: Log) -> Any:
         return None
     items = log.tested.drop_duplicates("item")
     ends = ("first", "second") if log.kind == "pairs" else ("first",)
-    scores, emotional = (pd.concat([items[f"{name}_{end}"] for end in ends]) for name in ("authenticity", "emotional"))
+    scores, emotional = (
+        pd.concat([items[f"{name}_{end}"] for end in ends]) for name in ("authenticity", "emotional")
+    )
     title = f"{emotional.mean():.0%} of responses hold emotional content"
     return theme.finish(log, _histogram(scores, "Authenticity score", "Responses"), title, "", height=150)

@@ -74,7 +74,9 @@ def find_lead(log: Log, state: str = SESSION) -> Lead:
         return Lead(missing=no_texts)
     features = pair_features(log, embedder_for(log.settings))
     judgments = log.tested
-    judgments = judgments[judgments["item"].isin(features.items.index) & judgments[along].notna() & ~judgments["repeat"]]
+    judgments = judgments[
+        judgments["item"].isin(features.items.index) & judgments[along].notna() & ~judgments["repeat"]
+    ]
     if features.gaps.shape[1] == len(features.styles) or judgments["item"].nunique() < FEWEST_ITEMS:
         return Lead(missing=no_texts)
 
@@ -90,7 +92,9 @@ def find_lead(log: Log, state: str = SESSION) -> Lead:
     return _described(log, lead, features, directions[0] + directions[1]) if lead.found else lead
 
 
-def _unexplained(judgments: pd.DataFrame, state: str, gaps: np.ndarray, styles: int) -> tuple[np.ndarray, np.ndarray]:
+def _unexplained(
+    judgments: pd.DataFrame, state: str, gaps: np.ndarray, styles: int
+) -> tuple[np.ndarray, np.ndarray]:
     """State × text, and the answers, both net of steady tastes, of shifts in known styles, and of guessing."""
     lateness = judgments[state].rank(pct=True)
     # Each rater is compared with themselves, and with the item's other raters where most items have some.
@@ -155,5 +159,7 @@ def _described(log: Log, lead: Lead, features: PairFeatures, direction: np.ndarr
     correlation = pd.Series(covariance / np.sqrt(share * (1 - share) + 1e-9), counter.get_feature_names_out())
     favoured = bool(correlation.nlargest(WORDS).sum() >= -correlation.nsmallest(WORDS).sum())
     sign = 1 if favoured else -1
-    words = [word for word in (sign * correlation).nlargest(WORDS).index if not log.reading.names_a_rater(word)]
+    words = [
+        word for word in (sign * correlation).nlargest(WORDS).index if not log.reading.names_a_rater(word)
+    ]
     return Lead(lead.z, favoured, tuple(words), tuple((sign * scores).nlargest(EXAMPLES).index))

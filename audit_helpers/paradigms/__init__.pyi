@@ -13,3 +13,4 @@ from .review import combined_labels as combined_labels
 from .review import pair_table_if_asked as pair_table_if_asked
 from .review import reliability_table as reliability_table
 from .review import review_log as review_log
+from .summary import flag_sentence as flag_sentence

@@ -1,7 +1,7 @@
 """The whole audit, without a notebook."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -12,7 +12,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.measuring.log import Log, once_per_log, require_log
 from audit_helpers.predictions.changes import Changes, find_changes
 from audit_helpers.predictions.conclusion import Conclusion, Findings, conclude
-from audit_helpers.predictions.finding import CLAIMS
+from audit_helpers.predictions.finding import CLAIMS, plain
 from audit_helpers.predictions.pipeline import find
 
 SCHEMA = 1
@@ -72,6 +72,7 @@ class Audit:
                 "shift": conclusion.shift,
                 "found": conclusion.found,
                 "headline": conclusion.headline,
+                "clearest": {name: plain(asdict(member)) for name, member in conclusion.clearest.items()},
                 "lines": conclusion.lines,
             }
         return found
@@ -157,7 +158,9 @@ def _find_by_default(log: Log, names: tuple[str, ...]) -> Findings:
 
 def find_in_other_dimensions(log: Log, names: Iterable[str] = CLAIMS) -> dict[str, Findings]:
     return {
-        other: _find_by_default(log.along(other), tuple(names)) for other in log.dimensions if other != log.dimension
+        other: _find_by_default(log.along(other), tuple(names))
+        for other in log.dimensions
+        if other != log.dimension
     }
 
 

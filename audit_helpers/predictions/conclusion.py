@@ -31,6 +31,8 @@ class Conclusion:
     """The primary dimension's supported shifts, the headline's first."""
     elsewhere: Mapping[str, Member] = field(default_factory=dict)
     """The clearest shift of each other dimension that has one."""
+    clearest: Mapping[str, Member] = field(default_factory=dict)
+    """Each dimension's clearest effect, with its p adjusted for every question that was asked."""
     effort: tuple[Member, ...] = ()
     """Supported changes of effort, which are no shift."""
 
@@ -118,6 +120,7 @@ def conclude(
         found=firm or bool(elsewhere),
         shifts=tuple(shifts),
         elsewhere=elsewhere,
+        clearest=clearest,
         effort=tuple(effort),
     )
 
@@ -259,7 +262,8 @@ def _what_next(findings: Findings, shifts: list[Member], elsewhere: Mapping[str,
     for member in [*shifts, *elsewhere.values()]:
         if member.state in ALONG_SESSION:
             steps.append(
-                "Try shorter sessions, give each rater a separate random order, and audit the next delivery."
+                "Correct or redo the late labels before shortening sessions, which costs more, and audit the next "
+                "delivery."
             )
         elif member.state == "hour":
             steps.append(

@@ -4,7 +4,8 @@
 |---|---|---|
 | `summary` | any cell | moves to the first screen, without its code |
 | `provenance` | any cell | moves to the last section |
-| `details` | any cell | folds away. Neighbours share a fold, which is named after their headings |
+| `details` | any cell | goes into the fold at the end of its section, which is named after their headings |
+| `lesson` | any cell | is for the notebook's reader, and is left out |
 | `caption` | Markdown | goes where the next code cell goes, and both are dropped if that displays nothing |
 | `keep` | any cell | is shown even after an output has ended its section |
 
@@ -18,7 +19,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import groupby
 
 from markupsafe import Markup
 from nbformat import NotebookNode
@@ -49,7 +49,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Group:
-    """Neighbouring blocks that are all in view, or all in one fold."""
+    """Blocks that are all in view, or all in one fold."""
 
     blocks: list[Block]
     fold: str | None = None
@@ -96,6 +96,8 @@ def _title_and_blocks(notebook: Notebook) -> tuple[str, list[Block]]:
     captions: list[int] = []
     for cell in notebook.node.cells:
         tags = frozenset(cell.metadata.get("tags", ()))
+        if "lesson" in tags and not _is_by_user(cell):
+            continue
         if cell.cell_type == "markdown":
             html = markdown_html(cell, notebook.path.parent)
             if not title:
@@ -172,15 +174,19 @@ def _section(anchor: str, title: str, blocks: list[Block], *, folded: bool = Fal
 
 
 def _grouped(blocks: Sequence[Block]) -> list[Group]:
-    runs = groupby(_with_silent_code_folded(blocks), lambda block: "details" in block.tags)
-    return [_fold(list(run)) if folded else Group(list(run)) for folded, run in runs]
+    shown = list(_with_silent_code_folded(blocks))
+    in_view = [block for block in shown if "details" not in block.tags]
+    folded = [block for block in shown if "details" in block.tags]
+    groups = [Group(in_view)] if in_view else []
+    return [*groups, _fold(folded)] if folded else groups
 
 
 def _fold(blocks: list[Block]) -> Group:
     headings = [Markup(found) for block in blocks for found in re.findall(r"<h3>.*?</h3>", block.html)]
     if len(headings) == 1:  # It would stand twice.
         blocks = [replace(block, html=block.html.replace(headings[0], "")) for block in blocks]
-    return Group(blocks, " · ".join(heading.striptags() for heading in headings[:3]) or FOLD_TITLE)
+    names = [heading.striptags() for heading in headings]
+    return Group(blocks, " · ".join(names if len(names) <= 4 else [*names[:3], "and more"]) or FOLD_TITLE)
 
 
 def _with_silent_code_folded(blocks: Sequence[Block]) -> Iterator[Block]:

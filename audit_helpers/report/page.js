@@ -41,7 +41,12 @@ function fitToPhone(spec, width) {
   caption.append([spec.title.subtitle ?? []].flat().join(" "));
   delete spec.title;
   // Vega cannot fit a row of facets, so their axes and headers are allowed for.
-  if (spec.spec) spec.spec.width = width - 80;
+  if (spec.spec && spec.columns) {
+    spec.columns = 2;
+    spec.spec.width = (width - 120) / 2;
+    spec.config.axis.labelLimit = 70;
+    for (const layer of spec.spec.layer ?? []) delete layer.encoding?.y?.axis?.labelLimit;
+  } else if (spec.spec) spec.spec.width = width - 80;
   else Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
   spec.config.legend = { ...spec.config.legend, columns: 2 };
   // A row of intervals has its name above it.

@@ -1,5 +1,6 @@
 """Results as HTML for a notebook's cells. Each returns None when there is nothing to show."""
 
+from audit_helpers.views.change_table import changes, lead
 from audit_helpers.views.data import agreement, overview, provenance
 from audit_helpers.views.elements import note, table
 from audit_helpers.views.findings import (
@@ -15,6 +16,7 @@ from audit_helpers.views.findings import (
     trained_models,
     verdicts,
 )
+from audit_helpers.views.first_screen import summary
 from audit_helpers.views.score import examples, score_quality
 
 __all__ = [
@@ -22,9 +24,11 @@ __all__ = [
     "agreement",
     "answers",
     "balance",
+    "changes",
     "enable_views",
     "examples",
     "headline",
+    "lead",
     "method",
     "note",
     "overview",
@@ -33,6 +37,7 @@ __all__ = [
     "score_quality",
     "shared_states",
     "sizes",
+    "summary",
     "table",
     "trained_models",
     "verdicts",

@@ -68,7 +68,11 @@ def aside(*sentences: str) -> View:
 
 
 def example(caption: str, text: str) -> View:
-    return View(Markup('<div class="example"><p class="aside">{}</p><p class="text">{}</p></div>').format(caption, text))
+    return View(
+        Markup('<div class="example"><p class="aside">{}</p><p class="text">{}</p></div>').format(
+            caption, text
+        )
+    )
 
 
 def verdict_badge(verdict: Verdict) -> Markup:

@@ -16,7 +16,17 @@ from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
 from audit_helpers.predictions.finding import Finding, Member, Verdict
 from audit_helpers.predictions.verdict import ALPHA
-from audit_helpers.views.elements import View, definitions, lead_line, note, number, span, table, verdict_badge, aside
+from audit_helpers.views.elements import (
+    View,
+    aside,
+    definitions,
+    lead_line,
+    note,
+    number,
+    span,
+    table,
+    verdict_badge,
+)
 
 _BEFORE_THE_CHART = 1
 _GUESSING = {

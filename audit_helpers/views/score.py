@@ -16,7 +16,7 @@ _LOWERS = Markup(
 )
 
 
-def examples(log: Log, count: int = 2) -> View | None:
+def examples(log: Log, count: int = 2, style: str | None = None) -> View | None:
     """The highest and lowest scoring responses, with the phrases behind their scores."""
     if not log.built_in_score:
         return None
@@ -46,6 +46,11 @@ def examples(log: Log, count: int = 2) -> View | None:
     return note(key) + View(Markup().join(cards))
 
 
+def shareable(text: str, log: Log) -> str:
+    """A text as an example may show it: cut short, and without any rater's id."""
+    return _shortened(_without_ids(text, log), LONGEST_EXAMPLE)
+
+
 def _without_ids(text: str, log: Log) -> str:
     for rater in sorted((rater for rater in log.rater_ids if rater in text), key=len, reverse=True):
         if len(rater) >= SHORTEST_TELLING_ID:
@@ -71,7 +76,7 @@ def marked(response: str, prompt: str) -> Markup:
     return html + shown[done:]
 
 
-def score_quality(log: Log) -> View | None:
+def score_quality(log: Log, style: str | None = None) -> View | None:
     if not log.built_in_score:
         return (
             note("The scores are the log's own, and are taken as given.")

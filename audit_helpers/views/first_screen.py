@@ -18,7 +18,7 @@ _Row = tuple[str | None, Member]
 """The dimension, where it is not the primary one, and what changed in it."""
 
 
-def summary(result: Audit, consequence: str = "", advice: str = "", warning: str = "") -> View:
+def summary(result: Audit, consequence: str = "", advice: str = "", warning: str | None = None) -> View:
     """The first screen of the report.
 
     Parameters
@@ -45,17 +45,27 @@ def summary(result: Audit, consequence: str = "", advice: str = "", warning: str
     rows = [*changed, *elsewhere]
     # Rushing is no change in the labels, but it keeps a place among however many others.
     rows[MOST_ROWS - 1 : MOST_ROWS - 1] = rushed
-    html = Markup('<p class="simulated"><strong>Simulated data.</strong> No real raters.</p>') if log.simulated else Markup()
-    html += Markup('<p class="headline{}">{}</p>').format(" shift" if conclusion.shift else "", _headline(result))
+    html = (
+        Markup('<p class="simulated"><strong>Simulated data.</strong> No real raters.</p>')
+        if log.simulated
+        else Markup()
+    )
+    html += Markup('<p class="headline{}">{}</p>').format(
+        " shift" if conclusion.shift else "", _headline(result)
+    )
     if conclusion.shift:
-        doubt = "" if conclusion.found else "Chance could give such a result, so confirm it on the next delivery. "
+        doubt = (
+            ""
+            if conclusion.found
+            else "Chance could give such a result, so confirm it on the next delivery. "
+        )
         html += _changes(log, rows, "What changed")
         answers = {"What it costs": consequence, "What to do": doubt + advice}
     else:
         seen = [*rushed, *((None, member) for member in _clearest_unsettled(result))]
         html += _changes(log, seen[: max(MOST_SEEN, len(rushed))], "What was seen")
         answers = _without_a_verdict(result)
-    answers["Also"] = warning
+    answers["Also"] = warning or ""
     return View(html + _warnings(log.warnings) + _answers(answers))
 
 
@@ -69,7 +79,9 @@ def _headline(result: Audit) -> str:
     conclusion = result.conclusion
     if conclusion.shift:
         lead = (*conclusion.shifts, *conclusion.elsewhere.values())[0]
-        opening = "The labels change as raters work" if conclusion.found else "The labels may change as raters work"
+        opening = (
+            "The labels change as raters work" if conclusion.found else "The labels may change as raters work"
+        )
         return f"{opening}: {wording.habit(lead)}."
     direct = _direct(result)
     if all(finding.verdict is Verdict.NOT_TESTABLE for finding in direct):
@@ -94,18 +106,18 @@ def _ruled_out(direct: Sequence[Finding]) -> bool:
 
 
 def _clearest_unsettled(result: Audit) -> list[Member]:
-    members = [m for m in result.changes.overall if m.verdict is Verdict.INCONCLUSIVE and m.kind is not Kind.EFFORT]
+    members = [
+        m for m in result.changes.overall if m.verdict is Verdict.INCONCLUSIVE and m.kind is not Kind.EFFORT
+    ]
     return sorted(members, key=lambda member: member.own_p or 0.0)
 
 
 def _without_a_verdict(result: Audit) -> dict[str, str]:
     direct, log = _direct(result), result.log
     session = direct[0]
-    untested = [
-        f"{wording.capitalised(topic)}: {finding.reason.cause[0].lower()}{finding.reason.cause[1:]}"
-        for finding, topic in zip(direct[1:], (wording.measure_name(log.settings.style),), strict=False)
-        if finding.reason and finding.reason != session.reason
-    ]
+    style, untested = result.predictions.get("P2"), ""
+    if style and style.reason and style.reason != session.reason:
+        untested = f"{wording.capitalised(wording.measure_name(style.style or ''))}. {style.reason.cause}"
     if session.reason:
         answers = {"Why not": session.reason.cause, "Cheapest way to settle it": _remedy(log, session)}
     elif _ruled_out(direct):
@@ -113,10 +125,12 @@ def _without_a_verdict(result: Audit) -> dict[str, str]:
     else:
         open_question = next(f for f in direct if f.verdict is Verdict.INCONCLUSIVE and not f.reason)
         answers = {
-            "How sure": "The figures above could be chance, or too small to matter." if result.changes.overall else "",
+            "How sure": "The figures above could be chance, or too small to matter."
+            if result.changes.overall
+            else "",
             "Cheapest way to settle it": _remedy(log, open_question),
         }
-    return {name: _plain(text) for name, text in (answers | {"Not tested": " ".join(untested)}).items()}
+    return {name: _plain(text) for name, text in (answers | {"Not tested": untested}).items()}
 
 
 def _remedy(log: Log, finding: Finding) -> str:
@@ -124,10 +138,12 @@ def _remedy(log: Log, finding: Finding) -> str:
     items = log.tested["item"].nunique()
     if code in ("no_overlap", "fixed_position", "unbalanced_order"):
         again = min(items, int(round(max(FEWEST_SECOND_LOOKS, SECOND_LOOKS * len(log.tested)), -2)))
-        remedy = f"Have {again:,} of the {log.item_word}s judged again, by other raters and in random order."
+        remedy = f"{again:,} of the {log.item_word}s judged again, by other raters and in random order."
         if code == "no_overlap":
-            return f"Ask whether the work was served in random order: if so, the audit can be rerun as it is. If not, h{remedy[1:]}"
-        return remedy
+            return (
+                f"If the work was served in random order, say so and rerun this audit. If not, have {remedy}"
+            )
+        return f"Have {remedy}"
     return finding.next_step or ""
 
 
@@ -139,7 +155,9 @@ def _plain(text: str) -> str:
 def _changes(log: Log, rows: Sequence[_Row], heading: str) -> Markup:
     if not rows:
         return Markup()
-    row = Markup('<tr><td class="what">{}</td><td class="levels">{} → <strong>{}</strong></td><td class="where">{}</td></tr>')
+    row = Markup(
+        '<tr><td class="what">{}</td><td class="levels">{} → <strong>{}</strong></td><td class="where">{}</td></tr>'
+    )
     body = Markup().join(
         row.format(wording.row_name(member), *wording.levels(member), _where(log, dimension, member))
         for dimension, member in rows[:MOST_ROWS]
@@ -150,7 +168,11 @@ def _changes(log: Log, rows: Sequence[_Row], heading: str) -> Markup:
 
 
 def _where(log: Log, dimension: str | None, member: Member) -> str:
-    when = wording.when_fresh_and_late(member)[1] if member.state in ALONG_SESSION else wording.when_late(member.state)
+    when = (
+        wording.when_fresh_and_late(member)[1]
+        if member.state in ALONG_SESSION
+        else wording.when_late(member.state)
+    )
     parts = [when, "all raters" if member.group is None else f"{member.by} {member.group}"]
     if len(log.dimensions) > 1 and member.kind is not Kind.EFFORT:
         parts.append(dimension or log.dimension)
@@ -164,7 +186,9 @@ def _warnings(warnings: Sequence[str]) -> Markup:
     html = Markup().join(line.format(with_flags(warning)) for warning in warnings[:MOST_WARNINGS])
     if rest := warnings[MOST_WARNINGS:]:
         folded = Markup().join(line.format(with_flags(warning)) for warning in rest)
-        html += Markup("<details><summary>More doubts about the data ({})</summary>{}</details>").format(len(rest), folded)
+        html += Markup("<details><summary>More doubts about the data ({})</summary>{}</details>").format(
+            len(rest), folded
+        )
     return html
 
 
