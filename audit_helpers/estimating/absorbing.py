@@ -24,39 +24,44 @@ class Absorbed(NamedTuple):
 class Absorber:
     """Least-squares residuals on item indicators (if `within_item`) and on rater indicators times `terms`.
 
-    Items are removed exactly by centring. What is left is one small system in the raters' effects.
+    Given each row's `period`, the periods get effects of their own, as if they were more raters.
+    Items are removed exactly by centring. What is left is one small system in the raters' effects (Gaure 2013).
     Rows in the order of their items are several times faster.
     """
 
     def __init__(
-        self, item: np.ndarray, rater: np.ndarray, terms: Sequence[np.ndarray], within_item: bool
+        self,
+        item: np.ndarray,
+        rater: np.ndarray,
+        terms: Sequence[np.ndarray],
+        within_item: bool,
+        period: np.ndarray | None = None,
     ) -> None:
         self._item, self.within_item, self._width = item, within_item, len(terms)
         self.item_size = np.bincount(item).astype(float)
-        self.rank = len(self.item_size) * within_item
+        self.rank = len(self.item_size) if within_item else 0
         self._remembered: dict[Hashable, Absorbed] = {}
         if not terms:
             return
-        rows, width, raters = len(item), len(terms), rater.max() + 1
-        columns = (rater[:, None] * width + np.arange(width)).astype(np.int32).ravel()
-        self._effects = sparse.csr_array(
-            (np.column_stack(terms).ravel(), columns, np.arange(rows + 1, dtype=np.int32) * width),
-            shape=(rows, raters * width),
-        )
-        self._blocks = np.empty((raters, width, width))
-        for one, other in combinations_with_replacement(range(width), 2):
-            products = np.bincount(rater, terms[one] * terms[other])
-            self._blocks[:, one, other] = self._blocks[:, other, one] = products
+        rows, width = len(item), len(terms)
+        self._effects, self._blocks = _indicators_times_terms(rater, terms)
+        self._crossed = None
+        if period is not None:
+            by_period, blocks = _indicators_times_terms(period, terms)
+            crossed = self._effects.T @ by_period
+            self._crossed = sparse.block_array([[None, crossed], [crossed.T, None]], format="csr")
+            self._effects = sparse.hstack([self._effects, by_period], format="csr")
+            self._blocks = np.concatenate([self._blocks, blocks])
         if within_item:
             places = item.astype(np.int32), np.arange(rows, dtype=np.int32)
             share = sparse.csr_array(((self.item_size**-0.5)[item], places))
             self._item_effects = share @ self._effects
         self._dense_inverse = None
-        if raters * width <= DENSE_LIMIT:
+        if len(self._blocks) * width <= DENSE_LIMIT:
             self._dense_inverse, rank = _pseudo_inverse(self._gram())
         else:
             self._block_inverse, rank = _pseudo_inverse(self._blocks)
-            rank -= width * within_item
+            rank -= width * (int(within_item) + int(period is not None))
         self.rank += rank
 
     def item_mean(self, values: np.ndarray) -> np.ndarray:
@@ -102,10 +107,14 @@ class Absorber:
 
     def _gram(self) -> np.ndarray:
         gram = linalg.block_diag(*self._blocks)
+        if self._crossed is not None:
+            gram += self._crossed.toarray()
         return gram - (self._item_effects.T @ self._item_effects).toarray() if self.within_item else gram
 
     def _apply_gram(self, vectors: np.ndarray) -> np.ndarray:
         own = _by_rater(self._blocks, vectors)
+        if self._crossed is not None:
+            own += self._crossed @ vectors
         return own - self._item_effects.T @ (self._item_effects @ vectors) if self.within_item else own
 
     def _solve(self, target: np.ndarray, squares: np.ndarray) -> np.ndarray:
@@ -131,6 +140,22 @@ class Absorber:
             direction = scaled + np.divide(new_size, size, out=np.zeros_like(size), where=active) * direction
             size = new_size
         raise ArithmeticError(f"Raters' effects did not converge in {MOST_STEPS:,} steps.")
+
+
+def _indicators_times_terms(
+    group: np.ndarray, terms: Sequence[np.ndarray]
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """A column for each group and term, and each group's block of their Gram matrix."""
+    rows, width, groups = len(group), len(terms), group.max() + 1
+    columns = (group[:, None] * width + np.arange(width)).astype(np.int32).ravel()
+    matrix = sparse.csr_array(
+        (np.column_stack(terms).ravel(), columns, np.arange(rows + 1, dtype=np.int32) * width),
+        shape=(rows, groups * width),
+    )
+    blocks = np.empty((groups, width, width))
+    for one, other in combinations_with_replacement(range(width), 2):
+        blocks[:, one, other] = blocks[:, other, one] = np.bincount(group, terms[one] * terms[other])
+    return matrix, blocks
 
 
 def _by_rater(blocks: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -7,11 +7,14 @@ import pandas as pd
 
 from audit_helpers.errors import Reason
 from audit_helpers.estimating.absorbing import Absorber
-from audit_helpers.estimating.effect import Effect
+from audit_helpers.estimating.dates import DateControl, choose_date_control, doubts_about_dates
+from audit_helpers.estimating.effect import ALPHA, p_value
 from audit_helpers.estimating.regression import Regression
 from audit_helpers.estimating.uncertainty import Clusters
 from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.measuring.registry.states import STATE_MEASURES
+from audit_helpers.measuring.looks import common_items, examine_looks, independent_looks
+from audit_helpers.measuring.registry.states import ALONG_SESSION, STATE_MEASURES
+from audit_helpers.measuring.uploads import ARRIVING_APART
 
 WITHIN_ITEM, BETWEEN_ITEM = "within_item", "between_item"
 FEWEST_RATERS, FEWEST_JUDGMENTS, FEWEST_COMPARISONS = 3, 50, 50
@@ -22,6 +25,8 @@ THIN_OVERLAP, FEWEST_WHEN_THIN = 0.2, 200
 COMMONEST_MODELS = 10
 # A run of more judgments than this, with no times or sessions, may well span several sittings.
 LONGEST_SITTING = 100
+# In minutes, at the late end of a session.
+LONGEST_BURST, LONGEST_UPLOADED_SESSION = 10, 180
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,14 @@ class Design:
     """Why it cannot carry a verdict."""
     balance: pd.DataFrame | None = None
     blind_spot: Reason | None = None
+    caveats: tuple[Reason, ...] = ()
+    has_second_looks: bool = False
+    """Whether enough items are seen in different states to compare within them, whichever design was chosen."""
+    checked: bool = False
+    """Between items, with each estimate checked against the second looks."""
+    trusts_order: bool = False
+    """A random order was declared, and nothing about the items belies it."""
+    date: DateControl = DateControl.NONE
 
 
 NO_ORDER = Reason(
@@ -43,6 +56,40 @@ _UNMARKED_SESSIONS = Reason(
     "The log does not mark where sessions begin, so a shift within them would not show.",
     "Log the time of each judgment, or its session.",
 )
+_UNTIMED_UPLOADS = Reason(
+    "untimed_uploads",
+    "Judgments arrive in bursts of a few minutes, seconds apart. If those are the times of uploads, the real "
+    "sessions do not show.",
+    "Log how long each judgment took (duration), or the time on the rater's own clock.",
+)
+_LONG_UPLOADS = Reason(
+    "long_uploads",
+    "The times are those of uploads that hold hours of work, so the rests between sessions do not show.",
+    "Log the time on the rater's own clock, or the session.",
+)
+
+
+def no_overlap(log: Log) -> Reason:
+    item = log.item_word
+    return Reason(
+        "no_overlap",
+        f"Too few {item}s have a second rater, so a change in the raters cannot be told from a change in the "
+        f"{item}s.",
+        f"{_more_raters(log)} If {item}s were already served in random order, say so with --random-order.",
+    )
+
+
+def rests_on_order(log: Log) -> Reason:
+    item = log.item_word
+    return Reason(
+        "rests_on_order",
+        f"This rests on the declared random order: too few {item}s have a second rater to check it.",
+        f"Have a tenth of the {item}s judged by a second rater.",
+    )
+
+
+def _more_raters(log: Log) -> str:
+    return f"Have each {log.item_word} judged by three raters, each in a separate random order."
 
 
 @once_per_log
@@ -102,61 +149,105 @@ def missing_for_state(log: Log, state: str | None) -> Reason | None:
 
 @once_per_log
 def choose_design(log: Log, state: str) -> Design:
-    design = _strongest_design(log, state)
-    if state == "position" and log.sessions_unmarked and log.tested[state].quantile(0.9) >= LONGEST_SITTING:
-        return replace(design, blind_spot=_UNMARKED_SESSIONS)
-    return design
+    design, looks = _strongest_design(log, state), examine_looks(log)
+    few_days, dated = doubts_about_dates(log, state)
+    return replace(
+        design,
+        obstacle=design.obstacle or looks.obstacle or few_days,
+        blind_spot=_hidden_sessions(log, state) or looks.blind_spot,
+        caveats=tuple(filter(None, (*looks.left_out, *design.caveats, dated))),
+        date=choose_date_control(log, state),
+    )
+
+
+def _hidden_sessions(log: Log, state: str) -> Reason | None:
+    """Why the sessions that the log shows may not be the real ones."""
+    if state not in ALONG_SESSION:
+        return None
+    judgments = log.tested
+    if "minutes" not in judgments:
+        unmarked = log.sessions_unmarked and judgments[state].quantile(0.9) >= LONGEST_SITTING
+        return _UNMARKED_SESSIONS if unmarked else None
+    minutes, position = judgments[["minutes", "position"]].quantile(0.9)
+    if "uploaded" in judgments and judgments["uploaded"].eq(True).mean() > 0.5:
+        return _LONG_UPLOADS if minutes > LONGEST_UPLOADED_SESSION else None
+    in_bursts = minutes < LONGEST_BURST and minutes < ARRIVING_APART * position
+    timed = "duration" in judgments and judgments["duration"].median() / 60 <= ARRIVING_APART
+    return _UNTIMED_UPLOADS if in_bursts and not timed else None
+
+
+@dataclass(frozen=True)
+class _Overlap:
+    second_looks: int
+    comparisons: int
+    """Second looks in another state than the first."""
+    spread: float
+    """The share of the state's variance that lies within shared items."""
+
+    def suffices(self, needed: float) -> bool:
+        return self.comparisons >= needed and self.spread >= LEAST_SPREAD
+
+
+def _measure_overlap(judgments: pd.DataFrame, state: str) -> _Overlap:
+    values, items = judgments[state].to_numpy(dtype=float), judgments["item"].to_numpy()
+    if not len(values):
+        return _Overlap(0, 0, 0.0)
+    size = np.bincount(items).clip(min=1)
+    shared = np.bincount(items, ~judgments["repeat"].to_numpy()) >= 2
+    squares = np.bincount(items, (values - (np.bincount(items, values) / size)[items]) ** 2)
+    second_looks = (size[shared] - 1).sum()
+    return _Overlap(
+        second_looks=second_looks,
+        comparisons=(size[shared & (squares > 1e-9)] - 1).sum(),
+        spread=squares[shared].sum() / max(second_looks, 1) / max(values.var(), 1e-12),
+    )
 
 
 def _strongest_design(log: Log, state: str) -> Design:
     # Minutes differ between raters of a fixed queue by pace alone, and pace is no state.
     compared = "position" if state == log.session_state else state
-    judgments = log.tested.loc[log.tested[state].notna(), ["item", "repeat", compared]]
-    values = judgments[compared].to_numpy(dtype=float)
-    items = judgments["item"].to_numpy()
-    size = np.bincount(items).clip(min=1)
-    shared = np.bincount(items, ~judgments["repeat"].to_numpy()) >= 2
-    squares = np.bincount(items, (values - (np.bincount(items, values) / size)[items]) ** 2)
-    overlap = (size[shared] - 1).sum()
-    comparisons = (size[shared & (squares > 1e-9)] - 1).sum()
-    spread = squares[shared].sum() / max(overlap, 1) / max(values.var(), 1e-12)
+    usable = log.tested[state].notna() & independent_looks(log)
+    judgments = log.tested.loc[usable, ["item", "repeat", compared]]
+    overlap = _measure_overlap(judgments, compared)
     needed = np.clip(THIN_OVERLAP * len(judgments), FEWEST_COMPARISONS, FEWEST_WHEN_THIN)
-    usable = comparisons >= needed and spread >= LEAST_SPREAD
-    if usable and not (log.settings.random_order and comparisons < THIN_OVERLAP * len(judgments)):
-        return Design(WITHIN_ITEM)
+    within = Design(WITHIN_ITEM, has_second_looks=True)
+    if overlap.suffices(needed) and overlap.comparisons >= THIN_OVERLAP * len(judgments):
+        return within
 
     balance = check_balance(log, state)
     unbalanced = list(balance.loc[~balance["balanced"], "feature"])
-    if log.settings.random_order and not unbalanced:
-        return Design(BETWEEN_ITEM, balance=balance)
-    if usable:
-        return Design(WITHIN_ITEM)
+    between = Design(
+        BETWEEN_ITEM,
+        balance=balance,
+        has_second_looks=overlap.suffices(needed),
+        trusts_order=log.settings.random_order and not unbalanced,
+    )
+    # Gold pairs are slipped into the queue from outside, so they say nothing of its order.
+    if _measure_overlap(judgments[~common_items(judgments)], compared).suffices(FEWEST_WHEN_THIN):
+        return replace(between, checked=True)
+    if between.trusts_order:
+        return replace(between, caveats=(rests_on_order(log),))
+    if between.has_second_looks:
+        return within
+
     item = log.item_word
-    remedy = f"Have each {item} judged by three raters, each in a separate random order."
     if log.settings.random_order:
-        code, cause = (
-            "unbalanced_order",
-            f"A random order was declared, but later {item}s differ in {unbalanced[0]}.",
-        )
-    elif overlap < needed:
-        code = "no_overlap"
-        cause = (
-            f"Too few {item}s have a second rater, so a change in the raters cannot be told from a change in "
-            f"the {item}s."
-        )
-        remedy += f" If {item}s were already served in random order, say so with --random-order."
+        cause = f"A random order was declared, but later {item}s differ in {unbalanced[0]}."
+        obstacle = Reason("unbalanced_order", cause, _more_raters(log))
+    elif overlap.second_looks < needed:
+        obstacle = no_overlap(log)
     elif state == log.session_state:
-        code = "fixed_position"
         cause = (
             f"Each {item} keeps one position for all its raters, so position and item cannot be told apart."
         )
+        obstacle = Reason("fixed_position", cause, _more_raters(log))
     else:
-        code = "shared_conditions"
         cause = (
             f"The raters of each {item} worked under the same conditions, so conditions and item cannot be told "
             "apart."
         )
-    return Design(BETWEEN_ITEM, Reason(code, cause, remedy), balance)
+        obstacle = Reason("shared_conditions", cause, _more_raters(log))
+    return replace(between, obstacle=obstacle)
 
 
 def fresh_and_late(values: np.ndarray) -> tuple[float, float]:
@@ -171,7 +262,7 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
     Columns: `feature`, `change` (in the feature's SDs, from fresh to late), `p`, and `balanced`, which
     is false where p is under 0.05 divided by the number of features.
     """
-    judgments = log.tested[log.tested[state].notna()]
+    judgments = log.tested[log.tested[state].notna() & independent_looks(log)]
     values = judgments[state].to_numpy(dtype=float)
     fresh, late = fresh_and_late(values)
     item, rater = pd.factorize(judgments["item"])[0], pd.factorize(judgments["rater"])[0]
@@ -185,10 +276,9 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
             (coefficients,), (residuals,) = regression.solve([outcome])
             found = regression.coefficient(state, coefficients, residuals)
             uncertainty = clusters(found.influence, found.weights, regression.inflation)
-            effect = Effect(name, state, found.value, uncertainty, BETWEEN_ITEM, len(item), fresh, late)
-            rows.append((name, found.value, effect.p))
+            rows.append((name, found.value, p_value(found.value, uncertainty)))
     table = pd.DataFrame(rows, columns=["feature", "change", "p"])
-    return table.assign(balanced=table["p"] * len(table) >= 0.05)
+    return table.assign(balanced=table["p"] * len(table) >= ALPHA)
 
 
 def _item_features(log: Log, judgments: pd.DataFrame) -> dict[str, pd.Series]:

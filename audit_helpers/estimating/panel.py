@@ -1,7 +1,9 @@
 """The judgments that enter one model, as arrays."""
 
 from collections.abc import Callable, Collection, Hashable
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,18 +11,23 @@ from scipy import special
 
 from audit_helpers.errors import Reason
 from audit_helpers.estimating.absorbing import Absorber
+from audit_helpers.estimating.anchor import from_features, item_features
+from audit_helpers.estimating.dates import DateControl, likeliest_step, periods
 from audit_helpers.estimating.design import (
     FEWEST_JUDGMENTS,
     FEWEST_RATERS,
     WITHIN_ITEM,
+    Design,
     choose_design,
     fresh_and_late,
+    rests_on_order,
 )
 from audit_helpers.estimating.effect import Effect
-from audit_helpers.estimating.regression import Coefficient, Regression
-from audit_helpers.estimating.uncertainty import Clusters
+from audit_helpers.estimating.regression import Coefficient, Column, Regression
+from audit_helpers.estimating.uncertainty import Clusters, Uncertainty
 from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.measuring.looks import common_items, independent_looks
 from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.measuring.registry.states import ALONG_SESSION
 from audit_helpers.parallel import LARGE_LOG
@@ -33,6 +40,8 @@ FARTHEST_STATE = 2.5
 TOO_FEW = Reason(
     "too_few", "Too few judgments tell fresh from late within a rater.", "Collect more from each rater."
 )
+
+_Part = TypeVar("_Part")
 
 
 class Untestable(Exception):
@@ -79,13 +88,17 @@ def model_terms(log: Log, measure: str, holding: Collection[str]) -> tuple[str, 
 
 
 class Panel:
-    """`outcome` is the answer minus a half where the terms are slopes, else the rate."""
+    """The rows of one model in the order of their items, with its terms, its state and what it holds fixed.
+
+    `outcome` is the answer minus a half where the terms are slopes, else the rate. `state` is 0 when fresh and
+    1 when late, and `values` is the same in its own unit.
+    """
 
     def __init__(self, log: Log, terms: tuple[str, ...], state: str, holding: Collection[str]) -> None:
-        self.design, self.holding, self.state_name = choose_design(log, state), holding, state
+        self.design, self.holding, self.state_name = _design_for(log, terms, state), holding, state
         self.measures = {name: measure_named(log, name) for name in terms}
         self.within_item, self.of_tastes = self.design.name == WITHIN_ITEM, self.measures[terms[0]].is_slope
-        self.item_word, judgments = log.item_word, log.tested
+        self._log, judgments = log, log.tested
         if self.of_tastes:
             outcome = judgments["first"].to_numpy() - 0.5
             columns = {name: measure.values(log).to_numpy() for name, measure in self.measures.items()}
@@ -93,72 +106,117 @@ class Panel:
             outcome = self._rate(log, terms[0])
             columns = {terms[0]: np.ones(len(judgments))}
         values, held = judgments[state].to_numpy(dtype=float), _held_states(log, state, holding)
-        item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
-        keep = np.all(
-            [np.isfinite(each) for each in (outcome, values, *columns.values(), *held.values())], axis=0
-        )
         self.span = _span(log, state)
         state_scaled = (values - self.span[0]) / (self.span[1] - self.span[0])
-        # One endless session would otherwise set the slope for all.
-        keep &= np.abs(state_scaled - 0.5) <= FARTHEST_STATE
-        if self.within_item:
-            keep &= np.bincount(item, first_look & keep)[item] >= 2
-
+        keep = self._usable_rows(state_scaled, [outcome, *columns.values(), *held.values()])
         self._built, self._rows = _built_parts(log), np.packbits(keep).tobytes()
-        at, self.index, self.item, self.rater, self.first_look = self._shared(
+        self.places, self.index, self.item, self.rater, self.first_look = self.shared(
             "rows", lambda: _in_item_order(judgments, keep)
         )
 
-        def kept(name: str, column: np.ndarray) -> np.ndarray:
-            return self._shared(("column", name), lambda: column[at])
-
-        self.values = kept(state, values)
+        self.values, self.state = self._kept(state, values), self._kept(f"{state}, scaled", state_scaled)
         # Every rate's term is the same column of ones.
         self._term_names = terms if self.of_tastes else ("one",)
         self.terms = {
-            name: kept(f"term {shared}", columns[name])
+            name: self._kept(f"term {shared}", columns[name])
             for name, shared in zip(terms, self._term_names, strict=True)
         }
-        self.held = {name: kept(name, column) for name, column in held.items()}
+        self.held = {name: self._kept(name, column) for name, column in held.items()}
         self.outcome_name = "choice" if self.of_tastes else f"rate of {terms[0]}"
-        self.outcome = kept(self.outcome_name, outcome)
+        self.outcome = self._observed = self._kept(self.outcome_name, outcome)
         self._require_enough(terms[0])
-        self._observed = self.outcome
         if terms == ("agreement",) and self.within_item:
             # Two raters' agreement with each other cancels from their difference, and dilutes it.
             raters = np.bincount(self.item)[self.item]
             self.outcome = self.outcome * (raters - 1) / np.maximum(raters - 2, 1)
-        self.state = kept(f"{state}, scaled", state_scaled)
-        shared = {
-            name: kept(name, judgments[name].to_numpy())
-            for name in ("day", f"{state}_group")
-            if name in judgments
-        }
-        in_step = state in ALONG_SESSION and _works_in_step(log, state)
-        self.clusters = self._shared(
-            ("clusters", in_step, *shared),
-            lambda: Clusters(self.item, self.rater, shared, self.within_item, in_step),
-        )
+        self.clusters = self._clusters()
+        self.period = self._hold_the_date()
 
-    def _shared(self, key: Hashable, build: Callable[[], Any]) -> Any:
+    def shared(self, key: Hashable, build: Callable[[], _Part]) -> _Part:
+        """Something that every model on the same rows can use."""
         key = (key, self.within_item, self._rows)
         if key not in self._built:
             self._built[key] = build()
         return self._built[key]
 
+    def _kept(self, name: str, column: np.ndarray) -> np.ndarray:
+        return self.shared(("column", name), lambda: column[self.places])
+
+    def _usable_rows(self, state: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
+        judgments = self._log.tested
+        keep = np.all([np.isfinite(column) for column in columns], axis=0)
+        keep &= independent_looks(self._log).to_numpy()
+        # One endless session would otherwise set the slope for all.
+        keep &= np.abs(state - 0.5) <= FARTHEST_STATE
+        if self.design.date is not DateControl.NONE:
+            keep &= judgments["day"].notna().to_numpy()
+        if self.within_item:
+            item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
+            keep &= np.bincount(item, first_look & keep)[item] >= 2
+        return keep
+
+    def _clusters(self) -> Clusters:
+        judgments, state = self._log.tested, self.state_name
+        groups = {
+            name: self._kept(name, judgments[name].to_numpy())
+            for name in ("day", f"{state}_group")
+            if name in judgments
+        }
+        in_step = state in ALONG_SESSION and _works_in_step(self._log, state)
+        return self.shared(
+            ("clusters", in_step, *groups),
+            lambda: Clusters(self.item, self.rater, groups, self.within_item, in_step),
+        )
+
+    def _hold_the_date(self) -> np.ndarray | None:
+        """Each row's period, if periods get their own effects. A step and a trend join the held states instead."""
+        if self.design.date is DateControl.NONE:
+            return None
+        period = self.shared("periods", lambda: periods(self._log.tested["day"].to_numpy()[self.places]))
+        if self.design.date is DateControl.EACH_DAY:
+            return period
+        step = likeliest_step(period, self.state, self.outcome, self.terms.values())
+        self.held |= {"date trend": period.astype(float), f"date step {step}": (period >= step).astype(float)}
+        return None
+
+    @cached_property
+    def common(self) -> np.ndarray:
+        """Whether each row is of an item that most of the team meets, such as a gold pair."""
+        return self.shared("common", lambda: common_items(self._log.tested)[self.places])
+
+    @cached_property
+    def by_terms(self) -> np.ndarray:
+        """The outcome as the terms alone predict it, for all raters and states alike."""
+        terms = np.column_stack(list(self.terms.values()))
+        return terms @ np.linalg.lstsq(terms.T @ terms, terms.T @ self.outcome)[0]
+
+    @cached_property
+    def anchor(self) -> np.ndarray:
+        """The rest of the outcome, as the item's models and gold answer predict it from other raters."""
+        features = item_features(self._log, self.of_tastes)
+        # Pairs that cannot carry a verdict keep the plain comparison, as earlier reports gave it.
+        if features is None or (self.design.obstacle and self._log.kind == "pairs"):
+            return np.zeros(len(self.item))
+        return from_features(features[self.places], self.outcome - self.by_terms, self.rater)
+
     def _rate(self, log: Log, name: str) -> np.ndarray:
         measure = self.measures[name]
         values = measure.values(log).to_numpy(dtype=float)
-        if name == "agreement" and self.within_item:
-            item = log.tested["item"].to_numpy()
-            return np.where(np.bincount(item, np.isfinite(values))[item] >= 3, values, np.nan)
+        if name == "agreement":
+            item, counted = (
+                log.tested["item"].to_numpy(),
+                np.isfinite(values) & independent_looks(log).to_numpy(),
+            )
+            return np.where(
+                np.bincount(item, counted)[item] >= (3 if self.within_item else 2), values, np.nan
+            )
         return values if measure.log_offset is None else np.log(values + measure.log_offset)
 
     def _require_enough(self, measure: str) -> None:
         if len(self.item) < FEWEST_JUDGMENTS or self.rater.max() + 1 < FEWEST_RATERS:
             if measure != "agreement":
                 raise Untestable(TOO_FEW)
-            item = self.item_word
+            item = self._log.item_word
             raise Untestable(
                 Reason(
                     "few_panels", f"Too few {item}s have three raters.", f"Have each {item} judged by three."
@@ -174,64 +232,65 @@ class Panel:
             )
             raise Untestable(Reason("hardly_varies", cause))
 
-    def regression(self, extra: dict | None = None) -> Regression:
+    def regression(self, extra: dict[Column, np.ndarray] | None = None) -> Regression:
         """Each term times each state, net of the item and of each rater's own level of each term.
 
         `extra` adds columns, or replaces those with the same (state, term).
         """
         states = {self.state_name: self.state, **self.held}
-        columns: dict = {
+        own = list(self.terms.values())
+        if "raters" not in self.holding:
+            states["always"], own = np.ones(len(self.item)), []
+        if not self.within_item and self.common.any():
+            # Gold pairs are easier than the queue's, and may all come first.
+            states["common items"] = self.common.astype(float)
+        columns = {
             (state, term): along * values
             for state, along in states.items()
             for term, values in self.terms.items()
         }
-        own = list(self.terms.values())
-        if "raters" not in self.holding:
-            columns |= {("always", term): values for term, values in self.terms.items()}
-            own = []
-        key = ("absorber", self._term_names, len(own))
-        absorber = self._shared(key, lambda: Absorber(self.item, self.rater, own, self.within_item))
+        absorber = self.shared(
+            ("absorber", self._term_names, len(own), self.period is None),
+            lambda: Absorber(self.item, self.rater, own, self.within_item, self.period),
+        )
         if self.within_item and "side" in self.terms:
             # Where sides are shuffled, the side's pull differs by item, and would pass for a change if
             # close calls came late.
             columns[f"item's mean {self.state_name}", "side"] = (
                 absorber.item_mean(self.state) * self.terms["side"]
             )
+        if not self.within_item and self.anchor.any():
+            columns[f"anchor of {self.outcome_name}", "one"] = self.anchor
         usual = {name: name if self.of_tastes else name[0] for name in columns if name not in (extra or {})}
         known = absorber.absorb_once({key: columns[name] for name, key in usual.items()})
         return Regression(
-            columns | (extra or {}), absorber, {name: known[key] for name, key in usual.items()}
+            {**columns, **(extra or {})}, absorber, {name: known[key] for name, key in usual.items()}
         )
 
     def own_state(self) -> np.ndarray:
-        """The state, net of its rater's mean and of the states held fixed."""
-        by_rater = Absorber(self.rater, self.rater, [], within_item=True)
+        """The state, net of its rater's mean and of what is held fixed."""
+        if self.period is None:
+            by_rater = Absorber(self.rater, self.rater, [], within_item=True)
+        else:
+            by_rater = Absorber(self.rater, self.period, [np.ones(len(self.item))], within_item=True)
         if not self.held:
             return by_rater.absorb([self.state])[0].residuals
         return Regression(self.held, by_rater).solve([self.state])[1][0]
 
-    def effect(
+    def raw_effect(
         self,
         measure: str,
-        found: Coefficient,
-        inflation: float,
+        value: float,
+        uncertainty: Uncertainty,
         allowance: tuple[float, float] = (0.0, 0.0),
         rows: np.ndarray | None = None,
     ) -> Effect:
-        """A coefficient in the measure's unit, with its level. `rows` marks the group that it is of, if any."""
-        record, level = self.measures[measure], self._fresh_level(measure, found.value, rows)
-        scale = record.scale
-        if record.log_offset is None:
-            level = record.neutral + scale * level
-        else:
-            # From logs to the unit by the chord, so that late less fresh is the estimate and p stays as it is.
-            scale = float(np.exp(level) * special.exprel(found.value))
-            level = float(np.exp(level)) - record.log_offset
-        effect = Effect(
+        """An effect in the outcome's own unit. `rows` marks the group that it is of, if any."""
+        return Effect(
             measure=measure,
             state=self.state_name,
-            estimate=found.value,
-            uncertainty=self.clusters(found.influence, found.weights, inflation),
+            estimate=value,
+            uncertainty=uncertainty,
             design=self.design.name,
             judgments=len(self.item) if rows is None else int(rows.sum()),
             fresh=self.span[0],
@@ -239,10 +298,25 @@ class Panel:
             allowance=allowance,
             obstacle=self.design.obstacle,
             blind_spot=self.design.blind_spot,
-            level=level,
-            unit=record.unit,
+            caveats=self.design.caveats,
         )
-        return effect.scaled(scale)
+
+    def in_unit(self, raw: Effect, rows: np.ndarray | None = None) -> Effect:
+        """A raw effect in its measure's unit, with its level."""
+        record, level = self.measures[raw.measure], self._fresh_level(raw.measure, raw.estimate, rows)
+        scale = record.scale
+        if record.log_offset is None:
+            level = record.neutral + scale * level
+        else:
+            # From logs to the unit by the chord, so that late less fresh is the estimate and p stays as it is.
+            scale = float(np.exp(level) * special.exprel(raw.estimate))
+            level = float(np.exp(level)) - record.log_offset
+        return replace(raw, level=level, unit=record.unit).scaled(scale)
+
+    def effect(self, measure: str, found: Coefficient, inflation: float) -> Effect:
+        """A coefficient as it stands, in the measure's unit."""
+        uncertainty = self.clusters(found.influence, found.weights, inflation)
+        return self.in_unit(self.raw_effect(measure, found.value, uncertainty))
 
     def _fresh_level(self, measure: str, change: float, rows: np.ndarray | None) -> float:
         """The mean rate or slope over the judgments, less the part of the `change` that they had undergone."""
@@ -254,6 +328,16 @@ class Panel:
             np.array([one @ self._observed[inside] for one in terms]),
         )[0][list(self.terms).index(measure)]
         return float(mean - change * (own**2 @ self.state[inside]) / max(own @ own, 1e-12))
+
+
+def _design_for(log: Log, terms: tuple[str, ...], state: str) -> Design:
+    design = choose_design(log, state)
+    if terms != ("agreement",) or not design.checked:
+        return design
+    # Two raters of an item share one agreement, so a second look cannot check it.
+    if design.trusts_order:
+        return replace(design, checked=False, caveats=(*design.caveats, rests_on_order(log)))
+    return replace(design, checked=False, name=WITHIN_ITEM)
 
 
 def free_memory(log: Log) -> None:

@@ -38,4 +38,5 @@ def log_for_measure(log: Log, measure: str, state: str | None) -> tuple[Log, str
 @once_per_log
 def _with_gold(log: Log) -> Log:
     """Gold items often have many raters where others have one, and may be attention checks, which tests skip."""
-    return replace(log, every_dimension=log.judgments[log.judgments["gold"].notna()].assign(left_out=""))
+    gold = log.judgments[log.judgments["gold"].notna()].assign(left_out="")
+    return replace(log, every_dimension=gold, whole=log.whole or log)

@@ -13,6 +13,9 @@ FEWEST_SPARE_ROWS = 15
 # Columns that differ by less than this are one column. It is well above the absorber's error, squared.
 COLLINEAR = 1e-7
 
+Column = Hashable
+"""A column's name. In a panel's model it is (what the term is multiplied by, the term)."""
+
 
 @dataclass(frozen=True)
 class Coefficient:
@@ -21,6 +24,14 @@ class Coefficient:
     """What each judgment adds to the estimate's error."""
     weights: np.ndarray
     """The estimate is the outcome times these, summed."""
+
+    def __add__(self, other: "Coefficient") -> "Coefficient":
+        return Coefficient(
+            self.value + other.value, self.influence + other.influence, self.weights + other.weights
+        )
+
+    def __mul__(self, factor: float) -> "Coefficient":
+        return Coefficient(self.value * factor, self.influence * factor, self.weights * factor)
 
 
 class Regression:
@@ -33,7 +44,7 @@ class Regression:
         absorbed: Mapping[Hashable, Absorbed] | None = None,
     ) -> None:
         """`absorbed` holds any columns that have been through the absorber already."""
-        self.absorber, self._raw = absorber, list(columns.values())
+        self.absorber, self.columns = absorber, columns
         self.names: list = list(columns)
         absorbed = dict(absorbed or {})
         new = [name for name in columns if name not in absorbed]
@@ -42,7 +53,7 @@ class Regression:
         self._rater_effects = np.array([absorbed[name].rater_effects for name in columns])
         gram = self._columns @ self._columns.T
         norm = np.sqrt(np.diag(gram))
-        varies = norm > 1e-6 * np.maximum([np.linalg.norm(column) for column in self._raw], 1e-6)
+        varies = norm > 1e-6 * np.maximum([np.linalg.norm(column) for column in columns.values()], 1e-6)
         scale = np.divide(1, norm, out=np.zeros_like(norm), where=varies)
         gram *= np.outer(scale, scale)
         inverse = np.linalg.pinv(gram, rcond=COLLINEAR, hermitian=True)
@@ -70,7 +81,7 @@ class Regression:
     def background(self, outcome: Absorbed, coefficients: np.ndarray, held: Sequence[bool]) -> np.ndarray:
         """What raters' own effects and the `held` columns add to each row's outcome, apart from its item."""
         total = self.absorber.rater_part(outcome.rater_effects - coefficients @ self._rater_effects)
-        for coefficient, column, counts in zip(coefficients, self._raw, held, strict=True):
+        for coefficient, column, counts in zip(coefficients, self.columns.values(), held, strict=True):
             if counts:
                 total += coefficient * column
         return total - self.absorber.item_mean(total)

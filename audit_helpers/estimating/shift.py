@@ -10,10 +10,11 @@ import pandas as pd
 from audit_helpers.errors import InputError, Reason
 from audit_helpers.estimating.design import NO_ORDER, Design, choose_design, missing_for_state
 from audit_helpers.estimating.effect import Effect
+from audit_helpers.estimating.fitting import Fit
 from audit_helpers.estimating.groups import Breakdown, fit_groups
-from audit_helpers.estimating.guessing import measure_guessing
 from audit_helpers.estimating.panel import TOO_FEW, Panel, Untestable, model_terms
 from audit_helpers.estimating.question import log_for_measure, resolve_state
+from audit_helpers.estimating.shapes import profile_of
 from audit_helpers.measuring.log import Log, once_per_log, require_log
 from audit_helpers.measuring.registry.controls import controls_for
 from audit_helpers.measuring.registry.measures import measure_named
@@ -174,30 +175,16 @@ def estimate_shift(
 @once_per_log
 def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) -> Model:
     panel = Panel(log, terms, state, holding)
-    regression = panel.regression()
-    outcome = regression.absorber.absorb_once({panel.outcome_name: panel.outcome})[panel.outcome_name]
-    (coefficients,), (residuals,) = regression.solve([outcome])
-    if regression.spare_rows > 0 and np.abs(residuals).max() < 1e-7:
+    fit = Fit(log, panel)
+    if fit.regression.spare_rows > 0 and np.abs(fit.residuals).max() < 1e-7:
         cause = "Raters' own habits and the items explain every answer, so nothing is left to change."
         raise Untestable(Reason("all_explained", cause))
-    background = regression.background(
-        outcome, coefficients, [along != state for along, _ in regression.names]
-    )
-    guessing = (
-        measure_guessing(panel, regression, residuals, background)
-        if panel.of_tastes and "guessing" in holding
-        else None
-    )
+    guessing = fit.guessing()
     effects, influence = {}, {}
     for term in terms:
-        if regression.can_estimate((state, term)):
-            found, allowance = regression.coefficient((state, term), coefficients, residuals), (0.0, 0.0)
-            # Ratings that drift toward the middle of the scale have really changed their level.
-            if guessing and term != "level":
-                found, allowance = guessing.net_of(found)
-            effect = panel.effect(term, found, regression.inflation, allowance)
-            if effect.says_anything:
-                effects[term], influence[term] = effect, pd.Series(found.influence, panel.index, np.float32)
+        if found := fit.effect(term, (state, term), guessing):
+            effects[term], estimate = found
+            influence[term] = pd.Series(estimate.net.influence, panel.index, np.float32)
     used = {"raters", *terms, *(name.split()[0] for name in panel.held)}
     if guessing:
         used.add("guessing")
@@ -208,7 +195,7 @@ def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) 
         influence=influence,
         holding=controls_for(log, holding & used),
         guessing=guessing.method if guessing else None,
-        background=pd.Series(background, panel.index),
+        background=pd.Series(fit.background, panel.index),
     )
 
 
@@ -223,3 +210,12 @@ def separate_from_hour(log: Log, shift: Shift) -> Shift:
             models |= separated.models
             groups |= separated.groups
     return replace(shift, models=models, groups=groups)
+
+
+def session_profile(log: Log, measure: str, holding: str | Collection[str] | None = None) -> pd.Series:
+    """How far the session puts each tested judgment from the settled level, in the measure's unit.
+
+    It is a straight line unless a shape was found. For a style it is in points for each SD of the gap.
+    """
+    effect = separate_from_hour(log, estimate_shift(log, [measure], holding=holding)).effects.get(measure)
+    return pd.Series(0.0, log.tested.index) if effect is None else profile_of(log, effect)

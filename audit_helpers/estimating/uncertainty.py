@@ -8,6 +8,8 @@ import pandas as pd
 from scipy import special
 
 FEWEST_GROUPS = 3
+# A fit on fewer items than this can match each item's sum exactly, which would leave an interval of no width.
+FEWEST_ITEMS = 10
 # Satterthwaite's, if about 70% of the variance is between days.
 DF_A_DAY_IN_STEP = 2
 
@@ -28,7 +30,7 @@ def _sum_of_squares(values: np.ndarray) -> float:
     return float(values @ values)
 
 
-class _Grouping:
+class Grouping:
     """One way of deleting judgments together, and the cells where its groups cross items."""
 
     def __init__(self, groups: np.ndarray, item: np.ndarray, within_item: bool) -> None:
@@ -42,6 +44,19 @@ class _Grouping:
         size, together = np.bincount(item)[item], np.bincount(self.cells)[self.cells]
         self.restore = 1 + (size - together) / np.maximum(size - 1, 1) ** 2 if within_item else 1.0
 
+    def sums(
+        self, influence: np.ndarray, weights: np.ndarray, inflation: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each group's influence, the variance of that if its items are independent, and its share of the weight."""
+        restored = influence * self.restore
+        by_cell = np.bincount(self.cells, restored)[self.cells]
+        share = np.bincount(self.groups, weights**2) / _sum_of_squares(weights)
+        return (
+            np.bincount(self.groups, restored),
+            inflation * np.bincount(self.groups, restored * by_cell),
+            share,
+        )
+
     def excess(self, influence: np.ndarray, shares: np.ndarray, inflation: float) -> tuple[float, float]:
         """The variance that a group's judgments of different items share, and the effective number of groups."""
         share = np.bincount(self.groups, shares)
@@ -54,8 +69,13 @@ class _Grouping:
 class Clusters:
     """Turns each judgment's influence on an estimate into that estimate's uncertainty.
 
-    The variance is that between items, plus whatever more shows when one rater at a time is deleted.
-    The same is done for each of `shared` (days, say), and the widest interval is kept.
+    With e the influence, and s a rater's share of the squared weights, the variance is
+
+        Σ_items (Σ e)²  +  max(0, Σ_raters (Σ e)² / (1 − s)  −  Σ_cells (Σ e)²)
+
+    which is two-way clustering (Cameron, Gelbach and Miller 2011) with the correction for large clusters of Bell
+    and McCaffrey (2002). The degrees of freedom are the effective number of raters, 1 / Σ s², less one (Carter,
+    Schnepel and Steigerwald 2017). The same is done for each of `shared` (days, say), and the widest interval is kept.
 
     If raters work `in_step`, whatever hits them all at one hour passes for a shift. A few days can hide how much
     they differ, so their number then caps the degrees of freedom.
@@ -70,8 +90,8 @@ class Clusters:
         in_step: bool = False,
     ) -> None:
         self._item = item
-        self._raters = _Grouping(rater, item, within_item)
-        self._shared = {name: _Grouping(groups, item, within_item) for name, groups in shared.items()}
+        self.raters = Grouping(rater, item, within_item)
+        self._shared = {name: Grouping(groups, item, within_item) for name, groups in shared.items()}
         self._in_step = in_step
 
     def __call__(self, influence: np.ndarray, weights: np.ndarray, inflation: float = 1.0) -> Uncertainty:
@@ -79,9 +99,11 @@ class Clusters:
         between_items = inflation * _sum_of_squares(np.bincount(self._item, influence))
         # A handful of items may carry the estimate, however many raters saw them.
         shares = weights**2 / _sum_of_squares(weights)
-        item_share = np.bincount(self._item, shares)
-        excess, raters = self._raters.excess(influence, shares, inflation)
-        df = max(min(raters, float(1 / (item_share**2).sum())) - 1, 1.0)
+        items = 1 / _sum_of_squares(np.bincount(self._item, shares))
+        if items < FEWEST_ITEMS:
+            between_items = max(between_items, inflation * _sum_of_squares(influence))
+        excess, raters = self.raters.excess(influence, shares, inflation)
+        df = max(min(raters, items) - 1, 1.0)
         candidates = [Uncertainty(np.sqrt(between_items + excess), df, raters)]
         cap = df
         for name, grouping in self._shared.items():

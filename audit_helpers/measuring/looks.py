@@ -6,7 +6,7 @@ disagree is not: those two were picked for their noise, and the third then seems
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -81,6 +81,9 @@ def common_items(judgments: pd.DataFrame) -> np.ndarray:
 @once_per_log
 def examine_looks(log: Log) -> Looks:
     judgments = log.tested
+    if log.whole is not None:  # A part may hold a tie-breaker without the looks that called for it.
+        whole = examine_looks(log.whole)
+        return replace(whole, independent=whole.independent.reindex(judgments.index, fill_value=True))
     keep, left_out = np.ones(len(judgments), dtype=bool), []
     if len(judgments) < 2 * FEWEST_LOOKS:
         return Looks(pd.Series(keep, judgments.index))
@@ -106,7 +109,7 @@ def examine_looks(log: Log) -> Looks:
         left_out.append(EXTRA_LOOKS)
     if regular != 1 and _kappa(item, answer, turn) > HIGHEST_INDEPENDENT_KAPPA:
         blind_spot = COPIED
-    elif regular is None and turn.any() and _has_review_step(judgments):
+    elif regular is None and turn.any() and _has_review_step(log):
         blind_spot = REVIEW_STEP
     if blind_spot and timed and log.settings.random_order:
         # A random order needs no second look.
@@ -231,10 +234,11 @@ def _kappa(item: np.ndarray, answer: np.ndarray, turn: np.ndarray) -> float:
     return float(((first == second).mean() - by_chance) / max(1 - by_chance, 1e-9))
 
 
-def _has_review_step(judgments: pd.DataFrame) -> bool:
+def _has_review_step(log: Log) -> bool:
     """Whether one of the user's own columns, such as `stage`, calls some judgments of an item reviews."""
-    for name in filter(_STEP_COLUMN.match, judgments.columns):
-        codes, values = pd.factorize(judgments[name])
+    judgments = log.tested
+    for name in filter(_STEP_COLUMN.match, log.given.columns):
+        codes, values = pd.factorize(log.given[name].reindex(judgments.index))
         if len(values) <= MOST_LOOKS_IN_A_QUEUE:
             marked = [number for number, value in enumerate(values) if _REVIEW_STEP.search(str(value))]
             review, item = np.isin(codes, marked), judgments["item"].to_numpy()

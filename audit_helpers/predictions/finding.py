@@ -6,11 +6,15 @@ from html import escape
 from typing import Any, Literal
 
 from audit_helpers.errors import Reason
+from audit_helpers.estimating.effect import Shape
 from audit_helpers.measuring.registry.measures import Kind
 from audit_helpers.measuring.registry.styles import STYLES, Style
 
 Prediction = Literal["P1", "P2", "P3", "P4", "P5"]
 Interval = tuple[float, float]
+
+# No score is given more credit for its roughness than this, or a trivial change would pass for a large one.
+LEAST_VALIDITY = 1 / 3
 
 CLAIMS = {
     "P1": "Preferences change through a session",
@@ -66,6 +70,15 @@ class Member:
     """The registry's words, so that a saved finding can be read without its log."""
     by: str | None = None
     group: str | None = None
+    shape: Shape | None = None
+    """The part of the session in which the measure was found to depart from its straight line."""
+    validity: float = 1.0
+    """The share of a real shift that the measure's score shows."""
+
+    @property
+    def implied(self) -> float | None:
+        """The real shift that the estimate implies, if the score is rough but not too rough to tell."""
+        return self.estimate / self.validity if LEAST_VALIDITY <= self.validity < 1 else None
 
     @property
     def shown_interval(self) -> Interval:
@@ -74,7 +87,8 @@ class Member:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Member":
-        return cls(**_restored(stored))
+        shape = Shape.from_dict(stored["shape"]) if stored.get("shape") else None
+        return cls(**_restored(stored) | {"shape": shape})
 
 
 @dataclass(frozen=True)
@@ -124,6 +138,8 @@ class Finding:
     """Why there is no verdict, where it is not just for want of data."""
     holding: tuple[str, ...] | None = None
     """The controls that were asked for."""
+    caveats: tuple[Reason, ...] = ()
+    """What the verdict rests on, and which judgments were left out for it."""
 
     def __str__(self) -> str:
         return f"{self.prediction} {self.verdict.label}. {self.summary}"
@@ -163,6 +179,7 @@ class Finding:
             "robustness": tuple(Check(**_restored(check)) for check in stored["robustness"]),
             "not_tested": tuple(tuple(pair) for pair in stored["not_tested"]),
             "reason": Reason(**stored["reason"]) if stored.get("reason") else None,
+            "caveats": tuple(Reason(**caveat) for caveat in stored.get("caveats", ())),
         }
         return cls(**_restored(stored) | nested)
 

@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from audit_helpers.errors import Reason
-from audit_helpers.estimating.effect import Effect
+from audit_helpers.estimating.effect import ALPHA, Effect
 from audit_helpers.estimating.power import times_the_data
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Finding, Member, Verdict
-from audit_helpers.predictions.verdict import ALPHA, judge_family, score_validity
+from audit_helpers.predictions.finding import LEAST_VALIDITY, Finding, Member, Verdict
+from audit_helpers.predictions.verdict import hidden_shift, judge_family
 
 VERY_LARGE = 50
 # Past this many times the log, a count of raters is no plan.
 OUT_OF_REACH = 10
+_SETTLED_BY_DESIGN = ("not_borne_out", "biased_queue", "second_looks_alone")
 
 
 def not_testable(prediction: str, reason: Reason | str, log: Log) -> Finding:
@@ -49,12 +53,14 @@ def judge(
     )
     verdict, next_step, reason = Verdict.INCONCLUSIVE, None, None
     if lead.verdict is Verdict.SUPPORTED:
-        verdict, summary = lead.verdict, f"{sentence(lead)}."
+        verdict, sentences = lead.verdict, [f"{sentence(lead)}.", _implied(lead), _shape(lead)]
     elif all(member.verdict is Verdict.REFUTED for member in members):
-        verdict = Verdict.REFUTED
-        summary = f"As scored, this log rules out a shift of {smallest_effect:g} points or more in {subject}."
-    elif reason := effect.obstacle or effect.blind_spot:
-        summary, next_step = str(reason), reason.remedy or None
+        verdict, sentences = Verdict.REFUTED, [_refuted(members, subject, smallest_effect)]
+    elif reason := effect.obstacle:
+        sentences, next_step = [str(reason)], reason.remedy or None
+    elif hidden := _hidden(effects, members, smallest_effect):
+        effect, lead, reason = hidden
+        sentences, next_step = [str(reason)], reason.remedy or None
     else:
         still_open = [
             each
@@ -62,12 +68,16 @@ def judge(
             if member.verdict is not Verdict.REFUTED and not member.obstacle
         ]
         closest = min(still_open or [effect], key=lambda each: each.p)
-        next_step = remedy or _what_would_settle(log, closest, smallest_effect)
-        summary = f"{_ruled_out(log, members, subject, smallest_effect)} {next_step}"
+        # Where the design held the estimate back, changing that helps more than more of the same.
+        by_design = [caveat.remedy for caveat in closest.caveats if caveat.code in _SETTLED_BY_DESIGN]
+        next_step = remedy or next(iter(by_design), None) or _what_would_settle(log, closest, smallest_effect)
+        sentences = [_ruled_out(members, subject, smallest_effect), next_step]
+    if effect.obstacle is None:
+        sentences += [caveat.cause for caveat in effect.caveats]
     return Finding(
         prediction=prediction,
         verdict=verdict,
-        summary=summary,
+        summary=" ".join(filter(None, sentences)),
         estimate=lead.estimate,
         ci=lead.ci,
         p=lead.p,
@@ -80,7 +90,60 @@ def judge(
         smallest_effect=smallest_effect,
         style=log.settings.style,
         members=members,
+        caveats=effect.caveats,
     )
+
+
+def _implied(member: Member) -> str:
+    if member.validity >= 1:
+        return ""
+    if member.implied is None:
+        return "That is as scored, and the score is too rough to say how much larger the real shift is."
+    return (
+        f"That is as scored. The score's validity of {member.validity:.2f} implies a real shift of about "
+        f"{abs(member.implied):.0f} points."
+    )
+
+
+def _shape(member: Member) -> str:
+    shape = member.shape
+    if shape is None:
+        return ""
+    low, high = sorted(end if shape.estimate > 0 else -end for end in shape.ci)
+    interval = f"95% interval {low:z.1f} to {high:z.1f}".replace("-", "−")
+    size = f"{abs(shape.estimate):.1f} {wording.unit_of_change(member.unit)}".strip()
+    against = " than the line would have it" if shape.line else ""
+    return (
+        f"{wording.capitalised(wording.label(member))} follows no straight line: it was {size} "
+        f"{'higher' if shape.estimate > 0 else 'lower'} {shape.words}{against} ({interval})."
+    )
+
+
+def _refuted(members: Sequence[Member], subject: str, smallest_effect: float) -> str:
+    text = f"This log rules out a shift of {smallest_effect:g} points or more in {subject}"
+    rough = any(member.validity < 1 for member in members)
+    return f"{text}, allowing for the roughness of the score." if rough else f"{text}."
+
+
+def _hidden(
+    effects: Sequence[Effect], members: Sequence[Member], smallest_effect: float
+) -> tuple[Effect, Member, Reason] | None:
+    """The member whose straight line may hide a shift, and why. Mere signs count only where they decide."""
+    doubts = []
+    for effect, member in zip(effects, members, strict=True):
+        limit = smallest_effect * member.validity
+        reason = None if effect.obstacle else hidden_shift(effect, limit)
+        if reason is None:
+            continue
+        if member.shape is not None:
+            return effect, member, replace(reason, cause=_shape(member))
+        flat = max(np.abs(effect.interval(1 - 2 * ALPHA))) < limit
+        if reason is effect.blind_spot:
+            doubts.append((effect, member, reason))
+        elif flat or reason.code != "shape":
+            cause = f"On average, {wording.label(member)} shows no clear shift. {reason.cause}"
+            doubts.append((effect, member, replace(reason, cause=cause)))
+    return min(doubts, key=lambda doubt: doubt[0].p, default=None)
 
 
 def largest_not_ruled_out(members: Sequence[Member]) -> float:
@@ -89,7 +152,7 @@ def largest_not_ruled_out(members: Sequence[Member]) -> float:
     )
 
 
-def _ruled_out(log: Log, members: Sequence[Member], subject: str, smallest_effect: float) -> str:
+def _ruled_out(members: Sequence[Member], subject: str, smallest_effect: float) -> str:
     largest = largest_not_ruled_out(members)
     if largest >= VERY_LARGE:
         loose = {m.measure for m in members if not m.obstacle and largest_not_ruled_out([m]) >= VERY_LARGE}
@@ -100,16 +163,17 @@ def _ruled_out(log: Log, members: Sequence[Member], subject: str, smallest_effec
             wording.listed([wording.measure_name(name) for name in names], "or")
             for names in (dict.fromkeys(member.measure for member in firm), sorted(loose))
         )
-        return f"{_ruled_out(log, firm, known, smallest_effect)} It says almost nothing about {unknown}."
+        return f"{_ruled_out(firm, known, smallest_effect)} It says almost nothing about {unknown}."
     text = f"This log rules out a shift of more than {math.ceil(largest * 10) / 10:g} points in {subject}"
     real = [member for member in members if member.p < ALPHA and member.obstacle is None]
     if real:
-        rough = " The score is rough, so the real shift may be larger."
-        return (
-            f"{text}; {wording.label(real[0])} did change, by {wording.signed(real[0].estimate)} points, less than "
-            f"the {smallest_effect:g} that matter.{rough if score_validity(log, real[0].measure) < 1 else ''}"
-        )
-    if largest < smallest_effect and any(score_validity(log, member.measure) < 1 for member in members):
+        changed = f"{text}; {wording.label(real[0])} did change, by {wording.signed(real[0].estimate)} points"
+        if real[0].validity < LEAST_VALIDITY:
+            return f"{changed} as scored, but the score is too rough to say whether that matters."
+        if real[0].implied is not None:
+            changed += f" as scored, or about {wording.signed(real[0].implied)} in truth"
+        return f"{changed}, less than the {smallest_effect:g} that matter."
+    if largest < smallest_effect and any(member.validity < 1 for member in members):
         return f"{text} as scored, but the score is rough enough to hide a real one."
     return f"{text}, but not a smaller one."
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from audit_helpers.errors import Reason
 from audit_helpers.estimating.descriptive import labels_changed
-from audit_helpers.estimating.effect import Effect
+from audit_helpers.estimating.effect import ALPHA, Effect
 from audit_helpers.measuring.authenticity import VALIDITY
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import Kind, measure_named
-from audit_helpers.predictions.finding import Member, Verdict
+from audit_helpers.predictions.finding import LEAST_VALIDITY, Member, Verdict
 
-ALPHA = 0.05
 # The smallest change in effort that matters, as a share of its fresh level.
 SMALLEST_CHANGE_OF_EFFORT = 0.1
 
@@ -23,6 +23,25 @@ def holm(p: Sequence[float]) -> list[float]:
     return adjusted.tolist()
 
 
+def adjusted_p(effects: Sequence[Effect], looks: int = 1) -> list[float]:
+    """Holm's adjustment, times `looks` where the family shares its false alarms with others.
+
+    Shifts that show across all items and need the second looks to bear them out are a family too, since a sorted
+    queue can fake several at once.
+    """
+    adjusted = holm([effect.p * looks for effect in effects])
+    pooled = holm([(each.confirmation.pooled_p if each.confirmation else each.p) * looks for each in effects])
+    to_confirm = {
+        place: effect.confirmation.p
+        for place, effect in enumerate(effects)
+        if effect.confirmation and pooled[place] < ALPHA
+    }
+    for place, p in zip(to_confirm, holm(list(to_confirm.values())), strict=True):
+        if p >= ALPHA:
+            adjusted[place] = max(adjusted[place], p)
+    return adjusted
+
+
 def score_validity(log: Log, measure: str) -> float:
     """The share of a real shift that shows in the measure: a score that correlates r with its construct
     keeps r of it."""
@@ -32,13 +51,33 @@ def score_validity(log: Log, measure: str) -> float:
 
 
 def decide(effect: Effect, p: float, smallest_effect: float, validity: float = 1.0) -> Verdict:
+    """`smallest_effect` is a real shift, which a rough score shows as `smallest_effect` × `validity`.
+
+    `refuted` is an equivalence test: two one-sided tests at 5% each (Schuirmann 1987).
+    """
     if effect.obstacle is not None:
         return Verdict.INCONCLUSIVE
-    if p < ALPHA and abs(effect.estimate) >= smallest_effect:
+    if p < ALPHA and abs(effect.estimate) >= smallest_effect * max(validity, LEAST_VALIDITY):
         return Verdict.SUPPORTED
-    if not effect.blind_spot and max(np.abs(effect.interval(1 - 2 * ALPHA))) < smallest_effect * validity:
+    limit = smallest_effect * validity
+    if max(np.abs(effect.interval(1 - 2 * ALPHA))) < limit and hidden_shift(effect, limit) is None:
         return Verdict.REFUTED
     return Verdict.INCONCLUSIVE
+
+
+def hidden_shift(effect: Effect, limit: float) -> Reason | None:
+    """Why a shift of `limit` or more could be there, however flat the straight line over everyone is."""
+    shape, divergence = effect.shape, effect.divergence
+    if shape is not None and abs(shape.estimate) >= limit:
+        signs = "It departs" if shape.found else "There are signs that it departs"
+        return Reason("shape", f"{signs} from a straight line {shape.words}.", "Look at its curve.")
+    if divergence is not None and divergence.size >= limit:
+        if divergence.by is None:
+            cause = "Raters shift in different ways, which their mean hides."
+            return Reason("raters_diverge", cause, "Break it down with --by, such as by team or site.")
+        cause = f"The shift differs by {divergence.by}, which the mean over everyone hides."
+        return Reason("groups_diverge", cause, "See each group in the table of changes.")
+    return effect.blind_spot
 
 
 def judge_family(
@@ -49,7 +88,7 @@ def judge_family(
     Intervals hold for all members at once, since the one that gets reported is picked for its size.
     """
     level = 1 - ALPHA / (max(len(effects), 1) * looks)
-    adjusted = holm([effect.p * looks for effect in effects])
+    adjusted = adjusted_p(effects, looks)
     return tuple(
         judge_effect(log, effect, p, smallest_effect, level)
         for effect, p in zip(effects, adjusted, strict=True)
@@ -61,10 +100,16 @@ def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, lev
     measure = measure_named(log, effect.measure)
     if measure.kind is Kind.EFFORT:
         smallest_effect = SMALLEST_CHANGE_OF_EFFORT * abs(effect.level)
+    validity, shape = score_validity(log, effect.measure), effect.shape
+    matters = (
+        shape is not None
+        and shape.found
+        and abs(shape.estimate) >= smallest_effect * max(validity, LEAST_VALIDITY)
+    )
     return Member(
         measure=effect.measure,
         state=effect.state,
-        verdict=decide(effect, p, smallest_effect, score_validity(log, effect.measure)),
+        verdict=decide(effect, p, smallest_effect, validity),
         estimate=effect.estimate,
         ci=_possible(effect, level),
         p=p,
@@ -81,6 +126,8 @@ def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, lev
         kind=measure.kind,
         label=measure.label,
         behaviour=measure.behaviour,
+        shape=shape if matters else None,
+        validity=validity,
     )
 
 

@@ -1,0 +1,120 @@
+"""Keep a change on some date, such as a new guideline, from passing for a state that changes with the date.
+
+The date is held fixed only where the state follows it. Elsewhere a dated change is noise, which clustering by
+day allows for. That is decided from the state alone, so no answer steers the choice of model.
+"""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from audit_helpers.errors import Reason
+from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.measuring.registry.states import ALONG_SESSION, StateKind, state_named
+
+# More days than this are merged into as many periods.
+MOST_PERIODS = 60
+FEWEST_VISITS = 10
+FOLLOWS_THE_DATE = 0.01
+# With less of its variance within days than this, a state is in effect one figure a day.
+LEAST_WITHIN_DAYS = 0.25
+# A level, a trend, a step and the state take four; the rest are to judge them by.
+FEWEST_DAYS = 7
+
+
+class DateControl(StrEnum):
+    NONE = "none"
+    EACH_DAY = "each_day"
+    """Every day has its own level of every term."""
+    STEP_AND_TREND = "step_and_trend"
+    """For a state that each day's own level would leave nothing of, such as one team's daily survey."""
+
+
+@once_per_log
+def choose_date_control(log: Log, state: str) -> DateControl:
+    if "day" not in log.tested or state_named(state).kind is StateKind.PROXY:
+        return DateControl.NONE
+    # A visit is one rater's day. Its judgments share most states, so they count once.
+    visits = log.tested.groupby(["rater", "day"])[state].mean().dropna().rename("state").reset_index()
+    days = visits["day"].nunique()
+    if days < 2 or visits["state"].nunique() < 2:
+        return DateControl.NONE
+    daily = state not in ALONG_SESSION and state != "hour"
+    spare = len(visits) - days
+    if (
+        daily
+        and spare > 0
+        and _within_days(visits["state"], visits["day"]) / spare < (LEAST_WITHIN_DAYS * visits["state"].var())
+    ):
+        return DateControl.STEP_AND_TREND
+    if not _follows_the_date(visits):
+        return DateControl.NONE
+    return DateControl.STEP_AND_TREND if daily and spare < FEWEST_VISITS else DateControl.EACH_DAY
+
+
+def _within_days(values: pd.Series, day: pd.Series) -> float:
+    return float(((values - values.groupby(day).transform("mean")) ** 2).sum())
+
+
+def _follows_the_date(visits: pd.DataFrame) -> bool:
+    """Whether raters' states, net of their own means, show a trend in the date or differ between days."""
+    visits = visits[visits.groupby("rater")["day"].transform("size") > 1]
+    own = visits[["state", "day"]] - visits.groupby("rater")[["state", "day"]].transform("mean")
+    total, free = float(own["state"] @ own["state"]), len(visits) - visits["rater"].nunique()
+    if free < FEWEST_VISITS or total < 1e-12:
+        return False
+    along_trend = (own["state"] @ own["day"]) ** 2 / (own["day"] @ own["day"])
+    between_days, days = total - _within_days(own["state"], visits["day"]), visits["day"].nunique()
+    return any(
+        special.fdtrc(used, free - used, explained / used / max((total - explained) / (free - used), 1e-12))
+        < FOLLOWS_THE_DATE
+        for explained, used in ((along_trend, 1), (between_days, days - 1))
+        if free > used
+    )
+
+
+def doubts_about_dates(log: Log, state: str) -> tuple[Reason | None, Reason | None]:
+    """An obstacle and a caveat, for a state that is one figure a day."""
+    if choose_date_control(log, state) is not DateControl.STEP_AND_TREND:
+        return None, None
+    days = log.tested.loc[log.tested[state].notna(), "day"].nunique()
+    name = state_named(state).label
+    shared = f"Raters hardly differ in {name} on any one day"
+    remedy = f"Measure {name} for each rater, or for teams whose days differ."
+    if days < FEWEST_DAYS:
+        cause = (
+            f"{shared}, and {days} days are too few to tell it from anything else that changed by the day."
+        )
+        return Reason("few_days", cause, remedy), None
+    cause = (
+        f"{shared}, so something else that changed with the date could be the cause. One step, such as a new "
+        "guideline, and a trend were allowed for."
+    )
+    return None, Reason("dated_change", cause, remedy)
+
+
+def periods(day: np.ndarray) -> np.ndarray:
+    """The days numbered from 0, and merged if there are many."""
+    days, number = np.unique(day, return_inverse=True)
+    return number if len(days) <= MOST_PERIODS else number * MOST_PERIODS // len(days)
+
+
+def likeliest_step(
+    period: np.ndarray, state: np.ndarray, outcome: np.ndarray, terms: Iterable[np.ndarray]
+) -> int:
+    """The first period after the step that best explains each period's slopes, beside a trend and the state."""
+    count = np.bincount(period)
+    number = np.arange(len(count))
+    others = np.column_stack([np.ones(len(count)), number, np.bincount(period, state) / count])
+    steps = number[:, None] >= number[1:]
+    explained = np.zeros(len(count) - 1)
+    for term in terms:
+        weight = np.sqrt(np.bincount(period, term**2))
+        slopes = np.bincount(period, term * outcome) / np.maximum(weight, 1e-9)
+        columns, known = np.column_stack([slopes, steps * weight[:, None]]), others * weight[:, None]
+        left = columns - known @ np.linalg.lstsq(known, columns)[0]
+        explained += (left[:, 0] @ left[:, 1:]) ** 2 / np.maximum((left[:, 1:] ** 2).sum(axis=0), 1e-6)
+    return int(explained.argmax()) + 1 if len(explained) else 1

@@ -1,0 +1,196 @@
+"""Fit a panel, and turn each coefficient into an effect that has been through every check.
+
+For rater r on item i, in state s, with a term x for the side and for each style's gap:
+
+    y = a_i + Σ_x (b_x s + c_rx + d_x · held) x + error
+
+b_x is the shift, and c_rx the rater's own taste. A rate has one term, which is always 1. Between items there is no a_i.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from audit_helpers.errors import Reason
+from audit_helpers.estimating.design import FEWEST_WHEN_THIN, WITHIN_ITEM, no_overlap, rests_on_order
+from audit_helpers.estimating.divergence import find_divergence
+from audit_helpers.estimating.effect import ALPHA, Confirmation, Effect, p_value
+from audit_helpers.estimating.guessing import Guessing, measure_guessing
+from audit_helpers.estimating.panel import Panel
+from audit_helpers.estimating.regression import Coefficient, Column
+from audit_helpers.estimating.second_looks import SecondLooks
+from audit_helpers.estimating.shapes import PUT_OFF_OR_RUSH, ShapeTest
+from audit_helpers.estimating.uncertainty import Uncertainty
+from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.measures import Kind
+
+# The queue's bias is plain below this p. The estimate between items is then given up for that of the second looks.
+PLAIN_BIAS = 0.01
+# A shift that only the second looks show, and not the whole log, gets this share of the false alarms.
+SHARE_FOR_SECOND_LOOKS_ALONE = 0.2
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A coefficient in the outcome's own unit, before and after guessing is taken out."""
+
+    plain: Coefficient
+    net: Coefficient
+    allowance: tuple[float, float]
+    uncertainty: Uncertainty
+    """Of `net`."""
+
+    @property
+    def p(self) -> float:
+        return p_value(self.net.value, self.uncertainty, self.allowance)
+
+
+class Fit:
+    def __init__(self, log: Log, panel: Panel, extra: dict[Column, np.ndarray] | None = None) -> None:
+        self.log, self.panel, self.regression = log, panel, panel.regression(extra)
+        absorber = self.regression.absorber
+        self._outcome = absorber.absorb_once({panel.outcome_name: panel.outcome})[panel.outcome_name]
+        (self._coefficients,), (self.residuals,) = self.regression.solve([self._outcome])
+
+    @cached_property
+    def background(self) -> np.ndarray:
+        """How far raters' own tastes and the held states put each judgment from its item's others."""
+        held = [along != self.panel.state_name for along, _ in self.regression.names]
+        return self.regression.background(self._outcome, self._coefficients, held)
+
+    def guessing(self, rows: np.ndarray | None = None) -> Guessing | None:
+        """Among `rows`, or everyone. None where it is not held fixed."""
+        if not self.panel.of_tastes or "guessing" not in self.panel.holding:
+            return None
+        inside = 1.0 if rows is None else rows
+        return measure_guessing(self.panel, self.regression, self.residuals, self.background, inside)
+
+    def effect(
+        self, term: str, column: Column, guessing: Guessing | None, rows: np.ndarray | None = None
+    ) -> tuple[Effect, Estimate] | None:
+        """A term's shift, from its column of the fit. `rows` marks the group that the column is of, if any."""
+        if not self.regression.can_estimate(column):
+            return None
+        # Ratings that drift toward the middle of the scale have really changed their level.
+        guessing = None if term == "level" else guessing
+        plain = self.regression.coefficient(column, self._coefficients, self.residuals)
+        pooled = estimate = self._net_of(plain, guessing)
+        if self.panel.design.checked:
+            effect, estimate = self._check(term, column, pooled, guessing, rows)
+        else:
+            effect = self._as_effect(term, estimate, rows)
+        if rows is None and effect.obstacle is None:
+            divergence = find_divergence(self.log, self.panel, plain, self.regression.inflation)
+            effect = replace(effect, divergence=divergence)
+            if self.panel.state_name in ("minutes", "position"):
+                effect = self._with_shape(effect, pooled)
+        effect = self.panel.in_unit(effect, rows)
+        return (effect, estimate) if effect.says_anything else None
+
+    def _uncertainty(self, found: Coefficient) -> Uncertainty:
+        return self.panel.clusters(found.influence, found.weights, self.regression.inflation)
+
+    def _net_of(self, plain: Coefficient, guessing: Guessing | None) -> Estimate:
+        net, allowance = guessing.net_of(plain) if guessing else (plain, (0.0, 0.0))
+        return Estimate(plain, net, allowance, self._uncertainty(net))
+
+    def _plain_p(self, estimate: Estimate) -> float:
+        """Guessing may explain a shift away, but never make one: tired raters who skim also follow an item's
+        merits less, while their tastes stay as they were."""
+        if estimate.net is estimate.plain:
+            return estimate.p
+        if estimate.net.value * estimate.plain.value <= 0:
+            return 1.0
+        return p_value(estimate.plain.value, self._uncertainty(estimate.plain))
+
+    def _as_effect(self, term: str, estimate: Estimate, rows: np.ndarray | None) -> Effect:
+        effect = self.panel.raw_effect(
+            term, estimate.net.value, estimate.uncertainty, estimate.allowance, rows
+        )
+        if estimate.p < ALPHA and (plain_p := self._plain_p(estimate)) >= ALPHA:
+            return replace(effect, least_p=plain_p)
+        return effect
+
+    @cached_property
+    def _second_looks(self) -> SecondLooks:
+        return SecondLooks(self.panel, self.regression, self.residuals)
+
+    def _check(
+        self, term: str, column: Column, pooled: Estimate, guessing: Guessing | None, rows: np.ndarray | None
+    ) -> tuple[Effect, Estimate]:
+        """The estimate between items where the second looks bear it out, and else their own."""
+        between, design = self._as_effect(term, pooled, rows), self.panel.design
+        telling = (self.panel.terms[term] != 0) & (True if rows is None else rows)
+        correction = self._second_looks.correction(column)
+        if correction is None:
+            if design.trusts_order:
+                return _with_caveat(between, rests_on_order(self.log)), pooled
+            return replace(between, obstacle=no_overlap(self.log)), pooled
+
+        corrected = self._net_of(pooled.plain + correction, guessing)
+        biased = p_value(correction.value, self._uncertainty(correction)) < PLAIN_BIAS
+        shows = between.p < ALPHA
+        if design.trusts_order and not biased:
+            if not shows:
+                return between, pooled
+            if self._second_looks.count(telling) < FEWEST_WHEN_THIN:
+                return _with_caveat(between, rests_on_order(self.log)), pooled
+
+        agrees = shows and corrected.net.value * pooled.net.value > 0
+        # Both estimates must show the shift, so the second test needs only one side.
+        one_sided = max(corrected.p, self._plain_p(corrected)) / 2 if agrees else 1.0
+        confirmation = Confirmation(between.p, one_sided) if shows else None
+        if one_sided < ALPHA and not biased:
+            between = replace(between, confirmation=confirmation)
+            return between if design.trusts_order else _with_caveat(between, _borne_out(self.log)), pooled
+
+        within = replace(
+            self._as_effect(term, corrected, rows), design=WITHIN_ITEM, confirmation=confirmation
+        )
+        if not agrees:
+            within = replace(within, least_p=min(within.p / SHARE_FOR_SECOND_LOOKS_ALONE, 1.0))
+        return _with_caveat(within, _second_looks_alone(self.log, shows, biased)), corrected
+
+    @cached_property
+    def _shapes(self) -> ShapeTest:
+        return ShapeTest(self.log, self.panel, self.regression, self.residuals)
+
+    def _with_shape(self, effect: Effect, pooled: Estimate) -> Effect:
+        term, design = effect.measure, self.panel.design
+        shape = self._shapes.clearest(term, pooled.net, pooled.uncertainty.se)
+        if shape is None:
+            return effect
+        measure = self.panel.measures[term]
+        of_close_calls = measure.kind in (Kind.SCALE, Kind.ACCURACY) and not measure.is_slope
+        at_the_end = shape.found and shape.name in ("session_end", "slump") and effect.p < ALPHA
+        if of_close_calls and at_the_end and self._shapes.only_at_the_end(term, pooled.plain):
+            return replace(effect, obstacle=PUT_OFF_OR_RUSH)
+        if design.checked and (effect.design == WITHIN_ITEM or not design.trusts_order):
+            shape = replace(shape, may_be_the_queue=True)
+        return replace(effect, shape=shape)
+
+
+def _with_caveat(effect: Effect, caveat: Reason) -> Effect:
+    return replace(effect, caveats=(*effect.caveats, caveat))
+
+
+def _borne_out(log: Log) -> Reason:
+    item = log.item_word
+    return Reason(
+        "borne_out",
+        f"Its size comes from comparing different {item}s, and the {item}s with a second rater bear it out.",
+    )
+
+
+def _second_looks_alone(log: Log, shows_between: bool, biased: bool) -> Reason:
+    item = log.item_word
+    alone = f"This rests on the {item}s with a second rater"
+    remedy = f"Have more {item}s judged by a second rater."
+    if biased:
+        declared = ", although a random order was declared" if log.settings.random_order else ""
+        return Reason("biased_queue", f"{alone}, because different {item}s came late{declared}.", remedy)
+    if shows_between:
+        cause = f"{alone}. A change shows across all {item}s, but it could be the {item}s that changed."
+        return Reason("not_borne_out", cause, remedy)
+    return Reason("second_looks_alone", f"{alone}.", remedy)
