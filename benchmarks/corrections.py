@@ -20,30 +20,29 @@ import pandas as pd
 from docs_table import markdown, write_table
 from scipy.special import expit
 
-from audit_helpers.corrections.bias import measure_push
-from audit_helpers.corrections.exporting import corrected_table, trl_pairs
+from audit_helpers.corrections.bias import measure_bias
+from audit_helpers.corrections.exporting import corrected_table
 from audit_helpers.corrections.labels import METHODS, Labels, uncorrected
 from audit_helpers.corrections.scope import audit_shifts, choose_scopes
 from audit_helpers.corrections.training import ADVERSARIAL, MAJORITY, RAW, STATE_AWARE, Trainer
+from audit_helpers.corrections.trl import trl_pairs
 from audit_helpers.estimating.reward import STYLE_PENALTY, TEXT_PENALTY, fit_bradley_terry, pair_features
-from audit_helpers.estimating.shift import estimate_shift
 from audit_helpers.measuring.gaps import standard_gap
+from audit_helpers.simulating.catalogue import EVERY_WORLD as CATALOGUE
 from audit_helpers.simulating.simulation import TEXTS
 from audit_helpers.simulating.trials import draw_trial
-from audit_helpers.simulating.world import DEMO, WORLDS
+from audit_helpers.simulating.workflows_calendar import Teams
 from audit_helpers.storage.table_files import write_table as write_file
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "corrections.md"
 STYLES = ["authenticity", "length", "formatting"]
-SHIFTED = {
-    **{name: WORLDS[name] for name in ("shift", "stress", "afternoon", "combined-and-shift")},
-    "queue-and-shift": replace(WORLDS["shift"], queue=True),
-    "demo": DEMO,
-}
-CONFOUNDED = ("clean", "long-session-taste", "queue", "taste-and-queue", "practice", "guessing")
-CONFOUNDED += ("tired-short", "tired-side", "combined")
+SHIFTED = ("shift", "stress", "afternoon", "demo", "queue-and-shift", "combined-and-shift", "thin-and-shift")
+SHIFTED += ("ratings-shift", "warm-up", "slump", "opposite-teams")
+CONFOUNDED = ("clean", "queue", "guessing", "combined", "guideline-change", "guideline-change-daily-survey")
+CONFOUNDED += ("model-change", "turnover", "tie-breaker", "tie-breaker-at-random", "second-look-after-a-flag")
+CONFOUNDED += ("rework", "put-off", "easy-first", "review", "thin-sorted", "ratings-squeeze")
 WITH_MODELS = ("shift", "queue-and-shift")
-EVERY_WORLD = SHIFTED | {name: WORLDS[name] for name in CONFOUNDED}
+EVERY_WORLD = CATALOGUE | {"queue-and-shift": replace(CATALOGUE["shift"], queue=True)}
 
 
 def chances(trial, fresh):
@@ -59,31 +58,27 @@ def for_first(trial, fresh):
     return np.where(tested[["side"]] > 0, shown, shown[:, ::-1])
 
 
-def slope(log, labels):
-    """Points of preference for 1 SD of authenticity, net of the side and the other styles."""
+def slope(log, labels, direction=1.0):
+    """Points of preference for 1 SD of authenticity, net of the side and the other styles.
+
+    `direction` is -1 for raters whom the shift moves the opposite way, or their errors would cancel the others'.
+    """
     terms = np.column_stack([*(standard_gap(log, style) for style in STYLES), log.tested["side"]])
+    terms = np.column_stack([terms[:, 0] * direction, terms if np.ndim(direction) else terms[:, 1:]])
     root = np.sqrt(labels.weight)
     return 100 * np.linalg.lstsq(terms * root[:, None], (labels.first - 0.5) * root)[0][0]
 
 
-def shift_on_redrawing(log, labels, rng):
-    """What the audit's estimator finds in choices drawn from the labels."""
-    first = log.tested["first"].to_numpy()
-    drawn = log.tested.assign(first=np.where(first == 0.5, 0.5, rng.random(len(first)) < labels.first))
-    effect = estimate_shift(replace(log, every_dimension=drawn), ["authenticity"]).effects["authenticity"]
-    return effect.estimate
-
-
-def measure_labels(trial, push, labels, rng):
-    log, ones = trial.log, labels[RAW].weight
-    fresh, actual = (Labels(for_first(trial, when) @ [1, 0.5, 0], ones) for when in (True, False))
-    record = {"lost": slope(log, fresh) - slope(log, actual), "corrected": bool(push.members)}
-    record["effective"] = labels["reweight"].effective_share
+def measure_labels(trial, bias, labels):
+    log, ones, direction = trial.log, labels[RAW].weight, 1.0
+    record = {"corrected": bool(bias.members), "effective": labels["reweight"].effective_share}
+    if any(isinstance(each, Teams) for each in trial.raters.world.workflows):
+        direction = Teams().direction(trial.work)[log.tested.index]
     for method in METHODS:
-        record[method] = slope(log, labels[method]) - slope(log, labels[RAW])
-    if trial.raters.world.shift:
-        record["again raw"] = shift_on_redrawing(log, labels[RAW], rng)
-        record["again normalise"] = shift_on_redrawing(log, labels["normalise"], rng)
+        record[method] = slope(log, labels[method], direction) - slope(log, labels[RAW], direction)
+    if any(trial.raters.world.taste_effects.values()):
+        fresh, actual = (Labels(for_first(trial, when) @ [1, 0.5, 0], ones) for when in (True, False))
+        record["lost"] = slope(log, fresh, direction) - slope(log, actual, direction)
     return record
 
 
@@ -109,7 +104,7 @@ def sensitivity_after_training(trial, gaps, labels, weights=1.0):
     return 100 * np.linalg.lstsq(unseen[:, : len(STYLES)], expit(unseen @ coefficients) - 0.5)[0][0]
 
 
-def measure_trl(trial, push, labels):
+def measure_trl(trial, bias, labels):
     """Write each file, read it back, and train on nothing else."""
     log, work = trial.log, trial.work.reset_index(drop=True)
     by_text, pool_gaps = pool_features(trial.pool)
@@ -120,7 +115,7 @@ def measure_trl(trial, push, labels):
     with tempfile.TemporaryDirectory() as folder:
         for name, own in labels.items():
             path = Path(folder, f"{name}.parquet")
-            pairs = trl_pairs(corrected_table(plain, [(log, own)]), log, push.total).pairs
+            pairs = trl_pairs(corrected_table(plain, [(log, own)]), log, bias.total).pairs
             pairs.to_parquet(path)
             pairs = pd.read_parquet(path)
             chosen, rejected = (
@@ -136,13 +131,13 @@ def measure_trl(trial, push, labels):
     return {"trl lost": fresh - actual} | {f"trl {method}": found[method] - found[RAW] for method in METHODS}
 
 
-def measure_models(trial, push, labels, rng):
+def measure_models(trial, bias, labels, rng):
     """The notebook's models, against the same models trained on the raters' own chances."""
     log = trial.log
     features, seen = pair_features(log, trial.pool.embed), np.ones(len(log.tested), dtype=bool)
 
     def sensitivity(training, own):
-        lean = expit(features.gaps @ Trainer(push, features, own).train(training, seen)) - 0.5
+        lean = expit(features.gaps @ Trainer(bias, features, own).train(training, seen)) - 0.5
         return 100 * np.linalg.lstsq(features.gaps[:, : len(STYLES)], lean)[0][0]
 
     # The two truths share their draws, so that only the shift separates them.
@@ -154,18 +149,18 @@ def measure_models(trial, push, labels, rng):
     raw, lost = sensitivity(RAW, labels), truth[True] - truth[False]
     record = {"model lost": lost[0], "majority lost": lost[1]}
     for training in (*METHODS, ADVERSARIAL):
-        record[f"model {training}"] = sensitivity(training, labels) - raw if push.members else 0.0
+        record[f"model {training}"] = sensitivity(training, labels) - raw if bias.members else 0.0
     return record | {"majority state-aware": sensitivity(STATE_AWARE, labels) - sensitivity(MAJORITY, labels)}
 
 
 def run_trial(name, seed):
     trial, rng = draw_trial(EVERY_WORLD[name], seed), np.random.default_rng([1, seed])
-    push = measure_push(trial.log, choose_scopes(audit_shifts(trial.log))[0].to_correct)
-    labels = {RAW: uncorrected(push)} | {method: correct(push) for method, correct in METHODS.items()}
-    record = {"world": name} | measure_labels(trial, push, labels, rng)
+    bias = measure_bias(trial.log, choose_scopes(audit_shifts(trial.log))[0].to_correct)
+    labels = {RAW: uncorrected(bias)} | {method: correct(bias) for method, correct in METHODS.items()}
+    record = {"world": name} | measure_labels(trial, bias, labels)
     if name in WITH_MODELS:
-        record |= measure_models(trial, push, labels, rng)
-    return record | (measure_trl(trial, push, labels) if name == "shift" else {})
+        record |= measure_models(trial, bias, labels, rng)
+    return record | (measure_trl(trial, bias, labels) if name == "shift" else {})
 
 
 def share(logs, gained, lost):
@@ -180,17 +175,15 @@ def tables(records):
     shifted, confounded, models = [], [], {}
     for name, logs in records.groupby("world", sort=False):
         row = {"world": name, "logs corrected": f"{logs['corrected'].mean():.0%}"}
-        if name in CONFOUNDED:
+        if "lost" not in logs or logs["lost"].isna().all():
             moved = {m: f"{logs[m].mean():+z.2f} ({logs[m].abs().mean():.2f})" for m in METHODS}
             confounded.append(row | moved)
             continue
-        again = logs.filter(like="again").mean().dropna()
         shifted.append(
             row
             | {"slope lost": f"{logs['lost'].mean():.1f}"}
             | {method: share(logs, method, "lost") for method in METHODS}
             | {"effective sample": f"{logs['effective'].mean():.0%} ({logs['effective'].min():.0%})"}
-            | {"audited again": " to ".join(f"{value:+z.1f}" for value in again) or "–"}
         )
         if name in WITH_MODELS:
             models[name] = {
@@ -207,7 +200,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("worlds", nargs="*", help=f"any of: {'; '.join(EVERY_WORLD)}")
+    parser.add_argument("worlds", nargs="*", help="any of the simulator's worlds")
     parser.add_argument("--logs", type=int, default=100, help="logs a world")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--records", type=Path, help="also write every log's result to this CSV")
@@ -215,9 +208,9 @@ def main():
     if unknown := set(args.worlds) - set(EVERY_WORLD):
         parser.error(f"no such world: {', '.join(unknown)}")
     records = []
-    for name in args.worlds or EVERY_WORLD:
+    for name in args.worlds or (*SHIFTED, *CONFOUNDED):
         records += [run_trial(name, seed) for seed in range(args.first_seed, args.first_seed + args.logs)]
-        print(name, file=sys.stderr)
+        print(name, file=sys.stderr, flush=True)
         if args.records:
             write_file(pd.DataFrame(records), args.records)
     for name, table in tables(pd.DataFrame(records)).items():

@@ -137,6 +137,8 @@ def _follow(scope: Scope, member: Member, findings: Mapping[str, Finding]) -> Co
         damage = assess_damage(log, member)
         action, changed = "relabel" if len(damage.redo) else "none", damage.labels
         sentence = f"{_cost(log, member, damage)} {_what_to_redo(member, damage)}"
+        if member.measure == "agreement" and any(other.measure == "ties" for other in scope.harmful):
+            sentence += " Part of this may be the rise in ties, seen again."
     else:
         sentence = _about_the_rest(member)
     places = [log.dimension] if len(log.dimensions) > 1 else []

@@ -42,7 +42,7 @@ class SessionCap:
     def step(self, log: Log) -> str:
         """The advice, as a command."""
         where = f" in {self.member.by} {self.member.group}" if self.member.by else ""
-        unless = " (unless practice is the cause)" if practice_is_inseparable(log) else ""
+        unless = ", if practice is not the cause" if practice_is_inseparable(log) else ""
         if self.member.state == "position":
             return f"cap sessions{where} at {self.cap:,} judgments{unless}"
         over = "well over " if self.rest.works is False else ""
