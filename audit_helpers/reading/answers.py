@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import BadCell, as_number, as_text, is_missing
-from audit_helpers.reading.choices import STRENGTHS, Spellings, unknown_choice
+from audit_helpers.reading.cells import MISSING, BadCell, as_number, as_text, is_missing, sample
+from audit_helpers.reading.choices import STRENGTHS, Spellings, strength_of, unknown_choice
 from audit_helpers.reading.layout import Layout, flag
 from audit_helpers.reading.result import OVERALL
 
@@ -21,6 +21,25 @@ def read_choices(cells: pd.Series, shown: pd.DataFrame, spellings: Spellings, la
         "reason": meaning.map({"blank": "no answer", "skip": "skipped"}).astype("str").array,
     }
     return pd.DataFrame(columns, index=cells.index)
+
+
+def find_strength(table: pd.DataFrame, layout: Layout) -> None:
+    """Some forms ask which response is better, and then by how much."""
+    if len(layout.choices) > 1:
+        return
+    for column in names.named(layout.free(table), ("strength", "preference_strength", "how_much_better")):
+        answers = set(sample(table[column]).str.lower()) - {"0", "tie", "none", *MISSING}
+        if len(answers) > 1 and all(map(strength_of, answers)):
+            layout.strength = column
+            layout.other_guesses.append(f'Read "{column}" as how much better the choice is.')
+            return
+
+
+def with_strength(answers: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:
+    texts = as_text(cells)
+    given = texts.map({text: strength_of(text) for text in texts.unique()}).astype(float).to_numpy()
+    signed = np.sign(answers["_strength"]) * given
+    return answers.assign(_strength=np.where(np.isnan(given), answers["_strength"], signed))
 
 
 def _meanings(answers: pd.Series, shown: pd.DataFrame, spellings: Spellings, layout: Layout) -> pd.Series:

@@ -92,6 +92,12 @@ def sample(cells: pd.Series, size: int = 500) -> pd.Series:
     return texts[texts != ""]
 
 
+def holds_prose(cells: pd.Series) -> bool:
+    """Whether the cells are varied sentences, and not labels or ids."""
+    texts = sample(cells, 50)
+    return texts.nunique() > 1 and texts.str.count(" ").mean() >= 3
+
+
 def is_filled(cells: pd.Series) -> bool:
     return len(sample(cells, 20)) > 0 or bool((as_text(cells) != "").any())
 

@@ -1,6 +1,7 @@
 """Read one cell as the turns of a chat, however it was saved."""
 
 import re
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,9 +124,13 @@ def read_transcript(cell: Any) -> list[Turn] | None:
     return None
 
 
-def holds_chats(cells: pd.Series) -> bool:
-    filled = [cell for cell in cells.dropna().iloc[:2_000].tolist() if cell_text(cell) not in ("", "[]")]
-    return any(read_history(cell) for cell in filled[:20])
+def sample_chats(cells: pd.Series) -> list[list[Turn]]:
+    """The chats among a column's first cells. There are none if it holds something else."""
+    if cells.dtype.kind != "O":
+        return []
+    filled = (cell for cell in cells.dropna().iloc[:2_000].tolist() if cell_text(cell) not in ("", "[]"))
+    chats = [read_history(cell) for cell in islice(filled, 20)]
+    return [chat for chat in chats if chat and chat[0].role]
 
 
 def _with_speakers(chat: Any, speakers: list[str]) -> list[Turn]:

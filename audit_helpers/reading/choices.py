@@ -31,6 +31,7 @@ _STRENGTHS = {
     "moderately": 2,
     **dict.fromkeys(names.words("clearly much strongly significantly definitely far strong"), 3),
 }
+_MORE_STRENGTHS = {"weak": 1, "small": 1, "low": 1, "moderate": 2, "medium": 2, "large": 3, "high": 3}
 _TIES = names.words(
     "tie tied tievote draw equal same both neither tiebothbad bothbad bothbadvote bothgood botharebad "
     "botharegood equallygood equallybad aboutthesame aboutequal nopreference nodifference neutral"
@@ -110,6 +111,16 @@ class Spellings:
 def _plain(answer: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", answer).casefold().replace("−", "-").split())
     return re.sub(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", text)
+
+
+def strength_of(answer: str) -> int | None:
+    """1 to 3, for an answer to "How much better?" such as "slightly better" or 3."""
+    if re.fullmatch(r"-?[123]", text := _plain(answer)):
+        return abs(int(text))
+    words = [word for word in names.words(text) if word not in _FILLERS]
+    if not words and "better" in text:
+        return 2
+    return (_STRENGTHS | _MORE_STRENGTHS).get(words[0]) if len(words) == 1 else None
 
 
 def unknown_choice(answers: pd.Series, unknown: pd.Series, maybe_rating: bool = False) -> BadCell:

@@ -10,16 +10,24 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import formats, limits, names
+from audit_helpers.reading.answers import find_strength
 from audit_helpers.reading.cells import as_text
 from audit_helpers.reading.dimensions import find_choices
 from audit_helpers.reading.files import RawFile
 from audit_helpers.reading.formats.base import REASON, Flat, Format
 from audit_helpers.reading.items import find_item
-from audit_helpers.reading.layout import Layout, add_by_name, find_context, find_layout, find_rationale
+from audit_helpers.reading.layout import Layout, add_by_name, find_layout
 from audit_helpers.reading.ratings import find_ratings, warn_of_a_lone_response
 from audit_helpers.reading.result import EXACT, OWN, Source
 from audit_helpers.reading.rows import Tally, plain_rows
-from audit_helpers.reading.sides import HASHED, find_scores, find_swapped
+from audit_helpers.reading.scores import find_scores
+from audit_helpers.reading.sides import HASHED, find_swapped
+from audit_helpers.reading.text_columns import (
+    find_context,
+    find_paired_chats,
+    find_rationale,
+    warn_of_unread_responses,
+)
 from audit_helpers.settings import Settings
 
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
@@ -120,14 +128,17 @@ class Gathered:
             return None
         layout = find_layout(flat, self.settings, self.elsewhere)
         layout.decimal_comma = self.files[-1].decimal_comma
+        find_paired_chats(flat.inputs, layout)
         if not find_ratings(flat, layout, self.settings):
             find_choices(flat, layout, self.settings)
             find_scores(flat, layout, self.settings)
+            find_strength(flat.table, layout)
             find_swapped(flat.table, layout, self.settings)
             warn_of_a_lone_response(flat, layout)
         find_context(flat.inputs, layout)
         find_rationale(flat.table, layout)
         find_item(flat, layout)
+        warn_of_unread_responses(flat.inputs, layout)
         return layout
 
     def _measured(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -166,7 +166,9 @@ def _fit_to_share(reading: Reading, gathered: Gathered) -> Reading:
     shared = shared_names(reading.file_names, len(gathered.files), raters)
     replacements = dict(zip(reading.file_names, shared, strict=True))
     for layout in gathered.layouts:
-        for number, column in enumerate(dict.fromkeys([*layout.unused, *layout.columns.values()]), 1):
+        for number, column in enumerate(
+            dict.fromkeys([*layout.unused, *layout.columns.values(), *layout.item_columns]), 1
+        ):
             if raters.name_a_column(column):
                 replacements.setdefault(column, f"unnamed column {number}")
     return replace(

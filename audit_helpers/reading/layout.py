@@ -8,8 +8,7 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_text, is_filled, quoted, sample
-from audit_helpers.reading.chats import holds_chats
+from audit_helpers.reading.cells import as_text, is_filled, quoted
 from audit_helpers.reading.formats.base import RESERVED, Flat
 from audit_helpers.reading.result import Kind
 from audit_helpers.settings import PLAIN_COLUMNS, Settings
@@ -18,7 +17,6 @@ SIDED = ("response", "model", "authenticity", "style")
 _MOST_DIMENSIONS = 30
 _FOUND_BY_CONTENT = ("choice", "item", "rating", "score_a", "score_b", "swapped", "rationale", *SIDED)
 _BY_NAME = [name for name in PLAIN_COLUMNS if name[:-2] not in SIDED and name not in _FOUND_BY_CONTENT]
-_SYSTEM_PROMPTS = ("system_prompt", "system_message", "system_instruction")
 
 
 @dataclass
@@ -29,6 +27,8 @@ class Layout:
     """Plain name to the table's column."""
     given: set[str] = field(default_factory=set)
     """The plain names that the user mapped."""
+    turned_off: set[str] = field(default_factory=set)
+    """Those that the user left out."""
     guessed: set[str] = field(default_factory=set)
     """The plain names that neither the user, the format nor an exact name settled."""
     kind: Kind = "pairs"
@@ -36,6 +36,8 @@ class Layout:
     """Dimension to its column of answers: choices, or ratings."""
     scores: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Dimension to the columns with the rater's score for each of two responses."""
+    strength: str | None = None
+    """The column that says how much better the choice is, where the choice itself does not."""
     questions: bool = False
     """Each of `choices` is an item, as in a survey, and not a dimension."""
     winners: dict[str, str | None] = field(default_factory=dict)
@@ -120,6 +122,7 @@ def find_layout(flat: Flat, settings: Settings, elsewhere: Iterable[str] = ()) -
     for name, own in settings.columns.items():
         if not own:
             layout.off.add(name)
+            layout.turned_off.add(name)
         elif column := names.find(table.columns, own):
             layout.columns[name] = column
             layout.given.add(name)
@@ -204,29 +207,6 @@ def _find_rater(table: pd.DataFrame, layout: Layout) -> None:
 
 def _naming_people(table: pd.DataFrame, columns: list[str]) -> list[str]:
     return [own for own in columns if not as_text(table[own]).str.lower().isin(["", *names.NOBODY]).all()]
-
-
-def find_context(table: pd.DataFrame, layout: Layout) -> None:
-    """A system prompt and a chat's history, which come before the prompt or stand in for it."""
-    if "prompt" in layout.off:
-        return
-    for column in names.named(layout.free(table), _SYSTEM_PROMPTS)[:1]:
-        layout.context[column] = "system"
-        layout.other_guesses.append(f'Read "{column}" as the system prompt.')
-    histories = names.named(layout.free(table), (*names.CONVERSATIONS, "context"))
-    for column in [column for column in histories if holds_chats(table[column])][:1]:
-        if "prompt" in layout.columns:
-            layout.context[column] = "user"
-            layout.other_guesses.append(f'Read "{column}" as the turns before the prompt.')
-        else:
-            layout.guess("prompt", column)
-
-
-def find_rationale(table: pd.DataFrame, layout: Layout) -> None:
-    if layout.is_open("rationale"):
-        for column in names.named(layout.free(table), names.synonyms("rationale")):
-            if names.stem(column) == "rationale" or sample(table[column]).str.contains(r"[^\d.,-]").any():
-                return layout.guess("rationale", column)
 
 
 def _find_bare_sides(table: pd.DataFrame, layout: Layout) -> None:

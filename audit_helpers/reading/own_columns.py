@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import MISSING, BadCell, as_number, as_text, sample
+from audit_helpers.reading.cells import MISSING, BadCell, as_number, as_text, holds_prose, sample
 from audit_helpers.reading.layout import Layout
 from audit_helpers.reading.result import OWN
 from audit_helpers.reading.text_bytes import to_arrow
@@ -51,33 +51,26 @@ def own_columns(
         and (names.key(column) != names.key(name) or name in _NOT_CARRIED)
     ]
     answers = [column for column in layout.choices.values() if column in asked]
-    used = {
-        *asked,
-        *layout.item_columns,
-        layout.date,
-        *(own for pair in layout.scores.values() for own in pair),
+    scores = {own for pair in layout.scores.values() for own in pair}
+    styles = {
+        own for pair, shared in layout.pairs(free).items() for own in pair if is_a_style(shared, settings)
     }
-    shared_name = {own: shared for pair, shared in layout.pairs(free).items() for own in pair}
+    used = {*asked, *scores, *styles, *layout.item_columns, layout.date, layout.strength}
+    layout.unused |= {own: None for own in free if own not in used and not is_a_style(own, settings)}
+    # These scores are in the judgments already, as the rating or under the same name.
+    plain = scores if layout.kind == "ratings" else scores & {"score_a", "score_b"}
     kept = {}
-    for column in dict.fromkeys([*free, *renamed, *answers]):
-        if (
-            column in free
-            and column not in used
-            and not is_a_style(shared_name.get(column, column), settings)
-        ):
-            layout.unused[column] = None
-        cells = table[column].infer_objects() if table[column].dtype == object else table[column]
-        name = OWN + asked.get(column, column)
-        if cells.dtype.kind in "iubM" or (cells.dtype.kind == "f" and table[column].dtype != object):
+    for column in dict.fromkeys([*(own for own in free if own not in plain), *renamed, *answers]):
+        cells, name = table[column], OWN + asked.get(column, column)
+        if cells.dtype.kind in "iufbM":
             kept[name] = cells
             continue
-        texts = sample(cells, 50)
-        if column not in asked and texts.str.len().mean() > LONG_TEXT:
+        if column not in asked and sample(cells, 50).str.len().mean() > LONG_TEXT:
             layout.long.add(name)
-        if texts.str.count(" ").mean() >= 3 and texts.nunique() > 1:
+        if column in layout.unused and holds_prose(cells):
             layout.prose.add(column)
         if with_long or name not in layout.long:
-            kept[name] = as_text(table[column])
+            kept[name] = as_text(cells)
     return kept
 
 

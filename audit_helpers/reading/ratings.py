@@ -1,14 +1,10 @@
 """Recognise a log that rates one response at a time, and find its columns."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import is_filled, sample
-from audit_helpers.reading.chats import holds_chats
-from audit_helpers.reading.choices import Spellings
+from audit_helpers.reading.cells import is_filled
 from audit_helpers.reading.dimensions import (
     answer_columns,
     asked_dimensions,
@@ -21,21 +17,22 @@ from audit_helpers.reading.dimensions import (
 )
 from audit_helpers.reading.formats.base import Flat
 from audit_helpers.reading.layout import SIDED, Layout, flag, listed
-from audit_helpers.reading.own_columns import asked_columns, is_a_style
-from audit_helpers.reading.rating_scales import customary_scale, parse_rating
+from audit_helpers.reading.own_columns import asked_columns
 from audit_helpers.reading.result import OVERALL
-from audit_helpers.reading.sides import NOT_A_RATERS, is_rated_quality, score_pairs
+from audit_helpers.reading.scores import (
+    from_a_person,
+    is_rated_quality,
+    may_name_a_score,
+    ratings_in,
+    scale_of,
+    score_pairs,
+)
+from audit_helpers.reading.text_columns import find_rated_text, lone_response
 from audit_helpers.settings import Settings
 
 _WEAK_RATINGS = (*names.WEAK_CHOICES, "feedback", "user_feedback", "grade", "value", "liked", "reaction")
-_NOT_RATINGS = {
-    *NOT_A_RATERS,
-    *names.words(
-        "id idx index number num no n count tokens words chars length turn turns round age year month week day "
-        "hour time seconds ms latency seed temperature batch version step rank page task question item session "
-        "confidence difficulty priority level tier cohort wave group condition arm variant unnamed"
-    ),
-}
+_THIRD_RESPONSES = [f"{name}_{side}" for name in names.lone_names("response") for side in "c3"]
+_YES_OR_NO = (0, 1)
 
 
 def find_ratings(flat: Flat, layout: Layout, settings: Settings) -> bool:
@@ -56,43 +53,17 @@ def find_ratings(flat: Flat, layout: Layout, settings: Settings) -> bool:
 
 def warn_of_a_lone_response(flat: Flat, layout: Layout) -> None:
     """For a table of choices. With --choice 1=a and so on, one response's rating would pass for a vote."""
-    column = next(iter(layout.choices.values()))
-    if (
-        layout.pairs(flat.table.columns)
-        or "response_a" in layout.columns
-        or not _ratings_in(flat.table[column])
-    ):
+    table, choice = flat.table, next(iter(layout.choices.values()))
+    if layout.pairs(table.columns) or "response_a" in layout.columns:
         return
-    response = _lone_response(flat.inputs, replace(layout, off=set()))
-    if response and not holds_chats(flat.table[response]):
+    rated = [
+        own for own in (*names.named(layout.free(table), names.RATINGS), choice) if ratings_in(table[own])
+    ]
+    if rated and (response := lone_response(flat.inputs, layout)):
         layout.warnings.append(
-            f'"{column}" was read as a choice between two responses, but only one was found, in "{response}". '
-            f"If it rates that one, use {flag('rating', column)} and no --choice."
+            f'"{choice}" was read as a choice between two responses, but only one was found, in "{response}". '
+            f"If the log rates that one, use {flag('rating', rated[0])} and no --choice."
         )
-
-
-def _lone_response(table: pd.DataFrame, layout: Layout) -> str | None:
-    """The column of texts that is named as a row's only response, or else holds its whole conversation."""
-    if not layout.is_open("response"):
-        return layout.columns.get("response")
-    free = layout.free(table)
-    spellings = Spellings({})
-    named = (
-        *names.lone_names("response"),
-        "assistant_response",
-        "bot_response",
-        "assistant",
-        "assistant_message",
-    )
-    for column in names.named(free, [name for name in named if name not in ("conversation", "option")]):
-        texts = sample(table[column], 50)
-        if len(texts) and texts.map(lambda text: _is_answer(text, spellings)).mean() < 0.5:
-            return column
-    return next((own for own in names.named(free, names.CONVERSATIONS) if holds_chats(table[own])), None)
-
-
-def _is_answer(text: str, spellings: Spellings) -> bool:
-    return len(text) <= 25 and (parse_rating(text) is not None or spellings.meaning(text) is not None)
 
 
 def _only_scores(flat: Flat, layout: Layout, settings: Settings) -> bool:
@@ -115,76 +86,85 @@ def _find_a_score_for_each(flat: Flat, layout: Layout, settings: Settings) -> bo
     has_choices = _named_choices(flat, layout, names.WEAK_CHOICES) or choice_columns(flat, layout, settings)
     if has_choices and "choice" not in layout.off:
         return False
-    pairs = score_pairs(flat, layout, settings)
-    layout.scores = dict(pairs)
-    layout.choices = {quality: a for quality, (a, _) in pairs.items()}
-    for a, b in pairs.values():
-        layout.other_guesses.append(f'Read "{a}" and "{b}" as a rating of each response.')
-    scored = {own for pair in pairs.values() for own in pair}
-    for column in answer_columns(flat, layout):
-        may_be_choice = (
-            is_rated_quality(column)
-            or {"better", "best"} & set(names.words(column))
-            or "pref" in names.key(column)
+    if third := names.named(layout.free(flat.table), _THIRD_RESPONSES):
+        raise InputError(
+            f'it has a third response, in "{third[0]}", and no choice or ranking.',
+            f"If a column says which of the first two is better, add {flag('choice', 'COLUMN')}. "
+            "If each response has a rating, save a row for each, with the columns response and rating.",
+            code="many_responses",
         )
-        if pairs and may_be_choice and column not in scored and "choice" not in layout.off:
+    pairs = score_pairs(flat, layout, settings, any_name=True)
+    if not pairs:
+        return False
+    layout.scores = pairs
+    layout.choices = {quality: a for quality, (a, _) in pairs.items()}
+    layout.other_guesses += [f'Read "{a}" and "{b}" as a rating of each response.' for a, b in pairs.values()]
+    sided = {own for pair in layout.pairs(flat.table.columns) for own in pair}
+    for column in answer_columns(flat, layout):
+        if _may_be_the_choice(column) and column not in sided and "choice" not in layout.off:
             layout.warnings.append(
                 f'The log was read as ratings, but "{column}" may say which response won. '
                 f"If it does, add {flag('choice', column)}; if not, add {flag('choice', '')}."
             )
-    return bool(pairs)
+    return True
+
+
+def _may_be_the_choice(column: str) -> bool:
+    signs = ("pref", "better", "best", "win", "pick", "cho", "compar", "rank", "rating", "score", "vote")
+    return is_rated_quality(column) or any(word.startswith(signs) for word in names.words(column))
 
 
 def _find_lone_ratings(flat: Flat, layout: Layout, settings: Settings) -> bool:
     table = flat.table
-    response = _lone_response(flat.inputs, layout)
+    response = lone_response(flat.inputs, layout)
     if "rating" not in layout.columns and _holds_choices(flat, layout, settings, response):
         return False
     free = [column for column in answer_columns(flat, layout) if column != response]
+    models = names.named(layout.free(flat.inputs), names.lone_names("model"))
     is_single = bool(response or settings.scale or "rating" in layout.columns)
     main = layout.columns.get("rating") or _named_rating(table, free, layout, is_single)
-    if not (main or is_single):
+    if not (main or is_single or (models and any(map(is_rated_quality, free)))):
         return False
     chosen = _rating_columns(table, free, main, layout, settings)
     if not chosen:
         return False
-    if response:
-        layout.guess("response", response)
-    elif names.stem(layout.columns.get("prompt", "")) == "text" and "prompt" in layout.guessed:
-        layout.guess("response", layout.columns.pop("prompt"))
+    if len(chosen) > 1:
+        name_dimensions(chosen, table, layout)
+        # Of dimensions of one size the first is the primary one, and "fluent" suits better than "robotic".
+        qualities_first = sorted(layout.choices, key=lambda name: not is_rated_quality(name))
+        layout.choices = {name: layout.choices[name] for name in qualities_first}
+    else:
+        layout.choices = {OVERALL if _is_the_rating(chosen[0]) else dimension_name(chosen[0]): chosen[0]}
+    if "rating" not in layout.columns and (main or len(chosen) == 1):
+        layout.guess("rating", chosen[0])
+    find_rated_text(flat.inputs, layout)
     for kind in ("model", "authenticity", "style"):
         for column in names.named(layout.free(flat.inputs), names.lone_names(kind))[:1]:
             if layout.is_open(kind) and (kind == "model" or holds_numbers(table[column])):
                 layout.guess(kind, column)
-    if len(chosen) > 1:
-        name_dimensions(chosen, table, layout)
-        # Of dimensions of one size the first is the primary one, and "fluent" suits better than "robotic".
-        layout.choices = dict(
-            sorted(layout.choices.items(), key=lambda entry: not is_rated_quality(entry[0]))
-        )
-    else:
-        is_overall = is_generic(chosen[0]) or names.named(chosen, _WEAK_RATINGS)
-        layout.choices = {OVERALL if is_overall else dimension_name(chosen[0]): chosen[0]}
-    if "rating" not in layout.columns and (main or len(chosen) == 1):
-        layout.guess("rating", chosen[0])
     return True
+
+
+def _is_the_rating(column: str) -> bool:
+    """Whether it is called the rating or the like, and not after what it rates."""
+    return is_generic(column) or bool(names.named([column], _WEAK_RATINGS))
 
 
 def _holds_choices(flat: Flat, layout: Layout, settings: Settings, response: str | None) -> bool:
     """Whether there is any sign that raters chose between two responses."""
     if "choice" in layout.off:
         return False
-    table = flat.table
+    table, free = flat.table, layout.free(flat.table)
     choices = list(choice_columns(flat, layout, settings))
-    if response:  # a column of A and B under any other name is more likely an experiment's arm
+    named = _named_choices(flat, layout)
+    if response:
+        # A column of A and B under any other name is more likely an experiment's arm.
         choices = [own for own in choices if is_generic(own) or is_rated_quality(own) or flat.answers]
-    elif not settings.scale and any(not holds_numbers(table[a]) for a, _ in layout.pairs(layout.free(table))):
-        return True
-    # Beside a lone response, a vote of up or down is a rating. One of 1 or 2 may still be a choice.
-    for column in _named_choices(flat, layout):
-        if not settings.scale and (not response or holds_numbers(table[column])):
-            return True
-    return bool(choices)
+        # A vote of up or down is a rating. One of 1 or 2 may still be a choice.
+        doubtful = not names.named(free, names.RATINGS) and any(holds_numbers(table[own]) for own in named)
+    else:
+        doubtful = bool(named) or any(not holds_numbers(table[a]) for a, _ in layout.pairs(free))
+    return bool(choices) or (doubtful and not settings.scale)
 
 
 def _named_rating(table: pd.DataFrame, free: list[str], layout: Layout, is_single: bool) -> str | None:
@@ -195,7 +175,7 @@ def _named_rating(table: pd.DataFrame, free: list[str], layout: Layout, is_singl
         return found[0]
     if is_single and not found:
         found = names.named(free, (*names.synonyms("choice"), *_WEAK_RATINGS))
-    found = [column for column in found if _ratings_in(table[column])]
+    found = [column for column in found if ratings_in(table[column])]
     if len(found) > 1:
         raise InputError(
             "several columns may hold the rating.",
@@ -214,57 +194,39 @@ def _rating_columns(
     asked, groups = asked_dimensions(free, settings), asked_columns(free, settings)
     values = {}
     for column in free:
-        unlikely = column in groups or is_a_style(column, settings) or set(names.words(column)) & _NOT_RATINGS
-        if column == main or (column not in asked and (unlikely or names.stem(column) in SIDED)):
-            continue
-        if (found := _ratings_in(table[column])) and (column in asked or _may_be_rated(table, column, layout)):
-            values[column] = found
+        likely = column not in groups and may_name_a_score(column, settings)
+        if column != main and (likely or column in asked) and (found := ratings_in(table[column])):
+            varies = is_rated_quality(column) or (
+                len(found) > 1 and not fixed_per_rater(table, column, layout)
+            )
+            if column in asked or (varies and from_a_person(found)):
+                values[column] = found
     named = [column for column in values if column in asked or is_rated_quality(column)]
-    if main and (is_generic(main) or names.named([main], _WEAK_RATINGS)):
+    if main and _is_the_rating(main):
         return [main, *named]
     if main:
-        named, values = [main, *named], values | {main: _ratings_in(table[main])}
-    scales = {column: _scale_of(found, settings) for column, found in values.items()}
-    known = {scales[column] for column in named or scales} - {None}
-    if not named and len(values) > 1 and len(known) != 1:
+        named, values = [main, *named], values | {main: ratings_in(table[main])}
+    scales = {column: scale_of(found, settings) for column, found in values.items()}
+    if named:
+        # Many a flag is 0 or 1, so that scale makes no column a rating.
+        known = {scales[column] for column in named} - {None, _YES_OR_NO}
+        return named + [column for column in values if column not in named and scales[column] in known]
+    return _unnamed_ratings(scales, layout)
+
+
+def _unnamed_ratings(scales: dict[str, tuple[float, float] | None], layout: Layout) -> list[str]:
+    """Where no name helps: the only column that could be a rating, or those that share the only scale."""
+    known = set(scales.values()) - {None}
+    if len(scales) > 1 and len(known) != 1:
         raise InputError(
-            f"several columns may hold the rating: {listed(values)}.",
+            f"several columns may hold the rating: {listed(scales)}.",
             f"Add {flag('rating', 'COLUMN')}.",
             code="several_ratings",
         )
-    # Many a flag is 0 or 1, so that scale alone makes no column a rating beside another.
-    if named:
-        known -= {(0, 1)}
-    return named + [own for own in values if own not in named and (scales[own] in known or len(values) == 1)]
-
-
-def _may_be_rated(table: pd.DataFrame, column: str, layout: Layout) -> bool:
-    values = sample(table[column])
-    from_a_program = values.drop_duplicates().str.contains(r"[.,]\d\d\d*[1-9]").sum() > 10
-    varies = values.nunique() > 1 or is_rated_quality(column)
-    return varies and not from_a_program and not fixed_per_rater(table, column, layout)
-
-
-def _ratings_in(cells: pd.Series) -> list[float | str]:
-    """The different ratings in a column, or none if it seems to hold something else."""
-    counts = sample(cells, 5_000).value_counts()
-    parsed = {text: parse_rating(text) for text in counts.index[:1_000]}
-    ratings = {text: rating for text, rating in parsed.items() if rating is not None}
-    if counts[list(ratings)].sum() < 0.8 * counts[list(parsed)].sum():
-        return []
-    return list(ratings.values())
-
-
-def _scale_of(ratings: list[float | str], settings: Settings) -> tuple[float, float] | None:
-    numbers = [rating for rating in ratings if isinstance(rating, float)]
-    if not numbers:
-        return (0, len(set(ratings)) - 1)
-    low, high = min(numbers), max(numbers)
-    if (
-        settings.scale
-        and min(settings.scale) <= low
-        and high <= max(settings.scale)
-        and (low, high) != (0, 1)
-    ):
-        return settings.scale
-    return customary_scale(low, high)
+    chosen = [column for column, scale in scales.items() if scale in known or len(scales) == 1]
+    if known == {_YES_OR_NO}:
+        layout.warnings.append(
+            f'"{chosen[0]}" was read as a rating only because no other column could be one. '
+            f"To confirm it or name another, add {flag('rating', 'COLUMN')}."
+        )
+    return chosen

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import keys, limits, names, sides
-from audit_helpers.reading.answers import add_gold, dimension_of_gold, read_choices
+from audit_helpers.reading.answers import add_gold, dimension_of_gold, read_choices, with_strength
 from audit_helpers.reading.cells import BadCell, as_count, as_number, as_seconds, as_text, refuse_first
 from audit_helpers.reading.chats import USER
 from audit_helpers.reading.choices import Spellings
@@ -89,6 +89,8 @@ def plain_rows(
                 answers = read_ratings(table[column], spellings)
             else:
                 answers = read_choices(table[column], shown, spellings, layout)
+                if layout.strength in table:
+                    answers = with_strength(answers, table[layout.strength])
                 answers = answers.assign(**_scores(table, name, layout))
             answers["dimension"] = _dimension(table, name, layout)
             parts.append(_answered(view, answers, tally))

@@ -81,8 +81,8 @@ def _items_that_nobody_shares(rows: pd.DataFrame, raters: pd.Series, layouts: li
     if _share_of_second_looks(rows["_item"][known], raters[known]) > 0:
         return None
     for name in rows.columns:
-        if name.startswith(OWN) and _could_name_items(rows[name], raters):
-            column = name.removeprefix(OWN)
+        column = name.removeprefix(OWN)
+        if name != column and column not in layouts[0].prose and _could_name_items(rows[name], raters):
             return (
                 f'No two raters were found to share an item, yet they share values of "{column}". '
                 f"If that names the item, add {flag('item', column)}."
@@ -142,7 +142,11 @@ def _durations_beyond_the_clock(
 
 def _empty_prompts(rows: pd.DataFrame, layouts: list[Layout]) -> str | None:
     empty = rows["_no_prompt"][rows["_has_texts"]]
-    if not empty.any() or empty.mean() < _NOTICEABLE or any("prompt" in layout.off for layout in layouts):
+    if (
+        not empty.any()
+        or empty.mean() < _NOTICEABLE
+        or any("prompt" in layout.turned_off for layout in layouts)
+    ):
         return None
     if empty.all():
         # A log may well have no prompts. The doubt is about one that has a column for them.

@@ -177,3 +177,10 @@ def test_prompt_and_response_together_are_the_chat_as_it_came(start, a, b):
     texts = messages.read_texts([], [pd.Series([each]) for each in chats], exact=True).columns
     prompt = messages.as_messages(texts["prompt_exact"][0], "user")
     assert [prompt + messages.as_messages(texts[name][0], "assistant") for name in EXACT[1:]] == chats
+
+
+def test_chats_are_found_under_any_name(read):
+    sides = one_pair(log_1=chat(*START, "One."), log_2=chat(*START, "Two."))
+    for log in (sides, one_pair(past=chat(*START), response_a="One.", response_b="Two.")):
+        row = read(log).judgments.iloc[0]
+        assert (row["prompt_exact"], row["response_b"]) == (chat(*START), "Two.")

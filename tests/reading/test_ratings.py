@@ -178,3 +178,23 @@ def test_dialogue_eval_needs_no_flags(read, public_data):
         676,
         (),
     )
+
+
+@pytest.mark.parametrize("name", ["model_answer", "bot_reply", "Response text", "completion"])
+def test_the_response_under_another_name(name, read):
+    rows = read(rated(quality=ONE_TO_FIVE).rename(columns={"response": name})).judgments
+    assert rows["response_a"][0] == "Answer 0."
+
+
+def test_responses_that_were_not_recognised_give_a_warning(read):
+    said = [f"This is answer number {n}." for n in range(6)]
+    (warning,) = read(rated(rating=ONE_TO_FIVE, said=said).drop(columns="response")).warnings
+    assert "--map response=said" in warning
+
+
+def test_a_choice_and_its_strength_in_two_columns(read):
+    log = pairs(
+        choice=["a", "b", "a", "b", "tie", "a"],
+        strength=["slightly", "much", "much better", "better", "", ""],
+    )
+    assert list(read(log).judgments["grade"] * 3) == [1, -3, 3, -2, 0, 2]
