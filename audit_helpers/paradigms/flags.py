@@ -9,7 +9,7 @@ from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.camps import OVERRULED, Camps
 from audit_helpers.paradigms.conformity import measure_convergence, measure_departures
 from audit_helpers.paradigms.declarations import PARADIGMS, Declaration
-from audit_helpers.paradigms.reliability import GOLD, OTHERS, Reliability, matches
+from audit_helpers.paradigms.reliability import FEWEST_SHARED, GOLD, OTHERS, Reliability, matches
 from audit_helpers.paradigms.representation import Representation
 
 DECLARED, MEASURED = "declared", "measured"
@@ -193,14 +193,15 @@ def find_doubt(log: Log, declaration: Declaration, reliability: Reliability) -> 
     """Why an extension dimension's labels may not apply one standard, flag or no flag."""
     if declaration.paradigm != "extension":
         return None
-    if reliability.alpha is None and reliability.gold_accuracy is None:
+    alpha = reliability.alpha if reliability.shared_pairs >= FEWEST_SHARED else None
+    if alpha is None and reliability.gold_accuracy is None:
         return (
-            f"Nothing shows that raters apply one standard: their agreement could not be measured. Give some "
+            f"Nothing shows that raters apply one standard: their agreement could not be measured. Give more "
             f"{log.item_word}s a second rater, or a gold answer."
         )
-    if reliability.alpha is not None and reliability.alpha < LOWEST_RELIABLE_ALPHA:
+    if alpha is not None and alpha < LOWEST_RELIABLE_ALPHA:
         return (
-            f"Raters agree too little to be applying one standard: alpha is {reliability.alpha:.2f}, and "
+            f"Raters agree too little to be applying one standard: alpha is {alpha:.2f}, and "
             f"{LOWEST_RELIABLE_ALPHA} is the usual minimum. Make the guideline clearer, or declare this "
             "dimension to be evidence."
         )

@@ -19,6 +19,8 @@ FEWEST_GOLD = 5
 ACCURACY_RANGE = (0.52, 0.97)
 # For ratings: the lightest and the heaviest weight, beside the typical rater's.
 WEIGHT_RANGE = (0.25, 4.0)
+# With fewer items that have a second rater, agreement is mostly luck.
+FEWEST_SHARED = 20
 MOST_BANDS = 10
 
 

@@ -1,5 +1,6 @@
 """Each dimension under its paradigm: flags, quality, labels, coverage and drift."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -11,6 +12,7 @@ from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.combining import DIFFERENT_MEANS, count_differences
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.references import BEHAVIOUR, CLOSER, ReferenceCheck
+from audit_helpers.paradigms.reliability import FEWEST_SHARED
 from audit_helpers.paradigms.review import Review
 from audit_helpers.predictions import wording
 from audit_helpers.views.elements import View, definitions, heading, note, table
@@ -205,17 +207,23 @@ def undeclared(reviews: Mapping[str, Review]) -> View | None:
         shown += _aside(
             ["With no affected groups to weight it by, an authority's labels are the simple ones."]
         )
+    dimensions_of_remark = defaultdict(list)
     for name, review in open_ones.items():
-        prefix = f"In {name}:" if len(reviews) > 1 else ""
-        remarks = [sign.text for sign in review.signs if not sign.flag]
-        if remarks:
-            shown += note(prefix, *remarks) if review.camps else _aside([prefix, *remarks])
+        for sign in review.signs:
+            if not sign.flag:
+                dimensions_of_remark[sign.text].append(name)
+    for remark, names in dimensions_of_remark.items():
+        where = f"In {wording.listed(names)}:" if len(names) < len(reviews) else ""
+        shown += note(where, remark)
     return shown
 
 
 def reliability(found: pd.DataFrame) -> View | None:
     """Show `reliability_table`. Columns that are empty in every dimension are left out."""
-    shown = pd.DataFrame({"Dimension": found["dimension"]})
+    shown = pd.DataFrame(
+        {"Dimension": found["dimension"], "Items with a second rater": found["shared_pairs"]}
+    )
+    found = found.assign(**found[["alpha", "agreement"]].where(found["shared_pairs"] >= FEWEST_SHARED))
     second_looks = found["second_looks"].map("{:,}".format).where(found["second_looks"] > 0)
     if "kind" in found and (found["kind"] == "ratings").any():
         shown["Krippendorff's alpha (interval)"] = found["alpha"].astype(float)
@@ -229,7 +237,7 @@ def reliability(found: pd.DataFrame) -> View | None:
         shown["Same choice again"] = found["retest"].map(_percent)
     shown["Accuracy on gold"] = found["gold_accuracy"].map(_percent)
     shown = shown.dropna(axis=1, how="all")
-    return table(shown, digits=2) if shown.shape[1] > 1 else None
+    return table(shown, digits=2) if shown.shape[1] > 2 else None
 
 
 def known_answers(checks: Sequence[ReferenceCheck], by_meaning: bool = False) -> View | None:
