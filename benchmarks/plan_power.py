@@ -1,13 +1,15 @@
 """Do simulated raters who follow a written schedule give the power that its plan states?
 
-    python benchmarks/plan_power.py [--studies 200] [--write]
+    python benchmarks/plan_power.py [--studies 200] [--only second-looks] [--write]
 
 The raters are the simulator's, which share no code with those that a plan rehearses on. Each study fills in
-schedule.csv, and is judged as `rater-audit run --config audit.toml` would judge it.
+schedule.csv, and is judged as `rater-audit run --config audit.toml` would judge it. Second looks are added
+to a new simulated log each time, without the ordinary work around them.
 """
 
 import argparse
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,20 +19,25 @@ from docs_table import markdown, write_table
 from scipy import stats
 
 from audit_helpers import load
+from audit_helpers.measuring.build import build_log
 from audit_helpers.measuring.gaps import standard_gap
-from audit_helpers.measuring.log import build_log
 from audit_helpers.measuring.texts import TextMeasurer
 from audit_helpers.predictions.auditing import find
+from audit_helpers.predictions.finding import Finding
 from audit_helpers.reading import read_log
 from audit_helpers.settings import Settings
+from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.choices import Raters
 from audit_helpers.simulating.simulation import TEXTS, simulate, write_scored_pairs
+from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
 from audit_helpers.storage.config import resolve_settings
 from audit_helpers.tools.plan.handouts import CONFIG, SCHEDULE, write_handouts
 from audit_helpers.tools.plan.pairs import read_pairs
+from audit_helpers.tools.plan.production import plan_second_looks
 from audit_helpers.tools.plan.rehearsal import work_times
 from audit_helpers.tools.plan.request import Request
+from audit_helpers.tools.plan.second_looks import schedule_second_looks, with_second_looks
 from audit_helpers.tools.plan.sizing import plan_study
 from audit_helpers.tools.plan.team import learn_team
 
@@ -57,6 +64,50 @@ CASES = {
     "`--shift 7`, but late raters also guess more": Case(Request(shift=7), raters={"guessing": True}),
     "`--shift 7`, but there is no shift": Case(Request(shift=7), direction=0),
 }
+
+
+# The world, the budget and the true shift. Each is planned for 8 points.
+SECOND_LOOK_CASES = {
+    "one rater a pair": ("single", "10%", -8),
+    "one rater a pair, half the budget": ("single", "5%", -8),
+    "a second rater on one pair in ten": ("thin", "5%", -8),
+    "one rater a pair, and no shift": ("single", "10%", 0),
+    "no shift, but batches sorted on something unlogged": ("single-sorted", "10%", 0),
+}
+
+
+def measure_second_looks(name: str, budget: str, shift: float, studies: int) -> dict[str, str]:
+    world, request = replace(EVERY_WORLD[name], shift=shift), Request(shift=8, second_looks=budget)
+    plan, found = plan_second_looks(request, draw_trial(world, 0).log), []
+    for seed in range(1, studies + 1):
+        trial, rng = draw_trial(world, seed), np.random.default_rng(seed)
+        schedule = schedule_second_looks(trial.log, plan.asked, rng)
+        blank = with_second_looks(trial.log, schedule, rng)
+        judgments = blank.tested
+        work = trial.work.iloc[[*trial.log.tested.index, *schedule["first_look"]]].set_axis(judgments.index)
+        work = work.assign(**{column: judgments[column] for column in ("rater", "minutes", "career")})
+        drawn = draw_choices(Raters(world, work, rng), rng)
+        for_a = 1 - drawn / 2
+        first = np.where(judgments["side"] > 0, for_a, 1 - for_a)
+        answered = judgments.assign(choice=np.array(["a", "tie", "b"])[drawn], first=first)
+        found.append(find(replace(blank, every_dimension=answered), ["P2"], robustness=False)["P2"])
+    return {"second looks": f"{plan.asked:,}", **outcome(found, plan.power, np.sign(shift))}
+
+
+def draw_choices(raters: Raters, rng: np.random.Generator) -> np.ndarray:
+    """0 for a, 1 for a tie and 2 for b."""
+    chances = raters.chances()
+    return (rng.random((len(chances), 1)) > chances.cumsum(axis=1)[:, :2]).sum(axis=1)
+
+
+def outcome(found: list[Finding], power: float, direction: float) -> dict[str, str]:
+    hits = sum(f.supported and f.estimate * direction >= 0 for f in found)
+    low, high = stats.binomtest(hits, len(found)).proportion_ci(method="wilson")
+    return {
+        "stated power": f"{power:.0%}" if direction else "–",
+        "supported (95% interval)": f"{hits / len(found):.0%} ({100 * low:.0f} to {100 * high:.0f})",
+        "mean estimate": f"{np.mean([f.estimate for f in found]):+.1f}".replace("-", "−"),
+    }
 
 
 def measure(case: Case, studies: int, folder: Path) -> dict[str, str]:
@@ -91,37 +142,45 @@ def measure(case: Case, studies: int, folder: Path) -> dict[str, str]:
             **dict.fromkeys(["stress", "stamina", "busyness"], 0.0),
             **gaps,
         )
-        drawn = (rng.random((len(work), 1)) > Raters(world, work, rng).chances().cumsum(axis=1)[:, :2]).sum(
-            axis=1
-        )
+        drawn = draw_choices(Raters(world, work, rng), rng)
         judged = timed.assign(choice=np.array(["a", "tie", "b"])[drawn])
         log = build_log(replace(reading, judgments=judged), measurer.sample, settings)
         found.append(find(log, ["P2"], robustness=False)["P2"])
 
-    hits = sum(f.supported and f.estimate * case.direction >= 0 for f in found)
-    low, high = stats.binomtest(hits, studies).proportion_ci(method="wilson")
     shape = plan.shape
     return {
         "raters × sessions × judgments": f"{shape.raters} × {shape.sessions} × {shape.session_size}",
         "raters a pair": f"{shape.overlap:.0f}",
-        "stated power": f"{plan.power:.0%}" if case.direction else "–",
-        "supported (95% interval)": f"{hits / studies:.0%} ({100 * low:.0f} to {100 * high:.0f})",
-        "mean estimate": f"{np.mean([f.estimate for f in found]):+.1f}".replace("-", "−"),
+        **outcome(found, plan.power, case.direction),
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200)
-    parser.add_argument("--write", action="store_true", help=f"put the table into docs/{PAGE.name}")
-    args = parser.parse_args()
-    rows = []
+def study_rows(studies: int) -> Iterator[dict[str, str]]:
     for name, case in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
-            rows.append({"plan": name, **measure(case, args.studies, Path(folder))})
-        print(*rows[-1].values(), sep=" | ", flush=True)
-    if args.write:
-        write_table(PAGE, "power", markdown(pd.DataFrame(rows)))
+            yield {"plan": name, **measure(case, studies, Path(folder))}
+
+
+def second_look_rows(studies: int) -> Iterator[dict[str, str]]:
+    for name, case in SECOND_LOOK_CASES.items():
+        yield {"log of 12,000 judgments, planned for 8 points": name, **measure_second_looks(*case, studies)}
+
+
+def main() -> None:
+    tables = {"second-looks": second_look_rows, "studies": study_rows}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=200, help="how many times each plan is carried out")
+    parser.add_argument("--only", choices=tables)
+    parser.add_argument("--write", action="store_true", help=f"put the tables into docs/{PAGE.name}")
+    args = parser.parse_args()
+    for name in [args.only] if args.only else tables:
+        rows = []
+        for row in tables[name](args.studies):
+            print(*row.values(), sep=" | ", flush=True)
+            rows.append(row)
+        if args.write:
+            times = f"Each plan was carried out {args.studies} times."
+            write_table(PAGE, name, f"{markdown(pd.DataFrame(rows))}\n\n{times}")
 
 
 if __name__ == "__main__":

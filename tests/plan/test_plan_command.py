@@ -11,6 +11,8 @@ import pytest
 
 from audit_helpers import audit, load, score_authenticity
 from audit_helpers.cli import main
+from audit_helpers.measuring.authenticity import VALIDITY
+from audit_helpers.predictions.finding import LEAST_VALIDITY
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +40,10 @@ def filled(study):
 def test_the_page_and_settings_fix_the_threshold(study):
     page = (study / "report.html").read_text(encoding="utf-8")
     results = json.loads((study / "results.json").read_text())
-    assert "at least 2 points" in page and "falls short of 80% power" in page
+    assert (
+        f"at least {2 * max(VALIDITY, LEAST_VALIDITY):.2g} points" in page
+        and "falls short of 80% power" in page
+    )
     assert results["files"]["schedule.csv"] in page
     assert "smallest_effect = 2.0" in (study / "audit.toml").read_text()
 
@@ -88,6 +93,9 @@ def test_a_label_studio_export_and_the_survey_give_the_same_audit(study, filled,
         tmp_path / "export.json", config=study / "audit.toml", state=str(tmp_path / "survey.csv")
     )
     assert with_survey.tested["stress"].notna().all()
+    registered = json.loads((study / "results.json").read_text())["predictions_registered"]
+    found = audit(with_survey).predictions
+    assert [name for name in registered if found[name].estimate is None or found[name].obstacle] == []
 
 
 def test_a_schedule_that_was_filled_in_is_never_replaced(study, filled, tmp_path, capsys):

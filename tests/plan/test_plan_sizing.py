@@ -5,11 +5,17 @@ from audit_helpers import load
 from audit_helpers.errors import InputError
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.simulation import simulate
+from audit_helpers.tools.plan.answers import offered_answers
+from audit_helpers.tools.plan.description import describe
+from audit_helpers.tools.plan.handouts import schedule_table
 from audit_helpers.tools.plan.pairs import read_pairs, stand_in_pairs
 from audit_helpers.tools.plan.request import Request
 from audit_helpers.tools.plan.sizing import plan_study
 from audit_helpers.tools.plan.team import Team, learn_team
-from audit_helpers.tools.plan.views import cautions
+
+
+def cautions(plan):
+    return describe(plan).cautions
 
 
 def planned(team=None, pairs=None, style="authenticity", **asked):
@@ -112,3 +118,35 @@ def test_a_bad_file_of_pairs_is_refused_by_name(tmp_path, text, message):
     (tmp_path / "bad.csv").write_text(text)
     with pytest.raises(InputError, match=f"bad.csv.*{message}"):
         read_pairs(tmp_path / "bad.csv", "authenticity")
+
+
+@pytest.mark.parametrize(
+    ("given", "choices", "offered"),
+    [
+        (["a", "b"], {}, ["A", "B"]),
+        (
+            ["a is much better", "a is slightly better", "tie", "b is much better"],
+            {},
+            ["A is better", "A is slightly better", "Tie", "B is slightly better", "B is better"],
+        ),
+        (
+            ["1", "2", "3", "4"],
+            {"4": "b", "3": "slightly-b", "2": "slightly-a", "1": "a"},
+            ["1", "2", "3", "4"],
+        ),
+    ],
+)
+def test_a_study_offers_the_scale_of_the_past_log(given, choices, offered):
+    log = load(pd.DataFrame({"rater": range(len(given)), "choice": given}), choices=choices)
+    assert list(offered_answers(log, log.settings)) == offered
+
+
+def test_a_schedule_keeps_the_users_ids(tmp_path, written_pairs):
+    written_pairs.assign(task_id=[f"t-{row}" for row in written_pairs.index]).to_csv(
+        tmp_path / "ids.csv", index=False
+    )
+    schedule = schedule_table(
+        planned(pairs=read_pairs(tmp_path / "ids.csv", "authenticity"), shift=12, budget=400)
+    )
+    rows = schedule["item"].str.removeprefix("t-").astype(int)
+    assert schedule["prompt"].tolist() == written_pairs.loc[rows, "prompt"].tolist()

@@ -3,17 +3,23 @@
 import hashlib
 import json
 from pathlib import Path
+from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
+from audit_helpers.measuring.log import Log
+from audit_helpers.reading import names, read_log
+from audit_helpers.reading.result import EXACT, OWN
 from audit_helpers.storage.config import write_config
 from audit_helpers.storage.safe_csv import write_csv
+from audit_helpers.tools.plan.production import SecondLookPlan
+from audit_helpers.tools.plan.second_looks import usual_sessions
 from audit_helpers.tools.plan.sizing import Plan
 
-SCHEDULE, SURVEY, CONFIG = "schedule.csv", "survey.csv", "audit.toml"
-LABELLING_CONFIG = """<View>
+SCHEDULE, SURVEY, SECOND_LOOKS, CONFIG = "schedule.csv", "survey.csv", "second_looks.csv", "audit.toml"
+_LABELLING_CONFIG = """<View>
   <Header value="$notice"/>
   <Text name="asked" value="$prompt"/>
   <View style="display: flex; gap: 2em; margin-top: 1em">
@@ -28,9 +34,7 @@ LABELLING_CONFIG = """<View>
   </View>
   <Header value="Which response is better?"/>
   <Choices name="choice" toName="asked" choice="single" showInline="true" required="true">
-    <Choice value="A"/>
-    <Choice value="Tie"/>
-    <Choice value="B"/>
+{choices}
   </Choices>
 </View>
 """
@@ -56,7 +60,44 @@ def schedule_table(plan: Plan) -> pd.DataFrame:
             "item": _numbered("pair", schedule["pair"]),
         }
     )
-    return work.join(shown.assign(**turned)).assign(choice="", time="")
+    if "item" in shown:
+        work["item"] = shown["item"].where(shown["item"] != "", work["item"])
+    return work.join(shown.assign(**turned).drop(columns="item", errors="ignore")).assign(choice="", time="")
+
+
+def second_looks_table(plan: SecondLookPlan) -> pd.DataFrame:
+    """Who is to see what and when, under the user's own ids. `file` and `row` point to the first look."""
+    log, schedule = plan.log, plan.schedule
+    table = pd.DataFrame(
+        {
+            "rater": np.array(log.rater_ids, dtype=object)[schedule["rater"]],
+            "session": schedule["session"] + 1,
+            "position": schedule["position"] + 1,
+            "when": np.where(schedule["late"], "late", "fresh"),
+        }
+    )
+    if "pace" in (raters := usual_sessions(log)):
+        table["minutes"] = (schedule["position"] * schedule["rater"].map(raters["pace"])).round().astype(int)
+    return table.join(_first_looks(log, schedule["first_look"]))
+
+
+def _first_looks(log: Log, labels: pd.Series) -> pd.DataFrame:
+    """What finds each first look in the user's files, and what it showed. Its rater and answer stay out."""
+    table = log.table().set_axis(log.judgments.index).loc[labels]
+    own = [name.removeprefix(OWN) for name in log.given if name.startswith(OWN)]
+    ids = names.named(table.columns.intersection(own), [*names.synonyms("item"), *names.WEAK_ITEMS])
+    found = table.filter(["item_id", *ids, "file", "row", "model", "model_a", "model_b"])
+    if log.source is not None:
+        rows = read_log(log.source, log.settings).judgments.loc[labels]
+        for name in ("prompt", "response_a", "response_b"):
+            if name in rows:
+                shown = "response" if log.kind == "ratings" and name == "response_a" else name
+                found[shown] = rows.get(name + EXACT, rows[name]).map(_as_cell)
+    return found.reset_index(drop=True)
+
+
+def _as_cell(text: str | list | None) -> str | None:
+    return json.dumps(text, ensure_ascii=False) if isinstance(text, list) else text
 
 
 def survey_table(plan: Plan) -> pd.DataFrame:
@@ -72,24 +113,48 @@ def label_studio_tasks(schedule: pd.DataFrame) -> list[dict]:
     return [{"data": row} for row in json.loads(data.to_json(orient="records", double_precision=15))]
 
 
-def write_handouts(plan: Plan, folder: Path) -> dict[str, str]:
-    """Write audit.toml and, if the plan has pairs, the schedule in each form. Returns the main files' SHA-256."""
+def write_handouts(plan: Plan | SecondLookPlan, folder: str | Path) -> dict[str, str]:
+    """Write the files that the work is run from: audit.toml, and the schedule if the plan has one.
+
+    Parameters
+    ----------
+    plan : Plan or SecondLookPlan
+        From `make_plan`.
+    folder : path
+        It is refused if it holds a schedule that someone has edited.
+
+    Returns
+    -------
+    dict
+        Each main file's name, with its SHA-256.
+
+    Examples
+    --------
+    >>> plan = ah.plan.make_plan(ah.plan.Request(shift=12, budget=600), effort=0.05)
+    >>> list(ah.plan.write_handouts(plan, f"{out_dir}/study"))
+    ['audit.toml']
+    """
+    folder = Path(folder)
     refuse_to_replace_work(folder)
     folder.mkdir(parents=True, exist_ok=True)
     write_config(folder / CONFIG, plan.settings)
-    names = [CONFIG]
-    if plan.pairs.texts is not None:
-        schedule, tasks = schedule_table(plan), folder / "label_studio"
-        write_csv(schedule, folder / SCHEDULE)
-        write_csv(survey_table(plan), folder / SURVEY)
-        names += [SCHEDULE, SURVEY]
-        tasks.mkdir(exist_ok=True)
-        (tasks / "config.xml").write_text(LABELLING_CONFIG, encoding="utf-8")
-        for slot, own in schedule.groupby("rater"):
-            (tasks / f"{slot}.json").write_text(
-                json.dumps(label_studio_tasks(own), indent=1), encoding="utf-8"
-            )
-    return {name: _sha256(folder / name) for name in names}
+    tables = {}
+    if isinstance(plan, SecondLookPlan):
+        tables = {SECOND_LOOKS: second_looks_table(plan)}
+    elif plan.pairs.texts is not None:
+        tables = {SCHEDULE: schedule_table(plan), SURVEY: survey_table(plan)}
+        _write_for_label_studio(tables[SCHEDULE], plan.answers, folder / "label_studio")
+    for name, table in tables.items():
+        write_csv(table, folder / name)
+    return {name: _sha256(folder / name) for name in (CONFIG, *tables)}
+
+
+def _write_for_label_studio(schedule: pd.DataFrame, answers: tuple[str, ...], folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    choices = "\n".join(f"    <Choice value={quoteattr(answer)}/>" for answer in answers)
+    (folder / "config.xml").write_text(_LABELLING_CONFIG.format(choices=choices), encoding="utf-8")
+    for slot, own in schedule.groupby("rater"):
+        (folder / f"{slot}.json").write_text(json.dumps(label_studio_tasks(own), indent=1), encoding="utf-8")
 
 
 def refuse_to_replace_work(folder: Path) -> None:
@@ -98,7 +163,7 @@ def refuse_to_replace_work(folder: Path) -> None:
         written = dict(json.loads((folder / "results.json").read_text(encoding="utf-8"))["files"])
     except (OSError, ValueError, KeyError, TypeError):
         written = {}
-    for name in (SCHEDULE, SURVEY, CONFIG):
+    for name in (SCHEDULE, SURVEY, SECOND_LOOKS, CONFIG):
         if (folder / name).is_file() and _sha256(folder / name) != written.get(name):
             raise InputError(
                 f"{folder / name} was edited, or is not from a plan, and would be lost. Give another --out."

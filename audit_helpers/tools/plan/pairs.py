@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
+from audit_helpers.measuring.authenticity import VALIDITY
 from audit_helpers.measuring.gaps import emotional_pairs, missing_for_style, raw_gap
 from audit_helpers.measuring.loading import load_with
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.texts import RESPONSE_MEASURES
+from audit_helpers.predictions.verdict import score_validity
 from audit_helpers.reading import messages, names
 from audit_helpers.reading.cells import as_number, as_text
 from audit_helpers.reading.files import open_file
@@ -33,6 +35,8 @@ class Pairs:
     """file, log or assumed. Only a file's pairs can run out."""
     texts: pd.DataFrame | None = None
     set_aside: Mapping[str, int] = field(default_factory=dict)
+    validity: float = 1.0
+    """Of the style's score."""
 
     @property
     def share(self) -> float:
@@ -67,7 +71,7 @@ def stand_in_pairs(log: Log | None, style: str) -> Pairs:
                 measures = pd.concat(
                     [measures, measures.assign(**alike | {"contrasting": False})], ignore_index=True
                 )
-            return Pairs(measures, "log")
+            return Pairs(measures, "log", validity=score_validity(log, style))
     gap, other, formatting = np.random.default_rng(0).normal(size=(3, _STAND_INS))
     contrasting = np.arange(_STAND_INS) % 2 == 0
     length = LENGTH_CORRELATION * gap + np.sqrt(1 - LENGTH_CORRELATION**2) * other
@@ -77,11 +81,16 @@ def stand_in_pairs(log: Log | None, style: str) -> Pairs:
         for name, gap in gaps.items()
         for side, sign in (("first", 1), ("second", -1))
     }
-    return Pairs(pd.DataFrame({"contrasting": contrasting, **sides}), "assumed")
+    validity = VALIDITY if style == "authenticity" else 1.0
+    return Pairs(pd.DataFrame({"contrasting": contrasting, **sides}), "assumed", validity=validity)
 
 
-def read_pairs(path: str | Path, style: str) -> Pairs:
-    """A table with a prompt and two responses in each row, under any names that a log may use."""
+def read_pairs(path: str | Path, style: str, settings: Settings | None = None) -> Pairs:
+    """A table with a prompt and two responses in each row, under any names that a log may use.
+
+    Its ids and models are kept. `settings` holds the definitions of the user's own styles.
+    """
+    settings = Settings(style=style, styles=settings.styles if settings else {})
     file = open_file(Path(path).expanduser(), Settings())
     try:
         texts = _plain_columns(pd.concat([pd.DataFrame(), *file.batches]), file.decimal_comma)
@@ -89,7 +98,10 @@ def read_pairs(path: str | Path, style: str) -> Pairs:
         raise file.locate(error) from None
     # Read as one rater's log, so that pairs are told apart and scored just as the audit will.
     log = load_with(
-        texts.assign(rater="plan", choice="a", order=np.arange(len(texts))), Settings(style=style)
+        texts.drop(columns="item", errors="ignore").assign(
+            rater="plan", choice="a", order=np.arange(len(texts))
+        ),
+        settings,
     )
     if f"{style}_first" not in log.tested:
         lacking = "style_a and style_b" if style == "custom" else "response_a and response_b"
@@ -102,13 +114,19 @@ def read_pairs(path: str | Path, style: str) -> Pairs:
     left_out[unscored.index[unscored]] = "a missing score"
     measures = measures[~unscored]
     if (found := int(measures["contrasting"].sum())) < FEWEST_CONTRASTING:
-        hint = " rater-audit probe writes such pairs." * (style == "authenticity")
+        hint = " rater-audit probe writes such pairs." if style == "authenticity" else ""
         raise InputError(
             f"{file.name}: only {found} of its {len(texts):,} pairs contrast in {style}. "
             f"Give at least {FEWEST_CONTRASTING} that do, or plan for another --style.{hint}"
         )
     set_aside = left_out[left_out != ""].value_counts().sort_index()
-    return Pairs(measures, "file", texts.loc[measures.index], {str(k): int(n) for k, n in set_aside.items()})
+    return Pairs(
+        measures,
+        "file",
+        texts=texts.loc[measures.index],
+        set_aside={str(reason): int(count) for reason, count in set_aside.items()},
+        validity=score_validity(log, style),
+    )
 
 
 def _plain_columns(table: pd.DataFrame, decimal_comma: bool) -> pd.DataFrame:
@@ -136,6 +154,9 @@ def _plain_columns(table: pd.DataFrame, decimal_comma: bool) -> pd.DataFrame:
         raise InputError(
             f"it has no prompts. Name their column prompt; the columns are {listed(table.columns)}."
         )
+    plain |= {name: as_text(table[own[name]]) for name in ("model_a", "model_b") if name in own}
+    if ids := names.named(layout.free(table), [*names.synonyms("item"), *names.WEAK_ITEMS]):
+        plain["item"] = as_text(table[ids[0]])
     plain |= {name: as_number(table[own[name]], decimal_comma) for name in OWN_SCORES if name in own}
     return pd.DataFrame({name: column.array for name, column in plain.items()})
 

@@ -1,27 +1,56 @@
 """Have simulated raters follow a schedule, and see how precisely the audit's own estimator measures them."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special, stats
+from scipy import stats
 
 from audit_helpers.errors import InputError
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.power import Precision
 from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
-from audit_helpers.measuring.gaps import standard_gap
-from audit_helpers.measuring.log import Log, build_log
+from audit_helpers.measuring.build import build_log
+from audit_helpers.measuring.log import Log
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
+from audit_helpers.tools.plan.raters import RehearsalRaters
+from audit_helpers.tools.plan.request import Request
 from audit_helpers.tools.plan.team import Team
 
-# Assumed, since few logs could show them. Raters' own tastes and sides have this SD, beside a noise with an SD
-# of 1; the shift differs between raters by this share of itself.
-OWN_HABITS, OWN_SHIFT = 0.1, 0.5
 # With fewer rehearsed judgments than this, the estimator's gain is too noisy to go by.
 JUDGMENTS_FOR_GAIN = 100_000
+LEAST_Z = 0.1
 PACE_SPREAD, DURATION_SPREAD = 0.2, 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearsed:
+    """What every plan knows of its power."""
+
+    request: Request
+    settings: Settings
+    """To audit the finished work with."""
+    team: Team
+    precision: Precision
+
+    @property
+    def power(self) -> float:
+        return self.precision.chance_of_support(self.request.shift, self.settings.smallest_effect)
+
+    @property
+    def shift_found(self) -> float:
+        return self.precision.shift_found(self.request.power, self.settings.smallest_effect)
+
+    def power_by_shift(self) -> pd.DataFrame:
+        """Columns `shift` and `power`, for the work as planned."""
+        shifts = np.linspace(0, 1.6 * max(self.request.shift, self.shift_found), 49)
+        power = [self.precision.chance_of_support(shift, self.settings.smallest_effect) for shift in shifts]
+        return pd.DataFrame({"shift": shifts, "power": power})
+
+
+class CannotBeSettled(Exception):
+    """Most rehearsals gave no estimate that could carry a verdict. The message says why."""
 
 
 def rehearse(
@@ -34,30 +63,55 @@ def rehearse(
     rng: np.random.Generator,
 ) -> Precision:
     """The precision of P2 over several simulated studies. `measures` has a row for each pair of the schedule."""
-    blank = _blank_log(schedule, measures, team, settings, rng)
-    raters = _Raters(blank, team)
-    effects: list[Effect] = []
-    gains = []
-    for seed in rng.integers(2**32, size=max(times // 2, 1)):
-        # The same luck, with the shift one way and the other: the estimates then differ by the shift alone.
-        logs = (raters.judge(sign * shift, np.random.default_rng(seed)) for sign in (1, -1))
-        shifts = (separate_from_hour(log, estimate_shift(log, [settings.style])) for log in logs)
-        both = [effect for found in shifts for effect in found.effects.values()]
-        effects += both
-        if len(both) == 2:
-            gains.append((both[0].estimate - both[1].estimate) / (2 * shift))
-    if 2 * len(effects) < times:
+    try:
+        return rehearse_log(_blank_log(schedule, measures, team, settings, rng), team, shift, times, rng)
+    except CannotBeSettled:
         raise InputError(
             f"The audit could not test a study of {len(schedule):,} judgments with {team.ties:.0%} ties. "
             "Give a larger --budget, a larger share of --contrasting pairs, or a past log with fewer ties."
-        )
+        ) from None
+
+
+def rehearse_log(blank: Log, team: Team, shift: float, times: int, rng: np.random.Generator) -> Precision:
+    """The precision of P2 when simulated raters answer this log's judgments, about `times` over."""
+    raters, style, rounds = RehearsalRaters(blank, team), blank.settings.style, max(times // 2, 1)
+    effects: list[Effect] = []
+    gains, scores, why_not = [], [], ""
+    for seed in rng.integers(2**32, size=rounds):
+        # The same luck, with the shift one way and the other: the estimates then differ by the shift alone.
+        both = []
+        for sign in (1, -1):
+            log = raters.judge(sign * shift, np.random.default_rng(seed))
+            found = separate_from_hour(log, estimate_shift(log, [style]))
+            if style in found.missing:
+                why_not = str(found.missing[style])
+            elif obstacle := found.effects[style].obstacle:
+                why_not = str(obstacle)
+            else:
+                both.append(found.effects[style])
+                if found.design and found.design.checked:
+                    scores.append(sign * _z_of_weakest_test(found.effects[style]))
+        effects += both
+        if len(both) == 2:
+            gains.append((both[0].estimate - both[1].estimate) / (2 * shift))
+    if len(effects) < rounds:
+        raise CannotBeSettled(why_not)
+    if scores:
+        # The standard error of a single test that would be as powerful as those that thin overlap must pass.
+        return Precision(se=shift / max(float(np.mean(scores)), LEAST_Z))
     allowances = np.abs([effect.allowance for effect in effects]).mean(axis=0)
     return Precision(
         se=float(np.sqrt(np.mean([effect.uncertainty.se**2 for effect in effects]))),
         df=float(stats.hmean([effect.uncertainty.df for effect in effects])),
         allowance=float(allowances.max()),  # of the direction that is harder to show
-        gain=float(np.mean(gains)) if 2 * len(gains) * len(schedule) >= JUDGMENTS_FOR_GAIN else 1.0,
+        gain=float(np.mean(gains)) if 2 * len(gains) * len(blank.tested) >= JUDGMENTS_FOR_GAIN else 1.0,
     )
+
+
+def _z_of_weakest_test(effect: Effect) -> float:
+    """Signed as the estimate is, and beyond ±1.96 only if the whole log and the second looks both show a shift."""
+    p = max(effect.p, effect.confirmation.p) if effect.confirmation else effect.p
+    return float(np.sign(effect.estimate) * stats.norm.isf(max(p, 1e-300) / 2))
 
 
 def work_times(schedule: pd.DataFrame, seconds: float, rng: np.random.Generator) -> pd.DataFrame:
@@ -94,45 +148,3 @@ def _blank_log(
         **columns,
     )
     return build_log(Reading.of(judgments), pd.DataFrame(), settings)
-
-
-class _Raters:
-    """Each picks the first response when its lead in style and merit, plus normal noise, is above zero."""
-
-    def __init__(self, blank: Log, team: Team) -> None:
-        self.blank, self.ties, minutes = blank, team.ties, blank.tested["minutes"]
-        self.gap = gap = standard_gap(blank, blank.settings.style).fillna(0).to_numpy()
-        fresh, late = minutes.quantile([0.1, 0.9])
-        self.state = ((minutes - minutes.mean()) / (late - fresh)).to_numpy()
-
-        # Find the weights of style and merit that give the team's taste and agreement on these very pairs.
-        gaps = np.quantile(gap, (np.arange(400) + 0.5) / 400)[:, None]
-        merits = special.ndtri((np.arange(25) + 0.5) / 25)
-        noise = np.sqrt(1 + OWN_HABITS**2 * (1 + gaps**2))
-
-        def misfit(weights: np.ndarray) -> list[float]:
-            lean = special.ndtr((weights[0] * gaps + weights[1] * merits) / noise) - 0.5
-            taste = np.mean(gaps * lean) / max(np.mean(gaps**2), 1e-9)
-            return [taste - team.taste, 0.5 + 2 * np.mean(lean**2) - team.agreement]
-
-        self.taste, self.merit = optimize.least_squares(misfit, [0.0, 1.0], bounds=([-3, 0.05], [3, 5])).x
-        density = stats.norm.pdf(
-            self.taste * gap, scale=np.sqrt(1 + self.merit**2 + OWN_HABITS**2 * (1 + gap**2))
-        )
-        self.points_a_unit = 100 * max(1 - team.ties, 0.1) * np.average(density, weights=gap**2 + 1e-12)
-
-    def judge(self, shift: float, rng: np.random.Generator) -> Log:
-        judgments, count = self.blank.tested, len(self.gap)
-        rater, item, side = (judgments[name].to_numpy() for name in ("rater", "item", "side"))
-        own_taste, own_side, own_shift = rng.normal(size=(3, rater.max() + 1))
-        own_shift -= own_shift.mean()
-        moved = shift / self.points_a_unit * (1 + OWN_SHIFT * own_shift[rater]) * self.state
-        lean = (
-            self.gap * (self.taste + OWN_HABITS * own_taste[rater] + moved)
-            + OWN_HABITS * own_side[rater] * side
-        )
-        lean += rng.normal(0, self.merit, item.max() + 1)[item] + rng.normal(size=count)
-        first = np.where(rng.random(count) < self.ties, 0.5, lean > 0)
-        for_a = np.where(side > 0, first, 1 - first)
-        choice = pd.array(["b", "tie", "a"], dtype="str").take((2 * for_a).astype(int))
-        return replace(self.blank, every_dimension=judgments.assign(first=first, choice=choice))

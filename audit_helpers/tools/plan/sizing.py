@@ -9,8 +9,9 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.estimating.power import Precision
 from audit_helpers.settings import Settings
+from audit_helpers.tools.plan.answers import UNGRADED
 from audit_helpers.tools.plan.pairs import Pairs
-from audit_helpers.tools.plan.rehearsal import rehearse
+from audit_helpers.tools.plan.rehearsal import Rehearsed, rehearse
 from audit_helpers.tools.plan.request import FEWEST_RATERS, MOST_JUDGMENTS, Request
 from audit_helpers.tools.plan.schedule import Shape, write_schedule
 from audit_helpers.tools.plan.team import Team
@@ -26,25 +27,16 @@ REHEARSED_JUDGMENTS, MOST_REHEARSALS = 300_000, 40
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
-    request: Request
-    settings: Settings
-    """To audit the study with."""
-    team: Team
+class Plan(Rehearsed):
+    """A study."""
+
     pairs: Pairs
     shape: Shape
-    precision: Precision
     schedule: pd.DataFrame
     chosen: pd.Index
     """The row of `pairs` behind each pair of the schedule."""
-
-    @property
-    def power(self) -> float:
-        return self.precision.chance_of_support(self.request.shift, self.settings.smallest_effect)
-
-    @property
-    def shift_found(self) -> float:
-        return self.precision.shift_found(self.request.power, self.settings.smallest_effect)
+    answers: tuple[str, ...] = tuple(UNGRADED)
+    """What raters choose from."""
 
     @property
     def judgments_needed(self) -> float:
@@ -73,20 +65,15 @@ class Plan:
         work = self.shape.sessions * self.shape.session_size
         return pd.DataFrame({"judgments": raters * work, "raters": raters, "power": power})
 
-    def power_by_shift(self) -> pd.DataFrame:
-        """Columns `shift` and `power`, for the study as planned."""
-        shifts = np.linspace(0, 1.6 * max(self.request.shift, self.shift_found), 49)
-        power = [self.precision.chance_of_support(shift, self.settings.smallest_effect) for shift in shifts]
-        return pd.DataFrame({"shift": shifts, "power": power})
-
 
 def plan_study(request: Request, team: Team, pairs: Pairs, settings: Settings, effort: float = 1.0) -> Plan:
     """Rehearse a study, resize it by its precision, and repeat until it settles.
 
-    Of `settings`, the style, smallest effect, session gap and seed carry over. `effort` scales the rehearsals.
+    Of `settings`, the styles, smallest effect, session gap and seed carry over. `effort` scales the rehearsals.
     """
     settings = Settings(
         style=settings.style,
+        styles=settings.styles,
         smallest_effect=settings.smallest_effect,
         session_gap=settings.session_gap,
         seed=settings.seed,
@@ -121,7 +108,17 @@ def plan_study(request: Request, team: Team, pairs: Pairs, settings: Settings, e
         if left:
             stepped = _resized(shape, shape.judgments * times**stride, request)
             shape, settled, last_growth = stepped, abs(growth - 1) <= CLOSE_ENOUGH or left <= 3, growth
-    return Plan(request, settings, team, pairs, shape, precision, *scheduled(shape))
+    schedule, chosen = scheduled(shape)
+    return Plan(
+        request=request,
+        settings=settings,
+        team=team,
+        precision=precision,
+        pairs=pairs,
+        shape=shape,
+        schedule=schedule,
+        chosen=chosen,
+    )
 
 
 def _times(precision: Precision, request: Request, settings: Settings) -> float:
@@ -133,7 +130,7 @@ def _overlap(team: Team) -> int:
 
     Enough that those beyond the two compared hold about as much signal as noise; even, so that sides balance.
     """
-    correlation = max((2 * team.agreement - 1) * (1 - team.ties), 0.01)
+    correlation = max(team.correlation, 0.01)
     return min(2 * math.ceil(1 + 0.5 / correlation), MOST_OVERLAP)
 
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
+from audit_helpers.estimating.agreement import intraclass_correlation
 from audit_helpers.measuring.gaps import missing_for_style, standard_gap
 from audit_helpers.measuring.log import Log
 
@@ -25,28 +27,59 @@ class Team:
     session_minutes: float = 60.0
     learned: tuple[str, ...] = ()
 
+    @property
+    def correlation(self) -> float:
+        """Between two raters' answers on one item. For ratings, `agreement` is set so as to give it."""
+        return (2 * self.agreement - 1) * (1 - self.ties)
+
 
 def learn_team(log: Log | None) -> Team:
     """Whatever the log holds at least 200 observations of."""
     if log is None:
         return Team()
+    found = (_noise_of_ratings(log) if log.kind == "ratings" else _noise_of_choices(log)) | _pace(log)
+    learned = tuple(found)
+    if log.kind == "ratings":
+        found["ties"] = 0.0
+    return Team(**found, learned=learned)
+
+
+def _noise_of_choices(log: Log) -> dict[str, float]:
     judgments, found = log.tested, {}
     decided = (judgments["first"] != 0.5) & ~judgments["repeat"]
     if len(judgments) >= FEWEST_TO_LEARN_FROM:
         found["ties"] = float((judgments["first"] == 0.5).mean())
-
-    votes = judgments[decided].groupby("item")["first"].agg(["sum", "size"])
+    votes = judgments[decided & _ordinary(log)].groupby("item")["first"].agg(["sum", "size"])
     votes = votes[votes["size"] >= 2]
     if (votes["size"] - 1).sum() >= FEWEST_TO_LEARN_FROM:
         split = 2 * votes["sum"] * (votes["size"] - votes["sum"]) / (votes["size"] - 1)
         found["agreement"] = float(1 - split.sum() / votes["size"].sum())
+    return found | _taste(log, decided, middle=0.5)
 
-    if len(judgments) and not missing_for_style(log, log.settings.style):
-        gap = standard_gap(log, log.settings.style)[decided].fillna(0)
-        if (gap != 0).sum() >= FEWEST_TO_LEARN_FROM:
-            found["taste"] = float(gap @ (judgments.loc[decided, "first"] - 0.5) / (gap @ gap))
-    found |= _pace(log)
-    return Team(**found, learned=tuple(found))
+
+def _noise_of_ratings(log: Log) -> dict[str, float]:
+    first_looks, found = ~log.tested["repeat"], {}
+    shared = log.tested[first_looks & _ordinary(log)]
+    shared = shared[shared.duplicated("item", keep=False)]
+    if shared.duplicated("item").sum() >= FEWEST_TO_LEARN_FROM:
+        found["agreement"] = (
+            0.5 + intraclass_correlation(shared["first"].to_numpy(), shared["item"].to_numpy()) / 2
+        )
+    return found | _taste(log, first_looks, middle=log.tested["first"].mean())
+
+
+def _ordinary(log: Log) -> pd.Series:
+    """Gold pairs are easy and widely shared, so they would flatter the raters' agreement."""
+    return log.tested["gold"].isna() if "gold" in log.tested else pd.Series(True, log.tested.index)
+
+
+def _taste(log: Log, rows: pd.Series, middle: float) -> dict[str, float]:
+    if log.tested.empty or missing_for_style(log, log.settings.style):
+        return {}
+    gap = standard_gap(log, log.settings.style)[rows].fillna(0)
+    if (gap != 0).sum() < FEWEST_TO_LEARN_FROM:
+        return {}
+    return {"taste": float(gap @ (log.tested.loc[rows, "first"] - middle) / (gap @ gap))}
 
 
 def _pace(log: Log) -> dict[str, float]:
