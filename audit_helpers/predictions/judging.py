@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from audit_helpers.errors import Reason
 from audit_helpers.estimating.effect import ALPHA, Effect
 from audit_helpers.estimating.power import times_the_data
@@ -13,11 +11,13 @@ from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import LEAST_VALIDITY, Finding, Member, Verdict
-from audit_helpers.predictions.verdict import hidden_shift, judge_family
+from audit_helpers.predictions.verdict import hidden_shift, is_flat, judge_family
 
 VERY_LARGE = 50
 # Past this many times the log, a count of raters is no plan.
 OUT_OF_REACH = 10
+# Raters or groups that diverge are named below this p, even where the line is too loose to rule anything out.
+BEYOND_DOUBT = 1e-4
 _SETTLED_BY_DESIGN = ("not_borne_out", "biased_queue", "second_looks_alone")
 
 
@@ -129,20 +129,21 @@ def _hidden(
     effects: Sequence[Effect], members: Sequence[Member], smallest_effect: float
 ) -> tuple[Effect, Member, Reason] | None:
     """The member whose straight line may hide a shift, and why. Mere signs count only where they decide."""
+    limits = [smallest_effect * member.validity for member in members]
+    all_flat = all(is_flat(effect, limit) for effect, limit in zip(effects, limits, strict=True))
     doubts = []
-    for effect, member in zip(effects, members, strict=True):
-        limit = smallest_effect * member.validity
+    for effect, member, limit in zip(effects, members, limits, strict=True):
         reason = None if effect.obstacle else hidden_shift(effect, limit)
         if reason is None:
             continue
         if member.shape is not None:
             return effect, member, replace(reason, cause=_shape(member))
-        flat = max(np.abs(effect.interval(1 - 2 * ALPHA))) < limit
-        if reason is effect.blind_spot:
-            doubts.append((effect, member, reason))
-        elif flat or reason.code != "shape":
+        beyond_doubt = reason.code != "shape" and effect.divergence and effect.divergence.p < BEYOND_DOUBT
+        if reason is not effect.blind_spot and (all_flat or beyond_doubt):
             cause = f"On average, {wording.label(member)} shows no clear shift. {reason.cause}"
             doubts.append((effect, member, replace(reason, cause=cause)))
+        elif effect.blind_spot:
+            doubts.append((effect, member, effect.blind_spot))
     return min(doubts, key=lambda doubt: doubt[0].p, default=None)
 
 

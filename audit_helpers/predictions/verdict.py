@@ -51,18 +51,20 @@ def score_validity(log: Log, measure: str) -> float:
 
 
 def decide(effect: Effect, p: float, smallest_effect: float, validity: float = 1.0) -> Verdict:
-    """`smallest_effect` is a real shift, which a rough score shows as `smallest_effect` × `validity`.
-
-    `refuted` is an equivalence test: two one-sided tests at 5% each (Schuirmann 1987).
-    """
+    """`smallest_effect` is a real shift, which a rough score shows as `smallest_effect` × `validity`."""
     if effect.obstacle is not None:
         return Verdict.INCONCLUSIVE
     if p < ALPHA and abs(effect.estimate) >= smallest_effect * max(validity, LEAST_VALIDITY):
         return Verdict.SUPPORTED
     limit = smallest_effect * validity
-    if max(np.abs(effect.interval(1 - 2 * ALPHA))) < limit and hidden_shift(effect, limit) is None:
+    if is_flat(effect, limit) and hidden_shift(effect, limit) is None:
         return Verdict.REFUTED
     return Verdict.INCONCLUSIVE
+
+
+def is_flat(effect: Effect, limit: float) -> bool:
+    """The test of equivalence: two one-sided tests at 5% each (Schuirmann 1987)."""
+    return bool(max(np.abs(effect.interval(1 - 2 * ALPHA))) < limit)
 
 
 def hidden_shift(effect: Effect, limit: float) -> Reason | None:

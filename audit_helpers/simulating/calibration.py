@@ -2,45 +2,87 @@
 
 import zlib
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 from scipy import stats
 
 from audit_helpers.estimating.descriptive import observed
+from audit_helpers.estimating.effect import ALPHA
 from audit_helpers.measuring.log import Log
-from audit_helpers.predictions.auditing import find
+from audit_helpers.predictions.changes import find_changes
 from audit_helpers.predictions.conclusion import across_dimensions, supported_members
-from audit_helpers.predictions.finding import CLAIMS, Verdict
+from audit_helpers.predictions.finding import CLAIMS, Finding, Verdict
+from audit_helpers.predictions.pipeline import find
 from audit_helpers.settings import Settings
-from audit_helpers.simulating.trials import draw_trial
-from audit_helpers.simulating.truth import true_effects, true_majority_shift
+from audit_helpers.simulating.catalogue import EVERY_WORLD, RATINGS_WORLDS
+from audit_helpers.simulating.trials import Trial, draw_trial
+from audit_helpers.simulating.truth import true_majority_shift
+from audit_helpers.simulating.workflows import WORKFLOW_WORLDS
+from audit_helpers.simulating.workflows_calendar import Breaks, Curved, Teams
 from audit_helpers.simulating.world import SHAPES, WORLDS, World
 
-RANDOM_ORDER = "1 an item, random order declared"
-ROWS: dict[str, World] = (
-    WORLDS
-    | {
-        f"{name}, {shape}": replace(WORLDS[name], **changes)
+EVERYTHING = tuple(CLAIMS)
+DIRECT = ("P1", "P2", "P3")
+SESSION = ("P1", "P2")
+STYLE = ("P2",)
+
+
+@dataclass(frozen=True)
+class Row:
+    """A world, and what is asked of it. P4 and P5 are supported only with P2, so most rows can do without them."""
+
+    world: World
+    predictions: tuple[str, ...] = SESSION
+    declared: bool = False
+    """Whether the audit is told that the order was random."""
+
+
+def _workflow_row(name: str) -> Row:
+    world = EVERY_WORLD[name]
+    if name.startswith(("guideline", "daily", "model", "turnover")):
+        return Row(world, DIRECT)
+    return Row(world, STYLE if world.shift else SESSION, declared=name.startswith(("single", "gold-and")))
+
+
+def _plain_row(world: World) -> Row:
+    with_conditions = world.stress_effect or world.afternoon_shift or world.busy_taste or world.team_shock
+    return Row(world, DIRECT if with_conditions else SESSION)
+
+
+ROWS: dict[str, Row] = {
+    **{name: _plain_row(world) for name, world in WORLDS.items()},
+    **{name: Row(WORLDS[name], EVERYTHING) for name in ("clean", "shift")},
+    **{name: _workflow_row(name) for name in WORKFLOW_WORLDS},
+    **{
+        f"{name}, declared": Row(EVERY_WORLD[name], STYLE if "shift" in name else SESSION, declared=True)
+        for name in ("thin", "thin-and-shift", "thin-sorted", "gold")
+    },
+    **{name: Row(world) for name, world in RATINGS_WORLDS.items()},
+    **{
+        f"{name}, {shape}": Row(replace(WORLDS[name], **changes), SESSION if name == "clean" else STYLE)
         for name in ("clean", "combined", "shift")
         for shape, changes in SHAPES.items()
-    }
-    | {
-        f"{name}, {RANDOM_ORDER}": replace(WORLDS[name], raters_per_item=1)
+        if changes.get("raters_per_item") != 1  # Undeclared, it can carry no verdict.
+    },
+    **{
+        f"{name}, 1 an item, declared": Row(replace(WORLDS[name], raters_per_item=1), STYLE, declared=True)
         for name in ("clean", "guessing", "shift")
-    }
-)
+    },
+}
 
 
 def true_claims(world: World) -> dict[str, bool]:
     tired = world.guessing or world.tired_short or world.tired_side or world.tired_ties
+    drifting_scale = world.kind == "ratings" and bool(world.workflows)
     claims = {
-        "P1": bool(world.shift or tired),
+        "P1": bool(world.shift or tired or drifting_scale),
         "P3": bool(world.stress_effect),
         "hour": bool(world.afternoon_shift),
+        "shape": any(isinstance(workflow, Breaks | Curved) for workflow in world.workflows),
     }
     claims |= dict.fromkeys(("P2", "P4", "P5", "t-test"), bool(world.shift))
-    return claims | dict.fromkeys(("any", "headline"), any(claims.values()))
+    return claims | dict.fromkeys(("signs", "found"), any(claims.values()))
 
 
 def early_against_late(log: Log) -> float:
@@ -50,43 +92,44 @@ def early_against_late(log: Log) -> float:
     return float(stats.ttest_ind(early.dropna(), late.dropna(), equal_var=False).pvalue)
 
 
-def run_trial(row: str, seed: int, names: Iterable[str] = CLAIMS) -> list[dict]:
-    """A record for each prediction, and for the hour view, the conclusion and the t-test."""
-    world = ROWS[row]
-    trial = draw_trial(
-        world, (zlib.crc32(row.encode()), seed), Settings(random_order=row.endswith(RANDOM_ORDER))
-    )
+def run_trial(name: str, seed: int, predictions: Iterable[str] | None = None) -> list[dict]:
+    """A record for each prediction, for the test of shape and for the t-test; with P1 to P3, for the conclusion."""
+    row = ROWS[name]
+    trial = draw_trial(row.world, (zlib.crc32(name.encode()), seed), Settings(random_order=row.declared))
     log = trial.log
-    if row not in WORLDS:  # One state measure is enough to try a shape, and saves a fifth of the time.
-        log = replace(log, every_dimension=log.every_dimension.drop(columns="stress"))
-    findings = find(log, names, robustness=False, embed=trial.pool.embed)
-    truth, records = true_effects(trial.work, trial.raters), []
-    for name, finding in findings.items():
-        record: dict = {"test": name, "supported": finding.supported, "verdict": str(finding.verdict)}
-        if finding.ci is not None and finding.estimate is not None:
-            value = truth.get((finding.measure or "", finding.state or ""), 0.0)
-            largest = max(abs(truth.get((member.measure, member.state), 0.0)) for member in finding.members)
-            if name == "P4":
-                value = largest = true_majority_shift(trial.work, trial.raters)
-            too_large = abs(largest) >= log.settings.smallest_effect
-            record["wrongly_refuted"] = finding.verdict is Verdict.REFUTED and too_large
-            # An estimate that the report calls unable to carry a verdict claims no coverage.
-            if finding.obstacle is None:
-                record |= {
-                    "covered": finding.ci[0] <= value <= finding.ci[1],
-                    "error": finding.estimate - value,
-                }
-        records.append(record)
-    shifts, lead = supported_members(findings), across_dimensions({"": findings}).get("")
-    views = {
-        "hour": any(member.state == "hour" for member in shifts),
-        "any": bool(shifts),
-        "headline": lead is not None and lead.verdict is Verdict.SUPPORTED,
-        "t-test": early_against_late(log) < 0.05,
-    }
-    records += [{"test": name, "supported": supported} for name, supported in views.items()]
-    claims = true_claims(world)
-    return [{"row": row, "seed": seed, "true": claims[record["test"]], **record} for record in records]
+    findings = find(log, predictions or row.predictions, robustness=False, embed=trial.pool.embed)
+    records = [_judged(finding, trial) for finding in findings.values()]
+    views = {"t-test": early_against_late(log) < ALPHA}
+    if "P2" in findings:
+        views["shape"] = any(member.shape for member in findings["P2"].members)
+    if "P1" in findings:
+        views["hour"] = any(member.verdict is Verdict.SUPPORTED for member in findings["P1"].by_hour)
+    if set(DIRECT) <= set(findings):
+        changes = find_changes(log)
+        views["signs"] = bool(supported_members(findings, changes))
+        clearest = across_dimensions({"": findings}, {"": changes}).get("")
+        views["found"] = views["signs"] and clearest is not None and clearest.verdict is Verdict.SUPPORTED
+    records += [{"test": test, "supported": bool(supported)} for test, supported in views.items()]
+    claims = true_claims(row.world)
+    return [{"row": name, "seed": seed, "true": claims[record["test"]], **record} for record in records]
+
+
+def _judged(finding: Finding, trial: Trial) -> dict:
+    world = trial.raters.world
+    record = {"test": finding.prediction, "supported": finding.supported, "verdict": str(finding.verdict)}
+    record["reason"] = finding.reason and finding.reason.code
+    is_there = true_claims(world)[finding.prediction]
+    record["wrongly_refuted"] = is_there and finding.verdict is Verdict.REFUTED
+    one_line = not any(isinstance(workflow, Breaks | Curved | Teams) for workflow in world.workflows)
+    # An estimate that the report calls unable to carry a verdict claims no coverage.
+    if finding.prediction in ("P1", "P3") or not one_line or finding.obstacle or finding.ci is None:
+        return record
+    if finding.prediction == "P4":
+        truth = true_majority_shift(trial.work, trial.raters)
+    else:
+        truth = trial.raters.change_in_win_rate("minutes")
+    error = (finding.estimate or 0.0) - truth
+    return record | {"covered": bool(finding.ci[0] <= truth <= finding.ci[1]), "error": error}
 
 
 def summarise(records: pd.DataFrame) -> pd.DataFrame:
