@@ -108,4 +108,8 @@ def finish(
         note = f"{note} The grey band is too small to matter (under {smallest_effect:g} points).".strip()
     marks = theme.reference_marks(effect_on, smallest_effect) if effect_on else []
     finished = theme.finish(log, alt.layer(*marks, chart), title, note, height)
-    return finished.configure_mark(color=theme.INK).configure_point(color=theme.INK)
+    return (
+        finished.configure_mark(color=theme.INK)
+        .configure_point(color=theme.INK)
+        .configure_legend(labelFontSize=12, symbolOpacity=1)
+    )

@@ -3,12 +3,13 @@
 import os
 from typing import Any
 
+from audit_helpers.parallel import RUN_VARIABLE
+
 # JupyterLab 4 has no renderer for a later version, and draws Altair 6's specs under this one.
 VEGA_LITE_MIME = "application/vnd.vegalite.v5+json"
 SVG_MIME = "image/svg+xml"
 # vl-convert lays text out in Liberation Sans, which has Arial's widths. A wider font would be clipped.
 CHART_FONT = "Arial, Liberation Sans, Helvetica, sans-serif"
-RUN_VARIABLE = "RATER_AUDIT_RUN"
 INK = "#1d2733"
 _ON_WHITE = {"font": CHART_FONT, "background": "white"}
 _TEXT_COLOURS: dict[str, dict[str, Any]] = {
@@ -26,7 +27,17 @@ _TEXT_COLOURS: dict[str, dict[str, Any]] = {
 
 
 def enable_charts() -> None:
-    """Display each chart as its Vega-Lite spec and as a picture. Altair's default needs a CDN."""
+    """Display each chart as its Vega-Lite spec and as a picture. Altair's default needs a CDN.
+
+    `open_study` calls this, so only a notebook that opens no study has to.
+
+    Examples
+    --------
+    >>> import altair as alt
+    >>> ah.enable_charts()
+    >>> alt.renderers.active
+    'rater_audit'
+    """
     import altair as alt
 
     alt.renderers.register("rater_audit", chart_bundle)

@@ -74,4 +74,9 @@ def groups(log: Log, changes: Changes, by: str) -> Any:
     title = f"By {by}, no difference between the groups is established"
     if differing:
         title = f"By {by}, the groups differ in {wording.listed(differing)}"
-    return theme.titled(log, chart, title, "The change from fresh to late, with its interval.")
+    return theme.titled(
+        log,
+        chart,
+        title,
+        "The change from fresh to late, with its own interval. The colours allow for the number of rows.",
+    )

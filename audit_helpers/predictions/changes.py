@@ -12,7 +12,7 @@ from audit_helpers.measuring.disclosure import POOLED, UNRECORDED
 from audit_helpers.measuring.log import Log, require_log
 from audit_helpers.measuring.registry.measures import Kind, measures_for
 from audit_helpers.predictions.finding import Member, Verdict, plain
-from audit_helpers.predictions.verdict import ALPHA, holm, judge_effect
+from audit_helpers.predictions.verdict import ALPHA, adjusted_p, holm, judge_effect
 
 COLUMNS = [
     "measure",
@@ -73,9 +73,10 @@ class Changes:
         return sorted(named, key=lambda member: member.p)
 
     def clearest(self, besides: str | None = None) -> Member | None:
-        """The clearest change over everyone that is no matter of effort, leaving out one measure."""
-        members = [m for m in self.overall if m.kind is not Kind.EFFORT and m.measure != besides]
-        return min(members, key=lambda m: (m.verdict is not Verdict.SUPPORTED, m.own_p or 0.0), default=None)
+        """The clearest change over everyone that is no matter of effort; `besides`, only if no other is supported."""
+        members = sorted((m for m in self.overall if m.kind is not Kind.EFFORT), key=lambda m: m.own_p or 0.0)
+        others = [m for m in members if m.verdict is Verdict.SUPPORTED and m.measure != besides]
+        return next(iter(others or members), None)
 
     def to_list(self) -> list[dict[str, Any]]:
         """As `changes` in results.json. Verdicts are adjusted for the family, and `ci` and `p` are not."""
@@ -202,7 +203,7 @@ def _as_list(names: str | Sequence[str]) -> list[str]:
 
 def _judge(log: Log, effects: Sequence[Effect], smallest_effect: float, halves: int) -> list[Member]:
     """Holm's adjustment, among the effects that could be supported."""
-    adjusted = iter(holm([effect.p * halves for effect in effects if effect.obstacle is None]))
+    adjusted = iter(adjusted_p([effect for effect in effects if effect.obstacle is None], halves))
     return [
         judge_effect(log, effect, next(adjusted) if effect.obstacle is None else effect.p, smallest_effect)
         for effect in effects

@@ -50,7 +50,8 @@ function fitToPhone(spec, width) {
   else Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
   spec.config.legend = { ...spec.config.legend, columns: 2 };
   // A row of intervals has its name above it.
-  const rows = (spec.layer ?? []).map((layer) => layer.encoding?.y?.axis).filter((axis) => axis?.ticks === false);
+  const layers = (part) => (part.layer ?? []).flatMap((layer) => [layer, ...layers(layer)]);
+  const rows = layers(spec).map((layer) => layer.encoding?.y?.axis).filter((axis) => axis?.ticks === false);
   for (const axis of rows) {
     Object.assign(axis, { labelAlign: "left", labelPadding: 0, labelOffset: -13, labelLimit: width - 20, zindex: 1 });
   }

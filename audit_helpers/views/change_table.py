@@ -49,15 +49,15 @@ def changes(found: Changes) -> View | None:
         )
         for member in members
     ]
-    columns = ["Measure", "Fresh", "Late", "Change (95% interval)", "Verdict"]
+    columns = ["Measure", "Fresh", "Late", "Change (interval)", "Verdict"]
     shown = table(pd.DataFrame(rows, columns=columns, dtype=object), kind="changes") or note()
     obstacles = dict.fromkeys(member.obstacle for member in members if member.obstacle)
     return shown + aside(
         *obstacles,
         "* Clear by itself, but not once the number of rows is allowed for." if adjusted else "",
-        "A refuted row gives the 90% interval that it rests on."
+        "Intervals are 95%, but a refuted row gives the 90% one that it rests on."
         if any(member.verdict is Verdict.REFUTED for member in members)
-        else "",
+        else "Intervals are 95%.",
         "Time, rationales and straight-lining show rushing, which is no shift by itself."
         if any(member.kind is Kind.EFFORT for member in members)
         else "",

@@ -31,6 +31,7 @@ from audit_helpers.views.elements import (
 _BEFORE_THE_CHART = 1
 _GUESSING = {
     "measured": "Guessing was measured from each pair's other raters.",
+    "anchored": "Guessing was measured from how well raters follow the models' strengths, gold and second raters.",
     "bounded": "Guessing could only be bounded, from how well late raters agree, and the interval allows for that.",
     "assumed": "Guessing could not be measured, so the interval allows for half of late judgments being blind.",
 }
