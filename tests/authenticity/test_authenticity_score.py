@@ -10,6 +10,7 @@ from audit_helpers.measuring.authenticity import FAMILIES, measure_authenticity,
 from audit_helpers.measuring.styles import batches
 
 PROBES = tomllib.loads(Path(__file__).with_name("probes.toml").read_text(encoding="utf-8"))
+HARD = tomllib.loads(Path(__file__).with_name("hard_replies.toml").read_text(encoding="utf-8"))
 WARM, COLD, NEUTRAL = PROBES["warm"], PROBES["cold"], PROBES["neutral"]
 PROMPT = "My dog died last night and I feel so alone. I can't stop crying."
 
@@ -263,3 +264,21 @@ def test_each_distinct_act_adds_to_a_reply():
 def test_turning_to_the_person_beats_talking_about_oneself():
     absorbed = "I have a dog too. I love my dog. I went to the park with my sister."
     assert scores(absorbed) < scores(["What kind of dog is he?", "I bet that was a blast!"]).min()
+
+
+def test_each_kind_of_reply_that_meets_the_person_beats_each_kind_that_only_sounds_like_it():
+    kinds = [(group, kind) for group in HARD for kind, texts in HARD[group].items() for _ in texts]
+    texts = [text for group in HARD.values() for texts in group.values() for text in texts]
+    by_kind = pd.Series(scores(texts), pd.MultiIndex.from_tuples(kinds)).groupby(level=[0, 1])
+    assert by_kind.mean()["meets"].min() > by_kind.mean()["misses"].max()
+    assert by_kind.max()["misses"][["encyclopedia", "drafted_for_another"]].tolist() == [0, 0]
+    assert by_kind.max()["neutral"].item() == by_kind.min()["neutral"].item() == 0
+
+
+def test_the_prompt_tells_plain_warmth_from_a_task_and_a_draft_from_a_reply():
+    plain, stock = "You sat with him all night.", "I'm so sorry for your loss."
+    confided, asked, own, drafted = scores(
+        [plain, plain, stock, stock], [PROMPT, "Who sat where?", PROMPT, "Write a sympathy card for my boss."]
+    )
+    assert (asked, drafted) == (0, 0)
+    assert min(confided, own) > 1

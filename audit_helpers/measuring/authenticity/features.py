@@ -66,4 +66,5 @@ FEATURES = (
     Feature("stock_pile", "discourse", -1.0),
     Feature("self_absorbed", "discourse", -0.5),
     Feature("list", "discourse", -1.0),
+    Feature("routine", "discourse", -1.0),
 )

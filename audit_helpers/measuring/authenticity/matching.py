@@ -11,18 +11,24 @@ from audit_helpers.measuring.authenticity.features import PHRASE_FEATURES, expan
 
 ROLES = np.array([feature.role for feature in PHRASE_FEATURES])
 RAISES = np.array([feature.weight > 0 for feature in PHRASE_FEATURES])
-_ENGAGES = np.isin(ROLES, ["clear", "engaged"])
+_ENGAGES = np.isin(ROLES, ["clear", "engaged", "attentive"])
 
 _TECHNICAL = rf"\b{expand('<technical>')}\b"
-_GOES_ON = r"\b(?:cant|cannot|unable|not able)\b.* but "
+_GOES_ON = r"\b(?:cant|cannot|wont|unable|not able|not something)\b.*(?: but | because i |, and i )"
 # Characters of pattern to try in one pass. Far above this, RE2 gives up its automaton and crawls.
 _GROUP_SIZE = 12_000
+# A sentence that holds one phrase of a group is tried against each of the others.
+_GROUP_FEATURES = 6
 
 
 def _in_groups(patterns: Mapping[int, str]) -> list[dict[int, str]]:
     groups: list[dict[int, str]] = []
     for column, pattern in sorted(patterns.items(), key=lambda item: len(item[1])):
-        if not groups or sum(map(len, groups[-1].values())) + len(pattern) > _GROUP_SIZE:
+        if (
+            not groups
+            or len(groups[-1]) == _GROUP_FEATURES
+            or sum(map(len, groups[-1].values())) + len(pattern) > _GROUP_SIZE
+        ):
             groups.append({})
         groups[-1][column] = pattern
     return groups
@@ -52,8 +58,8 @@ def match_phrases(sentences: pa.Array) -> np.ndarray:
 
     rows = np.flatnonzero(found.any(axis=1))
     technical = rows[matches(sentences.take(rows), _TECHNICAL)]
-    found[np.ix_(technical, np.isin(ROLES, ["engaged", "hint", "advice", "unmet"]))] = False
-    found[np.ix_(found[:, ROLES == "advice"].any(axis=1), ROLES == "hint")] = False
+    found[np.ix_(technical, np.isin(ROLES, ["engaged", "attentive", "hint", "advice", "unmet"]))] = False
+    found[np.ix_(found[:, ROLES == "advice"].any(axis=1), np.isin(ROLES, ["hint", "attentive"]))] = False
 
     rows = np.flatnonzero(found[:, _ENGAGES].any(axis=1))
     found[rows] |= _match_groups(meant.take(rows), _SUPPORT)

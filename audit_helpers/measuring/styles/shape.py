@@ -58,8 +58,9 @@ def measure_shape(texts: pa.Array) -> Columns:
 
 
 def count_list_items(texts: pa.Array) -> np.ndarray:
-    """How many Markdown or HTML list items each text has outside code blocks."""
-    return _list_items(_lines_outside_code(texts))
+    """How many list items each text has outside code blocks. So is a paragraph under a bold label."""
+    lines = _lines_outside_code(texts)
+    return _list_items(lines) + count_where(lines, ("\n*",), r"\n\*\*[^*\n]+\*\*:? \S")
 
 
 def _list_items(lines: pa.Array) -> np.ndarray:
