@@ -10,6 +10,7 @@ from audit_helpers.measuring.items import orient_items
 from audit_helpers.measuring.log import OWN, Log, with_states
 from audit_helpers.measuring.registry.states import STATE_MEASURES
 from audit_helpers.measuring.registry.styles import STYLES, Style
+from audit_helpers.measuring.styles.own_scores import with_own_scores
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings, require_one_of
 
@@ -27,6 +28,7 @@ def build_log(
     reading: Reading, pairs: pd.DataFrame, settings: Settings, styles: Mapping[str, Style] = STYLES
 ) -> Log:
     """From a reading whose texts went through a `TextMeasurer`, and that measurer's sample of `pairs`."""
+    reading, styles = with_own_scores(reading, styles, settings)
     require_one_of(settings.style, styles, "style")
     plain = reading.judgments
     raters, rater_ids = pd.factorize(plain["rater"], sort=True)
@@ -37,7 +39,7 @@ def build_log(
     if "session" in plain:
         judgments["declared_session"] = _in_natural_order(plain["session"])
     own_scores = [name for name in styles if f"{name}_a" in plain]
-    notes = reading.notes + _blank_far_out_values(judgments, [*own_scores, "custom"])
+    notes = reading.notes + blank_far_out_values(judgments, [*own_scores, "custom"])
     if "place" in plain:
         _compare_with_the_mean(judgments)
     judgments = with_states(judgments, settings.session_gap)
@@ -74,7 +76,7 @@ def _compare_with_the_mean(judgments: pd.DataFrame) -> None:
             judgments[name.removesuffix("first") + "second"] = judgments[name].mean()
 
 
-def _blank_far_out_values(judgments: pd.DataFrame, own_scores: list[str]) -> tuple[str, ...]:
+def blank_far_out_values(judgments: pd.DataFrame, own_scores: list[str]) -> tuple[str, ...]:
     """Outliers, such as 99 for "no answer", would flatten a slope and turn a real effect into a refutation."""
     far_out = {}
     for name in judgments.columns.intersection(STATE_MEASURES):

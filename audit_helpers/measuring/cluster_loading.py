@@ -1,10 +1,11 @@
 """Read a log's files on a cluster's workers, a file to a task."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 
 from audit_helpers.errors import InputError
+from audit_helpers.measuring.registry.styles import Style
 from audit_helpers.measuring.texts import TextMeasurer
 from audit_helpers.reading.files import open_file
 from audit_helpers.reading.gather import Gathered
@@ -22,7 +23,9 @@ def read_on_workers(
         return
     others = list(into.elsewhere)
     files = [file.absolute() if isinstance(file, Path) else file for file in files]
-    tasks = [workers.submit(_read, file, _stamp(file), into.settings, others) for file in files]
+    tasks = [
+        workers.submit(_read, file, _stamp(file), into.settings, others, measurer.styles) for file in files
+    ]
     while tasks:
         gathered, measured = tasks.pop(0).result() or (None, None)
         if measured:
@@ -31,11 +34,15 @@ def read_on_workers(
 
 
 def _read(
-    file: Place, stamp: tuple[int, int] | None, settings: Settings, elsewhere: list[str]
+    file: Place,
+    stamp: tuple[int, int] | None,
+    settings: Settings,
+    elsewhere: list[str],
+    styles: Mapping[str, Style],
 ) -> tuple[Gathered, TextMeasurer] | None:
     if _stamp(file) != stamp:  # This worker does not share the folder.
         return None
-    measurer = TextMeasurer()
+    measurer = TextMeasurer(styles=styles)
     gathered = Gathered(settings, measurer.take, elsewhere)
     try:
         gathered.add(open_file(file, settings))

@@ -56,6 +56,8 @@ def missing_for_style(log: Log, style: str) -> Reason | None:
     """Why a style cannot be tested and what would turn it on, or None."""
     pairs = log.kind == "pairs"
     if f"{style}_first" not in log.tested:
+        if style in log.styles and (unused_fit := log.styles[style].unused_fit):
+            return unused_fit
         if style == "custom":
             flags = "--map style_a=… --map style_b=…" if pairs else "--map style=…"
             return Reason("no_scores", "The log has no scores for your own style.", f"Name them with {flags}")
@@ -86,7 +88,8 @@ def _missing_for_built_in_score(log: Log) -> Reason | None:
         return Reason(
             "not_english",
             "Most responses are not in English, the only language that the built-in score covers.",
-            f"Give your own scores as {_own_columns(log)}.",
+            "Rate 150 of them with rater-audit rate, and name the file as ratings under [styles.authenticity]. "
+            f"Or give your own scores as {_own_columns(log)}.",
         )
     items, emotional = _count_items(log, slice(None)), _count_items(log, emotional_pairs(log))
     if emotional < max(FEWEST_ITEMS, min(EMOTIONAL_SHARE * items, EMOTIONAL_ITEMS)):

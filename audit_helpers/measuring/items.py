@@ -5,9 +5,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.registry.styles import STYLES
-from audit_helpers.measuring.texts import combine_keys
+from audit_helpers.measuring.texts import BUILT_IN_PARTS, combine_keys
 from audit_helpers.reading.cells import hash_texts
 
 SHARE_FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
@@ -109,7 +108,7 @@ def _paired_columns(plain: pd.DataFrame, has_texts: np.ndarray, styles: Collecti
         sources = {stem.removeprefix("text_"): stem for stem in measured if stem != "text_empty"}
     if _has_both(plain, "authenticity"):
         # These belong to the built-in score, which the user's own replaces.
-        for name in (*FAMILIES, "emotional", "covered"):
+        for name in BUILT_IN_PARTS:
             sources.pop(name, None)
     own = {name: name for name in (*styles, "model", "score")} | {"custom": "style"}
     sources |= {name: stem for name, stem in own.items() if _has_both(plain, stem)}

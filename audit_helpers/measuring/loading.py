@@ -1,5 +1,7 @@
 """Read and measure in one pass."""
 
+import os
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -11,20 +13,24 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
+from tqdm import tqdm
 
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.authenticity import ScoreFit, fit_to_ratings
 from audit_helpers.measuring.build import build_log
 from audit_helpers.measuring.cluster_loading import read_on_workers
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.styles import STYLES, Style
+from audit_helpers.measuring.styles.definitions import as_table, define_styles
+from audit_helpers.measuring.styles.rated_sample import read_rated_sample
+from audit_helpers.measuring.styles.score_check import SCALE, ScoreFit, check_score
 from audit_helpers.measuring.texts import TextMeasurer
 from audit_helpers.parallel import THREADS, connect
 from audit_helpers.reading import Reading, read_log
-from audit_helpers.reading.files import open_file
 from audit_helpers.settings import Settings
 from audit_helpers.storage.config import resolve_settings
 
 Sources: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
+SECONDS_BEFORE_PROGRESS = 5
 
 
 def load(
@@ -46,9 +52,27 @@ def load(
 
 
 def load_with(source: Sources, settings: Settings) -> Log:
-    score_fit = _fit_to_ratings(settings.ratings, settings) if settings.ratings else None
-    log = build_log(*read_and_score(source, settings), settings)
-    return replace(log, score_fit=score_fit, source=_kept(source))
+    return load_with_reading(source, settings)[0]
+
+
+def load_with_reading(source: Sources, settings: Settings) -> tuple[Log, Reading]:
+    """The log, and the plain rows that it was built from."""
+    settings = replace(
+        settings, styles={name: as_table(name, style) for name, style in settings.styles.items()}
+    )
+    styles = define_styles(settings)
+    score_fit = _check_score(settings.ratings, settings) if settings.ratings else None
+    if score_fit and styles["authenticity"].source == "built_in":
+        styles["authenticity"] = replace(
+            styles["authenticity"],
+            validity=max(score_fit.validity or 0.0, 0.0),
+            rated_by_model=score_fit.rated_by_model,
+        )
+    reading, pairs = read_and_score(source, settings, styles)
+    unused_fits = [str(style.unused_fit) for style in styles.values() if style.unused_fit]
+    reading = replace(reading, warnings=(*reading.warnings, *unused_fits))
+    log = build_log(reading, pairs, settings, styles)
+    return replace(log, score_fit=score_fit, source=_kept(source)), reading
 
 
 def _kept(source: Sources) -> Sources:
@@ -59,13 +83,33 @@ def _kept(source: Sources) -> Sources:
     return [path if "://" in str(path) else Path(path).expanduser().absolute() for path in paths]
 
 
-def read_and_score(source: Sources, settings: Settings) -> tuple[Reading, pd.DataFrame]:
+def read_and_score(
+    source: Sources, settings: Settings, styles: Mapping[str, Style] = STYLES
+) -> tuple[Reading, pd.DataFrame]:
     """The rows with measures in place of their texts, and the sample of pairs that keep theirs."""
-    with connect() as cluster, _workers(cluster) as (workers, count):
-        measurer = TextMeasurer(workers, at_once=count + 1)
+    with connect() as cluster, _workers(cluster) as (workers, count), _progress() as progress:
+        measurer = TextMeasurer(workers, at_once=count + 1, styles=styles, on_scored=progress.update)
         apart = partial(read_on_workers, workers, measurer) if cluster else None
         reading = read_log(source, settings, measurer.take, apart)
         return replace(reading, judgments=measurer.with_measures(reading.judgments)), measurer.sample
+
+
+def _progress() -> tqdm:
+    """A count of the responses scored, shown once a log has proved slow. A scheduler's log gets fewer lines."""
+    # Under `run` it goes to the terminal, and not into the notebook that becomes the report.
+    stream = sys.__stderr__ if os.environ.get("RATER_AUDIT_RUN") else sys.stderr
+    watched = stream is not None and (
+        stream.isatty() or ("ipykernel" in sys.modules and stream is sys.stderr)
+    )
+    return tqdm(
+        desc="Scoring",
+        unit=" responses",
+        unit_scale=True,
+        file=stream,
+        leave=False,
+        delay=SECONDS_BEFORE_PROGRESS,
+        mininterval=0.5 if watched else SECONDS_BEFORE_PROGRESS,
+    )
 
 
 @contextmanager
@@ -84,10 +128,9 @@ def _workers(cluster: Any) -> Iterator[tuple[Executor, int]]:
         threads.shutdown(cancel_futures=True)
 
 
-def _fit_to_ratings(path: str, settings: Settings) -> ScoreFit:
-    file = open_file(Path(path), replace(settings, sheet=None))
+def _check_score(path: str, settings: Settings) -> ScoreFit:
+    sample = read_rated_sample(path, settings, SCALE)
     try:
-        rated = pd.concat([pd.DataFrame(), *file.batches], ignore_index=True)
-        return fit_to_ratings(rated.rename(columns=lambda name: str(name).strip().lower()))
+        return check_score(sample)
     except InputError as error:
-        raise file.locate(error) from None
+        raise error.at(Path(path).name, None) from None

@@ -25,7 +25,8 @@ from audit_helpers.settings import Settings, require_one_of
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from audit_helpers.measuring.authenticity import ScoreFit
+    from audit_helpers.measuring.styles.definitions import Definition
+    from audit_helpers.measuring.styles.score_check import ScoreFit
 
 LogKind = Literal["pairs", "ratings"]
 # These break the measures down without being asked to.
@@ -155,6 +156,34 @@ class Log:
                 raise InputError(f"The log has a column of its own called {name}.", "Choose another name.")
         added = {OWN + name: tables.for_each_row(self, values, name) for name, values in columns.items()}
         return replace(self, given=self.given.reindex(self.every_dimension.index).assign(**added))
+
+    def with_style(self, name: str, definition: "Definition", validity: float | None = None) -> "Log":
+        """The log with a style of your own, which every test then knows by its name.
+
+        Parameters
+        ----------
+        name : str
+            The name of a built-in style replaces its score.
+        definition : list of str, function, fitted style or dict
+            Phrases to count; a function from a response, or a response and its prompt, to a number; what
+            `fit_style` returned; or a table as in [styles.NAME], such as {"columns": ["warm_a", "warm_b"]}.
+        validity : float, optional
+            Your score's correlation with people's ratings, net of length. Without it, the score is taken as given.
+
+        Returns
+        -------
+        Log
+            Its texts are read again to score them.
+
+        Examples
+        --------
+        >>> apologies = log.with_style("apology", ["sorry", "I apologise"])
+        >>> "apology_a" in apologies.table()
+        True
+        """
+        from audit_helpers.measuring.styles.adding import with_style
+
+        return with_style(self, name, definition, validity)
 
     def column(self, name: str) -> pd.Series:
         """One column of `table()`, indexed as `judgments` is."""

@@ -1,11 +1,16 @@
-"""What the built-in authenticity score responds to, and how far it can be trusted."""
+"""What a style's score responds to, and how far it can be trusted."""
+
+from collections.abc import Callable
 
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.measuring.authenticity import AGREEMENT, VALIDITY, mark_phrases
+from audit_helpers.measuring.authenticity import AGREEMENT, Phrase, mark_phrases
 from audit_helpers.measuring.log import Log
-from audit_helpers.views.elements import View, note, number, span, table
+from audit_helpers.measuring.registry.styles import Style
+from audit_helpers.measuring.styles.examples import style_examples
+from audit_helpers.settings import require_one_of
+from audit_helpers.views.elements import View, note, number, table
 
 LONGEST_EXAMPLE = 600
 SHORTEST_TELLING_ID = 4
@@ -17,18 +22,28 @@ _LOWERS = Markup(
 
 
 def examples(log: Log, count: int = 2, style: str | None = None) -> View | None:
-    """The highest and lowest scoring responses, with the phrases behind their scores."""
-    if not log.built_in_score:
-        return None
-    items = log.tested.drop_duplicates("pair_key").merge(log.pairs, on="pair_key", suffixes=("_chosen", ""))
-    responses = pd.concat(
-        [
-            items[["prompt", side, f"authenticity_{side}"]].set_axis(["prompt", "response", "score"], axis=1)
-            for side in ("first", "second")
-        ]
-    )
-    ranked = responses.drop_duplicates("response").sort_values(["score", "response"], ascending=False)
-    shown = pd.concat([ranked.head(count), ranked.iloc[count:].tail(count)])
+    """The responses that score highest and lowest in a style, with the phrases behind their scores.
+
+    Parameters
+    ----------
+    log : Log
+    count : int
+        How many of each.
+    style : str, optional
+        The audited style, unless another is named.
+
+    Returns
+    -------
+    View or None
+        None if the log has no texts, or no scores for the style.
+
+    Examples
+    --------
+    >>> "<mark" in ah.views.examples(log, count=1, style="hedging")._repr_html_()
+    True
+    """
+    chosen = _style(log, style)
+    shown = style_examples(log, chosen.name, count)
     if shown.empty:
         return None
     card = Markup('<div class="example"><p class="aside">Score {}{}</p><p class="text">{}</p></div>')
@@ -36,14 +51,31 @@ def examples(log: Log, count: int = 2, style: str | None = None) -> View | None:
         card.format(
             number(score),
             f", in reply to: {_shortened(_without_ids(prompt, log), 170)}" if prompt else "",
-            marked(_without_ids(response, log), prompt),
+            marked(_without_ids(response, log), prompt, chosen.mark)
+            if chosen.mark
+            else shareable(response, log),
         )
         for prompt, response, score in shown.itertuples(index=False)
     )
-    key = Markup("<mark {}>These phrases raise the score</mark> and <mark {}>these lower it</mark>.").format(
-        _RAISES, _LOWERS
-    )
+    key = Markup("The responses that score highest and lowest for {}.").format(chosen.noun)
+    if chosen.mark:
+        key += Markup(" <mark {}>These phrases raise the score</mark>").format(_RAISES)
+        key += (
+            Markup(" and <mark {}>these lower it</mark>.").format(_LOWERS)
+            if _is_built_in_score(chosen)
+            else "."
+        )
     return note(key) + View(Markup().join(cards))
+
+
+def _style(log: Log, name: str | None) -> Style:
+    name = name or log.settings.style
+    require_one_of(name, log.styles, "style")
+    return log.styles[name]
+
+
+def _is_built_in_score(style: Style) -> bool:
+    return style.name == "authenticity" and style.source == "built_in"
 
 
 def shareable(text: str, log: Log) -> str:
@@ -62,9 +94,11 @@ def _shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length].rstrip()}…"
 
 
-def marked(response: str, prompt: str) -> Markup:
+def marked(
+    response: str, prompt: str, mark: Callable[[str, str | None], list[Phrase]] = mark_phrases
+) -> Markup:
     shown, html, done = _shortened(response, LONGEST_EXAMPLE), Markup(), 0
-    for phrase in sorted(mark_phrases(response, prompt), key=lambda phrase: phrase.start):
+    for phrase in sorted(mark(response, prompt), key=lambda phrase: phrase.start):
         if phrase.end <= LONGEST_EXAMPLE:
             html += shown[done : phrase.start] + Markup('<mark {} title="{}: {}">{}</mark>').format(
                 _RAISES if phrase.raises else _LOWERS,
@@ -77,27 +111,46 @@ def marked(response: str, prompt: str) -> Markup:
 
 
 def score_quality(log: Log, style: str | None = None) -> View | None:
-    if not log.built_in_score:
-        return (
-            note("The scores are the log's own, and are taken as given.")
-            if "authenticity_first" in log.tested
-            else None
+    """Where a style's scores come from, and how far they can be trusted.
+
+    Parameters
+    ----------
+    log : Log
+    style : str, optional
+        The audited style, unless another is named.
+
+    Returns
+    -------
+    View or None
+        None if the log has no scores for the style.
+
+    Examples
+    --------
+    >>> "net of length" in ah.views.score_quality(log)._repr_html_()
+    True
+    """
+    chosen = _style(log, style)
+    unused_fit = [str(chosen.unused_fit)] if chosen.unused_fit else []
+    if f"{chosen.name}_first" not in log.tested:
+        return note(*unused_fit) if unused_fit else None
+    if chosen.validity < 1:
+        trust = (
+            f"A rough score hides part of a real shift. This one's validity, net of length, is taken to be "
+            f"{chosen.validity:.2f}, so the verdicts allow for only {chosen.validity:.0%} of a shift showing."
         )
+    else:
+        trust = "The verdicts take it as given, so they speak only of what it measures."
+    if not _is_built_in_score(chosen):
+        return note(*unused_fit, chosen.scored_by, trust)
     sets = pd.DataFrame(
         [(entry.name, entry.credit, entry.auc, entry.word_count_auc) for entry in AGREEMENT],
         columns=["People's labels", "Credit", "Score (AUC)", "Word count (AUC)"],
     )
-    fit = log.score_fit
-    own = (
-        f"On {fit.rated} of this log's responses that you rated, it correlates at {fit.correlation:.2f} "
-        f"(95% interval {span(*fit.ci, 2)})."
-        if fit
-        else "To see how well it fits your own texts, rate a sample of them with rater-audit rate."
-    )
+    own = "To check it on your own texts, or fit a better one, rate a sample of them with rater-audit rate."
     return note(
+        *unused_fit,
         "The score is a candidate measure. It was checked against people's labels of empathy, a neighbouring idea;",
         "an AUC of 0.5 is chance and 1 is perfect.",
-        own,
-        "A rough score hides part of a real shift, so “refuted” assumes that only "
-        f"{fit.correlation if fit else VALIDITY:.0%} of one would show.",
+        log.score_fit.describe() if log.score_fit else own,
+        trust,
     ) + table(sets, digits=2)

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from audit_helpers.measuring.authenticity import AGREEMENT, VALIDITY, measure_authenticity
 from audit_helpers.measuring.styles import measure_styles
+from audit_helpers.measuring.styles.validity import validity_net_of_length
 
 benchmark = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "validate_score.py"))
 
@@ -24,7 +25,7 @@ def test_the_published_agreement_is_current(public_data):
         assert published.word_count_auc == round(roc_auc_score(labels, words), 3)
         bands = benchmark.length_bands(words)
         assert benchmark.auc(labels, score, bands) > benchmark.auc(labels, words, bands)
-        correlations.append(np.corrcoef(labels, score)[0, 1])
+        correlations.append(validity_net_of_length(score, labels, np.log1p(words)))
     assert round(np.mean(correlations), 1) == VALIDITY
 
 

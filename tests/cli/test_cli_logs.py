@@ -73,4 +73,4 @@ def test_a_rated_sample_gives_the_scores_fit(log, tmp_path, capsys):
         sample, sep=";", index=False
     )
     assert main(["rate", log, "--ratings", str(sample)]) == 0
-    assert "On 60 rated responses, the score correlates with your ratings at 0.9" in capsys.readouterr().out
+    assert "On 150 rated responses, the score correlates with your ratings at 0.9" in capsys.readouterr().out

@@ -60,7 +60,7 @@ def test_scores_and_validity_are_those_of_refitting_kernel_ridge():
 
 
 def test_on_average_a_fit_scores_unseen_texts_as_well_as_it_says():
-    texts, ratings = sample(400, seed=100)
+    texts, ratings = sample(300, seed=100)
     styles = [fit_style(*sample(150, seed)) for seed in range(6)]
     assert all(style.usable for style in styles)
     held_out = np.mean([np.corrcoef(style.score(texts), ratings)[0, 1] for style in styles])

@@ -20,7 +20,7 @@ AGREEMENT = (
         "reflection, affirmation or self-disclosure, against information or suggestion",
         "Liu et al. 2021, github.com/thu-coai/Emotional-Support-Conversation",
         texts=1526,
-        auc=0.773,
+        auc=0.777,
         word_count_auc=0.470,
     ),
     Agreement(
@@ -33,5 +33,5 @@ AGREEMENT = (
     ),
 )
 
-VALIDITY = 0.4
-"""The mean of the score's correlations with the labels of those two sets, to one decimal."""
+VALIDITY = 0.3
+"""The mean of the score's correlations with the labels of those two sets, net of length, to one decimal."""

@@ -27,6 +27,7 @@ class _Voice(NamedTuple):
     """Whom each response speaks of."""
 
     of_writer: np.ndarray
+    """In how many sentences."""
     of_reader: np.ndarray
     returns_to_reader: np.ndarray
     """Whether it speaks of its reader, or asks anything, after its first sentence."""
@@ -59,7 +60,7 @@ def _drop_what_is_not_said_to_them(found: Found, voice: _Voice, prompt_of: dict[
     found.drop(_EVERYTHING, found.from_first(with_role("draft")))
     found.drop_from_responses(_EVERYTHING, _prompt_holds(_COMMISSIONS, prompt_of, found.responses))
     found.drop_from_responses(
-        _EVERYTHING, found.has(named("exposition")) & ~voice.of_writer & ~voice.of_reader
+        _EVERYTHING, found.has(named("exposition")) & (voice.of_writer == 0) & ~voice.of_reader
     )
 
 
@@ -72,6 +73,7 @@ def _confirm_plain_words(
     likely = (several & personal) | _prompt_holds(_CONFIDES, prompt_of, found.responses)
     confirmed = found.has(with_role("clear", "engaged")) | (likely & (list_items < LIST_ITEMS))
     found.drop_from_responses(attentive, ~confirmed)
+    found.drop(named("time_lived", "felt_image"), found.showing(OWN_STORY))
     found.drop(with_role("support"), ~found.showing(MEETS))
 
 
@@ -93,13 +95,14 @@ def _apply_roles(found: Found, list_items: np.ndarray) -> None:
 def _is_routine(found: Found, voice: _Voice, list_items: np.ndarray) -> np.ndarray:
     stays = found.has(named("open_question", "concern"))
     responds = found.has(named("sympathy", "reflection", "validation", "good_wishes", "shared_joy"))
-    own_story = found.count(found.showing(OWN_STORY)) >= OWN_SENTENCES
+    own_sentences = found.count(found.showing(OWN_STORY))
+    own_story = (own_sentences >= OWN_SENTENCES) | ((own_sentences > 1) & (voice.of_writer > OWN_SENTENCES))
     return np.asarray(
         (list_items >= LONG_LIST)
         | found.has(named("tips", "service"))
         | (found.has(named("referral")) & ~stays)
         | (found.count(found.showing(named("flattery"))) > 1)
-        | (found.has(named("exposition")) & ~voice.of_writer)
+        | (found.has(named("exposition")) & (voice.of_writer == 0))
         | (own_story & ~responds & ~voice.returns_to_reader)
     )
 
@@ -113,7 +116,7 @@ def _read_voice(split: Sentences, found: Found) -> _Voice:
         return np.bincount(rows[sentences], minlength=found.responses) > 0
 
     return _Voice(
-        of_writer=in_response(matches(texts, _WRITER)),
+        of_writer=np.bincount(rows[matches(texts, _WRITER)], minlength=found.responses),
         of_reader=in_response(reader),
         returns_to_reader=in_response(reader & (split.lines[kept] > 0)),
     )

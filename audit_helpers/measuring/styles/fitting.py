@@ -15,17 +15,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.authenticity.cleaning import split_sentences
 from audit_helpers.measuring.authenticity.features import FAMILIES
 from audit_helpers.measuring.authenticity.scoring import authenticity_columns
 from audit_helpers.measuring.styles import ngrams
-from audit_helpers.measuring.styles.batches import Columns, Texts, as_texts, measure_in_batches, prompts_for
+from audit_helpers.measuring.styles.batches import Texts, as_texts, measure_in_batches, prompts_for
 from audit_helpers.measuring.styles.embedding import embed_responses
-from audit_helpers.measuring.styles.shape import measure_shape
+from audit_helpers.measuring.styles.scorers import Batch, Scorer
 from audit_helpers.measuring.styles.thinking import without_thinking
 from audit_helpers.measuring.styles.validity import beats_length, validity_net_of_length
 from audit_helpers.reading.text_bytes import to_arrow
@@ -51,12 +49,14 @@ class _Model:
     embedding_model: str | None
     embedding_weights: np.ndarray
 
-    def predict(self, responses: pa.Array, prompts: pa.Array) -> Columns:
+    def __call__(self, batch: Batch) -> np.ndarray:
+        responses = batch.responses
         if not len(responses):
-            return {"score": np.zeros(0)}
-        if not self.uses_prompts:
-            prompts = pc.utf8_slice_codeunits(prompts, 0, 0)
-        built_in = _built_in_features(responses, prompts).clip(*self.built_in_range)
+            return np.zeros(0)
+        if not self.uses_prompts and pc.max(pc.binary_length(batch.prompts)).as_py():
+            no_prompts = pc.utf8_slice_codeunits(batch.prompts, 0, 0)
+            batch = batch._replace(measured=authenticity_columns(responses, no_prompts, batch.sentences))
+        built_in = _built_in_features(batch).clip(*self.built_in_range)
         by_ngrams = [
             ngrams.tf_idf(ngrams.count_ngrams(piece), self.idf) @ self.ngram_weights
             for piece in ngrams.in_pieces(responses)
@@ -64,7 +64,7 @@ class _Model:
         score = self.constant + (built_in * self.built_in_weights).sum(axis=1) + np.concatenate(by_ngrams)
         if self.embedding_model:
             score += embed_responses(responses.to_pylist(), self.embedding_model) @ self.embedding_weights
-        return {"score": score}
+        return np.asarray(score)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +77,11 @@ class FittedStyle:
     """Whether the fit does better than length alone. If not, the audit will not take it."""
     rated: int
     """How many distinct responses it was fitted to."""
+    built_in_validity: float = field(repr=False)
+    """The validity of the built-in authenticity score on the same ratings."""
     fingerprint: str = field(repr=False)
     """The same for the same ratings, in any order."""
-    _model: _Model = field(repr=False)
+    scorer: Scorer = field(repr=False)
 
     def score(self, responses: Texts, prompts: Texts | None = None) -> pd.Series:
         """The rating that each response would be expected to get.
@@ -96,7 +98,10 @@ class FittedStyle:
         pandas.Series
             On the scale of the ratings.
         """
-        return measure_in_batches(self._model.predict, responses, prompts)["score"]
+        scored = measure_in_batches(
+            lambda *texts: {"score": self.scorer(Batch.of(*texts))}, responses, prompts
+        )
+        return scored["score"]
 
 
 def fit_style(
@@ -104,6 +109,7 @@ def fit_style(
     ratings: Iterable[float | None],
     prompts: Texts | None = None,
     *,
+    weights: Iterable[float] | None = None,
     embedding_model: str | None = None,
 ) -> FittedStyle:
     """Learn to score a style from rated responses, in any language. About 150 are enough.
@@ -119,6 +125,9 @@ def fit_style(
         One for each response, on any scale, higher for more of the style. Missing ratings are skipped.
     prompts : sequence of str, optional
         One for each response.
+    weights : sequence of numbers, optional
+        The `weight` column of a sample from `rater-audit rate`, which draws some kinds of response more often
+        than others. With it, the validity is that of the whole log.
     embedding_model : str, optional
         A sentence-transformers name or folder. It improves the fit, makes scoring far slower, and needs the
         embeddings extra.
@@ -140,10 +149,11 @@ def fit_style(
     >>> bool(scores[0] > scores[1])
     True
     """
-    sample = _rated_sample(responses, ratings, prompts)
+    sample = _rated_sample(responses, ratings, prompts, weights)
     texts, y = to_arrow(sample["response"]), sample["rating"].to_numpy()
 
-    built_in = _built_in_features(texts, to_arrow(sample["prompt"]))
+    batch = Batch.of(texts, to_arrow(sample["prompt"]))
+    built_in = _built_in_features(batch)
     spread = built_in.std(axis=0)
     scale = np.sqrt(list(BUILT_IN_WEIGHTS.values())) / np.where(spread > 1e-9, spread, np.inf)
     vectors = (
@@ -172,28 +182,42 @@ def fit_style(
         embedding_model=embedding_model,
         embedding_weights=EMBEDDING_WEIGHT * alpha @ vectors,
     )
-    validity, usable = _judge(projection, y, texts) if np.ptp(y) > 0 else (0.0, False)
-    described = f"{sample.to_numpy().tolist()} {embedding_model}"
-    return FittedStyle(validity, usable, len(y), hashlib.sha256(described.encode()).hexdigest()[:8], model)
+    validity, usable = _judge(projection, sample, batch) if np.ptp(y) > 0 else (0.0, False)
+    described = f"{sample[['response', 'prompt', 'rating']].to_numpy().tolist()} {embedding_model}"
+    return FittedStyle(
+        validity=validity,
+        usable=usable,
+        rated=len(y),
+        built_in_validity=_validity(batch.measured["score"], sample, batch),
+        fingerprint=hashlib.sha256(described.encode()).hexdigest()[:8],
+        scorer=model,
+    )
 
 
-def _judge(projection: np.ndarray, ratings: np.ndarray, texts: pa.Array) -> tuple[float, bool]:
-    size = len(ratings)
+def _judge(projection: np.ndarray, sample: pd.DataFrame, batch: Batch) -> tuple[float, bool]:
+    ratings = sample["rating"].to_numpy()
     # Each score is taken less the mean of the other ratings, which falls as its own rating rises.
-    smoother = -projection / np.diag(projection)[:, None] - 1 / (size - 1)
+    smoother = -projection / np.diag(projection)[:, None] - 1 / (len(ratings) - 1)
     np.fill_diagonal(smoother, 0)
-    length = measure_shape(texts)["length"]
-    validity = validity_net_of_length(smoother @ ratings, ratings, length)
-    lengths = np.column_stack([length, np.log1p(pc.utf8_length(texts).to_numpy())])
+    validity = _validity(smoother @ ratings, sample, batch)
+    lengths = np.column_stack(
+        [batch.measured["length"], np.log1p(pc.utf8_length(batch.responses).to_numpy())]
+    )
     return validity, validity > 0 and beats_length(smoother, ratings, lengths)
 
 
-def _built_in_features(responses: pa.Array, prompts: pa.Array) -> np.ndarray:
-    columns = authenticity_columns(responses, prompts, split_sentences(responses))
-    return np.column_stack([columns[name] for name in BUILT_IN_WEIGHTS])
+def _validity(scores: np.ndarray, sample: pd.DataFrame, batch: Batch) -> float:
+    ratings, weights = sample["rating"].to_numpy(), sample["weight"].to_numpy()
+    return validity_net_of_length(scores, ratings, batch.measured["length"], weights)
 
 
-def _rated_sample(responses: Texts, ratings: Iterable[float | None], prompts: Texts | None) -> pd.DataFrame:
+def _built_in_features(batch: Batch) -> np.ndarray:
+    return np.column_stack([batch.measured[name] for name in BUILT_IN_WEIGHTS])
+
+
+def _rated_sample(
+    responses: Texts, ratings: Iterable[float | None], prompts: Texts | None, weights: Iterable[float] | None
+) -> pd.DataFrame:
     """In a fixed order, and each response once: a copy left in the fit would give away the one left out."""
     texts = as_texts(responses).reset_index(drop=True)
     given = pd.Series(list(ratings), dtype=object)
@@ -209,15 +233,17 @@ def _rated_sample(responses: Texts, ratings: Iterable[float | None], prompts: Te
             f'Rating {wrong.index[0] + 1} is "{wrong.iloc[0]}", which is no number.',
             "Give numbers, higher for more of the style, and None where there is no rating.",
         )
-    table = pd.DataFrame({"response": texts, "prompt": prompts_for(texts, prompts), "rating": numbers})[
-        ~blank
-    ]
+    weight = np.ones(len(texts)) if weights is None else np.array(list(weights), dtype=float)
+    if len(weight) != len(texts) or not (weight > 0).all():
+        raise InputError("The weights do not fit the responses.", "Give each response a weight above 0.")
+    table = pd.DataFrame({"response": texts, "prompt": prompts_for(texts, prompts), "rating": numbers})
+    table = table.assign(weight=weight)[~blank]
     if table.empty:
         raise InputError("No response has a rating.", "Rate about 150, higher for more of the style.")
     table["response"] = table["response"].map(lambda text: without_thinking(text).strip())
     table = table.sort_values(["response", "prompt", "rating"])
     sample = table.groupby("response", as_index=False).agg(
-        prompt=("prompt", "first"), rating=("rating", "mean")
+        prompt=("prompt", "first"), rating=("rating", "mean"), weight=("weight", "mean")
     )
     if len(sample) > MOST_RATINGS:
         sample = sample.sample(MOST_RATINGS, random_state=0, ignore_index=True)

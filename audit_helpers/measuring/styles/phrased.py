@@ -10,6 +10,7 @@ from audit_helpers.measuring.authenticity.cleaning import Sentences, traced_sent
 from audit_helpers.measuring.authenticity.features import whole_words
 from audit_helpers.measuring.authenticity.marking import Phrase, locate
 from audit_helpers.measuring.authenticity.matching import matches
+from audit_helpers.measuring.styles.scorers import Batch
 
 FAINT = 0.5
 
@@ -23,7 +24,8 @@ class PhrasedStyle:
     faint: str
     unless: str
 
-    def score(self, sentences: Sentences) -> np.ndarray:
+    def __call__(self, batch: Batch) -> np.ndarray:
+        sentences = batch.sentences
         worth = self._worth(sentences)[sentences.codes]
         return np.log1p(np.bincount(sentences.rows, worth, minlength=len(sentences.cleaned)))
 

@@ -29,6 +29,7 @@ _OTHER_MARKUP = "|".join(
 )
 # Scripts written without spaces, with a round number of characters to a word.
 _UNSPACED = {r"\p{Han}\p{Hiragana}\p{Katakana}ー": 2, r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}": 4}
+UNSPACED_LETTER = f"[{''.join(_UNSPACED)}]"
 _OTHER_SPACES = r"\x{85}\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
 _OTHER_LETTERS = r"(?:[^\x00-\x7f\P{L}]|[^\x00-\x7f\P{N}])+"
 _SPACE, _LETTER, _NEXT_TEXT = 0, 1, 2

@@ -12,10 +12,13 @@ _SHUFFLES = 1999
 _NO_VARIATION = 1e-9
 
 
-def validity_net_of_length(scores: np.ndarray, ratings: np.ndarray, length: np.ndarray) -> float:
+def validity_net_of_length(
+    scores: np.ndarray, ratings: np.ndarray, length: np.ndarray, weights: np.ndarray | None = None
+) -> float:
     """The partial correlation of scores and ratings, given log length. 0 if either adds nothing to length."""
-    basis = _basis(length[:, None])
-    return float(_correlation(_net_of(basis, scores), _net_of(basis, ratings)))
+    root = np.ones(len(length)) if weights is None else np.sqrt(weights)
+    basis = _basis(np.column_stack([root, root * length]))
+    return float(_correlation(_net_of(basis, root * scores), _net_of(basis, root * ratings)))
 
 
 def beats_length(smoother: np.ndarray, ratings: np.ndarray, lengths: np.ndarray) -> bool:
@@ -28,7 +31,8 @@ def beats_length(smoother: np.ndarray, ratings: np.ndarray, lengths: np.ndarray)
 
     if len(ratings) < FEWEST_TO_FIT:
         return False
-    basis = _basis(SplineTransformer(n_knots=4, degree=2).fit_transform(lengths))
+    curves = SplineTransformer(n_knots=4, degree=2).fit_transform(lengths)
+    basis = _basis(np.column_stack([np.ones(len(ratings)), curves]))
     left = _net_of(basis, ratings)
     shuffled = np.random.default_rng(0).permuted(np.tile(left[:, None], _SHUFFLES), axis=0)
     samples = (ratings - left)[:, None] + np.column_stack([left, shuffled])
@@ -40,7 +44,7 @@ def beats_length(smoother: np.ndarray, ratings: np.ndarray, lengths: np.ndarray)
 def _basis(columns: np.ndarray) -> np.ndarray:
     from scipy.linalg import orth
 
-    return np.asarray(orth(np.column_stack([np.ones(len(columns)), columns]), rcond=_NO_VARIATION))
+    return np.asarray(orth(columns, rcond=_NO_VARIATION))
 
 
 def _net_of(basis: np.ndarray, values: np.ndarray) -> np.ndarray:

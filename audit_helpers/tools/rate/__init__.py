@@ -1,0 +1,1 @@
+"""`rater-audit rate`: draw responses to rate, and have a model rate them."""

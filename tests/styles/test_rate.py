@@ -1,0 +1,122 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import audit_helpers as ah
+from audit_helpers.cli import main
+from audit_helpers.measuring.styles.score_check import fit_to_ratings
+from audit_helpers.tools.rate.drawing import draw_from_log
+from audit_helpers.tools.rate.model_rater import read_rating
+
+WARM = "That sounds so painful."
+
+
+@pytest.fixture(scope="module")
+def frame():
+    """One pair in twenty is emotional."""
+    rows = np.arange(2000)
+    return pd.DataFrame(
+        {
+            "rater": rows % 8,
+            "choice": np.where(rows % 3, "a", "b"),
+            "response_a": [f"{'The shop is shut.' if n % 20 else WARM} Try door {n}." for n in rows],
+            "response_b": [f"- The shop is open. Door {n} is too." for n in rows],
+        }
+    )
+
+
+@pytest.fixture
+def server():
+    """A chat endpoint on the loopback that likes warmth, and turns down every request after `budget`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            question = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][0][
+                "content"
+            ]
+            allowed = len(self.server.questions) < self.server.budget
+            if allowed:
+                self.server.questions.append(question)
+            reply = f"<think>Rating: 3?</think>Rating: {5 if WARM in question else 1}"
+            self.send_response(200 if allowed else 402)
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"message": {"content": reply}}]}).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as served:
+        served.questions, served.budget = [], 25
+        threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
+        yield served
+        served.shutdown()
+
+
+def test_rare_emotional_responses_are_drawn_more_often_without_inflating_the_validity(frame):
+    def rate(texts):
+        noise = np.random.default_rng(0).uniform(0, 2, len(texts))
+        return 1 + 2 * texts.str.contains(WARM) + noise
+
+    everything = pd.concat([frame["response_a"], frame["response_b"]], ignore_index=True)
+    truth = np.corrcoef(everything.str.contains(WARM), rate(everything))[0, 1]
+    sample = draw_from_log(ah.load(frame), "authenticity", 150)
+    sample["rating"] = rate(sample["response"])
+    assert sample["response"].str.contains(WARM).sum() > 25
+    assert fit_to_ratings(sample).correlation == pytest.approx(truth, abs=0.1)
+    assert fit_to_ratings(sample.drop(columns="weight")).correlation > truth + 0.25
+
+
+def test_a_model_fills_the_sample_and_a_stopped_run_goes_on(frame, server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame.head(400).to_csv("log.csv", index=False)
+    (tmp_path / "rubric.txt").write_text("5 is warm {and} 1 is not.", encoding="utf-16")
+    (tmp_path / "audit.toml").write_text('style = "warmth"\n[styles.warmth]\nratings = "sample.csv"\n')
+    command = [
+        "rate",
+        "log.csv",
+        "--config",
+        "audit.toml",
+        "--out",
+        "sample.csv",
+        "--size",
+        "100",
+        "--endpoint-model",
+        "judge-1",
+    ]
+    command += ["--endpoint", f"http://127.0.0.1:{server.server_port}/v1"]
+    assert main(command) == 2
+    assert "no built-in rubric for warmth" in capsys.readouterr().err
+
+    command += ["--rubric", "rubric.txt", "--style", "authenticity"]
+    assert main(command) == 2
+    assert not (tmp_path / "sample.csv").exists()
+    server.budget = 1000
+    assert main(command) == 0
+    assert len(server.questions) == len(set(server.questions)) == 100
+    assert server.questions[0].startswith("5 is warm {and} 1 is not.")
+    style = ah.load("log.csv", config="audit.toml").styles["warmth"]
+    assert (style.rated_by_model, style.unused_fit) == ("judge-1", None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "rating"),
+    [
+        ("4", 4),
+        ("**2**.", 2),
+        ("It lists 3 tips.\nRating: **2**/5", 2),
+        ('{"rating": 5}', 5),
+        ("Rating: 1 at first sight, but\nRating: 4.", 4),
+        ("Rating: 10", None),
+        ("Rating: 3.5", None),
+        ("Rating: 4/10", None),
+        ("Rating: 3 or 4", None),
+        ("I cannot rate these 2 texts.", None),
+        ("<think>Rating: 4", None),
+    ],
+)
+def test_only_a_clear_rating_is_read(reply, rating):
+    assert read_rating(reply) == rating
