@@ -52,6 +52,9 @@ def words(about: Finding | Member | None) -> Words:
     label, state = wording.label(member), wording.state_name(member.state)
     if member.verdict is Verdict.SUPPORTED:
         title = wording.capitalised(wording.habit(member))
+    elif member.shape is not None:
+        direction = "higher" if member.shape.estimate > 0 else "lower"
+        title = f"{wording.capitalised(label)} follows no straight line: it is {direction} {member.shape.words}"
     elif member.obstacle:
         title = f"A rough look at {label} against {state}, which cannot show a shift"
     elif member.verdict is Verdict.REFUTED:

@@ -75,8 +75,9 @@ class Changes:
     def clearest(self, besides: str | None = None) -> Member | None:
         """The clearest change over everyone that is no matter of effort; `besides`, only if no other is supported."""
         members = sorted((m for m in self.overall if m.kind is not Kind.EFFORT), key=lambda m: m.own_p or 0.0)
-        others = [m for m in members if m.verdict is Verdict.SUPPORTED and m.measure != besides]
-        return next(iter(others or members), None)
+        changed = [m for m in members if m.verdict is Verdict.SUPPORTED or m.shape is not None]
+        others = [m for m in changed if m.measure != besides]
+        return next(iter(others or changed or members), None)
 
     def to_list(self) -> list[dict[str, Any]]:
         """As `changes` in results.json. Verdicts are adjusted for the family, and `ci` and `p` are not."""

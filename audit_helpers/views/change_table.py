@@ -54,6 +54,11 @@ def changes(found: Changes) -> View | None:
     obstacles = dict.fromkeys(member.obstacle for member in members if member.obstacle)
     return shown + aside(
         *obstacles,
+        *(
+            f"{wording.capitalised(wording.label(member))} departs from a straight line {member.shape.words}."
+            for member in members
+            if member.shape is not None
+        ),
         "* Clear by itself, but not once the number of rows is allowed for." if adjusted else "",
         "Intervals are 95%, but a refuted row gives the 90% one that it rests on."
         if any(member.verdict is Verdict.REFUTED for member in members)

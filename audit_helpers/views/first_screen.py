@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from audit_helpers.errors import Reason
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import Kind
 from audit_helpers.measuring.registry.states import ALONG_SESSION
@@ -14,6 +15,8 @@ from audit_helpers.views.elements import View, with_flags
 
 MOST_ROWS, MOST_SEEN, MOST_WARNINGS = 4, 2, 2
 SECOND_LOOKS, FEWEST_SECOND_LOOKS = 0.1, 300
+# Reasons for which a level average may hide a change.
+_UNEVEN = ("shape", "raters_diverge", "groups_diverge")
 _Row = tuple[str | None, Member]
 """The dimension, where it is not the primary one, and what changed in it."""
 
@@ -63,6 +66,8 @@ def summary(result: Audit, consequence: str = "", advice: str = "", warning: str
         answers = {"What it costs": consequence, "What to do": doubt + advice}
     else:
         seen = [*rushed, *((None, member) for member in _clearest_unsettled(result))]
+        if _uneven(_direct(result)):
+            seen = rushed  # The ends of a straight line would mislead.
         html += _changes(log, seen[: max(MOST_SEEN, len(rushed))], "What was seen")
         answers = _without_a_verdict(result)
     answers["Also"] = warning or ""
@@ -86,7 +91,9 @@ def _headline(result: Audit) -> str:
     direct = _direct(result)
     if all(finding.verdict is Verdict.NOT_TESTABLE for finding in direct):
         return "This log cannot be audited: it cannot show whether the labels change as raters work."
-    if _ruled_out(direct):
+    if _uneven(direct):
+        labels = "the labels show no steady change, but they are not level either"
+    elif _ruled_out(direct):
         labels = "no change in the labels large enough to matter was found"
     elif all(finding.reason for finding in direct):
         labels = "this log cannot tell whether the labels change as raters work"
@@ -105,6 +112,10 @@ def _ruled_out(direct: Sequence[Finding]) -> bool:
     return {finding.verdict for finding in direct if not finding.reason} == {Verdict.REFUTED}
 
 
+def _uneven(direct: Sequence[Finding]) -> Reason | None:
+    return next((f.reason for f in direct if f.reason and f.reason.code in _UNEVEN), None)
+
+
 def _clearest_unsettled(result: Audit) -> list[Member]:
     members = [
         m for m in result.changes.overall if m.verdict is Verdict.INCONCLUSIVE and m.kind is not Kind.EFFORT
@@ -116,9 +127,12 @@ def _without_a_verdict(result: Audit) -> dict[str, str]:
     direct, log = _direct(result), result.log
     session = direct[0]
     style, untested = result.predictions.get("P2"), ""
-    if style and style.reason and style.reason != session.reason:
+    if style and style.reason and style.reason not in (session.reason, _uneven(direct)):
         untested = f"{wording.capitalised(wording.measure_name(style.style or ''))}. {style.reason.cause}"
-    if session.reason:
+    if uneven := _uneven(direct):
+        where = "Look at its curve below." if uneven.code == "shape" else "Break it down by site or team."
+        answers = {"What was seen": uneven.cause, "What to do": f"{where} Then audit the next delivery."}
+    elif session.reason:
         answers = {"Why not": session.reason.cause, "Cheapest way to settle it": _remedy(log, session)}
     elif _ruled_out(direct):
         answers = {"What to do": "Nothing needs to change on this evidence. Audit the next delivery too."}
