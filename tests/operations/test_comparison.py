@@ -1,6 +1,7 @@
 """What the index says, and how datasets are named. No process is started here."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,7 @@ def test_p_is_adjusted_across_the_datasets_that_could_be_flagged():
     table = comparison.table().set_index("dataset")
     assert table["p"][list(p)].tolist() == pytest.approx(multipletests(list(p.values()), method="holm")[1])
     assert table["standing"].tolist() == ["shift", "unconfirmed", *["inconclusive"] * 3, "failed"]
-    assert comparison.headline == "A shift was found in 1 of 6 datasets."
+    assert comparison.headline == "A shift was found in 1 of 5 datasets. Another 1 could not be audited."
     assert comparison.effects().query("verdict == 'supported'")["dataset"].tolist() == ["strong"]
     assert by_measure(comparison)[0].title.text == ["There is a shift in ties in strong (simulated)"]
     assert views.verdicts(comparison).html.count("Supported") == 1
@@ -86,10 +87,20 @@ def test_every_dimension_counts(verdicts, standing):
     assert compare_datasets([audited("a", *dimensions)]).datasets[0].standing is standing
 
 
-def test_a_failure_keeps_the_headline_from_clearing_them_all():
+def test_the_headline_clears_no_dataset_that_was_not_audited():
     clean = [audited("a", findings(Verdict.REFUTED))]
     assert compare_datasets(clean).headline.startswith("No shift large enough to matter")
-    assert "cannot be ruled out in 1 of 2" in compare_datasets(clean, {"b": "It failed."}).headline
+    mixed = compare_datasets([*clean, audited("b", findings(Verdict.NOT_TESTABLE))], {"c": "It failed."})
+    assert "found in 1 dataset, in what could be tested. Another 2 could not be audited." in mixed.headline
+
+
+def test_a_shift_that_only_the_table_of_changes_shows_can_stand():
+    flattery = Member(
+        "sycophancy", "minutes", Verdict.SUPPORTED, 9, (5, 13), 0.001, "within_item", 0, 60, None, (0, 0, 0)
+    )
+    own = replace(audited("a", findings(Verdict.REFUTED)), own_shift=True, clearest={"x": flattery})
+    comparison = compare_datasets([own, audited("b", findings(Verdict.REFUTED))])
+    assert comparison.table().loc[0, ["standing", "measure", "p"]].tolist() == ["shift", "sycophancy", 0.002]
 
 
 def test_names_stay_text():

@@ -1,1 +1,5 @@
-"""Audit many datasets, each in a process of its own, here or on a cluster."""
+"""Audit many datasets side by side, and compare their results. See docs/operations.md."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,45 +1,78 @@
 """One measure's change through a session, in each of several datasets."""
 
-from typing import Any
+from collections import defaultdict
+from typing import TYPE_CHECKING
 
 from audit_helpers.charts import theme
 from audit_helpers.charts.intervals import Row, interval_rows
+from audit_helpers.measuring.registry.measures import Kind
 from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Verdict
-from audit_helpers.settings import STYLES
-from audit_helpers.tools.compare.comparison import Comparison
+from audit_helpers.predictions.finding import Member, Verdict
+from audit_helpers.tools.compare.comparison import Compared, Comparison
+
+if TYPE_CHECKING:
+    import altair as alt
 
 _UNCONFIRMED, _NO_VERDICT = "Unconfirmed", "An estimate only"
 _COLOURS = {**theme.VERDICT_COLOURS, _UNCONFIRMED: theme.ORANGE, _NO_VERDICT: "#c5ccd4"}
+_ON_A_SCALE = "Change from fresh to late (points out of 100 on the scale)"
 
 
-def by_measure(comparison: Comparison) -> list[Any]:
-    """A chart for each measure of P1, with the style from P2. Each dataset shows its primary dimension."""
-    rows: dict[str, list[Row]] = {}
-    thresholds = set()
+def by_measure(comparison: Comparison) -> list["alt.LayerChart"]:
+    """Draw a chart for each measure, with a row for each dataset's primary dimension.
+
+    The measures are those of P1 and P2. Ratings get charts of their own,
+    since their points are of a scale and not of preference.
+
+    Parameters
+    ----------
+    comparison : Comparison
+
+    Returns
+    -------
+    list of altair charts
+
+    Examples
+    --------
+    >>> ah.compare.charts.by_measure(ah.compare.compare_datasets([]))
+    []
+    """
+    panels: dict[tuple[str, bool], list[tuple[Compared, Member]]] = defaultdict(list)
     for one in comparison.datasets:
-        findings, audited = one.audited.findings, one.audited
-        members = {member.measure: member for member in findings["P2"].members}
-        members |= {
-            member.measure: member for member in findings["P1"].members if member.measure not in members
-        }
-        thresholds |= {findings[key].smallest_effect for key in ("P1", "P2") if findings[key].members}
-        name = audited.name + " (simulated)" * audited.data["simulated"]
-        for measure, member in members.items():
-            result = member.verdict.label if one.shown(member) == member else _UNCONFIRMED
-            result = _NO_VERDICT if member.obstacle else result
-            rows.setdefault(measure, []).append((name, member.estimate, *member.ci, result))
+        findings = one.audited.findings
+        members = {member.measure: member for key in ("P1", "P2") for member in findings[key].members}
+        for member in members.values():
+            panels[member.measure, one.audited.is_ratings].append((one, member))
+    thresholds = {
+        one.audited.findings[key].smallest_effect for one in comparison.datasets for key in ("P1", "P2")
+    }
+    thresholds.discard(None)
     threshold = thresholds.pop() if len(thresholds) == 1 else None
     note = theme.band_note(threshold) if threshold else "Lines are 95% intervals."
-    return [
-        interval_rows(theme.Origin(""), own, _COLOURS, _title(measure, own), note, threshold)
-        for measure, own in sorted(rows.items(), key=lambda entry: entry[0] not in STYLES)
-    ]
+    charts = []
+    for (_, is_ratings), pairs in sorted(panels.items(), key=lambda panel: _order(panel[1])):
+        rows = [_row(*pair) for pair in pairs if theme.is_worth_drawing(pair[1].shown_interval)]
+        title, axis = _title(wording.label(pairs[0][1]), rows), _ON_A_SCALE if is_ratings else theme.POINTS
+        if rows:
+            charts.append(interval_rows(theme.Origin(""), rows, _COLOURS, title, note, threshold, axis))
+    return charts
 
 
-def _title(measure: str, rows: list[Row]) -> str:
-    name = wording.measure_name(measure)
+def _order(pairs: list[tuple[Compared, Member]]) -> tuple[bool, bool]:
+    """Measures with a shift come first, and then tastes."""
+    has_shift = any(one.shown(member).verdict is Verdict.SUPPORTED for one, member in pairs)
+    return not has_shift, pairs[0][1].kind is not Kind.TASTE
+
+
+def _row(one: Compared, member: Member) -> Row:
+    name = f"{one.audited.name} (simulated)" if one.audited.data["simulated"] else one.audited.name
+    result = member.verdict.label if one.shown(member) == member else _UNCONFIRMED
+    return (name, member.estimate, *member.shown_interval, _NO_VERDICT if member.obstacle else result)
+
+
+def _title(label: str, rows: list[Row]) -> str:
     found = [row[0] for row in rows if row[-1] == Verdict.SUPPORTED.label]
     if not found:
-        return f"None of these is an established shift in {name}"
-    return f"There is a shift in {name} in {wording.listed(found) if len(found) <= 3 else f'{len(found)} datasets'}"
+        return f"None of these is an established shift in {label}"
+    where = wording.listed(found) if len(found) <= 3 else f"{len(found)} datasets"
+    return f"There is a shift in {label} in {where}"

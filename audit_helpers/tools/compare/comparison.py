@@ -1,13 +1,14 @@
 """Where each of several audited datasets stands, once their number is allowed for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
 
 import pandas as pd
 
 from audit_helpers.predictions import wording
+from audit_helpers.predictions.changes import COLUMNS as CHANGE_COLUMNS
 from audit_helpers.predictions.conclusion import Findings, across_dimensions
 from audit_helpers.predictions.finding import Finding, Member, Verdict, plain
 from audit_helpers.predictions.verdict import ALPHA, holm
@@ -42,6 +43,9 @@ class Audited:
     """The primary dimension comes first."""
     headline: str
     own_shift: bool
+    changes: Sequence[Mapping[str, Any]] = ()
+    clearest: Mapping[str, Member] | None = None
+    """Each dimension's clearest effect, among the predictions and the changes. Release 0.1.0 did not store it."""
 
     @classmethod
     def from_results(cls, name: str, link: str, results: Mapping[str, Any]) -> "Audited":
@@ -51,7 +55,21 @@ class Audited:
             for dimension, own in stored.items()
         }
         conclusion = results["conclusion"]
-        return cls(name, link, results["data"], findings, conclusion["headline"], conclusion["shift"])
+        clearest = {own: Member.from_dict(member) for own, member in conclusion.get("clearest", {}).items()}
+        return cls(
+            name=name,
+            link=link,
+            data=results["data"],
+            by_dimension=findings,
+            headline=conclusion["headline"],
+            own_shift=conclusion["shift"],
+            changes=results.get("changes", ()),
+            clearest=clearest or None,
+        )
+
+    @property
+    def is_ratings(self) -> bool:
+        return self.data.get("kind") == "ratings"
 
     @property
     def findings(self) -> Findings:
@@ -73,7 +91,7 @@ class Compared:
             return self.audited.headline
         if self.standing is Standing.RULED_OUT:
             open_ones = [key for key in _DIRECT if self.audited.findings[key].verdict is not Verdict.REFUTED]
-            untested = f" {wording.listed(open_ones)} could not be tested." * bool(open_ones)
+            untested = f" {wording.listed(open_ones)} could not be tested." if open_ones else ""
             return f"No shift large enough to matter was found, in what this log can test.{untested}"
         if self.clearest is None:
             return "This log cannot show whether there is a shift."
@@ -107,19 +125,24 @@ class Comparison:
 
     @property
     def headline(self) -> str:
+        """A dataset that was not audited never counts among those in which nothing was found."""
         total = len(self.datasets) + len(self.failures)
-        of_all = f"of {total} dataset{'s' * (total > 1)}"
+        unaudited = len(self.failures) + len(self.named(Standing.NOT_TESTABLE))
+        audited = total - unaudited
         if not total:
             return "There is nothing to compare. Run rater-audit compare, or name some results."
-        if not self.datasets:
+        if not audited:
             return "No dataset could be audited."
+        these = counted(audited, "dataset")
         if found := self.named(Standing.SHIFT):
-            return f"A shift was found in {len(found)} {of_all}."
-        if signs := self.named(Standing.UNCONFIRMED):
-            return f"There are signs of a shift in {len(signs)} {of_all}, which chance could explain."
-        if (open_ones := total - len(self.named(Standing.RULED_OUT))) > 0:
-            return f"No shift was found, but one cannot be ruled out in {open_ones} {of_all}."
-        return "No shift large enough to matter was found, in what these datasets can test."
+            result = f"A shift was found in {len(found)} of {these}."
+        elif signs := self.named(Standing.UNCONFIRMED):
+            result = f"There are signs of a shift in {len(signs)} of {these}, which chance could explain."
+        elif open_ones := self.named(Standing.INCONCLUSIVE):
+            result = f"No shift was found, but one cannot be ruled out in {len(open_ones)} of {these}."
+        else:
+            result = f"No shift large enough to matter was found in {these}, in what could be tested."
+        return f"{result} Another {unaudited} could not be audited." if unaudited else result
 
     def table(self) -> pd.DataFrame:
         """A row for each dataset. Counts are of its primary dimension; the effect is its clearest."""
@@ -139,6 +162,7 @@ class Comparison:
                     "standing": one.standing.value,
                     "summary": one.summary,
                     "report": audited.link,
+                    "kind": "ratings" if audited.is_ratings else "pairs",
                 }
             )
         rows += [
@@ -150,55 +174,48 @@ class Comparison:
     def effects(self) -> pd.DataFrame:
         """A row for each dataset, dimension and member of P1 to P3, with the p of its own report."""
         rows = [
-            (
-                one.audited.name,
-                dimension,
-                key,
-                m.measure,
-                m.state,
-                one.shown(m).verdict,
-                m.estimate,
-                *m.ci,
-                m.p,
-                m.design,
-                m.fresh,
-                m.late,
-                one.audited.data["simulated"],
-            )
+            asdict(one.shown(member))
+            | {"dataset": one.audited.name, "dimension": dimension, "prediction": key}
+            | {"low": member.ci[0], "high": member.ci[1], "simulated": one.audited.data["simulated"]}
             for one in self.datasets
             for dimension, findings in one.audited.by_dimension.items()
             for key in _DIRECT
-            for m in (*findings[key].members, *findings[key].by_hour)
+            for member in (*findings[key].members, *findings[key].by_hour)
         ]
         return pd.DataFrame(rows, columns=_EFFECT_COLUMNS)
 
+    def changes(self) -> pd.DataFrame:
+        """Each dataset's table of changes. Nothing is supported in a dataset whose shift is unconfirmed."""
+        rows = []
+        for one in self.datasets:
+            for change in one.audited.changes:
+                row = {**change, "low": change["ci"][0], "high": change["ci"][1]}
+                if one.standing is Standing.UNCONFIRMED and row["verdict"] == Verdict.SUPPORTED:
+                    row["verdict"] = Verdict.INCONCLUSIVE
+                rows.append(row | {"dataset": one.audited.name, "simulated": one.audited.data["simulated"]})
+        return pd.DataFrame(rows, columns=["dataset", *CHANGE_COLUMNS, "simulated"])
+
     def to_dict(self) -> dict[str, Any]:
         table = self.table().astype(object)
-        lines = [
-            f"{standing.label}: {wording.listed(names)}."
-            for standing in Standing
-            if (names := self.named(standing))
-        ]
-        total = len(table)
-        return plain(
-            {
-                "schema": SCHEMA,
-                "title": f"{total} dataset{'s' * (total > 1)} compared"
-                + " (some simulated)" * bool(self.simulated),
-                "conclusion": {
-                    "shift": bool(self.named(Standing.SHIFT)),
-                    "headline": self.headline,
-                    "lines": lines + [f"Simulated: {wording.listed(self.simulated)}."] * bool(self.simulated),
-                },
-                "datasets": table.where(table.notna(), None).to_dict("records"),
-            }
-        )
+        title = f"{counted(len(table), 'dataset')} compared"
+        lines = [f"{one.label}: {wording.listed(names)}." for one in Standing if (names := self.named(one))]
+        if self.simulated:
+            title += " (some simulated)"
+            lines.append(f"Simulated: {wording.listed(self.simulated)}.")
+        found = bool(self.named(Standing.SHIFT))
+        conclusion = {"shift": found, "found": found, "headline": self.headline, "lines": lines}
+        datasets = table.where(table.notna(), None).to_dict("records")
+        return plain({"schema": SCHEMA, "title": title, "conclusion": conclusion, "datasets": datasets})
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 _COUNTS = ("judgments", "raters", "items")
 _COLUMNS = [
     *("dataset", "standing", *_COUNTS, "dimension", "measure", "state", "estimate", "low", "high", "p"),
-    *("P1", "P2", "P3", "P4", "P5", "summary", "report", "simulated"),
+    *("P1", "P2", "P3", "P4", "P5", "summary", "report", "simulated", "kind"),
 ]
 _EFFECT_COLUMNS = [
     *("dataset", "dimension", "prediction", "measure", "state", "verdict", "estimate", "low", "high", "p"),
@@ -207,9 +224,27 @@ _EFFECT_COLUMNS = [
 
 
 def compare_datasets(audits: Sequence[Audited], failures: Mapping[str, str] | None = None) -> Comparison:
-    """Holm's adjustment across the datasets, of each one's p for its clearest effect.
+    """Say where each dataset stands, once their number is allowed for.
 
-    That p already allows for the dataset's own dimensions and families.
+    Holm's adjustment is applied across the datasets, to each one's p for its clearest effect. That p already allows
+    for the dataset's own dimensions and families.
+
+    Parameters
+    ----------
+    audits : list of Audited
+        From `read_audits`.
+    failures : dict, optional
+        Each dataset that could not be audited, with the cause.
+
+    Returns
+    -------
+    Comparison
+        It has a `headline`, and the DataFrames `table()`, `effects()` and `changes()`.
+
+    Examples
+    --------
+    >>> ah.compare.compare_datasets([], {"north": "It has no rater column."}).headline
+    'No dataset could be audited.'
     """
     leads = {place: lead for place, audited in enumerate(audits) if (lead := _clearest(audited))}
     adjusted = dict(zip(leads, holm([member.p for _, member in leads.values()]), strict=True))
@@ -225,7 +260,8 @@ def compare_datasets(audits: Sequence[Audited], failures: Mapping[str, str] | No
 
 
 def _clearest(audited: Audited) -> tuple[str, Member] | None:
-    usable = [pair for pair in across_dimensions(audited.by_dimension).items() if pair[1].obstacle is None]
+    clearest = audited.clearest or across_dimensions(audited.by_dimension)
+    usable = [(dimension, member) for dimension, member in clearest.items() if member.obstacle is None]
     return min(usable, key=lambda pair: (pair[1].verdict is not Verdict.SUPPORTED, pair[1].p), default=None)
 
 

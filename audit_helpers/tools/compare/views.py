@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import CLAIMS, Finding, Verdict
-from audit_helpers.tools.compare.comparison import Compared, Comparison, Standing
-from audit_helpers.views.elements import View, definitions, lead_line, note, span, table
+from audit_helpers.tools.compare.comparison import Compared, Comparison, Standing, counted
+from audit_helpers.views.elements import View, aside, definitions, lead_line, table
 
 _STYLES = {
     Standing.SHIFT: Verdict.SUPPORTED,
@@ -27,21 +27,51 @@ _MEANINGS = {
 
 
 def headline(comparison: Comparison) -> View:
-    html = lead_line(comparison.headline, bool(comparison.named(Standing.SHIFT))).html
+    """Say in one line what was found, and in how many datasets.
+
+    Parameters
+    ----------
+    comparison : Comparison
+
+    Returns
+    -------
+    View
+
+    Examples
+    --------
+    >>> ah.compare.views.headline(ah.compare.compare_datasets([], {"north": "It has no times."}))
+    No dataset could be audited.
+    """
+    view = lead_line(comparison.headline, bool(comparison.named(Standing.SHIFT)))
     if simulated := comparison.simulated:
-        html = Markup('<p class="simulated">Simulated data: {}.</p>').format(wording.listed(simulated)) + html
-    tested, failed = comparison.tested, len(comparison.failures)
-    return View(html) + note(
-        f"Audit enough datasets and some are flagged by chance, so these results allow for all {tested} that could "
-        "be tested (Holm's method). A dataset's own report does not."
-        if tested > 1
-        else "",
-        f"{'One' if failed == 1 else failed} could not be audited." if failed and comparison.datasets else "",
-    )
+        view = (
+            View(Markup('<p class="simulated">Simulated data: {}.</p>').format(wording.listed(simulated)))
+            + view
+        )
+    if comparison.tested > 1:
+        view += aside(
+            f"Audit enough datasets and some are flagged by chance, so these results allow for all {comparison.tested} "
+            "that could be tested. A dataset's own report does not."
+        )
+    return view
 
 
 def standings(comparison: Comparison) -> View:
-    """A line for each dataset."""
+    """Give each dataset a line, with a link to its report.
+
+    Parameters
+    ----------
+    comparison : Comparison
+
+    Returns
+    -------
+    View
+
+    Examples
+    --------
+    >>> ah.compare.views.standings(ah.compare.compare_datasets([], {"north": "It has no times."}))
+    northFailed. It has no times.
+    """
     rows: list[tuple[str, Markup]] = [
         (_link(one), _result(one.standing, _evidence(one), _size(one))) for one in comparison.datasets
     ]
@@ -50,31 +80,73 @@ def standings(comparison: Comparison) -> View:
 
 
 def meanings(comparison: Comparison) -> View:
+    """Explain each standing that occurs.
+
+    Parameters
+    ----------
+    comparison : Comparison
+
+    Returns
+    -------
+    View
+
+    Examples
+    --------
+    >>> ah.compare.views.meanings(ah.compare.compare_datasets([], {"north": "It has no times."}))  # doctest: +ELLIPSIS
+    FailedNot audited this time, ...
+    """
     shown = [(standing.label, text) for standing, text in _MEANINGS.items() if comparison.named(standing)]
     return View(Markup('<div class="aside">{}</div>').format(definitions(shown).html))
 
 
 def verdicts(comparison: Comparison) -> View | None:
-    """Each dataset's own five verdicts, in its primary dimension."""
+    """Tabulate each dataset's five verdicts, in its primary dimension.
+
+    Parameters
+    ----------
+    comparison : Comparison
+
+    Returns
+    -------
+    View or None
+
+    Examples
+    --------
+    >>> ah.compare.views.verdicts(ah.compare.compare_datasets([], {"north": "It has no times."}))
+    """
     rows = [
         [_link(one), *(_verdict(one, one.audited.findings[key]) for key in CLAIMS)]
         for one in comparison.datasets
     ]
     grid = table(pd.DataFrame(rows, columns=["Dataset", *CLAIMS], dtype=object))
-    key = " ".join(f"{name}: {claim}." for name, claim in CLAIMS.items()).replace(
-        "Emotionally authentic responses are", "The style is"
-    )
-    return grid and grid + View(Markup('<p class="aside">{}</p>').format(key))
+    claims = CLAIMS | {"P2": "The taste for the tested style changes"}
+    return grid and grid + aside(*(f"{name}: {claim}." for name, claim in claims.items()))
 
 
 def untested(comparison: Comparison) -> View | None:
+    """List the predictions that each dataset could not test, with the cause.
+
+    Parameters
+    ----------
+    comparison : Comparison
+
+    Returns
+    -------
+    View or None
+
+    Examples
+    --------
+    >>> ah.compare.views.untested(ah.compare.compare_datasets([], {"north": "It has no times."}))
+    """
     rows = []
     for one in comparison.datasets:
         by_reason: dict[str, list[str]] = {}
         for key, found in one.audited.findings.items():
             if found.verdict is Verdict.NOT_TESTABLE or found.obstacle:
-                by_reason.setdefault(found.summary.partition(". ")[0].rstrip("."), []).append(key)
-        if lines := [f"{wording.listed(keys)}: {reason}." for reason, keys in by_reason.items()]:
+                # Release 0.1.0 stored no reason, only the sentences.
+                cause = found.reason.cause if found.reason else found.obstacle or found.summary
+                by_reason.setdefault(cause, []).append(key)
+        if lines := [f"{wording.listed(keys)}: {reason}" for reason, keys in by_reason.items()]:
             rows.append((_link(one), Markup("<br>").join(lines)))
     return definitions(rows) if rows else None
 
@@ -83,9 +155,9 @@ def _link(one: Compared) -> Markup:
     return Markup('<a href="{}">{}</a>').format(quote(one.audited.link), one.audited.name)
 
 
-def _result(standing: Standing, sentence: str, aside: str) -> Markup:
+def _result(standing: Standing, sentence: str, size: str) -> Markup:
     html = Markup('<span class="verdict {}">{}.</span> {}<br><span class="aside">{}</span>')
-    return html.format(_STYLES.get(standing, ""), standing.label, sentence, aside)
+    return html.format(_STYLES.get(standing, ""), standing.label, sentence, size)
 
 
 def _evidence(one: Compared) -> str:
@@ -93,19 +165,21 @@ def _evidence(one: Compared) -> str:
     member = one.clearest
     if member is None or not one.audited.own_shift:
         return one.summary
-    where = f" ({one.dimension})" * (len(one.audited.by_dimension) > 1)
-    p = "p < 0.001" if member.p < 0.001 else f"p = {member.p:.2g}"
-    return (
-        f"{wording.signed(member.estimate)} points in {wording.measure_name(member.measure)}{where}, "
-        f"with {wording.state_name(member.state)} "
-        f"(95% interval {span(*member.ci)}; adjusted {p})."
-    )
+    where = f" The dimension is {one.dimension}." if len(one.audited.by_dimension) > 1 else ""
+    return f"{wording.change(member)}.{where}"
 
 
 def _size(one: Compared) -> str:
     data = one.audited.data
-    counts = (f"{data[f'{word}s']:,} {word}{'s' * (data[f'{word}s'] != 1)}" for word in ("judgment", "rater"))
-    return ", ".join([*counts, *["simulated"] * data["simulated"]]) + "."
+    parts = [
+        counted(data["judgments"], "rating" if one.audited.is_ratings else "judgment"),
+        counted(data["raters"], "rater"),
+    ]
+    if data["simulated"]:
+        parts.append("simulated")
+    if warnings := data.get("warnings"):
+        parts.append(f"with {counted(len(warnings), 'warning')} about how it was read: see its report")
+    return f"{', '.join(parts)}."
 
 
 def _verdict(one: Compared, found: Finding) -> Markup:
