@@ -7,7 +7,7 @@ For a pair, the shifts add up in the log odds of the choice:
 η is the pair's lean for a fresh rater, as far as the styles and the side predict it, and `decided` is the share
 of judgments that are no tie. Each γₖ is set so that the audit's linear model would find its estimate again. A
 straight line in probability would overshoot where it is followed back to a state in which the taste is strong.
-For a rating, the bias is that straight line.
+A rating's place on its scale is bounded too, and takes the place of the choice.
 """
 
 from collections.abc import Sequence
@@ -100,7 +100,7 @@ def measure_bias(log: Log, members: Sequence[Member]) -> Bias:
         exposure[:, column] = exposure_to(log, member)
         terms[:, column] = measure_named(log, member.measure).values(log).fillna(0) * in_group(log, member)
     sizes = _joint_sizes(log, members, exposure, terms)
-    if log.kind == "ratings" or not sizes.any():
+    if not sizes.any():
         return Bias(log, members, exposure, terms, sizes)
     return Bias(log, members, exposure, terms, sizes, _saturation(log, exposure, terms, sizes))
 
@@ -137,7 +137,7 @@ def _weights(
     """Nearly the audit's estimator for a member, as weights on the judgments: its slope within raters."""
     judgments = log.tested
     along = judgments[member.state] / (member.late - member.fresh)
-    if getattr(member, "shape", None) is not None:
+    if member.shape is not None:
         along = pd.Series(exposure, judgments.index).where(along.notna())
     # The audit holds the session fixed for every other state, and the hour for a session where both matter.
     held = log.session_state
@@ -153,7 +153,7 @@ def _weights(
 def _saturation(log: Log, exposure: np.ndarray, terms: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The module's formula over the straight line, for each judgment and shift."""
     first, tastes, pushed = log.tested["first"].to_numpy(), fresh_tastes(log), exposure * terms
-    decided = np.flatnonzero(first != 0.5)
+    decided = np.flatnonzero((first != 0.5) | (log.kind == "ratings"))
     rows = decided[:: len(decided) // MOST_FITTED + 1]
     # A linear estimate is a mean of the curve's slope, weighted by the square of its regressor.
     typical = np.average(exposure, axis=0, weights=terms**2 + 1e-12)

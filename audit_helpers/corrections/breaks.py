@@ -27,7 +27,7 @@ def find_break(log: Log, member: Member) -> Break:
     """The shorter of two kinds of pause that works: those within a session, and those between close sessions."""
     assumed = Break(log.settings.session_gap, None)
     # The test needs a straight line over everyone, to say how much had built up.
-    if member.state != "minutes" or getattr(member, "shape", None) is not None or member.by is not None:
+    if member.state != "minutes" or member.shape is not None or member.by is not None:
         return assumed
     needed = log.judgments.filter(["rater", "time", "position", "session", "minutes", "duration"])
     work = needed.dropna(subset=["minutes"]).sort_values(["rater", "time", "position"])

@@ -1,8 +1,12 @@
 """How far each judgment's state lay from the one that a correction goes back to."""
 
+from typing import cast
+
 import numpy as np
 
+from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.panel import Panel, model_terms
+from audit_helpers.estimating.shapes import profile_of
 from audit_helpers.estimating.shift import estimate_shift
 from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.predictions.finding import Member
@@ -20,10 +24,9 @@ def exposure_to(log: Log, member: Member) -> np.ndarray:
     the departure from the settled level. It is 0 where the state is unknown, and outside the member's group.
     """
     state, span = log.tested[member.state].to_numpy(dtype=float), member.late - member.fresh
-    if getattr(member, "shape", None) is not None:
-        from audit_helpers.estimating.shapes import session_profile
-
-        exposure = session_profile(log, member.measure).to_numpy() / size_of(member)
+    if member.shape is not None:
+        # A member has the fields of an effect that the profile reads.
+        exposure = profile_of(log, cast(Effect, member)).to_numpy() / size_of(member)
     elif member.state == "hour" and (hour := step_hour(log, member.measure)) is not None:
         exposure = (state >= hour).astype(float)
     else:
@@ -36,7 +39,7 @@ def exposure_to(log: Log, member: Member) -> np.ndarray:
 
 def size_of(member: Member) -> float:
     """In the measure's unit: from fresh to late, or for another shape its departure from the settled level."""
-    return member.estimate if getattr(member, "shape", None) is None else member.shape.estimate
+    return member.estimate if member.shape is None else member.shape.estimate
 
 
 def in_group(log: Log, member: Member) -> np.ndarray:

@@ -169,9 +169,7 @@ def _vote_and_model(
     log: Log, member: Member, findings: Mapping[str, Finding]
 ) -> tuple[Estimate | None, Estimate | None]:
     """Where P4 and P5 asked the same question, their answers, so that one thing has one number."""
-    if (
-        getattr(member, "shape", None) is not None
-    ):  # Both compare fresh with late, which says little of a warm-up or a slump.
+    if member.shape is not None:  # Both compare fresh with late, which says little of a warm-up or a slump.
         return None, None
     asked = [findings.get(name) for name in ("P2", "P4", "P5")]
     style, *following = asked
@@ -227,6 +225,8 @@ def _about_a_taste(log: Log, member: Member, vote: Estimate | None, model: Estim
             else f"scores {style.more} {points} {'higher' if size > 0 else 'lower'}"
         )
         first = f"A reward model trained on {labels} {learnt}."
+    elif member.shape is not None:
+        first = f"Labels given {_when(member)} teach a reward model to value {style.noun} {direction}."
     else:
         unconfirmed = ", though models trained on this log do not confirm it" if model else ""
         first = (
@@ -282,11 +282,7 @@ def _what_to_redo(member: Member, damage: Damage) -> str:
 
 
 def _when(member: Member) -> str:
-    return (
-        wording.when_late(member.state)
-        if getattr(member, "shape", None) is None
-        else "in the affected part of a session"
-    )
+    return wording.when_late(member.state) if member.shape is None else member.shape.words
 
 
 def _about_the_rest(member: Member) -> str:

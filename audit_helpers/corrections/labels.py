@@ -111,7 +111,7 @@ def normalise(bias: Bias) -> Labels:
         return -lean * (log_odds * lean * doubt).clip(0, 1)
 
     def of_ratings(distance: np.ndarray) -> np.ndarray:
-        # A rating stays on its scale, so the others move a little further.
+        # A rating stays on its scale, so those that are not at its end move a little further.
         return (first - distance).clip(0, 1) - first
 
     moves, start = (of_choices, USUAL_STRENGTH) if bias.log.kind == "pairs" else (of_ratings, 1.0)

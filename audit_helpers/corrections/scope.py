@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from audit_helpers.corrections.bias import correctable
 from audit_helpers.corrections.damage import assess_damage, is_harmful
 from audit_helpers.corrections.exposure import size_of
+from audit_helpers.estimating.effect import FOUND
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import Kind, measures_for
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
 from audit_helpers.predictions.changes import Changes
-from audit_helpers.predictions.conclusion import across_dimensions, supported_members
+from audit_helpers.predictions.conclusion import Findings, across_dimensions, supported_members
 from audit_helpers.predictions.finding import Member, Verdict
 from audit_helpers.predictions.pipeline import find
 from audit_helpers.predictions.verdict import ALPHA
@@ -98,7 +99,8 @@ def name_shifts(members: Sequence[Member]) -> str:
     states: dict[str, list[str]] = {}
     for member in members:
         where = "" if member.group is None else f" where {member.by} is {member.group}"
-        along = f"with {wording.state_name(member.state)}{where} ({wording.signed(size_of(member))} points)"
+        when = member.shape.words if member.shape else f"with {wording.state_name(member.state)}"
+        along = f"{when}{where} ({wording.signed(size_of(member))} points)"
         states.setdefault(wording.label(member), []).append(along)
     return ", and in ".join(f"{measure} {wording.listed(along)}" for measure, along in states.items())
 
@@ -143,6 +145,7 @@ def choose_scopes(result: Audit, correct_votes: bool = False) -> list[Scope]:
         direct = [finding for key, finding in findings.items() if key in DIRECT]
         # A notebook may have tested a style that it added to its own copy of the log.
         known, shifts = measures_for(log), supported_members(findings, own)
+        shifts += _shapes_alone(findings, own, shifts)
         scopes.append(
             Scope(
                 log=log.along(name),
@@ -161,6 +164,23 @@ def reported_scopes(result: Audit) -> list[Scope]:
     """Those that the conclusion reports: the primary dimension, and any other whose shift is firm."""
     primary, *others = choose_scopes(result)
     return [primary, *(scope for scope in others if scope.firm)]
+
+
+def _shapes_alone(findings: Findings, changes: Changes, supported: Sequence[Member]) -> list[Member]:
+    """Shifts such as a warm-up or a slump, which a straight line misses.
+
+    The audited style is a question of its own. The other measures share one allowance for false alarms.
+    """
+    style = findings["P2"].members if "P2" in findings else ()
+    others = changes.overall or (findings["P1"].members if "P1" in findings else ())
+    taken = {(member.measure, member.state) for member in supported}
+    found: dict[str, Member] = {}
+    for family in (style, others):
+        for member in family:
+            clear = member.shape is not None and member.shape.p * len(family) < FOUND and not member.obstacle
+            if clear and member.kind is not Kind.EFFORT and (member.measure, member.state) not in taken:
+                found.setdefault(member.measure, member)
+    return list(found.values())
 
 
 def _by_group(members: Sequence[Member], changes: Changes) -> tuple[Member, ...]:

@@ -163,7 +163,7 @@ def train_reward_models(
     widest = max(effect.uncertainty, single.uncertainty, key=lambda candidate: candidate.half_width())
     return RewardModels(
         style,
-        effect=replace(effect, uncertainty=widest, allowance=single.allowance),
+        effect=replace(effect, uncertainty=widest, allowance=single.allowance, least_p=single.least_p),
         table=_describe(log, models, single.state),
         features=features,
         rewards=tuple(model.rewards(features) for model in models),
@@ -277,6 +277,7 @@ class _Contrast:
             uncertainty=clusters(influence, np.concatenate([one.weights, other.weights])),
             judgments=len(influence),
             allowance=(0.0, 0.0),
+            least_p=0.0,
         )
         return effect.scaled(self._scale)
 
