@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from audit_helpers.errors import Reason
@@ -38,42 +37,43 @@ def choose_date_control(log: Log, state: str) -> DateControl:
     if "day" not in log.tested or state_named(state).kind is StateKind.PROXY:
         return DateControl.NONE
     # A visit is one rater's day. Its judgments share most states, so they count once.
-    visits = log.tested.groupby(["rater", "day"])[state].mean().dropna().rename("state").reset_index()
-    days = visits["day"].nunique()
-    if days < 2 or visits["state"].nunique() < 2:
+    visits = log.tested.groupby(["rater", "day"])[state].mean().dropna()
+    values = visits.to_numpy(dtype=float)
+    rater, day = (visits.index.get_level_values(name).to_numpy() for name in ("rater", "day"))
+    days = len(np.unique(day))
+    if days < 2 or np.ptp(values) == 0:
         return DateControl.NONE
-    daily = state not in ALONG_SESSION and state != "hour"
-    spare = len(visits) - days
-    if (
-        daily
-        and spare > 0
-        and _within_days(visits["state"], visits["day"]) / spare < (LEAST_WITHIN_DAYS * visits["state"].var())
-    ):
+    daily, spare = state not in ALONG_SESSION and state != "hour", len(values) - days
+    if daily and spare and (_within(values, day) ** 2).sum() / spare < LEAST_WITHIN_DAYS * values.var(ddof=1):
         return DateControl.STEP_AND_TREND
-    if not _follows_the_date(visits):
+    if not _follows_the_date(values, rater, day):
         return DateControl.NONE
     return DateControl.STEP_AND_TREND if daily and spare < FEWEST_VISITS else DateControl.EACH_DAY
 
 
-def _within_days(values: pd.Series, day: pd.Series) -> float:
-    return float(((values - values.groupby(day).transform("mean")) ** 2).sum())
+def _within(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Each value less its group's mean."""
+    number = np.unique(group, return_inverse=True)[1]
+    return values - (np.bincount(number, values) / np.bincount(number))[number]
 
 
-def _follows_the_date(visits: pd.DataFrame) -> bool:
-    """Whether raters' states, net of their own means, show a trend in the date or differ between days."""
-    visits = visits[visits.groupby("rater")["day"].transform("size") > 1]
-    own = visits[["state", "day"]] - visits.groupby("rater")[["state", "day"]].transform("mean")
-    total, free = float(own["state"] @ own["state"]), len(visits) - visits["rater"].nunique()
-    if free < FEWEST_VISITS or total < 1e-12:
+def _follows_the_date(values: np.ndarray, rater: np.ndarray, day: np.ndarray) -> bool:
+    """F tests of whether raters' states, net of their own means, have a trend in the date or differ by day."""
+    returned = np.bincount(rater)[rater] > 1
+    free = len(values) - len(np.unique(rater))
+    if free < FEWEST_VISITS:
         return False
-    along_trend = (own["state"] @ own["day"]) ** 2 / (own["day"] @ own["day"])
-    between_days, days = total - _within_days(own["state"], visits["day"]), visits["day"].nunique()
-    return any(
-        special.fdtrc(used, free - used, explained / used / max((total - explained) / (free - used), 1e-12))
-        < FOLLOWS_THE_DATE
-        for explained, used in ((along_trend, 1), (between_days, days - 1))
-        if free > used
-    )
+    rater, day = rater[returned], day[returned]
+    own, own_day = _within(values[returned], rater), _within(day, rater)
+    total = own @ own
+    along_trend = (own @ own_day) ** 2 / (own_day @ own_day)
+    between_days = total - (_within(own, day) ** 2).sum()
+    for explained, used in ((along_trend, 1), (between_days, len(np.unique(day)) - 1)):
+        if free > used and explained > 1e-12:
+            f = explained / used / max((total - explained) / (free - used), 1e-12)
+            if special.fdtrc(used, free - used, f) < FOLLOWS_THE_DATE:
+                return True
+    return False
 
 
 def doubts_about_dates(log: Log, state: str) -> tuple[Reason | None, Reason | None]:

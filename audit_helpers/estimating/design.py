@@ -1,5 +1,6 @@
 """Choose the strongest design that a log allows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -270,10 +271,12 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
     regression = Regression({state: values / (late - fresh)}, absorber)
     clusters = Clusters(item, rater, {}, within_item=False)
     rows = []
-    for name, feature in _item_features(log, judgments).items():
-        if feature.std() > 1e-9 and regression.can_estimate(state):
-            outcome = ((feature - feature.mean()) / feature.std()).fillna(0).to_numpy()
-            (coefficients,), (residuals,) = regression.solve([outcome])
+    for name, feature in _item_features(log, judgments):
+        spread = np.nanstd(feature) if np.isfinite(feature).any() else 0.0
+        if spread > 1e-9 and regression.can_estimate(state):
+            (coefficients,), (residuals,) = regression.solve(
+                [np.nan_to_num((feature - np.nanmean(feature)) / spread)]
+            )
             found = regression.coefficient(state, coefficients, residuals)
             uncertainty = clusters(found.influence, found.weights, regression.inflation)
             rows.append((name, found.value, p_value(found.value, uncertainty)))
@@ -281,20 +284,22 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
     return table.assign(balanced=table["p"] * len(table) >= ALPHA)
 
 
-def _item_features(log: Log, judgments: pd.DataFrame) -> dict[str, pd.Series]:
-    features = {}
+def _item_features(log: Log, judgments: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     for style in log.styles:
         if f"{style}_first" in judgments:
-            first, second = judgments[f"{style}_first"], judgments[f"{style}_second"]
-            features[style] = first + second
+            first, second = (
+                judgments[f"{style}_{side}"].to_numpy(dtype=float) for side in ("first", "second")
+            )
+            yield style, first + second
             if log.kind == "pairs":
-                features[f"the size of the {style} gap"] = (first - second).abs()
-                features[f"which side has more {style}"] = (first - second) * judgments["side"]
+                yield f"the size of the {style} gap", np.abs(first - second)
+                yield f"which side has more {style}", (first - second) * judgments["side"].to_numpy()
     if "prompt_length" in judgments:
-        features["prompt length"] = judgments["prompt_length"]
+        yield "prompt length", judgments["prompt_length"].to_numpy(dtype=float)
     if "model_first" in judgments:
-        models = judgments[["model_first", "model_second"]]
-        counts = models.stack().value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        for model in counts.index[:COMMONEST_MODELS]:
-            features[f"how often {model} appears"] = (models == model).sum(axis=1)
-    return features
+        numbers, models = pd.factorize(
+            pd.concat([judgments["model_first"], judgments["model_second"]]), sort=True
+        )
+        counts = np.bincount(numbers[numbers >= 0])
+        for number in np.argsort(-counts, kind="stable")[:COMMONEST_MODELS]:
+            yield f"how often {models[number]} appears", (numbers == number).reshape(2, -1).sum(axis=0)

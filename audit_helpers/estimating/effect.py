@@ -85,6 +85,8 @@ class Effect:
     unit: str = "%"
     least_p: float = 0.0
     """The p of any further condition that the estimate must meet, and does not."""
+    plain_t: float | None = None
+    """The estimate with guessing left in, over its standard error. None if none was taken out."""
     caveats: tuple[Reason, ...] = ()
     """What any verdict rests on, and what was left out for it."""
     confirmation: Confirmation | None = None

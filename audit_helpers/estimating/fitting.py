@@ -39,11 +39,19 @@ class Estimate:
     net: Coefficient
     allowance: tuple[float, float]
     uncertainty: Uncertainty
-    """Of `net`."""
+    plain_uncertainty: Uncertainty
 
     @property
     def p(self) -> float:
         return p_value(self.net.value, self.uncertainty, self.allowance)
+
+    @property
+    def plain_p(self) -> float:
+        """Guessing may explain a shift away, but never make one: tired raters who skim also follow an item's
+        merits less, while their tastes stay as they were."""
+        if self.net.value * self.plain.value <= 0:
+            return 1.0
+        return p_value(self.plain.value, self.plain_uncertainty)
 
 
 class Fit:
@@ -93,24 +101,27 @@ class Fit:
 
     def _net_of(self, plain: Coefficient, guessing: Guessing | None) -> Estimate:
         net, allowance = guessing.net_of(plain) if guessing else (plain, (0.0, 0.0))
-        return Estimate(plain, net, allowance, self._uncertainty(net))
-
-    def _plain_p(self, estimate: Estimate) -> float:
-        """Guessing may explain a shift away, but never make one: tired raters who skim also follow an item's
-        merits less, while their tastes stay as they were."""
-        if estimate.net is estimate.plain:
-            return estimate.p
-        if estimate.net.value * estimate.plain.value <= 0:
-            return 1.0
-        return p_value(estimate.plain.value, self._uncertainty(estimate.plain))
+        uncertainty = self._uncertainty(net)
+        return Estimate(
+            plain=plain,
+            net=net,
+            allowance=allowance,
+            uncertainty=uncertainty,
+            plain_uncertainty=uncertainty if net is plain else self._uncertainty(plain),
+        )
 
     def _as_effect(self, term: str, estimate: Estimate, rows: np.ndarray | None) -> Effect:
         effect = self.panel.raw_effect(
             term, estimate.net.value, estimate.uncertainty, estimate.allowance, rows
         )
-        if estimate.p < ALPHA and (plain_p := self._plain_p(estimate)) >= ALPHA:
-            return replace(effect, least_p=plain_p)
-        return effect
+        if estimate.net is estimate.plain:
+            return effect
+        plain_disagrees = estimate.p < ALPHA <= estimate.plain_p
+        return replace(
+            effect,
+            least_p=estimate.plain_p if plain_disagrees else 0.0,
+            plain_t=float(estimate.plain.value / max(estimate.plain_uncertainty.se, 1e-12)),
+        )
 
     @cached_property
     def _second_looks(self) -> SecondLooks:
@@ -139,7 +150,7 @@ class Fit:
 
         agrees = shows and corrected.net.value * pooled.net.value > 0
         # Both estimates must show the shift, so the second test needs only one side.
-        one_sided = max(corrected.p, self._plain_p(corrected)) / 2 if agrees else 1.0
+        one_sided = max(corrected.p, corrected.plain_p) / 2 if agrees else 1.0
         confirmation = Confirmation(between.p, one_sided) if shows else None
         if one_sided < ALPHA and not biased:
             between = replace(between, confirmation=confirmation)

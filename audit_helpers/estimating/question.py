@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
 from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.measuring.registry.states import SESSION, STATES
@@ -28,11 +31,25 @@ def _with_state(log: Log, state: str) -> Log:
 def log_for_measure(log: Log, measure: str, state: str | None) -> tuple[Log, str | None]:
     """The two measures that are not estimated on every tested judgment, along the state as it is."""
     if measure == "seconds" and state == "minutes":
-        # Minutes are the sum of earlier durations, so a slow start would pass for speeding up.
-        return log, "position"
+        return _at_even_pace(log), state
     if measure == "gold" and not measure_named(log, measure).lacks(log):
         return _with_gold(log), state
     return log, state
+
+
+@once_per_log
+def _at_even_pace(log: Log) -> Log:
+    """Minutes are the sum of earlier durations, so a slow start would pass for speeding up.
+
+    Here they are the position times the rater's mean pace, matched by rank to the real minutes to keep their span.
+    """
+    judgments = log.judgments
+    totals = judgments[["minutes", "position"]].groupby(judgments["rater"]).transform("sum")
+    paced = (judgments["position"] * totals["minutes"] / totals["position"].clip(lower=1)).dropna()
+    rank = paced.rank(method="average").round().astype(int) - 1
+    minutes = pd.Series(np.sort(judgments["minutes"].dropna())[rank], paced.index)
+    evened = judgments.assign(minutes=minutes).drop(columns="since_pause", errors="ignore")
+    return replace(log, every_dimension=evened, whole=log.whole or log)
 
 
 @once_per_log
