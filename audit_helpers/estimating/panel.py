@@ -35,6 +35,9 @@ from audit_helpers.parallel import LARGE_LOG
 # Practice can be told from session time only if this share of judgments comes after a rater's first session.
 LATER_SESSIONS = 0.2
 FEWEST_EVENTS = 10
+# Each taste of a rater's own uses up one of their judgments. With few, raters share one taste for the other styles.
+MAIN_STYLES = ("authenticity", "length", "formatting", "custom")
+ENOUGH_FOR_EVERY_TASTE = 150
 # From the middle, in units of the distance from fresh to late.
 FARTHEST_STATE = 2.5
 TOO_FEW = Reason(
@@ -67,6 +70,13 @@ def _works_in_step(log: Log, state: str) -> bool:
     return bool(by_clock.var() > known[state].var() / 2)
 
 
+@once_per_log
+def _raters_do_much(log: Log) -> bool:
+    """Whether the rater of a typical judgment made enough of them to be given a taste for every style."""
+    rater = log.tested["rater"].to_numpy()
+    return bool(np.median(np.bincount(rater)[rater]) >= ENOUGH_FOR_EVERY_TASTE)
+
+
 def side_term(log: Log) -> str:
     """The term that is the same for every judgment as it was shown."""
     return "side" if log.kind == "pairs" else "level"
@@ -77,9 +87,11 @@ def model_terms(log: Log, measure: str, holding: Collection[str]) -> tuple[str, 
     record = measure_named(log, measure)
     if reason := record.lacks(log):
         raise Untestable(reason)
-    if not record.is_slope:
+    # The level at the mean of a rare style would hang on the few responses that have it.
+    if not record.is_slope or measure == "level":
         return (measure,)
-    names = {measure, *(name for name in log.styles if name in holding)}
+    styles = log.styles if _raters_do_much(log) else MAIN_STYLES
+    names = {measure, *(name for name in styles if name in holding)}
     if "side" in holding or log.kind == "ratings":  # Without the level, ratings would have no intercept.
         names.add(side_term(log))
     if measure in FAMILIES:
@@ -180,6 +192,21 @@ class Panel:
         return None
 
     @cached_property
+    def shared_tastes(self) -> dict[str, np.ndarray]:
+        """The gaps of the styles that are held fixed with one taste for all raters."""
+        if not self.of_tastes or list(self.terms) == ["level"]:
+            return {}
+        log, taken = self._log, {*MAIN_STYLES, *self.terms}
+        others = [
+            measure_named(log, name) for name in log.styles if name in self.holding and name not in taken
+        ]
+        return {
+            style.name: self._kept(f"term {style.name}", style.values(log).to_numpy())
+            for style in others
+            if not style.lacks(log)
+        }
+
+    @cached_property
     def common(self) -> np.ndarray:
         """Whether each row is of an item that most of the team meets, such as a gold pair."""
         return self.shared("common", lambda: common_items(self._log.tested)[self.places])
@@ -247,8 +274,9 @@ class Panel:
         columns = {
             (state, term): along * values
             for state, along in states.items()
-            for term, values in self.terms.items()
+            for term, values in (self.terms | self.shared_tastes).items()
         }
+        columns |= {("always", style): gap for style, gap in self.shared_tastes.items()}
         absorber = self.shared(
             ("absorber", self._term_names, len(own), self.period is None),
             lambda: Absorber(self.item, self.rater, own, self.within_item, self.period),

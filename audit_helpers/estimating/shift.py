@@ -185,7 +185,7 @@ def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) 
         if found := fit.effect(term, (state, term), guessing):
             effects[term], estimate = found
             influence[term] = pd.Series(estimate.net.influence, panel.index, np.float32)
-    used = {"raters", *terms, *(name.split()[0] for name in panel.held)}
+    used = {"raters", *terms, *panel.shared_tastes, *(name.split()[0] for name in panel.held)}
     if guessing:
         used.add("guessing")
     if "level" in terms:

@@ -7,7 +7,7 @@ import numpy as np
 from audit_helpers.errors import Reason
 from audit_helpers.estimating.descriptive import labels_changed
 from audit_helpers.estimating.effect import ALPHA, Effect
-from audit_helpers.measuring.authenticity import VALIDITY
+from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import Kind, measure_named
 from audit_helpers.predictions.finding import LEAST_VALIDITY, Member, Verdict
@@ -45,9 +45,8 @@ def adjusted_p(effects: Sequence[Effect], looks: int = 1) -> list[float]:
 def score_validity(log: Log, measure: str) -> float:
     """The share of a real shift that shows in the measure: a score that correlates r with its construct
     keeps r of it."""
-    if measure != "authenticity" or not log.built_in_score:
-        return 1.0
-    return VALIDITY if log.score_fit is None else max(log.score_fit.correlation, 0.0)
+    style = log.styles.get("authenticity" if measure in FAMILIES else measure)
+    return 1.0 if style is None else max(style.validity, 0.0)
 
 
 def decide(effect: Effect, p: float, smallest_effect: float, validity: float = 1.0) -> Verdict:
