@@ -49,7 +49,18 @@ def add_times(
         started = read("started")
         took = (times.utc - started.utc).dt.total_seconds().where(times.has_clock & started.has_clock)
         rows["duration"] = rows.get("duration", took * np.nan).fillna(took.where(took >= 0))
-    rows["_dated_only"] = times.utc.notna() & ~times.has_clock
+    rows["_dated_only"] = times.utc.notna() & (~times.has_clock | _lone_midnights(times, work["rater"]))
+
+
+def _lone_midnights(times: Times, raters: pd.Series) -> pd.Series:
+    """Bare dates that were saved among times as 00:00:00. Real work at midnight has other work near it."""
+    wall = times.utc + pd.to_timedelta(times.offset.fillna(0), unit="min")
+    day = wall.dt.round("D")
+    midnight = wall == day
+    if midnight.sum() < 2:
+        return pd.Series(False, index=wall.index)
+    near = ~midnight & ((wall - day).abs() <= pd.Timedelta(hours=2))
+    return midnight & ~near.groupby([raters, day], dropna=False).transform("any")
 
 
 def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> list[str]:
@@ -57,7 +68,7 @@ def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> list[str]:
     time = rows["time"]
     if time.isna().all():
         return []
-    warnings = []
+    warnings: list[str] = []
     false = rows["_dated_only"].astype(bool)
     if false.sum() == time.count():
         notes.append(_sessions_from_dates(rows))

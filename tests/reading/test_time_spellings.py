@@ -83,6 +83,15 @@ def test_bare_dates_beside_times_have_no_clock(midnight, read, cases, save):
     assert any("no time of day" in warning for warning in reading.warnings)
 
 
+def test_midnight_is_a_bare_date_unless_the_rater_worked_around_it(read):
+    times = ["2025-03-10 00:00:00"] * 2 + [
+        "2025-03-13 23:58:00",
+        "2025-03-14 00:00:00",
+        "2025-03-14 00:00:00",
+    ]
+    assert list(read(log(*times)).judgments["time"].notna()) == [False, False, True, True, True]
+
+
 @given(
     moment=st.datetimes(datetime(1995, 1, 1), datetime(2060, 1, 1)).filter(lambda moment: moment.hour),
     date=st.sampled_from(["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%a, %B %d, %Y"]),
