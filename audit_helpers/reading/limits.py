@@ -47,6 +47,8 @@ def check_columns(count: int) -> None:
 def check_keys(keys: Collection[str], records: Collection[Collection[str]]) -> None:
     """As a table, records that each have keys of their own would be nearly all empty cells."""
     check_columns(len(keys))
+    if any("\ud800" <= character <= "\udfff" for key in keys for character in key):
+        raise InputError("a key holds half of a character.", "Export it again.", code="bad_json")
     if len(keys) > SPARSE_KEYS and sum(map(len, records)) < 0.02 * len(keys) * len(records):
         raise InputError(
             f"its records have over {SPARSE_KEYS:,} different keys and share few of them, which is the limit.",

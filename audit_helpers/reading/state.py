@@ -76,10 +76,13 @@ class State:
     def _join(self, rows: pd.DataFrame, measures: list[str], notes: list[str]) -> None:
         who = "rater" if "rater" in self.table else "team"
         if who not in rows:
-            raise InputError("it is by team, but the log names no teams. Add --map team=COLUMN.")
+            raise InputError(
+                "it is by team, but the log names no teams.", "Add --map team=COLUMN.", code="no_teams"
+            )
         table, work = self._align(rows, who)
         keys = [name for name in (who, "shift", "day") if name in work]
-        table["period"] = table.groupby([*keys, *{"from"} & set(table.columns)], dropna=False).ngroup()
+        period = [*keys, "from"] if "from" in table else keys
+        table["period"] = table.groupby(period, dropna=False).ngroup()
         # With a row for each period and no count, the file holds means of an unknown number of answers.
         counted = "respondents" in table or table["period"].duplicated().any()
         for name in measures:
@@ -105,7 +108,11 @@ class State:
         table = self.table.assign(**{who: _folded(self.table[who])})
         work = pd.DataFrame({who: _folded(rows[who])})
         if not work[who].isin(table[who]).any():
-            raise InputError(f"none of its {who}s is in the log. Both files must use the same {who} ids.")
+            raise InputError(
+                f"none of its {who}s is in the log.",
+                f"Both files must use the same {who} ids.",
+                code="state_unmatched",
+            )
         ours, theirs = (next((n for n in ("shift", "session") if n in t), None) for t in (table, rows))
         named = bool(ours and theirs) and "start" not in table and not (who == "rater" and "time" in table)
         theirs = ours if ours in rows else theirs
@@ -116,14 +123,19 @@ class State:
             several = "date" not in table or table.groupby([who, "date"])[ours].nunique().max() > 1
             if several:
                 raise InputError(
-                    "it names shifts that the log does not. Give it the columns shift_start and shift_end, "
-                    "or add --map shift=COLUMN for the log."
+                    "it names shifts that the log does not.",
+                    "Give it the columns shift_start and shift_end, or add --map shift=COLUMN for the log.",
+                    code="state_unmatched",
                 )
         when = next((name for name in ("start", "time", "date") if name in table), None)
         if when is None:
             return table, work
         if "time" not in rows:
-            raise InputError("it is by time, but the log has no times. Give both a session column instead.")
+            raise InputError(
+                "it is by time, but the log has no times.",
+                "Give both a session column instead.",
+                code="state_unmatched",
+            )
         work["began"] = _began(rows, self.settings.session_gap)
         local = work["began"].dt.tz_localize(None)
         if "utc_offset" in rows:
@@ -166,7 +178,9 @@ class State:
         unplaced = has_clock and times.offset.isna().all() and not texts.str.fullmatch(r"[\d.]*").all()
         if unplaced and "utc_offset" in rows and rows["utc_offset"].abs().max() > 0:
             raise InputError(
-                "its times name no zone, but the log's do. Add --timezone to say which clock they are on."
+                "its times name no zone, but the log's do.",
+                "Add --timezone to say which clock they are on.",
+                code="no_zone",
             )
         wall = times.utc.dt.tz_localize(None) + pd.to_timedelta(times.offset.fillna(0), unit="min")
         return times.utc, wall, has_clock
@@ -177,7 +191,7 @@ def read_state(path: str, settings: Settings) -> State:
     try:
         batches = list(file.batches)
         if not batches:
-            raise InputError("the state file is empty.")
+            raise InputError("the state file is empty.", "Fill it in, or leave out --state.", code="no_state")
         raw = pd.concat(batches)
         columns = _find_columns(raw, settings)
         table = pd.DataFrame(
@@ -189,17 +203,21 @@ def read_state(path: str, settings: Settings) -> State:
             blank = [column for column in raw.columns if (as_text(raw[column]) == "").all()]
             if blank := names.named(blank, names.MEASURES):
                 raise InputError(
-                    f"nothing is filled in under {listed(blank)}. Fill it in, or leave out --state."
+                    f"nothing is filled in under {listed(blank)}.",
+                    "Fill it in, or leave out --state.",
+                    code="no_state",
                 )
             raise InputError(
-                "a state file needs a rater or a team column, "
-                f"and one of {', '.join(names.MEASURES)} or timezone. "
-                f"Add --map stress=COLUMN or the like. The columns are: {listed(raw.columns)}."
+                f"a state file needs a rater or a team column, and one of {', '.join(names.MEASURES)} or timezone.",
+                f"Add --map stress=COLUMN or the like. The columns are: {listed(raw.columns)}.",
+                code="no_state",
             )
         is_roster = "rater" in table and not {"time", "date", "start"} & set(table.columns)
         if not is_roster and not set(names.MEASURES) & set(table.columns):
             raise InputError(
-                f"it holds none of {', '.join(names.MEASURES)}. Add --map stress=COLUMN or the like."
+                f"it holds none of {', '.join(names.MEASURES)}.",
+                "Add --map stress=COLUMN or the like.",
+                code="no_state",
             )
     except InputError as error:
         raise file.locate(error) from None

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
@@ -54,10 +55,10 @@ def rows(path: Path, encoding: str, separator: str, start: str) -> Iterator[list
             while line := file.readline(room + 1):
                 room -= len(line)
                 if room < 0 or (len(line) > limits.MB and line.count(separator) > limits.MB):
-                    raise BadCell(row, _TOO_LONG)
+                    raise BadCell(row, _TOO_LONG, code="over_limit")
                 yield line.lstrip("\ufeff").rstrip("\x1a")
 
-    quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
     try:
         for cells in csv.reader(
             lines(), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
@@ -66,12 +67,11 @@ def rows(path: Path, encoding: str, separator: str, start: str) -> Iterator[list
             row, room = row + 1, limits.RECORD_CHARACTERS
     except csv.Error as error:
         if limits.RECORD_CHARACTERS - room > limits.FIELD_CHARACTERS:
-            problem = (
-                f"a field is over the limit of {limits.FIELD_CHARACTERS // limits.MB} MB, or a quote is open."
-            )
-        else:
-            problem = (
-                f'a quote is not closed or not doubled ({error}). Inside quotes, write " as "". '
-                "If this is the last row, the file was cut short: export it again."
-            )
-        raise BadCell(row, problem) from None
+            problem = f"a field is over the limit of {limits.FIELD_CHARACTERS // limits.MB} MB"
+            raise BadCell(row, f"{problem}, or a quote is not closed.", code="over_limit") from None
+        raise BadCell(
+            row,
+            f"a quote is not closed or not doubled ({error}).",
+            'Inside quotes, write " as "". If this is the last row, the file was cut short: export it again.',
+            code="open_quote",
+        ) from None

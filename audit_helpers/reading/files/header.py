@@ -92,8 +92,9 @@ def _body(
         if text and len(row) > width and any(map(_filled, row[width:])):
             raise BadCell(
                 at,
-                f"it has {len(row)} fields but the header has {width}. "
+                f"it has {len(row)} fields but the header has {width}.",
                 "Put quotes around any text that holds the separator.",
+                code="extra_fields",
             )
         last, last_width = at, min(len(row), width)
         widths[last_width] += 1

@@ -119,31 +119,32 @@ def _records(file: IO[str], number: int, pages: list[Page]) -> Iterator[tuple[di
         try:
             record, end = decode(buffer, at)
         except RecursionError:
-            raise BadCell(number, _TOO_DEEP) from None
+            raise BadCell(number, _TOO_DEEP, code="over_limit") from None
         except ValueError as error:
             if ended and at == len(buffer) and not in_array:
                 return
             if ended or len(buffer) - at > limits.RECORD_CHARACTERS:
-                raise BadCell(number, _not_json(error, ended)) from None
+                raise _not_json(number, error, ended) from None
             more = file.read(min(max(4 * limits.MB, len(buffer) - at), 16 * limits.MB))
             buffer, at, ended = buffer[at:] + more, 0, not more
             continue
         if not isinstance(record, dict):
-            raise BadCell(number, "it is not an object. Each record needs named fields.")
+            raise BadCell(number, "it is not an object.", "Each record needs named fields.", code="bad_json")
         inner = [record]
         if _is_nested(record):
             brackets = buffer.count("{", at, end) + buffer.count("[", at, end)
             if brackets > limits.NESTING and _is_too_deep(record):
-                raise BadCell(number, _TOO_DEEP)
+                raise BadCell(number, _TOO_DEEP, code="over_limit")
             inner = unwrap(record, pages, in_array)
         for each in inner:
             yield each, (end - at) // len(inner)
         number, at = number + len(inner), end
 
 
-def _not_json(error: ValueError, ended: bool) -> str:
+def _not_json(number: int, error: ValueError, ended: bool) -> BadCell:
     too_long = (
         "" if ended else f", or is over the limit of {limits.RECORD_CHARACTERS // limits.MB} MB a record"
     )
     cause = getattr(error, "msg", "a number is too long")
-    return f"it is not valid JSON ({cause}){too_long}. The file may be cut short or edited: export it again."
+    remedy = "The file may be cut short or edited: export it again."
+    return BadCell(number, f"it is not valid JSON ({cause}){too_long}.", remedy, code="bad_json")

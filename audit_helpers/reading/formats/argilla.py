@@ -151,7 +151,10 @@ def _shown(at: int, fields: dict[str, Any], values: list[Any]) -> tuple[list[ran
         field = names.find(fields, option) or (alike[0] if len(alike) == 1 else None)
         if field is None and len(options) > 2:
             raise BadCell(
-                at, f'no field holds the ranked option "{option[:40]}". Name the options after the fields.'
+                at,
+                f'no field holds the ranked option "{option[:40]}".',
+                "Name the options after the fields.",
+                code="bad_ranking",
             )
         shown.append(rankings.Shown(option, fields[field] if field else None))
     return shown, len(set(ends.values())) == len(ends) and all(map(_SIDE.fullmatch, ends.values()))

@@ -219,8 +219,9 @@ def _ranks(at: int, ranker: Any) -> dict[str, float]:
     if len(lists) > 1:
         raise BadCell(
             at,
-            "its Ranker sorts responses into buckets, and the export does not say which bucket is better. "
+            "its Ranker sorts responses into buckets, and the export does not say which bucket is better.",
             "Name another control with --map choice=NAME, or use a Ranker without buckets.",
+            code="bad_ranking",
         )
     return {cell_text(each): rank for ids in lists for rank, each in enumerate(as_list(ids))}
 
@@ -241,7 +242,9 @@ def _shown(at: int, data: dict[str, Any], ranked: dict[str, dict[str, float]]) -
     if ids:
         raise BadCell(
             at,
-            "its Ranker names ids that no list in the task's data holds. Export the tasks with their data.",
+            "its Ranker names ids that no list in the task's data holds.",
+            "Export the tasks with their data.",
+            code="bad_ranking",
         )
     return []
 

@@ -79,7 +79,12 @@ def _from_options(batch: pd.DataFrame, settings: Settings) -> Flat:
         row = {name: cell for name, cell in task.items() if name not in ("options", "answer")}
         row[REASON] = _REASONS.get(cell_text(task["answer"]).strip().lower(), "" if accepted else "no answer")
         if len(picked) < len(accepted) and not row[REASON]:
-            raise BadCell(at, "it accepts an id that none of its options has. Export the dataset again.")
+            raise BadCell(
+                at,
+                "it accepts an id that none of its options has.",
+                "Export the dataset again.",
+                code="unknown_choice",
+            )
         if are_scale:
             rows.append((at, row | {"accept": " + ".join(map(_point, picked))}))
         elif row[REASON] or are_labels:

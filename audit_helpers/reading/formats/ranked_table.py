@@ -66,7 +66,10 @@ def _ranks(at: int, cell: Any, labels: dict[str, bool]) -> dict[str, float]:
     if unclear or not set(ranks) <= set(labels):
         example = " > ".join(reversed(labels))
         raise BadCell(
-            at, f"the ranking is {quoted(cell)}. Write it best first, like {example}, with = for a tie."
+            at,
+            f"the ranking is {quoted(cell)}.",
+            f"Write it best first, like {example}, with = for a tie.",
+            code="bad_ranking",
         )
     unlisted = {label for label, present in labels.items() if present} - set(ranks)
     return ranks | dict.fromkeys(unlisted, float(len(tiers))) if ranks and len(unlisted) == 1 else ranks

@@ -35,7 +35,9 @@ def as_pairs(
 ) -> list[Row]:
     """`row` once for each pair of responses, with a column of choices for each ranking."""
     if len(shown) > limits.RANKED_RESPONSES:
-        raise BadCell(at, f"it ranks over {limits.RANKED_RESPONSES} responses, which is the limit.")
+        raise BadCell(
+            at, f"it ranks over {limits.RANKED_RESPONSES} responses, which is the limit.", code="over_limit"
+        )
     in_order = all(
         ranks.get(a.id, 0) < ranks.get(b.id, 0)
         for ranks in rankings.values()
