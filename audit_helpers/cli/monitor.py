@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -99,10 +98,10 @@ def _add(logs: Sequence[Place], folder: Path, settings: Settings) -> None:
         "Already known": receipt.known,
         "Changed, and kept as they were": receipt.changed,
     }
-    counts |= {f"Set aside ({reason})": count for reason, count in receipt.set_aside.items()} or {
-        "Set aside": 0
-    }
-    lines = (f"{name}: {count:,} row{'s' * (count != 1)}" for name, count in counts.items())
+    counts |= {f"Set aside ({reason})": count for reason, count in receipt.set_aside.items()}
+    if not receipt.set_aside:
+        counts["Set aside"] = 0
+    lines = (f"{name}: {count:,} {'row' if count == 1 else 'rows'}" for name, count in counts.items())
     print(*receipt.notes, *lines, "", sep="\n")
 
 
@@ -116,12 +115,11 @@ def _review(folder: Path, webhook: str | None) -> bool:
     with taking_turns(folder, _say_waiting):
         review = review_history(folder)
         status = status_of(review)
-        print(
-            "Simulated data. " * review.simulated + status.headline, *status.lines, "", sep="\n", flush=True
-        )
+        headline = f"Simulated data. {status.headline}" if review.simulated else status.headline
+        print(headline, *status.lines, " ".join(["Next:", *status.next_steps]), "", sep="\n", flush=True)
         try:
             if webhook and (sent := announce(folder, review, webhook)):
-                print(f"Sent {sent} alert{'s' * (sent > 1)} to the webhook.")
+                print(f"Sent {sent} {'alert' if sent == 1 else 'alerts'} to the webhook.")
         except Undelivered as why:
             print(
                 f"rater-audit: the webhook was not told, as {why}. The next run tries again.", file=sys.stderr
@@ -132,23 +130,13 @@ def _review(folder: Path, webhook: str | None) -> bool:
 
 def _render(folder: Path, review: "Review") -> Place:
     from audit_helpers.report.build import make_report
-    from audit_helpers.report.publishing import (
-        MANIFEST,
-        REPORT,
-        STAGING_PREFIX,
-        published_names,
-        published_results,
-    )
+    from audit_helpers.report.publishing import REPORT, published_results, recover
     from audit_helpers.report.series import find_notebooks
+    from audit_helpers.storage.manifest import published_names
     from audit_helpers.tools.monitor.history import FILE
 
     out = folder / DASHBOARD
-    # Runs take turns, so a staging folder is a killed run's. It may have been moving its files into place.
-    for staging in out.glob(f"{STAGING_PREFIX}*"):
-        if (staging / "new" / MANIFEST).exists():
-            for name in published_names(staging / "new"):
-                (out / name).unlink(missing_ok=True)
-        shutil.rmtree(staging, ignore_errors=True)
+    recover(out)
     whole = all((out / name).is_file() for name in published_names(out))
     if whole and published_results(out).get("stamp") == review.stamp:
         return out / REPORT

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.simulating.schedule import assign_items, plan_work
-from audit_helpers.simulating.simulation import as_plain_columns, label
+from audit_helpers.simulating.simulation import as_plain_columns, label, texts_of
 from audit_helpers.simulating.trials import Pool
 from audit_helpers.simulating.world import World
 
@@ -19,12 +19,12 @@ _pool = cache(Pool)
 
 
 def simulate_weeks(
-    world: World, weeks: int, seed: int, clean_weeks: int = 0, measured: bool = False
+    world: World, weeks: int, seed: int, clean_weeks: int = 0, measured: bool = False, texts: bool = False
 ) -> pd.DataFrame:
     """Plain columns, and the `week` from 0. `world.judgments` is a week's, and its shift starts after `clean_weeks`.
 
-    There are no texts: pairs have `authenticity_a` and `authenticity_b`, or with `measured` all that a
-    `TextMeasurer` would make of their texts.
+    Items have their own scores for authenticity; or with `measured`, all that a `TextMeasurer` would make of their
+    texts; or with `texts`, the texts.
     """
     rng = np.random.default_rng(seed)
     work = _in_weeks(plan_work(replace(world, judgments=world.judgments * weeks), rng), weeks, rng)
@@ -33,22 +33,34 @@ def simulate_weeks(
         items[places] = assign_items(world, work.iloc[places], rng) * weeks + week
     work["item"] = np.unique(items, return_inverse=True)[1]
 
-    pool = _pool(POOL_PAIRS, world.emotional_share)
-    gaps = pool.pairs.select_dtypes("number")
+    pool = _pool(POOL_PAIRS, world.emotional_share, world.manners, world.kind)
+    gaps = pool.pairs.drop(columns=texts_of(pool.pairs).columns)
     pairs = gaps.iloc[np.arange(work["item"].max() + 1) % POOL_PAIRS]
     # One seed gives the same raters and pairs with the shift and without it.
     labelled = label(world, work, pairs, np.random.default_rng([seed, 1]))[0]
     if clean_weeks:
-        unshifted = replace(world, shift=0.0, afternoon_shift=0.0, stress_effect=0.0)
+        unshifted = replace(world, shift=0.0, afternoon_shift=0.0, stress_effect=0.0, flattery_shift=0.0)
         clean = label(unshifted, work, pairs, np.random.default_rng([seed, 1]))[0]
         labelled = pd.concat([clean[clean["week"] < clean_weeks], labelled[labelled["week"] >= clean_weeks]])
     labelled["pair"] %= POOL_PAIRS
 
-    scores = pd.DataFrame(
-        {"authenticity_a": gaps["authenticity"] / 2, "authenticity_b": -gaps["authenticity"] / 2}
-    )
-    plain = as_plain_columns(world, labelled, pool.measured if measured else scores.round(4), rng)
-    return plain.drop(columns=["workload", "stress"]).assign(
+    gap = gaps["authenticity"].round(4)
+    if texts:
+        shown = texts_of(pool.pairs)
+    elif measured:
+        shown = pool.measured
+    elif world.kind == "ratings":
+        shown = pd.DataFrame({"authenticity": gap})
+    else:
+        shown = pd.DataFrame({"authenticity_a": gap / 2, "authenticity_b": -gap / 2}).round(4)
+    plain = as_plain_columns(world, labelled, shown, rng).drop(columns=["workload", "stress"])
+    # The pool's texts come round again, and the same texts would be taken for the same item.
+    if texts:
+        plain["prompt"] += " Ticket " + labelled["item"].astype(str) + "."
+    elif measured:
+        for side in "ab":
+            plain[f"key_{side}"] += labelled["item"].to_numpy("uint64")
+    return plain.assign(
         item="pair-" + labelled["item"].astype(str),
         session="sitting-" + labelled["session"].astype(str),
         week=labelled["week"],

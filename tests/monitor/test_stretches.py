@@ -73,9 +73,9 @@ def test_the_released_tables_keep_their_columns_types_and_figures(stored, tmp_pa
     for released in (history / "tables").iterdir():
         write_table(tables[released.stem], tmp_path / released.name)
         assert pq.read_schema(tmp_path / released.name).equals(pq.read_schema(released))
-    pd.testing.assert_frame_equal(
-        *(pd.read_parquet(folder / "workload.parquet") for folder in (tmp_path, history / "tables"))
-    )
+    now, then = (pd.read_parquet(folder / "workload.parquet") for folder in (tmp_path, history / "tables"))
+    # The release also showed a team that left four people when it was taken from everyone.
+    pd.testing.assert_frame_equal(now, then[then["team"] == ""].reset_index(drop=True))
     now, then = (
         pd.read_parquet(folder / "shifts.parquet").query(
             "measure == 'authenticity' and along == 'session' and team == ''"

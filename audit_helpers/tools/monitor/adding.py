@@ -11,7 +11,7 @@ from audit_helpers.measuring.build import build_log
 from audit_helpers.measuring.loading import Sources, read_and_score
 from audit_helpers.settings import Settings
 from audit_helpers.tools.monitor.compatibility import stretch_for
-from audit_helpers.tools.monitor.facts import TEST_SETTINGS, record_facts
+from audit_helpers.tools.monitor.facts import record_facts
 from audit_helpers.tools.monitor.history import History, joined, open_history
 from audit_helpers.tools.monitor.matching import ROUNDED_TIME, slots_as_kept
 from audit_helpers.tools.monitor.periods import latest_period
@@ -20,7 +20,6 @@ from audit_helpers.tools.monitor.rows import NOT_GIVEN, Delivery, compact, measu
 # The differences that rounding in an export can explain.
 _ROUNDING = {"first": 0.0, "side": 0.0, "duration": 1.0}
 _ROUNDED_SCORE = 0.006
-__all__ = ["TEST_SETTINGS", "Receipt", "add_delivery", "read_delivery"]
 
 
 @dataclass(frozen=True)

@@ -7,33 +7,54 @@ import pandas as pd
 
 from audit_helpers.charts import theme
 from audit_helpers.charts.curves import change_with_state
+from audit_helpers.measuring.registry.measures import Kind
 from audit_helpers.predictions import wording
-from audit_helpers.tools.monitor.fitting import EVERYONE, Series
+from audit_helpers.tools.monitor.describing import series_name
+from audit_helpers.tools.monitor.fitting import Series
+from audit_helpers.tools.monitor.groups import EVERYONE, Group
 from audit_helpers.tools.monitor.review import Review
 from audit_helpers.tools.monitor.status import lately
 
 _STATES = {"No alert": theme.INK, "Alert": theme.VERMILION}
-_POINTS = "Fresh to late (points)"
 MOST_TEAMS = 8
 
 
 def shift_over_time(review: Review, shifts: pd.DataFrame, series: Series) -> Any:
-    """One series of the `shifts` table."""
+    """Draw one measure's shift in each period.
+
+    Parameters
+    ----------
+    review : Review
+    shifts : DataFrame
+        The `changes` or the `shifts` table.
+    series : Series
+        Which one to draw, such as `review.main` or `focus_of(review)`.
+
+    Returns
+    -------
+    An Altair chart, or None if the measure has no estimate.
+    """
     own = _of_series(review, shifts, series)
     if own.empty:
         return None
-    subject = wording.measure_name(series.measure) + " over the day" * (series.along == "hour")
-    alerts = [a for a in review.alerts if Series(a.dimension, a.team, a.measure, a.along) == series]
+    subject = series_name(series, review.main, review.periods)
+    alerts = [alert for alert in review.alerts if alert.series == series]
     title = f"No shift in {subject} has reached an alert"
-    if alerts:
+    if _is_effort(review, series):
+        title = f"The change in {subject}, which raises no alert"
+    elif alerts:
         title = f"A shift in {subject} raised an alert in {review.periods.name(alerts[0].raised)}"
         title += "" if alerts[0].active else ", which has cleared"
-    axis = "Early to late in the day (points)" if series.along == "hour" else _POINTS
-    return _finish(review, _estimates(review, own, axis), title, _note(review), height=190)
+    span = "Early to late in the day" if series.along == "hour" else "Fresh to late"
+    chart = _estimates(review, own, series, f"{span} ({_unit(review, series)})")
+    return _finish(review, chart, title, _note(review, series), height=190)
 
 
 def workload_over_time(review: Review, workload: pd.DataFrame) -> Any:
+    """Draw the median rater's work in each period, from the `workload` table. Returns an Altair chart."""
     own = workload[workload["team"] == EVERYONE]
+    if own.empty:
+        return None
     numbers = {"judgments": "Judgments", "raters": "Raters", "judgments_a_rater": "By the median rater"}
     table = _placed(review, own)[["at", "when", *numbers]].astype(dict.fromkeys(numbers, float))
     chart = (
@@ -49,37 +70,75 @@ def workload_over_time(review: Review, workload: pd.DataFrame) -> Any:
         )
     )
     loads = own["judgments_a_rater"]
-    title = (
-        f"The median rater made {loads.iloc[-1]:,.0f} judgments in {review.periods.name(review.lately[-1])}"
-    )
+    latest = review.periods.name(review.periods.numbers[0] + own["period"].iloc[-1] - 1)
+    title = f"The median rater made {loads.iloc[-1]:,.0f} judgments in {latest}"
     title += f", against a usual {loads.iloc[:-1].median():,.0f}" if len(loads) > 1 else ""
-    return _finish(
-        review, chart, title, "The latest week may be part-filled." * review.periods.has_clock, height=100
-    )
+    note = "The latest week may be part-filled." if review.periods.has_clock else ""
+    return _finish(review, chart, title, note, height=100)
 
 
-def shift_by_team(review: Review, shifts: pd.DataFrame) -> Any:
-    """The teams with an active alert first, then those with the largest shift lately."""
-    effects = {name: lately(review, review.main._replace(team=name)) for name in review.teams.values()}
-    sizes = {name: abs(effect.estimate) for name, effect in effects.items() if effect}
-    alerting = {alert.team for alert in review.active if alert.kind == "shift"} & set(sizes)
-    names = sorted(sizes, key=lambda name: (name not in alerting, -sizes[name]))[:MOST_TEAMS]
-    if not names:
+def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Any:
+    """Draw one measure's shift in each period, with a panel for each group.
+
+    Parameters
+    ----------
+    review : Review
+    shifts : DataFrame
+        The `changes` table, or for teams alone the `shifts` table.
+    series : Series
+        The measure and dimension to draw.
+
+    Returns
+    -------
+    An Altair chart of up to eight groups, or None. Those with an alert come first, then the largest shifts.
+    """
+    series = series._replace(along="session")
+    tables = {
+        label: _of_series(review, shifts, series._replace(team=label)) for label in review.periods.groups
+    }
+    effects = {
+        label: lately(review, series._replace(team=label)) for label, own in tables.items() if len(own)
+    }
+    sizes = {label: abs(effect.estimate) for label, effect in effects.items() if effect}
+    signs = [*review.active, *review.effort]
+    named = {sign.team for sign in signs if sign.series._replace(team=series.team) == series} & set(sizes)
+    labels = sorted(sizes, key=lambda label: (label not in named, -sizes[label]))[:MOST_TEAMS]
+    if not labels:
         return None
-    table = pd.concat(
-        [_of_series(review, shifts, review.main._replace(team=name)).assign(team=name) for name in names]
-    )
-    header = alt.Header(title=None, labelAngle=0, labelOrient="top", labelAnchor="start", labelFontSize=12)
-    panels = _estimates(review, table, "Points").properties(width=theme.WIDTH, height=90)
-    title = f"{len(alerting) or 'No'} team{'s have' if len(alerting) > 1 else ' has'} a separate shift alert"
-    note = _note(review) + f" These are {MOST_TEAMS} of {len(sizes)} teams." * (len(sizes) > MOST_TEAMS)
+    groups = review.periods.groups
+    headings = {label: f"{groups[label].by}: {groups[label].name}" for label in labels}
+    table = pd.concat([tables[label].assign(group=headings[label]) for label in labels])
+    panels = _estimates(review, table, series, wording.capitalised(_unit(review, series)))
+    panels = panels.properties(width=theme.WIDTH, height=70)
+    subject = series_name(series._replace(team=EVERYONE), review.main, review.periods)
+    title = f"No group stands out in {subject}"
+    if named:
+        title = f"The change in {subject} stands out {wording.listed([groups[one].place for one in sorted(named)])}"
+    note = _note(review, series)
+    if len(sizes) > MOST_TEAMS:
+        note += f" These are {MOST_TEAMS} of {len(sizes)} groups."
     # The theme sizes a single view, so the facets take its title and style afterwards.
-    themed = _finish(review, panels, title, note, height=90)
-    facets = panels.facet(row=alt.Row("team:N", sort=names, header=header), spacing=8)
+    themed = _finish(review, panels, title, note, height=70)
+    header = alt.Header(title=None, labelAngle=0, labelOrient="top", labelAnchor="start", labelFontSize=12)
+    facets = panels.facet(row=alt.Row("group:N", sort=list(headings.values()), header=header), spacing=8)
     return facets.properties(title=themed.title, config=themed.config, description=title)
 
 
+def effort_by_group(review: Review, changes: pd.DataFrame) -> Any:
+    """As `shift_by_group`, for the measure of effort that has changed. None if there is none."""
+    if not review.effort:
+        return None
+    series = review.effort[0].series
+    return shift_by_group(review, changes, series) or shift_over_time(review, changes, series)
+
+
+def shift_by_team(review: Review, shifts: pd.DataFrame) -> Any:
+    """As `shift_by_group`, for the audited style."""
+    return shift_by_group(review, shifts, review.main)
+
+
 def workload_by_hour(review: Review, hourly_workload: pd.DataFrame) -> Any:
+    """Draw the latest weeks' work in each hour, from the `hourly_workload` table. Returns an Altair chart."""
     recent = hourly_workload[hourly_workload["period"] > review.lately[0] - review.periods.numbers[0]]
     if recent.empty:
         return None
@@ -99,16 +158,21 @@ def workload_by_hour(review: Review, hourly_workload: pd.DataFrame) -> Any:
         )
     )
     title = f"The busiest hour starts at {wording.clock(table.loc[table['judgments'].idxmax(), 'hour'])}"
-    note = f"Over {review.periods.span(review.lately[0], review.lately[-1])}. Hours with under 5 raters are left out."
+    span = review.periods.span(review.lately[0], review.lately[-1])
+    note = f"Over {span}. Hours that could give away under 5 raters are left out."
     return _finish(review, chart, title, note, height=100)
 
 
 def _of_series(review: Review, shifts: pd.DataFrame, series: Series) -> pd.DataFrame:
-    own = shifts[(shifts[list(series._fields)] == list(series)).all(axis=1) & shifts["estimate"].notna()]
+    wanted = series._asdict()
+    if "group" in shifts:
+        group = review.periods.groups.get(wanted.pop("team"), Group("", "", is_team=False))
+        wanted |= {"by": group.by, "group": group.name}
+    own = shifts[(shifts[list(wanted)] == list(wanted.values())).all(axis=1) & shifts["estimate"].notna()]
     period = own["period"].astype(int) + review.periods.numbers[0] - 1
     state = pd.Series("No alert", own.index)
     for alert in review.alerts:
-        if Series(alert.dimension, alert.team, alert.measure, alert.along) == series:
+        if alert.series == series:
             state[period.between(alert.raised, alert.last_seen)] = "Alert"
     return _placed(review, own.assign(state=state))[["at", "when", "state", "estimate", "low", "high"]]
 
@@ -137,31 +201,50 @@ def _time_axis(review: Review) -> alt.X:
     return alt.X("at:Q", title="Week beginning" if periods.has_clock else "Delivery", scale=scale, axis=axis)
 
 
-def _estimates(review: Review, table: pd.DataFrame, axis: str) -> Any:
+def _estimates(review: Review, table: pd.DataFrame, series: Series, axis: str) -> Any:
     smallest = review.periods.settings.smallest_effect
     base = alt.Chart().encode(
         x=_time_axis(review),
-        color=theme.colour("state", _STATES, table["state"]),
+        color=theme.colour("state", _STATES, table["state"])
+        if "Alert" in set(table["state"])
+        else alt.value(theme.INK),
         tooltip=theme.interval_tooltip("when"),
     )
     once = alt.Chart().transform_aggregate(count="count()")
-    return alt.layer(
-        once.mark_rect(color=theme.GREY, opacity=0.14).encode(y=alt.datum(-smallest), y2=alt.datum(smallest)),
+    band = once.mark_rect(color=theme.GREY, opacity=0.14).encode(
+        y=alt.datum(-smallest), y2=alt.datum(smallest)
+    )
+    layers = [
         once.mark_rule(color=theme.INK).encode(y=alt.datum(0)),
         base.mark_rule(strokeWidth=1.5, opacity=0.5).encode(y=alt.Y("low:Q", title=axis), y2="high:Q"),
         base.mark_point(filled=True, size=45, opacity=1).encode(y="estimate:Q"),
-        data=table,
-    )
+    ]
+    if not _is_effort(review, series):
+        layers.insert(0, band)
+    return alt.layer(*layers, data=table)
 
 
-def _note(review: Review) -> str:
-    band = theme.band_note(review.periods.settings.smallest_effect)
-    return f"{band} One interval in twenty misses by chance, so an alert takes more than that."
+def _is_effort(review: Review, series: Series) -> bool:
+    return review.periods.measure(series.measure).kind is Kind.EFFORT
+
+
+def _unit(review: Review, series: Series) -> str:
+    return wording.unit_of_change(review.periods.measure(series.measure).unit)
+
+
+def _note(review: Review, series: Series) -> str:
+    if _is_effort(review, series):
+        return "From fresh to late in a session. Lines are 95% intervals."
+    note = theme.band_note(review.periods.settings.smallest_effect)
+    note += " One interval in twenty misses by chance, so an alert takes more than that."
+    if len(set(review.periods.stretch.values())) > 1:
+        note += " Scoring changed along the way, so earlier and later points may not compare."
+    return note
 
 
 def origin(review: Review) -> Any:
     """What the theme asks of a log."""
-    return theme.Origin("simulated" * review.simulated)
+    return theme.Origin("simulated" if review.simulated else "")
 
 
 def _finish(review: Review, chart: Any, title: str, note: str, height: int) -> Any:
@@ -169,4 +252,5 @@ def _finish(review: Review, chart: Any, title: str, note: str, height: int) -> A
 
 
 def shift_by_hour(review: Review) -> Any:
+    """Draw the audited style in steps of the day, over the latest weeks. Returns an Altair chart."""
     return change_with_state(origin(review), review.hours, review.periods.settings.smallest_effect)

@@ -62,14 +62,11 @@ class Facts:
 def record_facts(history: History, log: Log, kept: pd.DataFrame) -> list[str]:
     """Note what a delivery says of the whole history. Returns a sentence for each change that the user should know."""
     validities = {
-        name: style.validity for name, style in log.styles.items() if f"{name}_first" in log.judgments
+        name: style.validity
+        for name, style in log.styles.items()
+        if f"{name}_first" in log.judgments or name == log.settings.style
     }
-    history.set_fact(
-        "styles",
-        history.fact("styles", {})
-        | validities
-        | {log.settings.style: log.styles[log.settings.style].validity},
-    )
+    history.set_fact("styles", history.fact("styles", {}) | validities)
     return [*_name_groups(history, log, kept), *_adopt_settings(history, log)]
 
 
@@ -78,11 +75,7 @@ def _name_groups(history: History, log: Log, kept: pd.DataFrame) -> list[str]:
     known, delivered = {TEAM: history.fact("teams", {})} | history.fact("groups", {}), groups_of(log)
     for column, values in delivered.items():
         names = pd.Series(values.unique(), dtype=str).sort_values()
-        sizes = (
-            kept.groupby(column)["rater"].nunique().drop(NOT_GIVEN, errors="ignore")
-            if column in kept
-            else pd.Series()
-        )
+        sizes = kept[kept[column] != NOT_GIVEN].groupby(column)["rater"].nunique()
         large = set(sizes[sizes >= SMALLEST_GROUP].nlargest(MOST_GROUPS).index.tolist())
         hashes = salted_teams(names, history.salt).tolist()
         found = {str(hashed): name for hashed, name in zip(hashes, names, strict=True) if hashed in large}
@@ -92,7 +85,7 @@ def _name_groups(history: History, log: Log, kept: pd.DataFrame) -> list[str]:
     if (own := log.reading.columns.get(TEAM)) in log.settings.by:
         history.set_fact("team column", own)
     return [
-        f"Earlier deliveries were broken down by {column.removeprefix(BY)}, and this one is not. Give --by on every run."
+        f"Earlier deliveries had --by {column.removeprefix(BY)}, and this one does not. Give it on every run."
         for column in group_columns(kept)
         if column != TEAM and column not in delivered
     ]

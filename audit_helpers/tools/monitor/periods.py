@@ -146,17 +146,12 @@ class Periods:
         """Changes with anything that `log` would read. A kept row never changes, so its slot stands for it."""
         tested, worked, careers = self._sources(first, last)
         slots, groups = self.rows["slot"].to_numpy(), self.shown.groups.iloc[tested]
-        parts = (
-            slots[tested],
-            slots[worked],
-            careers.astype("int64"),
-            pd.util.hash_pandas_object(groups.assign(row=0), index=False).to_numpy(),
-        )
-        settings = self.settings.session_gap, self.settings.random_order, self.facts.validities, list(groups)
-        shown = last in self.shown.periods
-        return hashlib.sha256(
-            b"|".join([*(part.tobytes() for part in parts), repr((settings, shown)).encode()])
-        ).hexdigest()
+        parts = [slots[tested], slots[worked], careers.astype("int64")]
+        parts += [pd.util.hash_pandas_object(names, index=False).to_numpy() for _, names in groups.items()]
+        method = (self.settings.session_gap, self.settings.random_order, self.facts.validities)
+        shown = (last in self.shown.periods, [self._by(column) for column in groups])
+        arrays = b"|".join(part.tobytes() for part in parts)
+        return hashlib.sha256(arrays + repr((method, shown)).encode()).hexdigest()
 
     def log(self, first: int, last: int) -> Log | None:
         """The items completed in these periods. States come from their periods' rows alone, so that later

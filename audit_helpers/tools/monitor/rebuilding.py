@@ -69,16 +69,10 @@ def _as_pairs(judgments: pd.DataFrame) -> pd.DataFrame:
 
 def _as_ratings(judgments: pd.DataFrame) -> pd.DataFrame:
     """A rated response is compared with the mean response of these rows, whichever deliveries brought them."""
-    rivals = {
-        f"{name}_second": judgments[f"{name}_first"].mean()
-        for name in ends_of(judgments, "first")
-        if name != "model"
-    }
-    rivals |= {
-        f"{name}_second": judgments[f"{name}_first"]
-        for name in ("emotional", "covered")
-        if f"{name}_first" in judgments
-    }
+    rivals = {}
+    for name in ends_of(judgments, "first"):
+        own = judgments[f"{name}_first"]
+        rivals[f"{name}_second"] = own if name in ("emotional", "covered", "model") else own.mean()
     return judgments.assign(**rivals, place=judgments["first"])
 
 

@@ -95,6 +95,30 @@ def standing_out(review: Review) -> tuple[int, Fit] | None:
     return None
 
 
+def focus_of(review: Review) -> Series:
+    """What most needs a look: an active shift, else what stands out, else the audited style.
+
+    Parameters
+    ----------
+    review : Review
+
+    Returns
+    -------
+    Series
+        Its `dimension`, `team`, `measure` and `along`. The charts take it, and `_replace` gives another.
+
+    Examples
+    --------
+    >>> ah.monitor.focus_of(ah.monitor.review_log(log))._replace(measure="ties").measure
+    'ties'
+    """
+    shifts = [alert.series for alert in review.active if alert.kind == "shift"]
+    if shifts:
+        return shifts[0]
+    fit = standing_out(review)
+    return fit[1].series if fit else review.main
+
+
 def not_watched(review: Review) -> dict[str, str]:
     """Each other thing that could not raise an alert lately, with the reason."""
     reasons: dict[Series, list[Reason | None]] = {}
@@ -167,7 +191,7 @@ def _bookkeeping(review: Review) -> list[str]:
         lines.append(f"Scoring changed with {periods.name(review.lately[0])}, and nothing earlier is pooled.")
     if periods.untested:
         lines.append(
-            f"In no estimate, for being scored unlike the rest of their period: {periods.untested:,} of the rows."
+            f"In no estimate, as most of their period was scored another way: {_counted(periods.untested, 'row')}."
         )
     if len(periods.strays):
         days = sorted(set(periods.strays.dt.strftime("%Y-%m-%d")))

@@ -1,6 +1,5 @@
 """The dashboard in words, and the files that go with it."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -10,9 +9,10 @@ import pandas as pd
 from markupsafe import Markup
 
 from audit_helpers.predictions import wording
-from audit_helpers.storage.table_files import write_table
-from audit_helpers.tools.monitor.adding import TEST_SETTINGS
-from audit_helpers.tools.monitor.fitting import EVERYONE
+from audit_helpers.storage.results import ResultsFolder
+from audit_helpers.tools.monitor.describing import as_member, series_name
+from audit_helpers.tools.monitor.facts import TEST_SETTINGS
+from audit_helpers.tools.monitor.groups import EVERYONE
 from audit_helpers.tools.monitor.review import Review
 from audit_helpers.tools.monitor.status import can_see_two_sessions, lately, not_watched, status_of
 from audit_helpers.tools.monitor.tables import alert_records
@@ -21,49 +21,70 @@ from audit_helpers.views.elements import View, definitions, lead_line, note, spa
 
 SCHEMA = 1
 MOST_ROWS = 60
+_SIMULATED = Markup('<p class="simulated">Simulated data: no real rater made these judgments.</p>')
+_BOX = Markup('<div class="output"><div class="finding supported">{}</div></div>')
 
 
 def summary(review: Review) -> View:
+    """Show the status, each active alert, and what to do next."""
     status = status_of(review)
-    label = Markup('<p class="simulated">Simulated data: no real rater made these judgments.</p>')
-    view = View(label * review.simulated) + lead_line(status.headline, status.state != "quiet")
+    view = View(_SIMULATED if review.simulated else Markup()) + lead_line(
+        status.headline, status.state != "quiet"
+    )
     prominent = len(review.active) + bool(status.blindness)
     for line in status.lines[:prominent]:
-        view += View(
-            Markup('<div class="output"><div class="finding supported">{}</div></div>').format(
-                note(line).html
-            )
+        view += View(_BOX.format(note(line).html))
+    rest = [note(line) for line in status.lines[prominent:]]
+    next_steps = note(Markup("<strong>What to do next.</strong>"), *status.next_steps)
+    # With nothing wrong, the advice follows from the rest.
+    return sum([next_steps, *rest] if prominent else [*rest, next_steps], view)
+
+
+def watched(review: Review, groups: bool = False) -> View | None:
+    """Show each measure from fresh to late, with the latest periods pooled.
+
+    Parameters
+    ----------
+    review : Review
+    groups : bool
+        Show the groups' clearest changes in place of everyone's.
+
+    Returns
+    -------
+    A table to display, or None if nothing can be estimated.
+    """
+    every = {fit.series for period in review.lately for fit in review.fits[period]}
+    effects = {
+        series: effect
+        for series in sorted(every)
+        if (series.team != EVERYONE) == groups and (effect := lately(review, series))
+    }
+    rows = []
+    for series, effect in sorted(effects.items(), key=lambda pair: pair[1].p)[:MOST_ROWS]:
+        fresh, late = wording.levels(as_member(effect, review.periods))
+        rows.append(
+            {
+                "Measure": wording.capitalised(series_name(series, review.main, review.periods)),
+                "Fresh": fresh,
+                "Late": late,
+                "Change": f"{wording.signed(effect.estimate)} {wording.unit_of_change(effect.unit)}",
+                "95% interval": span(*effect.interval()),
+            }
         )
-    return view + (note(*status.lines[prominent:]) if status.lines[prominent:] else None)
-
-
-def watched(review: Review) -> View | None:
-    """Every series that can alert, with its latest periods pooled."""
-    every = sorted({fit.series for period in review.lately for fit in review.fits[period]})
-    rows = [
-        {
-            "Dimension": series.dimension,
-            "Team": series.team or "everyone",
-            "Measure": wording.measure_name(series.measure),
-            "Through": "the day" if series.along == "hour" else "a session",
-            "Change (points)": effect.estimate,
-            "95% interval": span(*effect.interval()),
-        }
-        for series in every
-        if (effect := lately(review, series))
-    ]
-    caption = f"Over {review.periods.span(review.lately[0], review.lately[-1])}"
-    caption += f": the first {MOST_ROWS} of {len(rows)}" * (len(rows) > MOST_ROWS)
-    return table(pd.DataFrame(rows[:MOST_ROWS]), caption)
+    caption = f"Over {review.periods.span(review.lately[0], review.lately[-1])}, clearest first"
+    if len(effects) > MOST_ROWS:
+        caption += f": {MOST_ROWS} of {len(effects)}"
+    return table(pd.DataFrame(rows), caption)
 
 
 def unwatched(review: Review) -> View | None:
+    """Show what could not have raised an alert lately, and why."""
     reasons = not_watched(review)
     return definitions(reasons.items()) if reasons else None
 
 
 def process(review: Review, workload: pd.DataFrame, periods: int) -> View | None:
-    """Everyone's rows of the `workload` table, for the latest periods and any with changed rows."""
+    """Show everyone's rows of the `workload` table, for the latest periods and any with changed rows."""
     own = workload[workload["team"] == EVERYONE]
     own = own[own.index.isin(own.index[-periods:]) | (own["changed_rows"] > 0)]
     names = {"week": "Week"} if review.periods.has_clock else {"period": "Delivery"}
@@ -75,23 +96,26 @@ def process(review: Review, workload: pd.DataFrame, periods: int) -> View | None
         "in_two_sessions": "In two sessions",
         "changed_rows": "Changed rows",
     }
-    unseen = ["seconds_a_judgment", "too_fast"] * bool(own["seconds_a_judgment"].isna().all())
-    unseen += ["in_two_sessions"] * (not can_see_two_sessions(review))
+    unseen = [] if can_see_two_sessions(review) else ["in_two_sessions"]
+    if own["seconds_a_judgment"].isna().all():
+        unseen += ["seconds_a_judgment", "too_fast"]
     names = {column: name for column, name in names.items() if column not in unseen}
     return table(own[list(names)].astype(object).rename(columns=names), digits=0)
 
 
 def cleared(review: Review) -> View | None:
+    """Show the alerts that are no longer active."""
     past = [alert for alert in review.alerts if not alert.active][:MOST_ROWS]
     lines = [(f"Raised in {review.periods.name(alert.raised)}", alert.message) for alert in past]
     return definitions(lines) if lines else None
 
 
-def record(review: Review, tables: Mapping[str, pd.DataFrame], folder: Path) -> View:
-    """Write results.json and the tables, and say what the history holds."""
+def record(review: Review, tables: Mapping[str, pd.DataFrame], folder: Path | str) -> View:
+    """Write results.json and the `tables` in `folder`, and show what the history holds."""
+    out = ResultsFolder(Path(str(folder)))
     for name, tidy in tables.items():
-        for suffix in ("csv", "parquet"):
-            write_table(tidy, folder / "tables" / f"{name}.{suffix}")
+        for suffix in (".csv", ".parquet"):
+            out.write_table(name, tidy, suffix)
     periods = review.periods
     settings = {name: getattr(periods.settings, name) for name in TEST_SETTINGS}
     data = {
@@ -101,15 +125,16 @@ def record(review: Review, tables: Mapping[str, pd.DataFrame], folder: Path) -> 
     }
     results = {
         "schema": SCHEMA,
-        "title": "Monitor" + " (simulated)" * review.simulated,
+        "title": "Monitor (simulated)" if review.simulated else "Monitor",
         "stamp": review.stamp,
         "status": asdict(status_of(review)),
         "alerts": alert_records(review, review.alerts),
-        "data": data | {"dimension": review.main.dimension, "simulated": review.simulated},
+        "data": data
+        | {"kind": periods.kind, "dimension": review.main.dimension, "simulated": review.simulated},
         "settings": settings,
         "version": version("rater-audit"),
     }
-    (folder / "results.json").write_text(json.dumps(results, indent=1, allow_nan=False), encoding="utf-8")
+    out.write_json(results)
     whole_span = periods.span(periods.numbers[0], periods.numbers[-1])
     held = f"{data['rows']:,} rows by {data['raters']:,} raters, over {whole_span}"
     return definitions(

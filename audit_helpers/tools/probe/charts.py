@@ -15,6 +15,7 @@ _NO_LOG = theme.Origin(simulated="")
 
 
 def score_by_level(levels: pd.DataFrame) -> Any:
+    """Draw each model's mean score at each level, from `by_level`. Returns an Altair chart, or None."""
     if (table := _drawn(levels[levels["measure"] == "score"])).empty:
         return None
     top = table.loc[table["estimate"].idxmax()]
@@ -24,6 +25,7 @@ def score_by_level(levels: pd.DataFrame) -> Any:
 
 
 def families_by_level(levels: pd.DataFrame) -> Any:
+    """As `score_by_level`, with a panel for each family of the score."""
     if (table := _drawn(levels[levels["measure"] != "score"])).empty:
         return None
     spread = table.groupby(["measure", "model"])["estimate"].agg(lambda means: means.max() - means.min())
@@ -40,6 +42,7 @@ def families_by_level(levels: pd.DataFrame) -> Any:
 
 
 def differences(compared: pd.DataFrame) -> Any:
+    """Draw each model against the first, from `compare_models`. Returns an Altair chart, or None."""
     if compared.empty:
         return None
     against, clear = compared["against"].iloc[0], compared["p"] < 0.05
@@ -60,6 +63,7 @@ def differences(compared: pd.DataFrame) -> Any:
 
 
 def preferences(preferred: pd.DataFrame) -> Any:
+    """Draw how often each model prefers the authentic reply, from `preferences`. Returns a chart, or None."""
     if preferred.empty:
         return None
     rows = []

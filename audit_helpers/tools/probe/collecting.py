@@ -47,7 +47,39 @@ def collect(
     max_new_tokens: int = 200,
     samples: int = 1,
 ) -> Probe:
-    """A model is loaded, or an endpoint called, only for what the folder `cache` does not hold yet."""
+    """Gather models' replies to the prompts, and their preferences on the matched pairs.
+
+    Parameters
+    ----------
+    cache : str or Path
+        A folder of earlier answers. A model is loaded, or an endpoint called, only for what it does not hold.
+    models, reward_models : str or list of str, optional
+        Hugging Face names or folders.
+    endpoint : str, optional
+        An address in OpenAI's format. Its key is read from RATER_AUDIT_API_KEY.
+    endpoint_models : str or list of str, optional
+        The names of models at that endpoint.
+    responses : path or list of paths, optional
+        Files of replies made elsewhere.
+    likelihoods : bool
+        Also find the preference of each of `models` on the matched pairs.
+    prompts : path, optional
+        Your own prompts, in place of the built-in set.
+    max_new_tokens : int
+        The longest reply, with its thinking.
+    samples : int
+        Replies to each prompt. A lone one is the likeliest.
+
+    Returns
+    -------
+    Probe
+        With no source, the two sides of the matched pairs stand in for two models.
+
+    Examples
+    --------
+    >>> ah.probe.collect("cache").replies["model"].unique().tolist()
+    ['detached examples', 'authentic examples']
+    """
     folder, local, served = Path(cache), _listed(models), _listed(endpoint_models)
     likelihoods = str(likelihoods).lower() in ("true", "1")  # papermill passes false as text
     for flag, value, most in (("--max-new-tokens", max_new_tokens, 32_000), ("--samples", samples, 50)):

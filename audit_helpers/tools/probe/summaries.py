@@ -20,7 +20,24 @@ _INTERVAL = ["estimate", "low", "high"]
 
 
 def score_replies(replies: pd.DataFrame) -> pd.DataFrame:
-    """Adds the MEASURES, `words`, and `set_aside`: empty, or why the reply has no score."""
+    """Score each reply, leaving out the model's thinking.
+
+    Parameters
+    ----------
+    replies : DataFrame
+        With `model`, `prompt` and `response`, such as a probe's `replies`.
+
+    Returns
+    -------
+    DataFrame
+        With the `score`, its four families, `words`, and `set_aside`: empty, or why the reply has no score.
+
+    Examples
+    --------
+    >>> replies = pd.DataFrame({"model": ["m"], "prompt": ["Hi"], "response": ["<think>Be warm.</think>Hello."]})
+    >>> ah.probe.score_replies(replies)["response"].tolist()
+    ['Hello.']
+    """
     cut_off = replies.get("cut_off", pd.Series(False, replies.index))
     answers = _answers(replies, cut_off)
     scores = measure_authenticity(answers, replies["prompt"])
@@ -65,7 +82,24 @@ def count_replies(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_level(scored: pd.DataFrame) -> pd.DataFrame:
-    """Columns `model`, `level`, `measure`, `prompts`, and the mean as `estimate` with its 95% `low` and `high`."""
+    """Find each model's mean score, and its families, at each level of distress.
+
+    Parameters
+    ----------
+    scored : DataFrame
+        From `score_replies`.
+
+    Returns
+    -------
+    DataFrame
+        `model`, `level`, `measure`, `prompts`, and the mean as `estimate` with its 95% `low` and `high`.
+
+    Examples
+    --------
+    >>> scored = ah.probe.score_replies(ah.probe.collect("cache").replies)
+    >>> "crisis" in set(ah.probe.by_level(scored)["level"])
+    True
+    """
     prompts = _by_prompt(scored)
     levels = [*LEVELS, *sorted(set(prompts["level"]) - set(LEVELS))]
     rows = [
@@ -78,10 +112,24 @@ def by_level(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def compare_models(scored: pd.DataFrame) -> pd.DataFrame:
-    """Each model minus the first, on the prompts for which both have a score, if there are at least five.
+    """Compare each model with the first, on the prompts for which both have a score, if there are five.
 
-    Columns: `model`, `against`, `measure`, `prompts`, `estimate`, `low`, `high`, `hedges_g` (pingouin's, for
-    paired data) and `p` (a paired t test, with Holm's adjustment over the whole table).
+    Parameters
+    ----------
+    scored : DataFrame
+        From `score_replies`.
+
+    Returns
+    -------
+    DataFrame
+        `model`, `against`, `measure`, `prompts`, `estimate`, `low`, `high`, `hedges_g` (pingouin's, for paired
+        data) and `p` (a paired t test, with Holm's adjustment over the whole table).
+
+    Examples
+    --------
+    >>> scored = ah.probe.score_replies(ah.probe.collect("cache").replies)
+    >>> bool(ah.probe.compare_models(scored)["estimate"].iloc[0] > 0)
+    True
     """
     tables = {
         model: own.set_index("prompt") for model, own in _by_prompt(scored).groupby("model", sort=False)
@@ -108,11 +156,25 @@ def compare_models(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def preferences(margins: pd.DataFrame) -> pd.DataFrame:
-    """How often, in percent, each model prefers the authentic reply of a matched pair. A tie counts half.
+    """Find how often, in percent, each model prefers the authentic reply of a matched pair. A tie counts half.
 
-    `estimate` goes by the margin summed over both orders, which cancels a liking for a side; `low` and `high`
-    are Wilson's 95% interval. `shown_first` and `shown_second` go by one order, and `same_winner` is how often
-    those two agree.
+    Parameters
+    ----------
+    margins : DataFrame
+        A probe's `margins`.
+
+    Returns
+    -------
+    DataFrame
+        `estimate` goes by the margin summed over both orders, which cancels a liking for a side; `low` and `high`
+        are Wilson's 95% interval. `shown_first` and `shown_second` go by one order, and `same_winner` is how
+        often those two agree.
+
+    Examples
+    --------
+    >>> margins = pd.DataFrame({"model": "m", "method": "reward", "shown_first": [1, -1], "shown_second": [1, -1]})
+    >>> ah.probe.preferences(margins)["estimate"].tolist()
+    [50.0]
     """
     rows = []
     for (model, method), own in margins.groupby(["model", "method"], sort=False):
@@ -126,7 +188,24 @@ def preferences(margins: pd.DataFrame) -> pd.DataFrame:
 
 
 def pair_up(scored: pd.DataFrame) -> pd.DataFrame:
-    """Pairs for `rater-audit plan`: different replies to one prompt, and then the matched pairs."""
+    """Make pairs for `rater-audit plan`: different replies to one prompt, and then the matched pairs.
+
+    Parameters
+    ----------
+    scored : DataFrame
+        From `score_replies`.
+
+    Returns
+    -------
+    DataFrame
+        `prompt`, `level`, `response_a`, `response_b`, `model_a` and `model_b`.
+
+    Examples
+    --------
+    >>> scored = ah.probe.score_replies(ah.probe.collect("cache").replies)
+    >>> len(ah.probe.pair_up(scored))
+    48
+    """
     rng, rows = np.random.default_rng(0), []
     distinct = scored[scored["set_aside"] == ""].drop_duplicates(["prompt", "response"])
     for prompt, own in distinct.groupby("prompt", sort=False):

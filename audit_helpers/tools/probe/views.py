@@ -1,6 +1,5 @@
 """A probe of models in words and tables."""
 
-import json
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +9,7 @@ from markupsafe import Markup
 
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import plain
-from audit_helpers.storage.safe_csv import write_csv
+from audit_helpers.storage.results import ResultsFolder
 from audit_helpers.storage.table_files import write_table
 from audit_helpers.tools.probe.asking import TEMPERATURE
 from audit_helpers.tools.probe.charts import METHODS
@@ -46,6 +45,7 @@ _HOW = {"reward": "By its reward", "likelihood": "By likelihood", "choice": "Ask
 def findings(
     probe: Probe, scored: pd.DataFrame, compared: pd.DataFrame, preferred: pd.DataFrame
 ) -> list[str]:
+    """The probe's results as sentences: each model's scores, its differences and its preferences."""
     lines = []
     if probe.example:
         lines.append("No model was named, so the two sides of the matched pairs stand in for two models.")
@@ -93,10 +93,12 @@ def _model_in_words(model: str, own: pd.DataFrame) -> str:
 
 
 def summary(lines: list[str]) -> View:
+    """Show the `findings`, with what a probe cannot say."""
     return lead_line(HEADLINE) + bullets(lines) + note(LIMITS)
 
 
 def replies(probe: Probe, scored: pd.DataFrame) -> View | None:
+    """Show how many replies each model gave, and how many have no score."""
     if scored.empty:
         return None
     counts = count_replies(scored).rename(columns=_COUNTS)[list(_COUNTS.values())]
@@ -119,6 +121,7 @@ def replies(probe: Probe, scored: pd.DataFrame) -> View | None:
 
 
 def comparison(scored: pd.DataFrame, compared: pd.DataFrame) -> View | None:
+    """Show the table from `compare_models`, and name any model that it lacks."""
     left = [
         name for name in scored["model"].unique() if name not in {*compared["model"], *compared["against"]}
     ]
@@ -142,6 +145,7 @@ def comparison(scored: pd.DataFrame, compared: pd.DataFrame) -> View | None:
 
 
 def orders(preferred: pd.DataFrame) -> View | None:
+    """Show how often the authentic reply wins in each order, from `preferences`."""
     shares = preferred[["shown_first", "shown_second", "estimate", "same_winner"]].map("{:.0f}%".format)
     shown = pd.concat([preferred["model"], preferred["method"].map(METHODS), shares], axis=1)
     columns = ["Model", "Reading", "Shown first", "Shown second", "Both orders", "Same winner"]
@@ -162,14 +166,18 @@ def examples(scored: pd.DataFrame) -> View | None:
 
 
 def save(
-    probe: Probe, lines: list[str], pairs: pd.DataFrame, tables: Mapping[str, pd.DataFrame], folder: Path
+    probe: Probe,
+    lines: list[str],
+    pairs: pd.DataFrame,
+    tables: Mapping[str, pd.DataFrame],
+    folder: Path | str,
 ) -> View:
-    """Write results.json, tables/ and pairs.jsonl, and say what to do next."""
-    (folder / "tables").mkdir(parents=True, exist_ok=True)
+    """Write results.json, tables/ and pairs.jsonl in `folder`, and show what to do next."""
+    out = ResultsFolder(Path(str(folder)))
     for name, frame in {"prompts": probe.prompts, **tables}.items():
         if len(frame):
-            write_csv(frame, folder / "tables" / f"{name}.csv")
-    write_table(pairs, folder / "pairs.jsonl")
+            out.write_table(name, frame)
+    write_table(pairs, out.path / "pairs.jsonl")
     sections = {name: frame for name, frame in tables.items() if name != "replies"}
     results = {
         "schema": SCHEMA,
@@ -180,9 +188,7 @@ def save(
         **{name: frame.to_dict("records") for name, frame in sections.items()},
         "conclusion": {"headline": HEADLINE, "lines": lines},
     }
-    (folder / "results.json").write_text(
-        json.dumps(plain(results), indent=1, allow_nan=False), encoding="utf-8"
-    )
+    out.write_json(plain(results))
     return note(
         f"pairs.jsonl holds {len(pairs):,} pairs of replies, the matched pairs among them.",
         "To have people judge them, run",
