@@ -1,19 +1,21 @@
 """Measure the monitor's false alerts and power on simulated teams, in one process.
 
 python benchmarks/monitor.py                    # every row, into docs/monitor.md
-python benchmarks/monitor.py 'shift*' --scale 2 # chosen rows with twice the teams, printed
+python benchmarks/monitor.py 'taste*' --scale 2 # chosen rows with twice the teams, printed
 """
 
 import argparse
 import os
 import sys
 import tempfile
+import time
 import zlib
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -22,13 +24,14 @@ import numpy as np
 import pandas as pd
 from docs_table import markdown, write_table
 
-from audit_helpers.measuring.log import build_log
+from audit_helpers.measuring.build import build_log
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 from audit_helpers.simulating import pushing
+from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.deliveries import simulate_weeks
 from audit_helpers.simulating.world import World
-from audit_helpers.tools.monitor.adding import add_delivery
+from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
 from audit_helpers.tools.monitor.alerts import Alert
 from audit_helpers.tools.monitor.review import review_history
 from audit_helpers.tools.monitor.rows import Delivery
@@ -47,6 +50,9 @@ class Row:
     clean_weeks: int = 0
     deliveries: Callable[[pd.DataFrame, np.random.Generator], list[pd.DataFrame]] = lambda log, _: [log]
     """One delivery gives every alert that weekly ones would have, as each week's test uses no later week."""
+    settings: Settings = field(default_factory=Settings)
+    measure: str | None = None
+    """What the alert must be about."""
 
 
 def daily(log: pd.DataFrame, _: np.random.Generator) -> list[pd.DataFrame]:
@@ -57,10 +63,6 @@ def in_two_teams(log: pd.DataFrame, _: np.random.Generator) -> list[pd.DataFrame
     return [log.assign(team=np.where(log["rater"].str[-1] < "5", "north", "south"))]
 
 
-def from_thursdays(log: pd.DataFrame, _: np.random.Generator) -> list[pd.DataFrame]:
-    return [log.assign(time=log["time"] + pd.Timedelta(days=3))]
-
-
 def pushed(push: Callable) -> Callable:
     return lambda log, rng: [push(log, log["week"] >= 4, rng)]
 
@@ -69,43 +71,60 @@ def with_a_rewrite(log: pd.DataFrame, rng: np.random.Generator) -> list[pd.DataF
     return [log[log["week"] < 1], pushing.rewritten(log, (log["week"] < 1) & (rng.random(len(log)) < 0.05))]
 
 
+def small(world: str) -> World:
+    return replace(EVERY_WORLD[world], raters=20, judgments=2_000)
+
+
+def of_taste(world: World, weeks: int, teams: int, **more: Any) -> Row:
+    return Row(world, weeks, teams, "shift", measure="authenticity", **more)
+
+
+VENDOR, BY_SITE = EVERY_WORLD["vendor"], Settings(by=("site", "category"))
+DECLARED = Settings(random_order=True)
 ROWS = {
-    "shift of 7 from week 1": Row(replace(FULL, shift=-7), 2, 200, "shift"),
-    "shift of 7 after 8 clean weeks": Row(replace(FULL, shift=-7), 10, 100, "shift", 8),
-    "shift of 7, deliveries from Thursday": Row(replace(FULL, shift=-7), 4, 30, "shift", 2, from_thursdays),
-    "shift of 4 from week 1": Row(replace(FULL, shift=-4), 12, 15, "shift"),
-    "workload doubles": Row(
-        replace(SMALL, judgments=4_000), 6, 10, "overload", 4, pushed(pushing.overloaded)
+    "taste shifts by 7": of_taste(replace(FULL, shift=-7), 2, 50),
+    "the same after 4 clean weeks": of_taste(replace(FULL, shift=-7), 6, 10, clean_weeks=4),
+    "taste shifts by 4": of_taste(replace(FULL, shift=-4), 12, 5),
+    "ratings, taste shifts by 7": of_taste(EVERY_WORLD["ratings-shift"], 2, 10),
+    "10% overlap, taste shifts by 8": of_taste(EVERY_WORLD["thin-and-shift"], 8, 5),
+    "the same, random order declared": of_taste(EVERY_WORLD["thin-and-shift"], 2, 10, settings=DECLARED),
+    "vendor, strongest grade falls by 25": Row(VENDOR, 2, 5, "shift", settings=BY_SITE, measure="strength"),
+    "workload doubles": Row(replace(SMALL, judgments=4_000), 6, 5, "overload", 4, pushed(pushing.overloaded)),
+    "one rater clicks through": Row(SMALL, 6, 5, "speed", 4, pushed(pushing.clicking_through)),
+    "two people share an id": Row(SMALL, 6, 5, "two_sessions", 4, pushed(pushing.sharing_an_id)),
+    "5% of a past week is rewritten": Row(SMALL, 2, 5, "changed_rows", 1, with_a_rewrite),
+    "clean": Row(SMALL, 52, 6),
+    "team shock": Row(replace(SMALL, team_shock=True), 52, 4),
+    "practice, queue and long-session taste": Row(
+        replace(SMALL, practice=True, queue=True, long_session_taste=True), 52, 4
     ),
-    "one rater clicks through": Row(SMALL, 6, 10, "speed", 4, pushed(pushing.clicking_through)),
-    "two people share an id": Row(SMALL, 6, 10, "two_sessions", 4, pushed(pushing.sharing_an_id)),
-    "5% of a past week is rewritten": Row(SMALL, 2, 10, "changed_rows", 1, with_a_rewrite),
-    "team shock": Row(replace(SMALL, team_shock=True), 52, 30),
-    "clean": Row(SMALL, 52, 50),
-    "practice": Row(replace(SMALL, practice=True), 52, 30),
-    "queue and long-session taste": Row(replace(SMALL, queue=True, long_session_taste=True), 52, 40),
-    "guessing": Row(replace(SMALL, guessing=True), 52, 20),
-    "clean, two teams, pages of ten": Row(replace(SMALL, page=10), 52, 15, deliveries=in_two_teams),
-    "clean, full size": Row(FULL, 52, 5),
-    "queue, long-session taste and practice, full size": Row(
-        replace(FULL, queue=True, long_session_taste=True, practice=True), 52, 5
-    ),
-    "team shock, full size": Row(replace(FULL, team_shock=True), 52, 20),
-    "clean, a look every day": Row(SMALL, 8, 5, deliveries=daily),
+    "two teams, pages of ten": Row(replace(SMALL, page=10), 52, 3, deliveries=in_two_teams),
+    "a third rater where two disagree": Row(small("tie-breaker"), 52, 3),
+    "10% overlap, sorted batches": Row(replace(small("thin-sorted"), judgments=4_000), 52, 4),
+    "vendor, by site and category": Row(replace(small("vendor-clean"), raters=40), 52, 3, settings=BY_SITE),
+    "ratings": Row(small("ratings-clean"), 52, 3),
+    "clean, full size": Row(FULL, 52, 1),
+    "clean, a look every day": Row(SMALL, 8, 2, deliveries=daily),
 }
+
+
+def delivery_of(plain: pd.DataFrame, settings: Settings) -> Delivery:
+    """Rows whose texts are already measured skip the reader, which saves most of the time."""
+    plain = plain.drop(columns="week").reset_index(drop=True)
+    if "key_a" not in plain:
+        return read_delivery(plain, settings)
+    reading = Reading.of(plain.assign(dimension="overall"))
+    return Delivery(build_log(reading, pd.DataFrame(), settings), plain["session"])
 
 
 def alerts_of_team(row: Row, seed: int) -> list[tuple[int, Alert]]:
     """Every alert that any run showed, with the week in which it was raised, from 0."""
-    log = simulate_weeks(
-        row.world, row.weeks, seed, row.clean_weeks, measured=row.world.judgments == FULL.judgments
-    )
+    needs_reader = row.world.manners or row.world.kind == "ratings"
+    log = simulate_weeks(row.world, row.weeks, seed, row.clean_weeks, measured=True, texts=needs_reader)
     alerts = []
     with tempfile.TemporaryDirectory() as folder:
         for plain in row.deliveries(log, np.random.default_rng(seed)):
-            plain = plain.assign(dimension="overall").reset_index(drop=True)
-            built = build_log(Reading.of(plain), pd.DataFrame(), Settings())
-            add_delivery(folder, Delivery(built, plain["session"]))
+            add_delivery(folder, delivery_of(plain, row.settings))
             review = review_history(folder)
             alerts += [(alert.raised - review.periods.numbers[0], alert) for alert in review.alerts]
     return alerts
@@ -117,12 +136,12 @@ def measure(name: str, row: Row, teams: int) -> dict[str, object]:
         alerts = alerts_of_team(row, zlib.crc32(name.encode()) + team)
         if row.kind:
             alerts = [
-                (week, alert) for week, alert in alerts if alert.kind == row.kind and week >= row.clean_weeks
+                (week, alert)
+                for week, alert in alerts
+                if alert.kind == row.kind and week >= row.clean_weeks and row.measure in (None, alert.measure)
             ]
         flagged += bool(alerts)
-        kinds.update(
-            {f"{alert.measure or alert.kind}{' by hour' * (alert.along == 'hour')}" for _, alert in alerts}
-        )
+        kinds.update({alert.measure or alert.kind for _, alert in alerts})
     size = {"team": name, "judgments a week": f"{row.world.judgments:,}"}
     if row.kind:
         return size | {"within (weeks)": row.weeks - row.clean_weeks, "teams": teams, "flagged": flagged}
@@ -155,7 +174,7 @@ def main() -> None:
     results = []
     for name in names:
         results.append(measure(name, ROWS[name], max(round(ROWS[name].teams * args.scale), 1)))
-        print(results[-1], file=sys.stderr, flush=True)
+        print(results[-1], f"{time.process_time():.0f} s", file=sys.stderr, flush=True)
     for name, text in tables(results).items():
         print(text, end="\n\n")
         if not args.rows:

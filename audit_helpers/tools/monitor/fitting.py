@@ -154,4 +154,8 @@ def pooled(effects: Sequence[Effect]) -> Effect:
         late=late,
         level=level,
         allowance=(below, above),
+        least_p=0.0,
+        confirmation=None,
+        shape=None,
+        divergence=None,
     )

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from scipy import special
-
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.predictions.finding import Verdict
 from audit_helpers.predictions.verdict import ALPHA, SMALLEST_CHANGE_OF_EFFORT, decide
 from audit_helpers.tools.monitor.alerts import RECENT, Alert, AlertKind
 from audit_helpers.tools.monitor.describing import change_in_words, series_name
+from audit_helpers.tools.monitor.evidence import allowing_for_the_queue, combined_p
 from audit_helpers.tools.monitor.fitting import EVERYONE, Fit, Series, pooled
 from audit_helpers.tools.monitor.periods import Periods
 
@@ -40,7 +39,9 @@ def _signs_in_a_stretch(fits: Mapping[int, Sequence[Fit]], main: Series, periods
             usable.setdefault(fit.series, {})[place] = fit
 
     effects = {
-        series: {place: fit.effect for place, fit in own.items() if fit.effect}
+        series: allowing_for_the_queue(
+            {place: fit.effect for place, fit in own.items() if fit.effect}, periods.settings.random_order
+        )
         for series, own in usable.items()
     }
     found = {}
@@ -67,6 +68,7 @@ def _signs_in_a_stretch(fits: Mapping[int, Sequence[Fit]], main: Series, periods
         )
         if fit.could_be_practice:
             message += " Most raters worked one session, so practice could be the cause."
+        message += "".join(f" {caveat.cause}" for caveat in effect.caveats if caveat.code == "rests_on_order")
         kind: AlertKind = "effort" if fit.is_effort else "shift"
         yield Alert(kind=kind, raised=end, last_seen=end, message=message, effect=effect, **series._asdict())
 
@@ -124,22 +126,6 @@ def crossings(
             spent = min(gone)
         else:
             yield first, last, effect
-
-
-def combined_p(effects: Sequence[Effect], direction: float) -> float:
-    """Stouffer's two-sided p for a shift that way, each period weighted by the root of its judgments.
-
-    A week has few days, so its error can come out wide by chance. In a pooled error, that week would drown the rest.
-    """
-    total = 0.0
-    for effect in effects:
-        least = direction * effect.estimate + min(direction * bound for bound in effect.allowance)
-        t, df = (
-            least / (effect.uncertainty.se or math.inf),
-            effect.uncertainty.uncapped_df or effect.uncertainty.df,
-        )
-        total += math.copysign(special.ndtri(special.stdtr(df, -abs(t))), t) * math.sqrt(effect.judgments)
-    return min(2 * float(special.ndtr(-total / math.sqrt(sum(effect.judgments for effect in effects)))), 1.0)
 
 
 def _rules_out(since: Effect, shift: Effect, smallest_effect: float) -> bool:

@@ -165,7 +165,7 @@ def _what_was_seen(review: Review, blind: bool) -> list[str]:
             periods.measure(fit.series.measure).label
             for fit in review.fits[periods.full[-1]]
             if fit.series.team == EVERYONE and fit.series.measure != review.main.measure
-            if not (fit.blindness or fit.is_effort)
+            if not (fit.blindness or fit.is_effort or _too_wide(lately(review, fit.series)))
         }
         if seen:
             lines.append(f"It still watches {_shortlist(sorted(seen), capital=False)}.")
@@ -220,14 +220,18 @@ def _blindness(review: Review) -> Reason | None:
     if all(reasons):
         return reasons[-1]
     effect = lately(review, review.main)
-    low, high = effect.interval() if effect else (-math.inf, math.inf)
-    if high - low > 2 * WIDEST_MARGIN:
+    if _too_wide(effect):
+        low, high = effect.interval() if effect else (-math.inf, math.inf)
         return Reason(
             "too_wide",
             f"The latest judgments are too few to rule out a shift of {min(max(-low, high), 100):.0f} points.",
             f"Collect more, with three raters on each {item}.",
         )
     return None
+
+
+def _too_wide(effect: Effect | None) -> bool:
+    return effect is None or effect.interval()[1] - effect.interval()[0] > 2 * WIDEST_MARGIN
 
 
 def _name(review: Review, series: Series) -> str:
