@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.build import build_log
-from audit_helpers.measuring.loading import Sources, read_and_score
+from audit_helpers.measuring.loading import Sources, load_with_reading
 from audit_helpers.settings import Settings
 from audit_helpers.tools.monitor.compatibility import stretch_for
 from audit_helpers.tools.monitor.facts import record_facts
@@ -35,9 +34,8 @@ class Receipt:
 
 
 def read_delivery(source: Sources, settings: Settings) -> Delivery:
-    reading, pairs = read_and_score(source, settings)
-    plain = reading.judgments
-    return Delivery(build_log(reading, pairs, settings), plain.get("session"), plain.get("swapped"))
+    log, reading = load_with_reading(source, settings)
+    return Delivery(log, reading.judgments.get("session"), reading.judgments.get("swapped"))
 
 
 def add_delivery(folder: str | os.PathLike, delivery: Delivery) -> Receipt:

@@ -1,5 +1,6 @@
 """The dashboard's charts, drawn from the monitor's tidy tables."""
 
+from dataclasses import replace
 from typing import Any
 
 import altair as alt
@@ -253,4 +254,11 @@ def _finish(review: Review, chart: Any, title: str, note: str, height: int) -> A
 
 def shift_by_hour(review: Review) -> Any:
     """Draw the audited style in steps of the day, over the latest weeks. Returns an Altair chart."""
-    return change_with_state(origin(review), review.hours, review.periods.settings.smallest_effect)
+    log = review.periods.log(review.lately[0], review.lately[-1]) if len(review.hours) else None
+    if log is None:
+        return None
+    return change_with_state(
+        replace(log, simulated=origin(review).simulated),
+        review.hours,
+        review.periods.settings.smallest_effect,
+    )

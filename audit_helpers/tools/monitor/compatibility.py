@@ -102,7 +102,7 @@ def meaning_of(log: Log) -> dict[str, str]:
     }
     for name, style in log.styles.items():
         if f"{name}_first" in judgments:
-            meaning[f"definition of {name}"] = getattr(style, "fingerprint", "")
+            meaning[f"definition of {name}"] = style.fingerprint
     for dimension, (low, high) in log.reading.scales.items():
         meaning[f"scale of {dimension.casefold()}"] = f"{low:g}:{high:g}"
     if NO_ZONE in log.reading.guesses:

@@ -7,7 +7,8 @@ from typing import Literal
 from audit_helpers.errors import Reason
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.predictions import wording
-from audit_helpers.predictions.verdict import ALPHA
+from audit_helpers.predictions.finding import Verdict
+from audit_helpers.predictions.verdict import decide
 from audit_helpers.tools.monitor import advice
 from audit_helpers.tools.monitor.alerts import RECENT
 from audit_helpers.tools.monitor.describing import change_in_words, series_name
@@ -57,9 +58,10 @@ def status_of(review: Review) -> Status:
     if blindness:
         lines.append(f"{blind} {blindness.cause}" if count else blindness.cause)
         steps.append(advice.for_blindness(blindness))
-    if not count and (fit := standing_out(review)):
-        lines.append(_standing_out_in_words(review, *fit))
-        steps.append(advice.KEEP_WATCHING)
+    if clearest := standing_out(review):
+        lines.append(_standing_out_in_words(review, *clearest))
+        if not count:
+            steps.append(advice.KEEP_WATCHING)
     lines += [*_what_was_seen(review, bool(blindness)), *_bookkeeping(review)]
     next_steps = tuple(step for step in dict.fromkeys(steps) if step) or (advice.KEEP_GOING,)
     why_blind = str(blindness) if blindness else None
@@ -78,20 +80,20 @@ def lately(review: Review, series: Series) -> Effect | None:
 
 
 def standing_out(review: Review) -> tuple[int, Fit] | None:
-    """The latest period and its clearest effect, if that would pass in a single audit.
+    """The latest period and its clearest effect, of those that would pass in a single audit but have no alert.
 
     The audited style has its own 5%, and everything else shares another.
     """
+    alerting = {alert.measure for alert in review.active}
     for period in _latest(review):
         fits = [fit for fit in review.fits[period] if fit.can_alert and not fit.is_effort]
         clear = [
-            (fit.effect.p * (1 if fit.series == review.main else len(fits)), fit)
-            for fit in fits
-            if fit.effect and abs(fit.effect.estimate) >= review.periods.settings.smallest_effect
+            fit for fit in fits if fit.series.measure not in alerting and _would_pass(review, fit, len(fits))
         ]
-        p, fit = min(clear, key=lambda pair: pair[0], default=(1.0, None))
-        if fit and p < ALPHA:
-            return period, fit
+        if clear:
+            return period, min(
+                clear, key=lambda fit: (fit.series.team != EVERYONE, fit.effect and fit.effect.p)
+            )
     return None
 
 
@@ -148,12 +150,18 @@ def can_see_two_sessions(review: Review) -> bool:
     return review.periods.has_clock and ("duration" in looks or bool((looks["session"] != NOT_GIVEN).any()))
 
 
+def _would_pass(review: Review, fit: Fit, family: int) -> bool:
+    assert fit.effect is not None
+    p = fit.effect.p if fit.series == review.main else fit.effect.p * family
+    return decide(fit.effect, p, review.periods.settings.smallest_effect, fit.validity) is Verdict.SUPPORTED
+
+
 def _standing_out_in_words(review: Review, period: int, fit: Fit) -> str:
     assert fit.effect is not None
     return (
         f"{wording.capitalised(review.periods.name(period))} stands out in {_name(review, fit.series)}. "
-        f"{change_in_words(fit.effect, review.periods)} Chance alone gives a few like this in a year, "
-        "so it is no alert yet."
+        f"{change_in_words(fit.effect, review.periods)} An alert takes more, "
+        "as a year of weekly looks would give false ones."
     )
 
 
