@@ -1,22 +1,33 @@
-"""Measure the authenticity score against people's labels of empathy, and on logs with little emotion.
+"""Measure the built-in and the fitted score against people's labels of empathy, and the power that each gives.
 
-    python benchmarks/validate_score.py ../shared/data
+    python benchmarks/validate_score.py FOLDER [--only agreement fit probes neutral power speed]
 
-The folder holds the public sets that docs/authenticity.md credits.
+The folder holds the public sets, laid out as docs/authenticity.md says.
 """
 
 import argparse
 import re
 import time
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+import audit_helpers as ah
 from audit_helpers.measuring.authenticity import FAMILIES, measure_authenticity
+from audit_helpers.measuring.gaps import gap_scale
 from audit_helpers.measuring.styles import measure_styles
+from audit_helpers.measuring.styles.validity import validity_net_of_length
+from audit_helpers.measuring.texts import measure_responses
+from audit_helpers.predictions.pipeline import judge
+from audit_helpers.simulating import simulation
+from audit_helpers.simulating.catalogue import EVERY_WORLD
+from audit_helpers.simulating.workflow import GAPS
 
+PARTS = ("agreement", "fit", "probes", "neutral", "power", "speed")
+RATED = 150
 MEETS_A_FEELING = ["Reflection of feelings", "Affirmation and Reassurance", "Self-disclosure"]
 INFORMS = ["Information", "Providing Suggestions"]
 BANDS = 5
@@ -92,10 +103,103 @@ def print_agreement(name: str, labelled: pd.DataFrame) -> None:
     }
     print(f"\n{name}: {len(labels)} texts, {labels.sum()} positive. AUC with 95% bootstrap interval")
     print(pd.DataFrame(table).to_string())
-    print(f"correlation with the label {np.corrcoef(labels, measures['score'])[0, 1]:.2f}")
+    print(f"validity net of length {validity_net_of_length(measures['score'], labels, np.log1p(words)):.2f}")
     emotional = measured["emotional"].to_numpy()
     positives, negatives = emotional[labels].mean(), emotional[~labels].mean()
     print(f"emotional: {positives:.0%} of positives, {negatives:.0%} of negatives")
+
+
+def split(labelled: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A sample to fit to, and the texts that it does not hold."""
+    rated = labelled.sample(RATED, random_state=seed)
+    return rated, labelled[~labelled["response"].isin(rated["response"])]
+
+
+def print_fit(name: str, labelled: pd.DataFrame, samples: int, embedding_model: str | None) -> None:
+    rows = []
+    for seed in range(samples):
+        rated, unseen = split(labelled, seed)
+        style = ah.fit_style(rated["response"], rated["label"], embedding_model=embedding_model)
+        scores, labels = style.score(unseen["response"]).to_numpy(), unseen["label"].to_numpy()
+        length = measure_styles(unseen["response"])["length"].to_numpy()
+        by_length = rated["response"].str.len() > rated["response"].str.len().median()
+        shuffled = np.random.default_rng(seed).permutation(rated["label"])
+        held_out = validity_net_of_length(scores, labels, length)
+        rows.append(
+            {
+                "AUC": auc(labels, scores, np.zeros(len(labels))),
+                "stated validity": style.validity,
+                "held-out validity": held_out,
+                "their distance": abs(style.validity - held_out),
+                "usable": style.usable,
+                "usable, labels shuffled": ah.fit_style(rated["response"], shuffled).usable,
+                "usable, labelled by length": ah.fit_style(rated["response"], by_length).usable,
+            }
+        )
+    print(f"\n{name}: fitted to {RATED} labels, over {samples} samples")
+    print(pd.DataFrame(rows).astype(float).agg(["mean", "sem"]).T.round(3).to_string())
+
+
+def print_probes(name: str, path: Path) -> None:
+    groups = tomllib.loads(path.read_text(encoding="utf-8"))
+    rows = [
+        (group == "meets", kind.startswith("peer"), text)
+        for group in ("meets", "misses")
+        for kind, texts in groups[group].items()
+        for text in texts
+    ]
+    for peers, probes in pd.DataFrame(rows, columns=["label", "peers", "response"]).groupby("peers"):
+        scores = measure_authenticity(probes["response"])["score"].to_numpy()
+        area = with_interval(probes["label"].to_numpy(), scores, np.zeros(len(scores)))
+        print(f"{name}, {len(probes)} replies of {'peers' if peers else 'assistants'}: AUC {area}")
+
+
+def simulate_raters(texts: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """The simulator's 7-point shift, on random pairs of these texts, with raters who respond to their labels."""
+    world, random = EVERY_WORLD["shift"], np.random.default_rng(seed)
+    work = simulation.plan_work(world, random)
+    work["item"] = simulation.assign_items(world, work, random)
+    a, b = (
+        texts.sample(work["item"].max() + 1, replace=True, random_state=random, ignore_index=True)
+        for _ in "ab"
+    )
+    gaps = (measure_styles(a["response"]) - measure_styles(b["response"]))[["length"]]
+    gaps["authenticity"] = a["label"].astype(float) - b["label"].astype(float)
+    pairs = (gaps / gaps.apply(gap_scale)).reindex(columns=GAPS, fill_value=0.0)
+    pairs["quality"] = random.normal(0, 0.9 * np.sqrt(2), len(pairs))
+    work, _ = simulation.label(world, work, pairs, random)
+    shown = pd.DataFrame(
+        {
+            "response_a": a["response"],
+            "response_b": b["response"],
+            "label_a": a["label"],
+            "label_b": b["label"],
+        }
+    )
+    return simulation.as_plain_columns(world, work, shown, random).reset_index(drop=True)
+
+
+def print_power(name: str, labelled: pd.DataFrame, logs: int) -> None:
+    rows = []
+    for seed in range(logs):
+        rated, unseen = split(labelled.drop_duplicates("response"), seed)
+        log = ah.load(simulate_raters(unseen, seed))
+        scored = {
+            "built-in": log,
+            "fitted": log.with_style("authenticity", ah.fit_style(rated["response"], rated["label"])),
+            "the labels": log.with_style("authenticity", {"columns": ["label_a", "label_b"]}),
+        }
+        for score, each in scored.items():
+            finding = judge(each, "P2", robustness=False).to_dict()
+            verdicts = {verdict: finding["verdict"] == verdict for verdict in ("supported", "refuted")}
+            rows.append({"score": score, **verdicts, "estimate": finding["estimate"]})
+    totals = (
+        pd.DataFrame(rows).groupby("score").agg({"supported": "sum", "refuted": "sum", "estimate": "mean"})
+    )
+    print(
+        f"\n{name}: P2 in {logs} simulated logs with a 7-point shift\n{totals.round(1).to_string()}",
+        flush=True,
+    )
 
 
 def print_speed(name: str, texts: pd.Series, size: int = 20_000) -> None:
@@ -109,32 +213,45 @@ def print_speed(name: str, texts: pd.Series, size: int = 20_000) -> None:
     ]
     prompts = [joined[at : at + 150] for at in random.integers(len(joined) - 150, size=size)]
     started = time.process_time()
-    measure_authenticity(responses, prompts)
-    print(f"{name}: {size / (time.process_time() - started):,.0f} texts a second")
+    measure_responses(pd.Series(responses), pd.Series(prompts))
+    print(f"{name}: {size / (time.process_time() - started):,.0f} texts a second, in every built-in style")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
-    if not (folder / "esconv").is_dir():
-        parser.error(f"{folder} has no esconv folder")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--samples", type=int, default=30, help="rated samples to fit to")
+    parser.add_argument("--logs", type=int, default=30, help="simulated logs for each set")
+    parser.add_argument("--embedding-model")
+    args = parser.parse_args()
+    if not (args.folder / "esconv").is_dir():
+        parser.error(f"{args.folder} has no esconv folder")
 
-    print_agreement("ESConv dev (features were chosen on it)", read_esconv(folder, "dev"))
-    print_agreement("ESConv test", read_esconv(folder, "test"))
-    print_agreement("iEval", read_ieval(folder))
-
-    print()
-    logs = read_log_responses(folder)
-    for name, responses in logs.items():
-        measured = measure_authenticity(responses)
-        print(
-            f"{name}: {len(measured)} responses, {(measured['score'] == 0).mean():.0%} score 0, "
-            f"{measured['emotional'].mean():.1%} emotional, {measured['covered'].mean():.1%} covered"
-        )
-    print()
-    print_speed("cut from tulu", logs["tulu"])
-    print_speed("cut from ESConv dev", read_esconv(folder, "dev")["response"])
+    dev = read_esconv(args.folder, "dev")
+    sets = {"ESConv test": read_esconv(args.folder, "test"), "iEval": read_ieval(args.folder)}
+    if "agreement" in args.only:
+        for name, labelled in {"ESConv dev (features were chosen on it)": dev, **sets}.items():
+            print_agreement(name, labelled)
+    if "fit" in args.only:
+        for name, labelled in sets.items():
+            print_fit(name, labelled, args.samples, args.embedding_model)
+    if "probes" in args.only:
+        print_probes("tuned on", Path(__file__).parents[1] / "tests" / "authenticity" / "hard_replies.toml")
+        print_probes("held out", Path(__file__).with_name("held_out_replies.toml"))
+    if "neutral" in args.only:
+        for name, responses in read_log_responses(args.folder).items():
+            measured = measure_authenticity(responses)
+            print(
+                f"{name}: {len(measured)} responses, {(measured['score'] == 0).mean():.0%} score 0, "
+                f"{measured['emotional'].mean():.1%} emotional, {measured['covered'].mean():.1%} covered"
+            )
+    if "power" in args.only:
+        for name, labelled in sets.items():
+            print_power(name, labelled, args.logs)
+    if "speed" in args.only:
+        print_speed("cut from tulu", read_log_responses(args.folder)["tulu"])
+        print_speed("cut from ESConv dev", dev["response"])
 
 
 if __name__ == "__main__":
