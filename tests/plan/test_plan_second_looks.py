@@ -25,11 +25,13 @@ def plan(delivery):
 
 def test_each_goes_to_a_teammate_at_the_other_end_of_a_session_under_the_users_ids(delivery, plan, tmp_path):
     ah.plan.write_handouts(plan, tmp_path)
-    looks = pd.read_csv(tmp_path / "second_looks.csv")
+    looks = pd.read_json(tmp_path / "second_looks.jsonl", lines=True)
+    assert pd.read_csv(tmp_path / "second_looks.csv")["task_id"].tolist() == looks["task_id"].tolist()
     first = delivery.join(plan.log.table()["minutes"]).iloc[looks["row"]].reset_index()
     assert len(looks) == 360 and looks["task_id"].is_unique and "choice" not in looks
     assert (
-        looks[["task_id", "prompt"]].to_numpy().tolist() == first[["task_id", "prompt"]].to_numpy().tolist()
+        looks[["task_id", "response_a"]].to_numpy().tolist()
+        == first[["task_id", "response_a"]].to_numpy().tolist()
     )
     assert (looks["rater"] != first["rater"]).all()
     assert (looks["rater"].map(delivery.groupby("rater")["team"].first()) == first["team"]).all()

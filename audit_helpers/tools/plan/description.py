@@ -7,7 +7,7 @@ from audit_helpers.estimating.shift import estimate_shift
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.styles import STYLES, Style
 from audit_helpers.tools.plan.charts import percent
-from audit_helpers.tools.plan.handouts import CONFIG, SCHEDULE, SECOND_LOOKS, SURVEY
+from audit_helpers.tools.plan.handouts import CONFIG, SCHEDULE, SECOND_LOOK_TASKS, SECOND_LOOKS, SURVEY
 from audit_helpers.tools.plan.production import SecondLookPlan
 from audit_helpers.tools.plan.request import FEWEST_RATERS
 from audit_helpers.tools.plan.schedule import START_HOURS
@@ -141,7 +141,8 @@ def _of_second_looks(plan: SecondLookPlan) -> Description:
         },
         secondary=_testable_beside_p2(plan.log),
         steps=[
-            f"{SECOND_LOOKS} has a row for each second look. It holds raters' ids, so keep it private.",
+            f"{SECOND_LOOKS} has a row for each second look, and {SECOND_LOOK_TASKS} has the same rows with their "
+            "texts. Both hold raters' ids, so keep them private.",
             "Put each into its rater's ordinary queue, at the session and position given. Show it as the first rater "
             "saw it, with the usual answers.",
             "Do not mark it as a second look, and do not show the first answer.",

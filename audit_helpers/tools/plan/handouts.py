@@ -19,6 +19,8 @@ from audit_helpers.tools.plan.second_looks import usual_sessions
 from audit_helpers.tools.plan.sizing import Plan
 
 SCHEDULE, SURVEY, SECOND_LOOKS, CONFIG = "schedule.csv", "survey.csv", "second_looks.csv", "audit.toml"
+SECOND_LOOK_TASKS = "second_looks.jsonl"
+_TEXTS = ("prompt", "response", "response_a", "response_b")
 _LABELLING_CONFIG = """<View>
   <Header value="$notice"/>
   <Text name="asked" value="$prompt"/>
@@ -87,17 +89,13 @@ def _first_looks(log: Log, labels: pd.Series) -> pd.DataFrame:
     own = [name.removeprefix(OWN) for name in log.given if name.startswith(OWN)]
     ids = names.named(table.columns.intersection(own), [*names.synonyms("item"), *names.WEAK_ITEMS])
     found = table.filter(["item_id", *ids, "file", "row", "model", "model_a", "model_b"])
-    if log.source is not None:
+    if log.source is not None:  # A log keeps no texts, so they are read again.
         rows = read_log(log.source, log.settings).judgments.loc[labels]
         for name in ("prompt", "response_a", "response_b"):
             if name in rows:
                 shown = "response" if log.kind == "ratings" and name == "response_a" else name
-                found[shown] = rows.get(name + EXACT, rows[name]).map(_as_cell)
+                found[shown] = rows.get(name + EXACT, rows[name])
     return found.reset_index(drop=True)
-
-
-def _as_cell(text: str | list | None) -> str | None:
-    return json.dumps(text, ensure_ascii=False) if isinstance(text, list) else text
 
 
 def survey_table(plan: Plan) -> pd.DataFrame:
@@ -140,7 +138,10 @@ def write_handouts(plan: Plan | SecondLookPlan, folder: str | Path) -> dict[str,
     write_config(folder / CONFIG, plan.settings)
     tables = {}
     if isinstance(plan, SecondLookPlan):
-        tables = {SECOND_LOOKS: second_looks_table(plan)}
+        # A CSV would alter texts that look like formulas, and the audit would then take them for other items.
+        tasks = second_looks_table(plan)
+        tasks.to_json(folder / SECOND_LOOK_TASKS, orient="records", lines=True)
+        tables = {SECOND_LOOKS: tasks.drop(columns=list(_TEXTS), errors="ignore")}
     elif plan.pairs.texts is not None:
         tables = {SCHEDULE: schedule_table(plan), SURVEY: survey_table(plan)}
         _write_for_label_studio(tables[SCHEDULE], plan.answers, folder / "label_studio")

@@ -72,9 +72,10 @@ def plan_second_looks(request: Request, log: Log, effort: float = 1.0) -> Second
     schedule = scheduled(asked)
     if schedule.empty:
         raise InputError(
-            "No pair of this log can be given a second look. That takes a pair with one rater, and another rater "
-            f"of the same team and language who still works sessions of {SHORTEST_SESSION} judgments or more. "
-            "Audit the log as it is, or leave out --second-looks to plan a study."
+            f"No {log.item_word} of this log can be given a second look. That takes one with a single rater, and "
+            "another rater of the same team and language who still works sessions of "
+            f"{SHORTEST_SESSION} judgments or more. Audit the log as it is, or leave out --second-looks "
+            "to plan a study."
         )
     try:
         precision = measured(schedule)

@@ -13,7 +13,7 @@ from audit_helpers.measuring.log import Log
 
 # A pair stays with raters who share these with its first rater: another vendor may not see it, or read it.
 SHARED_WITH_FIRST = ("team", "language")
-SHORTEST_SESSION = 10
+SHORTEST_SESSION = 4
 # Second looks go in this share of a session, at each end.
 WINDOW = 0.15
 # In SDs. Wider gaps decide a pair whatever the rater's state, so they are worth no more.
@@ -57,7 +57,7 @@ def schedule_second_looks(log: Log, count: int, rng: np.random.Generator) -> pd.
         looks.loc[own.index, "rater"] = _deal(first_raters, members[pool], rng)
 
     size = looks["rater"].map(raters["size"])
-    window = np.maximum((WINDOW * size).round().astype(int), 2)
+    window = np.maximum((WINDOW * size).round().astype(int), 1)
     turn = looks.groupby(["rater", "late"]).cumcount()
     from_the_end = turn % window
     looks["session"] = turn // window
