@@ -15,10 +15,10 @@ from jupyter_client.kernelspec import NATIVE_KERNEL_NAME
 from nbformat import NotebookNode
 
 from audit_helpers.errors import InputError, NotebookError
-from audit_helpers.report.in_kernel import INPUT_ERROR
+from audit_helpers.report import in_kernel
 from audit_helpers.report.kernel import Oversight, started_kernel
 from audit_helpers.report.series import INJECTED, Notebook, has_tag
-from audit_helpers.report.vega import draw_charts
+from audit_helpers.report.vega import draw_charts, picture_of, undrawn_spec
 
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 KERNEL_DIED = "a dead kernel"
@@ -53,14 +53,17 @@ def execute_notebooks(
     # vl-convert lets other threads run, so charts are drawn here while the kernel goes on.
     with ThreadPoolExecutor(1) as drawer:
         executed = _execute(steps, oversight, drawer, meanwhile)
+    for step, cell in zip(steps, executed.cells, strict=True):
+        step.cell.outputs = cell.outputs
+        draw_charts(step.cell)
     for notebook in notebooks:
         notebook.node.metadata.language_info = executed.metadata.language_info
         _number_cells(notebook)
 
 
 def _steps(notebook: Notebook, announcement: str) -> Iterator[_Step]:
-    # Each notebook starts as it would in JupyterLab: no names defined, in its own folder.
-    opening = f"__import__('os').chdir({str(notebook.path.parent)!r})\n%reset -f"
+    module = f"__import__('sys').modules[{in_kernel.__name__!r}]"
+    opening = f"{module}.start_notebook(get_ipython(), {str(notebook.path.parent)!r})"
     yield _Step(notebook, nbformat.v4.new_code_cell(opening), "before its first cell", announcement)
     number = 0
     for cell in notebook.node.cells:
@@ -76,7 +79,7 @@ def _execute(
     steps: Sequence[_Step], oversight: Oversight, drawer: ThreadPoolExecutor, meanwhile: Callable[[], object]
 ) -> NotebookNode:
     running = steps[0]
-    drawings: list[tuple[_Step, Future[None]]] = []
+    drawings: list[tuple[_Step, Future[str]]] = []
 
     def on_start(cell: NotebookNode, cell_index: int) -> None:
         nonlocal running
@@ -86,8 +89,8 @@ def _execute(
 
     def on_executed(cell: NotebookNode, cell_index: int, execute_reply: dict[str, Any]) -> None:
         _raise_if_failed(running, cell.outputs, execute_reply["content"])
-        running.cell.outputs = cell.outputs
-        drawings.append((running, drawer.submit(draw_charts, running.cell)))
+        for spec in filter(None, map(undrawn_spec, cell.outputs)):
+            drawings.append((running, drawer.submit(picture_of, spec)))
 
     joined = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(step.cell.source) for step in steps])
     with started_kernel(oversight) as kernel:
@@ -117,7 +120,7 @@ def _execute(
 
 def _raise_if_failed(step: _Step, outputs: Sequence[NotebookNode], reply: dict[str, Any]) -> None:
     payloads = {payload.pop("source"): payload for payload in map(dict, reply.get("payload", ()))}
-    if record := payloads.get(INPUT_ERROR):
+    if record := payloads.get(in_kernel.INPUT_ERROR):
         message = record.pop("message")
         refusal = InputError(**record)
         refusal.args = (message,)

@@ -1,7 +1,11 @@
 """The IPython extension of the kernel that `run` starts."""
 
+import atexit
+import gc
 import io
+import os
 import sys
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -12,6 +16,9 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 
 INPUT_ERROR = "rater_audit_input_error"
+# A notebook that took longer has probably left large arrays behind, in cycles that only the collector frees.
+_SECONDS_WORTH_COLLECTING = 5
+_notebook_started = time.process_time()
 
 
 def skip_iri_grammar() -> None:
@@ -23,8 +30,23 @@ def skip_iri_grammar() -> None:
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 
+def start_notebook(shell: "InteractiveShell", folder: str) -> None:
+    """Start as in JupyterLab: in the notebook's folder, with no names defined.
+
+    `%reset` would do, but its garbage collection takes a third of a second each time.
+    """
+    global _notebook_started
+    os.chdir(folder)
+    for name in shell.user_ns.keys() - shell.user_ns_hidden.keys():
+        del shell.user_ns[name]
+    if time.process_time() - _notebook_started > _SECONDS_WORTH_COLLECTING:
+        gc.collect()
+    _notebook_started = time.process_time()
+
+
 def load_ipython_extension(shell: "InteractiveShell") -> None:
     skip_iri_grammar()
+    atexit.register(gc.freeze)  # Collecting on the way out would only keep the run waiting.
     # ipykernel sends even sys.__stderr__ into the cell, but progress bars are for the terminal.
     with suppress(io.UnsupportedOperation):
         sys.__stderr__ = open(sys.stderr.fileno(), "w", closefd=False)  # type: ignore[misc]  # noqa: SIM115

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import vl_convert
@@ -28,11 +28,23 @@ def chart_spec(output: NotebookNode) -> dict[str, Any] | None:
     return json.loads(found[1]) if found else None
 
 
+def undrawn_spec(output: NotebookNode) -> str | None:
+    """The specification as JSON, if the output is a chart with no picture."""
+    spec = chart_spec(output)
+    return json.dumps(spec) if spec and SVG_MIME not in output.data else None
+
+
+@lru_cache(maxsize=256)
+def picture_of(spec: str) -> str:
+    """A chart as SVG. Nothing is fetched. It is remembered, so that a run can draw it ahead of time."""
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+
+
 def draw_charts(cell: NotebookNode) -> None:
     """Give each chart of the cell a picture, for print and for a reader with scripts off."""
     for output in cell.get("outputs", ()):
-        if (spec := chart_spec(output)) and SVG_MIME not in output.data:
-            output.data[SVG_MIME] = vl_convert.vegalite_to_svg(dict(spec), allowed_base_urls=[])
+        if spec := undrawn_spec(output):
+            output.data[SVG_MIME] = picture_of(spec)
 
 
 @cache
