@@ -20,7 +20,7 @@ from audit_helpers.storage.manifest import MANIFEST, write_manifest
 
 PARAMETERS = "log_path = None\nout_dir = None\nconfig = None\noptions = None\n"
 CONCLUDE = """import json, pathlib
-conclusion = {{"shift": {shift}, "headline": "The headline.", "lines": ["A line."]}}
+conclusion = {{"shift": {shift}, "found": False, "headline": "The headline.", "lines": ["A line."]}}
 results = {{"title": "the log", "conclusion": conclusion}}
 _ = pathlib.Path(out_dir, "results.json").write_text(json.dumps(results))"""
 RECORD = """import json, pathlib, sys
@@ -126,9 +126,9 @@ def test_a_run_from_flags_to_report(capsys, monkeypatch):
     assert [cell.get("execution_count") for cell in executed.cells] == [1, None, 2, 3]
 
 
-def test_fail_on_shift_passes_only_on_a_conclusion_of_no_shift(capsys):
-    write_notebook(Path("mine/08_conclusion.ipynb"), CONCLUDE.format(shift=False))
-    assert run("--fail-on", "shift") == 0
+def test_fail_on_found_passes_on_signs_of_a_shift_but_not_without_a_conclusion(capsys):
+    write_notebook(Path("mine/08_conclusion.ipynb"), CONCLUDE.format(shift=True))
+    assert run("--fail-on", "found") == 0
     Path("mine/08_conclusion.ipynb").unlink()
     write_notebook(Path("mine/01_other.ipynb"), "1")
     assert run("--fail-on", "shift") == 2
