@@ -13,12 +13,10 @@ from docs_table import markdown, write_table
 from public_logs import LOGS, load_public
 
 from audit_helpers.estimating.design import fresh_and_late
-from audit_helpers.estimating.measures import missing_for_taste, taste_term
-from audit_helpers.estimating.shift import estimate_shift
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.measuring.sessions import measure_states
-from audit_helpers.predictions.auditing import find
-from audit_helpers.predictions.five import judge_style_shift
+from audit_helpers.predictions.pipeline import judge
 
 PLANTED = -10
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "calibration.md"
@@ -31,7 +29,17 @@ def shuffled(log: Log, rng: np.random.Generator) -> Log:
         judgments = judgments.assign(order=judgments.groupby("rater").cumcount())
         judgments = judgments.join(measure_states(judgments, log.settings.session_gap))
     states = judgments.columns.intersection(
-        ["session", "position", "career", "minutes", "hour", "day", "earlier_work"]
+        [
+            "session",
+            "position",
+            "career",
+            "minutes",
+            "since_pause",
+            "came_back",
+            "hour",
+            "day",
+            "earlier_work",
+        ]
     )
     order = np.lexsort((rng.random(len(judgments)), judgments["rater"]))
     judgments = judgments.assign(**{name: judgments[name].to_numpy()[order] for name in states})
@@ -40,7 +48,7 @@ def shuffled(log: Log, rng: np.random.Generator) -> Log:
 
 def planted(log: Log, measure: str, rng: np.random.Generator) -> tuple[Log, float]:
     """Turn some choices, against the measure when late and toward it when fresh. Also gives the expected effect."""
-    judgments, term = log.tested, taste_term(log, measure)
+    judgments, term = log.tested, measure_named(log, measure).values(log)
     fresh, late = fresh_and_late(judgments[log.session_state].to_numpy(dtype=float))
     state = judgments[log.session_state]
     along = (state - state.groupby(judgments["rater"]).transform("mean")) / (late - fresh) * term
@@ -53,17 +61,14 @@ def planted(log: Log, measure: str, rng: np.random.Generator) -> tuple[Log, floa
 
 
 def measure_log(log: Log, shuffles: int) -> dict:
-    measure, rng, rows = (
-        "side" if missing_for_taste(log, "length") else "length",
-        np.random.default_rng(0),
-        [],
-    )
+    measure = "side" if measure_named(log, "length").lacks(log) else "length"
+    rng, rows = np.random.default_rng(0), []
     for _ in range(shuffles):
         null = shuffled(log, rng)
         shifted, truth = planted(null, measure, rng)
-        found = judge_style_shift(shifted, estimate_shift(shifted, [measure]), log.settings.smallest_effect)
+        found = judge(shifted, "P2", style=measure, robustness=False)
         covered = found.ci is not None and found.ci[0] <= truth <= found.ci[1]
-        alarm = find(null, ["P1"], robustness=False)["P1"].supported
+        alarm = judge(null, "P1", robustness=False).supported
         rows.append((100 * alarm, truth, found.estimate, 100 * covered, 100 * found.supported))
     names = ["P1 false alarms (%)", "planted (points)", "mean estimate", "coverage (%)", "found (%)"]
     return {"planted in": measure, **pd.DataFrame(rows, columns=names).mean().round(1)}

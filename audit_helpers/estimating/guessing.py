@@ -65,7 +65,8 @@ def measure_guessing(
     state = (panel.state - panel.state.mean()) * rows
     if panel.within_item:
         return _from_panels(panel, regression, plain, state, state * background, rows)
-    return _from_anchor(panel, regression, plain, state, rows) or _bounded(panel, state * panel.by_terms, 0.0)
+    anchored = _from_anchor(panel, regression, plain, state, rows) if panel.uses_anchor else None
+    return anchored or _bounded(panel, state * panel.by_terms, 0.0)
 
 
 def _from_panels(

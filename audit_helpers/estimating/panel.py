@@ -217,12 +217,16 @@ class Panel:
         terms = np.column_stack(list(self.terms.values()))
         return terms @ np.linalg.lstsq(terms.T @ terms, terms.T @ self.outcome)[0]
 
+    @property
+    def uses_anchor(self) -> bool:
+        """Pairs that cannot carry a verdict keep the plain comparison, as earlier reports gave it."""
+        return not self.within_item and (self.design.obstacle is None or self._log.kind == "ratings")
+
     @cached_property
     def anchor(self) -> np.ndarray:
         """The rest of the outcome, as the item's models and gold answer predict it from other raters."""
         features = item_features(self._log, self.of_tastes)
-        # Pairs that cannot carry a verdict keep the plain comparison, as earlier reports gave it.
-        if features is None or (self.design.obstacle and self._log.kind == "pairs"):
+        if features is None or not self.uses_anchor:
             return np.zeros(len(self.item))
         return from_features(features[self.places], self.outcome - self.by_terms, self.rater)
 
@@ -287,7 +291,7 @@ class Panel:
             columns[f"item's mean {self.state_name}", "side"] = (
                 absorber.item_mean(self.state) * self.terms["side"]
             )
-        if not self.within_item and self.anchor.any():
+        if self.uses_anchor and self.anchor.any():
             columns[f"anchor of {self.outcome_name}", "one"] = self.anchor
         usual = {name: name if self.of_tastes else name[0] for name in columns if name not in (extra or {})}
         known = absorber.absorb_once({key: columns[name] for name, key in usual.items()})

@@ -57,10 +57,10 @@ def judge(
     elif all(member.verdict is Verdict.REFUTED for member in members):
         verdict, sentences = Verdict.REFUTED, [_refuted(members, subject, smallest_effect)]
     elif reason := effect.obstacle:
-        sentences, next_step = [str(reason)], reason.remedy or None
+        sentences, next_step = [reason.cause], reason.remedy or None
     elif hidden := _hidden(effects, members, smallest_effect):
         effect, lead, reason = hidden
-        sentences, next_step = [str(reason)], reason.remedy or None
+        sentences, next_step = [reason.cause], reason.remedy or None
     else:
         still_open = [
             each
@@ -71,13 +71,13 @@ def judge(
         # Where the design held the estimate back, changing that helps more than more of the same.
         by_design = [caveat.remedy for caveat in closest.caveats if caveat.code in _SETTLED_BY_DESIGN]
         next_step = remedy or next(iter(by_design), None) or _what_would_settle(log, closest, smallest_effect)
-        sentences = [_ruled_out(members, subject, smallest_effect), next_step]
+        sentences = [_ruled_out(members, subject, smallest_effect)]
     if effect.obstacle is None:
         sentences += [caveat.cause for caveat in effect.caveats]
     return Finding(
         prediction=prediction,
         verdict=verdict,
-        summary=" ".join(filter(None, sentences)),
+        summary=" ".join(filter(None, [*sentences, next_step])),
         estimate=lead.estimate,
         ci=lead.ci,
         p=lead.p,

@@ -31,6 +31,8 @@ def small():
         (1, 0.3, {}, 1, "refuted"),
         (0, 1.5, {}, 1, "refuted"),
         (0, 1.5, {}, 0.4, "inconclusive"),
+        (2, 0.4, {}, 0.4, "supported"),
+        (0.4, 0.05, {}, 0.05, "inconclusive"),
         (0, 2, {}, 1, "inconclusive"),
         (-7, 2, {"allowance": (0, 5)}, 1, "inconclusive"),
         (-7, 1, {"obstacle": "queue"}, 1, "inconclusive"),
