@@ -197,8 +197,8 @@ def test_a_warm_up_beside_a_line_matches_least_squares(table):
 
 
 def test_after_a_warm_up_alone_the_settled_judgments_are_left_as_they_are(table):
-    warm_up = table["minute"] - table.groupby(["rater", "day"])["minute"].transform("min") < 10
-    profile = session_profile(answered(table, taste=0.2 * warm_up)[0], "authenticity")
+    log, _ = answered(table, taste=0.2 * (table["minute"] < 10))
+    profile, warm_up = session_profile(log, "authenticity"), log.table()["minutes"] < 10
     assert (profile[~warm_up] == 0).all()
     assert profile[warm_up].mean() == pytest.approx(20, abs=4)
 
