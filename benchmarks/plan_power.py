@@ -70,7 +70,7 @@ CASES = {
 SECOND_LOOK_CASES = {
     "one rater a pair": ("single", "10%", -8),
     "one rater a pair, half the budget": ("single", "5%", -8),
-    "a second rater on one pair in ten": ("thin", "5%", -8),
+    "a second rater on one pair in ten already": ("thin", "5%", -8),
     "one rater a pair, and no shift": ("single", "10%", 0),
     "no shift, but batches sorted on something unlogged": ("single-sorted", "10%", 0),
 }

@@ -9,6 +9,7 @@ from audit_helpers.tools.plan.answers import offered_answers
 from audit_helpers.tools.plan.description import describe
 from audit_helpers.tools.plan.handouts import schedule_table
 from audit_helpers.tools.plan.pairs import read_pairs, stand_in_pairs
+from audit_helpers.tools.plan.planning import make_plan
 from audit_helpers.tools.plan.request import Request
 from audit_helpers.tools.plan.sizing import plan_study
 from audit_helpers.tools.plan.team import Team, learn_team
@@ -150,3 +151,14 @@ def test_a_schedule_keeps_the_users_ids(tmp_path, written_pairs):
     )
     rows = schedule["item"].str.removeprefix("t-").astype(int)
     assert schedule["prompt"].tolist() == written_pairs.loc[rows, "prompt"].tolist()
+
+
+def test_a_style_read_from_columns_follows_the_sides_of_a_schedule(tmp_path, written_pairs):
+    scores = {"left": written_pairs["response_a"].str.len(), "right": written_pairs["response_b"].str.len()}
+    written_pairs.assign(**scores).to_csv(tmp_path / "scored.csv", index=False)
+    styles = {"bulk": {"columns": ["left", "right"]}}
+    request = Request(shift=12, budget=400)
+    plan = make_plan(request, pairs=tmp_path / "scored.csv", effort=0.05, style="bulk", styles=styles)
+    schedule = schedule_table(plan)
+    assert plan.settings.styles["bulk"]["columns"] == ["bulk_a", "bulk_b"]
+    assert schedule["bulk_a"].tolist() == schedule["response_a"].str.len().tolist()

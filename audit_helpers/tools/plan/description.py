@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from audit_helpers.estimating.sensitivity import FEWEST_ITEMS
 from audit_helpers.estimating.shift import estimate_shift
-from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.styles import STYLES, Style
 from audit_helpers.tools.plan.charts import percent
 from audit_helpers.tools.plan.handouts import CONFIG, SCHEDULE, SECOND_LOOK_TASKS, SECOND_LOOKS, SURVEY
@@ -139,7 +139,7 @@ def _of_second_looks(plan: SecondLookPlan) -> Description:
             "When": f"{late:,} at the end of a session and {count - late:,} at its start, each at the other end from "
             f"its first look. This takes up to {sessions:,} of each rater's coming sessions.",
         },
-        secondary=_testable_beside_p2(plan.log),
+        secondary=_testable_beside_p2(plan),
         steps=[
             f"{SECOND_LOOKS} has a row for each second look, and {SECOND_LOOK_TASKS} has the same rows with their "
             "texts. Both hold raters' ids, so keep them private.",
@@ -161,24 +161,38 @@ def _of_second_looks(plan: SecondLookPlan) -> Description:
 
 
 def _second_look_cautions(plan: SecondLookPlan, items: str) -> list[str]:
-    lines, count = [], len(plan.schedule)
+    lines, count, budgets = [], len(plan.schedule), plan.power_by_size()
+    enough = budgets.loc[budgets["power"] >= plan.request.power, "second_looks"].min()
     if plan.power_without >= plan.request.power:
         lines.append("The log already has the power asked for. Audit it before you pay for second looks.")
+    elif enough < count:
+        lines.append(f"{enough:,.0f} second looks would already give the power asked for.")
+    if plan.precision.allowance > plan.request.shift / 20:
+        lines.append(
+            "Guessing cannot be measured in this log, and the power allows for that. Model names or gold answers "
+            "would raise it."
+        )
     if count < plan.asked:
         lines.append(
             f"The budget allows {plan.asked:,}, but only {count:,} {items} can be given a second rater."
         )
     if shortfall := _shortfall(plan):
-        most, power = plan.power_by_size().iloc[-1]
+        most, power = budgets.iloc[-1]
         if most > count:
             shortfall += f" With {most:,.0f} second looks, the power would be {percent(power)}."
         lines.append(shortfall)
     return lines
 
 
-def _testable_beside_p2(log: Log) -> list[str]:
-    """P4 is left out: two raters make no panel."""
-    testable = ["P1"]
-    if any(estimate_shift(log, [log.settings.style], state).effects for state in log.state_measures):
+def _testable_beside_p2(plan: SecondLookPlan) -> list[str]:
+    """The second looks are placed by time in the session, so P3 needs a log that can test it already.
+
+    P4 is left out: two raters make no panel.
+    """
+    log, testable = plan.log, ["P1"]
+    by_state = (estimate_shift(log, log.settings.style, state).effects for state in log.state_measures)
+    if any(effect.obstacle is None for effects in by_state for effect in effects.values()):
         testable.append("P3")
-    return [*testable, "P5"]
+    if len(plan.schedule) >= FEWEST_ITEMS:
+        testable.append("P5")
+    return testable

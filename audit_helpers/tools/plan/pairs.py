@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.authenticity import VALIDITY
 from audit_helpers.measuring.gaps import emotional_pairs, missing_for_style, raw_gap
 from audit_helpers.measuring.loading import load_with
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.styles import STYLES
 from audit_helpers.measuring.texts import RESPONSE_MEASURES
 from audit_helpers.predictions.verdict import score_validity
 from audit_helpers.reading import messages, names
@@ -20,6 +21,7 @@ from audit_helpers.reading.files import open_file
 from audit_helpers.reading.layout import Layout, add_by_name, listed
 from audit_helpers.settings import Settings
 
+Styles: TypeAlias = Mapping[str, Mapping[str, Any]]
 FEWEST_CONTRASTING = 40
 OWN_SCORES = ("authenticity_a", "authenticity_b", "style_a", "style_b")
 # Assumed where there are no texts to measure: a response with more of a style tends to be longer.
@@ -81,7 +83,7 @@ def stand_in_pairs(log: Log | None, style: str) -> Pairs:
         for name, gap in gaps.items()
         for side, sign in (("first", 1), ("second", -1))
     }
-    validity = VALIDITY if style == "authenticity" else 1.0
+    validity = STYLES[style].validity if style in STYLES else 1.0
     return Pairs(pd.DataFrame({"contrasting": contrasting, **sides}), "assumed", validity=validity)
 
 
@@ -90,10 +92,11 @@ def read_pairs(path: str | Path, style: str, settings: Settings | None = None) -
 
     Its ids and models are kept. `settings` holds the definitions of the user's own styles.
     """
-    settings = Settings(style=style, styles=settings.styles if settings else {})
+    own_styles = settings.styles if settings else {}
+    settings = Settings(style=style, styles=as_scheduled(own_styles))
     file = open_file(Path(path).expanduser(), Settings())
     try:
-        texts = _plain_columns(pd.concat([pd.DataFrame(), *file.batches]), file.decimal_comma)
+        texts = _plain_columns(pd.concat([pd.DataFrame(), *file.batches]), file.decimal_comma, own_styles)
     except InputError as error:
         raise file.locate(error) from None
     # Read as one rater's log, so that pairs are told apart and scored just as the audit will.
@@ -129,7 +132,19 @@ def read_pairs(path: str | Path, style: str, settings: Settings | None = None) -
     )
 
 
-def _plain_columns(table: pd.DataFrame, decimal_comma: bool) -> pd.DataFrame:
+def as_scheduled(styles: Styles) -> Styles:
+    """A style that is read from two columns has them as NAME_a and NAME_b in a schedule, which may swap them."""
+    return {
+        name: {**style, "columns": [f"{name}_a", f"{name}_b"]} if _columns_of(style) else style
+        for name, style in styles.items()
+    }
+
+
+def _columns_of(style: object) -> list[str]:
+    return list(style.get("columns", ())) if isinstance(style, Mapping) else []
+
+
+def _plain_columns(table: pd.DataFrame, decimal_comma: bool, styles: Styles) -> pd.DataFrame:
     if table.empty:
         raise InputError("it holds no pairs. Give a row for each, with prompt, response_a and response_b.")
     layout = Layout()
@@ -158,6 +173,11 @@ def _plain_columns(table: pd.DataFrame, decimal_comma: bool) -> pd.DataFrame:
     if ids := names.named(layout.free(table), [*names.synonyms("item"), *names.WEAK_ITEMS]):
         plain["item"] = as_text(table[ids[0]])
     plain |= {name: as_number(table[own[name]], decimal_comma) for name in OWN_SCORES if name in own}
+    for name, style in styles.items():
+        for side, column in zip("ab", _columns_of(style), strict=False):
+            if (found := names.find(table.columns, column)) is None:
+                raise InputError(f'it has no column "{column}" for the style {name}. Check its spelling.')
+            plain[f"{name}_{side}"] = as_number(table[found], decimal_comma)
     return pd.DataFrame({name: column.array for name, column in plain.items()})
 
 
@@ -165,6 +185,10 @@ def _measures(log: Log, style: str) -> pd.DataFrame:
     contrasting = raw_gap(log, style).abs() > 0
     if style == "authenticity" and log.built_in_score:
         contrasting &= emotional_pairs(log)
-    wanted = [f"{name}_{side}" for name in (*RESPONSE_MEASURES, "custom") for side in ("first", "second")]
+    wanted = [
+        f"{name}_{side}"
+        for name in dict.fromkeys([*RESPONSE_MEASURES, *log.styles])
+        for side in ("first", "second")
+    ]
     measures = log.tested[[name for name in wanted if name in log.tested]].assign(contrasting=contrasting)
     return measures[~log.tested["item"].duplicated()]

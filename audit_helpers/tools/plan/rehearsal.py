@@ -12,6 +12,7 @@ from audit_helpers.estimating.power import Precision
 from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
 from audit_helpers.measuring.build import build_log
 from audit_helpers.measuring.log import Log
+from audit_helpers.measuring.registry.styles import STYLES, Style
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 from audit_helpers.tools.plan.raters import RehearsalRaters
@@ -96,14 +97,19 @@ def rehearse_log(blank: Log, team: Team, shift: float, times: int, rng: np.rando
             gains.append((both[0].estimate - both[1].estimate) / (2 * shift))
     if len(effects) < rounds:
         raise CannotBeSettled(why_not)
+    se = float(np.sqrt(np.mean([effect.uncertainty.se**2 for effect in effects])))
+    # Of the direction that is harder to show.
+    allowance = float(np.abs([effect.allowance for effect in effects]).mean(axis=0).max())
     if scores:
-        # The standard error of a single test that would be as powerful as those that thin overlap must pass.
-        return Precision(se=shift / max(float(np.mean(scores)), LEAST_Z))
-    allowances = np.abs([effect.allowance for effect in effects]).mean(axis=0)
+        # One test stands for the two that thin overlap must pass. It is given the standard error that yields
+        # their mean z. Half of the rehearsals, those in the harder direction, gave up the allowance.
+        return Precision(
+            se=max((shift - allowance / 2) / max(np.mean(scores), LEAST_Z), se), allowance=allowance
+        )
     return Precision(
-        se=float(np.sqrt(np.mean([effect.uncertainty.se**2 for effect in effects]))),
+        se=se,
         df=float(stats.hmean([effect.uncertainty.df for effect in effects])),
-        allowance=float(allowances.max()),  # of the direction that is harder to show
+        allowance=allowance,
         gain=float(np.mean(gains)) if 2 * len(gains) * len(blank.tested) >= JUDGMENTS_FOR_GAIN else 1.0,
     )
 
@@ -147,4 +153,5 @@ def _blank_log(
         dimension="overall",
         **columns,
     )
-    return build_log(Reading.of(judgments), pd.DataFrame(), settings)
+    styles = {name: Style.named(name) for name in settings.styles} | STYLES
+    return build_log(Reading.of(judgments), pd.DataFrame(), settings, styles)

@@ -10,7 +10,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.estimating.power import Precision
 from audit_helpers.settings import Settings
 from audit_helpers.tools.plan.answers import UNGRADED
-from audit_helpers.tools.plan.pairs import Pairs
+from audit_helpers.tools.plan.pairs import Pairs, as_scheduled
 from audit_helpers.tools.plan.rehearsal import Rehearsed, rehearse
 from audit_helpers.tools.plan.request import FEWEST_RATERS, MOST_JUDGMENTS, Request
 from audit_helpers.tools.plan.schedule import Shape, write_schedule
@@ -73,7 +73,7 @@ def plan_study(request: Request, team: Team, pairs: Pairs, settings: Settings, e
     """
     settings = Settings(
         style=settings.style,
-        styles=settings.styles,
+        styles=as_scheduled(settings.styles),
         smallest_effect=settings.smallest_effect,
         session_gap=settings.session_gap,
         seed=settings.seed,
