@@ -1,6 +1,6 @@
 """Have simulated raters follow a schedule, and see how precisely the audit's own estimator measures them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from audit_helpers.estimating.power import Precision
 from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
 from audit_helpers.measuring.build import build_log
 from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.styles import STYLES, Style
+from audit_helpers.measuring.registry.styles import STYLES
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 from audit_helpers.tools.plan.raters import RehearsalRaters
@@ -134,6 +134,9 @@ def work_times(schedule: pd.DataFrame, seconds: float, rng: np.random.Generator)
 def _blank_log(
     schedule: pd.DataFrame, measures: pd.DataFrame, team: Team, settings: Settings, rng: np.random.Generator
 ) -> Log:
+    if settings.style not in STYLES:  # Its scores are known by now, so it needs no definition.
+        own = {f"custom_{side}": measures[f"{settings.style}_{side}"] for side in ("first", "second")}
+        measures, settings = measures.assign(**own), replace(settings, style="custom")
     pair, swapped = schedule["pair"].to_numpy(), schedule["swapped"].to_numpy()
     numbers = np.arange(len(measures), dtype="uint64")
     sided = measures.assign(key_first=2 * numbers, key_second=2 * numbers + 1, empty_first=0, empty_second=0)
@@ -153,5 +156,4 @@ def _blank_log(
         dimension="overall",
         **columns,
     )
-    styles = {name: Style.named(name) for name in settings.styles} | STYLES
-    return build_log(Reading.of(judgments), pd.DataFrame(), settings, styles)
+    return build_log(Reading.of(judgments), pd.DataFrame(), replace(settings, styles={}))
