@@ -122,6 +122,8 @@ def _what_was_done(scope: Scope, labels: Labels, method: Method) -> list[str]:
             said.append(
                 f"The shift is too large to take out whole: about {labels.reached:.0%} of it is gone."
             )
+            if method == "reweight":
+                said.append("--method normalise can take out more.")
         if unknown := log.tested[[m.state for m in scope.to_correct]].isna().any(axis=1).sum():
             said.append(f"{unknown:,} judgments lack a state, and are not corrected along it.")
         if holds_votes(log, log.dimension):

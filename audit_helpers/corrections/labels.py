@@ -64,7 +64,7 @@ def reweight(bias: Bias) -> Labels:
     # The weight is linear in the item's own chance, so the other raters' mean can stand in for it without bias.
     others = (answers.item_residual - answers.residual) / np.maximum(answers.item_size - 1, 1)
     surprise = (answers.residual - others) * answers.decided
-    usual = answers.fitted.clip(0.05, 0.95)
+    usual, variance = answers.fitted.clip(0.05, 0.95), max(float((surprise * answers.residual).mean()), 1e-6)
 
     def of_choices(log_odds: np.ndarray) -> np.ndarray:
         small = log_odds.clip(-LINEAR_UP_TO, LINEAR_UP_TO)
@@ -73,11 +73,12 @@ def reweight(bias: Bias) -> Labels:
         rest = np.where(answers.decided, odds_ratio**answers.first / (1 + usual * (odds_ratio - 1)), 1)
         return ((1 - small * surprise) * rest).clip(LIGHTEST, HEAVIEST)
 
-    def of_ratings(tilt: np.ndarray) -> np.ndarray:
-        return (1 - tilt * surprise).clip(LIGHTEST, HEAVIEST)
+    def of_ratings(distance: np.ndarray) -> np.ndarray:
+        # To first order, the ratio of two normal densities whose means lie this distance apart.
+        return (1 - distance * surprise / variance).clip(LIGHTEST, HEAVIEST)
 
-    weights = of_choices if bias.log.kind == "pairs" else of_ratings
-    strength, reached = _calibrate(bias, lambda strength: (weights(strength) - 1) * answers.from_fresh)
+    weights, start = (of_choices, USUAL_STRENGTH) if bias.log.kind == "pairs" else (of_ratings, 1.0)
+    strength, reached = _calibrate(bias, lambda strength: (weights(strength) - 1) * answers.from_fresh, start)
     return Labels(answers.first, weights(strength), reached)
 
 
@@ -147,7 +148,7 @@ class _Answers:
 
 
 def _calibrate(
-    bias: Bias, moves: Callable[[np.ndarray], np.ndarray], start: float = USUAL_STRENGTH
+    bias: Bias, moves: Callable[[np.ndarray], np.ndarray], start: float
 ) -> tuple[np.ndarray, float]:
     """For each judgment, the strength whose `moves` cancel each shift; and the share that they cancel."""
     lines, total = bias.linear[:, bias.sizes != 0], bias.total

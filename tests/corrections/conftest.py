@@ -79,3 +79,17 @@ def bias_of():
 @pytest.fixture(scope="session")
 def tired_bias(tired, bias_of):
     return bias_of(tired[0])
+
+
+@pytest.fixture(scope="session")
+def tired_ratings():
+    """Ratings that grow lenient and lose their taste: the frame, the ratings when fresh, and the log."""
+    from audit_helpers import load
+
+    frame, _ = team_log()
+    rng, item, lateness = np.random.default_rng(0), pd.factorize(frame["item"])[0], frame.index % 40 / 40
+    style, merit = rng.normal(size=(2, item.max() + 1))[:, item]
+    fresh = 45 + 8 * style + 6 * merit + rng.normal(0, 15, len(frame))
+    rating = (fresh + lateness.to_numpy() * (10 - 8 * style)).clip(0, 100).round()
+    frame = frame[["rater", "time", "item"]].assign(rating=rating, authenticity=style)
+    return frame, fresh, load(frame, scale=(0, 100))

@@ -1,0 +1,133 @@
+"""Shifts other than a straight line in the audited style: their costs, their correction and the advice."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from audit_helpers import corrections, load
+from audit_helpers.corrections.damage import assess_damage
+from audit_helpers.corrections.exporting import corrected_table
+from audit_helpers.corrections.labels import METHODS
+from audit_helpers.corrections.scope import audit_shifts
+from audit_helpers.reading import read_log
+
+# One log's estimate has a standard error of about a sixth of these shifts.
+ONE_LOG = 0.35
+
+
+def slope(frame, values, weight=None):
+    gap = frame["authenticity_a"] - frame["authenticity_b"]
+    return np.average(gap * (values - 0.5), weights=weight) / np.average(gap**2, weights=weight)
+
+
+def moved_by_normalising(frame, bias):
+    """For each row, the change in the chance of `a`."""
+    table = corrected_table(frame, [(bias.log, corrections.normalise(bias))])
+    return table["p_a"] - frame["choice"].map({"a": 1, "tie": 0.5, "b": 0})
+
+
+def test_a_warm_up_is_corrected_toward_the_settled_level(make_log, bias_of):
+    frame, _ = make_log(along=lambda work: -1.5 * (work["minutes"] < 10))
+    moved, warming_up = moved_by_normalising(frame, bias_of(frame)), frame.index % 40 < 5
+    assert (moved[~warming_up] == 0).all()
+    assert slope(frame[warming_up], 0.5 + moved[warming_up]) > 0.1
+
+
+def test_teams_that_shift_opposite_ways_are_each_moved_back(make_log, bias_of):
+    frame, _ = make_log(along=lambda work: 0.015 * work["minutes"] * (-1) ** work["rater"])
+    rising = frame.index // 200 % 2 == 0
+    frame["team"] = np.where(rising, "north", "south")
+    bias = bias_of(frame)
+    moved = 0.5 + moved_by_normalising(frame, bias)
+    assert {member.group for member in bias.members} == {"north", "south"}
+    assert slope(frame[rising], moved[rising]) < -0.03 < 0.03 < slope(frame[~rising], moved[~rising])
+
+
+def test_a_strong_taste_is_not_followed_past_certainty(tired_bias):
+    gap, share = np.abs(tired_bias.terms[:, 0]), tired_bias.saturation[:, 0]
+    assert share[gap > 2.5].mean() < 0.9 * share[gap < 0.5].mean()
+
+
+def test_any_style_is_followed_to_a_vote_and_a_model_and_corrected(tired):
+    frame = tired[0].rename(columns={"authenticity_a": "wit_a", "authenticity_b": "wit_b"})
+    result = audit_shifts(load(frame, styles={"wit": {"columns": ["wit_a", "wit_b"]}}))
+    (cost,) = corrections.consequences(result)
+    assert (cost.measure, cost.action) == ("wit", "correct")
+    assert max(cost.vote.ci[1], cost.model.ci[1]) < 0
+    assert "the response with more wit" in cost.sentence
+    options = corrections.weigh_options(result)
+    assert [option.name for option in options] == ["correct", "shorter sessions"]
+    assert corrections.what_to_do(result).startswith(
+        "To undo the change in the taste for wit, correct the labels"
+    )
+
+
+@pytest.fixture(scope="module")
+def tying(make_log):
+    """An audit in which only a second dimension gains ties, and the rows that became ties."""
+    frame, _ = make_log(raters=15)
+    became = (np.random.default_rng(0).random(len(frame)) < (frame.index % 40) / 120) & (
+        frame["choice"] != "tie"
+    )
+    tone = frame.assign(dimension="tone", choice=frame["choice"].mask(became, "tie"))
+    return (
+        audit_shifts(load(pd.concat([frame.assign(dimension="overall"), tone], ignore_index=True))),
+        tone,
+        became,
+    )
+
+
+def test_ties_cost_a_model_the_pairs_that_became_ties(tying):
+    result, tone, became = tying
+    cost = next(each for each in corrections.consequences(result) if each.measure == "ties")
+    assert (cost.dimension, cost.action) == ("tone", "relabel")
+    assert cost.lost == pytest.approx(
+        100 * became.sum() / ((tone["choice"] != "tie") | became).sum(), rel=ONE_LOG
+    )
+    redo = corrections.labels_to_redo(result).query("measure == 'ties'")["row"] - len(tone)
+    assert (tone["choice"][redo] == "tie").all()
+    assert became[redo].sum() / became.sum() == pytest.approx(0.75, abs=0.08)
+    assert "redo" in corrections.what_to_do(result)
+
+
+def test_labels_given_under_stress_are_never_listed(tying):
+    scope = corrections.choose_scopes(tying[0])[1]
+    under_stress = replace(scope.supported[0], state="stress", fresh=1.0, late=9.0, shape=None)
+    assert len(assess_damage(scope.log, under_stress).redo) == 0
+
+
+def test_a_fall_in_accuracy_is_told_as_the_share_of_guesses(make_log):
+    frame, _ = make_log(raters=15)
+    rng, chosen = np.random.default_rng(1), frame["choice"].map({"a": 1, "tie": 0, "b": -1})
+    guessed = rng.random(len(frame)) < (frame.index % 40) / 80
+    choice = frame["choice"].mask(guessed & (chosen != 0), rng.choice(["a", "b"], len(frame)))
+    log = load(frame.assign(choice=choice, score_a=3 + chosen, score_b=3 - chosen))
+    cost = next(each for each in corrections.consequences(audit_shifts(log)) if each.measure == "consistency")
+    assert cost.lost == pytest.approx(100 * guessed.mean(), rel=0.2)
+
+
+def test_rushing_is_never_corrected(make_log):
+    frame, _ = make_log(raters=10)
+    seconds = (100 - frame.index % 40 * 1.5) * np.random.default_rng(0).uniform(0.9, 1.1, len(frame))
+    result = audit_shifts(load(frame.assign(duration=seconds)))
+    assert [(each.measure, each.action) for each in corrections.consequences(result)] == [("seconds", "none")]
+    assert corrections.choose_scopes(result)[0].to_correct == ()
+    assert corrections.what_to_do(result) == ""
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_ratings_get_their_fresh_level_and_taste_back(tired_ratings, method):
+    frame, fresh, log = tired_ratings
+    bias = corrections.measure_bias(log, corrections.choose_scopes(audit_shifts(log))[0].to_correct)
+    table = corrected_table(read_log(frame, log.settings).judgments, [(log, METHODS[method](bias))])
+
+    def fit(ratings, weight=1.0):
+        return np.polyfit(frame["authenticity"], ratings, 1, w=np.sqrt(weight * np.ones(len(frame))))
+
+    given = fit(frame["rating"])
+    restored = (fit(table["corrected_rating"], table["weight"]) - given) / (fit(fresh) - given)
+    assert restored == pytest.approx([1, 1], abs=ONE_LOG)
+    assert table["rating"].tolist() == frame["rating"].tolist()
+    assert table["corrected_rating"].between(0, 100).all()
