@@ -116,4 +116,4 @@ def test_embeddings_carry_a_fit_to_words_that_it_never_saw(monkeypatch):
 
     monkeypatch.setattr(embedding, "load_encoder", lambda model: Encoder())
     polite, curt = fit_style(*sample(60), embedding_model="any").score(["please", "hurry"])
-    assert polite - curt > 1
+    assert polite - curt > 0.5

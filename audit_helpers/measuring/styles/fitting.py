@@ -2,7 +2,7 @@
 
 The model is kernel ridge regression with an unpenalised mean (Hastie, Tibshirani and Friedman 2009, 5.8):
 
-    K = 0.1 score·score + 0.01 Σ family·family + 0.5 tfidf·tfidf  [+ embedding·embedding]
+    K = 0.1 score·score + 0.01 Σ family·family + 0.5 tfidf·tfidf  [+ 0.2 embedding·embedding]
     a = P y,  where  P = A - A 1 1' A / (1' A 1)  and  A = (K + 0.7 I)⁻¹
 
 The built-in score and its families are standardised on the rated texts. Left out of the fit, text i would have
@@ -31,7 +31,7 @@ from audit_helpers.reading.text_bytes import to_arrow
 RIDGE = 0.7
 BUILT_IN_WEIGHTS = {"score": 0.1, **dict.fromkeys(FAMILIES, 0.01)}
 NGRAM_WEIGHT = 0.5
-EMBEDDING_WEIGHT = 0.5
+EMBEDDING_WEIGHT = 0.2
 MOST_RATINGS = 5000
 """The kernel is square in the ratings: this many take 200 MB."""
 
