@@ -58,7 +58,7 @@ class Gathered:
         self.guesses += file.guesses
         for rows, format in self._batches(file):
             self.parts.append(
-                self._measured(rows).assign(_reimports=format.reimports, _utc=format.naive_is_utc)
+                self._measured(rows.assign(_reimports=format.reimports, _utc=format.naive_is_utc))
             )
 
     def merge(self, other: "Gathered") -> None:

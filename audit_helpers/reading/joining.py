@@ -32,6 +32,7 @@ _OPTIONAL = (
     *names.MEASURES,
 )
 _RANKINGS_TO_JUDGE = 5
+_WIDE = 60
 
 
 def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
@@ -139,7 +140,8 @@ def _concatenate(gathered: Gathered) -> pd.DataFrame:
             rows[name] = rows[name].fillna("")
         elif name == "swapped":
             rows[name] = rows[name].fillna(False).astype(bool)
-    return rows
+    # pandas warns of a frame that has been put together from over a hundred separate columns.
+    return rows.copy() if len(rows.columns) > _WIDE else rows
 
 
 def _kind(gathered: Gathered) -> Kind:

@@ -1,6 +1,7 @@
 """Divide what a rater saw into a prompt and responses: as plain text for scoring, and as it came for writing."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from audit_helpers.reading.result import EXACT
 from audit_helpers.reading.text_bytes import NOT_ASCII, as_bytes, rows_holding, to_arrow
 
 _NAMES = ("prompt", "response_a", "response_b")
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 _LIST_OF_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|from|content)["']\s*:""")
 
 
@@ -116,15 +118,14 @@ def _divide(roles: list[str], row: Sequence[Any]) -> _Divided:
         context = _context(roles, before)
         sides = _sides(cells, context)
     sides = [_up_to_last_reply(side) for side in sides]
+    if len(sides) == 2:
+        sides = _without_own_system_turns(*sides)
     shared = _shared_start(sides)
     prompt = _not_repeated(context, sides) + (sides[0][:shared] if sides else [])
     rest = [side[shared:] for side in sides]
     asked = prompt
     if len(rest) == 1:
         asked = prompt + [turn for turn in rest[0] if turn.role == USER]
-    elif rest and not any(turn.role == USER for turn in prompt):  # the sides differ in their system prompts
-        first, second = ([turn.text for turn in side if turn.role == USER][:1] for side in rest)
-        asked = prompt + [Turn(USER, text) for text in first if text in second]
     texts = [_joined(asked), *(_joined([turn for turn in side if turn.role == MODEL]) for side in rest)]
     is_transcript = len(before) == 1 and not shared and chats.read_transcript(before[0]) is not None
     return _Divided(prompt, rest, texts, before[0] if is_transcript else None)
@@ -204,6 +205,22 @@ def _up_to_last_reply(side: list[Turn]) -> list[Turn]:
     return side[:end] or side
 
 
+def _without_own_system_turns(a: list[Turn], b: list[Turn]) -> list[list[Turn]]:
+    """A system prompt that only one side had is part of that model, and not of what the rater was shown."""
+    if not a or not b or SYSTEM not in (a[0].role, b[0].role) or _same(a[0], b[0]):
+        return [a, b]
+    return [[turn for turn in side if turn.role != SYSTEM] for side in (a, b)]
+
+
+def _same(one: Turn, other: Turn) -> bool:
+    """But for the spaces and quotation marks that saving a file may change."""
+    return one.role == other.role and (one.text == other.text or _as_typed(one.text) == _as_typed(other.text))
+
+
+def _as_typed(text: str) -> list[str]:
+    return unicodedata.normalize("NFC", text).translate(_STRAIGHT).split()
+
+
 def _shared_start(sides: list[list[Turn]]) -> int:
     """How many turns open every side. A side's last reply is never among them."""
     if not sides:
@@ -212,7 +229,7 @@ def _shared_start(sides: list[list[Turn]]) -> int:
     for turns in zip(*sides, strict=False):
         if turns[0].role == MODEL and (len(sides) == 1 or shared == last):
             break
-        if turns[0].role != turns[-1].role or turns[0].text.strip() != turns[-1].text.strip():
+        if not _same(turns[0], turns[-1]):
             break
         shared += 1
     return shared

@@ -1,6 +1,6 @@
 """Carry the user's other columns along with the judgments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 import pyarrow as pa
@@ -22,7 +22,8 @@ _NUMBER = r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d{1,2})?"
 
 def style_columns(settings: Settings) -> list[list[str]]:
     """The column, or the two, of each style that is defined by columns."""
-    given = [style["columns"] for style in settings.styles.values() if style.get("columns")]
+    tables = [style for style in settings.styles.values() if isinstance(style, Mapping)]
+    given = [style["columns"] for style in tables if style.get("columns")]
     return [[columns] if isinstance(columns, str) else list(map(str, columns)) for columns in given]
 
 

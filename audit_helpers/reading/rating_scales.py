@@ -42,7 +42,7 @@ _IN_WORDS = [
 ]
 _WORDS = {word for _, steps in _IN_WORDS for word in steps}
 _NUMBER = re.compile(
-    r"([-+]?(?:\d{1,6}(?:[.,]\d+)?|\.\d+))(?: ?/ ?\d+| out of \d+| ?%| stars?| ?[-–:=(.] ?\D{1,60})?"
+    r"([-+]?(?:\d{1,6}(?:[.,]\d+)?|\.\d+)(?:e[-+]?0?\d)?)(?: ?/ ?\d+| out of \d+| ?%| stars?| ?[-–:=(.] ?\D{1,60})?"
 )
 
 

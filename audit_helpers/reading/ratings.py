@@ -126,6 +126,13 @@ def _find_lone_ratings(flat: Flat, layout: Layout, settings: Settings) -> bool:
     if not (main or is_single or (models and any(map(is_rated_quality, free)))):
         return False
     chosen = _rating_columns(table, free, main, layout, settings)
+    if not chosen and response and flat.answers is None and not _named_choices(flat, layout):
+        raise InputError(
+            f'no column was found that rates the response in "{response}".',
+            f"Add {flag('rating', 'COLUMN')}. If each row is a choice between two responses, add "
+            f"{flag('choice', 'COLUMN')} instead. The columns are: {listed(table.columns)}.",
+            code="no_rating",
+        )
     if not chosen:
         return False
     if len(chosen) > 1:

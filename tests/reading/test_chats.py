@@ -184,3 +184,10 @@ def test_chats_are_found_under_any_name(read):
     for log in (sides, one_pair(past=chat(*START), response_a="One.", response_b="Two.")):
         row = read(log).judgments.iloc[0]
         assert (row["prompt_exact"], row["response_b"]) == (chat(*START), "Two.")
+
+
+def test_sides_still_share_turns_after_their_own_system_prompts(read):
+    a = [{"role": "system", "content": "Be warm."}, *chat(*START, "One.")]
+    b = chat("It’s\u00a0late.", *START[1:], "Two.")
+    row = read(one_pair(response_a=a, response_b=b)).judgments.iloc[0]
+    assert (row["prompt_exact"], row["response_a"], row["response_b"]) == (chat(*START), "One.", "Two.")

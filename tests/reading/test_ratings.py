@@ -198,3 +198,8 @@ def test_a_choice_and_its_strength_in_two_columns(read):
         strength=["slightly", "much", "much better", "better", "", ""],
     )
     assert list(read(log).judgments["grade"] * 3) == [1, -3, 3, -2, 0, 2]
+
+
+def test_a_response_with_no_rating_is_not_taken_for_the_answer(read):
+    with pytest.raises(InputError, match='rates the response in "response". Add --map rating=COLUMN'):
+        read(rated(mood="so-so").assign(response="It depends."))
