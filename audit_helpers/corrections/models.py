@@ -27,7 +27,7 @@ class Comparison:
     `win_rate`, predicted for a response 1 SD ahead in the style, the other styles being equal;
     `change`, from raw (for state-aware, from majority); `removed`, the change as a share of the estimated loss;
     `accuracy` on the freshest third of held-out choices, and `accuracy_margin`, the 95% margin of its change;
-    `alike_by_day` and `alike_by_state`, the held-out pairs ranked alike by models trained on the two halves.
+    `alike_by_day` and `alike_by_state`, the items ranked alike by models trained on the two halves.
     """
     loss: float | None = None
     """The points of win rate that the shift is estimated to have taken, if it was in this style."""
@@ -87,11 +87,9 @@ def compare_models(
     )
     fold = features.folds(folds, log.settings.seed)
 
-    def held_out(training: str, seen: np.ndarray) -> np.ndarray:
+    def held_out(training: str) -> np.ndarray:
         """For each item, the coefficients of the model that did not see its prompt."""
-        return np.array([trainer.train(training, seen & (fold[trainer.row] != k)) for k in range(folds)])[
-            fold
-        ]
+        return np.array([trainer.train(training, fold[trainer.row] != k) for k in range(folds)])[fold]
 
     def alike(training: str, along: np.ndarray) -> float:
         middle = np.nanmedian(along)
@@ -102,14 +100,15 @@ def compare_models(
         )
         if min(half.sum() for half in halves) < FEWEST_ITEMS:
             return np.nan
-        early, late = ((features.gaps * held_out(training, half)).sum(axis=1) for half in halves)
+        # No label enters this comparison, so nothing needs to be held out.
+        early, late = (features.gaps @ trainer.train(training, half) for half in halves)
         return 100 * float((np.sign(early) == np.sign(late)).mean())
 
     everything, fresh = np.ones(len(trainer.row), dtype=bool), _freshest(trainer)
     rows, rewards, right = [], {}, {}
     # The mean of an item's ratings trains the same model as the ratings do.
     for training in TRAININGS if log.kind == "pairs" else TRAININGS[:-2]:
-        coefficients = held_out(training, everything)
+        coefficients = held_out(training)
         rewards[training] = tuple(
             (side * coefficients).sum(axis=1) for side in (features.first, features.second)
         )
