@@ -1,7 +1,7 @@
 """Keep a change on some date, such as a new guideline, from passing for a state that changes with the date.
 
-The date is held fixed only where the state follows it. Elsewhere a dated change is noise, which clustering by
-day allows for. That is decided from the state alone, so no answer steers the choice of model.
+The date is held fixed where the state follows it, and where the measure does: a dated change is otherwise put down
+to practice, which also grows through each session. Where neither does, holding it would only cost precision.
 """
 
 from collections.abc import Iterable
@@ -22,6 +22,8 @@ FOLLOWS_THE_DATE = 0.01
 LEAST_WITHIN_DAYS = 0.25
 # A level, a trend, a step and the state take four; the rest are to judge them by.
 FEWEST_DAYS = 7
+# The largest z over every possible date of a step passes this by chance about once in 100.
+CLEAR_STEP = 3.2
 
 
 class DateControl(StrEnum):
@@ -100,6 +102,20 @@ def periods(day: np.ndarray) -> np.ndarray:
     """The days numbered from 0, and merged if there are many."""
     days, number = np.unique(day, return_inverse=True)
     return number if len(days) <= MOST_PERIODS else number * MOST_PERIODS // len(days)
+
+
+def changes_with_the_date(
+    period: np.ndarray, rater: np.ndarray, outcome: np.ndarray, terms: Iterable[np.ndarray]
+) -> bool:
+    """Whether any term's slope, net of each rater's own, differs before and after some date (a CUSUM test)."""
+    for term in terms:
+        own_slope = np.bincount(rater, term * outcome) / np.maximum(np.bincount(rater, term**2), 1e-12)
+        score = term * (outcome - own_slope[rater] * term)
+        total, variance = (np.cumsum(np.bincount(period, values)) for values in (score, score**2))
+        before = variance[:-1] / max(variance[-1], 1e-12)
+        if (total[:-1] ** 2 > CLEAR_STEP**2 * variance[-1] * before * (1 - before) + 1e-12).any():
+            return True
+    return False
 
 
 def likeliest_step(

@@ -13,7 +13,7 @@ from audit_helpers.estimating.effect import ALPHA, p_value
 from audit_helpers.estimating.regression import Regression
 from audit_helpers.estimating.uncertainty import Clusters
 from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.measuring.looks import common_items, examine_looks, independent_looks
+from audit_helpers.measuring.looks import EXTRA_LOOKS, common_items, examine_looks, independent_looks
 from audit_helpers.measuring.registry.states import ALONG_SESSION, STATE_MEASURES
 from audit_helpers.measuring.uploads import ARRIVING_APART
 
@@ -237,6 +237,10 @@ def _strongest_design(log: Log, state: str) -> Design:
         obstacle = Reason("unbalanced_order", cause, _more_raters(log))
     elif overlap.second_looks < needed:
         obstacle = no_overlap(log)
+        if EXTRA_LOOKS in examine_looks(log).left_out:
+            obstacle = replace(
+                EXTRA_LOOKS, cause=f"{EXTRA_LOOKS.cause} No second rater remains to compare with."
+            )
     elif state == log.session_state:
         cause = (
             f"Each {item} keeps one position for all its raters, so position and item cannot be told apart."

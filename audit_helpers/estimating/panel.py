@@ -12,7 +12,7 @@ from scipy import special
 from audit_helpers.errors import Reason
 from audit_helpers.estimating.absorbing import Absorber
 from audit_helpers.estimating.anchor import from_features, item_features
-from audit_helpers.estimating.dates import DateControl, likeliest_step, periods
+from audit_helpers.estimating.dates import DateControl, changes_with_the_date, likeliest_step, periods
 from audit_helpers.estimating.design import (
     FEWEST_JUDGMENTS,
     FEWEST_RATERS,
@@ -29,7 +29,7 @@ from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.measuring.looks import common_items, independent_looks
 from audit_helpers.measuring.registry.measures import measure_named
-from audit_helpers.measuring.registry.states import ALONG_SESSION
+from audit_helpers.measuring.registry.states import ALONG_SESSION, StateKind, state_named
 from audit_helpers.parallel import LARGE_LOG
 
 # Practice can be told from session time only if this share of judgments comes after a rater's first session.
@@ -160,8 +160,6 @@ class Panel:
         keep &= independent_looks(self._log).to_numpy()
         # One endless session would otherwise set the slope for all.
         keep &= np.abs(state - 0.5) <= FARTHEST_STATE
-        if self.design.date is not DateControl.NONE:
-            keep &= judgments["day"].notna().to_numpy()
         if self.within_item:
             item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
             keep &= np.bincount(item, first_look & keep)[item] >= 2
@@ -182,11 +180,18 @@ class Panel:
 
     def _hold_the_date(self) -> np.ndarray | None:
         """Each row's period, if periods get their own effects. A step and a trend join the held states instead."""
-        if self.design.date is DateControl.NONE:
+        judgments, control = self._log.tested, self.design.date
+        if "day" not in judgments or state_named(self.state_name).kind is StateKind.PROXY:
             return None
-        period = self.shared("periods", lambda: periods(self._log.tested["day"].to_numpy()[self.places]))
-        if self.design.date is DateControl.EACH_DAY:
+        period = self.shared("periods", lambda: periods(judgments["day"].to_numpy()[self.places]))
+        if control is DateControl.EACH_DAY:
             return period
+        if control is DateControl.NONE:
+            could_mislead = "practice" in self.held and self.design.obstacle is None
+            dated = could_mislead and changes_with_the_date(
+                period, self.rater, self.outcome, self.terms.values()
+            )
+            return period if dated else None
         step = likeliest_step(period, self.state, self.outcome, self.terms.values())
         self.held |= {"date trend": period.astype(float), f"date step {step}": (period >= step).astype(float)}
         return None

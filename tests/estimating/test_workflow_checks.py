@@ -104,6 +104,18 @@ def test_a_guideline_change_is_no_stress_effect_and_matches_day_dummies(
     assert shift.effects["authenticity"].p > 0.05
 
 
+def test_a_guideline_change_does_not_reach_the_session_through_practice(table):
+    log, outcome = answered(table, taste=-0.25 * (table["day"] >= 2))
+    effect = ah.estimate_shift(log, "authenticity", holding=["raters", "side", "practice"]).effects[
+        "authenticity"
+    ]
+    columns = [fresh_to_late(log.table()["minutes"]), np.log1p(log.tested["career"])]
+    assert least_squares(table, outcome, columns)[0] > effect.estimate + 2
+    assert effect.estimate == pytest.approx(
+        least_squares(table, outcome, columns, ("rater", "day"))[0], abs=EXACT
+    )
+
+
 def test_a_daily_survey_allows_for_a_step_and_says_so(table):
     table = with_stress(table, own=0)
     log, _ = answered(table, taste=-0.25 * (table["day"] >= 5))
