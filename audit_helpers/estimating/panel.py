@@ -27,7 +27,7 @@ from audit_helpers.estimating.regression import Coefficient, Column, Regression
 from audit_helpers.estimating.uncertainty import Clusters, Uncertainty
 from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.measuring.looks import common_items, independent_looks
+from audit_helpers.measuring.looks import common_items, follow_ups, independent_looks
 from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.measuring.registry.states import ALONG_SESSION, StateKind, state_named
 from audit_helpers.parallel import LARGE_LOG
@@ -38,6 +38,8 @@ FEWEST_EVENTS = 10
 # Each taste of a rater's own uses up one of their judgments. With few, raters share one taste for the other styles.
 MAIN_STYLES = ("authenticity", "length", "formatting", "custom")
 ENOUGH_FOR_EVERY_TASTE = 150
+# In standard errors, between the state of follow-up looks and that of their items' other looks.
+FOLLOW_UPS_APART = 2.5
 # From the middle, in units of the distance from fresh to late.
 FARTHEST_STATE = 2.5
 TOO_FEW = Reason(
@@ -143,6 +145,10 @@ class Panel:
             self.outcome = self.outcome * (raters - 1) / np.maximum(raters - 2, 1)
         self.clusters = self._clusters()
         self.period = self._hold_the_date()
+        if self.within_item and self.shared(
+            ("follow-ups differ", state), self._follow_ups_have_their_own_time
+        ):
+            self.held["follow-up"] = follow_ups(log)[self.places].astype(float)
 
     def shared(self, key: Hashable, build: Callable[[], _Part]) -> _Part:
         """Something that every model on the same rows can use."""
@@ -195,6 +201,15 @@ class Panel:
         step = likeliest_step(period, self.state, self.outcome, self.terms.values())
         self.held |= {"date trend": period.astype(float), f"date step {step}": (period >= step).astype(float)}
         return None
+
+    def _follow_ups_have_their_own_time(self) -> bool:
+        """As when redone work is served first. Such looks may differ for reasons that the log does not show, such
+        as a rejected answer that they replace."""
+        follow_up = follow_ups(self._log)[self.places]
+        item_mean = np.bincount(self.item, self.state) / np.bincount(self.item)
+        apart = (self.state - item_mean[self.item])[follow_up]
+        by_rater = np.bincount(self.rater[follow_up], apart)
+        return bool(abs(by_rater.sum()) > FOLLOW_UPS_APART * np.linalg.norm(by_rater))
 
     @cached_property
     def shared_tastes(self) -> dict[str, np.ndarray]:

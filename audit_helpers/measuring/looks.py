@@ -118,6 +118,18 @@ def examine_looks(log: Log) -> Looks:
     return Looks(pd.Series(keep, judgments.index), tuple(left_out), obstacle, blind_spot)
 
 
+@once_per_log
+def follow_ups(log: Log) -> np.ndarray:
+    """For each tested judgment, whether it was an item's last look, and came on a later day than all the others."""
+    if "day" not in log.tested:
+        return np.zeros(len(log.tested), dtype=bool)
+    day, item = log.tested["day"].fillna(-1).to_numpy(), log.tested["item"].to_numpy()
+    last_day = np.full(item.max() + 1, -np.inf)
+    np.maximum.at(last_day, item, day)
+    on_last_day = day == last_day[item]
+    return on_last_day & (np.bincount(item, on_last_day) == 1)[item] & (np.bincount(item) > 1)[item]
+
+
 def _turns(judgments: pd.DataFrame) -> np.ndarray:
     """0 for an item's first look, 1 for its second, and so on. By time, if there is any."""
     item = judgments["item"].to_numpy()

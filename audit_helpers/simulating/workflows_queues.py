@@ -177,6 +177,20 @@ class ExtraLook(Workflow):
 
 
 @dataclass(frozen=True)
+class Replacement(ExtraLook):
+    """An outvoted answer is rejected and leaves the log. Another rater redoes the item on a later day."""
+
+    looks: int = 3
+    share: float = 0.12
+
+    def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        regular = work[~work["spare"]]
+        majority = np.sign(regular.groupby("item")["vote"].transform("sum"))
+        redone = regular["item"].isin(work.loc[work["spare"], "item"])
+        return work.drop(regular[redone & (regular["vote"] != majority)].drop_duplicates("item").index)
+
+
+@dataclass(frozen=True)
 class Rework(Workflow):
     """Raters open a session by redoing earlier items on which they were outvoted, and mostly give way."""
 
