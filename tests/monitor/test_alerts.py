@@ -7,10 +7,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from audit_helpers.errors import Reason
+from audit_helpers.estimating.effect import Confirmation, Effect
 from audit_helpers.estimating.uncertainty import Uncertainty
 from audit_helpers.simulating import pushing
 from audit_helpers.tools.monitor import shift_alerts
-from audit_helpers.tools.monitor.fitting import pooled
+from audit_helpers.tools.monitor.evidence import allowing_for_the_queue, combined_p
+from audit_helpers.tools.monitor.fitting import Fit, Series, pooled
 from audit_helpers.tools.monitor.review import review_history
 from audit_helpers.tools.monitor.status import not_watched, status_of
 
@@ -132,12 +135,12 @@ def test_a_rewritten_past_alerts_but_a_few_revisions_do_not(weeks, reviewed, row
 
 
 @pytest.fixture
-def effect(weeks, reviewed):
-    review = reviewed(weeks(1))
-    found = next(fit.effect for fits in review.fits.values() for fit in fits if fit.series == review.main)
-    return lambda estimate, se, df: replace(
-        found, estimate=estimate, uncertainty=Uncertainty(se, df, df + 1), allowance=(0.0, 0.0)
-    )
+def effect():
+    def effect_(estimate, se, df, **more):
+        found = Effect("ties", "minutes", estimate, Uncertainty(se, df, df + 1), "within_item", 1_000, 0, 60)
+        return replace(found, **more)
+
+    return effect_
 
 
 def test_pooling_two_weeks_has_welchs_degrees_of_freedom(effect):
@@ -153,12 +156,40 @@ def test_weeks_are_combined_as_scipy_does(effect):
     effects = [replace(effect(*week[:3]), judgments=week[3]) for week in weeks]
     one_sided = [stats.t.cdf(estimate / se, df) for estimate, se, df, _ in weeks]
     expected = 2 * stats.combine_pvalues(one_sided, "stouffer", weights=[20, 30, 10]).pvalue
-    assert shift_alerts.combined_p(effects, -1) == pytest.approx(expected)
-    assert shift_alerts.combined_p([replace(one, allowance=(0, 6)) for one in effects], -1) == 1
+    assert combined_p(effects, -1) == pytest.approx(expected)
+    assert combined_p([replace(one, allowance=(0, 6)) for one in effects], -1) == 1
 
 
-def test_the_levels_of_all_looks_in_a_year_add_up_to_the_budget():
-    a_look = shift_alerts.look_level(True, 7) + 7 * shift_alerts.look_level(False, 7)
+def test_a_sorted_queue_that_the_second_looks_bear_out_by_chance_raises_nothing(effect):
+    fluke = effect(-9.0, 1.0, 1_000, design="between_item", confirmation=Confirmation(1e-12, 0.03))
+    usual = effect(0.0, 4.0, 1_000, caveats=(Reason("not_borne_out", ""),))
+    levels = dict.fromkeys(range(4), shift_alerts.look_level(True, 0))
+
+    def alerts(weeks, random_order):
+        return any(
+            shift_alerts.crossings(allowing_for_the_queue(dict(enumerate(weeks)), random_order), levels, 3.0)
+        )
+
+    assert not alerts([fluke], random_order=False)
+    assert not alerts([usual, usual, fluke], random_order=True)
+    assert alerts([fluke], random_order=True)
+
+
+def test_guessing_cannot_add_up_to_a_shift_that_the_plain_slopes_lack(effect):
+    assert combined_p([effect(-3.0, 2.0, 1_000, plain_t=-1.5)] * 16, -1) < 1e-6
+    assert combined_p([effect(-3.0, 2.0, 1_000, plain_t=-0.1)] * 16, -1) > 0.5
+
+
+@pytest.mark.parametrize("main_is_tested", [True, False])
+def test_the_levels_of_all_looks_in_a_year_add_up_to_the_budget(main_is_tested):
+    main = Series("overall", "", "authenticity", "session")
+    fits = [
+        Fit(main._replace(team=team, measure=measure), None, is_effort=measure == "seconds")
+        for team in ("", "north", "south")
+        for measure in ("authenticity", "ties", "seconds")
+    ][0 if main_is_tested else 1 :]
+    levels = shift_alerts.look_levels(fits, main)
+    a_look = sum(levels[fit.series] for fit in fits if not fit.is_effort)
     looks = 52 * shift_alerts.LOOKS_A_PERIOD
     assert a_look * looks * sum(shift_alerts.WINDOWS.values()) == pytest.approx(0.04)
 

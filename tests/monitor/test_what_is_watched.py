@@ -1,0 +1,96 @@
+"""Every measure, style and group; ratings; and advice that can be followed."""
+
+from dataclasses import replace
+
+import pytest
+
+from audit_helpers import InputError, load
+from audit_helpers.predictions.changes import find_changes
+from audit_helpers.simulating.catalogue import EVERY_WORLD
+from audit_helpers.simulating.deliveries import simulate_weeks
+from audit_helpers.simulating.workflows_queues import ThinOverlap
+from audit_helpers.tools.monitor import charts, views
+from audit_helpers.tools.monitor.history import open_history
+from audit_helpers.tools.monitor.review import review_history
+from audit_helpers.tools.monitor.status import focus_of, status_of
+from audit_helpers.tools.monitor.tables import tidy_tables
+
+
+def a_week_of(world, **changes):
+    return simulate_weeks(replace(EVERY_WORLD[world], **changes), 1, 0, texts=True).drop(columns="week")
+
+
+def assert_as_audited(changes, log):
+    keys = ["measure", "group"]
+    audited = find_changes(log).table().fillna({"group": ""}).set_index(keys).sort_index()
+    watched = changes.query("along == 'session' and judgments > 0").set_index(keys).sort_index()
+    assert list(watched.index) == list(audited.index)
+    for column in ("fresh", "estimate", "low"):
+        known = watched[column].dropna()
+        assert known.tolist() == pytest.approx(audited.loc[known.index, column].tolist(), abs=0.1)
+
+
+def test_a_vendors_week_gives_the_audits_changes_and_rushing_is_no_alert(add, history):
+    steps = tuple(step for step in EVERY_WORLD["vendor"].workflows if not isinstance(step, ThinOverlap))
+    log = a_week_of("vendor", judgments=5_000, raters_per_item=3, workflows=steps)
+    settings = {"by": ("site",), "styles": {"thanks": {"phrases": ["thank", "sorry"]}}}
+    add(log, **settings)
+    review = review_history(history)
+    tables = tidy_tables(review)
+    assert_as_audited(tables["changes"], load(log, **settings))
+    assert {"gold", "consistency", "rationale", "hedging", "thanks"} <= set(tables["changes"]["measure"])
+    assert "seconds" not in set(tables["shifts"]["measure"])
+
+    assert {(alert.measure, alert.team) for alert in review.alerts} <= {("strength", ""), ("sycophancy", "")}
+    assert "strength" in {alert.measure for alert in review.active}
+    assert (review.effort[0].measure, review.effort[0].team) == ("seconds", "south")
+    assert "where site is south" in charts.effort_by_group(review, tables["changes"]).description
+    with open_history(history) as opened:
+        assert list(opened.table("rows").select_dtypes(exclude=["number", "bool", "datetimetz"])) == [
+            "dimension"
+        ]
+
+
+def test_ratings_are_watched_in_their_own_words_whichever_delivery_brings_them(add, history):
+    log = a_week_of("ratings-shift", shift=-20, judgments=3_000, raters=30).sort_values("time")
+    add(log.head(2_000))
+    receipt = add(log.tail(1_500))
+    assert (receipt.added, receipt.known, receipt.changed) == (len(log) - 2_000, 3_500 - len(log), 0)
+    review = review_history(history)
+    assert_as_audited(tidy_tables(review)["changes"], load(log))
+    assert (focus_of(review), "Raters rated" in status_of(review).lines[0]) == (review.main, True)
+    shown = " ".join(repr(view(review)) for view in (views.summary, views.watched, views.unwatched))
+    assert "pair" not in shown and "chose" not in shown
+
+    assert add(log.head(50).assign(rating=lambda rows: rows["rating"].replace(4, 5)), scale=(1, 5)).changed
+    with pytest.raises(InputError, match="--scale"):
+        add(log.assign(rating=2 * log["rating"]))
+
+
+def test_a_style_that_is_defined_anew_starts_a_stretch(add):
+    log = a_week_of("clean", judgments=200, raters=6)
+    notes = [
+        add(log, styles={"care": {"phrases": phrases}}).notes
+        for phrases in (["sorry"], ["sorry"], ["sorry", "hard"])
+    ]
+    assert ["The definition of care changed" in " ".join(each) for each in notes] == [False, False, True]
+
+
+def test_the_advice_of_a_blind_monitor_is_accepted(add, history):
+    log = a_week_of("clean", judgments=1_500, raters=12, emotional_share=0.0)
+    add(log)
+    status = status_of(review_history(history))
+    assert status.headline.startswith("Blind") and "--style length" in status.next_steps[0]
+    assert add(log, style="length").changed == 0
+    assert status_of(review_history(history)).state == "quiet"
+    with pytest.raises(InputError, match="Give the same --style"):
+        add(log)
+
+
+def test_a_latest_week_that_stands_out_is_named_though_it_is_no_alert(weeks, add, history):
+    add(weeks(2, 1, shift=-16))
+    review = review_history(history)
+    status = status_of(review)
+    assert status.state == "quiet"
+    assert status.lines[0].startswith("The week of 2026-03-09 stands out in the taste for authenticity")
+    assert "Add the next delivery" in repr(views.summary(review))
