@@ -88,7 +88,7 @@ def test_the_advice_of_a_blind_monitor_is_accepted(add, history):
 
 
 def test_a_latest_week_that_stands_out_is_named_though_it_is_no_alert(weeks, add, history):
-    add(weeks(2, 1, shift=-16))
+    add(weeks(2, 1, shift=-12, raters=20, judgments=2_500))
     review = review_history(history)
     status = status_of(review)
     assert status.state == "quiet"

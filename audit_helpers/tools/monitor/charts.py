@@ -91,7 +91,7 @@ def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Any:
 
     Returns
     -------
-    An Altair chart of up to eight groups, or None. Those with an alert come first, then the largest shifts.
+    An Altair chart of up to eight groups of one column, or None. Those with an alert come first, then the largest shifts.
     """
     series = series._replace(along="session")
     tables = {
@@ -103,10 +103,15 @@ def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Any:
     sizes = {label: abs(effect.estimate) for label, effect in effects.items() if effect}
     signs = [*review.active, *review.effort]
     named = {sign.team for sign in signs if sign.series._replace(team=series.team) == series} & set(sizes)
-    labels = sorted(sizes, key=lambda label: (label not in named, -sizes[label]))[:MOST_TEAMS]
+    labels, groups = (
+        sorted(sizes, key=lambda label: (label not in named, -sizes[label])),
+        review.periods.groups,
+    )
     if not labels:
         return None
-    groups = review.periods.groups
+    # Groups of different columns overlap, and do not compare.
+    columns = {groups[label].by for label in named or labels[:1]}
+    labels = [label for label in labels if groups[label].by in columns][:MOST_TEAMS]
     headings = {label: f"{groups[label].by}: {groups[label].name}" for label in labels}
     table = pd.concat([tables[label].assign(group=headings[label]) for label in labels])
     panels = _estimates(review, table, series, wording.capitalised(_unit(review, series)))
@@ -116,8 +121,8 @@ def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Any:
     if named:
         title = f"The change in {subject} stands out {wording.listed([groups[one].place for one in sorted(named)])}"
     note = _note(review, series)
-    if len(sizes) > MOST_TEAMS:
-        note += f" These are {MOST_TEAMS} of {len(sizes)} groups."
+    if len(sizes) > len(labels):
+        note += f" These are {len(labels)} of {len(sizes)} groups."
     # The theme sizes a single view, so the facets take its title and style afterwards.
     themed = _finish(review, panels, title, note, height=70)
     header = alt.Header(title=None, labelAngle=0, labelOrient="top", labelAnchor="start", labelFontSize=12)
@@ -217,7 +222,9 @@ def _estimates(review: Review, table: pd.DataFrame, series: Series, axis: str) -
     )
     layers = [
         once.mark_rule(color=theme.INK).encode(y=alt.datum(0)),
-        base.mark_rule(strokeWidth=1.5, opacity=0.5).encode(y=alt.Y("low:Q", title=axis), y2="high:Q"),
+        base.mark_rule(strokeWidth=1.5, opacity=0.5).encode(
+            y=alt.Y("low:Q", title=axis, axis=alt.Axis(tickCount=4)), y2="high:Q"
+        ),
         base.mark_point(filled=True, size=45, opacity=1).encode(y="estimate:Q"),
     ]
     if not _is_effort(review, series):

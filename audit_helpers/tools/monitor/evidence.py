@@ -28,10 +28,9 @@ def combined_p(effects: Sequence[Effect], direction: float) -> float:
     for effect in effects:
         least = direction * effect.estimate + min(direction * bound for bound in effect.allowance)
         t = least / (effect.uncertainty.se or math.inf)
-        plain_t = getattr(effect, "plain_t", None)
         weight = math.sqrt(effect.judgments)
         net += weight * min(_as_z(t, effect), -special.ndtri(effect.least_p / 2))
-        plain += weight * _as_z(t if plain_t is None else direction * plain_t, effect)
+        plain += weight * _as_z(t if effect.plain_t is None else direction * effect.plain_t, effect)
     z = min(net, plain) / math.sqrt(sum(effect.judgments for effect in effects))
     return min(2 * float(special.ndtr(-z)), 1.0)
 

@@ -175,7 +175,7 @@ def _what_was_seen(review: Review, blind: bool) -> list[str]:
             if fit.series.team == EVERYONE and fit.series.measure != review.main.measure
             if not (fit.blindness or fit.is_effort or _too_wide(lately(review, fit.series)))
         }
-        if seen:
+        if seen and not review.active:
             lines.append(f"It still watches {_shortlist(sorted(seen), capital=False)}.")
     elif review.main not in alerting and (effect := lately(review, review.main)):
         low, high = map(wording.signed, effect.interval())
@@ -233,7 +233,7 @@ def _blindness(review: Review) -> Reason | None:
         return Reason(
             "too_wide",
             f"The latest judgments are too few to rule out a shift of {min(max(-low, high), 100):.0f} points.",
-            f"Collect more, with three raters on each {item}.",
+            f"Collect more {item}s that differ in {review.main.measure}, with three raters on each.",
         )
     return None
 

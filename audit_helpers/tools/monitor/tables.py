@@ -111,8 +111,12 @@ def _when(review: Review, period: int) -> dict[str, Any]:
 
 
 def _estimate(effect: Effect | None) -> dict[str, float]:
-    values = (effect.estimate, *effect.interval()) if effect else (np.nan,) * 3
-    return dict(zip(_ESTIMATE, values, strict=True))
+    if effect is None:
+        return dict.fromkeys(_ESTIMATE, np.nan)
+    low, high = effect.interval()
+    if effect.unit in ("%", "points"):  # No share changes by more than 100 points.
+        low, high = min(max(low, -100.0), effect.estimate), max(min(high, 100.0), effect.estimate)
+    return {"estimate": effect.estimate, "low": low, "high": high}
 
 
 def _changes(review: Review) -> pd.DataFrame:

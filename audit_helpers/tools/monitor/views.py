@@ -1,5 +1,6 @@
 """The dashboard in words, and the files that go with it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -17,11 +18,12 @@ from audit_helpers.tools.monitor.review import Review
 from audit_helpers.tools.monitor.status import can_see_two_sessions, lately, not_watched, status_of
 from audit_helpers.tools.monitor.tables import alert_records
 from audit_helpers.views.data import spelt
-from audit_helpers.views.elements import View, definitions, lead_line, note, span, table
+from audit_helpers.views.elements import View, bullets, definitions, lead_line, note, span, table, with_flags
 
 SCHEMA = 1
 MOST_ROWS = 60
 _SIMULATED = Markup('<p class="simulated">Simulated data: no real rater made these judgments.</p>')
+_COMMAND = re.compile(r"rater-audit \w+")
 _BOX = Markup('<div class="output"><div class="finding supported">{}</div></div>')
 
 
@@ -35,7 +37,12 @@ def summary(review: Review) -> View:
     for line in status.lines[:prominent]:
         view += View(_BOX.format(note(line).html))
     rest = [note(line) for line in status.lines[prominent:]]
-    next_steps = note(Markup("<strong>What to do next.</strong>"), *status.next_steps)
+    steps = [
+        Markup(_COMMAND.sub(r'<code class="flag">\g<0></code>', with_flags(step)))
+        for step in status.next_steps
+    ]
+    lead = Markup("<strong>What to do next.</strong>")
+    next_steps = note(lead, *steps) if len(steps) == 1 else note(lead) + bullets(steps)
     # With nothing wrong, the advice follows from the rest.
     return sum([next_steps, *rest] if prominent else [*rest, next_steps], view)
 
