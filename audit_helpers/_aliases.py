@@ -26,6 +26,7 @@ MOVED: dict[str, str | tuple[str, ...]] = {
     "copies": "storage.copies",
     "corrections.push": ("corrections.bias", "corrections.exposure"),
     "log_folders": "storage.log_folders",
+    "measuring.authenticity.rating": ("measuring.styles.score_check", "measuring.styles.sampling"),
     "measuring.spreading": "measuring.cluster_loading",
     "monitoring": "tools.monitor",
     "monitoring.meaning": "tools.monitor.compatibility",

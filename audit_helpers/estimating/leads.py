@@ -21,8 +21,8 @@ from audit_helpers.measuring.log import Log, require_log
 from audit_helpers.measuring.registry.states import SESSION
 
 FEWEST_ITEMS = 400
-# The average of two z values varies no more than one does, so by chance this is passed at most 2.5% of the time.
-LEAD_Z = 1.96
+# The two z values are much alike, so their average varies about as one does. Chance passes this 1 or 2% of the time.
+LEAD_Z = 2.33
 WORDS, EXAMPLES = 8, 2
 
 

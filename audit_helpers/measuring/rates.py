@@ -26,7 +26,7 @@ def spread(log: Log) -> pd.Series:
         looks = log.every_dimension["first"].groupby(log.looks)
         several = looks.transform("size") >= FEWEST_FOR_SPREAD
         if several.loc[log.tested.index].mean() > 0.5:
-            return looks.transform("std").where(several).loc[log.tested.index]
+            return looks.transform("std", ddof=0).where(several).loc[log.tested.index]
     place = log.tested["first"]
     return (place - place.mean()).abs()
 

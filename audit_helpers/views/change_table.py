@@ -3,6 +3,7 @@
 import pandas as pd
 from markupsafe import Markup
 
+from audit_helpers.charts.theme import is_worth_drawing
 from audit_helpers.estimating.leads import Lead
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import Kind
@@ -43,8 +44,7 @@ def changes(found: Changes) -> View | None:
     rows = [
         (
             wording.row_name(member) + ("" if member.group is None else f", {member.by} {member.group}"),
-            *wording.levels(member),
-            f"{wording.signed(member.estimate)} ({interval(member)})",
+            *_figures(member),
             verdict_badge(member.verdict) + ("*" if member in adjusted else ""),
         )
         for member in members
@@ -67,6 +67,12 @@ def changes(found: Changes) -> View | None:
         if any(member.kind is Kind.EFFORT for member in members)
         else "",
     )
+
+
+def _figures(member: Member) -> tuple[str | None, ...]:
+    if not is_worth_drawing(member.shown_interval, member.unit):
+        return None, None, "too uncertain to say"
+    return *wording.levels(member), f"{wording.signed(member.estimate)} ({interval(member)})"
 
 
 def _lost_to_adjustment(member: Member, smallest_effect: float) -> bool:

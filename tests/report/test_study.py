@@ -27,14 +27,14 @@ def open_notebook(log_file, tmp_path, monkeypatch):
 
 
 def test_p4_and_p5_take_p2s_threshold_even_from_a_notebook_that_ignores_it(open_notebook):
-    edited = open_notebook(smallest_effect=60)
+    edited = open_notebook(smallest_effect=99)
     edited.save(ah.judge(edited.log, "P2", robustness=False))
     unedited = open_notebook()
     for name in ("P4", "P5"):
         alone = ah.judge(unedited.log, name)
         assert alone.supported
         saved = unedited.save(alone)
-        assert (saved.supported, saved.smallest_effect) == (False, 60)
+        assert (saved.supported, saved.smallest_effect) == (False, 99)
 
 
 def test_the_conclusion_computes_p4_with_p2s_controls(open_notebook):
