@@ -16,7 +16,6 @@ from audit_helpers.estimating.sensitivity import train_reward_models
 from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
 from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.measuring.registry.measures import Kind, measure_named
-from audit_helpers.measuring.registry.states import ALONG_SESSION
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
 from audit_helpers.predictions.finding import Finding, Member
@@ -152,7 +151,7 @@ def _follow(scope: Scope, member: Member, findings: Mapping[str, Finding]) -> Co
         group=member.group,
         action=action,
         sentence=f"In {', '.join(places)}: {sentence[0].lower()}{sentence[1:]}" if places else sentence,
-        labels_changed=None if changed is None or log.kind == "ratings" else about(changed),
+        labels_changed=None if changed is None or log.kind == "ratings" else _rounded(changed),
         vote=vote,
         model=model,
         lost=100 * damage.lost if damage else None,
@@ -160,7 +159,7 @@ def _follow(scope: Scope, member: Member, findings: Mapping[str, Finding]) -> Co
     )
 
 
-def about(count: float) -> int:
+def _rounded(count: float) -> int:
     """To two figures."""
     return int(float(f"{count:.2g}"))
 
@@ -171,67 +170,52 @@ def _vote_and_model(
     """Where P4 and P5 asked the same question, their answers, so that one thing has one number."""
     if member.shape is not None:  # Both compare fresh with late, which says little of a warm-up or a slump.
         return None, None
-    asked = [findings.get(name) for name in ("P2", "P4", "P5")]
-    style, *following = asked
-    if (
-        style
-        and all(following)
-        and member.by is None
-        and (style.measure, style.state) == (member.measure, member.state)
-    ):
-        vote, model = (
-            Estimate(f.lead.estimate, f.lead.interval or f.lead.ci)
-            if f and f.lead and not f.obstacle
-            else None
-            for f in following
-        )
-        return vote, model
+    p2, p4, p5 = (findings.get(name) for name in ("P2", "P4", "P5"))
+    if p2 and p4 and p5 and member.by is None and (p2.measure, p2.state) == (member.measure, member.state):
+        return _from_finding(p4), _from_finding(p5)
     return _estimate_vote_and_model(log, member)
+
+
+def _from_finding(finding: Finding) -> Estimate | None:
+    member = finding.lead
+    if member is None or member.obstacle:
+        return None
+    return Estimate(member.estimate, member.interval or member.ci)
+
+
+def _from_effect(effect: Effect | None) -> Estimate | None:
+    if effect is None or effect.obstacle:
+        return None
+    return Estimate(effect.estimate, effect.interval())
 
 
 @once_per_log
 def _estimate_vote_and_model(log: Log, member: Member) -> tuple[Estimate | None, Estimate | None]:
-    def estimate(effect: Effect | None) -> Estimate | None:
-        return Estimate(effect.estimate, effect.interval()) if effect and not effect.obstacle else None
-
     if member.by is not None:
         log = log.keeping(log.judgments.index.to_series().isin(log.tested.index[in_group(log, member)]))
     shift = estimate_shift(log, [member.measure], member.state)
     if member.state != "hour":
         shift = separate_from_hour(log, shift)
-    vote, models = (
-        aggregate_shift(log, shift, member.measure),
-        train_reward_models(log, shift, member.measure),
-    )
-    return estimate(vote.effect), estimate(models.effect)
+    vote = aggregate_shift(log, shift, member.measure).effect
+    model = train_reward_models(log, shift, member.measure).effect
+    return _from_effect(vote), _from_effect(model)
 
 
 def _about_a_taste(log: Log, member: Member, vote: Estimate | None, model: Estimate | None) -> str:
     size, style, pairs = size_of(member), log.styles[member.measure], log.kind == "pairs"
-    combined, direction = (
-        "A majority vote" if pairs else "A mean of several raters",
-        "more" if size > 0 else "less",
-    )
+    labels = f"{'labels' if pairs else 'ratings'} given {_when(member)}"
+    direction = "more" if size > 0 else "less"
     if model and model.confirms(size):
-        labels = (
-            "late labels"
-            if member.state in (*ALONG_SESSION, "hour")
-            else f"labels given under high {member.state}"
-        )
         points = f"{abs(model.estimate):.1f} points"
-        learnt = (
-            f"expects {style.more} to win {points} {direction} often"
-            if pairs
-            else f"scores {style.more} {points} {'higher' if size > 0 else 'lower'}"
-        )
+        if pairs:
+            learnt = f"expects {style.more} to win {points} {direction} often"
+        else:
+            learnt = f"scores {style.more} {points} {'higher' if size > 0 else 'lower'}"
         first = f"A reward model trained on {labels} {learnt}."
-    elif member.shape is not None:
-        first = f"Labels given {_when(member)} teach a reward model to value {style.noun} {direction}."
     else:
         unconfirmed = ", though models trained on this log do not confirm it" if model else ""
-        first = (
-            f"These labels teach a reward model to value {style.noun} {direction} than usual{unconfirmed}."
-        )
+        first = f"The {labels} teach a reward model to value {style.noun} {direction}{unconfirmed}."
+    combined = "A majority vote" if pairs else "A mean of several raters"
     if vote and vote.confirms(size):
         return f"{first} {combined} would keep the change, at {abs(vote.estimate):.1f} points."
     return f"{first} {combined} cannot remove a change that raters share."
@@ -239,7 +223,7 @@ def _about_a_taste(log: Log, member: Member, vote: Estimate | None, model: Estim
 
 def _about_the_side(changed: float) -> str:
     return (
-        f"The drift toward one side decided about {about(changed):,} labels. A reward model cannot see the side, so "
+        f"The drift toward one side decided about {_rounded(changed):,} labels. A reward model cannot see the side, so "
         "they are noise to it, unless one kind of response is usually shown there."
     )
 
@@ -252,7 +236,7 @@ def _about_the_level(member: Member) -> str:
 
 
 def _cost(log: Log, member: Member, damage: Damage) -> str:
-    changed, lost = f"{about(damage.labels):,}", f"{damage.lost:.0%}"
+    changed, lost = f"{_rounded(damage.labels):,}", f"{damage.lost:.0%}"
     if member.measure == "ties":
         return (
             f"About {changed} judgments became ties, so a reward model loses {lost} of its training pairs, or learns "

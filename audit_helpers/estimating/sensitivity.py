@@ -161,9 +161,10 @@ def train_reward_models(
     # Raters' tastes were estimated, so the models cannot be surer than the shift that they came with.
     effect = contrast.between(*models)
     widest = max(effect.uncertainty, single.uncertainty, key=lambda candidate: candidate.half_width())
+    effect = replace(single, estimate=effect.estimate, uncertainty=widest, judgments=effect.judgments)
     return RewardModels(
         style,
-        effect=replace(effect, uncertainty=widest, allowance=single.allowance, least_p=single.least_p),
+        effect=effect,
         table=_describe(log, models, single.state),
         features=features,
         rewards=tuple(model.rewards(features) for model in models),
@@ -278,6 +279,8 @@ class _Contrast:
             judgments=len(influence),
             allowance=(0.0, 0.0),
             least_p=0.0,
+            shape=None,
+            divergence=None,
         )
         return effect.scaled(self._scale)
 
