@@ -86,6 +86,11 @@ def side_term(log: Log) -> str:
 
 def model_terms(log: Log, measure: str, holding: Collection[str]) -> tuple[str, ...]:
     """What the state is multiplied by in a measure's model. Measures with the same terms share one fit."""
+    return _model_terms(log, measure, frozenset(holding))
+
+
+@once_per_log
+def _model_terms(log: Log, measure: str, holding: frozenset[str]) -> tuple[str, ...]:
     record = measure_named(log, measure)
     if reason := record.lacks(log):
         raise Untestable(reason)

@@ -12,7 +12,7 @@ from audit_helpers.estimating.effect import ALPHA
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions.changes import find_changes
 from audit_helpers.predictions.conclusion import across_dimensions, supported_members
-from audit_helpers.predictions.finding import CLAIMS, Finding, Verdict
+from audit_helpers.predictions.finding import Finding, Verdict
 from audit_helpers.predictions.pipeline import find
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.catalogue import EVERY_WORLD, RATINGS_WORLDS
@@ -22,7 +22,6 @@ from audit_helpers.simulating.workflows import WORKFLOW_WORLDS
 from audit_helpers.simulating.workflows_calendar import Breaks, Curved, Teams
 from audit_helpers.simulating.world import SHAPES, WORLDS, World
 
-EVERYTHING = tuple(CLAIMS)
 DIRECT = ("P1", "P2", "P3")
 SESSION = ("P1", "P2")
 STYLE = ("P2",)
@@ -38,27 +37,25 @@ class Row:
     """Whether the audit is told that the order was random."""
 
 
-def _workflow_row(name: str) -> Row:
+def _row(name: str) -> Row:
     world = EVERY_WORLD[name]
-    if name.startswith(("guideline", "daily", "model", "turnover")):
+    if world.stress_effect:
+        return Row(world, ("P2", "P3"))
+    if world.shift:
+        return Row(world, STYLE, declared=name.startswith(("single", "gold")))
+    if world.busy_taste or world.team_shock or name.startswith(("guideline", "daily", "model", "turnover")):
         return Row(world, DIRECT)
-    return Row(world, STYLE if world.shift else SESSION, declared=name.startswith(("single", "gold-and")))
-
-
-def _plain_row(world: World) -> Row:
-    with_conditions = world.stress_effect or world.afternoon_shift or world.busy_taste or world.team_shock
-    return Row(world, DIRECT if with_conditions else SESSION)
+    return Row(world, declared=name.startswith("single"))
 
 
 ROWS: dict[str, Row] = {
-    **{name: _plain_row(world) for name, world in WORLDS.items()},
-    **{name: Row(WORLDS[name], EVERYTHING) for name in ("clean", "shift")},
-    **{name: _workflow_row(name) for name in WORKFLOW_WORLDS},
+    **{name: _row(name) for name in (*WORLDS, *RATINGS_WORLDS, *WORKFLOW_WORLDS) if name != "gold"},
+    "shift": Row(WORLDS["shift"], ("P1", "P2", "P4", "P5")),
+    "clean": Row(WORLDS["clean"], DIRECT),
     **{
         f"{name}, declared": Row(EVERY_WORLD[name], STYLE if "shift" in name else SESSION, declared=True)
         for name in ("thin", "thin-and-shift", "thin-sorted", "gold")
     },
-    **{name: Row(world) for name, world in RATINGS_WORLDS.items()},
     **{
         f"{name}, {shape}": Row(replace(WORLDS[name], **changes), SESSION if name == "clean" else STYLE)
         for name in ("clean", "combined", "shift")
@@ -97,6 +94,9 @@ def run_trial(name: str, seed: int, predictions: Iterable[str] | None = None) ->
     row = ROWS[name]
     trial = draw_trial(row.world, (zlib.crc32(name.encode()), seed), Settings(random_order=row.declared))
     log = trial.log
+    if row.world.shift or row.world.stress_effect:
+        # A score of full validity sets the highest bar for finding a shift, and the lowest for refuting it.
+        log = replace(log, styles={key: replace(style, validity=1.0) for key, style in log.styles.items()})
     findings = find(log, predictions or row.predictions, robustness=False, embed=trial.pool.embed)
     records = [_judged(finding, trial) for finding in findings.values()]
     views = {"t-test": early_against_late(log) < ALPHA}

@@ -16,7 +16,7 @@ from audit_helpers.settings import Settings
 from audit_helpers.simulating.choices import Raters
 from audit_helpers.simulating.ratings import HIGHEST, LOWEST
 from audit_helpers.simulating.schedule import assign_items, plan_work
-from audit_helpers.simulating.simulation import TEXTS, as_plain_columns, label, texts_of, write_scored_pairs
+from audit_helpers.simulating.simulation import as_plain_columns, label, texts_of, write_scored_pairs
 from audit_helpers.simulating.world import World
 
 POOL_STEP = 6_000
@@ -36,7 +36,7 @@ class Pool:
 
     @cached_property
     def measured(self) -> pd.DataFrame:
-        return self.measurer(self.pairs[TEXTS])
+        return self.measurer(texts_of(self.pairs).rename(columns={"response": "response_a"}))
 
     @property
     def sample(self) -> pd.DataFrame:
@@ -70,10 +70,14 @@ def draw_trial(world: World, seed: int | Sequence[int], settings: Settings | Non
     size = int(work["item"].max() // POOL_STEP + 1) * POOL_STEP
     pool = _pool(size, world.emotional_share, world.manners, world.kind)
     work, raters = label(world, work, pool.pairs, rng)
-    if world.graded or world.kind == "ratings" or {"site", "strength", "rationale"} & set(work):
+    if world.kind == "ratings":
+        plain = as_plain_columns(world, work, pool.pairs[[]], rng).reset_index(drop=True)
+        plain = plain.join(pool.measured.iloc[work["pair"]].reset_index(drop=True))
+        plain = plain.assign(place=(plain["rating"] - LOWEST) / (HIGHEST - LOWEST), dimension="overall")
+        reading = Reading.of(plain.assign(simulated="simulated"), scale=(LOWEST, HIGHEST))
+        return Trial(build_log(reading, pool.sample, settings), work, raters, pool)
+    if world.graded or {"site", "strength", "rationale"} & set(work):
         # These columns need the reader, which takes longer. No text is scored twice.
-        if world.kind == "ratings":
-            settings = replace(settings, scale=(LOWEST, HIGHEST))
         plain = as_plain_columns(world, work, texts_of(pool.pairs), rng).assign(simulated="simulated")
         reading = read_log(plain.reset_index(drop=True), settings, pool.measurer)
         # The measurer also remembers the texts of earlier trials.

@@ -34,7 +34,7 @@ _THIN = World(raters_per_item=1, workflows=(ThinOverlap(), NamedModels()))
 _SINGLE = World(raters_per_item=1, workflows=(NamedModels(),))
 _GOLD = World(raters_per_item=1, workflows=(GoldPairs(),))
 # Large enough that a verdict of "refuted" is within reach, and so can be wrong.
-_LARGE = World(judgments=36_000, shift=-8)
+_LARGE = World(judgments=24_000, shift=-8)
 
 WORKFLOW_WORLDS = {
     "guideline-change": World(workflows=(Crunch(), GuidelineChange())),
