@@ -43,9 +43,35 @@ def load(
 ) -> Log:
     """Read a log from a path, several paths or a DataFrame, and score its texts.
 
-    `columns` maps plain column names to the log's own, and `choices` maps patterns to a, b, tie or
-    skip. Any other key of audit.toml may be given by name, such as `state="survey.csv"`, and wins
-    over the file named by `config`. Raises `InputError` for input that cannot be read as it is.
+    Parameters
+    ----------
+    source : path, list of paths or DataFrame
+        Files, folders or addresses, in any format that docs/formats.md lists.
+    columns : dict, optional
+        Plain column names to the log's own, where they are not recognised: ``{"rater": "worker"}``.
+    choices : dict, optional
+        Patterns to what they mean: a, b, much-a, much-b, tie or skip.
+    config : path, optional
+        An audit.toml.
+    **settings
+        Any other key of audit.toml, which wins over the file. The usual ones are ``by=["site"]`` to break the
+        measures down, ``scale="1:5"`` for ratings, ``state="survey.csv"`` for the raters' stress, and
+        ``styles={"apology": ["sorry"]}`` for styles of your own.
+
+    Returns
+    -------
+    Log
+
+    Raises
+    ------
+    InputError
+        For input that cannot be read as it is. It names the cause and the fix.
+
+    Examples
+    --------
+    >>> log = ah.load(log_file, styles={"apology": ["sorry", "I apologise"]})
+    >>> log.kind, "apology" in log.styles
+    ('pairs', True)
     """
     config_path = None if config is None else str(config)
     return load_with(source, resolve_settings(config_path, columns=columns, choices=choices, **settings))

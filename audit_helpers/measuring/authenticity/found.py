@@ -65,7 +65,7 @@ class Found:
 def find_phrases(split: Sentences) -> Found:
     cleaned, distinct, codes, rows, lines = split
     found = match_phrases(distinct)
-    kept = np.flatnonzero(found.any(axis=1)[codes])
+    kept = np.flatnonzero(np.take(found.any(axis=1), codes))
     _, first, uses = np.unique(
         rows[kept] * len(distinct) + codes[kept], return_index=True, return_counts=True
     )

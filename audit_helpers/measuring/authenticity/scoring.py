@@ -18,13 +18,27 @@ _WEIGHTS = np.array(
 def score_authenticity(responses: Texts, prompts: Texts | None = None) -> pd.DataFrame:
     """Score how directly and personally each response meets a feeling, where another would deflect or recite.
 
-    `responses` is a sequence or Series of English texts, or one text. Missing values count as empty.
-    `prompts`, matched by position, lets a response earn credit for taking up the person's own terms and
-    none for echoing them. One lone prompt serves every response.
+    A score depends on its own response and prompt only. A model's thinking is left out.
 
-    Returns one row a response, with the index of a Series: `score`, and the four families that sum to it,
-    `lexical`, `pragmatic`, `discourse` and `safety`. Neutral text scores 0, and a refusal or dismissal less.
-    A score depends on its own response and prompt only.
+    Parameters
+    ----------
+    responses : sequence of str, or str
+        English texts. Missing values count as empty.
+    prompts : sequence of str, or str, optional
+        Matched by position; one lone prompt serves every response. With them, a response earns credit for
+        taking up the person's own terms, and none for echoing them.
+
+    Returns
+    -------
+    DataFrame
+        A row a response, with the index of a Series: `score`, and the four families that sum to it, `lexical`,
+        `pragmatic`, `discourse` and `safety`. Neutral text scores 0, and a refusal or dismissal less.
+
+    Examples
+    --------
+    >>> replies = ["That sounds exhausting.", "The office opens at nine.", "Get over it."]
+    >>> ah.score_authenticity(replies)["score"].tolist()
+    [2.875, 0.0, -3.0]
     """
     return measure_authenticity(responses, prompts)[["score", *FAMILIES]]
 

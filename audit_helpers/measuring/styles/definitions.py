@@ -99,11 +99,10 @@ def _by_columns(name: str, columns: object) -> Style:
 
 
 def _by_phrases(name: str, phrases: object) -> Style:
-    given = [phrases] if isinstance(phrases, str) else phrases
-    is_list = isinstance(given, list | tuple | set | frozenset)
-    if not (is_list and given and all(isinstance(phrase, str) and phrase.strip() for phrase in given)):
+    given = list(phrases) if isinstance(phrases, list | tuple | set | frozenset) else [phrases]
+    if not (given and all(isinstance(phrase, str) and phrase.strip() for phrase in given)):
         raise _refusal(name, "has an empty phrase, or none", 'Give a list such as ["sorry", "I apologise"].')
-    scorer = PhraseList(name, list(given))
+    scorer = PhraseList(name, given)
     return replace(
         Style.named(name),
         source="phrases",

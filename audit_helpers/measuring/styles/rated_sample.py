@@ -72,7 +72,7 @@ def as_rated_sample(table: pd.DataFrame, scale: tuple[int, int] | None = None) -
     weights = pd.to_numeric(
         texts(WEIGHT)[given].str.strip().str.replace(",", ".").replace("", "1"), errors="coerce"
     )
-    if len(wrong := weights[~(weights > 0)]):
+    if len(wrong := weights[~weights.between(0, np.inf, inclusive="neither")]):
         raise InputError(
             f"row {wrong.index[0] + 2}: weight is not a number above 0.", "Restore it from the sample."
         )
