@@ -237,7 +237,8 @@ def about(setting: Field) -> About:
 def type_checker(setting: Field) -> "TypeAdapter":
     from pydantic import ConfigDict, TypeAdapter
 
-    return TypeAdapter(setting.type, config=ConfigDict(coerce_numbers_to_str=True))
+    annotation: Any = setting.type
+    return TypeAdapter(annotation, config=ConfigDict(coerce_numbers_to_str=True))
 
 
 def require_one_of(value: object, known: Collection[str], what: str) -> None:

@@ -56,7 +56,7 @@ def load_ipython_extension(shell: "InteractiveShell") -> None:
         error = result.error_in_exec
         if isinstance(error, OSError) and error.errno in NO_ROOM:
             error = cannot_write("The output", error)
-        if isinstance(error, InputError):
+        if isinstance(error, InputError) and shell.payload_manager:
             record = {name: getattr(error, name) for name in ("cause", "remedy", "code", "file", "row")}
             shell.payload_manager.write_payload({"source": INPUT_ERROR, "message": str(error), **record})
 

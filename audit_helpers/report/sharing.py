@@ -20,7 +20,7 @@ OUT = "out"
 
 def shared_names(inputs: Sequence[tuple[str, Path]], withheld: Collection[str]) -> dict[Path, str]:
     """What to call each input, given as its role and its path. `withheld` are names that hold a rater's id."""
-    names = {}
+    names: dict[Path, str] = {}
     for role in dict.fromkeys(role for role, _ in inputs):
         paths = [path for own, path in inputs if own == role]
         for number, path in enumerate(paths, 1):

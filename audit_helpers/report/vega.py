@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from functools import cache, lru_cache
+from importlib.metadata import version
 from typing import Any
 
 import vl_convert
@@ -50,11 +51,11 @@ def draw_charts(cell: NotebookNode) -> None:
 @cache
 def vega_bundle() -> str:
     """Vega, Vega-Lite and Vega-Embed as the text of one script element. Bundling takes seconds, so it is kept."""
-    kept = user_cache_path("rater-audit") / f"vega-{vl_convert.__version__}.js"
+    kept = user_cache_path("rater-audit") / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return kept.read_text(encoding="utf-8")
     # A browser normalises line ends before it hashes a script, and these two sequences would cut one short.
-    script = re.sub(r"\r\n?", "\n", vl_convert.javascript_bundle())
+    script = re.sub(r"\r\n?", "\n", vl_convert.javascript_bundle())  # type: ignore[call-arg]
     script = re.sub(r"<(?=/script|!--)", r"\\x3C", script, flags=re.IGNORECASE)
     with suppress(InputError), writing_whole(kept) as partial:
         partial.write_text(script, encoding="utf-8")

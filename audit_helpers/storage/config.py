@@ -22,6 +22,7 @@ from audit_helpers.settings import (
     type_checker,
 )
 from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.storage.whole_files import writing_whole
 
 FORMAT = 1
 CONFIG_NAME = "audit.toml"
@@ -54,10 +55,13 @@ def write_config(path: str | Path, settings: Settings) -> None:
     path = Path(path)
     files = {role: _relative_to(path.parent, file) for role, file in settings.files().items()}
     portable = settings.with_files(files)
+    portable = replace(
+        portable, styles={name: own for name, own in portable.styles.items() if _fits_toml(own)}
+    )
     keys = [
         f"# Settings for rater-audit. Flags override them. Paths are relative to this file.\nformat = {FORMAT}\n"
     ]
-    tables = []
+    tables: list[str] = []
     for name, setting in _SETTINGS.items():
         value, example = getattr(portable, name), about(setting).example
         if value or example is None:
@@ -65,10 +69,17 @@ def write_config(path: str | Path, settings: Settings) -> None:
         else:
             toml = re.sub(r"(?m)^(?=.)", "# ", tomli_w.dumps({name: example}))
         (tables if isinstance(value, Mapping) else keys).append(f"# {about(setting).text}\n{toml}")
+    with writing_whole(path) as partial:
+        partial.write_text("\n".join([*keys, *tables]), encoding="utf-8")
+
+
+def _fits_toml(style: object) -> bool:
+    """A function or a fitted style exists only in Python."""
     try:
-        path.write_text("\n".join([*keys, *tables]), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot be written ({error.strerror}).", file=str(path)) from None
+        tomli_w.dumps({"style": style})
+    except TypeError:
+        return False
+    return True
 
 
 def _read_config(path: Place) -> Settings:

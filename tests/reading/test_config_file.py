@@ -1,5 +1,6 @@
 import argparse
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -74,7 +75,7 @@ def test_groups_scales_and_styles_survive_being_written(tmp_path):
     }
     settings = Settings(by=["site", "site"], scale="-3:3", style="warm", styles=styles)
     assert (settings.by, settings.scale) == (("site",), (-3, 3))
-    write_config(tmp_path / "audit.toml", settings)
+    write_config(tmp_path / "audit.toml", replace(settings, styles=styles | {"only in Python": len}))
     assert 'ratings = "warm.csv"' in (tmp_path / "audit.toml").read_text()
     assert resolve_settings(tmp_path / "audit.toml") == settings
     assert settings.files() == {"styles.warm.ratings": str(tmp_path / "warm.csv")}

@@ -12,7 +12,9 @@ from audit_helpers.storage.results import RESULTS, ResultsFolder
 from audit_helpers.tools.compare.comparison import Audited, Comparison
 
 
-def read_audits(results: str | Sequence[str] | None, links: Sequence[str] | None = None) -> list[Audited]:
+def read_audits(
+    results: str | Path | Sequence[str] | None, links: Sequence[str] | None = None
+) -> list[Audited]:
     """Read the results of audits that have been run, by this release or an earlier one.
 
     Parameters
@@ -34,7 +36,7 @@ def read_audits(results: str | Sequence[str] | None, links: Sequence[str] | None
     """
     if results is None:
         results = [str(path) for path in sorted(Path("out", "compare", "datasets").glob(f"*/{RESULTS}"))]
-    given = [place(path) for path in (results if isinstance(results, list | tuple) else [results])]  # type: ignore[list-item]
+    given = [place(path) for path in ([results] if isinstance(results, str | Path) else results)]
     given = [path.absolute() if isinstance(path, Path) else path for path in given]
     files = [path / RESULTS if path.is_dir() else path for path in given]
     links = links or [f"../{file.parent.name}/{REPORT}" for file in files]
