@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 STAGING_PREFIX = ".staging-"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LOCK = "lock"
 _PARTIAL_PREFIX = ".rater-audit-partial-"
 _TEMPORARY_PREFIX = "rater-audit.tmp-"
 
@@ -58,6 +59,7 @@ def held_folder(parent: Path, prefix: str, rescue: Callable[[Path], None] | None
     try:
         with suppress(OSError, NotImplementedError):  # Some network file systems have no locks.
             lock.acquire()
+        (folder / "in-use").touch()
         yield folder
     finally:
         _remove(folder, lock, rescue)
@@ -67,8 +69,8 @@ def remove_abandoned(parent: Path, prefix: str, rescue: Callable[[Path], None] |
     """The system releases a lock when its process dies, so a folder whose lock is free is abandoned."""
     for folder in parent.glob(f"{prefix}*"):
         with suppress(OSError, NotImplementedError):  # A lock that is held raises TimeoutError.
-            # An empty one has only just been made, and is about to be locked.
-            if folder.is_dir() and not folder.is_symlink() and any(folder.iterdir()):
+            # One that holds no more than its lock has only just been made, and may not be locked yet.
+            if folder.is_dir() and not folder.is_symlink() and set(os.listdir(folder)) - {_LOCK}:
                 lock = _lock_of(folder)
                 lock.acquire(blocking=False)
                 _remove(folder, lock, rescue)
@@ -77,7 +79,7 @@ def remove_abandoned(parent: Path, prefix: str, rescue: Callable[[Path], None] |
 def _lock_of(folder: Path) -> "BaseFileLock":
     from filelock import FileLock  # It imports asyncio, which would slow --help.
 
-    return FileLock(folder / "lock")
+    return FileLock(folder / _LOCK)
 
 
 def _remove(folder: Path, lock: "BaseFileLock", rescue: Callable[[Path], None] | None) -> None:
