@@ -91,7 +91,7 @@ def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Any:
 
     Returns
     -------
-    An Altair chart of up to eight groups of one column, or None. Those with an alert come first, then the largest shifts.
+    An Altair chart of up to eight groups of one column, or None. Alerts come first, then the largest shifts.
     """
     series = series._replace(along="session")
     tables = {
