@@ -93,4 +93,4 @@ def test_a_latest_week_that_stands_out_is_named_though_it_is_no_alert(weeks, add
     status = status_of(review)
     assert status.state == "quiet"
     assert status.lines[0].startswith("The week of 2026-03-09 stands out in the taste for authenticity")
-    assert "Add the next delivery" in repr(views.summary(review))
+    assert "audit that period's files with rater-audit run." in repr(views.summary(review))

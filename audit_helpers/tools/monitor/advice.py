@@ -40,5 +40,5 @@ def for_blindness(reason: Reason) -> str:
     if reason.code in _NEEDS_A_CLOCK:
         return f"{reason.remedy} Give a log with times to a new --history, as this one has none."
     if reason.code in CANNOT_SCORE:
-        return f"{reason.remedy} This history will take the change, though the rows already in it are not scored again."
+        return f"{reason.remedy} This history will take the change. New scores apply only to new rows."
     return reason.remedy

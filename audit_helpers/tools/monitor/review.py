@@ -126,6 +126,7 @@ def review_history(folder: str | os.PathLike) -> Review:
                 -alert.last_seen,
                 alert.kind != "shift",
                 alert.team,
+                alert.dimension != main.dimension,
                 alert.series != main,
                 alert.message,
             ),

@@ -129,7 +129,9 @@ def not_watched(review: Review) -> dict[str, str]:
             reasons.setdefault(fit.series, []).append(fit.blindness)
     unwatched: dict[str, list[str]] = {}
     for series, why in reasons.items():
-        if series != review.main and all(why):
+        on_the_primary = series._replace(dimension=review.main.dimension)
+        said_already = on_the_primary != series and reasons.get(on_the_primary) == why
+        if series != review.main and all(why) and not said_already:
             unwatched.setdefault(str(why[-1]), []).append(_name(review, series))
     found = {_shortlist(names): reason for reason, names in unwatched.items()}
     if hidden := review.periods.columns_without_groups(review.periods.full[-1]):

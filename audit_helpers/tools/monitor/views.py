@@ -38,7 +38,7 @@ def summary(review: Review) -> View:
         view += View(_BOX.format(note(line).html))
     rest = [note(line) for line in status.lines[prominent:]]
     steps = [
-        Markup(_COMMAND.sub(r'<code class="flag">\g<0></code>', with_flags(step)))
+        Markup(_COMMAND.sub(r'<code class="flag">\g<0></code>', str(with_flags(step))))
         for step in status.next_steps
     ]
     lead = Markup("<strong>What to do next.</strong>")
