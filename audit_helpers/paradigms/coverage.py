@@ -66,9 +66,8 @@ def shift_by_group(log: Log, smallest_effect: float) -> dict[str, Member]:
 
     Examples
     --------
-    >>> in_groups = ah.paradigms.shift_by_group(log, smallest_effect=3)
-    >>> ah.paradigms.group_shift_table(in_groups).columns[:3].tolist()
-    ['group', 'measure', 'state']
+    >>> ah.paradigms.shift_by_group(log, smallest_effect=3)  # This log has no groups.
+    {}
     """
     if not log.group_columns:
         return {}
@@ -84,7 +83,23 @@ def shift_by_group(log: Log, smallest_effect: float) -> dict[str, Member]:
 
 
 def group_shift_table(shifts: Mapping[str, Member]) -> pd.DataFrame:
-    """The result of `shift_by_group` as a DataFrame, a row a group, in points."""
+    """Lay the groups' shifts out as a table.
+
+    Parameters
+    ----------
+    shifts : dict
+        From `shift_by_group`.
+
+    Returns
+    -------
+    DataFrame
+        A row a group. `low` to `high` is the 95% interval of its `estimate`.
+
+    Examples
+    --------
+    >>> ah.paradigms.group_shift_table(ah.paradigms.shift_by_group(log, 3)).columns[:3].tolist()
+    ['group', 'measure', 'state']
+    """
     rows = [
         (name, m.measure, m.state, m.verdict, m.estimate, *(m.interval or m.ci), m.p, m.design)
         for name, m in shifts.items()

@@ -149,7 +149,23 @@ def _against_state(
 
 
 def reference_table(checks: Sequence[ReferenceCheck]) -> pd.DataFrame:
-    """The checks of `check_known_answers` as a DataFrame: a row for each and each state, in points."""
+    """Lay the checks of known answers out as a table.
+
+    Parameters
+    ----------
+    checks : list of ReferenceCheck
+        From `check_known_answers`.
+
+    Returns
+    -------
+    DataFrame
+        A row a check and state. `low` to `high` is the 95% interval of its `estimate`, in points.
+
+    Examples
+    --------
+    >>> ah.paradigms.reference_table(ah.paradigms.check_known_answers(log)).empty
+    True
+    """
     return pd.DataFrame(
         {name: getattr(check, name) for name in ("dimension", "measure", "judgments", "rate")}
         | {"state": m.state, "verdict": m.verdict, "estimate": m.estimate}

@@ -139,7 +139,24 @@ def combined_labels(reviews: Mapping[str, Review]) -> pd.DataFrame:
 
 
 def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False) -> pd.DataFrame | None:
-    """`pair_table`, if `asked` is true or a dimension declares `pair_table = true`. It is large, and private."""
+    """Build `pair_table` only on request, since it is large and private.
+
+    Parameters
+    ----------
+    reviews : dict
+        From `review_log`.
+    asked : bool
+        Build it even if no dimension declares `pair_table = true`.
+
+    Returns
+    -------
+    DataFrame or None
+
+    Examples
+    --------
+    >>> ah.paradigms.pair_table_if_asked(ah.paradigms.review_log(log)) is None
+    True
+    """
     if as_switch("pair_table", asked) or any(review.declaration.pair_table for review in reviews.values()):
         return pair_table(next(iter(reviews.values())).log)
     return None
@@ -175,6 +192,23 @@ def reliability_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
 
 
 def band_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
-    """Raters' reliability in each dimension of `review_log`, from lowest to highest, in bands of five or more."""
+    """Raters' reliability, from lowest to highest, in bands of five raters or more.
+
+    Parameters
+    ----------
+    reviews : dict
+        From `review_log`.
+
+    Returns
+    -------
+    DataFrame
+        A row a dimension and band.
+
+    Examples
+    --------
+    >>> bands = ah.paradigms.band_table(ah.paradigms.review_log(log))
+    >>> bool(bands["raters"].min() >= 5)
+    True
+    """
     tables = [r.bands.assign(dimension=name, measured_against=r.basis) for name, r in reviews.items()]
     return pd.concat(tables)[["dimension", "measured_against", "band", "raters", "reliability"]]

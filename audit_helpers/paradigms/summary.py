@@ -16,7 +16,23 @@ MEANINGS = {
 
 
 def flag_sentence(paradigms: Mapping[str, Mapping[str, Any]]) -> str | None:
-    """One sentence from the `paradigms` object of results.json, or None if no flag is raised."""
+    """Say in one sentence which flags are raised.
+
+    Parameters
+    ----------
+    paradigms : dict
+        The `paradigms` object of results.json.
+
+    Returns
+    -------
+    str or None
+        None if no flag is raised.
+
+    Examples
+    --------
+    >>> ah.paradigms.flag_sentence({"facts": {"flags": ["evidence_as_extension"]}})
+    'A stable disagreement between groups of raters is treated as error.'
+    """
     clauses = []
     for flag, meaning in MEANINGS.items():
         if names := [name for name, entry in paradigms.items() if flag in entry["flags"]]:
