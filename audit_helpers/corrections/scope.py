@@ -1,7 +1,7 @@
 """Decide which shifts are corrected, dimension by dimension, and say so in words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from audit_helpers.corrections.bias import correctable
 from audit_helpers.corrections.damage import assess_damage, is_harmful
@@ -9,6 +9,7 @@ from audit_helpers.corrections.exposure import size_of
 from audit_helpers.estimating.effect import FOUND
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import Kind, measures_for
+from audit_helpers.measuring.table import column_names
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
@@ -140,7 +141,7 @@ def choose_scopes(result: Audit, correct_votes: bool = False) -> list[Scope]:
     clearest = across_dimensions(found, changes)
     scopes = []
     for name, findings in found.items():
-        own = changes.get(name, Changes())
+        own = _on_known_columns(log, changes.get(name, Changes()))
         effort = [member for member in own.worth_naming if member.kind is Kind.EFFORT]
         direct = [finding for key, finding in findings.items() if key in DIRECT]
         # A notebook may have tested a style that it added to its own copy of the log.
@@ -164,6 +165,16 @@ def reported_scopes(result: Audit) -> list[Scope]:
     """Those that the conclusion reports: the primary dimension, and any other whose shift is firm."""
     primary, *others = choose_scopes(result)
     return [primary, *(scope for scope in others if scope.firm)]
+
+
+def _on_known_columns(log: Log, changes: Changes) -> Changes:
+    """Without breakdowns by a column that a notebook added to its own copy of the log."""
+    known = {None, "model", *log.group_columns, *column_names(log), *log.reading.columns.values()}
+    return replace(
+        changes,
+        members=tuple(member for member in changes.members if member.by in known),
+        differences=tuple(each for each in changes.differences if each.by in known),
+    )
 
 
 def _shapes_alone(findings: Findings, changes: Changes, supported: Sequence[Member]) -> list[Member]:

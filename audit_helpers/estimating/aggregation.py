@@ -93,7 +93,7 @@ def aggregate_shift(
     raters, measured = HIRED_PANEL, None
     if (size >= 2).sum() >= (size == 1).sum():
         usual = int(np.quantile(size[size >= 2], 0.5, method="lower"))
-        if single.design == WITHIN_ITEM and not single.obstacle:
+        if single.design == WITHIN_ITEM and not single.obstacle and style in log.styles:
             measured = measure_panels(log, looks, single, min(usual, 2 * LARGEST_PANEL))
         raters = measured.raters if measured else min(usual, LARGEST_PANEL)
 
@@ -126,7 +126,7 @@ def aggregate_shift(
 
 def _factors(log: Log, looks: pd.DataFrame, panel_sizes: Sequence[int]) -> dict[tuple[str, int], float]:
     """By rule and panel size, the shift in the combined label for each point of shift in one rater."""
-    factors = {}
+    factors: dict[tuple[str, int], float] = {}
     if log.kind == "ratings":
         for raters in panel_sizes:
             factors |= {("mean", raters): 1.0, ("noise", raters): raters**-0.5}

@@ -30,6 +30,7 @@ from audit_helpers.estimating.reward import (
 from audit_helpers.estimating.shift import Shift
 from audit_helpers.estimating.uncertainty import Clusters
 from audit_helpers.measuring.log import Log
+from audit_helpers.settings import require_one_of
 
 FEWEST_ITEMS, FEWEST_PROMPTS = 100, 10
 # In logits. Below this a reward's spread is noise, and dividing by it would only add more.
@@ -117,6 +118,7 @@ def train_reward_models(
     """
     if not isinstance(folds, int | np.integer) or folds < 2:
         raise InputError(f"folds is {folds!r}.", "Give a whole number, 2 or more.")
+    require_one_of(style, log.styles, "style of this log")
     single = effect_of(shift, style)
     if single is None:
         return RewardModels(style, shift.missing[style])
@@ -156,7 +158,9 @@ def train_reward_models(
             *(_train(features, labels, style, sees_styles=False) for labels in (fresh, late))
         )
     half = features.folds(2, log.settings.seed + 1)[fresh["row"]]
-    placebo = contrast.between(*(_train(features, fresh[half == number], style) for number in (0, 1)))
+    placebo = None
+    if np.bincount(half, minlength=2).min() >= FEWEST_ITEMS / 4:
+        placebo = contrast.between(*(_train(features, fresh[half == number], style) for number in (0, 1)))
 
     # Raters' tastes were estimated, so the models cannot be surer than the shift that they came with.
     effect = contrast.between(*models)
