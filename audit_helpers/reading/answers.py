@@ -28,7 +28,7 @@ def find_strength(table: pd.DataFrame, layout: Layout) -> None:
     if len(layout.choices) > 1:
         return
     for column in names.named(layout.free(table), ("strength", "preference_strength", "how_much_better")):
-        answers = set(sample(table[column]).str.lower()) - {"0", "tie", "none", *MISSING}
+        answers = set(map(str.lower, sample(table[column]))) - {"0", "tie", "none", *MISSING}
         if len(answers) > 1 and all(map(strength_of, answers)):
             layout.strength = column
             layout.other_guesses.append(f'Read "{column}" as how much better the choice is.')

@@ -5,6 +5,8 @@ import json
 import math
 import re
 import warnings
+from collections import Counter
+from collections.abc import Callable
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -31,11 +33,15 @@ class BadCell(InputError):
         self.row = row
 
 
-def refuse_first(bad: pd.Series, cells: pd.Series, problem: str) -> None:
+def refuse_first(
+    bad: pd.Series, cells: pd.Series, problem: str, remedy: str = "", *, code: str = "bad_cell"
+) -> None:
     """Raise for the first bad cell. `problem` follows 'COLUMN is "VALUE", '."""
     if bad.any():
         at = int(np.argmax(bad.to_numpy(dtype=bool)))
-        raise BadCell(cells.index[at], f"{cells.name} is {quoted(cells.iloc[at])}, {problem}")
+        raise BadCell(
+            cells.index[at], f"{cells.name} is {quoted(cells.iloc[at])}, {problem}", remedy, code=code
+        )
 
 
 def quoted(value: object) -> str:
@@ -85,17 +91,26 @@ def as_given(cells: pd.Series) -> pd.Series:
     return cells.astype("str").fillna("")
 
 
-def sample(cells: pd.Series, size: int = 500) -> pd.Series:
-    """The filled ones among evenly spaced cells, as text: enough to tell what a column holds."""
-    cells = cells.dropna()
-    texts = as_text(cells.iloc[:: max(1, len(cells) // size)])
-    return texts[texts != ""]
+def sample(cells: pd.Series, size: int = 500) -> list[str]:
+    """The filled ones among evenly spaced cells, as text: enough to tell what a column holds.
+
+    A list, since on a few cells each call to pandas costs more than the work, and a file may have many columns.
+    """
+    if len(cells) > size:
+        cells = cells.dropna()
+    values = cells.array[:: max(1, len(cells) // size)].tolist()
+    return [text for value in values if (text := cell_text(value).strip())]
+
+
+def share(texts: list[str], holds: Callable[[str], object]) -> float:
+    """The share of the texts for which something holds; 0 if there are none."""
+    return sum(count for text, count in Counter(texts).items() if holds(text)) / max(len(texts), 1)
 
 
 def holds_prose(cells: pd.Series) -> bool:
     """Whether the cells are varied sentences, and not labels or ids."""
     texts = sample(cells, 50)
-    return texts.nunique() > 1 and texts.str.count(" ").mean() >= 3
+    return len(set(texts)) > 1 and sum(text.count(" ") for text in texts) >= 3 * len(texts)
 
 
 def is_filled(cells: pd.Series) -> bool:

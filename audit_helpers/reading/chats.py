@@ -103,8 +103,8 @@ def read_history(cell: Any) -> list[Turn] | None:
         return [turn for turn in turns if turn.text]
     if isinstance(cell, str) and exchanges == []:
         return []
-    turns = read_messages(cell)
-    return read_transcript(cell) if turns is None else turns
+    messages = read_messages(cell)
+    return read_transcript(cell) if messages is None else messages
 
 
 def read_transcript(cell: Any) -> list[Turn] | None:

@@ -53,6 +53,7 @@ class Spellings:
             for word in {"true": ("yes", "on"), "false": ("no", "off")}.get(pattern, ())
             if word not in written
         ]
+        self._known: dict[str, str | None] = {}
         self._columns = {}
         self._numbered = {"1": "a", "2": "b"}
         if response_columns:
@@ -63,6 +64,11 @@ class Spellings:
                 self._numbered = {"0": "a", "1": "b"}
 
     def meaning(self, answer: str) -> str | None:
+        if answer not in self._known:
+            self._known[answer] = self._meaning(answer)
+        return self._known[answer]
+
+    def _meaning(self, answer: str) -> str | None:
         text = _plain(answer)
         # A lone * catches only what nothing else knows.
         catch_all = next((meaning for pattern, meaning in self._patterns if not pattern.strip("*")), None)

@@ -1,12 +1,14 @@
 """Find the columns that hold choices, and the primary dimension."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_text, is_filled, sample
+from audit_helpers.reading.cells import as_text, is_filled, sample, share
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.formats.base import Flat
 from audit_helpers.reading.layout import Layout, flag, listed
@@ -89,8 +91,7 @@ def choice_columns(flat: Flat, layout: Layout, settings: Settings) -> dict[str, 
 
 
 def holds_numbers(cells: pd.Series) -> bool:
-    texts = sample(cells)
-    return len(texts) > 0 and texts.str.fullmatch(r"[-+]?\d*[.,]?\d+").mean() > 0.8
+    return share(sample(cells), re.compile(r"[-+]?(\d{0,20}[.,])?\d+").fullmatch) > 0.8
 
 
 def name_dimensions(chosen: list[str], table: pd.DataFrame, layout: Layout) -> None:
@@ -114,19 +115,20 @@ def is_generic(column: str) -> bool:
 
 def _unknown_answers(cells: pd.Series, spellings: Spellings) -> set[str] | None:
     """The answers with no meaning, in a column of choices; None for any other column."""
-    counts = as_text(cells.iloc[:: max(1, len(cells) // 2000)]).value_counts()
+    counts = Counter(sample(cells, 2_000))
     try:
-        meanings = counts.index.to_series().pipe(spellings.meanings)
+        meanings = {answer: spellings.meaning(answer) for answer in counts}
     except InputError:
         return None
-    given = ~meanings.isin(["blank", "skip"])
-    strange = meanings.isna()
-    sided = meanings.str.match(r"[ab]\d").any() or (given.any() and not strange.any())
-    if not sided or counts[strange].sum() > 0.8 * counts[given].sum():
+    given = [answer for answer in counts if meanings[answer] not in ("blank", "skip")]
+    strange = [answer for answer in given if meanings[answer] is None]
+    sided = any(meanings[answer] not in (None, "tie") for answer in given) or (given and not strange)
+    if not sided:
         return None
-    if strange.sum() > 3 and counts[strange].sum() > 0.1 * counts[given].sum():
+    share_strange = sum(counts[answer] for answer in strange) / sum(counts[answer] for answer in given)
+    if share_strange > (0.1 if len(strange) > 3 else 0.8):
         return None
-    return {answer.casefold() for answer in counts.index[strange]}
+    return {answer.casefold() for answer in strange}
 
 
 def fixed_per_rater(table: pd.DataFrame, column: str, layout: Layout) -> bool:

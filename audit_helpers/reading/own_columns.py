@@ -1,5 +1,6 @@
 """Carry the user's other columns along with the judgments."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import pandas as pd
@@ -66,13 +67,18 @@ def own_columns(
         if cells.dtype.kind in "iufbM":
             kept[name] = cells
             continue
-        if column not in asked and sample(cells, 50).str.len().mean() > LONG_TEXT:
+        if column not in asked and _is_long(cells):
             layout.long.add(name)
         if column in layout.unused and holds_prose(cells):
             layout.prose.add(column)
         if with_long or name not in layout.long:
             kept[name] = as_text(cells)
     return kept
+
+
+def _is_long(cells: pd.Series) -> bool:
+    texts = sample(cells, 50)
+    return sum(map(len, texts)) > LONG_TEXT * len(texts)
 
 
 def _was_spread(column: str, table: pd.DataFrame) -> bool:
@@ -101,16 +107,16 @@ def with_their_type(cells: pd.Series, decimal_comma: bool) -> pd.Series:
     """Numbers or booleans if every filled cell is one, however the file held them; else text."""
     if cells.dtype.kind in "iufbM":
         return cells
-    texts = as_text(cells)
-    if texts.iloc[:200].str.isdigit().all() and texts.str.fullmatch("0|[1-9][0-9]{0,14}").all():
+    texts = cells.fillna("") if isinstance(cells.dtype, pd.StringDtype) else as_text(cells)
+    first = {text.lower() for text in texts.array[:200].tolist()} - {*MISSING, "true", "false"}
+    if not all(re.fullmatch(_NUMBER, text) for text in first):  # most columns of text show it at once
+        return texts.mask(texts == "")
+    if all(map(str.isdigit, first)) and texts.str.fullmatch("0|[1-9][0-9]{0,14}").all():
         return pd.Series(to_arrow(texts).cast(pa.int64()).to_numpy(), index=texts.index)
-    for part in (texts.iloc[:200], texts):  # most columns show in their first rows that they are text
-        lower = part.str.lower()
-        missing = lower.isin(MISSING)
-        are_booleans = (lower.isin(["true", "false"]) | missing).all()
-        if not are_booleans and not (part.str.fullmatch(_NUMBER) | missing).all():
-            return texts.mask(texts == "")
-    if missing.all():
+    lower = texts.str.lower()
+    missing = lower.isin(MISSING)
+    are_booleans = (lower.isin(["true", "false"]) | missing).all()
+    if missing.all() or not (are_booleans or (texts.str.fullmatch(_NUMBER) | missing).all()):
         return texts.mask(texts == "")
     if are_booleans:
         return (lower == "true").astype("boolean").mask(missing) if missing.any() else lower == "true"

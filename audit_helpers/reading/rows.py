@@ -169,7 +169,9 @@ def _set_aside_whole_rows(table: pd.DataFrame, layout: Layout, tally: Tally) -> 
 def _shown(table: pd.DataFrame, layout: Layout, exact: bool) -> pd.DataFrame:
     """What the rater was shown: the texts, and the names of the item and its models."""
     own = {name: table[column] for name, column in layout.sided().items()}
-    plain = {name: as_text(own[name]) for name in ("item", "model_a", "model_b") if name in own}
+    plain: dict[str, pd.Series] = {
+        name: as_text(own[name]) for name in ("item", "model_a", "model_b") if name in own
+    }
     if layout.item_columns:
         plain["item"] = keys.item_names(table[layout.item_columns])
     context = [(role, table[column]) for column, role in layout.context.items()]

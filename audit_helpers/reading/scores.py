@@ -4,7 +4,7 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import sample
+from audit_helpers.reading.cells import MISSING, sample, share
 from audit_helpers.reading.dimensions import answer_columns, holds_numbers, is_generic
 from audit_helpers.reading.formats.base import Flat
 from audit_helpers.reading.layout import SIDED, Layout
@@ -45,19 +45,17 @@ def may_name_a_score(name: str, settings: Settings) -> bool:
 
 def ratings_in(cells: pd.Series) -> list[float | str]:
     """The different ratings in a column, or none if it seems to hold something else."""
-    counts = sample(cells, 5_000).value_counts()
-    parsed = {text: parse_rating(text) for text in counts.index[:1_000]}
-    ratings = {text: rating for text, rating in parsed.items() if rating is not None}
-    if counts[list(ratings)].sum() < 0.8 * counts[list(parsed)].sum():
+    texts = [text for text in sample(cells, 5_000) if text.lower() not in MISSING]
+    if share(texts, lambda text: parse_rating(text) is not None) < 0.8:
         return []
-    return list(ratings.values())
+    return [rating for text in dict.fromkeys(texts) if (rating := parse_rating(text)) is not None]
 
 
 def from_a_person(ratings: list[float | str]) -> bool:
     """People give small, round scores. Many different fractions come from a program."""
-    numbers = pd.Series([rating for rating in ratings if isinstance(rating, float)], dtype=float)
-    fractions = (numbers != numbers.round(2)).sum()
-    return bool(ratings) and fractions <= 10 and (numbers.abs() > _HIGHEST_SCORE).sum() <= 1
+    numbers = [rating for rating in ratings if isinstance(rating, float)]
+    fractions = sum(number != round(number, 2) for number in numbers)
+    return fractions <= 10 and sum(abs(number) > _HIGHEST_SCORE for number in numbers) <= 1
 
 
 def scale_of(ratings: list[float | str], settings: Settings) -> tuple[float, float] | None:
@@ -86,7 +84,8 @@ def score_pairs(
         return {OVERALL: (layout.columns["score_a"], layout.columns["score_b"])}
     if not layout.is_open("score_a") or not layout.is_open("score_b"):
         return {}
-    free, found = answer_columns(flat, layout), {}
+    free = answer_columns(flat, layout)
+    found: dict[str, tuple[str, str]] = {}
     asked = asked_columns(free, settings)
     for pair, shared in layout.pairs(free).items():
         words = names.words(shared)

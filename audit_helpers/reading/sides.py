@@ -20,9 +20,9 @@ def find_swapped(table: pd.DataFrame, layout: Layout, settings: Settings) -> Non
     """Only a column named swapped is taken on trust: with any other, true may mean something else."""
     if layout.is_open("swapped"):
         _find_flag(table, layout, settings)
-    answers = sample(table[next(iter(layout.choices.values()))]).str.lower()
+    answers = set(map(str.lower, sample(table[next(iter(layout.choices.values()))])))
     stored_by_place = set(names.words(layout.columns.get("response_a", ""))) & {"left", "first"}
-    if "swapped" in layout.columns and not stored_by_place and answers.isin(["left", "first"]).any():
+    if "swapped" in layout.columns and not stored_by_place and answers & {"left", "first"}:
         layout.warnings.append(
             'An answer such as "left" was read as a vote for response a, even where b was shown first. '
             "If it means the side of the screen, exchange the answers in those rows."
@@ -31,7 +31,7 @@ def find_swapped(table: pd.DataFrame, layout: Layout, settings: Settings) -> Non
 
 def _find_flag(table: pd.DataFrame, layout: Layout, settings: Settings) -> None:
     for column in layout.free(table):
-        values = set(sample(table[column]).str.lower())
+        values = set(map(str.lower, sample(table[column])))
         is_flag = values <= {"true", "false", "yes", "no", "y", "n", "1", "0"}
         if is_flag and names.stem(column) == "swapped":
             return layout.guess("swapped", column)

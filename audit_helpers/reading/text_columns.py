@@ -3,7 +3,7 @@
 import pandas as pd
 
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import holds_prose, is_filled, sample
+from audit_helpers.reading.cells import holds_prose, is_filled, sample, share
 from audit_helpers.reading.chats import MODEL, SYSTEM, USER, sample_chats
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.layout import Layout, flag
@@ -38,7 +38,7 @@ def lone_response(table: pd.DataFrame, layout: Layout) -> str | None:
     spellings = Spellings({})
     for column in names.named(free, (*_RESPONSES, *qualified, "text")):
         texts = sample(table[column], 50)
-        if len(texts) and texts.map(lambda text: _is_an_answer(text, spellings)).mean() < 0.5:
+        if texts and share(texts, lambda text: _is_an_answer(text, spellings)) < 0.5:
             return column
     return next((column for column in _likeliest_chats(free) if sample_chats(table[column])), None)
 
@@ -90,7 +90,7 @@ def find_rationale(table: pd.DataFrame, layout: Layout) -> None:
         return
     for column in names.named(layout.free(table), names.synonyms("rationale")):
         # Under another name, it may hold a code picked from a list.
-        if names.stem(column) == "rationale" or sample(table[column]).str.contains(" ").any():
+        if names.stem(column) == "rationale" or any(" " in text for text in sample(table[column])):
             layout.guess("rationale", column)
             return
 

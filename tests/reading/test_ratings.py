@@ -201,5 +201,5 @@ def test_a_choice_and_its_strength_in_two_columns(read):
 
 
 def test_a_response_with_no_rating_is_not_taken_for_the_answer(read):
-    with pytest.raises(InputError, match='rates the response in "response". Add --map rating=COLUMN'):
+    with pytest.raises(InputError, match="no column was found that rates the response"):
         read(rated(mood="so-so").assign(response="It depends."))
