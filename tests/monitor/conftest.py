@@ -1,10 +1,12 @@
 from functools import cache
 
+import pandas as pd
 import pytest
 
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.deliveries import simulate_weeks
 from audit_helpers.simulating.world import World
+from audit_helpers.tools.monitor import review
 from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
 
 
@@ -18,6 +20,13 @@ def _weeks(weeks, clean_weeks=0, **world):
 def weeks():
     """A simulated team's log, with the `week` of each row."""
     return lambda *count, **world: _weeks(*count, **world).copy()
+
+
+@pytest.fixture
+def no_fits(monkeypatch):
+    """For tests that are not about shifts. Fitting takes most of a review's time."""
+    monkeypatch.setattr(review, "fit_period", lambda *_: [])
+    monkeypatch.setattr(review, "estimate_curve", lambda *_: pd.DataFrame(columns=review.COLUMNS))
 
 
 @pytest.fixture

@@ -71,6 +71,7 @@ def test_one_rater_a_pair_is_blindness_and_not_an_all_clear(weeks, reviewed):
     assert "cannot see" in status_of(review).headline
 
 
+@pytest.mark.usefixtures("no_fits")
 def test_a_log_with_no_clock_goes_by_deliveries(weeks, reviewed):
     log = weeks(2).sort_values("time")
     log = log.assign(order=log.groupby("session").cumcount()).drop(columns=["time", "duration"])
@@ -80,11 +81,13 @@ def test_a_log_with_no_clock_goes_by_deliveries(weeks, reviewed):
 
 
 @pytest.mark.parametrize("kind", PUSHES)
+@pytest.mark.usefixtures("no_fits")
 def test_a_sustained_push_alerts(weeks, reviewed, kind):
     log = weeks(6, judgments=4_000)
     assert kinds(reviewed(PUSHES[kind](log, log["week"] >= 4, np.random.default_rng(0)))) == {kind}
 
 
+@pytest.mark.usefixtures("no_fits")
 def test_one_busy_week_and_a_few_fast_clicks_do_not(weeks, reviewed):
     log = weeks(7, judgments=4_000)
     log = pushing.overloaded(log, log["week"] == 5, np.random.default_rng(0))
@@ -114,10 +117,12 @@ def steady_work(days_by_week, light_raters_until=0):
     [([3, 2, 3, 5, 5], 0, set()), ([5] * 7, 4, set()), ([2, 2, 2, 2, 6, 6], 0, {"overload"})],
     ids=["after holidays", "part-timers leave", "three times the days"],
 )
+@pytest.mark.usefixtures("no_fits")
 def test_overload_is_more_work_from_the_same_people(reviewed, days, light_until, expected):
     assert kinds(reviewed(steady_work(days, light_until))) == expected
 
 
+@pytest.mark.usefixtures("no_fits")
 def test_durations_in_minutes_and_pages_saved_row_by_row_are_not_impossible_speeds(weeks, add, tmp_path):
     log, paged = weeks(2), weeks(2, page=10)
     paged["time"] += pd.to_timedelta(0.3 * paged.groupby(["rater", "time"]).cumcount(), unit="s")
@@ -127,6 +132,7 @@ def test_durations_in_minutes_and_pages_saved_row_by_row_are_not_impossible_spee
 
 
 @pytest.mark.parametrize(("rows", "expected"), [(3, set()), (150, {"changed_rows"})])
+@pytest.mark.usefixtures("no_fits")
 def test_a_rewritten_past_alerts_but_a_few_revisions_do_not(weeks, reviewed, rows, expected):
     log = weeks(2)
     past = log[log["week"] == 0]

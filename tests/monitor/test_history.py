@@ -96,6 +96,7 @@ def test_a_kill_in_mid_write_loses_nothing(weeks, add, history):
     assert (receipt.known, receipt.added) == tuple(log["week"].value_counts()[[0, 1]])
 
 
+@pytest.mark.usefixtures("no_fits")
 def test_runs_at_once_each_add_their_rows_once(weeks, add, history):
     log = weeks(2)
     with ThreadPoolExecutor(3) as runs:

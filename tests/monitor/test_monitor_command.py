@@ -77,6 +77,7 @@ def test_a_delivery_becomes_a_dashboard_and_documented_tables(pushed_file, histo
     assert main(["verify", str(out)]) == 0
 
 
+@pytest.mark.usefixtures("no_fits")
 def test_the_webhook_hears_of_an_alert_once_and_again_only_if_it_failed(
     pushed_file, history, webhook, no_dashboard, capsys
 ):
@@ -132,6 +133,7 @@ def test_a_file_is_handed_over_once_it_has_stopped_growing(tmp_path):
     assert next(arrivals) == [tmp_path / "next.csv"]
 
 
+@pytest.mark.usefixtures("no_fits")
 def test_watching_skips_a_bad_file_and_stops_at_an_alert(
     pushed_file, history, no_dashboard, monkeypatch, capsys
 ):

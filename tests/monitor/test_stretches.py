@@ -3,11 +3,14 @@
 The folders in stored/ were written by the release at commit 7720f93, from simulated rows. Never make them anew.
 """
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import altair as alt
+import nbformat
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -38,6 +41,7 @@ def deliver(history):
     return deliver_
 
 
+@pytest.mark.usefixtures("no_fits")
 def test_a_released_history_knows_its_rows(stored, deliver):
     history = stored("format-1")
     rows = len(pd.read_csv(history / "delivery.csv"))
@@ -48,6 +52,7 @@ def test_a_released_history_knows_its_rows(stored, deliver):
 
 
 @pytest.mark.parametrize("clock", ["times", "pages", "order"])
+@pytest.mark.usefixtures("no_fits")
 def test_chats_that_are_now_read_differently_count_once_and_are_not_changed(stored, deliver, clock):
     history = stored(f"format-1-chats-{clock}")
     first, second, third = (
@@ -85,6 +90,18 @@ def test_the_released_tables_keep_their_columns_types_and_figures(stored, tmp_pa
     assert now["estimate"].tolist() == pytest.approx(then["estimate"].tolist(), abs=1)
 
 
+def test_the_released_notebook_draws_a_released_history(stored, tmp_path):
+    notebook = nbformat.read(Path(__file__).parents[1] / "released/v1/notebooks/monitor/monitor.ipynb", 4)
+    scope = {"history": stored("format-1-teams"), "out_dir": tmp_path}
+    with alt.renderers.enable("default"):
+        for cell in notebook.cells:
+            if cell.cell_type == "code" and "parameters" not in cell.metadata.get("tags", ()):
+                exec(cell.source, scope)
+    now, then = (json.loads((folder / "results.json").read_text()) for folder in (tmp_path, scope["history"]))
+    assert (now["schema"], now["settings"]) == (then["schema"], then["settings"])
+    assert now["data"].items() >= then["data"].items() and now["status"].keys() >= then["status"].keys()
+
+
 def test_nothing_is_pooled_across_an_upgrade(stored, deliver):
     history = stored("format-1-teams")
     deliver(history / "undelivered.csv.gz")
@@ -95,6 +112,7 @@ def test_nothing_is_pooled_across_an_upgrade(stored, deliver):
     assert lately(review, review.main).estimate == pytest.approx(fit.effect.estimate)
 
 
+@pytest.mark.usefixtures("no_fits")
 def test_any_change_of_score_starts_a_stretch(weeks, add, history, monkeypatch):
     log = weeks(2).sort_values("time")
     before = len(log) * 3 // 5  # into the second week

@@ -9,7 +9,7 @@ from audit_helpers.predictions.changes import find_changes
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.deliveries import simulate_weeks
 from audit_helpers.simulating.workflows_queues import ThinOverlap
-from audit_helpers.tools.monitor import charts, views
+from audit_helpers.tools.monitor import advice, charts, views
 from audit_helpers.tools.monitor.history import open_history
 from audit_helpers.tools.monitor.review import review_history
 from audit_helpers.tools.monitor.status import focus_of, status_of
@@ -88,9 +88,20 @@ def test_the_advice_of_a_blind_monitor_is_accepted(add, history):
 
 
 def test_a_latest_week_that_stands_out_is_named_though_it_is_no_alert(weeks, add, history):
-    add(weeks(2, 1, shift=-12, raters=20, judgments=2_500))
+    add(weeks(1, raters=30, judgments=5_000))
     review = review_history(history)
+    [(week, fits)] = review.fits.items()
+
+    def with_main_at(standard_errors):
+        [fit] = [fit for fit in fits if fit.series == review.main]
+        effect = replace(
+            fit.effect, estimate=standard_errors * fit.effect.uncertainty.se, allowance=(0, 0), least_p=0
+        )
+        return replace(review, fits={week: [replace(fit, effect=effect)]})
+
+    assert status_of(with_main_at(1)).next_steps == (advice.KEEP_GOING,)
+    review = with_main_at(-3)
     status = status_of(review)
     assert status.state == "quiet"
-    assert status.lines[0].startswith("The week of 2026-03-09 stands out in the taste for authenticity")
+    assert status.lines[0].startswith("The week of 2026-03-02 stands out in the taste for authenticity")
     assert "audit that period's files with rater-audit run." in repr(views.summary(review))
