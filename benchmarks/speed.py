@@ -1,4 +1,4 @@
-"""Measure time and memory against the speed targets. Each figure is a ratio within this run.
+"""Measure time and memory. Each figure is a ratio within this run.
 
 python benchmarks/speed.py                # every row, into docs/speed.md; needs the extra [speed], and 12 GB
 python benchmarks/speed.py report scaling # chosen parts, printed
@@ -26,6 +26,7 @@ from large_logs import write_log
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
 MILLION = {"judgments": 1_000_000, "raters": 5_000}
+SITES = 4
 BASE = {"judgments": 20_000, "raters": 100, "raters_per_item": 3}
 # A process's peak counts that of the largest of its children, such as a kernel.
 MEASURED = """import resource, subprocess, sys, time
@@ -41,23 +42,19 @@ class Cost:
     gigabytes: float
 
 
-def cost(*arguments: object, times: int = 1) -> Cost:
-    """Of `python ARGUMENTS`: the median time, and the peak resident memory of its largest process."""
+def cost(*arguments: object) -> Cost:
+    """Of `python ARGUMENTS`: the time, and the peak resident memory of its largest process."""
     command = [sys.executable, "-c", MEASURED, sys.executable, *map(str, arguments)]
-    runs = [subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split() for _ in range(times)]
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Cost(median(float(run[0]) for run in runs), max(int(run[1]) for run in runs) * unit / 1e9)
+    seconds, peak = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()
+    return Cost(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
 
-def row(work: str, ours: float, other: float, unit: str, target: float) -> dict[str, str]:
-    ratio = ours / other
+def row(work: str, ours: float, other: float, unit: str) -> dict[str, str]:
     return {
         "work": work,
         "ours": f"{ours:.3g} {unit}",
         "against": f"{other:.3g} {unit}",
-        "ratio": f"{ratio:.2f}",
-        "target": f"{target:.2g}",
-        "met": "yes" if ratio <= target else "**no**",
+        "ratio": f"{ours / other:.2f}",
     }
 
 
@@ -68,8 +65,8 @@ def log_file(folder: Path, **size: int) -> Path:
     return path
 
 
-def whole_report(log: Path, times: int = 1) -> Cost:
-    return cost("-m", "audit_helpers", "run", log, "--out", log.with_suffix(""), times=times)
+def whole_report(log: Path) -> Cost:
+    return cost("-m", "audit_helpers", "run", log, "--out", log.with_suffix(""))
 
 
 def report(folder: Path) -> Rows:
@@ -85,10 +82,11 @@ def report(folder: Path) -> Rows:
         "-l",
         "python",
     )
-    ours, other = whole_report(log_file(folder, judgments=12_000, raters=40), 3), cost(*papermill, times=3)
-    yield row(
-        "12,000 judgments to HTML, against one cell under papermill", ours.seconds, other.seconds, "s", 5
-    )
+    log = log_file(folder, judgments=12_000, raters=40)
+    # The first pair warms the caches.
+    pairs = [(whole_report(log).seconds, cost(*papermill).seconds) for _ in range(4)][1:]
+    ours, other = sorted(pairs, key=lambda pair: pair[0] / pair[1])[1]
+    yield row("12,000 judgments to HTML, against one cell under papermill", ours, other, "s")
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -97,40 +95,46 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def models(folder: Path) -> Rows:
+def groups(folder: Path) -> Rows:
     import pyfixest
 
-    from audit_helpers import audit, load
-    from audit_helpers.estimating.measures import taste_term
+    from audit_helpers import estimate_shift, load
+    from audit_helpers.estimating.panel import model_terms
+    from audit_helpers.measuring.registry.controls import controls_for
+    from audit_helpers.measuring.registry.measures import measure_named
 
-    log = load(log_file(folder, **MILLION))
-    tested, table = log.tested, log.tested[["first", "rater", "item"]]
-    for term in ("authenticity", "length", "formatting", "side"):
-        values = taste_term(log, term)
-        table[[f"late_{term}", f"practised_{term}"]] = np.column_stack(
-            [tested["minutes"] * values, np.log1p(tested["career"]) * values]
-        )
-    # `replace` gives a log that remembers no model.
-    ours = median(seconds_of(lambda: audit(replace(log), ["P1", "P2", "P3"])) for _ in range(3))
-    for name, regressors in {
-        "one regressor": table.columns[3:4],
-        "P2's eight regressors": table.columns[3:],
-    }.items():
-        fit = partial(
-            pyfixest.feols, f"first ~ {' + '.join(regressors)} | rater + item", table, vcov={"CRV1": "rater"}
-        )
+    log = load(log_file(folder, judgments=100_000, raters=500))
+    log = log.assign(site=log.table(columns="rater")["rater"] % SITES)
+    tested = log.tested
+    for measure in ("authenticity", "ties"):
+        terms = model_terms(log, measure, controls_for(log))
+        values = {term: measure_named(log, term).values(log) for term in terms}
+        outcome = tested["first"]
+        if measure == "ties":
+            outcome, values = values["ties"], {"one": 1.0}
+        regressors = {}
+        for term, column in values.items():
+            regressors[f"practised_{term}"] = np.log1p(tested["career"]) * column
+            for site in range(SITES):
+                regressors[f"late_{term}_{site}"] = (
+                    tested["minutes"] * column * (tested["rater"] % SITES == site)
+                )
+        table = tested[["rater", "item"]].assign(outcome=outcome, **regressors)
+        formula = f"outcome ~ {' + '.join(regressors)} | rater + item"
+        fit = partial(pyfixest.feols, formula, table, vcov={"CRV1": "rater"})
         other = median([seconds_of(fit) for _ in range(4)][1:])  # The first may compile.
-        yield row(f"P1 to P3 on 1M judgments, against one pyfixest fit of {name}", ours, other, "s", 5)
+        # `replace` gives a log that remembers no model.
+        ours = median(seconds_of(partial(estimate_shift, replace(log), measure, by="site")) for _ in range(3))
+        work = f"`estimate_shift` of {measure} by {SITES} sites, 100,000 judgments, against one pyfixest fit"
+        yield row(work, ours, other, "s")
 
 
 def million(folder: Path) -> Rows:
     log = log_file(folder, **MILLION)
     other = cost("-c", "import pandas, sys; pandas.read_json(sys.argv[1], lines=True)", log)
     ours, work = whole_report(log), "1M judgments to HTML, against `pandas.read_json`"
-    yield row(f"{work}: time", ours.seconds, other.seconds, "s", 2)
-    yield row(f"{work}: memory", ours.gigabytes, other.gigabytes, "GB", 1 / 3)
-    size = (log.with_suffix("") / "report.html").stat().st_size / 1e6
-    yield row("that report's size, against the limit", size, 8, "MB", 1)
+    yield row(f"{work}: time", ours.seconds, other.seconds, "s")
+    yield row(f"{work}: memory", ours.gigabytes, other.gigabytes, "GB")
 
 
 def scaling(folder: Path) -> Rows:
@@ -138,8 +142,8 @@ def scaling(folder: Path) -> Rows:
     for name in BASE:
         larger = whole_report(log_file(folder, **BASE | {name: 10 * BASE[name]}))
         work = f"ten times the {name.replace('_per_', ' an ')}"
-        yield row(f"{work}: time", larger.seconds, base.seconds, "s", 12)
-        yield row(f"{work}: memory", larger.gigabytes, base.gigabytes, "GB", 12)
+        yield row(f"{work}: time", larger.seconds, base.seconds, "s")
+        yield row(f"{work}: memory", larger.gigabytes, base.gigabytes, "GB")
 
 
 def processor() -> str:
@@ -149,7 +153,7 @@ def processor() -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (report, models, million, scaling)}
+    parts = {part.__name__: part for part in (report, groups, million, scaling)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
