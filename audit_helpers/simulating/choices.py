@@ -45,9 +45,13 @@ class Raters:
             self.states["minutes"] = workflow.tiredness(work, self.states["minutes"])
         side, taste, length, formatting, care, moved = rng.normal(size=(6, world.raters))[:, rater]
         stamina = work["stamina"].to_numpy()
-        taste = world.taste + 0.2 * taste - 0.4 * stamina * world.long_session_taste
-        taste -= 0.4 * work["busyness"].to_numpy() * world.busy_taste
-        taste -= 0.2 * (np.log1p(work["career"].to_numpy()) - 4.5) * world.practice
+        taste = world.taste + 0.2 * taste
+        if world.long_session_taste:
+            taste -= 0.4 * stamina
+        if world.busy_taste:
+            taste -= 0.4 * work["busyness"].to_numpy()
+        if world.practice:
+            taste -= 0.2 * (np.log1p(work["career"].to_numpy()) - 4.5)
         if world.team_shock:
             day = work["day"].to_numpy()
             hit, jump = rng.uniform(9, 11, day.max() + 1)[day], rng.normal(0, 0.6, day.max() + 1)[day]

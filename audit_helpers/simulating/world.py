@@ -89,16 +89,15 @@ class World:
         return {"flattery": self.flattery_shift, "sales_pitch": self.sales_pitch_shift}
 
 
-_CONFOUNDS = (
-    "long_session_taste",
-    "busy_taste",
-    "queue",
-    "practice",
-    "guessing",
-    "tired_short",
-    "tired_side",
+COMBINED = World(
+    long_session_taste=True,
+    busy_taste=True,
+    queue=True,
+    practice=True,
+    guessing=True,
+    tired_short=True,
+    tired_side=True,
 )
-COMBINED = replace(World(), **dict.fromkeys(_CONFOUNDS, True))
 
 WORLDS = {
     "clean": World(),

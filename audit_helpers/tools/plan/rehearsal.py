@@ -104,7 +104,7 @@ def rehearse_log(blank: Log, team: Team, shift: float, times: int, rng: np.rando
         # One test stands for the two that thin overlap must pass. It is given the standard error that yields
         # their mean z. Half of the rehearsals, those in the harder direction, gave up the allowance.
         return Precision(
-            se=max((shift - allowance / 2) / max(np.mean(scores), LEAST_Z), se), allowance=allowance
+            se=max((shift - allowance / 2) / max(float(np.mean(scores)), LEAST_Z), se), allowance=allowance
         )
     return Precision(
         se=se,
