@@ -47,11 +47,11 @@ class ChatModel:
     def ask(self, prompt: str, max_new_tokens: int, temperature: float) -> Reply:
         """Raises `InputError`, which never holds the key, if the endpoint refuses or keeps failing."""
         for _ in range(ATTEMPTS):
-            body = {"model": self.name, "messages": [{"role": "user", "content": prompt}]}
-            options: dict[str, float] = {self._limit_name: max_new_tokens}
+            body: dict[str, object] = {"model": self.name, "messages": [{"role": "user", "content": prompt}]}
+            body[self._limit_name] = max_new_tokens
             if self._takes_temperature:
-                options["temperature"] = temperature
-            status, said = self._post(body | options)
+                body["temperature"] = temperature
+            status, said = self._post(body)
             if status == requests.codes.ok:
                 if reply := self._reply_in(said):
                     return reply

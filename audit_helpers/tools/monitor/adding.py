@@ -13,7 +13,7 @@ from audit_helpers.tools.monitor.compatibility import stretch_for
 from audit_helpers.tools.monitor.facts import record_facts
 from audit_helpers.tools.monitor.history import History, joined, open_history
 from audit_helpers.tools.monitor.matching import ROUNDED_TIME, slots_as_kept
-from audit_helpers.tools.monitor.periods import latest_period
+from audit_helpers.tools.monitor.placing import latest_period
 from audit_helpers.tools.monitor.rows import NOT_GIVEN, Delivery, compact, measured_columns, mixed, whole
 
 # The differences that rounding in an export can explain.

@@ -126,5 +126,10 @@ def scoring_version() -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
 
 
+def kept_every_measure(meaning: Mapping[str, str]) -> bool:
+    """False for a stretch from format 1, which kept no grades, gold or rationales, and three styles."""
+    return _SCORING in meaning
+
+
 def sides_recorded(meaning: Mapping[str, str]) -> bool:
     return meaning["sides"] == "as shown"

@@ -1,6 +1,7 @@
 """What a history knows beside its rows: its settings, its styles and the names of its groups."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
@@ -19,7 +20,7 @@ TEST_SETTINGS = ("style", "session_gap", "smallest_effect", "random_order")
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
-    given: dict[str, object]
+    given: dict[str, Any]
     """The TEST_SETTINGS."""
     dimension: str | None
     """The primary one, if a run named it."""

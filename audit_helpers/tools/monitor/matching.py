@@ -63,7 +63,8 @@ def _in_turn(unknown: pd.DataFrame, missing: pd.DataFrame, keys: Sequence[str]) 
 
 def _alone(unknown: pd.DataFrame, missing: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """As `_in_turn`, but only where the keys leave no choice."""
-    return _in_turn(*(table.drop_duplicates(list(keys), keep=False) for table in (unknown, missing)), keys)
+    unknown, missing = (table.drop_duplicates(list(keys), keep=False) for table in (unknown, missing))
+    return _in_turn(unknown, missing, keys)
 
 
 def _with_slots(rows: pd.DataFrame, kept_slots: pd.Series) -> pd.DataFrame:

@@ -10,7 +10,8 @@ from audit_helpers.measuring.disclosure import POOLED
 from audit_helpers.tools.monitor.alerts import Alert, sign
 from audit_helpers.tools.monitor.groups import EVERYONE, Group
 from audit_helpers.tools.monitor.pace import FEWEST_IN_TWO, in_two_sessions, too_fast
-from audit_helpers.tools.monitor.periods import SECONDS_A_DAY, Periods, local_seconds
+from audit_helpers.tools.monitor.periods import Periods
+from audit_helpers.tools.monitor.placing import SECONDS_A_DAY, local_seconds
 
 OVERLOAD, LIGHTEST_OVERLOAD = 1.5, 50
 MOSTLY = 0.9

@@ -9,7 +9,7 @@ import pandas as pd
 from audit_helpers.estimating.panel import LATER_SESSIONS
 from audit_helpers.measuring.items import SHARE_FOR_A
 from audit_helpers.measuring.log import OWN, Log
-from audit_helpers.measuring.registry.styles import Style
+from audit_helpers.measuring.registry.styles import STYLES, Style
 from audit_helpers.measuring.sessions import measure_states
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
@@ -54,7 +54,11 @@ def as_log(
         settings=replace(settings, by=tuple(groups)),
         pairs=pd.DataFrame(),
         reading=Reading.of(judgments.iloc[:0], sides_recorded),
-        styles=styles,
+        styles={
+            name: style
+            for name, style in styles.items()
+            if name in (*STYLES, settings.style) or f"{name}_first" in judgments
+        },
         given=groups.astype(str).add_prefix(OWN),
     )
 

@@ -20,7 +20,7 @@ from audit_helpers.measuring.log import Log
 from audit_helpers.reading.dimensions import OVERALL
 from audit_helpers.tools.monitor.adding import add_delivery
 from audit_helpers.tools.monitor.alerts import Alert, join_signs
-from audit_helpers.tools.monitor.compatibility import CANNOT_SCORE, STYLE_UNSEEN
+from audit_helpers.tools.monitor.compatibility import CANNOT_SCORE, STYLE_UNSEEN, kept_every_measure
 from audit_helpers.tools.monitor.facts import Facts
 from audit_helpers.tools.monitor.fitting import Fit, Series, fit_period
 from audit_helpers.tools.monitor.groups import EVERYONE
@@ -32,6 +32,7 @@ from audit_helpers.tools.monitor.shift_alerts import shift_signs
 
 LATELY = 4
 """The latest periods, which the dashboard pools to compare groups and hours."""
+_IN_FORMAT_1 = ("side", "length", "ties")
 _WITHHELD = Reason(
     "few_raters",
     f"Fewer than {SMALLEST_GROUP} raters worked in the period, so its figures would describe individuals.",
@@ -178,7 +179,11 @@ def _fits(periods: Periods, period: int, main: Series, remembered: _Remembered) 
             return []
         if not periods.may_show(log) or period not in periods.shown.periods:
             return [Fit(main, None, _WITHHELD).to_json()]
-        return [fit.to_json() for fit in fit_period(log, periods.groups_by_column, main.dimension)]
+        fits = list(fit_period(log, periods.groups_by_column, main.dimension))
+        if not kept_every_measure(periods.facts.meanings[periods.stretch[period] - 1]):
+            # The log may well have held what these rows lack, so the estimator's advice would mislead.
+            fits = [fit for fit in fits if fit.effect or fit.series.measure in (main.measure, *_IN_FORMAT_1)]
+        return [fit.to_json() for fit in fits]
 
     return [Fit.from_json(fit) for fit in remembered(effects, periods.fingerprint(period, period), main)]
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.tools.monitor.alerts import Alert
 from audit_helpers.tools.monitor.groups import EVERYONE
-from audit_helpers.tools.monitor.periods import hour_of_day, monday
+from audit_helpers.tools.monitor.placing import hour_of_day, monday
 from audit_helpers.tools.monitor.review import Review
 
 _DATE, _TEXT, _COUNT, _NUMBER, _FLAG = pd.ArrowDtype(pa.date32()), "str", "Int64", "float64", "bool"
