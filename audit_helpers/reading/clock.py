@@ -22,10 +22,13 @@ def add_times(
     zones = rows.get("timezone")
     if zones is not None:
         unknown = [zone for zone in zones.unique() if zone and not is_timezone(zone)]
-        problem = (
-            "which is no time zone. Use names such as Africa/Nairobi, or add --map timezone= to ignore it."
+        refuse_first(
+            zones.isin(unknown),
+            zones,
+            "which is no time zone.",
+            "Use names such as Africa/Nairobi, or add --map timezone= to ignore it.",
+            code="bad_zone",
         )
-        refuse_first(zones.isin(unknown), zones, problem)
     work = rows[[name for name in ("rater", "time", "started", "timezone", "_utc", "_row") if name in rows]]
     if "order" in rows and "session" not in rows:  # work order settles the hour that a clock change repeats
         work = work.iloc[np.argsort(rows["order"].to_numpy(), kind="stable")]

@@ -172,7 +172,11 @@ class State:
         times = read_times(texts, self.settings, zones=zones, raters=table[who])
         scored = table[[measure for measure in names.MEASURES if measure in table]].notna().any(axis=1)
         refuse_first(
-            (texts == "") & scored, texts, "so its scores cannot be placed. Fill it in, or delete the row."
+            (texts == "") & scored,
+            texts,
+            "so its scores cannot be placed.",
+            "Fill it in, or delete the row.",
+            code="bad_time",
         )
         has_clock = bool(times.has_clock.any())
         unplaced = has_clock and times.offset.isna().all() and not texts.str.fullmatch(r"[\d.]*").all()
@@ -246,7 +250,13 @@ def _convert(name: str, cells: pd.Series, decimal_comma: bool) -> pd.Series:
     texts = as_text(cells)
     if name == "timezone":
         unknown = [zone for zone in texts.unique() if zone and not is_timezone(zone)]
-        refuse_first(texts.isin(unknown), texts, "which is no time zone. Use names such as Africa/Nairobi.")
+        refuse_first(
+            texts.isin(unknown),
+            texts,
+            "which is no time zone.",
+            "Use names such as Africa/Nairobi.",
+            code="bad_zone",
+        )
     return _folded(texts) if name == "rater" else texts
 
 

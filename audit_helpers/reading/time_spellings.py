@@ -39,16 +39,15 @@ _HOURS_AHEAD = {
     **{"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
     **dict.fromkeys(("CST", "IST", "BST", "AST"), np.inf),  # each has several meanings
 }
-_UNREADABLE = (
-    "which is not a date and time. Write it like 2025-03-14 09:30:00, or name another column with --map."
-)
+_UNREADABLE = "which is not a date and time."
+_WRITE_IT = "Write it like 2025-03-14 09:30:00, or name another column with --map."
 
 
 def from_spellings(
     texts: pd.Series, files: np.ndarray, settings: Settings, guesses: list[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Seconds since 1970 on the wall clock, the offset written beside it in minutes, and whether it has a clock."""
-    refuse_first(texts.str.len() > 100, texts, _UNREADABLE)
+    refuse_first(texts.str.len() > 100, texts, _UNREADABLE, _WRITE_IT, code="bad_time")
     cells = pa.array(texts.to_numpy(dtype=object), pa.string())
     if not texts.str.contains(":", regex=False).all():
         for pattern, replacement in _CLOCKS_WITHOUT_COLONS.items():
@@ -76,9 +75,14 @@ def from_spellings(
         keys
     ].T
     impossible = (hour > 24) | (minute > 59) | (second >= 61) | (morning & (afternoon | (hour > 12)))
-    refuse_first(pd.Series(np.isnan(midnight) | impossible), texts, _UNREADABLE)
-    problem = "whose zone has several meanings. Add --timezone with its name, such as Asia/Kolkata."
-    refuse_first(pd.Series(np.isinf(offset)), texts, problem)
+    refuse_first(pd.Series(np.isnan(midnight) | impossible), texts, _UNREADABLE, _WRITE_IT, code="bad_time")
+    refuse_first(
+        pd.Series(np.isinf(offset)),
+        texts,
+        "whose zone has several meanings.",
+        "Add --timezone with its name, such as Asia/Kolkata.",
+        code="bad_zone",
+    )
     hour = np.where(morning | afternoon, hour % 12 + 12 * afternoon, hour)
     return (
         midnight + hour * 3600 + minute * 60 + second,
@@ -106,14 +110,24 @@ def _day_first(
     alike = [files, pd.factorize(found[1])[0][codes]]
     day, month = ((number > 12).groupby(alike).transform("any") for number in (first, second))
     unsure = first.notna() & (first != second)
-    problem = "but the dates put now the day and now the month first. Write them all like 2025-03-14."
-    refuse_first(unsure & day & month, texts, problem)
+    refuse_first(
+        unsure & day & month,
+        texts,
+        "but the dates put now the day and now the month first.",
+        "Write them all like 2025-03-14.",
+        code="mixed_date_order",
+    )
     unproved = unsure & ~day & ~month
     # Dots mean that the day comes first, unless --date-order can only have been given for them.
     undecided = unproved & ~dotted if (unproved & ~dotted).any() or not settings.date_order else unproved
     if not settings.date_order:
-        advice = "Add --date-order day-first or --date-order month-first."
-        refuse_first(undecided, texts, f"in which the day or the month may come first. {advice}")
+        refuse_first(
+            undecided,
+            texts,
+            "in which the day or the month may come first.",
+            "Add --date-order day-first or --date-order month-first.",
+            code="no_date_order",
+        )
     day_first = (day | (dotted & ~month)).mask(undecided, settings.date_order == "day-first")
     for order in day_first[unsure & ~undecided].map({True: "day", False: "month"}).unique():
         if settings.date_order != f"{order}-first":

@@ -61,8 +61,13 @@ def read_times(
     naive = ~np.isnan(seconds) & np.isnan(written) & ~absolute
     undeclared = naive & (zone == "").to_numpy()
     if np.nansum(np.abs(written)) > 0:
-        problem = "which names no zone, while other times do. Add --timezone to say which clock it is on."
-        refuse_first(pd.Series(undeclared & has_clock), texts, problem)
+        refuse_first(
+            pd.Series(undeclared & has_clock),
+            texts,
+            "which names no zone, while other times do.",
+            "Add --timezone to say which clock it is on.",
+            code="no_zone",
+        )
     if (has_clock & undeclared).any():
         guesses.append(NO_ZONE)
     if (has_clock & naive & ~undeclared).any():
@@ -98,7 +103,13 @@ def _from_numbers(texts: pd.Series, guesses: list[str]) -> tuple[np.ndarray, np.
     """Seconds since 1970, and whether each is an instant (Unix) or a wall clock's reading (Excel)."""
     rounded = texts.str.fullmatch(r"\d([.,]\d{0,7})?[eE].*")
     if rounded.mean() > 0.5:
-        refuse_first(rounded, texts, "which a spreadsheet has rounded. Export the times again, in full.")
+        refuse_first(
+            rounded,
+            texts,
+            "which a spreadsheet has rounded.",
+            "Export the times again, in full.",
+            code="bad_time",
+        )
     numbers = texts.str.replace(",", ".").astype(float).to_numpy()
     first, last = (pd.Timestamp(year, 1, 1).timestamp() for year in (YEARS.start, YEARS.stop))
     as_excel = np.round(numbers * _DAY + _EXCEL_EPOCH, 3)
@@ -107,11 +118,13 @@ def _from_numbers(texts: pd.Series, guesses: list[str]) -> tuple[np.ndarray, np.
     excel = seconds == as_excel
     if excel.any():
         guesses.append(f'The numbers in "{texts.name}" were read as spreadsheet dates.')
-    problem = (
-        "which is neither a date nor Unix time. If the column holds durations or a sequence, "
-        "name it with --map duration=COLUMN or --map order=COLUMN."
+    refuse_first(
+        pd.Series(np.isnan(seconds)),
+        texts,
+        "which is neither a date nor Unix time.",
+        "If the column holds durations or a sequence, name it with --map duration=COLUMN or --map order=COLUMN.",
+        code="bad_time",
     )
-    refuse_first(pd.Series(np.isnan(seconds)), texts, problem)
     return seconds, ~excel
 
 
@@ -122,8 +135,13 @@ def _localise(wall: np.ndarray, zone: str, raters: np.ndarray, texts: pd.Series)
         placed = _instants(wall).tz_localize(zone, ambiguous=np.full(len(wall), summer), nonexistent="NaT")
         readings.append((placed - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy())
     early, late = np.minimum(*readings), np.maximum(*readings)
-    problem = f"which the clocks of {zone} skipped. Correct --timezone, or end times in UTC with a Z."
-    refuse_first(pd.Series(np.isnan(early)), texts, problem)
+    refuse_first(
+        pd.Series(np.isnan(early)),
+        texts,
+        f"which the clocks of {zone} skipped.",
+        "Correct --timezone, or end times in UTC with a Z.",
+        code="bad_zone",
+    )
     utc = np.where(early == late, early, np.nan)
     repeated = pd.DataFrame({"rater": raters, "night": wall // _DAY})[early != late]
     for (rater, _), rows in repeated.groupby(["rater", "night"]).groups.items():
