@@ -142,7 +142,7 @@ def _from_anchor(
     rest = panel.outcome - panel.by_terms
     from_others = from_other_raters(rest - panel.anchor, panel.item, panel.first_look)
     anchor = panel.anchor + from_others
-    if anchor @ rest <= WEAK_ANCHOR * np.linalg.norm(np.bincount(panel.item, anchor * rest)):
+    if anchor @ rest <= WEAK_ANCHOR * np.linalg.norm(anchor * rest):
         return None
     slope = anchor @ rest / (anchor @ anchor)
     # Gold pairs have their own slope, and may come at their own time of the session.

@@ -34,6 +34,8 @@ from audit_helpers.parallel import LARGE_LOG
 
 # Practice can be told from session time only if this share of judgments comes after a rater's first session.
 LATER_SESSIONS = 0.2
+# It takes more where those come from under this share of the raters, who would set the rate of practice for all.
+RETURNING_RATERS, LATER_SESSIONS_OF_A_FEW = 0.2, 1 / 3
 FEWEST_EVENTS = 10
 # Each taste of a rater's own uses up one of their judgments. With few, raters share one taste for the other styles.
 MAIN_STYLES = ("authenticity", "length", "formatting", "custom")
@@ -59,7 +61,9 @@ class Untestable(Exception):
 
 @once_per_log
 def practice_is_inseparable(log: Log) -> bool:
-    return bool((log.tested["career"] > log.tested["position"]).mean() < LATER_SESSIONS)
+    later = log.tested["career"] > log.tested["position"]
+    few_return = later.groupby(log.tested["rater"]).any().mean() < RETURNING_RATERS
+    return bool(later.mean() < (LATER_SESSIONS_OF_A_FEW if few_return else LATER_SESSIONS))
 
 
 @once_per_log

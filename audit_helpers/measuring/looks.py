@@ -40,9 +40,9 @@ REWORK = Reason("rework", "Raters' second answers to an item that they had judge
 PUT_OFF = Reason("put_off", "Judgments that a rater put off and came back to were left out.")
 COPIED = Reason(
     "copied_looks",
-    "Later raters of an item agree with the first so often that they may have seen that label, which would "
-    "hide a shift.",
-    "Hide earlier labels from a sample of second raters.",
+    "An item's raters agree so often that they may have seen each other's labels, or had differing ones removed. "
+    "Either would hide a shift.",
+    "Hide earlier labels from a sample of second raters, and keep all of their answers.",
 )
 REVIEW_STEP = Reason(
     "review_step",

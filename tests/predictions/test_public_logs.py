@@ -2,7 +2,7 @@
 
 import pytest
 
-from audit_helpers import audit, load
+from audit_helpers import audit, estimate_shift, load
 
 RANKGEN = {
     "prompt": "Input.Prefix",
@@ -42,3 +42,11 @@ def test_public_log(public_data, name):
         assert (session["measure"], session["design"]) == ("ties", "within_item")
         assert (session["estimate"], other["estimate"]) == pytest.approx((15.5, 15.9), abs=0.06)
         assert results["by_dimension"]["coverage_broad"]["predictions"]["P1"]["verdict"] != "supported"
+
+
+def test_single_ratings_agree_with_a_fit_that_holds_session_and_model_fixed(public_data):
+    log = load(public_data / "dialogue_eval")
+    interesting = estimate_shift(log.along("interesting"), ["level", "spread"]).effects
+    fluent = estimate_shift(log.along("fluent"), "level").effects
+    found = [effect.estimate for effect in (interesting["level"], fluent["level"], interesting["spread"])]
+    assert found == pytest.approx([4.6, 1.6, -3.1], abs=0.06)
