@@ -14,7 +14,7 @@ Prediction = Literal["P1", "P2", "P3", "P4", "P5"]
 Interval = tuple[float, float]
 
 # No score is given more credit for its roughness than this, or a trivial change would pass for a large one.
-LEAST_VALIDITY = 1 / 3
+LEAST_VALIDITY = 0.25
 
 CLAIMS = {
     "P1": "Preferences change through a session",

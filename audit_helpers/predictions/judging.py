@@ -53,12 +53,14 @@ def judge(
     )
     verdict, next_step, reason = Verdict.INCONCLUSIVE, None, None
     if lead.verdict is Verdict.SUPPORTED:
-        verdict, sentences = lead.verdict, [f"{sentence(lead)}.", _implied(lead), _shape(lead)]
+        verdict, sentences = lead.verdict, [f"{sentence(lead)}."]
+        if sentence is wording.change:  # What follows from P2 need not repeat these.
+            sentences += [_implied(lead), _shape(lead)]
     elif all(member.verdict is Verdict.REFUTED for member in members):
         verdict, sentences = Verdict.REFUTED, [_refuted(members, subject, smallest_effect)]
     elif reason := effect.obstacle:
         sentences, next_step = [reason.cause], reason.remedy or None
-    elif hidden := _hidden(effects, members, smallest_effect):
+    elif hidden := _blocked(effects, members) or _hidden(effects, members, smallest_effect):
         effect, lead, reason = hidden
         sentences, next_step = [reason.cause], reason.remedy or None
     else:
@@ -100,8 +102,8 @@ def _implied(member: Member) -> str:
     if member.implied is None:
         return "That is as scored, and the score is too rough to say how much larger the real shift is."
     return (
-        f"That is as scored. The score's validity of {member.validity:.2f} implies a real shift of about "
-        f"{abs(member.implied):.0f} points."
+        f"That is as scored. If raters respond to the real quality, the score's validity of {member.validity:.2f} "
+        f"implies a shift of about {min(abs(member.implied), 100):.0f} points."
     )
 
 
@@ -123,6 +125,18 @@ def _refuted(members: Sequence[Member], subject: str, smallest_effect: float) ->
     text = f"This log rules out a shift of {smallest_effect:g} points or more in {subject}"
     rough = any(member.validity < 1 for member in members)
     return f"{text}, allowing for the roughness of the score." if rough else f"{text}."
+
+
+def _blocked(effects: Sequence[Effect], members: Sequence[Member]) -> tuple[Effect, Member, Reason] | None:
+    """A member that clearly changed but can carry no verdict. The others' flat lines must not speak for it."""
+    for effect, member in sorted(zip(effects, members, strict=True), key=lambda pair: pair[1].p):
+        if effect.obstacle and member.p < ALPHA:
+            return (
+                effect,
+                member,
+                replace(effect.obstacle, cause=f"{wording.change(member)}. {effect.obstacle.cause}"),
+            )
+    return None
 
 
 def _hidden(

@@ -71,7 +71,9 @@ def hidden_shift(effect: Effect, limit: float) -> Reason | None:
     shape, divergence = effect.shape, effect.divergence
     if shape is not None and abs(shape.estimate) >= limit:
         signs = "It departs" if shape.found else "There are signs that it departs"
-        return Reason("shape", f"{signs} from a straight line {shape.words}.", "Look at its curve.")
+        return Reason(
+            "shape", f"{signs} from a straight line {shape.words}.", "See its curve through the session."
+        )
     if divergence is not None and divergence.size >= limit:
         if divergence.by is None:
             cause = "Raters shift in different ways, which their mean hides."

@@ -247,11 +247,13 @@ def test_ties_only_at_the_end_of_each_session_may_be_put_off_calls(table):
     rng = np.random.default_rng(0)
     tie = rng.random(len(table)) < np.where(table["minute"] > 0.85 * last[table.index], 0.5, 0.05)
     choice = np.where(tie, "tie", rng.choice(["a", "b"], len(table)))
-    effect = ah.estimate_shift(
-        ah.load(table[["rater", "item", "time"]].assign(choice=choice)), "ties"
-    ).effects["ties"]
-    assert effect.p < 0.001
-    assert effect.obstacle.code == "end_of_session"
+    finding = ah.judge(ah.load(table[["rater", "item", "time"]].assign(choice=choice)), "P1")
+    assert (finding.verdict, finding.measure, finding.reason.code) == (
+        "inconclusive",
+        "ties",
+        "end_of_session",
+    )
+    assert finding.p < 0.001
 
 
 def test_two_items_give_no_interval_without_width():

@@ -11,6 +11,7 @@ from audit_helpers.estimating.uncertainty import Uncertainty
 from audit_helpers.measuring.authenticity import ScoreFit
 from audit_helpers.predictions.auditing import find
 from audit_helpers.predictions.finding import Finding
+from audit_helpers.predictions.judging import judge as judge_effects
 from audit_helpers.predictions.verdict import decide, score_validity
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.trials import draw_trial
@@ -204,3 +205,12 @@ def test_stress_that_only_tracks_a_curved_session_effect_is_not_blamed(shifted):
 
 def test_a_subset_draws_no_conclusion(shifted):
     assert "conclusion" not in audit(load(shifted), ["P4"]).to_dict()
+
+
+def test_a_rough_score_gives_the_shift_as_scored_and_the_one_that_it_implies(small):
+    effect = Effect("authenticity", "minutes", -2, Uncertainty(0.4, 39, 40), "within_item", 1000, 0, 100)
+    log = load(small)
+    finding = judge_effects("P2", log, [effect], 3, "authenticity")
+    implied = 2 / log.styles["authenticity"].validity
+    assert finding.supported
+    assert f"implies a shift of about {implied:.0f} points" in finding.summary
