@@ -34,9 +34,14 @@ class DateControl(StrEnum):
     """For a state that each day's own level would leave nothing of, such as one team's daily survey."""
 
 
+def date_can_be_held(log: Log, state: str) -> bool:
+    """A career is the date itself, as each rater lives it, and a proxy carries no verdict to protect."""
+    return "day" in log.tested and state != "career" and state_named(state).kind is not StateKind.PROXY
+
+
 @once_per_log
 def choose_date_control(log: Log, state: str) -> DateControl:
-    if "day" not in log.tested or state_named(state).kind is StateKind.PROXY:
+    if not date_can_be_held(log, state):
         return DateControl.NONE
     # A visit is one rater's day. Its judgments share most states, so they count once.
     visits = log.tested.groupby(["rater", "day"])[state].mean().dropna()

@@ -12,7 +12,13 @@ from scipy import special
 from audit_helpers.errors import Reason
 from audit_helpers.estimating.absorbing import Absorber
 from audit_helpers.estimating.anchor import from_features, item_features
-from audit_helpers.estimating.dates import DateControl, changes_with_the_date, likeliest_step, periods
+from audit_helpers.estimating.dates import (
+    DateControl,
+    changes_with_the_date,
+    date_can_be_held,
+    likeliest_step,
+    periods,
+)
 from audit_helpers.estimating.design import (
     FEWEST_JUDGMENTS,
     FEWEST_RATERS,
@@ -29,7 +35,7 @@ from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.measuring.looks import common_items, follow_ups, independent_looks
 from audit_helpers.measuring.registry.measures import measure_named
-from audit_helpers.measuring.registry.states import ALONG_SESSION, StateKind, state_named
+from audit_helpers.measuring.registry.states import ALONG_SESSION
 from audit_helpers.parallel import LARGE_LOG
 
 # Practice can be told from session time only if this share of judgments comes after a rater's first session.
@@ -196,7 +202,7 @@ class Panel:
     def _hold_the_date(self) -> np.ndarray | None:
         """Each row's period, if periods get their own effects. A step and a trend join the held states instead."""
         judgments, control = self._log.tested, self.design.date
-        if "day" not in judgments or state_named(self.state_name).kind is StateKind.PROXY:
+        if not date_can_be_held(self._log, self.state_name):
             return None
         period = self.shared("periods", lambda: periods(judgments["day"].to_numpy()[self.places]))
         if control is DateControl.EACH_DAY:
