@@ -1,4 +1,4 @@
-"""The true value of everything that the audit estimates, from the simulated raters' own chances."""
+"""The true shift in a majority label, from the simulated raters' own chances."""
 
 import numpy as np
 import pandas as pd
@@ -6,34 +6,6 @@ import pandas as pd
 from audit_helpers.simulating.choices import Raters
 
 _SHARE_FOR_A = np.array([1, 0.5, 0])
-
-
-def true_effects(work: pd.DataFrame, raters: Raters) -> dict[tuple[str, str], float]:
-    """Points from fresh to late, by (measure, state). Anything not listed is zero."""
-    actual, item, rows = raters.chances()[work.index], work["item"].to_numpy(), work.index
-    terms = np.column_stack([np.ones(len(work)), work[["length", "authenticity", "formatting"]]])
-    swapped = work["swapped"].to_numpy()[:, None]
-    oriented = np.where(swapped, actual[:, ::-1], actual)
-    others = pd.DataFrame(oriented).groupby(item).transform("sum").to_numpy() - oriented
-    size = np.bincount(item)[item]
-    others = np.where(swapped, others[:, ::-1], others) / np.maximum(size - 1, 1)[:, None]
-    truth: dict[tuple[str, str], float] = {}
-    for state, behind in (("minutes", ("minutes", "habits")), ("stress", ("stress",))):
-        middle = raters.states[state].mean()
-        along = raters.states[state][rows] - middle
-        tastes = actual - raters.chances(**dict.fromkeys(behind, middle))[rows]
-        slopes = 100 * np.linalg.lstsq(terms * along[:, None], tastes @ _SHARE_FOR_A)[0]
-        frozen = (*behind, "noise") if state == "minutes" else behind
-        change = actual - raters.chances(**dict.fromkeys(frozen, middle))[rows]
-        shared = along * (size > 1)
-        truth |= {
-            ("side", state): slopes[0],
-            ("length", state): slopes[1],
-            ("authenticity", state): raters.change_in_win_rate(state),
-            ("ties", state): 100 * along @ change[:, 1] / (along @ along),
-            ("agreement", state): 100 * shared @ (change * others).sum(axis=1) / max(shared @ shared, 1e-12),
-        }
-    return truth
 
 
 def true_majority_shift(work: pd.DataFrame, raters: Raters) -> float:
