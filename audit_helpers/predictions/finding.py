@@ -87,8 +87,9 @@ class Member:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Member":
-        shape = Shape.from_dict(stored["shape"]) if stored.get("shape") else None
-        return cls(**_restored(stored) | {"shape": shape})
+        restored = _restored(stored)
+        restored["shape"] = Shape.from_dict(stored["shape"]) if stored.get("shape") else None
+        return cls(**restored)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -21,8 +21,17 @@ LONGEST_WARM_UP = 10
 # A sample has at least this many judgments, and enough for the effect to be this many standard errors.
 SAMPLED_JUDGMENTS, PLAIN_IN_ERRORS = 60_000, 8
 SAMPLED = " (sample)"
-_Alternative = tuple[str, Callable[[float], Log], str, tuple[str, ...]]
-"""A name, the changed log for a given share of the pairs, a state and controls."""
+
+
+@dataclass(frozen=True)
+class _Alternative:
+    """Another reasonable way to make the same estimate."""
+
+    name: str
+    log: Callable[[float], Log]
+    """The changed log, given the share of its items to use."""
+    state: str
+    holding: tuple[str, ...]
 
 
 def check_robustness(log: Log, finding: Finding, *shifts: Shift) -> Finding:
@@ -45,8 +54,10 @@ def _checks(log: Log, model: Model, measure: str, state: str) -> list[Check]:
     share = _share_that_suffices(reported)
 
     def check(alternative: _Alternative, part: float) -> Check:
-        name, change, along, holding = alternative
-        effect = estimate_shift(change(part), [measure], along, holding).effects.get(measure)
+        changed, name = alternative.log(part), alternative.name
+        effect = estimate_shift(changed, [measure], alternative.state, alternative.holding).effects.get(
+            measure
+        )
         return _compare(name + SAMPLED if part < 1 else name, effect, reported)
 
     alternatives = list(_alternatives(log, model, measure, state))
@@ -87,32 +98,33 @@ def _with_gap(log: Log, gap: float, share: float) -> Log:
     return _sample(log.with_session_gap(gap), share)
 
 
+def _keeping(log: Log, keep: pd.Series, share: float) -> Log:
+    sample = _sample(log, share)
+    return sample.keeping(keep.loc[sample.judgments.index])
+
+
 def _alternatives(log: Log, model: Model, measure: str, state: str) -> Iterator[_Alternative]:
-    holding, judgments, same = model.holding, log.judgments, partial(_sample, log)
-
-    def keeping(keep: pd.Series) -> Callable[[float], Log]:
-        return lambda share: same(share).keeping(keep.loc[same(share).judgments.index])
-
+    judgments = log.judgments
+    reported = _Alternative("as reported", partial(_sample, log), state, model.holding)
     if log.session_state == "minutes":
         for gap in OTHER_GAPS:
             if gap != log.settings.session_gap:
-                yield f"a session gap of {gap} minutes", partial(_with_gap, log, gap), state, holding
+                yield replace(
+                    reported, name=f"a session gap of {gap} minutes", log=partial(_with_gap, log, gap)
+                )
     if state == "minutes":
-        yield "counting position in place of minutes", same, "position", holding
+        yield replace(reported, name="counting position in place of minutes", state="position")
     if log.session_state is not None:
         warm_up = min(math.ceil(judgments["position"].quantile(0.9) / 10) or 1, LONGEST_WARM_UP)
-        yield "dropping each session's warm-up", keeping(judgments["position"] >= warm_up), state, holding
-    for control in holding:
+        settled = partial(_keeping, log, judgments["position"] >= warm_up)
+        yield replace(reported, name="dropping each session's warm-up", log=settled)
+    for control in model.holding:
         if control != measure:
-            others = tuple(name for name in holding if name != control)
-            yield f"dropping the control for {control_name(control)}", same, state, others
+            others = tuple(name for name in model.holding if name != control)
+            yield replace(reported, name=f"dropping the control for {control_name(control)}", holding=others)
     toward_effect = model.influence[measure] * np.sign(model.effects[measure].estimate)
     for unit in ("rater", "day"):
         if unit in judgments and judgments[unit].nunique() > 1:
             strongest = toward_effect.groupby(judgments[unit].loc[toward_effect.index]).sum().idxmax()
-            yield (
-                f"dropping the most influential {unit}",
-                keeping(judgments[unit] != strongest),
-                state,
-                holding,
-            )
+            without = partial(_keeping, log, judgments[unit] != strongest)
+            yield replace(reported, name=f"dropping the most influential {unit}", log=without)

@@ -21,7 +21,7 @@ def _in_groups(
 
     for _ in range(8):
         for place in np.flatnonzero(met_before()):
-            earlier = max(place - rng.integers(1, 30), 0)
+            earlier = max(int(place - rng.integers(1, 30)), 0)
             order[[place, earlier]] = order[[earlier, place]]
     item = np.empty(len(work), dtype=int)
     # What cannot be placed becomes an item of its own.
