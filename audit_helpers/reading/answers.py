@@ -9,16 +9,16 @@ from audit_helpers.reading.choices import STRENGTHS, Spellings, strength_of, unk
 from audit_helpers.reading.layout import Layout, flag
 from audit_helpers.reading.result import OVERALL
 
+_REASONS = {"blank": "no answer", "skip": "skipped"}
+
 
 def read_choices(cells: pd.Series, shown: pd.DataFrame, spellings: Spellings, layout: Layout) -> pd.DataFrame:
     """`choice`, its signed `_strength`, and the `reason` why a cell is no choice."""
-    meaning = _meanings(as_text(cells), shown, spellings, layout)
-    strength = meaning.map(STRENGTHS).astype(float).to_numpy()
-    direction = np.sign(np.nan_to_num(strength)).astype(int)
+    codes, meanings = _meanings(as_text(cells), shown, spellings, layout).factorize()
     columns = {
-        "choice": pd.array(["b", "tie", "a"], dtype="str").take(direction + 1),
-        "_strength": strength,
-        "reason": meaning.map({"blank": "no answer", "skip": "skipped"}).astype("str").array,
+        "choice": pd.array([meaning.rstrip("123") for meaning in meanings], dtype="str").take(codes),
+        "_strength": np.array([STRENGTHS.get(meaning, np.nan) for meaning in meanings], dtype=float)[codes],
+        "reason": pd.array([_REASONS.get(meaning) for meaning in meanings], dtype="str").take(codes),
     }
     return pd.DataFrame(columns, index=cells.index)
 

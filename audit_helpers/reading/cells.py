@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading.text_bytes import to_arrow
+from audit_helpers.reading.text_bytes import as_bytes, to_arrow
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—")
 """What stands for nothing in a column of choices, numbers or times. Texts and ids stay as they are."""
@@ -88,7 +88,13 @@ def as_given(cells: pd.Series) -> pd.Series:
         except UnicodeEncodeError:  # half an emoji, left by a tool that cut the text short
             texts = [text.encode("utf-8", "replace").decode() for text in texts]
             cells = pd.Series(texts, index=cells.index, name=cells.name, dtype="str")
-    return cells.astype("str").fillna("")
+    texts = cells.astype("str")
+    return texts.fillna("") if to_arrow(texts).null_count else texts
+
+
+def has_text(texts: pd.Series) -> np.ndarray:
+    """Which of the strings are not empty, from their lengths alone."""
+    return np.diff(as_bytes(to_arrow(texts))[1], prepend=0) > 0
 
 
 def sample(cells: pd.Series, size: int = 500) -> list[str]:

@@ -111,7 +111,9 @@ class Spellings:
 
     def meanings(self, answers: pd.Series) -> pd.Series:
         """Each answer's meaning; missing where it is unknown."""
-        return answers.map({answer: self.meaning(answer) for answer in answers.unique()}).astype("str")
+        codes, distinct = answers.factorize(use_na_sentinel=False)
+        meanings = pd.array([self.meaning(answer) for answer in distinct], dtype="str")
+        return pd.Series(meanings.take(codes), index=answers.index, name=answers.name)
 
 
 def _plain(answer: str) -> str:

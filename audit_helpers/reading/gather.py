@@ -11,7 +11,7 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import formats, limits, names
 from audit_helpers.reading.answers import find_strength
-from audit_helpers.reading.cells import as_text
+from audit_helpers.reading.cells import as_text, has_text
 from audit_helpers.reading.dimensions import find_choices
 from audit_helpers.reading.files import RawFile
 from audit_helpers.reading.formats.base import REASON, Flat, Format
@@ -144,7 +144,7 @@ class Gathered:
     def _measured(self, rows: pd.DataFrame) -> pd.DataFrame:
         rows["_row"] = rows.index.to_numpy(dtype=np.int64) + (len(self.files) - 1) * ROWS_A_FILE
         rows = rows.reset_index(drop=True)
-        filled = {name: (rows[name] != "").to_numpy() for name in names.TEXTS if name in rows}
+        filled = {name: has_text(rows[name]) for name in names.TEXTS if name in rows}
         nowhere = np.zeros(len(rows), dtype=bool)
         rows["_has_texts"] = filled.get("response_a", nowhere) | filled.get("response_b", nowhere)
         rows["_no_prompt"] = ~filled.get("prompt", nowhere)

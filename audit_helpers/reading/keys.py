@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from audit_helpers.reading.cells import as_text, hash_texts
+from audit_helpers.reading.cells import as_text, has_text, hash_texts
 from audit_helpers.reading.sides import HASHED
 
 HASHED_TEXTS = ("prompt", "response_a", "response_b")
@@ -68,18 +68,25 @@ def _hashes(rows: pd.DataFrame) -> dict[str, np.ndarray]:
     hashes = {}
     for name in ("item", *HASHED_TEXTS, "model_a", "model_b"):
         if name + HASHED in rows:
-            hashes[name] = np.where(rows[name] != "", rows[name + HASHED].to_numpy(), np.uint64(0))
+            hashes[name] = np.where(_is_filled(rows[name]), rows[name + HASHED].to_numpy(), np.uint64(0))
         else:
             hashes[name] = _hash(rows[name]) if name in rows else np.zeros(len(rows), dtype="uint64")
     return hashes
 
 
 def _hash(texts: pd.Series) -> np.ndarray:
-    return np.where(texts != "", hash_texts(texts), np.uint64(0))
+    return np.where(_is_filled(texts), hash_texts(texts), np.uint64(0))
+
+
+def _is_filled(cells: pd.Series) -> np.ndarray:
+    if isinstance(cells.dtype, pd.StringDtype):
+        return has_text(cells)
+    return cells.notna().to_numpy()
 
 
 def _filled(rows: pd.DataFrame, *columns: str) -> np.ndarray:
     filled = np.zeros(len(rows), dtype=bool)
     for name in rows.columns.intersection(columns):
-        filled |= (rows[name].notna() & (rows[name] != "")).to_numpy()
+        if not filled.all():
+            filled |= _is_filled(rows[name])
     return filled

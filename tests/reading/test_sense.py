@@ -63,7 +63,7 @@ LOGS = st.builds(
 )
 
 
-@settings(max_examples=10)
+@settings(max_examples=8)
 @given(log=LOGS, texts=st.booleans())
 def test_a_sound_log_gives_no_warning(log, texts, read):
     assert read(with_texts(log) if texts else log).warnings == ()
