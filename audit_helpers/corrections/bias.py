@@ -155,25 +155,28 @@ def _saturation(log: Log, exposure: np.ndarray, terms: np.ndarray, sizes: np.nda
     first, tastes, pushed = log.tested["first"].to_numpy(), fresh_tastes(log), exposure * terms
     decided = np.flatnonzero((first != 0.5) | (log.kind == "ratings"))
     rows = decided[:: len(decided) // MOST_FITTED + 1]
-    # A linear estimate is a mean of the curve's slope, weighted by the square of its regressor.
     typical = np.average(exposure, axis=0, weights=terms**2 + 1e-12)
-    leverage = ((exposure - typical) * terms)[rows] ** 2 + 1e-12
     centred, inputs = ((exposure - typical) * terms)[rows], tastes[rows]
-    share, slopes, coefficients = (
-        len(decided) / len(first),
-        np.full(len(sizes), 0.25),
-        np.zeros(tastes.shape[1]),
-    )
+    share, leverage = len(decided) / len(first), centred**2 + 1e-12
+    # For each shift, the probability that a linear model finds for each unit of its log odds.
+    slopes, coefficients = np.full(len(sizes), 0.25), np.zeros(tastes.shape[1])
     for _ in range(ROUNDS):
-        chance = expit(inputs @ coefficients + centred @ (sizes / share / slopes))
-        variance = chance * (1 - chance)
-        slopes = (variance @ leverage / leverage.sum(axis=0)).clip(min=0.05)
-        hessian = (inputs.T * variance) @ inputs + np.eye(len(coefficients))
+        moves = centred * (sizes / share / slopes)
+        lean = inputs @ coefficients + moves.sum(axis=1)
+        slopes = np.average(_secant(lean[:, None] - moves, moves), axis=0, weights=leverage).clip(min=0.05)
+        # One Newton step for the tastes in the typical state.
+        chance = expit(lean)
+        hessian = (inputs.T * (chance * (1 - chance))) @ inputs + np.eye(len(coefficients))
         coefficients += np.linalg.solve(hessian, inputs.T @ (first[rows] - chance) - coefficients)
     log_odds = sizes / share / slopes
-    fresh, moved = tastes @ coefficients - (typical * terms) @ log_odds, pushed @ log_odds
-    moved = np.where(np.abs(moved) < 1e-6, 1e-6, moved)
-    return ((expit(fresh + moved) - expit(fresh)) / moved)[:, None] / slopes
+    fresh = tastes @ coefficients - (typical * terms) @ log_odds
+    return _secant(fresh, pushed @ log_odds)[:, None] / slopes
+
+
+def _secant(start: np.ndarray, move: np.ndarray) -> np.ndarray:
+    """The change in probability for each unit of a move in log odds."""
+    move = np.where(np.abs(move) < 1e-6, 1e-6, move)
+    return (expit(start + move) - expit(start)) / move
 
 
 # Their names in the first release.

@@ -50,6 +50,13 @@ def test_a_strong_taste_is_not_followed_past_certainty(tired_bias):
     assert share[gap > 2.5].mean() < 0.9 * share[gap < 0.5].mean()
 
 
+def test_the_bias_gives_the_audit_s_estimate_back(tired_bias):
+    exposure, gap = tired_bias.exposure[:, 0], tired_bias.terms[:, 0]
+    along = (exposure - np.average(exposure, weights=gap**2)) * gap
+    found = 100 * along @ tired_bias.total / (along @ along)
+    assert found == pytest.approx(tired_bias.members[0].estimate, rel=0.02)
+
+
 def test_any_style_is_followed_to_a_vote_and_a_model_and_corrected(tired):
     frame = tired[0].rename(columns={"authenticity_a": "wit_a", "authenticity_b": "wit_b"})
     result = audit_shifts(load(frame, styles={"wit": {"columns": ["wit_a", "wit_b"]}}))
