@@ -6,24 +6,41 @@ channels:
 dependencies:
   - python>=3.11
   - altair>=6
+  - annotated-types>=0.6
   - charset-normalizer>=3.3
   - defusedxml>=0.7
   - filelock>=3.12
   - ipykernel>=6.29
+  - ipython>=8.18
   - jinja2>=3.1
+  - joblib>=1.4
+  - jupyter_client>=8.6
+  - jupyter_core>=5.7
   - jupyterlab>=4.2
   - lazy-loader>=0.4
+  - markupsafe>=2.1
+  - nbclient>=0.10
   - nbconvert-core>=7.16.6
+  - nbformat>=5.10
   - numpy>=2
-  - openpyxl>=3.1
+  - openpyxl>=3.1.5
   - pandas>=3
   - papermill>=2.6
   - pingouin>=0.6
+  - platformdirs>=4
   - pyarrow>=18
+  - pydantic>=2.7
+  - pygments>=2.17
+  - python-dateutil>=2.8.2
   - python-tzdata
+  - requests>=2.32
   - scikit-learn>=1.5
-  - scipy>=1.13
+  - scipy>=1.14.1
   - tomli-w>=1
+  - tqdm>=4.66
+  - traitlets>=5.14
+  - universal_pathlib>=0.3
+  - urllib3>=2.6.3
   - vl-convert-python>=1.8,<2.0a0  # conda-forge would otherwise give a release candidate
   - pip
   - pip:

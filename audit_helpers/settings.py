@@ -33,7 +33,8 @@ Meaning = Literal["a", "b", "tie", "skip", "slightly-a", "slightly-b", "much-a",
 DateOrder = Literal["day-first", "month-first"]
 MEANINGS: tuple[str, ...] = get_args(Meaning)
 DATE_ORDERS: tuple[str, ...] = get_args(DateOrder)
-STYLES = ("authenticity", "length", "formatting", "custom")
+STYLES = ("authenticity", "length", "formatting", "sycophancy", "hedging", "refusal", "custom")
+"""The reader keeps a column of such a name as the user's score for that style, and never as a rater's answer."""
 STYLE_KEYS = ("columns", "phrases", "function", "ratings", "validity", "embedding_model")
 FILE_SETTINGS = ("state", "ratings")
 

@@ -59,7 +59,7 @@ def test_statistics_know_nothing_of_charts_or_jupyter():
 
 def test_the_public_surface_is_what_is_promised():
     assert set(audit_helpers.__all__) >= {"InputError", "audit", "load", "score_authenticity", "simulate"}
-    assert all(callable(getattr(audit_helpers, name)) for name in audit_helpers.__all__)
+    assert all(getattr(audit_helpers, name).__doc__ for name in audit_helpers.__all__)
 
 
 def test_help_imports_nothing_heavy():

@@ -96,7 +96,7 @@ def finish(
     Returns
     -------
     altair.LayerChart or None
-        None if the chart's data is empty.
+        None if the chart's data is empty, or has an interval from `low` to `high` of 100 points or more.
 
     Examples
     --------
@@ -105,8 +105,13 @@ def finish(
     >>> ah.charts.finish(log, steps, "Ties through a session", smallest_effect=3).to_dict()["description"]
     'Ties through a session'
     """
-    if isinstance(chart.data, pd.DataFrame) and chart.data.empty:
+    data = chart.data if isinstance(chart.data, pd.DataFrame) else None
+    if data is not None and data.empty:
         return None
+    if data is not None and smallest_effect is not None and {"low", "high"} <= set(data):
+        widest = data.loc[(data["high"] - data["low"]).idxmax()]
+        if not theme.is_worth_drawing((widest["low"], widest["high"])):
+            return None
     if smallest_effect is not None and effect_on is not None:
         note = f"{note} The grey band is too small to matter (under {smallest_effect:g} points).".strip()
     marks = theme.reference_marks(effect_on, smallest_effect) if effect_on else []

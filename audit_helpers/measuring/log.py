@@ -388,11 +388,3 @@ def _fingerprint(log: Log) -> str:
 @once_per_log
 def _along(log: Log, dimension: str) -> Log:
     return replace(log, dimension=dimension, whole=log.whole and log.whole.along(dimension))
-
-
-def __getattr__(name: str) -> Any:
-    if name == "build_log":
-        from audit_helpers.measuring.build import build_log
-
-        return build_log
-    raise AttributeError(name)

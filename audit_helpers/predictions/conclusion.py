@@ -14,6 +14,16 @@ from audit_helpers.predictions.verdict import ALPHA, holm
 
 Findings = Mapping[str, Finding]
 _DIRECT = ("P2", "P1", "P3")
+# By measure, else by kind. The section on corrections gives the sizes.
+_TO_A_MODEL = {
+    "ties": "A tie does not say which response is better, so a reward model has fewer labels to learn from.",
+    "side": "A drift toward one side adds noise to a reward model's labels, or bias if sides are not shuffled.",
+    "level": "A reward model takes the change in level for a difference between the responses.",
+    Kind.SCALE: "The labels understate or overstate how far responses differ, and a reward model learns that.",
+    Kind.ACCURACY: "Less accurate labels teach a reward model less, so it needs more of them.",
+    Kind.TASTE: "Raters share the change of taste, so a reward model can learn it.",
+    Kind.OWN: "",
+}
 
 
 @dataclass(frozen=True)
@@ -226,9 +236,10 @@ def _what_it_does(findings: Findings, shifts: list[Member]) -> str:
     if not shifts or "P5" not in findings:
         return ""
     model, majority = findings["P5"], findings.get("P4")
-    parts = [model.summary] if model.supported else []
-    if not model.supported:
-        parts.append("This log cannot show that." if model.verdict is not Verdict.REFUTED else model.summary)
+    if model.supported:
+        parts = [model.summary]
+    else:
+        parts = list(dict.fromkeys(_TO_A_MODEL.get(m.measure) or _TO_A_MODEL[m.kind] for m in shifts[:2]))
     if majority and majority.supported:
         parts.append("A majority vote does not remove it.")
     return " ".join(parts)

@@ -9,8 +9,6 @@ from audit_helpers.measuring.registry.states import ALONG_SESSION, state_named
 from audit_helpers.measuring.registry.styles import STYLES, Style
 from audit_helpers.predictions.finding import Member, Verdict
 
-RESPONSES = {name: style.more for name, style in STYLES.items()} | {"side": "the first (left) response"}
-
 
 def listed(phrases: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(phrases[:-1])} {last} {phrases[-1]}" if len(phrases) > 1 else "".join(phrases)
@@ -31,7 +29,7 @@ def label(member: Member) -> str:
 
 
 def response_with_more(style: str) -> str:
-    return RESPONSES.get(style) or Style.named(style).more
+    return "the first (left) response" if style == "side" else (STYLES.get(style) or Style.named(style)).more
 
 
 def state_name(state: str) -> str:

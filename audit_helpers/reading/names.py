@@ -9,8 +9,6 @@ from typing import Any
 from audit_helpers.settings import PLAIN_COLUMNS, Settings
 
 MEASURES = ("workload", "deadline", "stress", "fatigue")
-STYLES = ("authenticity", "length", "formatting", "sycophancy", "hedging", "refusal", "custom")
-"""A column of such a name is the user's score for that style, and never a rater's answer."""
 TEXTS = ("prompt", "response_a", "response_b", "reference")
 
 # Each plain column's other names, likeliest first. Case, spaces and punctuation are ignored.

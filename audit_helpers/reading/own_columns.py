@@ -11,7 +11,7 @@ from audit_helpers.reading.cells import MISSING, BadCell, as_number, as_text, ho
 from audit_helpers.reading.layout import Layout
 from audit_helpers.reading.result import OWN
 from audit_helpers.reading.text_bytes import to_arrow
-from audit_helpers.settings import Settings
+from audit_helpers.settings import STYLES, Settings
 
 LONG_TEXT = 100
 """The mean number of characters above which a column is kept only when the texts are."""
@@ -36,7 +36,7 @@ def asked_columns(columns: Iterable[str], settings: Settings) -> dict[str, str]:
 
 
 def is_a_style(name: str, settings: Settings) -> bool:
-    return names.key(name) in set(map(names.key, (*names.STYLES, *settings.styles, settings.style)))
+    return names.key(name) in set(map(names.key, (*STYLES, *settings.styles, settings.style)))
 
 
 def own_columns(

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.estimating.reward import embed_words
-from audit_helpers.measuring.log import Log, build_log
+from audit_helpers.measuring.build import build_log
+from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.texts import TextMeasurer
 from audit_helpers.reading import Reading, read_log
 from audit_helpers.settings import Settings

@@ -11,6 +11,7 @@ from audit_helpers.measuring.registry.states import ALONG_SESSION
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.auditing import Audit
 from audit_helpers.predictions.finding import Finding, Member, Verdict
+from audit_helpers.predictions.verdict import ALPHA
 from audit_helpers.views.elements import View, with_flags
 
 MOST_ROWS, MOST_SEEN, MOST_WARNINGS = 4, 2, 2
@@ -133,7 +134,7 @@ def _without_a_verdict(result: Audit) -> dict[str, str]:
         where = "Look at its curve below." if uneven.code == "shape" else "Break it down by site or team."
         answers = {"What was seen": uneven.cause, "What to do": f"{where} Then audit the next delivery."}
     elif session.reason:
-        answers = {"Why not": session.reason.cause, "Cheapest way to settle it": _remedy(log, session)}
+        answers = {"Why no answer": session.reason.cause, "Cheapest way to settle it": _remedy(log, session)}
     elif _ruled_out(direct):
         answers = {"What to do": "Nothing needs to change on this evidence. Audit the next delivery too."}
     else:
@@ -190,6 +191,8 @@ def _where(log: Log, dimension: str | None, member: Member) -> str:
     parts = [when, "all raters" if member.group is None else f"{member.by} {member.group}"]
     if len(log.dimensions) > 1 and member.kind is not Kind.EFFORT:
         parts.append(dimension or log.dimension)
+    if member.verdict is not Verdict.SUPPORTED and (member.own_p or 0.0) >= ALPHA:
+        parts.append("could well be chance")
     return wording.capitalised(", ".join(parts))
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from audit_helpers.measuring.registry.styles import STYLES
-from audit_helpers.reading import limits, names, read_log
+from audit_helpers.reading import limits, read_log
 from audit_helpers.settings import Settings
 
 PAIRS = Path(__file__).parent / "cases" / "pairs"
@@ -43,7 +43,7 @@ def test_long_texts_are_kept_only_for_writing_or_on_request(plain):
 
 
 def test_the_reader_knows_every_built_in_style():
-    assert set(STYLES) <= set(names.STYLES)
+    assert set(STYLES) <= set(settings.STYLES)
 
 
 def test_file_and_row_lead_back_to_the_input(read, plain, save):
