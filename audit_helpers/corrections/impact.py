@@ -54,6 +54,8 @@ class Consequence:
     lost: float | None = None
     """For a rate: the percentage of decided pairs, strongest grades or spread lost, or of labels as if guessed."""
     labels_to_redo: int = 0
+    remedy: str = ""
+    """For a rate: which labels to redo, in a sentence."""
 
 
 def consequences(result: Audit) -> tuple[Consequence, ...]:
@@ -123,6 +125,7 @@ def _follow(scope: Scope, member: Member, findings: Mapping[str, Finding]) -> Co
     log, measure = scope.log, measure_named(scope.log, member.measure)
     action: Action = "none"
     vote = model = damage = changed = None
+    remedy = ""
     if measure.is_slope:
         action = "none" if scope.protected else "correct"
         moved = exposure_to(log, member) * measure.values(log).fillna(0).to_numpy() * size_of(member) / 100
@@ -135,7 +138,7 @@ def _follow(scope: Scope, member: Member, findings: Mapping[str, Finding]) -> Co
     elif is_harmful(log, member):
         damage = assess_damage(log, member)
         action, changed = "relabel" if len(damage.redo) else "none", damage.labels
-        sentence = f"{_cost(log, member, damage)} {_what_to_redo(member, damage)}"
+        sentence, remedy = _cost(log, member, damage), _what_to_redo(member, damage)
         if member.measure == "agreement" and any(other.measure == "ties" for other in scope.harmful):
             sentence += " Part of this may be the rise in ties, seen again."
     else:
@@ -144,6 +147,7 @@ def _follow(scope: Scope, member: Member, findings: Mapping[str, Finding]) -> Co
     if member.by is not None:
         places.append(f"{member.by} {member.group}")
     return Consequence(
+        remedy=remedy,
         dimension=log.dimension,
         measure=member.measure,
         state=member.state,

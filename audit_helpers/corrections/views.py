@@ -44,7 +44,7 @@ def what_is_corrected(scopes: Sequence[Scope]) -> View:
 
 def what_it_costs(consequences: Sequence[Consequence]) -> View | None:
     """A sentence for each shift. From `consequences`."""
-    return bullets([consequence.sentence for consequence in consequences])
+    return bullets([f"{each.sentence} {each.remedy}".strip() for each in consequences])
 
 
 def side_by_side(options: Sequence[Option]) -> View | None:

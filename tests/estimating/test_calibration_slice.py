@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from audit_helpers.estimating.shift import estimate_shift
+from audit_helpers.measuring.registry.controls import controls_for
 from audit_helpers.simulating.calibration import run_trial, summarise
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import WORLDS, World
@@ -55,7 +56,7 @@ def without_noise(world):
 def test_each_control_removes_a_bias_that_shows_without_it(control, world):
     log = without_noise(WORLDS[world])
     held = estimate_shift(log, ["authenticity"]).effects["authenticity"].estimate
-    others = [name for name in CONTROLS if name != control]
+    others = [name for name in controls_for(log) if name != control]
     dropped = estimate_shift(log, ["authenticity"], holding=others).effects["authenticity"].estimate
     assert abs(held) < 0.8
     assert abs(dropped) > 1.3

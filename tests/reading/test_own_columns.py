@@ -3,6 +3,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from audit_helpers import settings
 from audit_helpers.measuring.registry.styles import STYLES
 from audit_helpers.reading import limits, read_log
 from audit_helpers.settings import Settings
