@@ -7,6 +7,8 @@ import numpy as np
 
 ALPHA = 0.05
 """The chance that a fit to ratings which follow length alone, or nothing, passes for usable."""
+LEAST_GAIN = 0.02
+"""The share of the ratings' variance that a fit must explain beyond length."""
 FEWEST_TO_FIT = 30
 _SHUFFLES = 1999
 _NO_VARIATION = 1e-9
@@ -38,7 +40,8 @@ def beats_length(smoother: np.ndarray, ratings: np.ndarray, lengths: np.ndarray)
     samples = (ratings - left)[:, None] + np.column_stack([left, shuffled])
     observed, *by_chance = _correlation(_net_of(basis, smoother @ samples), _net_of(basis, samples))
     p = (1 + np.sum(np.array(by_chance) >= observed)) / (1 + _SHUFFLES)
-    return bool(observed > 0 and p <= ALPHA)
+    gain = max(observed, 0) ** 2 * left.var() / ratings.var()
+    return bool(p <= ALPHA and gain >= LEAST_GAIN)
 
 
 def _basis(columns: np.ndarray) -> np.ndarray:
