@@ -48,7 +48,7 @@ OPENERS = [
     ),
 ]
 MATCHING = ["", " 'a' <b>c</b> **d** `e` not f, "]
-CHARACTERS, TIMES = 40_000, 4
+CHARACTERS, TIMES = 100_000, 4
 # Linear growth gives 4 at most, and quadratic 16.
 MOST_GROWTH = 8
 SCORED = STYLES | {"own": define_style("own", Settings(styles={"own": ["not f", "so really good"]}))}
