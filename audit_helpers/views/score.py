@@ -57,15 +57,13 @@ def examples(log: Log, count: int = 2, style: str | None = None) -> View | None:
         )
         for prompt, response, score in shown.itertuples(index=False)
     )
-    key = Markup("The responses that score highest and lowest for {}.").format(chosen.noun)
-    if chosen.mark:
-        key += Markup(" <mark {}>These phrases raise the score</mark>").format(_RAISES)
-        key += (
-            Markup(" and <mark {}>these lower it</mark>.").format(_LOWERS)
-            if _is_built_in_score(chosen)
-            else "."
-        )
-    return note(key) + View(Markup().join(cards))
+    shown_cards = View(Markup().join(cards))
+    if not chosen.mark:
+        return shown_cards
+    key = Markup("<mark {}>These phrases raise the score</mark>").format(_RAISES)
+    if _is_built_in_score(chosen):
+        key += Markup(" and <mark {}>these lower it</mark>").format(_LOWERS)
+    return note(key + ".") + shown_cards
 
 
 def _style(log: Log, name: str | None) -> Style:
