@@ -20,9 +20,11 @@ FIRST_SEED = 1000  # The estimator was built on lower ones.
 
 
 def outcomes(world: str, seed: int) -> dict[str, bool]:
-    log = draw_trial(EVERY_WORLD[world], seed, Settings(by=("site", "category"))).log
+    trial = draw_trial(EVERY_WORLD[world], seed, Settings(by=("site", "category")))
+    log = trial.log
+    lead = {"the search gives a lead": ah.find_lead(log, embed=trial.pool.embed).found}
     if world == "vendor-unnamed-taste":
-        return {"the search gives a lead": ah.find_lead(log).found}
+        return lead
     changes = ah.find_changes(log)
     named = {(member.measure, member.group) for member in changes.worth_naming}
     in_groups = {row for row in named if row[1] is not None}
@@ -30,14 +32,14 @@ def outcomes(world: str, seed: int) -> dict[str, bool]:
         return {
             "any row is supported": bool(changes.supported),
             "any groups are said to differ": bool(changes.differences),
-            "the search gives a lead": ah.find_lead(log).found,
+            **lead,
         }
     return {
         "the fall in the strongest grade is found": ("strength", None) in named,
         "the gain for flattery is found": ("sycophancy", None) in named,
         "the rushing is put down to the right site": ("seconds", "south") in in_groups,
         "any other group is named": bool(in_groups - {("seconds", "south")}),
-        "the search gives a lead": ah.find_lead(log).found,
+        **lead,
     }
 
 

@@ -15,7 +15,7 @@ from audit_helpers.errors import Reason
 from audit_helpers.estimating.design import NO_ORDER, missing_for_state
 from audit_helpers.estimating.embedding import embedder_for
 from audit_helpers.estimating.question import resolve_state
-from audit_helpers.estimating.reward import PairFeatures, pair_features
+from audit_helpers.estimating.reward import Embedder, PairFeatures, pair_features
 from audit_helpers.estimating.uncertainty import Clusters
 from audit_helpers.measuring.log import Log, require_log
 from audit_helpers.measuring.registry.states import SESSION
@@ -45,7 +45,7 @@ class Lead:
         return {"found": self.found, "z": self.z, "favoured": self.favoured, "words": self.words}
 
 
-def find_lead(log: Log, state: str = SESSION) -> Lead:
+def find_lead(log: Log, state: str = SESSION, embed: Embedder | None = None) -> Lead:
     """Look for a change of taste that none of the log's styles describes.
 
     Parameters
@@ -53,6 +53,8 @@ def find_lead(log: Log, state: str = SESSION) -> Lead:
     log : Log
     state : str
         As for `estimate_shift`.
+    embed : callable, optional
+        Turns a list of texts into an array with a row for each. By default, TF-IDF components.
 
     Returns
     -------
@@ -72,7 +74,7 @@ def find_lead(log: Log, state: str = SESSION) -> Lead:
     no_texts = Reason("few_texts", f"The search needs the texts of {FEWEST_ITEMS} {log.item_word}s or more.")
     if len(log.pairs) < FEWEST_ITEMS:
         return Lead(missing=no_texts)
-    features = pair_features(log, embedder_for(log.settings))
+    features = pair_features(log, embed or embedder_for(log.settings))
     judgments = log.tested
     judgments = judgments[
         judgments["item"].isin(features.items.index) & judgments[along].notna() & ~judgments["repeat"]
