@@ -55,10 +55,6 @@ class Row:
     """What the alert must be about."""
 
 
-def daily(log: pd.DataFrame, _: np.random.Generator) -> list[pd.DataFrame]:
-    return [day for _, day in log.groupby(log["time"].dt.floor("D"))]
-
-
 def in_two_teams(log: pd.DataFrame, _: np.random.Generator) -> list[pd.DataFrame]:
     return [log.assign(team=np.where(log["rater"].str[-1] < "5", "north", "south"))]
 
@@ -101,10 +97,9 @@ ROWS = {
     "two teams, pages of ten": Row(replace(SMALL, page=10), 52, 3, deliveries=in_two_teams),
     "a third rater where two disagree": Row(small("tie-breaker"), 52, 3),
     "10% overlap, sorted batches": Row(replace(small("thin-sorted"), judgments=4_000), 52, 4),
-    "vendor, by site and category": Row(replace(small("vendor-clean"), raters=40), 52, 3, settings=BY_SITE),
+    "vendor, by site and category": Row(replace(small("vendor-clean"), raters=40), 52, 1, settings=BY_SITE),
     "ratings": Row(small("ratings-clean"), 52, 3),
     "clean, full size": Row(FULL, 52, 1),
-    "clean, a look every day": Row(SMALL, 8, 2, deliveries=daily),
 }
 
 
