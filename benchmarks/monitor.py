@@ -23,6 +23,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 import pandas as pd
 from docs_table import markdown, write_table
+from scipy import stats
 
 from audit_helpers.measuring.build import build_log
 from audit_helpers.reading import Reading
@@ -150,8 +151,9 @@ def tables(results: list[dict[str, object]]) -> dict[str, str]:
         made["power"] = markdown(pd.DataFrame(power))
     if quiet := [result for result in results if "which" in result]:
         table = pd.DataFrame(quiet)
-        teams, alerted = table.loc[table["weeks"] == 52, ["teams", "with any alert"]].sum()
-        total = f"Over 52 weeks, {alerted} of {teams} teams had any alert ({alerted / max(teams, 1):.1%})."
+        teams, alerted = table[["teams", "with any alert"]].sum()
+        highest = stats.binomtest(alerted, teams, alternative="less").proportion_ci().high
+        total = f"In all, {alerted} of {teams} team-years had any alert (95% upper bound {highest:.0%})."
         made["false alerts"] = f"{markdown(table)}\n\n{total}"
     return made
 
