@@ -7,8 +7,9 @@ For rater r on item i, in state s, with a term x for the side and for each style
 b_x is the shift, and c_rx the rater's own taste. A rate has one term, which is always 1. Between items there is no a_i.
 """
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -29,6 +30,8 @@ from audit_helpers.measuring.registry.measures import Kind
 PLAIN_BIAS = 0.01
 # A shift that only the second looks show, and not the whole log, gets this share of the false alarms.
 SHARE_FOR_SECOND_LOOKS_ALONE = 0.2
+# Of p (1 − p), on average. Single ratings at the ends of a short scale would suggest less.
+LEAST_ROOM = 0.125
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,11 @@ class Fit:
         return measure_guessing(self.panel, self.regression, self.residuals, self.background, inside)
 
     def effect(
-        self, term: str, column: Column, guessing: Guessing | None, rows: np.ndarray | None = None
+        self,
+        term: str,
+        column: tuple[str, Hashable],
+        guessing: Guessing | None,
+        rows: np.ndarray | None = None,
     ) -> tuple[Effect, Estimate] | None:
         """A term's shift, from its column of the fit. `rows` marks the group that the column is of, if any."""
         if not self.regression.can_estimate(column):
@@ -83,9 +90,12 @@ class Fit:
         # Ratings that drift toward the middle of the scale have really changed their level.
         guessing = None if term == "level" else guessing
         plain = self.regression.coefficient(column, self._coefficients, self.residuals)
-        pooled = estimate = self._net_of(plain, guessing)
+        ceiling = self._ceiling(term, column, rows)
+        pooled = estimate = self._net_of(plain, guessing, ceiling)
         if self.panel.design.checked:
-            effect, estimate = self._check(term, column, pooled, guessing, rows)
+            effect, estimate = self._check(
+                term, column, pooled, partial(self._net_of, guessing=guessing, ceiling=ceiling), rows
+            )
         else:
             effect = self._as_effect(term, estimate, rows)
         if rows is None and effect.obstacle is None:
@@ -99,8 +109,29 @@ class Fit:
     def _uncertainty(self, found: Coefficient) -> Uncertainty:
         return self.panel.clusters(found.influence, found.weights, self.regression.inflation)
 
-    def _net_of(self, plain: Coefficient, guessing: Guessing | None) -> Estimate:
+    def _ceiling(self, term: str, column: tuple[str, Hashable], rows: np.ndarray | None) -> np.ndarray | None:
+        """What the ends of the scale would do to each rating, as the level of ratings drifts.
+
+        A response at place p has room to move in proportion to p (1 − p). The part of that which is straight in p
+        passes for guessing. The curved part would pass for a shift in any style whose scores are lopsided.
+        """
+        panel = self.panel
+        if "level" not in panel.terms or term == "level":
+            return None
+        state, name = column
+        level = (state, (name[0], "level") if isinstance(name, tuple) else "level")
+        if not self.regression.can_estimate(level):
+            return None
+        drift = self._coefficients[self.regression.names.index(level)] * (1.0 if rows is None else rows)
+        room = max(0.25 - np.mean(self.regression.absorber.item_mean(panel.outcome) ** 2), LEAST_ROOM)
+        curve = (panel.by_terms - panel.by_terms.mean()) ** 2
+        return -drift * (panel.state - panel.state.mean()) * curve / room
+
+    def _net_of(self, plain: Coefficient, guessing: Guessing | None, ceiling: np.ndarray | None) -> Estimate:
         net, allowance = guessing.net_of(plain) if guessing else (plain, (0.0, 0.0))
+        if ceiling is not None:  # Raters may feel all of it or none, so it only widens the interval.
+            unbent = -float(plain.weights @ ceiling)
+            allowance = allowance[0] + min(unbent, 0.0), allowance[1] + max(unbent, 0.0)
         uncertainty = self._uncertainty(net)
         return Estimate(
             plain=plain,
@@ -128,7 +159,12 @@ class Fit:
         return SecondLooks(self.panel, self.regression, self.residuals)
 
     def _check(
-        self, term: str, column: Column, pooled: Estimate, guessing: Guessing | None, rows: np.ndarray | None
+        self,
+        term: str,
+        column: tuple[str, Hashable],
+        pooled: Estimate,
+        net_of: Callable[[Coefficient], Estimate],
+        rows: np.ndarray | None,
     ) -> tuple[Effect, Estimate]:
         """The estimate between items where the second looks bear it out, and else their own."""
         between, design = self._as_effect(term, pooled, rows), self.panel.design
@@ -139,7 +175,7 @@ class Fit:
                 return _with_caveat(between, rests_on_order(self.log)), pooled
             return replace(between, obstacle=no_overlap(self.log)), pooled
 
-        corrected = self._net_of(pooled.plain + correction, guessing)
+        corrected = net_of(pooled.plain + correction)
         biased = p_value(correction.value, self._uncertainty(correction)) < PLAIN_BIAS
         shows = between.p < ALPHA
         if design.trusts_order and not biased:

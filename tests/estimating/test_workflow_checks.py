@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.linear_model import Ridge
 from statsmodels.stats.meta_analysis import combine_effects
 
@@ -261,3 +261,12 @@ def test_two_items_give_no_interval_without_width():
     influence, weights = np.tile([0.01, -0.01], 100), np.ones(200)
     # Each item's influence sums to zero, and so does each rater's.
     assert Clusters(item, rater, {}, within_item=False)(influence * (1 - 2 * item), weights).se > 0.1
+
+
+def test_lenient_ratings_that_meet_the_ceiling_are_no_penalty(table):
+    style = np.random.default_rng(0).exponential(size=table["item"].max() + 1)[table["item"]] - 1
+    place = special.expit(0.6 * style + 4 * table["merit"] + 0.8 * table["late"])
+    ratings = table[["rater", "item", "time"]].assign(rating=100 * place, authenticity=style)
+    effect = ah.estimate_shift(ah.load(ratings, scale=(0, 100)), "authenticity").effects["authenticity"]
+    assert effect.estimate < -3 * effect.uncertainty.se
+    assert effect.p > 0.05
