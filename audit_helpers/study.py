@@ -261,10 +261,15 @@ def open_study(
 
 
 def _found(path: Any) -> Any:
-    """Jupyter works in the notebooks' folder, and people write paths from the project's, which is one up."""
-    is_missing = isinstance(path, str | Path) and str(path) and not os.path.exists(path)
-    if is_missing and os.path.exists(above := os.path.join("..", path)) and any(Path().glob("*.ipynb")):
-        return above
+    """Jupyter works in the notebooks' folder, and people write paths from the project's, one or two up."""
+    if (
+        isinstance(path, str | Path)
+        and str(path)
+        and not os.path.exists(path)
+        and any(Path().glob("*.ipynb"))
+    ):
+        above = (os.path.join(folder, path) for folder in ("..", os.path.join("..", "..")))
+        return next(filter(os.path.exists, above), path)
     return path
 
 

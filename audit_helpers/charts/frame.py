@@ -62,7 +62,7 @@ def words(about: Finding | Member | None) -> Words:
     elif member.verdict is Verdict.REFUTED:
         title = f"There is no change in {label} with {state} that is large enough to matter"
     else:
-        title = f"No change in {label} with {state} is established"
+        title = f"This log cannot tell whether there is a change in {label} with {state}"
     return Words(
         title, state_axis(member.state), f"Change from the first step ({wording.unit_of_change(member.unit)})"
     )
@@ -115,7 +115,7 @@ def finish(
         if not theme.is_worth_drawing((widest["low"], widest["high"])):
             return None
     if smallest_effect is not None and effect_on is not None:
-        note = f"{note} The grey band is too small to matter (under {smallest_effect:g} points).".strip()
+        note = f"{note} A change within the strip around zero (±{smallest_effect:g}) is too small to matter.".strip()
     marks = theme.reference_marks(effect_on, smallest_effect) if effect_on else []
     finished = theme.finish(log, alt.layer(*marks, chart), title, note, height)
     return (

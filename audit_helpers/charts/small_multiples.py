@@ -9,6 +9,7 @@ from audit_helpers.charts import theme
 from audit_helpers.measuring.log import Log
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.changes import Changes
+from audit_helpers.predictions.finding import Member
 
 PANELS_A_ROW = 4
 
@@ -33,19 +34,14 @@ def groups(log: Log, changes: Changes, by: str) -> Any:
     --------
     >>> halves = log.assign(half=log.table()["rater"] % 2)
     >>> ah.charts.groups(halves, ah.find_changes(halves, "ties", by="half"), "half").to_dict()["description"]
-    'By half, no difference between the groups is established'
+    'By half, the groups do not clearly differ'
     """
-    rows = [
-        (
-            f"{member.measure.replace('_', ' ')} ({wording.unit_of_change(member.unit) or 'own unit'})",
-            member.group,
-            member.estimate,
-            *member.shown_interval,
-            member.verdict.label,
-        )
+    shown = [
+        member
         for member in changes.members
         if member.by == by and theme.is_worth_drawing(member.shown_interval, member.unit)
     ]
+    rows = [(_panel_name(m), m.group, m.estimate, *m.shown_interval, m.verdict.label) for m in shown]
     if not rows:
         return None
     table = pd.DataFrame(rows, columns=["measure", "group", "estimate", "low", "high", "result"]).round(2)
@@ -71,12 +67,18 @@ def groups(log: Log, changes: Changes, by: str) -> Any:
         for difference in changes.differences
         if difference.by == by
     ]
-    title = f"By {by}, no difference between the groups is established"
+    title = f"By {by}, the groups do not clearly differ"
     if differing:
         title = f"By {by}, the groups differ in {wording.listed(differing)}"
-    return theme.titled(
-        log,
-        chart,
-        title,
-        "The change from fresh to late, with its own interval. The colours allow for the number of rows.",
+    note = (
+        "The change from fresh to late. Each line is its own interval; the colour allows for all the tests."
     )
+    drawn = {member.measure for member in shown}
+    if left_out := [member.measure for member in changes.overall if member.measure not in drawn]:
+        note += f" The groups have too little data for {wording.listed(left_out, 'or')}."
+    return theme.titled(log, chart, title, note)
+
+
+def _panel_name(member: Member) -> str:
+    name, unit = member.measure.replace("_", " "), wording.unit_of_change(member.unit)
+    return name if unit in (name, "") else f"{name} ({unit})"

@@ -94,9 +94,13 @@ def _measures(log: "Log") -> list[str]:
     by_cause = defaultdict(list)
     for measure, cause in changes.not_tested.items():
         by_cause[cause].append(measure)
-    lines += [f"   Not {', '.join(measures)}: {cause}" for cause, measures in by_cause.items()]
+    lines += [f"   Not tested: {', '.join(measures)}. {cause}" for cause, measures in by_cause.items()]
     if log.group_columns:
-        lines.append(f"Broken down by: {', '.join(log.group_columns)}")
+        for column in log.group_columns:
+            if log.groups(column).nunique() > 1:
+                lines.append(f"Broken down by: {column}")
+            else:
+                lines.append(f"Not broken down by {column}: it has no two groups of five raters or more.")
     return lines
 
 
@@ -109,5 +113,5 @@ def _testability(finding: "Finding") -> str:
         return f"cannot be tested.\n   {finding.summary}"
     if finding.obstacle:
         return f"gives an estimate, but no verdict.\n   {finding.summary}"
-    skipped = "".join(f"\n   Not {name}: {reason}" for name, reason in finding.not_tested)
+    skipped = "".join(f"\n   Not tested: {name}. {reason}" for name, reason in finding.not_tested)
     return f"can be tested, {finding.design.replace('_', ' ')}.{skipped}"

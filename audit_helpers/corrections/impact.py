@@ -249,7 +249,7 @@ def _cost(log: Log, member: Member, damage: Damage) -> str:
     if member.measure == "strength":
         return (
             f"About {changed} judgments lost the strongest grade, {lost} of all that would have had it. A reward "
-            "model that uses grades as margins learns gaps that are too small; one that uses only choices is unharmed."
+            "model that uses grades as margins learns gaps that are too small."
         )
     if member.measure == "spread":
         return f"Ratings are {lost} closer together than fresh ones, so a reward model learns gaps that much smaller."

@@ -7,6 +7,7 @@ from audit_helpers.corrections.bias import correctable
 from audit_helpers.corrections.damage import assess_damage, is_harmful
 from audit_helpers.corrections.exposure import size_of
 from audit_helpers.estimating.effect import FOUND
+from audit_helpers.measuring.gaps import twins_of
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import Kind, measures_for
 from audit_helpers.measuring.table import column_names
@@ -41,7 +42,13 @@ class Scope:
 
     @property
     def correctable(self) -> tuple[Member, ...]:
-        return correctable(self.log, self.supported)
+        # Twin styles show one shift twice, and it must be taken out once.
+        kept: list[Member] = []
+        for member in correctable(self.log, self.supported):
+            twins = twins_of(self.log, member.measure)
+            if not any(other.measure in twins and other.state == member.state for other in kept):
+                kept.append(member)
+        return tuple(kept)
 
     @property
     def to_correct(self) -> tuple[Member, ...]:
@@ -77,7 +84,8 @@ class Scope:
         elif not self.supported:
             cannot = "" if self.testable else "This log cannot show a shift. "
             return [f"{cannot}No shift is supported, so nothing is corrected: that would only add noise."]
-        if others := [member for member in self.supported if member not in self.correctable]:
+        has_direction = correctable(self.log, self.supported)
+        if others := [member for member in self.supported if member not in has_direction]:
             said.append(
                 f"The shift in {name_shifts(others)} cannot be corrected: it favours no response, "
                 "so there is no direction in which to move a label."

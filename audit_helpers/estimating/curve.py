@@ -7,7 +7,7 @@ import pandas as pd
 
 from audit_helpers.estimating.design import missing_for_state
 from audit_helpers.estimating.panel import Panel, Untestable, model_terms
-from audit_helpers.estimating.question import log_for_measure, resolve_state
+from audit_helpers.estimating.question import controls_for_measure, log_for_measure, resolve_state
 from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.log import Log, require_log
 from audit_helpers.measuring.registry.controls import controls_for
@@ -49,7 +49,7 @@ def estimate_curve(
     """
     require_log(log)
     log, state = resolve_state(log, state)
-    holding = controls_for(log, holding)
+    holding = controls_for_measure(log, measure, controls_for(log, holding))
     log, state = log_for_measure(log, measure, state)
     if state is None or missing_for_state(log, state):
         return pd.DataFrame(columns=COLUMNS)

@@ -98,8 +98,14 @@ class Effect:
         return self.estimate + self.allowance[0] - margin, self.estimate + self.allowance[1] + margin
 
     @property
+    def own_p(self) -> float:
+        """Of the estimate alone, so it agrees with the interval."""
+        return p_value(self.estimate, self.uncertainty, self.allowance)
+
+    @property
     def p(self) -> float:
-        return max(p_value(self.estimate, self.uncertainty, self.allowance), self.least_p)
+        """The one that a verdict goes by."""
+        return max(self.own_p, self.least_p)
 
     @property
     def says_anything(self) -> bool:

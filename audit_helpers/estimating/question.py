@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from audit_helpers.measuring.gaps import twins_of
 from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.measuring.registry.states import SESSION, STATES
@@ -26,6 +27,11 @@ def _with_state(log: Log, state: str) -> Log:
     return replace(
         log, every_dimension=log.every_dimension.assign(**{state: log.column(state).astype(float)})
     )
+
+
+def controls_for_measure(log: Log, measure: str, controls: tuple[str, ...]) -> tuple[str, ...]:
+    """Holding a style's twin fixed would leave nothing of it, and hide a real shift in both."""
+    return tuple(name for name in controls if name not in twins_of(log, measure))
 
 
 def log_for_measure(log: Log, measure: str, state: str | None) -> tuple[Log, str | None]:

@@ -13,7 +13,7 @@ from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.fitting import Fit
 from audit_helpers.estimating.groups import Breakdown, fit_groups
 from audit_helpers.estimating.panel import TOO_FEW, Panel, Untestable, model_terms
-from audit_helpers.estimating.question import log_for_measure, resolve_state
+from audit_helpers.estimating.question import controls_for_measure, log_for_measure, resolve_state
 from audit_helpers.estimating.shapes import profile_of
 from audit_helpers.measuring.log import Log, once_per_log, require_log
 from audit_helpers.measuring.registry.controls import controls_for
@@ -79,11 +79,11 @@ class Shift:
         return [*remarks, *dict.fromkeys(str(e.obstacle) for e in self.effects.values() if e.obstacle)]
 
     def __repr__(self) -> str:
-        table = [self.table().round(3).to_string(index=False)] if self.models else []
+        table = [self.table().round(3).to_string(index=False)] if len(self.table()) else []
         return "\n".join([*table, *self._remarks()])
 
     def _repr_html_(self) -> str:
-        table = self.table().round(3).to_html(index=False) if self.models else ""
+        table = self.table().round(3).to_html(index=False) if len(self.table()) else ""
         return table + "".join(f"<p>{escape(remark)}</p>" for remark in self._remarks())
 
 
@@ -95,7 +95,7 @@ def _row(effect: Effect) -> dict[str, object]:
         "estimate": effect.estimate,
         "low": low,
         "high": high,
-        "p": effect.p,
+        "p": effect.own_p,
         "design": effect.design,
         "judgments": effect.judgments,
         "effective_raters": effect.uncertainty.effective_raters,
@@ -160,16 +160,29 @@ def estimate_shift(
             if reason := missing_for_state(judged, along):
                 raise Untestable(reason)
             assert along is not None
-            question = judged, model_terms(judged, name, controls), along, frozenset(controls)
+            held = controls_for_measure(log, name, controls)
+            question = judged, model_terms(judged, name, held), along, frozenset(held)
             if name not in (model := _fit(*question)).effects:
                 raise Untestable(TOO_FEW)
         except Untestable as lack:
             missing[name] = lack.reason
             continue
-        models[name] = model
+        twins = tuple(control for control in controls if control not in held)
+        models[name] = _noting_twins(log, model, name, twins) if twins else model
         if by is not None and (breakdown := fit_groups(*question, by).get(name)):
             groups[name] = breakdown
     return Shift(state, missing, models, choose_design(log, state), controls, by, groups)
+
+
+@once_per_log
+def _noting_twins(log: Log, model: Model, measure: str, twins: tuple[str, ...]) -> Model:
+    cause = (
+        f"In this log {measure} is much the same as {' and '.join(twins)}, which is therefore not held fixed: "
+        "a shift could be in either."
+    )
+    effect = model.effects[measure]
+    noted = replace(effect, caveats=(*effect.caveats, Reason("twin_styles", cause)))
+    return replace(model, effects={**model.effects, measure: noted})
 
 
 @once_per_log

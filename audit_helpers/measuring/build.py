@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.measuring.items import orient_items
-from audit_helpers.measuring.log import OWN, Log, with_states
+from audit_helpers.measuring.log import Log, with_states
 from audit_helpers.measuring.registry.states import STATE_MEASURES
 from audit_helpers.measuring.registry.styles import STYLES, Style
 from audit_helpers.measuring.styles.own_scores import with_own_scores
 from audit_helpers.reading import Reading
+from audit_helpers.reading.result import OWN
 from audit_helpers.settings import Settings, require_one_of
 
 FAR_OUT_GAP = 8

@@ -8,6 +8,8 @@ from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, once_per_log
 
 FEWEST_ITEMS = 20
+# Gaps that correlate this strongly are two scores of one style.
+SAME_STYLE = 0.8
 # A log has enough emotional content with this share of its items, or this many of them.
 EMOTIONAL_SHARE, EMOTIONAL_ITEMS = 0.05, 300
 COVERED_SHARE = 0.5
@@ -72,10 +74,25 @@ def missing_for_style(log: Log, style: str) -> Reason | None:
     if differing < FEWEST_ITEMS:
         return Reason(
             "style_hardly_varies",
-            f"Only {differing} {log.item_word}s differ in {style}.",
+            f"{f'Only {differing}' if differing else 'No'} {log.item_word}s differ in {style}.",
             f"Collect at least {FEWEST_ITEMS} {log.item_word}s that differ in {style}.",
         )
     return None
+
+
+@once_per_log
+def twins_of(log: Log, style: str) -> tuple[str, ...]:
+    """The styles that are much the same as this one, where either is the user's. Length is nobody's twin."""
+    if style not in log.styles or style == "length" or missing_for_style(log, style):
+        return ()
+    return tuple(
+        name
+        for name, other in log.styles.items()
+        if name not in (style, "length")
+        and {other.source, log.styles[style].source} != {"built_in"}
+        and not missing_for_style(log, name)
+        and abs(standard_gap(log, name).corr(standard_gap(log, style))) > SAME_STYLE
+    )
 
 
 def _own_columns(log: Log) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from inspect import signature
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,8 @@ from audit_helpers.measuring.memory import Memory
 from audit_helpers.measuring.registry.states import STATE_MEASURES
 from audit_helpers.measuring.registry.styles import STYLES, Style
 from audit_helpers.measuring.sessions import measure_states
-from audit_helpers.measuring.table import OWN
 from audit_helpers.reading import Reading
+from audit_helpers.reading.result import OWN
 from audit_helpers.settings import Settings, require_one_of
 
 if TYPE_CHECKING:
@@ -77,6 +77,9 @@ class Log:
         counts = self.describe()
         sizes = ", ".join(f"{counts[name]:,} {name}" for name in ("judgments", "raters", "items", "sessions"))
         return f"<{'Simulated log' if self.simulated else 'Log'} of {self.dimension}: {sizes}>"
+
+    def __getitem__(self, name: str) -> NoReturn:
+        raise TypeError(f"A log is no DataFrame. Use log.table()[{name!r}].")
 
     def table(self, texts: bool = False, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """The judgments of the primary dimension as a new DataFrame, a row each. Editing it changes nothing else.

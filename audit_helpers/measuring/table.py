@@ -10,13 +10,12 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.measuring.registry.states import STATES
 from audit_helpers.reading import read_log
+from audit_helpers.reading.result import OWN
 from audit_helpers.settings import require_one_of
 
 if TYPE_CHECKING:
     from audit_helpers.measuring.log import Log
 
-OWN = "own:"
-"""Starts the name of each of the user's own columns, so that none is taken for one of ours."""
 _LEADING = ("dimension", "choice", "grade", "rating", "gold", "time", "order", "duration", "session")
 _TRAILING = ("day", "team", "language", "group", "rationale_words", "repeat", "left_out")
 _TEXTS = ("prompt", "response_a", "response_b", "reference", "rationale")
@@ -64,7 +63,7 @@ def for_each_row(log: "Log", values: Any, what: str) -> pd.Series:
     if isinstance(values, pd.Series) or np.ndim(values) != 1 or len(values) != len(rows):
         raise InputError(
             f"{what} does not have one value for each of the log's {len(rows):,} judgments.",
-            "Work it out from the whole of this log's table(), and keep that table's index.",
+            'Work it out from the whole of this log\'s table, as in log.table()["minutes"] > 30, and keep its index.',
         )
     return pd.Series(values, index=rows)
 

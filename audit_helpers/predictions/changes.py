@@ -51,6 +51,8 @@ class Changes:
     not_tested: Mapping[str, str] = field(default_factory=dict)
     """Measures that the log does not allow, each with the cause."""
     smallest_effect: float = 3.0
+    not_broken_down: tuple[str, ...] = ()
+    """Columns that have no two groups of five raters or more."""
 
     @property
     def overall(self) -> list[Member]:
@@ -125,6 +127,7 @@ class Changes:
             ),
             not_tested=stored["not_tested"],
             smallest_effect=stored["smallest_effect"],
+            not_broken_down=tuple(stored["not_broken_down"]),
         )
 
 
@@ -195,7 +198,8 @@ def find_changes(
                 groups = _standing_out(own, breakdowns[measure, column].against_rest)
                 differences.append(Difference(measure, column, p, groups))
     not_tested = {name: reason.cause for name, reason in shift.missing.items() if reason.code != "no_scores"}
-    return Changes(tuple(members), tuple(differences), not_tested, smallest)
+    too_small = tuple(column for column in columns if log.groups(column).nunique() < 2)
+    return Changes(tuple(members), tuple(differences), not_tested, smallest, too_small)
 
 
 def _as_list(names: str | Sequence[str]) -> list[str]:

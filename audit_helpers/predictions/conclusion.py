@@ -227,7 +227,7 @@ def _labels_changed(log: Log, shifts: list[Member]) -> str:
     baseline = "all work done at the start of the day" if member.state == "hour" else baseline
     return (
         f"About {moved:,} of {total:,} ({member.labels_changed[0] / total:.1%}; between {fewest:,} and {most:,}) "
-        f"would have gone another way with {baseline}."
+        f"would have {'had another grade' if member.measure == 'strength' else 'gone another way'} with {baseline}."
         + (f" That leaves out the shift with {wording.listed(others)}." if others else "")
     )
 

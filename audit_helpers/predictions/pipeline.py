@@ -7,6 +7,7 @@ from audit_helpers.estimating.aggregation import Aggregation, aggregate_shift
 from audit_helpers.estimating.reward import Embedder
 from audit_helpers.estimating.sensitivity import RewardModels, train_reward_models
 from audit_helpers.estimating.shift import Shift, estimate_shift, separate_from_hour
+from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log, require_log
 from audit_helpers.measuring.registry.states import SESSION
 from audit_helpers.predictions.finding import CLAIMS, Finding, Prediction, Verdict
@@ -64,6 +65,8 @@ def judge(
     require_log(log)
     require_one_of(prediction, CLAIMS, "prediction")
     style = style or log.settings.style
+    if style not in FAMILIES and f"{style}_first" not in log.judgments:
+        require_one_of(style, log.styles, "style of this log (log.with_style adds one)")
     smallest = log.settings.smallest_effect if smallest_effect is None else smallest_effect
     if isinstance(smallest, bool) or not (isinstance(smallest, int | float) and 0 < smallest < 100):
         raise InputError(f"smallest_effect is {smallest!r}.", "Give a number of points between 0 and 100.")

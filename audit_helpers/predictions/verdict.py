@@ -123,7 +123,7 @@ def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, lev
         labels_changed=labels_changed(log, effect),
         interval=_possible(effect, 1 - ALPHA),
         interval_90=_possible(effect, 1 - 2 * ALPHA),
-        own_p=effect.p,
+        own_p=effect.own_p,
         level=effect.level,
         unit=effect.unit,
         kind=measure.kind,

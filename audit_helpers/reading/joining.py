@@ -210,7 +210,7 @@ def _drop_false_sessions(rows: pd.DataFrame, gathered: Gathered) -> None:
         and rows["time"].notna().any()
         and rows.duplicated(["rater", "session", "dimension"]).mean() < 0.2
     ):
-        del rows["session"]
+        rows[OWN + guessed[0].columns["session"]] = rows.pop("session")
         for layout in guessed:
             layout.ignore("session", "changes with nearly every judgment")
 

@@ -55,11 +55,15 @@ def changes(found: Changes) -> View | None:
     return shown + aside(
         *obstacles,
         *(
+            f"There is no breakdown by {column}, which has no two groups of five raters or more."
+            for column in found.not_broken_down
+        ),
+        *(
             f"{wording.capitalised(wording.label(member))} departs from a straight line {member.shape.words}."
             for member in members
             if member.shape is not None
         ),
-        "* Clear by itself, but not once the number of rows is allowed for." if adjusted else "",
+        "* Clear by itself, but not after allowing for how many measures were tested." if adjusted else "",
         "Intervals are 95%, but a refuted row gives the 90% one that it rests on."
         if any(member.verdict is Verdict.REFUTED for member in members)
         else "Intervals are 95%.",

@@ -65,6 +65,9 @@ def summary(result: Audit, consequence: str = "", advice: str = "", warning: str
         )
         html += _changes(log, rows, "What changed")
         answers = {"What it costs": consequence, "What to do": doubt + advice}
+        if unsettled := len(_clearest_unsettled(result)):
+            others = "one other measure" if unsettled == 1 else f"{unsettled} other measures"
+            answers["Still open"] = f"This log can neither show nor rule out a change in {others}."
     else:
         seen = [*rushed, *((None, member) for member in _clearest_unsettled(result))]
         if _uneven(_direct(result)):

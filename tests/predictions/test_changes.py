@@ -135,3 +135,21 @@ def test_gold_consistency_and_straight_lining_follow_the_sides_as_shown():
     assert rates.gold(log).fillna(-1).tolist() == [1, 0, -1, 0]
     assert rates.consistency(log).fillna(-1).tolist() == [1, 0, -1, -1]
     assert rates.straight_lining(log).tolist() == [1, 0, 1, 0]
+
+
+def test_a_style_of_ones_own_that_copies_a_built_in_one_hides_nothing_and_is_corrected_once():
+    table = ah.simulate("shift", shift=-20, judgments=2400, raters=12).judgments
+    copies = {f"copy_{side}": ah.score_authenticity(table[f"response_{side}"])["score"] for side in "ab"}
+    log = ah.load(table.assign(**copies), styles={"copy": {"columns": list(copies)}})
+    own, built_in = (ah.judge(log, "P2", style=name, robustness=False) for name in ("copy", "authenticity"))
+    assert own.supported
+    assert built_in.supported
+    assert "much the same as authenticity" in own.summary
+    scope = ah.corrections.choose_scopes(ah.audit(log, ["P1", "P2", "P3"]))[0]
+    assert len([member for member in scope.to_correct if member.state == "minutes"]) == 1
+
+
+def test_a_column_without_two_groups_of_five_is_said_not_to_be_broken_down():
+    table = two_sites()
+    changes = ah.find_changes(ah.load(table.assign(desk=table["rater"] // 2)), "ties", by="desk")
+    assert "no breakdown by desk" in repr(ah.views.changes(changes))

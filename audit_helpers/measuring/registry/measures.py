@@ -12,12 +12,13 @@ from typing import Literal
 
 import pandas as pd
 
-from audit_helpers.errors import Reason
+from audit_helpers.errors import InputError, Reason
 from audit_helpers.measuring import rates
 from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.gaps import missing_for_style, standard_gap
 from audit_helpers.measuring.log import Log, LogKind
 from audit_helpers.measuring.registry.styles import STYLES, Style
+from audit_helpers.reading.result import OWN
 from audit_helpers.settings import require_one_of
 
 Unit = Literal["%", "points", "seconds", "words", ""]
@@ -249,6 +250,11 @@ def measure_named(log: Log, name: str) -> Measure:
         return Measure(**vars(MEASURES[name]) | {"lacks": lambda log: other})
     if name in FAMILIES or f"{name}_first" in log.judgments.select_dtypes("number"):
         return taste_for(Style.named(name), log.kind)
+    if isinstance(name, str) and OWN + name in log.given and name not in log.numeric_columns():
+        raise InputError(
+            f'The column "{name}" holds no numbers, so it is no measure.',
+            f'To group by it, give by="{name}".',
+        )
     require_one_of(name, [*known, *log.numeric_columns()], "measure or a numeric column")
     values = log.column(name).astype(float)
     is_share = bool(values.dropna().between(0, 1).all())
