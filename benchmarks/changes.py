@@ -49,6 +49,7 @@ def main(logs: int) -> None:
         for seed in range(FIRST_SEED, FIRST_SEED + logs):
             for outcome, happened in outcomes(world, seed).items():
                 counts[f"`{world}`", outcome] += happened
+        print(f"{world} is done.", flush=True)
     rows = [(*key, f"{count} of {logs}") for key, count in counts.items()]
     table = pd.DataFrame(rows, columns=["world", "outcome", "logs"])
     print(table.to_string(index=False))

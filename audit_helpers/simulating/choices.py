@@ -106,8 +106,9 @@ class Raters:
         self._logits[state] = solve_logits(change, points, f"with {state}")
 
     def _plant_manner(self, gap: np.ndarray, points: float) -> None:
-        """Fresh raters are indifferent to the manner, and late ones are not."""
-        lateness, steady, before = self.states["minutes"], self._steady, self.chances()
+        """Raters are indifferent to the manner a little way into a session. Any earlier, and a large change
+        would not always fit below 100%."""
+        lateness, steady, before = self.states["minutes"] - 0.2, self._steady, self.chances()
         along = (lateness - lateness.mean()) * gap
 
         def change(logits: float) -> float:
