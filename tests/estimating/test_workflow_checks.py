@@ -16,6 +16,7 @@ from audit_helpers.estimating.dates import DateControl
 from audit_helpers.estimating.effect import Confirmation, Effect
 from audit_helpers.estimating.shift import session_profile
 from audit_helpers.estimating.uncertainty import Clusters, Uncertainty
+from audit_helpers.measuring.looks import follow_ups
 from audit_helpers.predictions.finding import Finding
 from audit_helpers.predictions.verdict import adjusted_p
 
@@ -99,7 +100,8 @@ def test_a_guideline_change_is_no_stress_effect_and_matches_day_dummies(
     stress = [fresh_to_late(table["stress"])]
     assert shift.design.date is DateControl.EACH_DAY
     assert least_squares(table, outcome, stress)[0] < -10
-    reference = least_squares(table, outcome, stress, ("rater", "day"))[0]
+    # Looks on a later day than their item's others are under more stress here, so being one is held fixed too.
+    reference = least_squares(table, outcome, [*stress, follow_ups(log).astype(float)], ("rater", "day"))[0]
     assert shift.effects["authenticity"].estimate == pytest.approx(reference, abs=tolerance)
     assert shift.effects["authenticity"].p > 0.05
 

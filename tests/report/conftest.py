@@ -28,6 +28,7 @@ class OpenReport:
 
     def drawn_charts(self):
         """How many charts show, live or as a picture. Fails if one is blank, doubled or too wide."""
+        self.page.locator("details.fold").evaluate_all("folds => folds.forEach(fold => fold.open = true)")
         figures = self.page.locator("figure.chart").all()
         for figure in figures:
             shown = figure.locator("> img:visible, svg.marks:visible")

@@ -100,13 +100,22 @@ def test_on_a_phone_charts_keep_their_text_size_and_no_table_is_cut_off(out, ope
     report.assert_quiet()
 
 
+@pytest.mark.parametrize(("width", "limit"), [(1280, 650), (390, 720)])
+def test_the_answer_fits_the_first_screen(out, open_report, width, limit):
+    summary = open_report(out / "report.html", width=width, scripts=False).page.locator("#summary")
+    box = summary.bounding_box()
+    assert box["y"] + box["height"] <= limit
+    assert "What to do" in summary.inner_text()
+    assert "shift" not in summary.inner_text()
+
+
 def test_an_edited_threshold_and_a_new_section_reach_the_report(log_file, tmp_path):
     assert main(["init", str(tmp_path / "mine")]) == 0
     for path in (tmp_path / "mine").glob("0[1345-7]*.ipynb"):
         path.unlink()
     path = tmp_path / "mine" / "02_authenticity.ipynb"
     path.write_text(
-        path.read_text(encoding="utf-8").replace("smallest_effect = None", "smallest_effect = 45"),
+        path.read_text(encoding="utf-8").replace("smallest_effect = None", "smallest_effect = 99"),
         encoding="utf-8",
     )
     section = nbformat.v4.new_notebook(
@@ -118,7 +127,8 @@ def test_an_edited_threshold_and_a_new_section_reach_the_report(log_file, tmp_pa
         == 0
     )
     found = results_in(tmp_path / "out")["predictions"]
-    assert (found["P2"]["verdict"], found["P2"]["smallest_effect"]) == ("inconclusive", 45)
+    assert (found["P2"]["verdict"], found["P2"]["smallest_effect"]) == ("inconclusive", 99)
+    assert [found[name]["verdict"] == "supported" for name in ("P4", "P5")] == [False, False]
     assert found["P1"]["smallest_effect"] == 3
     page = assert_clean(tmp_path / "out")
     assert "Our vendor" in page
