@@ -8,7 +8,6 @@ import pytest
 from audit_helpers import InputError, audit, load, simulate
 from audit_helpers.estimating.effect import Effect
 from audit_helpers.estimating.uncertainty import Uncertainty
-from audit_helpers.measuring.authenticity import ScoreFit
 from audit_helpers.predictions.auditing import find
 from audit_helpers.predictions.finding import Finding
 from audit_helpers.predictions.judging import judge as judge_effects
@@ -47,10 +46,11 @@ def test_the_verdict_rule(estimate, se, changes, validity, verdict):
     assert decide(effect, effect.p, 3, validity) == verdict
 
 
-def test_the_users_ratings_replace_the_built_in_validity(small):
+def test_a_declared_validity_replaces_the_built_in_one(small):
     log = load(small)
     assert 0 < score_validity(log, "authenticity") < score_validity(log, "length") == 1
-    assert score_validity(replace(log, score_fit=ScoreFit(60, 0.83, (0.7, 0.9))), "authenticity") == 0.83
+    own = small.assign(authenticity_a=1.0, authenticity_b=0.0)
+    assert score_validity(load(own, styles={"authenticity": {"validity": 0.83}}), "authenticity") == 0.83
     assert score_validity(load(small.assign(authenticity_a=1.0, authenticity_b=0.0)), "authenticity") == 1
 
 

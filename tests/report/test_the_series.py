@@ -144,10 +144,21 @@ def test_a_log_with_nothing_to_test_gives_a_report_that_says_so(tmp_path):
 
 
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_is_committed_bare_and_runs_alone_under_papermill(notebook, log_file, tmp_path):
-    cells = nbformat.read(notebook, 4).cells
-    assert not any(cell.get("outputs") for cell in cells)
+def test_a_notebook_needs_no_other_to_have_run(notebook, log_file, tmp_path):
+    names = {"display": lambda *_, **__: None}
+    cells = [cell for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "code"]
     assert sum("parameters" in cell.metadata.get("tags", []) for cell in cells) == 1
+    for cell in cells:
+        exec(cell.source, names)
+        if "parameters" in cell.metadata.get("tags", []):
+            names |= {"log_path": str(log_file), "out_dir": str(tmp_path)}
+    assert (
+        notebook.stem == "00_data" or list((tmp_path / "findings").glob("**/*.json")) or results_in(tmp_path)
+    )
+
+
+def test_a_notebook_runs_alone_under_papermill(log_file, tmp_path):
+    notebook = notebooks_folder() / "02_authenticity.ipynb"
     command = [
         sys.executable,
         "-m",

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -138,5 +140,6 @@ def test_slow_scoring_shows_progress(frame, monkeypatch, capsys):
     ah.load(frame)
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(loading, "SECONDS_BEFORE_PROGRESS", 0)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)  # In a kernel the bar is redrawn less often.
     ah.load(frame)
     assert "Scoring: 120 responses" in capsys.readouterr().err

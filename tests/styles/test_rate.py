@@ -72,7 +72,11 @@ def test_rare_emotional_responses_are_drawn_more_often_without_inflating_the_val
 
 def test_a_model_fills_the_sample_and_a_stopped_run_goes_on(frame, server, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    frame.head(400).to_csv("log.csv", index=False)
+    # Were the warm responses the only long ones, length alone would do as well as a fit.
+    padding = [" It is on the left." * (n % 7) for n in range(400)]
+    frame.head(400).assign(response_b=lambda rows: rows["response_b"] + padding).to_csv(
+        "log.csv", index=False
+    )
     (tmp_path / "rubric.txt").write_text("5 is warm {and} 1 is not.", encoding="utf-16")
     (tmp_path / "audit.toml").write_text('style = "warmth"\n[styles.warmth]\nratings = "sample.csv"\n')
     command = [
