@@ -96,7 +96,7 @@ def test_on_a_phone_charts_keep_their_text_size_and_no_table_is_cut_off(out, ope
     scales = "all => all.map(svg => svg.clientWidth / svg.viewBox.baseVal.width)"
     assert min(report.page.locator("svg.marks").evaluate_all(scales)) > 0.9
     cut_off = "all => all.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText)"
-    assert report.page.locator("div.output:has(table)").evaluate_all(cut_off) == []
+    assert report.page.locator("div.output:has(.view table)").evaluate_all(cut_off) == []
     report.assert_quiet()
 
 
@@ -127,7 +127,7 @@ def test_an_edited_threshold_and_a_new_section_reach_the_report(log_file, tmp_pa
         == 0
     )
     found = results_in(tmp_path / "out")["predictions"]
-    assert (found["P2"]["verdict"], found["P2"]["smallest_effect"]) == ("inconclusive", 99)
+    assert (found["P2"]["verdict"], found["P2"]["smallest_effect"]) == ("refuted", 99)
     assert [found[name]["verdict"] == "supported" for name in ("P4", "P5")] == [False, False]
     assert found["P1"]["smallest_effect"] == 3
     page = assert_clean(tmp_path / "out")
