@@ -104,16 +104,17 @@ def _unexplained(
     held = [name for name in ("day", "rater") if name in judgments] + (["item"] if shared else [])
     for name in 3 * held:
         lateness = lateness - lateness.groupby(judgments[name]).transform("mean")
-    known = np.column_stack([gaps[:, :styles], judgments["side"]])
+    # A win rate cannot pass 100%, so a large gap adds less than its size: its sign is known too.
+    known = np.column_stack([gaps[:, :styles], np.sign(gaps[:, :styles]), judgments["side"]])
     text = _residuals(known, gaps[:, styles:])
     answers = _residuals(known, judgments["first"].to_numpy() - 0.5)
     steady = text @ _ridge(text, answers)
     answers = pd.Series(answers - steady, judgments.index)
     if shared:
         answers -= answers.groupby(judgments["item"]).transform("mean")
-    # Guessing shrinks the steady taste as a whole, which is no new taste.
+    # Guessing shrinks the steady taste as a whole, and so does a known style that comes to decide. Neither is new.
     late = lateness.to_numpy()[:, None]
-    explained = late * np.column_stack([known, steady])
+    explained = late * np.column_stack([known, steady, steady[:, None] * np.abs(gaps[:, :styles])])
     return _residuals(explained, late * text), _residuals(explained, answers.to_numpy())
 
 

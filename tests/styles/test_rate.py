@@ -124,3 +124,14 @@ def test_a_model_fills_the_sample_and_a_stopped_run_goes_on(frame, server, tmp_p
 )
 def test_only_a_clear_rating_is_read(reply, rating):
     assert read_rating(reply) == rating
+
+
+def test_ratings_alone_keep_the_built_in_score_and_give_it_their_validity(frame, tmp_path):
+    log = ah.load(frame.head(400))
+    sample = draw_from_log(log, "authenticity", 100)
+    sample.assign(rating=np.random.default_rng(0).integers(1, 6, 100)).to_csv(
+        tmp_path / "rated.csv", index=False
+    )
+    checked = ah.load(frame.head(400), ratings=tmp_path / "rated.csv")
+    assert checked.table()["authenticity_a"].equals(log.table()["authenticity_a"])
+    assert checked.styles["authenticity"].validity < 0.2 < log.styles["authenticity"].validity
