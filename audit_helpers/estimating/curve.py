@@ -8,6 +8,7 @@ import pandas as pd
 from audit_helpers.estimating.design import missing_for_state
 from audit_helpers.estimating.panel import Panel, Untestable, model_terms
 from audit_helpers.estimating.question import controls_for_measure, log_for_measure, resolve_state
+from audit_helpers.estimating.regression import Column
 from audit_helpers.measuring.disclosure import SMALLEST_GROUP
 from audit_helpers.measuring.log import Log, require_log
 from audit_helpers.measuring.registry.controls import controls_for
@@ -60,8 +61,9 @@ def estimate_curve(
     terms, outcome, values = panel.terms, panel.outcome, panel.values
     step = _steps(values, panel.rater, bins, 1 if state in ALONG_SESSION else SMALLEST_GROUP)
     later = range(1, step.max() + 1)
-    steps = {(number, measure): terms[measure] * (step == number) for number in later}
-    regression = panel.regression({(state, measure): np.zeros(len(step)), **steps})
+    columns: dict[Column, np.ndarray] = {(state, measure): np.zeros(len(step))}
+    columns.update({(number, measure): terms[measure] * (step == number) for number in later})
+    regression = panel.regression(columns)
     (coefficients,), (residuals,) = regression.solve([outcome])
     rows = [(measure, state, values[step == 0].mean(), 0.0, 0.0, 0.0, int((step == 0).sum()))]
     for number in later:

@@ -150,7 +150,8 @@ def find(
     log: Log, names: Iterable[str] = CLAIMS, robustness: bool = True, embed: Embedder | None = None
 ) -> dict[str, Finding]:
     """The named predictions with their default arguments, for the log's primary dimension."""
-    wanted, found = set(names), {}
+    wanted = set(names)
+    found: dict[str, Finding] = {}
     direct: tuple[Prediction, ...] = ("P1", "P2", "P3")
     for name in direct:
         if name in wanted:

@@ -22,7 +22,7 @@ def _in_groups(
     for _ in range(8):
         for place in np.flatnonzero(met_before()):
             earlier = max(int(place - rng.integers(1, 30)), 0)
-            order[[place, earlier]] = order[[earlier, place]]
+            order[place], order[earlier] = order[earlier], order[place]
     item = np.empty(len(work), dtype=int)
     # What cannot be placed becomes an item of its own.
     item[order] = np.where(met_before(), len(sizes) + np.arange(len(work)), run)

@@ -5,7 +5,7 @@ each judgment, whose mean may change.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from typing import Literal
@@ -247,7 +247,7 @@ def measure_named(log: Log, name: str) -> Measure:
         other = Reason(
             "other_kind", f"{name} is a measure of {MEASURES[name].only}, and this log holds {log.kind}."
         )
-        return Measure(**vars(MEASURES[name]) | {"lacks": lambda log: other})
+        return replace(MEASURES[name], lacks=lambda log: other)
     if name in FAMILIES or f"{name}_first" in log.judgments.select_dtypes("number"):
         return taste_for(Style.named(name), log.kind)
     if isinstance(name, str) and OWN + name in log.given and name not in log.numeric_columns():

@@ -102,12 +102,13 @@ def _by_phrases(name: str, phrases: object) -> Style:
     given = list(phrases) if isinstance(phrases, list | tuple | set | frozenset) else [phrases]
     if not (given and all(isinstance(phrase, str) and phrase.strip() for phrase in given)):
         raise _refusal(name, "has an empty phrase, or none", 'Give a list such as ["sorry", "I apologise"].')
-    scorer = PhraseList(name, given)
+    texts = list(map(str, given))
+    scorer = PhraseList(name, texts)
     return replace(
         Style.named(name),
         source="phrases",
         scored_by="The score counts the uses of your phrases.",
-        fingerprint=fingerprint_of(sorted({phrase.strip().lower() for phrase in given})),
+        fingerprint=fingerprint_of(sorted({phrase.strip().lower() for phrase in texts})),
         scorer=scorer,
         mark=scorer.mark,
     )
