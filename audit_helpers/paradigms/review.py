@@ -20,6 +20,7 @@ from audit_helpers.paradigms.reliability import (
     reliability_bands,
 )
 from audit_helpers.paradigms.representation import Representation, measure_representation
+from audit_helpers.parallel import LARGE_LOG
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,14 +140,14 @@ def combined_labels(reviews: Mapping[str, Review]) -> pd.DataFrame:
 
 
 def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False) -> pd.DataFrame | None:
-    """Build `pair_table` only on request, since it is large and private.
+    """Build `pair_table`. For a log of over 200,000 judgments, where that is slow, only on request.
 
     Parameters
     ----------
     reviews : dict
         From `review_log`.
     asked : bool
-        Build it even if no dimension declares `pair_table = true`.
+        Build it for a large log, even if no dimension declares `pair_table = true`.
 
     Returns
     -------
@@ -155,10 +156,14 @@ def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False
     Examples
     --------
     >>> ah.paradigms.pair_table_if_asked(ah.paradigms.review_log(log)) is None
-    True
+    False
     """
-    if as_switch("pair_table", asked) or any(review.declaration.pair_table for review in reviews.values()):
-        return pair_table(next(iter(reviews.values())).log)
+    log = next(iter(reviews.values())).log
+    is_asked = as_switch("pair_table", asked) or any(
+        review.declaration.pair_table for review in reviews.values()
+    )
+    if is_asked or len(log.every_dimension) <= LARGE_LOG:
+        return pair_table(log)
     return None
 
 

@@ -40,7 +40,7 @@ def test_a_run_publishes_flags_and_tables_but_no_id_key_or_markup(tmp_path, monk
     assert "=&lt;img src=x" in page and HOSTILE not in page
     assert f"'{HOSTILE}" in set(pd.read_csv(out / "tables" / "coverage.csv")["group"])
     assert pd.read_csv(out / "tables" / "raters.csv")["dimension"].tolist() == ["facts"] * 20
-    assert not (out / "tables" / "pairs.csv").exists()
+    assert (out / "tables" / "pairs.csv").exists()
     for path in out.rglob("*.*"):
         text = path.read_text(encoding="utf-8")
         assert KEY not in text and "sim-rater" not in text, path
