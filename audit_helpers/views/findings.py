@@ -80,8 +80,12 @@ def headline(result: Audit) -> View:
         for key, when in effects.items()
         if log.planted.get(key)
     ]
-    truth = f" Planted in the taste for authenticity: {wording.listed(planted)}. Simulated raters respond to the "
-        "score itself, so compare the shifts as scored." if planted else ""
+    truth = ""
+    if planted:
+        truth = (
+            f" Planted in the taste for authenticity: {wording.listed(planted)}. Simulated raters respond to the "
+            "score itself, so compare the shifts as scored."
+        )
     return View(
         Markup('<p class="simulated"><strong>Simulated data.</strong> No real raters.{}</p>').format(truth)
         + title
