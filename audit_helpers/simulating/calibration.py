@@ -139,6 +139,9 @@ def summarise(records: pd.DataFrame) -> pd.DataFrame:
         dict.fromkeys(rates, float)
     )
     groups = records.groupby(["row", "test"], sort=False)
-    return (100 * groups[rates].mean()).assign(
+    summary = (100 * groups[rates].mean()).assign(
         logs=groups.size(), true=groups["true"].first(), error=groups["error"].mean()
     )
+    # Where few logs can carry a verdict, those few are the flukes.
+    summary.loc[groups["covered"].count() < summary["logs"] / 2, ["covered", "error"]] = float("nan")
+    return summary
