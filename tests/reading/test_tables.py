@@ -62,6 +62,28 @@ def test_other_alphabets_and_unquoted_tabs(read, save):
         )
 
 
+@pytest.mark.parametrize(
+    ("early", "late", "encoding"),
+    [
+        ("It’s fine", "So it is", "cp1252"),
+        ("She said “no” — twice", "A café", "cp1252"),
+        ("\x1b[31mRed\x1b[0m", "∑ x² ≤ ∞", "utf-16-le"),
+    ],
+)
+def test_a_few_odd_characters_do_not_change_the_alphabet(early, late, encoding, read, save):
+    texts = [early, *["Some ordinary words in English"] * 4_000, late]
+    log = pd.DataFrame({"rater": range(len(texts)), "choice": "a", "response_a": texts, "response_b": "No"})
+    assert list(read(save(log.to_csv(index=False).encode(encoding))).judgments["response_a"]) == texts
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32"])
+def test_emoji_in_a_long_wide_file(encoding, read, save):
+    """One byte of this emoji is that of a line end."""
+    log = pd.DataFrame({"rater": range(20), "choice": "a", "response_a": "😊" * 5_000, "response_b": "No"})
+    reading = read(save(log.to_csv(index=False).encode(encoding)))
+    assert set(reading.judgments["response_a"]) == {"😊" * 5_000}
+
+
 def test_a_workbook_with_two_logs_asks_which(read, plain, tmp_path):
     with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
         plain.to_excel(book, sheet_name="March", startrow=2, index=False)
