@@ -1,5 +1,6 @@
 """Settings from audit.toml and from flags or notebook parameters, and back to audit.toml."""
 
+import json
 import os
 import re
 import tomllib
@@ -91,8 +92,7 @@ def _read_config(path: Place) -> Settings:
                 content += block
         if len(content) > MAX_CONFIG_BYTES:
             raise ValueError("it is over 1 MB")
-        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        stored = tomllib.loads(content.decode(encoding))
+        stored = tomllib.loads(content.decode(json.detect_encoding(content)))
     except InputError:
         raise
     except OSError as error:

@@ -30,6 +30,12 @@ def test_overrides_merge_with_the_file_and_paths_are_relative_to_it(save, tmp_pa
     assert (settings.state, settings.seed) == (str(tmp_path / "sub" / "s.csv"), 4)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+def test_a_file_saved_on_windows_is_read(encoding, save):
+    config = save('dimension = "qualité"\r\n'.encode(encoding), "audit.toml")
+    assert resolve_settings(config).dimension == "qualité"
+
+
 def test_values_as_papermill_passes_them():
     settings = resolve_settings(
         random_order="false", dimension=2024, session_gap="15", choices=["N=tie,A=B=tie"]
