@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from nbconvert.exporters import TemplateExporter
+from nbconvert.exporters import FilenameExtension, TemplateExporter
 from nbformat import NotebookNode
 from traitlets import Unicode, default
 
@@ -28,18 +28,9 @@ class ReportExporter(TemplateExporter):
     export_from_notebook = "Rater audit report"
     output_mimetype = "text/html"
     title = Unicode("", help="The page's heading. Unset: the name of the log.").tag(config=True)
-
-    @default("file_extension")
-    def _file_extension_default(self) -> str:
-        return ".html"
-
-    @default("template_name")
-    def _template_name_default(self) -> str:
-        return "base"
-
-    @default("template_file")
-    def _template_file_default(self) -> str:
-        return "page.html.j2"
+    file_extension = FilenameExtension(".html").tag(config=True)
+    template_name = Unicode("base").tag(config=True, affects_template=True)
+    template_file = Unicode("page.html.j2").tag(config=True, affects_template=True)
 
     @default("extra_template_paths")
     def _default_extra_template_paths(self) -> list[str]:

@@ -17,10 +17,12 @@ In a notebook's own metadata, `folds_section` folds all of it.
 import json
 import re
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 from markupsafe import Markup
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from nbformat import NotebookNode
 
 from audit_helpers.bundled import notebooks_folder
@@ -121,7 +123,9 @@ def _title_and_blocks(notebook: Notebook) -> tuple[str, list[Block]]:
 
 def _code_block(cell: NotebookNode, tags: frozenset[str]) -> Block:
     shown, ending, gist = [], None, None
-    for output in _with_prints_joined(cell.outputs):
+    # The kernel cuts what a cell prints into pieces wherever it happens to flush.
+    joined, _ = CoalesceStreamsPreprocessor().preprocess_cell(deepcopy(cell), {}, 0)
+    for output in joined.outputs:
         html = output_html(output)
         if _says(output, "ends_section"):
             ending = ending or html
@@ -131,17 +135,6 @@ def _code_block(cell: NotebookNode, tags: frozenset[str]) -> Block:
             shown.append(html)
     html = Markup().join(shown)
     return Block(html, code_html(cell.source), tags, by_user=_is_by_user(cell), ending=ending, gist=gist)
-
-
-def _with_prints_joined(outputs: Sequence[NotebookNode]) -> list[NotebookNode]:
-    """The kernel cuts what a cell prints into pieces wherever it happens to flush."""
-    joined: list[NotebookNode] = []
-    for output in outputs:
-        if joined and output.get("name") == joined[-1].get("name") == "stdout":
-            joined[-1] = NotebookNode(output, text=joined[-1].text + output.text)
-        else:
-            joined.append(output)
-    return joined
 
 
 def _says(holder: NotebookNode, key: str) -> bool:

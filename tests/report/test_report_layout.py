@@ -154,3 +154,13 @@ def test_prints_are_joined_warnings_left_out_and_pictures_embedded():
     section = page_of([code("x", *outputs)]).select_one("#section-n0")
     assert [pre.get_text() for pre in section.select("pre.output")] == ["<b>one two"]
     assert section.img.attrs == {"src": "data:image/png;base64,AAAA", "alt": "a plot"}
+
+
+def test_nbconvert_gets_an_html_file_and_may_name_another_template(tmp_path):
+    notebook = new_notebook(cells=[text("# Data")])
+    page, resources = exporter.ReportExporter().from_notebook_node(notebook)
+    assert "<h2>Data</h2>" in page
+    assert resources["output_extension"] == ".html"
+    (tmp_path / "own.html.j2").write_text("Only {{ layout.sections[0].title }}")
+    own = exporter.ReportExporter(template_file=str(tmp_path / "own.html.j2"))
+    assert own.from_notebook_node(notebook)[0] == "Only Data"
