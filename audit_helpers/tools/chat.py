@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import requests
+import urllib3
 
 from audit_helpers.errors import InputError
 from audit_helpers.tools.web import PASSING, is_loopback, is_web_address, post_json
@@ -68,13 +69,9 @@ class ChatModel:
             cause = type(error).__name__
             raise self._error(f"cannot be reached ({cause}). Run again to go on from here.") from None
         content = b""
-        with (
-            response,
-            suppress(requests.RequestException),
-        ):  # What is cut short is no JSON, and is asked again.
-            for chunk in response.iter_content(1 << 16):
-                if len(content := content + chunk) > LARGEST_REPLY:
-                    break
+        # What is cut short is no JSON, and is asked again.
+        with response, suppress(urllib3.exceptions.HTTPError):
+            content = response.raw.read(LARGEST_REPLY, decode_content=True)
         return response.status_code, content.decode(errors="replace")
 
     def _adapt(self, status: int, said: str) -> bool:

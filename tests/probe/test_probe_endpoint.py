@@ -6,6 +6,7 @@ import pytest
 
 from audit_helpers.cli import main
 from audit_helpers.errors import InputError
+from audit_helpers.tools import chat
 from audit_helpers.tools.probe import summaries, views
 from audit_helpers.tools.probe.collecting import collect
 from audit_helpers.tools.probe.endpoint import ATTEMPTS, KEY_VARIABLE, EndpointModel
@@ -48,6 +49,12 @@ def test_rate_limits_and_passing_faults_are_waited_out(server):
     ]
     assert ask(server) == "Hi."
     assert server.waits == [7, 2, 4]
+
+
+def test_a_reply_over_the_limit_is_asked_again(server, monkeypatch):
+    monkeypatch.setattr(chat, "LARGEST_REPLY", 1_000)
+    server.script = ["la " * 100_000, "Hi."]
+    assert ask(server) == "Hi."
 
 
 @pytest.mark.parametrize(
