@@ -111,7 +111,8 @@ class Address:
 
     def unlink(self) -> None:
         with self._path("removed") as path:
-            path.unlink()
+            # UPath.unlink takes the path for a pattern, so in run[1] it would remove a file of run1.
+            path.fs.rm_file(path.path)
 
     def _info(self) -> dict[str, Any]:
         with self._path("read") as path:

@@ -145,6 +145,14 @@ def test_a_remote_folder_loads_as_its_local_copy_does(store):
     pd.testing.assert_frame_equal(remote.judgments, local.judgments)
 
 
+def test_brackets_in_an_address_are_no_pattern(store):
+    files, bucket = store
+    for folder in ("run[1]", "run1"):
+        files.pipe(f"bucket/out/{folder}/old.csv", b"old")
+    place(f"{bucket}/out/run[1]/old.csv").unlink()
+    assert place(f"{bucket}/out").files() == ["run1/old.csv"]
+
+
 def test_a_run_from_a_store_to_a_store(store, run, verify, monkeypatch):
     files, bucket = store
     fetched, download = [], Address.download
