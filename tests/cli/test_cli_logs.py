@@ -22,7 +22,7 @@ def test_check_says_what_can_be_tested_and_what_is_missing(log, capsys):
     assert "600 judgments, 8 raters" in printed
     assert "simulated" in printed
     assert "Measures that can be tested: side" in printed
-    assert "Not gold: The log has no gold answers." in printed
+    assert "Not tested: gold. The log has no gold answers." in printed
     assert "P1 Preferences change through a session: can be tested, within item" in printed
     assert "no measure of workload or stress" in printed
 
