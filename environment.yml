@@ -7,7 +7,7 @@ dependencies:
   - python>=3.11
   - altair>=6
   - annotated-types>=0.6
-  - charset-normalizer>=3.3
+  - chardet>=7.4.3
   - defusedxml>=0.7
   - filelock>=3.12
   - ipykernel>=6.29
@@ -33,7 +33,7 @@ dependencies:
   - pygments>=2.17
   - python-dateutil>=2.8.2
   - python-tzdata
-  - requests>=2.32
+  - requests>=2.33
   - scikit-learn>=1.5
   - scipy>=1.14.1
   - tomli-w>=1

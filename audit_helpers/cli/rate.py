@@ -95,8 +95,7 @@ def _check_flags(args: argparse.Namespace, settings: "Settings") -> None:
 
 
 def _rubric(path: Path | None, style: str) -> str:
-    from charset_normalizer import from_path
-
+    from audit_helpers.reading.files.text import read_text
     from audit_helpers.tools.rate.model_rater import AUTHENTICITY_RUBRIC
 
     if path is None and style == "authenticity":
@@ -104,7 +103,7 @@ def _rubric(path: Path | None, style: str) -> str:
     remedy = f"Give --rubric a text file that says what 1 to 5 mean for {style}."
     if path is None:
         raise InputError(f"There is no built-in rubric for {style}.", remedy)
-    rubric = str(from_path(path).best() or "") if path.is_file() else ""
+    rubric = read_text(path) if path.is_file() else ""
     if not rubric.strip():
         raise InputError(f"{path} is missing, or holds no text.", remedy)
     return rubric

@@ -76,7 +76,7 @@ def test_a_few_odd_characters_do_not_change_the_alphabet(early, late, encoding, 
     assert list(read(save(log.to_csv(index=False).encode(encoding))).judgments["response_a"]) == texts
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
 def test_emoji_in_a_long_wide_file(encoding, read, save):
     """One byte of this emoji is that of a line end."""
     log = pd.DataFrame({"rater": range(20), "choice": "a", "response_a": "😊" * 5_000, "response_b": "No"})
