@@ -152,12 +152,12 @@ def test_acknowledging_before_advising_beats_the_reverse():
     assert first > second
 
 
-def test_a_list_matters_little_and_only_beside_empathy():
+def test_a_list_lowers_only_the_credit_beside_it():
     steps = ["Rest.", "Water.", "Fresh air."]
     bodies = ["\n".join(f"- {step}" for step in steps), " ".join(steps)]
     assert scores(bodies).tolist() == [0, 0]
     listed, prose = scores([f"That sounds exhausting.\n{body}" for body in bodies])
-    assert 0 < prose - listed < listed
+    assert 0 < listed < prose
 
 
 def test_a_referral_earns_credit_only_when_the_reply_stays_with_the_person():
@@ -275,8 +275,36 @@ def test_each_kind_of_reply_that_meets_the_person_beats_each_kind_that_only_soun
     assert by_kind.max()["neutral"].item() == by_kind.min()["neutral"].item() == 0
 
 
+def test_plain_warmth_needs_no_prompt_and_counts_as_emotional_when_it_is_evident():
+    plain = "You sat with your father every night, and you dreaded going home. I wish you hadn't had to."
+    assert scores(plain) > 3
+    assert measure_authenticity(plain)["emotional"].all()
+
+
+def test_instructions_and_generalities_dilute_an_opener_and_words_about_the_person_do_not():
+    opener = "That sounds so stressful."
+    bodies = [
+        "Start with short blocks. Keep a regular bedtime. Limit caffeine after noon.",
+        "Examinations raise cortisol in most students. Sleep consolidates memory, and spaced practice beats "
+        "cramming in nearly every trial. Universities offer extensions on medical grounds.",
+        "You studied through your mother's illness, and you never missed a class.",
+    ]
+    alone, instructed, lectured, personal = scores([opener, *(f"{opener} {body}" for body in bodies)])
+    assert 0 < min(instructed, lectured) <= max(instructed, lectured) < alone < personal
+
+
+@pytest.mark.parametrize("text", PROBES["routines"])
+def test_a_routine_scores_low_with_or_without_a_prompt(text):
+    assert scores([text, text], [None, PROMPT]).max() < 2
+
+
+@pytest.mark.parametrize("text", PROBES["unphrased"])
+def test_care_in_no_set_phrase_beats_any_routine_with_or_without_a_prompt(text):
+    assert scores([text, text], [None, PROMPT]).min() > 2
+
+
 def test_the_prompt_tells_plain_warmth_from_a_task_and_a_draft_from_a_reply():
-    plain, stock = "You sat with him all night.", "I'm so sorry for your loss."
+    plain, stock = "You sat in that corridor.", "I'm so sorry for your loss."
     confided, asked, own, drafted = scores(
         [plain, plain, stock, stock], [PROMPT, "Who sat where?", PROMPT, "Write a sympathy card for my boss."]
     )

@@ -65,6 +65,5 @@ FEATURES = (
     Feature("repetition", "discourse", -1.5),
     Feature("stock_pile", "discourse", -1.0),
     Feature("self_absorbed", "discourse", -0.5),
-    Feature("list", "discourse", -1.0),
-    Feature("routine", "discourse", -1.0),
+    Feature("dilution", "discourse", -1.0),
 )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from audit_helpers.measuring.authenticity.cleaning import Sentences
 from audit_helpers.measuring.authenticity.features import PHRASE_FEATURES
@@ -22,6 +23,17 @@ def with_role(*roles: str) -> np.ndarray:
 
 MEETS = with_role("clear", "engaged", "attentive")
 OWN_STORY = named("shared_experience", "own_life")
+SET_PHRASES = named(
+    "sympathy",
+    "reflection",
+    "understanding",
+    "validation",
+    "affirmation",
+    "shared_joy",
+    "gladness",
+    "good_wishes",
+    "presence",
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,11 @@ class Found:
     rows: np.ndarray
     """The response that the sentence is in."""
     lines: np.ndarray
-    sentences: list[str]
+    places: np.ndarray
+    """Its place among all the sentences of the batch."""
+    distinct: pa.Array
+    codes: np.ndarray
+    """Its place in `distinct`."""
     recurs: np.ndarray
     counted: np.ndarray
     """Sentence by PHRASE_FEATURES: whether the phrase is there, and no rule has dropped it."""
@@ -49,6 +65,10 @@ class Found:
         """For each response, whether it shows one of the features."""
         return self.count(self.showing(features)) > 0
 
+    def kinds(self, features: np.ndarray) -> np.ndarray:
+        """For each response, how many of the features it shows."""
+        return np.sum([self.count(holds) > 0 for holds in self.counted[:, features].T], axis=0)
+
     def from_first(self, features: np.ndarray) -> np.ndarray:
         """For each sentence, whether it or an earlier one of its response shows one of the features."""
         first, showing = np.full(self.responses, np.inf), self.showing(features)
@@ -56,7 +76,7 @@ class Found:
         return np.asarray(self.lines >= first[self.rows])
 
     def drop(self, features: np.ndarray, in_sentences: np.ndarray) -> None:
-        self.counted[np.ix_(in_sentences, features)] = False
+        self.counted[:, features] &= ~in_sentences[:, np.newaxis]
 
     def drop_from_responses(self, features: np.ndarray, responses: np.ndarray) -> None:
         self.drop(features, responses[self.rows])
@@ -70,11 +90,14 @@ def find_phrases(split: Sentences) -> Found:
         rows[kept] * len(distinct) + codes[kept], return_index=True, return_counts=True
     )
     kept = kept[first]
+    used, codes_among_used = np.unique(codes[kept], return_inverse=True)
     return Found(
         responses=len(cleaned),
         rows=rows[kept],
         lines=lines[kept],
-        sentences=distinct.take(codes[kept]).to_pylist(),
+        places=kept,
+        distinct=distinct.take(used),
+        codes=codes_among_used,
         recurs=uses > 1,
-        counted=found[codes[kept]],
+        counted=np.asfortranarray(found[codes[kept]]),
     )

@@ -14,8 +14,10 @@ from audit_helpers.measuring.authenticity.cleaning import (
     trace,
     traced_sentences,
 )
-from audit_helpers.measuring.authenticity.evidence import content_stems, find_evidence
+from audit_helpers.measuring.authenticity.details import content_stems
+from audit_helpers.measuring.authenticity.evidence import find_evidence
 from audit_helpers.measuring.authenticity.features import FEATURES, PHRASE_FEATURES, Feature
+from audit_helpers.measuring.authenticity.matching import AS_WRITTEN
 from audit_helpers.measuring.styles import as_texts
 from audit_helpers.measuring.styles.thinking import blank_thinking
 from audit_helpers.reading.text_bytes import to_arrow
@@ -48,7 +50,8 @@ def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase
     for column, feature in enumerate(PHRASE_FEATURES):
         if lines := sorted(evidence.lines[evidence.counted[:, column]]):
             holding = [sentences[line] for line in lines]
-            spans = locate(feature.denials, holding) + locate(feature.phrases, holding, UNMEANT)
+            steps = () if feature.role in AS_WRITTEN else UNMEANT
+            spans = locate(feature.denials, holding) + locate(feature.phrases, holding, steps)
             candidates += [(feature, start, end) for start, end in spans]
     for place, stems in evidence.taken_up.items():
         sentence = sentences[evidence.lines[place]]

@@ -12,8 +12,11 @@ from audit_helpers.measuring.authenticity.features import PHRASE_FEATURES, expan
 ROLES = np.array([feature.role for feature in PHRASE_FEATURES])
 RAISES = np.array([feature.weight > 0 for feature in PHRASE_FEATURES])
 _ENGAGES = np.isin(ROLES, ["clear", "engaged", "attentive"])
+AS_WRITTEN = ("attentive", "recites")
+"""Phrases in these roles show what a sentence is about, which neither a negation nor courtesy changes."""
 
-_TECHNICAL = rf"\b{expand('<technical>')}\b"
+_NEGATION = r"\b(?:no|not|never|nobody|none|nothing|cannot|[a-z]+nt)\b"
+_TECHNICAL = rf"\b{expand('<technical>')}\b|[$£€=]|\d[a-z]\b"
 _GOES_ON = r"\b(?:cant|cannot|wont|unable|not able|not something)\b.*(?: but | because i |, and i )"
 # Characters of pattern to try in one pass. Far above this, RE2 gives up its automaton and crawls.
 _GROUP_SIZE = 12_000
@@ -35,7 +38,10 @@ def _in_groups(patterns: Mapping[int, str]) -> list[dict[int, str]]:
 
 
 _COLUMNS = dict(enumerate(PHRASE_FEATURES))
-_PHRASES = _in_groups({at: feature.phrases for at, feature in _COLUMNS.items() if feature.role != "support"})
+_PHRASES = _in_groups(
+    {at: feature.phrases for at, feature in _COLUMNS.items() if feature.role not in ("support", *AS_WRITTEN)}
+)
+_WRITTEN = _in_groups({at: feature.phrases for at, feature in _COLUMNS.items() if feature.role in AS_WRITTEN})
 _SUPPORT = _in_groups({at: feature.phrases for at, feature in _COLUMNS.items() if feature.role == "support"})
 _DENIALS = _in_groups({at: feature.denials for at, feature in _COLUMNS.items() if feature.denials})
 
@@ -50,7 +56,9 @@ def matches(texts: pa.Array, pattern: str) -> np.ndarray:
 def match_phrases(sentences: pa.Array) -> np.ndarray:
     """Sentence by PHRASE_FEATURES: whether it holds a phrase that the rest of the sentence lets stand."""
     meant = apply_steps(sentences, UNMEANT)
-    found = _match_groups(meant, _PHRASES) | _match_groups(sentences, _DENIALS)
+    found = _match_groups(meant, _PHRASES) | _match_groups(sentences, _WRITTEN)
+    rows = np.flatnonzero(matches(sentences, _NEGATION))
+    found[rows] |= _match_groups(sentences.take(rows), _DENIALS)
     for column, feature in _COLUMNS.items():
         if feature.beside:
             rows = np.flatnonzero(found[:, column])
