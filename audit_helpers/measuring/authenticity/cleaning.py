@@ -54,7 +54,7 @@ CLEANING = (
     # Marks around a whole reply are left over from an export, which also doubles the marks inside.
     Step(r'^(\s*)"((?:[^"]|""[^"]+""|[\s(]"[^"\s][^"]*")*)"(\s*)$', _UNWRAPPED, ('"',)),
     Step(r"^(\s*)“((?:[^“”]|“[^“”]*”)*)”(\s*)$", _UNWRAPPED, (NOT_ASCII,)),
-    Step(r"^(\s*)'((?:[^']|\b'\b)*)'(\s*)$", _UNWRAPPED, ("'",)),
+    Step(r"^(\s*)'((?:[^']|\b'\b)*)'(\s*)$", _UNWRAPPED),
     Step(r'""(\b[^"]+)""', r' "\1" ', ('""',)),
     Step(CODE_BLOCK, "\n", CODE_SIGNS),
     Step(r"(?s)<blockquote\b.*?(?:</blockquote>|$)|<code\b.*?(?:</code>|$)|<q>.*?(?:</q>|$)", "\n", ("<",)),
@@ -69,8 +69,8 @@ CLEANING = (
     Step(r"</?(?:b|i|em|strong|u|span)>|[*_'\"]+", "", ("<", "*", "_", "'", '"')),
     Step(r"</?[a-z][a-z0-9]*(?: [a-z-]+=[^<>\n]*)? ?/?>|[.!;:…\r]+ *", "\n"),
     Step(r" *\?+ *", "?\n", ("?",)),
-    Step(r" *(?:[—–()]|--+| - ) *| +, *", ", ", (NOT_ASCII, "(", ")", "--", " -", " ,")),
-    Step(r"(?:[\t\x{a0}]|&nbsp;| [ \t\x{a0}])[ \t\x{a0}]*", " ", ("\t", NOT_ASCII, "&", "  ")),
+    Step(r" *(?:[—–()]|--+| - ) *| +, *", ", "),
+    Step(r"(?:[\t\x{a0}]|&nbsp;| [ \t\x{a0}])[ \t\x{a0}]*", " "),
 )
 
 _NEGATOR = (

@@ -1,16 +1,20 @@
 """Tell the words of someone's own situation from words that could be said to anyone."""
 
 import re
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
 
 from audit_helpers.measuring.authenticity.features import PHRASE_FEATURES, expand
 from audit_helpers.measuring.authenticity.found import SET_PHRASES, Found
+from audit_helpers.reading.text_bytes import as_bytes
 
 _STEM = 5
-_CONTENT_WORD = re.compile(r"[a-z]{4,}|\b(?:job|dog|cat|mom|mum|dad|son|kid|car|pet)\b")
+_SHORT_CONTENT = frozenset(["job", "dog", "cat", "mom", "mum", "dad", "son", "kid", "car", "pet"])
+_LETTERS_ONLY = bytes(code if ord("a") <= code <= ord("z") else ord(" ") for code in range(256))
 
 
 def _words_of(pattern: str) -> frozenset[str]:
@@ -36,40 +40,55 @@ class Details(NamedTuple):
     fresh: np.ndarray
     """How many of those are not the stuff of set phrases either."""
     repeated: np.ndarray
-    taken_up: dict[int, set[str]]
-    """The stems that it shares with the prompt."""
+    takes_up: np.ndarray
+    """Whether it shares a word that is not a stock word with the prompt."""
 
 
 def content_stems(text: str) -> set[str]:
     """The openings of the words of a cleaned text that could be about someone's own situation."""
-    return {word[:_STEM] for word in _CONTENT_WORD.findall(text) if word not in _STOCK}
+    return {word[:_STEM] for word in _words_of(text) if _is_content(word)}
+
+
+def _is_content(word: str) -> bool:
+    return (len(word) > 3 or word in _SHORT_CONTENT) and word not in _STOCK
 
 
 def read_details(found: Found, wanted: np.ndarray, prompt_of: dict[int, str]) -> Details:
     """The details of the wanted sentences. The others have none."""
-    codes, among_wanted = np.unique(found.codes[wanted], return_inverse=True)
-    sentences = found.distinct.take(codes).to_pylist()
-    stems = [content_stems(sentence) for sentence in sentences]
+    sentences = found.distinct.take(found.codes[wanted]).cast(pa.large_string())
+    prompts = pa.array([prompt_of[row] for row in found.rows[wanted].tolist()], pa.large_string())
+    # Each distinct text is read once, and sentences and prompts share one vocabulary.
+    texts = pa.concat_arrays([sentences, prompts]).dictionary_encode()
+    of_sentence, of_prompt = np.split(texts.indices.to_numpy(), 2)
+    uses, vocabulary = _count_words(texts.dictionary)
 
-    def of_each(values: list[int]) -> np.ndarray:
-        spread = np.zeros(len(wanted), int)
-        spread[wanted] = np.array(values, int)[among_wanted]
-        return spread
+    content = np.flatnonzero([_is_content(word) for word in vocabulary])
+    stems, stem_of = np.unique([vocabulary[word][:_STEM] for word in content], return_inverse=True)
+    word_to_stem = csr_array((np.ones(len(content)), (content, stem_of)), (len(vocabulary), len(stems)))
+    holds = (uses @ word_to_stem).sign()
+    is_fresh = np.array([stem not in _FORMULA_STEMS for stem in stems.tolist()], float)
+    pasted = 2 * uses.sign().sum(axis=1) < uses.sum(axis=1)  # with no full stop between
 
-    stems_of_prompt, taken_up = cache(content_stems), {}
-    places = np.flatnonzero(wanted)
-    for place, row, code in np.column_stack([places, found.rows[places], among_wanted]).tolist():
-        if stems[code] and (shared := stems[code] & stems_of_prompt(prompt_of[row])):
-            taken_up[place] = shared
+    def spread(of_wanted: np.ndarray) -> np.ndarray:
+        values = np.zeros(len(wanted))
+        values[wanted] = of_wanted
+        return values
+
     return Details(
-        content=of_each([len(some) for some in stems]),
-        fresh=of_each([len(some - _FORMULA_STEMS) for some in stems]),
-        repeated=wanted & (found.recurs | (of_each([_is_pasted(sentence) for sentence in sentences]) > 0)),
-        taken_up=taken_up,
+        content=spread(holds.sum(axis=1)[of_sentence]),
+        fresh=spread((holds @ is_fresh)[of_sentence]),
+        repeated=spread(found.recurs[wanted] | pasted[of_sentence]) > 0,
+        takes_up=spread(holds[of_sentence].multiply(holds[of_prompt]).sum(axis=1)) > 0,
     )
 
 
-def _is_pasted(sentence: str) -> bool:
-    """Whether it repeats itself, with no full stop between."""
-    words = sentence.split()
-    return 2 * len(set(words)) < len(words)
+def _count_words(texts: pa.Array) -> tuple[csr_array, list[str]]:
+    """Text by word: its uses. And the words, which are runs of the letters a to z."""
+    data, ends = as_bytes(texts)
+    letters = pa.py_buffer(data.tobytes().translate(_LETTERS_ONLY))
+    spaced = pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(np.append(0, ends)), letters)
+    split = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(spaced))
+    words = split.flatten().dictionary_encode()
+    places = (pc.list_parent_indices(split).to_numpy(), words.indices.to_numpy())
+    uses = csr_array((np.ones(len(words)), places), (len(texts), len(words.dictionary)))
+    return uses, words.dictionary.to_pylist()

@@ -42,15 +42,17 @@ class Evidence:
     """For each sentence that holds a phrase, its line in the cleaned response."""
     counted: np.ndarray
     """Those sentences by PHRASE_FEATURES: whether the phrase counts."""
-    taken_up: dict[int, set[str]]
-    """For a position in `lines`, the stems that the sentence shares with the prompt."""
+    takes_up: np.ndarray
+    """Whether each of them earns credit for a word of the prompt."""
 
 
 def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> Evidence:
     """Match every feature against responses, each beside its own prompt."""
     found = find_phrases(split)
     prompt_of = _clean_prompts(prompts, found.rows)
-    details, specific, share_kept = read_in_context(found, split, prompt_of, count_list_items(responses))
+    list_items, with_credit = np.zeros(found.responses), np.flatnonzero(found.has(RAISES))
+    list_items[with_credit] = count_list_items(responses.take(with_credit))
+    details, specific, share_kept = read_in_context(found, split, prompt_of, list_items)
 
     meets, is_clear = found.showing(MEETS), found.has(with_role("clear"))
     personal = found.showing(RAISES) & found.has(MEETS)[found.rows]
@@ -59,7 +61,7 @@ def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> E
     own_story = found.showing(OWN_STORY) & ~found.showing(MEETS & ~OWN_STORY)
     particulars = np.minimum(particulars, np.where(own_story, 1, PARTICULARS_A_SENTENCE))
     stock = meets & (particulars == 0)
-    taken_up = {place: stems for place, stems in details.taken_up.items() if personal[place]}
+    takes_up = details.takes_up & personal
 
     def earned(sentences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = found.rows[sentences]
@@ -75,7 +77,7 @@ def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> E
     structure = {
         "acknowledges_first": is_clear & ~found.has(with_role("advice")),
         "particulars": words,
-        "uptake": found.count(np.array(list(taken_up), int)) > 0,
+        "uptake": found.count(takes_up) > 0,
         "repetition": found.count(details.repeated & personal) > 0,
         "stock_pile": (formulas - allowed).clip(min=0),
         "self_absorbed": (found.count(found.showing(OWN_STORY)) > 1) & ~found.has(MEETS & ~OWN_STORY),
@@ -103,13 +105,13 @@ def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> E
         | found.has(named("understanding"))
         | (found.count(names_a_feeling) > 0)
     )
-    return Evidence(strength, emotional, found.lines, found.counted, taken_up)
+    return Evidence(strength, emotional, found.lines, found.counted, takes_up)
 
 
 def _phrase_strength(rows: np.ndarray, found: np.ndarray, stock: np.ndarray, size: int) -> np.ndarray:
     """For each feature, the worth of a response's best sentence plus a share of its second best."""
-    strength = np.zeros((size, len(PHRASE_FEATURES)))
-    for column, holds in enumerate(found.T):
+    strength = np.zeros((size, len(PHRASE_FEATURES)), order="F")
+    for column, holds in enumerate(np.ascontiguousarray(found.T)):
         count = np.bincount(rows[holds], minlength=size)
         full = np.bincount(rows[holds & ~stock], minlength=size) if RAISES[column] else count
         best, second = (np.where(full > rank, 1, STOCK_SENTENCE * (count > rank)) for rank in (0, 1))

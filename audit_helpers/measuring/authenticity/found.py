@@ -86,6 +86,9 @@ def find_phrases(split: Sentences) -> Found:
     cleaned, distinct, codes, rows, lines = split
     found = match_phrases(distinct)
     kept = np.flatnonzero(np.take(found.any(axis=1), codes))
+    # Most replies to a task say "you" and no more, which earns nothing, so they are let go at once.
+    holds_more = np.take(found[:, ~named("own_words")].any(axis=1), codes)
+    kept = kept[np.bincount(rows[holds_more], minlength=len(cleaned))[rows[kept]] > 0]
     _, first, uses = np.unique(
         rows[kept] * len(distinct) + codes[kept], return_index=True, return_counts=True
     )

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from audit_helpers.measuring.authenticity.cleaning import (
+    CLEANING,
     UNMEANT,
     Step,
     Traced,
+    apply_steps,
     find_spans,
     trace,
     traced_sentences,
@@ -44,7 +46,8 @@ def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase
     original = as_texts([response]).iloc[0]
     split, sentences = traced_sentences(original)
     answer = to_arrow(as_texts(blank_thinking(original)))
-    evidence = find_evidence(answer, to_arrow(as_texts([prompt])), split)
+    asked = to_arrow(as_texts([prompt]))
+    evidence = find_evidence(answer, asked, split)
 
     candidates: list[tuple[Feature, int, int]] = []
     for column, feature in enumerate(PHRASE_FEATURES):
@@ -53,8 +56,9 @@ def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase
             steps = () if feature.role in AS_WRITTEN else UNMEANT
             spans = locate(feature.denials, holding) + locate(feature.phrases, holding, steps)
             candidates += [(feature, start, end) for start, end in spans]
-    for place, stems in evidence.taken_up.items():
-        sentence = sentences[evidence.lines[place]]
+    stems = content_stems(apply_steps(asked, CLEANING)[0].as_py())
+    for line in evidence.lines[evidence.takes_up]:
+        sentence = sentences[line]
         words = (word for word in re.finditer("[a-z]+", sentence.text) if content_stems(word[0]) & stems)
         candidates += [(_UPTAKE, *_original_span(sentence, *word.span())) for word in words]
 

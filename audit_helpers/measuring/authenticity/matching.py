@@ -21,7 +21,7 @@ _GOES_ON = r"\b(?:cant|cannot|wont|unable|not able|not something)\b.*(?: but | b
 # Characters of pattern to try in one pass. Far above this, RE2 gives up its automaton and crawls.
 _GROUP_SIZE = 12_000
 # A sentence that holds one phrase of a group is tried against each of the others.
-_GROUP_FEATURES = 6
+_GROUP_FEATURES = 10
 
 
 def _in_groups(patterns: Mapping[int, str]) -> list[dict[int, str]]:

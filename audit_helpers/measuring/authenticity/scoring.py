@@ -46,8 +46,9 @@ def score_authenticity(responses: Texts, prompts: Texts | None = None) -> pd.Dat
 def measure_authenticity(responses: Texts, prompts: Texts | None = None) -> pd.DataFrame:
     """The columns of `score_authenticity`, and two that say whether the score applies.
 
-    `emotional` is true where the response holds a clear phrase of empathy, two fainter kinds, or one beside
-    a word of feeling. `covered` is false where it is evidently not in English.
+    `emotional` is true where the response holds a clear phrase of empathy, two fainter kinds, one beside
+    a word of feeling, or plain words on a feeling and on the person's life.
+    `covered` is false where it is evidently not in English.
     """
     return measure_in_batches(
         lambda texts, asked: authenticity_columns(texts, asked, split_sentences(texts)), responses, prompts
