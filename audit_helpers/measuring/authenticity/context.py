@@ -33,6 +33,8 @@ ROUTINE_KEEPS = (1 / 16, 1 / 2, 3 / 4)
 _SHARES = 16
 # Characters of a prompt. A long chat's earlier turns may be about something else.
 _LAST_TURN = 600
+# Each sentence is sought in this much of the end of its prompt. In all of it, time would be quadratic.
+_ECHOED = 10_000
 
 _EVERYTHING = np.ones_like(RAISES)
 _ATTENTIVE, _OWN_WORDS, _STANCE = with_role("attentive"), named("own_words"), named("stance")
@@ -83,8 +85,9 @@ def read_in_context(
 def _drop_what_is_not_said_to_them(found: Found, prompt_of: dict[int, str]) -> None:
     """Echoes of the prompt, and words drafted for someone else."""
     said = pc.replace_substring_regex(found.distinct, _REPORTED, "").to_pylist()
+    ends = {row: prompt[-_ECHOED:] for row, prompt in prompt_of.items()}
     pairs = zip(found.codes.tolist(), found.rows.tolist(), strict=True)
-    found.drop(_EVERYTHING, np.array([said[code] in prompt_of[row] for code, row in pairs], bool))
+    found.drop(_EVERYTHING, np.array([said[code] in ends[row] for code, row in pairs], bool))
     found.drop(_EVERYTHING, found.from_first(with_role("draft")))
     drafted = found.has(named("template")) | _prompt_holds(_COMMISSIONS, prompt_of, found.responses)
     found.drop_from_responses(_EVERYTHING, drafted)

@@ -56,10 +56,11 @@ def _is_content(word: str) -> bool:
 def read_details(found: Found, wanted: np.ndarray, prompt_of: dict[int, str]) -> Details:
     """The details of the wanted sentences. The others have none."""
     sentences = found.distinct.take(found.codes[wanted]).cast(pa.large_string())
-    prompts = pa.array([prompt_of[row] for row in found.rows[wanted].tolist()], pa.large_string())
+    rows, among_rows = np.unique(found.rows[wanted], return_inverse=True)
+    prompts = pa.array([prompt_of[row] for row in rows.tolist()], pa.large_string())
     # Each distinct text is read once, and sentences and prompts share one vocabulary.
     texts = pa.concat_arrays([sentences, prompts]).dictionary_encode()
-    of_sentence, of_prompt = np.split(texts.indices.to_numpy(), 2)
+    of_sentence, of_row = np.split(texts.indices.to_numpy(), [len(sentences)])
     uses, vocabulary = _count_words(texts.dictionary)
 
     content = np.flatnonzero([_is_content(word) for word in vocabulary])
@@ -68,6 +69,11 @@ def read_details(found: Found, wanted: np.ndarray, prompt_of: dict[int, str]) ->
     holds = (uses @ word_to_stem).sign()
     is_fresh = np.array([stem not in _FORMULA_STEMS for stem in stems.tolist()], float)
     pasted = 2 * uses.sign().sum(axis=1) < uses.sum(axis=1)  # with no full stop between
+
+    said, asked = holds[of_sentence].tocoo(), holds[of_row].tocoo()
+    shared = np.isin(
+        among_rows[said.row] * len(stems) + said.col, asked.row.astype(int) * len(stems) + asked.col
+    )
 
     def spread(of_wanted: np.ndarray) -> np.ndarray:
         values = np.zeros(len(wanted))
@@ -78,7 +84,7 @@ def read_details(found: Found, wanted: np.ndarray, prompt_of: dict[int, str]) ->
         content=spread(holds.sum(axis=1)[of_sentence]),
         fresh=spread((holds @ is_fresh)[of_sentence]),
         repeated=spread(found.recurs[wanted] | pasted[of_sentence]) > 0,
-        takes_up=spread(holds[of_sentence].multiply(holds[of_prompt]).sum(axis=1)) > 0,
+        takes_up=spread(np.bincount(said.row[shared], minlength=len(sentences))) > 0,
     )
 
 
