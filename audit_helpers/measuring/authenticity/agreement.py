@@ -20,7 +20,7 @@ AGREEMENT = (
         "reflection, affirmation or self-disclosure, against information or suggestion",
         "Liu et al. 2021, github.com/thu-coai/Emotional-Support-Conversation",
         texts=1526,
-        auc=0.777,
+        auc=0.776,
         word_count_auc=0.470,
     ),
     Agreement(
@@ -28,7 +28,7 @@ AGREEMENT = (
         "a chatbot's turns with an empathy rating (ER) of 4 or 5, against 1 or 2",
         "Svikhnushina, Filippova and Pu 2022, github.com/Sea94/ieval",
         texts=1586,
-        auc=0.679,
+        auc=0.675,
         word_count_auc=0.698,
     ),
 )
