@@ -152,6 +152,7 @@ def _indicators_times_terms(
         (np.column_stack(terms).ravel(), columns, np.arange(rows + 1, dtype=np.int32) * width),
         shape=(rows, groups * width),
     )
+    matrix.eliminate_zeros()  # A rare style's gap is mostly zero.
     blocks = np.empty((groups, width, width))
     for one, other in combinations_with_replacement(range(width), 2):
         blocks[:, one, other] = blocks[:, other, one] = np.bincount(group, terms[one] * terms[other])

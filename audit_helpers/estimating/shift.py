@@ -19,6 +19,7 @@ from audit_helpers.measuring.log import Log, once_per_log, require_log
 from audit_helpers.measuring.registry.controls import controls_for
 from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.measuring.registry.states import SESSION
+from audit_helpers.parallel import side_by_side
 
 _COLUMNS = ("measure", "state", "estimate", "low", "high", "p", "design", "judgments", "effective_raters")
 
@@ -194,8 +195,9 @@ def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) 
         raise Untestable(Reason("all_explained", cause))
     guessing = fit.guessing()
     effects, influence = {}, {}
-    for term in terms:
-        if found := fit.effect(term, (state, term), guessing):
+    fitted = side_by_side(lambda term: fit.effect(term, (state, term), guessing), terms, len(panel.item))
+    for term, found in zip(terms, fitted, strict=True):
+        if found:
             effects[term], estimate = found
             influence[term] = pd.Series(estimate.net.influence, panel.index, np.float32)
     used = {"raters", *terms, *panel.shared_tastes, *(name.split()[0] for name in panel.held)}

@@ -19,7 +19,7 @@ from audit_helpers.predictions.wording import control_name, listed
 OTHER_GAPS = (10, 60)
 LONGEST_WARM_UP = 10
 # A sample has at least this many judgments, and enough for the effect to be this many standard errors.
-SAMPLED_JUDGMENTS, PLAIN_IN_ERRORS = 60_000, 8
+SAMPLED_JUDGMENTS, PLAIN_IN_ERRORS = 100_000, 8
 SAMPLED = " (sample)"
 
 

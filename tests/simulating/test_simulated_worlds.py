@@ -71,15 +71,17 @@ def test_a_shift_in_ratings_is_in_points_of_the_scale():
 
 def test_late_raters_squeeze_the_scale_or_grow_lenient():
     squeezed, lenient = (
-        simulate(f"ratings-{name}", judgments=1_500).judgments for name in ("squeeze", "lenient")
+        simulate(f"ratings-{name}", judgments=6_000).judgments for name in ("squeeze", "lenient")
     )
     assert slope(lateness(squeezed), (squeezed["rating"] - 3).abs()) < -0.2
     assert slope(lateness(lenient), lenient["rating"]) > 0.3
 
 
 def test_a_seed_gives_the_draws_that_it_gave_in_the_first_release():
-    choices = simulate("combined-and-shift", seed=3, raters=6, judgments=300).judgments["choice"]
-    released = list("aattbaaaataabaaabbbaaabaatabbaabbbbabaaa")
+    # Not a world with a queue, which is sorted by the score.
+    judgments = simulate("shift", seed=3, raters=6, judgments=300).judgments
+    assert judgments["duration"].tail(4).tolist() == [31, 53, 109, 70]
+    choices, released = judgments["choice"], list("abababaaaabbaaaataaaabttbaaababbaaabbbbb")
     # Raters go by the built-in score, so a change to that score may turn a few close calls. Other draws match half.
     assert (choices.str[0].tail(40) == released).mean() >= 0.85
 
