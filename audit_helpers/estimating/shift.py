@@ -14,7 +14,6 @@ from audit_helpers.estimating.fitting import Fit
 from audit_helpers.estimating.groups import Breakdown, fit_groups
 from audit_helpers.estimating.panel import TOO_FEW, Panel, Untestable, model_terms
 from audit_helpers.estimating.question import controls_for_measure, log_for_measure, resolve_state
-from audit_helpers.estimating.shapes import profile_of
 from audit_helpers.measuring.log import Log, once_per_log, require_log
 from audit_helpers.measuring.registry.controls import controls_for
 from audit_helpers.measuring.registry.measures import measure_named
@@ -225,12 +224,3 @@ def separate_from_hour(log: Log, shift: Shift) -> Shift:
             models |= separated.models
             groups |= separated.groups
     return replace(shift, models=models, groups=groups)
-
-
-def session_profile(log: Log, measure: str, holding: str | Collection[str] | None = None) -> pd.Series:
-    """How far the session puts each tested judgment from the settled level, in the measure's unit.
-
-    It is a straight line unless a shape was found. For a style it is in points for each SD of the gap.
-    """
-    effect = separate_from_hour(log, estimate_shift(log, [measure], holding=holding)).effects.get(measure)
-    return pd.Series(0.0, log.tested.index) if effect is None else profile_of(log, effect)

@@ -14,7 +14,8 @@ import audit_helpers as ah
 from audit_helpers.estimating import absorbing, anchor
 from audit_helpers.estimating.dates import DateControl
 from audit_helpers.estimating.effect import Confirmation, Effect
-from audit_helpers.estimating.shift import session_profile
+from audit_helpers.estimating.shapes import profile_of
+from audit_helpers.estimating.shift import estimate_shift
 from audit_helpers.estimating.uncertainty import Clusters, Uncertainty
 from audit_helpers.measuring.looks import follow_ups
 from audit_helpers.predictions.finding import Finding
@@ -212,7 +213,8 @@ def test_a_warm_up_beside_a_line_matches_least_squares(table):
 
 def test_after_a_warm_up_alone_the_settled_judgments_are_left_as_they_are(table):
     log, _ = answered(table, taste=0.2 * (table["minute"] < 10))
-    profile, warm_up = session_profile(log, "authenticity"), log.table()["minutes"] < 10
+    effect = estimate_shift(log, "authenticity").effects["authenticity"]
+    profile, warm_up = profile_of(log, effect), log.table()["minutes"] < 10
     assert (profile[~warm_up] == 0).all()
     assert profile[warm_up].mean() == pytest.approx(20, abs=4)
 
