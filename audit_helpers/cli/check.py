@@ -74,6 +74,9 @@ def _counts(log: "Log") -> list[str]:
     else:
         lines.append(_counted("Choices", data["choices"]))
     lines.append(_counted("Set aside", data["set_aside"]))
+    for dimension, reasons in log.reading.set_aside.items():
+        if dimension != log.dimension and reasons != data["set_aside"]:
+            lines.append(_counted(f"Set aside in {dimension}", reasons))
     lines.append(_counted("Left out of the tests", data["left_out_of_tests"]))
     if len(log.dimensions) > 1:
         lines.append(_counted(f"Dimensions ({log.dimension} is the primary one)", log.dimensions))

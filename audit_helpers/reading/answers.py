@@ -8,8 +8,10 @@ from audit_helpers.reading.cells import MISSING, BadCell, as_number, as_text, is
 from audit_helpers.reading.choices import STRENGTHS, Spellings, strength_of, unknown_choice
 from audit_helpers.reading.layout import Layout, flag
 from audit_helpers.reading.result import OVERALL
+from audit_helpers.settings import Settings
 
 _REASONS = {"blank": "no answer", "skip": "skipped"}
+_WORSE = set(names.words("worse worst loser losing down dislike disliked downvote"))
 
 
 def read_choices(cells: pd.Series, shown: pd.DataFrame, spellings: Spellings, layout: Layout) -> pd.DataFrame:
@@ -33,6 +35,22 @@ def find_strength(table: pd.DataFrame, layout: Layout) -> None:
             layout.strength = column
             layout.other_guesses.append(f'Read "{column}" as how much better the choice is.')
             return
+
+
+def warn_of_a_reversed_question(layout: Layout, settings: Settings) -> None:
+    for column in layout.choices.values():
+        if _WORSE.isdisjoint(names.words(column)):
+            continue
+        if layout.kind == "pairs" and not settings.choices:
+            layout.warnings.append(
+                f'"{column}" may name the worse response, but was read as naming the better. '
+                "If so, turn each answer round, as in --choice a=b --choice b=a."
+            )
+        elif layout.kind == "ratings" and len(layout.choices) == 1 and "rating" not in layout.given:
+            layout.warnings.append(
+                f'"{column}" may be high for a bad response, so a rise in it would be a fall in quality. '
+                f"To read it so all the same, add {flag('rating', column)}."
+            )
 
 
 def with_strength(answers: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:

@@ -7,18 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from audit_helpers.reading.cells import cell_text, from_json
+from audit_helpers.reading.cells import as_list, as_object, cell_text, from_json
 
 USER, MODEL, SYSTEM = "user", "assistant", "system"
-MAY_BE_A_CHAT = r"""\s*(?:[\[{]\s*[\[{("']|(?:### )?(?i:human|user|system) ?:|<\|im_start\|>)"""
+MAY_BE_A_CHAT = (
+    r"""\s*(?:[\[{]\s*[\[{("']|(?:### |\*\*)?(?i:human|user|system|customer)[ *]{0,2}:|<[|sb]|\[INST)"""
+)
 """How a text begins if it is a list of messages or a transcript."""
-FIRST_BYTES = b"[{#<HhUuSs \t\r\n"
+FIRST_BYTES = b"[{#<*CcHhUuSs \t\r\n"
 NESTED = (list, tuple, dict, np.ndarray)
 
+_MAY_BE_A_CHAT = re.compile(MAY_BE_A_CHAT)
 _LISTS = (list, tuple, np.ndarray)
 _ROLES = {
-    **dict.fromkeys(("user", "human", "prompter", "customer"), USER),
-    **dict.fromkeys(("assistant", "gpt", "bot", "model", "ai", "chatbot", "agent"), MODEL),
+    **dict.fromkeys(("user", "human", "prompter", "customer", "[inst]"), USER),
+    **dict.fromkeys(("assistant", "gpt", "bot", "model", "ai", "chatbot", "agent", "[/inst]"), MODEL),
     **dict.fromkeys(("system", "developer"), SYSTEM),
     **dict.fromkeys(("tool", "function", "observation", "ipython"), "tool"),
 }
@@ -33,6 +36,20 @@ _TRANSCRIPTS = (
     re.compile(rf"(?:\A|\r?\n\r?\n){_SPEAKER}", re.IGNORECASE),
     re.compile(rf"(?:\A|\r?\n){_SPEAKER}", re.IGNORECASE),
 )
+_TOKENS = r"(?:<\|(?:begin_of_text|eot_id|end|endoftext)\|>|</?s>|<bos>|<end_of_turn>)"
+_WHOLE_CHATS = (
+    re.compile(r"<\|start_header_id\|>(\w{1,20})<\|end_header_id\|>"),
+    re.compile(r"<start_of_turn>(user|model)"),
+    re.compile(r"<\|(system|user|assistant)\|>"),
+    re.compile(r"(\[/?INST\])"),
+    re.compile(
+        r"(?:\A|\n)(?:### |\*\*)?(human|user|customer|system|assistant|ai|bot|chatbot|agent|model|gpt)"
+        r"(?:\*\*:|:\*\*(?=\s)| ?:)",
+        re.IGNORECASE,
+    ),
+    re.compile(r"\b(USER|ASSISTANT):"),
+)
+"""Chat templates and other speakers. A prompt may only quote such a dialogue, so these are for responses alone."""
 
 
 class Turn(NamedTuple):
@@ -61,7 +78,7 @@ def read_messages(cell: Any) -> list[Turn] | None:
         return usual
     if isinstance(chat, dict):
         inner = chat.get("messages", chat.get("conversation"))
-        chat = inner if isinstance(inner, _LISTS) else [chat]
+        chat = inner if isinstance(inner, _LISTS) else _messages_in(chat)
     if not isinstance(chat, _LISTS):
         return None
     speakers = [_speaker(message) for message in chat]
@@ -74,6 +91,15 @@ def read_messages(cell: Any) -> list[Turn] | None:
     if any(speakers):
         return _with_speakers(chat, speakers)
     return [Turn("", _seen(message)) for message in chat]
+
+
+def _messages_in(cell: dict[str, Any]) -> list[Any]:
+    """An object is one message, an API's completion, or a list for each key, as Hugging Face saves sequences."""
+    if isinstance(cell.get("role", cell.get("from")), _LISTS):
+        lists = {key: values for key, values in cell.items() if isinstance(values, _LISTS)}
+        return [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=False)]
+    completions = [as_object(choice).get("message") for choice in as_list(cell.get("choices"))[:1]]
+    return completions if any(map(_speaker, completions)) else [cell]
 
 
 def _usual_turns(chat: list[Any]) -> list[Turn]:
@@ -90,9 +116,39 @@ def _usual_turns(chat: list[Any]) -> list[Turn]:
 
 
 def read_history(cell: Any) -> list[Turn] | None:
-    """As `read_messages`, but also a transcript, or a list of [question, answer] or [role, text] pairs."""
+    """As `read_messages`, but also a transcript, or a list of exchanges."""
     exchanges = from_json(cell)
-    if isinstance(exchanges, _LISTS) and len(exchanges) and all(map(_is_two_texts, exchanges)):
+    if isinstance(cell, str) and exchanges == []:
+        return []
+    messages = _read_exchanges(exchanges) or read_messages(cell)
+    return read_transcript(cell) if messages is None else messages
+
+
+def read_whole_chat(cell: Any, by_turns: bool) -> list[Turn]:
+    """The turns of a response's cell that holds both speakers as exchanges, or in a chat template.
+
+    With `by_turns`, a list of bare texts is the user's turn and the model's, by turns.
+    """
+    if isinstance(cell, str) and not _MAY_BE_A_CHAT.match(cell):
+        return []
+    chat = from_json(cell)
+    if isinstance(chat, str):
+        turns = _split(re.sub(_TOKENS, "", chat).lstrip(), _WHOLE_CHATS) or []
+        return [turn._replace(text=turn.text.strip()) for turn in turns]
+    texts = as_list(chat)
+    if by_turns and len(texts) % 2 == 0 and all(isinstance(text, str) for text in texts):
+        return [Turn(MODEL if at % 2 else USER, text) for at, text in enumerate(texts)]
+    return _read_exchanges(chat)
+
+
+def _read_exchanges(exchanges: Any) -> list[Turn]:
+    """The turns in a list of [question, answer], of [role, text] or of {"user": question, "bot": answer}."""
+    if not isinstance(exchanges, _LISTS) or not len(exchanges):
+        return []
+    if isinstance(exchanges[0], dict) and not _speaker(exchanges[0]):
+        turns = [turn for each in exchanges for turn in _question_and_answer(as_object(each))]
+        return turns if {USER, MODEL} <= {turn.role for turn in turns} else []
+    if all(map(_is_two_texts, exchanges)):
         if all(cell_text(first).lower() in _ROLES for first, _ in exchanges):
             return [Turn(_ROLES[role.lower()], cell_text(text)) for role, text in exchanges]
         turns = [
@@ -101,10 +157,13 @@ def read_history(cell: Any) -> list[Turn] | None:
             for role, text in zip((USER, MODEL), two, strict=True)
         ]
         return [turn for turn in turns if turn.text]
-    if isinstance(cell, str) and exchanges == []:
-        return []
-    messages = read_messages(cell)
-    return read_transcript(cell) if messages is None else messages
+    return []
+
+
+def _question_and_answer(exchange: dict[str, Any]) -> list[Turn]:
+    """In that order, whatever the order of the keys. "model" names the model if another key holds its answer."""
+    said = {role: exchange[key] for key, role in reversed(_ROLES.items()) if exchange.get(key)}
+    return [Turn(role, cell_text(said[role])) for role in (USER, MODEL) if role in said]
 
 
 def read_transcript(cell: Any) -> list[Turn] | None:
@@ -114,7 +173,12 @@ def read_transcript(cell: Any) -> list[Turn] | None:
     text = cell.lstrip()
     if text.startswith("<|im_start|>"):
         text = text.rstrip(" ").removesuffix("<|im_end|>\n").removesuffix("<|im_end|>")
-    for marker in _TRANSCRIPTS:
+    return _split(text, _TRANSCRIPTS)
+
+
+def _split(text: str, markers: tuple[re.Pattern[str], ...]) -> list[Turn] | None:
+    """By the first marker that opens the text and shows both speakers."""
+    for marker in markers:
         if marker.match(text):
             _, *pieces = marker.split(text)
             spoken = zip(pieces[::2], pieces[1::2], strict=True)
@@ -189,6 +253,8 @@ def _seen(content: Any) -> str:
     for key in _TEXT_KEYS:
         if content.get(key) is not None:
             return _seen(content[key])
+    if _speaker(content) and isinstance(content.get("data"), dict):  # as LangChain saves a message
+        return _seen(content["data"])
     return "" if kind is not None or _speaker(content) else cell_text(content)
 
 

@@ -45,6 +45,8 @@ def find_choices(flat: Flat, layout: Layout, settings: Settings) -> None:
         chosen = [main, *others]
     else:
         chosen = likely or _only_answer(flat, free, asked)
+    # An export's own questions are read whatever their answers, so that none is dropped uncounted.
+    chosen += [own for own in flat.questions if own in free and own not in chosen]
     if unread := [column for column in likely if column not in chosen]:
         layout.notes.append(
             f"Other columns look like choices but were not read: {listed(unread)}. "
@@ -74,8 +76,7 @@ def choice_columns(flat: Flat, layout: Layout, settings: Settings) -> dict[str, 
     table, free = flat.table, answer_columns(flat, layout)
     spellings = Spellings(settings.choices, layout.response_columns())
     asked = asked_dimensions(free, settings)
-    # A number for each response is a score, even where --choice gives that number a meaning.
-    scores = {own for pair in layout.pairs(free) for own in pair if holds_numbers(table[own])}
+    scores = paired_numbers(table, layout, free)
     groups = {names.find(free, name) for name in settings.by}
     found = {}
     for column in free:
@@ -86,8 +87,17 @@ def choice_columns(flat: Flat, layout: Layout, settings: Settings) -> dict[str, 
             unknown := _unknown_answers(table[column], spellings)
         ) is not None:
             found[column] = unknown
-    varying = {own: found[own] for own in found if own in asked or not fixed_per_rater(table, own, layout)}
+    varying = {
+        own: found[own]
+        for own in found
+        if own in asked or names.is_quality(own) or not fixed_per_rater(table, own, layout)
+    }
     return varying or found
+
+
+def paired_numbers(table: pd.DataFrame, layout: Layout, columns: list[str]) -> set[str]:
+    """A number for each response is a score, even where --choice gives that number a meaning."""
+    return {own for pair in layout.pairs(columns) for own in pair if holds_numbers(table[own])}
 
 
 def holds_numbers(cells: pd.Series) -> bool:
@@ -163,7 +173,8 @@ def _only_answer(flat: Flat, free: list[str], asked: list[str]) -> list[str]:
     raise InputError(
         f"no column was found that says which response was preferred. Add {flag('choice', 'COLUMN')}, "
         f"and --choice ANSWER=a and so on for its answers. "
-        f"If each row rates a single response, add {flag('rating', 'COLUMN')} instead. "
+        f"If each row rates a single response, add {flag('rating', 'COLUMN')} instead; "
+        f"if it rates each of two, {flag('score_a', 'COLUMN')} {flag('score_b', 'COLUMN')}. "
         f"The columns are: {listed(free or flat.table.columns)}."
     )
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import formats, limits, names
-from audit_helpers.reading.answers import find_strength
+from audit_helpers.reading.answers import find_strength, warn_of_a_reversed_question
 from audit_helpers.reading.cells import as_text, has_text
 from audit_helpers.reading.dimensions import find_choices
 from audit_helpers.reading.files import RawFile
@@ -26,6 +26,7 @@ from audit_helpers.reading.text_columns import (
     find_context,
     find_paired_chats,
     find_rationale,
+    warn_of_undivided_chats,
     warn_of_unread_responses,
 )
 from audit_helpers.settings import Settings
@@ -139,6 +140,8 @@ class Gathered:
         find_rationale(flat.table, layout)
         find_item(flat, layout)
         warn_of_unread_responses(flat.inputs, layout)
+        warn_of_undivided_chats(flat.inputs, layout)
+        warn_of_a_reversed_question(layout, self.settings)
         return layout
 
     def _measured(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from audit_helpers.reading import formats, names
 from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.choices import grades
 from audit_helpers.reading.clock import add_times, drop_false_times
-from audit_helpers.reading.dimensions import lone_columns, primary_dimension
+from audit_helpers.reading.dimensions import lone_columns, match_dimension, primary_dimension
 from audit_helpers.reading.duplicates import join_resaved_ids, without_duplicates
 from audit_helpers.reading.files import file_warnings
 from audit_helpers.reading.formats.base import IDENTITY, UNMOVED
@@ -21,7 +21,7 @@ from audit_helpers.reading.privacy import RaterNames, reworded, shared_names
 from audit_helpers.reading.rating_scales import number_the_words, place_on_scales
 from audit_helpers.reading.result import EXACT, OVERALL, OWN, Kind, Reading
 from audit_helpers.reading.rows import LABELS, SCORES
-from audit_helpers.reading.sense import doubts
+from audit_helpers.reading.sense import doubts, rows_without_a_rater
 from audit_helpers.reading.state import State
 
 _WORKING = ("started", "shift", "timezone")
@@ -84,11 +84,13 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
     warnings += formats.rater_warnings(gathered.formats, rows["rater"].unique())
     audited = rows if len(sizes) == 1 else rows[rows["dimension"] == primary]
     warnings += doubts(audited, layouts, settings, sides_recorded)
+    set_aside = _set_aside(gathered, list(sizes), spelled)
+    warnings += rows_without_a_rater(set_aside[primary], len(audited))
     sources = (*gathered.sources, *([state.source] if state else []))
     reading = Reading(
         judgments=_finish(rows, kind, paths),
         primary=primary,
-        set_aside=_set_aside(gathered, list(sizes), spelled),
+        set_aside=set_aside,
         sources=sources,
         columns=_columns(gathered, primary),
         guesses=tuple(guesses),
@@ -163,7 +165,7 @@ def _mark_skipped_before(rows: pd.DataFrame, skips: set[tuple[str, int]]) -> Non
 
 
 def _fit_to_share(reading: Reading, gathered: Gathered) -> Reading:
-    """The reading with numbers in place of the names of files and columns that could give a rater away."""
+    """The reading with numbers in place of the names of files, columns and dimensions that could give a rater away."""
     raters = reading.rater_names
     shared = shared_names(reading.file_names, len(gathered.files), raters)
     replacements = dict(zip(reading.file_names, shared, strict=True))
@@ -173,8 +175,21 @@ def _fit_to_share(reading: Reading, gathered: Gathered) -> Reading:
         ):
             if raters.name_a_column(column):
                 replacements.setdefault(column, f"unnamed column {number}")
+    asked = [name for name in (gathered.settings.dimension, *gathered.settings.dimensions) if name]
+    dimensions = {
+        name: replacements.setdefault(name, f"dimension {number}")
+        for number, name in enumerate(reading.set_aside, 1)
+        if name != OVERALL
+        and raters.name_a_column(name)
+        and not any(match_dimension(own, [name]) for own in asked)
+    }
+    if dimensions:
+        reading.judgments["dimension"] = reading.judgments["dimension"].replace(dimensions)
     return replace(
         reading,
+        primary=dimensions.get(reading.primary, reading.primary),
+        set_aside={dimensions.get(name, name): reasons for name, reasons in reading.set_aside.items()},
+        scales={dimensions.get(name, name): scale for name, scale in reading.scales.items()},
         sources=tuple(
             replace(source, name=name) for source, name in zip(reading.sources, shared, strict=True)
         ),

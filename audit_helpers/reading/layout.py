@@ -14,7 +14,7 @@ from audit_helpers.reading.result import Kind
 from audit_helpers.settings import PLAIN_COLUMNS, Settings
 
 SIDED = ("response", "model", "authenticity", "style")
-_MOST_DIMENSIONS = 30
+MOST_DIMENSIONS = 30
 _FOUND_BY_CONTENT = ("choice", "item", "rating", "score_a", "score_b", "swapped", "rationale", *SIDED)
 _BY_NAME = [name for name in PLAIN_COLUMNS if name[:-2] not in SIDED and name not in _FOUND_BY_CONTENT]
 
@@ -240,9 +240,9 @@ def _check_order(table: pd.DataFrame, layout: Layout, settings: Settings) -> Non
 def _check_dimension(table: pd.DataFrame, layout: Layout) -> None:
     if (
         "dimension" in layout.guessed
-        and as_text(table[layout.columns["dimension"]]).nunique() > _MOST_DIMENSIONS
+        and as_text(table[layout.columns["dimension"]]).nunique() > MOST_DIMENSIONS
     ):
-        layout.ignore("dimension", f"has over {_MOST_DIMENSIONS} different values")
+        layout.ignore("dimension", f"has over {MOST_DIMENSIONS} different values")
 
 
 def _find_date(table: pd.DataFrame, layout: Layout) -> None:

@@ -177,9 +177,11 @@ def _a_list_each(before: Sequence[Any], cells: Sequence[Any]) -> list[list[Turn]
 
 
 def _sides(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
+    messages = [chats.read_messages(cell) for cell in cells]
+    if not any(turns and turns[0].role for turns in messages) and (whole := _whole_chats(cells, context)):
+        return whole
     sides = []
-    for cell, transcript in zip(cells, _transcripts(cells, context), strict=True):
-        turns = transcript or chats.read_messages(cell)
+    for cell, turns in zip(cells, messages, strict=True):
         if turns is None:
             turns = [Turn(MODEL, cell_text(cell))]
         elif len(turns) == 1 and turns[0].role != MODEL and context:  # a reply saved under another role
@@ -188,14 +190,20 @@ def _sides(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
     return sides
 
 
-def _transcripts(cells: Sequence[Any], context: list[Turn]) -> Sequence[list[Turn] | None]:
+def _whole_chats(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
     """A model may write a dialogue as its answer. A real transcript opens as the other side or the prompt does."""
-    found = [turns for cell in cells if type(cell) is str and (turns := chats.read_transcript(cell))]
+    found = [turns for cell in cells if (turns := chats.read_transcript(cell))]
+    if len(found) < len(cells):
+        found = [turns for cell in cells if (turns := chats.read_whole_chat(cell, by_turns=len(cells) == 2))]
+        # An answer in JSON looks the same, so a prompt beside these must be one of their turns.
+        asked = {turn for turn in _said(context) if turn[0] == USER}
+        if found and asked and asked.isdisjoint(_said(found[0])):
+            return []
     if len(found) == len(cells) == 2 and found[0][0] == found[1][0]:
         return found
     if len(found) == len(cells) == 1 and not _not_repeated(context, found):
         return found
-    return [None for _ in cells]
+    return []
 
 
 def _up_to_last_reply(side: list[Turn]) -> list[Turn]:

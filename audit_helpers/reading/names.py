@@ -35,7 +35,7 @@ _SYNONYMS = {
     "rationale": "justification explanation reason reasons why",
     "gold": "gold_label gold_choice gold_answer golden ground_truth correct_choice expected_choice",
     "attention_check": "is_attention_check is_honeypot honeypot",
-    "status": "assignment_status annotation_status review_status",
+    "status": "assignment_status annotation_status review_status qa_status qc_status",
     "team": "team_id team_name vendor site",
     "shift": "shift_id shift_name",
     "language": "lang locale",
@@ -73,6 +73,7 @@ WEAK_ITEMS = ("id", "task_id", "task", "hit_id", "question_id", "example_id", "s
 CONVERSATIONS = (
     *("conversation", "conversations", "messages", "history", "chat", "chat_history", "conversation_history"),
     *("message_history", "dialogue", "dialog", "transcript", "turns"),
+    *("previous_turns", "prior_turns", "previous_messages", "dialogue_history", "dialog_history"),
 )
 NOBODY = (
     "anonymous",

@@ -11,6 +11,7 @@ from audit_helpers.reading import names
 
 _SHORTEST_INSIDE_A_WORD = 5
 _PERSON_WORDS = ("rater", "annotator", "worker", "labeler", "labeller", "judge", "user", "participant")
+_NO_NAMES = (*_PERSON_WORDS, "expert", "reviewer", "team", "vendor", "test")
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,26 @@ class RaterNames:
     @cached_property
     def _keys(self) -> set[str]:
         ids = [names.fold(own) for own in self.ids if own.lower() not in names.NOBODY]
-        return {names.key(spelled) for own in ids for spelled in (own, own.partition("@")[0])} - {""}
+        people = [own.partition("@")[0] for own in ids]
+        # A file may carry only a first name or a surname, or the two the other way round.
+        full_names = [
+            parts
+            for own in people
+            if len(parts := re.split(r"[\s.,_]+", own)) > 1 and "".join(parts).isalpha()
+        ]
+        parts_of_names = [
+            part
+            for parts in full_names
+            if set(parts).isdisjoint(_NO_NAMES)
+            for part in parts
+            if len(part) > 2
+        ]
+        return set(map(names.key, (*ids, *people, *parts_of_names))) - {""}
 
     def appear_in(self, name: str) -> bool:
-        """Whether `name` holds an id, whatever its case and punctuation. Of an address, the part before @ counts."""
+        """Whether `name` holds an id, whatever its case and punctuation. Of an address, the part before @ counts,
+        and of a full name, each word.
+        """
         words = [names.fold(word) for word in names.words(unicodedata.normalize("NFKC", name[:255]))]
         ends = range(len(words) + 1)
         spans = {"".join(words[start:end]) for end in ends for start in range(end)}

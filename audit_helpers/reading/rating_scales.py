@@ -26,6 +26,7 @@ _IN_WORDS = [
         (0, (_DOWN, _UP)),
         (-1, (_DOWN, "neutral ok okay", _UP)),
         (1, ("stronglydisagree", "disagree", "neutral neitheragreenordisagree", "agree", "stronglyagree")),
+        (1, ("verydissatisfied", "dissatisfied", "neutral", "satisfied", "verysatisfied")),
         (1, ("poor", "fair", "good", "excellent")),
         (1, ("poor", "fair", "good", "verygood", "excellent")),
         (
@@ -50,6 +51,8 @@ _NUMBER = re.compile(
 def _parse(text: str) -> float | str | None:
     if number := _NUMBER.fullmatch(text.lower().replace("−", "-")):
         return float(number[1].replace(",", "."))
+    if labelled := re.fullmatch(r"[^\d()]+\((-?\d{1,3})\)", text):
+        return float(labelled[1])
     if re.fullmatch("[★⭐\ufe0f]+☆*", text):
         return float(text.count("★") + text.count("⭐"))
     word = text[0] if text[0] in "👍👎" else names.key(text)
@@ -57,12 +60,12 @@ def _parse(text: str) -> float | str | None:
 
 
 def parse_rating(text: str) -> float | str | None:
-    """The number in 4, "4/5" or "4 - Good"; the word, for one such as "thumbs up"; else None."""
+    """The number in 4, "4/5", "4 - Good" or "Good (4)"; the word, for one such as "thumbs up"; else None."""
     return _parse(text) if 0 < len(text) <= 80 else None
 
 
 def read_ratings(cells: pd.Series, spellings: Spellings) -> pd.DataFrame:
-    """`rating` for numbers, `_word` for words, and the `reason` why a cell is no rating."""
+    """`rating` for numbers, `_out_of` for the 5 of 4/5, `_word` for words, and the `reason` why a cell is no rating."""
     texts = as_text(cells)
     distinct = pd.Series(texts.unique(), dtype="str")
     numbers, words, reasons = {}, {}, dict.fromkeys(distinct[is_missing(distinct)], "no answer")
@@ -85,10 +88,16 @@ def read_ratings(cells: pd.Series, spellings: Spellings) -> pd.DataFrame:
             )
     columns = {
         "rating": texts.map(numbers).astype(float),
+        "_out_of": texts.map({text: _out_of(text) for text in numbers}).astype(float),
         "_word": texts.map(words).astype("str"),
         "reason": texts.map(reasons).astype("str"),
     }
     return pd.DataFrame(columns)
+
+
+def _out_of(text: str) -> float:
+    top = re.search(r"(?:/ ?| out of )(\d+)$", text)
+    return float(top[1]) if top else np.nan
 
 
 def customary_scale(low: float, high: float) -> Scale | None:
@@ -128,6 +137,7 @@ def place_on_scales(
     ranges = rows.groupby("dimension", sort=False)["rating"].agg(["min", "max"])
     numbered = ranges.drop(index=list(in_words), errors="ignore")
     pooled = customary_scale(numbered["min"].min(), numbered["max"].max())
+    tops = rows.groupby("dimension", sort=False)["_out_of"].max()
     scales = {}
     for dimension, (low, high) in zip(ranges.index, ranges.to_numpy().tolist(), strict=True):
         own = customary_scale(low, high)
@@ -135,6 +145,8 @@ def place_on_scales(
             scale: Scale | None = in_words[dimension]
         elif settings.scale is None:
             scale = own or pooled
+            if scale and tops[dimension] > scale[1]:  # 1/10 to 5/10 is no scale of 1 to 5
+                scale = None
         elif min(settings.scale) <= low and high <= max(settings.scale):
             scale = settings.scale
         elif dimension != primary and own:

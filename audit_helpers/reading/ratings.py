@@ -14,6 +14,7 @@ from audit_helpers.reading.dimensions import (
     holds_numbers,
     is_generic,
     name_dimensions,
+    paired_numbers,
 )
 from audit_helpers.reading.formats.base import Flat
 from audit_helpers.reading.layout import SIDED, Layout, flag, listed
@@ -72,7 +73,8 @@ def _only_scores(flat: Flat, layout: Layout, settings: Settings) -> bool:
 
 def _named_choices(flat: Flat, layout: Layout, also: tuple[str, ...] = ()) -> list[str]:
     named = names.named(answer_columns(flat, layout), (*names.synonyms("choice"), *also))
-    return [column for column in named if is_filled(flat.table[column])]
+    scores = paired_numbers(flat.table, layout, named)
+    return [column for column in named if column not in scores and is_filled(flat.table[column])]
 
 
 def _find_a_score_for_each(flat: Flat, layout: Layout, settings: Settings) -> bool:
@@ -162,7 +164,7 @@ def _holds_choices(flat: Flat, layout: Layout, settings: Settings, response: str
     if "choice" in layout.off:
         return False
     table, free = flat.table, layout.free(flat.table)
-    choices = list(choice_columns(flat, layout, settings))
+    choices = [own for own in choice_columns(flat, layout, settings) if own != response]
     named = _named_choices(flat, layout)
     if response:
         # A column of A and B under any other name is more likely an experiment's arm.

@@ -29,12 +29,12 @@ LABELS = (
 SCORES = ("order", "authenticity_a", "authenticity_b", "style_a", "style_b")
 _STATUSES = {
     **dict.fromkeys(
-        ("skipped", "skip", "cancelled", "canceled", "discarded", "expired", "ignore"), "skipped"
+        ("skipped", "skip", "cancelled", "canceled", "discarded", "expired", "ignore", "deleted"), "skipped"
     ),
     **dict.fromkeys(("rejected", "reject"), "rejected"),
     **dict.fromkeys(("draft", "in_progress", "in progress"), "draft"),
 }
-_SKIP_FLAGS = ("skipped", "is_skipped", "was_skipped", "was_cancelled")
+_SKIP_FLAGS = ("skipped", "is_skipped", "was_skipped", "was_cancelled", "deleted", "is_deleted")
 
 
 @dataclass

@@ -5,13 +5,14 @@ import pandas as pd
 
 from audit_helpers.reading import names
 from audit_helpers.reading.items import MOST_LOOKS
-from audit_helpers.reading.layout import Layout, flag
+from audit_helpers.reading.layout import MOST_DIMENSIONS, Layout, flag
 from audit_helpers.reading.result import OWN
 from audit_helpers.settings import Settings
 
 FEWEST_ROWS = 20
 """Below this, a pattern in the rows may be chance."""
 _NOTICEABLE = 0.05
+_FEWEST_SECOND_LOOKS = 5
 _SLACK_SECONDS = 60
 
 
@@ -22,7 +23,9 @@ def doubts(rows: pd.DataFrame, layouts: list[Layout], settings: Settings, sides_
     found = (
         _raters_who_are_nobody(rows, columns),
         _a_rater_a_row(raters, columns),
-        _items_judged_many_times(rows, raters, columns),
+        _rounded_ids(rows, columns),
+        _items_judged_many_times(rows, raters, columns, settings),
+        _times_of_the_items(rows, raters, layouts),
         _items_that_nobody_shares(rows, raters, layouts),
         _durations_beyond_the_clock(rows, raters, columns, settings),
         _empty_prompts(rows, layouts),
@@ -42,6 +45,25 @@ def _raters_who_are_nobody(rows: pd.DataFrame, columns: dict[str, str]) -> str |
     )
 
 
+def rows_without_a_rater(set_aside: dict[str, int], kept: int) -> list[str]:
+    nameless = set_aside.get("no rater", 0)
+    if nameless <= _NOTICEABLE * (kept + nameless):
+        return []
+    return [
+        f"{nameless / (kept + nameless):.0%} of the answers name no rater, and were set aside. If a name stands "
+        "only in a rater's first row, as in merged cells, fill it down."
+    ]
+
+
+def _rounded_ids(rows: pd.DataFrame, columns: dict[str, str]) -> str | None:
+    if not rows["rater"].iloc[:1_000].str.fullmatch(r"\d[.,]\d{1,5}E\+\d\d").any():
+        return None
+    return (
+        f'A spreadsheet has rounded the ids in "{columns["rater"]}", as in 1.23457E+17, so several people may have '
+        "been read as one. Export them again, as text."
+    )
+
+
 def _a_rater_a_row(raters: pd.Series, columns: dict[str, str]) -> str | None:
     if len(raters) < FEWEST_ROWS or not raters.is_unique:
         return None
@@ -51,12 +73,21 @@ def _a_rater_a_row(raters: pd.Series, columns: dict[str, str]) -> str | None:
     )
 
 
-def _items_judged_many_times(rows: pd.DataFrame, raters: pd.Series, columns: dict[str, str]) -> str | None:
+def _items_judged_many_times(
+    rows: pd.DataFrame, raters: pd.Series, columns: dict[str, str], settings: Settings
+) -> str | None:
     known = rows["_item"] != 0
     looks = pd.DataFrame({"rater": raters, "item": rows["_item"]})[known]
     if "attention_check" in rows:
         looks = looks[rows["attention_check"][known].fillna(0) == 0]
-    if looks.duplicated().sum() <= len(looks) / 3:
+    again = looks.duplicated().sum()
+    is_open = "dimension" not in (*columns, *settings.columns)
+    if is_open and again > len(looks) / 5 and (column := _column_of_questions(rows, looks)):
+        return (
+            f'Raters judge an item once for each value of "{column}", and these were read as answers to one '
+            f"question. If it says what was asked, add {flag('dimension', column)}; if not, {flag('dimension', '')}."
+        )
+    if again <= len(looks) / 3:
         return None
     counts = looks.value_counts()
     many = counts[counts > MOST_LOOKS]
@@ -71,6 +102,32 @@ def _items_judged_many_times(rows: pd.DataFrame, raters: pd.Series, columns: dic
         suspect = f'"{columns["item"]}" may name a batch and not an item. ' if "item" in columns else ""
         remedy = f"{suspect}If another column names the item, add {flag('item', 'COLUMN')}."
     return f"Raters seem to judge the same item about {many.median():,.0f} times each. {remedy}"
+
+
+def _column_of_questions(rows: pd.DataFrame, looks: pd.DataFrame) -> str | None:
+    """A column of a few labels that tells apart a rater's judgments of one item."""
+    for name, cells in rows.items():
+        is_labels = str(name).startswith(OWN) and isinstance(cells.dtype, pd.StringDtype)
+        few = is_labels and cells.nunique() <= min(MOST_DIMENSIONS, len(cells) / 4)
+        if few and looks.assign(asked=cells).duplicated().mean() < _NOTICEABLE:
+            return str(name).removeprefix(OWN)
+    return None
+
+
+def _times_of_the_items(rows: pd.DataFrame, raters: pd.Series, layouts: list[Layout]) -> str | None:
+    """Beside another column of times, one that all raters of an item share says when the item was made."""
+    others = [own for own in layouts[0].unused if ("", *names.words(own))[-1] in ("at", "timestamp")]
+    if not others or "time" not in rows or "time" not in layouts[0].guessed:
+        return None
+    looks = pd.DataFrame({"item": rows["_item"], "time": rows["time"], "rater": raters})
+    looks = looks[looks["item"] != 0].dropna().drop_duplicates(["item", "rater"])
+    second_looks = looks.duplicated("item").sum()
+    if second_looks < _FEWEST_SECOND_LOOKS or looks.duplicated(["item", "time"]).sum() < second_looks:
+        return None
+    return (
+        f'All raters of an item have the same "{layouts[0].columns["time"]}", so it may be the time of the item and '
+        f"not of the judgment. If so, add {' or '.join(flag('time', own) for own in others[:3])}."
+    )
 
 
 def _items_that_nobody_shares(rows: pd.DataFrame, raters: pd.Series, layouts: list[Layout]) -> str | None:

@@ -13,7 +13,10 @@ from audit_helpers.settings import Settings
 HASHED = " hash"
 """Ends the name of the column that holds a text column's hashes."""
 _FLAG_WORDS = names.words("swap swapped switch switched flip flipped reversed reverse inverted shuffled")
-_ORDER_NAMES = ("shown_first", "first_shown", "display_order", "presentation_order", "shown_order", "b_first")
+_ORDER_NAMES = (
+    *("shown_first", "first_shown", "display_order", "presentation_order", "shown_order", "b_first"),
+    *("a_position", "position_a", "a_side", "shown_left", "left_is"),
+)
 
 
 def find_swapped(table: pd.DataFrame, layout: Layout, settings: Settings) -> None:

@@ -3,10 +3,11 @@
 import pandas as pd
 
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import holds_prose, is_filled, sample, share
+from audit_helpers.reading.cells import as_text, holds_prose, is_filled, sample, share
 from audit_helpers.reading.chats import MODEL, SYSTEM, USER, sample_chats
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.layout import Layout, flag
+from audit_helpers.reading.messages import read_texts
 from audit_helpers.reading.rating_scales import parse_rating
 
 _SYSTEM_PROMPTS = ("system_prompt", "system_message", "system_instruction")
@@ -15,6 +16,8 @@ _RESPONSES = (
     *("candidate", "resp", "assistant", "model_output", "model_response", "assistant_message"),
 )
 _BY_A_MODEL = ("model", "assistant", "bot", "ai", "llm", "generated", "chatbot", "text")
+_SHARED_OPENING = 40
+"""Two replies seldom agree in this many first characters."""
 
 
 def find_paired_chats(table: pd.DataFrame, layout: Layout) -> None:
@@ -93,6 +96,25 @@ def find_rationale(table: pd.DataFrame, layout: Layout) -> None:
         if names.stem(column) == "rationale" or any(" " in text for text in sample(table[column])):
             layout.guess("rationale", column)
             return
+
+
+def warn_of_undivided_chats(table: pd.DataFrame, layout: Layout) -> None:
+    """Chats saved in an unknown way come out empty, or as two responses that open alike and have no prompt."""
+    columns = [own for own in layout.response_columns() or () if own in table]
+    if len(columns) < 2:
+        return
+    top = table[columns].iloc[:50]
+    prompts, a, b = read_texts([], [top[own] for own in columns], exact=False).columns.values()
+    opening = a.str[:_SHARED_OPENING]
+    alike = (prompts == "") & (a != b) & (opening == b.str[:_SHARED_OPENING]) & opening.str.contains(" ")
+    lost = (a + b == "") & (as_text(top[columns[0]]) != "")
+    are_chats = any(word in names.CONVERSATIONS for word in names.words(columns[0]))
+    has_prompt = "prompt" in layout.columns or "prompt" in layout.turned_off
+    if lost.mean() > 0.5 or (alike.mean() > 0.5 and (are_chats or not has_prompt)):
+        layout.warnings.append(
+            f'"{columns[0]}" and "{columns[1]}" seem to hold chats whose turns could not be told apart, so the '
+            'styles may be scored wrongly. Save each as a list such as [{"role": "user", "content": "Hi"}, ...].'
+        )
 
 
 def warn_of_unread_responses(table: pd.DataFrame, layout: Layout) -> None:

@@ -191,3 +191,61 @@ def test_sides_still_share_turns_after_their_own_system_prompts(read):
     b = chat("It’s\u00a0late.", *START[1:], "Two.")
     row = read(one_pair(response_a=a, response_b=b)).judgments.iloc[0]
     assert (row["prompt_exact"], row["response_a"], row["response_b"]) == (chat(*START), "One.", "Two.")
+
+
+def each_turn(user, model):
+    return lambda texts: "".join((model if at % 2 else user).format(text) for at, text in enumerate(texts))
+
+
+WHOLE_CHATS = {
+    "roles and texts": lambda texts: [[turn["role"], turn["content"]] for turn in chat(*texts)],
+    "tuples as text": lambda texts: str([(turn["role"], turn["content"]) for turn in chat(*texts)]),
+    "exchanges": lambda texts: [texts[:2], texts[2:]],
+    "named exchanges": lambda texts: [{"bot": texts[at + 1], "user": texts[at]} for at in (0, 2)],
+    "bare texts": list,
+    "a list for each key": lambda texts: {"role": roles(chat(*texts)), "content": texts},
+    "LangChain": lambda texts: [
+        {"type": "ai" if at % 2 else "human", "data": {"content": text}} for at, text in enumerate(texts)
+    ],
+    "bold speakers": each_turn("**User:** {}\n\n", "**Assistant:** {}\n\n"),
+    "a help desk": each_turn("Customer: {}\n", "Agent: {}\n"),
+    "Vicuna": each_turn("USER: {} ", "ASSISTANT: {}</s>"),
+    "Llama 2": each_turn("<s>[INST] {} [/INST]", " {} </s>"),
+    "Llama 3": each_turn(
+        "<|start_header_id|>user<|end_header_id|>\n\n{}<|eot_id|>",
+        "<|start_header_id|>assistant<|end_header_id|>\n\n{}<|eot_id|>",
+    ),
+    "Zephyr": each_turn("<|user|>\n{}</s>\n", "<|assistant|>\n{}</s>\n"),
+    "Gemma": each_turn("<start_of_turn>user\n{}<end_of_turn>\n", "<start_of_turn>model\n{}<end_of_turn>\n"),
+}
+
+
+@pytest.mark.parametrize("form", WHOLE_CHATS)
+def test_a_whole_chat_for_each_side_is_divided(form, read):
+    a, b = (WHOLE_CHATS[form](["I am sad.", "So sorry.", "Why?", reply]) for reply in ("One.", "Two."))
+    reading = read(one_pair(conversation_a=a, conversation_b=b))
+    row = reading.judgments.iloc[0]
+    assert row["prompt_exact"] == chat("I am sad.", "So sorry.", "Why?")
+    assert list(row[TEXTS[1:]]) == ["One.", "Two."]
+    assert reading.warnings == ()
+
+
+@pytest.mark.parametrize("answer", ['["apple", "{}"]', '[["apple", "{}"]]', "Customer: apple\nAgent: {}"])
+def test_an_answer_that_looks_like_a_chat_stays_an_answer(answer, read):
+    texts = ["Write about an apple.", answer.format("red"), answer.format("green")]
+    row = read(one_pair(**dict(zip(TEXTS, texts, strict=True)))).judgments.iloc[0]
+    assert list(row[TEXTS]) == list(row[EXACT]) == texts
+
+
+def test_an_apis_completion_is_its_message(read):
+    a, b = ({"choices": [{"message": chat(text, first="assistant")[0]}]} for text in ("One.", "Two."))
+    row = read(one_pair(prompt="Why?", response_a=a, response_b=b)).judgments.iloc[0]
+    assert list(row[TEXTS]) == ["Why?", "One.", "Two."]
+
+
+def test_chats_that_cannot_be_divided_give_a_warning(read):
+    opening = "Ich> Mein Hund ist gestorben.\nDu> Das tut mir leid.\nIch> Und nun?\nDu> "
+    reading = read(one_pair(conversation_a=opening + "Warte.", conversation_b=opening + "Ruf an."))
+    assert "could not be told apart" in reading.warnings[0]
+    address = "https://example.org/a/long/folder/of/pictures/"
+    assert read(one_pair(response_a=address + "1.png", response_b=address + "2.png")).warnings == ()

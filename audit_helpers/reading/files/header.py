@@ -83,11 +83,11 @@ def _body(
     rows: Iterable[tuple[int, Cells]], headers: list[list[Any]], warnings: list[str], text: bool
 ) -> Iterator[tuple[int, Cells]]:
     """Rows as wide as the header, without repeated headers or a closing remark."""
-    width, openings = len(headers[0]), [header[0] for header in headers]
+    width, openings = len(headers[0]), {header[0] for header in headers} | set(filter(_filled, headers[0]))
     widths = Counter[int]()
     last = last_width = 0
     for at, row in rows:
-        if (row[0] in openings and list(row) in headers) or _is_remark(row):
+        if (row[0] in openings and _repeats_a_header(at, row, headers)) or _is_remark(row):
             continue
         if text and len(row) > width and any(map(_filled, row[width:])):
             raise BadCell(
@@ -103,6 +103,19 @@ def _body(
         warnings.append(f"the last row ({last}) is cut short, so more rows may be missing: export it again.")
     if last in _SPREADSHEET_ENDS:
         warnings.append(f"the rows end at {last:,}, where a spreadsheet cuts a file off: export it again.")
+
+
+def _repeats_a_header(at: int, row: Cells, headers: list[list[Any]]) -> bool:
+    """Files that were pasted together repeat their header, and their columns may differ."""
+    known = set(filter(_filled, row)) & set(headers[0])
+    if list(row) not in headers and len(known) > max(2, len(headers[0]) / 2):
+        raise BadCell(
+            at,
+            "it is a second header, whose columns differ from the first.",
+            "Save the rows from here on as a file of their own, and give both files.",
+            code="second_header",
+        )
+    return list(row) in headers
 
 
 def _filled(cell: object) -> bool:

@@ -9,13 +9,18 @@ from typing import Any
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import as_object
 
-_LISTS = names.words("data items records rows results tasks judgments judgements comparisons docs value hits")
+_LISTS = names.words(
+    "data items records rows results tasks judgments judgements comparisons docs value hits content"
+)
 _TOTALS = names.words(
     "total count totalcount totalitems totalrecords totalresults totalelements totalrows totalsize numrowstotal"
 )
 _MORE = names.words(
-    "hasmore hasnext hasnextpage next nextpage nexturl nextlink odatanextlink nextcursor nexttoken nextpagetoken"
+    "hasmore hasnext hasnextpage next nextpage nexturl nextlink odatanextlink nextcursor nexttoken nextpagetoken "
+    "nextpageurl nextoffset continuationtoken lastevaluatedkey truncated istruncated"
 )
+_EARLIER = names.words("previous prev hasprevious haspreviouspage prevpageurl")
+_PAGE_COUNTS = names.words("totalpages pages pagecount numpages lastpage")
 _OF_A_JUDGMENT = ("annotations", *names.synonyms("rater"), "response")
 _MOST_KEYS = 15
 
@@ -27,6 +32,10 @@ class Page:
     """The records in all pages; 0 if it does not say."""
     more: bool
     """It says that another page follows."""
+    earlier: bool
+    """It says that another page comes before it."""
+    count: int
+    """The number of pages; 0 if it does not say."""
 
 
 def unwrap(record: dict[str, Any], pages: list[Page], in_array: bool) -> list[dict[str, Any]]:
@@ -39,6 +48,8 @@ def unwrap(record: dict[str, Any], pages: list[Page], in_array: bool) -> list[di
             if names.named(record.keys() - {key}, _OF_A_JUDGMENT) or names.has_responses(record):
                 break
             page = _page(record, len(inner))
+            if key.lower() == "content" and not page.total:  # more often the parts of a message
+                break
             if in_array and not page.total and not {"hasmore", "next"} & set(map(names.key, record)):
                 break
             pages.append(page)
@@ -53,9 +64,16 @@ def _page(answer: dict[str, Any], records: int) -> Page:
         facts += [fact for _, inner in facts if isinstance(inner, dict) for fact in inner.items()]
     said = {names.key(name): value for name, value in facts}
     totals = [int(said[name]) for name in _TOTALS if re.fullmatch("[0-9]{1,12}", str(said.get(name)))]
-    page, last = said.get("page", said.get("currentpage")), said.get("totalpages", said.get("pages"))
-    before_last = isinstance(page, int) and isinstance(last, int) and page < last
-    return Page(records, max(totals, default=0), before_last or any(said.get(name) for name in _MORE))
+    counts = [said[name] for name in _PAGE_COUNTS if type(said.get(name)) is int]
+    offset = said.get("offset")  # Airtable's is the cursor of the next page
+    has_cursor = isinstance(offset, str) and offset.startswith("itr")
+    return Page(
+        records=records,
+        total=max(totals, default=0),
+        more=has_cursor or any(said.get(name) for name in _MORE),
+        earlier=any(said.get(name) for name in _EARLIER),
+        count=max(counts, default=0),
+    )
 
 
 def missing_pages(pages: Iterable[Page]) -> list[str]:
@@ -71,4 +89,8 @@ def missing_pages(pages: Iterable[Page]) -> list[str]:
         return [f"The log holds {sum(partial.values()):,} of an API's {max(partial):,} records: {advice}"]
     if pages and all(page.more for page in pages):
         return [f"The log holds only the first pages of an API's answer: {advice}"]
+    if pages and all(page.earlier for page in pages):
+        return [f"The log holds only the last pages of an API's answer: {advice}"]
+    if len(pages) < (count := max((page.count for page in pages), default=0)):
+        return [f"The log holds {len(pages):,} of an API's {count:,} pages: {advice}"]
     return []

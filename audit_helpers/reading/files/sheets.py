@@ -46,11 +46,24 @@ def choose_sheets(tops: dict[str, list[Cells]], settings: Settings, warnings: li
             code="several_sheets",
         )
     for number, title in enumerate(headers, 1):
-        if title not in logs and scores[title] < 2 < len(headers[title]) == len(headers[best]):
+        if title in logs or not 2 < len(headers[title]) == len(headers[best]):
+            continue
+        if scores[title] < 2:
             warnings.append(
                 f"sheet {number} is as wide as the log but has no header, and was not read: give it one."
             )
+        elif any(figures := _figures(tops[title])) and figures == _figures(tops[best]):
+            warnings.append(
+                f"sheet {number} is laid out like the log under other names, and was not read: "
+                "if it is part of the log, give it the same header."
+            )
     return logs
+
+
+def _figures(top: list[Cells]) -> list[bool]:
+    """Which cells of the last row are numbers or times."""
+    rows = [[text for text in map(cell_text, row) if text] for row in top]
+    return [text[0].isdigit() for text in next(filter(None, reversed(rows)), [])]
 
 
 def _has_judgments(header: list[str], settings: Settings) -> bool:

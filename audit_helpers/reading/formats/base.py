@@ -36,6 +36,8 @@ class Flat:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     """Doubts about the reading that could change a result. Each batch may repeat them."""
+    questions: tuple[str, ...] = ()
+    """Those of `answers` that the format knows to hold choices."""
 
     @property
     def inputs(self) -> pd.DataFrame:

@@ -23,7 +23,8 @@ def _recognises(batch: pd.DataFrame) -> bool:
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     table = one_annotation_a_row(respell(batch, *_GROUPS), _GROUPS)
-    return Flat(table, _COLUMNS, tuple(name for name in table.columns if name.endswith("_pref")))
+    answers = tuple(name for name in table.columns if name.endswith("_pref"))
+    return Flat(table, _COLUMNS, answers, questions=answers)
 
 
 FORMAT = Format("MultiPref", _recognises, _flatten)
