@@ -24,6 +24,7 @@ def doubts(rows: pd.DataFrame, layouts: list[Layout], settings: Settings, sides_
         _raters_who_are_nobody(rows, columns),
         _a_rater_a_row(raters, columns),
         _rounded_ids(rows, columns),
+        _ids_written_two_ways(rows, columns),
         _items_judged_many_times(rows, raters, columns, settings),
         _times_of_the_items(rows, raters, layouts),
         _items_that_nobody_shares(rows, raters, layouts),
@@ -61,6 +62,16 @@ def _rounded_ids(rows: pd.DataFrame, columns: dict[str, str]) -> str | None:
     return (
         f'A spreadsheet has rounded the ids in "{columns["rater"]}", as in 1.23457E+17, so several people may have '
         "been read as one. Export them again, as text."
+    )
+
+
+def _ids_written_two_ways(rows: pd.DataFrame, columns: dict[str, str]) -> str | None:
+    ids = set(rows["rater"].unique())
+    if not any(f"{name}.0" in ids for name in ids):
+        return None
+    return (
+        f'Some ids in "{columns["rater"]}" are written both with and without ".0", and were read as two people. '
+        "If they are one, write them alike."
     )
 
 

@@ -72,7 +72,9 @@ def find_context(table: pd.DataFrame, layout: Layout) -> None:
     """A system prompt and a chat's history, which come before the prompt or stand in for it."""
     if "prompt" in layout.off:
         return
-    for column in names.named(layout.free(table), _SYSTEM_PROMPTS)[:1]:
+    # Under the name "system", a few words are more likely a model's name.
+    bare = [own for own in names.named(layout.free(table), ["system"]) if _holds_sentences(table[own])]
+    for column in [*names.named(layout.free(table), _SYSTEM_PROMPTS), *bare][:1]:
         layout.context[column] = SYSTEM
         layout.other_guesses.append(f'Read "{column}" as the system prompt.')
     free = layout.free(table)
@@ -86,6 +88,17 @@ def find_context(table: pd.DataFrame, layout: Layout) -> None:
         layout.other_guesses.append(f'Read "{history}" as the turns before the prompt.')
     elif history:
         layout.guess("prompt", history)
+    if "prompt" in layout.guessed and names.stem(prompt := layout.columns["prompt"]) == "instruction":
+        layout.warnings += [
+            f'The prompt is "{prompt}" alone, without "{own}". If raters saw both, join them in one column; '
+            f"if not, add {flag('prompt', prompt)}."
+            for own in names.named(layout.free(table), ["input", "context"])
+            if is_filled(table[own])
+        ]
+
+
+def _holds_sentences(cells: pd.Series) -> bool:
+    return share(sample(cells, 50), lambda text: text.endswith((".", "!", "。")) and len(text) > 15) > 0.5
 
 
 def find_rationale(table: pd.DataFrame, layout: Layout) -> None:

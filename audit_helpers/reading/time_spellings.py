@@ -108,6 +108,15 @@ def _day_first(
         for part in (found[0].astype(float), found[2].astype(float), found[1] == ".")
     )
     alike = [files, pd.factorize(found[1])[0][codes]]
+    short_year = pd.Series(pd.to_numeric(found[3].where(found[3].str.len() == 2)).to_numpy()[codes])
+    years, firsts = (number.groupby(alike).transform("nunique") for number in (short_year, first))
+    refuse_first(
+        years > firsts,
+        texts,
+        "in which the year may come first, since it is the last number that changes.",
+        "Write the dates like 2025-03-14.",
+        code="year_may_be_first",
+    )
     day, month = ((number > 12).groupby(alike).transform("any") for number in (first, second))
     unsure = first.notna() & (first != second)
     refuse_first(

@@ -193,3 +193,31 @@ def test_a_multipref_question_that_nobody_answered_is_counted(example_json, read
             annotation["harmless_pref"] = None
     reading = read(save(records, "log.json"))
     assert (len(reading.judgments), reading.set_aside["harmless"]) == (36, {"no answer": 12})
+
+
+def test_dates_that_may_begin_with_a_short_year_are_refused(read):
+    table = pairs(choice=["a", "b"])
+    with pytest.raises(InputError, match="the year may come first"):
+        read(table.assign(time=[f"25-03-{14 + at // 5} 17:0{at % 5}" for at in range(ROWS)]))
+    over_new_year = np.repeat(["30-12-24 17:00", "31-12-24 17:00", "02-01-25 17:00"], 5)
+    assert list(read(table.assign(time=over_new_year)).judgments["time"].dt.year.unique()) == [2024, 2025]
+
+
+def test_an_id_written_as_a_fraction_too_gives_a_warning(read, save):
+    assert '".0"' in read(save(pairs(raters=["7", "7.0", "8"], choice=["a", "b"]))).warnings[0]
+
+
+def test_an_input_beside_an_instruction_gives_a_warning_until_the_prompt_is_named(read):
+    table = pairs(choice=["a", "b"], input=["It rained all week.", ""]).rename(
+        columns={"prompt": "instruction"}
+    )
+    assert '"instruction" alone, without "input"' in read(table).warnings[0]
+    assert read(table, columns={"prompt": "instruction"}).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("system", "is_prompt"), [("You are a careful assistant.", True), ("gpt 4 turbo", False)]
+)
+def test_a_system_column_of_sentences_is_the_system_prompt(system, is_prompt, read):
+    prompts = read(pairs(choice=["a", "b"], system=[system])).judgments["prompt"]
+    assert prompts.str.contains(system).all() == is_prompt
