@@ -22,6 +22,7 @@ from audit_helpers.estimating.panel import Panel
 from audit_helpers.estimating.regression import Coefficient, Column
 from audit_helpers.estimating.second_looks import SecondLooks
 from audit_helpers.estimating.shapes import PUT_OFF_OR_RUSH, ShapeTest
+from audit_helpers.estimating.strata import within_strata
 from audit_helpers.estimating.uncertainty import Uncertainty
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import Kind
@@ -91,20 +92,34 @@ class Fit:
         guessing = None if term == "level" else guessing
         plain = self.regression.coefficient(column, self._coefficients, self.residuals)
         ceiling = self._ceiling(term, column, rows)
-        pooled = estimate = self._net_of(plain, guessing, ceiling)
+        net_of = partial(self._net_of, guessing=guessing, ceiling=ceiling)
+        pooled, strata = self._within_strata(term, net_of(plain), net_of, rows)
+        estimate = pooled
         if self.panel.design.checked:
-            effect, estimate = self._check(
-                term, column, pooled, partial(self._net_of, guessing=guessing, ceiling=ceiling), rows
-            )
+            effect, estimate = self._check(term, column, pooled, net_of, rows)
         else:
             effect = self._as_effect(term, estimate, rows)
+        effect = replace(effect, caveats=(*effect.caveats, *strata))
+        if plain.value * pooled.plain.value < 0:  # Strata may explain a change away, but never make one.
+            effect = replace(effect, least_p=1.0)
         if rows is None and effect.obstacle is None:
             divergence = find_divergence(self.log, self.panel, plain, self.regression.inflation)
             effect = replace(effect, divergence=divergence)
             if self.panel.state_name in ("minutes", "position"):
-                effect = self._with_shape(effect, pooled)
+                effect = self._with_shape(effect, pooled, bool(strata))
         effect = self.panel.in_unit(effect, rows)
         return (effect, estimate) if effect.says_anything else None
+
+    def _within_strata(
+        self, term: str, pooled: Estimate, net_of: Callable[[Coefficient], Estimate], rows: np.ndarray | None
+    ) -> tuple[Estimate, tuple[Reason, ...]]:
+        if pooled.p >= ALPHA or "raters" not in self.panel.holding:
+            return pooled, ()
+        values = self.panel.terms[term] if rows is None else self.panel.terms[term] * rows
+        within, caveats = within_strata(
+            self.log, self.panel, self.regression, self.residuals, values, pooled.plain
+        )
+        return net_of(within) if caveats else pooled, caveats
 
     def _uncertainty(self, found: Coefficient) -> Uncertainty:
         return self.panel.clusters(found.influence, found.weights, self.regression.inflation)
@@ -203,7 +218,7 @@ class Fit:
     def _shapes(self) -> ShapeTest:
         return ShapeTest(self.log, self.panel, self.regression, self.residuals)
 
-    def _with_shape(self, effect: Effect, pooled: Estimate) -> Effect:
+    def _with_shape(self, effect: Effect, pooled: Estimate, strata_differ: bool) -> Effect:
         term, design = effect.measure, self.panel.design
         shape = self._shapes.clearest(term, pooled.net, pooled.uncertainty.se)
         if shape is None:
@@ -213,7 +228,7 @@ class Fit:
         at_the_end = shape.found and shape.name in ("session_end", "slump") and effect.p < ALPHA
         if of_close_calls and at_the_end and self._shapes.only_at_the_end(term, pooled.plain):
             return replace(effect, obstacle=PUT_OFF_OR_RUSH)
-        if design.checked and (effect.design == WITHIN_ITEM or not design.trusts_order):
+        if strata_differ or (design.checked and (effect.design == WITHIN_ITEM or not design.trusts_order)):
             shape = replace(shape, may_be_the_queue=True)
         return replace(effect, shape=shape)
 

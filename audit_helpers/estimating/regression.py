@@ -33,6 +33,12 @@ class Coefficient:
     def __mul__(self, factor: float) -> "Coefficient":
         return Coefficient(self.value * factor, self.influence * factor, self.weights * factor)
 
+    def net_of(self, columns: np.ndarray, left: np.ndarray, residuals: np.ndarray) -> "Coefficient":
+        """With more `columns` in the model, of which it explains all but `left` (Frisch-Waugh-Lovell)."""
+        weights = self.weights - (columns @ self.weights) @ np.linalg.pinv(left @ left.T) @ left
+        value = self.value + (weights - self.weights) @ residuals
+        return Coefficient(float(value), weights * residuals, weights)
+
 
 class Regression:
     """Least squares on named columns, after an `Absorber`. Columns that add nothing are ignored."""

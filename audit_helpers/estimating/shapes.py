@@ -147,10 +147,9 @@ class ShapeTest:
         through = _share_of_own_session(self._log)[self._panel.places]
         columns = np.array([(through > share) * self._panel.terms[term] for share in CLOSING_STRETCHES])
         left = self._regression.solve(list(columns))[1]
-        weights = line.weights - (columns @ line.weights) @ np.linalg.pinv(left @ left.T) @ left
-        remaining = line.value + (weights - line.weights) @ self._residuals
-        uncertainty = self._panel.clusters(weights * self._residuals, weights, self._regression.inflation)
-        return remaining * line.value < 0 or p_value(remaining, uncertainty) >= ALPHA
+        before = line.net_of(columns, left, self._residuals)
+        uncertainty = self._panel.clusters(before.influence, before.weights, self._regression.inflation)
+        return before.value * line.value < 0 or p_value(before.value, uncertainty) >= ALPHA
 
 
 def profile_of(log: Log, effect: Effect) -> pd.Series:
