@@ -115,9 +115,8 @@ class Fit:
     ) -> tuple[Estimate, tuple[Reason, ...]]:
         if pooled.p >= ALPHA or "raters" not in self.panel.holding:
             return pooled, ()
-        values = self.panel.terms[term] if rows is None else self.panel.terms[term] * rows
         within, caveats = within_strata(
-            self.log, self.panel, self.regression, self.residuals, values, pooled.plain
+            self.log, self.panel, self.regression, self.residuals, term, pooled.plain, rows
         )
         return net_of(within) if caveats else pooled, caveats
 

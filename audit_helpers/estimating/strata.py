@@ -7,7 +7,6 @@ where its own coefficient shows that it explains some of the change away.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -27,12 +26,19 @@ SAME_FOR_AN_ITEM = 0.95
 # Strata between which less than this share of the evidence lies cannot have made the change.
 LEAST_SHARE_BETWEEN = 0.03
 
-
-@dataclass(frozen=True)
-class Strata:
-    columns: tuple[str, ...]
-    """The judgments of a stratum are alike in these."""
-    caveat: Reason
+_SESSIONS = Reason(
+    "within_sessions",
+    "Raters' longer sessions differ from their shorter ones throughout, so only the change within a session counts.",
+)
+_TEAM_DAYS = Reason(
+    "within_team_days",
+    "A team's days differ by more than its raters' own states explain, as after a new guideline, so only raters of "
+    "one team and day are compared.",
+)
+_HABITS = Reason(
+    "habits_by_item",
+    "Raters' habits show more on the items that come late, as when easy ones come first, and that was allowed for.",
+)
 
 
 def within_strata(
@@ -40,55 +46,72 @@ def within_strata(
     panel: Panel,
     regression: Regression,
     residuals: np.ndarray,
-    term: np.ndarray,
+    term: str,
     found: Coefficient,
+    rows: np.ndarray | None,
 ) -> tuple[Coefficient, tuple[Reason, ...]]:
-    """`found`, the change in the slope of `term`, net of any strata that explain some of it. Also says which."""
+    """`found`, a term's change among `rows`, net of any strata that explain some of it. Also says which did."""
+    values = panel.terms[term] if rows is None else panel.terms[term] * rows
     columns, left_over, caveats = [], [], []
-    for strata in _strata(log, panel.state_name):
-        means = panel.shared(
-            ("strata", strata.columns, panel.state_name), partial(_means, log, panel, strata)
-        )
-        column = means * term
+    for between, caveat in _between_strata(log, panel, term):
+        column = between * values
         share_between = float(found.weights @ column)
-        if not LEAST_SHARE_BETWEEN < abs(share_between) < 1 - LEAST_SHARE_BETWEEN:
+        if abs(share_between) < LEAST_SHARE_BETWEEN:
             continue
         left = regression.solve([column])[1][0]
+        if left @ left < 1e-6 * (column @ column):  # The state does not vary within them.
+            continue
         weights = left / (left @ left)
         size = float(weights @ residuals)
         uncertainty = panel.clusters(weights * (residuals - size * left), weights, regression.inflation)
         if p_value(size, uncertainty) < ALPHA and size * share_between * found.value > 0:
             columns.append(column)
             left_over.append(left)
-            caveats.append(strata.caveat)
+            caveats.append(caveat)
     if not caveats:
         return found, ()
     return found.net_of(np.array(columns), np.array(left_over), residuals), tuple(caveats)
 
 
-def _means(log: Log, panel: Panel, strata: Strata) -> np.ndarray:
+def _between_strata(log: Log, panel: Panel, term: str) -> Iterator[tuple[np.ndarray, Reason]]:
+    """For each way of dividing the work, the part of the state that lies between its strata."""
+
+    def means(*columns: str) -> np.ndarray:
+        return panel.shared(("strata", panel.state_name, columns), partial(_mean_state, log, panel, columns))
+
+    if panel.state_name not in ALONG_SESSION:
+        if panel.state_name != "career" and {"team", "day"} <= set(log.tested):
+            yield means("team", "day"), _TEAM_DAYS
+        return
+    yield means("session"), _SESSIONS
+    for column in _kinds_of_item(log):
+        cause = (
+            f'Raters differ by "{column.removeprefix(OWN)}", and meet its values at different times, so only the '
+            "change within each value counts."
+        )
+        yield means("rater", column), Reason("within_kinds", cause)
+    if panel.within_item:
+        # Kinds that the log does not name: a rater's habit may show more on whatever comes late (Tukey 1949).
+        yield _habits(panel, term) * means("item"), _HABITS
+
+
+def _mean_state(log: Log, panel: Panel, columns: tuple[str, ...]) -> np.ndarray:
+    """The mean over the judgments that are alike in these columns."""
     stratum = np.zeros(len(panel.item), dtype=int)
-    for name in strata.columns:
+    for name in columns:
         cells = (log.given if name.startswith(OWN) else log.tested)[name].loc[panel.index]
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         stratum = pd.factorize(stratum * len(distinct) + codes)[0]
     return (np.bincount(stratum, panel.state) / np.bincount(stratum))[stratum]
 
 
-def _strata(log: Log, state: str) -> Iterator[Strata]:
-    if state in ALONG_SESSION:
-        cause = "Raters' longer sessions differ from their shorter ones throughout, so only the change within a session counts."
-        yield Strata(("session",), Reason("within_sessions", cause))
-        for column in _kinds_of_item(log):
-            name = column.removeprefix(OWN)
-            cause = f'Raters differ by "{name}", and meet its values at different times, so only the change within each counts.'
-            yield Strata(("rater", column), Reason("within_kinds", cause))
-    elif state != "career" and {"team", "day"} <= set(log.tested):
-        cause = (
-            "A team's days differ in ways that its raters' own states do not explain, as after a new guideline, so only "
-            "raters of one team and day are compared."
-        )
-        yield Strata(("team", "day"), Reason("within_team_days", cause))
+def _habits(panel: Panel, term: str) -> np.ndarray:
+    """Each judgment's rater's own level of the term, in SDs from everyone's."""
+    values, rater = panel.terms[term], panel.rater
+    own = (np.bincount(rater, values * panel.outcome) / np.maximum(np.bincount(rater, values**2), 1e-12))[
+        rater
+    ]
+    return (own - own.mean()) / max(own.std(), 1e-12)
 
 
 @once_per_log
