@@ -30,7 +30,7 @@ class Shape:
     line: float = 0.0
     """The straight change from fresh to late that remains beside it; 0 if there is no sign of one."""
     may_be_the_queue: bool = False
-    """It shows between items whose order is not known to be random."""
+    """It shows between items whose order is not known to be random, or between strata that differ."""
 
     @property
     def found(self) -> bool:

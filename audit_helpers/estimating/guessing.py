@@ -36,7 +36,8 @@ class Guessing:
     bounds: tuple[float, float]
     regressor: np.ndarray
     """s × L: what a pull of 1 would add to each answer."""
-    residuals: np.ndarray
+    explained: np.ndarray | float
+    """What the pull takes out of the model's residuals."""
     first_stage_f: float
 
     def net_of(self, plain: Coefficient) -> tuple[Coefficient, tuple[float, float]]:
@@ -47,7 +48,7 @@ class Guessing:
             return plain, (low, high)
         net = Coefficient(
             plain.value - taste * self.pull.value,
-            plain.weights * self.residuals - taste * self.pull.influence,
+            plain.influence - plain.weights * self.explained - taste * self.pull.influence,
             plain.weights - taste * self.pull.weights,
         )
         return net, (0.0, 0.0)
@@ -102,7 +103,7 @@ def _from_panels(
     covariance = own_state * (noise_variance / absorber.item_size)[item]
     influence = (instrument * plain + covariance - value * first_stage) / strength
     pull = Coefficient(float(value), influence, instrument / strength)
-    return Guessing("measured", pull, (0.0, 0.0), regressor, plain - value * endogenous, first_stage_f)
+    return Guessing("measured", pull, (0.0, 0.0), regressor, value * endogenous, first_stage_f)
 
 
 def _instrument(
@@ -160,7 +161,7 @@ def _from_anchor(
         return None
     pull = Coefficient(float(value), influence, instrument / strength)
     regressor = state * (panel.by_terms + slope * anchor)
-    return Guessing("anchored", pull, (0.0, 0.0), regressor, plain - value * endogenous, np.inf)
+    return Guessing("anchored", pull, (0.0, 0.0), regressor, value * endogenous, np.inf)
 
 
 def _bounded(panel: Panel, regressor: np.ndarray, first_stage_f: float) -> Guessing:
@@ -187,5 +188,5 @@ def _bounded(panel: Panel, regressor: np.ndarray, first_stage_f: float) -> Guess
             margin = ONE_SIDED_95 * float(np.linalg.norm(weights * (agreement - level)))
             lowest = max(pull - margin, min(ASSUMED_PULL, pull))
             bounds = min(lowest, 0.0), max(pull, 0.0)
-            return Guessing("bounded", None, bounds, regressor, lean, first_stage_f)
-    return Guessing("assumed", None, (ASSUMED_PULL, 0.0), regressor, lean, first_stage_f)
+            return Guessing("bounded", None, bounds, regressor, 0.0, first_stage_f)
+    return Guessing("assumed", None, (ASSUMED_PULL, 0.0), regressor, 0.0, first_stage_f)

@@ -35,9 +35,12 @@ class Coefficient:
 
     def net_of(self, columns: np.ndarray, left: np.ndarray, residuals: np.ndarray) -> "Coefficient":
         """With more `columns` in the model, of which it explains all but `left` (Frisch-Waugh-Lovell)."""
-        weights = self.weights - (columns @ self.weights) @ np.linalg.pinv(left @ left.T) @ left
-        value = self.value + (weights - self.weights) @ residuals
-        return Coefficient(float(value), weights * residuals, weights)
+        on_outcome = np.linalg.pinv(left @ left.T) @ left
+        sizes, loadings = on_outcome @ residuals, columns @ self.weights
+        weights = self.weights - loadings @ on_outcome
+        return Coefficient(
+            self.value - float(loadings @ sizes), weights * (residuals - sizes @ left), weights
+        )
 
 
 class Regression:

@@ -44,7 +44,7 @@ class Part:
 @once_per_log
 def session_parts(log: Log, state: str) -> dict[ShapeName, Part]:
     """The shapes that are tried along `minutes` or `position`."""
-    values, through = log.tested[state].to_numpy(dtype=float), _share_of_own_session(log)
+    values, through = log.tested[state].to_numpy(dtype=float), share_of_own_session(log)
     fifth, third, two_thirds, late = np.nanquantile(values, [0.2, 1 / 3, 2 / 3, 0.9])
     warm_up = max(round(min(WARM_UP, fifth)), 1)
     unit = "minute" if state == "minutes" else "judgment"
@@ -77,7 +77,7 @@ def session_parts(log: Log, state: str) -> dict[ShapeName, Part]:
 
 
 @once_per_log
-def _share_of_own_session(log: Log) -> np.ndarray:
+def share_of_own_session(log: Log) -> np.ndarray:
     """From 0 for a session's first judgment to 1 for its last."""
     position = log.judgments["position"]
     last = position.groupby(log.judgments["session"]).transform("max").clip(lower=1)
@@ -144,11 +144,13 @@ class ShapeTest:
 
     def only_at_the_end(self, term: str, line: Coefficient) -> bool:
         """Whether nothing of a straight change is left before each session's closing stretch."""
-        through = _share_of_own_session(self._log)[self._panel.places]
+        through = share_of_own_session(self._log)[self._panel.places]
         columns = np.array([(through > share) * self._panel.terms[term] for share in CLOSING_STRETCHES])
         left = self._regression.solve(list(columns))[1]
         before = line.net_of(columns, left, self._residuals)
-        uncertainty = self._panel.clusters(before.influence, before.weights, self._regression.inflation)
+        uncertainty = self._panel.clusters(
+            before.weights * self._residuals, before.weights, self._regression.inflation
+        )
         return before.value * line.value < 0 or p_value(before.value, uncertainty) >= ALPHA
 
 

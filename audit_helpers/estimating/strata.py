@@ -16,6 +16,7 @@ from audit_helpers.errors import Reason
 from audit_helpers.estimating.effect import ALPHA, p_value
 from audit_helpers.estimating.panel import Panel
 from audit_helpers.estimating.regression import Coefficient, Regression
+from audit_helpers.estimating.shapes import share_of_own_session
 from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.measuring.registry.states import ALONG_SESSION
 from audit_helpers.reading.result import OWN
@@ -92,7 +93,9 @@ def _between_strata(log: Log, panel: Panel, term: str) -> Iterator[tuple[np.ndar
         yield means("rater", column), Reason("within_kinds", cause)
     if panel.within_item:
         # Kinds that the log does not name: a rater's habit may show more on whatever comes late (Tukey 1949).
-        yield _habits(panel, term) * means("item"), _HABITS
+        through = share_of_own_session(log)[panel.places]
+        lateness = np.bincount(panel.item, through) / np.bincount(panel.item)
+        yield _habits(panel, term) * lateness[panel.item], _HABITS
 
 
 def _mean_state(log: Log, panel: Panel, columns: tuple[str, ...]) -> np.ndarray:
