@@ -15,7 +15,8 @@ from audit_helpers.estimating.uncertainty import Clusters
 from audit_helpers.measuring.log import Log, once_per_log
 from audit_helpers.measuring.looks import EXTRA_LOOKS, common_items, examine_looks, independent_looks
 from audit_helpers.measuring.registry.states import ALONG_SESSION, STATE_MEASURES
-from audit_helpers.measuring.uploads import ARRIVING_APART
+from audit_helpers.measuring.uploads import ARRIVING_APART, SLACK
+from audit_helpers.reading.sense import CLOCK_SAMPLE, times_belong_to_items
 
 WITHIN_ITEM, BETWEEN_ITEM = "within_item", "between_item"
 FEWEST_RATERS, FEWEST_JUDGMENTS, FEWEST_COMPARISONS = 3, 50, 50
@@ -28,6 +29,9 @@ COMMONEST_MODELS = 10
 LONGEST_SITTING = 100
 # In minutes, at the late end of a session.
 LONGEST_BURST, LONGEST_UPLOADED_SESSION = 10, 180
+# On a rater's own clock, durations have at least this rank correlation with the gaps, or seldom overrun them.
+LEAST_CORRELATION, MOST_OVERRUNS = 0.1, 0.05
+FEWEST_GAPS = 200
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,18 @@ _LONG_UPLOADS = Reason(
     "long_uploads",
     "The times are those of uploads that hold hours of work, so the rests between sessions do not show.",
     "Log the time on the rater's own clock, or the session.",
+)
+_TIMES_OF_ITEMS = Reason(
+    "times_of_items",
+    "The raters of an item share one time, so it seems to be the item's and not theirs. A shift within their real "
+    "sessions would not show.",
+    "Log when each judgment was submitted, on the rater's own clock.",
+)
+_UNRELATED_TIMES = Reason(
+    "unrelated_times",
+    "How long a judgment took bears no relation to the time since the one before, so the times may be those of a "
+    "later sync. A shift within the real sessions would then not show.",
+    "Log the time on the rater's own clock. If it is that already, check the duration column, or leave it out.",
 )
 
 
@@ -152,9 +168,12 @@ def missing_for_state(log: Log, state: str | None) -> Reason | None:
 def choose_design(log: Log, state: str) -> Design:
     design, looks = _strongest_design(log, state), examine_looks(log)
     few_days, dated = doubts_about_dates(log, state)
+    obstacle = design.obstacle
+    if obstacle and obstacle.code == "fixed_position":  # Items' own times put them in one order for everyone.
+        obstacle = _wrong_clock(log) or obstacle
     return replace(
         design,
-        obstacle=design.obstacle or looks.obstacle or few_days,
+        obstacle=obstacle or looks.obstacle or few_days,
         blind_spot=_hidden_sessions(log, state) or looks.blind_spot,
         caveats=tuple(filter(None, (*looks.left_out, *design.caveats, dated))),
         date=choose_date_control(log, state),
@@ -164,17 +183,59 @@ def choose_design(log: Log, state: str) -> Design:
 def _hidden_sessions(log: Log, state: str) -> Reason | None:
     """Why the sessions that the log shows may not be the real ones."""
     if state not in ALONG_SESSION:
-        return None
+        return _wrong_clock(log) if state == "hour" else None
     judgments = log.tested
     if "minutes" not in judgments:
         unmarked = log.sessions_unmarked and judgments[state].quantile(0.9) >= LONGEST_SITTING
         return _UNMARKED_SESSIONS if unmarked else None
     minutes, position = judgments[["minutes", "position"]].quantile(0.9)
-    if "uploaded" in judgments and judgments["uploaded"].eq(True).mean() > 0.5:
+    if _is_uploaded(judgments):
         return _LONG_UPLOADS if minutes > LONGEST_UPLOADED_SESSION else None
     in_bursts = minutes < LONGEST_BURST and minutes < ARRIVING_APART * position
     timed = "duration" in judgments and judgments["duration"].median() / 60 <= ARRIVING_APART
-    return _UNTIMED_UPLOADS if in_bursts and not timed else None
+    return _UNTIMED_UPLOADS if in_bursts and not timed else _wrong_clock(log)
+
+
+def _is_uploaded(judgments: pd.DataFrame) -> bool:
+    return "uploaded" in judgments and bool(judgments["uploaded"].eq(True).mean() > 0.5)
+
+
+@once_per_log
+def _wrong_clock(log: Log) -> Reason | None:
+    """Why the times may not be those at which the raters worked."""
+    if log.whole is not None:  # A part lacks the judgments in between.
+        return _wrong_clock(log.whole)
+    judgments = log.judgments
+    if not {"time", "session", "minutes"} <= set(judgments) or _is_uploaded(judgments):
+        return None
+    if times_belong_to_items(judgments[["rater", "item", "time"]]):
+        return _TIMES_OF_ITEMS
+    if "duration" not in judgments:
+        return None
+    step = len(judgments) // CLOCK_SAMPLE + 1
+    timed = judgments.loc[judgments["session"] % step == 0, ["session", "time", "duration"]]
+    return _UNRELATED_TIMES if _durations_belie_times(timed) else None
+
+
+def _durations_belie_times(judgments: pd.DataFrame) -> bool:
+    """Whether durations overrun the gaps between judgments, and follow them in none of the ways of a real clock.
+
+    A duration follows the gap before it, or the gap after it if the time is that of opening. Where several items
+    were opened at once, it grows by the gap.
+    """
+    pages = judgments.groupby(["session", "time"])["duration"].max().reset_index()
+    session, took = pages["session"], pages["duration"]
+    before = pages.groupby("session")["time"].diff().dt.total_seconds()
+    steps = pd.DataFrame({"took": took, "growth": took.diff(), "before": before, "after": before.shift(-1)})
+    steps = steps.dropna()
+    overruns = min((steps["took"] > SLACK * steps[gap]).mean() for gap in ("before", "after"))
+    if len(steps) < FEWEST_GAPS or overruns <= MOST_OVERRUNS:
+        return False
+    # Within sessions, since slow raters have long gaps on any clock. Constant durations correlate with nothing: NaN.
+    within = steps.groupby(session)
+    follows = (within.rank() / (within.transform("size").to_numpy()[:, None] + 1)).corr()
+    ways = [("took", "before"), ("took", "after"), ("growth", "before")]
+    return all(follows.loc[way] < LEAST_CORRELATION for way in ways)
 
 
 @dataclass(frozen=True)

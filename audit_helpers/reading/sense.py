@@ -11,7 +11,9 @@ from audit_helpers.settings import Settings
 
 FEWEST_ROWS = 20
 """Below this, a pattern in the rows may be chance."""
-_NOTICEABLE = 0.05
+CLOCK_SAMPLE = 100_000
+"""Times are checked on about this many judgments at most."""
+_NOTICEABLE, _MOST = 0.05, 0.8
 _FEWEST_SECOND_LOOKS = 5
 _SLACK_SECONDS = 60
 
@@ -125,19 +127,45 @@ def _column_of_questions(rows: pd.DataFrame, looks: pd.DataFrame) -> str | None:
     return None
 
 
+def times_belong_to_items(looks: pd.DataFrame) -> bool:
+    """Whether an item's raters share one time. `looks` has `rater`, `time` and a whole number for `item`.
+
+    Raters who work in step share dates, most whole minutes, and any tick that covers several judgments.
+    """
+    sample = looks[looks["item"] % (len(looks) // CLOCK_SAMPLE + 1) == 0].dropna()
+    sample = sample.drop_duplicates(["item", "rater"])
+    second_looks, shared = sample.duplicated("item").sum(), sample.duplicated(["item", "time"]).sum()
+    if second_looks < _FEWEST_SECOND_LOOKS or shared < _MOST * second_looks:
+        return False
+    times = looks["time"].dropna()
+    if times.drop_duplicates().sort_values().diff().min() >= pd.Timedelta(hours=23):
+        return False
+    is_coarse = times.eq(times.dt.floor("min")).all()
+    return not is_coarse or (shared == second_looks and not _come_in_batches(looks))
+
+
+def _come_in_batches(looks: pd.DataFrame) -> bool:
+    return bool(looks.duplicated(["rater", "time"]).mean() > 0.5)
+
+
 def _times_of_the_items(rows: pd.DataFrame, raters: pd.Series, layouts: list[Layout]) -> str | None:
-    """Beside another column of times, one that all raters of an item share says when the item was made."""
-    others = [own for own in layouts[0].unused if ("", *names.words(own))[-1] in ("at", "timestamp")]
-    if not others or "time" not in rows or "time" not in layouts[0].guessed:
+    """A time that all raters of an item share says when the item was made, or last changed."""
+    column = next((layout.columns["time"] for layout in layouts if "time" in layout.columns), None)
+    if column is None or "time" not in rows:
         return None
     looks = pd.DataFrame({"item": rows["_item"], "time": rows["time"], "rater": raters})
-    looks = looks[looks["item"] != 0].dropna().drop_duplicates(["item", "rater"])
-    second_looks = looks.duplicated("item").sum()
-    if second_looks < _FEWEST_SECOND_LOOKS or looks.duplicated(["item", "time"]).sum() < second_looks:
+    looks = looks[looks["item"] != 0]
+    if not times_belong_to_items(looks):
         return None
+    others = [own for own in layouts[0].unused if ("", *names.words(own))[-1] in ("at", "timestamp")]
+    if not others and "duration" in rows and _come_in_batches(looks):
+        return None  # Everyone's work was uploaded at once, and the durations give the minutes.
+    remedy = f"add {' or '.join(flag('time', own) for own in others[:3])}"
+    if not others:
+        remedy = f"export when each judgment was submitted, or leave the column out with {flag('time', '')}"
     return (
-        f'All raters of an item have the same "{layouts[0].columns["time"]}", so it may be the time of the item and '
-        f"not of the judgment. If so, add {' or '.join(flag('time', own) for own in others[:3])}."
+        f'The raters of an item have the same "{column}", so it may be the time of the item and not of the '
+        f"judgment. If so, {remedy}."
     )
 
 
