@@ -222,6 +222,8 @@ def _about_a_taste(log: Log, member: Member, vote: Estimate | None, model: Estim
     combined = "A majority vote" if pairs else "A mean of several raters"
     if vote and vote.confirms(size):
         return f"{first} {combined} would keep the change, at {abs(vote.estimate):.1f} points."
+    if member.group is not None:  # The other groups' votes may outweigh it.
+        return first
     return f"{first} {combined} cannot remove a change that raters share."
 
 

@@ -9,7 +9,8 @@ from audit_helpers.measuring.registry.states import ALONG_SESSION
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.changes import Changes
 from audit_helpers.predictions.finding import Finding, Member, Verdict
-from audit_helpers.predictions.judging import largest_not_ruled_out
+from audit_helpers.predictions.grades import BY_DIRECTION
+from audit_helpers.predictions.judging import what_is_ruled_out
 from audit_helpers.predictions.verdict import ALPHA, holm
 
 Findings = Mapping[str, Finding]
@@ -21,7 +22,7 @@ _TO_A_MODEL = {
     "level": "A reward model takes the change in level for a difference between the responses.",
     Kind.SCALE: "The labels understate or overstate how far responses differ, and a reward model learns that.",
     Kind.ACCURACY: "Less accurate labels teach a reward model less, so it needs more of them.",
-    Kind.TASTE: "Raters share the change of taste, so a reward model can learn it.",
+    Kind.TASTE: "A reward model may learn a change of taste, but this audit did not show that one does.",
     Kind.OWN: "",
 }
 
@@ -154,9 +155,9 @@ def _headline(
     verdicts = {finding.verdict for finding in direct if not finding.obstacle} - {Verdict.NOT_TESTABLE}
     if all(finding.verdict is Verdict.NOT_TESTABLE for finding in direct):
         return "This log cannot be audited for a shift."
-    if not verdicts:
+    if not verdicts and not any(finding.uneven for finding in direct):
         return "This log cannot show whether there is a shift."
-    if verdicts == {Verdict.REFUTED}:
+    if verdicts == {Verdict.REFUTED} and not any(finding.in_doubt for finding in direct):
         return "No shift large enough to matter was found, in what this log can test."
     return "No shift was found, but this log cannot rule one out."
 
@@ -165,6 +166,7 @@ def _is_there_a_shift(
     findings: Findings, shifts: list[Member], elsewhere: Mapping[str, Member], firm: bool
 ) -> str:
     direct = [findings[name] for name in _DIRECT if name in findings]
+    session = findings.get("P1") or next(iter(findings.values()))
     if shifts:
         lead = shifts[0]
         own = [finding.summary for finding in direct if finding.supported and finding.lead == lead]
@@ -178,15 +180,15 @@ def _is_there_a_shift(
                 "on the next delivery."
             )
     else:
-        session = findings.get("P1") or next(iter(findings.values()))
         parts = [session.summary.removesuffix(session.next_step or "").strip()]
         style = findings.get("P2")
         if style and style is not session and style.members and not style.obstacle:
-            limit = largest_not_ruled_out(style.members)
-            parts.append(
-                f"Any shift in {wording.measure_name(style.measure or '')}, as scored, is under "
-                f"{limit + 0.05:.1f} points."
-            )
+            subject = wording.measure_name(style.measure or "")
+            parts.append(what_is_ruled_out(style.members, subject, style.smallest_effect or 0.0))
+            if BY_DIRECTION in style.caveats and BY_DIRECTION not in session.caveats:
+                parts.append(BY_DIRECTION.cause)
+    said = None if shifts else session.reason
+    parts += dict.fromkeys(f.reason.cause for f in direct if f.reason and f.uneven and f.reason != said)
     if elsewhere:
         named = [
             f"{name} ({wording.label(m)}, {wording.signed(m.estimate)} points)"
@@ -250,7 +252,7 @@ def _untested(findings: Findings, shifts: list[Member]) -> str:
     said = session.reason.cause.rstrip(".") if session and session.reason and not shifts else None
     by_reason: dict[str, list[Finding]] = {}
     for finding in findings.values():
-        if finding.verdict is Verdict.NOT_TESTABLE or finding.obstacle:
+        if finding.verdict is Verdict.NOT_TESTABLE or (finding.obstacle and not finding.uneven):
             cause = finding.reason.cause if finding.reason else finding.summary
             by_reason.setdefault(cause.rstrip("."), []).append(finding)
     topics = {

@@ -15,6 +15,8 @@ Interval = tuple[float, float]
 
 # No score is given more credit for its roughness than this, or a trivial change would pass for a large one.
 LEAST_VALIDITY = 0.25
+# The reasons that tell of something seen, and not of something that the log lacks.
+UNEVEN = ("shape", "raters_diverge", "groups_diverge", "grades_shift")
 
 CLAIMS = {
     "P1": "Preferences change through a session",
@@ -168,6 +170,16 @@ class Finding:
     @property
     def supported(self) -> bool:
         return self.verdict is Verdict.SUPPORTED
+
+    @property
+    def uneven(self) -> bool:
+        """Whether it was tested, and a level line was found to hide something."""
+        return self.reason is not None and self.reason.code in UNEVEN
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether it leaves open a shift that the others' refutations must not speak for."""
+        return self.uneven or (self.prediction != "P3" and self.obstacle is not None)
 
     def to_dict(self) -> dict[str, Any]:
         return plain(asdict(self))

@@ -33,10 +33,13 @@ def judge_following(
         )
     finding = judge(prediction, log, [effect], smallest_effect, subject, style_shift.next_step, sentence)
     finding = replace(finding, style=style_shift.style, holding=style_shift.holding)
-    if finding.verdict is Verdict.REFUTED and style_shift.reason is not None:
+    if not finding.supported and finding.reason is None and style_shift.reason is not None:
         # Whatever may hide a shift from P2 hides it here too.
         members = tuple(replace(member, verdict=Verdict.INCONCLUSIVE) for member in finding.members)
-        doubts = {name: getattr(style_shift, name) for name in ("summary", "reason", "obstacle", "next_step")}
+        doubts = {
+            name: getattr(style_shift, name)
+            for name in ("summary", "reason", "obstacle", "next_step", "caveats")
+        }
         return replace(finding, verdict=Verdict.INCONCLUSIVE, members=members, **doubts)
     follows = style_shift.supported and (style_shift.estimate or 0) * effect.estimate > 0
     if finding.supported and not follows:

@@ -11,7 +11,8 @@ from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import measure_named
 from audit_helpers.predictions import wording
 from audit_helpers.predictions.finding import LEAST_VALIDITY, Finding, Member, Verdict
-from audit_helpers.predictions.verdict import hidden_shift, is_flat, judge_family
+from audit_helpers.predictions.grades import BY_DIRECTION, is_graded_taste
+from audit_helpers.predictions.verdict import heeding_grades, hidden_shift, is_flat, judge_family
 
 VERY_LARGE = 50
 # Past this many times the log, a count of raters is no plan.
@@ -46,6 +47,7 @@ def judge(
 
     `subject` completes "a shift in …". `remedy` takes the place of the usual advice on what would settle it.
     """
+    effects = [heeding_grades(log, effect, smallest_effect) for effect in effects]
     members = judge_family(log, effects, smallest_effect)
     effect, lead = min(
         zip(effects, members, strict=True),
@@ -57,12 +59,14 @@ def judge(
         if sentence is wording.change:  # What follows from P2 need not repeat these.
             sentences += [_implied(lead), _shape(lead)]
     elif all(member.verdict is Verdict.REFUTED for member in members):
-        verdict, sentences = Verdict.REFUTED, [_refuted(members, subject, smallest_effect)]
+        verdict, sentences = Verdict.REFUTED, [what_is_ruled_out(members, subject, smallest_effect)]
     elif reason := effect.obstacle:
         sentences, next_step = [reason.cause], reason.remedy or None
     elif hidden := _blocked(effects, members) or _hidden(effects, members, smallest_effect):
         effect, lead, reason = hidden
         sentences, next_step = [reason.cause], reason.remedy or None
+        if reason is effect.blind_spot:
+            sentences.insert(0, _shape(lead))
     else:
         still_open = [
             each
@@ -74,8 +78,12 @@ def judge(
         by_design = [caveat.remedy for caveat in closest.caveats if caveat.code in _SETTLED_BY_DESIGN]
         next_step = remedy or next(iter(by_design), None) or _what_would_settle(log, closest, smallest_effect)
         sentences = [_ruled_out(members, subject, smallest_effect)]
+    caveats = effect.caveats
+    rules_out = verdict is not Verdict.SUPPORTED and reason is None
+    if rules_out and any(is_graded_taste(log, member.measure) for member in members):
+        caveats = (BY_DIRECTION, *caveats)
     if effect.obstacle is None:
-        sentences += [caveat.cause for caveat in effect.caveats]
+        sentences += [caveat.cause for caveat in caveats]
     return Finding(
         prediction=prediction,
         verdict=verdict,
@@ -92,7 +100,7 @@ def judge(
         smallest_effect=smallest_effect,
         style=log.settings.style,
         members=members,
-        caveats=effect.caveats,
+        caveats=caveats,
     )
 
 
@@ -116,12 +124,15 @@ def _shape(member: Member) -> str:
     size = f"{abs(shape.estimate):.1f} {wording.unit_of_change(member.unit)}".strip()
     against = " than the line would have it" if shape.line else ""
     return (
-        f"{wording.capitalised(wording.label(member))} follows no straight line: it was {size} "
+        f"The curve for {wording.label(member)} follows no straight line: it was {size} "
         f"{'higher' if shape.estimate > 0 else 'lower'} {shape.words}{against} ({interval})."
     )
 
 
-def _refuted(members: Sequence[Member], subject: str, smallest_effect: float) -> str:
+def what_is_ruled_out(members: Sequence[Member], subject: str, smallest_effect: float) -> str:
+    """For members that are not supported, and in which nothing could be hiding a shift."""
+    if any(member.verdict is not Verdict.REFUTED for member in members):
+        return _ruled_out(members, subject, smallest_effect)
     text = f"This log rules out a shift of {smallest_effect:g} points or more in {subject}"
     rough = any(member.validity < 1 for member in members)
     return f"{text}, allowing for the roughness of the score." if rough else f"{text}."
@@ -150,21 +161,20 @@ def _hidden(
         reason = None if effect.obstacle else hidden_shift(effect, limit)
         if reason is None:
             continue
+        if effect.blind_spot:  # It comes first, since a wrong clock bends the curve too.
+            doubts.append((effect, member, effect.blind_spot))
+            continue
         if member.shape is not None:
             return effect, member, replace(reason, cause=_shape(member))
         beyond_doubt = reason.code != "shape" and effect.divergence and effect.divergence.p < BEYOND_DOUBT
-        if reason is not effect.blind_spot and (all_flat or beyond_doubt):
+        if all_flat or beyond_doubt:
             cause = f"On average, {wording.label(member)} shows no clear shift. {reason.cause}"
             doubts.append((effect, member, replace(reason, cause=cause)))
-        elif effect.blind_spot:
-            doubts.append((effect, member, effect.blind_spot))
     return min(doubts, key=lambda doubt: doubt[0].p, default=None)
 
 
 def largest_not_ruled_out(members: Sequence[Member]) -> float:
-    return max(
-        abs(end) for member in members if member.obstacle is None for end in member.interval or member.ci
-    )
+    return max(abs(end) for member in members if member.obstacle is None for end in member.shown_interval)
 
 
 def _ruled_out(members: Sequence[Member], subject: str, smallest_effect: float) -> str:

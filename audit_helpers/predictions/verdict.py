@@ -1,6 +1,7 @@
 """The one rule that turns effects into verdicts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from audit_helpers.measuring.authenticity import FAMILIES
 from audit_helpers.measuring.log import Log
 from audit_helpers.measuring.registry.measures import Kind, measure_named
 from audit_helpers.predictions.finding import LEAST_VALIDITY, Member, Verdict
+from audit_helpers.predictions.grades import shift_in_grades
 
 # The smallest change in effort that matters, as a share of its fresh level.
 SMALLEST_CHANGE_OF_EFFORT = 0.1
@@ -83,6 +85,13 @@ def hidden_shift(effect: Effect, limit: float) -> Reason | None:
     return effect.blind_spot
 
 
+def heeding_grades(log: Log, effect: Effect, smallest_effect: float) -> Effect:
+    """A taste that would be refuted has a blind spot if it shifts in the grades."""
+    if decide(effect, 1.0, smallest_effect, score_validity(log, effect.measure)) is not Verdict.REFUTED:
+        return effect
+    return replace(effect, blind_spot=shift_in_grades(log, effect))
+
+
 def judge_family(
     log: Log, effects: Sequence[Effect], smallest_effect: float, looks: int = 1
 ) -> tuple[Member, ...]:
@@ -112,7 +121,7 @@ def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, lev
     return Member(
         measure=effect.measure,
         state=effect.state,
-        verdict=decide(effect, p, smallest_effect, validity),
+        verdict=decide(heeding_grades(log, effect, smallest_effect), p, smallest_effect, validity),
         estimate=effect.estimate,
         ci=_possible(effect, level),
         p=p,

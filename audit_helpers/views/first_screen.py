@@ -16,8 +16,6 @@ from audit_helpers.views.elements import View, with_flags
 
 MOST_ROWS, MOST_SEEN, MOST_WARNINGS = 4, 2, 2
 SECOND_LOOKS, FEWEST_SECOND_LOOKS = 0.1, 300
-# Reasons for which a level average may hide a change.
-_UNEVEN = ("shape", "raters_diverge", "groups_diverge")
 _Row = tuple[str | None, Member]
 """The dimension, where it is not the primary one, and what changed in it."""
 
@@ -99,7 +97,7 @@ def _headline(result: Audit) -> str:
         labels = "the labels show no steady change, but they are not level either"
     elif _ruled_out(direct):
         labels = "no change in the labels large enough to matter was found"
-    elif all(finding.reason for finding in direct):
+    elif all(finding.reason for finding in direct) or direct[0].in_doubt:
         labels = "this log cannot tell whether the labels change as raters work"
     else:
         labels = "no change in the labels was found, though this log cannot rule one out"
@@ -113,11 +111,12 @@ def _direct(result: Audit) -> list[Finding]:
 
 
 def _ruled_out(direct: Sequence[Finding]) -> bool:
-    return {finding.verdict for finding in direct if not finding.reason} == {Verdict.REFUTED}
+    verdicts = {finding.verdict for finding in direct if not finding.reason}
+    return verdicts == {Verdict.REFUTED} and not any(finding.in_doubt for finding in direct)
 
 
 def _uneven(direct: Sequence[Finding]) -> Reason | None:
-    return next((f.reason for f in direct if f.reason and f.reason.code in _UNEVEN), None)
+    return next((f.reason for f in direct if f.uneven), None)
 
 
 def _clearest_unsettled(result: Audit) -> list[Member]:
@@ -134,14 +133,17 @@ def _without_a_verdict(result: Audit) -> dict[str, str]:
     if style and style.reason and style.reason not in (session.reason, _uneven(direct)):
         untested = f"{wording.capitalised(wording.measure_name(style.style or ''))}. {style.reason.cause}"
     if uneven := _uneven(direct):
-        where = "Look at its curve below." if uneven.code == "shape" else "Break it down by site or team."
+        steps = {"shape": "Look at its curve below.", "grades_shift": uneven.remedy}
+        where = steps.get(uneven.code, "Break it down by site or team.")
         answers = {"What was seen": uneven.cause, "What to do": f"{where} Then audit the next delivery."}
     elif session.reason:
         answers = {"Why no answer": session.reason.cause, "Cheapest way to settle it": _remedy(log, session)}
     elif _ruled_out(direct):
         answers = {"What to do": "Nothing needs to change on this evidence. Audit the next delivery too."}
     else:
-        open_question = next(f for f in direct if f.verdict is Verdict.INCONCLUSIVE and not f.reason)
+        open_question = next(
+            f for f in direct if f.in_doubt or (f.verdict is Verdict.INCONCLUSIVE and not f.reason)
+        )
         answers = {
             "How sure": "The figures above could be chance, or too small to matter."
             if result.changes.overall
