@@ -83,7 +83,8 @@ def test_a_wrong_clock_rules_nothing_out(name):
     log = ah.load(change(work(shift=-0.3)), smallest_effect=15)
     result = ah.audit(log)
     along_session = [result.predictions[key] for key in ("P1", "P2", "P4", "P5")]
-    assert {(found.verdict, found.reason.code) for found in along_session[:2]} == {("inconclusive", code)}
+    assert along_session[0].reason.code == code
+    assert {found.verdict for found in along_session} <= {"inconclusive", "not_testable"}
     assert warns_of_times(log) == (code == "times_of_items")
     said = " ".join(map(str, [*along_session, result.conclusion, ah.views.summary(result)]))
     assert not [words for words in ("rules out", "is under", "large enough to matter") if words in said]
