@@ -54,9 +54,7 @@ def words(about: Finding | Member | None) -> Words:
         title = wording.capitalised(wording.habit(member))
     elif member.shape is not None:
         direction = "higher" if member.shape.estimate > 0 else "lower"
-        title = (
-            f"{wording.capitalised(label)} follows no straight line: it is {direction} {member.shape.words}"
-        )
+        title = f"The curve for {label} is no straight line: it is {direction} {member.shape.words}"
     elif member.obstacle:
         title = f"A rough look at {label} against {state}, which cannot show a shift"
     elif member.verdict is Verdict.REFUTED:

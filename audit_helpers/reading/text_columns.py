@@ -88,7 +88,8 @@ def find_context(table: pd.DataFrame, layout: Layout) -> None:
         layout.other_guesses.append(f'Read "{history}" as the turns before the prompt.')
     elif history:
         layout.guess("prompt", history)
-    if "prompt" in layout.guessed and names.stem(prompt := layout.columns["prompt"]) == "instruction":
+    prompt = layout.columns.get("prompt", "")
+    if "prompt" in layout.guessed and names.stem(prompt) == "instruction":
         layout.warnings += [
             f'The prompt is "{prompt}" alone, without "{own}". If raters saw both, join them in one column; '
             f"if not, add {flag('prompt', prompt)}."
