@@ -1,4 +1,4 @@
-"""Find the looks at an item that depend on other answers: tie-breakers, rework, put-off calls and reviews.
+"""Find the looks at an item that depend on other answers: tie-breakers, routed looks, rework and reviews.
 
 Comparing an item's raters takes their looks to be independent. A third rater who is called only where two
 disagree is not: those two were picked for their noise, and the third then seems to have changed.
@@ -14,6 +14,7 @@ import pandas as pd
 from audit_helpers.errors import Reason
 from audit_helpers.measuring.gaps import missing_for_style, standard_gap
 from audit_helpers.measuring.log import Log, once_per_log
+from audit_helpers.measuring.routing import disagreement, first_routed_turn
 
 # An item with more raters than this is a gold or calibration pair, and no part of the queue.
 MOST_LOOKS_IN_A_QUEUE = 12
@@ -27,8 +28,8 @@ _REVIEW_STEP = re.compile(r"review|adjudicat|arbitrat|\bq[ac]\b", re.IGNORECASE)
 
 EXTRA_LOOKS = Reason(
     "extra_looks",
-    "Whether an item got another look depended on its answers so far, so the extra looks were left out.",
-    "Give extra looks to items chosen at random too.",
+    "Whether or when an item got another look depended on its answers so far, so those looks were left out.",
+    "Give further looks to items chosen at random too, and serve them in a random order.",
 )
 UNKNOWN_TIE_BREAKER = Reason(
     "unknown_tie_breaker",
@@ -67,7 +68,7 @@ class Looks:
 
 
 def independent_looks(log: Log) -> pd.Series:
-    """For each tested judgment, false if it is a tie-breaker, rework or a call that was put off."""
+    """For each tested judgment, false if it is a tie-breaker, a routed look, rework or a call that was put off."""
     return examine_looks(log).independent
 
 
@@ -103,7 +104,7 @@ def examine_looks(log: Log) -> Looks:
     obstacle = blind_spot = None
     if not timed and _only_disputes_got_more(item, answer):
         obstacle = UNKNOWN_TIE_BREAKER
-    regular = _regular_looks(log, in_queue, turn) if timed else None
+    regular = _unrouted_looks(log, in_queue, turn, _regular_looks(log, in_queue, turn)) if timed else None
     if regular is not None:
         keep[in_queue] &= turn < regular
         left_out.append(EXTRA_LOOKS)
@@ -123,7 +124,7 @@ def follow_ups(log: Log) -> np.ndarray:
     """For each tested judgment, whether it was an item's last look, and came on a later day than all the others."""
     if "day" not in log.tested:
         return np.zeros(len(log.tested), dtype=bool)
-    day, item = log.tested["day"].fillna(-1).to_numpy(), log.tested["item"].to_numpy()
+    day, item = log.tested["day"].fillna(-1).to_numpy().astype(float), log.tested["item"].to_numpy()
     last_day = np.full(item.max() + 1, -np.inf)
     np.maximum.at(last_day, item, day)
     on_last_day = day == last_day[item]
@@ -154,13 +155,18 @@ def _traits(log: Log) -> tuple[np.ndarray, ...]:
     terms += [standard_gap(log, style).to_numpy() for style in styles if not missing_for_style(log, style)]
     # Picking pairs by their gap or their place in the session does no harm either.
     position = judgments["position"].fillna(0).to_numpy() if "position" in judgments else np.zeros(len(lean))
-    expected = np.column_stack([*terms, *np.tanh(terms), *(term * position for term in terms)])
-    rest = lean - expected @ np.linalg.lstsq(expected.T @ expected, expected.T @ lean)[0]
+    blocks = np.empty((3, len(terms), len(lean)))
+    blocks[0] = terms
+    np.tanh(blocks[0], out=blocks[1])
+    np.multiply(blocks[0], position, out=blocks[2])
+    expected = blocks.reshape(-1, len(lean))
+    rest = lean - np.linalg.lstsq(expected @ expected.T, expected @ lean)[0] @ expected
     traits = [np.abs(lean), *(rest * np.sign(term) for term in terms)]
     if "grade" in judgments:
         traits.append(judgments["grade"].abs().fillna(0).to_numpy())
     rater = judgments["rater"].to_numpy()
-    return tuple(each - (np.bincount(rater, each) / np.bincount(rater).clip(1))[rater] for each in traits)
+    count = np.bincount(rater).clip(1)
+    return tuple(each - (np.bincount(rater, each) / count)[rater] for each in traits)
 
 
 def _put_off(log: Log) -> np.ndarray:
@@ -198,6 +204,16 @@ def _regular_looks(log: Log, in_queue: np.ndarray, turn: np.ndarray) -> int | No
     return None
 
 
+def _unrouted_looks(log: Log, in_queue: np.ndarray, turn: np.ndarray, regular: int | None) -> int | None:
+    """How many of an item's `regular` looks are served without regard to the answers. None stands for all."""
+    rows = np.flatnonzero(in_queue)
+    turns = min(regular or MOST_LOOKS_IN_A_QUEUE, turn.max(initial=0) + 1)
+    if turns < 2:
+        return regular
+    rows_by_turn = [rows[turn == number] for number in range(turns)]
+    return first_routed_turn(log.tested, rows_by_turn, _traits(log), follow_ups(log)) or regular
+
+
 def _before_and_after(
     log: Log, in_queue: np.ndarray, turn: np.ndarray, looks: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -208,10 +224,8 @@ def _before_and_after(
         return np.bincount(item, values * (turn < looks)) / looks, np.bincount(item, values * (turn == looks))
 
     if looks > 1:
-        # Disagreement: the mean squared difference among the first looks, and between them and the next.
         mean, following = by_item(answer)
-        variance = by_item(answer**2)[0] - mean**2
-        yield 2 * variance * looks / (looks - 1), variance + (following - mean) ** 2
+        yield disagreement(mean, by_item(answer**2)[0], following, looks)
     for trait in _traits(log):
         yield by_item(trait[in_queue])
 

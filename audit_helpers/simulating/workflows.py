@@ -17,6 +17,7 @@ from audit_helpers.simulating.workflows_clocks import BatchedUploads, TwoTabs
 from audit_helpers.simulating.workflows_queues import (
     CategoryBlocks,
     ExtraLook,
+    FlaggedFirst,
     GoldPairs,
     NamedModels,
     Prefilled,
@@ -46,6 +47,7 @@ WORKFLOW_WORLDS = {
     "tie-breaker-and-shift": World(shift=-8, workflows=(ExtraLook(),)),
     "second-look-after-a-tie": World(workflows=(ExtraLook(after="a tie", looks=1, share=0.08),)),
     "second-look-after-a-flag": World(workflows=(ExtraLook(after="a surprise", looks=1),)),
+    "flagged-first": World(raters_per_item=2, workflows=(FlaggedFirst(),)),
     "random-audit": World(workflows=(ExtraLook(after="nothing"),)),
     "replacement": World(workflows=(Replacement(),)),
     "rework": World(workflows=(Rework(),)),

@@ -191,6 +191,24 @@ class Replacement(ExtraLook):
 
 
 @dataclass(frozen=True)
+class FlaggedFirst(Workflow):
+    """Every item gets all of its looks, but a choice of the less authentic response brings the last one forward.
+
+    Among a session's last looks at items from earlier days, the flagged ones are served first.
+    """
+
+    def follow_up(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        item = work["item"]
+        on_last_day = work["day"] == work["day"].groupby(item).transform("max")
+        last = on_last_day & (on_last_day.groupby(item).transform("sum") == 1) & item.duplicated(keep=False)
+        flagged = (~last & (work["vote"] * work["authenticity"] < 0)).groupby(item).transform("any")
+        slots = np.flatnonzero(last)
+        order = session_order(work.iloc[slots], ~flagged.iloc[slots])
+        work = copy_items(work, slots[order], slots)
+        return work.assign(vote=work["vote"].mask(last))
+
+
+@dataclass(frozen=True)
 class Rework(Workflow):
     """Raters open a session by redoing earlier items on which they were outvoted, and mostly give way."""
 
