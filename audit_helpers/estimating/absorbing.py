@@ -14,6 +14,8 @@ DENSE_LIMIT = 400
 # A coefficient's error is about its square.
 TOLERANCE, FINEST_TOLERANCE = 1e-4, 1e-9
 MOST_STEPS = 2000
+# A large log's columns are most of its memory. Single precision is well within TOLERANCE.
+COLUMNS_AT_ONCE, SINGLE_PRECISION_ROWS = 8, LARGE_LOG
 
 
 class Absorbed(NamedTuple):
@@ -40,6 +42,7 @@ class Absorber:
         self._item, self.within_item, self._width = item, within_item, len(terms)
         self.item_size = np.bincount(item).astype(float)
         self.rank = len(self.item_size) if within_item else 0
+        self.precision = np.float32 if len(item) > SINGLE_PRECISION_ROWS else np.float64
         self._remembered: dict[Hashable, Absorbed] = {}
         if not terms:
             return
@@ -73,7 +76,9 @@ class Absorber:
 
     def absorb(self, columns: Sequence[np.ndarray]) -> list[Absorbed]:
         rows = len(self._item)
-        size = max(-(-len(columns) // (THREADS if rows > LARGE_LOG else 1)), 1)
+        size = max(len(columns), 1)
+        if rows > LARGE_LOG:
+            size = min(-(-size // THREADS), COLUMNS_AT_ONCE)
         groups = [columns[start : start + size] for start in range(0, len(columns), size)]
         return [column for group in side_by_side(self._absorb, groups, rows) for column in group]
 
@@ -82,7 +87,7 @@ class Absorber:
         if not self._width:
             return [Absorbed(column, np.zeros(0)) for column in centred]
         return [
-            Absorbed(column - self._centre(self._effects @ own), own)
+            Absorbed((column - self._centre(self._effects @ own)).astype(self.precision, copy=False), own)
             for column, own in zip(centred, self._fit_raters(centred), strict=True)
         ]
 

@@ -310,16 +310,16 @@ class Panel:
         if not self.within_item and self.common.any():
             # Gold pairs are easier than the queue's, and may all come first.
             states["common items"] = self.common.astype(float)
-        columns = {
-            (state, term): along * values
-            for state, along in states.items()
-            for term, values in (self.terms | self.shared_tastes).items()
-        }
-        columns |= {("always", style): gap for style, gap in self.shared_tastes.items()}
         absorber = self.shared(
             ("absorber", self._term_names, len(own), self.period is None),
             lambda: Absorber(self.item, self.rater, own, self.within_item, self.period),
         )
+        columns = {
+            (state, term): (along * values).astype(absorber.precision, copy=False)
+            for state, along in states.items()
+            for term, values in (self.terms | self.shared_tastes).items()
+        }
+        columns |= {("always", style): gap for style, gap in self.shared_tastes.items()}
         if self.within_item and "side" in self.terms:
             # Where sides are shuffled, the side's pull differs by item, and would pass for a change if
             # close calls came late.

@@ -58,7 +58,7 @@ class Regression:
         absorbed = dict(absorbed or {})
         new = [name for name in columns if name not in absorbed]
         absorbed.update(zip(new, absorber.absorb([columns[name] for name in new]), strict=True))
-        self._columns = np.array([absorbed[name].residuals for name in columns])
+        self._columns = np.array([absorbed[name].residuals for name in columns], dtype=float)
         self._rater_effects = np.array([absorbed[name].rater_effects for name in columns])
         gram = self._columns @ self._columns.T
         norm = np.sqrt(np.diag(gram))
@@ -81,7 +81,8 @@ class Regression:
         """Coefficients and residuals, a row for each of `outcomes`."""
         fresh = iter(self.absorber.absorb([each for each in outcomes if not isinstance(each, Absorbed)]))
         left = np.array(
-            [(each if isinstance(each, Absorbed) else next(fresh)).residuals for each in outcomes]
+            [(each if isinstance(each, Absorbed) else next(fresh)).residuals for each in outcomes],
+            dtype=float,
         )
         coefficients = left @ self._columns.T @ self._inverse
         left -= coefficients @ self._columns
