@@ -122,7 +122,7 @@ def _kinds_of_item(log: Log) -> list[str]:
     """The user's columns that sort items into a few kinds, such as a category."""
     item, kinds = log.tested["item"], []
     second_looks = item.duplicated().to_numpy()
-    for name in log.given.columns[log.given.columns.str.startswith(OWN)]:
+    for name in [name for name in log.given if name.startswith(OWN)]:
         codes, distinct = pd.factorize(log.given[name].loc[item.index])
         if 2 <= len(distinct) <= MOST_KINDS and second_looks.any():
             first = pd.Series(codes).groupby(item.to_numpy()).transform("first").to_numpy()

@@ -77,9 +77,10 @@ def test_a_few_odd_characters_do_not_change_the_alphabet(early, late, encoding, 
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
-def test_emoji_in_a_long_wide_file(encoding, read, save):
+@pytest.mark.parametrize("other", ["No", "Yes"])  # The emoji then lie at either alignment.
+def test_emoji_in_a_long_wide_file(encoding, other, read, save):
     """One byte of this emoji is that of a line end."""
-    log = pd.DataFrame({"rater": range(20), "choice": "a", "response_a": "😊" * 5_000, "response_b": "No"})
+    log = pd.DataFrame({"rater": range(20), "choice": "a", "response_a": "😊" * 5_000, "response_b": other})
     reading = read(save(log.to_csv(index=False).encode(encoding)))
     assert set(reading.judgments["response_a"]) == {"😊" * 5_000}
 

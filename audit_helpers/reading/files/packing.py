@@ -41,5 +41,5 @@ def blocks(path: Path) -> Iterator[bytes]:
                     "If it is a real log, unpack it first.",
                     code="over_limit",
                 )
-            # In UTF-16 and UTF-32, zeros finish the line's end.
-            yield block + bytes(-len(block) % 4) if b"\0" in block else block
+            # In UTF-16 and UTF-32, a line's end is one byte of a longer character.
+            yield block + file.read(-len(block) % 4) if b"\0" in block else block
