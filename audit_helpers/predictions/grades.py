@@ -16,12 +16,12 @@ def is_graded_taste(log: Log, measure: str) -> bool:
     return is_graded and measure_named(log, measure).kind is Kind.TASTE
 
 
-def shift_in_grades(log: Log, effect: Effect) -> Reason | None:
-    """Set where the same taste clearly shifts once each choice counts by its signed grade."""
+def shift_in_grades(log: Log, effect: Effect, limit: float) -> Reason | None:
+    """Set where the same taste clearly shifts, and perhaps by `limit`, once each choice counts by its signed grade."""
     if not is_graded_taste(log, effect.measure):
         return None
     graded = estimate_shift(_by_grade(log), effect.measure, effect.state).effects.get(effect.measure)
-    if graded is None or graded.p >= FOUND:
+    if graded is None or graded.p >= FOUND or max(map(abs, graded.interval())) < limit:
         return None
     return Reason(
         "grades_shift",

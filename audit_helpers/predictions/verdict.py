@@ -87,9 +87,10 @@ def hidden_shift(effect: Effect, limit: float) -> Reason | None:
 
 def heeding_grades(log: Log, effect: Effect, smallest_effect: float) -> Effect:
     """A taste that would be refuted has a blind spot if it shifts in the grades."""
-    if decide(effect, 1.0, smallest_effect, score_validity(log, effect.measure)) is not Verdict.REFUTED:
+    validity = score_validity(log, effect.measure)
+    if decide(effect, 1.0, smallest_effect, validity) is not Verdict.REFUTED:
         return effect
-    return replace(effect, blind_spot=shift_in_grades(log, effect))
+    return replace(effect, blind_spot=shift_in_grades(log, effect, smallest_effect * validity))
 
 
 def judge_family(
