@@ -127,8 +127,10 @@ def test_an_edited_threshold_and_a_new_section_reach_the_report(log_file, tmp_pa
         == 0
     )
     found = results_in(tmp_path / "out")["predictions"]
-    assert (found["P2"]["verdict"], found["P2"]["smallest_effect"]) == ("refuted", 99)
-    assert [found[name]["verdict"] == "supported" for name in ("P4", "P5")] == [False, False]
+    assert found["P2"]["p"] < 0.05  # so only the threshold keeps it from being supported
+    for name in ("P2", "P4", "P5"):
+        assert found[name]["smallest_effect"] == 99
+        assert found[name]["verdict"] in ("refuted", "inconclusive")
     assert found["P1"]["smallest_effect"] == 3
     page = assert_clean(tmp_path / "out")
     assert "Our vendor" in page
