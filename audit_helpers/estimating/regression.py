@@ -96,6 +96,15 @@ class Regression:
                 total += coefficient * column
         return total - self.absorber.item_mean(total)
 
+    def added(self, column: np.ndarray, residuals: np.ndarray) -> tuple[Coefficient, np.ndarray] | None:
+        """The coefficient of one more column, and what the model leaves of it. None if that is nothing."""
+        left = self.solve([column])[1][0]
+        if left @ left < 1e-6 * (column @ column):
+            return None
+        weights = left / (left @ left)
+        size = float(weights @ residuals)
+        return Coefficient(size, weights * (residuals - size * left), weights), left
+
     def weights(self, name: Hashable) -> np.ndarray:
         return self._inverse[self.names.index(name)] @ self._columns
 

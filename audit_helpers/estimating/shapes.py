@@ -123,14 +123,12 @@ class ShapeTest:
     def _fit(self, name: ShapeName, term: str, line: Coefficient, line_se: float) -> Shape | None:
         panel, values = self._panel, self._values(name)
         column = values * panel.terms[term]
-        left = self._regression.solve([column])[1][0]
-        if left @ left < 1e-6 * (column @ column):
+        added = self._regression.added(column, self._residuals)
+        if added is None:
             return None
-        weights = left / (left @ left)
-        size = float(weights @ self._residuals)
-        uncertainty = panel.clusters(
-            weights * (self._residuals - size * left), weights, self._regression.inflation
-        )
+        found, _ = added
+        size = found.value
+        uncertainty = panel.clusters(found.influence, found.weights, self._regression.inflation)
         p = min(p_value(size, uncertainty) * len(self._parts), 1.0)
 
         # The part of the straight line that was this shape all along.

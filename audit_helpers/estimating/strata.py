@@ -59,13 +59,12 @@ def within_strata(
         share_between = float(found.weights @ column)
         if abs(share_between) < LEAST_SHARE_BETWEEN:
             continue
-        left = regression.solve([column])[1][0]
-        if left @ left < 1e-6 * (column @ column):  # The state does not vary within them.
+        added = regression.added(column, residuals)
+        if added is None:  # The state does not vary within them.
             continue
-        weights = left / (left @ left)
-        size = float(weights @ residuals)
-        uncertainty = panel.clusters(weights * (residuals - size * left), weights, regression.inflation)
-        if p_value(size, uncertainty) < ALPHA and size * share_between * found.value > 0:
+        own, left = added
+        uncertainty = panel.clusters(own.influence, own.weights, regression.inflation)
+        if p_value(own.value, uncertainty) < ALPHA and own.value * share_between * found.value > 0:
             columns.append(column)
             left_over.append(left)
             caveats.append(caveat)
@@ -111,9 +110,8 @@ def _mean_state(log: Log, panel: Panel, columns: tuple[str, ...]) -> np.ndarray:
 def _habits(panel: Panel, term: str) -> np.ndarray:
     """Each judgment's rater's own level of the term, in SDs from everyone's."""
     values, rater = panel.terms[term], panel.rater
-    own = (np.bincount(rater, values * panel.outcome) / np.maximum(np.bincount(rater, values**2), 1e-12))[
-        rater
-    ]
+    slopes = np.bincount(rater, values * panel.outcome) / np.maximum(np.bincount(rater, values**2), 1e-12)
+    own = slopes[rater]
     return (own - own.mean()) / max(own.std(), 1e-12)
 
 
