@@ -13,8 +13,5 @@
 
 import lazy_loader
 
-from audit_helpers import _aliases
-
-_aliases.install()
 # The names are listed in __init__.pyi. Each is imported when first used, so that the command starts at once.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -28,6 +28,7 @@ PLAIN_COLUMNS = (
     *("dimension", "gold", "attention_check", "status", "team", "shift", "language", "group"),
     *("workload", "deadline", "stress", "fatigue", "simulated"),
     *("rating", "response", "model", "authenticity", "style", "rationale", "swapped", "score_a", "score_b"),
+    *("best", "prelabel", "review", "machine"),
 )
 Meaning = Literal["a", "b", "tie", "skip", "slightly-a", "slightly-b", "much-a", "much-b"]
 DateOrder = Literal["day-first", "month-first"]
@@ -174,6 +175,26 @@ class Settings:
         example="1:5",
         must_be='the lowest rating and then the highest, such as "1:5" (in YAML, with the quotes)',
     )
+    machine: tuple[str, ...] = _setting(
+        (),
+        "A rater that is a model, to be audited apart from the people. * is a wildcard.",
+        "RATER",
+        example=["gpt-*"],
+        must_be='a list of raters, such as ["gpt-*"]',
+    )
+    quote: bool = _setting(
+        False,
+        "Lets shared output quote prompts and responses. Without it, none is quoted.",
+        must_be="true or false",
+        step="testing",
+    )
+    budget: str = _setting(
+        "5%",
+        "How many labels to list for redoing: a share, such as 5%, or a count.",
+        "SHARE",
+        must_be='a share such as "5%", or a whole number',
+        step="testing",
+    )
     styles: Mapping[str, Any] = _setting(
         {},
         "Styles of your own. Each has one of columns, phrases, function and ratings, and may have a validity.",
@@ -269,7 +290,7 @@ def _checked(setting: Field, value: object) -> object:
         ) from None
 
 
-def _parse_by(value: Any) -> tuple[str, ...]:
+def _parse_names(value: Any) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(dict.fromkeys(value))
 
 
@@ -282,7 +303,19 @@ def _parse_scale(value: Any) -> tuple[float, float] | None:
     return low, high
 
 
-_PARSERS: dict[str, Callable[[Any], object]] = {"by": _parse_by, "scale": _parse_scale}
+def _parse_budget(value: Any) -> str:
+    text = str(value).strip()
+    if not (0 < float(text[:-1]) <= 100 if text.endswith("%") else int(text) > 0):
+        raise ValueError
+    return text
+
+
+_PARSERS: dict[str, Callable[[Any], object]] = {
+    "by": _parse_names,
+    "machine": _parse_names,
+    "scale": _parse_scale,
+    "budget": _parse_budget,
+}
 
 
 def _as_json(value: object) -> object:

@@ -13,14 +13,14 @@ from IPython.display import display
 from audit_helpers import views
 from audit_helpers.bundled import data_file
 from audit_helpers.charts.output import enable_charts
+from audit_helpers.design.panel import free_memory
 from audit_helpers.errors import InputError
-from audit_helpers.estimating.panel import free_memory
-from audit_helpers.measuring.loading import load_with
-from audit_helpers.measuring.log import Log
-from audit_helpers.predictions.auditing import Audit, find_in_other_dimensions
-from audit_helpers.predictions.changes import Changes
-from audit_helpers.predictions.finding import CLAIMS, Finding, Prediction, Verdict, plain
-from audit_helpers.predictions.pipeline import FOLLOWING_P2, judge, why_untestable
+from audit_helpers.findings.auditing import Audit, find_in_other_dimensions
+from audit_helpers.findings.changes import Changes
+from audit_helpers.findings.finding import CLAIMS, Finding, Prediction, Verdict, plain
+from audit_helpers.findings.pipeline import FOLLOWING_P2, judge, why_untestable
+from audit_helpers.log.loading import load_with
+from audit_helpers.log.log import Log
 from audit_helpers.reading.files import list_files
 from audit_helpers.report.integrity.input_watch import note_reading
 from audit_helpers.report.integrity.record import LOG, value_hash
@@ -33,7 +33,16 @@ from audit_helpers.storage.results import WORKING_FOLDER, ResultsFolder
 
 FINDING_FORMAT = 1
 # Settings that notebooks may differ in without reading the log again.
-_ANALYSIS = ("smallest_effect", "style", "random_order", "seed", "dimensions", "embedding_model")
+_ANALYSIS = (
+    "smallest_effect",
+    "style",
+    "random_order",
+    "seed",
+    "dimensions",
+    "embedding_model",
+    "quote",
+    "budget",
+)
 _Saved = TypeVar("_Saved", Finding, Changes)
 _logs: dict[str, Log] = {}
 _usual_settings: dict[str, Settings] = {}

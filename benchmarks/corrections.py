@@ -26,8 +26,8 @@ from audit_helpers.corrections.labels import METHODS, Labels, uncorrected
 from audit_helpers.corrections.scope import audit_shifts, choose_scopes
 from audit_helpers.corrections.training import ADVERSARIAL, MAJORITY, RAW, STATE_AWARE, Trainer
 from audit_helpers.corrections.trl import trl_pairs
-from audit_helpers.estimating.reward import STYLE_PENALTY, TEXT_PENALTY, fit_bradley_terry, pair_features
-from audit_helpers.measuring.gaps import standard_gap
+from audit_helpers.findings.reward import STYLE_PENALTY, TEXT_PENALTY, fit_bradley_terry, pair_features
+from audit_helpers.log.gaps import standard_gap
 from audit_helpers.simulating.catalogue import EVERY_WORLD as CATALOGUE
 from audit_helpers.simulating.simulation import TEXTS
 from audit_helpers.simulating.trials import draw_trial

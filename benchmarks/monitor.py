@@ -25,7 +25,7 @@ import pandas as pd
 from docs_table import markdown, write_table
 from scipy import stats
 
-from audit_helpers.measuring.build import build_log
+from audit_helpers.log.build import build_log
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 from audit_helpers.simulating import pushing

@@ -12,9 +12,9 @@ import time
 
 import pandas as pd
 
-from audit_helpers.measuring.registry.styles import STYLES
-from audit_helpers.measuring.styles.definitions import define_style
-from audit_helpers.measuring.texts import measure_responses
+from audit_helpers.log.definitions import define_style
+from audit_helpers.scoring.styles import STYLES
+from audit_helpers.scoring.texts import measure_responses
 from audit_helpers.settings import Settings
 
 OPENERS = [

@@ -19,12 +19,12 @@ from docs_table import markdown, write_table
 from scipy import stats
 
 from audit_helpers import load
-from audit_helpers.measuring.build import build_log
-from audit_helpers.measuring.gaps import standard_gap
-from audit_helpers.measuring.texts import TextMeasurer
-from audit_helpers.predictions.auditing import find
-from audit_helpers.predictions.finding import Finding
+from audit_helpers.findings.auditing import find
+from audit_helpers.findings.finding import Finding
+from audit_helpers.log.build import build_log
+from audit_helpers.log.gaps import standard_gap
 from audit_helpers.reading import read_log
+from audit_helpers.scoring.texts import TextMeasurer
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.choices import Raters

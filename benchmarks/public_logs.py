@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from audit_helpers import load
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
 
 _RANKGEN = {
     "prompt": "Input.Prefix",

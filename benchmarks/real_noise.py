@@ -12,11 +12,11 @@ import pandas as pd
 from docs_table import markdown, write_table
 from public_logs import LOGS, load_public
 
-from audit_helpers.estimating.design import fresh_and_late
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import measure_named
-from audit_helpers.measuring.sessions import measure_states
-from audit_helpers.predictions.pipeline import judge
+from audit_helpers.design.design import fresh_and_late
+from audit_helpers.findings.pipeline import judge
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import measure_named
+from audit_helpers.log.sessions import measure_states
 
 PLANTED = -10
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "calibration.md"

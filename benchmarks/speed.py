@@ -99,9 +99,9 @@ def groups(folder: Path) -> Rows:
     import pyfixest
 
     from audit_helpers import estimate_shift, load
-    from audit_helpers.estimating.panel import model_terms
-    from audit_helpers.measuring.registry.controls import controls_for
-    from audit_helpers.measuring.registry.measures import measure_named
+    from audit_helpers.design.panel import model_terms
+    from audit_helpers.log.controls import controls_for
+    from audit_helpers.log.measures import measure_named
 
     log = load(log_file(folder, judgments=100_000, raters=500))
     log = log.assign(site=log.table(columns="rater")["rater"] % SITES)

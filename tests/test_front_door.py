@@ -80,8 +80,8 @@ def test_a_first_mistake_says_what_to_do(scope, attempt, words):
 
 
 def test_keywords_and_a_lone_string_work(scope):
-    from audit_helpers.estimating.descriptive import standardised_sizes
-    from audit_helpers.measuring.gaps import standard_gap
+    from audit_helpers.findings.descriptive import standardised_sizes
+    from audit_helpers.log.gaps import standard_gap
 
     log = scope["log"]
     shift = ah.estimate_shift(log=log, measures="ties", state="session", holding="raters")

@@ -9,13 +9,16 @@ import audit_helpers
 
 PACKAGE = Path(audit_helpers.__file__).parent
 LAYERS = [
-    {"errors", "bundled", "_aliases"},
+    {"errors", "bundled"},
     {"settings", "parallel"},
     {"storage"},
     {"reading"},
-    {"measuring"},
-    {"estimating"},
-    {"predictions"},
+    {"scoring"},
+    {"model"},
+    {"log"},
+    {"design"},
+    {"quality"},
+    {"findings"},
     {"charts"},
     {"report"},
     {"views"},

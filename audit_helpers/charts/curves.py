@@ -7,10 +7,10 @@ import pandas as pd
 
 from audit_helpers.charts import theme
 from audit_helpers.charts.frame import state_axis
-from audit_helpers.estimating.aggregation import Aggregation
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import measure_named
-from audit_helpers.predictions import wording
+from audit_helpers.findings import wording
+from audit_helpers.findings.aggregation import Aggregation
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import measure_named
 
 
 def change_with_state(log: Log, curve: pd.DataFrame, smallest_effect: float) -> Any:

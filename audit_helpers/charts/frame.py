@@ -6,10 +6,10 @@ import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.states import state_named
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Finding, Member, Verdict
+from audit_helpers.findings import wording
+from audit_helpers.findings.finding import Finding, Member, Verdict
+from audit_helpers.log.log import Log
+from audit_helpers.log.states import state_named
 
 _AXES = {
     "minutes": "Minutes into the session",

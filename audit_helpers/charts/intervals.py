@@ -7,14 +7,14 @@ import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
-from audit_helpers.estimating.sensitivity import RewardModels
-from audit_helpers.estimating.shift import Shift
-from audit_helpers.measuring.authenticity import FAMILIES
-from audit_helpers.measuring.log import Log
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Finding, Member, Verdict
-from audit_helpers.predictions.robustness import SAMPLED
-from audit_helpers.predictions.verdict import judge_family
+from audit_helpers.design.shift import Shift
+from audit_helpers.findings import wording
+from audit_helpers.findings.finding import Finding, Member, Verdict
+from audit_helpers.findings.robustness import SAMPLED
+from audit_helpers.findings.sensitivity import RewardModels
+from audit_helpers.findings.verdict import judge_family
+from audit_helpers.log.log import Log
+from audit_helpers.scoring.authenticity import FAMILIES
 
 Row = tuple[str, float, float, float, str]
 

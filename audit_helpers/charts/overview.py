@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.charts import theme
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
 
 
 def choices(log: Log) -> Any:

@@ -6,10 +6,10 @@ import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
-from audit_helpers.measuring.log import Log
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.changes import Changes
-from audit_helpers.predictions.finding import Member
+from audit_helpers.findings import wording
+from audit_helpers.findings.changes import Changes
+from audit_helpers.findings.finding import Member
+from audit_helpers.log.log import Log
 
 PANELS_A_ROW = 4
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import altair as alt
 import pandas as pd
 
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
 
 BLUE, ORANGE, VERMILION, GREEN, GREY, INK = "#0072b2", "#e69f00", "#d55e00", "#009e73", "#7d8794", "#1d2733"
 VERDICT_COLOURS = {"Supported": VERMILION, "Inconclusive": GREY, "Refuted": GREEN}

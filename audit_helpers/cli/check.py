@@ -9,8 +9,8 @@ from audit_helpers.cli.log_options import add_log_options, given_options
 from audit_helpers.storage.addresses import place
 
 if TYPE_CHECKING:
-    from audit_helpers.measuring.log import Log
-    from audit_helpers.predictions.finding import Finding
+    from audit_helpers.findings.finding import Finding
+    from audit_helpers.log.log import Log
     from audit_helpers.reading import Reading
 
 ORDER = 20
@@ -29,9 +29,9 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def check(args: argparse.Namespace) -> int:
-    from audit_helpers.measuring.loading import load
+    from audit_helpers.findings.auditing import find
+    from audit_helpers.log.loading import load
     from audit_helpers.paradigms.declarations import read_declarations
-    from audit_helpers.predictions.auditing import find
     from audit_helpers.reading.files import left_out
 
     log = load(args.logs, **given_options(args))
@@ -86,7 +86,7 @@ def _counts(log: "Log") -> list[str]:
 
 
 def _measures(log: "Log") -> list[str]:
-    from audit_helpers.predictions.changes import find_changes
+    from audit_helpers.findings.changes import find_changes
 
     changes = find_changes(log, by=[])
     tested = [member.measure for member in changes.members if not member.obstacle]

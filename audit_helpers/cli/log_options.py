@@ -1,6 +1,7 @@
 """The flags shared by every command that reads a log. `Settings` describes them."""
 
 import argparse
+from collections.abc import Collection
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from audit_helpers.storage.config import PAIRED, split_pairs
 FILE_OPTIONS = ("config", *FILE_SETTINGS)
 
 
-def add_log_options(parser: argparse.ArgumentParser) -> None:
+def add_log_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
     """Add the flags. Each defaults to None, so that audit.toml decides unless the flag is given."""
     groups = {
         "reading": parser.add_argument_group("reading the log"),
@@ -20,7 +21,7 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
     }
     groups["reading"].add_argument("--config", metavar="FILE", help="An audit.toml. Flags override it.")
     for setting in fields(Settings):
-        if about(setting).flag != "":
+        if about(setting).flag != "" and setting.name not in without:
             flag = about(setting).flag or f"--{setting.name.replace('_', '-')}"
             groups[about(setting).step].add_argument(flag, dest=setting.name, **_as_argument(setting))
     groups["reading"].add_argument(
@@ -32,13 +33,18 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
 
 def _as_argument(setting: Field) -> dict[str, Any]:
     text, metavar, default = about(setting).text, about(setting).metavar, setting.default
+    text = text.replace("%", "%%")  # argparse formats its help.
     if isinstance(default, bool):
         return {"action": "store_true", "default": None, "help": text}
     if setting.name in PAIRED or isinstance(default, tuple):
         return {"action": "append", "metavar": metavar, "help": f"{text} Repeats."}
     if default is None:
         return {"metavar": metavar, "help": text}
-    return {"type": type(default), "metavar": metavar, "help": f"{text} Default: {default}."}
+    return {
+        "type": type(default),
+        "metavar": metavar,
+        "help": f"{text} Default: {str(default).replace('%', '%%')}.",
+    }
 
 
 def given_options(args: argparse.Namespace) -> dict[str, Any]:

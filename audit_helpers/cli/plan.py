@@ -55,7 +55,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     )
     add("--session-minutes", type=float, metavar="N", help="a session's length (default: the log's, else 60)")
     add("--seconds", type=float, metavar="N", help="the time a judgment takes (default: the log's, else 60)")
-    add_log_options(parser)
+    add_log_options(parser, without=["budget"])
     parser.set_defaults(func=plan)
 
 
@@ -64,6 +64,7 @@ def plan(args: argparse.Namespace) -> None:
 
     asked = {part.name: value for part in fields(Request) if (value := getattr(args, part.name)) is not None}
     options = given_parameters(args)
+    options.pop("budget", None)  # A study's, and not the setting of that name.
     # Bad input is refused now, before a kernel has started.
     request = Request(**asked)
     request.check_inputs(has_log=bool(args.logs), has_pairs=args.pairs is not None)

@@ -46,7 +46,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def rate(args: argparse.Namespace) -> int:
-    from audit_helpers.measuring.loading import load_with
+    from audit_helpers.log.loading import load_with
     from audit_helpers.storage.config import resolve_settings
     from audit_helpers.storage.table_files import check_table_path, write_table
     from audit_helpers.tools.chat import ChatModel

@@ -10,8 +10,8 @@ from audit_helpers.corrections.aggregating import Relabelling
 from audit_helpers.corrections.damage import assess_damage
 from audit_helpers.corrections.schedule import plan_schedule
 from audit_helpers.corrections.scope import Scope, reported_scopes
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.auditing import Audit
+from audit_helpers.findings import wording
+from audit_helpers.findings.auditing import Audit
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
 
 
 def majority(item: np.ndarray, first: np.ndarray, decided: np.ndarray) -> pd.Series:

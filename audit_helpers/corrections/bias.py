@@ -19,11 +19,11 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from audit_helpers.corrections.exposure import exposure_to, in_group, size_of
-from audit_helpers.estimating.reward import tested_styles
-from audit_helpers.measuring.gaps import standard_gap
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import measure_named
-from audit_helpers.predictions.finding import Member
+from audit_helpers.findings.finding import Member
+from audit_helpers.findings.reward import tested_styles
+from audit_helpers.log.gaps import standard_gap
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import measure_named
 
 # A handful of coefficients needs no more judgments than this.
 MOST_FITTED = 50_000

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from audit_helpers.estimating.shift import estimate_shift
-from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.predictions.finding import Member
+from audit_helpers.design.shift import estimate_shift
+from audit_helpers.findings.finding import Member
+from audit_helpers.log.log import Log, once_per_log
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 5.0, 120.0
 FEWEST_PAUSES = 30

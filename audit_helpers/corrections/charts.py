@@ -9,9 +9,9 @@ from audit_helpers.charts import theme
 from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.models import Comparison
 from audit_helpers.corrections.schedule import Schedule
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.states import state_named
-from audit_helpers.predictions import wording
+from audit_helpers.findings import wording
+from audit_helpers.log.log import Log
+from audit_helpers.log.states import state_named
 
 Chart = alt.LayerChart | None
 LABEL_COLOURS = {"as given": theme.ORANGE, "corrected": theme.BLUE}

@@ -14,8 +14,8 @@ from audit_helpers.corrections.labels import METHODS, Labels
 from audit_helpers.corrections.scope import Scope, audit_shifts, choose_scopes, holds_votes, name_shifts
 from audit_helpers.corrections.trl import TrlPairs, require_texts, trl_pairs
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.loading import load_with
-from audit_helpers.measuring.registry.states import STATE_MEASURES
+from audit_helpers.log.loading import load_with
+from audit_helpers.log.states import STATE_MEASURES
 from audit_helpers.reading import read_log
 from audit_helpers.reading.state import read_state
 from audit_helpers.settings import Settings

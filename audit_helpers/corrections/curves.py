@@ -7,9 +7,9 @@ from scipy import special
 from audit_helpers.corrections.bias import Bias, fresh_tastes
 from audit_helpers.corrections.exposure import in_group
 from audit_helpers.corrections.labels import Labels, uncorrected
-from audit_helpers.estimating.reward import tested_styles
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
-from audit_helpers.measuring.registry.measures import measure_named
+from audit_helpers.findings.reward import tested_styles
+from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.measures import measure_named
 
 COLUMNS = ["labels", "at", "estimate", "low", "high"]
 FEWEST_IN_A_BIN = 50

@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.corrections.exposure import exposure_to, in_group, size_of
-from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.measuring.registry.measures import Kind, measure_named
-from audit_helpers.measuring.registry.states import StateKind, state_named
-from audit_helpers.predictions.finding import Member
+from audit_helpers.findings.finding import Member
+from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.measures import Kind, measure_named
+from audit_helpers.log.states import StateKind, state_named
 
 # Past this the formula for accuracy says only that the labels are noise.
 MOST_GUESSES = 0.9

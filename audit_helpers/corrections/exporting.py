@@ -7,8 +7,8 @@ import pandas as pd
 
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.corrections.trl import TrlPairs, require_texts, trl_pairs  # noqa: F401  (their released home)
-from audit_helpers.measuring.items import SHARE_FOR_A
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.items import SHARE_FOR_A
+from audit_helpers.log.log import Log
 from audit_helpers.reading.messages import as_messages
 from audit_helpers.reading.result import EXACT, OWN
 from audit_helpers.settings import PLAIN_COLUMNS, require_one_of

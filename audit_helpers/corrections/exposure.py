@@ -4,12 +4,12 @@ from typing import cast
 
 import numpy as np
 
-from audit_helpers.estimating.effect import Effect
-from audit_helpers.estimating.panel import Panel, model_terms
-from audit_helpers.estimating.shapes import profile_of
-from audit_helpers.estimating.shift import estimate_shift
-from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.predictions.finding import Member
+from audit_helpers.design.panel import Panel, model_terms
+from audit_helpers.design.shapes import profile_of
+from audit_helpers.design.shift import estimate_shift
+from audit_helpers.findings.finding import Member
+from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.model.effect import Effect
 
 # A stray low value must not set the baseline: it lies at most this share of fresh-to-late below fresh.
 FURTHEST_BELOW_FRESH = 0.5

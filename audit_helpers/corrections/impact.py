@@ -10,15 +10,15 @@ import pandas as pd
 from audit_helpers.corrections.damage import Damage, assess_damage, is_harmful
 from audit_helpers.corrections.exposure import exposure_to, in_group, size_of
 from audit_helpers.corrections.scope import Scope, reported_scopes
-from audit_helpers.estimating.aggregation import aggregate_shift
-from audit_helpers.estimating.effect import Effect
-from audit_helpers.estimating.sensitivity import train_reward_models
-from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
-from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.measuring.registry.measures import Kind, measure_named
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.auditing import Audit
-from audit_helpers.predictions.finding import Finding, Member
+from audit_helpers.design.shift import estimate_shift, separate_from_hour
+from audit_helpers.findings import wording
+from audit_helpers.findings.aggregation import aggregate_shift
+from audit_helpers.findings.auditing import Audit
+from audit_helpers.findings.finding import Finding, Member
+from audit_helpers.findings.sensitivity import train_reward_models
+from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.measures import Kind, measure_named
+from audit_helpers.model.effect import Effect
 
 Action = Literal["correct", "relabel", "none"]
 

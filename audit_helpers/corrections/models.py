@@ -10,9 +10,9 @@ from audit_helpers.corrections.adversary import Contest
 from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.labels import Labels, uncorrected
 from audit_helpers.corrections.training import MAJORITY, RAW, STATE_AWARE, TRAININGS, Trainer
-from audit_helpers.estimating.embedding import embedder_for
-from audit_helpers.estimating.reward import Embedder, PairFeatures, pair_features, tested_styles
-from audit_helpers.estimating.sensitivity import FEWEST_ITEMS, FEWEST_PROMPTS
+from audit_helpers.findings.embedding import embedder_for
+from audit_helpers.findings.reward import Embedder, PairFeatures, pair_features, tested_styles
+from audit_helpers.findings.sensitivity import FEWEST_ITEMS, FEWEST_PROMPTS
 
 FRESH_SHARE = 1 / 3
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from audit_helpers.corrections.models import Comparison
 from audit_helpers.errors import InputError
-from audit_helpers.estimating.reward import PairFeatures, best_of_n
+from audit_helpers.findings.reward import PairFeatures, best_of_n
 
 
 def picks_of_best_of_n(models: Comparison, draws: Sequence[int]) -> pd.DataFrame:

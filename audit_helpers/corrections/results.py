@@ -11,7 +11,7 @@ from audit_helpers.corrections.labels import Labels
 from audit_helpers.corrections.models import Comparison
 from audit_helpers.corrections.schedule import Schedule, advise
 from audit_helpers.corrections.scope import Scope
-from audit_helpers.measuring.registry.states import state_named
+from audit_helpers.log.states import state_named
 
 
 def as_results(

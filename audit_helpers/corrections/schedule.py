@@ -9,11 +9,11 @@ import pandas as pd
 from audit_helpers.corrections.breaks import Break, find_break
 from audit_helpers.corrections.damage import is_harmful
 from audit_helpers.corrections.exposure import exposure_to, in_group, size_of, step_hour
-from audit_helpers.estimating.panel import practice_is_inseparable
-from audit_helpers.measuring.log import Log, once_per_log
-from audit_helpers.measuring.registry.measures import measure_named
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Member
+from audit_helpers.design.panel import practice_is_inseparable
+from audit_helpers.findings import wording
+from audit_helpers.findings.finding import Member
+from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.measures import measure_named
 
 CAPS = {
     "minutes": (5, 10, 15, 20, 30, 40, 50, 60, 75, 90, 120, 150, 180, 240, 300, 360, 480),

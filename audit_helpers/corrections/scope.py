@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from audit_helpers.corrections.bias import correctable
 from audit_helpers.corrections.damage import assess_damage, is_harmful
 from audit_helpers.corrections.exposure import size_of
-from audit_helpers.estimating.effect import FOUND
-from audit_helpers.measuring.gaps import twins_of
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import Kind, measures_for
-from audit_helpers.measuring.table import column_names
+from audit_helpers.findings import wording
+from audit_helpers.findings.auditing import Audit
+from audit_helpers.findings.changes import Changes
+from audit_helpers.findings.conclusion import Findings, across_dimensions, supported_members
+from audit_helpers.findings.finding import Member, Verdict
+from audit_helpers.findings.pipeline import find
+from audit_helpers.findings.verdict import ALPHA
+from audit_helpers.log.gaps import twins_of
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import Kind, measures_for
+from audit_helpers.log.table import column_names
+from audit_helpers.model.effect import FOUND
 from audit_helpers.paradigms.declarations import read_declarations
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.auditing import Audit
-from audit_helpers.predictions.changes import Changes
-from audit_helpers.predictions.conclusion import Findings, across_dimensions, supported_members
-from audit_helpers.predictions.finding import Member, Verdict
-from audit_helpers.predictions.pipeline import find
-from audit_helpers.predictions.verdict import ALPHA
 
 DIRECT = ("P1", "P2", "P3")
 

@@ -8,7 +8,7 @@ from audit_helpers.corrections.adversary import Contest, train_against_adversary
 from audit_helpers.corrections.aggregating import majority
 from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.labels import Labels
-from audit_helpers.estimating.reward import PairFeatures, fit_bradley_terry
+from audit_helpers.findings.reward import PairFeatures, fit_bradley_terry
 
 RAW, ADVERSARIAL, MAJORITY, STATE_AWARE = "raw", "adversarial", "majority", "state-aware"
 TRAININGS = (RAW, "reweight", "normalise", ADVERSARIAL, MAJORITY, STATE_AWARE)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
 
 
 @dataclass(frozen=True, eq=False)

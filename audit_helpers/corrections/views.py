@@ -14,8 +14,8 @@ from audit_helpers.corrections.models import Comparison
 from audit_helpers.corrections.results import as_results as as_results  # Where copied notebooks look for it.
 from audit_helpers.corrections.schedule import Schedule, SessionCap, advise
 from audit_helpers.corrections.scope import Scope, name_shifts
-from audit_helpers.measuring.log import Log
-from audit_helpers.predictions import wording
+from audit_helpers.findings import wording
+from audit_helpers.log.log import Log
 from audit_helpers.views.elements import View, bullets, note, table
 
 CORRECTED_MODELS = ("reweight", "normalise", "adversarial")

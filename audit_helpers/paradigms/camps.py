@@ -12,8 +12,8 @@ import pandas as pd
 from scipy import sparse, special
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from audit_helpers.measuring.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, group_names
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, group_names
+from audit_helpers.log.log import Log
 from audit_helpers.paradigms.combining import tally, winner
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS
 

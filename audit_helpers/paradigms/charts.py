@@ -7,13 +7,13 @@ import altair as alt
 from audit_helpers.charts import theme
 from audit_helpers.charts.curves import change_with_state
 from audit_helpers.charts.intervals import interval_rows
-from audit_helpers.measuring.log import Log
+from audit_helpers.findings import wording
+from audit_helpers.findings.finding import Member, Verdict
+from audit_helpers.log.log import Log
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.references import BEHAVIOUR, ReferenceCheck
 from audit_helpers.paradigms.reliability import GOLD
 from audit_helpers.paradigms.review import Review
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Member, Verdict
 
 _MEASURE_COLOURS = {"agreement": theme.INK, "ties": theme.GREY, "level": theme.GREY}
 # An interval this wide, in points, says nothing.

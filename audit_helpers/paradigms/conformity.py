@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import pandas as pd
 from scipy import stats
 
-from audit_helpers.estimating.effect import Effect
-from audit_helpers.estimating.panel import practice_is_inseparable
-from audit_helpers.estimating.shift import estimate_shift
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
-from audit_helpers.measuring.log import Log
+from audit_helpers.design.panel import practice_is_inseparable
+from audit_helpers.design.shift import estimate_shift
+from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.log import Log
+from audit_helpers.model.effect import Effect
 from audit_helpers.paradigms.reliability import matches
 
 # A rater left early who lasted under this part of a long stay, and was gone before this part of the work was done.

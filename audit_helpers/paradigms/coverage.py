@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from audit_helpers.measuring.disclosure import POOLED, UNRECORDED
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import Kind
-from audit_helpers.predictions.changes import find_changes
-from audit_helpers.predictions.finding import Member
+from audit_helpers.findings.changes import find_changes
+from audit_helpers.findings.finding import Member
+from audit_helpers.log.disclosure import POOLED, UNRECORDED
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import Kind
 
 
 def shown_groups(log: Log) -> dict[str, pd.Series]:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import MEASURES
-from audit_helpers.predictions.verdict import ALPHA, holm
+from audit_helpers.findings.verdict import ALPHA, holm
+from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import MEASURES
 
 FEWEST_JUDGMENTS = 50
 

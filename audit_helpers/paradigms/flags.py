@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from audit_helpers.measuring.disclosure import POOLED
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.disclosure import POOLED
+from audit_helpers.log.log import Log
 from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.camps import OVERRULED, Camps
 from audit_helpers.paradigms.conformity import measure_convergence, measure_departures

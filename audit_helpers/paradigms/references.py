@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from audit_helpers.estimating.curve import estimate_curve
-from audit_helpers.estimating.embedding import sentence_embedder
-from audit_helpers.estimating.question import log_for_measure
-from audit_helpers.estimating.reward import Embedder
-from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.states import SESSION
+from audit_helpers.design.curve import estimate_curve
+from audit_helpers.design.question import log_for_measure
+from audit_helpers.design.shift import estimate_shift, separate_from_hour
+from audit_helpers.findings import wording
+from audit_helpers.findings.embedding import sentence_embedder
+from audit_helpers.findings.finding import Finding, Member
+from audit_helpers.findings.judging import judge, not_testable
+from audit_helpers.findings.reward import Embedder
+from audit_helpers.log.log import Log
+from audit_helpers.log.states import SESSION
 from audit_helpers.paradigms.reliability import GOLD, matches, mean_if_shareable
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Finding, Member
-from audit_helpers.predictions.judging import judge, not_testable
 
 ON_GOLD, CLOSER = "accuracy on gold", "closeness to the reference"
 BEHAVIOUR = {ON_GOLD: "gave the gold answer", CLOSER: "chose the response closer to the reference"}

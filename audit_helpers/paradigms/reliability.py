@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from audit_helpers.estimating.agreement import intraclass_correlation, measure_agreement
-from audit_helpers.estimating.question import log_for_measure
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import MEASURES
+from audit_helpers.design.question import log_for_measure
+from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import MEASURES
+from audit_helpers.model.agreement import intraclass_correlation, measure_agreement
 
 GOLD, OTHERS, THEMSELVES = "gold", "other raters", "themselves"
 # Gold stands for a rater's quality only if the typical rater met this many gold pairs.

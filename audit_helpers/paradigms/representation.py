@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from audit_helpers.measuring.disclosure import (
+from audit_helpers.log.disclosure import (
     POOLED,
     SMALLEST_GROUP,
     UNRECORDED,
     group_names,
     safe_groups,
 )
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
 from audit_helpers.paradigms.coverage import shown_groups
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS, Declaration
 

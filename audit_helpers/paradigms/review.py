@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
 from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.camps import Camps, find_camps, missing_for_camps
 from audit_helpers.paradigms.combining import combine_labels, count_differences, label_table, pair_table

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.measuring.disclosure import POOLED
-from audit_helpers.measuring.log import Log
+from audit_helpers.findings import wording
+from audit_helpers.log.disclosure import POOLED
+from audit_helpers.log.log import Log
 from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.combining import DIFFERENT_MEANS, count_differences
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.references import BEHAVIOUR, CLOSER, ReferenceCheck
 from audit_helpers.paradigms.reliability import FEWEST_SHARED
 from audit_helpers.paradigms.review import Review
-from audit_helpers.predictions import wording
 from audit_helpers.views.elements import View, definitions, heading, note, table
 from audit_helpers.views.findings import finding
 

@@ -9,7 +9,7 @@ from typing import Any
 from IPython import get_ipython
 from IPython.display import display
 
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
 from audit_helpers.report.integrity.record import value_hash
 from audit_helpers.report.series import OURS
 from audit_helpers.report.sharing import shared_parameters

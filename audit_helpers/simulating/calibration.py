@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import pandas as pd
 from scipy import stats
 
-from audit_helpers.estimating.descriptive import observed
-from audit_helpers.estimating.effect import ALPHA
-from audit_helpers.measuring.log import Log
-from audit_helpers.predictions.changes import find_changes
-from audit_helpers.predictions.conclusion import across_dimensions, supported_members
-from audit_helpers.predictions.finding import Finding, Verdict
-from audit_helpers.predictions.pipeline import find
+from audit_helpers.findings.changes import find_changes
+from audit_helpers.findings.conclusion import across_dimensions, supported_members
+from audit_helpers.findings.descriptive import observed
+from audit_helpers.findings.finding import Finding, Verdict
+from audit_helpers.findings.pipeline import find
+from audit_helpers.log.log import Log
+from audit_helpers.model.effect import ALPHA
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.catalogue import EVERY_WORLD, RATINGS_WORLDS
 from audit_helpers.simulating.trials import Trial, draw_trial

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from audit_helpers.measuring.build import build_log
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.build import build_log
+from audit_helpers.log.log import Log
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.gaps import gap_scale, without_factual_pairs
-from audit_helpers.measuring.texts import measure_responses
+from audit_helpers.log.gaps import gap_scale, without_factual_pairs
+from audit_helpers.scoring.texts import measure_responses
 from audit_helpers.settings import require_one_of
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.choices import Raters

@@ -8,11 +8,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from audit_helpers.estimating.reward import embed_words
-from audit_helpers.measuring.build import build_log
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.texts import TextMeasurer
+from audit_helpers.findings.reward import embed_words
+from audit_helpers.log.build import build_log
+from audit_helpers.log.log import Log
 from audit_helpers.reading import Reading, read_log
+from audit_helpers.scoring.texts import TextMeasurer
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.choices import Raters
 from audit_helpers.simulating.ratings import HIGHEST, LOWEST

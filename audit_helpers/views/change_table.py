@@ -4,13 +4,13 @@ import pandas as pd
 from markupsafe import Markup
 
 from audit_helpers.charts.theme import is_worth_drawing
-from audit_helpers.estimating.leads import Lead
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import Kind
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.changes import Changes
-from audit_helpers.predictions.finding import Member, Verdict
-from audit_helpers.predictions.verdict import ALPHA
+from audit_helpers.findings import wording
+from audit_helpers.findings.changes import Changes
+from audit_helpers.findings.finding import Member, Verdict
+from audit_helpers.findings.leads import Lead
+from audit_helpers.findings.verdict import ALPHA
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import Kind
 from audit_helpers.views.elements import View, aside, example, note, table, verdict_badge
 from audit_helpers.views.findings import interval
 from audit_helpers.views.score import shareable

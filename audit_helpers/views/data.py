@@ -3,9 +3,9 @@
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.estimating.agreement import measure_agreement
-from audit_helpers.measuring.log import Log
-from audit_helpers.predictions import wording
+from audit_helpers.findings import wording
+from audit_helpers.log.log import Log
+from audit_helpers.model.agreement import measure_agreement
 from audit_helpers.report.provenance import describe_run
 from audit_helpers.views.elements import View, bullets, definitions, heading, note, table
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup, escape
 
-from audit_helpers.predictions.finding import Verdict
+from audit_helpers.findings.finding import Verdict
 
 NARROW_TABLE = 3
 

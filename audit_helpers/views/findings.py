@@ -6,16 +6,16 @@ from collections.abc import Mapping
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.estimating.aggregation import Aggregation
-from audit_helpers.estimating.descriptive import change_of_pace
-from audit_helpers.estimating.design import WITHIN_ITEM
-from audit_helpers.estimating.sensitivity import RewardModels
-from audit_helpers.estimating.shift import Shift
-from audit_helpers.measuring.log import Log
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.auditing import Audit
-from audit_helpers.predictions.finding import Finding, Member, Verdict
-from audit_helpers.predictions.verdict import ALPHA
+from audit_helpers.design.design import WITHIN_ITEM
+from audit_helpers.design.shift import Shift
+from audit_helpers.findings import wording
+from audit_helpers.findings.aggregation import Aggregation
+from audit_helpers.findings.auditing import Audit
+from audit_helpers.findings.descriptive import change_of_pace
+from audit_helpers.findings.finding import Finding, Member, Verdict
+from audit_helpers.findings.sensitivity import RewardModels
+from audit_helpers.findings.verdict import ALPHA
+from audit_helpers.log.log import Log
 from audit_helpers.views.elements import (
     View,
     aside,

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from audit_helpers.errors import Reason
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import Kind
-from audit_helpers.measuring.registry.states import ALONG_SESSION
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.auditing import Audit
-from audit_helpers.predictions.finding import Finding, Member, Verdict
-from audit_helpers.predictions.verdict import ALPHA
+from audit_helpers.findings import wording
+from audit_helpers.findings.auditing import Audit
+from audit_helpers.findings.finding import Finding, Member, Verdict
+from audit_helpers.findings.verdict import ALPHA
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import Kind
+from audit_helpers.log.states import ALONG_SESSION
 from audit_helpers.views.elements import View, with_flags
 
 MOST_ROWS, MOST_SEEN, MOST_WARNINGS = 4, 2, 2

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.measuring.authenticity import AGREEMENT, Phrase, mark_phrases
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.styles import Style
-from audit_helpers.measuring.styles.examples import style_examples
+from audit_helpers.log.examples import style_examples
+from audit_helpers.log.log import Log
+from audit_helpers.scoring.authenticity import AGREEMENT, Phrase, mark_phrases
+from audit_helpers.scoring.styles import Style
 from audit_helpers.settings import require_one_of
 from audit_helpers.views.elements import View, note, number, table
 

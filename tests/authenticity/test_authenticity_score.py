@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.authenticity import FAMILIES, measure_authenticity, score_authenticity
-from audit_helpers.measuring.styles import batches
+from audit_helpers.scoring import batches
+from audit_helpers.scoring.authenticity import FAMILIES, measure_authenticity, score_authenticity
 
 PROBES = tomllib.loads(Path(__file__).with_name("probes.toml").read_text(encoding="utf-8"))
 HARD = tomllib.loads(Path(__file__).with_name("hard_replies.toml").read_text(encoding="utf-8"))

@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from audit_helpers import score_authenticity
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.authenticity import fit_to_ratings, sample_for_rating, score_authenticity
+from audit_helpers.scoring.sampling import sample_for_rating
+from audit_helpers.scoring.score_check import fit_to_ratings
 
 REPLIES = ["That sounds so painful.", "The office opens at nine.", "Get over it.", "I understand."]
 

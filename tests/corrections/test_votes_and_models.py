@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 import audit_helpers as ah
-from audit_helpers.estimating.reward import fit_bradley_terry, leave_folds_out
+from audit_helpers.findings.reward import fit_bradley_terry, leave_folds_out
 
 STYLE = "authenticity"
 

@@ -11,15 +11,15 @@ from sklearn.linear_model import LogisticRegression
 from statsmodels.stats.multitest import multipletests
 
 from audit_helpers import load
-from audit_helpers.estimating import absorbing
-from audit_helpers.estimating.aggregation import amplification
-from audit_helpers.estimating.agreement import intraclass_correlation, measure_agreement
-from audit_helpers.estimating.guessing import measure_guessing
-from audit_helpers.estimating.panel import Panel
-from audit_helpers.estimating.reward import PairFeatures, best_of_n, fit_bradley_terry
-from audit_helpers.estimating.shift import estimate_shift
-from audit_helpers.estimating.uncertainty import Clusters
-from audit_helpers.predictions.verdict import holm
+from audit_helpers.design.guessing import measure_guessing
+from audit_helpers.design.panel import Panel
+from audit_helpers.design.shift import estimate_shift
+from audit_helpers.findings.aggregation import amplification
+from audit_helpers.findings.reward import PairFeatures, best_of_n, fit_bradley_terry
+from audit_helpers.findings.verdict import holm
+from audit_helpers.model import absorbing
+from audit_helpers.model.agreement import intraclass_correlation, measure_agreement
+from audit_helpers.model.uncertainty import Clusters
 
 EXACT = 1e-6  # the same algebra, solved another way
 SAMPLED = 0.03  # the noise of a Monte Carlo reference

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers.estimating.shift import estimate_shift
-from audit_helpers.measuring.registry.controls import controls_for
+from audit_helpers.design.shift import estimate_shift
+from audit_helpers.log.controls import controls_for
 from audit_helpers.simulating.calibration import run_trial, summarise
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import WORLDS, World

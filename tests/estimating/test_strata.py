@@ -6,8 +6,8 @@ import pytest
 import statsmodels.api as sm
 
 import audit_helpers as ah
-from audit_helpers.estimating.absorbing import Absorber
-from audit_helpers.estimating.regression import Regression
+from audit_helpers.model.absorbing import Absorber
+from audit_helpers.model.regression import Regression
 
 RATERS, DAYS = 24, 8
 EXACT = 1e-8  # the same algebra, solved another way

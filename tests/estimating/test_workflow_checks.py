@@ -11,15 +11,16 @@ from sklearn.linear_model import Ridge
 from statsmodels.stats.meta_analysis import combine_effects
 
 import audit_helpers as ah
-from audit_helpers.estimating import absorbing, anchor
-from audit_helpers.estimating.dates import DateControl
-from audit_helpers.estimating.effect import Confirmation, Effect
-from audit_helpers.estimating.shapes import profile_of
-from audit_helpers.estimating.shift import estimate_shift
-from audit_helpers.estimating.uncertainty import Clusters, Uncertainty
-from audit_helpers.measuring.looks import follow_ups
-from audit_helpers.predictions.finding import Finding
-from audit_helpers.predictions.verdict import adjusted_p
+from audit_helpers.design import anchor
+from audit_helpers.design.dates import DateControl
+from audit_helpers.design.looks import follow_ups
+from audit_helpers.design.shapes import profile_of
+from audit_helpers.design.shift import estimate_shift
+from audit_helpers.findings.finding import Finding
+from audit_helpers.findings.verdict import adjusted_p
+from audit_helpers.model import absorbing
+from audit_helpers.model.effect import Confirmation, Effect
+from audit_helpers.model.uncertainty import Clusters, Uncertainty
 
 EXACT = 1e-6  # the same algebra, solved another way
 ITERATED = 1e-3  # conjugate gradients stop a little short

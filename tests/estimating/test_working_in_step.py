@@ -1,6 +1,6 @@
 """A team that starts together has only its days as replicates."""
 
-from audit_helpers.estimating.shift import estimate_shift
+from audit_helpers.design.shift import estimate_shift
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import WORLDS
 

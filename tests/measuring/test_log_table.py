@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.measuring.disclosure import POOLED, safe_groups
+from audit_helpers.log.disclosure import POOLED, safe_groups
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from audit_helpers import load
-from audit_helpers.measuring.looks import examine_looks
+from audit_helpers.design.looks import examine_looks
 
 ITEMS, RATERS = 400, 12
 

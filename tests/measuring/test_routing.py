@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from audit_helpers import judge, load
-from audit_helpers.measuring.looks import EXTRA_LOOKS, examine_looks
+from audit_helpers.design.looks import EXTRA_LOOKS, examine_looks
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.workflows import WORKFLOW_WORLDS
 

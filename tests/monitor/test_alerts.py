@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from audit_helpers.errors import Reason
-from audit_helpers.estimating.effect import Confirmation, Effect
-from audit_helpers.estimating.uncertainty import Uncertainty
+from audit_helpers.model.effect import Confirmation, Effect
+from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.simulating import pushing
 from audit_helpers.tools.monitor import shift_alerts
 from audit_helpers.tools.monitor.evidence import allowing_for_the_queue, combined_p

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers.measuring.disclosure import POOLED
+from audit_helpers.log.disclosure import POOLED
 from audit_helpers.tools.monitor.review import review_history
 from audit_helpers.tools.monitor.status import not_watched, status_of
 from audit_helpers.tools.monitor.subtraction import safe_totals

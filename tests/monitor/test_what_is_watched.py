@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from audit_helpers import InputError, load
-from audit_helpers.predictions.changes import find_changes
+from audit_helpers.findings.changes import find_changes
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.deliveries import simulate_weeks
 from audit_helpers.simulating.workflows_queues import ThinOverlap

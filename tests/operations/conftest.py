@@ -11,7 +11,7 @@ from audit_helpers.report import build as making
 
 READ_THE_LOG = """import json, pathlib
 from audit_helpers.report.provenance import describe_run
-from audit_helpers.report.study import open_study
+from audit_helpers.study import open_study
 study = open_study(log_path, out_dir, config, options)
 results = describe_run(study.log) | {"data": study.log.describe()}
 pathlib.Path(out_dir, "results.json").write_text(json.dumps(results))

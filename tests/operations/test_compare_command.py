@@ -85,7 +85,7 @@ def test_bad_datasets_do_not_stop_the_rest(write, write_notebook, simulated_log,
 
 def test_a_dataset_named_after_a_rater_gets_a_number(run, write, write_notebook, log_text):
     write("annika.csv", log_text("annika", "boris"))
-    opening = "from audit_helpers.report.study import open_study\nstudy = open_study(log_path, out_dir)"
+    opening = "from audit_helpers import open_study\nstudy = open_study(log_path, out_dir)"
     write_notebook("mine/01.ipynb", opening, "study.publish(study.gather())")
     out = Path("out").absolute()
     outcome = audit_dataset(Job(name_datasets([Path("annika.csv")], out)[0], out, {}, None, Path("mine")))

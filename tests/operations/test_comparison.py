@@ -8,7 +8,7 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from audit_helpers import InputError, load
-from audit_helpers.predictions.finding import CLAIMS, Finding, Member, Verdict
+from audit_helpers.findings.finding import CLAIMS, Finding, Member, Verdict
 from audit_helpers.tools.compare import views
 from audit_helpers.tools.compare.causes import shareable_cause
 from audit_helpers.tools.compare.charts import by_measure

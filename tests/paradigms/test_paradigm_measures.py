@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from audit_helpers import load
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.disclosure import POOLED, pool_small_groups
+from audit_helpers.log.disclosure import POOLED, pool_small_groups
 from audit_helpers.paradigms.combining import pair_table
 from audit_helpers.paradigms.coverage import measure_coverage, shift_by_group
 from audit_helpers.paradigms.declarations import read_declarations

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.measuring.disclosure import POOLED, SMALLEST_GROUP
+from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP
 
 # Each case gives, for runs of raters, their number, team, language and group.
 CASES = {

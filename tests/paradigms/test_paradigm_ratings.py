@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.estimating.agreement import measure_agreement
+from audit_helpers.model.agreement import measure_agreement
 from audit_helpers.paradigms.reliability import quality_weights
 
 

@@ -11,8 +11,8 @@ import pytest
 
 from audit_helpers import audit, load, score_authenticity
 from audit_helpers.cli import main
-from audit_helpers.measuring.authenticity import VALIDITY
-from audit_helpers.predictions.finding import LEAST_VALIDITY
+from audit_helpers.findings.finding import LEAST_VALIDITY
+from audit_helpers.scoring.authenticity import VALIDITY
 
 
 @pytest.fixture(scope="module")

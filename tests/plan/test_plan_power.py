@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.power import NormalIndPower, TTestPower
 
-from audit_helpers.estimating.power import Precision, times_the_data
+from audit_helpers.model.power import Precision, times_the_data
 
 # A shifted t stands in for the noncentral one, which is good to a point of power from 10 degrees of freedom.
 T_TOLERANCE = 0.01

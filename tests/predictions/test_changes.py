@@ -6,8 +6,8 @@ import pytest
 import statsmodels.api as sm
 
 import audit_helpers as ah
-from audit_helpers.measuring import rates
-from audit_helpers.predictions.changes import Changes
+from audit_helpers.findings.changes import Changes
+from audit_helpers.log import rates
 
 EXACT = 1e-5  # the same algebra, solved another way
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from audit_helpers.predictions import robustness
-from audit_helpers.predictions.auditing import find
+from audit_helpers.findings import robustness
+from audit_helpers.findings.auditing import find
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
+from audit_helpers.design.design import choose_design
 from audit_helpers.errors import Reason
-from audit_helpers.estimating.design import choose_design
-from audit_helpers.predictions.conclusion import conclude
-from audit_helpers.predictions.finding import Verdict
+from audit_helpers.findings.conclusion import conclude
+from audit_helpers.findings.finding import Verdict
 
 RATERS, ITEMS, POOL, DAYS = 24, 50, 300, 4
 START = pd.Timestamp("2026-03-02 09:00", tz="UTC")

@@ -6,8 +6,8 @@ import pandas as pd
 
 from audit_helpers import audit, find_changes
 from audit_helpers import parallel as threads
-from audit_helpers.estimating import absorbing
-from audit_helpers.predictions import robustness
+from audit_helpers.findings import robustness
+from audit_helpers.model import absorbing
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
 

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 
 from audit_helpers import InputError, audit, load, simulate
-from audit_helpers.estimating.effect import Effect
-from audit_helpers.estimating.uncertainty import Uncertainty
-from audit_helpers.predictions.auditing import find
-from audit_helpers.predictions.finding import Finding
-from audit_helpers.predictions.judging import judge as judge_effects
-from audit_helpers.predictions.verdict import decide, score_validity
+from audit_helpers.findings.auditing import find
+from audit_helpers.findings.finding import Finding
+from audit_helpers.findings.judging import judge as judge_effects
+from audit_helpers.findings.verdict import decide, score_validity
+from audit_helpers.model.effect import Effect
+from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from audit_helpers import settings
-from audit_helpers.measuring.registry.styles import STYLES
 from audit_helpers.reading import limits, read_log
+from audit_helpers.scoring.styles import STYLES
 from audit_helpers.settings import Settings
 
 PAIRS = Path(__file__).parent / "cases" / "pairs"

@@ -14,7 +14,7 @@ CELLS = [
         f"""import json, pathlib
 import altair as alt
 from IPython.display import HTML, Markdown
-from audit_helpers.report.chart_output import enable_charts
+from audit_helpers.charts.output import enable_charts
 enable_charts()
 text = {HOSTILE!r}
 pathlib.Path(out_dir, "results.json").write_text(json.dumps({{"title": text}}))

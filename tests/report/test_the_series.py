@@ -13,7 +13,7 @@ import pytest
 from audit_helpers import audit, load, simulate
 from audit_helpers.bundled import data_file, notebooks_folder
 from audit_helpers.cli import main
-from audit_helpers.predictions.auditing import find
+from audit_helpers.findings.auditing import find
 from audit_helpers.study import open_study
 
 HOSTILE = "</script><img src=x onerror=alert(1)><b>bold</b> **starred** [link](javascript:alert(2))"

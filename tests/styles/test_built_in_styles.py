@@ -4,10 +4,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from audit_helpers.measuring.authenticity import mark_phrases
-from audit_helpers.measuring.styles import without_thinking
-from audit_helpers.measuring.styles.phrased import PHRASED
-from audit_helpers.measuring.texts import measure_responses
+from audit_helpers.scoring import without_thinking
+from audit_helpers.scoring.authenticity import mark_phrases
+from audit_helpers.scoring.phrased import PHRASED
+from audit_helpers.scoring.texts import measure_responses
 
 PROBES = tomllib.loads(Path(__file__).with_name("probes.toml").read_text(encoding="utf-8"))
 THOUGHT = "They sound low. I'm so sorry to hear that. Great question! Perhaps I can't help.\n- one\n- two"

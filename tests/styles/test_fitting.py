@@ -7,8 +7,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.kernel_ridge import KernelRidge
 
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.styles import embedding, measure_styles, ngrams
-from audit_helpers.measuring.styles.fitting import fit_style
+from audit_helpers.scoring import embedding, measure_styles, ngrams
+from audit_helpers.scoring.fitting import fit_style
 
 # Hash collisions move a kernel's entries by about this much.
 COLLISIONS = 0.01

@@ -6,10 +6,10 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.errors import InputError
-from audit_helpers.measuring import loading
-from audit_helpers.measuring.authenticity import VALIDITY
-from audit_helpers.measuring.gaps import missing_for_style
-from audit_helpers.measuring.styles.examples import style_examples
+from audit_helpers.log import loading
+from audit_helpers.log.examples import style_examples
+from audit_helpers.log.gaps import missing_for_style
+from audit_helpers.scoring.authenticity import VALIDITY
 
 ROWS = 60
 SORRY = np.arange(ROWS) % 3

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from audit_helpers.charts import theme
 from audit_helpers.charts.intervals import Row, interval_rows
-from audit_helpers.measuring.registry.measures import Kind
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Member, Verdict
+from audit_helpers.findings import wording
+from audit_helpers.findings.finding import Member, Verdict
+from audit_helpers.log.measures import Kind
 from audit_helpers.tools.compare.comparison import Compared, Comparison
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.changes import COLUMNS as CHANGE_COLUMNS
-from audit_helpers.predictions.conclusion import Findings, across_dimensions
-from audit_helpers.predictions.finding import Finding, Member, Verdict, plain
-from audit_helpers.predictions.verdict import ALPHA, holm
+from audit_helpers.findings import wording
+from audit_helpers.findings.changes import COLUMNS as CHANGE_COLUMNS
+from audit_helpers.findings.conclusion import Findings, across_dimensions
+from audit_helpers.findings.finding import Finding, Member, Verdict, plain
+from audit_helpers.findings.verdict import ALPHA, holm
 
 SCHEMA = 1
 _DIRECT = ("P1", "P2", "P3")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from audit_helpers.errors import InputError
-from audit_helpers.predictions.auditing import SCHEMA
+from audit_helpers.findings.auditing import SCHEMA
 from audit_helpers.report.publishing import REPORT
 from audit_helpers.storage.addresses import Place, place
 from audit_helpers.storage.results import RESULTS, ResultsFolder

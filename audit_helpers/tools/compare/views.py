@@ -5,8 +5,8 @@ from urllib.parse import quote
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import CLAIMS, Finding, Verdict
+from audit_helpers.findings import wording
+from audit_helpers.findings.finding import CLAIMS, Finding, Verdict
 from audit_helpers.tools.compare.comparison import Compared, Comparison, Standing, counted
 from audit_helpers.views.elements import View, aside, definitions, lead_line, table
 

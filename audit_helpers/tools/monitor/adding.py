@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.loading import Sources, load_with_reading
+from audit_helpers.log.loading import Sources, load_with_reading
 from audit_helpers.settings import Settings
 from audit_helpers.tools.monitor.compatibility import stretch_for
 from audit_helpers.tools.monitor.facts import record_facts

@@ -1,7 +1,7 @@
 """What to do next. Whatever is advised here, the monitor accepts."""
 
 from audit_helpers.errors import Reason
-from audit_helpers.measuring.registry.measures import Kind
+from audit_helpers.log.measures import Kind
 from audit_helpers.tools.monitor.alerts import Alert, AlertKind
 from audit_helpers.tools.monitor.compatibility import CANNOT_SCORE
 from audit_helpers.tools.monitor.periods import Periods

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from audit_helpers.estimating.effect import Effect
+from audit_helpers.model.effect import Effect
 from audit_helpers.tools.monitor.fitting import Series
 
 AlertKind = Literal["shift", "overload", "speed", "two_sessions", "changed_rows", "effort"]

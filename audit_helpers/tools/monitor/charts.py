@@ -8,8 +8,8 @@ import pandas as pd
 
 from audit_helpers.charts import theme
 from audit_helpers.charts.curves import change_with_state
-from audit_helpers.measuring.registry.measures import Kind
-from audit_helpers.predictions import wording
+from audit_helpers.findings import wording
+from audit_helpers.log.measures import Kind
 from audit_helpers.tools.monitor.describing import series_name
 from audit_helpers.tools.monitor.fitting import Series
 from audit_helpers.tools.monitor.groups import EVERYONE, Group

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from audit_helpers import measuring
+from audit_helpers import scoring
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.loading import load_with
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.loading import load_with
+from audit_helpers.log.log import Log
 from audit_helpers.reading.times import NO_ZONE
 from audit_helpers.settings import Settings
 from audit_helpers.tools.monitor.history import History
@@ -120,7 +120,7 @@ def scoring_version() -> str:
     same_item = pd.factorize(sample["item"])[0]
     word_lists = [
         tomllib.loads(path.read_text(encoding="utf-8"))
-        for path in sorted(Path(measuring.__file__).parent.rglob("*.toml"))
+        for path in sorted(Path(scoring.__file__).parent.rglob("*.toml"))
     ]
     parts = (READING, scores.to_dict("list"), sample["pair_key"].tolist(), same_item.tolist(), word_lists)
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]

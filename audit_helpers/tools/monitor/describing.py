@@ -2,9 +2,9 @@
 
 import math
 
-from audit_helpers.estimating.effect import Effect
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Member, Verdict
+from audit_helpers.findings import wording
+from audit_helpers.findings.finding import Member, Verdict
+from audit_helpers.model.effect import Effect
 from audit_helpers.tools.monitor.fitting import Series
 from audit_helpers.tools.monitor.periods import Periods
 

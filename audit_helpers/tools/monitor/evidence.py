@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from scipy import special
 
-from audit_helpers.estimating.design import WITHIN_ITEM
-from audit_helpers.estimating.effect import Effect
+from audit_helpers.design.design import WITHIN_ITEM
+from audit_helpers.model.effect import Effect
 
 TRUST_WINDOW = 8
 """A declared order is trusted unless the second looks of this many periods mostly speak against it."""

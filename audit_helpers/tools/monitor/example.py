@@ -1,6 +1,6 @@
 """A simulated history, for the dashboard to show when it is given none."""
 
-from audit_helpers.measuring.loading import load
+from audit_helpers.log.loading import load
 from audit_helpers.simulating.deliveries import simulate_weeks
 from audit_helpers.simulating.world import World
 from audit_helpers.tools.monitor.review import Review, review_log

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from audit_helpers.measuring.disclosure import MOST_GROUPS, SMALLEST_GROUP
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.styles import STYLES, Style
+from audit_helpers.log.disclosure import MOST_GROUPS, SMALLEST_GROUP
+from audit_helpers.log.log import Log
+from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.settings import Settings
 from audit_helpers.tools.monitor.compatibility import meanings
 from audit_helpers.tools.monitor.groups import GroupNames

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import TypeAdapter
 
+from audit_helpers.design.panel import practice_is_inseparable
+from audit_helpers.design.shift import Shift, estimate_shift, separate_from_hour
 from audit_helpers.errors import Reason
-from audit_helpers.estimating.effect import Effect
-from audit_helpers.estimating.panel import practice_is_inseparable
-from audit_helpers.estimating.shift import Shift, estimate_shift, separate_from_hour
-from audit_helpers.estimating.uncertainty import Uncertainty
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.measures import Kind, measure_named, measures_for
-from audit_helpers.predictions.verdict import score_validity
+from audit_helpers.findings.verdict import score_validity
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import Kind, measure_named, measures_for
+from audit_helpers.model.effect import Effect
+from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.tools.monitor.groups import EVERYONE, Group
 from audit_helpers.tools.monitor.subtraction import safe_totals
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.disclosure import MOST_GROUPS, POOLED, SMALLEST_GROUP, UNRECORDED
+from audit_helpers.log.disclosure import MOST_GROUPS, POOLED, SMALLEST_GROUP, UNRECORDED
 from audit_helpers.tools.monitor.rows import NOT_GIVEN, TEAM, group_columns
 from audit_helpers.tools.monitor.subtraction import safe_totals
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
-from audit_helpers.measuring.log import Log, LogKind
-from audit_helpers.measuring.registry.measures import MEASURES, Measure, taste_for
+from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.log import Log, LogKind
+from audit_helpers.log.measures import MEASURES, Measure, taste_for
 from audit_helpers.tools.monitor.compatibility import sides_recorded
 from audit_helpers.tools.monitor.facts import Facts
 from audit_helpers.tools.monitor.groups import EVERYONE, Group, disclose

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from audit_helpers.measuring.disclosure import POOLED
+from audit_helpers.log.disclosure import POOLED
 from audit_helpers.tools.monitor.alerts import Alert, sign
 from audit_helpers.tools.monitor.groups import EVERYONE, Group
 from audit_helpers.tools.monitor.pace import FEWEST_IN_TWO, in_two_sessions, too_fast

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from audit_helpers.estimating.panel import LATER_SESSIONS
-from audit_helpers.measuring.items import SHARE_FOR_A
-from audit_helpers.measuring.log import OWN, Log
-from audit_helpers.measuring.registry.styles import STYLES, Style
-from audit_helpers.measuring.sessions import measure_states
+from audit_helpers.design.panel import LATER_SESSIONS
+from audit_helpers.log.items import SHARE_FOR_A
+from audit_helpers.log.log import OWN, Log
+from audit_helpers.log.sessions import measure_states
 from audit_helpers.reading import Reading
+from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.settings import Settings
 from audit_helpers.tools.monitor.rows import NOT_GIVEN, ends_of
 

@@ -12,11 +12,10 @@ from typing import Any
 
 import pandas as pd
 
-from audit_helpers import estimating, measuring
+from audit_helpers.design.curve import COLUMNS, estimate_curve
 from audit_helpers.errors import InputError, Reason
-from audit_helpers.estimating.curve import COLUMNS, estimate_curve
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.log import Log
 from audit_helpers.reading.dimensions import OVERALL
 from audit_helpers.tools.monitor.adding import add_delivery
 from audit_helpers.tools.monitor.alerts import Alert, join_signs
@@ -216,9 +215,9 @@ def _primary(periods: Periods, declared: str | None) -> str:
 
 @cache
 def _code_version() -> str:
-    """Any change to the estimator or the monitor has every period fitted again."""
-    folders = [Path(file).parent for file in (estimating.__file__, measuring.__file__, __file__)]
-    sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
+    """Any change to the package has every period fitted again."""
+    package = Path(__file__).parents[2]
+    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.authenticity import FAMILIES
-from audit_helpers.measuring.disclosure import UNRECORDED, group_names
-from audit_helpers.measuring.items import SHARE_FOR_A
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.disclosure import UNRECORDED, group_names
+from audit_helpers.log.items import SHARE_FOR_A
+from audit_helpers.log.log import Log
 from audit_helpers.reading.names import as_a_spreadsheet_saves
+from audit_helpers.scoring.authenticity import FAMILIES
 
 _MEASURED = (
     *("side", "first", "grade", "rating", "duration", "utc_offset"),

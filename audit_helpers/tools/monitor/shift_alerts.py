@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from audit_helpers.estimating.effect import Effect
-from audit_helpers.predictions.finding import Verdict
-from audit_helpers.predictions.verdict import ALPHA, SMALLEST_CHANGE_OF_EFFORT, decide
+from audit_helpers.findings.finding import Verdict
+from audit_helpers.findings.verdict import ALPHA, SMALLEST_CHANGE_OF_EFFORT, decide
+from audit_helpers.model.effect import Effect
 from audit_helpers.tools.monitor.alerts import RECENT, Alert, AlertKind
 from audit_helpers.tools.monitor.describing import change_in_words, series_name
 from audit_helpers.tools.monitor.evidence import allowing_for_the_queue, combined_p

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from audit_helpers.errors import Reason
-from audit_helpers.estimating.effect import Effect
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import Verdict
-from audit_helpers.predictions.verdict import decide
+from audit_helpers.findings import wording
+from audit_helpers.findings.finding import Verdict
+from audit_helpers.findings.verdict import decide
+from audit_helpers.model.effect import Effect
 from audit_helpers.tools.monitor import advice
 from audit_helpers.tools.monitor.alerts import RECENT
 from audit_helpers.tools.monitor.describing import change_in_words, series_name

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.disclosure import SMALLEST_GROUP
+from audit_helpers.log.disclosure import SMALLEST_GROUP
 
 _MOST_STEPS = 2_000
 _ZERO = 1e-9

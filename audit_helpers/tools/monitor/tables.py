@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from audit_helpers.estimating.effect import Effect
+from audit_helpers.model.effect import Effect
 from audit_helpers.tools.monitor.alerts import Alert
 from audit_helpers.tools.monitor.groups import EVERYONE
 from audit_helpers.tools.monitor.placing import hour_of_day, monday

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.predictions import wording
+from audit_helpers.findings import wording
 from audit_helpers.storage.results import ResultsFolder
 from audit_helpers.tools.monitor.describing import as_member, series_name
 from audit_helpers.tools.monitor.facts import TEST_SETTINGS

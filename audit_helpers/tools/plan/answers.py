@@ -1,6 +1,6 @@
 """The answers that a study offers, so that raters keep the scale that they know."""
 
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
 from audit_helpers.settings import Settings
 
 # Each meaning, from left to right, in words that the reader knows with no flags.

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from audit_helpers.estimating.sensitivity import FEWEST_ITEMS
-from audit_helpers.estimating.shift import estimate_shift
-from audit_helpers.measuring.registry.styles import STYLES, Style
+from audit_helpers.design.shift import estimate_shift
+from audit_helpers.findings.sensitivity import FEWEST_ITEMS
+from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.tools.plan.charts import percent
 from audit_helpers.tools.plan.handouts import CONFIG, SCHEDULE, SECOND_LOOK_TASKS, SECOND_LOOKS, SURVEY
 from audit_helpers.tools.plan.production import SecondLookPlan

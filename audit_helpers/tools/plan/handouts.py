@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
 from audit_helpers.reading import names, read_log
 from audit_helpers.reading.result import EXACT, OWN
 from audit_helpers.storage.config import write_config

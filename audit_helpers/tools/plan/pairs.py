@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.gaps import emotional_pairs, missing_for_style, raw_gap
-from audit_helpers.measuring.loading import load_with
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.styles import STYLES
-from audit_helpers.measuring.texts import RESPONSE_MEASURES
-from audit_helpers.predictions.verdict import score_validity
+from audit_helpers.findings.verdict import score_validity
+from audit_helpers.log.gaps import emotional_pairs, missing_for_style, raw_gap
+from audit_helpers.log.loading import load_with
+from audit_helpers.log.log import Log
 from audit_helpers.reading import messages, names
 from audit_helpers.reading.cells import as_number, as_text
 from audit_helpers.reading.files import open_file
 from audit_helpers.reading.layout import Layout, add_by_name, listed
+from audit_helpers.scoring.styles import STYLES
+from audit_helpers.scoring.texts import RESPONSE_MEASURES
 from audit_helpers.settings import Settings
 
 Styles: TypeAlias = Mapping[str, Mapping[str, Any]]

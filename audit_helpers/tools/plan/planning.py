@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from audit_helpers.errors import InputError
-from audit_helpers.measuring.loading import Sources, load_with
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.loading import Sources, load_with
+from audit_helpers.log.log import Log
 from audit_helpers.storage.config import resolve_settings
 from audit_helpers.tools.plan.answers import offered_answers
 from audit_helpers.tools.plan.pairs import read_pairs, stand_in_pairs

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from audit_helpers.design.shift import estimate_shift
 from audit_helpers.errors import InputError
-from audit_helpers.estimating.power import Precision
-from audit_helpers.estimating.shift import estimate_shift
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.log import Log
+from audit_helpers.model.power import Precision
 from audit_helpers.tools.plan.rehearsal import CannotBeSettled, Rehearsed, rehearse_log
 from audit_helpers.tools.plan.request import Request
 from audit_helpers.tools.plan.second_looks import SHORTEST_SESSION, schedule_second_looks, with_second_looks

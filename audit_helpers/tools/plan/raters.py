@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import optimize, sparse, special, stats
 from scipy.sparse.linalg import lsqr
 
-from audit_helpers.measuring.gaps import standard_gap
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.gaps import standard_gap
+from audit_helpers.log.log import Log
 from audit_helpers.tools.plan.team import Team
 
 # Assumed, since few logs could show them. Raters' own tastes and sides have this SD, beside a noise with an SD

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.errors import InputError
-from audit_helpers.estimating.effect import Effect
-from audit_helpers.estimating.power import Precision
-from audit_helpers.estimating.shift import estimate_shift, separate_from_hour
-from audit_helpers.measuring.build import build_log
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.registry.styles import STYLES
+from audit_helpers.log.build import build_log
+from audit_helpers.log.log import Log
+from audit_helpers.model.effect import Effect
+from audit_helpers.model.power import Precision
 from audit_helpers.reading import Reading
+from audit_helpers.scoring.styles import STYLES
 from audit_helpers.settings import Settings
 from audit_helpers.tools.plan.raters import RehearsalRaters
 from audit_helpers.tools.plan.request import Request

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from audit_helpers.measuring.gaps import standard_gap
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.gaps import standard_gap
+from audit_helpers.log.log import Log
 
 # A pair stays with raters who share these with its first rater: another vendor may not see it, or read it.
 SHARED_WITH_FIRST = ("team", "language")

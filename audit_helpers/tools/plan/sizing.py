@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.estimating.power import Precision
+from audit_helpers.model.power import Precision
 from audit_helpers.settings import Settings
 from audit_helpers.tools.plan.answers import UNGRADED
 from audit_helpers.tools.plan.pairs import Pairs, as_scheduled

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from audit_helpers.estimating.agreement import intraclass_correlation
-from audit_helpers.measuring.gaps import missing_for_style, standard_gap
-from audit_helpers.measuring.log import Log
+from audit_helpers.log.gaps import missing_for_style, standard_gap
+from audit_helpers.log.log import Log
+from audit_helpers.model.agreement import intraclass_correlation
 
 FEWEST_TO_LEARN_FROM = 200
 # Outside these, a past session says more about how work was handed out than about how long a shift is.

@@ -10,9 +10,9 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import CLAIMS, LEAST_VALIDITY, plain
-from audit_helpers.predictions.verdict import ALPHA, score_validity
+from audit_helpers.findings import wording
+from audit_helpers.findings.finding import CLAIMS, LEAST_VALIDITY, plain
+from audit_helpers.findings.verdict import ALPHA, score_validity
 from audit_helpers.storage.results import ResultsFolder
 from audit_helpers.tools.plan.charts import percent
 from audit_helpers.tools.plan.description import describe, style_words

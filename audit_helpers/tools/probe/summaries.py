@@ -7,9 +7,9 @@ import pandas as pd
 import pingouin
 from scipy import stats
 
-from audit_helpers.measuring.authenticity import FAMILIES, measure_authenticity
-from audit_helpers.measuring.styles import without_thinking
-from audit_helpers.predictions.verdict import holm
+from audit_helpers.findings.verdict import holm
+from audit_helpers.scoring import without_thinking
+from audit_helpers.scoring.authenticity import FAMILIES, measure_authenticity
 from audit_helpers.tools.probe.prompt_set import LEVELS, matched_pairs
 
 MEASURES = ("score", *FAMILIES)

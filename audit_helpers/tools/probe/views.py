@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.predictions import wording
-from audit_helpers.predictions.finding import plain
+from audit_helpers.findings import wording
+from audit_helpers.findings.finding import plain
 from audit_helpers.storage.results import ResultsFolder
 from audit_helpers.storage.table_files import write_table
 from audit_helpers.tools.probe.asking import TEMPERATURE

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from audit_helpers.measuring.log import Log
-from audit_helpers.measuring.styles.sampling import no_responses, sample_for_rating
+from audit_helpers.log.log import Log
+from audit_helpers.scoring.sampling import no_responses, sample_for_rating
 
 
 def draw_from_log(log: Log, style: str, size: int) -> pd.DataFrame:

@@ -1,0 +1,141 @@
+"""Keep a change on some date, such as a new guideline, from passing for a state that changes with the date.
+
+The date is held fixed where the state follows it, and where the measure does: a dated change is otherwise put down
+to practice, which also grows through each session. Where neither does, holding it would only cost precision.
+"""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+import numpy as np
+from scipy import special
+
+from audit_helpers.errors import Reason
+from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.states import ALONG_SESSION, StateKind, state_named
+
+# More days than this are merged into as many periods.
+MOST_PERIODS = 60
+FEWEST_VISITS = 10
+FOLLOWS_THE_DATE = 0.01
+# With less of its variance within days than this, a state is in effect one figure a day.
+LEAST_WITHIN_DAYS = 0.25
+# A level, a trend, a step and the state take four; the rest are to judge them by.
+FEWEST_DAYS = 7
+# The largest z over every possible date of a step passes this by chance about once in 100.
+CLEAR_STEP = 3.2
+
+
+class DateControl(StrEnum):
+    NONE = "none"
+    EACH_DAY = "each_day"
+    """Every day has its own level of every term."""
+    STEP_AND_TREND = "step_and_trend"
+    """For a state that each day's own level would leave nothing of, such as one team's daily survey."""
+
+
+def date_can_be_held(log: Log, state: str) -> bool:
+    """A career is the date itself, as each rater lives it, and a proxy carries no verdict to protect."""
+    return "day" in log.tested and state != "career" and state_named(state).kind is not StateKind.PROXY
+
+
+@once_per_log
+def choose_date_control(log: Log, state: str) -> DateControl:
+    if not date_can_be_held(log, state):
+        return DateControl.NONE
+    # A visit is one rater's day. Its judgments share most states, so they count once.
+    visits = log.tested.groupby(["rater", "day"])[state].mean().dropna()
+    values = visits.to_numpy(dtype=float)
+    rater, day = (visits.index.get_level_values(name).to_numpy() for name in ("rater", "day"))
+    days = len(np.unique(day))
+    if days < 2 or np.ptp(values) == 0:
+        return DateControl.NONE
+    daily, spare = state not in ALONG_SESSION and state != "hour", len(values) - days
+    if daily and spare and (_within(values, day) ** 2).sum() / spare < LEAST_WITHIN_DAYS * values.var(ddof=1):
+        return DateControl.STEP_AND_TREND
+    if not _follows_the_date(values, rater, day):
+        return DateControl.NONE
+    return DateControl.STEP_AND_TREND if daily and spare < FEWEST_VISITS else DateControl.EACH_DAY
+
+
+def _within(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Each value less its group's mean."""
+    number = np.unique(group, return_inverse=True)[1]
+    return values - (np.bincount(number, values) / np.bincount(number))[number]
+
+
+def _follows_the_date(values: np.ndarray, rater: np.ndarray, day: np.ndarray) -> bool:
+    """F tests of whether raters' states, net of their own means, have a trend in the date or differ by day."""
+    returned = np.bincount(rater)[rater] > 1
+    free = len(values) - len(np.unique(rater))
+    if free < FEWEST_VISITS:
+        return False
+    rater, day = rater[returned], day[returned]
+    own, own_day = _within(values[returned], rater), _within(day, rater)
+    total = own @ own
+    along_trend = (own @ own_day) ** 2 / (own_day @ own_day)
+    between_days = total - (_within(own, day) ** 2).sum()
+    for explained, used in ((along_trend, 1), (between_days, len(np.unique(day)) - 1)):
+        if free > used and explained > 1e-12:
+            f = explained / used / max((total - explained) / (free - used), 1e-12)
+            if special.fdtrc(used, free - used, f) < FOLLOWS_THE_DATE:
+                return True
+    return False
+
+
+def doubts_about_dates(log: Log, state: str) -> tuple[Reason | None, Reason | None]:
+    """An obstacle and a caveat, for a state that is one figure a day."""
+    if choose_date_control(log, state) is not DateControl.STEP_AND_TREND:
+        return None, None
+    days = log.tested.loc[log.tested[state].notna(), "day"].nunique()
+    name = state_named(state).label
+    shared = f"Raters hardly differ in {name} on any one day"
+    remedy = f"Measure {name} for each rater, or for teams whose days differ."
+    if days < FEWEST_DAYS:
+        cause = (
+            f"{shared}, and {days} days are too few to tell it from anything else that changed by the day."
+        )
+        return Reason("few_days", cause, remedy), None
+    cause = (
+        f"{shared}, so something else that changed with the date could be the cause. One step, such as a new "
+        "guideline, and a trend were allowed for."
+    )
+    return None, Reason("dated_change", cause, remedy)
+
+
+def periods(day: np.ndarray) -> np.ndarray:
+    """The days numbered from 0, and merged if there are many."""
+    days, number = np.unique(day, return_inverse=True)
+    return number if len(days) <= MOST_PERIODS else number * MOST_PERIODS // len(days)
+
+
+def changes_with_the_date(
+    period: np.ndarray, rater: np.ndarray, outcome: np.ndarray, terms: Iterable[np.ndarray]
+) -> bool:
+    """Whether any term's slope, net of each rater's own, differs before and after some date (a CUSUM test)."""
+    for term in terms:
+        own_slope = np.bincount(rater, term * outcome) / np.maximum(np.bincount(rater, term**2), 1e-12)
+        score = term * (outcome - own_slope[rater] * term)
+        total, variance = (np.cumsum(np.bincount(period, values)) for values in (score, score**2))
+        before = variance[:-1] / max(variance[-1], 1e-12)
+        if (total[:-1] ** 2 > CLEAR_STEP**2 * variance[-1] * before * (1 - before) + 1e-12).any():
+            return True
+    return False
+
+
+def likeliest_step(
+    period: np.ndarray, state: np.ndarray, outcome: np.ndarray, terms: Iterable[np.ndarray]
+) -> int:
+    """The first period after the step that best explains each period's slopes, beside a trend and the state."""
+    count = np.bincount(period)
+    number = np.arange(len(count))
+    others = np.column_stack([np.ones(len(count)), number, np.bincount(period, state) / count])
+    steps = number[:, None] >= number[1:]
+    explained = np.zeros(len(count) - 1)
+    for term in terms:
+        weight = np.sqrt(np.bincount(period, term**2))
+        slopes = np.bincount(period, term * outcome) / np.maximum(weight, 1e-9)
+        columns, known = np.column_stack([slopes, steps * weight[:, None]]), others * weight[:, None]
+        left = columns - known @ np.linalg.lstsq(known, columns)[0]
+        explained += (left[:, 0] @ left[:, 1:]) ** 2 / np.maximum((left[:, 1:] ** 2).sum(axis=0), 1e-6)
+    return int(explained.argmax()) + 1 if len(explained) else 1

@@ -1,0 +1,192 @@
+"""Separate a change of taste from more guessing.
+
+Guessing draws every preference toward 50%, which looks like a penalty on whatever raters like. Where L is how far
+an attentive rater would lean on an item and s is the state, the expected answer is
+
+    L (1 + pull × s)
+
+so `pull` is the relative change, from fresh to late, in how strongly an item's lean shows. A taste of t then seems
+to shift by pull × t, and that is taken out. L is not observed, so the pull is found in the best way that the log
+allows: from an item's other raters, from an anchor, or only within bounds.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from audit_helpers.design.anchor import from_other_raters
+from audit_helpers.design.panel import Panel
+from audit_helpers.model.regression import Coefficient, Regression
+
+# The usual floor for a first-stage F (Staiger and Stock 1997).
+WEAK_INSTRUMENT = 10.0
+# Where the log says nothing about guessing: up to half of late judgments are blind, against none when fresh.
+ASSUMED_PULL = -2 / 3
+ONE_SIDED_95 = 1.645
+# An anchor serves if its slope is this many standard errors, and the pull's own is under half the assumed pull.
+WEAK_ANCHOR, LOOSEST_PULL = 5.0, 1 / 3
+
+
+@dataclass(frozen=True)
+class Guessing:
+    method: Literal["measured", "anchored", "bounded", "assumed"]
+    """Measured from each item's other raters or on an anchor, bounded by agreement, or assumed."""
+    pull: Coefficient | None
+    bounds: tuple[float, float]
+    regressor: np.ndarray
+    """s × L: what a pull of 1 would add to each answer."""
+    explained: np.ndarray | float
+    """What the pull takes out of the model's residuals."""
+    first_stage_f: float
+
+    def net_of(self, plain: Coefficient) -> tuple[Coefficient, tuple[float, float]]:
+        """The coefficient net of measured guessing, and how far unmeasured guessing could move it."""
+        taste = float(plain.weights @ self.regressor)
+        if self.pull is None:
+            low, high = sorted(-pull * taste for pull in self.bounds)
+            return plain, (low, high)
+        net = Coefficient(
+            plain.value - taste * self.pull.value,
+            plain.influence - plain.weights * self.explained - taste * self.pull.influence,
+            plain.weights - taste * self.pull.weights,
+        )
+        return net, (0.0, 0.0)
+
+
+def measure_guessing(
+    panel: Panel,
+    regression: Regression,
+    plain: np.ndarray,
+    background: np.ndarray,
+    rows: np.ndarray | float = 1.0,
+) -> Guessing:
+    """`plain` is the regression's residuals. `background` is how far each rater's own tastes put their lean
+    from the item's. Guessing shrinks that too. `rows` marks the group whose guessing is wanted, if not everyone's."""
+    state = (panel.state - panel.state.mean()) * rows
+    if panel.within_item:
+        return _from_panels(panel, regression, plain, state, state * background, rows)
+    anchored = _from_anchor(panel, regression, plain, state, rows) if panel.uses_anchor else None
+    return anchored or _bounded(panel, state * panel.by_terms, 0.0)
+
+
+def _from_panels(
+    panel: Panel,
+    regression: Regression,
+    plain: np.ndarray,
+    state: np.ndarray,
+    from_background: np.ndarray,
+    rows: np.ndarray | float,
+) -> Guessing:
+    """Two-stage least squares on s × the item's mean answer.
+
+    That mean holds the judgment's own noise, so the instrument z uses only the item's other raters:
+    pull = Σ z × residual / Σ z × regressor, as in a jackknife IV (Angrist, Imbens and Krueger 1999).
+    """
+    item, absorber = panel.item, regression.absorber
+    from_item = state * absorber.item_mean(panel.outcome)
+    regressor = from_item + from_background
+    instrument, own_noise, own_state = _instrument(panel, state, panel.own_state() * rows)
+    endogenous, instrument = regression.solve([from_item, instrument])[1]
+    # Raters' effects soak up their share of that noise too, which matters when each rater did little.
+    first_stage = instrument * endogenous - own_noise / regression.inflation
+    strength = first_stage.sum()
+    expected = strength * instrument**2 / max(instrument @ instrument, 1e-12)
+    noise = (np.bincount(item, first_stage - expected) ** 2).sum()
+    first_stage_f = strength**2 / noise if strength > 1e-9 and noise > 0 else 0.0
+    if first_stage_f < WEAK_INSTRUMENT:
+        return _bounded(panel, regressor, first_stage_f)
+    value = instrument @ plain / strength
+    # A residual holds the other raters' noise, as the instrument does. Their covariance cancels within an item,
+    # but would add up over a rater's day and pass for a shared shock, so it is given back to each judgment.
+    noise_variance = np.bincount(item, plain**2) / np.maximum(absorber.item_size - 1, 1)
+    covariance = own_state * (noise_variance / absorber.item_size)[item]
+    influence = (instrument * plain + covariance - value * first_stage) / strength
+    pull = Coefficient(float(value), influence, instrument / strength)
+    return Guessing("measured", pull, (0.0, 0.0), regressor, value * endogenous, first_stage_f)
+
+
+def _instrument(
+    panel: Panel, state: np.ndarray, own_state: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For judgment j of an item with n raters, where u is the rater's own state:
+
+        z_j = (1 / n) Σ_k (u_j − u_k) × the mean answer of the raters other than j and k
+
+    It is in closed form, so that the cost does not grow with n. The state is net of the rater's mean, so that
+    raters who were always careless do not count as tiring. Also returns the part of z × regressor that is one
+    judgment's noise met in both, and u less its item's mean.
+    """
+    lean, item, first_look = panel.outcome, panel.item, panel.first_look
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(item, values * first_look)[item]
+
+    raters = total(np.ones(len(item)))
+    usable = first_look & (raters >= 3)
+    raters = np.maximum(raters, 3)
+    own = own_state - total(own_state) / raters
+    centred = state - total(state) / raters
+    scale = usable / (raters * (raters - 2))
+    others = total(lean) - lean
+    instrument = scale * ((raters - 1) * own * others + total(own * lean) - own * lean)
+    # How much of a judgment's answer reaches the others' z × regressor, and that answer's noise variance.
+    weight_in_others = scale * ((raters - 1) * total(own * centred) - raters * own * centred)
+    noise_variance = lean * (lean - others / (raters - 1))
+    return instrument, weight_in_others * noise_variance / np.bincount(item)[item], own * usable
+
+
+def _from_anchor(
+    panel: Panel, regression: Regression, plain: np.ndarray, state: np.ndarray, rows: np.ndarray | float
+) -> Guessing | None:
+    """The pull is the change in the anchor's slope, as a share of that slope. None if the anchor is too weak."""
+    rest = panel.outcome - panel.by_terms
+    from_others = from_other_raters(rest - panel.anchor, panel.item, panel.first_look)
+    anchor = panel.anchor + from_others
+    if anchor @ rest <= WEAK_ANCHOR * np.linalg.norm(anchor * rest):
+        return None
+    slope = anchor @ rest / (anchor @ anchor)
+    # Gold pairs have their own slope, and may come at their own time of the session.
+    own_state = panel.own_state() * rows
+    for kind in (panel.common & (rows > 0), ~panel.common & (rows > 0)):
+        own_state[kind] -= own_state[kind] @ anchor[kind] ** 2 / max(anchor[kind] @ anchor[kind], 1e-12)
+    endogenous, instrument = regression.solve([state * slope * anchor, own_state * anchor])[1]
+    strength = instrument @ endogenous
+    if strength <= 1e-9:
+        return None
+    unexplained = plain - slope * from_others
+    value = instrument @ unexplained / strength
+    influence = instrument * (unexplained - value * endogenous) / strength
+    if np.linalg.norm(np.bincount(panel.item, influence)) > LOOSEST_PULL:
+        return None
+    pull = Coefficient(float(value), influence, instrument / strength)
+    regressor = state * (panel.by_terms + slope * anchor)
+    return Guessing("anchored", pull, (0.0, 0.0), regressor, value * endogenous, np.inf)
+
+
+def _bounded(panel: Panel, regressor: np.ndarray, first_stage_f: float) -> Guessing:
+    """Raters who guess agree less about whatever the styles do not explain, which limits the pull.
+
+    The product of two raters' unexplained answers has the mean L² (1 + pull × s)², so half of its relative slope
+    along the items' mean state estimates the pull.
+    """
+    lean, item, first_look, state = panel.outcome, panel.item, panel.first_look, panel.state
+    terms = np.column_stack(list(panel.terms.values()))
+    styles = np.hstack([terms, terms * state[:, None]])
+    rest = (lean - styles @ np.linalg.lstsq(styles, lean)[0]) * first_look
+    raters = np.bincount(item, first_look)
+    shared = raters >= 2
+    if shared.sum() >= 30:
+        products = (np.bincount(item, rest) ** 2 - np.bincount(item, rest**2))[shared]
+        agreement = products / (raters * (raters - 1))[shared]
+        lateness = np.bincount(item, state * first_look)[shared] / raters[shared]
+        lateness -= lateness.mean()
+        level, spread = agreement.mean(), agreement.std() / np.sqrt(shared.sum())
+        if level > 3 * spread and lateness.std() > 1e-6:
+            weights = lateness / (lateness @ lateness) / (2 * level)
+            pull = float(np.clip(weights @ agreement, -2.0, 1.0))
+            margin = ONE_SIDED_95 * float(np.linalg.norm(weights * (agreement - level)))
+            lowest = max(pull - margin, min(ASSUMED_PULL, pull))
+            bounds = min(lowest, 0.0), max(pull, 0.0)
+            return Guessing("bounded", None, bounds, regressor, 0.0, first_stage_f)
+    return Guessing("assumed", None, (ASSUMED_PULL, 0.0), regressor, 0.0, first_stage_f)

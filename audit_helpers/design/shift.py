@@ -1,0 +1,226 @@
+"""Estimate how preferences change with a rater's state. The method is in docs/method.md."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.design.design import NO_ORDER, Design, choose_design, missing_for_state
+from audit_helpers.design.fitting import Fit
+from audit_helpers.design.groups import Breakdown, fit_groups
+from audit_helpers.design.panel import TOO_FEW, Panel, Untestable, model_terms
+from audit_helpers.design.question import controls_for_measure, log_for_measure, resolve_state
+from audit_helpers.errors import InputError, Reason
+from audit_helpers.log.controls import controls_for
+from audit_helpers.log.log import Log, once_per_log, require_log
+from audit_helpers.log.measures import measure_named
+from audit_helpers.log.states import SESSION
+from audit_helpers.model.effect import Effect
+from audit_helpers.parallel import side_by_side
+
+_COLUMNS = ("measure", "state", "estimate", "low", "high", "p", "design", "judgments", "effective_raters")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """One fit, which gives an effect for each of its terms."""
+
+    effects: Mapping[str, Effect]
+    influence: Mapping[str, pd.Series]
+    """What each judgment adds to each effect's error."""
+    holding: tuple[str, ...]
+    """The controls that were asked for and could be used."""
+    guessing: str | None
+    background: pd.Series
+    """How far raters' own tastes and the held states put each judgment from its item's others."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shift:
+    """The effects of one state. A measure that could not be estimated is in `missing`, with the reason."""
+
+    state: str | None
+    missing: Mapping[str, Reason]
+    models: Mapping[str, Model] = field(default_factory=dict)
+    design: Design | None = None
+    holding: tuple[str, ...] = ()
+    """The controls that were asked for."""
+    by: str | None = None
+    groups: Mapping[str, Breakdown] = field(default_factory=dict)
+    """With `by`, each measure's effects in that column's groups."""
+
+    @property
+    def effects(self) -> dict[str, Effect]:
+        """Over everyone."""
+        return {measure: model.effects[measure] for measure, model in self.models.items()}
+
+    def table(self) -> pd.DataFrame:
+        """A row for each measure, or with `by` for each measure and group.
+
+        `fresh` and `late` are its levels in `unit`, and `estimate` their difference, with the 95% interval `low`
+        to `high`. `p` is unadjusted. With `by`, `groups_differ_p` tests whether the groups shift alike.
+        """
+        columns = [*_COLUMNS, "unit", "fresh", "late"]
+        if self.by is None:
+            return pd.DataFrame([_row(effect) for effect in self.effects.values()], columns=columns)
+        rows = [
+            {**_row(effect), "by": self.by, "group": group, "groups_differ_p": breakdown.p}
+            for breakdown in self.groups.values()
+            for group, effect in breakdown.effects.items()
+        ]
+        return pd.DataFrame(rows, columns=["measure", "by", "group", *columns[1:], "groups_differ_p"])
+
+    def _remarks(self) -> list[str]:
+        remarks = [f"{measure} was not estimated. {reason}" for measure, reason in self.missing.items()]
+        if self.by is not None and self.models and not any(each.effects for each in self.groups.values()):
+            remarks.append(f"{self.by} does not have two groups of five raters or more.")
+        return [*remarks, *dict.fromkeys(str(e.obstacle) for e in self.effects.values() if e.obstacle)]
+
+    def __repr__(self) -> str:
+        table = [self.table().round(3).to_string(index=False)] if len(self.table()) else []
+        return "\n".join([*table, *self._remarks()])
+
+    def _repr_html_(self) -> str:
+        table = self.table().round(3).to_html(index=False) if len(self.table()) else ""
+        return table + "".join(f"<p>{escape(remark)}</p>" for remark in self._remarks())
+
+
+def _row(effect: Effect) -> dict[str, object]:
+    low, high = effect.interval()
+    return {
+        "measure": effect.measure,
+        "state": effect.state,
+        "estimate": effect.estimate,
+        "low": low,
+        "high": high,
+        "p": effect.own_p,
+        "design": effect.design,
+        "judgments": effect.judgments,
+        "effective_raters": effect.uncertainty.effective_raters,
+        "unit": effect.unit,
+        "fresh": effect.level,
+        "late": effect.level + effect.estimate,
+    }
+
+
+def estimate_shift(
+    log: Log,
+    measures: str | Sequence[str],
+    state: str | None = SESSION,
+    holding: str | Collection[str] | None = None,
+    by: str | None = None,
+) -> Shift:
+    """How much each measure changes as a state goes from fresh to late: its 10th to its 90th percentile.
+
+    Parameters
+    ----------
+    log : Log
+    measures : str or list of str
+        A style, whose measure is the win rate of a response that is 1 SD of the gap ahead; `side`, `ties`,
+        `strength`, or for ratings `level` and `spread`; `agreement`, `gold`, `consistency`; `seconds`,
+        `rationale`, `straight_lining`; or any numeric column of `log.table()`.
+    state : str
+        `session`, `position`, `hour`, `workload`, `deadline`, `stress`, `fatigue`, or any numeric column.
+        Judgments that lack it, or lie far out on it, are left out.
+    holding : list of str, optional
+        The controls: any of `raters`, `side`, `practice`, `guessing`, `session`, `hour` and the styles.
+        By default, all but `hour`.
+    by : str, optional
+        A column to break the estimates down by. Groups of under five raters are pooled.
+
+    Returns
+    -------
+    Shift
+        `table()` gives the estimates, and `missing` says why a measure has none.
+
+    Examples
+    --------
+    >>> shift = ah.estimate_shift(log, ["authenticity", "ties"])
+    >>> shift.table()["measure"].tolist()
+    ['authenticity', 'ties']
+    """
+    require_log(log)
+    names = [measures] if isinstance(measures, str) else list(measures)
+    if not isinstance(by, str | None):
+        raise InputError(f"by is {by!r}.", "Name one column, and call this again for another.")
+    if by is not None:
+        log.column(by)
+    for name in names:
+        measure_named(log, name)
+    controls = controls_for(log, holding)
+    log, state = resolve_state(log, state)
+    if (reason := missing_for_state(log, state)) or state is None:
+        return Shift(state, dict.fromkeys(names, reason or NO_ORDER), holding=controls, by=by)
+    models, groups, missing = {}, {}, {}
+    for name in names:
+        judged, along = log_for_measure(log, name, state)
+        try:
+            if reason := missing_for_state(judged, along):
+                raise Untestable(reason)
+            assert along is not None
+            held = controls_for_measure(log, name, controls)
+            question = judged, model_terms(judged, name, held), along, frozenset(held)
+            if name not in (model := _fit(*question)).effects:
+                raise Untestable(TOO_FEW)
+        except Untestable as lack:
+            missing[name] = lack.reason
+            continue
+        twins = tuple(control for control in controls if control not in held)
+        models[name] = _noting_twins(log, model, name, twins) if twins else model
+        if by is not None and (breakdown := fit_groups(*question, by).get(name)):
+            groups[name] = breakdown
+    return Shift(state, missing, models, choose_design(log, state), controls, by, groups)
+
+
+@once_per_log
+def _noting_twins(log: Log, model: Model, measure: str, twins: tuple[str, ...]) -> Model:
+    cause = (
+        f"In this log {measure} is much the same as {' and '.join(twins)}, which is therefore not held fixed: "
+        "a shift could be in either."
+    )
+    effect = model.effects[measure]
+    noted = replace(effect, caveats=(*effect.caveats, Reason("twin_styles", cause)))
+    return replace(model, effects={**model.effects, measure: noted})
+
+
+@once_per_log
+def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) -> Model:
+    panel = Panel(log, terms, state, holding)
+    fit = Fit(log, panel)
+    if fit.regression.spare_rows > 0 and np.abs(fit.residuals).max() < 1e-7:
+        cause = "Raters' own habits and the items explain every answer, so nothing is left to change."
+        raise Untestable(Reason("all_explained", cause))
+    guessing = fit.guessing()
+    effects, influence = {}, {}
+    fitted = side_by_side(lambda term: fit.effect(term, (state, term), guessing), terms, len(panel.item))
+    for term, found in zip(terms, fitted, strict=True):
+        if found:
+            effects[term], estimate = found
+            influence[term] = pd.Series(estimate.net.influence, panel.index, np.float32)
+    used = {"raters", *terms, *panel.shared_tastes, *(name.split()[0] for name in panel.held)}
+    if guessing:
+        used.add("guessing")
+    if "level" in terms:
+        used.add("side")
+    return Model(
+        effects=effects,
+        influence=influence,
+        holding=controls_for(log, holding & used),
+        guessing=guessing.method if guessing else None,
+        background=pd.Series(fit.background, panel.index),
+    )
+
+
+def separate_from_hour(log: Log, shift: Shift) -> Shift:
+    """Hold the hour of day fixed too, for any measure that changes with it: late in a session is also later
+    in the day."""
+    models, groups = dict(shift.models), dict(shift.groups)
+    for measure, model in shift.models.items():
+        by_hour = estimate_shift(log, [measure], "hour", shift.holding).effects.get(measure)
+        if by_hour is not None and by_hour.obstacle is None and by_hour.p < 0.05:
+            separated = estimate_shift(log, [measure], shift.state, (*model.holding, "hour"), by=shift.by)
+            models |= separated.models
+            groups |= separated.groups
+    return replace(shift, models=models, groups=groups)

@@ -1,0 +1,169 @@
+"""The whole audit, without a notebook."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.findings.changes import Changes, find_changes
+from audit_helpers.findings.conclusion import Conclusion, Findings, conclude
+from audit_helpers.findings.finding import CLAIMS, plain
+from audit_helpers.findings.pipeline import find
+from audit_helpers.log.log import Log, once_per_log, require_log
+
+SCHEMA = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """All that was found in a log: `predictions`, `changes` and the `conclusion`. `audit` returns one.
+
+    Examples
+    --------
+    >>> ah.audit(log, ["P2"]).predictions["P2"].measure
+    'authenticity'
+    """
+
+    log: Log
+    predictions: Findings
+    by_dimension: Mapping[str, Findings]
+    """The other dimensions' findings, each as if it were the primary one."""
+    saved_changes: Changes | None = None
+    """A notebook's own table of changes, in place of the default one."""
+
+    @property
+    def changes(self) -> Changes:
+        """Every measure that the log allows, fresh against late, over everyone and in each group."""
+        return self.saved_changes or _default_changes(self.log)
+
+    @cached_property
+    def conclusion(self) -> Conclusion:
+        return conclude(self.log, self.predictions, self.by_dimension, self.changes)
+
+    def _repr_html_(self) -> str:
+        return "".join(f"<p>{escape(line, quote=False)}</p>" for line in repr(self).splitlines())
+
+    def __repr__(self) -> str:
+        whole = len(self.predictions) == len(CLAIMS)
+        return str(self.conclusion) if whole else "\n".join(map(str, self.predictions.values()))
+
+    def to_dict(self) -> dict[str, Any]:
+        """As in results.json. It has a `conclusion` only if P1 to P3 were all tested."""
+
+        def results(log: Log, findings: Findings) -> dict[str, Any]:
+            return {
+                "data": log.describe(),
+                "predictions": {name: f.to_dict() for name, f in findings.items()},
+            }
+
+        found = {
+            "schema": SCHEMA,
+            **results(self.log, self.predictions),
+            "changes": self.changes.to_list(),
+            "by_dimension": {name: results(self.log.along(name), f) for name, f in self.by_dimension.items()},
+        }
+        if {"P1", "P2", "P3"} <= set(self.predictions):  # A conclusion from fewer could miss a shift.
+            conclusion = self.conclusion
+            found["conclusion"] = {
+                "shift": conclusion.shift,
+                "found": conclusion.found,
+                "headline": conclusion.headline,
+                "clearest": {name: plain(asdict(member)) for name, member in conclusion.clearest.items()},
+                "lines": conclusion.lines,
+            }
+        return found
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`findings` has a row a dimension and prediction; `effects` a row for each member of their families,
+        and `changes` a row a measure and group."""
+        findings, effects = [], []
+        for dimension, found in {self.log.dimension: self.predictions, **self.by_dimension}.items():
+            for f in found.values():
+                key = (dimension, f.prediction, bool(self.log.simulated))
+                findings.append(
+                    (
+                        *key,
+                        f.measure,
+                        f.state,
+                        f.verdict,
+                        f.estimate,
+                        *(f.ci or (None, None)),
+                        f.p,
+                        f.design,
+                        f.summary,
+                    )
+                )
+                effects += [
+                    (*key, m.measure, m.state, m.verdict, m.estimate, *m.ci, m.p, m.design)
+                    for m in (*f.members, *f.by_hour)
+                ]
+        columns = [
+            "dimension",
+            "prediction",
+            "simulated",
+            "measure",
+            "state",
+            "verdict",
+            "estimate",
+            "low",
+            "high",
+            "p",
+            "design",
+        ]
+        return {
+            "findings": pd.DataFrame(findings, columns=[*columns, "summary"]),
+            "effects": pd.DataFrame(effects, columns=columns),
+            "changes": self.changes.table(),
+        }
+
+
+def audit(log: Log, predictions: Iterable[str] | None = None) -> Audit:
+    """Run the whole audit on a log, in each of its dimensions, with no notebook.
+
+    Parameters
+    ----------
+    log : Log
+    predictions : str or list of str, optional
+        Some of P1 to P5. They give the same numbers as the whole, and the whole the same as `rater-audit run`.
+
+    Returns
+    -------
+    Audit
+        `to_dict()` is as results.json, and `tables()` as the tables of findings, effects and changes.
+
+    Examples
+    --------
+    >>> ah.audit(log, "P2").to_dict()["predictions"]["P2"]["design"]
+    'within_item'
+    """
+    require_log(log)
+    names = (
+        [predictions]
+        if isinstance(predictions, str)
+        else list(CLAIMS if predictions is None else predictions)
+    )
+    if not names or set(names) - set(CLAIMS):
+        raise InputError(f"predictions is {names}.", f"Choose one or more of {', '.join(CLAIMS)}.")
+    return Audit(log, find(log, names), find_in_other_dimensions(log, names))
+
+
+@once_per_log
+def _find_by_default(log: Log, names: tuple[str, ...]) -> Findings:
+    return find(log, names)
+
+
+def find_in_other_dimensions(log: Log, names: Iterable[str] = CLAIMS) -> dict[str, Findings]:
+    return {
+        other: _find_by_default(log.along(other), tuple(names))
+        for other in log.dimensions
+        if other != log.dimension
+    }
+
+
+@once_per_log
+def _default_changes(log: Log) -> Changes:
+    return find_changes(log)

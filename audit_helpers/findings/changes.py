@@ -1,0 +1,233 @@
+"""Every measure that a log allows, fresh against late, over everyone and in each group."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from audit_helpers.design.shift import estimate_shift, separate_from_hour
+from audit_helpers.findings.finding import Member, Verdict, plain
+from audit_helpers.findings.verdict import ALPHA, adjusted_p, holm, judge_effect
+from audit_helpers.log.disclosure import POOLED, UNRECORDED
+from audit_helpers.log.log import Log, require_log
+from audit_helpers.log.measures import Kind, measures_for
+from audit_helpers.model.effect import Effect
+
+COLUMNS = [
+    "measure",
+    "by",
+    "group",
+    "unit",
+    "fresh",
+    "late",
+    "estimate",
+    "low",
+    "high",
+    "p",
+    "verdict",
+    "design",
+]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Groups of one column that really differ in one measure's shift."""
+
+    measure: str
+    by: str
+    p: float
+    """Adjusted for every measure and column that was broken down."""
+    groups: tuple[str, ...]
+    """Those whose shift is supported and larger than the rest's."""
+
+
+@dataclass(frozen=True, repr=False)
+class Changes:
+    """One family of tests, which share 5% of false alarms."""
+
+    members: tuple[Member, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    not_tested: Mapping[str, str] = field(default_factory=dict)
+    """Measures that the log does not allow, each with the cause."""
+    smallest_effect: float = 3.0
+    not_broken_down: tuple[str, ...] = ()
+    """Columns that have no two groups of five raters or more."""
+
+    @property
+    def overall(self) -> list[Member]:
+        return [member for member in self.members if member.group is None]
+
+    @property
+    def supported(self) -> list[Member]:
+        return [member for member in self.members if member.verdict is Verdict.SUPPORTED]
+
+    @property
+    def shifts(self) -> list[Member]:
+        """What is supported, apart from effort. A group counts by itself only where groups really differ."""
+        return [member for member in self.worth_naming if member.kind is not Kind.EFFORT]
+
+    @property
+    def worth_naming(self) -> list[Member]:
+        """What is supported over everyone, and in groups that stand out, clearest first."""
+        standing_out = {(d.measure, d.by, group) for d in self.differences for group in d.groups}
+        named = [m for m in self.supported if m.group is None or (m.measure, m.by, m.group) in standing_out]
+        return sorted(named, key=lambda member: member.p)
+
+    def clearest(self, besides: str | None = None) -> Member | None:
+        """The clearest change over everyone that is no matter of effort; `besides`, only if no other is supported."""
+        members = sorted((m for m in self.overall if m.kind is not Kind.EFFORT), key=lambda m: m.own_p or 0.0)
+        changed = [m for m in members if m.verdict is Verdict.SUPPORTED or m.shape is not None]
+        others = [m for m in changed if m.measure != besides]
+        return next(iter(others or changed or members), None)
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """As `changes` in results.json. Verdicts are adjusted for the family, and `ci` and `p` are not."""
+        return plain(
+            [
+                {
+                    "measure": member.measure,
+                    "by": member.by,
+                    "group": member.group,
+                    "unit": member.unit,
+                    "fresh": member.level,
+                    "late": (member.level or 0.0) + member.estimate,
+                    "estimate": member.estimate,
+                    "ci": member.interval,
+                    "p": member.own_p,
+                    "verdict": member.verdict,
+                    "design": member.design,
+                }
+                for member in self.members
+            ]
+        )
+
+    def table(self) -> pd.DataFrame:
+        """A row a measure and group, as in tables/changes.csv. `low` to `high` is the 95% interval."""
+        rows = [row | {"low": row["ci"][0], "high": row["ci"][1]} for row in self.to_list()]
+        return pd.DataFrame(rows, columns=COLUMNS)
+
+    def __repr__(self) -> str:
+        return (
+            self.table().round(3).to_string(index=False) if self.members else "No measure can be estimated."
+        )
+
+    def _repr_html_(self) -> str | None:
+        return self.table().round(3).to_html(index=False, na_rep="") if self.members else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Changes":
+        return cls(
+            members=tuple(map(Member.from_dict, stored["members"])),
+            differences=tuple(
+                Difference(**d | {"groups": tuple(d["groups"])}) for d in stored["differences"]
+            ),
+            not_tested=stored["not_tested"],
+            smallest_effect=stored["smallest_effect"],
+            not_broken_down=tuple(stored["not_broken_down"]),
+        )
+
+
+def find_changes(
+    log: Log,
+    measures: str | Sequence[str] | None = None,
+    *,
+    by: str | Sequence[str] | None = None,
+    holding: str | Collection[str] | None = None,
+    smallest_effect: float | None = None,
+) -> Changes:
+    """Test every measure through a session, over everyone and in each group, as one family.
+
+    Parameters
+    ----------
+    log : Log
+    measures : list of str, optional
+        As for `estimate_shift`. By default, every measure and style that the log allows.
+    by : str or list of str, optional
+        Columns to break them down by. By default, the `by` setting and the log's teams and languages.
+    holding : list of str, optional
+        The controls, as for `estimate_shift`.
+    smallest_effect : float, optional
+        In points; by default, the log's setting. For effort it is a tenth of the fresh level.
+
+    Returns
+    -------
+    Changes
+        `table()` has a row for each measure and group, with its levels and its verdict.
+
+    Examples
+    --------
+    >>> changes = ah.find_changes(log, ["ties", "seconds"], by=[])
+    >>> changes.table()["unit"].tolist()
+    ['%', 'seconds']
+    """
+    require_log(log)
+    names = list(measures_for(log) if measures is None else _as_list(measures))
+    columns = log.group_columns if by is None else _as_list(by)
+    smallest = log.settings.smallest_effect if smallest_effect is None else smallest_effect
+    log = log.grouped_by(*(column for column in columns if column not in log.group_columns))
+    shift = separate_from_hour(log, estimate_shift(log, names, holding=holding))
+    breakdowns = {
+        (measure, column): breakdown
+        for column in columns
+        for measure, breakdown in separate_from_hour(
+            log, estimate_shift(log, list(shift.effects), holding=holding, by=column)
+        ).groups.items()
+    }
+    in_groups = [
+        (column, group, effect)
+        for (_, column), breakdown in breakdowns.items()
+        for group, effect in breakdown.effects.items()
+    ]
+    # Everyone and the groups have half of the 5% each, so that many groups cannot drown the whole log's result.
+    halves = 2 if in_groups else 1
+    members = _judge(log, list(shift.effects.values()), smallest, halves)
+    judged = _judge(log, [effect for *_, effect in in_groups], smallest, halves)
+    members += [
+        replace(m, by=column, group=group) for m, (column, group, _) in zip(judged, in_groups, strict=True)
+    ]
+
+    differences = []
+    for (measure, column), p in zip(breakdowns, holm([each.p for each in breakdowns.values()]), strict=True):
+        if p < ALPHA:
+            own = [m for m in members if (m.measure, m.by) == (measure, column)]
+            if not any(member.obstacle for member in own):
+                groups = _standing_out(own, breakdowns[measure, column].against_rest)
+                differences.append(Difference(measure, column, p, groups))
+    not_tested = {name: reason.cause for name, reason in shift.missing.items() if reason.code != "no_scores"}
+    too_small = tuple(column for column in columns if log.groups(column).nunique() < 2)
+    return Changes(tuple(members), tuple(differences), not_tested, smallest, too_small)
+
+
+def _as_list(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _judge(log: Log, effects: Sequence[Effect], smallest_effect: float, halves: int) -> list[Member]:
+    """Holm's adjustment, among the effects that could be supported."""
+    adjusted = iter(adjusted_p([effect for effect in effects if effect.obstacle is None], halves))
+    return [
+        judge_effect(log, effect, next(adjusted) if effect.obstacle is None else effect.p, smallest_effect)
+        for effect in effects
+    ]
+
+
+def _standing_out(members: Sequence[Member], against_rest: Mapping[str, float]) -> tuple[str, ...]:
+    """Where one site rushes, the others differ from the rest too, but nothing happened there."""
+    names = []
+    for member in members:
+        direction = 1 if member.estimate > 0 else -1
+        others = [direction * other.estimate for other in members if other is not member]
+        beyond = abs(member.estimate) > sum(others) / max(len(others), 1)
+        differs = against_rest.get(member.group or "", 1.0) < ALPHA
+        if (
+            member.verdict is Verdict.SUPPORTED
+            and beyond
+            and differs
+            and member.group not in (POOLED, UNRECORDED)
+        ):
+            names.append(str(member.group))
+    return tuple(names)

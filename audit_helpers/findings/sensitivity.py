@@ -1,0 +1,314 @@
+"""Train reward models on fresh and on late labels, and compare their sensitivity to a style."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from audit_helpers.design.design import WITHIN_ITEM
+from audit_helpers.design.question import resolve_state
+from audit_helpers.design.shift import Shift
+from audit_helpers.errors import InputError, Reason
+from audit_helpers.findings.embedding import embedder_for
+from audit_helpers.findings.label_sets import (
+    effect_of,
+    first_and_last_thirds,
+    freshest_and_latest,
+    separate_looks,
+)
+from audit_helpers.findings.reward import (
+    STYLE_PENALTY,
+    Embedder,
+    PairFeatures,
+    best_of_n,
+    fit_bradley_terry,
+    leave_folds_out,
+    pair_features,
+)
+from audit_helpers.log.log import Log
+from audit_helpers.model.effect import Effect
+from audit_helpers.model.uncertainty import Clusters
+from audit_helpers.settings import require_one_of
+
+FEWEST_ITEMS, FEWEST_PROMPTS = 100, 10
+# In logits. Below this a reward's spread is noise, and dividing by it would only add more.
+SPREAD_FLOOR = 0.25
+LABELS = ("freshest", "latest")
+
+
+@dataclass(frozen=True, eq=False)
+class RewardModels:
+    """What `train_reward_models` returns. `missing` says why there is no `effect`."""
+
+    style: str
+    missing: Reason | None = None
+    effect: Effect | None = None
+    """The late model against the fresh one, scaled to the whole distance from fresh to late."""
+    table: pd.DataFrame | None = None
+    """A row a model: labels, items, mean_state, accuracy, spread, and win_rate with low and high."""
+    features: PairFeatures | None = None
+    rewards: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    text_only: Effect | None = None
+    """As `effect`, for models that see the text and no style's score. None if the log has no texts."""
+    placebo: Effect | None = None
+    """As `effect`, for two models trained on random halves of the fresh labels. It should be near zero."""
+    same_items: bool = True
+    """Whether both models saw the same items. If not, each saw a third of every rater's work."""
+
+    def comparisons(self) -> pd.DataFrame:
+        """A row for the main comparison, the text-only one and the placebo: estimate, low and high, in points."""
+        effects = {
+            "late against fresh": self.effect,
+            "late against fresh, text only": self.text_only,
+            "fresh against fresh (placebo)": self.placebo,
+        }
+        rows = [(name, effect.estimate, *effect.interval()) for name, effect in effects.items() if effect]
+        return pd.DataFrame(rows, columns=["comparison", "estimate", "low", "high"])
+
+    def picks(self, draws: Sequence[int]) -> list[pd.DataFrame]:
+        """For each model, the style of its pick: a row a prompt and a column for each N."""
+        if self.features is None:
+            return []
+        return [best_of_n(self.features, rewards, self.style, draws) for rewards in self.rewards]
+
+    def best_of_n(self, draws: Sequence[int] = (1, 2, 4, 8, 16)) -> pd.DataFrame:
+        """The style of what each model picks. The interval is over prompts, and leaves out training noise."""
+        rows = []
+        for labels, picks in zip(LABELS, self.picks(draws), strict=False):
+            for n, picked in picks.items():
+                margin = 1.96 * picked.sem()
+                rows.append((labels, n, picked.mean(), picked.mean() - margin, picked.mean() + margin))
+        return pd.DataFrame(rows, columns=["labels", "n", "estimate", "low", "high"])
+
+
+def train_reward_models(
+    log: Log, shift: Shift, style: str, folds: int = 5, embed: Embedder | None = None
+) -> RewardModels:
+    """Train one small reward model on fresh labels and one on late labels, and compare their taste for a style.
+
+    Where items have several raters, the models get each item's freshest and latest label. Where most have one,
+    and the shift could still be tested, they get each rater's freshest and latest third.
+
+    Parameters
+    ----------
+    log : Log
+    shift : Shift
+        From `estimate_shift`, with `style` among its measures. It supplies raters' own tastes and practice,
+        which are taken out of the labels: raters who work long sessions give more of the latest ones.
+    style : str
+        Any of `log.styles`.
+    folds : int
+        The models are judged on prompts that they never saw, in this many folds.
+    embed : callable, optional
+        Turns a list of texts into an array with a row for each. By default, TF-IDF components.
+
+    Returns
+    -------
+    RewardModels
+        `comparisons()` gives the difference between the two models, the same for models that see only the
+        text, and a placebo.
+
+    Examples
+    --------
+    >>> shift = ah.estimate_shift(log, "length")
+    >>> list(ah.train_reward_models(log, shift, "length").table["labels"])
+    ['freshest', 'latest']
+    """
+    if not isinstance(folds, int | np.integer) or folds < 2:
+        raise InputError(f"folds is {folds!r}.", "Give a whole number, 2 or more.")
+    require_one_of(style, log.styles, "style of this log")
+    single = effect_of(shift, style)
+    if single is None:
+        return RewardModels(style, shift.missing[style])
+    log, items = resolve_state(log, single.state)[0], f"{log.item_word}s"
+    collect = (
+        f"Have at least {FEWEST_ITEMS} {items}, from {FEWEST_PROMPTS} prompts, judged both fresh and late."
+    )
+    across_items = log.settings.random_order or (single.design != WITHIN_ITEM and not single.obstacle)
+    if single.design != WITHIN_ITEM and not across_items:
+        return RewardModels(
+            style, Reason("too_few_labels", f"Too few {items} have both a fresh and a late label.", collect)
+        )
+
+    features = pair_features(log, embed or embedder_for(log.settings))
+    looks = separate_looks(log, single.state)
+    looks = looks.assign(row=features.items.index.get_indexer(looks["item"]), label=looks["first"])
+    looks = looks[looks["row"] >= 0]
+    same_items = single.design == WITHIN_ITEM
+    if same_items:
+        net = looks.assign(label=looks["first"] - shift.models[style].background.reindex(looks.index))
+        fresh, late = freshest_and_latest(net[net["label"].notna()], single.state)
+        same_items = _enough(features, fresh) or not across_items
+    if not same_items:
+        fresh, late = first_and_last_thirds(looks, single.state)
+    if not (_enough(features, fresh) and _enough(features, late)):
+        cause = f"Only {len(fresh)} {items} have both a fresh and a late label."
+        if not same_items:
+            cause = f"There are only {len(fresh)} fresh labels and {len(late)} late ones to train on."
+        return RewardModels(style, Reason("too_few_labels", cause, collect))
+
+    fold = features.folds(folds, log.settings.seed)
+    models = [_train(features, labels, style, fold) for labels in (fresh, late)]
+    contrast = _Contrast(single, features, fresh, late)
+    text_only = None
+    if features.has_text:
+        text_only = contrast.between(
+            *(_train(features, labels, style, sees_styles=False) for labels in (fresh, late))
+        )
+    half = features.folds(2, log.settings.seed + 1)[fresh["row"]]
+    placebo = None
+    if np.bincount(half, minlength=2).min() >= FEWEST_ITEMS / 4:
+        placebo = contrast.between(*(_train(features, fresh[half == number], style) for number in (0, 1)))
+
+    # Raters' tastes were estimated, so the models cannot be surer than the shift that they came with.
+    effect = contrast.between(*models)
+    widest = max(effect.uncertainty, single.uncertainty, key=lambda candidate: candidate.half_width())
+    effect = replace(single, estimate=effect.estimate, uncertainty=widest, judgments=effect.judgments)
+    return RewardModels(
+        style,
+        effect=effect,
+        table=_describe(log, models, single.state),
+        features=features,
+        rewards=tuple(model.rewards(features) for model in models),
+        text_only=text_only,
+        placebo=placebo,
+        same_items=same_items,
+    )
+
+
+def _enough(features: PairFeatures, labels: pd.DataFrame) -> bool:
+    prompts = features.items["prompt"].iloc[labels["row"]].nunique()
+    return len(labels) >= FEWEST_ITEMS and prompts >= FEWEST_PROMPTS
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Model:
+    labels: pd.DataFrame
+    coefficients: np.ndarray
+    """Of the reward, without the side's. With folds, a row an item, from the model that did not see it."""
+    reward: np.ndarray
+    """First minus second, for each label."""
+    sensitivity: float
+    """Logits for 1 SD of the gap, over the spread."""
+    spread: float
+    slope: float
+    """Probability for each logit, where the style differs."""
+    influence: np.ndarray
+    weights: np.ndarray
+    """What each label adds to the sensitivity's error, and how far the sensitivity moves with each."""
+
+    def rewards(self, features: PairFeatures) -> tuple[np.ndarray, np.ndarray]:
+        first, second = ((side * self.coefficients).sum(axis=1) for side in (features.first, features.second))
+        return first, second
+
+
+def _train(
+    features: PairFeatures,
+    labels: pd.DataFrame,
+    style: str,
+    fold: np.ndarray | None = None,
+    sees_styles: bool = True,
+) -> _Model:
+    """Sensitivity = (slope of the reward on the style's gap, net of the other styles) / (the reward's spread)."""
+    row, target = labels["row"].to_numpy(), labels["label"].to_numpy()
+    count, column = len(features.styles), features.styles.index(style)
+    seen = slice(0 if sees_styles else count, None)
+    gaps, style_gaps = features.gaps[row, seen], features.gaps[row, :count]
+    # The side is fitted with the reward but is no part of it.
+    inputs, penalty = (
+        np.column_stack([gaps, labels["side"]]),
+        np.append(features.penalty[seen], STYLE_PENALTY),
+    )
+    coefficients, hessian = fit_bradley_terry(inputs, target, penalty)
+    if fold is None:
+        own = coefficients
+    else:
+        coefficients = leave_folds_out(inputs, target, penalty, coefficients, fold[row], fold.max() + 1)[fold]
+        own = coefficients[row]
+    log_odds = (inputs * own).sum(axis=1)
+    reward, chance = log_odds - inputs[:, -1] * own[..., -1], expit(log_odds)
+
+    # The spread leaves out the styles: dividing by their own share would hide the change being measured.
+    project = np.linalg.pinv(style_gaps.T @ style_gaps, rcond=1e-10) @ style_gaps.T
+    along, rest = project[column], reward - style_gaps @ (project @ reward)
+    spread = float(np.sqrt((rest**2).mean() + SPREAD_FLOOR**2))
+    sensitivity = float(along @ reward) / spread
+    gradient = (along - sensitivity * rest / (len(row) * spread)) @ gaps / spread
+    weights = inputs @ np.linalg.solve(hessian, np.append(gradient, 0.0))
+    return _Model(
+        labels=labels,
+        coefficients=coefficients[..., :-1],
+        reward=reward,
+        sensitivity=sensitivity,
+        spread=spread,
+        slope=float(np.average(chance * (1 - chance), weights=np.abs(along * style_gaps[:, column]) + 1e-12)),
+        influence=weights * (target - chance),
+        weights=weights,
+    )
+
+
+def _points(models: Sequence[_Model]) -> float:
+    """Points of win rate for each unit of sensitivity, with the rewards brought to their mean spread."""
+    return float(
+        100 * np.mean([model.spread for model in models]) * np.mean([model.slope for model in models])
+    )
+
+
+class _Contrast:
+    """Turns two models into an effect, scaled from their labels' distance in state to that of fresh and late."""
+
+    def __init__(
+        self, single: Effect, features: PairFeatures, fresh: pd.DataFrame, late: pd.DataFrame
+    ) -> None:
+        squared_gap = features.gaps[:, features.styles.index(single.measure)] ** 2 + 1e-12
+        low, high = (
+            np.average(part[single.state], weights=squared_gap[part["row"]]) for part in (fresh, late)
+        )
+        self._single, self._scale = single, float((single.late - single.fresh) / (high - low))
+
+    def between(self, one: _Model, other: _Model) -> Effect:
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([one.labels[name], other.labels[name]])
+
+        points = _points([one, other])
+        shared = {"day": joined("day")} if "day" in one.labels else {}
+        clusters = Clusters(pd.factorize(joined("row"))[0], joined("rater"), shared, within_item=False)
+        influence = points * np.concatenate([-one.influence, other.influence])
+        effect = replace(
+            self._single,
+            estimate=points * (other.sensitivity - one.sensitivity),
+            uncertainty=clusters(influence, np.concatenate([one.weights, other.weights])),
+            judgments=len(influence),
+            allowance=(0.0, 0.0),
+            least_p=0.0,
+            shape=None,
+            divergence=None,
+        )
+        return effect.scaled(self._scale)
+
+
+def _describe(log: Log, models: Sequence[_Model], state: str) -> pd.DataFrame:
+    rows, points = [], _points(models)
+    for name, model in zip(LABELS, models, strict=True):
+        labels = model.labels
+        clusters = Clusters(pd.factorize(labels["row"])[0], labels["rater"].to_numpy(), {}, within_item=False)
+        margin = clusters(points * model.influence, model.weights).half_width()
+        win_rate = 50 + points * model.sensitivity
+        # For ratings, being right is telling a rating above the mean from one below it.
+        lean = labels["first"].to_numpy() - (0.5 if log.kind == "pairs" else labels["first"].mean())
+        right = ((model.reward > 0) == (lean > 0))[lean != 0]
+        rows.append(
+            {
+                "labels": name,
+                "items": labels["row"].nunique(),
+                "mean_state": labels[state].mean(),
+                "accuracy": 100 * right.sum() / max(len(right), 1),
+                "spread": model.spread,
+                "win_rate": win_rate,
+                "low": win_rate - margin,
+                "high": win_rate + margin,
+            }
+        )
+    return pd.DataFrame(rows)

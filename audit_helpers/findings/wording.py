@@ -1,0 +1,154 @@
+"""Effects in words. A log is observational, so things change *with* a state."""
+
+import math
+from collections.abc import Sequence
+
+from audit_helpers.findings.finding import Member, Verdict
+from audit_helpers.log.controls import CONTROLS
+from audit_helpers.log.measures import Kind, described
+from audit_helpers.log.states import ALONG_SESSION, state_named
+from audit_helpers.scoring.styles import STYLES, Style
+
+
+def listed(phrases: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(phrases[:-1])} {last} {phrases[-1]}" if len(phrases) > 1 else "".join(phrases)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def measure_name(measure: str) -> str:
+    record = described(measure)
+    return record.label if record else measure
+
+
+def label(member: Member) -> str:
+    """What was measured, as in "a shift in …"."""
+    return member.label or measure_name(member.measure)
+
+
+def response_with_more(style: str) -> str:
+    return "the first (left) response" if style == "side" else (STYLES.get(style) or Style.named(style)).more
+
+
+def state_name(state: str) -> str:
+    return state_named(state).label
+
+
+def control_name(control: str) -> str:
+    return CONTROLS[control].label if control in CONTROLS else measure_name(control)
+
+
+def signed(value: float) -> str:
+    return f"{value:+.1f}".replace("-", "−")
+
+
+def clock(hour: float) -> str:
+    minutes = round(hour * 4) * 15
+    return f"{minutes // 60 % 24:02}:{minutes % 60:02}"
+
+
+def interval_of_size(member: Member) -> str:
+    """The interval, turned to match a sentence that has already said more or less."""
+    low, high = member.shown_interval
+    if member.estimate < 0:
+        low, high = -high, -low
+    level = 90 if member.verdict is Verdict.REFUTED else 95
+    return f"{level}% interval {low:z.1f} to {high:z.1f}".replace("-", "−")
+
+
+def points_more_or_less(member: Member) -> str:
+    return f"{abs(member.estimate):.1f} points {'more' if member.estimate > 0 else 'less'} often"
+
+
+def behaviour(measure: str) -> str:
+    record = described(measure)
+    return record.behaviour if record else f"chose {response_with_more(measure)}"
+
+
+def unit_of_change(unit: str) -> str:
+    return "points" if unit == "%" else unit
+
+
+def amount(value: float, unit: str, digits: int = 0) -> str:
+    """A level with its unit. A share from a straight line can stray outside 0 to 100, and is shown at the end."""
+    if unit == "%":
+        return f"{min(max(value, 0), 100):z.{digits}f}%"
+    return f"{value:z,.{digits}f} {unit}".strip().replace("-", "−")
+
+
+def levels(member: Member) -> tuple[str, str]:
+    """From what to what, with decimals only where whole numbers would hide the change."""
+    fresh = member.level or 0.0
+    digits = 0 if abs(member.estimate) >= 3 else 1
+    return amount(fresh, member.unit, digits), amount(fresh + member.estimate, member.unit, digits)
+
+
+def row_name(member: Member) -> str:
+    """What its two levels are of, for a row of a table."""
+    did = member.behaviour or behaviour(member.measure)
+    if member.unit == "%":
+        return capitalised(did)
+    if member.unit == "points" and member.kind is Kind.TASTE:
+        return f"{capitalised(did)} above the rest (out of 100)"
+    name = capitalised(label(member).removeprefix("the "))
+    return f"{name} (out of 100)" if member.unit == "points" else name
+
+
+def when_fresh_and_late(member: Member) -> tuple[str, str]:
+    if member.state == "position":
+        return "when fresh", f"by judgment {member.late + 1:.0f} of a session"
+    if member.state == "minutes":
+        return "when fresh", f"by minute {member.late:.0f} of a session"
+    if member.state == "hour":
+        return f"at {clock(member.fresh)}", f"at {clock(member.late)}"
+    return f"when {state_name(member.state)} was low", "when it was high"
+
+
+def when_late(state: str) -> str:
+    if state in ALONG_SESSION:
+        return "late in a session"
+    return "later in the day" if state == "hour" else f"when {state_name(state)} was high"
+
+
+def who(member: Member) -> str:
+    return "Raters" if member.group is None else f"Where {member.by} is {member.group}, raters"
+
+
+def from_to(member: Member) -> str:
+    """What raters did when fresh and when late, without a full stop."""
+    (fresh, late), (then, now) = levels(member), when_fresh_and_late(member)
+    did = member.behaviour or behaviour(member.measure)
+    if member.unit == "%":
+        return f"{who(member)} {did} {fresh} of the time {then}, and {late} {now}"
+    if member.unit == "points" and member.measure == "level":
+        return f"{who(member)} {did} at {fresh} out of 100 {then}, and at {late} {now}"
+    if member.unit == "points" and member.measure == "spread":
+        return f"{who(member)} {did} by {fresh} out of 100 {then}, and by {late} {now}"
+    if member.unit == "points":
+        return f"{who(member)} {did} {fresh} out of 100 above the rest {then}, and {late} {now}"
+    verb, _, rest = did.partition(" ")
+    return f"{who(member)} {verb} {fresh} {rest} {then}, and {late} {now}"
+
+
+def change(member: Member) -> str:
+    """A sentence with its base rate, without its full stop."""
+    size = f"{abs(member.estimate):.1f} {unit_of_change(member.unit)}".strip()
+    detail = f"{'up' if member.estimate > 0 else 'down'} {size}; {interval_of_size(member)}"
+    if member.level is None or math.isnan(member.level):
+        return f"{capitalised(label(member))} changed {when_late(member.state)} ({detail})"
+    return f"{from_to(member)} ({detail})"
+
+
+def habit(member: Member) -> str:
+    """The direction alone, as in "raters called a tie more often late in a session"."""
+    rose, did = member.estimate > 0, member.behaviour or behaviour(member.measure)
+    if member.unit == "%":
+        what = f"raters {did} {'more' if rose else 'less'} often"
+    elif member.unit == "points" and member.measure != "spread":
+        what = f"raters {did} {'higher' if rose else 'lower'}"
+    else:
+        what = f"{label(member)} {'rose' if rose else 'fell'}"
+    where = "" if member.group is None else f", where {member.by} is {member.group}"
+    return f"{what} {when_late(member.state)}{where}"

@@ -1,0 +1,132 @@
+"""Recognise an item whichever way round it was shown, and turn every judgment to one orientation."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.reading.cells import hash_texts
+from audit_helpers.scoring.styles import STYLES
+from audit_helpers.scoring.texts import BUILT_IN_PARTS, combine_keys
+
+SHARE_FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
+# Where raters meet the same texts this often under different ids, the texts only stand in for the items.
+MOST_LOOKS = 2
+
+
+def orient_items(plain: pd.DataFrame, styles: Collection[str] = STYLES) -> pd.DataFrame:
+    """One row a judgment, in terms of the item's `first` and `second` response.
+
+    `side` is 1 where `first` was shown as a, else -1. `first` is the share of the choice that it got.
+    `left_out` is empty, or the reason why the tests skip the judgment.
+
+    A rated response is a pair with itself, whose `first` is its place on the scale.
+    """
+    rated = "place" in plain
+    if rated:
+        plain = plain.assign(**{name[:-1] + "b": plain[name] for name in plain if name.endswith("_a")})
+    share_for_a = (plain["place"] if rated else plain["choice"].map(SHARE_FOR_A)).to_numpy(dtype=float)
+    has_texts, side = _has_texts(plain), _side(plain, styles)
+    item_key = _item_key(plain, has_texts)
+    oriented = {
+        "item": pd.factorize(item_key, sort=True)[0],
+        "item_key": item_key,
+        "side": side,
+        "first": np.where(side > 0, share_for_a, 1 - share_for_a),
+        "left_out": _reason_left_out(plain, has_texts, rated),
+    }
+    for name, source in _paired_columns(plain, has_texts, styles).items():
+        a, b = plain[f"{source}_a"], plain[f"{source}_b"]
+        oriented[f"{name}_first"] = np.where(side > 0, a, b)
+        oriented[f"{name}_second"] = np.where(side > 0, b, a)
+    if has_texts.any():
+        first, second = oriented["key_first"], oriented["key_second"]
+        oriented["pair_key"] = first if rated else combine_keys(first, second)
+    return pd.DataFrame(oriented, index=plain.index)
+
+
+def _has_texts(plain: pd.DataFrame) -> np.ndarray:
+    if "key_a" not in plain:
+        return np.zeros(len(plain), dtype=bool)
+    return ((plain["text_empty_a"] == 0) | (plain["text_empty_b"] == 0)).to_numpy()
+
+
+def _has_both(plain: pd.DataFrame, name: str) -> bool:
+    return f"{name}_a" in plain and f"{name}_b" in plain
+
+
+def _side(plain: pd.DataFrame, styles: Collection[str]) -> np.ndarray:
+    side = np.zeros(len(plain))
+    for name in dict.fromkeys(("key", "model", "authenticity", "style", *styles)):
+        if _has_both(plain, name):
+            a, b = plain[f"{name}_a"], plain[f"{name}_b"]
+            side = np.where(side != 0, side, (a < b).to_numpy(dtype=float) - (a > b).to_numpy(dtype=float))
+    return np.where(side == 0, 1.0, side)
+
+
+def _unordered(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return combine_keys(np.minimum(a, b), np.maximum(a, b))
+
+
+def _item_key(plain: pd.DataFrame, has_texts: np.ndarray) -> np.ndarray:
+    """The same texts are one item whatever their ids, and an id that covers several pairs is split."""
+    content = models = np.zeros(len(plain), dtype="uint64")
+    known = has_texts.copy()
+    if _has_both(plain, "model"):
+        content = models = _unordered(*(hash_texts(plain[f"model_{side}"].fillna("")) for side in "ab"))
+        if "prompt_key" in plain:
+            content = combine_keys(content, plain["prompt_key"].to_numpy())
+            known |= (plain["prompt_length"] > 0).to_numpy()
+    if has_texts.any():
+        texts = _unordered(plain["key_a"].to_numpy(), plain["key_b"].to_numpy())
+        content = np.where(has_texts, texts, content)
+    if "item" in plain:
+        named = plain["item"].fillna("")
+        with_id = combine_keys(content, hash_texts(named))
+        by_texts = has_texts.any() and not _texts_stand_in(plain, content, with_id)
+        # Other models that happened to write the same texts were set as another comparison, and stay one.
+        content = np.where(has_texts & by_texts, combine_keys(content, models), with_id)
+        known |= (named != "").to_numpy()
+    return np.where(known, content, pd.util.hash_array(np.arange(len(plain))))
+
+
+def _texts_stand_in(plain: pd.DataFrame, texts: np.ndarray, with_id: np.ndarray) -> bool:
+    """As where every row's responses are "Image 1" and "Image 2"."""
+    if len(pd.unique(texts)) * MOST_LOOKS >= len(pd.unique(with_id)):
+        return False
+    looks = pd.DataFrame({"rater": plain["rater"], "texts": texts, "id": with_id}).drop_duplicates()
+    return len(looks) > MOST_LOOKS * len(looks.drop_duplicates(["rater", "texts"]))
+
+
+def _paired_columns(plain: pd.DataFrame, has_texts: np.ndarray, styles: Collection[str]) -> dict[str, str]:
+    """For each thing known of both responses, the stem of the two plain columns that hold it."""
+    sources = {}
+    if has_texts.any():
+        measured = (
+            name.removesuffix("_a") for name in plain if name.startswith("text_") and name.endswith("_a")
+        )
+        sources = {stem.removeprefix("text_"): stem for stem in measured if stem != "text_empty"}
+    if _has_both(plain, "authenticity"):
+        # These belong to the built-in score, which the user's own replaces.
+        for name in BUILT_IN_PARTS:
+            sources.pop(name, None)
+    own = {name: name for name in (*styles, "model", "score")} | {"custom": "style"}
+    sources |= {name: stem for name, stem in own.items() if _has_both(plain, stem)}
+    if has_texts.any():
+        sources["key"] = "key"
+    return sources
+
+
+def _reason_left_out(plain: pd.DataFrame, has_texts: np.ndarray, rated: bool) -> np.ndarray:
+    reason = np.full(len(plain), "", dtype=object)
+    if has_texts.any():
+        identical = has_texts & (plain["key_a"] == plain["key_b"]) & (not rated)
+        if _has_both(plain, "authenticity"):  # The texts may be stand-ins, and the scores real.
+            identical &= ~((plain["authenticity_a"] - plain["authenticity_b"]).abs() > 0)
+        reason[identical] = "identical responses"
+        empty = (plain["text_empty_a"] + plain["text_empty_b"] > 0).to_numpy()
+        # With scores of the user's own, a row without texts can still be tested.
+        reason[empty & has_texts if _has_both(plain, "authenticity") else empty] = "an empty response"
+    if "attention_check" in plain:
+        reason[plain["attention_check"].fillna(False).to_numpy(dtype=bool)] = "an attention check"
+    return reason

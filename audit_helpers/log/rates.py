@@ -1,0 +1,115 @@
+"""How each rate is computed: a value for each tested judgment, or NaN where it has none."""
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.errors import Reason
+from audit_helpers.log.items import SHARE_FOR_A
+from audit_helpers.log.log import Log, once_per_log
+
+# With fewer ratings of one response, their spread says little.
+FEWEST_FOR_SPREAD = 3
+
+
+def ties(log: Log) -> pd.Series:
+    return (log.tested["first"] == 0.5).astype(float)
+
+
+def strength(log: Log) -> pd.Series:
+    grade = log.tested["grade"]
+    return (grade.abs() == 1).astype(float).where(grade.notna())
+
+
+def spread(log: Log) -> pd.Series:
+    """The SD of the ratings that one look gave, or with few dimensions the distance from the mean rating."""
+    if len(log.dimensions) >= FEWEST_FOR_SPREAD:
+        looks = log.every_dimension["first"].groupby(log.looks)
+        several = looks.transform("size") >= FEWEST_FOR_SPREAD
+        if several.loc[log.tested.index].mean() > 0.5:
+            return looks.transform("std", ddof=0).where(several).loc[log.tested.index]
+    place = log.tested["first"]
+    return (place - place.mean()).abs()
+
+
+def lacks_spread(log: Log) -> Reason | None:
+    if log.tested["first"].nunique() > 2:
+        return None
+    return Reason("two_ratings", "The scale has two steps, so its spread is no more than its level.")
+
+
+@once_per_log
+def agreement(log: Log) -> pd.Series:
+    """The share of the item's other raters who made the same choice. For ratings: 1 less the mean distance."""
+    judgments = log.tested
+    looks = judgments.loc[~judgments["repeat"], ["item", "first"]]
+    item, answer = looks["item"].to_numpy(), looks["first"].to_numpy()
+    others = np.bincount(item)[item] - 1
+    if log.kind == "pairs":
+        same = item * 3 + (answer * 2).astype(int)
+        alike = np.bincount(same)[same] - 1
+    else:
+        alike = others - _distance_to_others(looks)
+    share = pd.Series(alike / np.maximum(others, 1), looks.index).where(others > 0)
+    return share.reindex(judgments.index)
+
+
+def _distance_to_others(looks: pd.DataFrame) -> np.ndarray:
+    """Σⱼ|xᵢ − xⱼ| within each item, from running sums of the sorted ratings, so that no pair is listed."""
+    ordered = looks.sort_values(["item", "first"])
+    place, by_item = ordered["first"], ordered.groupby("item")["first"]
+    through, count = by_item.cumsum(), by_item.cumcount() + 1
+    below = place * count - through
+    above = by_item.transform("sum") - through - place * (by_item.transform("size") - count)
+    return (below + above).loc[looks.index].to_numpy()
+
+
+def gold(log: Log) -> pd.Series:
+    judgments = log.tested
+    if log.kind == "ratings":
+        known = pd.to_numeric(judgments["gold"], errors="coerce")
+        return (judgments["rating"] == known).astype(float).where(known.notna())
+    for_a = judgments["gold"].map(SHARE_FOR_A).astype(float)
+    for_first = for_a.where(judgments["side"] > 0, 1 - for_a)
+    return (judgments["first"] == for_first).astype(float).where(for_first.notna())
+
+
+def consistency(log: Log) -> pd.Series:
+    """Ties and equal scores are left out, or more ties would pass for less consistency."""
+    judgments = log.tested
+    agrees = np.sign(judgments["score_first"] - judgments["score_second"]) * np.sign(judgments["first"] - 0.5)
+    return (agrees > 0).astype(float).where(agrees.abs() > 0)
+
+
+@once_per_log
+def seconds(log: Log) -> pd.Series:
+    """The logged duration, else the time since the rater's previous judgment of the session."""
+    judgments = log.judgments
+    if "duration" in judgments:
+        took = judgments["duration"]
+    else:
+        ordered = judgments[["session", "position", "time"]].sort_values(["session", "position", "time"])
+        steps = ordered.groupby("session")
+        # After `where`, the previous row need not be the previous judgment.
+        took = steps["time"].diff().dt.total_seconds().where(steps["position"].diff() == 1)
+    return took.where(took > 0).astype(float).loc[log.tested.index]
+
+
+def lacks_seconds(log: Log) -> Reason | None:
+    if "duration" in log.judgments or {"minutes", "time"} <= set(log.judgments):
+        return None
+    return Reason(
+        "no_duration", "The log has neither durations nor clock times.", "Log the seconds as duration."
+    )
+
+
+def straight_lining(log: Log) -> pd.Series:
+    answers = log.every_dimension
+    looks = answers["grade" if "grade" in answers else "first"].groupby(log.looks)
+    one_answer = (looks.transform("min") == looks.transform("max")).astype(float)
+    return one_answer.where(looks.transform("size") > 1).loc[log.tested.index]
+
+
+def lacks_dimensions(log: Log) -> Reason | None:
+    if len(log.dimensions) > 1:
+        return None
+    return Reason("one_dimension", "Raters answered one question about each item.")

@@ -1,0 +1,233 @@
+"""Split each rater's work into sessions, and find the state in which each judgment began."""
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.log.uploads import find_uploads
+
+MINUTES_A_DAY = 24 * 60
+LONG_REST = 8 * 60
+# In minutes. A shorter pause is no rest.
+SHORT_REST = 5
+# A judgment that takes this many times the usual, and a short rest on top, was left open.
+LEFT_OPEN = 10
+# If more judgments than this share are out of turn, the tool has no turns.
+MOST_OUT_OF_TURN = 0.3
+_CLOCK_COLUMNS = ("rater", "item", "time", "order", "declared_session", "duration", "utc_offset")
+
+
+def measure_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
+    """Each judgment's `session`, `position` and `career`.
+
+    A clock adds `minutes`, `since_pause`, `hour`, `day` and `earlier_work`, and two flags: `uploaded`, where
+    the time is that of a batched upload, and `came_back`, where the rater returned to the item out of turn.
+
+    Counts are of earlier judgments, so they start at 0. A judgment that cannot be placed gets NaN.
+    A log with neither times nor an order gets no columns: file order is not work order.
+    """
+    timed = judgments["time"].notna().mean() if "time" in judgments else 0.0
+    ordered = judgments["order"].notna().mean() if "order" in judgments else 0.0
+    if timed >= ordered / 2 and timed > 0:
+        needed = judgments[judgments.columns.intersection(_CLOCK_COLUMNS)]
+        states = _from_clock(needed[needed["time"].notna()], session_gap)
+        if states["minutes"].quantile(0.9) > 0 or not ordered:
+            return states.reindex(judgments.index)
+        if "declared_session" not in judgments:
+            judgments = judgments.assign(declared_session=_coarse_sessions(judgments, session_gap))
+    if ordered:
+        return _from_order(judgments[judgments["order"].notna()]).reindex(judgments.index)
+    return pd.DataFrame(index=judgments.index)
+
+
+def _coarse_sessions(judgments: pd.DataFrame, session_gap: float) -> pd.Series:
+    """Times rounded too far to give minutes still show a break: a pause longer than one tick of their clock."""
+    timed = judgments.sort_values("time")
+    pause = timed.groupby("rater")["time"].diff().dt.total_seconds() / 60
+    return (pause > max(session_gap, pause[pause > 0].min() % MINUTES_A_DAY)).groupby(timed["rater"]).cumsum()
+
+
+def _starts(*columns: np.ndarray) -> np.ndarray:
+    """True on the first row and wherever any column changes."""
+    changed = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    return np.concatenate([[True], changed])
+
+
+def _sort_order(work: pd.DataFrame, keys: list[str]) -> np.ndarray:
+    """As a stable sort by `keys`, the last of which only settles ties."""
+    columns = [values for key in keys[:-1] if np.ptp(values := work[key].to_numpy()) > 0] or [
+        np.zeros(len(work))
+    ]
+    # Narrow integers get a radix sort.
+    columns = [
+        each.astype(np.min_scalar_type(each.max())) if each.dtype.kind == "i" and each.min() >= 0 else each
+        for each in columns
+    ]
+    order = np.lexsort(columns[::-1])
+    run = np.cumsum(_starts(*(values[order] for values in columns)))
+    last = work[keys[-1]].to_numpy()[order]
+    return order[np.argsort(run * (last.max() + 1) + last, kind="stable")]
+
+
+def _last_start(starts: np.ndarray) -> np.ndarray:
+    return np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
+
+
+def _column(judgments: pd.DataFrame, name: str) -> np.ndarray:
+    return judgments[name].fillna(0).to_numpy() if name in judgments else np.zeros(len(judgments))
+
+
+def _counts(
+    work: pd.DataFrame, new_session: np.ndarray, new_step: np.ndarray
+) -> tuple[pd.DataFrame, np.ndarray]:
+    # Several dimensions of one look at an item count once; the items of one page share a position.
+    done = np.cumsum(new_step | _starts(work["item"].to_numpy())) - 1
+    before = done[_last_start(new_step)]
+    counts = {
+        "session": np.cumsum(new_session) - 1,
+        "position": before - done[_last_start(new_session)],
+        "career": before - done[_last_start(_starts(work["rater"].to_numpy()))],
+    }
+    return pd.DataFrame(counts, index=work.index), done
+
+
+def _from_order(judgments: pd.DataFrame) -> pd.DataFrame:
+    work = judgments[["rater", "order", "item"]].assign(declared=_column(judgments, "declared_session"))
+    work["opened"] = work.groupby(["rater", "declared"])["order"].transform("min")
+    # Where the order restarts with each session, only the sessions' names say which came first.
+    continues = not work.drop_duplicates(["rater", "declared", "order"]).duplicated(["rater", "order"]).any()
+    sessions = ["opened", "declared"] if continues else ["declared"]
+    work = work.sort_values(["rater", *sessions, "order", "item"])
+    new_session = _starts(work["rater"].to_numpy(), work["declared"].to_numpy())
+    return _counts(work, new_session, new_session | _starts(work["order"].to_numpy()))[0]
+
+
+def _from_clock(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
+    work, named = _in_clock_order(judgments)
+    rater, submitted = work["rater"].to_numpy(), work["submitted"].to_numpy()
+    new_order = _starts(work["order"].to_numpy())
+    uploaded, took, pause, finished = _timing(work, session_gap)
+    new_session = _starts(rater, work["declared"].to_numpy())
+    if not named:
+        new_session |= np.round(pause, 6) > session_gap + np.where(uploaded, took, 0)
+    new_page = new_session | (pause > 0)
+    states, done = _counts(work, new_session, new_page | new_order)
+    by_clock = states["position"].to_numpy()
+    if "order" in judgments and judgments["order"].notna().all():
+        states = _in_declared_order(states, work)
+
+    pauses = pause[new_page & ~new_session]
+    pace = np.median(pauses) if len(pauses) else 0.0
+    room = np.where(new_session, session_gap, np.minimum(pause, session_gap))
+    room = np.where(uploaded, took, room)
+    # Only its duration says when a session's first judgment began, and a draft may have lain open for hours.
+    usual = np.nanmedian(took) if np.isfinite(took).any() else pace
+    longest = SHORT_REST + LEFT_OPEN * usual
+    left_open = new_session & ~uploaded & (took > min(longest, session_gap))
+    unknown = np.isnan(took) | left_open
+    worked = np.minimum(np.where(unknown, np.where(new_session, pace, room), took), room)
+    passed = np.where(new_session, worked, room)
+
+    # A judgment's own duration never counts in its state: hard pairs would look late.
+    began = (np.cumsum(passed) - worked)[_last_start(new_page)]
+    opened = _last_start(new_session)
+    # A rest inside a duration may be that judgment's own doing, so it counts from the next.
+    after_long_one = np.roll((worked > longest)[_last_start(new_page)], 1)
+    rested = new_page & (new_session | (passed - worked >= SHORT_REST) | after_long_one)
+    states["minutes"] = np.round(began - began[opened], 6)
+    states["since_pause"] = np.round(began - began[_last_start(rested)], 6)
+
+    local = (finished - worked)[_last_start(new_page)] + work["utc_offset"].to_numpy()
+    day_begins = _quietest_hour(local) * 60
+    states["day"] = (local - day_begins) // MINUTES_A_DAY
+    states["hour"] = np.round(((local - day_begins) % MINUTES_A_DAY + day_begins) / 60, 6)
+    states["earlier_work"] = _work_in_previous_day(rater, submitted, done, opened)
+    states["uploaded"] = uploaded
+    states["came_back"] = _out_of_turn(states, by_clock)
+    return states
+
+
+def _in_clock_order(judgments: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
+    """Each rater's judgments by time, in minutes, and whether the log's own names divide the sessions."""
+    origin = judgments["time"].min().floor("D")
+    work = judgments[["rater", "item"]].assign(
+        submitted=(judgments["time"] - origin).dt.total_seconds() / 60,
+        order=_column(judgments, "order"),
+        declared=_column(judgments, "declared_session"),
+        took=judgments.get("duration", np.nan) / 60,
+        utc_offset=_column(judgments, "utc_offset"),
+    )
+    # Sessions named by the log are kept, unless a name merely repeats the rater's, or comes round again.
+    named = "declared_session" in judgments and (work.groupby("rater")["declared"].nunique() > 1).any()
+    if named:
+        rested = work.sort_values("submitted").groupby(["rater", "declared"])["submitted"].diff() > LONG_REST
+        work["declared"] = (
+            work["declared"] * len(work) + rested.groupby([work["rater"], work["declared"]]).cumsum()
+        )
+    work["opened"] = (
+        work.groupby(["rater", "declared"])["submitted"].transform("min")
+        if "declared_session" in judgments
+        else 0
+    )
+    return work.iloc[_sort_order(work, ["rater", "opened", "declared", "submitted", "order", "item"])], named
+
+
+def _timing(work: pd.DataFrame, session_gap: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Whether each row came in a batched upload; its page's duration; the time since the last page; its end."""
+    rater, submitted = work["rater"].to_numpy(), work["submitted"].to_numpy()
+    took = work["took"].where(work["took"] >= 0).to_numpy()
+    pause = np.diff(submitted, prepend=submitted[0])
+    new_page = _starts(rater, work["declared"].to_numpy(), submitted)
+    page_took = np.fmax.reduceat(took, np.flatnonzero(new_page))[np.cumsum(new_page) - 1]
+
+    new_look = new_page | _starts(work["item"].to_numpy())
+    looks = pd.DataFrame({"rater": rater, "submitted": submitted, "took": took})[new_look]
+    uploads = find_uploads(looks, session_gap)
+    if uploads.empty:
+        return np.zeros(len(work), dtype=bool), page_took, pause, submitted
+    # Looks that arrive at one instant and have no order stay one page.
+    new_step = new_page | _starts(work["order"].to_numpy())
+    steps = uploads.reindex(range(len(work))).groupby(np.cumsum(new_step))
+    uploaded = steps["took"].transform("count").to_numpy() > 0
+    step_took, idle = (steps[name].transform("sum").to_numpy() for name in ("took", "idle"))
+    # An upload does not show where in it the idle time fell, so that counts only if it ends the session.
+    since_last = (step_took + np.where(idle > session_gap, np.minimum(idle, LONG_REST), 0)) * new_step
+    return (
+        uploaded,
+        np.where(uploaded, step_took, page_took),
+        np.where(uploaded, since_last, pause),
+        np.where(uploaded, steps["finished"].transform("max"), submitted),
+    )
+
+
+def _out_of_turn(states: pd.DataFrame, position_by_clock: np.ndarray) -> np.ndarray:
+    """Submitted after an item that the declared order puts later: put off, or changed afterwards."""
+    if (states["position"] == position_by_clock).all():
+        return np.zeros(len(states), dtype=bool)
+    behind = (states["position"] < states.groupby("session")["position"].cummax()).to_numpy()
+    return behind & (behind.mean() <= MOST_OUT_OF_TURN)
+
+
+def _in_declared_order(states: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+    """A rater who goes back to change an answer moves its time, but not its place in the sequence."""
+    steps = work[["order", "item"]].assign(session=states["session"])
+    if steps.drop_duplicates().duplicated(["session", "order"]).any():
+        return states  # The order restarts, as it does on each page.
+    position = steps.groupby("session")["order"].rank(method="dense").astype(int) - 1
+    return states.assign(position=position, career=states["career"] - states["position"] + position)
+
+
+def _quietest_hour(local_minutes: np.ndarray) -> int:
+    """Where to cut the day, so that a night shift is not split at midnight."""
+    busy = np.bincount(np.floor(local_minutes / 60).astype(int) % 24, minlength=24)
+    around = np.sum([np.roll(busy, step) * (7 - abs(step)) for step in range(-6, 7)], axis=0)
+    return int(np.lexsort((around, busy))[0])
+
+
+def _work_in_previous_day(
+    rater: np.ndarray, submitted: np.ndarray, done: np.ndarray, opened: np.ndarray
+) -> np.ndarray:
+    # One timeline, on which raters lie too far apart to be in each other's previous day.
+    timeline = rater * (submitted.max() + 2 * MINUTES_A_DAY) + submitted
+    distinct = np.sort(timeline[_starts(done)])
+    start = timeline[opened]
+    return np.searchsorted(distinct, start) - np.searchsorted(distinct, start - MINUTES_A_DAY)

@@ -1,1 +1,0 @@
-"""From plain judgments to numbers: styles, items, sessions and states."""

@@ -1,0 +1,1 @@
+"""From arrays to an effect. Nothing here knows of a log."""

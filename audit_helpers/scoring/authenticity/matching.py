@@ -1,0 +1,89 @@
+"""Match the phrase features against cleaned sentences, each taken by itself."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from audit_helpers.scoring.authenticity.cleaning import UNMEANT, apply_steps
+from audit_helpers.scoring.authenticity.features import PHRASE_FEATURES, expand
+
+ROLES = np.array([feature.role for feature in PHRASE_FEATURES])
+RAISES = np.array([feature.weight > 0 for feature in PHRASE_FEATURES])
+_ENGAGES = np.isin(ROLES, ["clear", "engaged", "attentive"])
+AS_WRITTEN = ("attentive", "recites")
+"""Phrases in these roles show what a sentence is about, which neither a negation nor courtesy changes."""
+
+_NEGATION = r"\b(?:no|not|never|nobody|none|nothing|cannot|[a-z]+nt)\b"
+_TECHNICAL = rf"\b{expand('<technical>')}\b|[$£€=]|\d[a-z]\b"
+_GOES_ON = r"\b(?:cant|cannot|wont|unable|not able|not something)\b.*(?: but | because i |, and i )"
+# Characters of pattern to try in one pass. Far above this, RE2 gives up its automaton and crawls.
+_GROUP_SIZE = 12_000
+# A sentence that holds one phrase of a group is tried against each of the others.
+_GROUP_FEATURES = 10
+
+
+def _in_groups(patterns: Mapping[int, str]) -> list[dict[int, str]]:
+    groups: list[dict[int, str]] = []
+    for column, pattern in sorted(patterns.items(), key=lambda item: len(item[1])):
+        if (
+            not groups
+            or len(groups[-1]) == _GROUP_FEATURES
+            or sum(map(len, groups[-1].values())) + len(pattern) > _GROUP_SIZE
+        ):
+            groups.append({})
+        groups[-1][column] = pattern
+    return groups
+
+
+_COLUMNS = dict(enumerate(PHRASE_FEATURES))
+_PHRASES = _in_groups(
+    {at: feature.phrases for at, feature in _COLUMNS.items() if feature.role not in ("support", *AS_WRITTEN)}
+)
+_WRITTEN = _in_groups({at: feature.phrases for at, feature in _COLUMNS.items() if feature.role in AS_WRITTEN})
+_SUPPORT = _in_groups({at: feature.phrases for at, feature in _COLUMNS.items() if feature.role == "support"})
+_DENIALS = _in_groups({at: feature.denials for at, feature in _COLUMNS.items() if feature.denials})
+
+
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    """Whether each text holds the RE2 pattern."""
+    if len(texts) == 0:  # spares compiling it
+        return np.zeros(0, bool)
+    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+
+
+def match_phrases(sentences: pa.Array) -> np.ndarray:
+    """Sentence by PHRASE_FEATURES: whether it holds a phrase that the rest of the sentence lets stand."""
+    meant = apply_steps(sentences, UNMEANT)
+    found = _match_groups(meant, _PHRASES) | _match_groups(sentences, _WRITTEN)
+    rows = np.flatnonzero(matches(sentences, _NEGATION))
+    found[rows] |= _match_groups(sentences.take(rows), _DENIALS)
+    for column, feature in _COLUMNS.items():
+        if feature.beside:
+            rows = np.flatnonzero(found[:, column])
+            found[rows, column] = matches(meant.take(rows), feature.beside)
+
+    rows = np.flatnonzero(found.any(axis=1))
+    technical = rows[matches(sentences.take(rows), _TECHNICAL)]
+    found[np.ix_(technical, np.isin(ROLES, ["engaged", "attentive", "hint", "advice", "unmet"]))] = False
+    found[np.ix_(found[:, ROLES == "advice"].any(axis=1), np.isin(ROLES, ["hint", "attentive"]))] = False
+
+    rows = np.flatnonzero(found[:, _ENGAGES].any(axis=1))
+    found[rows] |= _match_groups(meant.take(rows), _SUPPORT)
+
+    # "I can't advise you, but that sounds frightening" goes on past its refusal.
+    rows = np.flatnonzero(found[:, ROLES == "void"].any(axis=1))
+    found[np.ix_(rows[~matches(sentences.take(rows), _GOES_ON)], RAISES)] = False
+    return found
+
+
+def _match_groups(sentences: pa.Array, groups: list[dict[int, str]]) -> np.ndarray:
+    found = np.zeros((len(sentences), len(PHRASE_FEATURES)), bool)
+    for group in groups:
+        # Most sentences hold nothing, and one pass rules them out for the whole group.
+        rows = np.flatnonzero(matches(sentences, "|".join(group.values())))
+        candidates = sentences.take(rows)
+        for column, pattern in group.items():
+            found[rows, column] = matches(candidates, pattern) if len(group) > 1 else True
+    return found

@@ -1,0 +1,190 @@
+"""Score each batch of texts as it is read, then let the texts go."""
+
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, Future
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from audit_helpers.reading.cells import hash_texts
+from audit_helpers.reading.rows import HASHED
+from audit_helpers.scoring.authenticity import FAMILIES
+from audit_helpers.scoring.batches import Columns, measure_in_batches
+from audit_helpers.scoring.scorers import Batch
+from audit_helpers.scoring.shape import measure_styles
+from audit_helpers.scoring.styles import STYLES, Style
+
+TEXT_COLUMNS = ("prompt", "response_a", "response_b", "reference")
+BUILT_IN_PARTS = (*FAMILIES, "emotional", "covered")
+"""These go with the built-in authenticity score, and are left out where another replaces it."""
+RESPONSE_MEASURES = (*(name for name, style in STYLES.items() if style.scorer), *BUILT_IN_PARTS, "empty")
+SAMPLED_PAIRS = 20_000
+SAMPLED_PAIRS_A_PROMPT = 500
+
+
+def combine_keys(*keys: np.ndarray) -> np.ndarray:
+    return pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(keys))), index=False).to_numpy()
+
+
+def measure_responses(
+    responses: pd.Series, prompts: pd.Series, styles: Mapping[str, Style] = STYLES
+) -> pd.DataFrame:
+    """A row a response: its score in each style that reads texts, and whether it is empty."""
+
+    def measure(texts: pa.Array, asked: pa.Array) -> Columns:
+        batch = Batch.of(texts, asked)
+        columns = {name: style.scorer(batch) for name, style in styles.items() if style.scorer}
+        if "authenticity" in styles and styles["authenticity"].source == "built_in":
+            columns |= {name: batch.measured[name] for name in BUILT_IN_PARTS}
+        return columns
+
+    return (
+        measure_in_batches(measure, responses, prompts)
+        .assign(empty=(responses == "").to_numpy())
+        .astype(float)
+    )
+
+
+class TextMeasurer:
+    """Scores each response once, and keeps a sample of pairs with their texts.
+
+    The sample is the pairs with the lowest hashes, so it does not depend on the order of the rows.
+    With `workers`, reading goes on while up to `at_once` batches are being scored.
+    `on_scored` is told the number of responses each time that some are done.
+    """
+
+    def __init__(
+        self,
+        workers: Executor | None = None,
+        at_once: int = 1,
+        styles: Mapping[str, Style] = STYLES,
+        on_scored: Callable[[int], object] | None = None,
+    ) -> None:
+        self.styles = styles
+        self._workers, self._at_once, self._on_scored = workers, at_once, on_scored
+        self._scoring: deque[Future] = deque()
+        self._scored: list[pd.DataFrame] = []
+        self._seen: set[int] = set()
+        self._sample = pd.DataFrame()
+        self._candidates: list[pd.DataFrame] = []
+
+    @property
+    def sample(self) -> pd.DataFrame:
+        self._keep_lowest()
+        return self._sample
+
+    def __call__(self, batch: pd.DataFrame) -> pd.DataFrame:
+        return self.with_measures(self.take(batch))
+
+    def take(self, batch: pd.DataFrame) -> pd.DataFrame:
+        """The batch with keys in place of its texts."""
+        blank = pd.Series("", index=batch.index, dtype=str)
+        texts, hashes = {}, {}
+        for name in TEXT_COLUMNS:
+            if name in batch and name + HASHED in batch:
+                texts[name], hashes[name] = batch[name], batch[name + HASHED].to_numpy()
+            else:
+                texts[name] = batch.get(name, blank).fillna("").str.strip()
+                hashes[name] = hash_texts(texts[name])
+        sides = "ab" if "choice" in batch or "response_b" in batch else "a"
+        keyed = batch.drop(columns=[*TEXT_COLUMNS, "rationale"], errors="ignore").assign(
+            prompt_key=hashes["prompt"],
+            prompt_length=np.log1p(texts["prompt"].str.len()),
+            **{f"key_{side}": combine_keys(hashes["prompt"], hashes[f"response_{side}"]) for side in sides},
+        )
+        if "rationale" in batch:
+            keyed["rationale_words"] = measure_styles(batch["rationale"])["words"].astype(float)
+        self._score_new(keyed, texts)
+        self._add_to_sample(keyed, texts)
+        return keyed
+
+    def with_measures(self, keyed: pd.DataFrame) -> pd.DataFrame:
+        """Rows from `take`, with each response's measures."""
+        self._wait(leaving=0)
+        scored = pd.concat(self._scored)
+        scored = scored[~scored.index.duplicated()]
+        self._scored = [scored]
+        columns: dict[str, np.ndarray] = {}
+        for side in _sides(keyed):
+            rows = scored.index.get_indexer(keyed[f"key_{side}"])
+            columns |= {f"text_{name}_{side}": scored[name].to_numpy()[rows] for name in scored}
+        return pd.concat([keyed, pd.DataFrame(columns, index=keyed.index, copy=False)], axis=1)
+
+    def merge(self, other: "TextMeasurer") -> None:
+        for scored in other._scored:
+            self._keep(scored)
+        self._seen |= other._seen
+        self._offer(other.sample)
+
+    def _score_new(self, keyed: pd.DataFrame, texts: dict[str, pd.Series]) -> None:
+        keys = np.concatenate([keyed[f"key_{side}"] for side in _sides(keyed)])
+        new = np.array([key not in self._seen for key in keys.tolist()]) & ~pd.Index(keys).duplicated()
+        if not new.any():
+            return
+        self._seen.update(keys[new].tolist())
+        sides = dict(zip(_sides(keyed), new.reshape(-1, len(keyed)), strict=True))
+        responses = pd.concat([texts[f"response_{side}"][rows] for side, rows in sides.items()]).set_axis(
+            keys[new]
+        )
+        prompts = pd.concat([texts["prompt"][rows] for rows in sides.values()]).set_axis(keys[new])
+        if self._workers is None:
+            self._keep(measure_responses(responses, prompts, self.styles))
+        else:
+            self._scoring.append(self._workers.submit(measure_responses, responses, prompts, self.styles))
+            self._wait(leaving=self._at_once)
+
+    def _wait(self, leaving: int) -> None:
+        while len(self._scoring) > leaving:
+            self._keep(self._scoring.popleft().result())
+
+    def _keep(self, scored: pd.DataFrame) -> None:
+        self._scored.append(scored)
+        if self._on_scored:
+            self._on_scored(len(scored))
+
+    def _add_to_sample(self, keyed: pd.DataFrame, texts: dict[str, pd.Series]) -> None:
+        key_a = pair_key = keyed["key_a"].to_numpy()
+        wanted, in_order = texts["response_a"] != "", np.ones(len(keyed), bool)
+        if "key_b" in keyed:
+            key_b = keyed["key_b"].to_numpy()
+            pair_key, in_order = (
+                combine_keys(np.minimum(key_a, key_b), np.maximum(key_a, key_b)),
+                key_a <= key_b,
+            )
+            wanted &= (key_a != key_b) & (texts["response_b"] != "")
+        # A prompt's pairs stay together, so that best-of-N has candidates.
+        draw = np.where(texts["prompt"] == "", pair_key, keyed["prompt_key"])
+        if len(self._sample) == SAMPLED_PAIRS:
+            wanted &= draw <= self._sample["draw"].iloc[-1]
+        wanted = wanted.to_numpy()
+        a, b, a_first = texts["response_a"][wanted], texts["response_b"][wanted], in_order[wanted]
+        pairs = {
+            "pair_key": pair_key[wanted],
+            "draw": draw[wanted],
+            "prompt": texts["prompt"][wanted],
+            "first": a.where(a_first, b),
+            "second": b.where(a_first, a),
+            "reference": texts["reference"][wanted],
+        }
+        self._offer(pd.DataFrame(pairs))
+
+    def _offer(self, pairs: pd.DataFrame) -> None:
+        if len(pairs.columns):
+            self._candidates.append(pairs)
+        if sum(map(len, self._candidates)) > SAMPLED_PAIRS:
+            self._keep_lowest()
+
+    def _keep_lowest(self) -> None:
+        if self._candidates:
+            earlier = [self._sample] if len(self._sample) else []
+            pool = pd.concat([*earlier, *self._candidates], ignore_index=True)
+            keys = pool[["draw", "pair_key"]].drop_duplicates("pair_key").sort_values(["draw", "pair_key"])
+            lowest = keys.groupby("draw").head(SAMPLED_PAIRS_A_PROMPT).index[:SAMPLED_PAIRS]
+            self._sample, self._candidates = pool.take(lowest).reset_index(drop=True), []
+
+
+def _sides(keyed: pd.DataFrame) -> str:
+    """A rating has only the side a."""
+    return "ab" if "key_b" in keyed else "a"
