@@ -1,5 +1,6 @@
 """Why something cannot be done, as records. A sentence is output, never input: code branches on `code`."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 
@@ -30,6 +31,9 @@ class InputError(ValueError):
         A stable name for the kind of fault, such as `unknown_choice`. It never quotes the input.
     file, row : str, optional
         Where the fault is, such as "batch.csv" and "row 214".
+    readings : iterable of dict
+        Settings that might let the file be read, likeliest first, such as ``{"columns": {"rating": "Q*"}}``.
+        They are tried before any is shown, so `remedy` does not spell them out as flags.
 
     Examples
     --------
@@ -48,15 +52,17 @@ class InputError(ValueError):
         code: str = "bad_input",
         file: str | None = None,
         row: str | None = None,
+        readings: Iterable[Mapping[str, object]] = (),
     ) -> None:
         self.cause, self.remedy, self.code, self.file, self.row = cause, remedy, code, file, row
+        self.readings = tuple(readings)
         where = ", ".join(part for part in (file, row) if isinstance(part, str))
         sentences = f"{cause} {remedy}" if remedy else cause
         super().__init__(f"{where}: {sentences}" if where else sentences)
 
     def at(self, file: str, row: str | None = None) -> "InputError":
         """The same fault, placed in a file."""
-        return InputError(self.cause, self.remedy, code=self.code, file=file, row=row)
+        return InputError(self.cause, self.remedy, code=self.code, file=file, row=row, readings=self.readings)
 
 
 class NotebookError(RuntimeError):
