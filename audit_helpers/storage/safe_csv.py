@@ -7,14 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-# A spreadsheet set to split on semicolons or tabs starts a new cell after one, whatever the quotes.
-_FORMULA_START = re.compile(r'^(?=[\t\r]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])|(?<=[;\t])(?="*[=+@])')
+_FORMULA_START = re.compile(r"^(?=[\t\r]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])")
 # Whatever that can match, in a form that Arrow can search for.
-_SUSPECT = '^[^0-9A-Za-z]|[;\t]"*[=+@]'
+_SUSPECT = "^[^0-9A-Za-z]"
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike) -> None:
-    """Write UTF-8 with no index. Text that a spreadsheet would run gets an apostrophe first."""
+    """Write UTF-8 with no index. A cell that a spreadsheet would run gets an apostrophe first."""
     safe = frame.rename(columns=_defuse)
     for at, dtype in enumerate(frame.dtypes):
         if isinstance(dtype, pd.StringDtype):

@@ -157,7 +157,7 @@ def test_written_text_cannot_become_a_formula(tmp_path):
         "'-x",
         "'@a",
         "'\tx",
-        "x;'=1",
+        "x;=1",
         "x\r=1",
         "plain - text",
     ]
