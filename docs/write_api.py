@@ -1,7 +1,6 @@
-"""Write api.md from the docstrings: python docs/write_api.py"""
+"""Write api.md, the index to help(): python docs/write_api.py"""
 
 import inspect
-import re
 from pathlib import Path
 
 import audit_helpers as ah
@@ -16,9 +15,9 @@ INTRODUCTION = """# API
 
 <!-- Written by docs/write_api.py from the docstrings. Edit those. -->
 
-Everything is under `import audit_helpers as ah`, and `help(ah.NAME)` gives the same text with an example.
-The [tutorial](tutorial.md) shows the main names at work. Later releases keep all of them working.
-"""
+Everything is under `import audit_helpers as ah`.
+This page is an index: `help(ah.NAME)` gives the parameters and an example.
+The [tutorial](tutorial.md) shows the main names at work."""
 
 
 def public_names() -> dict[str, object]:
@@ -37,47 +36,21 @@ def public_names() -> dict[str, object]:
     return names
 
 
-def _call(name: str, value: object) -> str:
-    if not inspect.isfunction(value):
-        return f"ah.{name}"
-    signature = inspect.signature(value)
-    bare = [
-        each.replace(annotation=each.empty) for each in signature.parameters.values() if each.name != "self"
-    ]
-    called = name.replace("Log.", "log.") if name.startswith("Log.") else f"ah.{name}"
-    return f"{called}{signature.replace(parameters=bare, return_annotation=signature.empty)}"
-
-
-def _entries(section: str) -> list[str]:
-    """A numpy-style section as a list: each unindented line, with the indented ones under it."""
-    entries = []
-    for head, body in re.findall(r"^(\S.*)\n?((?:^ +.*\n?)*)", section, re.MULTILINE):
-        name, _, kind = head.partition(" : ")
-        described = f": {' '.join(body.split())}" if body else ""
-        entries.append(f"`{name}` ({kind}){described}" if kind else f"`{name}`{described}")
-    return entries
-
-
 def page() -> str:
     core, sections = [], {}
     for name, value in public_names().items():
-        text, *parts = re.split(r"\n\n(\w+)\n-{3,}\n", inspect.getdoc(value) or "")
-        named = dict(zip(parts[::2], parts[1::2], strict=True))
-        section = name.partition(".")[0]
+        section, _, within = name.partition(".")
         if section in (name, "Log"):
-            lines = [f"- {entry}" for entry in _entries(named.get("Parameters", ""))]
-            lines += [f"- Returns {entry}" for entry in _entries(named.get("Returns", ""))]
-            core.append(
-                "\n\n".join([f"### {name}", f"`{_call(name, value)}`", text, "\n".join(lines)]).strip()
-            )
+            summary = " ".join((inspect.getdoc(value) or "").partition("\n\n")[0].split())
+            core.append(f"| `{name}` | {summary.partition('. ')[0].removesuffix('.')} |")
         else:
-            summary = " ".join(text.partition("\n\n")[0].split())
-            sections.setdefault(section, []).append(f"| `{name.partition('.')[2]}` | {summary} |")
+            sections.setdefault(section, []).append(f"`{within}`")
+    groups = [f"| `ah.{section}` | {', '.join(names)} |" for section, names in sections.items()]
     tables = [
-        "\n".join([f"## ah.{section}", "", "| name | what it gives |", "| --- | --- |", *rows])
-        for section, rows in sections.items()
+        ["| name | what it gives |", "| --- | --- |", *core],
+        ["| section | names |", "| --- | --- |", *groups],
     ]
-    return "\n\n".join([INTRODUCTION.strip(), "## The audit", *core, *tables]) + "\n"
+    return "\n\n".join([INTRODUCTION, *("\n".join(table) for table in tables)]) + "\n"
 
 
 if __name__ == "__main__":
