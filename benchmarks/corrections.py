@@ -21,11 +21,11 @@ from docs_table import markdown, write_table
 from scipy.special import expit
 
 from audit_helpers.corrections.bias import measure_bias
-from audit_helpers.corrections.exporting import corrected_table
 from audit_helpers.corrections.labels import METHODS, Labels, uncorrected
 from audit_helpers.corrections.scope import audit_shifts, choose_scopes
 from audit_helpers.corrections.training import ADVERSARIAL, MAJORITY, RAW, STATE_AWARE, Trainer
 from audit_helpers.corrections.trl import trl_pairs
+from audit_helpers.corrections.writing import corrected_table
 from audit_helpers.findings.reward import STYLE_PENALTY, TEXT_PENALTY, fit_bradley_terry, pair_features
 from audit_helpers.log.gaps import standard_gap
 from audit_helpers.simulating.catalogue import EVERY_WORLD as CATALOGUE

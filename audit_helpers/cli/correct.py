@@ -48,7 +48,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def correct(args: argparse.Namespace) -> int:
-    from audit_helpers.corrections.correcting import correct_files
+    from audit_helpers.corrections.writing import correct_files
     from audit_helpers.storage.config import resolve_settings
     from audit_helpers.storage.copies import local_copies
 

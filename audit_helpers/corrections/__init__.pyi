@@ -6,14 +6,14 @@ from .aggregating import aggregate as aggregate
 from .aggregating import name_items as name_items
 from .aggregating import plan_relabelling as plan_relabelling
 from .bias import measure_bias as measure_bias
-from .curves import before_and_after as before_and_after
 from .impact import consequences as consequences
 from .impact import labels_to_redo as labels_to_redo
+from .labels import before_and_after as before_and_after
 from .labels import normalise as normalise
 from .labels import reweight as reweight
 from .models import compare_models as compare_models
-from .policies import picks_of_best_of_n as picks_of_best_of_n
-from .policies import picks_under_kl as picks_under_kl
+from .models import picks_of_best_of_n as picks_of_best_of_n
+from .models import picks_under_kl as picks_under_kl
 from .results import as_results as as_results
 from .schedule import plan_schedule as plan_schedule
 from .scope import choose_scopes as choose_scopes

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from audit_helpers.corrections.exposure import exposure_to, in_group, size_of
+from audit_helpers.corrections.bias import exposure_to, in_group, size_of
 from audit_helpers.findings.finding import Member
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import Kind, measure_named

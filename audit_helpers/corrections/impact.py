@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from audit_helpers.corrections.bias import exposure_to, in_group, size_of
 from audit_helpers.corrections.damage import Damage, assess_damage, is_harmful
-from audit_helpers.corrections.exposure import exposure_to, in_group, size_of
 from audit_helpers.corrections.scope import Scope, reported_scopes
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.findings import wording

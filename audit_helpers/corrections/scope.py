@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from audit_helpers.corrections.bias import correctable
+from audit_helpers.corrections.bias import correctable, size_of
 from audit_helpers.corrections.damage import assess_damage, is_harmful
-from audit_helpers.corrections.exposure import size_of
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.changes import Changes

@@ -1,5 +1,6 @@
 """Corrected choices as the prompt, chosen and rejected that TRL's trainers read."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,9 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.log.log import Log
+
+_OPPOSITE = {"chosen": "rejected", "rejected": "chosen"}
+_NAME_A_SIDE = ("choice", "gold", "prelabel", "review")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,7 @@ def trl_pairs(table: pd.DataFrame, log: Log, bias: np.ndarray, extra: pd.DataFra
         }
     )
     if extra is not None:
-        pairs = pairs.join(_turned_to_chosen(extra.loc[rows.index], a_is_chosen))
+        pairs = pairs.join(_turned_to_chosen(extra.loc[rows.index], chose_a, swap))
     return TrlPairs(
         pairs.iloc[np.repeat(np.arange(len(pairs)), copies)].reset_index(drop=True),
         {str(why): int(count) for why, count in reason[reason != ""].value_counts().items()},
@@ -85,26 +89,46 @@ def _is_blank(texts: pd.Series) -> pd.Series:
 
 
 def _prompts(rows: pd.DataFrame) -> pd.Series:
-    """TRL needs a row's three values to be all strings or all lists of messages."""
-    if "prompt" in rows:
-        return rows["prompt"].fillna("")
-    return rows["response_a"].map(lambda response: [] if isinstance(response, list) else "")
+    """TRL needs a row's three values to be all strings or all lists of messages, and reads a list's first."""
+    prompts = rows["prompt"].fillna("") if "prompt" in rows else pd.Series("", rows.index)
+    if isinstance(rows["response_a"].iloc[0], list):
+        return prompts.map(lambda prompt: prompt or [{"role": "user", "content": ""}])
+    return prompts
 
 
-def _turned_to_chosen(extra: pd.DataFrame, a_is_chosen: np.ndarray) -> pd.DataFrame:
-    """A row no longer says which side was a. So NAME_a and NAME_b become NAME_chosen and NAME_rejected, and a
-    grade is for the chosen response."""
-    turned = {}
+def _turned_to_chosen(extra: pd.DataFrame, chose_a: np.ndarray, swap: np.ndarray) -> pd.DataFrame:
+    """A row no longer says which side was a, and may have been swapped. So whatever belongs to a response, or
+    favours one, is restated for the response that is written as chosen."""
+    a_is_chosen, turned = chose_a != swap, {}
     for name, values in extra.items():
-        stem, ending = str(name)[:-2], str(name)[-2:]
-        if ending in ("_a", "_b") and {f"{stem}_a", f"{stem}_b"} <= set(extra):
-            turned[f"{stem}_chosen"] = extra[f"{stem}_a"].where(a_is_chosen, extra[f"{stem}_b"])
-            turned[f"{stem}_rejected"] = extra[f"{stem}_b"].where(a_is_chosen, extra[f"{stem}_a"])
+        name = str(name)
+        other = re.sub("chosen|rejected", lambda word: _OPPOSITE[word[0]], name)
+        if name[-2:] in ("_a", "_b") and {f"{name[:-2]}_a", f"{name[:-2]}_b"} <= set(extra):
+            of_a, of_b = extra[f"{name[:-2]}_a"], extra[f"{name[:-2]}_b"]
+            turned[f"{name[:-2]}_chosen"] = of_a.where(a_is_chosen, of_b)
+            turned[f"{name[:-2]}_rejected"] = of_b.where(a_is_chosen, of_a)
+        elif other != name and other in extra:
+            turned[name] = values.mask(swap, extra[other])
+        elif name == "grade" or "margin" in name.lower():
+            turned[name] = _for_the_raters_choice(name, values, chose_a) * np.where(swap, -1, 1)
+        elif name in _NAME_A_SIDE:
+            is_chosen = values.eq("a").to_numpy(dtype=bool, na_value=False) == a_is_chosen
+            sides = values.isin(["a", "b"])
+            turned[name] = values.astype(object).mask(sides, np.where(is_chosen, "chosen", "rejected"))
         else:
-            turned[str(name)] = values.where(a_is_chosen, -values) if name == "grade" else values
+            turned[name] = values
     if taken := {"prompt", "chosen", "rejected"} & set(turned):
         raise InputError(f"--keep {min(taken)} would replace the pair's own text.", "Leave it out.")
     return pd.DataFrame(turned, index=extra.index)
+
+
+def _for_the_raters_choice(name: str, values: pd.Series, chose_a: np.ndarray) -> pd.Series:
+    """A margin may be a size, a over b, or b over a. Read rightly, it mostly favours the rater's choice."""
+    try:
+        margin, side = pd.to_numeric(values), np.where(chose_a, 1, -1)
+    except (ValueError, TypeError):
+        raise InputError(f"--keep {name} must hold numbers, to be turned with its pair.") from None
+    return max([margin, margin * side, margin * -side], key=lambda reading: np.sign(reading).sum())
 
 
 def _draw_counts(expected: np.ndarray, along: np.ndarray, rng: np.random.Generator) -> np.ndarray:

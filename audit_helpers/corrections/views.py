@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from audit_helpers.corrections.adversary import Contest
 from audit_helpers.corrections.advice import Option
 from audit_helpers.corrections.aggregating import Relabelling
 from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.impact import Consequence
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.corrections.models import Comparison
-from audit_helpers.corrections.results import as_results as as_results  # Where copied notebooks look for it.
 from audit_helpers.corrections.schedule import Schedule, SessionCap, advise
 from audit_helpers.corrections.scope import Scope, name_shifts
+from audit_helpers.corrections.training import Contest
 from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
 from audit_helpers.views.elements import View, bullets, note, table

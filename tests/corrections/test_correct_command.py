@@ -92,6 +92,21 @@ def test_the_trl_file_carries_the_correction_without_weights(tired, correct, met
     assert (written - raw) / (wanted - raw) == pytest.approx(1, abs=0.1)
 
 
+def test_kept_margins_and_scores_turn_with_a_swapped_pair(tired, correct):
+    frame, chose_a = tired[0], tired[0]["choice"] == "a"
+    picked = frame["response_a"].where(chose_a, frame["response_b"])
+    own = {"margin": 2.0, "margin_of_b": np.where(chose_a, -2.0, 2.0), "picked": picked}
+    own |= {"chosen_points": 5, "rejected_points": 1}
+    keep = [f"--keep={name}" for name in (*own, "choice")]
+    pairs, _ = correct(frame.assign(**own), "--format=trl", "--map=choice=choice", *keep, method="normalise")
+    swapped = pairs["chosen"] != pairs["picked"]
+    assert swapped.any()
+    assert (pairs["margin"] == np.where(swapped, -2, 2)).all()
+    assert (pairs["margin_of_b"] == pairs["margin"]).all()
+    assert (pairs["chosen_points"] == np.where(swapped, 1, 5)).all()
+    assert (pairs["choice"] == np.where(swapped, "rejected", "chosen")).all()
+
+
 def test_an_uncorrected_trl_file_has_each_preference_once(correct):
     texts = {"response_a": ["x", "x", "x", "x", ""], "response_b": ["y", "y", "y", "x", "y"]}
     frame = pd.DataFrame({"rater": list("vwxyz"), "choice": ["a", "b", "tie", "a", "b"], **texts})

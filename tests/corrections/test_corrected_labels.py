@@ -8,9 +8,9 @@ from scipy import stats
 
 from audit_helpers import audit, load
 from audit_helpers.corrections.aggregating import aggregate, majority, name_items, plan_relabelling
-from audit_helpers.corrections.exporting import corrected_table
-from audit_helpers.corrections.exposure import exposure_to, step_hour
+from audit_helpers.corrections.bias import exposure_to, step_hour
 from audit_helpers.corrections.labels import METHODS, normalise, reweight
+from audit_helpers.corrections.writing import corrected_table
 from audit_helpers.errors import InputError
 
 # One log's estimate has a standard error of about a sixth of these shifts.

@@ -8,9 +8,9 @@ import pytest
 
 from audit_helpers import corrections, load
 from audit_helpers.corrections.damage import assess_damage
-from audit_helpers.corrections.exporting import corrected_table
 from audit_helpers.corrections.labels import METHODS
 from audit_helpers.corrections.scope import audit_shifts
+from audit_helpers.corrections.writing import corrected_table
 from audit_helpers.reading import read_log
 
 # One log's estimate has a standard error of about a sixth of these shifts.

@@ -5,8 +5,11 @@ from dataclasses import replace
 import pytest
 
 from audit_helpers import load
-from audit_helpers.corrections.breaks import find_break
-from audit_helpers.corrections.schedule import plan_schedule, rescheduling_advice
+from audit_helpers.corrections.schedule import advise, find_break, plan_schedule
+
+
+def rescheduling_advice(log, members):
+    return advise(log, plan_schedule(log, members))
 
 
 def test_the_cap_and_its_cost_follow_from_the_sessions(tired_bias):

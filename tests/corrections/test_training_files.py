@@ -150,3 +150,14 @@ def test_a_path_through_a_missing_folder_cannot_reach_the_input(write, tmp_path)
     code, said = write([judgment()], out="new/../log.jsonl")
     assert (code, "is an input" in said) == (2, True)
     assert json.loads((tmp_path / "log.jsonl").read_text()) == judgment()
+
+
+def test_an_empty_prompt_among_chats_is_a_message_that_trl_can_read(write):
+    rows, _ = write([judgment(prompt=""), judgment(rater="s", prompt=WITH_HISTORY["prompt"])])
+    assert rows[0]["prompt"] == chat(("user", ""))
+
+
+def test_only_the_start_of_a_cell_is_guarded(write):
+    code = "Use for(i=0;i<n;++i) here.\t=1"
+    table = pd.read_csv(write([judgment(response_a=code, response_b="=1+1")], out="out.csv", form="table")[0])
+    assert table.loc[0, ["response_a", "response_b"]].tolist() == [code, "'=1+1"]
