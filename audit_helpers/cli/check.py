@@ -2,18 +2,28 @@
 
 import argparse
 import json
+import shlex
+import sys
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from audit_helpers.cli.log_options import add_log_options, given_options
+from audit_helpers.cli import BAD_INPUT
+from audit_helpers.cli.log_options import add_log_options, given_options, local_path
+from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import place
+from audit_helpers.storage.config import as_flags, overridden, resolve_settings, write_config
 
 if TYPE_CHECKING:
     from audit_helpers.findings.finding import Finding
     from audit_helpers.log.log import Log
     from audit_helpers.reading import Reading
+    from audit_helpers.reading.offers import Undecided
+    from audit_helpers.settings import Settings
 
 ORDER = 20
+COUNTS = ("judgments", "raters", "items", "sessions")
 
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -23,22 +33,129 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         description="Read a log, and say which measures and predictions can be tested, and what is missing.",
     )
     parser.add_argument("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
-    parser.add_argument("--json", action="store_true", help="print only the data object of results.json")
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="print only the data object of results.json, or the error and the readings that work",
+    )
+    parser.add_argument(
+        "--reading", type=int, metavar="N", help="of the readings that a refusal offers, take this one"
+    )
+    parser.add_argument(
+        "--save", type=local_path, metavar="FILE", help="write the settings as a new audit.toml, for --config"
+    )
     add_log_options(parser)
     parser.set_defaults(func=check)
 
 
 def check(args: argparse.Namespace) -> int:
-    from audit_helpers.findings.auditing import find
-    from audit_helpers.log.loading import load
-    from audit_helpers.paradigms.declarations import read_declarations
-    from audit_helpers.reading.files import left_out
+    try:
+        return _check(args)
+    except InputError as error:
+        if args.json:
+            print(json.dumps({"error": str(error), "readings": []}, indent=1))
+        raise
 
-    log = load(args.logs, **given_options(args))
-    read_declarations(log.settings.dimensions, log.dimensions)  # Refuses now what a run would refuse late.
+
+def _check(args: argparse.Namespace) -> int:
+    from audit_helpers.reading.offers import Undecided
+
+    if args.save and args.save.exists():
+        raise InputError("it exists already.", "Give --save another name.", file=str(args.save))
+    options = given_options(args)
+    try:
+        settings = _chosen(args, resolve_settings(**options))
+        log = _load(args, settings)
+    except Undecided as error:
+        offers = _offers(error, options)
+        print(f"rater-audit: {error.question}", *_in_words(offers), sep="\n", file=sys.stderr)
+        if args.json:
+            readings = [offer.as_json(options) for offer in offers]
+            print(json.dumps({"error": error.question, "readings": readings}, indent=1))
+        return BAD_INPUT
+    if args.save:
+        write_config(args.save, settings)
+        print(f"Saved. Give --config {shlex.quote(str(args.save))} to any command.", file=sys.stderr)
     if args.json:
         print(json.dumps(log.describe(), indent=1))
-        return 0
+    else:
+        _show(log, args)
+    return 0
+
+
+def _load(args: argparse.Namespace, settings: "Settings") -> "Log":
+    from audit_helpers.log.loading import load_with
+    from audit_helpers.paradigms.declarations import read_declarations
+
+    log = load_with(args.logs, settings)
+    read_declarations(log.settings.dimensions, log.dimensions)  # Refuses now what a run would refuse late.
+    return log
+
+
+def _chosen(args: argparse.Namespace, settings: "Settings") -> "Settings":
+    """The settings with the reading that --reading names."""
+    if args.reading is None:
+        return settings
+    try:
+        _load(args, settings)
+    except InputError as error:
+        if 1 <= args.reading <= len(error.readings):
+            return overridden(settings, **error.readings[args.reading - 1])
+        raise
+    raise InputError("This log is read as it is, so there is no reading to choose.", "Leave out --reading.")
+
+
+@dataclass(frozen=True)
+class _Offer:
+    overrides: Mapping[str, Any]
+    example: str
+    data: dict[str, Any]
+    first_rows: int | None
+    """How much of the log was tried, unless it all was."""
+
+    def as_json(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The flags are complete: the user's own, then the reading's."""
+        partial = {"first_rows": self.first_rows} if self.first_rows else {}
+        counts = {name: self.data[name] for name in COUNTS}
+        return {"flags": as_flags(options) + as_flags(self.overrides)} | counts | partial
+
+
+def _offers(error: "Undecided", options: Mapping[str, Any]) -> list[_Offer]:
+    from audit_helpers.log.loading import load_with
+    from audit_helpers.reading.files import Excerpt
+
+    part, offers = error.tried_on, []
+    first_rows = part.ROWS if isinstance(part, Excerpt) and part.is_cut else None
+    for overrides, example in zip(error.readings, error.examples, strict=True):
+        log = load_with(part, overridden(resolve_settings(**options), **overrides))
+        offers.append(_Offer(overrides, example, log.describe(), first_rows))
+    return offers
+
+
+def _in_words(offers: list[_Offer]) -> list[str]:
+    if not offers:
+        return []
+    on = f" on the first {offers[0].first_rows:,} rows" if offers[0].first_rows else ""
+    lines = ["", f"Readings that were tried{on}, and work:"]
+    for number, offer in enumerate(offers, 1):
+        counts = ", ".join(f"{offer.data[name]:,} {name}" for name in COUNTS)
+        if len(offer.data["dimensions"]) > 1:
+            counts += f", in {len(offer.data['dimensions']):,} dimensions"
+        lines += [
+            "",
+            f"{number}. {shlex.join(as_flags(offer.overrides))}",
+            f"   {counts}",
+            f"   {offer.example}",
+        ]
+        lines += [f"   Warning: {warning}" for warning in offer.data["warnings"]]
+    closing = "Compare the examples with the file. Add the right flags, or --reading N --save audit.toml."
+    return [*lines, "", closing]
+
+
+def _show(log: "Log", args: argparse.Namespace) -> None:
+    from audit_helpers.findings.auditing import find
+    from audit_helpers.reading.files import left_out
+
     unread = left_out(args.logs, log.settings).files
     print(*_files(log.reading, unread), "", *_counts(log), "", sep="\n")
     if log.warnings:
@@ -46,7 +163,6 @@ def check(args: argparse.Namespace) -> int:
     print(*_measures(log), "", sep="\n")
     for finding in find(log, robustness=False).values():
         print(f"{finding.prediction} {finding.claim}: {_testability(finding)}")
-    return 0
 
 
 def _files(reading: "Reading", unread: tuple[str, ...]) -> list[str]:
@@ -66,7 +182,7 @@ def _files(reading: "Reading", unread: tuple[str, ...]) -> list[str]:
 
 def _counts(log: "Log") -> list[str]:
     data = log.describe()
-    lines = [", ".join(f"{data[name]:,} {name}" for name in ("judgments", "raters", "items", "sessions"))]
+    lines = [", ".join(f"{data[name]:,} {name}" for name in COUNTS)]
     if data["simulated"]:
         lines.append("These judgments are simulated.")
     if scale := log.reading.scales.get(log.dimension):

@@ -3,14 +3,14 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
@@ -21,6 +21,7 @@ from audit_helpers.log.definitions import as_table, define_styles
 from audit_helpers.log.log import Log
 from audit_helpers.parallel import THREADS, connect
 from audit_helpers.reading import Reading, read_log
+from audit_helpers.reading.files import Excerpt, Sources
 from audit_helpers.scoring.cluster_loading import read_on_workers
 from audit_helpers.scoring.rated_sample import read_rated_sample
 from audit_helpers.scoring.score_check import SCALE, ScoreFit, check_score
@@ -29,7 +30,6 @@ from audit_helpers.scoring.texts import TextMeasurer
 from audit_helpers.settings import Settings
 from audit_helpers.storage.config import resolve_settings
 
-Sources: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
 SECONDS_BEFORE_PROGRESS = 5
 
 
@@ -105,6 +105,8 @@ def _kept(source: Sources) -> Sources:
     """The source as it is now, whatever is later done to the frame or the working folder."""
     if isinstance(source, pd.DataFrame):
         return source.copy(deep=False)
+    if isinstance(source, Excerpt):
+        return source
     paths = [source] if isinstance(source, str | PathLike) else source
     return [path if "://" in str(path) else Path(path).expanduser().absolute() for path in paths]
 

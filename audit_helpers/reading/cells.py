@@ -6,7 +6,7 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -18,6 +18,7 @@ import pyarrow as pa
 from audit_helpers.errors import InputError
 from audit_helpers.reading.text_bytes import as_bytes, to_arrow
 
+Readings = Iterable[Mapping[str, object]]
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—")
 """What stands for nothing in a column of choices, numbers or times. Texts and ids stay as they are."""
 
@@ -28,19 +29,31 @@ _PYTHON_LITERAL = re.compile(r"""\s*[\[{][\s\[{(]{0,20}['"]""")
 class BadCell(InputError):
     """A fault in one row. Whoever knows the file adds its name."""
 
-    def __init__(self, row: Any, problem: str, remedy: str = "", *, code: str = "bad_cell") -> None:
-        super().__init__(problem, remedy, code=code)
+    def __init__(
+        self, row: Any, problem: str, remedy: str = "", *, code: str = "bad_cell", readings: Readings = ()
+    ) -> None:
+        super().__init__(problem, remedy, code=code, readings=readings)
         self.row = row
 
 
 def refuse_first(
-    bad: pd.Series, cells: pd.Series, problem: str, remedy: str = "", *, code: str = "bad_cell"
+    bad: pd.Series,
+    cells: pd.Series,
+    problem: str,
+    remedy: str = "",
+    *,
+    code: str = "bad_cell",
+    readings: Readings = (),
 ) -> None:
     """Raise for the first bad cell. `problem` follows 'COLUMN is "VALUE", '."""
     if bad.any():
         at = int(np.argmax(bad.to_numpy(dtype=bool)))
         raise BadCell(
-            cells.index[at], f"{cells.name} is {quoted(cells.iloc[at])}, {problem}", remedy, code=code
+            cells.index[at],
+            f"{cells.name} is {quoted(cells.iloc[at])}, {problem}",
+            remedy,
+            code=code,
+            readings=readings,
         )
 
 

@@ -61,7 +61,8 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
             scales = place_on_scales(rows, scales, primary, settings)
     except BadCell as error:
         place, row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
-        raise gathered.files[place].locate(BadCell(row, error.cause, error.remedy, code=error.code)) from None
+        error.row = row
+        raise gathered.files[place].locate(error) from None
     except InputError as error:
         raise error.at(error.file or listed(file.name for file in gathered.files), error.row) from None
     if "time" in rows:

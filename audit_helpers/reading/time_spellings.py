@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from dateutil import parser, tz
 
 from audit_helpers.reading.cells import refuse_first
-from audit_helpers.settings import Settings
+from audit_helpers.settings import DATE_ORDERS, Settings
 
 YEARS = range(1990, 2100)
 _CLOCK = r"^(?P<before>(?:.*?\D)??)(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?(?P<after>.*)$"
@@ -134,8 +134,9 @@ def _day_first(
             undecided,
             texts,
             "in which the day or the month may come first.",
-            "Add --date-order day-first or --date-order month-first.",
+            "Say which with --date-order.",
             code="no_date_order",
+            readings=[{"date_order": order} for order in DATE_ORDERS],
         )
     day_first = (day | (dotted & ~month)).mask(undecided, settings.date_order == "day-first")
     for order in day_first[unsure & ~undecided].map({True: "day", False: "month"}).unique():

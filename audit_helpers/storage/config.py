@@ -1,6 +1,5 @@
 """Settings from audit.toml and from flags or notebook parameters, and back to audit.toml."""
 
-import json
 import os
 import re
 import tomllib
@@ -39,7 +38,10 @@ def resolve_settings(config: str | Place | None = None, **overrides: Any) -> Set
     Tables, such as `columns` and `styles`, merge with the file's. Overrides may come as papermill's `-p`
     passes them: "NAME=VALUE,..." for a table, "true" or "false" for a flag, a number for text.
     """
-    settings = _read_config(place(config)) if config else Settings()
+    return overridden(_read_config(place(config)) if config else Settings(), **overrides)
+
+
+def overridden(settings: Settings, /, **overrides: Any) -> Settings:
     given = {}
     for name, value in overrides.items():
         require_one_of(name, _SETTINGS, "setting")
@@ -49,6 +51,23 @@ def resolve_settings(config: str | Place | None = None, **overrides: Any) -> Set
         if isinstance(stored, Mapping) and isinstance(given[name], Mapping):
             given[name] = {**stored, **given[name]}
     return replace(settings, **given)
+
+
+def as_flags(overrides: Mapping[str, Any]) -> list[str]:
+    """The words of a command line that give these keywords of `resolve_settings`."""
+    words = []
+    for name, value in overrides.items():
+        flag = (name in _SETTINGS and about(_SETTINGS[name]).flag) or f"--{name.replace('_', '-')}"
+        if isinstance(value, Mapping):
+            value = [f"{key}={own}" for key, own in value.items()]
+        elif name == "scale" and not isinstance(value, str):
+            value = "{:g}:{:g}".format(*value)
+        for each in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(each, bool):
+                words += [flag] * each
+            else:  # Without "=", argparse would take -1=a for a flag.
+                words += [f"{flag}={each}"] if str(each).startswith("-") else [flag, str(each)]
+    return words
 
 
 def write_config(path: str | Path, settings: Settings) -> None:
@@ -84,6 +103,8 @@ def _fits_toml(style: object) -> bool:
 
 
 def _read_config(path: Place) -> Settings:
+    import chardet
+
     try:
         with path.open("rb") as file:
             content = b""
@@ -92,14 +113,16 @@ def _read_config(path: Place) -> Settings:
                 content += block
         if len(content) > MAX_CONFIG_BYTES:
             raise ValueError("it is over 1 MB")
-        stored = tomllib.loads(content.decode(json.detect_encoding(content)))
+        stored = tomllib.loads(
+            content.decode(chardet.detect(content, max_bytes=MAX_CONFIG_BYTES)["encoding"] or "utf-8")
+        )
     except InputError:
         raise
     except OSError as error:
         cause = f"cannot be read ({error.strerror})."
         raise InputError(cause, "Check the path of --config.", file=str(path), code="bad_config") from None
     except (ValueError, RecursionError) as error:
-        cause = f"not a TOML settings file in UTF-8: {error}."
+        cause = f"not a TOML settings file: {error}."
         raise InputError(cause, file=str(path), code="bad_config") from None
     try:
         settings = _from_toml(stored)

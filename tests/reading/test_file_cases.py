@@ -25,7 +25,7 @@ def workbook(tmp_path):
 
 
 def test_a_second_sheet_with_fewer_columns_is_asked_about(read, cases):
-    with pytest.raises(InputError, match=r'--sheet "\*"'):
+    with pytest.raises(InputError, match=r"--sheet '\*'"):
         read(cases / "files/two-sheets.xlsx")
     assert len(read(cases / "files/two-sheets.xlsx", sheet="*").judgments) == 8
 

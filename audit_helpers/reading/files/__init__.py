@@ -1,12 +1,14 @@
 """Files as batches of raw rows. Each batch's index is the row numbers that a user would look up."""
 
 import hashlib
+import os
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -19,7 +21,16 @@ from audit_helpers.reading.files.pages import Page, missing_pages
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Address, Place, place
 
-__all__ = ["RawFile", "file_warnings", "left_out", "list_files", "open_file", "open_frame"]
+__all__ = [
+    "Excerpt",
+    "RawFile",
+    "Sources",
+    "file_warnings",
+    "left_out",
+    "list_files",
+    "open_file",
+    "open_files",
+]
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,52 @@ class RawFile:
             sheet, row = divmod(int(str(error.row)), workbook.ROWS_A_SHEET)
             return error.at(self.name, f"sheet {sheet}, row {row}")
         return error.at(self.name, f"{self.row_word} {error.row}")
+
+
+class Excerpt:
+    """A log's first rows, which are opened once and may then be read in many ways."""
+
+    ROWS = 5_000
+
+    def __init__(self, sources: "Sources") -> None:
+        self.is_cut = False
+        """Whether the log goes on. Known once it has been opened."""
+        self._sources = sources
+        self._opened: dict[object, list[tuple[RawFile, list[pd.DataFrame]]]] = {}
+
+    def files(self, settings: Settings) -> list[RawFile]:
+        key = (settings.sheet, settings.encoding)
+        if key not in self._opened:
+            self._opened[key] = list(self._first_batches(settings))
+        return [
+            replace(file, batches=(batch.copy(deep=False) for batch in batches))
+            for file, batches in self._opened[key]
+        ]
+
+    def _first_batches(self, settings: Settings) -> Iterator[tuple[RawFile, list[pd.DataFrame]]]:
+        room = self.ROWS
+        for file in open_files(self._sources, settings):
+            batches = []
+            for batch in file.batches:
+                batches.append(batch.iloc[:room])
+                room -= len(batch)
+                if room <= 0:
+                    break
+            yield file, batches
+            if room <= 0:
+                self.is_cut = True
+                return
+
+
+Sources: TypeAlias = str | os.PathLike | Sequence[str | os.PathLike] | pd.DataFrame | Excerpt
+
+
+def open_files(sources: Sources, settings: Settings) -> Iterable[RawFile]:
+    if isinstance(sources, pd.DataFrame):
+        return [open_frame(sources)]
+    if isinstance(sources, Excerpt):
+        return sources.files(settings)
+    return (open_file(file, settings) for file in list_files(sources, settings))
 
 
 def file_warnings(files: Sequence[RawFile]) -> list[str]:

@@ -42,8 +42,9 @@ def choose_sheets(tops: dict[str, list[Cells]], settings: Settings, warnings: li
     if len(logs) > 1 and settings.sheet is None:
         raise InputError(
             f"several sheets look like logs: {', '.join(logs)}.",
-            f'Add --sheet "{EVERY_SHEET}" to read them as one log, or --sheet "{logs[0]}" for one alone.',
+            f'Name one with --sheet, or give it "{EVERY_SHEET}" to read them as one log.',
             code="several_sheets",
+            readings=[{"sheet": title} for title in (EVERY_SHEET, *logs)],
         )
     for number, title in enumerate(headers, 1):
         if title in logs or not 2 < len(headers[title]) == len(headers[best]):
