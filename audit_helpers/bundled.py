@@ -13,6 +13,11 @@ def data_file(name: str) -> Path:
     return _root() / "data" / name
 
 
+def bank_file() -> Path:
+    """The sentinels that ship with the package."""
+    return Path(__file__).resolve().parent / "tools" / "plan" / "bank.toml"
+
+
 def _root() -> Path:
     # A wheel holds both folders inside the package; in a checkout they stand beside it.
     package = Path(__file__).resolve().parent

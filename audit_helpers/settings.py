@@ -37,7 +37,7 @@ DATE_ORDERS: tuple[str, ...] = get_args(DateOrder)
 STYLES = ("authenticity", "length", "formatting", "sycophancy", "hedging", "refusal", "custom")
 """The reader keeps a column of such a name as the user's score for that style, and never as a rater's answer."""
 STYLE_KEYS = ("columns", "phrases", "function", "ratings", "validity", "embedding_model")
-FILE_SETTINGS = ("state", "ratings")
+FILE_SETTINGS = ("state", "ratings", "sentinel_key")
 
 
 @dataclass(frozen=True)
@@ -127,6 +127,13 @@ class Settings:
         "Your own ratings of some responses, to check and fit the built-in score.",
         "FILE",
         example="ratings.csv",
+        step="testing",
+    )
+    sentinel_key: str | None = _setting(
+        None,
+        "The key of the plan that mixed sentinels into this work.",
+        "FILE",
+        example="sentinel_key.json",
         step="testing",
     )
     seed: Annotated[int, Ge(0)] = _setting(
@@ -226,7 +233,7 @@ class Settings:
                 raise InputError(f'Unknown encoding "{self.encoding}".', "Give one such as cp1252.") from None
 
     def files(self) -> dict[str, str]:
-        """The files that these settings name, by role: `state`, `ratings`, `styles.NAME.ratings`."""
+        """The files that these settings name, by role: each of FILE_SETTINGS, and `styles.NAME.ratings`."""
         named = {role: getattr(self, role) for role in FILE_SETTINGS}
         named |= {
             f"styles.{name}.ratings": keys.get("ratings") for name, keys in self._style_tables().items()

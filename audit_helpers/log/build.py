@@ -9,6 +9,7 @@ import pandas as pd
 from audit_helpers.log.items import orient_items
 from audit_helpers.log.log import Log, with_states
 from audit_helpers.log.own_scores import with_own_scores
+from audit_helpers.log.sentinels import NO_KEY, read_key, sentinel_columns
 from audit_helpers.log.states import STATE_MEASURES
 from audit_helpers.reading import Reading
 from audit_helpers.reading.result import OWN
@@ -30,6 +31,9 @@ def build_log(
 ) -> Log:
     """From a reading whose texts went through a `TextMeasurer`, and that measurer's sample of `pairs`."""
     reading, styles = with_own_scores(reading, styles, settings)
+    key = read_key(settings.sentinel_key) if settings.sentinel_key else None
+    if key and key.style not in styles:  # Sentinels need no score.
+        styles = {**styles, key.style: Style.named(key.style)}
     require_one_of(settings.style, styles, "style")
     plain = reading.judgments
     raters, rater_ids = pd.factorize(plain["rater"], sort=True)
@@ -45,6 +49,9 @@ def build_log(
         _compare_with_the_mean(judgments)
     judgments = with_states(judgments, settings.session_gap)
     judgments["repeat"] = _is_repeat(judgments)
+    if sentinels := sentinel_columns(judgments, key):
+        judgments = judgments.assign(**sentinels)
+        reading = reading if key else replace(reading, warnings=(*reading.warnings, NO_KEY))
     marks = plain["simulated"].dropna().unique() if "simulated" in plain else []
     given = [name for name in plain if name.startswith(OWN) or name in ("file", "row", "attention_check")]
     log = Log(
@@ -57,6 +64,7 @@ def build_log(
         rater_ids=tuple(rater_ids),
         styles=styles,
         given=plain[given],
+        sentinel_key=key,
     )
     for name in settings.by:
         log.column(name)  # A mistyped one is refused now, and not when the report is half made.

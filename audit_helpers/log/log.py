@@ -15,6 +15,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.log import table as tables
 from audit_helpers.log.disclosure import safe_groups
 from audit_helpers.log.memory import Memory
+from audit_helpers.log.sentinels import SentinelKey
 from audit_helpers.log.sessions import measure_states
 from audit_helpers.log.states import STATE_MEASURES
 from audit_helpers.reading import Reading
@@ -68,6 +69,8 @@ class Log:
     """What `load` was given, from which the texts can be read again."""
     whole: "Log | None" = None
     """The log that this one is a part of, in which every look at an item can be seen."""
+    sentinel_key: SentinelKey | None = None
+    """Of the plan that mixed sentinels into this work."""
     _memory: Memory = field(init=False)
 
     def __post_init__(self) -> None:

@@ -1,0 +1,145 @@
+"""The shift on sentinels, tested by redrawing the slots that chance gave them.
+
+In a pure pair the replies differ only in the style. In a mirror the styled reply also has a flaw, so it usually
+loses. Along the session, each kind's win rate has the slope
+
+    shift + pull × (the kind's win rate − 50%)
+
+since noise pulls both kinds toward 50%, while a change of taste moves both one way. Two kinds give the shift.
+
+If answers do not depend on the slot, a log in which a sentinel fell elsewhere in its session is as likely as
+this one. A redraw moves each pair round its session by a random share of it. All looks at the pair move by the
+same share, because raters who work through one queue meet it at much the same minute.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from audit_helpers.model.effect import ALPHA
+
+REDRAWS = 120
+# A pair's or a rater's mean counts half after this many answers.
+SHRINK = 10
+# The shifts, in points, on which the e-value bets in equal parts.
+BETS = np.array([-16.0, -8.0, -4.0, 4.0, 8.0, 16.0])
+
+
+class Slots(NamedTuple):
+    """Every judgment, sentinel or not, in the order of work. Each session's are together."""
+
+    session: np.ndarray
+    lateness: np.ndarray
+    """On a scale on which fresh and late are 1 apart."""
+
+
+class Answers(NamedTuple):
+    """The answers to sentinels. Pairs, raters and sides are numbered from 0."""
+
+    slot: np.ndarray
+    pair: np.ndarray
+    rater: np.ndarray
+    side: np.ndarray
+    mirror: np.ndarray
+    won: np.ndarray
+    """1, 0.5 or 0, as the styled reply won, tied or lost."""
+
+
+@dataclass(frozen=True)
+class Slope:
+    """A change from fresh to late, in points. `se` is its SD over redraws."""
+
+    estimate: float
+    se: float
+
+    @property
+    def z(self) -> float:
+        return self.estimate / self.se if self.se else 0.0
+
+    @property
+    def p(self) -> float:
+        return float(2 * special.ndtr(-abs(self.z)))
+
+
+@dataclass(frozen=True)
+class SentinelSlopes:
+    shift: Slope
+    pure: Slope
+    mirror: Slope
+
+    @property
+    def apart(self) -> Slope:
+        """How much more the pure pairs rose than the mirrors."""
+        return Slope(self.pure.estimate - self.mirror.estimate, float(np.hypot(self.pure.se, self.mirror.se)))
+
+    @property
+    def borne_out(self) -> bool:
+        """Whether the shift is more than a change in the mirrors alone, which their flaws could explain.
+
+        Tired raters overlook flaws, so a rise must show in the pure pairs by themselves. For a fall it is
+        enough that they fell about as far as the mirrors.
+        """
+        bar = special.ndtri(1 - ALPHA)
+        if self.shift.estimate > 0:
+            return bool(self.pure.z > bar)
+        return bool(self.pure.z < -bar or (self.pure.z < 0 and self.apart.z < bar))
+
+
+class Redraws:
+    """How late each sentinel was in its session, and how late each redraw would make it."""
+
+    def __init__(self, slots: Slots, slot: np.ndarray, pair: np.ndarray) -> None:
+        session = np.cumsum(np.diff(slots.session, prepend=slots.session[0]) != 0)
+        sizes = np.bincount(session)
+        centred = slots.lateness - (np.bincount(session, slots.lateness) / sizes)[session]
+        size, start = sizes[session[slot], None], (np.cumsum(sizes) - sizes)[session[slot], None]
+        moved = (slot[:, None] - start + np.arange(REDRAWS) * size // REDRAWS) % size
+        self.lateness, self._redrawn, self._pair = centred[slot], centred[start + moved], pair
+
+    def slope(self, weights: np.ndarray) -> Slope:
+        """The sum of weight × lateness. Pairs are redrawn independently, so their variances add up."""
+        by_pair = np.zeros((self._pair.max() + 1, REDRAWS))
+        np.add.at(by_pair, self._pair, weights[:, None] * self._redrawn)
+        return Slope(float(weights @ self.lateness), float(np.sqrt(by_pair.var(axis=1).sum())))
+
+
+def estimate_slopes(slots: Slots, answers: Answers) -> SentinelSlopes:
+    """Both kinds must have been answered, and the pure pairs must have won more often than the mirrors."""
+    redraws = Redraws(slots, answers.slot, answers.pair)
+    pure, mirror = (_weights(redraws.lateness, answers, rows) for rows in (~answers.mirror, answers.mirror))
+    lean_pure, lean_mirror = (answers.won[rows].mean() - 0.5 for rows in (~answers.mirror, answers.mirror))
+    without_pull = (lean_pure * mirror - lean_mirror * pure) / (lean_pure - lean_mirror)
+    return SentinelSlopes(redraws.slope(without_pull), redraws.slope(pure), redraws.slope(mirror))
+
+
+def _weights(lateness: np.ndarray, answers: Answers, rows: np.ndarray) -> np.ndarray:
+    """Those that give the slope of one kind. Only their scale depends on the slots, so redraws stay valid."""
+
+    def residual(values: np.ndarray) -> np.ndarray:
+        values = values - values.mean()
+        for group in (answers.side[rows], answers.pair[rows], answers.rater[rows]):
+            values = values - (np.bincount(group, values) / (np.bincount(group) + SHRINK))[group]
+        return values
+
+    weights, spread = np.zeros(len(rows)), lateness[rows] @ residual(lateness[rows])
+    if spread > 1e-9:
+        weights[rows] = 100 * residual(answers.won[rows]) / spread
+    return weights
+
+
+def pooled(slopes: list[Slope]) -> Slope:
+    """The mean of independent slopes, each weighted by its precision."""
+    precision = np.array([slope.se**-2 for slope in slopes])
+    mean = np.average([slope.estimate for slope in slopes], weights=precision)
+    return Slope(float(mean), float(precision.sum() ** -0.5))
+
+
+def e_value(so_far: Slope) -> float:
+    """The likelihood ratio of a shift to none, for the `pooled` slope of the weeks so far.
+
+    With no shift it is a martingale, so the chance that it ever reaches 20 is at most 5% (Ville's inequality).
+    """
+    logs = (BETS * so_far.estimate - BETS**2 / 2) / so_far.se**2
+    return float(np.exp(logs.clip(max=700)).mean())
