@@ -6,6 +6,7 @@ imported only then, so that `--help` stays quick.
 
 import hashlib
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from difflib import get_close_matches
@@ -28,9 +29,9 @@ PLAIN_COLUMNS = (
     *("dimension", "gold", "attention_check", "status", "team", "shift", "language", "group"),
     *("workload", "deadline", "stress", "fatigue", "simulated"),
     *("rating", "response", "model", "authenticity", "style", "rationale", "swapped", "score_a", "score_b"),
-    *("best", "prelabel", "review", "machine"),
+    *("best", "worst", "ranking", "rank", "prelabel", "review", "machine"),
 )
-Meaning = Literal["a", "b", "tie", "skip", "slightly-a", "slightly-b", "much-a", "much-b"]
+Meaning = Literal["a", "b", "tie", "skip", "slightly-a", "slightly-b", "much-a", "much-b", "keep"]
 DateOrder = Literal["day-first", "month-first"]
 MEANINGS: tuple[str, ...] = get_args(Meaning)
 DATE_ORDERS: tuple[str, ...] = get_args(DateOrder)
@@ -71,14 +72,15 @@ class Settings:
 
     columns: Mapping[str, str] = _setting(
         {},
-        'The log\'s own name for a plain column, such as rater="worker". An empty name turns a guess off.',
+        'The log\'s own name for a plain column, such as rater="worker", or a path, such as "responses[].text" or "Q*". '
+        "An empty name turns a guess off.",
         "NAME=COLUMN",
         flag="--map",
         must_be='a table such as rater = "worker"',
     )
     choices: Mapping[str, str] = _setting(
         {},
-        f"What an answer means: {', '.join(MEANINGS)}. * is a wildcard, and case is ignored.",
+        f"What an answer means: {', '.join(MEANINGS)} or a rating's number. * is a wildcard, and case is ignored.",
         "PATTERN=MEANING",
         flag="--choice",
         must_be='a table such as N = "tie"',
@@ -218,7 +220,8 @@ class Settings:
         for name in self.columns:
             require_one_of(name, PLAIN_COLUMNS, "plain column (the NAME of --map NAME=COLUMN)")
         for meaning in self.choices.values():
-            require_one_of(meaning, MEANINGS, "meaning of a choice (--choice PATTERN=MEANING)")
+            if not re.fullmatch(r"-?[0-9]{1,6}(\.[0-9]{1,6})?", meaning):
+                require_one_of(meaning, MEANINGS, "number or meaning of a choice (--choice PATTERN=MEANING)")
         for name, table in self._style_tables().items():
             for key in table:
                 require_one_of(key, STYLE_KEYS, f"key of [styles.{name}]")

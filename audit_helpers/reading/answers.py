@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from audit_helpers.reading import names
+from audit_helpers.reading import names, roles
 from audit_helpers.reading.cells import MISSING, BadCell, as_number, as_text, is_missing, sample
 from audit_helpers.reading.choices import STRENGTHS, Spellings, strength_of, unknown_choice
 from audit_helpers.reading.layout import Layout, flag
+from audit_helpers.reading.rating_scales import rating_of
 from audit_helpers.reading.result import OVERALL
 from audit_helpers.settings import Settings
 
@@ -129,7 +130,23 @@ def add_gold(shown: pd.DataFrame, answers: pd.Series, spellings: Spellings, layo
 
 def dimension_of_gold(layout: Layout) -> str:
     """One right answer cannot hold for every dimension."""
-    own_name = [name for name in layout.choices if names.key(name) == names.stem(layout.columns["gold"])]
+    own_name = [
+        name for name in layout.choices if names.key(name) == names.stem(layout.columns.get("gold", ""))
+    ]
     overall = [name for name in layout.choices if OVERALL in names.words(name)]
     mapped = [name for name, own in layout.choices.items() if own == layout.columns.get("choice")]
     return next(iter([*own_name, *overall, *mapped, *layout.choices]))
+
+
+def find_roles(table: pd.DataFrame, layout: Layout, settings: Settings) -> None:
+    """A column called review may as well hold a reviewer's name, or their remarks."""
+    spellings = Spellings(settings.choices, layout.response_columns())
+    read = spellings.meaning if layout.kind == "pairs" else lambda text: rating_of(text, spellings)
+    for column in layout.free(table):
+        role, rest = roles.role_of(column) or ("", [])
+        if role in ("prelabel", "review") and not rest and layout.is_open(role):
+            texts = pd.Series(sample(table[column]), dtype="str")
+            if all(read(text) is not None for text in texts[~roles.is_approval(texts)]):
+                layout.guess(role, column)
+    if layout.is_open("machine"):
+        layout.kind_of_rater = roles.kind_of_rater(table, layout.free(table))

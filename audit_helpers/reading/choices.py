@@ -17,7 +17,7 @@ STRENGTHS = {"tie": 0, "a1": 1, "a2": 2, "a3": 3, "b1": -1, "b2": -2, "b3": -3}
 _DECLARED = {
     **{"much-a": "a3", "a": "a2", "slightly-a": "a1"},
     **{"much-b": "b3", "b": "b2", "slightly-b": "b1"},
-    **{"tie": "tie", "skip": "skip"},
+    **{"tie": "tie", "skip": "skip", "keep": "keep"},
 }
 _SIDES = {"a": "a", "left": "a", "first": "a", "b": "b", "right": "b", "second": "b"}
 _NOUNS = set(
@@ -44,7 +44,11 @@ class Spellings:
     """The user's patterns, then the built-in spellings. A bare number has no built-in meaning."""
 
     def __init__(self, patterns: Mapping[str, str], response_columns: tuple[str, str] | None = None) -> None:
-        self._patterns = [(_plain(pattern), _DECLARED[meaning]) for pattern, meaning in patterns.items()]
+        self._patterns = [
+            (_plain(pattern), _DECLARED.get(means, means)) for pattern, means in patterns.items()
+        ]
+        self.numbers = {float(means) for means in patterns.values() if means not in _DECLARED}
+        """The steps of a scale that the user gave to words or faces."""
         # YAML, as in papermill -y, turns the patterns Yes and No into true and false.
         written = {pattern for pattern, _ in self._patterns}
         self._patterns += [
@@ -72,10 +76,11 @@ class Spellings:
         text = _plain(answer)
         # A lone * catches only what nothing else knows.
         catch_all = next((meaning for pattern, meaning in self._patterns if not pattern.strip("*")), None)
-        return self.declared(text) or self._built_in(text) or catch_all
+        meanings = (self.declared(text), self._built_in(text), catch_all)
+        return next((meaning for meaning in meanings if meaning in (*STRENGTHS, "skip", "blank")), None)
 
     def _built_in(self, text: str) -> str | None:
-        if text in MISSING:
+        if text in (*MISSING, "-99", "-999"):
             return "blank"
         if len(text) > 60:
             return None

@@ -10,7 +10,7 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import formats, limits, names
-from audit_helpers.reading.answers import find_strength, warn_of_a_reversed_question
+from audit_helpers.reading.answers import find_roles, find_strength, warn_of_a_reversed_question
 from audit_helpers.reading.cells import as_text, has_text
 from audit_helpers.reading.dimensions import find_choices
 from audit_helpers.reading.files import RawFile
@@ -136,6 +136,7 @@ class Gathered:
             find_strength(flat.table, layout)
             find_swapped(flat.table, layout, self.settings)
             warn_of_a_lone_response(flat, layout)
+        find_roles(flat.table, layout, self.settings)
         find_context(flat.inputs, layout)
         find_rationale(flat.table, layout)
         find_item(flat, layout)

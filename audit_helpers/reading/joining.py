@@ -18,15 +18,16 @@ from audit_helpers.reading.gather import ROWS_A_FILE, Gathered
 from audit_helpers.reading.layout import listed
 from audit_helpers.reading.own_columns import with_one_spelling, with_their_type
 from audit_helpers.reading.privacy import RaterNames, reworded, shared_names
-from audit_helpers.reading.rating_scales import number_the_words, place_on_scales
+from audit_helpers.reading.rating_scales import place_on_scales
 from audit_helpers.reading.result import EXACT, OVERALL, OWN, Kind, Reading
+from audit_helpers.reading.roles import ROLES, settle_machines
 from audit_helpers.reading.rows import LABELS, SCORES
 from audit_helpers.reading.sense import doubts, rows_without_a_rater
 from audit_helpers.reading.state import State
 
 _WORKING = ("started", "shift", "timezone")
 _OPTIONAL = (
-    *("time", "utc_offset", "duration", "gold", "attention_check", "rationale", "score_a", "score_b"),
+    *("time", "utc_offset", "duration", *ROLES, "attention_check", "rationale", "score_a", "score_b"),
     *SCORES,
     *LABELS,
     *names.MEASURES,
@@ -43,6 +44,7 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
     _mark_skipped_before(rows, gathered.tally.skips)
     spelled = _unify_spellings(rows, gathered, guesses)
     join_resaved_ids(rows, guesses)
+    settle_machines(rows, settings)
     if state is not None:
         state.add_roster(rows)
     scales = {}
@@ -50,15 +52,15 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
         if "time" in rows:
             columns = {name: own for layout in layouts for name, own in layout.columns.items()}
             add_times(rows, columns, settings, guesses, notes)
-        if kind == "ratings":
-            scales = number_the_words(rows)
-            rows["_strength"] = rows["rating"]
-        rows = without_duplicates(rows, gathered)
-        _check_rankings(rows, notes)
         sizes = rows["dimension"].value_counts(sort=False).to_dict()
         primary = primary_dimension(sizes, spelled.get(names.fold(_mapped_dimension(gathered))), settings)
         if kind == "ratings":
-            scales = place_on_scales(rows, scales, primary, settings)
+            scales = place_on_scales(rows, primary, settings)
+            coded = rows["rating"].isna()
+            gathered.tally.counts.update((name, "no answer") for name in rows["dimension"][coded])
+            rows = rows.assign(_strength=rows["rating"])[~coded].reset_index(drop=True)
+        rows = without_duplicates(rows, gathered)
+        _check_rankings(rows, notes)
     except BadCell as error:
         place, row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
         error.row = row
@@ -84,6 +86,8 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
     warnings += file_warnings(gathered.files) + [warning for layout in layouts for warning in layout.warnings]
     warnings += formats.rater_warnings(gathered.formats, rows["rater"].unique())
     audited = rows if len(sizes) == 1 else rows[rows["dimension"] == primary]
+    if "machine" in rows and not audited["machine"].all():
+        audited = audited[~audited["machine"]]
     warnings += doubts(audited, layouts, settings, sides_recorded)
     set_aside = _set_aside(gathered, list(sizes), spelled)
     warnings += rows_without_a_rater(set_aside[primary], len(audited))
@@ -274,6 +278,9 @@ def _drop_empty(rows: pd.DataFrame, kind: Kind) -> None:
 def _finish(rows: pd.DataFrame, kind: Kind, paths: list[str]) -> pd.DataFrame:
     codes, distinct = pd.factorize(pd.Series(paths, dtype="str"))
     rows["file"] = pd.Categorical.from_codes(codes[rows["_row"] // ROWS_A_FILE], distinct)
+    if UNMOVED in rows:
+        work = [name for name in ("_row", "rater", "time") if name in rows]
+        rows["answer"] = rows.groupby(work, sort=False, dropna=False).ngroup()
     if kind == "pairs" and (grade := grades(rows["_strength"])) is not None:
         rows["grade"] = grade
     if "attention_check" in rows:

@@ -16,6 +16,7 @@ from audit_helpers.settings import PLAIN_COLUMNS, Settings
 SIDED = ("response", "model", "authenticity", "style")
 MOST_DIMENSIONS = 30
 _FOUND_BY_CONTENT = ("choice", "item", "rating", "score_a", "score_b", "swapped", "rationale", *SIDED)
+_FOUND_BY_CONTENT += ("prelabel", "review", "best", "worst", "ranking", "rank")
 _BY_NAME = [name for name in PLAIN_COLUMNS if name[:-2] not in SIDED and name not in _FOUND_BY_CONTENT]
 
 
@@ -46,6 +47,7 @@ class Layout:
     """The columns that together tell an item, where neither texts nor an id do."""
     context: dict[str, str] = field(default_factory=dict)
     """The columns that come before the prompt, such as a chat's history, to who speaks in each."""
+    kind_of_rater: str | None = None
     off: set[str] = field(default_factory=set)
     date: str | None = None
     """The column of dates, where the time column holds only the clock."""

@@ -36,6 +36,7 @@ _SYNONYMS = {
     "gold": "gold_label gold_choice gold_answer golden ground_truth correct_choice expected_choice",
     "attention_check": "is_attention_check is_honeypot honeypot",
     "status": "assignment_status annotation_status review_status qa_status qc_status",
+    "machine": "is_machine is_llm is_ai is_bot is_human",
     "team": "team_id team_name vendor site",
     "shift": "shift_id shift_name",
     "language": "lang locale",

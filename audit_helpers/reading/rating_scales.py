@@ -8,7 +8,7 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import BadCell, as_text, is_missing, quoted
+from audit_helpers.reading.cells import MISSING, BadCell, as_text, quoted
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.settings import Settings
 
@@ -16,6 +16,8 @@ Scale = tuple[float, float]
 
 CUSTOMARY = ((0, 1), (-1, 1), (0, 4), (1, 5), (1, 7), (0, 10), (1, 10), (-2, 2), (-3, 3))
 """Ratings that reach both ends of one of these need no --scale. 1 to 4 may be 1 to 5 with no 5 given."""
+UNANSWERED = (-99, -999, -9999)
+"""What survey tools write for a question that was seen and left empty."""
 _DOWN = (
     "👎 down thumbsdown thumbdown downvote dislike disliked bad negative no false unhelpful nothelpful fail"
 )
@@ -64,40 +66,43 @@ def parse_rating(text: str) -> float | str | None:
     return _parse(text) if 0 < len(text) <= 80 else None
 
 
+def rating_of(text: str, spellings: Spellings) -> float | str | None:
+    """As `parse_rating`, but the user's --choice comes first."""
+    declared = spellings.declared(text)
+    if declared == "skip":
+        return None
+    number = parse_rating(declared or "")
+    return parse_rating(text) if number is None else number
+
+
 def read_ratings(cells: pd.Series, spellings: Spellings) -> pd.DataFrame:
-    """`rating` for numbers, `_out_of` for the 5 of 4/5, `_word` for words, and the `reason` why a cell is no rating."""
+    """`rating`, still as text since a word's number depends on the whole log, and the `reason` why a cell is none."""
     texts = as_text(cells)
-    distinct = pd.Series(texts.unique(), dtype="str")
-    numbers, words, reasons = {}, {}, dict.fromkeys(distinct[is_missing(distinct)], "no answer")
-    for text in distinct[~is_missing(distinct)]:
-        rating = parse_rating(text)
-        if spellings.declared(text) == "skip" or (rating is None and spellings.meaning(text) == "skip"):
-            reasons[text] = "skipped"
-        elif isinstance(rating, str):
-            words[text] = rating
-        elif rating is not None:
-            numbers[text] = rating
-        elif text.lower() == "none":
+    reasons = {}
+    for text in texts.unique():
+        if text.lower() in (*MISSING, "none") and not spellings.declared(text):
             reasons[text] = "no answer"
-        else:
-            raise BadCell(
-                texts.index[np.argmax(texts == text)],
-                f"{cells.name} is {quoted(text)}, which is not a rating.",
-                f"Write ratings as numbers. If it means that none was given, add --choice {quoted(f'{text}=skip')}.",
-                code="unknown_rating",
-            )
-    columns = {
-        "rating": texts.map(numbers).astype(float),
-        "_out_of": texts.map({text: _out_of(text) for text in numbers}).astype(float),
-        "_word": texts.map(words).astype("str"),
-        "reason": texts.map(reasons).astype("str"),
-    }
-    return pd.DataFrame(columns)
+        elif rating_of(text, spellings) is None:
+            if spellings.meaning(text) != "skip":
+                raise BadCell(
+                    texts.index[np.argmax(texts == text)],
+                    f"{cells.name} is {quoted(text)}, which is not a rating.",
+                    "Give each such answer a number with --choice ANSWER=NUMBER, or --choice ANSWER=skip for none.",
+                    code="unknown_rating",
+                    readings=_without_strays(texts, spellings),
+                )
+            reasons[text] = "skipped"
+    reason = texts.map(reasons).astype("str")
+    return pd.DataFrame({"rating": texts.mask(reason.notna(), ""), "reason": reason})
 
 
-def _out_of(text: str) -> float:
-    top = re.search(r"(?:/ ?| out of )(\d+)$", text)
-    return float(top[1]) if top else np.nan
+def _without_strays(texts: pd.Series, spellings: Spellings) -> list[dict[str, object]]:
+    """Among numbers, a word or two may stand for no answer. Among words, they are steps of the scale."""
+    ratings = {text: rating_of(text, spellings) for text in texts.unique() if text.lower() not in MISSING}
+    strays = [text for text, rating in ratings.items() if rating is None]
+    if len(strays) > 2 or not any(isinstance(rating, float) for rating in ratings.values()):
+        return []
+    return [{"choices": dict.fromkeys(strays, "skip")}]
 
 
 def customary_scale(low: float, high: float) -> Scale | None:
@@ -110,67 +115,106 @@ def customary_scale(low: float, high: float) -> Scale | None:
     return None
 
 
-def number_the_words(rows: pd.DataFrame) -> dict[str, Scale]:
-    """Give `rating` a number where it was a word. Returns the scales of the dimensions that have words."""
-    scales: dict[str, Scale] = {}
-    for dimension, words in rows["_word"].dropna().groupby(rows["dimension"], sort=False):
-        used = set(words.unique())
-        fitting = [(first, steps) for first, steps in _IN_WORDS if used <= set(steps)]
-        numbers = rows["rating"][rows["dimension"] == dimension].dropna()
-        # A spreadsheet may have saved true and false as 1 and 0 in some of the files.
-        if not fitting or not (numbers.empty or (fitting[0][0] == 0 and numbers.isin([0, 1]).all())):
-            raise InputError(
-                f"the ratings of {dimension} are not on one known scale: {', '.join(sorted(used))}.",
-                "Write them all as numbers.",
-                code="unknown_scale",
-            )
-        first, steps = fitting[0]
-        rows.loc[words.index, "rating"] = words.map(steps).astype(float)
-        scales[str(dimension)] = (float(first), float(max(steps.values())))
-    return scales
+def place_on_scales(rows: pd.DataFrame, primary: str, settings: Settings) -> dict[str, Scale]:
+    """Turn the whole log's ratings into numbers, add `place` from 0 to 1, and return each dimension's scale.
 
-
-def place_on_scales(
-    rows: pd.DataFrame, in_words: dict[str, Scale], primary: str, settings: Settings
-) -> dict[str, Scale]:
-    """Add `place`, from 0 to 1, and return each dimension's scale. A BadCell's row is its label in `rows`."""
-    ranges = rows.groupby("dimension", sort=False)["rating"].agg(["min", "max"])
-    numbered = ranges.drop(index=list(in_words), errors="ignore")
-    pooled = customary_scale(numbered["min"].min(), numbered["max"].max())
-    tops = rows.groupby("dimension", sort=False)["_out_of"].max()
-    scales = {}
+    A code for no answer leaves both empty. A BadCell's row is its label in `rows`.
+    """
+    spellings = Spellings(settings.choices)
+    written = rows[rows.columns.intersection(["rating", "prelabel", "review"])].fillna("")
+    numbers = pd.DataFrame(np.nan, index=rows.index, columns=written.columns)
+    scales, tops = {}, {}
+    for dimension, texts in written.groupby(rows["dimension"], sort=False):
+        distinct = pd.concat([texts[name].drop_duplicates() for name in texts])
+        values, scale = _numbered(distinct.tolist(), str(dimension), spellings, settings)
+        numbers.loc[texts.index] = texts.apply(lambda cells, values=values: cells.map(values)).astype(float)
+        tops[dimension] = max(map(_out_of, values), default=0)
+        if scale:
+            scales[str(dimension)] = scale
+    rows[numbers.columns] = numbers
+    ranges = rows.groupby("dimension", sort=False)["rating"].agg(["min", "max"]).dropna()
+    ranges = ranges.drop(index=list(scales), errors="ignore")
+    lowest, highest = ranges["min"].min(), ranges["max"].max()
     for dimension, (low, high) in zip(ranges.index, ranges.to_numpy().tolist(), strict=True):
         own = customary_scale(low, high)
-        if dimension in in_words:
-            scale: Scale | None = in_words[dimension]
-        elif settings.scale is None:
-            scale = own or pooled
-            if scale and tops[dimension] > scale[1]:  # 1/10 to 5/10 is no scale of 1 to 5
-                scale = None
-        elif min(settings.scale) <= low and high <= max(settings.scale):
+        if settings.scale is None:
+            scale = own or customary_scale(lowest, highest)
+            if scale is None or tops[dimension] > scale[1]:  # 1/10 to 5/10 is no scale of 1 to 5
+                raise _scale_in_doubt(dimension, (low, high), rows["rating"], tops[dimension])
+        elif settings.scale[0] <= low and high <= settings.scale[1]:
             scale = settings.scale
         elif dimension != primary and own:
             scale = own
         else:
             raise _off_the_scale(rows["rating"][rows["dimension"] == dimension], dimension, settings.scale)
-        if scale is None:
-            raise InputError(
-                f"the ratings of {dimension} run from {low:g} to {high:g}, which may not be the ends of the scale.",
-                "Give its ends with --scale LOW:HIGH. If the numbers are a choice between two responses, "
-                "say what each means with --choice instead.",
-                code="scale_in_doubt",
-            )
         scales[dimension] = (float(scale[0]), float(scale[1]))
     low, high = (rows["dimension"].map({name: ends[at] for name, ends in scales.items()}) for at in (0, 1))
     rows["place"] = (rows["rating"] - low) / (high - low)
-    return scales
+    return {name: scales[name] for name in tops if name in scales}
+
+
+def _numbered(
+    texts: list[str], dimension: str, spellings: Spellings, settings: Settings
+) -> tuple[dict[str, float], Scale | None]:
+    """The number for each of a dimension's ratings, and their scale if words show it."""
+    ratings = {text: rating_of(text, spellings) for text in texts}
+    numbers = {text: rating for text, rating in ratings.items() if isinstance(rating, float)}
+    words = {text: rating for text, rating in ratings.items() if isinstance(rating, str)}
+    if min({*numbers.values(), *(settings.scale or ()), 0}.difference(UNANSWERED)) >= -10:
+        numbers = {text: number for text, number in numbers.items() if number not in UNANSWERED}
+    if not words:
+        steps = spellings.numbers
+        is_worded = len(steps) > 1 and not settings.scale and all(map(spellings.declared, numbers))
+        return numbers, (min(steps), max(steps)) if is_worded else None
+    for first, steps_of_words in _IN_WORDS:
+        # A spreadsheet may have saved true and false as 1 and 0 in some of the files.
+        if set(words.values()) <= set(steps_of_words) and set(numbers.values()) <= (
+            {0, 1} if first == 0 else set()
+        ):
+            worded = {text: float(steps_of_words[word]) for text, word in words.items()}
+            return numbers | worded, (float(first), float(max(steps_of_words.values())))
+    raise InputError(
+        f"the ratings of {dimension} are not on one known scale: {', '.join(sorted(set(words.values())))}.",
+        "Give each a number with --choice ANSWER=NUMBER.",
+        code="unknown_scale",
+    )
+
+
+def _out_of(text: str) -> float:
+    top = re.search(r"(?:/ ?| out of )(\d+)$", text)
+    return float(top[1]) if top else 0.0
+
+
+def _scale_in_doubt(dimension: str, ends: Scale, ratings: pd.Series, top: float) -> InputError:
+    """The ratings may fill their scale or not, and the lowest or the highest may be a code for no answer."""
+    used = sorted(ratings.dropna().unique())
+    low, high = used[0], max(used[-1], top)
+    fitting = [scale for scale in (*CUSTOMARY, (0, 100)) if scale[0] <= low and high <= scale[1]]
+    narrowest = sorted(fitting, key=lambda scale: scale[1] - scale[0])[:1]
+    readings: list[dict[str, object]] = [
+        {"scale": f"{first:g}:{last:g}"}
+        for first, last in dict.fromkeys([(low, high), *narrowest])
+        if first < last
+    ]
+    if len(used) > 3 and (low <= 0 or high > 2 * used[-2]):
+        code, rest = (used[-1], used[:-1]) if used[-1] > 2 * used[-2] else (low, used[1:])
+        without = {"scale": f"{rest[0]:g}:{rest[-1]:g}", "choices": {f"{code:g}": "skip"}}
+        readings.insert(0 if code else len(readings), without)
+    return InputError(
+        f"the ratings of {dimension} run from {ends[0]:g} to {ends[1]:g}, which may not be the ends of the scale.",
+        "Give its ends with --scale LOW:HIGH. If the numbers are a choice between two responses, "
+        "say what each means with --choice instead.",
+        code="scale_in_doubt",
+        readings=readings,
+    )
 
 
 def _off_the_scale(ratings: pd.Series, dimension: str, scale: Scale) -> BadCell:
-    off = ratings[~ratings.between(min(scale), max(scale))]
+    off = ratings[~ratings.between(*scale) & ratings.notna()]
     return BadCell(
         off.index[0],
         f"the rating of {dimension} is {off.iloc[0]:g}, which is outside --scale {scale[0]:g}:{scale[1]:g}.",
-        f"Correct the scale. Or, if that number means that no rating was given, add --choice={off.iloc[0]:g}=skip.",
+        "Correct the scale, or say that the number stands for no answer.",
         code="off_the_scale",
+        readings=[{"choices": {f"{code:g}": "skip" for code in off.unique()[:3]}}],
     )

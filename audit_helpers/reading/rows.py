@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from audit_helpers.reading import keys, limits, names, sides
+from audit_helpers.reading import keys, limits, names, roles, sides
 from audit_helpers.reading.answers import add_gold, dimension_of_gold, read_choices, with_strength
 from audit_helpers.reading.cells import BadCell, as_count, as_number, as_seconds, as_text, refuse_first
 from audit_helpers.reading.chats import USER
@@ -92,12 +92,30 @@ def plain_rows(
                 if layout.strength in table:
                     answers = with_strength(answers, table[layout.strength])
                 answers = answers.assign(**_scores(table, name, layout))
+            if name == dimension_of_gold(layout):
+                answers = _with_roles(answers, table, shown, spellings, layout)
             answers["dimension"] = _dimension(table, name, layout)
             parts.append(_answered(view, answers, tally))
     rows = pd.concat(parts)
     if "gold" in rows and len(layout.choices) > 1:
         rows["gold"] = rows["gold"].where(rows["dimension"] == dimension_of_gold(layout))
     return sides.as_seen(rows, layout, settings) if "swapped" in rows else rows
+
+
+def _with_roles(
+    answers: pd.DataFrame, table: pd.DataFrame, shown: pd.DataFrame, spellings: Spellings, layout: Layout
+) -> pd.DataFrame:
+    answer = "rating" if layout.kind == "ratings" else "choice"
+    for role in ("prelabel", "review"):
+        if column := layout.columns.get(role):
+            stands = roles.approved(table, column) & (role == "review")
+            cells = as_text(table[column]).mask(stands, "")
+            if layout.kind == "ratings":
+                read = read_ratings(cells, spellings)
+            else:
+                read = read_choices(cells, shown, spellings, layout)
+            answers[role] = read[answer].where(read["reason"].isna()).mask(stands, answers[answer])
+    return answers
 
 
 def _views(
@@ -218,6 +236,9 @@ def _about_the_work(table: pd.DataFrame, layout: Layout, settings: Settings) -> 
     for name in (*SCORES, "duration", "attention_check", *names.MEASURES):
         if name in own and (numbers := _numbers(name, own[name], layout, settings)) is not None:
             plain[name] = numbers
+    if (kinds := layout.columns.get("machine", layout.kind_of_rater)) in table:
+        plain |= dict(roles.machine_marks(table[kinds]))
+        plain["rater"] = plain["rater"].mask(plain["machine"] & (plain["rater"] == ""), as_text(table[kinds]))
     if "swapped" in own:
         plain["swapped"] = sides.as_flags(own["swapped"])
     for name in (IDENTITY, UNMOVED):

@@ -73,7 +73,7 @@ def as_seen(rows: pd.DataFrame, layout: Layout, settings: Settings) -> pd.DataFr
     """The rows with a and b exchanged where `swapped` is true."""
     swapped = rows["swapped"].to_numpy()
     turned: dict[str, pd.Series] = {"_strength": rows["_strength"] * np.where(swapped, -1, 1)}
-    for name in rows.columns.intersection(["choice", "gold"]):
+    for name in rows.columns.intersection(["choice", "gold", "prelabel", "review"]):
         turned[name] = rows[name].mask(swapped, rows[name].replace({"a": "b", "b": "a"}).array)
     for name_a, name_b in paired_columns(rows, layout, settings):
         a, b = rows[name_a], rows[name_b]

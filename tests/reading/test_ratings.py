@@ -62,7 +62,7 @@ def test_ends_in_doubt_ask_for_the_scale(seen, read):
 
 def test_a_rating_off_the_scale_names_its_row_and_a_fix_that_works(read, save):
     path = save(rated(rating=[1, 2, 99, 4, 5, None]))
-    with pytest.raises(InputError, match=r"log.csv, row 4: .* is 99.*--choice=99=skip"):
+    with pytest.raises(InputError, match=r"log.csv, row 4: .* is 99.*--choice 99=skip"):
         read(path, scale="1:5")
     assert read(path, scale="1:5", choices="99=skip").set_aside == {"overall": {"no answer": 1, "skipped": 1}}
     with pytest.raises(InputError, match='row 3: rating is "meh"'):
