@@ -90,7 +90,7 @@ def measure_second_looks(name: str, budget: str, shift: float, studies: int) -> 
         for_a = 1 - drawn / 2
         first = np.where(judgments["side"] > 0, for_a, 1 - for_a)
         answered = judgments.assign(choice=np.array(["a", "tie", "b"])[drawn], first=first)
-        found.append(find(replace(blank, every_dimension=answered), ["P2"], robustness=False)["P2"])
+        found.append(find(replace(blank.with_answers(answered), whole=None), ["P2"], robustness=False)["P2"])
     return {"second looks": f"{plan.asked:,}", **outcome(found, plan.power, np.sign(shift))}
 
 

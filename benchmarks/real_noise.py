@@ -43,7 +43,7 @@ def shuffled(log: Log, rng: np.random.Generator) -> Log:
     )
     order = np.lexsort((rng.random(len(judgments)), judgments["rater"]))
     judgments = judgments.assign(**{name: judgments[name].to_numpy()[order] for name in states})
-    return replace(log, every_dimension=judgments, settings=replace(log.settings, random_order=True))
+    return replace(log.with_answers(judgments), whole=None, settings=replace(log.settings, random_order=True))
 
 
 def planted(log: Log, measure: str, rng: np.random.Generator) -> tuple[Log, float]:
@@ -57,7 +57,7 @@ def planted(log: Log, measure: str, rng: np.random.Generator) -> tuple[Log, floa
     chance = (2 * push.abs() / (judgments["first"] != 0.5).mean()).clip(upper=1) * turnable
     first = judgments["first"].mask(rng.random(len(chance)) < chance, 1 - judgments["first"])
     truth = 100 * (chance * np.sign(push) * along).sum() / (along**2).sum()
-    return replace(log, every_dimension=judgments.assign(first=first)), float(truth)
+    return log.with_answers(judgments.assign(first=first)), float(truth)
 
 
 def measure_log(log: Log, shuffles: int) -> dict:

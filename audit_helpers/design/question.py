@@ -1,7 +1,5 @@
 """Check what is asked of the estimator, and find the judgments and the state that answer it."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -24,9 +22,7 @@ def resolve_state(log: Log, state: str | None) -> tuple[Log, str | None]:
 
 @once_per_log
 def _with_state(log: Log, state: str) -> Log:
-    return replace(
-        log, every_dimension=log.every_dimension.assign(**{state: log.column(state).astype(float)})
-    )
+    return log.with_answers(log.answers.assign(**{state: log.column(state).astype(float)}))
 
 
 def controls_for_measure(log: Log, measure: str, controls: tuple[str, ...]) -> tuple[str, ...]:
@@ -55,11 +51,11 @@ def _at_even_pace(log: Log) -> Log:
     rank = paced.rank(method="average").round().astype(int) - 1
     minutes = pd.Series(np.sort(judgments["minutes"].dropna())[rank], paced.index)
     evened = judgments.assign(minutes=minutes).drop(columns="since_pause", errors="ignore")
-    return replace(log, every_dimension=evened, whole=log.whole or log)
+    return log.with_answers(evened)
 
 
 @once_per_log
 def _with_gold(log: Log) -> Log:
     """Gold items often have many raters where others have one, and may be attention checks, which tests skip."""
     gold = log.judgments[log.judgments["gold"].notna()].assign(left_out="")
-    return replace(log, every_dimension=gold, whole=log.whole or log)
+    return log.with_answers(gold)

@@ -1,7 +1,5 @@
 """A taste counts a graded choice by its direction, so it can shift unseen in the grades alone."""
 
-from dataclasses import replace
-
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
@@ -35,4 +33,4 @@ def shift_in_grades(log: Log, effect: Effect, limit: float) -> Reason | None:
 def _by_grade(log: Log) -> Log:
     judgments = log.judgments
     first = (0.5 + judgments["side"] * judgments["grade"] / 2).fillna(judgments["first"])
-    return replace(log, every_dimension=judgments.assign(first=first), whole=log.whole or log)
+    return log.with_answers(judgments.assign(first=first))

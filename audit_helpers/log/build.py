@@ -6,23 +6,25 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from audit_helpers.log.items import orient_items
-from audit_helpers.log.log import Log, with_states
-from audit_helpers.log.own_scores import with_own_scores
+from audit_helpers.log.items import orient_items, response_columns
+from audit_helpers.log.log import Log
+from audit_helpers.log.own_scores import note_far_out, with_own_scores, without_far_out_scores
 from audit_helpers.log.sentinels import NO_KEY, read_key, sentinel_columns
+from audit_helpers.log.sessions import lowest_of_answer, with_states
 from audit_helpers.log.states import STATE_MEASURES
+from audit_helpers.log.tables import Tables
 from audit_helpers.reading import Reading
 from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.settings import Settings, require_one_of
 
-FAR_OUT_GAP = 8
 _CARRIED = (
-    *("choice", "grade", "rating", "dimension", "time", "utc_offset", "order", "duration", "gold"),
+    *("choice", "grade", "rating", "dimension", "time", "utc_offset", "order", "duration", "gold", "answer"),
     *("team", "language", "group", "prompt_key", "prompt_length", "rationale_words", "skipped_before"),
     *STATE_MEASURES,
     *(f"{measure}_group" for measure in STATE_MEASURES),
 )
+_PLACING = ("file", "row", "attention_check")
 _NOT_A_MARK = ("", "0", "false", "no")
 
 
@@ -35,35 +37,46 @@ def build_log(
     if key and key.style not in styles:  # Sentinels need no score.
         styles = {**styles, key.style: Style.named(key.style)}
     require_one_of(settings.style, styles, "style")
-    plain = reading.judgments
-    raters, rater_ids = pd.factorize(plain["rater"], sort=True)
-    carried = plain[[name for name in _CARRIED if name in plain]]
-    judgments = pd.concat([carried, orient_items(plain, styles)], axis=1).assign(rater=raters)
+    plain, notes = reading.judgments, reading.notes
+    if rated := "place" in plain:
+        plain = plain.assign(**{name[:-1] + "b": plain[name] for name in plain if name.endswith("_a")})
+    is_machine = plain.get("machine", pd.Series(False, plain.index)).fillna(False).astype(bool)
+    rows = pd.concat([plain.filter(_CARRIED), orient_items(plain, reading, styles)], axis=1)
+    rows["rater"], rater_ids = _number_people_first(plain["rater"], is_machine)
+    rows["item"], _ = _number_people_first(rows["item_key"], is_machine)
     if "item" in plain:
-        judgments["item_name"] = plain["item"]
-    if "session" in plain:
-        judgments["declared_session"] = _in_natural_order(plain["session"])
-    own_scores = [name for name in styles if f"{name}_a" in plain]
-    notes = reading.notes + blank_far_out_values(judgments, [*own_scores, "custom"])
-    if "place" in plain:
-        _compare_with_the_mean(judgments)
-    judgments = with_states(judgments, settings.session_gap)
-    judgments["repeat"] = _is_repeat(judgments)
-    if sentinels := sentinel_columns(judgments, key):
-        judgments = judgments.assign(**sentinels)
+        rows["item_name"] = plain["item"]
+    by_texts = {"first_response": "key_first", "second_response": "key_second"} if "pair_key" in rows else {}
+    if sentinels := sentinel_columns(rows.rename(columns=by_texts), key):
+        rows = rows.assign(**sentinels)
         reading = reading if key else replace(reading, warnings=(*reading.warnings, NO_KEY))
+
+    people = rows[~is_machine] if is_machine.any() else rows
+    if "session" in plain:
+        people = people.assign(declared_session=_in_natural_order(plain.loc[people.index, "session"]))
+    people, far_out = _without_far_out_states(people)
+    people = _with_looks(with_states(people, settings.session_gap))
+    if "rationale_key" in plain and "career" in people:
+        people = people.join(_copying(people, plain["rationale_key"]))
+    machines = _with_looks(rows[is_machine], after=len(people))
+    machines["judge"] = _judges_names(plain.loc[is_machine, "rater"], rater_ids)
+
+    measured, own = response_columns(plain, styles)
+    for name in [name for name in own if name in styles]:
+        own[name], note = without_far_out_scores(name, own[name], rated)
+        far_out += note
     marks = plain["simulated"].dropna().unique() if "simulated" in plain else []
-    given = [name for name in plain if name.startswith(OWN) or name in ("file", "row", "attention_check")]
+    given = [name for name in reading.judgments if name.startswith(OWN) or name in _PLACING]
     log = Log(
-        every_dimension=judgments,
-        dimension=reading.primary,
+        tables=Tables(people, machine_answers=machines).with_scores(measured | own, varying=own),
+        dimension=_primary(reading.primary, people, settings),
         settings=settings,
         pairs=pairs,
-        reading=replace(reading, judgments=plain.iloc[:0].copy(), notes=notes),
+        reading=replace(reading, judgments=reading.judgments.iloc[:0].copy(), notes=notes + far_out),
         simulated="\n".join(sorted(str(mark) for mark in marks if str(mark).lower() not in _NOT_A_MARK)),
         rater_ids=tuple(rater_ids),
         styles=styles,
-        given=plain[given],
+        given=reading.judgments[given],
         sentinel_key=key,
     )
     for name in settings.by:
@@ -71,40 +84,71 @@ def build_log(
     return log
 
 
-def _is_repeat(judgments: pd.DataFrame) -> pd.Series:
-    look = ["dimension", "rater", "item"]
-    recurring = judgments[judgments.duplicated(look, keep=False)]
-    in_order = recurring.sort_values([name for name in ("career", "side", "first") if name in judgments])
-    return in_order.duplicated(look).reindex(judgments.index, fill_value=False)
+def _number_people_first(values: pd.Series, is_machine: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each value's number, and people's values. Adding a judge to a log then changes none of people's numbers."""
+    codes, distinct = pd.factorize(values, sort=True)
+    of_people = np.bincount(codes[~is_machine], minlength=len(distinct)) > 0
+    return np.argsort(np.argsort(~of_people, kind="stable"))[codes], distinct[of_people]
 
 
-def _compare_with_the_mean(judgments: pd.DataFrame) -> None:
-    """A rated response has no rival, so the mean response stands in for one."""
-    for name in judgments.select_dtypes("float").columns:
-        if name.endswith("_first") and name not in ("emotional_first", "covered_first"):
-            judgments[name.removesuffix("first") + "second"] = judgments[name].mean()
+def _judges_names(ids: pd.Series, people: pd.Index) -> pd.Series:
+    """A judge is named in shared output, so a model that answered under a person's id does not go by it."""
+    return ids.astype(str).mask(ids.isin(people), "a model on raters' accounts")
 
 
-def blank_far_out_values(judgments: pd.DataFrame, own_scores: list[str]) -> tuple[str, ...]:
-    """Outliers, such as 99 for "no answer", would flatten a slope and turn a real effect into a refutation."""
-    far_out = {}
-    for name in judgments.columns.intersection(STATE_MEASURES):
-        low, high = judgments[name].quantile([0.1, 0.9])
-        far_out[name] = ([name], ~judgments[name].between(2 * low - high, 2 * high - low) & (high > low))
-    for name in own_scores:
-        if f"{name}_first" in judgments:
-            first, second = judgments[f"{name}_first"], judgments[f"{name}_second"]
-            gap = (first - (first.median() if "rating" in judgments else second)).abs()
-            far_out[name] = ([first.name, second.name], gap > FAR_OUT_GAP * gap[gap > 0].quantile(0.9))
-    notes = []
-    for name, (columns, far) in far_out.items():
-        if count := int((far & judgments[columns[0]].notna()).sum()):
-            judgments.loc[far, columns] = np.nan
-            notes.append(
-                f"In {count / len(judgments):.1%} of judgments, {name} is far outside the rest, "
-                "and the tests take it as missing."
-            )
-    return tuple(notes)
+def _primary(chosen: str, people: pd.DataFrame, settings: Settings) -> str:
+    """A dimension that only machines answered is not the primary one, unless the user says so."""
+    if settings.dimension or people.empty or (people["dimension"] == chosen).any():
+        return chosen
+    return str(people["dimension"].mode()[0])
+
+
+def _with_looks(rows: pd.DataFrame, after: int = 0) -> pd.DataFrame:
+    """With `repeat`, true after a rater's first look at an item, and a number for each `answer`.
+
+    The dimensions of a look share its number, as do the pairs of a ranking. The order of the rows plays no part.
+    """
+    look, when = ["dimension", "rater", "item"], ["career"] if "career" in rows else ["time", "order"]
+    recurring = rows[rows.duplicated(look, keep=False)]
+    in_order = recurring.sort_values([name for name in (*when, "side", "first") if name in rows])
+    earlier = in_order.groupby(look).cumcount().reindex(rows.index, fill_value=0)
+    answer = rows.groupby(["rater", "item", earlier]).ngroup().astype(np.int32) + after
+    if "answer" in rows:
+        answer = lowest_of_answer(answer, rows["answer"])
+    return rows.assign(repeat=earlier > 0, answer=answer)
+
+
+def _copying(people: pd.DataFrame, rationale_keys: pd.Series) -> pd.DataFrame:
+    """Whether each rationale is one that its rater gave earlier on another item, and the chance of that."""
+    written = people.loc[(people["rationale_words"] > 0) & people["career"].notna()]
+    rows = written[["rater", "career", "answer"]].assign(
+        key=rationale_keys.loc[written.index], item=lowest_of_answer(written["item"], written["answer"])
+    )
+    once = rows.drop_duplicates(["answer", "key"]).sort_values(["career", "answer", "key"])
+    first_use = once.groupby(["rater", "key"])[["career", "item"]].transform("first")
+    once["copied"] = ((once["career"] > first_use["career"]) & (once["item"] != first_use["item"])).astype(
+        float
+    )
+    once["copied_by_chance"] = once["key"].astype(float).groupby(once["rater"]).transform(_chance_of_a_repeat)
+    found = once.set_index(["answer", "key"])[["copied", "copied_by_chance"]]
+    return rows[["answer", "key"]].join(found, on=["answer", "key"])[found.columns]
+
+
+def _chance_of_a_repeat(rationales: pd.Series) -> np.ndarray:
+    """At each place in a rater's work, had the same rationales come in a random order."""
+    uses, how_many = np.unique(rationales.value_counts(), return_counts=True)
+    still_to_come = 1 - np.arange(len(rationales))[:, None] / len(rationales)
+    return 1 - still_to_come ** (uses - 1) @ (uses * how_many) / len(rationales)
+
+
+def _without_far_out_states(people: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    notes: tuple[str, ...] = ()
+    for name in people.columns.intersection(STATE_MEASURES):
+        values = people[name]
+        low, high = values.quantile([0.1, 0.9])
+        far = ((values < 2 * low - high) | (values > 2 * high - low)) & (high > low)
+        people, notes = people.assign(**{name: values.mask(far)}), notes + note_far_out(name, far)
+    return people, notes
 
 
 def _in_natural_order(names: pd.Series) -> np.ndarray:

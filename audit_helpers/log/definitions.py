@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from audit_helpers.errors import InputError, Reason
-from audit_helpers.log.measures import MEASURES
 from audit_helpers.log.states import STATES
 from audit_helpers.scoring.authenticity import FAMILIES
 from audit_helpers.scoring.fitting import FittedStyle, fit_style
@@ -23,17 +22,23 @@ Definition: TypeAlias = Mapping[str, Any] | Sequence[str] | Callable[..., object
 
 WAYS = ("columns", "phrases", "function", "ratings")
 _NAME = re.compile(r"[^\W\d_][\w -]{0,39}")
-_OUR_COLUMNS = (
-    "key",
-    "model",
-    "score",
-    "style",
-    "response",
-    "rating",
-    "choice",
-    "emotional",
-    "covered",
-    "empty",
+_TAKEN_NAMES = (
+    *(
+        "side",
+        "level",
+        "ties",
+        "strength",
+        "spread",
+        "agreement",
+        "gold",
+        "consistency",
+        "prelabel",
+        "overturned",
+    ),
+    *("seconds", "rationale", "copied", "straight_lining"),
+    *("key", "model", "score", "style", "response", "rating", "choice", "emotional", "covered", "empty"),
+    *STATES,
+    *FAMILIES,
 )
 
 
@@ -85,7 +90,7 @@ def as_table(name: str, definition: Definition) -> Mapping[str, Any]:
 def _check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise _refusal(name, "has a name that cannot be a column's", "Use up to 40 letters, digits, _ and -.")
-    if name in (*MEASURES, *STATES, *FAMILIES, *_OUR_COLUMNS):
+    if name in _TAKEN_NAMES:
         raise _refusal(name, "has the name of a measure or column of ours", "Choose another name.")
 
 

@@ -1,12 +1,13 @@
 """Recognise an item whichever way round it was shown, and turn every judgment to one orientation."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
+from audit_helpers.log.tables import Sides, turned
+from audit_helpers.reading import Reading
 from audit_helpers.reading.cells import hash_texts
-from audit_helpers.scoring.styles import STYLES
 from audit_helpers.scoring.texts import BUILT_IN_PARTS, combine_keys
 
 SHARE_FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
@@ -14,35 +15,63 @@ SHARE_FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
 MOST_LOOKS = 2
 
 
-def orient_items(plain: pd.DataFrame, styles: Collection[str] = STYLES) -> pd.DataFrame:
+def orient_items(plain: pd.DataFrame, reading: Reading, styles: Collection[str]) -> pd.DataFrame:
     """One row a judgment, in terms of the item's `first` and `second` response.
 
-    `side` is 1 where `first` was shown as a, else -1. `first` is the share of the choice that it got.
-    `left_out` is empty, or the reason why the tests skip the judgment.
+    `side` is 1 where `first` was shown as a, else -1. `first` is the share of the choice that it got, and so are
+    `prelabel` and `review`. `left_out` is empty, or the reason why the tests skip the judgment.
 
-    A rated response is a pair with itself, whose `first` is its place on the scale.
+    A rated response is a pair with itself, whose share is its place on the scale.
     """
-    rated = "place" in plain
-    if rated:
-        plain = plain.assign(**{name[:-1] + "b": plain[name] for name in plain if name.endswith("_a")})
-    share_for_a = (plain["place"] if rated else plain["choice"].map(SHARE_FOR_A)).to_numpy(dtype=float)
-    has_texts, side = _has_texts(plain), _side(plain, styles)
+    rated, has_texts = "place" in plain, _has_texts(plain)
+    side = pd.Series(_side(plain, styles), plain.index)
     item_key = _item_key(plain, has_texts)
-    oriented = {
-        "item": pd.factorize(item_key, sort=True)[0],
-        "item_key": item_key,
-        "side": side,
-        "first": np.where(side > 0, share_for_a, 1 - share_for_a),
-        "left_out": _reason_left_out(plain, has_texts, rated),
-    }
-    for name, source in _paired_columns(plain, has_texts, styles).items():
-        a, b = plain[f"{source}_a"], plain[f"{source}_b"]
-        oriented[f"{name}_first"] = np.where(side > 0, a, b)
-        oriented[f"{name}_second"] = np.where(side > 0, b, a)
+    rows = pd.DataFrame(
+        {"item_key": item_key, "side": side, "left_out": _reason_left_out(plain, has_texts, rated)}
+    )
+    shares = {"first": plain["place"] if rated else plain["choice"].map(SHARE_FOR_A)}
+    for name in plain.columns.intersection(["prelabel", "review"]):
+        shares[name] = _places(plain, name, reading) if rated else plain[name].map(SHARE_FOR_A)
+    for name, for_a in shares.items():
+        rows[name] = turned(side, for_a.astype(float), 1 - for_a.astype(float))[0]
+    if _has_both(plain, "score"):  # The rater gave these, so they belong to the answer.
+        rows["score_first"], rows["score_second"] = turned(side, plain["score_a"], plain["score_b"])
+
+    # Without its text, a response is known only as one end of its item.
+    first, second = item_key, item_key if rated else ~item_key
     if has_texts.any():
-        first, second = oriented["key_first"], oriented["key_second"]
-        oriented["pair_key"] = first if rated else combine_keys(first, second)
-    return pd.DataFrame(oriented, index=plain.index)
+        keys = [key.to_numpy() for key in turned(side, plain["key_a"], plain["key_b"])]
+        rows["pair_key"] = keys[0] if rated else combine_keys(*keys)
+        first, second = np.where(has_texts, keys, [first, second])
+    return rows.assign(first_response=first, second_response=second)
+
+
+def response_columns(
+    plain: pd.DataFrame, styles: Collection[str]
+) -> tuple[dict[str, Sides], dict[str, Sides]]:
+    """What is known of the responses a and b: that which follows from their texts, and that which the log gave."""
+    measured = {}
+    if _has_texts(plain).any():
+        stems = [
+            name.removesuffix("_a") for name in plain if name.startswith("text_") and name.endswith("_a")
+        ]
+        # The parts of the built-in score go with it, where the user's own replaces it.
+        unwanted = ("empty", *(BUILT_IN_PARTS if _has_both(plain, "authenticity") else ()))
+        measured = {
+            name: stem for stem in (*stems, "key") if (name := stem.removeprefix("text_")) not in unwanted
+        }
+    given = {name: name for name in (*styles, "model")} | {"custom": "style"}
+
+    def sides(stems: Mapping[str, str]) -> dict[str, Sides]:
+        return {name: (plain[f"{s}_a"], plain[f"{s}_b"]) for name, s in stems.items() if _has_both(plain, s)}
+
+    return sides(measured), sides(given)
+
+
+def _places(plain: pd.DataFrame, name: str, reading: Reading) -> pd.Series:
+    """Ratings as places on their dimension's scale, from 0 to 1."""
+    low, high = pd.DataFrame(reading.scales).T.loc[plain["dimension"]].to_numpy(dtype=float).T
+    return (pd.to_numeric(plain[name], errors="coerce") - low) / (high - low)
 
 
 def _has_texts(plain: pd.DataFrame) -> np.ndarray:
@@ -96,25 +125,6 @@ def _texts_stand_in(plain: pd.DataFrame, texts: np.ndarray, with_id: np.ndarray)
         return False
     looks = pd.DataFrame({"rater": plain["rater"], "texts": texts, "id": with_id}).drop_duplicates()
     return len(looks) > MOST_LOOKS * len(looks.drop_duplicates(["rater", "texts"]))
-
-
-def _paired_columns(plain: pd.DataFrame, has_texts: np.ndarray, styles: Collection[str]) -> dict[str, str]:
-    """For each thing known of both responses, the stem of the two plain columns that hold it."""
-    sources = {}
-    if has_texts.any():
-        measured = (
-            name.removesuffix("_a") for name in plain if name.startswith("text_") and name.endswith("_a")
-        )
-        sources = {stem.removeprefix("text_"): stem for stem in measured if stem != "text_empty"}
-    if _has_both(plain, "authenticity"):
-        # These belong to the built-in score, which the user's own replaces.
-        for name in BUILT_IN_PARTS:
-            sources.pop(name, None)
-    own = {name: name for name in (*styles, "model", "score")} | {"custom": "style"}
-    sources |= {name: stem for name, stem in own.items() if _has_both(plain, stem)}
-    if has_texts.any():
-        sources["key"] = "key"
-    return sources
 
 
 def _reason_left_out(plain: pd.DataFrame, has_texts: np.ndarray, rated: bool) -> np.ndarray:

@@ -2,32 +2,32 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from inspect import signature
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, ParamSpec, TypeVar
+from typing import Any, Literal, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from audit_helpers.errors import InputError
-from audit_helpers.log import table as tables
+from audit_helpers.log.definitions import Definition, as_table, define_style
 from audit_helpers.log.disclosure import safe_groups
-from audit_helpers.log.memory import Memory
+from audit_helpers.log.own_scores import as_scores, scores_columns, without_far_out_scores
 from audit_helpers.log.sentinels import SentinelKey
-from audit_helpers.log.sessions import measure_states
+from audit_helpers.log.sessions import with_states
+from audit_helpers.log.source import Sources, read_again
 from audit_helpers.log.states import STATE_MEASURES
+from audit_helpers.log.table import Columns, for_each_row, table_columns, text_columns
+from audit_helpers.log.tables import Sides, Tables
 from audit_helpers.reading import Reading
 from audit_helpers.reading.result import OWN
+from audit_helpers.scoring.score_check import ScoreFit
 from audit_helpers.scoring.styles import STYLES, Style
+from audit_helpers.scoring.texts import BUILT_IN_PARTS
 from audit_helpers.settings import Settings, require_one_of
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from audit_helpers.log.definitions import Definition
-    from audit_helpers.scoring.score_check import ScoreFit
 
 LogKind = Literal["pairs", "ratings"]
 # These break the measures down without being asked to.
@@ -39,7 +39,8 @@ class Log:
     """Judgments that have been read, scored and placed in their sessions. `load` returns one.
 
     Look at it with `table()`, narrow it with `where()`, and add a column with `assign()` or a style with
-    `with_style()`. Each gives something new and leaves the log as it was. Raters are numbered.
+    `with_style()`. Each gives something new: a log never changes, and editing a frame that it gave you changes only
+    that frame. Raters are numbered, and machines' answers are kept apart in `judges`.
 
     Examples
     --------
@@ -49,8 +50,7 @@ class Log:
     True
     """
 
-    every_dimension: pd.DataFrame
-    """One row a judgment and dimension, indexed by its row in the reading."""
+    tables: Tables
     dimension: str
     settings: Settings
     pairs: pd.DataFrame
@@ -60,21 +60,19 @@ class Log:
     simulated: str = ""
     """What the simulator planted; empty for a real log."""
     rater_ids: tuple[str, ...] = ()
-    score_fit: "ScoreFit | None" = None
+    score_fit: ScoreFit | None = None
     """How well the built-in score fits the user's own ratings, if they gave any."""
     styles: Mapping[str, Style] = field(default_factory=lambda: STYLES)
     given: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Each row's file and row, and the user's own columns. They may name people, so no output holds them."""
-    source: Any = None
+    source: Sources | None = None
     """What `load` was given, from which the texts can be read again."""
     whole: "Log | None" = None
     """The log that this one is a part of, in which every look at an item can be seen."""
     sentinel_key: SentinelKey | None = None
     """Of the plan that mixed sentinels into this work."""
-    _memory: Memory = field(init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_memory", Memory(self.every_dimension))
+    _results: dict[Hashable, Any] = field(init=False, default_factory=dict)
+    """What `once_per_log` has worked out."""
 
     def __repr__(self) -> str:
         counts = self.describe()
@@ -105,9 +103,15 @@ class Log:
         >>> log.table()[["rater", "choice", "minutes"]].shape[1]
         3
         """
-        return tables.as_table(self, texts, [columns] if isinstance(columns, str) else columns)
+        wanted, rows = [columns] if isinstance(columns, str) else columns, self.judgments.index
+        built = {name: build() for name, build in self._columns.items() if wanted is None or name in wanted}
+        if texts:
+            read = text_columns(read_again(self.source, self.settings, self.reading).loc[rows], self.given)
+            built |= {name: text for name, text in read.items() if name not in built}
+        names = built if wanted is None else [name for name in wanted if name in built]
+        return pd.DataFrame({name: built[name] for name in names}, rows).reset_index(drop=True)
 
-    def where(self, keep: "ArrayLike") -> "Log":
+    def where(self, keep: ArrayLike) -> "Log":
         """Only some judgments, each in the state that it had.
 
         Parameters
@@ -126,7 +130,7 @@ class Log:
         >>> decided.describe()["choices"]["tie"]
         0
         """
-        kept = tables.for_each_row(self, keep, "The condition")
+        kept = for_each_row(self.judgments.index, keep, "The condition")
         if kept.dropna().size and pd.api.types.infer_dtype(kept) != "boolean":
             raise InputError(
                 "The condition must be true or false for each judgment.",
@@ -137,9 +141,9 @@ class Log:
             raise InputError("No judgment meets the condition.", "Check its values against log.table().")
         rows = self.looks.isin(self.looks.loc[kept.index[kept]])
         rows.loc[kept.index] = kept
-        return replace(self, every_dimension=self.every_dimension[rows], whole=self.whole or self)
+        return self.with_answers(self.answers[rows])
 
-    def assign(self, **columns: "ArrayLike") -> "Log":
+    def assign(self, **columns: ArrayLike) -> "Log":
         """The log with more columns of your own, to use as a measure, a state or a group.
 
         Parameters
@@ -158,12 +162,14 @@ class Log:
         True
         """
         for name in columns:
-            if OWN + name not in self.given and name in (*self.every_dimension, *tables.column_names(self)):
+            if OWN + name not in self.given and name in (*self.judgments, *self._columns):
                 raise InputError(f"The log has a column of its own called {name}.", "Choose another name.")
-        added = {OWN + name: tables.for_each_row(self, values, name) for name, values in columns.items()}
-        return replace(self, given=self.given.reindex(self.every_dimension.index).assign(**added))
+        added = {
+            OWN + name: for_each_row(self.judgments.index, values, name) for name, values in columns.items()
+        }
+        return replace(self, given=self.given.assign(**added))
 
-    def with_style(self, name: str, definition: "Definition", validity: float | None = None) -> "Log":
+    def with_style(self, name: str, definition: Definition, validity: float | None = None) -> "Log":
         """The log with a style of your own, which every test then knows by its name.
 
         Parameters
@@ -187,23 +193,44 @@ class Log:
         >>> "apology_a" in apologies.table()
         True
         """
-        from audit_helpers.log.adding import with_style
-
-        return with_style(self, name, definition, validity)
+        table = {**as_table(name, definition), **({} if validity is None else {"validity": validity})}
+        settings = replace(self.settings, styles={**self.settings.styles, name: table})
+        style = define_style(name, settings)
+        if style.unused_fit:
+            warned = replace(self.reading, warnings=(*self.warnings, str(style.unused_fit)))
+            return replace(self, styles={name: style, **self.styles}, reading=warned)
+        return _with_scores(self, style, table, *_scores_of(self, style))
 
     def column(self, name: str) -> pd.Series:
         """One column of `table()`, indexed as `judgments` is."""
-        return tables.column(self, name)
+        columns, judgments = self._columns, self.judgments
+        if name in columns:
+            return columns[name]().rename(name)
+        if name in judgments:
+            return judgments[name]
+        if name == "model" and "model_a" in columns:
+            a, b = (judgments[f"model_{end}"].astype(str) for end in ("first", "second"))
+            return a.where(a < b, b) + " against " + b.where(a < b, a)
+        # The user's name for a column that was read as a plain one.
+        plain = {own: plain for plain, own in self.reading.columns.items() if plain in columns}
+        require_one_of(name, columns | plain, "column of this log")
+        return columns[plain[name]]().rename(name)
+
+    def column_names(self) -> list[str]:
+        """The columns of `table()`."""
+        return list(self._columns)
 
     def numeric_columns(self) -> list[str]:
         """The names that can serve as a measure or a state."""
-        return [name for name in tables.column_names(self) if self.column(name).dtype.kind in "biuf"] + [
-            name for name in self.tested.select_dtypes(["number", "bool"]) if tables.is_added(self, name)
-        ]
+        return [name for name, build in self._columns.items() if build().dtype.kind in "biuf"]
+
+    @property
+    def _columns(self) -> Columns:
+        return table_columns(self.judgments, self.given, self.styles, self.reading)
 
     @property
     def kind(self) -> LogKind:
-        return "ratings" if "rating" in self.every_dimension else "pairs"
+        return "ratings" if "rating" in self.tables.answers else "pairs"
 
     @property
     def item_word(self) -> str:
@@ -220,14 +247,35 @@ class Log:
         return _count_dimensions(self)
 
     @property
+    def answers(self) -> pd.DataFrame:
+        """People's answers: a row for each judgment and dimension, with the numbers of its two responses."""
+        return self.tables.answers.copy(deep=False)
+
+    @property
+    def responses(self) -> pd.DataFrame:
+        """A row for each response, by its number, with its scores."""
+        return self.tables.responses.copy(deep=False)
+
+    @property
+    def every_dimension(self) -> pd.DataFrame:
+        """`answers`, with their responses' scores as NAME_first and NAME_second."""
+        return self.tables.whole_view.copy(deep=False)
+
+    @property
     def judgments(self) -> pd.DataFrame:
-        """The primary dimension's rows, in terms of each item's first and second response."""
-        return self._memory.frame(1, lambda: _rows(self.every_dimension, "dimension", self.dimension))
+        """The primary dimension's rows of `every_dimension`. The pairs of one ranking share an `answer`."""
+        return _judgments(self).copy(deep=False)
 
     @property
     def tested(self) -> pd.DataFrame:
         """The judgments that tests use."""
-        return self._memory.frame(2, lambda: _rows(self.judgments, "left_out", ""))
+        return _tested(self).copy(deep=False)
+
+    @property
+    def judges(self) -> pd.DataFrame:
+        """Machines' judgments of the primary dimension: as `judgments`, with a `judge`'s name and no session."""
+        answers = self.tables.machine_answers
+        return self.tables.view(answers[answers["dimension"] == self.dimension])
 
     @property
     def looks(self) -> pd.Series:
@@ -237,7 +285,7 @@ class Log:
     @property
     def session_state(self) -> str | None:
         """The column that says how far into its session a judgment was."""
-        return next((name for name in ("minutes", "position") if name in self.every_dimension), None)
+        return next((name for name in ("minutes", "position") if name in self.tables.answers), None)
 
     @property
     def sessions_unmarked(self) -> bool:
@@ -251,7 +299,7 @@ class Log:
 
     @property
     def built_in_score(self) -> bool:
-        return "emotional_first" in self.every_dimension
+        return "emotional_first" in _judgments(self)
 
     @property
     def group_columns(self) -> tuple[str, ...]:
@@ -288,21 +336,26 @@ class Log:
 
     def along(self, dimension: str) -> "Log":
         """The same log, with another dimension as its primary one."""
-        require_one_of(dimension, self.dimensions, "dimension of this log")
+        known = [*self.dimensions, *self.tables.machine_answers["dimension"].unique()]
+        require_one_of(dimension, dict.fromkeys(known), "dimension of this log")
         return self if dimension == self.dimension else _along(self, dimension)
 
     def derived(self) -> list["Log"]:
         """This log, and every other that it remembers having been turned into."""
-        others = [kept for kept in self._memory.results() if isinstance(kept, Log) and kept is not self]
+        others = [kept for kept in list(self._results.values()) if isinstance(kept, Log) and kept is not self]
         return [self, *(each for other in others for each in other.derived())]
+
+    def with_answers(self, answers: pd.DataFrame) -> "Log":
+        """The log with other rows, made from its `answers` or its `judgments`. It remembers its `whole`."""
+        return replace(self, tables=replace(self.tables, answers=answers), whole=self.whole or self)
 
     def keeping(self, keep: pd.Series) -> "Log":
         """Only some rows of `judgments`, without the other dimensions."""
-        return replace(self, every_dimension=self.judgments[keep], whole=self.whole or self)
+        return self.with_answers(self.answers.loc[self.judgments.index[keep]])
 
     def with_session_gap(self, minutes: float) -> "Log":
-        settings = replace(self.settings, session_gap=minutes)
-        return replace(self, every_dimension=with_states(self.every_dimension, minutes), settings=settings)
+        tables = replace(self.tables, answers=with_states(self.answers, minutes))
+        return replace(self, tables=tables, settings=replace(self.settings, session_gap=minutes))
 
     def describe(self) -> dict[str, Any]:
         """The `data` object of results.json."""
@@ -337,7 +390,7 @@ _Result = TypeVar("_Result")
 
 
 def once_per_log(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Remember what a function of a log gave, until the log's frames are edited. The tests share most models."""
+    """Remember what a function of a log gave. The tests share most models."""
     parameters = signature(step)
 
     @wraps(step)
@@ -345,7 +398,9 @@ def once_per_log(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
         log, *rest = parameters.bind(*arguments, **keywords).arguments.values() if keywords else arguments
         assert isinstance(log, Log)
         key = (step.__module__, step.__qualname__, *rest, *sorted(keywords))
-        return log._memory.result(key, lambda: step(*arguments, **keywords))
+        if key not in log._results:
+            log._results[key] = step(*arguments, **keywords)
+        return log._results[key]
 
     return remembered
 
@@ -356,26 +411,62 @@ def require_log(log: object) -> None:
         raise InputError(f"This takes a log, not a {type(log).__name__}.", "Pass it through load(...) first.")
 
 
-def with_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
-    states = measure_states(judgments, session_gap)
-    return pd.concat([judgments.drop(columns=states.columns, errors="ignore"), states], axis=1)
+def _scores_of(log: Log, style: Style) -> tuple[Sides, tuple[str, ...]]:
+    """A new style's scores for the sides a and b, and any note on them."""
+    sides = "a" if log.kind == "ratings" else "ab"
+    if style.scorer is None:
+        columns = scores_columns(style, log.given, sides)
+        if not columns:
+            raise InputError(
+                f'The style "{style.name}" has no definition.',
+                'Give a list of phrases, a function, a fitted style, or {"columns": [A, B]}.',
+            )
+        own = as_scores(log.given[columns[0]]), as_scores(log.given[columns[-1]])
+        return without_far_out_scores(style.name, own, log.kind == "ratings")
+    if "pair_key" not in log.tables.answers:
+        raise InputError(
+            f'The log has no response texts to score for "{style.name}".', "Define it by columns."
+        )
+    rows = read_again(log.source, log.settings, log.reading, style)
+    return (rows[f"text_{style.name}_a"], rows[f"text_{style.name}_{sides[-1]}"]), ()
 
 
-def _rows(frame: pd.DataFrame, column: str, value: str) -> pd.DataFrame:
-    wanted = frame[column] == value
-    return frame if wanted.all() else frame[wanted]
+def _with_scores(
+    log: Log, style: Style, definition: Definition, scores: Sides, notes: tuple[str, ...]
+) -> Log:
+    replaced = BUILT_IN_PARTS if style.name == "authenticity" else ()
+    tables = replace(log.tables, responses=log.responses.drop(columns=list(replaced), errors="ignore"))
+    return replace(
+        log,
+        tables=tables.with_scores({style.name: scores}, varying=[style.name]),
+        styles={**log.styles, style.name: style},
+        settings=replace(log.settings, styles={**log.settings.styles, style.name: definition}),
+        reading=replace(log.reading, notes=log.reading.notes + notes),
+        whole=log.whole and _with_scores(log.whole, style, definition, scores, notes),
+    )
+
+
+@once_per_log
+def _judgments(log: Log) -> pd.DataFrame:
+    wanted = log.answers["dimension"] == log.dimension
+    return log.tables.whole_view if wanted.all() else log.tables.view(log.answers[wanted])
+
+
+@once_per_log
+def _tested(log: Log) -> pd.DataFrame:
+    wanted = log.judgments["left_out"] == ""
+    return log.judgments if wanted.all() else log.judgments[wanted]
 
 
 @once_per_log
 def _count_dimensions(log: Log) -> dict[str, int]:
-    counts = log.every_dimension["dimension"].value_counts().sort_index()
+    counts = log.answers["dimension"].value_counts().sort_index()
     return {str(name): int(count) for name, count in counts.items() if count}
 
 
 @once_per_log
 def _number_looks(log: Log) -> pd.Series:
-    rows = log.every_dimension
-    return rows.groupby(["rater", "item", "repeat"], sort=False).ngroup()
+    return log.answers.groupby(["rater", "item", "repeat"], sort=False).ngroup()
 
 
 @once_per_log
@@ -387,10 +478,25 @@ def _groups(log: Log, column: str) -> pd.Series:
 
 @once_per_log
 def _fingerprint(log: Log) -> str:
-    rows = pd.util.hash_pandas_object(log.every_dimension, index=False).to_numpy()
-    return hashlib.sha256(np.sort(rows).tobytes() + log.dimension.encode()).hexdigest()
+    digest = hashlib.sha256(log.dimension.encode())
+    for table in (log.answers, log.responses, log.tables.machine_answers):
+        if table.size:
+            digest.update(np.sort(pd.util.hash_pandas_object(table, index=False).to_numpy()).tobytes())
+    return digest.hexdigest()
 
 
 @once_per_log
 def _along(log: Log, dimension: str) -> Log:
     return replace(log, dimension=dimension, whole=log.whole and log.whole.along(dimension))
+
+
+def _init(
+    self: Log, *, every_dimension: pd.DataFrame | None = None, plain: Any = Log.__init__, **fields: Any
+) -> None:
+    """Until the last caller of replace(log, every_dimension=...) uses `with_answers`."""
+    if every_dimension is not None:
+        fields["tables"] = replace(fields["tables"], answers=every_dimension)
+    plain(self, **fields)
+
+
+Log.__init__ = _init  # type: ignore[method-assign,assignment]

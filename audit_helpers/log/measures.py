@@ -171,6 +171,24 @@ MEASURES = {
             only="pairs",
         ),
         Measure(
+            name="prelabel",
+            kind=Kind.ACCURACY,
+            label="acceptance of the pre-label",
+            behaviour="gave the pre-label's answer",
+            values=rates.prelabel,
+            lacks=_needs(
+                "prelabel", "The log has no pre-labels.", "Log the answer that was suggested as prelabel."
+            ),
+        ),
+        Measure(
+            name="overturned",
+            kind=Kind.ACCURACY,
+            label="answers overturned in review",
+            behaviour="were overturned by a reviewer",
+            values=rates.overturned,
+            lacks=_needs("review", "The log has no reviews.", "Log the reviewer's own answer as review."),
+        ),
+        Measure(
             name="seconds",
             kind=Kind.EFFORT,
             label="time on each task",
@@ -185,10 +203,18 @@ MEASURES = {
             kind=Kind.EFFORT,
             label="the length of rationales",
             behaviour="wrote in a rationale",
-            values=lambda log: log.tested["rationale_words"].astype(float),
+            values=rates.rationale,
             lacks=_needs("rationale_words", "The log has no rationales.", "Log them as rationale."),
             unit="words",
             log_offset=1.0,
+        ),
+        Measure(
+            name="copied",
+            kind=Kind.EFFORT,
+            label="copied rationales",
+            behaviour="repeated an earlier rationale",
+            values=rates.copied,
+            lacks=_needs("copied", "The log has no rationales in a known order.", "Log them as rationale."),
         ),
         Measure(
             name="straight_lining",

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.log.table import OWN
+from audit_helpers.log.tables import Sides
 from audit_helpers.reading import Reading, names
+from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.styles import Style
 from audit_helpers.settings import Settings
+
+FAR_OUT_GAP = 8
 
 
 def with_own_scores(
@@ -60,6 +63,21 @@ def scores_columns(style: Style, plain: pd.DataFrame, sides: str) -> list[str]:
             code="style",
         )
     return [_numeric_column(style.name, name, plain) for name in wanted]
+
+
+def without_far_out_scores(name: str, sides: Sides, rated: bool) -> tuple[Sides, tuple[str, ...]]:
+    """Outliers, such as 99 for "no answer", would flatten a slope and turn a real effect into a refutation."""
+    a, b = sides
+    gap = (a - (a.median() if rated else b)).abs()
+    far = gap > FAR_OUT_GAP * gap[gap > 0].quantile(0.9)
+    return (a.mask(far), b.mask(far)), note_far_out(name, far)
+
+
+def note_far_out(name: str, far: pd.Series) -> tuple[str, ...]:
+    note = (
+        f"In {far.mean():.1%} of judgments, {name} is far outside the rest, and the tests take it as missing."
+    )
+    return (note,) if far.any() else ()
 
 
 def as_scores(column: pd.Series) -> pd.Series:

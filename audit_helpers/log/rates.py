@@ -6,6 +6,7 @@ import pandas as pd
 from audit_helpers.errors import Reason
 from audit_helpers.log.items import SHARE_FOR_A
 from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.sessions import lowest_of_answer
 
 # With fewer ratings of one response, their spread says little.
 FEWEST_FOR_SPREAD = 3
@@ -23,7 +24,7 @@ def strength(log: Log) -> pd.Series:
 def spread(log: Log) -> pd.Series:
     """The SD of the ratings that one look gave, or with few dimensions the distance from the mean rating."""
     if len(log.dimensions) >= FEWEST_FOR_SPREAD:
-        looks = log.every_dimension["first"].groupby(log.looks)
+        looks = log.answers["first"].groupby(log.looks)
         several = looks.transform("size") >= FEWEST_FOR_SPREAD
         if several.loc[log.tested.index].mean() > 0.5:
             return looks.transform("std", ddof=0).where(several).loc[log.tested.index]
@@ -80,6 +81,47 @@ def consistency(log: Log) -> pd.Series:
     return (agrees > 0).astype(float).where(agrees.abs() > 0)
 
 
+def prelabel(log: Log) -> pd.Series:
+    return _matches(log, "prelabel")
+
+
+def overturned(log: Log) -> pd.Series:
+    return 1 - _matches(log, "review")
+
+
+def _matches(log: Log, other_answer: str) -> pd.Series:
+    apart = (log.tested["first"] - log.tested[other_answer]).abs()
+    return (apart < 1e-6).astype(float).where(apart.notna())
+
+
+def _once_an_answer(log: Log, values: pd.Series, how: str = "first") -> pd.Series:
+    """Effort goes into a whole ranking, so only one of its pairs carries it: the same one for every rater."""
+    judgments, values = log.judgments, values.astype(float)
+    tested = judgments["left_out"] == ""
+    if "answer" not in judgments or judgments["answer"].is_unique:
+        return values.loc[judgments.index[tested]]
+    item, answer = judgments.loc[tested, "item"], judgments["answer"]
+    whole = values.loc[judgments.index].groupby(answer).transform(how)[tested]
+    return whole.where(item == lowest_of_answer(item, answer[tested]))
+
+
+def rationale(log: Log) -> pd.Series:
+    return _once_an_answer(log, log.judgments["rationale_words"])
+
+
+@once_per_log
+def copied(log: Log) -> pd.Series:
+    """A rater with a stock of phrases repeats more as the stock runs out, however fresh.
+
+    So the share is levelled along what a shuffle of the rater's rationales would give, as far as it follows that.
+    """
+    judgments = log.judgments
+    values, chance = judgments["copied"], judgments["copied_by_chance"]
+    chance = chance - chance.groupby(judgments["rater"]).transform("mean")
+    follows = np.clip((values * chance).sum() / max((chance**2).sum(), 1e-12), 0, 1)
+    return _once_an_answer(log, values - follows * chance)
+
+
 @once_per_log
 def seconds(log: Log) -> pd.Series:
     """The logged duration, else the time since the rater's previous judgment of the session."""
@@ -91,7 +133,7 @@ def seconds(log: Log) -> pd.Series:
         steps = ordered.groupby("session")
         # After `where`, the previous row need not be the previous judgment.
         took = steps["time"].diff().dt.total_seconds().where(steps["position"].diff() == 1)
-    return took.where(took > 0).astype(float).loc[log.tested.index]
+    return _once_an_answer(log, took.where(took > 0), "max")
 
 
 def lacks_seconds(log: Log) -> Reason | None:
@@ -103,10 +145,10 @@ def lacks_seconds(log: Log) -> Reason | None:
 
 
 def straight_lining(log: Log) -> pd.Series:
-    answers = log.every_dimension
+    answers = log.answers
     looks = answers["grade" if "grade" in answers else "first"].groupby(log.looks)
     one_answer = (looks.transform("min") == looks.transform("max")).astype(float)
-    return one_answer.where(looks.transform("size") > 1).loc[log.tested.index]
+    return _once_an_answer(log, one_answer.where(looks.transform("size") > 1), "min")
 
 
 def lacks_dimensions(log: Log) -> Reason | None:

@@ -22,11 +22,12 @@ def measure_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
     A clock adds `minutes`, `since_pause`, `hour`, `day` and `earlier_work`, and two flags: `uploaded`, where
     the time is that of a batched upload, and `came_back`, where the rater returned to the item out of turn.
 
-    Counts are of earlier judgments, so they start at 0. A judgment that cannot be placed gets NaN.
-    A log with neither times nor an order gets no columns: file order is not work order.
+    Counts are of earlier pieces of work, so they start at 0. The pairs of one `answer` are one. A judgment that
+    cannot be placed gets NaN. A log with neither times nor an order gets no columns: file order is not work order.
     """
-    timed = judgments["time"].notna().mean() if "time" in judgments else 0.0
-    ordered = judgments["order"].notna().mean() if "order" in judgments else 0.0
+    timed, ordered = (judgments[name].count() if name in judgments else 0 for name in ("time", "order"))
+    if "answer" in judgments:
+        judgments = judgments.assign(item=lowest_of_answer(judgments["item"], judgments["answer"]))
     if timed >= ordered / 2 and timed > 0:
         needed = judgments[judgments.columns.intersection(_CLOCK_COLUMNS)]
         states = _from_clock(needed[needed["time"].notna()], session_gap)
@@ -37,6 +38,16 @@ def measure_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
     if ordered:
         return _from_order(judgments[judgments["order"].notna()]).reindex(judgments.index)
     return pd.DataFrame(index=judgments.index)
+
+
+def lowest_of_answer(numbers: pd.Series, answers: pd.Series) -> pd.Series:
+    """One number for all the pairs of a ranking or pick. A row with no answer's id keeps its own."""
+    return numbers.groupby(answers).transform("min").fillna(numbers).astype(numbers.dtype)
+
+
+def with_states(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
+    states = measure_states(judgments, session_gap)
+    return pd.concat([judgments.drop(columns=states.columns, errors="ignore"), states], axis=1)
 
 
 def _coarse_sessions(judgments: pd.DataFrame, session_gap: float) -> pd.Series:

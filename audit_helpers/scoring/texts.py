@@ -11,7 +11,7 @@ import pyarrow as pa
 from audit_helpers.reading.cells import hash_texts
 from audit_helpers.reading.rows import HASHED
 from audit_helpers.scoring.authenticity import FAMILIES
-from audit_helpers.scoring.batches import Columns, measure_in_batches
+from audit_helpers.scoring.batches import Columns, as_texts, measure_in_batches
 from audit_helpers.scoring.scorers import Batch
 from audit_helpers.scoring.shape import measure_styles
 from audit_helpers.scoring.styles import STYLES, Style
@@ -20,6 +20,7 @@ TEXT_COLUMNS = ("prompt", "response_a", "response_b", "reference")
 BUILT_IN_PARTS = (*FAMILIES, "emotional", "covered")
 """These go with the built-in authenticity score, and are left out where another replaces it."""
 RESPONSE_MEASURES = (*(name for name, style in STYLES.items() if style.scorer), *BUILT_IN_PARTS, "empty")
+_NO_WORDING = r"[\s!-/:-@]+"
 SAMPLED_PAIRS = 20_000
 SAMPLED_PAIRS_A_PROMPT = 500
 
@@ -96,6 +97,9 @@ class TextMeasurer:
         )
         if "rationale" in batch:
             keyed["rationale_words"] = measure_styles(batch["rationale"])["words"].astype(float)
+            # Case, spacing and punctuation do not make a rationale new.
+            wording = as_texts(batch["rationale"]).str.lower().str.replace(_NO_WORDING, "", regex=True)
+            keyed["rationale_key"] = hash_texts(wording)
         self._score_new(keyed, texts)
         self._add_to_sample(keyed, texts)
         return keyed

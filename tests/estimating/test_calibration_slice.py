@@ -1,7 +1,5 @@
 """A short seeded slice of benchmarks/calibrate.py."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,9 +36,7 @@ def without_noise(world):
     """Each choice is replaced by its expectation, so that what is left in an estimate is bias."""
     trial = draw_trial(world, seed=0)
     judgments, for_a = trial.log.judgments, trial.raters.chances() @ [1, 0.5, 0]
-    return replace(
-        trial.log, every_dimension=judgments.assign(first=np.where(judgments["side"] > 0, for_a, 1 - for_a))
-    )
+    return trial.log.with_answers(judgments.assign(first=np.where(judgments["side"] > 0, for_a, 1 - for_a)))
 
 
 @pytest.mark.parametrize(

@@ -79,17 +79,12 @@ def test_editing_the_table_changes_nothing(log):
     pd.testing.assert_frame_equal(ah.estimate_shift(log, "length").table(), before)
 
 
-@pytest.mark.parametrize("frame", ["every_dimension", "judgments", "tested"])
-@pytest.mark.parametrize("in_place", [True, False])
-def test_editing_a_logs_own_frame_never_gives_a_stale_estimate(source, frame, in_place):
-    log = ah.load(source)
-    before = ah.estimate_shift(log, "length").effects["length"].estimate
-    rows = getattr(log, frame)
-    if in_place:
-        rows.loc[:, "first"] = 1 - rows["first"]
-    else:
-        rows["first"] = 1 - rows["first"]
-    assert ah.estimate_shift(log, "length").effects["length"].estimate == pytest.approx(-before)
+@pytest.mark.parametrize("frame", ["answers", "responses", "every_dimension", "judgments", "tested"])
+def test_editing_a_frame_that_a_log_gave_leaves_the_log_as_it_was(log, frame):
+    before, rows = getattr(log, frame).copy(), getattr(log, frame)
+    rows.iloc[0] = rows.iloc[-1]
+    rows["added"] = 1
+    pd.testing.assert_frame_equal(getattr(log, frame), before)
 
 
 def test_the_same_texts_are_one_item_unless_they_only_stand_in():

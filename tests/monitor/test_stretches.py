@@ -129,8 +129,7 @@ def test_any_change_of_score_starts_a_stretch(weeks, add, history, monkeypatch):
 def test_the_scoring_version_follows_the_scores(monkeypatch):
     def with_a_longer_length(*arguments, load=compatibility.load_with):
         log = load(*arguments)
-        log.every_dimension["length_first"] += 0.01
-        return log
+        return log.with_answers(log.judgments.assign(length_first=log.judgments["length_first"] + 0.01))
 
     version = compatibility.scoring_version()
     assert compatibility.scoring_version.__wrapped__() == version

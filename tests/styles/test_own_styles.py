@@ -6,7 +6,7 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.errors import InputError
-from audit_helpers.log import loading
+from audit_helpers.log import source
 from audit_helpers.log.examples import style_examples
 from audit_helpers.log.gaps import missing_for_style
 from audit_helpers.scoring.authenticity import VALIDITY
@@ -139,7 +139,7 @@ def test_a_wrong_definition_is_refused(frame, name, definition, message):
 def test_slow_scoring_shows_progress(frame, monkeypatch, capsys):
     ah.load(frame)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(loading, "SECONDS_BEFORE_PROGRESS", 0)
+    monkeypatch.setattr(source, "SECONDS_BEFORE_PROGRESS", 0)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)  # In a kernel the bar is redrawn less often.
     ah.load(frame)
     assert "Scoring: 120 responses" in capsys.readouterr().err

@@ -8,9 +8,11 @@ import pandas as pd
 
 from audit_helpers.design.panel import LATER_SESSIONS
 from audit_helpers.log.items import SHARE_FOR_A
-from audit_helpers.log.log import OWN, Log
+from audit_helpers.log.log import Log
 from audit_helpers.log.sessions import measure_states
+from audit_helpers.log.tables import Tables
 from audit_helpers.reading import Reading
+from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.settings import Settings
 from audit_helpers.tools.monitor.rows import NOT_GIVEN, ends_of
@@ -49,7 +51,7 @@ def as_log(
     if "skipped_before" in judgments:
         judgments["skipped_before"] = judgments["skipped_before"] == 1
     return Log(
-        every_dimension=judgments,
+        tables=Tables(judgments),
         dimension=str(judgments["dimension"].iloc[0]),
         settings=replace(settings, by=tuple(groups)),
         pairs=pd.DataFrame(),

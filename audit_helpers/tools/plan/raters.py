@@ -90,4 +90,4 @@ class RehearsalRaters:
             for_a = np.where(side > 0, first, 1 - first)
             choice = pd.array(["b", "tie", "a"], dtype="str").take((2 * for_a).astype(int))
             answers = {"first": first, "choice": choice}
-        return replace(self.blank, every_dimension=judgments.assign(**answers), whole=None)
+        return replace(self.blank.with_answers(judgments.assign(**answers)), whole=None)

@@ -111,6 +111,7 @@ def with_second_looks(log: Log, schedule: pd.DataFrame, rng: np.random.Generator
     copied = pd.Index(coming["first_look"].fillna(past.index[0]).astype(past.index.dtype))
     rows = past.loc[copied].reset_index(drop=True).assign(rater=coming["rater"])
     rows["left_out"] = np.where(coming["first_look"].isna(), "ordinary work", "")
+    rows["answer"] = past["answer"].max() + 1 + np.arange(len(rows))
     if "minutes" in past:
         starts = past.loc[past["position"] == 0, "time"]
         time_of_day = rng.choice((starts - starts.dt.floor("D")).to_numpy(), len(schedule))[coming["sitting"]]
@@ -125,5 +126,5 @@ def with_second_looks(log: Log, schedule: pd.DataFrame, rng: np.random.Generator
         past = past.assign(declared_session=past["session"])
         rows["declared_session"] = past["session"].max() + 1 + coming["sitting"]
     given = log.given.reindex(past.index.append(copied)).reset_index(drop=True)
-    both = replace(log, every_dimension=pd.concat([past, rows], ignore_index=True), given=given, whole=None)
+    both = replace(log.with_answers(pd.concat([past, rows], ignore_index=True)), given=given, whole=None)
     return both.with_session_gap(log.settings.session_gap)

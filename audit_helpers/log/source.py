@@ -1,0 +1,100 @@
+"""Read a log's source and score its texts in one pass, on threads or on a cluster."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from tqdm import tqdm
+
+from audit_helpers.errors import InputError
+from audit_helpers.parallel import RUN_VARIABLE, THREADS, connect
+from audit_helpers.reading import Reading, read_log
+from audit_helpers.reading.files import Excerpt, Sources
+from audit_helpers.scoring.cluster_loading import read_on_workers
+from audit_helpers.scoring.styles import STYLES, Style
+from audit_helpers.scoring.texts import TextMeasurer
+from audit_helpers.settings import Settings
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+SECONDS_BEFORE_PROGRESS = 5
+
+
+def as_it_is_now(source: Sources) -> Sources:
+    """The source as it is now, whatever is later done to the frame or the working folder."""
+    if isinstance(source, pd.DataFrame):
+        return source.copy(deep=False)
+    if isinstance(source, Excerpt):
+        return source
+    paths = [source] if isinstance(source, str | PathLike) else source
+    return [path if "://" in str(path) else Path(path).expanduser().absolute() for path in paths]
+
+
+def read_and_score(
+    source: Sources, settings: Settings, styles: Mapping[str, Style] = STYLES
+) -> tuple[Reading, pd.DataFrame]:
+    """The rows with measures in place of their texts, and the sample of pairs that keep theirs."""
+    with connect() as cluster, _workers(cluster) as (workers, count), _progress() as progress:
+        measurer = TextMeasurer(workers, at_once=count + 1, styles=styles, on_scored=progress.update)
+        apart = partial(read_on_workers, workers, measurer) if cluster else None
+        reading = read_log(source, settings, measurer.take, apart)
+        return replace(reading, judgments=measurer.with_measures(reading.judgments)), measurer.sample
+
+
+def read_again(
+    source: Sources | None, settings: Settings, before: Reading, style: Style | None = None
+) -> pd.DataFrame:
+    """The rows of an earlier reading with their texts, which a log does not keep, or with a `style`'s scores."""
+    if source is None:
+        raise InputError("This log was not made by load, so its texts cannot be read again.")
+    reading = (
+        read_and_score(source, settings, {style.name: style})[0] if style else read_log(source, settings)
+    )
+    then, now = ([file.sha256 for file in each.sources] for each in (before, reading))
+    if then != now and not isinstance(source, pd.DataFrame):
+        raise InputError("The log's files have changed since it was loaded.", "Load it again.")
+    return reading.judgments
+
+
+def _progress() -> tqdm:
+    """A count of the responses scored, shown once a log has proved slow. A scheduler's log gets fewer lines."""
+    # Under `run` it goes to the terminal, and not into the notebook that becomes the report.
+    stream = sys.__stderr__ if os.environ.get(RUN_VARIABLE) else sys.stderr
+    watched = stream is not None and (
+        stream.isatty() or ("ipykernel" in sys.modules and stream is sys.stderr)
+    )
+    return tqdm(
+        desc="Scoring",
+        unit=" responses",
+        unit_scale=True,
+        file=stream,
+        leave=False,
+        delay=SECONDS_BEFORE_PROGRESS,
+        mininterval=0.5 if watched else SECONDS_BEFORE_PROGRESS,
+    )
+
+
+@contextmanager
+def _workers(cluster: "Client | None") -> Iterator[tuple[Executor, int]]:
+    """The cluster's, else threads: scoring is mostly in Arrow, which lets them run side by side."""
+    if cluster:
+        with warnings.catch_warnings():
+            # Texts travel in the task and are not scattered, so that it outlives a worker that dies.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            yield cluster.get_executor(pure=False), sum(cluster.nthreads().values())
+        return
+    threads = ThreadPoolExecutor(THREADS)
+    try:
+        yield threads, THREADS
+    finally:
+        threads.shutdown(cancel_futures=True)
