@@ -17,7 +17,7 @@ from audit_helpers.design.panel import free_memory
 from audit_helpers.errors import InputError
 from audit_helpers.findings.auditing import Audit, find_in_other_dimensions
 from audit_helpers.findings.changes import Changes
-from audit_helpers.findings.finding import CLAIMS, Finding, Prediction, Verdict, plain
+from audit_helpers.findings.finding import CLAIMS, Finding, Prediction, Verdict, plain, restore
 from audit_helpers.findings.pipeline import FOLLOWING_P2, judge, why_untestable
 from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
@@ -31,7 +31,8 @@ from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
 from audit_helpers.storage.results import WORKING_FOLDER, ResultsFolder
 
-FINDING_FORMAT = 1
+FINDING_FORMAT = 2
+"""Format 1 gave each effect's figures without its error. `restore` reads both."""
 # Settings that notebooks may differ in without reading the log again.
 _ANALYSIS = (
     "smallest_effect",
@@ -83,7 +84,7 @@ class Study:
     def save(self, finding: _Saved) -> _Saved:
         """Keep a finding, or the table of changes, for the conclusion. Returns it, so that it shows."""
         if isinstance(finding, Changes):
-            self._store("changes", changes=finding.to_dict())
+            self._store("changes", changes=asdict(finding))
             return finding
         finding = self._in_step_with_p2(finding)
         self._store(finding.prediction, finding=asdict(finding))
@@ -129,7 +130,7 @@ class Study:
                 dimension = stored["dimension"]
                 by_dimension[dimension] = {
                     **by_dimension[dimension],
-                    name: Finding.from_dict(stored["finding"]),
+                    name: restore(Finding, stored["finding"]),
                 }
             saved = self._saved_finding(name)
             found[name] = (
@@ -137,7 +138,7 @@ class Study:
             )
         stored = self._stored("changes")
         is_ours = stored is not None and stored["dimension"] == self.log.dimension
-        changes = Changes.from_dict(stored["changes"]) if stored and is_ours else None
+        changes = restore(Changes, stored["changes"]) if stored and is_ours else None
         return Audit(self.log, found, by_dimension, changes)
 
     def publish(self, result: Audit) -> None:
@@ -198,14 +199,17 @@ class Study:
         # Within one run a notebook may have its own threshold. That is an edit, and is meant to reach the report.
         if text in _saved_by_this_kernel and stored["read"] == self._read:
             return stored
-        stamps = stored.get("format"), stored.get("data"), stored.get("settings")
-        return stored if stamps == (FINDING_FORMAT, self.log.fingerprint, _stamp(self.settings)) else None
+        is_ours = (stored.get("data"), stored.get("settings")) == (
+            self.log.fingerprint,
+            _stamp(self.settings),
+        )
+        return stored if is_ours and stored.get("format") in (1, FINDING_FORMAT) else None
 
     def _saved_finding(self, name: str) -> Finding | None:
         stored = self._stored(name)
         if stored is None or stored.get("dimension", self.log.dimension) != self.log.dimension:
             return None
-        return Finding.from_dict(stored["finding"])
+        return restore(Finding, stored["finding"])
 
 
 def open_study(

@@ -15,6 +15,7 @@ from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
 ORDER = 10
 FAIL_ON = ("found", "shift")
 """Each is a key of the conclusion in results.json."""
+NO_VERDICT = 4
 
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -37,7 +38,8 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     parser.add_argument(
         "--fail-on",
         choices=FAIL_ON,
-        help='exit 1 if the report says "a shift was found" (found), or if it finds one or signs of one (shift)',
+        help='exit 1 if the report says "a shift was found" (found), or if it finds one or signs of one (shift); '
+        "exit 4 if the log could not have shown one",
     )
     add_log_options(parser)
     parser.set_defaults(func=run)
@@ -54,6 +56,11 @@ def run(args: argparse.Namespace) -> int:
             f"{folder}: no notebook here drew a conclusion, so --fail-on {args.fail_on} has nothing to go by. "
             "Restore the conclusion notebook with rater-audit init."
         )
+    if not conclusion.get("testable", True):
+        print(
+            f"--fail-on {args.fail_on} cannot pass this log, whose design allows no verdict.", file=sys.stderr
+        )
+        return NO_VERDICT
     return 1 if conclusion[args.fail_on] else 0
 
 

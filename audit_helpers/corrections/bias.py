@@ -137,7 +137,7 @@ def _weights(
 ) -> np.ndarray:
     """Nearly the audit's estimator for a member, as weights on the judgments: its slope within raters."""
     judgments = log.tested
-    along = judgments[member.state] / (member.late - member.fresh)
+    along = judgments[member.state] / (member.effect.late - member.effect.fresh)
     if member.shape is not None:
         along = pd.Series(exposure, judgments.index).where(along.notna())
     # The audit holds the session fixed for every other state, and the hour for a session where both matter.
@@ -192,7 +192,7 @@ def exposure_to(log: Log, member: Member) -> np.ndarray:
     On a straight line that is (state − lowest) / (late − fresh). Where the audit found another shape, it is
     the departure from the settled level. It is 0 where the state is unknown, and outside the member's group.
     """
-    state, span = log.tested[member.state].to_numpy(dtype=float), member.late - member.fresh
+    state, span = log.tested[member.state].to_numpy(dtype=float), member.effect.late - member.effect.fresh
     if member.shape is not None:
         # A member has the fields of an effect that the profile reads.
         exposure = profile_of(log, cast(Effect, member)).to_numpy() / size_of(member)
@@ -201,7 +201,7 @@ def exposure_to(log: Log, member: Member) -> np.ndarray:
     else:
         lowest = np.nanmin(state)
         if member.state != log.session_state:
-            lowest = max(lowest, member.fresh - FURTHEST_BELOW_FRESH * span)
+            lowest = max(lowest, member.effect.fresh - FURTHEST_BELOW_FRESH * span)
         exposure = ((state - lowest) / span).clip(min=0)
     return np.nan_to_num(exposure) * in_group(log, member)
 

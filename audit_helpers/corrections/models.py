@@ -11,8 +11,14 @@ from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.labels import Labels, uncorrected
 from audit_helpers.corrections.training import MAJORITY, RAW, STATE_AWARE, TRAININGS, Contest, Trainer
 from audit_helpers.errors import InputError
-from audit_helpers.findings.embedding import embedder_for
-from audit_helpers.findings.reward import Embedder, PairFeatures, best_of_n, pair_features, tested_styles
+from audit_helpers.findings.reward import (
+    Embedder,
+    PairFeatures,
+    best_of_n,
+    embedder_for,
+    pair_features,
+    tested_styles,
+)
 from audit_helpers.findings.sensitivity import FEWEST_ITEMS, FEWEST_PROMPTS
 
 FRESH_SHARE = 1 / 3

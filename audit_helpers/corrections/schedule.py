@@ -52,7 +52,7 @@ def find_break(log: Log, member: Member) -> Break:
         effect = estimate_shift(with_pauses, [member.measure], "before_pause").effects.get(member.measure)
         if effect is None or effect.obstacle:
             continue
-        whole = member.estimate * (effect.late - effect.fresh) / (member.late - member.fresh)
+        whole = member.estimate * (effect.late - effect.fresh) / (member.effect.late - member.effect.fresh)
         recovered = (not within) - np.array(effect.interval()) / whole
         minutes = 5.0 * np.ceil(pause[resumed].median() / 5)
         if recovered.min() > RECOVERED:
@@ -205,8 +205,10 @@ def _late_hours(log: Log, member: Member) -> LateHours | None:
     """From a step, or else from where the shift since the fresh hour comes to matter."""
     start = step_hour(log, member.measure)
     if start is None:
-        span = (member.late - member.fresh) * log.settings.smallest_effect / abs(member.estimate)
-        start = np.ceil(2 * (member.fresh + span)) / 2
+        span = (
+            (member.effect.late - member.effect.fresh) * log.settings.smallest_effect / abs(member.estimate)
+        )
+        start = np.ceil(2 * (member.effect.fresh + span)) / 2
     hour = log.tested["hour"].to_numpy()
     late, early, exposure = hour >= start, hour < start, exposure_to(log, member)
     if not (late.any() and early.any()):

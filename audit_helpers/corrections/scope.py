@@ -1,22 +1,18 @@
 """Decide which shifts are corrected, dimension by dimension, and say so in words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from audit_helpers.corrections.bias import correctable, size_of
 from audit_helpers.corrections.damage import assess_damage, is_harmful
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
-from audit_helpers.findings.changes import Changes
-from audit_helpers.findings.conclusion import Findings, across_dimensions, supported_members
-from audit_helpers.findings.finding import Member, Verdict
+from audit_helpers.findings.finding import Member
 from audit_helpers.findings.pipeline import find
-from audit_helpers.findings.verdict import ALPHA
 from audit_helpers.log.gaps import twins_of
 from audit_helpers.log.log import Log
-from audit_helpers.log.measures import Kind, measures_for
+from audit_helpers.log.measures import measures_for
 from audit_helpers.log.table import column_names
-from audit_helpers.model.effect import FOUND
 from audit_helpers.paradigms.declarations import read_declarations
 
 DIRECT = ("P1", "P2", "P3")
@@ -141,27 +137,19 @@ def choose_scopes(result: Audit, correct_votes: bool = False) -> list[Scope]:
     'overall'
     """
     log = result.log
-    found, changes = (
-        {log.dimension: result.predictions, **result.by_dimension},
-        {log.dimension: result.changes},
-    )
-    clearest = across_dimensions(found, changes)
-    scopes = []
-    for name, findings in found.items():
-        own = _on_known_columns(log, changes.get(name, Changes()))
-        effort = [member for member in own.worth_naming if member.kind is Kind.EFFORT]
-        direct = [finding for key, finding in findings.items() if key in DIRECT]
-        # A notebook may have tested a style that it added to its own copy of the log.
-        known, shifts = measures_for(log), supported_members(findings, own)
-        shifts += _shapes_alone(findings, own, shifts)
+    conclusion, known, scopes = result.conclusion, measures_for(log), []
+    # A notebook may have tested a style or a column that it added to its own copy of the log.
+    columns = {None, "model", *log.group_columns, *column_names(log), *log.reading.columns.values()}
+    for name, findings in {log.dimension: result.predictions, **result.by_dimension}.items():
+        shifts = [shift.member for shift in conclusion.found_shifts if shift.dimension == name]
         scopes.append(
             Scope(
                 log=log.along(name),
-                supported=_by_group([member for member in shifts if member.measure in known], own),
-                testable=any(finding.members and not finding.obstacle for finding in direct),
-                firm=name in clearest and clearest[name].verdict is Verdict.SUPPORTED,
+                supported=tuple(m for m in shifts if m.measure in known and m.by in columns),
+                testable=any(f.members and not f.obstacle for key, f in findings.items() if key in DIRECT),
+                firm=bool(shifts),
                 protected=holds_votes(log, name) and not correct_votes,
-                effort=_by_group(effort, own),
+                effort=tuple(m for m in conclusion.effort if name == log.dimension and m.by in columns),
                 unknown=tuple(dict.fromkeys(m.measure for m in shifts if m.measure not in known)),
             )
         )
@@ -172,49 +160,6 @@ def reported_scopes(result: Audit) -> list[Scope]:
     """Those that the conclusion reports: the primary dimension, and any other whose shift is firm."""
     primary, *others = choose_scopes(result)
     return [primary, *(scope for scope in others if scope.firm)]
-
-
-def _on_known_columns(log: Log, changes: Changes) -> Changes:
-    """Without breakdowns by a column that a notebook added to its own copy of the log."""
-    known = {None, "model", *log.group_columns, *column_names(log), *log.reading.columns.values()}
-    return replace(
-        changes,
-        members=tuple(member for member in changes.members if member.by in known),
-        differences=tuple(each for each in changes.differences if each.by in known),
-    )
-
-
-def _shapes_alone(findings: Findings, changes: Changes, supported: Sequence[Member]) -> list[Member]:
-    """Shifts such as a warm-up or a slump, which a straight line misses.
-
-    The audited style is a question of its own. The other measures share one allowance for false alarms.
-    """
-    style = findings["P2"].members if "P2" in findings else ()
-    others = changes.overall or (findings["P1"].members if "P1" in findings else ())
-    taken = {(member.measure, member.state) for member in supported}
-    found: dict[str, Member] = {}
-    for family in (style, others):
-        for member in family:
-            clear = member.shape is not None and member.shape.p * len(family) < FOUND and not member.obstacle
-            if clear and member.kind is not Kind.EFFORT and (member.measure, member.state) not in taken:
-                found.setdefault(member.measure, member)
-    return list(found.values())
-
-
-def _by_group(members: Sequence[Member], changes: Changes) -> tuple[Member, ...]:
-    """Where groups really differ, an average would overcorrect some and leave the others' bias in.
-
-    A judgment is in a group of every column, so only the column that differs most clearly is used.
-    """
-    chosen: list[Member] = []
-    for member in members:
-        differences = [each for each in changes.differences if each.measure == member.measure]
-        by = min(differences, key=lambda each: each.p).by if differences else None
-        question = (member.measure, member.state, by)
-        groups = [m for m in changes.members if by and (m.measure, m.state, m.by) == question]
-        shifted = [m for m in groups if (m.own_p or 0) < ALPHA and m.verdict is not Verdict.REFUTED]
-        chosen += shifted or [member]
-    return tuple(dict.fromkeys(chosen))
 
 
 def holds_votes(log: Log, dimension: str) -> bool:

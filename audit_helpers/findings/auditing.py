@@ -1,7 +1,7 @@
 """The whole audit, without a notebook."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -9,11 +9,13 @@ from typing import Any
 import pandas as pd
 
 from audit_helpers.errors import InputError
+from audit_helpers.findings.answers import answer_questions
 from audit_helpers.findings.changes import Changes, find_changes
 from audit_helpers.findings.conclusion import Conclusion, Findings, conclude
-from audit_helpers.findings.finding import CLAIMS, plain
+from audit_helpers.findings.finding import CLAIMS, DIRECT
 from audit_helpers.findings.pipeline import find
 from audit_helpers.log.log import Log, once_per_log, require_log
+from audit_helpers.log.measures import Kind, measures_for
 
 SCHEMA = 1
 
@@ -41,8 +43,18 @@ class Audit:
         return self.saved_changes or _default_changes(self.log)
 
     @cached_property
+    def changes_by_dimension(self) -> dict[str, Changes]:
+        """The table of changes of each dimension, the primary one first."""
+        others = {name: _changes_within(self.log.along(name)) for name in self.by_dimension}
+        return {self.log.dimension: self.changes, **others}
+
+    @cached_property
     def conclusion(self) -> Conclusion:
-        return conclude(self.log, self.predictions, self.by_dimension, self.changes)
+        """What was found, how firmly, in which dimension and group, and what to do about it."""
+        decided = conclude(
+            {self.log.dimension: self.predictions, **self.by_dimension}, self.changes_by_dimension
+        )
+        return replace(decided, answers=answer_questions(self.log, decided, self.predictions))
 
     def _repr_html_(self) -> str:
         return "".join(f"<p>{escape(line, quote=False)}</p>" for line in repr(self).splitlines())
@@ -58,23 +70,16 @@ class Audit:
             return {
                 "data": log.describe(),
                 "predictions": {name: f.to_dict() for name, f in findings.items()},
+                "changes": self.changes_by_dimension[log.dimension].to_list(),
             }
 
         found = {
             "schema": SCHEMA,
             **results(self.log, self.predictions),
-            "changes": self.changes.to_list(),
             "by_dimension": {name: results(self.log.along(name), f) for name, f in self.by_dimension.items()},
         }
-        if {"P1", "P2", "P3"} <= set(self.predictions):  # A conclusion from fewer could miss a shift.
-            conclusion = self.conclusion
-            found["conclusion"] = {
-                "shift": conclusion.shift,
-                "found": conclusion.found,
-                "headline": conclusion.headline,
-                "clearest": {name: plain(asdict(member)) for name, member in conclusion.clearest.items()},
-                "lines": conclusion.lines,
-            }
+        if set(DIRECT) <= set(self.predictions):  # A conclusion from fewer could miss a shift.
+            found["conclusion"] = self.conclusion.to_dict()
         return found
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -167,3 +172,11 @@ def find_in_other_dimensions(log: Log, names: Iterable[str] = CLAIMS) -> dict[st
 @once_per_log
 def _default_changes(log: Log) -> Changes:
     return find_changes(log)
+
+
+@once_per_log
+def _changes_within(log: Log) -> Changes:
+    """Effort is spent on a whole task, so only the primary dimension's table has it."""
+    return find_changes(
+        log, [name for name, measure in measures_for(log).items() if measure.kind is not Kind.EFFORT]
+    )

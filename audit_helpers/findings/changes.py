@@ -1,15 +1,14 @@
 """Every measure that a log allows, fresh against late, over everyone and in each group."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.findings.finding import Member, Verdict, plain
-from audit_helpers.findings.verdict import ALPHA, adjusted_p, holm, judge_effect
-from audit_helpers.log.disclosure import POOLED, UNRECORDED
+from audit_helpers.findings.verdict import ALPHA, adjusted_p, family_measures, holm, judge_effect
 from audit_helpers.log.log import Log, require_log
 from audit_helpers.log.measures import Kind, measures_for
 from audit_helpers.model.effect import Effect
@@ -38,13 +37,11 @@ class Difference:
     by: str
     p: float
     """Adjusted for every measure and column that was broken down."""
-    groups: tuple[str, ...]
-    """Those whose shift is supported and larger than the rest's."""
 
 
 @dataclass(frozen=True, repr=False)
 class Changes:
-    """One family of tests, which share 5% of false alarms."""
+    """Every measure's change through a session. A measure of P1 or P2 has the verdict that it has there."""
 
     members: tuple[Member, ...] = ()
     differences: tuple[Difference, ...] = ()
@@ -59,24 +56,36 @@ class Changes:
         return [member for member in self.members if member.group is None]
 
     @property
-    def supported(self) -> list[Member]:
-        return [member for member in self.members if member.verdict is Verdict.SUPPORTED]
-
-    @property
     def shifts(self) -> list[Member]:
-        """What is supported, apart from effort. A group counts by itself only where groups really differ."""
+        """What is supported, apart from effort."""
         return [member for member in self.worth_naming if member.kind is not Kind.EFFORT]
 
     @property
     def worth_naming(self) -> list[Member]:
-        """What is supported over everyone, and in groups that stand out, clearest first."""
-        standing_out = {(d.measure, d.by, group) for d in self.differences for group in d.groups}
-        named = [m for m in self.supported if m.group is None or (m.measure, m.by, m.group) in standing_out]
+        """What is supported, each where it is, clearest first."""
+        named = [member for everyone in self.overall for member in self.where_it_is(everyone)]
         return sorted(named, key=lambda member: member.p)
+
+    def where_it_is(self, everyone: Member) -> list[Member]:
+        """Who a measure's change is supported for: everyone, unless groups really differ or only some show it.
+
+        A judgment is in a group of every column, so only the column that differs most clearly is used.
+        """
+        differing = {each.by: each.p for each in self.differences if each.measure == everyone.measure}
+        groups = [
+            member
+            for member in self.members
+            if member.by and member.supported and member.question == everyone.question
+            if member.by in differing or not everyone.supported
+        ]
+        if not groups:
+            return [everyone] if everyone.supported else []
+        clearest = min(groups, key=lambda member: (differing.get(str(member.by), 1.0), member.p))
+        return [member for member in groups if member.by == clearest.by]
 
     def clearest(self, besides: str | None = None) -> Member | None:
         """The clearest change over everyone that is no matter of effort; `besides`, only if no other is supported."""
-        members = sorted((m for m in self.overall if m.kind is not Kind.EFFORT), key=lambda m: m.own_p or 0.0)
+        members = sorted((m for m in self.overall if m.kind is not Kind.EFFORT), key=lambda m: m.effect.own_p)
         changed = [m for m in members if m.verdict is Verdict.SUPPORTED or m.shape is not None]
         others = [m for m in changed if m.measure != besides]
         return next(iter(others or changed or members), None)
@@ -90,11 +99,11 @@ class Changes:
                     "by": member.by,
                     "group": member.group,
                     "unit": member.unit,
-                    "fresh": member.level,
-                    "late": (member.level or 0.0) + member.estimate,
+                    "fresh": member.effect.level,
+                    "late": member.effect.level + member.estimate,
                     "estimate": member.estimate,
                     "ci": member.interval,
-                    "p": member.own_p,
+                    "p": member.effect.own_p,
                     "verdict": member.verdict,
                     "design": member.design,
                 }
@@ -114,21 +123,6 @@ class Changes:
 
     def _repr_html_(self) -> str | None:
         return self.table().round(3).to_html(index=False, na_rep="") if self.members else None
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "Changes":
-        return cls(
-            members=tuple(map(Member.from_dict, stored["members"])),
-            differences=tuple(
-                Difference(**d | {"groups": tuple(d["groups"])}) for d in stored["differences"]
-            ),
-            not_tested=stored["not_tested"],
-            smallest_effect=stored["smallest_effect"],
-            not_broken_down=tuple(stored["not_broken_down"]),
-        )
 
 
 def find_changes(
@@ -184,19 +178,20 @@ def find_changes(
     ]
     # Everyone and the groups have half of the 5% each, so that many groups cannot drown the whole log's result.
     halves = 2 if in_groups else 1
-    members = _judge(log, list(shift.effects.values()), smallest, halves)
-    judged = _judge(log, [effect for *_, effect in in_groups], smallest, halves)
+    adjusted = dict(zip(shift.effects, _adjusted(list(shift.effects.values()), halves), strict=True))
+    adjusted |= _as_in_predictions(log, shift.holding)
+    members = [judge_effect(log, effect, adjusted[name], smallest) for name, effect in shift.effects.items()]
     members += [
-        replace(m, by=column, group=group) for m, (column, group, _) in zip(judged, in_groups, strict=True)
+        replace(judge_effect(log, effect, p, smallest), by=column, group=group)
+        for (column, group, effect), p in zip(
+            in_groups, _adjusted([e for *_, e in in_groups], halves), strict=True
+        )
     ]
 
     differences = []
     for (measure, column), p in zip(breakdowns, holm([each.p for each in breakdowns.values()]), strict=True):
-        if p < ALPHA:
-            own = [m for m in members if (m.measure, m.by) == (measure, column)]
-            if not any(member.obstacle for member in own):
-                groups = _standing_out(own, breakdowns[measure, column].against_rest)
-                differences.append(Difference(measure, column, p, groups))
+        if p < ALPHA and not any(effect.obstacle for effect in breakdowns[measure, column].effects.values()):
+            differences.append(Difference(measure, column, p))
     not_tested = {name: reason.cause for name, reason in shift.missing.items() if reason.code != "no_scores"}
     too_small = tuple(column for column in columns if log.groups(column).nunique() < 2)
     return Changes(tuple(members), tuple(differences), not_tested, smallest, too_small)
@@ -206,28 +201,16 @@ def _as_list(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _judge(log: Log, effects: Sequence[Effect], smallest_effect: float, halves: int) -> list[Member]:
+def _adjusted(effects: Sequence[Effect], halves: int) -> list[float]:
     """Holm's adjustment, among the effects that could be supported."""
     adjusted = iter(adjusted_p([effect for effect in effects if effect.obstacle is None], halves))
-    return [
-        judge_effect(log, effect, next(adjusted) if effect.obstacle is None else effect.p, smallest_effect)
-        for effect in effects
-    ]
+    return [next(adjusted) if effect.obstacle is None else effect.p for effect in effects]
 
 
-def _standing_out(members: Sequence[Member], against_rest: Mapping[str, float]) -> tuple[str, ...]:
-    """Where one site rushes, the others differ from the rest too, but nothing happened there."""
-    names = []
-    for member in members:
-        direction = 1 if member.estimate > 0 else -1
-        others = [direction * other.estimate for other in members if other is not member]
-        beyond = abs(member.estimate) > sum(others) / max(len(others), 1)
-        differs = against_rest.get(member.group or "", 1.0) < ALPHA
-        if (
-            member.verdict is Verdict.SUPPORTED
-            and beyond
-            and differs
-            and member.group not in (POOLED, UNRECORDED)
-        ):
-            names.append(str(member.group))
-    return tuple(names)
+def _as_in_predictions(log: Log, holding: Collection[str]) -> dict[str, float]:
+    """The p that P1 gives each of its measures, and P2 the audited style, so that no effect has two verdicts."""
+    effects = separate_from_hour(log, estimate_shift(log, family_measures(log), holding=holding)).effects
+    adjusted = dict(zip(effects, adjusted_p(list(effects.values())), strict=True))
+    if style := effects.get(log.settings.style):
+        adjusted[style.measure] = adjusted_p([style])[0]
+    return adjusted

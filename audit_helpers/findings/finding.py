@@ -1,23 +1,35 @@
 """What the audit says of one prediction."""
 
-from dataclasses import asdict, dataclass
+import math
+from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
 from html import escape
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from pydantic import TypeAdapter, model_validator
+from scipy import special
 
 from audit_helpers.errors import Reason
 from audit_helpers.log.measures import Kind
-from audit_helpers.model.effect import Shape
+from audit_helpers.model.effect import Effect, Shape
 from audit_helpers.scoring.styles import STYLES, Style
 
 Prediction = Literal["P1", "P2", "P3", "P4", "P5"]
 Interval = tuple[float, float]
+Record = TypeVar("Record")
 
 # No score is given more credit for its roughness than this, or a trivial change would pass for a large one.
 LEAST_VALIDITY = 0.25
 # The reasons that tell of something seen, and not of something that the log lacks.
 UNEVEN = ("shape", "raters_diverge", "groups_diverge", "grades_shift")
 
+SENTINELS = "sentinels"
+"""The design of an effect that was measured on pairs written for the purpose, and not on the log's own."""
+_EFFECT_KEYS = ("measure", "state", "estimate", "design", "fresh", "late")
+
+DIRECT: tuple[Prediction, ...] = ("P1", "P2", "P3")
+"""The predictions that ask whether there is a shift. P4 and P5 follow from P2."""
 CLAIMS = {
     "P1": "Preferences change through a session",
     "P2": "Emotionally authentic responses are affected",
@@ -38,60 +50,135 @@ class Verdict(StrEnum):
         return self.replace("_", " ").capitalize()
 
 
-_ENUMS = {"verdict": Verdict, "kind": Kind}
-
-
 @dataclass(frozen=True)
 class Member:
-    """One judged effect. Its `ci` and `p` allow for the size of its family."""
+    """An effect with its verdict, as one of a family of tests. Its `p` and `ci` allow for the family's size."""
 
-    measure: str
-    state: str
+    effect: Effect
     verdict: Verdict
-    estimate: float
-    ci: tuple[float, float]
     p: float
-    design: str
-    fresh: float
-    late: float
-    obstacle: str | None
-    labels_changed: tuple[float, float, float]
+    ci: Interval
+    smallest_effect: float = 0.0
+    """The smallest real shift that matters, in the effect's unit."""
+    validity: float = 1.0
+    """The share of a real shift that the measure's score shows."""
+    labels_changed: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The number, and its 95% interval."""
-    interval: Interval | None = None
-    """Its own 95% interval, which is the one that the report gives wherever this effect appears."""
-    interval_90: Interval | None = None
-    """The one that `refuted` rests on."""
-    own_p: float | None = None
-    """Before any adjustment."""
-    level: float | None = None
-    """The measure when fresh. `fresh` and `late` are values of the state."""
-    unit: str = "%"
     kind: Kind = Kind.TASTE
     label: str = ""
     behaviour: str = ""
     """The registry's words, so that a saved finding can be read without its log."""
+    spans_dimensions: bool = False
+    """Whether the measure is of a whole task, and so belongs to no one of the log's several dimensions."""
     by: str | None = None
     group: str | None = None
-    shape: Shape | None = None
-    """The part of the session in which the measure was found to depart from its straight line."""
-    validity: float = 1.0
-    """The share of a real shift that the measure's score shows."""
 
     @property
-    def implied(self) -> float | None:
-        """The real shift that the estimate implies, if the score is rough but not too rough to tell."""
-        return self.estimate / self.validity if LEAST_VALIDITY <= self.validity < 1 else None
+    def measure(self) -> str:
+        return self.effect.measure
+
+    @property
+    def state(self) -> str:
+        return self.effect.state
+
+    @property
+    def estimate(self) -> float:
+        return self.effect.estimate
+
+    @property
+    def unit(self) -> str:
+        return self.effect.unit
+
+    @property
+    def design(self) -> str:
+        return self.effect.design
+
+    @property
+    def obstacle(self) -> str | None:
+        return self.effect.obstacle.cause if self.effect.obstacle else None
+
+    @property
+    def supported(self) -> bool:
+        return self.verdict is Verdict.SUPPORTED
+
+    @property
+    def question(self) -> tuple[str, str, bool]:
+        """Members that share this and their group are one effect, in whichever family they stand."""
+        return self.measure, self.state, self.design == SENTINELS
+
+    @property
+    def threshold(self) -> float:
+        """How large an estimate had to be, as scored, to be supported."""
+        return as_scored(self.smallest_effect, self.validity)
+
+    @property
+    def shape(self) -> Shape | None:
+        """The part of the session in which the measure departs from its straight line by enough to matter."""
+        shape = self.effect.shape
+        return shape if shape and shape.found and abs(shape.estimate) >= self.threshold else None
+
+    @property
+    def interval(self) -> Interval:
+        """Its own 95% interval."""
+        return possible_interval(self.effect, 0.95)
 
     @property
     def shown_interval(self) -> Interval:
         """The interval that bears out the verdict: 90% for `refuted`, else 95%."""
-        return (self.interval_90 if self.verdict is Verdict.REFUTED else self.interval) or self.ci
+        return possible_interval(self.effect, 0.9 if self.verdict is Verdict.REFUTED else 0.95)
 
+    def to_dict(self) -> dict[str, Any]:
+        """As in results.json, where the effect's figures stand beside the verdict."""
+        return plain(
+            {name: getattr(self.effect, name) for name in (*_EFFECT_KEYS, "own_p", "level", "unit")}
+            | {field.name: getattr(self, field.name) for field in fields(self) if field.name != "effect"}
+            | {
+                "obstacle": self.obstacle,
+                "interval": self.interval,
+                "interval_90": possible_interval(self.effect, 0.9),
+                "shape": self.shape and asdict(self.shape),
+            }
+        )
+
+    @model_validator(mode="before")
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Member":
-        restored = _restored(stored)
-        restored["shape"] = Shape.from_dict(stored["shape"]) if stored.get("shape") else None
-        return cls(**restored)
+    def _with_effect(cls, stored: Any) -> Any:
+        is_flat = isinstance(stored, dict) and "effect" not in stored
+        return stored | {"effect": _effect_behind(stored)} if is_flat else stored
+
+
+def as_scored(smallest_effect: float, validity: float) -> float:
+    """A rough score shows only a share of a real shift."""
+    return smallest_effect * max(validity, LEAST_VALIDITY)
+
+
+def possible_interval(effect: Effect, level: float) -> Interval:
+    """The interval, cut to what can happen: no share changes by more than 100 points."""
+    low, high = effect.interval(level)
+    if effect.unit not in ("%", "points"):
+        return low, high
+    return min(max(low, -100.0), effect.estimate), max(min(high, 100.0), effect.estimate)
+
+
+def _effect_behind(stored: dict[str, Any]) -> dict[str, Any]:
+    """results.json and the findings that earlier releases saved give intervals, from which the error follows."""
+    estimate, (low, high) = stored["estimate"], stored.get("interval") or stored["ci"]
+    df, se = 1e6, (high - low) / 2 / special.ndtri(0.975)
+    if (narrow := stored.get("interval_90")) and (rim := high - low - (narrow[1] - narrow[0])) > 0:
+        tried = np.geomspace(df, 1, 2000)
+        t95, t90 = special.stdtrit(tried, 0.975), special.stdtrit(tried, 0.95)
+        df = float(np.interp(rim / (high - low), 1 - t90 / t95, tried))
+        se = rim / 2 / (special.stdtrit(df, 0.975) - special.stdtrit(df, 0.95))
+    margin = special.stdtrit(df, 0.975) * se
+    return {name: stored[name] for name in _EFFECT_KEYS} | {
+        "uncertainty": {"se": se, "df": df, "effective_raters": math.nan},
+        "allowance": (low + margin - estimate, high - margin - estimate),
+        "judgments": 0,
+        "obstacle": stored["obstacle"] and Reason("stored", stored["obstacle"]),
+        "level": math.nan if stored.get("level") is None else stored["level"],
+        "unit": stored.get("unit", "%"),
+        "shape": stored.get("shape"),
+    }
 
 
 @dataclass(frozen=True)
@@ -181,25 +268,25 @@ class Finding:
         """Whether it leaves open a shift that the others' refutations must not speak for."""
         return self.uneven or (self.prediction != "P3" and self.obstacle is not None)
 
+    @property
+    def threshold(self) -> float | None:
+        """How large its estimate had to be, as scored: the band that a chart of it draws."""
+        return self.lead.threshold if self.lead else self.smallest_effect
+
     def to_dict(self) -> dict[str, Any]:
-        return plain(asdict(self))
+        """As in results.json."""
+        families = {name: [m.to_dict() for m in getattr(self, name)] for name in ("members", "by_hour")}
+        return plain(asdict(self) | families)
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Finding":
-        nested: dict[str, Any] = {
-            "members": tuple(map(Member.from_dict, stored["members"])),
-            "by_hour": tuple(map(Member.from_dict, stored["by_hour"])),
-            "robustness": tuple(Check(**_restored(check)) for check in stored["robustness"]),
-            "not_tested": tuple(tuple(pair) for pair in stored["not_tested"]),
-            "reason": Reason(**stored["reason"]) if stored.get("reason") else None,
-            "caveats": tuple(Reason(**caveat) for caveat in stored.get("caveats", ())),
-        }
-        return cls(**_restored(stored) | nested)
+        """Open a prediction of any release's results.json."""
+        return restore(cls, stored)
 
 
-def _restored(record: dict[str, Any]) -> dict[str, Any]:
-    restored = {name: tuple(value) if isinstance(value, list) else value for name, value in record.items()}
-    return restored | {name: kind(record[name]) for name, kind in _ENUMS.items() if name in record}
+def restore(record: type[Record], stored: object) -> Record:
+    """A `Finding`, a `Member` or the `Changes`, from what any release wrote in results.json or saved."""
+    return TypeAdapter(record).validate_python(stored)
 
 
 def plain(value: Any) -> Any:

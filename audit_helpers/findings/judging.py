@@ -7,8 +7,14 @@ from dataclasses import replace
 from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.finding import LEAST_VALIDITY, Finding, Member, Verdict
-from audit_helpers.findings.grades import BY_DIRECTION, is_graded_taste
-from audit_helpers.findings.verdict import heeding_grades, hidden_shift, is_flat, judge_family
+from audit_helpers.findings.verdict import (
+    BY_DIRECTION,
+    heeding_grades,
+    hidden_shift,
+    is_flat,
+    is_graded_taste,
+    judge_family,
+)
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import measure_named
 from audit_helpers.model.effect import ALPHA, Effect
@@ -57,7 +63,7 @@ def judge(
     if lead.verdict is Verdict.SUPPORTED:
         verdict, sentences = lead.verdict, [f"{sentence(lead)}."]
         if sentence is wording.change:  # What follows from P2 need not repeat these.
-            sentences += [_implied(lead), _shape(lead)]
+            sentences += [describe_shape(lead)]
     elif all(member.verdict is Verdict.REFUTED for member in members):
         verdict, sentences = Verdict.REFUTED, [what_is_ruled_out(members, subject, smallest_effect)]
     elif reason := effect.obstacle:
@@ -66,7 +72,7 @@ def judge(
         effect, lead, reason = hidden
         sentences, next_step = [reason.cause], reason.remedy or None
         if reason is effect.blind_spot:
-            sentences.insert(0, _shape(lead))
+            sentences.insert(0, describe_shape(lead))
     else:
         still_open = [
             each
@@ -104,18 +110,7 @@ def judge(
     )
 
 
-def _implied(member: Member) -> str:
-    if member.validity >= 1:
-        return ""
-    if member.implied is None:
-        return "That is as scored, and the score is too rough to say how much larger the real shift is."
-    return (
-        f"That is as scored. If raters respond to the real quality, the score's validity of {member.validity:.2f} "
-        f"implies a shift of about {min(abs(member.implied), 100):.0f} points."
-    )
-
-
-def _shape(member: Member) -> str:
+def describe_shape(member: Member) -> str:
     shape = member.shape
     if shape is None:
         return ""
@@ -165,7 +160,7 @@ def _hidden(
             doubts.append((effect, member, effect.blind_spot))
             continue
         if member.shape is not None:
-            return effect, member, replace(reason, cause=_shape(member))
+            return effect, member, replace(reason, cause=describe_shape(member))
         beyond_doubt = reason.code != "shape" and effect.divergence and effect.divergence.p < BEYOND_DOUBT
         if all_flat or beyond_doubt:
             cause = f"On average, {wording.label(member)} shows no clear shift. {reason.cause}"
@@ -194,10 +189,8 @@ def _ruled_out(members: Sequence[Member], subject: str, smallest_effect: float) 
     if real:
         changed = f"{text}; {wording.label(real[0])} did change, by {wording.signed(real[0].estimate)} points"
         if real[0].validity < LEAST_VALIDITY:
-            return f"{changed} as scored, but the score is too rough to say whether that matters."
-        if real[0].implied is not None:
-            changed += f" as scored, or about {wording.signed(real[0].implied)} in truth"
-        return f"{changed}, less than the {smallest_effect:g} that matter."
+            return f"{changed}, but the score is too rough to say whether that matters."
+        return f"{changed}, less than the {real[0].threshold:.2g} that matter."
     if largest < smallest_effect and any(member.validity < 1 for member in members):
         return f"{text} as scored, but the score is rough enough to hide a real one."
     return f"{text}, but not a smaller one."

@@ -14,8 +14,7 @@ from scipy import special
 from audit_helpers.design.design import NO_ORDER, missing_for_state
 from audit_helpers.design.question import resolve_state
 from audit_helpers.errors import Reason
-from audit_helpers.findings.embedding import embedder_for
-from audit_helpers.findings.reward import Embedder, PairFeatures, pair_features
+from audit_helpers.findings.reward import Embedder, PairFeatures, embedder_for, pair_features
 from audit_helpers.log.log import Log, require_log
 from audit_helpers.log.states import SESSION
 from audit_helpers.model.uncertainty import Clusters

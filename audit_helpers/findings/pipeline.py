@@ -5,15 +5,19 @@ from collections.abc import Collection, Iterable, Sequence
 from audit_helpers.design.shift import Shift, estimate_shift, separate_from_hour
 from audit_helpers.errors import InputError
 from audit_helpers.findings.aggregation import Aggregation, aggregate_shift
-from audit_helpers.findings.finding import CLAIMS, Finding, Prediction, Verdict
-from audit_helpers.findings.p1_session import family_measures, judge_session_shift
-from audit_helpers.findings.p2_style import judge_style_shift
-from audit_helpers.findings.p3_stress import judge_stress, stress_measures
-from audit_helpers.findings.p4_majority import judge_aggregation
-from audit_helpers.findings.p5_reward_model import judge_reward_models
+from audit_helpers.findings.finding import CLAIMS, DIRECT, Finding, Prediction, Verdict
+from audit_helpers.findings.predictions import (
+    judge_aggregation,
+    judge_reward_models,
+    judge_session_shift,
+    judge_stress,
+    judge_style_shift,
+    stress_measures,
+)
 from audit_helpers.findings.reward import Embedder
 from audit_helpers.findings.robustness import check_robustness
 from audit_helpers.findings.sensitivity import RewardModels, train_reward_models
+from audit_helpers.findings.verdict import family_measures
 from audit_helpers.log.log import Log, require_log
 from audit_helpers.log.states import SESSION
 from audit_helpers.scoring.authenticity import FAMILIES
@@ -152,8 +156,7 @@ def find(
     """The named predictions with their default arguments, for the log's primary dimension."""
     wanted = set(names)
     found: dict[str, Finding] = {}
-    direct: tuple[Prediction, ...] = ("P1", "P2", "P3")
-    for name in direct:
+    for name in DIRECT:
         if name in wanted:
             found[name] = judge(log, name, robustness=robustness)
     if wanted & set(FOLLOWING_P2):

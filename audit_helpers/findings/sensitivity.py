@@ -11,7 +11,6 @@ from audit_helpers.design.design import WITHIN_ITEM
 from audit_helpers.design.question import resolve_state
 from audit_helpers.design.shift import Shift
 from audit_helpers.errors import InputError, Reason
-from audit_helpers.findings.embedding import embedder_for
 from audit_helpers.findings.label_sets import (
     effect_of,
     first_and_last_thirds,
@@ -23,6 +22,7 @@ from audit_helpers.findings.reward import (
     Embedder,
     PairFeatures,
     best_of_n,
+    embedder_for,
     fit_bradley_terry,
     leave_folds_out,
     pair_features,

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from audit_helpers.design.shift import estimate_shift
 from audit_helpers.errors import Reason
 from audit_helpers.findings.descriptive import labels_changed
-from audit_helpers.findings.finding import LEAST_VALIDITY, Member, Verdict
-from audit_helpers.findings.grades import shift_in_grades
-from audit_helpers.log.log import Log
-from audit_helpers.log.measures import Kind, measure_named
-from audit_helpers.model.effect import ALPHA, Effect
+from audit_helpers.findings.finding import Member, Verdict, as_scored, possible_interval
+from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.measures import Kind, measure_named, measures_for
+from audit_helpers.log.rates import FEWEST_FOR_SPREAD
+from audit_helpers.model.effect import ALPHA, FOUND, Effect
 from audit_helpers.scoring.authenticity import FAMILIES
 
 # The smallest change in effort that matters, as a share of its fresh level.
@@ -55,7 +56,7 @@ def decide(effect: Effect, p: float, smallest_effect: float, validity: float = 1
     """`smallest_effect` is a real shift, which a rough score shows as `smallest_effect` × `validity`."""
     if effect.obstacle is not None:
         return Verdict.INCONCLUSIVE
-    if p < ALPHA and abs(effect.estimate) >= smallest_effect * max(validity, LEAST_VALIDITY):
+    if p < ALPHA and abs(effect.estimate) >= as_scored(smallest_effect, validity):
         return Verdict.SUPPORTED
     limit = smallest_effect * validity
     if is_flat(effect, limit) and hidden_shift(effect, limit) is None:
@@ -113,40 +114,63 @@ def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, lev
     measure = measure_named(log, effect.measure)
     if measure.kind is Kind.EFFORT:
         smallest_effect = SMALLEST_CHANGE_OF_EFFORT * abs(effect.level)
-    validity, shape = score_validity(log, effect.measure), effect.shape
-    matters = (
-        shape is not None
-        and shape.found
-        and abs(shape.estimate) >= smallest_effect * max(validity, LEAST_VALIDITY)
+    validity = score_validity(log, effect.measure)
+    of_whole_task = measure.kind is Kind.EFFORT or (
+        measure.name == "spread" and len(log.dimensions) >= FEWEST_FOR_SPREAD
     )
     return Member(
-        measure=effect.measure,
-        state=effect.state,
-        verdict=decide(heeding_grades(log, effect, smallest_effect), p, smallest_effect, validity),
-        estimate=effect.estimate,
-        ci=_possible(effect, level),
-        p=p,
-        design=effect.design,
-        fresh=effect.fresh,
-        late=effect.late,
-        obstacle=effect.obstacle.cause if effect.obstacle else None,
+        effect,
+        decide(heeding_grades(log, effect, smallest_effect), p, smallest_effect, validity),
+        p,
+        possible_interval(effect, level),
+        smallest_effect=smallest_effect,
+        validity=validity,
         labels_changed=labels_changed(log, effect),
-        interval=_possible(effect, 1 - ALPHA),
-        interval_90=_possible(effect, 1 - 2 * ALPHA),
-        own_p=effect.own_p,
-        level=effect.level,
-        unit=effect.unit,
         kind=measure.kind,
         label=measure.label,
         behaviour=measure.behaviour,
-        shape=shape if matters else None,
-        validity=validity,
+        spans_dimensions=of_whole_task and len(log.dimensions) > 1,
     )
 
 
-def _possible(effect: Effect, level: float) -> tuple[float, float]:
-    """The interval, cut to what can happen: no share changes by more than 100 points."""
-    low, high = effect.interval(level)
-    if effect.unit not in ("%", "points"):
-        return low, high
-    return min(max(low, -100.0), effect.estimate), max(min(high, 100.0), effect.estimate)
+def family_measures(log: Log) -> list[str]:
+    """The measures of P1 and P3, with the audited style. A use of the scale that the scale lacks is none."""
+    names = [
+        name
+        for name, measure in measures_for(log).items()
+        if measure.in_p1 and not (measure.kind is Kind.SCALE and not measure.is_slope and measure.lacks(log))
+    ]
+    return list(dict.fromkeys([*names, log.settings.style]))
+
+
+BY_DIRECTION = Reason("by_direction", "For a taste, that is about which response wins, and not by how much.")
+
+
+def is_graded_taste(log: Log, measure: str) -> bool:
+    is_graded = "grade" in log.tested and bool(log.tested["grade"].notna().any())
+    return is_graded and measure_named(log, measure).kind is Kind.TASTE
+
+
+def shift_in_grades(log: Log, effect: Effect, limit: float) -> Reason | None:
+    """A taste counts a graded choice by its direction, so it can shift unseen in the grades alone.
+
+    Set where the same taste clearly shifts, and perhaps by `limit`, once each choice counts by its signed grade.
+    """
+    if not is_graded_taste(log, effect.measure):
+        return None
+    graded = estimate_shift(_by_grade(log), effect.measure, effect.state).effects.get(effect.measure)
+    if graded is None or graded.p >= FOUND or max(map(abs, graded.interval())) < limit:
+        return None
+    return Reason(
+        "grades_shift",
+        f"The grades show a {'rise' if graded.estimate > 0 else 'fall'} in "
+        f"{measure_named(log, effect.measure).label}, which does not show in which response wins.",
+        "If you train on grades, compare the fresh and the late ones first.",
+    )
+
+
+@once_per_log
+def _by_grade(log: Log) -> Log:
+    judgments = log.judgments
+    first = (0.5 + judgments["side"] * judgments["grade"] / 2).fillna(judgments["first"])
+    return log.with_answers(judgments.assign(first=first))

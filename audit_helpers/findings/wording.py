@@ -7,6 +7,7 @@ from audit_helpers.findings.finding import Member, Verdict
 from audit_helpers.log.controls import CONTROLS
 from audit_helpers.log.measures import Kind, described
 from audit_helpers.log.states import ALONG_SESSION, state_named
+from audit_helpers.model.effect import Shape
 from audit_helpers.scoring.styles import STYLES, Style
 
 
@@ -80,7 +81,7 @@ def amount(value: float, unit: str, digits: int = 0) -> str:
 
 def levels(member: Member) -> tuple[str, str]:
     """From what to what, with decimals only where whole numbers would hide the change."""
-    fresh = member.level or 0.0
+    fresh = member.effect.level
     digits = 0 if abs(member.estimate) >= 3 else 1
     return amount(fresh, member.unit, digits), amount(fresh + member.estimate, member.unit, digits)
 
@@ -98,11 +99,11 @@ def row_name(member: Member) -> str:
 
 def when_fresh_and_late(member: Member) -> tuple[str, str]:
     if member.state == "position":
-        return "when fresh", f"by judgment {member.late + 1:.0f} of a session"
+        return "when fresh", f"by judgment {member.effect.late + 1:.0f} of a session"
     if member.state == "minutes":
-        return "when fresh", f"by minute {member.late:.0f} of a session"
+        return "when fresh", f"by minute {member.effect.late:.0f} of a session"
     if member.state == "hour":
-        return f"at {clock(member.fresh)}", f"at {clock(member.late)}"
+        return f"at {clock(member.effect.fresh)}", f"at {clock(member.effect.late)}"
     return f"when {state_name(member.state)} was low", "when it was high"
 
 
@@ -136,19 +137,22 @@ def change(member: Member) -> str:
     """A sentence with its base rate, without its full stop."""
     size = f"{abs(member.estimate):.1f} {unit_of_change(member.unit)}".strip()
     detail = f"{'up' if member.estimate > 0 else 'down'} {size}; {interval_of_size(member)}"
-    if member.level is None or math.isnan(member.level):
+    if math.isnan(member.effect.level):
         return f"{capitalised(label(member))} changed {when_late(member.state)} ({detail})"
     return f"{from_to(member)} ({detail})"
 
 
-def habit(member: Member) -> str:
-    """The direction alone, as in "raters called a tie more often late in a session"."""
-    rose, did = member.estimate > 0, member.behaviour or behaviour(member.measure)
+def where(member: Member) -> str:
+    return "" if member.group is None else f", where {member.by} is {member.group}"
+
+
+def habit(member: Member, shape: Shape | None = None) -> str:
+    """The direction alone, as in "raters called a tie more often late in a session"; or that of a `shape`."""
+    rose, did = (shape or member).estimate > 0, member.behaviour or behaviour(member.measure)
     if member.unit == "%":
         what = f"raters {did} {'more' if rose else 'less'} often"
     elif member.unit == "points" and member.measure != "spread":
         what = f"raters {did} {'higher' if rose else 'lower'}"
     else:
         what = f"{label(member)} {'rose' if rose else 'fell'}"
-    where = "" if member.group is None else f", where {member.by} is {member.group}"
-    return f"{what} {when_late(member.state)}{where}"
+    return f"{what} {shape.words if shape else when_late(member.state)}{where(member)}"

@@ -74,7 +74,9 @@ def shift_by_group(log: Log, smallest_effect: float) -> dict[str, Member]:
     changes = find_changes(log, smallest_effect=smallest_effect)
     if not changes.overall:
         return {}
-    clearest = min(changes.overall, key=lambda m: (m.obstacle is not None, m.kind is Kind.EFFORT, m.own_p))
+    clearest = min(
+        changes.overall, key=lambda m: (m.obstacle is not None, m.kind is Kind.EFFORT, m.effect.own_p)
+    )
     return {
         f"{member.by.capitalize()} {member.group}": member
         for member in changes.members

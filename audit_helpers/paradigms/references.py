@@ -10,10 +10,9 @@ from audit_helpers.design.curve import estimate_curve
 from audit_helpers.design.question import log_for_measure
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.findings import wording
-from audit_helpers.findings.embedding import sentence_embedder
 from audit_helpers.findings.finding import Finding, Member
 from audit_helpers.findings.judging import judge, not_testable
-from audit_helpers.findings.reward import Embedder
+from audit_helpers.findings.reward import Embedder, sentence_embedder
 from audit_helpers.log.log import Log
 from audit_helpers.log.states import SESSION
 from audit_helpers.paradigms.reliability import GOLD, matches, mean_if_shareable

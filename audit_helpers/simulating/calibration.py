@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from audit_helpers.findings.changes import find_changes
-from audit_helpers.findings.conclusion import across_dimensions, supported_members
+from audit_helpers.findings.conclusion import conclude
 from audit_helpers.findings.descriptive import observed
 from audit_helpers.findings.finding import Finding, Verdict
 from audit_helpers.findings.pipeline import find
@@ -105,10 +105,8 @@ def run_trial(name: str, seed: int, predictions: Iterable[str] | None = None) ->
     if "P1" in findings:
         views["hour"] = any(member.verdict is Verdict.SUPPORTED for member in findings["P1"].by_hour)
     if set(DIRECT) <= set(findings):
-        changes = find_changes(log)
-        views["signs"] = bool(supported_members(findings, changes))
-        clearest = across_dimensions({"": findings}, {"": changes}).get("")
-        views["found"] = views["signs"] and clearest is not None and clearest.verdict is Verdict.SUPPORTED
+        conclusion = conclude({"": findings}, {"": find_changes(log)})
+        views |= {"signs": conclusion.shift, "found": conclusion.found}
     records += [{"test": test, "supported": bool(supported)} for test, supported in views.items()]
     claims = true_claims(row.world)
     return [{"row": name, "seed": seed, "true": claims[record["test"]], **record} for record in records]

@@ -81,7 +81,7 @@ def _figures(member: Member) -> tuple[str | None, ...]:
 
 def _lost_to_adjustment(member: Member, smallest_effect: float) -> bool:
     is_large = member.kind is Kind.EFFORT or abs(member.estimate) >= smallest_effect
-    return is_large and not member.obstacle and (member.own_p or 0.0) < ALPHA <= member.p
+    return is_large and not member.obstacle and member.effect.own_p < ALPHA <= member.p
 
 
 def lead(log: Log, found: Lead) -> View | None:

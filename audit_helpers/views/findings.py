@@ -14,7 +14,6 @@ from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.descriptive import change_of_pace
 from audit_helpers.findings.finding import Finding, Member, Verdict
 from audit_helpers.findings.sensitivity import RewardModels
-from audit_helpers.findings.verdict import ALPHA
 from audit_helpers.log.log import Log
 from audit_helpers.views.elements import (
     View,
@@ -132,7 +131,7 @@ def interval(member: Member) -> str:
 
 
 def verdicts(result: Audit) -> View:
-    """The five predictions in one table, and whatever makes two verdicts on one effect differ.
+    """The five predictions in one table.
 
     Parameters
     ----------
@@ -167,27 +166,7 @@ def verdicts(result: Audit) -> View:
             for name, found in result.predictions.items()
             if found.smallest_effect not in (None, usual)
         ),
-        *_differing_by_adjustment(result),
     )
-
-
-def _differing_by_adjustment(result: Audit) -> list[str]:
-    families = {name: result.predictions[name].members for name in ("P2", "P1") if name in result.predictions}
-    families["the table of changes"] = tuple(result.changes.overall)
-    by_effect: dict[tuple[str, float], dict[str, Member]] = {}
-    for name, members in families.items():
-        for member in members:
-            by_effect.setdefault((wording.label(member), round(member.estimate, 4)), {})[name] = member
-    sentences = []
-    for (label, _), judged in by_effect.items():
-        supported = [name for name, member in judged.items() if member.verdict is Verdict.SUPPORTED]
-        adjusted = [name for name, member in judged.items() if member.p >= ALPHA]
-        if supported and adjusted:
-            sentences.append(
-                f"The shift in {label} is supported in {wording.listed(supported)} but not in "
-                f"{wording.listed(adjusted, 'or')}, only because that allows for more questions."
-            )
-    return sentences
 
 
 def method(shift: Shift, measure: str | None) -> View | None:

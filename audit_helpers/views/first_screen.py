@@ -41,10 +41,8 @@ def summary(result: Audit, consequence: str = "", advice: str = "", warning: str
     True
     """
     conclusion, log = result.conclusion, result.log
-    changed: list[_Row] = [(None, member) for member in _without_repeats(conclusion.shifts)]
-    elsewhere = sorted(conclusion.elsewhere.items(), key=lambda row: row[1].p)
     rushed: list[_Row] = [(None, member) for member in conclusion.effort]
-    rows = [*changed, *elsewhere]
+    rows: list[_Row] = [(shift.dimension, shift.member) for shift in conclusion.shifts]
     # Rushing is no change in the labels, but it keeps a place among however many others.
     rows[MOST_ROWS - 1 : MOST_ROWS - 1] = rushed
     html = (
@@ -76,20 +74,13 @@ def summary(result: Audit, consequence: str = "", advice: str = "", warning: str
     return View(html + _warnings(log.warnings) + _answers(answers))
 
 
-def _without_repeats(shifts: Sequence[Member]) -> list[Member]:
-    """Where groups stand out, their rows say more than the average over everyone."""
-    in_groups = {(member.measure, member.state) for member in shifts if member.group is not None}
-    return [m for m in shifts if m.group is not None or (m.measure, m.state) not in in_groups]
-
-
 def _headline(result: Audit) -> str:
     conclusion = result.conclusion
     if conclusion.shift:
-        lead = (*conclusion.shifts, *conclusion.elsewhere.values())[0]
         opening = (
             "The labels change as raters work" if conclusion.found else "The labels may change as raters work"
         )
-        return f"{opening}: {wording.habit(lead)}."
+        return f"{opening}: {conclusion.habit}."
     direct = _direct(result)
     if all(finding.verdict is Verdict.NOT_TESTABLE for finding in direct):
         return "This log cannot be audited: it cannot show whether the labels change as raters work."
@@ -123,7 +114,7 @@ def _clearest_unsettled(result: Audit) -> list[Member]:
     members = [
         m for m in result.changes.overall if m.verdict is Verdict.INCONCLUSIVE and m.kind is not Kind.EFFORT
     ]
-    return sorted(members, key=lambda member: member.own_p or 0.0)
+    return sorted(members, key=lambda member: member.effect.own_p)
 
 
 def _without_a_verdict(result: Audit) -> dict[str, str]:
@@ -196,7 +187,7 @@ def _where(log: Log, dimension: str | None, member: Member) -> str:
     parts = [when, "all raters" if member.group is None else f"{member.by} {member.group}"]
     if len(log.dimensions) > 1 and member.kind is not Kind.EFFORT:
         parts.append(dimension or log.dimension)
-    if member.verdict is not Verdict.SUPPORTED and (member.own_p or 0.0) >= ALPHA:
+    if member.verdict is not Verdict.SUPPORTED and (member.effect.own_p) >= ALPHA:
         parts.append("could well be chance")
     return wording.capitalised(", ".join(parts))
 

@@ -13,8 +13,14 @@ from audit_helpers.corrections.labels import normalise, reweight
 from audit_helpers.corrections.models import compare_models, kl_policy, picks_of_best_of_n, picks_under_kl
 from audit_helpers.corrections.training import train_against_adversary
 from audit_helpers.errors import InputError
-from audit_helpers.findings.embedding import embedder_for, sentence_embedder
-from audit_helpers.findings.reward import TEXT_DIMENSIONS, PairFeatures, embed_words, fit_bradley_terry
+from audit_helpers.findings.reward import (
+    TEXT_DIMENSIONS,
+    PairFeatures,
+    embed_words,
+    embedder_for,
+    fit_bradley_terry,
+    sentence_embedder,
+)
 from audit_helpers.settings import Settings
 
 

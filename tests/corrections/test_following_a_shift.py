@@ -101,7 +101,10 @@ def test_ties_cost_a_model_the_pairs_that_became_ties(tying):
 
 def test_labels_given_under_stress_are_never_listed(tying):
     scope = corrections.choose_scopes(tying[0])[1]
-    under_stress = replace(scope.supported[0], state="stress", fresh=1.0, late=9.0, shape=None)
+    under_stress = replace(
+        scope.supported[0],
+        effect=replace(scope.supported[0].effect, state="stress", fresh=1.0, late=9.0, shape=None),
+    )
     assert len(assess_damage(scope.log, under_stress).redo) == 0
 
 

@@ -8,13 +8,17 @@ from audit_helpers import load
 from audit_helpers.corrections.schedule import advise, find_break, plan_schedule
 
 
+def altered(member, **changes):
+    return replace(member, effect=replace(member.effect, **changes))
+
+
 def rescheduling_advice(log, members):
     return advise(log, plan_schedule(log, members))
 
 
 def test_the_cap_and_its_cost_follow_from_the_sessions(tired_bias):
     # Sessions run evenly from minute 0 to 78, so a cap of 40 leaves 32 minutes from fresh to late.
-    member = replace(tired_bias.members[0], estimate=-5.5, fresh=7.0, late=71.0)
+    member = altered(tired_bias.members[0], estimate=-5.5, fresh=7.0, late=71.0)
     sessions = plan_schedule(tired_bias.log, [member]).sessions
     assert sessions.cap == 40
     assert sessions.chosen["bias_saved"] == pytest.approx(100 * (1 - 19 / 39), abs=0.5)
@@ -26,7 +30,7 @@ def test_the_cap_and_its_cost_follow_from_the_sessions(tired_bias):
 
 
 def test_a_cap_never_more_than_doubles_the_time(tired_bias):
-    sessions = plan_schedule(tired_bias.log, [replace(tired_bias.members[0], estimate=-25)]).sessions
+    sessions = plan_schedule(tired_bias.log, [altered(tired_bias.members[0], estimate=-25)]).sessions
     assert (sessions.cap, round(sessions.chosen["more_time"])) == (30, 77)
 
 
@@ -41,7 +45,7 @@ def test_without_a_clock_the_cap_is_in_judgments(tired, bias_of):
 @pytest.mark.parametrize(("clock", "works"), [("since_pause", True), ("minutes", None)])
 def test_a_short_break_is_advised_only_if_it_works(make_log, tired_bias, clock, works):
     frame, _ = make_log(along=lambda work: -0.03 * work[clock], raters=40, pauses=10)
-    rest = find_break(load(frame), replace(tired_bias.members[0], estimate=-25, fresh=7.0, late=71.0))
+    rest = find_break(load(frame), altered(tired_bias.members[0], estimate=-25, fresh=7.0, late=71.0))
     assert (rest.works, rest.minutes) == (works, 10 if works else 30)
 
 
@@ -54,6 +58,6 @@ def test_hours_to_avoid_start_at_the_step(make_log, bias_of):
 
 def test_no_cap_is_advised_for_stress_or_for_warming_up(tired_bias):
     member = tired_bias.members[0]
-    members = [replace(member, state="stress"), replace(member, measure="agreement", estimate=8.0)]
+    members = [altered(member, state="stress"), altered(member, measure="agreement", estimate=8.0)]
     assert rescheduling_advice(tired_bias.log, members) == ""
     assert plan_schedule(tired_bias.log, members).conditions == ("stress",)

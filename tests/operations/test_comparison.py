@@ -5,10 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from scipy.stats import norm
 from statsmodels.stats.multitest import multipletests
 
 from audit_helpers import InputError, load
+from audit_helpers.errors import Reason
 from audit_helpers.findings.finding import CLAIMS, Finding, Member, Verdict
+from audit_helpers.model.effect import Effect
+from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.tools.compare import views
 from audit_helpers.tools.compare.causes import shareable_cause
 from audit_helpers.tools.compare.charts import by_measure
@@ -18,14 +22,28 @@ from audit_helpers.tools.compare.datasets import Job, name_datasets
 DATA = {"judgments": 1200, "raters": 9, "items": 400, "simulated": True}
 
 
+def judged(measure, verdict, estimate, p, obstacle=None):
+    effect = Effect(
+        measure,
+        "minutes",
+        estimate,
+        Uncertainty(estimate / norm.isf(p / 2), 1e6, 9),
+        "within_item",
+        1200,
+        0,
+        60,
+    )
+    return Member(
+        replace(effect, obstacle=obstacle and Reason("queue", obstacle)), verdict, p, effect.interval()
+    )
+
+
 def findings(verdict, p=0.5, obstacle=None):
     found = {
         key: Finding(prediction=key, verdict=Verdict.NOT_TESTABLE, summary="No times.") for key in CLAIMS
     }
     if verdict is not Verdict.NOT_TESTABLE:
-        member = Member(
-            "ties", "minutes", verdict, 5.0, (1.0, 9.0), p, "within_item", 0, 60, obstacle, (0, 0, 0)
-        )
+        member = judged("ties", verdict, 5.0, p, obstacle)
         found["P1"] = Finding(
             prediction="P1",
             verdict=verdict,
@@ -53,7 +71,8 @@ def test_p_is_adjusted_across_the_datasets_that_could_be_flagged():
     audits += [audited("confounded", findings(Verdict.INCONCLUSIVE, 1e-9, "No overlap."))]
     comparison = compare_datasets(audits, {"bad": "It failed."})
     table = comparison.table().set_index("dataset")
-    assert table["p"][list(p)].tolist() == pytest.approx(multipletests(list(p.values()), method="holm")[1])
+    own = [min(value / 0.85, 1) for value in p.values()]  # A log's test of shapes has the rest of its share.
+    assert table["p"][list(p)].tolist() == pytest.approx(multipletests(own, method="holm")[1], rel=1e-3)
     assert table["standing"].tolist() == ["shift", "unconfirmed", *["inconclusive"] * 3, "failed"]
     assert comparison.headline == "A shift was found in 1 of 5 datasets. Another 1 could not be audited."
     assert comparison.effects().query("verdict == 'supported'")["dataset"].tolist() == ["strong"]
@@ -95,9 +114,7 @@ def test_the_headline_clears_no_dataset_that_was_not_audited():
 
 
 def test_a_shift_that_only_the_table_of_changes_shows_can_stand():
-    flattery = Member(
-        "sycophancy", "minutes", Verdict.SUPPORTED, 9, (5, 13), 0.001, "within_item", 0, 60, None, (0, 0, 0)
-    )
+    flattery = judged("sycophancy", Verdict.SUPPORTED, 9.0, 0.001)
     own = replace(audited("a", findings(Verdict.REFUTED)), own_shift=True, clearest={"x": flattery})
     comparison = compare_datasets([own, audited("b", findings(Verdict.REFUTED))])
     assert comparison.table().loc[0, ["standing", "measure", "p"]].tolist() == ["shift", "sycophancy", 0.002]

@@ -6,7 +6,6 @@ import pytest
 import statsmodels.api as sm
 
 import audit_helpers as ah
-from audit_helpers.findings.changes import Changes
 from audit_helpers.log import rates
 
 EXACT = 1e-5  # the same algebra, solved another way
@@ -55,11 +54,8 @@ def test_levels_are_those_planted_and_only_the_south_is_named():
     # Fresh and late lie at about a tenth and eight tenths of the longest run.
     assert south.loc["ties", ["fresh", "late"]].tolist() == pytest.approx([15, 50], abs=7)
     assert south.loc["seconds", ["fresh", "late"]].tolist() == pytest.approx([56, 34], abs=3)
-    assert {(each.measure, each.groups) for each in changes.differences} == {
-        ("ties", ("south",)),
-        ("seconds", ("south",)),
-    }
-    assert Changes.from_dict(changes.to_dict()).to_list() == changes.to_list()
+    assert {each.measure for each in changes.differences} == {"ties", "seconds"}
+    assert {(m.measure, m.group) for m in changes.worth_naming} == {("ties", "south"), ("seconds", "south")}
 
 
 def test_rushing_alone_is_no_shift():

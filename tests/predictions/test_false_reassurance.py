@@ -9,7 +9,6 @@ import pytest
 import audit_helpers as ah
 from audit_helpers.design.design import choose_design
 from audit_helpers.errors import Reason
-from audit_helpers.findings.conclusion import conclude
 from audit_helpers.findings.finding import Verdict
 
 RATERS, ITEMS, POOL, DAYS = 24, 50, 300, 4
@@ -126,7 +125,7 @@ def test_the_conclusion_rules_out_what_p2_does(clean):
 def test_a_shape_is_something_seen_and_not_something_untested(clean):
     shape = Reason("shape", "It departs from a straight line.")
     style = replace(clean.predictions["P2"], verdict=Verdict.INCONCLUSIVE, reason=shape, obstacle=shape.cause)
-    conclusion = conclude(clean.log, {**clean.predictions, "P2": style}, {})
+    conclusion = replace(clean, predictions={**clean.predictions, "P2": style}).conclusion
     assert [question for question, answer in conclusion.answers if "straight" in answer] == [
         "Is there a shift?"
     ]

@@ -207,10 +207,10 @@ def test_a_subset_draws_no_conclusion(shifted):
     assert "conclusion" not in audit(load(shifted), ["P4"]).to_dict()
 
 
-def test_a_rough_score_gives_the_shift_as_scored_and_the_one_that_it_implies(small):
+def test_a_rough_score_lowers_the_threshold_and_implies_no_larger_shift(small):
     effect = Effect("authenticity", "minutes", -2, Uncertainty(0.4, 39, 40), "within_item", 1000, 0, 100)
     log = load(small)
     finding = judge_effects("P2", log, [effect], 3, "authenticity")
-    implied = 2 / log.styles["authenticity"].validity
     assert finding.supported
-    assert f"implies a shift of about {implied:.0f} points" in finding.summary
+    assert finding.threshold == 3 * log.styles["authenticity"].validity
+    assert "implies" not in finding.summary

@@ -1,7 +1,7 @@
 """Where each of several audited datasets stands, once their number is allowed for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -9,8 +9,8 @@ import pandas as pd
 
 from audit_helpers.findings import wording
 from audit_helpers.findings.changes import COLUMNS as CHANGE_COLUMNS
-from audit_helpers.findings.conclusion import Findings, across_dimensions
-from audit_helpers.findings.finding import Finding, Member, Verdict, plain
+from audit_helpers.findings.conclusion import Findings, conclude
+from audit_helpers.findings.finding import Finding, Member, Verdict, plain, restore
 from audit_helpers.findings.verdict import ALPHA, holm
 
 SCHEMA = 1
@@ -55,7 +55,7 @@ class Audited:
             for dimension, own in stored.items()
         }
         conclusion = results["conclusion"]
-        clearest = {own: Member.from_dict(member) for own, member in conclusion.get("clearest", {}).items()}
+        clearest = {own: restore(Member, member) for own, member in conclusion.get("clearest", {}).items()}
         return cls(
             name=name,
             link=link,
@@ -174,7 +174,7 @@ class Comparison:
     def effects(self) -> pd.DataFrame:
         """A row for each dataset, dimension and member of P1 to P3, with the p of its own report."""
         rows = [
-            asdict(one.shown(member))
+            one.shown(member).to_dict()
             | {"dataset": one.audited.name, "dimension": dimension, "prediction": key}
             | {"low": member.ci[0], "high": member.ci[1], "simulated": one.audited.data["simulated"]}
             for one in self.datasets
@@ -260,7 +260,7 @@ def compare_datasets(audits: Sequence[Audited], failures: Mapping[str, str] | No
 
 
 def _clearest(audited: Audited) -> tuple[str, Member] | None:
-    clearest = audited.clearest or across_dimensions(audited.by_dimension)
+    clearest = audited.clearest or conclude(audited.by_dimension).clearest
     usable = [(dimension, member) for dimension, member in clearest.items() if member.obstacle is None]
     return min(usable, key=lambda pair: (pair[1].verdict is not Verdict.SUPPORTED, pair[1].p), default=None)
 

@@ -1,7 +1,5 @@
 """What is watched, and its effects, in the words that the audit uses."""
 
-import math
-
 from audit_helpers.findings import wording
 from audit_helpers.findings.finding import Member, Verdict
 from audit_helpers.model.effect import Effect
@@ -30,19 +28,10 @@ def as_member(effect: Effect, periods: Periods) -> Member:
     """The form that the audit's wording takes. It has no verdict."""
     measure = periods.measure(effect.measure)
     return Member(
-        measure=effect.measure,
-        state=effect.state,
-        verdict=Verdict.INCONCLUSIVE,
-        estimate=effect.estimate,
-        ci=effect.interval(),
-        p=effect.p,
-        design=effect.design,
-        fresh=effect.fresh,
-        late=effect.late,
-        obstacle=None,
-        labels_changed=(math.nan, math.nan, math.nan),
-        level=effect.level,
-        unit=effect.unit,
+        effect,
+        Verdict.INCONCLUSIVE,
+        effect.p,
+        effect.interval(),
         kind=measure.kind,
         label=measure.label,
         behaviour=measure.behaviour,

@@ -1,0 +1,177 @@
+"""The conclusion in words, as answers to a lead's questions. Nothing here decides anything."""
+
+from audit_helpers.findings import wording
+from audit_helpers.findings.conclusion import ConcludedShift, Conclusion, Findings, Remedy
+from audit_helpers.findings.finding import DIRECT, SENTINELS, Finding, Verdict
+from audit_helpers.findings.judging import describe_shape, what_is_ruled_out
+from audit_helpers.findings.verdict import BY_DIRECTION
+from audit_helpers.log.log import Log
+from audit_helpers.log.measures import Kind
+from audit_helpers.log.states import ALONG_SESSION
+
+SECOND_LOOKS, FEWEST_SECOND_LOOKS = 0.1, 300
+# By measure, else by kind. The section on corrections gives the sizes.
+_TO_A_MODEL = {
+    "ties": "A tie does not say which response is better, so a reward model has fewer labels to learn from.",
+    "side": "A drift toward one side adds noise to a reward model's labels, or bias if sides are not shuffled.",
+    "level": "A reward model takes the change in level for a difference between the responses.",
+    "prelabel": "A reward model learns the pre-label's tastes and mistakes, in place of the raters' judgment.",
+    Kind.SCALE: "The labels understate or overstate how far responses differ, and a reward model learns that.",
+    Kind.ACCURACY: "Less accurate labels teach a reward model less, so it needs more of them.",
+    Kind.TASTE: "A reward model may learn a change of taste, but this audit did not show that one does.",
+}
+_TOPICS = {
+    "P1": "change through a session",
+    "P3": "working conditions",
+    "P4": "majority votes",
+    "P5": "reward models",
+}
+
+
+def answer_questions(log: Log, conclusion: Conclusion, findings: Findings) -> tuple[tuple[str, str], ...]:
+    """Each question that has an answer for this log. `findings` are the primary dimension's."""
+    shifts = [shift for shift in conclusion.found_shifts if shift.dimension == log.dimension]
+    answers = {
+        "Is there a shift?": _what_was_seen(conclusion) if conclusion.shifts else _why_not(findings),
+        "Do raters rush?": " ".join(f"{wording.change(member)}." for member in conclusion.effort),
+        "What does it follow?": _what_it_follows(findings, shifts),
+        "How many labels did it change?": _labels_changed(log, shifts),
+        "What does it do to a model?": _what_it_does(findings, shifts),
+        "What could not be tested?": untested(findings, besides=conclusion.open_question),
+        "What next?": what_next(log, conclusion),
+    }
+    return tuple((question, answer) for question, answer in answers.items() if answer)
+
+
+def _what_was_seen(conclusion: Conclusion) -> str:
+    def described(shift: ConcludedShift) -> str:
+        sentence = describe_shape(shift.member) if shift.shape else f"{wording.change(shift.member)}."
+        where = conclusion.in_dimension(shift).strip()
+        return f"{wording.capitalised(where)}: {sentence[0].lower()}{sentence[1:]}" if where else sentence
+
+    signs = [described(shift) for shift in conclusion.shifts if not shift.found]
+    if not conclusion.found:
+        return " ".join(["Perhaps.", *signs, "So much was tested that chance could give such a result."])
+    found = [described(shift) for shift in conclusion.found_shifts]
+    return " ".join(
+        ["Yes.", *found, *(["There are signs of more, which could be chance.", *signs] if signs else [])]
+    )
+
+
+def _why_not(findings: Findings) -> str:
+    session, style = findings.get("P1") or next(iter(findings.values())), findings.get("P2")
+    parts = [session.summary.removesuffix(session.next_step or "").strip()]
+    if style and style is not session and style.members and not style.obstacle:
+        subject = wording.measure_name(style.measure or "")
+        parts.append(what_is_ruled_out(style.members, subject, style.smallest_effect or 0.0))
+        if BY_DIRECTION in style.caveats and BY_DIRECTION not in session.caveats:
+            parts.append(BY_DIRECTION.cause)
+    direct = [findings[name] for name in DIRECT if name in findings]
+    parts += dict.fromkeys(
+        f.reason.cause for f in direct if f.reason and f.uneven and f.reason != session.reason
+    )
+    return " ".join(parts)
+
+
+def _what_it_follows(findings: Findings, shifts: list[ConcludedShift]) -> str:
+    if not shifts:
+        return ""
+    states = list(dict.fromkeys(wording.state_name(shift.member.state) for shift in shifts))
+    answer, lead = f"It changes with {wording.listed(states)}.", shifts[0].member
+    if lead.state == "minutes" and lead.design != SENTINELS and "P1" in findings:
+        hour = [m for m in findings["P1"].by_hour if m.measure == lead.measure and not m.obstacle]
+        if not hour or hour[0].ci[1] - hour[0].ci[0] > 4 * (lead.ci[1] - lead.ci[0]):
+            answer += (
+                " Each rater starts at much the same hour, so the hour of day could be the cause instead."
+            )
+    return answer
+
+
+def _labels_changed(log: Log, shifts: list[ConcludedShift]) -> str:
+    if not shifts or log.kind == "ratings":
+        return ""
+    member = shifts[0].member
+    if member.group is not None or shifts[0].shape or member.design == SENTINELS:
+        return ""
+    moved, fewest, most = (int(float(f"{count:.2g}")) for count in member.labels_changed)
+    total = len(log.judgments)
+    baselines = dict.fromkeys(ALONG_SESSION, "every rater fresh") | {
+        "hour": "all work done at the start of the day"
+    }
+    return (
+        f"About {moved:,} of {total:,} ({member.labels_changed[0] / total:.1%}; between {fewest:,} and {most:,}) "
+        f"would have {'had another grade' if member.measure == 'strength' else 'gone another way'} with "
+        f"{baselines.get(member.state) or f'{wording.state_name(member.state)} at its lowest'}."
+        + (" That counts only the first of the shifts above." if len(shifts) > 1 else "")
+    )
+
+
+def _what_it_does(findings: Findings, shifts: list[ConcludedShift]) -> str:
+    harmful = [shift.member for shift in shifts if shift.remedy in (Remedy.CORRECT, Remedy.REDO)]
+    if not harmful or "P5" not in findings:
+        return ""
+    model, majority = findings["P5"], findings.get("P4")
+    measures = {member.measure for member in harmful}
+    if model.supported and model.measure in measures:
+        parts = [model.summary]
+    else:
+        parts = list(
+            dict.fromkeys(_TO_A_MODEL.get(m.measure) or _TO_A_MODEL.get(m.kind, "") for m in harmful[:2])
+        )
+    if majority and majority.supported and majority.measure in measures:
+        parts.append("A majority vote does not remove it.")
+    return " ".join(parts)
+
+
+def untested(findings: Findings, besides: Finding | None = None) -> str:
+    """What could not be tested, and why. The reason of `besides` has been given already."""
+    said = besides.reason.cause if besides and besides.reason else None
+    by_cause: dict[str, list[str]] = {}
+    for finding in findings.values():
+        if finding.verdict is Verdict.NOT_TESTABLE or (finding.obstacle and not finding.uneven):
+            topic = _TOPICS.get(finding.prediction) or wording.measure_name(finding.style or "")
+            by_cause.setdefault(finding.reason.cause if finding.reason else finding.summary, []).append(topic)
+    return " ".join(
+        wording.capitalised(wording.listed(topics))
+        + (", for the reason above." if cause == said else f": {cause[0].lower()}{cause[1:]}")
+        for cause, topics in by_cause.items()
+    )
+
+
+def what_next(log: Log, conclusion: Conclusion) -> str:
+    """The step that each found shift calls for; or, with none, the way to an answer."""
+    if conclusion.found:
+        steps = [
+            _step(conclusion, shift) for shift in conclusion.found_shifts if shift.remedy is not Remedy.NONE
+        ]
+        return " ".join([*dict.fromkeys(steps or ["The change does these labels no known harm."]), _AGAIN])
+    if conclusion.shifts:
+        return "Change nothing yet. Audit the next delivery, and act if it shows the same."
+    if conclusion.open_question is None:
+        return f"Nothing needs to change on this evidence. {_AGAIN}"
+    return _way_to_an_answer(log, conclusion.open_question) or _AGAIN
+
+
+_AGAIN = "Audit the next delivery too."
+
+
+def _step(conclusion: Conclusion, shift: ConcludedShift) -> str:
+    member = shift.member
+    what = wording.label(member) + conclusion.in_dimension(shift)
+    if shift.remedy is Remedy.PREVENT:
+        return "Give raters more breaks, and keep the sentinels in the queue to see whether that helps."
+    if shift.remedy is Remedy.CORRECT:
+        return f"Correct the labels for the shift in {what}{wording.where(member)}."
+    return f"Have the labels redone that the shift in {what} spoiled{wording.where(member)}."
+
+
+def _way_to_an_answer(log: Log, finding: Finding) -> str:
+    code = finding.reason.code if finding.reason else None
+    if code not in ("no_overlap", "fixed_position", "unbalanced_order"):
+        return finding.next_step or ""
+    wanted = int(round(max(FEWEST_SECOND_LOOKS, SECOND_LOOKS * len(log.tested)), -2))
+    again = min(log.tested["item"].nunique(), wanted)
+    remedy = f"{again:,} of the {log.item_word}s judged again, by other raters and in random order."
+    if code == "no_overlap":
+        return f"If the work was served in random order, say so and rerun this audit. If not, have {remedy}"
+    return f"Have {remedy}"
