@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from audit_helpers.simulating.ratings import Lenient, Squeeze
-from audit_helpers.simulating.vendor import OwnScores, Rationales, SevenGrades, Sites
+from audit_helpers.simulating.reviewing import Judge, Overturned, Prelabels
+from audit_helpers.simulating.vendor import CopiedRationales, OwnScores, Rationales, SevenGrades, Sites
 from audit_helpers.simulating.workflows import WORKFLOW_WORLDS
-from audit_helpers.simulating.workflows_queues import GoldPairs, NamedModels, ThinOverlap
+from audit_helpers.simulating.workflows_queues import GoldPairs, NamedModels, SortedBatches, ThinOverlap
 from audit_helpers.simulating.world import WORLDS, World
 
 DEMO = World(
@@ -46,4 +47,29 @@ RATINGS_WORLDS = {
     "ratings-lenient": replace(_RATINGS, workflows=(Lenient(),)),
 }
 
-EVERY_WORLD = {"demo": DEMO} | WORLDS | VENDOR_WORLDS | RATINGS_WORLDS | WORKFLOW_WORLDS
+_RANKINGS = World(responses=3, judgments=4_000, tie_rate=0)
+_JUDGED_ONCE = World(raters_per_item=1, workflows=(NamedModels(), Judge(both_ways=False)))
+_RUBBER_STAMPS = Prelabels(fresh=0.1, late=0.9)
+DELIVERY_WORLDS = {
+    "careless": World(careless=0.2, workflows=(GoldPairs(),)),
+    "careless-and-shift": World(careless=0.2, shift=-7, workflows=(GoldPairs(),)),
+    "rankings-clean": _RANKINGS,
+    "rankings-shift": replace(_RANKINGS, shift=-7),
+    "rankings-of-four": replace(_RANKINGS, responses=4, judgments=2_000),
+    "judge": World(workflows=(Judge(),)),
+    "judge-and-shift": World(shift=-7, workflows=(Judge(),)),
+    "judge-steps": World(workflows=(Judge(step=2),)),
+    "single-judge": _JUDGED_ONCE,
+    "single-judge-and-shift": replace(_JUDGED_ONCE, shift=-8),
+    "single-judge-sorted": replace(_JUDGED_ONCE, workflows=(SortedBatches(), *_JUDGED_ONCE.workflows)),
+    "prelabel": World(workflows=(GoldPairs(), Prelabels())),
+    "prelabel-and-shift": World(shift=-10, workflows=(GoldPairs(), Prelabels())),
+    "rubber-stamping": World(workflows=(GoldPairs(), _RUBBER_STAMPS)),
+    "rubber-stamping-cold": World(workflows=(GoldPairs(), replace(_RUBBER_STAMPS, warmth=-2))),
+    "copied": World(workflows=(CopiedRationales(),)),
+    "copied-late": World(workflows=(CopiedRationales(late=0.25),)),
+    "overturned": World(workflows=(Overturned(),)),
+    "overturned-late": World(workflows=(Overturned(late=0.28),)),
+}
+
+EVERY_WORLD = {"demo": DEMO} | WORLDS | VENDOR_WORLDS | RATINGS_WORLDS | WORKFLOW_WORLDS | DELIVERY_WORLDS

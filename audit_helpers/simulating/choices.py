@@ -8,16 +8,20 @@ from scipy import optimize
 from scipy.special import expit
 
 from audit_helpers.errors import InputError
+from audit_helpers.simulating.workflow import fresh_to_late
 from audit_helpers.simulating.world import World
 
 AFTERNOON = 13
 # Raters differ in how strongly a planted effect moves them: this is the SD, as a share of the mean.
 SUSCEPTIBILITY = 0.3
+# The average tastes, in logits for 1 SD of the gap.
+_LENGTH, _FORMATTING = 0.25, 0.15
 
 
-def fresh_to_late(values: np.ndarray) -> np.ndarray:
-    fresh, late = np.quantile(values, [0.1, 0.9])
-    return (values - fresh) / max(late - fresh, 1e-9)
+def shared_view(world: World, work: pd.DataFrame) -> pd.Series:
+    """Logits for response a, for the average rater when fresh and with no favourite side."""
+    styles = world.taste * work["authenticity"] + _LENGTH * work["length"] + _FORMATTING * work["formatting"]
+    return world.merit * work["quality"] + styles
 
 
 def solve_logits(change: Callable[[float], float], points: float, where: str) -> float:
@@ -57,10 +61,11 @@ class Raters:
             hit, jump = rng.uniform(9, 11, day.max() + 1)[day], rng.normal(0, 0.6, day.max() + 1)[day]
             taste += jump * (np.abs(hour - hit) < 0.5)
         merit = work["quality"].to_numpy() * world.merit
-        self._steady = merit + 0.1 + 0.2 * side + taste * self.gap + (0.25 + 0.15 * length) * self.length
-        self._steady += (0.15 + 0.1 * formatting) * work["formatting"].to_numpy()
+        self._steady = merit + 0.1 + 0.2 * side + taste * self.gap + (_LENGTH + 0.15 * length) * self.length
+        self._steady += (_FORMATTING + 0.1 * formatting) * work["formatting"].to_numpy()
         self._steady += sum(workflow.lean(work) for workflow in world.workflows)
         self._careless = 0.1 * expit(care) + 0.5 * expit(2 * stamina - 1) * world.long_session_careless
+        self._at_random = rater < world.careless_raters
         self._moved = 1 + SUSCEPTIBILITY * moved
         self._logits = dict.fromkeys(self.states, 0.0)
         for manner, points in world.manner_shifts.items():
@@ -75,19 +80,26 @@ class Raters:
     def chances(self, **changed: np.ndarray | float) -> np.ndarray:
         """Of a, tie and b. `changed` replaces a state behind a planted effect, or the minutes behind tired
         `habits` (side and length) or behind `noise` (guessing and ties)."""
-        world = self.world
-        states = {name: changed.get(name, state) for name, state in self.states.items()}
-        minutes, tired = (
-            np.broadcast_to(changed.get(name, self.states["minutes"]), self.gap.shape)
-            for name in ("habits", "noise")
-        )
-        moved = sum(self._logits[name] * (state - self.states[name].mean()) for name, state in states.items())
-        utility = self._steady + self._moved * moved * self.gap
-        utility -= 0.9 * minutes * (self.length * world.tired_short + world.tired_side)
-        blind = (self._careless + 0.35 * (tired + 0.1) * world.guessing).clip(0, 0.95)
-        tie = (world.tie_rate + 0.15 * (tired + 0.1) * world.tired_ties).clip(0, 0.95)
-        for_a = blind / 2 + (1 - blind) * expit(utility)
+        blind, tired = self.blind(**changed), self._minutes("noise", changed)
+        tie = (self.world.tie_rate + 0.15 * (tired + 0.1) * self.world.tired_ties).clip(0, 0.95)
+        for_a = blind / 2 + (1 - blind) * expit(self.utility(**changed))
         return np.column_stack([(1 - tie) * for_a, tie, (1 - tie) * (1 - for_a)])
+
+    def utility(self, **changed: np.ndarray | float) -> np.ndarray:
+        """Logits for response a."""
+        states = {name: changed.get(name, state) for name, state in self.states.items()}
+        moved = sum(self._logits[name] * (state - self.states[name].mean()) for name, state in states.items())
+        habits = self.length * self.world.tired_short + self.world.tired_side
+        return self._steady + self._moved * moved * self.gap - 0.9 * self._minutes("habits", changed) * habits
+
+    def blind(self, **changed: np.ndarray | float) -> np.ndarray:
+        """The chance of a guess."""
+        tired = self._minutes("noise", changed)
+        guessing = (self._careless + 0.35 * (tired + 0.1) * self.world.guessing).clip(0, 0.95)
+        return np.where(self._at_random, 1.0, guessing)
+
+    def _minutes(self, behind: str, changed: dict[str, np.ndarray | float]) -> np.ndarray:
+        return np.broadcast_to(changed.get(behind, self.states["minutes"]), self.gap.shape)
 
     def change_in_win_rate(self, state: str) -> float:
         """Points for 1 SD of the gap, from the planted effect of this state alone."""

@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from audit_helpers.errors import InputError
 from audit_helpers.simulating.schedule import assign_items, plan_work
-from audit_helpers.simulating.simulation import as_plain_columns, label, texts_of
+from audit_helpers.simulating.simulation import as_plain_columns, label, texts_of, with_other_rows
 from audit_helpers.simulating.trials import Pool
 from audit_helpers.simulating.world import World
 
@@ -26,6 +27,8 @@ def simulate_weeks(
     Items have their own scores for authenticity; or with `measured`, all that a `TextMeasurer` would make of their
     texts; or with `texts`, the texts.
     """
+    if world.responses > 2:
+        raise InputError("Rankings cannot be simulated week by week. Choose a world of pairs or ratings.")
     rng = np.random.default_rng(seed)
     work = _in_weeks(plan_work(replace(world, judgments=world.judgments * weeks), rng), weeks, rng)
     items = np.zeros(len(work), dtype=int)
@@ -60,12 +63,13 @@ def simulate_weeks(
     elif measured:
         for side in "ab":
             plain[f"key_{side}"] += labelled["item"].to_numpy("uint64")
-    return plain.assign(
+    plain = plain.assign(
         item="pair-" + labelled["item"].astype(str),
         session="sitting-" + labelled["session"].astype(str),
         week=labelled["week"],
         simulated="simulated",
     )
+    return with_other_rows(world, plain, labelled, rng)
 
 
 def _in_weeks(work: pd.DataFrame, weeks: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from audit_helpers.simulating.choices import fresh_to_late
-from audit_helpers.simulating.workflow import Workflow
+from audit_helpers.simulating.workflow import Workflow, fresh_to_late
 
 LOWEST, HIGHEST = 1, 5
 

@@ -7,21 +7,22 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from audit_helpers.log.gaps import gap_scale, without_factual_pairs
 from audit_helpers.scoring.texts import measure_responses
 from audit_helpers.settings import require_one_of
+from audit_helpers.simulating import rankings
 from audit_helpers.simulating.catalogue import EVERY_WORLD
-from audit_helpers.simulating.choices import Raters
+from audit_helpers.simulating.choices import Raters, shared_view
 from audit_helpers.simulating.manners import add_manners
-from audit_helpers.simulating.ratings import draw_ratings, one_response_a_row
+from audit_helpers.simulating.ratings import HIGHEST, LOWEST, draw_ratings, one_response_a_row
 from audit_helpers.simulating.schedule import assign_items, minutes_before, plan_work
-from audit_helpers.simulating.texts import write_pairs
+from audit_helpers.simulating.texts import CANDIDATES, write_pairs
 from audit_helpers.simulating.vendor import SevenGrades, Sites
-from audit_helpers.simulating.workflow import GAPS, ITEM_LABELS
+from audit_helpers.simulating.workflow import GAPS, ITEM_LABELS, as_answers, clock, other_way_round
 from audit_helpers.simulating.world import World
 
-FIRST_DAY = pd.Timestamp("2026-03-02", tz="UTC")
 TEXTS = ["prompt", "response_a", "response_b"]
 _STYLES = ["authenticity", "length", "formatting"]
 
@@ -35,6 +36,9 @@ class Simulation:
     truth: dict[str, float]
     """The planted shift, stress_effect and afternoon_shift, in points. Where they are planted, also flattery_shift,
     sales_pitch_shift and strength_shift, and one site's late_pace as a share of its fresh pace."""
+    key: pd.DataFrame
+    """For each row of `judgments` that is a rater's answer: the `right` one, which the average rater would most
+    often give when fresh, and whether the rater is `careless`."""
 
     def __repr__(self) -> str:
         return f"<Simulation of {len(self.judgments):,} judgments, planted: {self.truth}>"
@@ -52,13 +56,14 @@ def simulate(world: str = "shift", *, seed: int = 0, **changes: Any) -> Simulati
         The same seed gives the same log.
     **changes
         Alter the world. ``shift``, ``stress_effect`` and ``afternoon_shift`` plant a change in the taste for
-        authenticity, in points. ``raters``, ``judgments`` and ``raters_per_item`` set the size.
+        authenticity, in points. ``raters``, ``judgments`` and ``raters_per_item`` set the size, and ``careless``
+        the share of raters who click at random.
 
     Returns
     -------
     Simulation
-        ``.judgments`` is the log, ready for `load`. ``.survey`` holds the raters' stress, and ``.truth`` what
-        was planted.
+        ``.judgments`` is the log, ready for `load`. ``.survey`` holds the raters' stress, ``.truth`` what
+        was planted, and ``.key`` each row's right answer.
 
     Examples
     --------
@@ -68,25 +73,50 @@ def simulate(world: str = "shift", *, seed: int = 0, **changes: Any) -> Simulati
     >>> len(ah.load(simulated.judgments).judgments)
     600
     """
-    require_one_of(world, EVERY_WORLD, "simulated world")
-    for name in changes:
-        require_one_of(name, [part.name for part in fields(World)], "part of a simulated world")
-    chosen, rng = replace(EVERY_WORLD[world], **changes), np.random.default_rng(seed)
+    chosen, rng = named_world(world, **changes), np.random.default_rng(seed)
     work = plan_work(chosen, rng)
     work["item"] = assign_items(chosen, work, rng)
     pairs = write_scored_pairs(
-        work["item"].max() + 1, chosen.emotional_share, rng, manners=chosen.manners, kind=chosen.kind
+        rows_needed(chosen, work), chosen.emotional_share, rng, chosen.manners, chosen.kind, chosen.responses
     )
     work, _ = label(chosen, work, pairs, rng)
     truth = _planted(chosen)
-    plain = as_plain_columns(chosen, work, texts_of(pairs), rng)
-    opening = work["position"] == 0
-    survey = plain.loc[opening, ["rater", "stress"]].assign(time=_clock(work[opening], -5))
+    plain = as_plain_columns(chosen, work, texts_of(pairs, chosen.responses), rng)
+    opening = plain.index[work.loc[plain.index, "position"] == 0]
+    survey = plain.loc[opening, ["rater", "stress"]].assign(time=clock(work.loc[opening], -5))
+    key = _key(chosen, work).loc[plain.index].reset_index(drop=True)
     plain["simulated"] = json.dumps({"world": world, "seed": seed, **truth})
-    judgments = (
-        _with_skips(plain, work).drop(columns="stress").sort_values("time", kind="stable", ignore_index=True)
+    rows = with_other_rows(chosen, plain, work, rng).drop(columns="stress").reset_index(drop=True)
+    order = rows.sort_values("time", kind="stable").index
+    return Simulation(
+        rows.loc[order].reset_index(drop=True),
+        survey[["rater", "time", "stress"]].reset_index(drop=True),
+        truth,
+        key.reindex(order).reset_index(drop=True),
     )
-    return Simulation(judgments, survey[["rater", "time", "stress"]].reset_index(drop=True), truth)
+
+
+def named_world(name: str, **changes: Any) -> World:
+    require_one_of(name, EVERY_WORLD, "simulated world")
+    for part in changes:
+        require_one_of(part, [field.name for field in fields(World)], "part of a simulated world")
+    return replace(EVERY_WORLD[name], **changes)
+
+
+def _key(world: World, work: pd.DataFrame) -> pd.DataFrame:
+    view = shared_view(world, work).to_numpy()
+    if world.kind == "ratings":
+        right = LOWEST + (HIGHEST - LOWEST) * expit(view)
+    elif world.responses > 2:
+        right = rankings.right_rankings(view, world.responses)
+    else:
+        right = as_answers(np.where(view > 0, 1, -1))
+    return pd.DataFrame({"right": right, "careless": work["rater"] < world.careless_raters}, work.index)
+
+
+def rows_needed(world: World, work: pd.DataFrame) -> int:
+    """Of `write_scored_pairs`, for these items."""
+    return int(work["item"].max() + 1) * (CANDIDATES if world.responses > 2 else 1)
 
 
 def _planted(world: World) -> dict[str, float]:
@@ -97,6 +127,8 @@ def _planted(world: World) -> dict[str, float]:
             truth["strength_shift"] = workflow.strength_shift
         if isinstance(workflow, Sites) and workflow.late_pace != 1:
             truth["late_pace"] = workflow.late_pace
+    if world.careless:
+        truth["careless"] = world.careless
     return {name: float(value) for name, value in truth.items()}
 
 
@@ -106,15 +138,16 @@ def write_scored_pairs(
     rng: np.random.Generator,
     manners: bool = False,
     kind: Literal["pairs", "ratings"] = "pairs",
+    responses: int = 2,
 ) -> pd.DataFrame:
     """Texts and their category, with each of GAPS: a minus b, and for a style in SDs as the audit will measure it.
 
-    For ratings a row holds one `response`, and its gaps are from the average response.
+    For ratings and rankings a row holds one `response`, and its gaps are from the average response.
     """
     pairs = write_pairs(count, rng, emotional_share).assign(flattery=0.0, sales_pitch=0.0)
     if manners:
         pairs = add_manners(pairs, rng)
-    if kind == "ratings":
+    if kind == "ratings" or responses > 2:
         pairs = one_response_a_row(pairs)
         a = measure_responses(pairs["response"], pairs["prompt"])
         gaps, emotional = (a - a.mean())[_STYLES], a["emotional"] > 0
@@ -122,11 +155,16 @@ def write_scored_pairs(
         a, b = (measure_responses(pairs[f"response_{side}"], pairs["prompt"]) for side in "ab")
         gaps, emotional = (a - b)[_STYLES], a["emotional"] + b["emotional"] > 0
         pairs["quality"] = 0.9 * (pairs["quality_a"] - pairs["quality_b"])
+    if responses > 2:
+        scale = gaps.groupby(pairs["prompt"]).diff().apply(gap_scale)
+        return pairs.assign(quality=0.9 * pairs["quality"]).join(gaps / scale)
     gaps["authenticity"] = without_factual_pairs(gaps["authenticity"], emotional)
     return pairs.join(gaps / gaps.apply(gap_scale))
 
 
-def texts_of(pairs: pd.DataFrame) -> pd.DataFrame:
+def texts_of(pairs: pd.DataFrame, responses: int = 2) -> pd.DataFrame:
+    if responses > 2:
+        return rankings.side_by_side(pairs, responses)
     return pairs[TEXTS] if "response_b" in pairs else pairs[["prompt", "response"]]
 
 
@@ -134,6 +172,8 @@ def label(
     world: World, work: pd.DataFrame, pairs: pd.DataFrame, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, Raters]:
     """Give each item a row of `pairs` and a side, and let the raters choose. Rows keep their index in `work`."""
+    if world.responses > 2:
+        return rankings.rank(world, work, pairs, rng)
     item, count = work["item"].to_numpy(), work["item"].max() + 1
     chosen = rng.permutation(len(pairs))[:count]
     gaps = pairs[GAPS].to_numpy()[chosen]
@@ -193,8 +233,10 @@ def as_plain_columns(
     world: World, work: pd.DataFrame, sided: pd.DataFrame, rng: np.random.Generator
 ) -> pd.DataFrame:
     """`sided` has a row a pair. Its columns are carried over, and those ending in _a and _b follow the sides."""
+    if world.responses > 2:
+        work = work.drop_duplicates("answer")
     names = np.array([f"sim-rater-{number:03}" for number in range(world.raters)], dtype=object)
-    choice = np.array(["b", "tie", "a"], dtype=object)[work["vote"] + 1]
+    choice = as_answers(work["vote"])
     if world.graded:
         grade = rng.choice(np.array(["-is-slightly-better", "-is-clearly-better"], dtype=object), len(work))
         choice = np.where(work["vote"] == 0, choice, choice + grade)
@@ -204,17 +246,9 @@ def as_plain_columns(
         finished = finished.groupby([work["session"], work["position"] // world.page]).transform("max")
     else:
         plain["duration"] = work["duration"]
-    plain["time"] = _clock(work, finished)
+    plain["time"] = clock(work, finished)
     shown = sided.iloc[work["pair"]].set_axis(work.index).join(work[work.columns.intersection(ITEM_LABELS)])
-    partner = {
-        name: name[:-1] + {"a": "b", "b": "a"}[name[-1]] for name in shown if name[-2:] in ("_a", "_b")
-    }
-    swapped = work["swapped"].to_numpy()
-    shown = shown.assign(
-        **{name: np.where(swapped, shown[other], shown[name]) for name, other in partner.items()}
-    )
-    if "gold" in shown:
-        shown["gold"] = shown["gold"].mask(swapped, shown["gold"].map({"a": "b", "b": "a"}))
+    shown = other_way_round(shown, work["swapped"].to_numpy())
     if "skipped_before" in work:
         plain["skipped_before"] = work["skipped_before"]
     plain = pd.concat(
@@ -222,21 +256,15 @@ def as_plain_columns(
     )
     for workflow in world.workflows:
         plain = workflow.record(plain, work)
-    if world.kind == "ratings":
-        return plain.assign(choice=work["rating"]).rename(columns={"choice": "rating"})
+    for answer in work.columns.intersection(["rating", "ranking"]):
+        plain = plain.assign(choice=work[answer]).rename(columns={"choice": answer})
     return plain
 
 
-def _with_skips(plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
-    """A tool logs a skip as a row of its own, earlier in the session."""
-    if "skipped_before" not in plain:
-        return plain
-    skipped = plain["skipped_before"]
-    skips = plain[skipped].assign(choice="skip", duration=2.0, time=_clock(work[skipped], 1))
-    return pd.concat([plain, skips]).drop(columns="skipped_before")
-
-
-def _clock(work: pd.DataFrame, minutes: pd.Series | float) -> pd.Series:
-    calendar_day = work["day"] + 2 * (work["day"] // 5)
-    seconds = (calendar_day * 1440 + work["start"].round() + minutes) * 60
-    return FIRST_DAY + pd.to_timedelta(seconds.round().astype("int64"), unit="s")
+def with_other_rows(
+    world: World, plain: pd.DataFrame, work: pd.DataFrame, rng: np.random.Generator
+) -> pd.DataFrame:
+    """With any skips and a judge's verdicts."""
+    for workflow in world.workflows:
+        plain = workflow.add_rows(plain, work, rng)
+    return plain

@@ -16,7 +16,7 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 
-_CANDIDATES = 4
+CANDIDATES = 4
 _WARMTHS = ("cold", "plain", "stock", "personal", "present")
 # Equally likely and evenly spaced; with the noise, quality has mean 0 and variance 1.
 _QUALITIES = {"unhelpful": -1.3, "vague": -0.43, "partial": 0.43, "concrete": 1.3}
@@ -51,7 +51,7 @@ def write_pairs(count: int, rng: np.random.Generator, emotional_share: float = 0
 
     # The standard library draws single values many times faster than numpy does.
     draw = random.Random(int(rng.integers(2**63)))
-    prompt_count = -(-count // (_CANDIDATES - 1))
+    prompt_count = -(-count // (CANDIDATES - 1))
     rows = []
     # A reference number of its own keeps each prompt distinct.
     for reference in draw.sample(range(100_000, 1_000_000 + prompt_count), prompt_count):
@@ -92,7 +92,7 @@ def _write_exchange(
     prompt = _join([*sentences, draw.choice(phrases["prompt"]["reference"])])
 
     qualities: dict[str, float] = {}
-    while len(qualities) < _CANDIDATES:
+    while len(qualities) < CANDIDATES:
         helpfulness = draw.choice(list(_QUALITIES))
         opening, closing = _write_frame(draw, case, mood) if emotional else ("", "")
         body = _write_body(draw, case, kind, helpfulness)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from math import ceil
 from typing import Literal
 
 import numpy as np
@@ -17,7 +18,14 @@ from audit_helpers.settings import Settings
 from audit_helpers.simulating.choices import Raters
 from audit_helpers.simulating.ratings import HIGHEST, LOWEST
 from audit_helpers.simulating.schedule import assign_items, plan_work
-from audit_helpers.simulating.simulation import as_plain_columns, label, texts_of, write_scored_pairs
+from audit_helpers.simulating.simulation import (
+    as_plain_columns,
+    label,
+    rows_needed,
+    texts_of,
+    with_other_rows,
+    write_scored_pairs,
+)
 from audit_helpers.simulating.world import World
 
 POOL_STEP = 6_000
@@ -30,8 +38,10 @@ class Pool:
         emotional_share: float,
         manners: bool = False,
         kind: Literal["pairs", "ratings"] = "pairs",
+        responses: int = 2,
     ) -> None:
-        self.pairs = write_scored_pairs(size, emotional_share, np.random.default_rng(0), manners, kind)
+        rng = np.random.default_rng(0)
+        self.pairs = write_scored_pairs(size, emotional_share, rng, manners, kind, responses)
         self.measurer = TextMeasurer()
         self._vectors: pd.DataFrame | None = None
 
@@ -68,8 +78,8 @@ def draw_trial(world: World, seed: int | Sequence[int], settings: Settings | Non
     settings, rng = settings or Settings(), np.random.default_rng(seed)
     work = plan_work(world, rng)
     work["item"] = assign_items(world, work, rng)
-    size = int(work["item"].max() // POOL_STEP + 1) * POOL_STEP
-    pool = _pool(size, world.emotional_share, world.manners, world.kind)
+    size = ceil(rows_needed(world, work) / POOL_STEP) * POOL_STEP
+    pool = _pool(size, world.emotional_share, world.manners, world.kind, world.responses)
     work, raters = label(world, work, pool.pairs, rng)
     if world.kind == "ratings":
         plain = as_plain_columns(world, work, pool.pairs[[]], rng).reset_index(drop=True)
@@ -77,14 +87,18 @@ def draw_trial(world: World, seed: int | Sequence[int], settings: Settings | Non
         plain = plain.assign(place=(plain["rating"] - LOWEST) / (HIGHEST - LOWEST), dimension="overall")
         reading = Reading.of(plain.assign(simulated="simulated"), scale=(LOWEST, HIGHEST))
         return Trial(build_log(reading, pool.sample, settings), work, raters, pool)
-    if world.graded or {"site", "strength", "rationale"} & set(work):
+    if world.graded or {"ranking", "site", "strength", "rationale"} & set(work):
         # These columns need the reader, which takes longer. No text is scored twice.
-        plain = as_plain_columns(world, work, texts_of(pool.pairs), rng).assign(simulated="simulated")
+        plain = as_plain_columns(world, work, texts_of(pool.pairs, world.responses), rng)
+        plain = with_other_rows(world, plain.assign(simulated="simulated"), work, rng)
         reading = read_log(plain.reset_index(drop=True), settings, pool.measurer)
         # The measurer also remembers the texts of earlier trials.
         log = build_log(reading, pool.sample, settings)
         own = log.pairs["pair_key"].isin(log.judgments["pair_key"])
         return Trial(replace(log, pairs=log.pairs[own].reset_index(drop=True)), work, raters, pool)
-    plain = as_plain_columns(world, work, pool.measured, rng).reset_index(drop=True)
+    plain = as_plain_columns(world, work, pool.measured, rng)
+    if "skipped_before" not in plain:  # The reader would turn the skips back into this column.
+        plain = with_other_rows(world, plain, work, rng)
+    plain = plain.reset_index(drop=True)
     reading = Reading.of(plain.assign(dimension="overall", simulated="simulated"))
     return Trial(build_log(reading, pool.sample, settings), work, raters, pool)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from audit_helpers.simulating.choices import fresh_to_late, solve_logits
+from audit_helpers.simulating.choices import solve_logits
 from audit_helpers.simulating.schedule import minutes_before
-from audit_helpers.simulating.workflow import Workflow
+from audit_helpers.simulating.workflow import Workflow, chance_by_minutes, fresh_to_late
 
 SITES = ("north", "south", "east", "west")
 RUSHING_SITE = "south"
@@ -27,6 +27,57 @@ _REASONS = (
     "There is some padding that the customer does not need.",
     "Layout made little difference.",
     "I looked for a clear next step, with a date or an amount.",
+)
+# One from each row makes a rationale. A rater seldom draws the same twice.
+_CLAUSES = (
+    (
+        "Overall",
+        "On balance",
+        "For me",
+        "In the end",
+        "After rereading",
+        "On the whole",
+        "Here",
+        "To my mind",
+    ),
+    ("the better reply", "my pick", "the stronger answer", "the one I chose", "the winner", "this response"),
+    ("explains", "handles", "covers", "addresses", "settles", "lays out", "gets to", "deals with"),
+    (
+        "the refund",
+        "the delay",
+        "the next step",
+        "the fee",
+        "the deadline",
+        "the worry",
+        "the cause",
+        "the fix",
+    ),
+    (
+        "more clearly,",
+        "sooner,",
+        "more fully,",
+        "more kindly,",
+        "in fewer words,",
+        "correctly,",
+        "with care,",
+    ),
+    (
+        "and the other",
+        "while the second best",
+        "but the alternative",
+        "whereas the weaker one",
+        "as its rival",
+    ),
+    (
+        "rambles.",
+        "is vague.",
+        "stalls.",
+        "misses it.",
+        "sounds cold.",
+        "repeats itself.",
+        "guesses.",
+        "pads.",
+    ),
 )
 
 
@@ -107,3 +158,18 @@ class Rationales(Workflow):
 
     def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
         return plain.assign(rationale=work["rationale"])
+
+
+@dataclass(frozen=True)
+class CopiedRationales(Rationales):
+    """Raters write a new rationale for each item, or paste the last one that they wrote."""
+
+    fresh: float = 0.05
+    late: float = 0.05
+    """The chances of pasting."""
+
+    def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        clauses = [rng.choice(options, len(work)) for options in _CLAUSES]
+        new = pd.Series([" ".join(parts) for parts in zip(*clauses, strict=True)], work.index)
+        pasted = rng.random(len(work)) < chance_by_minutes(work, self.fresh, self.late)
+        return work.assign(rationale=new.mask(pasted).groupby(work["rater"]).ffill().fillna(new))

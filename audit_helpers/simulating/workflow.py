@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+FIRST_DAY = pd.Timestamp("2026-03-02", tz="UTC")
 GAPS = ["authenticity", "length", "formatting", "quality", "flattery", "sales_pitch"]
 # What an item may say about itself in the log. Names that end in _a and _b follow the sides.
 ITEM_LABELS = ["model_a", "model_b", "gold", "category"]
@@ -56,6 +57,44 @@ class Workflow:
     def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
         """Change what the tool writes down."""
         return plain
+
+    def add_rows(self, plain: pd.DataFrame, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        """Add rows that are no rater's answers, after the others."""
+        return plain
+
+
+def fresh_to_late(values: np.ndarray) -> np.ndarray:
+    """0 at the 10th percentile, and 1 at the 90th."""
+    fresh, late = np.quantile(values, [0.1, 0.9])
+    return (values - fresh) / max(late - fresh, 1e-9)
+
+
+def chance_by_minutes(work: pd.DataFrame, fresh: float, late: float) -> np.ndarray:
+    """A chance that moves in a straight line through the session."""
+    return (fresh + (late - fresh) * fresh_to_late(work["minutes"].to_numpy())).clip(0, 1)
+
+
+def as_answers(votes: pd.Series | np.ndarray) -> np.ndarray:
+    """Votes as a log spells them. A missing one stays missing."""
+    return pd.Series(votes).map({1: "a", 0: "tie", -1: "b"}).to_numpy(dtype=object)
+
+
+def other_way_round(shown: pd.DataFrame, swapped: np.ndarray | bool) -> pd.DataFrame:
+    """Where `swapped`, columns that end in _a and _b change places, and gold follows."""
+    partner = {
+        name: name[:-1] + {"a": "b", "b": "a"}[name[-1]] for name in shown if name[-2:] in ("_a", "_b")
+    }
+    turned = {name: shown[other] for name, other in partner.items()}
+    if "gold" in shown:
+        turned["gold"] = shown["gold"].map({"a": "b", "b": "a"})
+    return shown.assign(**{name: np.where(swapped, values, shown[name]) for name, values in turned.items()})
+
+
+def clock(work: pd.DataFrame, minutes: pd.Series | float) -> pd.Series:
+    """The time at so many minutes into each session. No one works at weekends."""
+    calendar_day = work["day"] + 2 * (work["day"] // 5)
+    seconds = (calendar_day * 1440 + work["start"].round() + minutes) * 60
+    return FIRST_DAY + pd.to_timedelta(seconds.round().astype("int64"), unit="s")
 
 
 def moment(work: pd.DataFrame) -> np.ndarray:

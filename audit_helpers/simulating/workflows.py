@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from audit_helpers.simulating.workflows_calendar import (
+    Away,
     Breaks,
     Crunch,
     Curved,
@@ -64,6 +65,8 @@ WORKFLOW_WORLDS = {
     "uploads-untimed-and-shift": replace(_LARGE, workflows=(BatchedUploads(durations=False),)),
     "two-tabs-and-shift": World(shift=-7, workflows=(TwoTabs(),)),
     "breaks-and-shift": replace(_LARGE, workflows=(Breaks(),)),
+    "away": World(judgments=24_000, workflows=(Away(),)),
+    "away-and-shift": replace(_LARGE, workflows=(Away(),)),
     "warm-up": replace(_LARGE, shift=10, workflows=(Curved("warm-up"),)),
     "slump": replace(_LARGE, workflows=(Curved("slump"),)),
     "cliff": replace(_LARGE, workflows=(Curved("cliff"),)),

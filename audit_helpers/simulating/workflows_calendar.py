@@ -115,6 +115,18 @@ class Breaks(Workflow):
 
 
 @dataclass(frozen=True)
+class Away(Workflow):
+    """Raters leave for another client's queue, which the log does not show. They come back no fresher."""
+
+    every: float = 25
+    minutes: float = 40
+
+    def schedule(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        stint = self.every * rng.uniform(0.7, 1.3, work["session"].max() + 1)[work["session"]]
+        return work.assign(minutes=work["minutes"] + self.minutes * (work["minutes"] // stint))
+
+
+@dataclass(frozen=True)
 class Curved(Workflow):
     """The shift follows no straight line."""
 

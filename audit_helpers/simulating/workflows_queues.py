@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from audit_helpers.simulating.workflow import Workflow, copy_items, moment, session_order
+from audit_helpers.simulating.workflow import Workflow, clock, copy_items, moment, session_order
 
 
 def _in_groups(
@@ -270,6 +270,14 @@ class PutOff(Workflow):
     """Raters leave their close calls to the end of the session. The log may show that they skipped them."""
 
     logged: bool = False
+
+    def add_rows(self, plain: pd.DataFrame, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        """A tool logs a skip as a row of its own, earlier in the session."""
+        if not self.logged:
+            return plain
+        skipped = work["skipped_before"]
+        skips = plain[skipped].assign(choice="skip", duration=2.0, time=clock(work[skipped], 1))
+        return pd.concat([plain, skips], ignore_index=True).drop(columns="skipped_before")
 
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         close = np.where(work["vote"] == 0, 0.6, 0.3 * (work["quality"].abs() < 0.5))

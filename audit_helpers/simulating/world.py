@@ -20,6 +20,10 @@ class World:
     """The same for a sales pitch, which no built-in style measures."""
 
     kind: Literal["pairs", "ratings"] = "pairs"
+    responses: int = 2
+    """With three or four a task, raters rank them, and `judgments` counts the rankings."""
+    careless: float = 0.0
+    """The share of raters who click at random."""
     manners: bool = False
     """Some responses flatter, hedge, refuse or make a sales pitch."""
     categories: bool = False
@@ -74,10 +78,20 @@ class World:
             )
         if max(abs(points) for points in (*self.taste_effects.values(), *self.manner_shifts.values())) > 30:
             raise InputError("A planted effect can be at most 30 points. Give a smaller one.")
+        if not 0 <= self.careless <= 1:
+            raise InputError(f"careless is {self.careless:g}. Give a share of the raters, from 0 to 1.")
+        if self.responses not in (2, 3, 4):
+            raise InputError(f"Cannot simulate {self.responses} responses a task. Give 2, 3 or 4.")
+        if self.responses > 2 and (self.workflows or self.tie_rate or self.kind == "ratings"):
+            raise InputError("This world has no rankings. Start from the world rankings-clean.")
         if any(self.manner_shifts.values()) and not (self.manners and self.kind == "pairs"):
             raise InputError(
                 "This world has no pairs that differ in manners. Start from the world vendor-clean."
             )
+
+    @property
+    def careless_raters(self) -> int:
+        return round(self.careless * self.raters)
 
     @property
     def taste_effects(self) -> dict[str, float]:
