@@ -20,8 +20,8 @@ from audit_helpers.findings.pipeline import judge
 from audit_helpers.log.gaps import gap_scale
 from audit_helpers.scoring import measure_styles
 from audit_helpers.scoring.authenticity import FAMILIES, measure_authenticity
+from audit_helpers.scoring.fitting import validity_net_of_length
 from audit_helpers.scoring.texts import measure_responses
-from audit_helpers.scoring.validity import validity_net_of_length
 from audit_helpers.simulating import simulation
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.workflow import GAPS

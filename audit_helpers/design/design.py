@@ -10,8 +10,8 @@ from audit_helpers.design.dates import DateControl, choose_date_control, doubts_
 from audit_helpers.design.looks import EXTRA_LOOKS, common_items, examine_looks, independent_looks
 from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.sessions import ARRIVING_APART, SLACK
 from audit_helpers.log.states import ALONG_SESSION, STATE_MEASURES
-from audit_helpers.log.uploads import ARRIVING_APART, SLACK
 from audit_helpers.model.absorbing import Absorber
 from audit_helpers.model.effect import ALPHA, p_value
 from audit_helpers.model.regression import Regression

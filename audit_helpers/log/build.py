@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from audit_helpers.log.definitions import note_far_out, with_own_scores, without_far_out_scores
 from audit_helpers.log.items import orient_items, response_columns
 from audit_helpers.log.log import Log
-from audit_helpers.log.own_scores import note_far_out, with_own_scores, without_far_out_scores
 from audit_helpers.log.sentinels import NO_KEY, read_key, sentinel_columns
 from audit_helpers.log.sessions import lowest_of_answer, with_states
 from audit_helpers.log.states import STATE_MEASURES

@@ -1,4 +1,4 @@
-"""How far an item's two responses differ in a style, and whether that can be tested."""
+"""How far an item's two responses differ in a style, whether that can be tested, and the clearest examples."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pandas as pd
 from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.scoring.authenticity import FAMILIES
+from audit_helpers.scoring.batches import without_thinking
 
 FEWEST_ITEMS = 20
 # Gaps that correlate this strongly are two scores of one style.
@@ -122,3 +123,24 @@ def _missing_for_built_in_score(log: Log) -> Reason | None:
 
 def _count_items(log: Log, rows: pd.Series | slice) -> int:
     return int(np.count_nonzero(np.bincount(log.tested["item"].to_numpy()[rows])))
+
+
+def style_examples(log: Log, style: str, count: int = 2) -> pd.DataFrame:
+    """`prompt`, `response` and `score` of the `count` highest scoring responses, then the lowest.
+
+    A response is given without its thinking. `log.styles[style].mark`, if it is set, finds its phrases.
+    """
+    if log.pairs.empty or not {"pair_key", f"{style}_first"} <= set(log.tested):
+        return pd.DataFrame(columns=["prompt", "response", "score"])
+    ends = ("first",) if log.kind == "ratings" else ("first", "second")
+    scores = log.tested[["pair_key", *(f"{style}_{end}" for end in ends)]].drop_duplicates("pair_key")
+    items = scores.merge(log.pairs, on="pair_key")
+    responses = pd.concat(
+        items[["prompt", end, f"{style}_{end}"]].set_axis(["prompt", "response", "score"], axis=1)
+        for end in ends
+    )
+    ranked = (
+        responses.dropna().drop_duplicates("response").sort_values(["score", "response"], ascending=False)
+    )
+    shown = pd.concat([ranked.head(count), ranked.iloc[count:].tail(count)], ignore_index=True)
+    return shown.assign(response=shown["response"].map(without_thinking))

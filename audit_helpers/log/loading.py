@@ -12,8 +12,7 @@ from audit_helpers.log.definitions import as_table, define_styles
 from audit_helpers.log.log import Log
 from audit_helpers.log.source import Sources, as_it_is_now, read_and_score
 from audit_helpers.reading import Reading
-from audit_helpers.scoring.rated_sample import read_rated_sample
-from audit_helpers.scoring.score_check import SCALE, ScoreFit, check_score
+from audit_helpers.scoring.rated_sample import SCALE, ScoreFit, check_score, read_rated_sample
 from audit_helpers.settings import Settings
 from audit_helpers.storage.config import resolve_settings
 

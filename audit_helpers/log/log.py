@@ -13,9 +13,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from audit_helpers.errors import InputError
-from audit_helpers.log.definitions import Definition, as_table, define_style
+from audit_helpers.log.definitions import (
+    Definition,
+    as_scores,
+    as_table,
+    define_style,
+    scores_columns,
+    without_far_out_scores,
+)
 from audit_helpers.log.disclosure import safe_groups
-from audit_helpers.log.own_scores import as_scores, scores_columns, without_far_out_scores
 from audit_helpers.log.sentinels import SentinelKey
 from audit_helpers.log.sessions import with_states
 from audit_helpers.log.source import Sources, read_again
@@ -24,7 +30,7 @@ from audit_helpers.log.table import Columns, for_each_row, table_columns, text_c
 from audit_helpers.log.tables import Sides, Tables
 from audit_helpers.reading import Reading
 from audit_helpers.reading.result import OWN
-from audit_helpers.scoring.score_check import ScoreFit
+from audit_helpers.scoring.rated_sample import ScoreFit
 from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.scoring.texts import BUILT_IN_PARTS
 from audit_helpers.settings import Settings, require_one_of

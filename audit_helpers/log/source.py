@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,11 +18,12 @@ from tqdm import tqdm
 from audit_helpers.errors import InputError
 from audit_helpers.parallel import RUN_VARIABLE, THREADS, connect
 from audit_helpers.reading import Reading, read_log
-from audit_helpers.reading.files import Excerpt, Sources
-from audit_helpers.scoring.cluster_loading import read_on_workers
+from audit_helpers.reading.files import Excerpt, Sources, open_file
+from audit_helpers.reading.gather import Gathered
 from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.scoring.texts import TextMeasurer
 from audit_helpers.settings import Settings
+from audit_helpers.storage.addresses import Place
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -46,7 +47,7 @@ def read_and_score(
     """The rows with measures in place of their texts, and the sample of pairs that keep theirs."""
     with connect() as cluster, _workers(cluster) as (workers, count), _progress() as progress:
         measurer = TextMeasurer(workers, at_once=count + 1, styles=styles, on_scored=progress.update)
-        apart = partial(read_on_workers, workers, measurer) if cluster else None
+        apart = partial(_read_on_workers, workers, measurer) if cluster else None
         reading = read_log(source, settings, measurer.take, apart)
         return replace(reading, judgments=measurer.with_measures(reading.judgments)), measurer.sample
 
@@ -98,3 +99,48 @@ def _workers(cluster: "Client | None") -> Iterator[tuple[Executor, int]]:
         yield threads, THREADS
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def _read_on_workers(
+    workers: Executor, measurer: TextMeasurer, files: Sequence[Place], into: Gathered
+) -> Iterator[Gathered | None]:
+    """What was read from each file, or None where it has to be read here. A lone file always is, since its
+    texts are then scored by all the workers and not by one."""
+    if len(files) == 1:
+        yield None
+        return
+    others = list(into.elsewhere)
+    files = [file.absolute() if isinstance(file, Path) else file for file in files]
+    tasks = [
+        workers.submit(_read, file, _stamp(file), into.settings, others, measurer.styles) for file in files
+    ]
+    while tasks:
+        gathered, measured = tasks.pop(0).result() or (None, None)
+        if measured:
+            measurer.merge(measured)
+        yield gathered
+
+
+def _read(
+    file: Place,
+    stamp: tuple[int, int] | None,
+    settings: Settings,
+    elsewhere: list[str],
+    styles: Mapping[str, Style],
+) -> tuple[Gathered, TextMeasurer] | None:
+    if _stamp(file) != stamp:  # This worker does not share the folder.
+        return None
+    measurer = TextMeasurer(styles=styles)
+    gathered = Gathered(settings, measurer.take, elsewhere)
+    try:
+        gathered.add(open_file(file, settings))
+    except InputError:
+        return None
+    gathered.measure = None
+    return gathered, measurer
+
+
+def _stamp(file: Place) -> tuple[int, int] | None:
+    if not (isinstance(file, Path) and file.is_file()):
+        return None
+    return file.stat().st_size, file.stat().st_mtime_ns

@@ -1,15 +1,16 @@
-"""Take texts however they are given, and hand each distinct one to a scorer once."""
+"""Take texts however they are given, and hand each distinct one to a scorer once, without a model's thinking."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading.text_bytes import to_arrow
-from audit_helpers.scoring.thinking import drop_thinking
+from audit_helpers.reading.text_bytes import change_where, to_arrow
 
 Texts: TypeAlias = str | Iterable[str | None] | pd.Series
 Columns: TypeAlias = Mapping[str, np.ndarray]
@@ -58,3 +59,86 @@ def measure_in_batches(
         answers = drop_thinking(to_arrow(distinct_texts[text]))
         tables.append(pd.DataFrame(measure(answers, to_arrow(distinct_prompts[prompt]))))
     return pd.concat(tables).take(codes).set_axis(texts.index)
+
+
+_NAME = r"(?:seed:|ant)?(?:think|thinking|thoughts?|reasoning|scratchpad|inner_monologue)"
+_OPENER = (
+    rf"(?:<|&lt;){_NAME}(?: [^<>\n]{{0,200}})?(?:>|&gt;)|\[THINK\]|◁think▷|<\|begin_of_thought\|>"
+    r"|<\|START_THINKING\|>|<\|channel>thought|(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>"
+)
+_CLOSER = (
+    rf"(?:<|&lt;)/{_NAME} ?(?:>|&gt;)|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>|<channel\|>"
+    r"|(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>"
+)
+# The look-ahead spares trying every alternative at every character.
+_TAG = re.compile(rf"(?=[<&\[◁])(?:(?P<opener>{_OPENER})|(?P<closer>{_CLOSER}))", re.IGNORECASE)
+_ANY_TAG = f"(?i){_OPENER}|{_CLOSER}"
+_SIGNS = ("<", "&l", "[", "◁")
+_QUOTES = ("`", '"', "'", "“", "‘")
+
+
+def thinking_spans(text: str) -> list[tuple[int, int]]:
+    """Where the thinking is: between its tags, before a lone closing tag, or after an opener left unclosed.
+
+    A tag that is only mentioned, in code or within a sentence, marks nothing.
+    """
+    spans: list[tuple[int, int]] = []
+    opened: int | None = None
+    answer_from, read_to, fences = 0, 0, 0
+    for tag in _TAG.finditer(text):
+        if opened is not None:
+            if tag["closer"]:
+                spans.append((opened, tag.end()))
+                opened, answer_from, read_to = None, tag.end(), tag.end()
+            continue
+        fences += text.count("```", read_to, tag.start())
+        read_to = tag.end()
+        if fences % 2 or _is_mentioned(text, tag):
+            continue
+        if tag["opener"]:
+            opened = tag.start()
+        elif not spans or not text[answer_from : tag.start()].strip():
+            spans.append((answer_from, tag.end()))
+            answer_from = tag.end()
+    if opened is not None:
+        spans.append((opened, len(text)))
+    return spans
+
+
+def _is_mentioned(text: str, tag: re.Match[str]) -> bool:
+    before, after = text[max(tag.start() - 2, 0) : tag.start()], text[tag.end() : tag.end() + 2]
+    if before.endswith(_QUOTES) and after.startswith((*_QUOTES, "”", "’")):
+        return True
+    follows_a_word = re.fullmatch(r"[\w,] |.?[`(]", before)
+    sentence_goes_on = re.match(r" [a-z]|[.,)`]", after)
+    return bool(follows_a_word and sentence_goes_on)
+
+
+def without_thinking(text: str) -> str:
+    """The text that the reader was meant to see."""
+    spans = thinking_spans(text)
+    if not spans:
+        return text
+    starts, ends = [0, *(end for _, end in spans)], [*(start for start, _ in spans), len(text)]
+    parts = (text[start:end].strip() for start, end in zip(starts, ends, strict=True))
+    return "\n".join(part for part in parts if part)
+
+
+def blank_thinking(text: str) -> str:
+    """The text with line breaks in place of its thinking, so that every other character stays where it was."""
+    pieces, done = [], 0
+    for start, end in thinking_spans(text):
+        pieces += [text[done:start], "\n" * (end - start)]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def drop_thinking(texts: pa.Array) -> pa.Array:
+    """`without_thinking` for each text. Only those with a tag leave Arrow."""
+    return change_where(texts, _SIGNS, _drop_from_tagged)
+
+
+def _drop_from_tagged(texts: pa.Array) -> pa.Array:
+    tagged = pc.match_substring_regex(texts, _ANY_TAG)
+    answers = [without_thinking(text) for text in texts.filter(tagged).to_pylist()]
+    return pc.replace_with_mask(texts, tagged, pa.array(answers, texts.type)) if answers else texts

@@ -10,23 +10,22 @@ scored y_i - a_i / P_ii, so validity needs no refitting.
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading.text_bytes import to_arrow
-from audit_helpers.scoring import ngrams
 from audit_helpers.scoring.authenticity.features import FAMILIES
 from audit_helpers.scoring.authenticity.scoring import authenticity_columns
-from audit_helpers.scoring.batches import Texts, as_texts, measure_in_batches, prompts_for
+from audit_helpers.scoring.batches import Texts, as_texts, measure_in_batches, prompts_for, without_thinking
 from audit_helpers.scoring.embedding import embed_responses
-from audit_helpers.scoring.scorers import Batch, Scorer
-from audit_helpers.scoring.thinking import without_thinking
-from audit_helpers.scoring.validity import beats_length, validity_net_of_length
+from audit_helpers.scoring.styles import Batch, Scorer
 
 RIDGE = 0.7
 BUILT_IN_WEIGHTS = {"score": 0.1, **dict.fromkeys(FAMILIES, 0.01)}
@@ -58,8 +57,7 @@ class _Model:
             batch = batch._replace(measured=authenticity_columns(responses, no_prompts, batch.sentences))
         built_in = _built_in_features(batch).clip(*self.built_in_range)
         by_ngrams = [
-            ngrams.tf_idf(ngrams.count_ngrams(piece), self.idf) @ self.ngram_weights
-            for piece in ngrams.in_pieces(responses)
+            tf_idf(count_ngrams(piece), self.idf) @ self.ngram_weights for piece in in_pieces(responses)
         ]
         score = self.constant + (built_in * self.built_in_weights).sum(axis=1) + np.concatenate(by_ngrams)
         if self.embedding_model:
@@ -159,9 +157,9 @@ def fit_style(
     vectors = (
         embed_responses(texts.to_pylist(), embedding_model) if embedding_model else np.zeros((len(y), 0))
     )
-    scaled, counts = built_in * scale, ngrams.count_ngrams(texts)
-    idf = ngrams.inverse_frequencies(counts)
-    tf_idf = ngrams.tf_idf(counts, idf)
+    scaled, counts = built_in * scale, count_ngrams(texts)
+    idf = inverse_frequencies(counts)
+    tf_idf = tf_idf(counts, idf)
     kernel = (
         scaled @ scaled.T
         + NGRAM_WEIGHT * (tf_idf @ tf_idf.T).toarray()
@@ -248,3 +246,114 @@ def _rated_sample(
     if len(sample) > MOST_RATINGS:
         sample = sample.sample(MOST_RATINGS, random_state=0, ignore_index=True)
     return sample
+
+
+LONGEST = 5
+_BITS = 20
+BUCKETS = 2**_BITS
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_CHARACTERS_AT_ONCE = 100_000
+
+
+def count_ngrams(texts: pa.Array) -> sparse.csr_array:
+    """Text by bucket: how often each run of 1 to 5 characters occurs, whatever its case and spacing.
+
+    With `tf_idf`, this is scikit-learn's HashingVectorizer and TfidfTransformer. They make each n-gram a Python
+    string, which is too slow for a whole log, so here the n-grams are hashed as arrays.
+    """
+    plain = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+    strings = [" ".join(text.replace("’", "'").split()) for text in plain.to_pylist()]
+    characters = np.frombuffer("".join(strings).encode("utf-32-le"), np.uint32).astype(np.uint64)
+    rows = np.repeat(np.arange(len(strings), dtype=np.uint64), [len(text) for text in strings])
+    hashes, keys = np.zeros(len(characters) + 1, np.uint64), []
+    for last in range(LONGEST):
+        hashes = (hashes[:-1] + characters[last:] + np.uint64(1)) * _MULTIPLIER
+        first_rows = rows[: len(hashes)]
+        key = first_rows << _BITS | hashes >> (64 - _BITS)
+        keys.append(key[first_rows == rows[last:]])
+    distinct, counts = np.unique(np.concatenate(keys).view(np.int64), return_counts=True)
+    row_starts = np.searchsorted(distinct, np.arange(len(strings) + 1) << _BITS)
+    return sparse.csr_array((counts, distinct & (BUCKETS - 1), row_starts), shape=(len(strings), BUCKETS))
+
+
+def inverse_frequencies(counts: sparse.csr_array) -> np.ndarray:
+    """idf = 1 + log((1 + texts) / (1 + texts that hold the n-gram))"""
+    holding = np.bincount(counts.indices, minlength=BUCKETS)
+    return (1 + np.log((1 + counts.shape[0]) / (1 + holding))).astype(np.float32)
+
+
+def tf_idf(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
+    """(1 + log count) × idf, with each text scaled to length 1."""
+    from sklearn.preprocessing import normalize
+
+    values = (1 + np.log(counts.data)) * idf[counts.indices]
+    weighted = sparse.csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
+    return normalize(weighted, copy=False)
+
+
+def in_pieces(texts: pa.Array) -> Iterator[pa.Array]:
+    """The texts in order, a few at a time, since their n-grams take a hundred times their space."""
+    piece = np.cumsum(pc.binary_length(texts).to_numpy()) // _CHARACTERS_AT_ONCE
+    starts = np.unique(piece, return_index=True)[1]
+    for start, end in zip(starts, [*starts[1:], len(texts)], strict=False):
+        yield texts[start:end]
+
+
+ALPHA = 0.05
+"""The chance that a fit to ratings which follow length alone, or nothing, passes for usable."""
+LEAST_GAIN = 0.02
+"""The share of the ratings' variance that a fit must explain beyond length."""
+FEWEST_TO_FIT = 30
+_SHUFFLES = 1999
+_NO_VARIATION = 1e-9
+
+
+def validity_net_of_length(
+    scores: np.ndarray, ratings: np.ndarray, length: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    """The partial correlation of scores and ratings, given log length. 0 if either adds nothing to length.
+
+    The audit holds length fixed, so only what a score adds to length can show a shift.
+    """
+    root = np.ones(len(length)) if weights is None else np.sqrt(weights)
+    basis = _basis(np.column_stack([root, root * length]))
+    return float(_correlation(_net_of(basis, root * scores), _net_of(basis, root * ratings)))
+
+
+def beats_length(smoother: np.ndarray, ratings: np.ndarray, lengths: np.ndarray) -> bool:
+    """Whether the leave-one-out scores, `smoother @ ratings`, say more than any smooth curve in `lengths` does.
+
+    Leave-one-out scores depend on each other, so the usual test of a correlation is too lenient. This shuffles
+    what length leaves of the ratings instead (Freedman and Lane 1983).
+    """
+    from sklearn.preprocessing import SplineTransformer
+
+    if len(ratings) < FEWEST_TO_FIT:
+        return False
+    curves = SplineTransformer(n_knots=4, degree=2).fit_transform(lengths)
+    basis = _basis(np.column_stack([np.ones(len(ratings)), curves]))
+    left = _net_of(basis, ratings)
+    shuffled = np.random.default_rng(0).permuted(np.tile(left[:, None], _SHUFFLES), axis=0)
+    samples = (ratings - left)[:, None] + np.column_stack([left, shuffled])
+    observed, *by_chance = _correlation(_net_of(basis, smoother @ samples), _net_of(basis, samples))
+    p = (1 + np.sum(np.array(by_chance) >= observed)) / (1 + _SHUFFLES)
+    gain = max(observed, 0) ** 2 * left.var() / ratings.var()
+    return bool(p <= ALPHA and gain >= LEAST_GAIN)
+
+
+def _basis(columns: np.ndarray) -> np.ndarray:
+    from scipy.linalg import orth
+
+    return np.asarray(orth(columns, rcond=_NO_VARIATION))
+
+
+def _net_of(basis: np.ndarray, values: np.ndarray) -> np.ndarray:
+    left = values - basis @ (basis.T @ values)
+    varies = np.linalg.norm(left, axis=0) > _NO_VARIATION * np.linalg.norm(values, axis=0)
+    return np.where(varies, left, 0.0)
+
+
+def _correlation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Of centred columns."""
+    sizes = np.linalg.norm(x, axis=0) * np.linalg.norm(y, axis=0)
+    return np.asarray((x * y).sum(axis=0) / np.where(sizes > 0, sizes, 1))

@@ -1,15 +1,182 @@
-"""The styles: qualities of a response that raters may have a taste for."""
+"""The styles: qualities of a response that raters may have a taste for, and what scores each."""
 
 import hashlib
-from collections.abc import Callable
+import inspect
+import re
+import threading
+import tomllib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from importlib.resources import files
+from numbers import Real
+from typing import Literal, NamedTuple, TypeAlias
 
-from audit_helpers.errors import Reason
-from audit_helpers.scoring.authenticity import VALIDITY, Phrase, mark_phrases
-from audit_helpers.scoring.authenticity.features import FEATURES
-from audit_helpers.scoring.phrased import PHRASED
-from audit_helpers.scoring.scorers import Measured, Scorer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from audit_helpers.errors import InputError, Reason
+from audit_helpers.scoring.authenticity import VALIDITY, mark_phrases
+from audit_helpers.scoring.authenticity.cleaning import Sentences, split_sentences, traced_sentences
+from audit_helpers.scoring.authenticity.features import FEATURES, whole_words
+from audit_helpers.scoring.authenticity.matching import matches
+from audit_helpers.scoring.authenticity.scoring import Phrase, authenticity_columns, locate
+from audit_helpers.scoring.batches import Columns, blank_thinking
+from audit_helpers.scoring.shape import UNSPACED_LETTER, measure_shape
+
+# A user's function may hold a model that two threads cannot share.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Batch(NamedTuple):
+    """Responses without their thinking, and the work that several styles share."""
+
+    responses: pa.Array
+    prompts: pa.Array
+    sentences: Sentences
+    measured: Columns
+    """The built-in score with its families, and length and formatting."""
+
+    @classmethod
+    def of(cls, responses: pa.Array, prompts: pa.Array) -> "Batch":
+        sentences = split_sentences(responses)
+        measured = {**authenticity_columns(responses, prompts, sentences), **measure_shape(responses)}
+        return cls(responses, prompts, sentences, measured)
+
+
+Scorer: TypeAlias = Callable[[Batch], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A scorer for a column that every batch has."""
+
+    column: str
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        return batch.measured[self.column]
+
+
+class PhraseList:
+    """Scores log(1 + the uses of any of some phrases), in any language, whatever their case."""
+
+    def __init__(self, name: str, phrases: Sequence[str]) -> None:
+        self._name = name
+        longest_first = sorted(
+            {phrase.strip() for phrase in phrases}, key=lambda phrase: (-len(phrase), phrase)
+        )
+        self._pattern = re.compile("|".join(map(_as_whole_words, longest_first)), re.IGNORECASE)
+        # Arrow rules out most texts quickly, by the longest word of each phrase.
+        longest_words = [max(re.split(r"[\s'’]", phrase), key=len) for phrase in longest_first]
+        self._hint = "|".join(map(re.escape, longest_words))
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        hinted = pc.match_substring_regex(batch.responses, self._hint, ignore_case=True)
+        uses = np.zeros(len(batch.responses))
+        uses[hinted.to_numpy(zero_copy_only=False)] = [
+            len(self._pattern.findall(text)) for text in batch.responses.filter(hinted).to_pylist()
+        ]
+        return np.log1p(uses)
+
+    def mark(self, response: str, prompt: str | None = None) -> list[Phrase]:
+        uses = self._pattern.finditer(blank_thinking(response))
+        return [Phrase(*use.span(), self._name, self._name, raises=True) for use in uses]
+
+
+def _as_whole_words(phrase: str) -> str:
+    """A script without spaces has no word boundaries to respect, and neither has punctuation."""
+    edges = pa.array([phrase[0], phrase[-1]])
+    unspaced = pc.match_substring_regex(edges, UNSPACED_LETTER).to_pylist()
+    before = r"(?<!\w)" if phrase[0].isalnum() and not unspaced[0] else ""
+    after = r"(?!\w)" if phrase[-1].isalnum() and not unspaced[1] else ""
+    words = (re.sub("['’]", "['’]", re.escape(word)) for word in phrase.split())
+    return before + r"\s+".join(words) + after
+
+
+@dataclass(frozen=True)
+class OwnFunction:
+    """Calls a user's `function(response)`, or `function(response, prompt)`, on each text."""
+
+    name: str
+    function: Callable[..., object]
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        arguments = [batch.responses.to_pylist()]
+        if self._takes_prompt():
+            arguments.append(batch.prompts.to_pylist())
+        with _ONE_AT_A_TIME:
+            return np.array([self._score(*texts) for texts in zip(*arguments, strict=True)], dtype=float)
+
+    def _takes_prompt(self) -> bool:
+        try:
+            parameters = list(inspect.signature(self.function).parameters.values())
+        except ValueError:  # Some built-in functions have no signature.
+            return False
+        if len(parameters) < 2 or parameters[1].kind != inspect.Parameter.POSITIONAL_OR_KEYWORD:
+            return False
+        return parameters[1].name == "prompt" or parameters[1].default is inspect.Parameter.empty
+
+    def _score(self, response: str, *prompt: str) -> float:
+        if not response:
+            return np.nan
+        remedy = "It must take one response as a string, and may take its prompt too. It returns a number, or None."
+        try:
+            score = self.function(response, *prompt)
+        except Exception as error:
+            raise InputError(
+                f'The function of the style "{self.name}" failed with {type(error).__name__}: {error}.',
+                remedy,
+            ) from error
+        if not (score is None or isinstance(score, Real | np.bool_)):
+            raise InputError(
+                f'The function of the style "{self.name}" returned a {type(score).__name__}.', remedy
+            )
+        return float(score) if score is not None and np.isfinite(float(score)) else np.nan
+
+
+FAINT = 0.5
+
+
+@dataclass(frozen=True)
+class PhrasedStyle:
+    """Scores log(1 + the sentences that hold a phrase). A sentence with only a faint one counts half."""
+
+    name: str
+    plain: str
+    faint: str
+    unless: str
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        sentences = batch.sentences
+        worth = self._worth(sentences)[sentences.codes]
+        return np.log1p(np.bincount(sentences.rows, worth, minlength=len(sentences.cleaned)))
+
+    def mark(self, response: str, prompt: str | None = None) -> list[Phrase]:
+        """The phrases behind a response's score."""
+        sentences, traced = traced_sentences(response)
+        counted = [traced[line] for line in np.flatnonzero(self._worth(sentences)[sentences.codes])]
+        spans = locate(f"{self.plain}|{self.faint}", counted)
+        return [Phrase(start, end, self.name, self.name, raises=True) for start, end in spans]
+
+    def _worth(self, sentences: Sentences) -> np.ndarray:
+        rows = np.flatnonzero(matches(sentences.distinct, f"{self.plain}|{self.faint}"))
+        found = sentences.distinct.take(rows)
+        worth = np.zeros(len(sentences.distinct))
+        worth[rows] = np.where(matches(found, self.plain), 1, FAINT) * ~matches(found, self.unless)
+        return worth
+
+
+def _read_styles() -> dict[str, PhrasedStyle]:
+    entries = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text(encoding="utf-8"))
+    words = entries.pop("words")
+    return {
+        name: PhrasedStyle(name, **{kind: whole_words(lines, words) for kind, lines in entry.items()})
+        for name, entry in entries.items()
+    }
+
+
+PHRASED = _read_styles()
+
 
 StyleSource = Literal["built_in", "columns", "phrases", "function", "ratings"]
 SCORING_VERSION = 2

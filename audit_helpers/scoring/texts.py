@@ -12,9 +12,8 @@ from audit_helpers.reading.cells import hash_texts
 from audit_helpers.reading.rows import HASHED
 from audit_helpers.scoring.authenticity import FAMILIES
 from audit_helpers.scoring.batches import Columns, as_texts, measure_in_batches
-from audit_helpers.scoring.scorers import Batch
 from audit_helpers.scoring.shape import measure_styles
-from audit_helpers.scoring.styles import STYLES, Style
+from audit_helpers.scoring.styles import STYLES, Batch, Style
 
 TEXT_COLUMNS = ("prompt", "response_a", "response_b", "reference")
 BUILT_IN_PARTS = (*FAMILIES, "emotional", "covered")

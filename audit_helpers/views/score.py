@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.log.examples import style_examples
+from audit_helpers.log.gaps import style_examples
 from audit_helpers.log.log import Log
 from audit_helpers.scoring.authenticity import AGREEMENT, Phrase, mark_phrases
 from audit_helpers.scoring.styles import Style

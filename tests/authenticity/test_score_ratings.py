@@ -4,8 +4,7 @@ import pytest
 
 from audit_helpers import score_authenticity
 from audit_helpers.errors import InputError
-from audit_helpers.scoring.sampling import sample_for_rating
-from audit_helpers.scoring.score_check import fit_to_ratings
+from audit_helpers.scoring.rated_sample import fit_to_ratings, sample_for_rating
 
 REPLIES = ["That sounds so painful.", "The office opens at nine.", "Get over it.", "I understand."]
 

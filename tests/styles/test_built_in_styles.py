@@ -6,7 +6,7 @@ import pytest
 
 from audit_helpers.scoring import without_thinking
 from audit_helpers.scoring.authenticity import mark_phrases
-from audit_helpers.scoring.phrased import PHRASED
+from audit_helpers.scoring.styles import PHRASED
 from audit_helpers.scoring.texts import measure_responses
 
 PROBES = tomllib.loads(Path(__file__).with_name("probes.toml").read_text(encoding="utf-8"))

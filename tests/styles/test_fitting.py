@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.kernel_ridge import KernelRidge
 
 from audit_helpers.errors import InputError
-from audit_helpers.scoring import embedding, measure_styles, ngrams
+from audit_helpers.scoring import embedding, fitting, measure_styles
 from audit_helpers.scoring.fitting import fit_style
 
 # Hash collisions move a kernel's entries by about this much.
@@ -32,8 +32,8 @@ def sample(size, seed=0):
 
 def test_the_ngrams_are_scikit_learns():
     texts = ["Hello  there, World", "hello world\nhello", "", "a", "世界你好 😀"]
-    counts = ngrams.count_ngrams(pa.array(texts))
-    ours = ngrams.tf_idf(counts, ngrams.inverse_frequencies(counts))
+    counts = fitting.count_ngrams(pa.array(texts))
+    ours = fitting.tf_idf(counts, fitting.inverse_frequencies(counts))
     spaced = [" ".join(text.split()) for text in texts]
     theirs = TfidfVectorizer(analyzer="char", ngram_range=(1, 5), sublinear_tf=True).fit_transform(spaced)
     assert (ours @ ours.T).toarray() == pytest.approx((theirs @ theirs.T).toarray(), abs=1e-6)

@@ -7,8 +7,7 @@ import pytest
 import audit_helpers as ah
 from audit_helpers.errors import InputError
 from audit_helpers.log import source
-from audit_helpers.log.examples import style_examples
-from audit_helpers.log.gaps import missing_for_style
+from audit_helpers.log.gaps import missing_for_style, style_examples
 from audit_helpers.scoring.authenticity import VALIDITY
 
 ROWS = 60

@@ -8,7 +8,7 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.cli import main
-from audit_helpers.scoring.score_check import fit_to_ratings
+from audit_helpers.scoring.rated_sample import fit_to_ratings
 from audit_helpers.tools.rate.drawing import draw_from_log
 from audit_helpers.tools.rate.model_rater import read_rating
 

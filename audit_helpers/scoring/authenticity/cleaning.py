@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from audit_helpers.reading.text_bytes import NOT_ASCII, replace_where
 from audit_helpers.scoring.authenticity.features import expand
+from audit_helpers.scoring.batches import blank_thinking
 from audit_helpers.scoring.shape import CODE_BLOCK, CODE_SIGNS
-from audit_helpers.scoring.thinking import blank_thinking
 
 
 class Step(NamedTuple):

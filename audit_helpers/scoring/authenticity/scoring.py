@@ -1,16 +1,44 @@
-"""Add up the evidence into a score for each response."""
+"""Weigh the evidence into a score for each response, say where it applies, and show the phrases behind it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from audit_helpers.scoring.authenticity.cleaning import Sentences, split_sentences
-from audit_helpers.scoring.authenticity.evidence import find_evidence
-from audit_helpers.scoring.authenticity.features import FAMILIES, FEATURES
-from audit_helpers.scoring.authenticity.language import is_covered
-from audit_helpers.scoring.batches import Columns, Texts, measure_in_batches
+from audit_helpers.reading.text_bytes import NOT_ASCII, rows_holding, to_arrow
+from audit_helpers.scoring.authenticity.cleaning import (
+    CLEANING,
+    UNMEANT,
+    Sentences,
+    Step,
+    Traced,
+    apply_steps,
+    find_spans,
+    split_sentences,
+    trace,
+    traced_sentences,
+)
+from audit_helpers.scoring.authenticity.context import content_stems, read_in_context
+from audit_helpers.scoring.authenticity.features import FAMILIES, FEATURES, PHRASE_FEATURES, Feature
+from audit_helpers.scoring.authenticity.matching import (
+    AS_WRITTEN,
+    MEETS,
+    OWN_STORY,
+    RAISES,
+    find_phrases,
+    matches,
+    named,
+    with_role,
+)
+from audit_helpers.scoring.batches import Columns, Texts, as_texts, blank_thinking, measure_in_batches
+from audit_helpers.scoring.shape import count_list_items
 
-_WEIGHTS = np.array(
+_FAMILY_WEIGHTS = np.array(
     [[feature.weight * (feature.family == name) for name in FAMILIES] for feature in FEATURES]
 )
 
@@ -57,10 +85,277 @@ def measure_authenticity(responses: Texts, prompts: Texts | None = None) -> pd.D
 
 def authenticity_columns(responses: pa.Array, prompts: pa.Array, sentences: Sentences) -> Columns:
     evidence = find_evidence(responses, prompts, sentences)
-    families = evidence.strength @ _WEIGHTS
+    families = evidence.strength @ _FAMILY_WEIGHTS
     return {
         "score": families.sum(axis=1),
         **dict(zip(FAMILIES, families.T, strict=True)),
         "emotional": evidence.emotional,
         "covered": is_covered(sentences.cleaned),
     }
+
+
+SECOND_SENTENCE = 0.5
+"""What a feature earns, as a share of its weight, for showing in a second sentence. A third earns nothing."""
+STOCK_SENTENCE = 0.5
+"""The share earned by a sentence that advises, or is made of stock words that could be said to anyone."""
+FORMULAS_IN_FULL, FORMULAS_BEYOND, FORMULAS_AT_MOST = 2, 0.5, 3
+"""Sentences that name nothing of the situation earn this much together, a share of the rest, and no more."""
+UNDILUTED = 1
+"""The credit that a reply which meets the person keeps, however much else it holds."""
+PARTICULARS_A_SENTENCE = 2
+PARTICULARS = 10
+"""The most words about the person's own situation that earn credit: a long reply gains no more."""
+
+_CREDITS = np.array([max(feature.weight, 0) for feature in PHRASE_FEATURES])
+_PARTICULAR_CREDIT = next(feature.weight for feature in FEATURES if feature.name == "particulars")
+_WEIGHTS = np.array([feature.weight for feature in FEATURES])
+# Plain words, or a question about events, do not show that a reply is about a feeling.
+_RELATES = with_role("clear", "engaged") & ~named("curiosity")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a batch of responses shows."""
+
+    strength: np.ndarray
+    """Response by feature in FEATURES: the multiple of its weight that the feature earns."""
+    emotional: np.ndarray
+    lines: np.ndarray
+    """For each sentence that holds a phrase, its line in the cleaned response."""
+    counted: np.ndarray
+    """Those sentences by PHRASE_FEATURES: whether the phrase counts."""
+    takes_up: np.ndarray
+    """Whether each of them earns credit for a word of the prompt."""
+
+
+def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> Evidence:
+    """Match every feature against responses, each beside its own prompt."""
+    found = find_phrases(split)
+    prompt_of = _clean_prompts(prompts, found.rows)
+    list_items, with_credit = np.zeros(found.responses), np.flatnonzero(found.has(RAISES))
+    list_items[with_credit] = count_list_items(responses.take(with_credit))
+    details, specific, share_kept = read_in_context(found, split, prompt_of, list_items)
+
+    meets, is_clear = found.showing(MEETS), found.has(with_role("clear"))
+    personal = found.showing(RAISES) & found.has(MEETS)[found.rows]
+    particulars = np.where(personal & ~found.showing(with_role("advice")), details.content, 0)
+    # The details of the writer's own story are not the person's.
+    own_story = found.showing(OWN_STORY) & ~found.showing(MEETS & ~OWN_STORY)
+    particulars = np.minimum(particulars, np.where(own_story, 1, PARTICULARS_A_SENTENCE))
+    stock = meets & (particulars == 0)
+    takes_up = details.takes_up & personal
+
+    def earned(sentences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = found.rows[sentences]
+        return (
+            _phrase_strength(rows, found.counted[sentences], stock[sentences], found.responses),
+            np.bincount(rows, particulars[sentences], found.responses).clip(max=PARTICULARS),
+        )
+
+    phrases, words = earned(np.ones(len(found.rows), bool))
+    specific_phrases, specific_words = earned(specific)
+    formulas = (phrases - specific_phrases) @ _CREDITS + (words - specific_words) * _PARTICULAR_CREDIT
+    allowed = np.minimum(FORMULAS_IN_FULL + FORMULAS_BEYOND * (formulas - FORMULAS_IN_FULL), FORMULAS_AT_MOST)
+    structure = {
+        "acknowledges_first": is_clear & ~found.has(with_role("advice")),
+        "particulars": words,
+        "uptake": found.count(takes_up) > 0,
+        "repetition": found.count(details.repeated & personal) > 0,
+        "stock_pile": (formulas - allowed).clip(min=0),
+        "self_absorbed": (found.count(found.showing(OWN_STORY)) > 1) & ~found.has(MEETS & ~OWN_STORY),
+        "dilution": np.zeros(found.responses),
+    }
+    strength = np.column_stack(
+        [phrases, *(structure[feature.name] for feature in FEATURES[len(PHRASE_FEATURES) :])]
+    )
+    # `dilution` is the last feature, and takes back a share of all the others.
+    credit = (strength * _WEIGHTS).sum(axis=1).clip(min=0)
+    undiluted = np.where(
+        found.has(MEETS) & (share_kept > 0) & ~found.has(with_role("advice")),
+        np.minimum(credit, UNDILUTED),
+        0,
+    )
+    strength[:, -1] = (credit - undiluted) * (1 - share_kept)
+
+    names_a_feeling = found.showing(_RELATES) & found.showing(named("feeling_talk", "their_feelings"))
+    several_acts = found.kinds(_RELATES) > 1
+    several_signs = (found.kinds(with_role("attentive")) > 3) & found.has(named("plain_feeling"))
+    emotional = (
+        is_clear
+        | several_acts
+        | several_signs
+        | found.has(named("understanding"))
+        | (found.count(names_a_feeling) > 0)
+    )
+    return Evidence(strength, emotional, found.lines, found.counted, takes_up)
+
+
+def _phrase_strength(rows: np.ndarray, found: np.ndarray, stock: np.ndarray, size: int) -> np.ndarray:
+    """For each feature, the worth of a response's best sentence plus a share of its second best."""
+    strength = np.zeros((size, len(PHRASE_FEATURES)), order="F")
+    for column, holds in enumerate(np.ascontiguousarray(found.T)):
+        count = np.bincount(rows[holds], minlength=size)
+        full = np.bincount(rows[holds & ~stock], minlength=size) if RAISES[column] else count
+        best, second = (np.where(full > rank, 1, STOCK_SENTENCE * (count > rank)) for rank in (0, 1))
+        strength[:, column] = best + SECOND_SENTENCE * second
+    return strength
+
+
+def _clean_prompts(prompts: pa.Array, rows: np.ndarray) -> dict[int, str]:
+    needed = np.unique(rows)
+    encoded = prompts.take(needed).dictionary_encode()
+    cleaned = apply_steps(encoded.dictionary, CLEANING).to_pylist()
+    return {
+        row: cleaned[code] for row, code in zip(needed.tolist(), encoded.indices.to_pylist(), strict=True)
+    }
+
+
+def _any_of(words: str) -> str:
+    return r"\b(?:" + "|".join(words.split()) + r")\b"
+
+
+_ENGLISH = _any_of(
+    """the and of to is that you it for with this are have be not your im youre its thats dont my what but
+    from they can will would how there were has by or at"""
+)
+# Common words of Latin-script languages that are neither English words nor usual in code.
+_FOREIGN = _any_of(
+    """que los las una por para pero muy como siento mucho estoy eso esto tus puedo el la de en es lo
+    les des une est vous pas pour avec je suis dans qui ce sont du et votre le tu
+    und ist nicht ich das der sie ein eine mit auf dass dir sehr tut wie auch zu du
+    che di sono molto della questo il ti mi uma com muito sinto isso seu sua
+    het een niet ik dat zijn voor jij och att det jag inte ikke jeg og som
+    nie jest jak bardzo jsem bir bu ve ama yang dan tidak saya anda untuk ini itu dengan
+    ang mga ako ikaw hindi ja ei olen että kwa na ya wa sana este sunt nu az egy nem hogy"""
+)
+_ACCENTED = r"[\x{c0}-\x{d6}\x{d8}-\x{f6}\x{f8}-\x{24f}\x{1e00}-\x{1eff}]"
+_OTHER_SCRIPT = r"[^\P{L}\p{Latin}\p{Common}]"
+_FOREIGN_SIGNS = 3
+_OTHER_LETTERS = 6
+
+
+def is_covered(cleaned: pa.Array) -> np.ndarray:
+    """False where most letters are of another script, or foreign words and accents far outnumber English.
+
+    Takes cleaned texts, so that code and quotations have no say. A text too short to tell is covered.
+    """
+    covered = np.ones(len(cleaned), bool)
+
+    rows = rows_holding(cleaned, (NOT_ASCII,))
+    rows = rows[matches(cleaned.take(rows), _OTHER_SCRIPT)]
+    texts = cleaned.take(rows)
+    other = _characters(texts, _OTHER_SCRIPT)
+    # One Chinese character says as much as several Latin letters, so Latin has to lead by two to one.
+    covered[rows] = (other < _OTHER_LETTERS) | (2 * other < _characters(texts, "[a-z]"))
+
+    rows = np.flatnonzero(matches(cleaned, f"{_FOREIGN}|{_ACCENTED}"))
+    texts = cleaned.take(rows)
+    signs = pc.count_substring_regex(texts, f"{_FOREIGN}|{_ACCENTED}").to_numpy()
+    english = pc.count_substring_regex(texts, _ENGLISH).to_numpy()
+    words = pc.count_substring(texts, " ").to_numpy() + 1
+    covered[rows] &= (signs < _FOREIGN_SIGNS) | (signs <= 2 * english) | (10 * signs < words)
+    return covered
+
+
+def _characters(texts: pa.Array, kind: str) -> np.ndarray:
+    rest = pc.replace_substring_regex(texts, f"{kind}+", "")
+    return pc.subtract(pc.utf8_length(texts), pc.utf8_length(rest)).to_numpy()
+
+
+_UPTAKE = next(feature for feature in FEATURES if feature.name == "uptake")
+
+
+class Phrase(NamedTuple):
+    """`response[start:end]` shows `feature`, which raises the score or lowers it."""
+
+    start: int
+    end: int
+    family: str
+    feature: str
+    raises: bool
+
+
+def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase]:
+    """The phrases that count towards a response's score, in order and without overlaps.
+
+    Of two that overlap, the weightier is kept. Features of the whole response, such as being a list, have
+    no phrase.
+    """
+    original = as_texts([response]).iloc[0]
+    split, sentences = traced_sentences(original)
+    answer = to_arrow(as_texts(blank_thinking(original)))
+    asked = to_arrow(as_texts([prompt]))
+    evidence = find_evidence(answer, asked, split)
+
+    candidates: list[tuple[Feature, int, int]] = []
+    for column, feature in enumerate(PHRASE_FEATURES):
+        if lines := sorted(evidence.lines[evidence.counted[:, column]]):
+            holding = [sentences[line] for line in lines]
+            steps = () if feature.role in AS_WRITTEN else UNMEANT
+            spans = locate(feature.denials, holding) + locate(feature.phrases, holding, steps)
+            candidates += [(feature, start, end) for start, end in spans]
+    stems = content_stems(apply_steps(asked, CLEANING)[0].as_py())
+    for line in evidence.lines[evidence.takes_up]:
+        sentence = sentences[line]
+        words = (word for word in re.finditer("[a-z]+", sentence.text) if content_stems(word[0]) & stems)
+        candidates += [(_UPTAKE, *_original_span(sentence, *word.span())) for word in words]
+
+    taken, phrases = np.zeros(len(original), bool), []
+    for feature, start, end in sorted(candidates, key=lambda found: -abs(found[0].weight)):
+        if not taken[start:end].any():
+            taken[start:end] = True
+            phrases.append(Phrase(start, end, feature.family, feature.name, feature.weight > 0))
+    return sorted(phrases)
+
+
+def locate(pattern: str, sentences: list[Traced], steps: Sequence[Step] = ()) -> list[tuple[int, int]]:
+    """Where in the original text a pattern matches these sentences, once the steps have been applied to them."""
+    if not pattern or not sentences:
+        return []
+    # Joined again, so that a pattern is compiled once however many sentences hold it.
+    joined = Traced(
+        "".join(sentence.text + "\n" for sentence in sentences),
+        np.concatenate([np.append(sentence.origins, -1) for sentence in sentences]),
+    )
+    view = trace(joined, steps)
+    return [_original_span(view, *span) for span in find_spans(view.text, f"(?m){pattern}")]
+
+
+def _original_span(view: Traced, start: int, end: int) -> tuple[int, int]:
+    phrase = view.text[start:end]
+    start, end = end - len(phrase.lstrip(" ,")), start + len(phrase.rstrip(" ,"))
+    return int(view.origins[start]), int(view.origins[end - 1]) + 1
+
+
+class Agreement(NamedTuple):
+    """The score's AUC on one public set, beside that of word count. benchmarks/validate_score.py measures it."""
+
+    name: str
+    task: str
+    credit: str
+    texts: int
+    auc: float
+    word_count_auc: float
+
+
+AGREEMENT = (
+    Agreement(
+        "ESConv test",
+        "reflection, affirmation or self-disclosure, against information or suggestion",
+        "Liu et al. 2021, github.com/thu-coai/Emotional-Support-Conversation",
+        texts=1526,
+        auc=0.776,
+        word_count_auc=0.470,
+    ),
+    Agreement(
+        "iEval",
+        "a chatbot's turns with an empathy rating (ER) of 4 or 5, against 1 or 2",
+        "Svikhnushina, Filippova and Pu 2022, github.com/Sea94/ieval",
+        texts=1586,
+        auc=0.675,
+        word_count_auc=0.698,
+    ),
+)
+
+VALIDITY = 0.3
+"""The mean of the score's correlations with the labels of those two sets, net of length, to one decimal."""

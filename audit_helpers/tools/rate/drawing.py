@@ -3,7 +3,7 @@
 import pandas as pd
 
 from audit_helpers.log.log import Log
-from audit_helpers.scoring.sampling import no_responses, sample_for_rating
+from audit_helpers.scoring.rated_sample import no_responses, sample_for_rating
 
 
 def draw_from_log(log: Log, style: str, size: int) -> pd.DataFrame:

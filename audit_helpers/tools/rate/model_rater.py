@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from audit_helpers.errors import InputError
+from audit_helpers.scoring.batches import without_thinking
 from audit_helpers.scoring.rated_sample import MODEL
-from audit_helpers.scoring.thinking import without_thinking
 from audit_helpers.tools.chat import ChatModel
 from audit_helpers.tools.probe.cache import answer_once
 
