@@ -159,10 +159,10 @@ def fit_style(
     )
     scaled, counts = built_in * scale, count_ngrams(texts)
     idf = inverse_frequencies(counts)
-    tf_idf = tf_idf(counts, idf)
+    terms = tf_idf(counts, idf)
     kernel = (
         scaled @ scaled.T
-        + NGRAM_WEIGHT * (tf_idf @ tf_idf.T).toarray()
+        + NGRAM_WEIGHT * (terms @ terms.T).toarray()
         + EMBEDDING_WEIGHT * vectors @ vectors.T
     )
 
@@ -175,7 +175,7 @@ def fit_style(
         built_in_range=(built_in.min(axis=0), built_in.max(axis=0)),
         built_in_weights=scale * (alpha @ scaled),
         idf=idf,
-        ngram_weights=NGRAM_WEIGHT * (tf_idf.T @ alpha),
+        ngram_weights=NGRAM_WEIGHT * (terms.T @ alpha),
         uses_prompts=bool((sample["prompt"] != "").any()),
         embedding_model=embedding_model,
         embedding_weights=EMBEDDING_WEIGHT * alpha @ vectors,

@@ -72,7 +72,7 @@ def test_the_same_ratings_give_the_same_scores_in_any_order_and_batch(monkeypatc
     texts, ratings = sample(40)
     style, reversed_style = fit_style(texts, ratings), fit_style(texts[::-1], ratings[::-1])
     together = style.score(texts)
-    monkeypatch.setattr(ngrams, "_CHARACTERS_AT_ONCE", 100)
+    monkeypatch.setattr(fitting, "_CHARACTERS_AT_ONCE", 100)
     assert reversed_style.score(texts).equals(together)
     assert style.score(f"<think>劳驾</think>{texts[3]}").item() == together[3]
     assert style.fingerprint == reversed_style.fingerprint != fit_style(texts, -ratings).fingerprint
