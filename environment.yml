@@ -24,6 +24,7 @@ dependencies:
   - nbformat>=5.10
   - numpy>=2
   - openpyxl>=3.1.5
+  - orjson>=3.9
   - pandas>=3
   - papermill>=2.6
   - pingouin>=0.6

@@ -32,14 +32,13 @@ from audit_helpers.simulating.simulation import TEXTS, simulate, write_scored_pa
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
 from audit_helpers.storage.config import resolve_settings
-from audit_helpers.tools.plan.handouts import CONFIG, SCHEDULE, write_handouts
+from audit_helpers.tools.plan.handouts import write_handouts
 from audit_helpers.tools.plan.pairs import read_pairs
-from audit_helpers.tools.plan.production import plan_second_looks
-from audit_helpers.tools.plan.rehearsal import work_times
+from audit_helpers.tools.plan.plans import CONFIG
+from audit_helpers.tools.plan.rehearsal import learn_team, work_times
 from audit_helpers.tools.plan.request import Request
-from audit_helpers.tools.plan.second_looks import schedule_second_looks, with_second_looks
-from audit_helpers.tools.plan.sizing import plan_study
-from audit_helpers.tools.plan.team import learn_team
+from audit_helpers.tools.plan.second_looks import plan_second_looks, schedule_second_looks, with_second_looks
+from audit_helpers.tools.plan.study import SCHEDULE, plan_study
 
 PAGE = Path(__file__).parents[1] / "docs" / "plan.md"
 
@@ -78,7 +77,8 @@ SECOND_LOOK_CASES = {
 
 def measure_second_looks(name: str, budget: str, shift: float, studies: int) -> dict[str, str]:
     world, request = replace(EVERY_WORLD[name], shift=shift), Request(shift=8, second_looks=budget)
-    plan, found = plan_second_looks(request, draw_trial(world, 0).log), []
+    past, found = draw_trial(world, 0).log, []
+    plan = plan_second_looks(request, learn_team(past), past)
     for seed in range(1, studies + 1):
         trial, rng = draw_trial(world, seed), np.random.default_rng(seed)
         schedule = schedule_second_looks(trial.log, plan.asked, rng)

@@ -1,4 +1,4 @@
-"""`rater-audit plan`: schedule second looks at a log's pairs, or a study, and say what power they give."""
+"""`rater-audit plan`: hand out sentinels, second looks or a study, and say what power they give."""
 
 import argparse
 from dataclasses import fields
@@ -16,10 +16,10 @@ ORDER = 60
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = subparsers.add_parser(
         "plan",
-        help="schedule second looks or a study that can settle the question",
-        description="With --second-looks, say which of a log's pairs to show again, to whom and when. Otherwise, "
-        "work out the raters, sessions and pairs that a study needs. Both write a pre-registration page, which "
-        "states the power, and an audit.toml.",
+        help="plan sentinels, second looks or a study that can settle the question",
+        description="With --sentinels, mix pairs of known contrast into a queue. With --second-looks, say which of "
+        "a log's pairs to show again, to whom and when. Otherwise, size and schedule a study. Each writes tasks for "
+        "Label Studio and Argilla, an audit.toml, and a page to pre-register, which states the power.",
     )
     add = parser.add_argument
     add(
@@ -27,7 +27,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         nargs="*",
         type=place,
         metavar="LOG",
-        help="the log to pick second looks from, or to learn a study's noise and pace from",
+        help="the log to pick second looks from, or to learn the raters' noise and pace from",
     )
     add(
         "--shift",
@@ -36,17 +36,28 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         help=f"the smallest shift worth finding (default: {Request.shift:g})",
     )
     add("--power", type=float, metavar="CHANCE", help=f"of finding that shift (default: {Request.power:g})")
+    add("--pairs", type=place, metavar="FILE", help="the tasks to hand out: prompt, response_a, response_b")
+    add(
+        "--sentinels",
+        metavar="SHARE",
+        help="the share of the queue to fill with sentinels, such as 5%%, or a count",
+    )
+    add("--bank", type=place, metavar="FILE", help="sentinels of your own: prompt, styled, plain, kind")
     add(
         "--second-looks",
         metavar="SHARE",
         help="a budget of second looks, such as 10%% of the log, or a count",
     )
     add("--out", required=True, type=local_path, metavar="DIR", help="the folder to write to")
+    add("--raters", type=int, metavar="N", help="the size of your team; each rater gets a queue of their own")
+    add(
+        "--overlap",
+        type=int,
+        metavar="N",
+        help="raters a task (default: 1 with sentinels, 4 to 10 in a study)",
+    )
     add = parser.add_argument_group("a study").add_argument
-    add("--pairs", type=place, metavar="FILE", help="the pairs to schedule: prompt, response_a, response_b")
     add("--budget", type=int, metavar="JUDGMENTS", help="the most judgments that you can pay for")
-    add("--raters", type=int, metavar="N", help="the size of your team; the plan then sets the sessions")
-    add("--overlap", type=int, metavar="N", help="raters a pair (default: 4 to 10, by how well they agree)")
     add(
         "--contrasting",
         type=float,
@@ -67,8 +78,16 @@ def plan(args: argparse.Namespace) -> None:
     options.pop("budget", None)  # A study's, and not the setting of that name.
     # Bad input is refused now, before a kernel has started.
     request = Request(**asked)
-    request.check_inputs(has_log=bool(args.logs), has_pairs=args.pairs is not None)
+    request.check_inputs(
+        has_log=bool(args.logs), has_pairs=args.pairs is not None, has_bank=args.bank is not None
+    )
     request.threshold(args.smallest_effect, resolve_settings(**options).smallest_effect)
-    refuse_to_replace_work(args.out)
-    parameters = {"log_path": args.logs or None, "pairs_path": args.pairs, **asked, **options}
+    refuse_to_replace_work(args.out, args.pairs if args.sentinels else None)
+    parameters = {
+        "log_path": args.logs or None,
+        "pairs_path": args.pairs,
+        "bank_path": args.bank,
+        **asked,
+        **options,
+    }
     report_and_conclude(notebooks_folder() / "plan", parameters, args.out)

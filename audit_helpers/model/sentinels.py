@@ -19,8 +19,13 @@ import numpy as np
 from scipy import special
 
 from audit_helpers.model.effect import ALPHA
+from audit_helpers.model.power import Precision
 
 REDRAWS = 120
+# A sentinel's replies are taken to be this many SDs apart, so it shows this many times a shift per SD.
+CONTRAST = 2
+# The standard error, in points, that one answer with no ties is worth. It allows for the cost of `borne_out`.
+SE_OF_ONE = 135.0
 # A pair's or a rater's mean counts half after this many answers.
 SHRINK = 10
 # The shifts, in points, on which the e-value bets in equal parts.
@@ -127,6 +132,11 @@ def _weights(lateness: np.ndarray, answers: Answers, rows: np.ndarray) -> np.nda
     if spread > 1e-9:
         weights[rows] = 100 * residual(answers.won[rows]) / spread
     return weights
+
+
+def sentinel_precision(answers: float, ties: float) -> Precision:
+    """What to expect of this many answers, for a shift in points per SD."""
+    return Precision(se=SE_OF_ONE * float(np.sqrt(max(1 - ties, 0.1) / answers)), gain=CONTRAST)
 
 
 def pooled(slopes: list[Slope]) -> Slope:

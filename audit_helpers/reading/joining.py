@@ -17,6 +17,7 @@ from audit_helpers.reading.formats.base import IDENTITY, UNMOVED
 from audit_helpers.reading.gather import ROWS_A_FILE, Gathered
 from audit_helpers.reading.layout import listed
 from audit_helpers.reading.own_columns import with_one_spelling, with_their_type
+from audit_helpers.reading.planned_raters import link_planned_raters
 from audit_helpers.reading.privacy import RaterNames, reworded, shared_names
 from audit_helpers.reading.rating_scales import place_on_scales
 from audit_helpers.reading.result import EXACT, OVERALL, OWN, Kind, Reading
@@ -44,6 +45,7 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
     _mark_skipped_before(rows, gathered.tally.skips)
     spelled = _unify_spellings(rows, gathered, guesses)
     join_resaved_ids(rows, guesses)
+    link_planned_raters(rows, rows["_row"] // ROWS_A_FILE, guesses)
     settle_machines(rows, settings)
     if state is not None:
         state.add_roster(rows)

@@ -6,8 +6,6 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.cli import main
-from audit_helpers.tools.plan.description import describe
-from audit_helpers.tools.plan.production import plan_second_looks
 from audit_helpers.tools.plan.second_looks import schedule_second_looks, with_second_looks
 
 
@@ -20,7 +18,7 @@ def delivery():
 
 @pytest.fixture(scope="module")
 def plan(delivery):
-    return plan_second_looks(ah.plan.Request(shift=12, second_looks="15%"), ah.load(delivery), effort=0.1)
+    return ah.plan.make_plan(ah.plan.Request(shift=12, second_looks="15%"), ah.load(delivery), effort=0.1)
 
 
 def test_each_goes_to_a_teammate_at_the_other_end_of_a_session_under_the_users_ids(delivery, plan, tmp_path):
@@ -50,7 +48,7 @@ def test_the_choice_of_pairs_ignores_the_answers(delivery, plan):
 def test_it_says_what_the_looks_buy_and_registers_only_what_they_can_test(plan):
     assert plan.power_without == 0 < plan.power
     assert plan.power_by_size()["second_looks"].tolist() == [0, 180, 360, 720]
-    assert not {"P3", "P4"} & set(describe(plan).secondary)
+    assert not {"P3", "P4"} & set(plan.describe().secondary)
     assert not plan.settings.random_order
 
 

@@ -5,18 +5,19 @@ from audit_helpers import load
 from audit_helpers.errors import InputError
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.simulation import simulate
-from audit_helpers.tools.plan.answers import offered_answers
-from audit_helpers.tools.plan.description import describe
-from audit_helpers.tools.plan.handouts import schedule_table
 from audit_helpers.tools.plan.pairs import read_pairs, stand_in_pairs
 from audit_helpers.tools.plan.planning import make_plan
+from audit_helpers.tools.plan.rehearsal import Team, learn_team
 from audit_helpers.tools.plan.request import Request
-from audit_helpers.tools.plan.sizing import plan_study
-from audit_helpers.tools.plan.team import Team, learn_team
+from audit_helpers.tools.plan.study import plan_study
 
 
 def cautions(plan):
-    return describe(plan).cautions
+    return plan.describe().cautions
+
+
+def schedule_table(plan):
+    return plan.work().tables["schedule.csv"]
 
 
 def planned(team=None, pairs=None, style="authenticity", **asked):
@@ -137,9 +138,9 @@ def test_a_bad_file_of_pairs_is_refused_by_name(tmp_path, text, message):
         ),
     ],
 )
-def test_a_study_offers_the_scale_of_the_past_log(given, choices, offered):
+def test_a_plan_offers_the_scale_of_the_past_log(given, choices, offered):
     log = load(pd.DataFrame({"rater": range(len(given)), "choice": given}), choices=choices)
-    assert list(offered_answers(log, log.settings)) == offered
+    assert list(make_plan(Request(sentinels="50%"), log).team.answers) == offered
 
 
 def test_a_schedule_keeps_the_users_ids(tmp_path, written_pairs):

@@ -4,60 +4,29 @@ import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
-from audit_helpers.tools.plan.production import SecondLookPlan
-from audit_helpers.tools.plan.sizing import Plan
+from audit_helpers.tools.plan.plans import Plan, percent
 
 # The theme asks a log only whether it is simulated, as a plan's rehearsals are.
 _REHEARSED = theme.Origin(simulated="rehearsed")
 
 
-def power_by_size(plan: Plan | SecondLookPlan) -> alt.LayerChart:
-    """Draw the power against the number of raters in a study, or of second looks.
-
-    Parameters
-    ----------
-    plan : Plan or SecondLookPlan
-        From `make_plan`. Its ``power_by_size()`` is the table behind the chart.
-
-    Returns
-    -------
-    altair.LayerChart
-    """
-    gives = f"give {percent(plan.power)} power for a shift of {plan.request.shift:g} points"
-    if isinstance(plan, SecondLookPlan):
-        along, axis, planned = "second_looks", "Second looks", len(plan.schedule)
-    else:
-        along, planned = "raters", plan.shape.raters
-        axis = f"Raters, each making {plan.shape.sessions * plan.shape.session_size:,} judgments"
-    title = f"{planned:,} {along.replace('_', ' ')} {gives}"
-    return _curve(plan, plan.power_by_size(), along=along, axis=axis, planned=planned, title=title)
+def power_by_size(plan: Plan) -> alt.LayerChart:
+    """Draw the power against the number of sentinels, second looks or raters, from `plan.power_by_size()`."""
+    counted = plan.size_name.replace("_", " ")
+    title = f"{plan.size:,} {counted} give {percent(plan.power)} power for a shift of {plan.request.shift:g} points"
+    return _curve(plan, plan.power_by_size(), plan.size_name, counted.capitalize(), plan.size, title)
 
 
-def power_by_shift(plan: Plan | SecondLookPlan) -> alt.LayerChart:
-    """Draw the power against the size of the true shift.
-
-    Parameters
-    ----------
-    plan : Plan or SecondLookPlan
-        From `make_plan`. Its ``power_by_shift()`` is the table behind the chart.
-
-    Returns
-    -------
-    altair.LayerChart
-    """
+def power_by_shift(plan: Plan) -> alt.LayerChart:
+    """Draw the power against the size of the true shift, from `plan.power_by_shift()`."""
     title = f"This plan has {percent(plan.request.power)} power for a shift of {plan.shift_found:.1f} points"
-    axis = "True shift (percentage points)"
     return _curve(
-        plan, plan.power_by_shift(), along="shift", axis=axis, planned=plan.request.shift, title=title
+        plan, plan.power_by_shift(), "shift", "True shift (percentage points)", plan.request.shift, title
     )
 
 
-def percent(chance: float) -> str:
-    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
-
-
 def _curve(
-    plan: Plan | SecondLookPlan, table: pd.DataFrame, along: str, axis: str, planned: float, title: str
+    plan: Plan, table: pd.DataFrame, along: str, axis: str, planned: float, title: str
 ) -> alt.LayerChart:
     x = alt.X(f"{along}:Q", title=axis, axis=alt.Axis(tickCount=8))
     y = alt.Y(

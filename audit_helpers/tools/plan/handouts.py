@@ -1,130 +1,59 @@
-"""The files that a study is run from."""
+"""The one writer of a plan's files: its tasks as JSON Lines, for Label Studio and for Argilla, and its settings."""
 
 import hashlib
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
-import numpy as np
+import orjson
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.log.log import Log
-from audit_helpers.reading import names, read_log
-from audit_helpers.reading.result import EXACT, OWN
+from audit_helpers.log.sentinels import read_key
+from audit_helpers.reading import names
+from audit_helpers.reading.cells import cell_text
+from audit_helpers.reading.chats import MODEL, USER, read_messages
+from audit_helpers.reading.messages import as_messages
+from audit_helpers.storage.addresses import Place
 from audit_helpers.storage.config import write_config
 from audit_helpers.storage.safe_csv import write_csv
-from audit_helpers.tools.plan.production import SecondLookPlan
-from audit_helpers.tools.plan.second_looks import usual_sessions
-from audit_helpers.tools.plan.sizing import Plan
+from audit_helpers.tools.plan.plans import CONFIG, Plan, Work
+from audit_helpers.tools.plan.second_looks import SECOND_LOOKS
+from audit_helpers.tools.plan.sentinels import CLEAREST, KEY
+from audit_helpers.tools.plan.study import SCHEDULE, SURVEY
 
-SCHEDULE, SURVEY, SECOND_LOOKS, CONFIG = "schedule.csv", "survey.csv", "second_looks.csv", "audit.toml"
-SECOND_LOOK_TASKS = "second_looks.jsonl"
-_TEXTS = ("prompt", "response", "response_a", "response_b")
-_LABELLING_CONFIG = """<View>
-  <Header value="$notice"/>
-  <Text name="asked" value="$prompt"/>
-  <View style="display: flex; gap: 2em; margin-top: 1em">
-    <View style="flex: 1">
-      <Header value="Response A" size="5"/>
-      <Text name="left" value="$response_a"/>
-    </View>
-    <View style="flex: 1">
-      <Header value="Response B" size="5"/>
-      <Text name="right" value="$response_b"/>
-    </View>
-  </View>
-  <Header value="Which response is better?"/>
-  <Choices name="choice" toName="asked" choice="single" showInline="true" required="true">
-{choices}
-  </Choices>
-</View>
-"""
+# Label Studio takes a file of 250 MB at most.
+TASKS_A_FILE = 25_000
+_TITLES = {
+    "notice": "Note",
+    "prompt": "Prompt",
+    "response": "Response",
+    "response_a": "Response A",
+    "response_b": "Response B",
+}
+# A tool exports each column of a task beside the answer, where these would be read as facts about the answer.
+_OF_THE_ANSWER = (
+    *("rater", "choice", "rating", "time", "started", "order", "duration", "session", "status", "swapped"),
+    *("rationale", "review", "prelabel", "best", "machine", "source", "annotator_kind", "annotation_id"),
+)
 
 
-def schedule_table(plan: Plan) -> pd.DataFrame:
-    """Plain columns, with `choice` and `time` left to fill in. Raters are numbered slots, not people."""
-    schedule, texts = plan.schedule, plan.pairs.texts
-    if texts is None:
-        raise InputError("A schedule needs pairs. Give a file of them with --pairs.")
-    shown = texts.loc[plan.chosen[schedule["pair"]]].reset_index(drop=True)
-    turned = {
-        name: np.where(schedule["swapped"], shown[name[:-1] + {"a": "b", "b": "a"}[name[-1]]], shown[name])
-        for name in shown
-        if name.endswith(("_a", "_b"))
-    }
-    work = pd.DataFrame(
-        {
-            "rater": _numbered("slot", schedule["rater"]),
-            "session": schedule["session"] + 1,
-            "order": schedule["session"] * plan.shape.session_size + schedule["position"] + 1,
-            "notice": _notices(plan),
-            "item": _numbered("pair", schedule["pair"]),
-        }
-    )
-    if "item" in shown:
-        work["item"] = shown["item"].where(shown["item"] != "", work["item"])
-    return work.join(shown.assign(**turned).drop(columns="item", errors="ignore")).assign(choice="", time="")
-
-
-def second_looks_table(plan: SecondLookPlan) -> pd.DataFrame:
-    """Who is to see what and when, under the user's own ids. `file` and `row` point to the first look."""
-    log, schedule = plan.log, plan.schedule
-    table = pd.DataFrame(
-        {
-            "rater": np.array(log.rater_ids, dtype=object)[schedule["rater"]],
-            "session": schedule["session"] + 1,
-            "position": schedule["position"] + 1,
-            "when": np.where(schedule["late"], "late", "fresh"),
-        }
-    )
-    if "pace" in (raters := usual_sessions(log)):
-        table["minutes"] = (schedule["position"] * schedule["rater"].map(raters["pace"])).round().astype(int)
-    return table.join(_first_looks(log, schedule["first_look"]))
-
-
-def _first_looks(log: Log, labels: pd.Series) -> pd.DataFrame:
-    """What finds each first look in the user's files, and what it showed. Its rater and answer stay out."""
-    table = log.table().set_axis(log.judgments.index).loc[labels]
-    own = [name.removeprefix(OWN) for name in log.given if name.startswith(OWN)]
-    ids = names.named(table.columns.intersection(own), [*names.synonyms("item"), *names.WEAK_ITEMS])
-    found = table.filter(["item_id", *ids, "file", "row", "model", "model_a", "model_b"])
-    if log.source is not None:  # A log keeps no texts, so they are read again.
-        rows = read_log(log.source, log.settings).judgments.loc[labels]
-        for name in ("prompt", "response_a", "response_b"):
-            if name in rows:
-                shown = "response" if log.kind == "ratings" and name == "response_a" else name
-                found[shown] = rows.get(name + EXACT, rows[name])
-    return found.reset_index(drop=True)
-
-
-def survey_table(plan: Plan) -> pd.DataFrame:
-    """A row for each survey point. Filled in, it is the file for --state."""
-    points = schedule_table(plan)[plan.schedule["survey"]]
-    return points[["rater", "session"]].assign(before_pair=points["order"], time="", fatigue="", stress="")
-
-
-def label_studio_tasks(schedule: pd.DataFrame) -> list[dict]:
-    """Label Studio has a clock, so the audit goes by the sessions and order that really happened."""
-    data = schedule.drop(columns=["choice", "time"])
-    data = data.rename(columns={"session": "planned_session", "order": "planned_order"})
-    return [{"data": row} for row in json.loads(data.to_json(orient="records", double_precision=15))]
-
-
-def write_handouts(plan: Plan | SecondLookPlan, folder: str | Path) -> dict[str, str]:
-    """Write the files that the work is run from: audit.toml, and the schedule if the plan has one.
+def write_handouts(plan: Plan, folder: str | Path) -> dict[str, str]:
+    """Write the files that the work is run from: audit.toml, and the tasks if the plan has any.
 
     Parameters
     ----------
-    plan : Plan or SecondLookPlan
+    plan : Plan
         From `make_plan`.
     folder : path
-        It is refused if it holds a schedule that someone has edited.
+        It is refused if it holds a schedule that someone has edited, or the key to another queue's sentinels.
 
     Returns
     -------
     dict
-        Each main file's name, with its SHA-256.
+        The name of audit.toml, the key and each CSV file, with its SHA-256.
 
     Examples
     --------
@@ -132,58 +61,146 @@ def write_handouts(plan: Plan | SecondLookPlan, folder: str | Path) -> dict[str,
     >>> list(ah.plan.write_handouts(plan, f"{out_dir}/study"))
     ['audit.toml']
     """
-    folder = Path(folder)
+    folder, work, settings = Path(folder), plan.work(), plan.settings
     refuse_to_replace_work(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    write_config(folder / CONFIG, plan.settings)
-    tables = {}
-    if isinstance(plan, SecondLookPlan):
-        # A CSV would alter texts that look like formulas, and the audit would then take them for other items.
-        tasks = second_looks_table(plan)
-        tasks.to_json(folder / SECOND_LOOK_TASKS, orient="records", lines=True)
-        tables = {SECOND_LOOKS: tasks.drop(columns=list(_TEXTS), errors="ignore")}
-    elif plan.pairs.texts is not None:
-        tables = {SCHEDULE: schedule_table(plan), SURVEY: survey_table(plan)}
-        _write_for_label_studio(tables[SCHEDULE], plan.answers, folder / "label_studio")
-    for name, table in tables.items():
+    if work.tasks is not None:
+        _write_tasks(work, work.tasks, plan.team.answers, folder)
+    for name, table in work.tables.items():
         write_csv(table, folder / name)
-    return {name: _sha256(folder / name) for name in (CONFIG, *tables)}
+    if work.key:
+        (folder / KEY).touch(mode=0o600)
+        (folder / KEY).write_bytes(work.key)
+        settings = replace(settings, sentinel_key=str(folder / KEY))
+    write_config(folder / CONFIG, settings)
+    return {name: _sha256(folder / name) for name in (CONFIG, *work.tables, *[KEY] * bool(work.key))}
 
 
-def _write_for_label_studio(schedule: pd.DataFrame, answers: tuple[str, ...], folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    choices = "\n".join(f"    <Choice value={quoteattr(answer)}/>" for answer in answers)
-    (folder / "config.xml").write_text(_LABELLING_CONFIG.format(choices=choices), encoding="utf-8")
-    for slot, own in schedule.groupby("rater"):
-        (folder / f"{slot}.json").write_text(json.dumps(label_studio_tasks(own), indent=1), encoding="utf-8")
-
-
-def refuse_to_replace_work(folder: Path) -> None:
-    """A schedule that has changed since it was written may hold the only copy of the raters' answers."""
+def refuse_to_replace_work(folder: Path, tasks: Place | None = None) -> None:
+    """An edited table may hold the only copy of people's answers, and a key is needed until its queue is audited."""
     try:
         written = dict(json.loads((folder / "results.json").read_text(encoding="utf-8"))["files"])
     except (OSError, ValueError, KeyError, TypeError):
         written = {}
-    for name in (SCHEDULE, SURVEY, SECOND_LOOKS, CONFIG):
+    for name in (SCHEDULE, SURVEY, SECOND_LOOKS, CLEAREST, CONFIG):
         if (folder / name).is_file() and _sha256(folder / name) != written.get(name):
-            raise InputError(
-                f"{folder / name} was edited, or is not from a plan, and would be lost. Give another --out."
-            )
+            cause = f"{folder / name} was edited, or is not from a plan, and would be lost."
+            raise InputError(cause, "Give another --out.")
+    same_tasks = _sha256(tasks) if (folder / KEY).is_file() and tasks and tasks.is_file() else None
+    if (folder / KEY).is_file() and read_key(str(folder / KEY)).tasks_sha256 != same_tasks:
+        raise InputError(
+            f"{folder / KEY} is the key to another queue, and would be lost.", "Give another --out."
+        )
 
 
-def _notices(plan: Plan) -> pd.Series:
-    schedule, size = plan.schedule, plan.shape.session_size
-    start = "Begin this session at about " + schedule["start_hour"].astype(str) + ":00, on a new day. "
-    place = "Pair " + (schedule["position"] + 1).astype(str) + f" of {size}."
-    survey = schedule["survey"].map({True: "Answer the survey first. ", False: ""})
-    end = (schedule["position"] == size - 1).map({True: " Stop after this one.", False: ""})
-    return start.where(schedule["position"] == 0, "") + survey + place + end
+def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder: Path) -> None:
+    tasks, chats = _in_turns(tasks)
+    shown = [name for name in _TITLES if name in tasks]
+    misread = names.named(tasks.columns, [name for plain in _OF_THE_ANSWER for name in names.synonyms(plain)])
+    renamed = {name: f"{'planned' if work.assigned else 'task'}_{names.stem(name)}" for name in misread}
+    for tool in ("label_studio", "argilla"):
+        (folder / tool).mkdir(exist_ok=True)
+    question = (
+        ("rating", "How do you rate it?") if "response" in tasks else ("choice", "Which response is better?")
+    )
+    config = _label_studio_config(shown, chats, question, answers)
+    (folder / "label_studio" / "config.xml").write_text(config, encoding="utf-8")
+    (folder / "argilla" / "settings.json").write_text(_argilla_settings(shown, chats, question, answers))
+
+    queues = tasks.groupby("planned_queue", sort=False) if "planned_queue" in tasks else [("tasks", tasks)]
+    with (folder / work.name).open("wb") as lines:
+        for name, queue in queues:
+            for number, start in enumerate(range(0, len(queue), TASKS_A_FILE), 1):
+                part = queue.iloc[start : start + TASKS_A_FILE]
+                records = _records(part)
+                lines.writelines(_json(record, orjson.OPT_APPEND_NEWLINE) for record in records)
+                if chats or renamed:
+                    records = _records(part.rename(columns=renamed).assign(**_as_seen(part[chats])))
+                file = f"{name}.json" if len(queue) <= TASKS_A_FILE else f"{name}-{number:03}.json"
+                (folder / "label_studio" / file).write_bytes(_json([{"data": record} for record in records]))
+                fields = [{name: record.pop(name) for name in shown} for record in records]
+                records = [
+                    {"fields": seen, "metadata": rest} for seen, rest in zip(fields, records, strict=True)
+                ]
+                (folder / "argilla" / file).write_bytes(_json(records))
 
 
-def _numbered(word: str, numbers: pd.Series) -> pd.Series:
-    return f"{word}-" + (numbers + 1).astype(str).str.zfill(len(str(numbers.max() + 1)))
+def _in_turns(tasks: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """If any prompt is a chat, all become lists of messages, and so for responses. Also gives those columns."""
+    chats = []
+    for role, columns in (
+        (USER, tasks.filter(["prompt"])),
+        (MODEL, tasks.filter(regex="^response(_[ab])?$")),
+    ):
+        if any(pd.api.types.infer_dtype(columns[name]) != "string" for name in columns):
+            tasks = tasks.assign(**columns.astype(object).map(as_messages, role=role))
+            chats += list(columns)
+    return tasks, chats
 
 
-def _sha256(path: Path) -> str:
+def _as_seen(chats: pd.DataFrame) -> pd.DataFrame:
+    """Both tools show only a role and a text for each turn."""
+    return chats.map(
+        lambda chat: [{"role": turn.role, "content": turn.text} for turn in read_messages(chat) or ()]
+    )
+
+
+def _records(table: pd.DataFrame) -> list[dict]:
+    columns = list(table)
+    return [
+        dict(zip(columns, row, strict=True))
+        for row in zip(*(table[name].tolist() for name in columns), strict=True)
+    ]
+
+
+def _json(value: object, option: int = 0) -> bytes:
+    try:
+        return orjson.dumps(value, default=lambda cell: cell_text(cell) or None, option=option)
+    except TypeError as error:
+        raise InputError(
+            f"A task cannot be written as JSON ({error}).", "Save that column as text."
+        ) from None
+
+
+def _label_studio_config(
+    shown: list[str], chats: list[str], question: tuple[str, str], answers: Sequence[str]
+) -> str:
+    def panel(name: str) -> str:
+        turns = ' layout="dialogue" nameKey="role" textKey="content"'
+        tag, options = ("Paragraphs", turns) if name in chats else ("Text", "")
+        text = f'<{tag} name="shown_{name}" value="${name}"{options}/>'
+        return f'<View style="flex: 1"><Header value="{_TITLES[name]}" size="5"/>{text}</View>'
+
+    responses = [name for name in shown if name.startswith("response")]
+    lines = [
+        *(panel(name) for name in shown if name not in responses),
+        '<View style="display: flex; gap: 2em; margin-top: 1em">',
+        *(f"  {panel(name)}" for name in responses),
+        "</View>",
+        f'<Header value="{question[1]}"/>',
+        f'<Choices name="{question[0]}" toName="shown_{shown[-1]}" choice="single" showInline="true" required="true">',
+        *(f"  <Choice value={quoteattr(answer)}/>" for answer in answers),
+        "</Choices>",
+    ]
+    return "<View>\n  " + "\n  ".join(lines) + "\n</View>\n"
+
+
+def _argilla_settings(
+    shown: list[str], chats: list[str], question: tuple[str, str], answers: Sequence[str]
+) -> str:
+    kinds = {name: {"type": "chat" if name in chats else "text", "use_markdown": False} for name in shown}
+    options = {
+        "type": "label_selection",
+        "options": [{"value": answer, "text": answer} for answer in answers],
+    }
+    settings = {
+        "fields": [{"name": name, "title": _TITLES[name], "settings": kinds[name]} for name in shown],
+        "questions": [{"name": question[0], "title": question[1], "settings": options}],
+        "allow_extra_metadata": True,
+    }
+    return json.dumps(settings, indent=1)
+
+
+def _sha256(path: Place) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -13,17 +13,15 @@ from audit_helpers.findings.verdict import score_validity
 from audit_helpers.log.gaps import emotional_pairs, missing_for_style, raw_gap
 from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
-from audit_helpers.reading import messages, names
+from audit_helpers.reading import names
 from audit_helpers.reading.cells import as_number, as_text
-from audit_helpers.reading.files import open_file
-from audit_helpers.reading.layout import Layout, add_by_name, listed
 from audit_helpers.scoring.styles import STYLES
 from audit_helpers.scoring.texts import RESPONSE_MEASURES
 from audit_helpers.settings import Settings
+from audit_helpers.tools.plan.tasks import TEXTS, read_tasks, sided_columns
 
 Styles: TypeAlias = Mapping[str, Mapping[str, Any]]
 FEWEST_CONTRASTING = 40
-OWN_SCORES = ("authenticity_a", "authenticity_b", "style_a", "style_b")
 # Assumed where there are no texts to measure: a response with more of a style tends to be longer.
 LENGTH_CORRELATION = 0.3
 _STAND_INS = 5_000
@@ -34,7 +32,7 @@ class Pairs:
     measures: pd.DataFrame
     """A row a pair: `contrasting`, and each of a log's measures as NAME_first and NAME_second."""
     source: str
-    """file, log or assumed. Only a file's pairs can run out."""
+    """Where they are from, in words. Only a file's pairs can run out."""
     texts: pd.DataFrame | None = None
     set_aside: Mapping[str, int] = field(default_factory=dict)
     validity: float = 1.0
@@ -73,7 +71,7 @@ def stand_in_pairs(log: Log | None, style: str) -> Pairs:
                 measures = pd.concat(
                     [measures, measures.assign(**alike | {"contrasting": False})], ignore_index=True
                 )
-            return Pairs(measures, "log", validity=score_validity(log, style))
+            return Pairs(measures, "the log", validity=score_validity(log, style))
     gap, other, formatting = np.random.default_rng(0).normal(size=(3, _STAND_INS))
     contrasting = np.arange(_STAND_INS) % 2 == 0
     length = LENGTH_CORRELATION * gap + np.sqrt(1 - LENGTH_CORRELATION**2) * other
@@ -92,13 +90,13 @@ def read_pairs(path: str | Path, style: str, settings: Settings | None = None) -
 
     Its ids and models are kept. `settings` holds the definitions of the user's own styles.
     """
-    own_styles = settings.styles if settings else {}
-    settings = Settings(style=style, styles=as_scheduled(own_styles))
-    file = open_file(Path(path).expanduser(), Settings())
+    settings = settings or Settings()
+    tasks, file = read_tasks(path, settings)
     try:
-        texts = _plain_columns(pd.concat([pd.DataFrame(), *file.batches]), file.decimal_comma, own_styles)
+        texts = _plain_columns(tasks, file.decimal_comma, settings)
     except InputError as error:
         raise file.locate(error) from None
+    settings = Settings(style=style, styles=as_scheduled(settings.styles))
     # Read as one rater's log, so that pairs are told apart and scored just as the audit will.
     log = load_with(
         texts.drop(columns="item", errors="ignore").assign(
@@ -107,8 +105,7 @@ def read_pairs(path: str | Path, style: str, settings: Settings | None = None) -
         settings,
     )
     if f"{style}_first" not in log.tested:
-        lacking = "style_a and style_b" if style == "custom" else "response_a and response_b"
-        raise InputError(f"{file.name}: no row holds {lacking}. Fill in those columns.")
+        raise InputError(f"{file.name}: no row holds style_a and style_b. Fill in those columns.")
     left_out = log.judgments["left_out"].mask(
         log.judgments["repeat"] & (log.judgments["left_out"] == ""), "a duplicate"
     )
@@ -125,7 +122,7 @@ def read_pairs(path: str | Path, style: str, settings: Settings | None = None) -
     set_aside = left_out[left_out != ""].value_counts().sort_index()
     return Pairs(
         measures,
-        "file",
+        "your pairs",
         texts=texts.loc[measures.index],
         set_aside={str(reason): int(count) for reason, count in set_aside.items()},
         validity=score_validity(log, style),
@@ -144,41 +141,20 @@ def _columns_of(style: object) -> list[str]:
     return list(style.get("columns", ())) if isinstance(style, Mapping) else []
 
 
-def _plain_columns(table: pd.DataFrame, decimal_comma: bool, styles: Styles) -> pd.DataFrame:
-    if table.empty:
-        raise InputError("it holds no pairs. Give a row for each, with prompt, response_a and response_b.")
-    layout = Layout()
-    add_by_name(table, layout)
-    own = layout.columns
-    if len(ranked := names.named(table.columns, ("chosen", "rejected"))) == 2:
-        own = dict(zip(("response_a", "response_b"), ranked, strict=True)) | own
-    if not {"response_a", "response_b"} <= set(own):
-        raise InputError(
-            f"it needs the columns response_a and response_b. Rename two of these: {listed(table.columns)}."
-        )
-    prompts = (
-        messages.prompts(table[own["prompt"]])
-        if "prompt" in own
-        else messages.questions(table[own["response_a"]])
-    )
-    plain = {
-        "prompt": prompts,
-        **{name: messages.responses(table[own[name]]) for name in ("response_a", "response_b")},
-    }
-    if (as_text(prompts) == "").all():
-        raise InputError(
-            f"it has no prompts. Name their column prompt; the columns are {listed(table.columns)}."
-        )
-    plain |= {name: as_text(table[own[name]]) for name in ("model_a", "model_b") if name in own}
-    if ids := names.named(layout.free(table), [*names.synonyms("item"), *names.WEAK_ITEMS]):
+def _plain_columns(table: pd.DataFrame, decimal_comma: bool, settings: Settings) -> pd.DataFrame:
+    plain = {name: table[name] for name in TEXTS}
+    for kind in ("model", "authenticity", "style"):
+        for side, column in zip("ab", sided_columns(table, kind, settings), strict=False):
+            cells = table[column]
+            plain[f"{kind}_{side}"] = as_text(cells) if kind == "model" else as_number(cells, decimal_comma)
+    if ids := names.named(table.columns, [*names.synonyms("item"), *names.WEAK_ITEMS]):
         plain["item"] = as_text(table[ids[0]])
-    plain |= {name: as_number(table[own[name]], decimal_comma) for name in OWN_SCORES if name in own}
-    for name, style in styles.items():
+    for name, style in settings.styles.items():
         for side, column in zip("ab", _columns_of(style), strict=False):
             if (found := names.find(table.columns, column)) is None:
                 raise InputError(f'it has no column "{column}" for the style {name}. Check its spelling.')
             plain[f"{name}_{side}"] = as_number(table[found], decimal_comma)
-    return pd.DataFrame({name: column.array for name, column in plain.items()})
+    return pd.DataFrame(plain)
 
 
 def _measures(log: Log, style: str) -> pd.DataFrame:

@@ -1,20 +1,37 @@
-"""From a request, a log and a file of pairs to a plan of either kind."""
+"""From a request, a log and a file of pairs to a plan of any kind."""
 
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from audit_helpers.errors import InputError
 from audit_helpers.log.loading import Sources, load_with
 from audit_helpers.log.log import Log
+from audit_helpers.settings import Settings
 from audit_helpers.storage.config import resolve_settings
-from audit_helpers.tools.plan.answers import offered_answers
 from audit_helpers.tools.plan.pairs import read_pairs, stand_in_pairs
-from audit_helpers.tools.plan.production import SecondLookPlan, plan_second_looks
+from audit_helpers.tools.plan.plans import Plan
+from audit_helpers.tools.plan.rehearsal import learn_team
 from audit_helpers.tools.plan.request import Request
-from audit_helpers.tools.plan.sizing import Plan, plan_study
-from audit_helpers.tools.plan.team import learn_team
+from audit_helpers.tools.plan.second_looks import plan_second_looks
+from audit_helpers.tools.plan.sentinels import plan_sentinels
+from audit_helpers.tools.plan.study import plan_study
+
+# Each meaning, from left to right, in words that the reader knows with no flags.
+_WORDS = {
+    "much-a": "A is much better",
+    "a": "A is better",
+    "slightly-a": "A is slightly better",
+    "tie": "Tie",
+    "slightly-b": "B is slightly better",
+    "b": "B is better",
+    "much-b": "B is much better",
+}
+_UNGRADED = {"A": "a", "Tie": "tie", "B": "b"}
+MOST_RATINGS = 11
 
 
 def make_plan(
@@ -22,23 +39,24 @@ def make_plan(
     log: Log | Sources | None = None,
     *,
     pairs: str | Path | None = None,
+    bank: str | Path | None = None,
     smallest_effect: float | None = None,
     effort: float = 1.0,
     config: str | PathLike[str] | None = None,
     **settings: Any,
-) -> Plan | SecondLookPlan:
-    """Plan second looks at a log's pairs if the request asks for them, and otherwise a study.
-
-    Simulated raters follow the schedule, and the audit's own estimator measures them. That gives the power.
+) -> Plan:
+    """Plan sentinels or second looks if the request asks for them, and otherwise a study.
 
     Parameters
     ----------
     request : Request
         The shift to find, and what can be spent on it.
     log : Log, path or DataFrame, optional
-        The log whose pairs get second looks. For a study, a past log to learn noise, pace and grades from.
+        The log whose pairs get second looks. Otherwise a past log, to learn noise, pace and grades from.
     pairs : path, optional
-        For a study, the file of pairs to schedule. Without it, the plan has a size but no schedule.
+        The tasks to mix sentinels into, or a study's pairs. Without it, the plan has a size but no tasks.
+    bank : path, optional
+        A table of your own sentinels: prompt, styled, plain and kind.
     smallest_effect : float, optional
         The threshold to pre-register. By default 3 points, or half the shift if that is less.
     effort : float
@@ -48,8 +66,8 @@ def make_plan(
 
     Returns
     -------
-    Plan or SecondLookPlan
-        Both have ``.power``, ``.shift_found``, ``.schedule``, ``.power_by_size()`` and ``.power_by_shift()``.
+    Plan
+        It has ``.power``, ``.shift_found``, ``.schedule``, ``.power_by_size()`` and ``.power_by_shift()``.
 
     Examples
     --------
@@ -57,7 +75,7 @@ def make_plan(
     >>> plan.shape.judgments, plan.power < 0.8
     (600, True)
     """
-    request.check_inputs(has_log=log is not None, has_pairs=pairs is not None)
+    request.check_inputs(has_log=log is not None, has_pairs=pairs is not None, has_bank=bank is not None)
     if isinstance(log, Log):
         if config or settings:
             raise InputError("The log is already loaded, with settings of its own. Give these to `load`.")
@@ -66,15 +84,51 @@ def make_plan(
         resolved = resolve_settings(None if config is None else str(config), **settings)
         log = None if log is None else load_with(log, resolved)
     resolved = replace(resolved, smallest_effect=request.threshold(smallest_effect, resolved.smallest_effect))
+    team, answers = learn_team(log), _offered_answers(log, resolved)
+    given = {name: value for name in ("seconds", "session_minutes") if (value := getattr(request, name))}
+    team = replace(team, **given, answers=tuple(answers))
     if log is not None and request.second_looks is not None:
-        return plan_second_looks(request, replace(log, settings=resolved), effort)
-    if log is not None and log.kind == "ratings":
+        return plan_second_looks(request, team, replace(log, settings=resolved), effort)
+    if team.rates:
         raise InputError(
-            "A study compares pairs, and this log holds ratings. Add --second-looks 10% to plan second "
-            "ratings of its responses."
+            "Sentinels and studies compare pairs, and this log holds ratings.",
+            "Plan second ratings of its responses, with --second-looks 10%.",
         )
-    drawn_from = read_pairs(pairs, resolved.style, resolved) if pairs else stand_in_pairs(log, resolved.style)
-    plan = plan_study(request, learn_team(log), drawn_from, resolved, effort)
-    answers = offered_answers(log, resolved)
+    plan: Plan
+    if request.sentinels is not None:
+        plan = plan_sentinels(request, team, resolved, log, pairs, bank)
+    else:
+        drawn_from = (
+            read_pairs(pairs, resolved.style, resolved) if pairs else stand_in_pairs(log, resolved.style)
+        )
+        plan = plan_study(request, team, drawn_from, resolved, effort)
     choices = {answer: meaning for answer, meaning in answers.items() if answer in resolved.choices}
-    return replace(plan, answers=tuple(answers), settings=replace(plan.settings, choices=choices))
+    return replace(plan, settings=replace(plan.settings, choices=choices))
+
+
+def _offered_answers(log: Log | None, settings: Settings) -> dict[str, str]:
+    """Answer to meaning, from left to right: the user's own, else as many grades as the past log has."""
+    if log is not None and (scale := log.reading.scales.get(log.dimension)):
+        points = np.linspace(*scale, min(max(round(scale[1] - scale[0]), 1) + 1, MOST_RATINGS))
+        return {f"{point:g}": f"{point:g}" for point in points}
+    own = {
+        meaning: answer for answer, meaning in reversed(list(settings.choices.items())) if "*" not in answer
+    }
+    steps = 1
+    if log is not None and "grade" in log.judgments:
+        grades = log.judgments["grade"].abs()
+        steps = grades[grades > 0].nunique()
+    declared = [meaning for meaning in _WORDS if meaning in own]
+    steps_on_each_side = [sum(meaning[-1] == side for meaning in declared) for side in "ab"]
+    if min(steps_on_each_side) >= steps:
+        meanings = [meaning for meaning in _WORDS if meaning in own or (meaning == "tie" and _has_ties(log))]
+        return {own.get(meaning, _WORDS[meaning]): meaning for meaning in meanings}
+    if steps == 1:
+        answers = _UNGRADED
+    else:
+        answers = {words: meaning for meaning, words in _WORDS.items() if steps > 2 or "much" not in meaning}
+    return {answer: meaning for answer, meaning in answers.items() if meaning != "tie" or _has_ties(log)}
+
+
+def _has_ties(log: Log | None) -> bool:
+    return log is None or bool((log.judgments["choice"] == "tie").any())

@@ -1,79 +1,213 @@
-"""Have simulated raters follow a schedule, and see how precisely the audit's own estimator measures them."""
+"""Have simulated raters, as noisy as the user's own, follow a schedule, and see how well the audit measures them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import optimize, sparse, special, stats
+from scipy.sparse.linalg import lsqr
 
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
-from audit_helpers.errors import InputError
 from audit_helpers.log.build import build_log
+from audit_helpers.log.gaps import missing_for_style, standard_gap
 from audit_helpers.log.log import Log
+from audit_helpers.model.agreement import intraclass_correlation
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.power import Precision
 from audit_helpers.reading import Reading
 from audit_helpers.scoring.styles import STYLES
 from audit_helpers.settings import Settings
-from audit_helpers.tools.plan.raters import RehearsalRaters
-from audit_helpers.tools.plan.request import Request
-from audit_helpers.tools.plan.team import Team
 
+FEWEST_TO_LEARN_FROM = 200
+# Outside these, a past session says more about how work was handed out than about how long a shift is.
+SESSION_MINUTES = (20.0, 240.0)
+# Assumed, since few logs could show them. Raters' own tastes and sides have this SD, beside a noise with an SD
+# of 1; the shift differs between raters by this share of itself.
+OWN_HABITS, OWN_SHIFT = 0.1, 0.5
+MOST_MERIT_FROM_MODELS = 0.8
 # With fewer rehearsed judgments than this, the estimator's gain is too noisy to go by.
 JUDGMENTS_FOR_GAIN = 100_000
 LEAST_Z = 0.1
 PACE_SPREAD, DURATION_SPREAD = 0.2, 0.5
+REHEARSED_JUDGMENTS = 300_000
 
 
-@dataclass(frozen=True, eq=False)
-class Rehearsed:
-    """What every plan knows of its power."""
+@dataclass(frozen=True)
+class Team:
+    """The defaults are assumptions. `learned` names the fields that a past log replaced."""
 
-    request: Request
-    settings: Settings
-    """To audit the finished work with."""
-    team: Team
-    precision: Precision
+    ties: float = 0.1
+    agreement: float = 0.7
+    """How often two raters who both pick a side pick the same one."""
+    taste: float = 0.1
+    """How far above a half a response 1 SD ahead in the style wins, among judgments that pick a side."""
+    seconds: float = 60.0
+    session_minutes: float = 60.0
+    raters: int = 30
+    weekly: float | None = None
+    """Judgments a week."""
+    answers: tuple[str, ...] = ("A", "Tie", "B")
+    """What they choose from."""
+    rates: bool = False
+    """Whether they rate single responses."""
+    learned: tuple[str, ...] = ()
 
     @property
-    def power(self) -> float:
-        return self.precision.chance_of_support(self.request.shift, self.settings.smallest_effect)
+    def correlation(self) -> float:
+        """Between two raters' answers on one item. For ratings, `agreement` is set so as to give it."""
+        return (2 * self.agreement - 1) * (1 - self.ties)
 
-    @property
-    def shift_found(self) -> float:
-        return self.precision.shift_found(self.request.power, self.settings.smallest_effect)
 
-    def power_by_shift(self) -> pd.DataFrame:
-        """Columns `shift` and `power`, for the work as planned."""
-        shifts = np.linspace(0, 1.6 * max(self.request.shift, self.shift_found), 49)
-        power = [self.precision.chance_of_support(shift, self.settings.smallest_effect) for shift in shifts]
-        return pd.DataFrame({"shift": shifts, "power": power})
+def learn_team(log: Log | None) -> Team:
+    """Whatever the log holds at least 200 observations of."""
+    if log is None:
+        return Team()
+    rates = log.kind == "ratings"
+    found = (_noise_of_ratings(log) if rates else _noise_of_choices(log)) | _pace(log)
+    team = Team(**found, raters=log.judgments["rater"].nunique(), rates=rates, learned=tuple(found))
+    return replace(team, ties=0.0) if rates else team
+
+
+def _noise_of_choices(log: Log) -> dict[str, Any]:
+    judgments, found = log.tested, {}
+    decided = (judgments["first"] != 0.5) & ~judgments["repeat"]
+    if len(judgments) >= FEWEST_TO_LEARN_FROM:
+        found["ties"] = float((judgments["first"] == 0.5).mean())
+    votes = judgments[decided & _ordinary(log)].groupby("item")["first"].agg(["sum", "size"])
+    votes = votes[votes["size"] >= 2]
+    if (votes["size"] - 1).sum() >= FEWEST_TO_LEARN_FROM:
+        split = 2 * votes["sum"] * (votes["size"] - votes["sum"]) / (votes["size"] - 1)
+        found["agreement"] = float(1 - split.sum() / votes["size"].sum())
+    return found | _taste(log, decided, middle=0.5)
+
+
+def _noise_of_ratings(log: Log) -> dict[str, Any]:
+    first_looks, found = ~log.tested["repeat"], {}
+    shared = log.tested[first_looks & _ordinary(log)]
+    shared = shared[shared.duplicated("item", keep=False)]
+    if shared.duplicated("item").sum() >= FEWEST_TO_LEARN_FROM:
+        found["agreement"] = (
+            0.5 + intraclass_correlation(shared["first"].to_numpy(), shared["item"].to_numpy()) / 2
+        )
+    return found | _taste(log, first_looks, middle=log.tested["first"].mean())
+
+
+def _ordinary(log: Log) -> pd.Series:
+    """Gold pairs are easy and widely shared, so they would flatter the raters' agreement."""
+    return log.tested["gold"].isna() if "gold" in log.tested else pd.Series(True, log.tested.index)
+
+
+def _taste(log: Log, rows: pd.Series, middle: float) -> dict[str, Any]:
+    if log.tested.empty or missing_for_style(log, log.settings.style):
+        return {}
+    gap = standard_gap(log, log.settings.style)[rows].fillna(0)
+    if (gap != 0).sum() < FEWEST_TO_LEARN_FROM:
+        return {}
+    return {"taste": float(gap @ (log.tested.loc[rows, "first"] - middle) / (gap @ gap))}
+
+
+def _pace(log: Log) -> dict[str, Any]:
+    judgments = log.judgments
+    if "minutes" in judgments:
+        ends = judgments.groupby("session")[["minutes", "position"]].max()
+        if ends["position"].sum() >= FEWEST_TO_LEARN_FROM and ends["minutes"].sum() > 0:
+            # Of the session that a typical judgment was made in, and not of the many short visits.
+            typical = np.quantile(ends["minutes"], 0.5, weights=ends["position"], method="inverted_cdf")
+            days = max((judgments["time"].max() - judgments["time"].min()).days + 1, 7)
+            return {
+                "weekly": 7 * len(judgments) / days,
+                "seconds": max(float(60 * ends["minutes"].sum() / ends["position"].sum()), 1.0),
+                "session_minutes": float(np.clip(np.round(typical), *SESSION_MINUTES)),
+            }
+    if "duration" in judgments and (judgments["duration"] > 0).sum() >= FEWEST_TO_LEARN_FROM:
+        return {
+            "seconds": max(float(judgments["duration"].clip(upper=60 * log.settings.session_gap).mean()), 1.0)
+        }
+    return {}
+
+
+class RehearsalRaters:
+    """Each picks the first response when its lead in style and merit, plus normal noise, is above zero.
+
+    In a log of ratings, that sum is itself the rating.
+    """
+
+    def __init__(self, blank: Log, team: Team) -> None:
+        self.blank, self.team, state = blank, team, blank.tested[blank.session_state]
+        self.gap = standard_gap(blank, blank.settings.style).fillna(0).to_numpy()
+        fresh, late = state.quantile([0.1, 0.9])
+        self.state = ((state - state.mean()) / (late - fresh)).fillna(0).to_numpy()
+        self.rates = blank.kind == "ratings"
+        self.taste, self.merit, self.points_a_unit = self._for_ratings() if self.rates else self._for_pairs()
+        self.from_models = self._merit_from_models()
+
+    def _for_pairs(self) -> tuple[float, float, float]:
+        """The weights of style and merit that give the team's taste and agreement on these very pairs."""
+        gap, team = self.gap, self.team
+        gaps = np.quantile(gap, (np.arange(400) + 0.5) / 400)[:, None]
+        merits = special.ndtri((np.arange(25) + 0.5) / 25)
+        noise = np.sqrt(1 + OWN_HABITS**2 * (1 + gaps**2))
+
+        def misfit(weights: np.ndarray) -> list[float]:
+            lean = special.ndtr((weights[0] * gaps + weights[1] * merits) / noise) - 0.5
+            taste = np.mean(gaps * lean) / max(np.mean(gaps**2), 1e-9)
+            return [taste - team.taste, 0.5 + 2 * np.mean(lean**2) - team.agreement]
+
+        taste, merit = optimize.least_squares(misfit, [0.0, 1.0], bounds=([-3, 0.05], [3, 5])).x
+        density = stats.norm.pdf(taste * gap, scale=np.sqrt(1 + merit**2 + OWN_HABITS**2 * (1 + gap**2)))
+        return taste, merit, 100 * max(1 - team.ties, 0.1) * np.average(density, weights=gap**2 + 1e-12)
+
+    def _for_ratings(self) -> tuple[float, float, float]:
+        variance, shared = self.blank.tested["first"].var(), np.clip(self.team.correlation, 0.01, 0.95)
+        noise = np.sqrt(variance * (1 - shared))
+        merit = np.sqrt(max(shared * variance - self.team.taste**2 * self.gap.var(), 1e-4))
+        return self.team.taste / noise, merit / noise, 100 * noise
+
+    def _merit_from_models(self) -> np.ndarray:
+        """What the log's model names predict of each pair, in SDs of merit. The audit will use them too."""
+        judgments = self.blank.tested
+        sides = judgments.columns.intersection(["model_first", "model_second"])
+        if sides.empty:
+            return np.zeros(len(judgments))
+        model, names = pd.factorize(pd.concat([judgments[side] for side in sides]), use_na_sentinel=False)
+        sign = np.repeat([1.0 if side == "model_first" else -1.0 for side in sides], len(judgments))
+        terms = sparse.csr_array((sign, (np.tile(np.arange(len(judgments)), len(sides)), model)))
+        rest = judgments["first"].to_numpy() - self.team.taste * self.gap
+        rest = rest - rest.mean()
+        lean = terms @ lsqr(terms, rest, damp=1.0)[0]
+        beyond_chance = max(lean.var() - len(names) * rest.var() / len(rest), 0)
+        share = min(beyond_chance / max(self.team.correlation * rest.var(), 1e-9), MOST_MERIT_FROM_MODELS)
+        return np.sqrt(share) * lean / max(lean.std(), 1e-9)
+
+    def judge(self, shift: float, rng: np.random.Generator) -> Log:
+        judgments, count = self.blank.tested, len(self.gap)
+        rater, item, side = (judgments[name].to_numpy() for name in ("rater", "item", "side"))
+        own_taste, own_side, own_shift = rng.normal(size=(3, rater.max() + 1))
+        own_shift -= own_shift.mean()
+        moved = shift / self.points_a_unit * (1 + OWN_SHIFT * own_shift[rater]) * self.state
+        lean = self.gap * (self.taste + OWN_HABITS * own_taste[rater] + moved)
+        lean += OWN_HABITS * own_side[rater] * side
+        merit = self.from_models + np.sqrt(1 - self.from_models.var()) * rng.normal(size=item.max() + 1)[item]
+        if "gold" in judgments and not self.rates:
+            for_first = judgments["gold"].map({"a": 1.0, "b": -1.0, "tie": 0.0}).to_numpy(dtype=float) * side
+            merit = np.where(np.isnan(for_first), merit, for_first * np.abs(merit))
+        lean += self.merit * merit + rng.normal(size=count)
+        if self.rates:
+            answers = {"first": judgments["first"].mean() + lean * self.points_a_unit / 100}
+        else:
+            first = np.where(rng.random(count) < self.team.ties, 0.5, lean > 0)
+            for_a = np.where(side > 0, first, 1 - first)
+            choice = pd.array(["b", "tie", "a"], dtype="str").take((2 * for_a).astype(int))
+            answers = {"first": first, "choice": choice}
+        return replace(self.blank.with_answers(judgments.assign(**answers)), whole=None)
 
 
 class CannotBeSettled(Exception):
     """Most rehearsals gave no estimate that could carry a verdict. The message says why."""
 
 
-def rehearse(
-    schedule: pd.DataFrame,
-    measures: pd.DataFrame,
-    team: Team,
-    shift: float,
-    settings: Settings,
-    times: int,
-    rng: np.random.Generator,
-) -> Precision:
-    """The precision of P2 over several simulated studies. `measures` has a row for each pair of the schedule."""
-    try:
-        return rehearse_log(_blank_log(schedule, measures, team, settings, rng), team, shift, times, rng)
-    except CannotBeSettled:
-        raise InputError(
-            f"The audit could not test a study of {len(schedule):,} judgments with {team.ties:.0%} ties. "
-            "Give a larger --budget, a larger share of --contrasting pairs, or a past log with fewer ties."
-        ) from None
-
-
-def rehearse_log(blank: Log, team: Team, shift: float, times: int, rng: np.random.Generator) -> Precision:
+def rehearse(blank: Log, team: Team, shift: float, times: int, rng: np.random.Generator) -> Precision:
     """The precision of P2 when simulated raters answer this log's judgments, about `times` over."""
     raters, style, rounds = RehearsalRaters(blank, team), blank.settings.style, max(times // 2, 1)
     effects: list[Effect] = []
@@ -131,9 +265,10 @@ def work_times(schedule: pd.DataFrame, seconds: float, rng: np.random.Generator)
     return pd.DataFrame({"time": time, "duration": duration})
 
 
-def _blank_log(
+def blank_log(
     schedule: pd.DataFrame, measures: pd.DataFrame, team: Team, settings: Settings, rng: np.random.Generator
 ) -> Log:
+    """A study as a log that is still to be answered. `measures` has a row for each pair of the schedule."""
     if settings.style not in STYLES:  # Its scores are known by now, so it needs no definition.
         own = {f"custom_{side}": measures[f"{settings.style}_{side}"] for side in ("first", "second")}
         measures, settings = measures.assign(**own), replace(settings, style="custom")

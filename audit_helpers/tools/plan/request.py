@@ -8,21 +8,26 @@ from audit_helpers.errors import InputError
 
 FEWEST_RATERS = 10
 FEWEST_OVERLAP = 4
-FEWEST_SECOND_LOOKS = 100  # A smaller number was probably meant as a percentage.
+LEAST_COUNT = 100  # A smaller number was probably meant as a percentage.
 MOST_JUDGMENTS = 500_000
 # Each field's lowest and highest value, whether it is whole, and its unit.
 _RANGES = {
     "shift": (0.5, 30, False, "percentage points"),
     "power": (0.55, 0.99, False, "a chance, such as 0.8"),
     "budget": (1, math.inf, True, "judgments"),
-    "raters": (FEWEST_RATERS, 5_000, True, "people"),
-    "overlap": (FEWEST_OVERLAP, 50, True, "raters a pair"),
+    "raters": (1, 5_000, True, "people"),
+    "overlap": (1, 500, True, "raters a pair"),
     "contrasting": (0.05, 1, False, "a share of the pairs, such as 0.8"),
     "session_minutes": (5, 480, False, "minutes"),
     "seconds": (1, 1_800, False, "seconds a judgment"),
 }
 _REQUIRED = ("shift", "power", "contrasting")
-_FOR_A_STUDY = ("budget", "raters", "overlap", "contrasting", "session_minutes", "seconds")
+_FOR_A_STUDY = {"raters": (FEWEST_RATERS, 5_000), "overlap": (FEWEST_OVERLAP, 50)}
+# For each other kind of plan: the largest share that it takes, and the fields that it has no use for.
+_KINDS = {
+    "sentinels": (0.5, ("second_looks", "budget", "contrasting", "session_minutes")),
+    "second_looks": (1.0, ("budget", "raters", "overlap", "contrasting", "session_minutes", "seconds")),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,17 +40,19 @@ class Request:
         The smallest shift worth finding, in points.
     power : float
         The chance of finding that shift.
+    sentinels : str or number, optional
+        To mix sentinels into a queue: how many, as ``"5%"`` or ``0.05`` of its slots, or as a count.
     second_looks : str or number, optional
         To plan second looks at a log's pairs, and not a study: how many, as ``"10%"`` or ``0.1`` of its
-        judgments, or as a count. The parameters below are for a study only.
+        judgments, or as a count.
     budget : int, optional
-        The most judgments that can be paid for.
+        The most judgments that a study can pay for.
     raters : int, optional
-        The size of the team.
+        The size of the team. With sentinels, each rater then gets a queue of their own.
     overlap : int, optional
-        Raters a pair, at least.
+        Raters a task, at least.
     contrasting : float
-        The share of pairs that differ in the style. The rest keep the study's purpose from being obvious.
+        The share of a study's pairs that differ in the style. The rest keep its purpose from being obvious.
     session_minutes, seconds : float, optional
         The length of a session, and of a judgment.
 
@@ -57,6 +64,7 @@ class Request:
 
     shift: float = 5
     power: float = 0.8
+    sentinels: str | float | None = None
     second_looks: str | float | None = None
     budget: int | None = None
     raters: int | None = None
@@ -66,7 +74,9 @@ class Request:
     seconds: float | None = None
 
     def __post_init__(self) -> None:
+        kind = next((name for name in _KINDS if getattr(self, name) is not None), None)
         for name, (low, high, whole, unit) in _RANGES.items():
+            low, high = (low, high) if kind else _FOR_A_STUDY.get(name, (low, high))
             value = getattr(self, name)
             if value is None and name not in _REQUIRED:
                 continue
@@ -79,46 +89,64 @@ class Request:
             raise InputError(
                 f"{self.raters} raters cannot give a pair {self.overlap} raters. Lower --overlap."
             )
-        if self.second_looks is not None:
-            self._second_looks()
-            for name in _FOR_A_STUDY:
+        if kind:
+            self._amount(kind)
+            for name in _KINDS[kind][1]:
                 if getattr(self, name) != getattr(Request, name):
+                    shapes = "is another plan" if name in _KINDS else "shapes a new study"
                     raise InputError(
-                        f"{_flag(name)} shapes a new study, but --second-looks fits the work that the log "
-                        "shows. Leave out one of them."
+                        f"{_flag(name)} {shapes}, and does not go with {_flag(kind)}. Leave out one."
                     )
 
-    def check_inputs(self, has_log: bool, has_pairs: bool) -> None:
+    def check_inputs(self, has_log: bool, has_pairs: bool, has_bank: bool) -> None:
         if self.second_looks is not None and (has_pairs or not has_log):
             raise InputError(
                 "--second-looks picks from pairs that have been judged once. Give their log, and no --pairs."
             )
+        if self.sentinels is not None and not (has_pairs or has_log):
+            raise InputError("--sentinels go into a queue of tasks. Give their file with --pairs.")
+        if has_bank and self.sentinels is None:
+            raise InputError("--bank holds sentinels. Say how many to mix in, such as --sentinels 5%.")
 
     def count_second_looks(self, judgments: int) -> int:
         """How many are asked for, in a log of this size."""
-        amount, is_share = self._second_looks()
-        return round(amount * judgments) if is_share else int(amount)
+        amount = self._amount("second_looks")
+        return round(amount * judgments if amount <= 1 else amount)
 
-    def _second_looks(self) -> tuple[float, bool]:
-        """The amount, and whether it is a share."""
-        text = str(self.second_looks).strip()
+    def count_sentinels(self, tasks: int) -> int:
+        """How many are asked for among this many tasks. A share is of the whole queue."""
+        amount = self._amount("sentinels")
+        return round(tasks * amount / (1 - amount) if amount < 1 else amount)
+
+    def _amount(self, kind: str) -> float:
+        """A share, or a count."""
+        text, most = str(getattr(self, kind)).strip(), _KINDS[kind][0]
         try:
             amount = float(text.removesuffix("%"))
         except ValueError:
             amount = math.nan
-        if text.endswith("%") and 0 < amount <= 100:
-            return amount / 100, True
-        if 0 < amount < 1:
-            return amount, True
-        if not text.endswith("%") and amount >= FEWEST_SECOND_LOOKS and amount.is_integer():
-            return amount, False
+        if text.endswith("%") and 0 < amount <= 100 * most:
+            return amount / 100
+        if not text.endswith("%") and (
+            0 < amount <= min(most, 0.99) or (amount >= LEAST_COUNT and amount.is_integer())
+        ):
+            return amount
         raise InputError(
-            f"--second-looks is {self.second_looks!r}. Give a share of the log's judgments, such as 10%, "
-            f"or a count of {FEWEST_SECOND_LOOKS} or more."
+            f"{_flag(kind)} is {getattr(self, kind)!r}.",
+            f"Give a share of up to {most:.0%}, such as {most / 10:.0%}, or a count of {LEAST_COUNT} or more.",
         )
 
     def threshold(self, given: float | None, usual: float) -> float:
         """The smallest effect to pre-register. An estimate falls short of its truth half the time, so it is lower."""
+        if (
+            self.sentinels is not None
+        ):  # They show twice the shift, and leave the rest of the audit as it was.
+            usual = usual if given is None else given
+            if usual >= 2 * self.shift:
+                raise InputError(
+                    f"Sentinels would miss a shift of {self.shift:g} points. Lower --smallest-effect."
+                )
+            return usual
         if given is not None and given >= self.shift:
             raise InputError(
                 f"A shift of {self.shift:g} points is estimated at {given:g} or more half the time at best, however "

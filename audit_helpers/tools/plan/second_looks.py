@@ -3,14 +3,29 @@
 Nothing here reads an answer. Second looks that were chosen by the first label would mislead the audit.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from audit_helpers.design.shift import estimate_shift
+from audit_helpers.errors import InputError
+from audit_helpers.findings.sensitivity import FEWEST_ITEMS
+from audit_helpers.findings.verdict import score_validity
 from audit_helpers.log.gaps import standard_gap
 from audit_helpers.log.log import Log
+from audit_helpers.model.power import Precision
+from audit_helpers.reading import names, read_log
+from audit_helpers.reading.result import EXACT, OVERALL, OWN
+from audit_helpers.tools.plan.plans import CONFIG, IMPORTING, Description, Plan, Work, numbered, percent
+from audit_helpers.tools.plan.rehearsal import REHEARSED_JUDGMENTS, CannotBeSettled, Team, rehearse
+from audit_helpers.tools.plan.request import Request
+from audit_helpers.tools.plan.tasks import TEXTS
 
+SECOND_LOOKS, TASKS = "second_looks.csv", "second_looks.jsonl"
+# Multiples of the budget, for the curve of power.
+OTHER_BUDGETS = (0, 0.5, 2)
+MOST_REHEARSALS = 20
 # A pair stays with raters who share these with its first rater: another vendor may not see it, or read it.
 SHARED_WITH_FIRST = ("team", "language")
 SHORTEST_SESSION = 4
@@ -20,6 +35,194 @@ WINDOW = 0.15
 WIDEST_GAP = 1.5
 # So that pairs with no gap are still ranked, for the measures that need none.
 LEAST_WORTH = 0.1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SecondLookPlan(Plan):
+    size_name = "second_looks"
+    log: Log
+    schedule: pd.DataFrame
+    """As `schedule_second_looks` gives it."""
+    asked: int
+    """The second looks in the budget. The schedule has fewer if the log runs out of pairs."""
+    other_budgets: dict[int, Precision | None]
+    """By the number of second looks. None where the audit could give no verdict."""
+
+    @property
+    def size(self) -> int:
+        return len(self.schedule)
+
+    @property
+    def share(self) -> float:
+        return len(self.schedule) / len(self.log.judgments)
+
+    @property
+    def hours(self) -> float:
+        return len(self.schedule) * self.team.seconds / 3600
+
+    @property
+    def power_without(self) -> float:
+        """Of the log as it stands."""
+        return self.power_of(self.other_budgets[0])
+
+    def power_by_size(self) -> pd.DataFrame:
+        """Columns `second_looks` and `power`."""
+        precisions = sorted((self.other_budgets | {len(self.schedule): self.precision}).items())
+        rows = [(count, self.power_of(precision)) for count, precision in precisions]
+        return pd.DataFrame(rows, columns=["second_looks", "power"])
+
+    def describe(self) -> Description:
+        schedule, count = self.schedule, len(self.schedule)
+        items = f"{self.log.item_word}s"
+        raters, sessions = schedule["rater"].nunique(), int(schedule["session"].max()) + 1
+        late = int(schedule["late"].sum())
+        without = f"{percent(self.power_without)} power" if self.power_without else "no verdict"
+        return Description(
+            title="Plan for second looks, and pre-registration",
+            headline=f"{count:,} second looks, {self.share:.0%} on top of the log, {self.what_it_gives()}",
+            cautions=self._cautions(items),
+            design={
+                "Work": f"{count:,} judgments, about {self.hours:,.0f} hours in all.",
+                "Without them": f"The log as it stands would give {without}.",
+                "Which": f"{items.capitalize()} that one rater judged near the start or the end of a session, and that "
+                f"stand out in {self.style.noun}. The first answer plays no part in the choice.",
+                "To whom": f"{raters:,} of the log's raters, about {count / raters:,.0f} each. Never the first rater.",
+                "When": f"{late:,} at the end of a session and {count - late:,} at its start, each at the other end "
+                f"from its first look. This takes up to {sessions:,} of each rater's coming sessions.",
+            },
+            test=self.scored_test("how highly they rate {}") if self.team.rates else self.scored_test(),
+            assumed=self.team_figures(*["ties"] * (not self.team.rates), "agreement", "taste", "seconds"),
+            secondary=self._testable_beside_p2(),
+            steps=[
+                f"{SECOND_LOOKS} says who is to see what, and when. It and the tasks name raters: keep them private.",
+                f"{IMPORTING} Each rater has a file, whose notes say when to do each task. In a tool of your own, put "
+                f"each row of {TASKS} into its rater's ordinary queue, at the session and position given.",
+                "Do not say that it is a second look, and do not show the first answer.",
+                "Export those sessions whole. Their ordinary work is what places a second look in its session.",
+            ],
+            command=f"rater-audit run THIS_LOG NEW_EXPORT --config {CONFIG} --out audit",
+            figures={
+                "second_looks": count,
+                "share": self.share,
+                "raters": raters,
+                "sessions": sessions,
+                "hours": self.hours,
+                "power_without": self.power_without,
+            },
+        )
+
+    def _cautions(self, items: str) -> list[str]:
+        lines, count, budgets = [], len(self.schedule), self.power_by_size()
+        enough = budgets.loc[budgets["power"] >= self.request.power, "second_looks"].min()
+        if self.power_without >= self.request.power:
+            lines.append("The log already has the power asked for. Audit it before you pay for second looks.")
+        elif enough < count:
+            lines.append(f"{enough:,.0f} second looks would already give the power asked for.")
+        if self.precision.allowance > self.request.shift / 20:
+            lines.append(
+                "Guessing cannot be measured in this log, and the power allows for that. Model names or gold answers "
+                "would raise it."
+            )
+        if count < self.asked:
+            lines.append(
+                f"The budget allows {self.asked:,}, but only {count:,} {items} can be given a second rater."
+            )
+        if shortfall := self.shortfall():
+            most, power = budgets.iloc[-1]
+            if most > count:
+                shortfall += f" With {most:,.0f} second looks, the power would be {percent(power)}."
+            lines.append(shortfall)
+        return lines
+
+    def _testable_beside_p2(self) -> list[str]:
+        """The second looks are placed by time in the session, so P3 needs a log that can test it already.
+
+        P4 is left out: two raters make no panel.
+        """
+        log, testable = self.log, ["P1"]
+        by_state = (estimate_shift(log, log.settings.style, state).effects for state in log.state_measures)
+        if any(effect.obstacle is None for effects in by_state for effect in effects.values()):
+            testable.append("P3")
+        if len(self.schedule) >= FEWEST_ITEMS:
+            testable.append("P5")
+        return testable
+
+    def work(self) -> Work:
+        """Who is to see what and when, under the user's own ids. `file` and `row` point to the first look."""
+        log, schedule = self.log, self.schedule
+        table = pd.DataFrame(
+            {
+                "rater": np.array(log.rater_ids, dtype=object)[schedule["rater"]],
+                "session": schedule["session"] + 1,
+                "position": schedule["position"] + 1,
+                "planned_queue": numbered("rater", schedule["rater"]),
+                "when": np.where(schedule["late"], "late", "fresh"),
+            }
+        )
+        if "pace" in (raters := usual_sessions(log)):
+            table["minutes"] = (
+                (schedule["position"] * schedule["rater"].map(raters["pace"])).round().astype(int)
+            )
+        when = table["when"].map(
+            {"fresh": "first, before your other work", "late": "last, after your other work"}
+        )
+        table = table.join(_first_looks(log, schedule["first_look"]))
+        tasks = table.assign(
+            notice="In session " + table["session"].astype(str) + " from now, do this " + when + "."
+        )
+        # A CSV would alter texts that look like formulas, and the audit would then take them for other items.
+        table = table.drop(columns=[*TEXTS, "response"], errors="ignore")
+        return Work(tasks=tasks, name=TASKS, assigned=True, tables={SECOND_LOOKS: table})
+
+
+def plan_second_looks(request: Request, team: Team, log: Log, effort: float = 1.0) -> SecondLookPlan:
+    """`log.settings` holds the threshold to pre-register. `effort` scales the rehearsals."""
+    settings = log.settings
+    if reason := estimate_shift(log, [settings.style]).missing.get(settings.style):
+        raise InputError(f"Second looks would not make this log testable. {reason}")
+    asked = request.count_second_looks(len(log.judgments))
+    times = effort * min(REHEARSED_JUDGMENTS / len(log.judgments), MOST_REHEARSALS)
+
+    def scheduled(count: int) -> pd.DataFrame:
+        return schedule_second_looks(log, count, np.random.default_rng([settings.seed, 0]))
+
+    def measured(schedule: pd.DataFrame) -> Precision:
+        rng = np.random.default_rng([settings.seed, 1])
+        return rehearse(with_second_looks(log, schedule, rng), team, request.shift, round(times), rng)
+
+    schedule = scheduled(asked)
+    if schedule.empty:
+        raise InputError(
+            f"No {log.item_word} of this log can be given a second look. That takes one with a single rater, and "
+            "another rater of the same team and language who still works sessions of "
+            f"{SHORTEST_SESSION} judgments or more. Audit the log as it is, or leave out --second-looks "
+            "to plan a study."
+        )
+    try:
+        precision = measured(schedule)
+    except CannotBeSettled as problem:
+        raise InputError(
+            f"With {len(schedule):,} second looks, the audit could still give no verdict. {problem} "
+            "Give a larger --second-looks, or leave it out to plan a study."
+        ) from None
+    others: dict[int, Precision | None] = {}
+    for other in (scheduled(round(multiple * len(schedule))) for multiple in OTHER_BUDGETS):
+        if len(other) != len(schedule):
+            try:
+                others[len(other)] = measured(other)
+            except CannotBeSettled:
+                others[len(other)] = None
+    return SecondLookPlan(
+        request=request,
+        settings=replace(settings, scale=log.reading.scales.get(log.dimension, settings.scale)),
+        team=team,
+        precision=precision,
+        validity=score_validity(log, settings.style),
+        log=log,
+        schedule=schedule,
+        asked=asked,
+        other_budgets=others,
+    )
 
 
 def usual_sessions(log: Log) -> pd.DataFrame:
@@ -128,3 +331,19 @@ def with_second_looks(log: Log, schedule: pd.DataFrame, rng: np.random.Generator
     given = log.given.reindex(past.index.append(copied)).reset_index(drop=True)
     both = replace(log.with_answers(pd.concat([past, rows], ignore_index=True)), given=given, whole=None)
     return both.with_session_gap(log.settings.session_gap)
+
+
+def _first_looks(log: Log, labels: pd.Series) -> pd.DataFrame:
+    """What finds each first look in the user's files, and what it showed. Its rater and answer stay out."""
+    table = log.table().set_axis(log.judgments.index).loc[labels]
+    own = [name.removeprefix(OWN) for name in log.given if name.startswith(OWN)]
+    ids = names.named(table.columns.intersection(own), [*names.synonyms("item"), *names.WEAK_ITEMS])
+    found = table.filter(["item_id", *ids, "file", "row", "model", "model_a", "model_b"])
+    if log.dimension != OVERALL:
+        found["dimension"] = log.dimension
+    if log.source is not None:  # A log keeps no texts, so they are read again.
+        rows = read_log(log.source, log.settings).judgments.loc[labels]
+        for name in filter(rows.__contains__, TEXTS):
+            shown = "response" if log.kind == "ratings" and name == "response_a" else name
+            found[shown] = rows.get(name + EXACT, rows[name])
+    return found.reset_index(drop=True)

@@ -1,0 +1,301 @@
+"""A study: the smallest that gives the power asked for, and the tables that it is run from."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.model.power import Precision
+from audit_helpers.reading.cells import cell_text
+from audit_helpers.settings import Settings
+from audit_helpers.tools.plan.pairs import Pairs, as_scheduled
+from audit_helpers.tools.plan.plans import CONFIG, IMPORTING, Description, Plan, Work, numbered
+from audit_helpers.tools.plan.rehearsal import REHEARSED_JUDGMENTS, CannotBeSettled, Team, blank_log, rehearse
+from audit_helpers.tools.plan.request import FEWEST_RATERS, MOST_JUDGMENTS, Request
+from audit_helpers.tools.plan.schedule import START_HOURS, Shape, write_schedule
+from audit_helpers.tools.plan.tasks import TEXTS
+
+SCHEDULE, SURVEY = "schedule.csv", "survey.csv"
+# Practice can be held fixed only with a second session. Raters count for more than further sessions do.
+FEWEST_SESSIONS, USUAL_SESSIONS, ENOUGH_RATERS = 2, 4, 30
+SMALLEST_SESSION = 10
+MOST_OVERLAP = 10
+# Where the search starts: about the standard error, in points, that one contrasting judgment would give.
+SE_OF_ONE = 150.0
+SEARCH_ROUNDS, CLOSE_ENOUGH = 7, 0.2
+MOST_REHEARSALS = 40
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StudyPlan(Plan):
+    size_name = "raters"
+    pairs: Pairs
+    shape: Shape
+    schedule: pd.DataFrame
+    chosen: pd.Index
+    """The row of `pairs` behind each pair of the schedule."""
+
+    @property
+    def size(self) -> int:
+        return self.shape.raters
+
+    @property
+    def judgments_needed(self) -> float:
+        return self.shape.judgments * _times(self.precision, self.request, self.settings)
+
+    @property
+    def contrasting(self) -> float:
+        return float(self.pairs.measures.loc[self.chosen, "contrasting"].mean())
+
+    @property
+    def session_minutes(self) -> float:
+        return self.shape.session_size * self.team.seconds / 60
+
+    @property
+    def hours(self) -> float:
+        return self.shape.judgments * self.team.seconds / 3600
+
+    def power_by_size(self) -> pd.DataFrame:
+        """Columns `judgments`, `raters` (each doing as much as planned) and `power`."""
+        needed = self.judgments_needed / self.shape.judgments
+        widest = 2 * max(1.0, needed if math.isfinite(needed) else 1.0)
+        raters = np.unique(np.linspace(FEWEST_RATERS / 2, widest * self.shape.raters, 40).round()).astype(int)
+        times = raters / self.shape.raters
+        power = [self.power_of(self.precision.with_data(each)) for each in times]
+        work = self.shape.sessions * self.shape.session_size
+        return pd.DataFrame({"judgments": raters * work, "raters": raters, "power": power})
+
+    def describe(self) -> Description:
+        shape = self.shape
+        repeats = "1 pair" if shape.repeats == 1 else f"{shape.repeats:,} pairs"
+        sizes = ("raters", "sessions", "session_size", "judgments", "pairs", "overlap", "repeats")
+        figures = ("judgments_needed", "contrasting", "session_minutes", "hours")
+        return Description(
+            title="Study plan and pre-registration",
+            headline=f"{shape.raters:,} raters, each working {shape.sessions:,} sessions of {shape.session_size:,} "
+            f"judgments, {self.what_it_gives()}",
+            cautions=self._cautions(),
+            design={
+                "Work": f"{shape.judgments:,} judgments, about {self.hours:,.0f} hours in all.",
+                "Sessions": f"About {self.session_minutes:.0f} minutes each, on separate days.",
+                "Pairs": f"{shape.pairs:,}, of which {self.contrasting:.0%} contrast in {self.style.noun}.",
+                "Answers": ", ".join(self.team.answers) + ".",
+                "Overlap": f"{round(shape.overlap, 1):g} raters a pair, spread from fresh to late.",
+                "Repeats": f"Each rater sees {repeats} again, with the sides swapped.",
+            },
+            test=self.scored_test(),
+            assumed=[
+                *self.team_figures("ties", "agreement", "taste", "seconds", "session_minutes"),
+                (
+                    "The pairs' gaps in style and length",
+                    f"{self.pairs.share:.0%} contrast",
+                    self.pairs.source,
+                ),
+            ],
+            secondary=["P1", "P3", "P4", "P5"],
+            steps=[] if self.pairs.texts is None else self._steps(),
+            command=f"rater-audit run {SCHEDULE} --config {CONFIG} --state {SURVEY} --out audit",
+            figures={name: getattr(shape, name) for name in sizes}
+            | {name: float(getattr(self, name)) for name in figures},
+        )
+
+    def _cautions(self) -> list[str]:
+        request, shape, lines = self.request, self.shape, []
+        if shortfall := self.shortfall():
+            if math.isfinite(needed := self.judgments_needed):
+                lines.append(f"{shortfall} It would take about {float(f'{needed:.2g}'):,.0f} judgments.")
+            else:
+                lines.append(f"{shortfall} It would take more raters on each pair.")
+            if request.raters and (shape.sessions + 1) * shape.session_size > (shape.most_pairs or math.inf):
+                lines.append("Each rater already sees nearly every pair. Give more pairs, or more raters.")
+        elif not request.raters and shape.raters == FEWEST_RATERS and self.power > request.power + 0.05:
+            lines.append(
+                f"This is more power than was asked for, as a plan has at least {FEWEST_RATERS} raters."
+            )
+        if self.session_minutes < 0.9 * self.team.session_minutes:
+            lines.append(
+                f"The pairs or the budget allow sessions of only {self.session_minutes:.0f} minutes, not "
+                f"{self.team.session_minutes:.0f}. A shift that takes longer to build up will not show in full."
+            )
+        if self.precision.allowance > request.shift / 20:
+            lines.append(
+                "These raters agree too little for guessing to be measured reliably. The power allows for that."
+            )
+        return lines
+
+    def _steps(self) -> list[str]:
+        first, last = START_HOURS
+        used = (
+            f"The schedule uses {self.shape.pairs:,} of the file's {len(self.pairs.measures):,} usable pairs."
+        )
+        if aside := ", ".join(f"{count:,} for {reason}" for reason, count in self.pairs.set_aside.items()):
+            used += f" Set aside: {aside}."
+        return [
+            used,
+            "Each rater takes one slot, and works through it in order, one session a day, without a long break.",
+            f"Sessions begin between {first}:00 and {last}:00, at the hour that the schedule gives. "
+            "If all began together, time in the session could not be told from the hour of day.",
+            f"At each session's start and middle, raters note their fatigue and stress, with the time, in {SURVEY}.",
+            f"{IMPORTING} Each slot has a file, for a project of its own.",
+            "Every choice is logged with its time. Raters are not told which style is being studied.",
+        ]
+
+    def work(self) -> Work:
+        """Raters are numbered slots, not people. In the CSV, `choice` and `time` are left to fill in."""
+        schedule, texts = self.schedule, self.pairs.texts
+        if texts is None:
+            return Work()
+        shown = texts.loc[self.chosen[schedule["pair"]]].reset_index(drop=True)
+        turned = {
+            name: np.where(
+                schedule["swapped"], shown[name[:-1] + {"a": "b", "b": "a"}[name[-1]]], shown[name]
+            )
+            for name in shown
+            if name.endswith(("_a", "_b"))
+        }
+        work = pd.DataFrame(
+            {
+                "rater": numbered("slot", schedule["rater"]),
+                "session": schedule["session"] + 1,
+                "order": schedule["session"] * self.shape.session_size + schedule["position"] + 1,
+                "notice": self._notices(),
+                "item": numbered("pair", schedule["pair"]),
+            }
+        )
+        if "item" in shown:
+            work["item"] = shown["item"].where(shown["item"] != "", work["item"])
+        work = work.join(shown.assign(**turned).drop(columns="item", errors="ignore"))
+        table = work.assign(**work[list(TEXTS)].map(cell_text), choice="", time="")
+        points = work[schedule["survey"]]
+        survey = points[["rater", "session"]].assign(
+            before_pair=points["order"], time="", fatigue="", stress=""
+        )
+        tasks = work.assign(planned_queue=work["rater"])
+        return Work(
+            tasks=tasks, name="schedule.jsonl", assigned=True, tables={SCHEDULE: table, SURVEY: survey}
+        )
+
+    def _notices(self) -> pd.Series:
+        schedule, size = self.schedule, self.shape.session_size
+        start = "Begin this session at about " + schedule["start_hour"].astype(str) + ":00, on a new day. "
+        place = "Pair " + (schedule["position"] + 1).astype(str) + f" of {size}."
+        survey = schedule["survey"].map({True: "Answer the survey first. ", False: ""})
+        end = (schedule["position"] == size - 1).map({True: " Stop after this one.", False: ""})
+        return start.where(schedule["position"] == 0, "") + survey + place + end
+
+
+def plan_study(
+    request: Request, team: Team, pairs: Pairs, settings: Settings, effort: float = 1.0
+) -> StudyPlan:
+    """Rehearse a study, resize it by its precision, and repeat until it settles.
+
+    Of `settings`, the styles, smallest effect, session gap and seed carry over. `effort` scales the rehearsals.
+    """
+    settings = Settings(
+        style=settings.style,
+        styles=as_scheduled(settings.styles),
+        smallest_effect=settings.smallest_effect,
+        session_gap=settings.session_gap,
+        seed=settings.seed,
+        random_order=True,
+    )
+
+    def scheduled(shape: Shape) -> tuple[pd.DataFrame, pd.Index]:
+        rng = np.random.default_rng([settings.seed, 0])
+        return write_schedule(shape, rng), pairs.draw(shape.pairs, request.contrasting, rng)
+
+    def measured(shape: Shape, share: float) -> Precision:
+        schedule, chosen = scheduled(shape)
+        times = max(round(share * min(REHEARSED_JUDGMENTS / shape.judgments, MOST_REHEARSALS)), 2)
+        rng = np.random.default_rng([settings.seed, 1])
+        blank = blank_log(schedule, pairs.measures.loc[chosen], team, settings, rng)
+        try:
+            return rehearse(blank, team, request.shift, times, rng)
+        except CannotBeSettled:
+            raise InputError(
+                f"The audit could not test a study of {len(schedule):,} judgments with {team.ties:.0%} ties.",
+                "Give a larger --budget, a larger share of --contrasting pairs, or a past log with fewer ties.",
+            ) from None
+
+    shape, settled, stride, last_growth = _first_shape(request, team, pairs, settings), False, 1.0, 1.0
+    for left in reversed(range(SEARCH_ROUNDS)):
+        thorough = settled or not left
+        precision = measured(shape, effort if thorough else effort / 5)
+        times = min(_times(precision, request, settings), 4)
+        resized = _resized(shape, shape.judgments * times, request)
+        growth = resized.judgments / shape.judgments
+        if thorough and abs(growth - 1) <= CLOSE_ENOUGH:
+            shape, precision = resized, precision.with_data(growth)
+            break
+        # Precision can grow faster than the data, as guessing gets measurable. Full steps would then overshoot.
+        stride /= 2 if (growth - 1) * (last_growth - 1) < -CLOSE_ENOUGH else 1
+        if left:
+            stepped = _resized(shape, shape.judgments * times**stride, request)
+            shape, settled, last_growth = stepped, abs(growth - 1) <= CLOSE_ENOUGH or left <= 3, growth
+    schedule, chosen = scheduled(shape)
+    return StudyPlan(
+        request=request,
+        settings=settings,
+        team=team,
+        precision=precision,
+        validity=pairs.validity,
+        set_aside=dict(pairs.set_aside),
+        pairs=pairs,
+        shape=shape,
+        schedule=schedule,
+        chosen=chosen,
+    )
+
+
+def _times(precision: Precision, request: Request, settings: Settings) -> float:
+    return precision.times_the_data(request.shift, request.power, settings.smallest_effect)
+
+
+def _overlap(team: Team) -> int:
+    """Guessing is measured from a pair's other raters, so the less they agree, the more it takes.
+
+    Enough that those beyond the two compared hold about as much signal as noise; even, so that sides balance.
+    """
+    correlation = max(team.correlation, 0.01)
+    return min(2 * math.ceil(1 + 0.5 / correlation), MOST_OVERLAP)
+
+
+def _first_shape(request: Request, team: Team, pairs: Pairs, settings: Settings) -> Shape:
+    wanted = _times(Precision(SE_OF_ONE), request, settings) / request.contrasting
+    if wanted > MOST_JUDGMENTS and (request.budget or math.inf) > MOST_JUDGMENTS:
+        raise InputError(
+            f"This would take roughly {float(f'{wanted:.2g}'):,.0f} judgments, and a plan holds {MOST_JUDGMENTS:,} "
+            "at most. Give a larger --shift, or a --budget."
+        )
+    overlap, most_pairs = request.overlap or _overlap(team), pairs.most(request.contrasting)
+    raters = request.raters or max(FEWEST_RATERS, overlap)
+    budget = min(request.budget or MOST_JUDGMENTS, MOST_JUDGMENTS)
+    smallest = max(SMALLEST_SESSION, overlap)
+    if budget < (least := raters * FEWEST_SESSIONS * smallest):
+        raise InputError(
+            f"--budget is {budget:,} judgments, but the smallest study of {raters:,} raters takes {least:,}. Give more."
+        )
+    size = round(60 * team.session_minutes / team.seconds)
+    size = min(size, budget // (raters * FEWEST_SESSIONS), (most_pairs or budget) // FEWEST_SESSIONS)
+    size = max(size, smallest)
+    if most_pairs and most_pairs < FEWEST_SESSIONS * size:
+        raise InputError(
+            f"{most_pairs} pairs are too few for an --overlap of {overlap}. Lower it, or give more."
+        )
+    sessions = int(np.clip(min(wanted, budget) // (ENOUGH_RATERS * size), FEWEST_SESSIONS, USUAL_SESSIONS))
+    sessions = min(sessions, (most_pairs or budget) // size, budget // (raters * size))
+    return _resized(Shape(raters, sessions, size, overlap, most_pairs), wanted, request)
+
+
+def _resized(shape: Shape, judgments: float, request: Request) -> Shape:
+    """With more or fewer raters, or sessions if the raters are given. Never over the budget."""
+    budget = min(request.budget or MOST_JUDGMENTS, MOST_JUDGMENTS)
+    if request.raters:
+        step = shape.raters * shape.session_size
+        most = min(budget // step, (shape.most_pairs or budget) // shape.session_size)
+        return replace(shape, sessions=max(min(math.ceil(judgments / step), most), FEWEST_SESSIONS))
+    step = shape.sessions * shape.session_size
+    raters = min(math.ceil(judgments / step), budget // step)
+    return replace(shape, raters=max(raters, FEWEST_RATERS, shape.least_overlap))
