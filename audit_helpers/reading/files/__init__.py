@@ -173,15 +173,14 @@ def _open(path: Path, settings: Settings) -> RawFile:
     if magic == b"\xd0\xcf\x11\xe0":
         cause = "an old or password-protected Excel file."
         raise InputError(cause, "Save it as .xlsx with no password.", code="unreadable_file")
-    encoding, guesses = text.find_encoding(path, settings.encoding)
-    with text.open_text(path, encoding) as file:
-        start = file.read(200_000).lstrip("\ufeff")
-    if container := json_records.container(start):
+    content = text.text_file(path, settings.encoding)
+    guesses = content.guesses()
+    if container := json_records.container(content.start):
         pages: list[Page] = []
-        batches = json_records.batches(path, encoding, pages)
+        batches = json_records.batches(content, pages)
         return RawFile(path.name, sha256, container, batches, row_word="record", guesses=guesses, pages=pages)
-    separator = delimited.find_separator(start, settings)
-    batches = header.table(delimited.rows(path, encoding, separator, start), settings, warnings, text=True)
+    separator = delimited.find_separator(content.start, settings)
+    batches = header.table(delimited.rows(content, separator), settings, warnings, text=True)
     container = "TSV" if separator == "\t" else "CSV"
     return RawFile(
         path.name,

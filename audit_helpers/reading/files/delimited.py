@@ -6,13 +6,12 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Literal
 
 from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.files.header import HEADER_WITHIN, find_header
-from audit_helpers.reading.files.text import open_text
+from audit_helpers.reading.files.text import TextFile
 from audit_helpers.reading.names import header_score
 from audit_helpers.settings import Settings
 
@@ -43,15 +42,15 @@ def _is_unquoted_tsv(start: str) -> bool:
     return even and not all(re.fullmatch(r'"([^"]|"")*+"', cell) for cell in opened)
 
 
-def rows(path: Path, encoding: str, separator: str, start: str) -> Iterator[list[str]]:
+def rows(text: TextFile, separator: str) -> Iterator[list[str]]:
     # The limit is global to the csv module, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.FIELD_CHARACTERS))
-    unquoted = separator == "\t" and _is_unquoted_tsv(start)
+    unquoted = separator == "\t" and _is_unquoted_tsv(text.start)
     row, room = 1, limits.RECORD_CHARACTERS
 
     def lines() -> Iterator[str]:
         nonlocal room
-        with open_text(path, encoding) as file:
+        with text.open() as file:
             while line := file.readline(room + 1):
                 room -= len(line)
                 if room < 0 or (len(line) > limits.MB and line.count(separator) > limits.MB):

@@ -35,7 +35,7 @@ def batches(path: Path) -> Iterator[pd.DataFrame]:
                     raise _too_large()
                 step = max(1, len(batch) // (1 + size // limits.BATCH_CHARACTERS))
                 for at in range(0, len(batch), step):
-                    yield as_frame(batch.slice(at, step), names, first + at)
+                    yield _frame(batch.slice(at, step), names, first + at)
                 first += len(batch)
 
 
@@ -44,7 +44,7 @@ def _too_large() -> InputError:
     return InputError(cause, "If it is a real log, save it as CSV.", code="over_limit")
 
 
-def as_frame(batch: pa.RecordBatch, names: list[str], first: int) -> pd.DataFrame:
+def _frame(batch: pa.RecordBatch, names: list[str], first: int) -> pd.DataFrame:
     frame = pd.DataFrame(dict(zip(names, map(_series, batch.columns), strict=True)))
     return frame.set_axis(pd.RangeIndex(first, first + len(frame)))
 
