@@ -1,6 +1,7 @@
 from . import charts as charts
 from . import corrections as corrections
 from . import paradigms as paradigms
+from . import quality as quality
 from . import views as views
 from .charts.output import enable_charts as enable_charts
 from .design.curve import estimate_curve as estimate_curve

@@ -1,0 +1,211 @@
+"""A log's quality in five figures, and in the sentences of the first screen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.log import Log, once_per_log, require_log
+from audit_helpers.quality.consensus import screen_raters
+from audit_helpers.quality.reliability import (
+    FEWEST_SHARED,
+    GOLD,
+    OTHERS,
+    matches,
+    mean_if_shareable,
+    measure_reliability,
+    standard_error,
+)
+
+FIGURES = ("gold", "alpha", "overturned", "careless_raters", "careless_labels")
+# The exact share of the labels that under five raters made could give away who they are.
+COARSE_SHARE = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quality:
+    """How good the primary dimension's labels are. Shares are in percent, and None where the log cannot give them."""
+
+    gold: float | None = None
+    """Judgments that gave the gold answer."""
+    alpha: float | None = None
+    """Krippendorff's: 0 is chance, and 1 is perfect agreement."""
+    overturned: float | None = None
+    """Reviewed answers that the reviewer changed."""
+    careless_raters: int | None = None
+    """Raters who are no better than chance."""
+    careless_labels: float | None = None
+    """The judgments that they made."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """What lies behind the figures: `gold` judgments, `shared` items, `reviewed` answers, `raters`, those who were
+    `checked` often enough to tell from chance, and the `dissenting` ones."""
+    errors: Mapping[str, float] = field(default_factory=dict)
+    """The standard errors of `gold`, `alpha` and `overturned`, allowing for shared raters and items."""
+    items: Mapping[str, float | str] = field(default_factory=dict)
+    """What the items are like, since harder ones lower every figure."""
+
+    def to_dict(self) -> dict[str, float | None]:
+        """The `quality` object of results.json."""
+        return {name: getattr(self, name) for name in FIGURES}
+
+    def basis(self) -> dict[str, object]:
+        """The `quality_basis` object of results.json, which `compare` needs to weigh a difference."""
+        return {"counts": dict(self.counts), "errors": dict(self.errors), "items": dict(self.items)}
+
+    @property
+    def sentences(self) -> list[str]:
+        """Who is careless, the other figures, and what cannot be known."""
+        counts, figures = self.counts, []
+        if self.gold is not None:
+            figures.append(
+                f"Raters gave the gold answer {self.gold:.0f}% of the time ({counts['gold']:,} checks)."
+            )
+        if self.alpha is not None:
+            few = f", but from only {counts['shared']:,} items, so it says little" * (
+                counts["shared"] < FEWEST_SHARED
+            )
+            figures.append(
+                f"Their agreement (alpha) is {self.alpha:z.2f}, where 0 is chance and 1 is perfect{few}."
+            )
+        if self.overturned is not None:
+            figures.append(f"Reviewers overturned {self.overturned:.0f}% of {counts['reviewed']:,} answers.")
+        if self.careless_raters is not None:
+            return [self._carelessness(), *figures]
+        if figures or any(counts.get(name) for name in ("gold", "shared", "reviewed")):
+            return [*figures, "The checks are too few, or too unclear, to tell a careless rater from chance."]
+        return [
+            "How good the labels are cannot be known: each task has one rater, and none has a gold answer or a "
+            "review. Give 50 tasks of each rater a second rater, or 25 a gold answer."
+        ] * bool(counts.get("raters"))
+
+    def _carelessness(self) -> str:
+        raters, checked = self.counts["raters"], self.counts["checked"]
+        among = (
+            f"the {raters:,} raters" if checked == raters else f"the {checked:,} raters who could be checked"
+        )
+        if not self.careless_raters:
+            return f"None of {among} answers at random."
+        are = "is" if self.careless_raters == 1 else "are"
+        return (
+            f"{self.careless_raters:,} of {among} {are} no better than chance, and made about "
+            f"{self.careless_labels:.0f}% of the labels."
+        )
+
+    def __repr__(self) -> str:
+        return " ".join(self.sentences)
+
+
+@once_per_log
+def measure_quality(log: Log) -> Quality:
+    """Measure gold, agreement and answers overturned, and count the raters who are no better than chance.
+
+    Parameters
+    ----------
+    log : Log
+
+    Returns
+    -------
+    Quality
+        It prints as sentences, and `to_dict()` gives the five figures. It names nobody.
+
+    Examples
+    --------
+    >>> ah.quality.measure_quality(log).to_dict()["careless_raters"]
+    0
+    """
+    require_log(log)
+    if log.judgments.empty:
+        return Quality()
+    found, overturned, raters = measure_reliability(log), _overturned(log), screen_raters(log)
+    careless = int(raters["careless"].sum())
+    share = float(100 * log.tested["rater"].isin(raters.index[raters["careless"]]).mean())
+    if 0 < careless < SMALLEST_GROUP:
+        share = max(COARSE_SHARE * round(share / COARSE_SHARE), 1.0)
+    checked = int(raters["checked"].sum())
+    errors = {}
+    if found.gold_accuracy is not None:
+        errors["gold"] = 100 * _error(log, matches(log, GOLD))
+    if found.alpha is not None and found.agreement is not None and found.shared_pairs >= FEWEST_SHARED:
+        # A disagreement takes two raters, so each moves alpha twice as far as their own mean does.
+        errors["alpha"] = (
+            2 * _error(log, matches(log, OTHERS)) * (1 - found.alpha) / max(1 - found.agreement, 1e-9)
+        )
+    if (changed := mean_if_shareable(log, overturned)) is not None:
+        errors["overturned"] = 100 * _error(log, overturned)
+    return Quality(
+        gold=None if found.gold_accuracy is None else 100 * found.gold_accuracy,
+        alpha=found.alpha,
+        overturned=None if changed is None else 100 * changed,
+        careless_raters=careless if checked else None,
+        careless_labels=float(share) if checked else None,
+        counts={
+            "gold": found.gold_judgments,
+            "shared": found.shared_pairs,
+            "reviewed": len(overturned),
+            "raters": int(log.judgments["rater"].nunique()),
+            "checked": checked,
+            "dissenting": int(raters["dissenting"].sum()),
+        },
+        errors=errors,
+        items=_describe_items(log),
+    )
+
+
+def _overturned(log: Log) -> pd.Series:
+    """For each reviewed answer, whether the reviewer changed any part of it. Its first pair stands for a ranking."""
+    if "review" not in log.judgments:
+        return pd.Series(dtype=float)
+    rows = log.judgments.dropna(subset="review")
+    changed = ((rows["review"] - rows["first"]).abs() > 1e-9).astype(float)
+    return changed.groupby(rows["answer"]).transform("max")[~rows["answer"].duplicated()]
+
+
+def _error(log: Log, values: pd.Series) -> float:
+    """A share of 0 or 100% has no spread, but is no surer than one answer in as many."""
+    rows = log.judgments.loc[values.index, ["rater", "item"]].assign(value=values)
+    return max(standard_error([rows]), 1 / (len(rows) + 1))
+
+
+def _describe_items(log: Log) -> dict[str, float | str]:
+    items = log.tested.drop_duplicates("item")
+    described: dict[str, float | str] = {
+        "fingerprint": f"{np.bitwise_xor.reduce(items['item_key'].to_numpy()):016x}",
+        "raters": float((~log.tested["repeat"]).sum() / max(len(items), 1)),
+    }
+    if "words_first" in items:
+        described["words"] = float(items["words_first"].mean() + items["words_second"].mean()) / 2
+    if log.built_in_score:
+        described["emotional"] = float(
+            100 * (items["emotional_first"] + items["emotional_second"] > 0).mean()
+        )
+    return described
+
+
+def careless_raters(log: Log) -> pd.DataFrame:
+    """Name the raters who are no better than chance. Keep the table as private as the log.
+
+    Parameters
+    ----------
+    log : Log
+
+    Returns
+    -------
+    DataFrame
+        A row a careless rater: your `rater` id, their `judgments`, and the percentage in which they match `gold`
+        and the `others`. It is a reason to look at their work, and no proof of bad faith.
+
+    Examples
+    --------
+    >>> ah.quality.careless_raters(log).columns.tolist()
+    ['rater', 'judgments', 'gold', 'others']
+    """
+    require_log(log)
+    rater = log.judgments["rater"]
+    named = screen_raters(log).query("careless").index if len(rater) else pd.Index([])
+    table = pd.DataFrame({"rater": [log.rater_ids[number] for number in named]}, named)
+    table["judgments"] = rater.value_counts().reindex(named)
+    for name, basis in (("gold", GOLD), ("others", OTHERS)):
+        table[name] = (100 * matches(log, basis).groupby(rater).mean()).reindex(named).round(1)
+    return table.reset_index(drop=True)

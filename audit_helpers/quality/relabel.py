@@ -1,0 +1,274 @@
+"""The one list of labels to redo, most doubtful first."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+from scipy.sparse.csgraph import connected_components
+
+from audit_helpers.errors import InputError
+from audit_helpers.log.log import Log, once_per_log, require_log
+from audit_helpers.quality.consensus import against_own_scores, find_consensus, judges_of, screen_raters
+from audit_helpers.quality.reliability import FEWEST_SHARED, gold_by_item, shrunk_means, tally, winner
+from audit_helpers.reading.dimensions import match_dimension
+
+# A rating is wrong if it is this share of the scale from the right one: most of a step from 1 to 5.
+FAR_OFF = 0.2
+# The chance that a reviewer who overturned an answer was right.
+REVIEWER_IS_RIGHT = 0.9
+# A lower chance of a change is not given as a label's reason.
+WORTH_SAYING = 0.05
+UNCONFIRMED, SPOT_CHECK = "little confirms it", "spot check"
+
+
+@dataclass(frozen=True, eq=False)
+class Relabelling:
+    """Labels to redo, and what redoing them should gain."""
+
+    items: pd.DataFrame
+    """A row a task, most doubtful first: `item`, `file`, `row` (from 0), `dimension`, `judgments`, `doubt` (the
+    chance that its label is wrong), `why` and `prompt`. It leads back to raters, so it is as private as the log."""
+    tasks: int
+    """How many the log has."""
+    wrong: float | None
+    """The expected number of wrong labels among those listed. None if nothing in the log checks its labels."""
+    wrong_in_log: float | None
+    changed: float = 0.0
+    """The expected number of labels that a found shift changed."""
+    covered: float = 0.0
+    """How many of those the list holds."""
+
+    @property
+    def gain(self) -> str:
+        """What the list is worth, in a sentence or two."""
+        count = len(self.items)
+        listed = f"tables/relabel.csv lists {count:,} of the {self.tasks:,} tasks to redo."
+        if self.wrong is not None and self.wrong_in_log is not None:
+            at_random = self.wrong_in_log * count / max(self.tasks, 1)
+            return (
+                f"{listed} About {self.wrong:,.0f} of their labels should be wrong, against {at_random:,.0f} "
+                "in as many picked at random."
+            )
+        blind = int((self.items["why"] == SPOT_CHECK).sum())
+        picked = (
+            f" {'All' if blind == count else f'{blind:,}'} are picked at random, as a spot check."
+            if blind
+            else ""
+        )
+        shifted = f" The shift changed about {self.covered:,.0f} of them." if self.covered >= 1 else ""
+        return f"{listed}{shifted}{picked} Too little checks the labels to say how many are wrong."
+
+    def to_dict(self) -> dict[str, object]:
+        """The `relabel` object of results.json. It names no task."""
+        return {
+            "listed": len(self.items),
+            "tasks": self.tasks,
+            "wrong": self.wrong,
+            "wrong_in_log": self.wrong_in_log,
+            "why": {str(why): int(count) for why, count in self.items["why"].value_counts().items()},
+            "gain": self.gain,
+        }
+
+    def __repr__(self) -> str:
+        return self.gain
+
+
+def list_to_redo(log: Log, changed: pd.Series | None = None, budget: int | str | None = None) -> Relabelling:
+    """List the tasks whose labels are most likely wrong, from all that the log knows of them.
+
+    That is each rater's reliability, the other raters, gold, reviews, judges, the rater's own scores and grades,
+    and raters who accept the pre-label more than the rest. A task's label is its raters' plain majority, or mean.
+
+    Parameters
+    ----------
+    log : Log
+    changed : Series, optional
+        The chance that a found shift changed each judgment, indexed as `log.every_dimension` is. Judgments that it
+        leaves out have none. Only this brings in a dimension other than the primary one.
+    budget : int or str, optional
+        How many tasks to list: a count, or a share such as "5%". By default, the log's `budget` setting.
+
+    Returns
+    -------
+    Relabelling
+        `items` is the list, and `gain` says what to expect of it.
+
+    Examples
+    --------
+    >>> redo = ah.quality.list_to_redo(log, budget=20)
+    >>> len(redo.items), redo.items["doubt"].is_monotonic_decreasing
+    (20, True)
+    """
+    require_log(log)
+    changed = pd.Series(dtype=float) if changed is None else changed[changed > 0].clip(upper=1)
+    touched = log.every_dimension.loc[changed.index, "dimension"].unique()
+    others = [log.along(name) for name in touched if name != log.dimension]
+    by_dimension = [_by_task(each, changed, primary=each is log) for each in (log, *others)]
+    tasks = pd.concat(by_dimension).sort_values(["doubt", "task"], ascending=[False, True])
+    tasks = tasks.drop_duplicates("task")
+    chosen = tasks.head(_length(log.settings.budget if budget is None else budget, len(tasks)))
+    checked = _is_checked(log)
+    return Relabelling(
+        items=_in_users_terms(log, chosen),
+        tasks=len(tasks),
+        wrong=float(chosen["doubt"].sum()) if checked else None,
+        wrong_in_log=float(tasks["doubt"].sum()) if checked else None,
+        changed=float(tasks["changed"].sum()),
+        covered=float(chosen["changed"].sum()),
+    )
+
+
+def _length(budget: int | str, tasks: int) -> int:
+    text = str(budget).strip()
+    try:
+        length = float(text[:-1]) * tasks / 100 if text.endswith("%") else int(text)
+        if length >= 0:
+            return math.ceil(round(length, 6))
+    except (ValueError, OverflowError):
+        pass
+    raise InputError(f"budget is {budget!r}.", 'Give a whole number of tasks, or a share such as "5%".')
+
+
+def _is_checked(log: Log) -> bool:
+    """Whether enough answers meet another voter's for raters' skill to be measured, and not assumed."""
+    return (
+        not log.tested.empty and (find_consensus(log).votes["others"].abs() > 1e-9).sum() >= 2 * FEWEST_SHARED
+    )
+
+
+def _by_task(log: Log, changed: pd.Series, primary: bool) -> pd.DataFrame:
+    """A row a task: its `doubt` and `why`, and the `judgment` that stands for it."""
+    looks = log.tested.loc[~log.tested["repeat"], ["item", "rater"]].rename_axis("judgment")
+    looks = looks.assign(doubt=0.0, why=SPOT_CHECK, backs=True)
+    if primary and len(looks):
+        looks = looks.assign(**_doubts(log))
+    looks["changed"] = changed.reindex(looks.index, fill_value=0.0)
+    # A change of one judgment matters if the label rests on it.
+    backing = looks["changed"].where(looks["backs"]).groupby(looks["item"]).transform("mean").fillna(0.0)
+    shifted = (backing >= WORTH_SAYING) & looks["why"].isin([UNCONFIRMED, SPOT_CHECK])
+    looks = looks.assign(
+        task=_tasks(log).loc[looks.index],
+        doubt=(looks["doubt"] + (1 - looks["doubt"]) * backing).round(6),
+        why=looks["why"].mask(shifted, "a shift may have changed it"),
+        own=looks["changed"],
+        changed=backing,
+    )
+    by_task = looks.groupby("task")
+    lead = looks.sort_values(["doubt", "backs", "own"], ascending=False, kind="stable").drop_duplicates(
+        "task"
+    )
+    lead = lead.reset_index().set_index("task")[["judgment", "why"]]
+    lead = lead.join(by_task[["doubt", "changed"]].mean()).join(
+        by_task["rater"].nunique().rename("judgments")
+    )
+    return lead.reset_index()
+
+
+@once_per_log
+def _tasks(log: Log) -> pd.Series:
+    """For each row of every dimension. The pairs that one ranking or pick links are one task.
+
+    Tasks are numbered by a hash of their content, so that order among equals is as good as random.
+    """
+    rows = log.every_dimension
+    if "answer" not in rows or not rows["answer"].duplicated().any():
+        return rows["item"]
+    item, count = rows["item"].to_numpy(), int(rows["item"].max()) + 1
+    first_item = rows["item"].groupby(rows["answer"]).transform("min").to_numpy()
+    links = sparse.coo_array((np.ones(len(item)), (item, first_item)), shape=(count, count))
+    return pd.Series(connected_components(links, directed=False)[1][item], rows.index)
+
+
+@once_per_log
+def _doubts(log: Log) -> dict[str, pd.Series]:
+    """For each tested first look: its item's `doubt` and `why`, and whether the look `backs` the item's label."""
+    looks = log.tested[~log.tested["repeat"]]
+    item, first, pairs = looks["item"], looks["first"], log.kind == "pairs"
+    if pairs:
+        label = pd.Series(winner(tally(item.to_numpy(), first.to_numpy()))[item], looks.index)
+        backs = (first == label) | (label == 0.5)
+    else:
+        label, backs = first.groupby(item).transform("mean"), pd.Series(True, looks.index)
+
+    def of_backers(values: pd.Series) -> pd.Series:
+        return values.astype(float).where(backs).groupby(item).transform("mean").fillna(0.0)
+
+    def differs(answers: pd.Series) -> pd.Series:
+        return (answers - label).abs() > (0.25 if pairs else FAR_OFF)
+
+    careless = of_backers(looks["rater"].map(screen_raters(log)["careless"]))
+    slipped, stamped = of_backers(against_own_scores(looks) & pairs), of_backers(_stamped(looks))
+    split = differs(first).groupby(item).transform("any")
+    # A guess and a slip are right half the time. This is all that counts where raters may rightly differ.
+    doubt = np.maximum(careless, slipped) / 2
+    has_one_answer = _has_one_right_answer(log)
+    if has_one_answer and _is_checked(log):
+        doubt = _chance_of_error(log, item, label, split, careless)
+    doubt += (1 - doubt) * stamped
+
+    gold = item.map(gold_by_item(log)).astype(float)
+    review = looks["review"].groupby(item).transform("mean") if "review" in looks else gold * np.nan
+    doubt = doubt.mask(differs(review), np.maximum(doubt, REVIEWER_IS_RIGHT)).mask(
+        gold.notna(), differs(gold) * 1.0
+    )
+    judged = item.map(judges_of(log).groupby("item")["first"].mean()).astype(float)
+    reasons = {
+        "gold says otherwise": differs(gold),
+        "a reviewer overturned it": differs(review),
+        "a careless rater gave it": careless > 0,
+        "the rater's own scores say otherwise": slipped > 0,
+        "its raters disagree": split & has_one_answer,
+        "a judge says otherwise": differs(judged) & ((judged != 0.5) | (not pairs)) & has_one_answer,
+        "its rater rubber-stamps the pre-label": stamped >= WORTH_SAYING,
+    }
+    why = np.select(list(reasons.values()), range(len(reasons)), len(reasons))
+    names = np.array(
+        [*reasons, UNCONFIRMED if has_one_answer and _is_checked(log) else SPOT_CHECK], dtype=object
+    )
+    return {"doubt": doubt, "why": pd.Series(names[why], looks.index), "backs": backs}
+
+
+def _chance_of_error(
+    log: Log, item: pd.Series, label: pd.Series, split: pd.Series, careless: pd.Series
+) -> pd.Series:
+    merit = find_consensus(log).items.loc[item].set_axis(item.index)
+    if log.kind == "ratings":
+        off = merit["mean"] - (2 * label - 1)
+        return sum(special.ndtr((sign * off - 2 * FAR_OFF) / merit["sd"]) for sign in (1, -1))
+    against = special.ndtr(np.sign(0.5 - label) * merit["mean"] / merit["sd"])
+    # Level votes leave a coin to choose. A tie that raters called is an answer, and as good as they are.
+    decided = log.tested["first"].loc[item.index] != 0.5
+    is_draw = split & (decided.groupby(item).transform("mean") >= 2 / 3)
+    return against.mask(label == 0.5, np.where(is_draw, 0.5, careless / 2))
+
+
+def _stamped(looks: pd.DataFrame) -> pd.Series:
+    """For each look: the chance that it accepts a pre-label which the typical rater would have changed."""
+    if "prelabel" not in looks or not looks["prelabel"].count():
+        return pd.Series(0.0, looks.index)
+    accepts = (looks["first"] == looks["prelabel"]).astype(float)[looks["prelabel"].notna()]
+    rates = shrunk_means(accepts, looks["rater"][accepts.index])
+    excess = (1 - rates.median() / rates.clip(lower=1e-9)).clip(lower=0)
+    return (accepts * looks["rater"].map(excess)).fillna(0.0)
+
+
+def _has_one_right_answer(log: Log) -> bool:
+    """False where the dimension is declared to gather raters' own views or votes, which no majority makes wrong."""
+    return not any(
+        match_dimension(name, [log.dimension]) and table.get("paradigm") in ("evidence", "authority")
+        for name, table in log.settings.dimensions.items()
+    )
+
+
+def _in_users_terms(log: Log, chosen: pd.DataFrame) -> pd.DataFrame:
+    rows = log.every_dimension.loc[chosen["judgment"]]
+    table = log.given.reindex(index=rows.index, columns=["file", "row"])
+    table.insert(0, "item", rows.get("item_name"))
+    table["dimension"] = rows["dimension"]
+    table = table.assign(**{name: chosen[name].to_numpy() for name in ("judgments", "doubt", "why")})
+    table["doubt"] = table["doubt"].round(3).mask(table["why"] == SPOT_CHECK)
+    if "pair_key" in rows and len(log.pairs):
+        table["prompt"] = rows["pair_key"].map(log.pairs.set_index("pair_key")["prompt"])
+    return table.reset_index(drop=True)

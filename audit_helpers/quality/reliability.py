@@ -1,0 +1,117 @@
+"""How far raters match gold, each other and themselves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.design.question import log_for_measure
+from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.items import SHARE_FOR_A
+from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.measures import MEASURES
+from audit_helpers.model.agreement import intraclass_correlation, measure_agreement
+
+GOLD, OTHERS, THEMSELVES = "gold", "other raters", "themselves"
+# With fewer items that have a second rater, agreement is mostly luck.
+FEWEST_SHARED = 20
+
+
+@dataclass(frozen=True)
+class Reliability:
+    shared_pairs: int
+    agreement: float | None
+    alpha: float | None
+    second_looks: int
+    retest: float | None
+    """The share of second looks that repeat the rater's first choice. For ratings: 1 less the mean distance."""
+    gold_judgments: int
+    gold_accuracy: float | None
+
+
+@once_per_log
+def measure_reliability(log: Log) -> Reliability:
+    agreement, again, gold = measure_agreement(log.tested), matches(log, THEMSELVES), matches(log, GOLD)
+    return Reliability(
+        shared_pairs=agreement.items,
+        agreement=agreement.raw,
+        alpha=agreement.alpha,
+        second_looks=len(again),
+        retest=mean_if_shareable(log, again),
+        gold_judgments=len(gold),
+        gold_accuracy=mean_if_shareable(log, gold),
+    )
+
+
+def matches(log: Log, basis: str) -> pd.Series:
+    """From 0 to 1, for each judgment that can be held against gold, other raters or the rater's first look.
+
+    A choice matches or it does not. A rating matches another by 1 less their distance on the scale.
+    """
+    judgments = log.judgments
+    if basis == OTHERS:
+        return MEASURES["agreement"].values(log).dropna()
+    if basis == THEMSELVES and judgments["repeat"].any():
+        first_look = judgments["first"].mask(judgments["repeat"])
+        first_look = first_look.groupby([judgments["rater"], judgments["item"]]).transform("max")
+        distance = (judgments["first"] - first_look)[judgments["repeat"]].abs().dropna()
+        return 1 - distance if log.kind == "ratings" else (distance == 0).astype(float)
+    if basis == GOLD and not MEASURES["gold"].lacks(log):
+        return MEASURES["gold"].values(log_for_measure(log, "gold", None)[0]).dropna()
+    return pd.Series(dtype=float, index=judgments.index[:0])
+
+
+def mean_if_shareable(log: Log, values: pd.Series) -> float | None:
+    """The mean over some judgments, unless it would single out fewer than five of the log's raters."""
+    raters = log.judgments["rater"]
+    enough = raters.loc[values.index].nunique() >= min(SMALLEST_GROUP, raters.nunique())
+    return float(values.mean()) if len(values) and enough else None
+
+
+def gold_by_item(log: Log) -> pd.Series:
+    """In the terms of `first`. Gold that contradicts itself from row to row is no gold."""
+    if "gold" not in log.judgments:
+        return pd.Series(dtype=float)
+    rows = log.judgments.dropna(subset="gold")
+    if log.kind == "ratings":
+        low, high = log.reading.scales[log.dimension]
+        gold = (pd.to_numeric(rows["gold"], errors="coerce") - low) / (high - low)
+    else:
+        gold = 0.5 + (rows["gold"].map(SHARE_FOR_A).astype(float) - 0.5) * rows["side"]
+    by_item = gold.groupby(rows["item"])
+    return by_item.min()[by_item.min() == by_item.max()]
+
+
+def tally(item: np.ndarray, first: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """A row an item number: the votes for its second response, for a tie and for its first."""
+    answer = item * 3 + (first * 2).astype(int)
+    return np.bincount(answer, weights, minlength=3 * (item.max(initial=-1) + 1)).reshape(-1, 3)
+
+
+def winner(votes: np.ndarray) -> np.ndarray:
+    """1, 0.5 or 0 for the first response. It is a tie if most said so, or if the two responses are level."""
+    second, tie, first = np.round(votes, 9).T
+    return np.where(tie > np.maximum(first, second), 0.5, 0.5 + np.sign(first - second) / 2)
+
+
+def shrunk_means(values: pd.Series, raters: pd.Series) -> pd.Series:
+    """Each rater's mean, pulled toward the panel's by as much as chance explains (one-way random effects)."""
+    own = values.groupby(raters).agg(["mean", "size"])
+    likeness = intraclass_correlation(values.to_numpy(), raters.to_numpy()) if len(values) else 0.0
+    if not likeness > 0:
+        return pd.Series(values.mean(), own.index, dtype=float)
+    trust = own["size"] * likeness / (1 + (own["size"] - 1) * likeness)
+    return trust * own["mean"] + (1 - trust) * np.average(own["mean"], weights=trust)
+
+
+def standard_error(parts: list[pd.DataFrame]) -> float:
+    """Of one part's mean `value`, or of the difference between two, allowing for shared raters and shared items."""
+    rows = pd.concat(
+        part.assign(pull=sign * (part["value"] - part["value"].mean()) / len(part))
+        for sign, part in zip((1, -1), parts, strict=False)
+    )
+    by_cluster = [rows["pull"].groupby(rows[name].to_numpy()).sum() for name in ("rater", "item")]
+    by_rater, by_item, by_row = (
+        (sums**2).sum() * len(sums) / max(len(sums) - 1, 1) for sums in (*by_cluster, rows["pull"])
+    )
+    return float(np.sqrt(max(by_rater + by_item - by_row, by_rater, by_item)))
