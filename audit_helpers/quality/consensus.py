@@ -61,15 +61,11 @@ def _votes(log: Log) -> pd.DataFrame:
     side = looks.groupby("item")["side"].mean()
     for voter, known in ((_GOLD, gold), (_REVIEW, _reviews(looks))):
         parts.append(side.loc[known.index].reset_index().assign(voter=voter, value=2 * known.to_numpy() - 1))
-    for number, (_, rows) in enumerate(judges_of(log).groupby("judge", observed=True)):
+    for number, (_, rows) in enumerate(log.judges.groupby("judge", observed=True)):
         verdicts = rows[rows["item"].isin(side.index)].groupby("item")[["first", "side"]].mean().reset_index()
         parts.append(verdicts.assign(voter=_FIRST_JUDGE - number, value=2 * verdicts.pop("first") - 1))
     votes = pd.concat([part for part in parts if len(part)] or parts[:1])
     return votes if log.reading.sides_recorded or log.kind == "ratings" else votes.assign(side=0.0)
-
-
-def judges_of(log: Log) -> pd.DataFrame:
-    return log.judgments.iloc[:0].assign(judge="")
 
 
 def against_own_scores(looks: pd.DataFrame) -> pd.Series:
@@ -127,7 +123,7 @@ def find_consensus(log: Log) -> Consensus:
 
     evidence, precision = weights(skill)[voter] * value, (weights(skill) * skill)[voter]
     clarity, weight = _clarity_to_others(item, skill[voter] * value, skill[voter] ** 2)
-    looks = log.judgments.loc[votes.index[is_rater]].filter(["item", "rater", "answer", "first"])
+    looks = log.judgments.loc[votes.index[is_rater]][["item", "rater", "answer", "first"]]
     looks = looks.assign(
         side=side[is_rater],
         others=_merit_by_others(item, evidence, precision)[is_rater],
@@ -238,7 +234,7 @@ def _minority(votes: pd.DataFrame) -> list[int]:
     answers = sparse.csr_array((_standard_answers(votes), (rater, votes["item"])))
     together, variance = ((each @ each.T).toarray() for each in (answers, answers.power(2)))
     # Kendall's variance, for two rankings of n responses, is (2n + 5) / 9 times that of as many separate pairs.
-    pairs = len(votes) / votes["answer"].nunique() if "answer" in votes else 1
+    pairs = len(votes) / votes["answer"].nunique()
     variance *= (6 + np.sqrt(1 + 8 * pairs)) / 9
     for matrix in (together, variance):
         np.fill_diagonal(matrix, 0)
@@ -249,8 +245,9 @@ def _minority(votes: pd.DataFrame) -> list[int]:
         log_p = (
             special.log_ndtr(-z) - special.betaln(size + 1, len(raters) - size + 1) - np.log(len(raters) + 1)
         )
-        if log_p < lowest:
+        own = np.where(inside, sums / np.sqrt(variances.clip(min=1e-9)), np.inf)
+        if log_p < lowest and own.min() > 1:
             best, lowest = list(raters[inside]), log_p
-        least = np.where(inside, sums / np.sqrt(variances.clip(min=1e-9)), np.inf).argmin()
+        least = own.argmin()
         inside[least], sums, variances = False, sums - together[least], variances - variance[least]
     return best

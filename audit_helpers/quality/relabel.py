@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from audit_helpers.errors import InputError
 from audit_helpers.log.log import Log, once_per_log, require_log
-from audit_helpers.quality.consensus import against_own_scores, find_consensus, judges_of, screen_raters
+from audit_helpers.quality.consensus import against_own_scores, find_consensus, screen_raters
 from audit_helpers.quality.reliability import FEWEST_SHARED, gold_by_item, shrunk_means, tally, winner
 from audit_helpers.reading.dimensions import match_dimension
 
@@ -173,7 +173,7 @@ def _tasks(log: Log) -> pd.Series:
     Tasks are numbered by a hash of their content, so that order among equals is as good as random.
     """
     rows = log.every_dimension
-    if "answer" not in rows or not rows["answer"].duplicated().any():
+    if (rows["item"] == rows["item"].groupby(rows["answer"]).transform("min")).all():
         return rows["item"]
     item, count = rows["item"].to_numpy(), int(rows["item"].max()) + 1
     first_item = rows["item"].groupby(rows["answer"]).transform("min").to_numpy()
@@ -213,7 +213,7 @@ def _doubts(log: Log) -> dict[str, pd.Series]:
     doubt = doubt.mask(differs(review), np.maximum(doubt, REVIEWER_IS_RIGHT)).mask(
         gold.notna(), differs(gold) * 1.0
     )
-    judged = item.map(judges_of(log).groupby("item")["first"].mean()).astype(float)
+    judged = item.map(log.judges.groupby("item")["first"].mean()).astype(float)
     reasons = {
         "gold says otherwise": differs(gold),
         "a reviewer overturned it": differs(review),
