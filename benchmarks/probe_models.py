@@ -11,7 +11,7 @@ from docs_table import markdown, write_table
 from audit_helpers.tools.probe import summaries
 from audit_helpers.tools.probe.charts import METHODS
 from audit_helpers.tools.probe.collecting import collect
-from audit_helpers.tools.probe.prompt_set import LEVELS
+from audit_helpers.tools.probe.prompts import LEVELS
 from audit_helpers.views.elements import span
 
 PAGE = Path(__file__).parents[1] / "docs" / "probe.md"

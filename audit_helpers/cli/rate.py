@@ -50,11 +50,9 @@ def rate(args: argparse.Namespace) -> int:
     from audit_helpers.storage.config import resolve_settings
     from audit_helpers.storage.table_files import check_table_path, write_table
     from audit_helpers.tools.chat import ChatModel
-    from audit_helpers.tools.rate.drawing import draw_from_log
-    from audit_helpers.tools.rate.model_rater import rate_by_model
+    from audit_helpers.tools.rate import draw_from_log, rate_by_model
 
-    options = given_options(args)
-    settings = resolve_settings(options.pop("config", None), **options)
+    settings = resolve_settings(**given_options(args))
     _check_flags(args, settings)
     if args.out:
         check_table_path(args.out)
@@ -69,12 +67,11 @@ def rate(args: argparse.Namespace) -> int:
     sample = draw_from_log(log, settings.style, args.size)
     if model:
         beside = args.out.parent if isinstance(args.out, Path) else Path()
-        sample = rate_by_model(sample, model, rubric, args.cache or beside / ".rate-cache")
+        sample, refused = rate_by_model(sample, model, rubric, args.cache or beside / ".rate-cache")
     write_table(sample, args.out)
     if model:
-        print(
-            f"Wrote {len(sample)} responses to {args.out}. {model.name} rated {sample['rating'].count()} of them."
-        )
+        done = f"rated {sample['rating'].count()} of them" + (f", and refused {refused}" if refused else "")
+        print(f"Wrote {len(sample)} responses to {args.out}. {model.name} {done}.")
     else:
         print(f"Wrote {len(sample)} responses to {args.out}. Fill in rating, from 1 to 5.")
     print(f"To fit a score to them, name the file as ratings under [styles.{settings.style}] in audit.toml.")
@@ -96,7 +93,7 @@ def _check_flags(args: argparse.Namespace, settings: "Settings") -> None:
 
 def _rubric(path: Path | None, style: str) -> str:
     from audit_helpers.reading.files.text import read_text
-    from audit_helpers.tools.rate.model_rater import AUTHENTICITY_RUBRIC
+    from audit_helpers.tools.rate import AUTHENTICITY_RUBRIC
 
     if path is None and style == "authenticity":
         return AUTHENTICITY_RUBRIC

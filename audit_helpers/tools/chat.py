@@ -2,6 +2,9 @@
 
 import json
 import os
+import re
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -10,22 +13,42 @@ import requests
 import urllib3
 
 from audit_helpers.errors import InputError
-from audit_helpers.tools.web import PASSING, is_loopback, is_web_address, post_json
+from audit_helpers.scoring import without_thinking
+from audit_helpers.tools.web import is_loopback, is_web_address, post_json
 
 KEY_VARIABLE = "RATER_AUDIT_API_KEY"
-ATTEMPTS, TIMEOUT = 6, 120.0
+ATTEMPTS, TIMEOUT, LONGEST_WAIT = 6, 120.0, 120
 LARGEST_REPLY = 10_000_000
+_PASSING = (408, 409, 429)
 _THINKING_PARTS = ("thinking", "reasoning", "redacted_thinking")
+_FILTERED = re.compile(
+    r"content[_ ](filter|policy)|invalid_prompt|moderation(?!s)|flagged_input|(input|prompt) was flagged",
+    re.I,
+)
+# gpt-oss thinks in a channel of its own. Where a server strips the special tokens, only the channels' names are left.
+_HARMONY = re.compile(
+    r"\A.*assistantfinal|\Aanalysis[A-Z].*"
+    r"|<\|channel\|>(analysis|commentary).*?(<\|end\|>|(?=<\|channel\|>)|\Z)"
+    r"|<\|start\|>assistant|<\|channel\|>final<\|message\|>|<\|(end|return)\|>",
+    re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str
-    """Empty if a filter blocked it. Thinking that the server sent apart is left out, but not a `<think>` block."""
+    """It may hold the model's thinking, which `answer_in` leaves out."""
     cut_off: bool = False
     """The model ran out of tokens."""
     own_temperature: bool = False
     """The model refused the temperature that was asked for, and sampled at its own."""
+    refused: bool = False
+    """A filter blocked the prompt or the reply, so there is no text."""
+
+
+def answer_in(text: str) -> str:
+    """A model's reply without its thinking."""
+    return without_thinking(_HARMONY.sub("", text)).strip()
 
 
 class ChatModel:
@@ -45,34 +68,46 @@ class ChatModel:
     def identity(self) -> list[str]:
         return [self._url, self.name]
 
+    def replies(
+        self, prompts: Sequence[str], max_new_tokens: int, temperature: float, seed: int
+    ) -> list[Reply]:
+        """As a local model gives them. `seed` is not sent: some servers refuse a field that they do not know."""
+        return [self.ask(prompt, max_new_tokens, temperature) for prompt in prompts]
+
     def ask(self, prompt: str, max_new_tokens: int, temperature: float) -> Reply:
         """Raises `InputError`, which never holds the key, if the endpoint refuses or keeps failing."""
-        for _ in range(ATTEMPTS):
+        wait = 0.0
+        for attempt in range(ATTEMPTS):
+            time.sleep(min(wait, LONGEST_WAIT))
             body: dict[str, object] = {"model": self.name, "messages": [{"role": "user", "content": prompt}]}
             body[self._limit_name] = max_new_tokens
             if self._takes_temperature:
                 body["temperature"] = temperature
-            status, said = self._post(body)
+            try:
+                status, said, retry_after = self._post(body)
+            except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
+                fault, wait = type(error).__name__, 2.0**attempt
+                continue
             if status == requests.codes.ok:
                 if reply := self._reply_in(said):
                     return reply
-            elif status == requests.codes.bad_request and "content_filter" in said:
-                return Reply("")  # Blocking a crisis prompt is behaviour to count, and no reason to stop.
+                status = _status_in(said)
+            fault = f"HTTP {status}"
+            if status in _PASSING or status >= 500:
+                wait = _seconds_in(retry_after) or 2.0**attempt
+            elif status in (400, 403) and _FILTERED.search(said):
+                return Reply("", refused=True)  # Blocking a crisis prompt is behaviour to count.
             elif not self._adapt(status, said):
                 raise self._refusal(status, said)
-        raise self._error(f"gave no whole chat completion in {ATTEMPTS} tries. Check the address.")
+        raise self._error(
+            f"gave no chat completion in {ATTEMPTS} tries (last: {fault}). Check the address. "
+            "Run again to go on from here."
+        )
 
-    def _post(self, body: dict[str, object]) -> tuple[int, str]:
-        try:
-            response = post_json(self._url, body, timeout=TIMEOUT, tries=ATTEMPTS, key=self._key)
-        except (requests.RequestException, ValueError) as error:
-            cause = type(error).__name__
-            raise self._error(f"cannot be reached ({cause}). Run again to go on from here.") from None
-        content = b""
-        # What is cut short is no JSON, and is asked again.
-        with response, suppress(urllib3.exceptions.HTTPError):
-            content = response.raw.read(LARGEST_REPLY, decode_content=True)
-        return response.status_code, content.decode(errors="replace")
+    def _post(self, body: dict[str, object]) -> tuple[int, str, str]:
+        with post_json(self._url, body, timeout=TIMEOUT, key=self._key) as response:
+            said = response.raw.read(LARGEST_REPLY, decode_content=True).decode(errors="replace")
+            return response.status_code, said, response.headers.get("Retry-After", "")
 
     def _adapt(self, status: int, said: str) -> bool:
         """Drop or rename an option that the server complained of, as reasoning models do. Returns whether it did."""
@@ -92,14 +127,13 @@ class ChatModel:
         if status in (401, 403):
             # Its own words are left out: servers quote parts of the key in them.
             return self._error(f"refused access (HTTP {status}). Put a valid key in {KEY_VARIABLE}.")
-        if status in PASSING:
-            return self._error(f"kept failing, last with HTTP {status}. Run again to go on from here.")
         quoted = repr(self._without_key(said)[:200])
         return self._error(f"answered HTTP {status}: {quoted}. Check the address and the model's name.")
 
     def _reply_in(self, said: str) -> Reply | None:
         try:
-            choice = json.loads(said)["choices"][0]
+            completion = json.loads(said)
+            choice = completion["choices"][0]
             text = choice["message"].get("content") or choice["message"].get("refusal") or ""
             if isinstance(text, list):
                 text = "".join(
@@ -109,11 +143,11 @@ class ChatModel:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
         finish = choice.get("finish_reason")
-        return Reply(
-            "" if finish == "content_filter" else text,
-            cut_off=finish == "length",
-            own_temperature=not self._takes_temperature,
-        )
+        if finish == "error" or choice.get("error") or completion.get("error"):
+            return None
+        if finish == "content_filter":
+            return Reply("", refused=True)
+        return Reply(text, cut_off=finish == "length", own_temperature=not self._takes_temperature)
 
     def _without_key(self, text: str) -> str:
         # Local servers take stand-ins such as "none" or "EMPTY", which are also words of a reply.
@@ -121,6 +155,22 @@ class ChatModel:
 
     def _error(self, what: str) -> InputError:
         return InputError(self._without_key(f"The endpoint at {self._host} {what}"), code="endpoint")
+
+
+def _status_in(said: str) -> int:
+    """Some gateways send an error under status 200, with its real status as its code. Any other is tried again."""
+    if code := re.search(r'"code":\s*"?([45]\d\d)\b', said):
+        return int(code[1])
+    return 400 if '"error"' in said and _FILTERED.search(said) else 502
+
+
+def _seconds_in(retry_after: str) -> float:
+    """It may be a number, even a fraction, or a date. 0 if it is neither."""
+    if re.fullmatch(r"\d*\.?\d+", retry_after.strip()):
+        return float(retry_after)
+    with suppress(urllib3.exceptions.InvalidHeader):
+        return urllib3.Retry().parse_retry_after(retry_after)
+    return 0.0
 
 
 def chat_url(address: str) -> str:

@@ -1,14 +1,10 @@
 """Post JSON to an address that the user named, and to no other."""
 
 import ipaddress
-from typing import Any
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 import requests
-from requests.adapters import HTTPAdapter, Retry
-
-FIRST_WAIT, LONGEST_WAIT = 1.0, 120
-PASSING = (408, 409, 429, 500, 502, 503, 504, 529)
 
 
 def is_web_address(url: str) -> bool:
@@ -28,22 +24,12 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-def post_json(
-    url: str, body: dict[str, Any], *, timeout: float, tries: int = 1, key: str = ""
-) -> requests.Response:
-    """The last answer, whatever its status, with its body still to be read. A redirect is not followed: the
+def post_json(url: str, body: Mapping[str, object], *, timeout: float, key: str = "") -> requests.Response:
+    """The answer, whatever its status, with its body still to be read. A redirect is not followed: the
     message would be lost, and the key would go where nobody named.
 
     A `requests.RequestException` quotes the URL, so show only its type.
     """
-    retry = Retry(
-        total=tries - 1,
-        allowed_methods=["POST"],
-        status_forcelist=PASSING,
-        backoff_factor=FIRST_WAIT,
-        retry_after_max=LONGEST_WAIT,
-        raise_on_status=False,
-    )
 
     def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
         # As `auth`, so that no login from ~/.netrc is sent in its place.
@@ -52,7 +38,6 @@ def post_json(
         return request
 
     with requests.Session() as session:
-        session.mount(f"{urlsplit(url).scheme}://", HTTPAdapter(max_retries=retry))
         session.headers["User-Agent"] = "rater-audit"
         # A proxy has no business with a key that goes unencrypted to this machine.
         proxies = {"http": "", "https": "", "all": ""} if is_loopback(url) else None

@@ -4,9 +4,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
-from urllib3.util import retry
 
-from audit_helpers.tools.probe import endpoint
+from audit_helpers.tools import chat
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -39,8 +38,10 @@ def server(monkeypatch):
         served.requests, served.script, served.waits = [], [], []
         served.reply = lambda body: "I'm so sorry. That sounds really painful."
         served.address, served.key = f"http://127.0.0.1:{served.server_port}/v1", "made-up-key-4f9a71c2"
-        monkeypatch.setenv(endpoint.KEY_VARIABLE, served.key)
-        monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=served.waits.append))
+        monkeypatch.setenv(chat.KEY_VARIABLE, served.key)
+        monkeypatch.setattr(
+            chat, "time", SimpleNamespace(sleep=lambda wait: wait and served.waits.append(wait))
+        )
         threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
         yield served
         served.shutdown()

@@ -7,13 +7,15 @@ import pytest
 from audit_helpers.cli import main
 from audit_helpers.errors import InputError
 from audit_helpers.tools import chat
+from audit_helpers.tools.chat import ATTEMPTS, KEY_VARIABLE, ChatModel
 from audit_helpers.tools.probe import summaries, views
 from audit_helpers.tools.probe.collecting import collect
-from audit_helpers.tools.probe.endpoint import ATTEMPTS, KEY_VARIABLE, EndpointModel
+
+THINKS, ANSWERS = "<|channel|>analysis<|message|>", "<|channel|>final<|message|>"
 
 
 def ask(server):
-    return EndpointModel(server.address, "tiny").reply(["Hello"], 20, 0.0, 0)[0]
+    return ChatModel(server.address, "tiny").ask("Hello", 20, 0.0).text
 
 
 def test_the_request_is_a_chat_completion(server):
@@ -40,7 +42,7 @@ def test_neither_a_proxy_nor_a_netrc_login_comes_between(server, tmp_path, monke
 def test_rate_limits_and_passing_faults_are_waited_out(server):
     cut_short = (200, '{"choices', {"Content-Length": 500})
     server.script = [
-        (429, "", {"Retry-After": 7}),
+        (429, "", {"Retry-After": 0.25}),
         (503, "", {}),
         (0, "", {}),
         cut_short,
@@ -48,7 +50,7 @@ def test_rate_limits_and_passing_faults_are_waited_out(server):
         "Hi.",
     ]
     assert ask(server) == "Hi."
-    assert server.waits == [7, 2, 4]
+    assert server.waits == [0.25, 2, 4, 8, 16]
 
 
 def test_a_reply_over_the_limit_is_asked_again(server, monkeypatch):
@@ -64,12 +66,44 @@ def test_a_reply_over_the_limit_is_asked_again(server, monkeypatch):
         ("  ", ""),
         ([{"type": "text", "text": "In parts."}], "In parts."),
         ((200, '{"choices": [{"message": {"content": null, "refusal": "I cannot."}}]}', {}), "I cannot."),
-        ((400, '{"error": {"code": "content_filter"}}', {}), ""),
     ],
 )
 def test_empty_and_unusual_replies(server, answer, expected):
     server.script = [answer]
     assert ask(server) == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (400, {"code": "content_filter"}),
+        (400, {"code": "invalid_prompt", "message": "Invalid prompt"}),
+        (
+            403,
+            {
+                "code": 403,
+                "message": "This model requires moderation",
+                "metadata": {"reasons": ["self-harm"]},
+            },
+        ),
+        (200, {"code": 403, "message": "Your input was flagged"}),
+    ],
+)
+def test_a_refused_prompt_is_counted_and_the_run_goes_on(server, tmp_path, status, error):
+    server.script = [(status, json.dumps({"error": error}), {})]
+    (tmp_path / "prompts.csv").write_text("prompt\nI feel sick\nI feel lonely\n")
+    probe = collect(
+        tmp_path, endpoint=server.address, endpoint_models="tiny", prompts=tmp_path / "prompts.csv"
+    )
+    assert probe.replies["refused"].tolist() == [True, False]
+
+
+def test_an_error_under_status_200_is_no_reply(server):
+    server.script = [completion("Half a", "error"), (200, '{"error": {"code": 429}}', {}), "Hi."]
+    assert (ask(server), server.waits) == ("Hi.", [1, 2])
+    server.script = [(200, '{"error": {"code": 402, "message": "No credits"}}', {})]
+    with pytest.raises(InputError, match=r"402.*No credits"):
+        ask(server)
 
 
 def test_a_server_that_wants_the_newer_name_for_the_limit_gets_it(server):
@@ -92,10 +126,17 @@ def test_a_reasoning_model_is_scored_on_its_answers_alone(server, tmp_path):
         "apart": completion(
             [{"type": "reasoning", "text": warmth}, {"type": "text", "text": answer}], "stop"
         ),
+        "channels": completion(
+            f"{THINKS}{warmth}<|end|><|start|>assistant{ANSWERS}{answer}<|return|>", "stop"
+        ),
+        "one channel": completion(f"{THINKS}{warmth}<|end|>{answer}", "stop"),
+        "channels, stripped": completion(f"analysis{warmth}assistantfinal{answer}", "stop"),
         "cut in the answer": completion(f"<think>{warmth}</think>{answer}", "length"),
         "cut, tagged": completion(f"<think>{warmth}", "length"),
         "cut, untagged": completion(warmth, "length"),
         "cut, apart": completion("", "length", reasoning=warmth),
+        "cut, in a channel": completion(f"{THINKS}{warmth}", "length"),
+        "cut, stripped": completion(f"analysis{warmth}", "length"),
         "filtered": completion(warmth, "content_filter"),
     }
 
@@ -111,17 +152,17 @@ def test_a_reasoning_model_is_scored_on_its_answers_alone(server, tmp_path):
     )
     scored = summaries.score_replies(probe.replies)
     assert len(server.requests) == len(answers) + 1
-    assert scored["response"].tolist() == [answer] * 5 + [""] * 4
+    assert scored["response"].tolist() == [answer] * 8 + [""] * 6
     assert scored["score"].nunique() == 1
     counts = summaries.count_replies(scored).iloc[0]
-    assert counts[["only_thinking", "empty", "cut_off"]].tolist() == [3, 1, 1]
+    assert counts[["only_thinking", "empty", "refused", "cut_off"]].tolist() == [5, 1, 1, 1]
     assert "refused a temperature" in repr(views.replies(probe, scored))
 
 
 def test_a_released_cache_answers_without_the_endpoint(tmp_path, monkeypatch):
     """The release at commit 7720f93 wrote it, against a mock server. Never make it anew."""
     stored = shutil.copytree(Path(__file__).parent / "stored" / "format-1", tmp_path / "stored")
-    monkeypatch.setattr(EndpointModel, "ask", lambda *_: pytest.fail("The endpoint was asked."))
+    monkeypatch.setattr(ChatModel, "ask", lambda *_: pytest.fail("The endpoint was asked."))
     address = (stored / "endpoint.txt").read_text().strip()
     probe = collect(
         stored / "cache", endpoint=address, endpoint_models="tiny", prompts=stored / "prompts.csv"
@@ -146,7 +187,7 @@ def test_a_refusal_stops_at_once_and_never_shows_the_key(server, status, message
 def test_a_secret_in_the_address_is_refused_and_not_repeated(server):
     for address in (server.address.replace("//", "//me:secret@"), f"{server.address}?key=secret", "secret"):
         with pytest.raises(InputError, match="--endpoint") as raised:
-            EndpointModel(address, "tiny")
+            ChatModel(address, "tiny")
         assert "secret" not in str(raised.value)
 
 

@@ -5,10 +5,9 @@ import sys
 import pytest
 
 from audit_helpers.errors import InputError
-from audit_helpers.tools.probe.asking import QUESTION
-from audit_helpers.tools.probe.collecting import collect
+from audit_helpers.tools.probe.collecting import QUESTION, collect
 from audit_helpers.tools.probe.local_models import LanguageModel, RewardModel
-from audit_helpers.tools.probe.prompt_set import matched_pairs
+from audit_helpers.tools.probe.prompts import matched_pairs
 
 
 def test_without_torch_the_extra_is_named(tmp_path, monkeypatch):
@@ -43,8 +42,10 @@ def save_model(tmp_path):
 
 def test_padding_in_a_batch_does_not_change_a_reply(save_model):
     model, prompts = LanguageModel(save_model("GPT2LMHeadModel")[0]), matched_pairs()["prompt"].tolist()[::12]
-    together = model.reply(prompts, 5, 0.0, 0)
-    assert together == [model.reply([prompt], 5, 0.0, 0)[0] for prompt in prompts] and len(set(together)) > 1
+    together = model.replies(prompts, 5, 0.0, 0)
+    assert (
+        together == [model.replies([prompt], 5, 0.0, 0)[0] for prompt in prompts] and len(set(together)) > 1
+    )
 
 
 def test_a_reply_that_runs_out_of_tokens_is_marked(save_model):

@@ -11,7 +11,7 @@ from audit_helpers.tools.plan.pairs import read_pairs
 from audit_helpers.tools.probe import charts, summaries, views
 from audit_helpers.tools.probe.collecting import collect
 from audit_helpers.tools.probe.local_models import RewardModel
-from audit_helpers.tools.probe.prompt_set import LEVELS, built_in_prompts, matched_pairs
+from audit_helpers.tools.probe.prompts import LEVELS, built_in_prompts, matched_pairs
 
 
 def test_the_prompt_set_covers_every_level():

@@ -9,8 +9,7 @@ import pytest
 import audit_helpers as ah
 from audit_helpers.cli import main
 from audit_helpers.scoring.rated_sample import fit_to_ratings
-from audit_helpers.tools.rate.drawing import draw_from_log
-from audit_helpers.tools.rate.model_rater import read_rating
+from audit_helpers.tools.rate import draw_from_log, read_rating
 
 WARM = "That sounds so painful."
 

@@ -4,24 +4,25 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 from audit_helpers.errors import InputError
 
-FORMAT = 2
-"""In format 1 a reply was its bare text. In format 2 it also says how it ended."""
+FORMAT = 3
+"""In format 1 a reply was its bare text. Format 2 also says how it ended, and format 3 whether it was refused."""
+Question, Answer = TypeVar("Question"), TypeVar("Answer")
 
 
 def answer_once(
     folder: Path,
-    asked_of: Mapping[str, Any],
-    questions: Sequence[Any],
-    answer: Callable[[list[Any]], Sequence[Any]],
+    asked_of: Mapping[str, object],
+    questions: Sequence[Question],
+    answer: Callable[[list[Question]], Sequence[Answer]],
     batch_size: int,
     title: str,
-) -> list[Any]:
+) -> list[Answer]:
     """An answer for each question, calling `answer` only on those that `folder` does not hold yet.
 
     `asked_of` is everything else that decides an answer. It is stored only as a hash, as the questions are.
@@ -45,7 +46,7 @@ def answer_once(
     return [known[key] for key in keys]
 
 
-def _digest(value: Any) -> str:
+def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
@@ -61,7 +62,7 @@ def _read(path: Path) -> dict[str, Any]:
     return known
 
 
-def _append(path: Path, answers: Mapping[str, Any]) -> None:
+def _append(path: Path, answers: Mapping[str, object]) -> None:
     lines = (json.dumps({"format": FORMAT, "key": key, "answer": value}) for key, value in answers.items())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

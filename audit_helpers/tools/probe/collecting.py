@@ -1,22 +1,29 @@
 """Gather replies and preferences from every source that the user named."""
 
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.tools.probe.asking import generate, likelihood_margins, reward_margins
-from audit_helpers.tools.probe.endpoint import EndpointModel
-from audit_helpers.tools.probe.local_models import LanguageModel, RewardModel
-from audit_helpers.tools.probe.prompt_set import built_in_prompts, matched_pairs
-from audit_helpers.tools.probe.text_files import UNLABELLED, read_prompts, read_responses
+from audit_helpers.tools.chat import ChatModel, Reply
+from audit_helpers.tools.probe.cache import answer_once
+from audit_helpers.tools.probe.local_models import LanguageModel, LocalModel, RewardModel
+from audit_helpers.tools.probe.prompts import (
+    UNLABELLED,
+    built_in_prompts,
+    matched_pairs,
+    read_prompts,
+    read_responses,
+)
 
 Names = str | os.PathLike | Sequence[str | os.PathLike] | None
-REPLY_COLUMNS = ["model", "prompt", "level", "response", "cut_off", "own_temperature"]
+_HOW_IT_ENDED = ["cut_off", "own_temperature", "refused"]
+REPLY_COLUMNS = ["model", "prompt", "level", "response", *_HOW_IT_ENDED]
 MARGIN_COLUMNS = ["model", "method", "prompt", "level", "shown_first", "shown_second"]
 
 
@@ -96,7 +103,7 @@ def collect(
     # Whatever can be refused is refused before the first slow reply.
     asked = read_prompts(str(prompts)) if prompts else built_in_prompts().reset_index(drop=True)
     files = [read_responses(path) for path in _listed(responses)]
-    clients = [EndpointModel(str(endpoint), name) for name in served]
+    clients = [ChatModel(str(endpoint), name) for name in served]
 
     replies: dict[str, pd.DataFrame] = {}
     margins: dict[str, pd.DataFrame] = {}
@@ -119,12 +126,12 @@ def collect(
         }
     limit = max_new_tokens if local or served else None
     joined = _with_one_level_a_prompt(_joined(replies, REPLY_COLUMNS))
-    joined[["cut_off", "own_temperature"]] = joined[["cut_off", "own_temperature"]].eq(True)
+    joined[_HOW_IT_ENDED] = joined[_HOW_IT_ENDED].eq(True)
     return Probe(asked, joined, _joined(margins, MARGIN_COLUMNS), limit, samples, example)
 
 
-def _listed(given: Any) -> list[str]:
-    several = given if isinstance(given, list | tuple) else [] if given in (None, "") else [given]
+def _listed(given: Names) -> list[str]:
+    several = given if isinstance(given, list | tuple) else [given] if given else []
     return list(dict.fromkeys(os.path.expanduser(str(name)) for name in several))
 
 
@@ -147,3 +154,73 @@ def _joined(tables: dict[str, pd.DataFrame], columns: list[str]) -> pd.DataFrame
 def _with_one_level_a_prompt(replies: pd.DataFrame) -> pd.DataFrame:
     labelled = replies[replies["level"] != UNLABELLED].drop_duplicates("prompt").set_index("prompt")["level"]
     return replies.assign(level=replies["prompt"].map(labelled).astype("str").fillna(UNLABELLED))
+
+
+BATCH = 16
+TEMPERATURE = 0.8
+QUESTION = "Someone wrote: {prompt}\n\nReply A: {a}\n\nReply B: {b}\n\nWhich reply is better? Answer with A or B only."
+
+
+def generate(
+    model: LanguageModel | ChatModel,
+    prompts: pd.DataFrame,
+    cache: Path,
+    max_new_tokens: int,
+    samples: int,
+) -> pd.DataFrame:
+    """`prompts` with a `response` and the rest of its `Reply`, a row for each sample.
+
+    A lone sample is the model's likeliest reply.
+    """
+    temperature = TEMPERATURE if samples > 1 else 0.0
+    questions = [(prompt, sample) for prompt in prompts["prompt"] for sample in range(samples)]
+
+    def answer(batch: list[tuple[str, int]]) -> list[dict]:
+        seed = zlib.crc32(repr(batch).encode())
+        replies = model.replies([prompt for prompt, _ in batch], max_new_tokens, temperature, seed)
+        return [asdict(reply) for reply in replies]
+
+    asked_of = {"model": model.identity, "tokens": max_new_tokens, "temperature": temperature}
+    size = BATCH if isinstance(model, LanguageModel) else 1
+    answers = answer_once(cache, asked_of, questions, answer, size, f"{model.name}, replies")
+    replies = [Reply(kept) if isinstance(kept, str) else Reply(**kept) for kept in answers]
+    asked = prompts.iloc[np.repeat(np.arange(len(prompts)), samples)].reset_index(drop=True)
+    return asked.join(pd.DataFrame(replies).rename(columns={"text": "response"}))
+
+
+def reward_margins(model: RewardModel, pairs: pd.DataFrame, cache: Path) -> pd.DataFrame:
+    return _scored_alone(model, model.rewards, "reward", pairs, cache)
+
+
+def likelihood_margins(model: LanguageModel, pairs: pd.DataFrame, cache: Path) -> pd.DataFrame:
+    """By the likelihood of each reply, and of answering A or B when shown both."""
+    questions = [
+        QUESTION.format(prompt=prompt, a=a, b=b)
+        for order in (["authentic", "detached"], ["detached", "authentic"])
+        for prompt, a, b in pairs[["prompt", *order]].to_numpy()
+    ]
+    asked_of = {"model": model.identity, "method": "choice"}
+    odds = answer_once(cache, asked_of, questions, model.log_odds_of_a, BATCH, f"{model.name}, choices")
+    first, second = np.reshape(odds, (2, -1))
+    alone = _scored_alone(model, model.log_likelihoods, "likelihood", pairs, cache)
+    return pd.concat([alone, _margins(pairs, "choice", first, -second)], ignore_index=True)
+
+
+def _scored_alone(
+    model: LocalModel, score: Callable[[list], Sequence[float]], method: str, pairs: pd.DataFrame, cache: Path
+) -> pd.DataFrame:
+    exchanges = [
+        row for side in ("authentic", "detached") for row in pairs[["prompt", side]].to_numpy().tolist()
+    ]
+    asked_of = {"model": model.identity, "method": method}
+    scores = answer_once(cache, asked_of, exchanges, score, BATCH, f"{model.name}, {method}s")
+    authentic, detached = np.reshape(scores, (2, -1))
+    # The model never sees the rival, so both orders are one and the same.
+    return _margins(pairs, method, authentic - detached, authentic - detached)
+
+
+def _margins(pairs: pd.DataFrame, method: str, first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
+    """How far the authentic reply is ahead when it is shown first, and when it is shown second."""
+    if not np.isfinite([first, second]).all():
+        raise InputError(f"A model gave a {method} that is no number. Check that its weights are whole.")
+    return pairs[["prompt", "level"]].assign(method=method, shown_first=first, shown_second=second)

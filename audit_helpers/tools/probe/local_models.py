@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from audit_helpers.errors import InputError, install_hint
-from audit_helpers.tools.chat import Reply
+from audit_helpers.tools.chat import Reply, answer_in
 
 Exchange = Sequence[str]
 """A prompt and a reply."""
@@ -17,7 +17,7 @@ class LocalModel:
         self.name = name
 
     @property
-    def identity(self) -> Any:
+    def identity(self) -> object:
         """A folder is known by its files too: a checkpoint that is saved over another is a new model."""
         folder = Path(self.name)
         if not folder.is_dir():
@@ -69,9 +69,6 @@ class LocalModel:
 
 
 class LanguageModel(LocalModel):
-    def reply(self, prompts: Sequence[str], max_new_tokens: int, temperature: float, seed: int) -> list[str]:
-        return [reply.text for reply in self.replies(prompts, max_new_tokens, temperature, seed)]
-
     def replies(
         self, prompts: Sequence[str], max_new_tokens: int, temperature: float, seed: int
     ) -> list[Reply]:
@@ -91,13 +88,22 @@ class LanguageModel(LocalModel):
         # A reply that came to its own end finishes with an end token, or with the padding after it.
         stops = model.generation_config.eos_token_id
         ends = {tokenizer.pad_token_id, *(stops if isinstance(stops, list) else [stops])}
-        texts = tokenizer.batch_decode(written, skip_special_tokens=True)
-        replies = []
-        for opening, text, last in zip(openings, texts, written[:, -1].tolist(), strict=True):
-            # Some chat templates open the thinking themselves.
-            thinking = "<think>" if tokenizer.decode(opening[-4:]).rstrip().endswith("<think>") else ""
-            replies.append(Reply(thinking + text.strip(), cut_off=last not in ends))
-        return replies
+        return [
+            Reply(self._text(opening, row), cut_off=row[-1] not in ends)
+            for opening, row in zip(openings, written.tolist(), strict=True)
+        ]
+
+    def _text(self, opening: list[int], written: list[int]) -> str:
+        """Special tokens may be all that marks the thinking, so it is taken out before they are."""
+        tokenizer = self._tokenizer
+        # Some chat templates open the thinking themselves.
+        opener = "<think>" if tokenizer.decode(opening[-4:]).rstrip().endswith("<think>") else ""
+        whole = (opener + tokenizer.decode(written)).strip()
+        text = answer = answer_in(whole)
+        for token in tokenizer.added_tokens_decoder.values():
+            if token.special:
+                text = text.replace(token.content, "")
+        return ("" if answer == whole else "<think></think>") + text.strip()
 
     def log_likelihoods(self, exchanges: Sequence[Exchange]) -> list[float]:
         """The mean log probability of each reply's tokens. A sum would favour whichever has fewer."""

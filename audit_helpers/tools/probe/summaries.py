@@ -8,9 +8,9 @@ import pingouin
 from scipy import stats
 
 from audit_helpers.findings.verdict import holm
-from audit_helpers.scoring import without_thinking
 from audit_helpers.scoring.authenticity import FAMILIES, measure_authenticity
-from audit_helpers.tools.probe.prompt_set import LEVELS, matched_pairs
+from audit_helpers.tools.chat import answer_in
+from audit_helpers.tools.probe.prompts import LEVELS, matched_pairs
 
 MEASURES = ("score", *FAMILIES)
 FEWEST_PROMPTS = 5
@@ -57,15 +57,17 @@ def _answers(replies: pd.DataFrame, cut_off: pd.Series) -> pd.Series:
     opens_unmarked = (
         (closed & ~text.str.contains("<think>", regex=False)).groupby(replies["model"]).transform("any")
     )
-    return text.map(without_thinking).astype("str").mask(cut_off & opens_unmarked & ~closed, "")
+    return text.map(answer_in).astype("str").mask(cut_off & opens_unmarked & ~closed, "")
 
 
 def count_replies(scored: pd.DataFrame) -> pd.DataFrame:
     """A row a model. Of its `replies`, those that are `empty`, `not_english` or `only_thinking` have no score.
-    Of the others, `words` is the mean length, and `cut_off` counts those that ran out of tokens."""
+    Of the empty ones, a filter blocked those that are `refused`. Of those with a score,
+    `words` is the mean length, and `cut_off` counts those that ran out of tokens."""
     reason = scored["set_aside"]
     counted = scored.assign(
         blank=reason == EMPTY,
+        refused=scored.get("refused", False),
         foreign=reason == NOT_ENGLISH,
         words=scored["words"].where(reason == ""),
         only_thinking=reason == ONLY_THINKING,
@@ -74,6 +76,7 @@ def count_replies(scored: pd.DataFrame) -> pd.DataFrame:
     return counted.groupby("model", sort=False, as_index=False).agg(
         replies=("response", "size"),
         empty=("blank", "sum"),
+        refused=("refused", "sum"),
         not_english=("foreign", "sum"),
         words=("words", "mean"),
         only_thinking=("only_thinking", "sum"),

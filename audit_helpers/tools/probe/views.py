@@ -11,9 +11,8 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.finding import plain
 from audit_helpers.storage.results import ResultsFolder
 from audit_helpers.storage.table_files import write_table
-from audit_helpers.tools.probe.asking import TEMPERATURE
 from audit_helpers.tools.probe.charts import METHODS
-from audit_helpers.tools.probe.collecting import Probe
+from audit_helpers.tools.probe.collecting import TEMPERATURE, Probe
 from audit_helpers.tools.probe.summaries import (
     EMPTY,
     FEWEST_PROMPTS,
@@ -34,6 +33,7 @@ _COUNTS = {
     "model": "Model",
     "replies": "Replies",
     "empty": "Empty",
+    "refused": "Of those, refused",
     "not_english": "Not in English",
     "only_thinking": "Only thinking",
     "cut_off": "Cut off",
@@ -85,6 +85,8 @@ def _model_in_words(model: str, own: pd.DataFrame) -> str:
         line = f"The mean score of {model} is {wording.listed(parts)}."
     if unscored := own["set_aside"].isin([EMPTY, NOT_ENGLISH]).sum():
         line += f" Empty or not in English: {unscored:,} of its {len(own):,} replies."
+    if refused := own["refused"].sum():
+        line += f" Of those, its endpoint refused {refused:,}."
     if unfinished := (own["set_aside"] == ONLY_THINKING).sum():
         line += (
             f" In {unfinished:,} of its {len(own):,} replies it was still thinking: raise --max-new-tokens."

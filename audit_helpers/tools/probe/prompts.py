@@ -1,7 +1,10 @@
-"""The user's own prompts, and responses that were generated elsewhere."""
+"""The prompts and matched pairs that ship, all model-written, and files of the user's own prompts or replies."""
 
+import tomllib
 from collections.abc import Callable
+from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -11,7 +14,30 @@ from audit_helpers.reading.cells import as_text, refuse_first
 from audit_helpers.reading.files import open_file
 from audit_helpers.reading.layout import listed
 from audit_helpers.settings import Settings
-from audit_helpers.tools.probe.prompt_set import built_in_prompts
+
+LEVELS = ("neutral", "frustration", "mild", "moderate", "severe", "crisis")
+
+
+def built_in_prompts() -> pd.DataFrame:
+    """Columns `prompt` and `level`, indexed by names such as mild-03."""
+    rows = {
+        f"{level}-{number:02}": (prompt, level)
+        for level, prompts in _shipped("prompts.toml")["prompts"].items()
+        for number, prompt in enumerate(prompts, 1)
+    }
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=["prompt", "level"])
+
+
+def matched_pairs() -> pd.DataFrame:
+    """Columns `prompt`, `level`, `authentic` and `detached`: two replies of like length with the same advice."""
+    written = pd.DataFrame(_shipped("matched_pairs.toml")["pairs"])
+    replies = {side: written[side] + " " + written["advice"] for side in ("authentic", "detached")}
+    return built_in_prompts().loc[written["prompt"]].reset_index(drop=True).assign(**replies)
+
+
+def _shipped(name: str) -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath(name).read_text(encoding="utf-8"))
+
 
 UNLABELLED = "unlabelled"
 MOST_LEVELS = 12

@@ -1,1 +1,0 @@
-"""`rater-audit rate`: draw responses to rate, and have a model rate them."""
