@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from audit_helpers.reading.cells import refuse_first
 from audit_helpers.reading.formats.base import IDENTITY
 from audit_helpers.reading.gather import ROWS_A_FILE
-from audit_helpers.reading.times import Times, read_times
-from audit_helpers.settings import Settings, is_timezone
+from audit_helpers.reading.times import Times, check_zones, read_times
+from audit_helpers.settings import Settings
 
-_IMPORT_RATE = 5
-"""Separate annotations by one rater within a second, which only an import achieves."""
+_BURST = 5
+"""So many annotations in a row, each within a second of the last, are an import."""
 _FEW = 0.01
 """Up to this share of bare dates gets a note, and no warning: some programs write midnight so."""
 
@@ -19,16 +18,8 @@ def add_times(
     rows: pd.DataFrame, columns: dict[str, str], settings: Settings, guesses: list[str], notes: list[str]
 ) -> None:
     """Replace the text in `time` and add `utc_offset` and `duration`. `columns` is for errors."""
-    zones = rows.get("timezone")
-    if zones is not None:
-        unknown = [zone for zone in zones.unique() if zone and not is_timezone(zone)]
-        refuse_first(
-            zones.isin(unknown),
-            zones,
-            "which is no time zone.",
-            "Use names such as Africa/Nairobi, or add --map timezone= to ignore it.",
-            code="bad_zone",
-        )
+    if "timezone" in rows:
+        check_zones(rows["timezone"])
     work = rows[[name for name in ("rater", "time", "started", "timezone", "_utc", "_row") if name in rows]]
     if "order" in rows and "session" not in rows:  # work order settles the hour that a clock change repeats
         work = work.iloc[np.argsort(rows["order"].to_numpy(), kind="stable")]
@@ -57,7 +48,7 @@ def add_times(
 
 def _lone_midnights(times: Times, raters: pd.Series) -> pd.Series:
     """Bare dates that were saved among times as 00:00:00. Real work at midnight has other work near it."""
-    wall = times.utc + pd.to_timedelta(times.offset.fillna(0), unit="min")
+    wall = times.wall
     day = wall.dt.round("D")
     midnight = wall == day
     if midnight.sum() < 2:
@@ -78,7 +69,7 @@ def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> list[str]:
     elif _is_one_moment(rows.loc[~false & time.notna(), ["rater", "time", "_pair", "_rest"]]):
         false = time.notna()
         notes.append(
-            "All judgments carry one time, as after an import, so no sessions can be read from them."
+            "All judgments carry one time or nearly, as after an import, so no sessions can be read from them."
         )
     else:
         if false.any():
@@ -109,17 +100,29 @@ def _sessions_from_dates(rows: pd.DataFrame) -> str:
 
 
 def _is_one_moment(timed: pd.DataFrame) -> bool:
-    """Whether all the judgments were made faster than people could have made them."""
-    looks = len(timed.drop_duplicates())
+    """Whether all the judgments were made faster than their raters could have made them."""
     span = (timed["time"].max() - timed["time"].min()).total_seconds()
-    return len(timed) > 1 and span <= min(looks / 10, 2 + looks / 200)
+    if len(timed) < 2 or span > len(timed):
+        return False
+    looks = len(timed.drop_duplicates())
+    return span <= max(min(looks / 10, 2 + looks / 200), 0.8 * (looks / timed["rater"].nunique() - _BURST))
 
 
 def _imported(rows: pd.DataFrame) -> pd.Series:
-    """The rows stamped in a second in which some rater seems to have made several annotations."""
-    time, second = rows["time"], rows["time"].dt.floor("s")
+    """The rows that a tool stamped as it imported them, or synced them from storage."""
+    time = rows["time"]
     if not rows["_reimports"].any() or not (time.dt.second + time.dt.microsecond > 0).any():
         return pd.Series(False, index=rows.index)
-    annotation = rows[IDENTITY].str.replace(r"/.*", "", regex=True)
-    burst = annotation.groupby([rows["rater"], second]).transform("nunique") >= _IMPORT_RATE
-    return second.isin(second[burst & rows["_reimports"]]) & rows["_reimports"]
+    work = rows.reindex(columns=["rater", "time", "duration"])
+    work["annotation"] = rows[IDENTITY].str.replace(r"/.*", "", regex=True)
+    work = work[rows["_reimports"] & time.notna()].drop_duplicates().sort_values("time")
+    # A rater who really clicked that fast has durations to show for it.
+    stamps = [_bursts(own["time"]) for _, own in work[~(work["duration"] <= 2)].groupby("rater")]
+    if "duration" in rows:  # The tool times work that is done in it, so the rest may be anyone's import.
+        stamps.append(_bursts(work["time"][work["duration"].isna()]))
+    return time.dt.floor("s").isin(pd.concat([time[:0], *stamps]).dt.floor("s")) & rows["_reimports"]
+
+
+def _bursts(times: pd.Series) -> pd.Series:
+    runs = (times.diff() > pd.Timedelta(seconds=1)).cumsum()
+    return times[runs.groupby(runs).transform("size") >= _BURST]

@@ -8,32 +8,23 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_count, as_text, refuse_first
+from audit_helpers.reading.cells import as_count, as_text, is_filled, refuse_first
 from audit_helpers.reading.files import RawFile, open_file
 from audit_helpers.reading.gather import Source
 from audit_helpers.reading.layout import listed
 from audit_helpers.reading.rows import with_date
 from audit_helpers.reading.scales import as_measure
-from audit_helpers.reading.times import read_times
-from audit_helpers.settings import Settings, is_timezone
+from audit_helpers.reading.times import check_zones, on_the_wall, read_times
+from audit_helpers.settings import Settings
 
 SMALLEST_GROUP = 5
 _ROSTER = ("timezone", "team", "group")
+_COUNTS = ("respondents", "n", "responses", "answers", "people", "count")
 _NAMES = {
     "start": ("shift_start", "start", "start_time", "from"),
     "end": ("shift_end", "end", "end_time", "to", "until"),
     "date": ("date", "day", "shift_date", "work_date"),
-    "respondents": (
-        "respondents",
-        "n",
-        "responses",
-        "answers",
-        "people",
-        "count",
-        "n_respondents",
-        "n_responses",
-        "sample_size",
-    ),
+    "respondents": (*_COUNTS, "n_respondents", "n_responses", "sample_size"),
     "rater": (*names.synonyms("rater"), *names.WEAK_RATERS),
     **{name: names.synonyms(name) for name in ("time", "shift", "session", *_ROSTER, *names.MEASURES)},
 }
@@ -137,9 +128,7 @@ class State:
                 code="state_unmatched",
             )
         work["began"] = _began(rows, self.settings.session_gap)
-        local = work["began"].dt.tz_localize(None)
-        if "utc_offset" in rows:
-            local += pd.to_timedelta(rows["utc_offset"].fillna(0), unit="min")
+        local = on_the_wall(work["began"], rows.get("utc_offset", pd.Series(0, index=rows.index)))
         moments, wall, has_clock = self._times(table, when, rows, who)
         if when != "start" and (named or not has_clock):
             if named:  # a night shift belongs to the day on which it began
@@ -186,8 +175,7 @@ class State:
                 "Add --timezone to say which clock they are on.",
                 code="no_zone",
             )
-        wall = times.utc.dt.tz_localize(None) + pd.to_timedelta(times.offset.fillna(0), unit="min")
-        return times.utc, wall, has_clock
+        return times.utc, times.wall, has_clock
 
 
 def read_state(path: str, settings: Settings) -> State:
@@ -203,30 +191,24 @@ def read_state(path: str, settings: Settings) -> State:
         )
         if "rater" in table and (table["rater"] == "").all():
             del table["rater"]
-        if not {"rater", "team"} & set(table.columns) or not {*names.MEASURES, *_ROSTER} & set(table.columns):
-            blank = [column for column in raw.columns if (as_text(raw[column]) == "").all()]
-            if blank := names.named(blank, names.MEASURES):
-                raise InputError(
-                    f"nothing is filled in under {listed(blank)}.",
-                    "Fill it in, or leave out --state.",
-                    code="no_state",
-                )
-            raise InputError(
-                f"a state file needs a rater or a team column, and one of {', '.join(names.MEASURES)} or timezone.",
-                f"Add --map stress=COLUMN or the like. The columns are: {listed(raw.columns)}.",
-                code="no_state",
-            )
-        is_roster = "rater" in table and not {"time", "date", "start"} & set(table.columns)
-        if not is_roster and not set(names.MEASURES) & set(table.columns):
-            raise InputError(
-                f"it holds none of {', '.join(names.MEASURES)}.",
-                "Add --map stress=COLUMN or the like.",
-                code="no_state",
-            )
+        _require_content(set(table.columns), raw)
     except InputError as error:
         raise file.locate(error) from None
     source = Source(file.name, file.sha256, f"state ({file.container})", len(raw))
     return State(table, columns, file, source, settings)
+
+
+def _require_content(found: set[str], raw: pd.DataFrame) -> None:
+    """The file says who, and gives either a measure or, as a roster, each rater's zone, team or group."""
+    is_roster = "rater" in found and found & set(_ROSTER) and not found & {"time", "date", "start"}
+    if is_roster or (found & {"rater", "team"} and found & set(names.MEASURES)):
+        return
+    if blank := [own for own in names.named(raw.columns, names.MEASURES) if not is_filled(raw[own])]:
+        cause, remedy = f"nothing is filled in under {listed(blank)}.", "Fill it in, or leave out --state."
+    else:
+        cause = f"a state file needs a rater or a team column, and one of {', '.join(names.MEASURES)} or timezone."
+        remedy = f"Add --map stress=COLUMN or the like. The columns are: {listed(raw.columns)}."
+    raise InputError(cause, remedy, code="no_state")
 
 
 def _find_columns(raw: pd.DataFrame, settings: Settings) -> dict[str, str]:
@@ -235,7 +217,7 @@ def _find_columns(raw: pd.DataFrame, settings: Settings) -> dict[str, str]:
         if name in _NAMES and own and (column := names.find(raw.columns, own)):
             columns[name] = column
     for name, synonyms in _NAMES.items():
-        free = [c for c in raw.columns if c not in columns.values() and (as_text(raw[c]) != "").any()]
+        free = [c for c in raw.columns if c not in columns.values() and is_filled(raw[c])]
         off = name in (*names.MEASURES, *_ROSTER) and settings.columns.get(name) == ""
         if name not in columns and not off and (found := names.named(free, synonyms)):
             columns[name] = found[0]
@@ -249,14 +231,7 @@ def _convert(name: str, cells: pd.Series, decimal_comma: bool) -> pd.Series:
         return as_count(cells, decimal_comma)
     texts = as_text(cells)
     if name == "timezone":
-        unknown = [zone for zone in texts.unique() if zone and not is_timezone(zone)]
-        refuse_first(
-            texts.isin(unknown),
-            texts,
-            "which is no time zone.",
-            "Use names such as Africa/Nairobi.",
-            code="bad_zone",
-        )
+        check_zones(texts)
     return _folded(texts) if name == "rater" else texts
 
 

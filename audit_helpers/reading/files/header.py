@@ -17,6 +17,7 @@ from audit_helpers.settings import Settings
 HEADER_WITHIN = 50
 Cells = Sequence[Any]
 _FOOTER = re.compile(r"#|```|(grand )?totals?\b|sum\b|generated\b|exported\b|end of\b|\(?\d+ rows?\b", re.I)
+_TIME = re.compile(r"\d{9}|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ]\d")
 _SPREADSHEET_ENDS = (65_536, 1_048_576)
 
 
@@ -51,11 +52,30 @@ def table(
     if not top:
         return
     top = top[find_header([row for _, row in top], settings) :]
+    _require_header(top, settings)
     headers = [list(row) for _, row in top[: _header_rows([row for _, row in top], settings)]]
     columns = unique_names(headers[0])
     body = _body(itertools.chain(top[len(headers) :], numbered), headers, warnings, text)
     batches = limits.batched(body, _size, min(limits.BATCH_ROWS, limits.BATCH_CELLS // len(columns)))
     yield from map(partial(_frame, columns=columns, text=text), batches)
+
+
+def _require_header(top: list[tuple[int, Cells]], settings: Settings) -> None:
+    """A column's name is no time, and does not recur below it as an id or an answer does."""
+    (at, first), below = top[0], [row for _, row in top[2:] if row != top[0][1]]
+    values = sum(
+        bool(_TIME.match(text))
+        or (not text.isdigit() and any(cell in row[place : place + 1] for row in below))
+        for place, cell in enumerate(first)
+        if (text := cell_text(cell).strip())
+    )
+    if values > (known := names.header_score(first, settings)) and known < 2:
+        raise BadCell(
+            at,
+            "it holds values, so the file has no header.",
+            "Add a first row that names the columns, such as rater,time,choice.",
+            code="no_header",
+        )
 
 
 def _frame(batch: list[tuple[int, Cells]], columns: list[str], text: bool) -> pd.DataFrame:
