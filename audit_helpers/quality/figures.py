@@ -8,6 +8,7 @@ import pandas as pd
 
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, once_per_log, require_log
+from audit_helpers.log.measures import MEASURES
 from audit_helpers.quality.consensus import screen_raters
 from audit_helpers.quality.reliability import (
     FEWEST_SHARED,
@@ -38,6 +39,8 @@ class Quality:
     """Raters who are no better than chance."""
     careless_labels: float | None = None
     """The judgments that they made."""
+    prelabel: float | None = None
+    """Judgments that gave the pre-label's answer. Raters who copy one model agree without being right."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """What lies behind the figures: `gold` judgments, `shared` items, `reviewed` answers, `raters`, those who were
     `checked` often enough to tell from chance, and the `dissenting` ones."""
@@ -52,7 +55,7 @@ class Quality:
 
     def basis(self) -> dict[str, object]:
         """The `quality_basis` object of results.json, which `compare` needs to weigh a difference."""
-        return {"counts": dict(self.counts), "errors": dict(self.errors), "items": dict(self.items)}
+        return {name: getattr(self, name) for name in ("prelabel", "counts", "errors", "items")}
 
     @property
     def sentences(self) -> list[str]:
@@ -69,6 +72,8 @@ class Quality:
             figures.append(
                 f"Their agreement (alpha) is {self.alpha:z.2f}, where 0 is chance and 1 is perfect{few}."
             )
+            if self.prelabel is not None:
+                figures.append(f"They gave a pre-label's answer {self.prelabel:.0f}% of the time, which can raise it.")
         if self.overturned is not None:
             figures.append(f"Reviewers overturned {self.overturned:.0f}% of {counts['reviewed']:,} answers.")
         if self.careless_raters is not None:
@@ -86,7 +91,7 @@ class Quality:
             f"the {raters:,} raters" if checked == raters else f"the {checked:,} raters who could be checked"
         )
         if not self.careless_raters:
-            return f"None of {among} answers at random."
+            return f"None of {among} was found to answer at random."
         are = "is" if self.careless_raters == 1 else "are"
         return (
             f"{self.careless_raters:,} of {among} {are} no better than chance, and made about "
@@ -124,6 +129,8 @@ def measure_quality(log: Log) -> Quality:
     if 0 < careless < SMALLEST_GROUP:
         share = max(COARSE_SHARE * round(share / COARSE_SHARE), 1.0)
     checked = int(raters["checked"].sum())
+    prelabel = MEASURES["prelabel"]
+    accepted = None if prelabel.lacks(log) else mean_if_shareable(log, prelabel.values(log).dropna())
     errors = {}
     if found.gold_accuracy is not None:
         errors["gold"] = 100 * _error(log, matches(log, GOLD))
@@ -138,6 +145,7 @@ def measure_quality(log: Log) -> Quality:
         gold=None if found.gold_accuracy is None else 100 * found.gold_accuracy,
         alpha=found.alpha,
         overturned=None if changed is None else 100 * changed,
+        prelabel=None if accepted is None else 100 * accepted,
         careless_raters=careless if checked else None,
         careless_labels=float(share) if checked else None,
         counts={
