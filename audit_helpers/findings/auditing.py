@@ -12,10 +12,12 @@ from audit_helpers.errors import InputError
 from audit_helpers.findings.answers import answer_questions
 from audit_helpers.findings.changes import Changes, find_changes
 from audit_helpers.findings.conclusion import Conclusion, Findings, conclude
-from audit_helpers.findings.finding import CLAIMS, DIRECT
+from audit_helpers.findings.finding import CLAIMS, DIRECT, plain
 from audit_helpers.findings.pipeline import find
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.measures import Kind, measures_for
+from audit_helpers.quality.figures import Quality, measure_quality
+from audit_helpers.quality.judges import JudgeAudit, audit_judges
 
 SCHEMA = 1
 
@@ -56,6 +58,16 @@ class Audit:
         )
         return replace(decided, answers=answer_questions(self.log, decided, self.predictions))
 
+    @property
+    def quality(self) -> Quality:
+        """Gold, agreement, answers overturned and careless raters, in the primary dimension."""
+        return measure_quality(self.log)
+
+    @property
+    def judges(self) -> tuple[JudgeAudit, ...]:
+        """The audit of each model that judged items."""
+        return audit_judges(self.log)
+
     def _repr_html_(self) -> str:
         return "".join(f"<p>{escape(line, quote=False)}</p>" for line in repr(self).splitlines())
 
@@ -76,6 +88,9 @@ class Audit:
         found = {
             "schema": SCHEMA,
             **results(self.log, self.predictions),
+            "quality": plain(self.quality.to_dict()),
+            "quality_basis": plain(self.quality.basis()),
+            "judges": plain([judge.to_dict() for judge in self.judges]),
             "by_dimension": {name: results(self.log.along(name), f) for name, f in self.by_dimension.items()},
         }
         if set(DIRECT) <= set(self.predictions):  # A conclusion from fewer could miss a shift.

@@ -73,7 +73,9 @@ class Quality:
                 f"Their agreement (alpha) is {self.alpha:z.2f}, where 0 is chance and 1 is perfect{few}."
             )
             if self.prelabel is not None:
-                figures.append(f"They gave a pre-label's answer {self.prelabel:.0f}% of the time, which can raise it.")
+                figures.append(
+                    f"They gave a pre-label's answer {self.prelabel:.0f}% of the time, which can raise it."
+                )
         if self.overturned is not None:
             figures.append(f"Reviewers overturned {self.overturned:.0f}% of {counts['reviewed']:,} answers.")
         if self.careless_raters is not None:
@@ -88,7 +90,9 @@ class Quality:
     def _carelessness(self) -> str:
         raters, checked = self.counts["raters"], self.counts["checked"]
         among = (
-            f"the {raters:,} raters" if checked == raters else f"the {checked:,} raters who could be checked"
+            f"the {raters:,} raters"
+            if checked == raters
+            else f"the {checked:,} raters who were checked often enough"
         )
         if not self.careless_raters:
             return f"None of {among} was found to answer at random."
@@ -129,6 +133,7 @@ def measure_quality(log: Log) -> Quality:
     if 0 < careless < SMALLEST_GROUP:
         share = max(COARSE_SHARE * round(share / COARSE_SHARE), 1.0)
     checked = int(raters["checked"].sum())
+    can_tell = careless or checked >= min(SMALLEST_GROUP, max(len(raters) / 2, 1))
     prelabel = MEASURES["prelabel"]
     accepted = None if prelabel.lacks(log) else mean_if_shareable(log, prelabel.values(log).dropna())
     errors = {}
@@ -146,8 +151,8 @@ def measure_quality(log: Log) -> Quality:
         alpha=found.alpha,
         overturned=None if changed is None else 100 * changed,
         prelabel=None if accepted is None else 100 * accepted,
-        careless_raters=careless if checked else None,
-        careless_labels=float(share) if checked else None,
+        careless_raters=careless if can_tell else None,
+        careless_labels=float(share) if can_tell else None,
         counts={
             "gold": found.gold_judgments,
             "shared": found.shared_pairs,

@@ -58,11 +58,47 @@ class JudgeAudit:
     """Its decided verdicts that match people's majority, or its ratings that are near their mean."""
     people_agree: float | None
     """The same for a person against the other people, on the same items."""
+    unit: str
+    """Of its habits."""
     same_items: bool
     """Whether people's habits are from the items that it judged. Otherwise they are from all of theirs."""
     habits: tuple[Habit, ...]
     steps: tuple[Step, ...] | None
     """None if its verdicts have no time or order."""
+
+    @property
+    def sentences(self) -> list[str]:
+        """Its agreement and consistency, and each habit that stands out or that jumped."""
+        said = [
+            f"The model {self.name} gave {self.judgments:,} verdicts, which are kept apart from people's."
+        ]
+        if self.agrees is not None:
+            theirs = (
+                ""
+                if self.people_agree is None
+                else f", and a person with the others in {self.people_agree:.0f}%"
+            )
+            said.append(
+                f"It agreed with people in {self.agrees:.0f}% of those that they also judged{theirs}."
+            )
+        if self.same_when_swapped is not None:
+            said.append(
+                f"With the sides swapped, it kept its verdict on {self.same_when_swapped:.0f}% of pairs."
+            )
+        for habit in self.habits:
+            if habit.stands_out:
+                theirs = (
+                    ""
+                    if habit.people is None
+                    else f" (people: {habit.people:z.0f}{self.unit.removesuffix(' of the time')})"
+                )
+                said.append(f"It {habit.behaviour} {habit.judge:z.0f}{self.unit}{theirs}.")
+        for step in self.steps or ():
+            said.append(
+                f"It changed during its run: it {step.behaviour} {step.before:z.0f}{self.unit} up to verdict "
+                f"{step.after:,}, and {step.since:z.0f}{self.unit} after. Check its model, prompt and items there."
+            )
+        return said
 
     def to_dict(self) -> dict[str, object]:
         """An entry of `judges` in results.json."""
@@ -100,13 +136,19 @@ def _audit(log: Log, name: str, rows: pd.DataFrame) -> JudgeAudit:
     beside = people[people["item"].isin(verdicts["item"])]
     same_items = beside["item"].nunique() >= FEWEST_SHARED
     theirs = {measure: values for measure, _, values in _habits(log, beside if same_items else people)}
-    own = [habit for habit in _habits(log, verdicts) if verdicts["item"][habit[2].index].nunique() >= FEWEST_SHARED]
+    own = [
+        habit
+        for habit in _habits(log, verdicts)
+        if verdicts["item"][habit[2].index].nunique() >= FEWEST_SHARED
+    ]
     habits = [_compare(log, *habit, verdicts, theirs.get(habit[0]), len(own)) for habit in own]
     steps = [_step(log, *habit, verdicts, len(own)) for habit in own if order]
     side = next((values for measure, _, values in _habits(log, verdicts) if measure == "side"), pd.Series())
 
     total, count = (beside["first"].groupby(beside["item"]).agg(how) for how in ("sum", "size"))
-    others = (beside["item"].map(total) - beside["first"]) / (beside["item"].map(count) - 1).replace(0, np.nan)
+    others = (beside["item"].map(total) - beside["first"]) / (beside["item"].map(count) - 1).replace(
+        0, np.nan
+    )
     agrees = _agrees(log, verdicts["first"], verdicts["item"].map(total / count))
     can_share = mean_if_shareable(log, beside["first"]) is not None
     return JudgeAudit(
@@ -116,6 +158,7 @@ def _audit(log: Log, name: str, rows: pd.DataFrame) -> JudgeAudit:
         same_when_swapped=_same_when_swapped(verdicts),
         agrees=_percent(agrees) if can_share else None,
         people_agree=_percent_of_people(log, _agrees(log, beside["first"], others)),
+        unit="% of the time" if log.kind == "pairs" else " points",
         same_items=same_items,
         habits=tuple(habits),
         steps=tuple(step for step in steps if step) if order else None,
@@ -139,11 +182,19 @@ def _habits(log: Log, rows: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]
         if name == "authenticity" and log.built_in_score:  # Stray pronouns in factual replies are no emotion.
             gap = gap.where((decided["emotional_first"] + decided["emotional_second"] > 0) | (not pairs))
         if pairs:
-            yield name, f"chose {style.more}", 0.5 + ((decided["first"] - 0.5) * np.sign(gap))[gap.abs() > 1e-9]
+            yield (
+                name,
+                f"chose {style.more}",
+                0.5 + ((decided["first"] - 0.5) * np.sign(gap))[gap.abs() > 1e-9],
+            )
         elif min((more := gap > gap.median()).sum(), (~more).sum()) >= FEWEST_SHARED:
             # The mean of these is the mean rating of the upper half less that of the lower.
             share = more.mean()
-            yield name, f"rated {style.more} higher by", (first - first.mean()) * (more - share) / (share * (1 - share))
+            yield (
+                name,
+                f"rated {style.more} higher by",
+                (first - first.mean()) * (more - share) / (share * (1 - share)),
+            )
 
 
 def _variance_of_sum(values: pd.Series, items: pd.Series) -> float:
@@ -153,7 +204,13 @@ def _variance_of_sum(values: pd.Series, items: pd.Series) -> float:
 
 
 def _compare(
-    log: Log, measure: str, behaviour: str, own: pd.Series, verdicts: pd.DataFrame, theirs: pd.Series | None, tried: int
+    log: Log,
+    measure: str,
+    behaviour: str,
+    own: pd.Series,
+    verdicts: pd.DataFrame,
+    theirs: pd.Series | None,
+    tried: int,
 ) -> Habit:
     error = np.sqrt(_variance_of_sum(own, verdicts["item"])) / len(own)
     people = None if theirs is None or len(theirs) < FEWEST_SHARED else mean_if_shareable(log, theirs)
@@ -174,7 +231,9 @@ def _compare(
     )
 
 
-def _step(log: Log, measure: str, behaviour: str, own: pd.Series, verdicts: pd.DataFrame, tried: int) -> Step | None:
+def _step(
+    log: Log, measure: str, behaviour: str, own: pd.Series, verdicts: pd.DataFrame, tried: int
+) -> Step | None:
     """The CUSUM test: with no step, the running sum of deviations is a Brownian bridge, whose peak is Kolmogorov's."""
     bridge = np.abs(np.cumsum(own.to_numpy() - own.mean()))[:-1]
     at = int(bridge.argmax()) + 1
