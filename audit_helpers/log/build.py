@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.log.definitions import note_far_out, with_own_scores, without_far_out_scores
+from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.items import orient_items, response_columns
 from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import NO_KEY, read_key, sentinel_columns
@@ -97,10 +98,11 @@ def _judges_names(ids: pd.Series, people: pd.Index) -> pd.Series:
 
 
 def _primary(chosen: str, people: pd.DataFrame, settings: Settings) -> str:
-    """A dimension that only machines answered is not the primary one, unless the user says so."""
-    if settings.dimension or people.empty or (people["dimension"] == chosen).any():
+    """A dimension that few people answered gives way to the largest, unless the user named it."""
+    raters = people.groupby("dimension")["rater"].nunique()
+    if settings.dimension or raters.get(chosen, 0) >= SMALLEST_GROUP or not raters.max() >= SMALLEST_GROUP:
         return chosen
-    return str(people["dimension"].mode()[0])
+    return str(raters.idxmax())
 
 
 def _with_looks(rows: pd.DataFrame, after: int = 0) -> pd.DataFrame:

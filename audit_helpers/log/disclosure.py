@@ -1,15 +1,34 @@
-"""The five-person rule: no figure describes fewer people, nor lets them be worked out by subtraction."""
+"""The five-person rule: shared output names nobody, and no figure describes fewer than five raters.
 
-from collections.abc import Sequence
+Five raters in every group is not enough: everyone less team blue less site north may be one person. A total is a
+0/1 vector over the judgments, and a reader can work out any linear combination of totals. One exposes people if it
+is zero on the judgments of all but one to four raters.
+"""
+
+import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+
+from audit_helpers.reading import names
+from audit_helpers.reading.privacy import RaterNames
 
 SMALLEST_GROUP = 5
 POOLED, UNRECORDED = "(other groups)", "(not recorded)"
 MOST_GROUPS = 30
+_MOST_STEPS = 2_000
+_ZERO = 1e-9
+_EMAIL = re.compile(r"\w@[\w-]+\.\w")
+# A column of people is named for their role, and perhaps for what it holds of them: reviewer_id, not reviewer_site.
+_OF_PEOPLE = re.compile(
+    r"name|(.* )?(rater|annotator|labell?er|worker|grader|evaluator|participant|contributor|user|person|employee"
+    r"|author|reviewer|checker|auditor|approver|adjudicator|moderator|editor|qa|qc|assignee|owner|assigned to"
+    r"|manager|supervisor|lead|leader|coach|trainer|mentor|(first|last|full) name|surname|username|login|e ?mail"
+    r"|(review|check|approv|audit|edit|verifi|annotat|labell?|rat|grad|creat|updat|submitt|complet|manag)ed by"
+    r")s?( (id|uuid|name|login|handle|address|\d+))*"
+)
+_YES_OR_NO = {"true", "false", "yes", "no", "0", "1", "pass", "fail"}
 
 
 def group_names(judgments: pd.DataFrame, column: str) -> pd.Series:
@@ -23,43 +42,71 @@ def group_names(judgments: pd.DataFrame, column: str) -> pd.Series:
     return pd.Series(pd.array([name or UNRECORDED for name in (*names, "")], "str").take(codes), values.index)
 
 
-def pool_small_groups(groups: pd.Series, raters: pd.Series) -> pd.Series:
-    """Each judgment's group, or POOLED. The next smallest groups join the pool until it holds five raters too."""
-    sizes = raters.groupby(groups).nunique().sort_index().sort_values(kind="stable")
-    hidden = int((sizes < SMALLEST_GROUP).sum())
-    while 0 < hidden < len(sizes) and raters[groups.isin(sizes.index[:hidden])].nunique() < SMALLEST_GROUP:
-        hidden += 1
-    return groups.mask(groups.isin(sizes.index[:hidden]), POOLED)
+def names_of_people(groups: Collection[str], columns: Collection[str], raters: RaterNames) -> list[str]:
+    """Those of a column's groups that are people, such as reviewers. `columns` are the names that it goes by."""
+    named = [group for group in groups if group not in (POOLED, UNRECORDED)]
+    people = [group for group in named if _EMAIL.search(group) or _is_a_raters_name(group, raters)]
+    titles = (" ".join(names.words(column)) for column in columns)
+    is_yes_or_no = {group.lower() for group in named} <= _YES_OR_NO
+    if 2 * len(people) > len(named) or (any(map(_OF_PEOPLE.fullmatch, titles)) and not is_yes_or_no):
+        return named
+    return people
 
 
-def safe_groups(values: pd.Series, raters: pd.Series, shown: Sequence[pd.Series] = ()) -> pd.Series:
-    """Each judgment's group, pooled so that it is safe beside the total and the breakdowns already `shown`."""
-    groups = group_names(values.to_frame("group"), "group")
-    largest = groups.value_counts().sort_index().nlargest(MOST_GROUPS).index
-    groups = pool_small_groups(groups.where(groups.isin(largest), POOLED), raters)
-    while exposed := [names for other in shown if (names := _exposed(groups, other, raters))]:
-        groups = pool_small_groups(groups.mask(groups.isin(exposed[0]), POOLED), raters)
-    return groups
+def _is_a_raters_name(group: str, raters: RaterNames) -> bool:
+    """Week 3 is not rater 3, nor is manila a person where many raters' ids begin with it."""
+    key, ids = names.key(group), [names.key(own) for own in raters.ids]
+    if len(key) < (5 if key.isdigit() else 2):
+        return False
+    return key in ids or (raters.appear_in(group) and sum(key in own for own in ids) < SMALLEST_GROUP)
 
 
-def _exposed(groups: pd.Series, other: pd.Series, raters: pd.Series) -> list[str]:
-    """Groups that differ from some of the `other` groups by only a few raters, such as a site and its one team.
+def safe_groups(groups: pd.Series, raters: pd.Series, shown: Sequence[pd.Series] = ()) -> pd.Series:
+    """Each judgment's group, or POOLED where it is not safe beside the total and the breakdowns already `shown`.
 
-    The two breakdowns' groups are the nodes of a graph, joined where they share five raters or more. Within one
-    of its components both cover the same judgments, apart from those that cross its border.
+    Larger groups are preferred. The pool is everyone less the others, so showing it gives nothing more away.
     """
-    ours, names = pd.factorize(groups)
-    theirs = pd.factorize(other)[0] + len(names)
-    cells = pd.DataFrame({"ours": ours, "theirs": theirs, "rater": raters.to_numpy()}).drop_duplicates()
-    firm = cells[cells.groupby(["ours", "theirs"])["rater"].transform("size") >= SMALLEST_GROUP]
-    nodes = theirs.max() + 1
-    edges = sparse.coo_array((np.ones(len(firm)), (firm["ours"], firm["theirs"])), shape=(nodes, nodes))
-    count, component = connected_components(edges, directed=False)
-    for number in range(count):
-        inside = component == number
-        crossing = cells[inside[cells["ours"]] != inside[cells["theirs"]]]
-        if 0 < crossing["rater"].nunique() < SMALLEST_GROUP:
-            touched = cells.loc[cells["theirs"].isin(crossing["theirs"]), "ours"].unique()
-            if len(touched) > 1:
-                return list(names[touched])
-    return []
+    cells = pd.concat([raters, groups, *shown], axis=1, ignore_index=True).drop_duplicates()
+    rater, group = cells.pop(0), cells.pop(1)
+    sizes = rater.groupby(group).nunique().drop(POOLED, errors="ignore")
+    large = sizes[sizes >= SMALLEST_GROUP].sort_values(ascending=False, kind="stable").index[:MOST_GROUPS]
+    totals = [np.ones(len(cells)), *(own == name for _, own in cells.items() for name in own.unique())]
+    marks, number = [group == name for name in large], pd.factorize(rater)[0]
+    kept = list(large)
+    if marks and _exposes([*totals, *marks], number):
+        kept = []
+        for name, mark in zip(large, marks, strict=True):
+            if not _exposes([*totals, mark], number):
+                kept.append(name)
+                totals.append(mark)
+    return groups.where(groups.isin(kept), POOLED)
+
+
+def _exposes(totals: Sequence[np.ndarray | pd.Series], rater: np.ndarray) -> bool:
+    """An exact search: each rater in turn is among the exposed, or the combination is zero on their rows.
+
+    In an orthonormal basis, a combination of length 1 can lie within some raters' rows only if the leverage of
+    those rows sums to 1 or more. That ends most branches at once.
+    """
+    evenly = np.column_stack(totals) / np.sqrt(np.bincount(rater))[rater, None]
+    waiting = [(_orthonormal(evenly), SMALLEST_GROUP - 1)]
+    for _ in range(_MOST_STEPS):
+        if not waiting:
+            return False
+        basis, room = waiting.pop()
+        leverage = np.bincount(rater, (basis**2).sum(axis=1))
+        if np.sort(leverage)[::-1][:room].sum() < 1 - _ZERO:
+            continue
+        own = rater == leverage.argmax()
+        shares, directions = np.linalg.eigh(basis[own].T @ basis[own])
+        if shares[-1] > 1 - _ZERO:
+            return True
+        waiting.append((basis @ directions[:, shares < _ZERO], room))
+        waiting.append((np.where(own[:, None], 0, basis) @ (directions / np.sqrt(1 - shares)), room - 1))
+    return True  # What cannot be shown to be safe is withheld.
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    sizes, directions = np.linalg.eigh(columns.T @ columns)
+    spanning = sizes > _ZERO
+    return columns @ (directions[:, spanning] / np.sqrt(sizes[spanning]))

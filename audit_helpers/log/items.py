@@ -5,12 +5,11 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from audit_helpers.log.tables import Sides, turned
+from audit_helpers.log.tables import SHARE_FOR_A, Sides, turned
 from audit_helpers.reading import Reading
 from audit_helpers.reading.cells import hash_texts
 from audit_helpers.scoring.texts import BUILT_IN_PARTS, combine_keys
 
-SHARE_FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
 # Where raters meet the same texts this often under different ids, the texts only stand in for the items.
 MOST_LOOKS = 2
 

@@ -10,6 +10,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.log.build import build_log
 from audit_helpers.log.definitions import as_table, define_styles
 from audit_helpers.log.log import Log
+from audit_helpers.log.pace import require_people
 from audit_helpers.log.source import Sources, as_it_is_now, read_and_score
 from audit_helpers.reading import Reading
 from audit_helpers.scoring.rated_sample import SCALE, ScoreFit, check_score, read_rated_sample
@@ -62,11 +63,13 @@ def load(
 
 
 def load_with(source: Sources, settings: Settings) -> Log:
-    return load_with_reading(source, settings)[0]
+    log = load_with_reading(source, settings)[0]
+    require_people(log)
+    return log
 
 
 def load_with_reading(source: Sources, settings: Settings) -> tuple[Log, Reading]:
-    """The log, and the plain rows that it was built from."""
+    """The log, and the plain rows that it was built from. Nobody's pace is asked about: the monitor alerts on it."""
     settings = replace(
         settings, styles={name: as_table(name, style) for name, style in settings.styles.items()}
     )

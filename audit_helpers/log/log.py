@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from inspect import signature
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from audit_helpers.errors import InputError
+from audit_helpers.errors import InputError, Reason
 from audit_helpers.log.definitions import (
     Definition,
     as_scores,
@@ -21,13 +21,12 @@ from audit_helpers.log.definitions import (
     scores_columns,
     without_far_out_scores,
 )
-from audit_helpers.log.disclosure import safe_groups
+from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, group_names, names_of_people, safe_groups
 from audit_helpers.log.sentinels import SentinelKey
 from audit_helpers.log.sessions import with_states
 from audit_helpers.log.source import Sources, read_again
 from audit_helpers.log.states import STATE_MEASURES
-from audit_helpers.log.table import Columns, for_each_row, table_columns, text_columns
-from audit_helpers.log.tables import Sides, Tables
+from audit_helpers.log.tables import Columns, Sides, Tables, for_each_row, table_columns, text_columns
 from audit_helpers.reading import Reading
 from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.rated_sample import ScoreFit
@@ -284,6 +283,11 @@ class Log:
         return self.tables.view(answers[answers["dimension"] == self.dimension])
 
     @property
+    def untestable(self) -> Reason | None:
+        """Why none of the primary dimension's judgments is tested, whatever they hold."""
+        return _untestable(self.whole or self)
+
+    @property
     def looks(self) -> pd.Series:
         """For each row of every dimension, a number that the answers of one look at an item share."""
         return _number_looks(self)
@@ -324,8 +328,18 @@ class Log:
         return self if by == self.settings.by else replace(self, settings=replace(self.settings, by=by))
 
     def groups(self, column: str) -> pd.Series:
-        """Each judgment's group in a column. Groups are pooled until none gives away fewer than five raters."""
+        """Each judgment's group in a column, fit to share.
+
+        Groups are pooled until none gives away fewer than five raters. A group that is a person, such as a
+        reviewer, is numbered from the busiest: `pd.crosstab(log.groups(name), log.column(name))` says who is who.
+        """
         return _groups(self, column)
+
+    def names_of_people(self, column: str, groups: Collection[str]) -> list[str]:
+        """Those of a column's groups that shared output may not name."""
+        return names_of_people(
+            groups, [column, self.reading.columns.get(column, "")], self.reading.rater_names
+        )
 
     @property
     def planted(self) -> dict[str, float]:
@@ -368,7 +382,11 @@ class Log:
         judgments = self.judgments
         times = judgments["time"].dropna() if "time" in judgments else pd.Series()
         left_out = judgments["left_out"].value_counts().drop("", errors="ignore").sort_index()
-        chosen = judgments["choice"].value_counts() if self.kind == "pairs" else pd.Series()
+        chosen = (
+            judgments["choice"].value_counts()
+            if self.kind == "pairs" and not self.untestable
+            else pd.Series()
+        )
         scale = self.reading.scales.get(self.dimension)
         return {
             "kind": self.kind,
@@ -459,8 +477,27 @@ def _judgments(log: Log) -> pd.DataFrame:
 
 
 @once_per_log
+def _untestable(log: Log) -> Reason | None:
+    raters = log.judgments["rater"].nunique()
+    if not raters:
+        return Reason(
+            "only_machines",
+            "Every answer is a model's, and a model has no sessions and does not tire.",
+            "Add people's answers to test for a shift.",
+        )
+    # In a log of under five raters there is no total to hide a part of.
+    if raters < SMALLEST_GROUP <= log.answers["rater"].nunique():
+        return Reason(
+            "few_answered",
+            f"Fewer than {SMALLEST_GROUP} raters answered {log.dimension}, so its figures would describe individuals.",
+            f"Have {SMALLEST_GROUP} or more answer it.",
+        )
+    return None
+
+
+@once_per_log
 def _tested(log: Log) -> pd.DataFrame:
-    wanted = log.judgments["left_out"] == ""
+    wanted = (log.judgments["left_out"] == "") & (log.untestable is None)
     return log.judgments if wanted.all() else log.judgments[wanted]
 
 
@@ -479,7 +516,14 @@ def _number_looks(log: Log) -> pd.Series:
 def _groups(log: Log, column: str) -> pd.Series:
     columns = log.group_columns
     before = columns[: columns.index(column)] if column in columns else columns
-    return safe_groups(log.column(column), log.judgments["rater"], [log.groups(name) for name in before])
+    shown, raters = [log.groups(name) for name in before], log.judgments["rater"]
+    groups = safe_groups(group_names(log.column(column).to_frame(column), column), raters, shown)
+    if len(tested := log.tested.index) < len(groups):  # Counts are of all judgments, and estimates of these.
+        still_safe = safe_groups(groups[tested], raters[tested], [other[tested] for other in shown])
+        groups = groups.where(groups.isin(still_safe.unique()), POOLED)
+    by_size = groups.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    people = log.names_of_people(column, by_size.index)
+    return groups.replace({name: f"person {number}" for number, name in enumerate(people, 1)})
 
 
 @once_per_log

@@ -1,27 +1,31 @@
-"""The measures: whatever can shift.
+"""The measures, which are whatever can shift, and the controls, which an estimate holds fixed.
 
 A taste is a slope of the answer on a term, such as a style's gap. Every other measure is a rate: a value for
 each judgment, whose mean may change.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError, Reason
-from audit_helpers.log import rates
 from audit_helpers.log.gaps import missing_for_style, standard_gap
-from audit_helpers.log.log import Log, LogKind
+from audit_helpers.log.log import Log, LogKind, once_per_log
+from audit_helpers.log.sessions import lowest_of_answer
+from audit_helpers.log.tables import SHARE_FOR_A
 from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.authenticity import FAMILIES
 from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.settings import require_one_of
 
 Unit = Literal["%", "points", "seconds", "words", ""]
+# With fewer ratings of one response, their spread says little.
+FEWEST_FOR_SPREAD = 3
 
 
 class Kind(StrEnum):
@@ -82,6 +86,151 @@ def _lacks_side(log: Log) -> Reason | None:
     return Reason("no_side", "The log does not record which response was shown first.", "Log the side.")
 
 
+def _ties(log: Log) -> pd.Series:
+    return (log.tested["first"] == 0.5).astype(float)
+
+
+def _strength(log: Log) -> pd.Series:
+    grade = log.tested["grade"]
+    return (grade.abs() == 1).astype(float).where(grade.notna())
+
+
+def _spread(log: Log) -> pd.Series:
+    """The SD of the ratings that one look gave, or with few dimensions the distance from the mean rating."""
+    if len(log.dimensions) >= FEWEST_FOR_SPREAD:
+        looks = log.answers["first"].groupby(log.looks)
+        several = looks.transform("size") >= FEWEST_FOR_SPREAD
+        if several.loc[log.tested.index].mean() > 0.5:
+            return looks.transform("std", ddof=0).where(several).loc[log.tested.index]
+    place = log.tested["first"]
+    return (place - place.mean()).abs()
+
+
+def _lacks_spread(log: Log) -> Reason | None:
+    if log.tested["first"].nunique() > 2:
+        return None
+    return Reason("two_ratings", "The scale has two steps, so its spread is no more than its level.")
+
+
+@once_per_log
+def _agreement(log: Log) -> pd.Series:
+    """The share of the item's other raters who made the same choice. For ratings: 1 less the mean distance."""
+    judgments = log.tested
+    looks = judgments.loc[~judgments["repeat"], ["item", "first"]]
+    item, answer = looks["item"].to_numpy(), looks["first"].to_numpy()
+    others = np.bincount(item)[item] - 1
+    if log.kind == "pairs":
+        same = item * 3 + (answer * 2).astype(int)
+        alike = np.bincount(same)[same] - 1
+    else:
+        alike = others - _distance_to_others(looks)
+    share = pd.Series(alike / np.maximum(others, 1), looks.index).where(others > 0)
+    return share.reindex(judgments.index)
+
+
+def _distance_to_others(looks: pd.DataFrame) -> np.ndarray:
+    """Σⱼ|xᵢ − xⱼ| within each item, from running sums of the sorted ratings, so that no pair is listed."""
+    ordered = looks.sort_values(["item", "first"])
+    place, by_item = ordered["first"], ordered.groupby("item")["first"]
+    through, count = by_item.cumsum(), by_item.cumcount() + 1
+    below = place * count - through
+    above = by_item.transform("sum") - through - place * (by_item.transform("size") - count)
+    return (below + above).loc[looks.index].to_numpy()
+
+
+def _gold(log: Log) -> pd.Series:
+    judgments = log.tested
+    if log.kind == "ratings":
+        known = pd.to_numeric(judgments["gold"], errors="coerce")
+        return (judgments["rating"] == known).astype(float).where(known.notna())
+    for_a = judgments["gold"].map(SHARE_FOR_A).astype(float)
+    for_first = for_a.where(judgments["side"] > 0, 1 - for_a)
+    return (judgments["first"] == for_first).astype(float).where(for_first.notna())
+
+
+def _consistency(log: Log) -> pd.Series:
+    """Ties and equal scores are left out, or more ties would pass for less consistency."""
+    judgments = log.tested
+    agrees = np.sign(judgments["score_first"] - judgments["score_second"]) * np.sign(judgments["first"] - 0.5)
+    return (agrees > 0).astype(float).where(agrees.abs() > 0)
+
+
+def _prelabel(log: Log) -> pd.Series:
+    return _matches(log, "prelabel")
+
+
+def _overturned(log: Log) -> pd.Series:
+    return 1 - _matches(log, "review")
+
+
+def _matches(log: Log, other_answer: str) -> pd.Series:
+    apart = (log.tested["first"] - log.tested[other_answer]).abs()
+    return (apart < 1e-6).astype(float).where(apart.notna())
+
+
+def _once_an_answer(log: Log, values: pd.Series, how: str = "first") -> pd.Series:
+    """Effort goes into a whole ranking, so only one of its pairs carries it: the same one for every rater."""
+    judgments, values = log.judgments, values.astype(float)
+    tested = log.tested.index
+    if "answer" not in judgments or judgments["answer"].is_unique:
+        return values.loc[tested]
+    item, answer = judgments.loc[tested, "item"], judgments["answer"]
+    whole = values.loc[judgments.index].groupby(answer).transform(how).loc[tested]
+    return whole.where(item == lowest_of_answer(item, answer.loc[tested]))
+
+
+def _rationale(log: Log) -> pd.Series:
+    return _once_an_answer(log, log.judgments["rationale_words"])
+
+
+@once_per_log
+def _copied(log: Log) -> pd.Series:
+    """A rater with a stock of phrases repeats more as the stock runs out, however fresh.
+
+    So the share is levelled along what a shuffle of the rater's rationales would give, as far as it follows that.
+    """
+    judgments = log.judgments
+    values, chance = judgments["copied"], judgments["copied_by_chance"]
+    chance = chance - chance.groupby(judgments["rater"]).transform("mean")
+    follows = np.clip((values * chance).sum() / max((chance**2).sum(), 1e-12), 0, 1)
+    return _once_an_answer(log, values - follows * chance)
+
+
+@once_per_log
+def _seconds(log: Log) -> pd.Series:
+    """The logged duration, else the time since the rater's previous judgment of the session."""
+    judgments = log.judgments
+    if "duration" in judgments:
+        took = judgments["duration"]
+    else:
+        ordered = judgments[["session", "position", "time"]].sort_values(["session", "position", "time"])
+        steps = ordered.groupby("session")
+        # After `where`, the previous row need not be the previous judgment.
+        took = steps["time"].diff().dt.total_seconds().where(steps["position"].diff() == 1)
+    return _once_an_answer(log, took.where(took > 0), "max")
+
+
+def _lacks_seconds(log: Log) -> Reason | None:
+    if "duration" in log.judgments or {"minutes", "time"} <= set(log.judgments):
+        return None
+    return Reason(
+        "no_duration", "The log has neither durations nor clock times.", "Log the seconds as duration."
+    )
+
+
+def _straight_lining(log: Log) -> pd.Series:
+    answers = log.answers
+    looks = answers["grade" if "grade" in answers else "first"].groupby(log.looks)
+    one_answer = (looks.transform("min") == looks.transform("max")).astype(float)
+    return _once_an_answer(log, one_answer.where(looks.transform("size") > 1), "min")
+
+
+def _lacks_dimensions(log: Log) -> Reason | None:
+    if len(log.dimensions) > 1:
+        return None
+    return Reason("one_dimension", "Raters answered one question about each item.")
+
+
 MEASURES = {
     measure.name: measure
     for measure in (
@@ -114,7 +263,7 @@ MEASURES = {
             kind=Kind.SCALE,
             label="ties",
             behaviour="called a tie",
-            values=rates.ties,
+            values=_ties,
             only="pairs",
             in_p1=True,
         ),
@@ -123,7 +272,7 @@ MEASURES = {
             kind=Kind.SCALE,
             label="the strength of grades",
             behaviour="gave the strongest grade",
-            values=rates.strength,
+            values=_strength,
             lacks=_needs("grade", "The log's choices are not graded.", "Log how much better the choice is."),
             only="pairs",
             in_p1=True,
@@ -133,8 +282,8 @@ MEASURES = {
             kind=Kind.SCALE,
             label="the spread of ratings",
             behaviour="spread their ratings",
-            values=rates.spread,
-            lacks=rates.lacks_spread,
+            values=_spread,
+            lacks=_lacks_spread,
             unit="points",
             only="ratings",
             in_p1=True,
@@ -144,7 +293,7 @@ MEASURES = {
             kind=Kind.ACCURACY,
             label="agreement with other raters",
             behaviour="agreed with other raters",
-            values=rates.agreement,
+            values=_agreement,
             in_p1=True,
         ),
         Measure(
@@ -152,7 +301,7 @@ MEASURES = {
             kind=Kind.ACCURACY,
             label="accuracy on gold",
             behaviour="gave the gold answer",
-            values=rates.gold,
+            values=_gold,
             lacks=_needs(
                 "gold", "The log has no gold answers.", "Log the known answer of some items as gold."
             ),
@@ -162,7 +311,7 @@ MEASURES = {
             kind=Kind.ACCURACY,
             label="consistency with their own scores",
             behaviour="chose the response that they had scored higher",
-            values=rates.consistency,
+            values=_consistency,
             lacks=_needs(
                 "score_first",
                 "The log has no scores beside the choices.",
@@ -175,7 +324,7 @@ MEASURES = {
             kind=Kind.ACCURACY,
             label="acceptance of the pre-label",
             behaviour="gave the pre-label's answer",
-            values=rates.prelabel,
+            values=_prelabel,
             lacks=_needs(
                 "prelabel", "The log has no pre-labels.", "Log the answer that was suggested as prelabel."
             ),
@@ -185,7 +334,7 @@ MEASURES = {
             kind=Kind.ACCURACY,
             label="answers overturned in review",
             behaviour="were overturned by a reviewer",
-            values=rates.overturned,
+            values=_overturned,
             lacks=_needs("review", "The log has no reviews.", "Log the reviewer's own answer as review."),
         ),
         Measure(
@@ -193,8 +342,8 @@ MEASURES = {
             kind=Kind.EFFORT,
             label="time on each task",
             behaviour="spent on a task",
-            values=rates.seconds,
-            lacks=rates.lacks_seconds,
+            values=_seconds,
+            lacks=_lacks_seconds,
             unit="seconds",
             log_offset=0.0,
         ),
@@ -203,7 +352,7 @@ MEASURES = {
             kind=Kind.EFFORT,
             label="the length of rationales",
             behaviour="wrote in a rationale",
-            values=rates.rationale,
+            values=_rationale,
             lacks=_needs("rationale_words", "The log has no rationales.", "Log them as rationale."),
             unit="words",
             log_offset=1.0,
@@ -213,7 +362,7 @@ MEASURES = {
             kind=Kind.EFFORT,
             label="copied rationales",
             behaviour="repeated an earlier rationale",
-            values=rates.copied,
+            values=_copied,
             lacks=_needs("copied", "The log has no rationales in a known order.", "Log them as rationale."),
         ),
         Measure(
@@ -221,8 +370,8 @@ MEASURES = {
             kind=Kind.EFFORT,
             label="straight-lining",
             behaviour="gave one answer to every question",
-            values=rates.straight_lining,
-            lacks=rates.lacks_dimensions,
+            values=_straight_lining,
+            lacks=_lacks_dimensions,
         ),
     )
 }
@@ -297,3 +446,37 @@ def measure_named(log: Log, name: str) -> Measure:
 def described(name: str) -> Measure | None:
     """The record of a built-in measure or style, for its words, where no log is at hand."""
     return MEASURES.get(name) or (taste_for(STYLES[name]) if name in STYLES else None)
+
+
+@dataclass(frozen=True)
+class Control:
+    """Something held fixed. Each style is a control too, under its own name."""
+
+    name: str
+    label: str
+    """Completes "it holds fixed …"."""
+    by_default: bool = True
+
+
+CONTROLS = {
+    control.name: control
+    for control in (
+        Control("raters", "raters' own habits"),
+        Control("side", "a drift toward one side or one end of the scale"),
+        Control("practice", "practice"),
+        Control("guessing", "guessing"),
+        Control("session", "time in the session"),
+        Control("hour", "the hour of day", by_default=False),
+    )
+}
+
+
+def controls_for(log: Log, holding: str | Collection[str] | None = None) -> tuple[str, ...]:
+    """The named controls in the registry's order; with None, every style of the log and the usual others."""
+    known = ["raters", "side", *log.styles, *(name for name in CONTROLS if name not in ("raters", "side"))]
+    if holding is None:
+        return tuple(name for name in known if name not in CONTROLS or CONTROLS[name].by_default)
+    asked = [holding] if isinstance(holding, str) else list(holding)
+    for name in asked:
+        require_one_of(name, known, "control")
+    return tuple(name for name in known if name in asked)

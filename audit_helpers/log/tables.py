@@ -1,21 +1,32 @@
 """The two tables under a log: responses with their scores, and the answers that were given about them.
 
 An answer names its item's first and second response. A rating names the same one twice, so one view serves
-pairs and ratings alike.
+pairs and ratings alike. The analyst's table is a second view, with the sides as the rater saw them.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from audit_helpers.errors import InputError
+from audit_helpers.log.states import STATES
+from audit_helpers.reading import Reading
+from audit_helpers.reading.result import OWN
+
+SHARE_FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
 ENDS = {"first": "first_response", "second": "second_response"}
 """For each end of an item, the column of an answer that holds the number of that response."""
 # Facts about a response, of which no mean can stand in for a rival.
 _NOT_SCORES = ("key", "model", "emotional", "covered")
+_LEADING = ("dimension", "choice", "grade", "rating", "gold", "time", "order", "duration", "session")
+_TRAILING = ("day", "team", "language", "group", "rationale_words", "copied", "answer", "repeat", "left_out")
+_TEXTS = ("prompt", "response_a", "response_b", "reference", "rationale")
+Columns = dict[str, Callable[[], pd.Series]]
 Sides = tuple[pd.Series, pd.Series]
 
 
@@ -82,3 +93,71 @@ class Tables:
 def turned(side: pd.Series, one: pd.Series, other: pd.Series) -> Sides:
     """From a and b as they were shown to the item's first and second response, or back."""
     return one.where(side > 0, other), other.where(side > 0, one)
+
+
+def table_columns(
+    judgments: pd.DataFrame, given: pd.DataFrame, styles: Collection[str], reading: Reading
+) -> Columns:
+    """Each column of the table, built only when it is wanted."""
+
+    def ours(*names: str) -> Columns:
+        return {name: partial(judgments.__getitem__, name) for name in names if name in judgments}
+
+    def theirs(name: str) -> pd.Series:
+        return given[name].loc[judgments.index]
+
+    def of_side(name: str, side: int) -> pd.Series:
+        return turned(judgments["side"], judgments[f"{name}_first"], judgments[f"{name}_second"])[side]
+
+    columns = ours("rater", "item")
+    if "item_name" in judgments:
+        columns["item_id"] = partial(judgments.__getitem__, "item_name")
+    columns |= ours(*_LEADING, *STATES, *_TRAILING)
+    columns |= {name: partial(_as_written, judgments, name, reading) for name in ours("prelabel", "review")}
+    suffixes = ("",) if "rating" in judgments else ("_a", "_b")
+    for name in ("model", "score", *styles):
+        if f"{name}_first" in judgments:
+            columns |= {name + suffix: partial(of_side, name, side) for side, suffix in enumerate(suffixes)}
+    for name in ("team", "language", "group"):
+        # A column such as site is read as the team, and its owner will look for it by its own name.
+        if name in columns and (own := reading.columns.get(name)) and OWN + own not in given:
+            columns.setdefault(own, columns[name])
+    placing = {name: partial(theirs, name) for name in given if not name.startswith(OWN)}
+    for name in given.columns.difference(list(placing), sort=False):
+        shown = name.removeprefix(OWN)
+        if reading.columns.get(shown) == shown and shown in columns:
+            continue  # It was read as the plain column of that name.
+        if shown == "answer":  # The user's column keeps this common name, and ours is in `judgments`.
+            columns.pop(shown, None)
+        columns[f"{shown}_own" if shown in columns or shown in placing else shown] = partial(theirs, name)
+    return columns | placing
+
+
+def _as_written(judgments: pd.DataFrame, name: str, reading: Reading) -> pd.Series:
+    """An oriented answer as a choice between the sides that the rater saw, or on the rating's scale."""
+    for_a = turned(judgments["side"], judgments[name], 1 - judgments[name])[0]
+    if "rating" not in judgments:
+        return for_a.map({share: choice for choice, share in SHARE_FOR_A.items()})
+    low, high = reading.scales[judgments["dimension"].iloc[0]]
+    return (low + for_a * (high - low)).round(9)
+
+
+def text_columns(rows: pd.DataFrame, given: pd.DataFrame) -> dict[str, pd.Series]:
+    """The texts among a reading's rows, by their names in the table."""
+    names = {name: name for name in _TEXTS if name in rows}
+    if "rating" in rows and "response_a" in names:
+        names["response_a"] = "response"
+    names |= {name: name.removeprefix(OWN) for name in rows if name.startswith(OWN) and name not in given}
+    return {shown: rows[name] for name, shown in names.items()}
+
+
+def for_each_row(rows: pd.Index, values: ArrayLike, what: str) -> pd.Series:
+    """Values for the rows of the table, indexed as the judgments are. A Series is matched by its index."""
+    if isinstance(values, pd.Series) and values.index.sort_values().equals(pd.RangeIndex(len(rows))):
+        return values.sort_index().set_axis(rows)
+    if isinstance(values, pd.Series) or np.shape(values) != (len(rows),):
+        raise InputError(
+            f"{what} does not have one value for each of the log's {len(rows):,} judgments.",
+            'Work it out from the whole of this log\'s table, as in log.table()["minutes"] > 30, and keep its index.',
+        )
+    return pd.Series(values, index=rows)

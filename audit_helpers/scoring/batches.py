@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading.text_bytes import change_where, to_arrow
+from audit_helpers.reading.text_bytes import rows_holding, to_arrow
 
 Texts: TypeAlias = str | Iterable[str | None] | pd.Series
 Columns: TypeAlias = Mapping[str, np.ndarray]
@@ -62,17 +62,25 @@ def measure_in_batches(
 
 
 _NAME = r"(?:seed:|ant)?(?:think|thinking|thoughts?|reasoning|scratchpad|inner_monologue)"
+# gpt-oss writes in channels, of which the reader sees the final one.
+_CHANNEL = r"(?:<\|start\|>\s*assistant[^<>]{0,80})?<\|channel\|>\s*"
+_MESSAGE = r"[^<>]{0,80}(?:<\|constrain\|>[^<>]{0,20})?<\|message\|>"
+_END = r"<\|(?:end|return|call)\|>"
+# What is left of them where decoding drops the special tokens.
+_BARE_OPENER, _BARE_CLOSER = "analysis", "assistantfinal"
 _OPENER = (
     rf"(?:<|&lt;){_NAME}(?: [^<>\n]{{0,200}})?(?:>|&gt;)|\[THINK\]|◁think▷|<\|begin_of_thought\|>"
-    r"|<\|START_THINKING\|>|<\|channel>thought|(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>"
+    rf"|<\|START_THINKING\|>|<\|channel>thought|{_CHANNEL}(?:analysis|commentary){_MESSAGE}"
 )
 _CLOSER = (
     rf"(?:<|&lt;)/{_NAME} ?(?:>|&gt;)|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>|<channel\|>"
-    r"|(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>"
+    rf"|{_CHANNEL}final{_MESSAGE}"
 )
 # The look-ahead spares trying every alternative at every character.
-_TAG = re.compile(rf"(?=[<&\[◁])(?:(?P<opener>{_OPENER})|(?P<closer>{_CLOSER}))", re.IGNORECASE)
-_ANY_TAG = f"(?i){_OPENER}|{_CLOSER}"
+_TAG = re.compile(
+    rf"(?=[<&\[◁])(?:(?P<opener>{_OPENER})|(?P<closer>{_CLOSER})|(?P<end>{_END}))", re.IGNORECASE
+)
+_ANY_TAG = f"(?i){_OPENER}|{_CLOSER}|{_END}"
 _SIGNS = ("<", "&l", "[", "◁")
 _QUOTES = ("`", '"', "'", "“", "‘")
 
@@ -82,14 +90,16 @@ def thinking_spans(text: str) -> list[tuple[int, int]]:
 
     A tag that is only mentioned, in code or within a sentence, marks nothing.
     """
+    if text.startswith(_BARE_OPENER) and _BARE_CLOSER in text:
+        return [(0, text.index(_BARE_CLOSER) + len(_BARE_CLOSER))]
     spans: list[tuple[int, int]] = []
     opened: int | None = None
-    answer_from, read_to, fences = 0, 0, 0
+    closed, answer_from, read_to, fences = False, 0, 0, 0
     for tag in _TAG.finditer(text):
         if opened is not None:
-            if tag["closer"]:
+            if tag["closer"] or (tag["end"] and "|channel|" in text[opened : tag.start()]):
                 spans.append((opened, tag.end()))
-                opened, answer_from, read_to = None, tag.end(), tag.end()
+                opened, closed, answer_from, read_to = None, True, tag.end(), tag.end()
             continue
         fences += text.count("```", read_to, tag.start())
         read_to = tag.end()
@@ -97,7 +107,12 @@ def thinking_spans(text: str) -> list[tuple[int, int]]:
             continue
         if tag["opener"]:
             opened = tag.start()
-        elif not spans or not text[answer_from : tag.start()].strip():
+        elif tag["end"]:
+            spans.append(tag.span())
+            answer_from = tag.end()
+        elif not closed:
+            spans, closed, answer_from = [(0, tag.end())], True, tag.end()
+        elif not text[answer_from : tag.start()].strip():
             spans.append((answer_from, tag.end()))
             answer_from = tag.end()
     if opened is not None:
@@ -135,10 +150,10 @@ def blank_thinking(text: str) -> str:
 
 def drop_thinking(texts: pa.Array) -> pa.Array:
     """`without_thinking` for each text. Only those with a tag leave Arrow."""
-    return change_where(texts, _SIGNS, _drop_from_tagged)
-
-
-def _drop_from_tagged(texts: pa.Array) -> pa.Array:
-    tagged = pc.match_substring_regex(texts, _ANY_TAG)
+    tagged, rows = (
+        pc.starts_with(texts, _BARE_OPENER).to_numpy(zero_copy_only=False),
+        rows_holding(texts, _SIGNS),
+    )
+    tagged[rows] |= pc.match_substring_regex(texts.take(rows), _ANY_TAG).to_numpy(zero_copy_only=False)
     answers = [without_thinking(text) for text in texts.filter(tagged).to_pylist()]
     return pc.replace_with_mask(texts, tagged, pa.array(answers, texts.type)) if answers else texts

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.log.disclosure import POOLED, safe_groups
 
 
 @pytest.fixture(scope="module")
@@ -99,13 +98,3 @@ def test_the_same_texts_are_one_item_unless_they_only_stand_in():
     assert ah.load(pd.DataFrame(rows)).describe()["items"] == 8
     pictures = pd.DataFrame(rows).assign(response_a="Image 1", response_b="Image 2")
     assert ah.load(pictures).describe()["items"] == 16
-
-
-def test_no_two_breakdowns_can_be_subtracted_down_to_one_person():
-    raters = pd.Series(np.arange(30))
-    site = pd.Series(np.repeat(["north", "south", "west"], 10))
-    team = pd.Series(np.repeat(["red", "blue", "green"], [9, 11, 10]))  # north less red is one rater
-    assert safe_groups(team, raters).tolist() == team.tolist()
-    assert safe_groups(team, raters, [site]).tolist() == [POOLED] * 20 + ["green"] * 10
-    lone = pd.Series(np.repeat(["a", "b", "c"], [1, 9, 20]))  # everyone less b and c is one rater
-    assert safe_groups(lone, raters).tolist() == [POOLED] * 10 + ["c"] * 20

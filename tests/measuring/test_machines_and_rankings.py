@@ -107,3 +107,42 @@ def test_no_style_can_take_a_measures_name(people):
     for name in MEASURES:
         with pytest.raises(ah.InputError, match="name of a measure"):
             ah.load(people.head(5), styles={name: ["sorry"]})
+
+
+def account(people, count, apart, duration):
+    start = pd.to_datetime(people["time"]).min()
+    rows = people.sample(count, replace=True, random_state=0).assign(rater="acct 7", duration=duration)
+    times = start + pd.to_timedelta(np.arange(count) * apart, unit="s")
+    return pd.concat([people.assign(time=pd.to_datetime(people["time"])), rows.assign(time=times)])
+
+
+@pytest.mark.parametrize(
+    ("count", "apart", "duration", "evidence"),
+    [
+        (150, 60, 0.4, "150 answers in 0.4 seconds each"),
+        (900, 1.5, np.nan, "900 answers in a row, 1.5 seconds apart"),
+        (400, 120, 30, "13 hours without ten minutes off"),
+        (200, 1200, 30, "66 hours without three hours off"),
+    ],
+)
+def test_an_account_that_no_person_could_be_is_asked_about(people, count, apart, duration, evidence):
+    table = account(people, count, apart, duration)
+    with pytest.raises(ah.InputError, match=f"{evidence}.*--machine 'acct 7'.*--machine none"):
+        ah.load(table)
+    assert len(ah.load(table, machine="acct 7").judges) == count
+    assert len(ah.load(table, machine="none").rater_ids) == 11
+
+
+def test_uploads_dates_and_a_careless_person_are_not_asked_about(people):
+    uploaded = account(people, 900, 0.2, 40)
+    dated = uploaded.assign(time=uploaded["time"].dt.floor("D"), order=range(len(uploaded)), duration=np.nan)
+    for table in (uploaded, dated, account(people, 150, 2, 2)):
+        assert ah.load(table).judges.empty
+
+
+def test_a_log_of_one_judge_has_no_prediction_to_test(people):
+    found = ah.audit(ah.load(people.assign(rater="grader"), machine="grader")).to_dict()
+    assert (found["data"]["judgments"], found["data"]["raters"]) == (0, 0)
+    for prediction in found["predictions"].values():
+        assert prediction["verdict"] == "not_testable"
+    assert "model" in found["predictions"]["P1"]["summary"]

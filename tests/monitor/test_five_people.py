@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers.log.disclosure import POOLED
+from audit_helpers.log.disclosure import POOLED, safe_groups
 from audit_helpers.tools.monitor.review import review_history
 from audit_helpers.tools.monitor.status import not_watched, status_of
-from audit_helpers.tools.monitor.subtraction import safe_totals
 from audit_helpers.tools.monitor.tables import tidy_tables
 
 
@@ -89,8 +88,10 @@ def test_no_figures_combine_to_a_few_people_across_groups_hours_and_weeks(add, h
 def test_the_search_withholds_just_what_brute_force_would(seed):
     rng, raters = np.random.default_rng(seed), np.repeat(np.arange(13), 2)
     groups = [(rng.permutation(13) < rng.integers(4, 9))[raters] for _ in range(3)]
-    totals, shown = [np.ones(len(raters), dtype=bool), *groups, rng.random(len(raters)) < 0.3], []
-    for total, safe in zip(totals, safe_totals(totals, raters), strict=True):
+    shown = [np.ones(len(raters), dtype=bool)]
+    for total in (*groups, rng.random(len(raters)) < 0.3):
+        named = [pd.Series(np.where(marks, "in", POOLED)) for marks in (total, *shown)]
+        safe = "in" in set(safe_groups(named[0], pd.Series(raters), named[1:]))
         assert safe != exposes([*shown, total], raters)
         if safe:
             shown.append(total)

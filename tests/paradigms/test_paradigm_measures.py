@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from audit_helpers import load
 from audit_helpers.errors import InputError
-from audit_helpers.log.disclosure import POOLED, pool_small_groups
+from audit_helpers.log.disclosure import POOLED, safe_groups
 from audit_helpers.paradigms.combining import pair_table
 from audit_helpers.paradigms.coverage import measure_coverage, shift_by_group
 from audit_helpers.paradigms.declarations import read_declarations
@@ -151,7 +151,7 @@ def test_groups_that_the_log_lacks_are_a_remark():
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=6).filter(lambda sizes: sum(sizes) >= 5))
 def test_no_shown_group_and_so_no_remainder_is_under_five(sizes):
     groups = pd.Series(np.repeat([f"g{number}" for number in range(len(sizes))], sizes))
-    shown = pool_small_groups(groups, pd.Series(range(len(groups))))
+    shown = safe_groups(groups, pd.Series(range(len(groups))))
     assert shown.value_counts().min() >= 5
     assert (POOLED in set(shown)) == (min(sizes) < 5)
 

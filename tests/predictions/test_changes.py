@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 
 import audit_helpers as ah
-from audit_helpers.log import rates
+from audit_helpers.log.measures import MEASURES
 
 EXACT = 1e-5  # the same algebra, solved another way
 
@@ -110,7 +110,7 @@ def test_agreement_of_ratings_is_one_less_the_mean_distance():
     log = ah.load(table.assign(order=table["item"], rating=rng.integers(1, 6, 120)), scale="1:5")
     places = log.tested.groupby("item")["first"]
     expected = places.transform(lambda x: 1 - np.abs(x.to_numpy()[:, None] - x.to_numpy()).sum(axis=1) / 3)
-    assert rates.agreement(log).tolist() == pytest.approx(expected.tolist())
+    assert MEASURES["agreement"].values(log).tolist() == pytest.approx(expected.tolist())
 
 
 def test_gold_consistency_and_straight_lining_follow_the_sides_as_shown():
@@ -128,9 +128,9 @@ def test_gold_consistency_and_straight_lining_follow_the_sides_as_shown():
         }
     )
     log = ah.load(table)
-    assert rates.gold(log).fillna(-1).tolist() == [1, 0, -1, 0]
-    assert rates.consistency(log).fillna(-1).tolist() == [1, 0, -1, -1]
-    assert rates.straight_lining(log).tolist() == [1, 0, 1, 0]
+    assert MEASURES["gold"].values(log).fillna(-1).tolist() == [1, 0, -1, 0]
+    assert MEASURES["consistency"].values(log).fillna(-1).tolist() == [1, 0, -1, -1]
+    assert MEASURES["straight_lining"].values(log).tolist() == [1, 0, 1, 0]
 
 
 def test_a_style_of_ones_own_that_copies_a_built_in_one_hides_nothing_and_is_corrected_once():

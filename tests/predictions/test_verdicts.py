@@ -1,5 +1,5 @@
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -102,11 +102,8 @@ def test_different_pairs_need_a_declared_random_order_that_checks_out():
     found = find(declared, ["P2"], robustness=False)["P2"]
     assert (found.verdict, found.design) == ("supported", "between_item")
     judgments = declared.judgments
-    queued = replace(
-        declared,
-        every_dimension=judgments.assign(
-            prompt_length=judgments["prompt_length"] + judgments["minutes"] / 100
-        ),
+    queued = declared.with_answers(
+        judgments.assign(prompt_length=judgments["prompt_length"] + judgments["minutes"] / 100),
     )
     found = find(queued, ["P2"], robustness=False)["P2"]
     assert found.verdict == "inconclusive"
@@ -124,9 +121,9 @@ def test_a_shift_that_rests_on_the_warm_up_says_so():
     log = draw_trial(World(judgments=6000, raters=100), 0).log
     judgments = log.judgments
     warming_up = (judgments["position"] < 3) & (np.arange(len(judgments)) % 3 > 0)
-    found = find(
-        replace(log, every_dimension=judgments.assign(first=judgments["first"].mask(warming_up, 0.5))), ["P1"]
-    )["P1"]
+    found = find(log.with_answers(judgments.assign(first=judgments["first"].mask(warming_up, 0.5))), ["P1"])[
+        "P1"
+    ]
     assert (found.verdict, found.measure) == ("supported", "ties")
     assert "does not survive dropping each session's warm-up" in found.summary
     assert Finding.from_dict(json.loads(json.dumps(asdict(found)))) == found

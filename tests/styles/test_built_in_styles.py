@@ -51,6 +51,13 @@ def test_thinking_counts_toward_no_style():
         "&lt;think&gt;{0}&lt;/think&gt;{1}",
         "<|begin_of_thought|>{0}<|end_of_thought|>{1}",
         "<|channel|>analysis<|message|>{0}<|end|><|start|>assistant<|channel|>final<|message|>{1}",
+        "<|start|>assistant<|channel|>analysis<|message|>{0}<|end|>\n<|channel|>final<|message|>{1}<|return|>",
+        "<|channel|>analysis<|message|>{0}<|end|><|start|>assistant<|channel|>commentary to=functions.look "
+        "<|constrain|>json<|message|>{0}<|call|><|start|>assistant<|channel|>final<|message|>{1}<|end|>",
+        "<|channel|>analysis<|message|>{0}<|end|>{1}",
+        "{0}<|end|><|start|>assistant<|channel|>final<|message|>{1}",
+        "analysis{0}assistantfinal{1}",
+        "{1}<|end|>",
     ]
     table = measured([ANSWER, *(frame.format(THOUGHT, ANSWER) for frame in frames)])
     assert list(table.drop_duplicates().index) == [ANSWER]

@@ -81,6 +81,9 @@ def _name_groups(history: History, log: Log, kept: pd.DataFrame) -> list[str]:
         hashes = salted_teams(names, history.salt).tolist()
         found = {str(hashed): name for hashed, name in zip(hashes, names, strict=True) if hashed in large}
         known[column] = found | known.get(column, {})
+        # A person goes by a part of their keyed hash, which is the same in every delivery.
+        people = log.names_of_people(column.removeprefix(BY), known[column].values())
+        known[column] |= {key: f"person {key[-6:]}" for key, name in known[column].items() if name in people}
     history.set_fact("teams", known.pop(TEAM))
     history.set_fact("groups", known)
     if (own := log.reading.columns.get(TEAM)) in log.settings.by:

@@ -16,7 +16,6 @@ from audit_helpers.log.measures import Kind, measure_named, measures_for
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.tools.monitor.groups import EVERYONE, Group
-from audit_helpers.tools.monitor.subtraction import safe_totals
 
 
 class Series(NamedTuple):
@@ -80,32 +79,12 @@ def fit_period(whole: Log, groups: Mapping[tuple[str, str], Group], primary: str
         if "hour" in log.judgments:
             yield from _over_everyone(log, estimate_shift(log, [style], "hour"), "hour")
         in_groups = [name for name in everyone.effects if dimension == primary or name == style]
-        for column, shown in _safe_groups(log).items():
+        for column in log.settings.by:
             shift = separate_from_hour(log, estimate_shift(log, in_groups, by=column))
             for breakdown in shift.groups.values():
                 for name, effect in breakdown.effects.items():
-                    if name in shown and (column, name) in groups:
+                    if (column, name) in groups:
                         yield _fit(log, groups[column, name].label, "session", effect)
-
-
-def _safe_groups(log: Log) -> dict[str, set[str]]:
-    """The rule is checked again, as the judgments that a period tests are not all those that were made in it."""
-    tested = log.tested
-    names = {column: log.groups(column).loc[tested.index] for column in log.settings.by}
-    groups = [
-        (column, name) for column, own in names.items() if own.nunique() > 1 for name in sorted(set(own))
-    ]
-    if not groups:
-        return {}
-    totals = [
-        np.ones(len(tested), dtype=bool),
-        *((names[column] == name).to_numpy() for column, name in groups),
-    ]
-    shown: dict[str, set[str]] = {}
-    for (column, name), safe in zip(groups, safe_totals(totals, tested["rater"].to_numpy())[1:], strict=True):
-        if safe:
-            shown.setdefault(column, set()).add(name)
-    return shown
 
 
 def _over_everyone(log: Log, shift: Shift, along: str) -> Iterator[Fit]:

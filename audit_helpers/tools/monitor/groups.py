@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from audit_helpers.log.disclosure import MOST_GROUPS, POOLED, SMALLEST_GROUP, UNRECORDED
+from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, safe_groups
 from audit_helpers.tools.monitor.rows import NOT_GIVEN, TEAM, group_columns
-from audit_helpers.tools.monitor.subtraction import safe_totals
 
 EVERYONE = ""
 GroupNames = Mapping[str, Mapping[int, str]]
@@ -49,45 +48,28 @@ def disclose(rows: pd.DataFrame, hour: np.ndarray | None, names: GroupNames) -> 
     """Periods share no judgments, so each is settled alone. Where totals could be subtracted down to a few people,
     everyone is preferred to groups, larger groups to smaller ones, and groups to hours."""
     named = {
-        column: rows[column]
-        .map({NOT_GIVEN: UNRECORDED, **names.get(column, {})})
-        .fillna(POOLED)
-        .to_numpy(object)
+        column: rows[column].map({NOT_GIVEN: UNRECORDED, **names.get(column, {})}).fillna(POOLED).astype(str)
         for column in group_columns(rows)
     }
     shown = {column: np.full(len(rows), EVERYONE, dtype=object) for column in named}
-    periods, hours, raters = set(), set(), rows["rater"].to_numpy()
+    periods, hours = set(), set()
     by_period = {int(period): at for period, at in rows.groupby("period").indices.items()}
-    if len(pd.unique(raters)) < SMALLEST_GROUP:
+    if rows["rater"].nunique() < SMALLEST_GROUP:
         # The log's owner knows who is in it. There is no total to hide a part of, so only the whole is shown.
         periods, by_period = set(by_period), {}
     for period, at in by_period.items():
-        if len(pd.unique(raters[at])) < SMALLEST_GROUP:
+        raters = rows["rater"].iloc[at]
+        if raters.nunique() < SMALLEST_GROUP:
             continue
         periods.add(period)
-        own = {column: values[at] for column, values in named.items()}
-        groups = [(column, name) for column in own for name in _largest(own[column], raters[at])]
-        totals = [np.ones(len(at), dtype=bool), *(own[column] == name for column, name in groups)]
-        busy = [] if hour is None else sorted(_largest(hour[at], raters[at]))
-        totals += [hour[at] == each for each in busy if hour is not None]
-        safe = safe_totals(totals, raters[at])[1:]
-        hours |= {(period, int(each)) for each, show in zip(busy, safe[len(groups) :], strict=True) if show}
-        for column, values in own.items():
-            kept = [name for (of, name), show in zip(groups, safe, strict=False) if show and of == column]
-            if set(kept) - {UNRECORDED}:
-                # The rest is everyone less these, so showing it gives nothing more away.
-                shown[column][at] = np.where(pd.Series(values).isin(kept), values, POOLED)
+        breakdowns: list[pd.Series] = []
+        for column, values in named.items():
+            breakdowns.append(safe_groups(values.iloc[at], raters, breakdowns))
+            if not breakdowns[-1].isin([POOLED, UNRECORDED]).all():
+                shown[column][at] = breakdowns[-1]
+        if hour is not None:
+            busy = safe_groups(pd.Series(hour[at], raters.index, dtype=object), raters, breakdowns)
+            hours |= {(period, int(each)) for each in busy.unique() if each != POOLED}
     return Disclosure(
         frozenset(periods), frozenset(hours), pd.DataFrame(shown, rows.index).astype("category")
-    )
-
-
-def _largest(groups: np.ndarray, raters: np.ndarray) -> list:
-    """The groups of five raters or more, largest first."""
-    sizes = pd.Series(raters).groupby(groups).nunique().drop(POOLED, errors="ignore")
-    return (
-        sizes[sizes >= SMALLEST_GROUP]
-        .sort_values(ascending=False, kind="stable")
-        .index[:MOST_GROUPS]
-        .tolist()
     )

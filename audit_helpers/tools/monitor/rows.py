@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.log.disclosure import UNRECORDED, group_names
-from audit_helpers.log.items import SHARE_FOR_A
 from audit_helpers.log.log import Log
+from audit_helpers.log.tables import SHARE_FOR_A
 from audit_helpers.reading.names import as_a_spreadsheet_saves
 from audit_helpers.scoring.authenticity import FAMILIES
 
