@@ -112,6 +112,8 @@ def _more_raters(log: Log) -> str:
 @once_per_log
 def missing_for_state(log: Log, state: str | None) -> Reason | None:
     """Why nothing can be estimated along a state and what to collect, or None."""
+    if log.untestable:
+        return log.untestable
     if state is None or (state not in log.tested and log.session_state is None):
         return NO_ORDER
     if log.tested.empty:
