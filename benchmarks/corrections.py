@@ -1,12 +1,11 @@
-"""Measure what the corrections remove, against the simulated raters' own chances.
+"""Measure what the corrections remove, and the harm that they do, against the simulated raters' own chances.
 
-python benchmarks/corrections.py                    # every table, into docs/corrections.md
-python benchmarks/corrections.py shift --logs 10    # chosen worlds, printed
+python benchmarks/corrections.py                            # every world, into docs/corrections.csv
+python benchmarks/corrections.py shift --logs 10 --models   # chosen worlds, printed, with reward models
 """
 
 import argparse
 import os
-import sys
 import tempfile
 from dataclasses import replace
 from functools import cache
@@ -17,7 +16,6 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pandas as pd
-from docs_table import markdown, write_table
 from scipy.special import expit
 
 from audit_helpers.corrections.bias import measure_bias
@@ -26,23 +24,41 @@ from audit_helpers.corrections.scope import audit_shifts, choose_scopes
 from audit_helpers.corrections.training import ADVERSARIAL, MAJORITY, RAW, STATE_AWARE, Trainer
 from audit_helpers.corrections.trl import trl_pairs
 from audit_helpers.corrections.writing import corrected_table
-from audit_helpers.findings.reward import STYLE_PENALTY, TEXT_PENALTY, fit_bradley_terry, pair_features
+from audit_helpers.findings.reward import (
+    STYLE_PENALTY,
+    TEXT_PENALTY,
+    fit_bradley_terry,
+    pair_features,
+    tested_styles,
+)
 from audit_helpers.log.gaps import standard_gap
 from audit_helpers.simulating.catalogue import EVERY_WORLD as CATALOGUE
 from audit_helpers.simulating.simulation import TEXTS
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.workflows_calendar import Teams
-from audit_helpers.storage.table_files import write_table as write_file
+from audit_helpers.storage.table_files import write_table
 
-DOCS = Path(__file__).resolve().parents[1] / "docs" / "corrections.md"
+DOCS = Path(__file__).resolve().parents[1] / "docs" / "corrections.csv"
 STYLES = ["authenticity", "length", "formatting"]
-SHIFTED = ("shift", "stress", "afternoon", "demo", "queue-and-shift", "combined-and-shift", "thin-and-shift")
-SHIFTED += ("ratings-shift", "warm-up", "slump", "opposite-teams")
-CONFOUNDED = ("clean", "queue", "guessing", "combined", "guideline-change", "guideline-change-daily-survey")
-CONFOUNDED += ("model-change", "turnover", "tie-breaker", "tie-breaker-at-random", "second-look-after-a-flag")
-CONFOUNDED += ("rework", "put-off", "easy-first", "review", "thin-sorted", "ratings-squeeze")
-WITH_MODELS = ("shift", "queue-and-shift")
+SMALL = {"raters": 16, "judgments": 3000}
 EVERY_WORLD = CATALOGUE | {"queue-and-shift": replace(CATALOGUE["shift"], queue=True)}
+EVERY_WORLD |= {
+    f"{name}-small": replace(world, **SMALL) for name, world in EVERY_WORLD.items() if "-" not in name
+}
+EVERY_WORLD["ratings-shift-small"] = replace(CATALOGUE["ratings-shift"], **SMALL)
+# How many logs each world gets. A small log is quick, and is seldom acted on.
+LOGS = {
+    "clean-small": 200,
+    "shift-small": 150,
+    "ratings-shift-small": 30,
+    "clean": 100,
+    "shift": 40,
+    "warm-up": 40,
+}
+LOGS |= dict.fromkeys(
+    ("ratings-shift", "stress", "afternoon", "queue-and-shift", "slump", "opposite-teams"), 15
+)
+LOGS |= dict.fromkeys(("queue", "guessing", "guideline-change", "tie-breaker", "ratings-squeeze"), 15)
 
 
 def chances(trial, fresh):
@@ -69,6 +85,19 @@ def slope(log, labels, direction=1.0):
     return 100 * np.linalg.lstsq(terms * root[:, None], (labels.first - 0.5) * root)[0][0]
 
 
+def largest_change(log, labels, besides):
+    """The most that either method moves the side or any taste other than the planted one, in points."""
+    styles = tested_styles(log)
+    terms = np.column_stack([*(standard_gap(log, style) for style in styles), log.tested["side"]])
+
+    def tastes(own):
+        root = np.sqrt(own.weight)
+        return 100 * np.linalg.lstsq(terms * root[:, None], (own.first - 0.5) * root)[0]
+
+    moved = np.max([np.abs(tastes(labels[method]) - tastes(labels[RAW])) for method in METHODS], axis=0)
+    return max(size for name, size in zip([*styles, "side"], moved, strict=True) if name != besides)
+
+
 def measure_labels(trial, bias, labels):
     log, ones, direction = trial.log, labels[RAW].weight, 1.0
     record = {"corrected": bool(bias.members), "effective": labels["reweight"].effective_share}
@@ -76,7 +105,9 @@ def measure_labels(trial, bias, labels):
         direction = Teams().direction(trial.work)[log.tested.index]
     for method in METHODS:
         record[method] = slope(log, labels[method], direction) - slope(log, labels[RAW], direction)
-    if any(trial.raters.world.taste_effects.values()):
+    planted = any(trial.raters.world.taste_effects.values())
+    record["harm"] = largest_change(log, labels, besides="authenticity" if planted else None)
+    if planted:
         fresh, actual = (Labels(for_first(trial, when) @ [1, 0.5, 0], ones) for when in (True, False))
         record["lost"] = slope(log, fresh, direction) - slope(log, actual, direction)
     return record
@@ -153,71 +184,55 @@ def measure_models(trial, bias, labels, rng):
     return record | {"majority state-aware": sensitivity(STATE_AWARE, labels) - sensitivity(MAJORITY, labels)}
 
 
-def run_trial(name, seed):
+def run_trial(name, seed, with_models):
     trial, rng = draw_trial(EVERY_WORLD[name], seed), np.random.default_rng([1, seed])
     bias = measure_bias(trial.log, choose_scopes(audit_shifts(trial.log))[0].to_correct)
     labels = {RAW: uncorrected(bias)} | {method: correct(bias) for method, correct in METHODS.items()}
     record = {"world": name} | measure_labels(trial, bias, labels)
-    if name in WITH_MODELS:
-        record |= measure_models(trial, bias, labels, rng)
-    return record | (measure_trl(trial, bias, labels) if name == "shift" else {})
+    if with_models:
+        record |= measure_models(trial, bias, labels, rng) | measure_trl(trial, bias, labels)
+    return record
 
 
-def share(logs, gained, lost):
-    """Of the mean loss, with the 95% margin."""
-    if gained not in logs or logs[gained].isna().all():
-        return "–"
-    shares = 100 * logs[gained] / logs[lost].mean()
-    return f"{shares.mean():.0f}% ± {1.96 * shares.sem():.0f}"
-
-
-def tables(records):
-    shifted, confounded, models = [], [], {}
-    for name, logs in records.groupby("world", sort=False):
-        row = {"world": name, "logs corrected": f"{logs['corrected'].mean():.0%}"}
-        if "lost" not in logs or logs["lost"].isna().all():
-            moved = {m: f"{logs[m].mean():+z.2f} ({logs[m].abs().mean():.2f})" for m in METHODS}
-            confounded.append(row | moved)
-            continue
-        shifted.append(
-            row
-            | {"slope lost": f"{logs['lost'].mean():.1f}"}
-            | {method: share(logs, method, "lost") for method in METHODS}
-            | {"effective sample": f"{logs['effective'].mean():.0%} ({logs['effective'].min():.0%})"}
-        )
-        if name in WITH_MODELS:
-            models[name] = {
-                **{f"{t} labels": share(logs, f"model {t}", "model lost") for t in METHODS},
-                **{f"{t}, from the TRL file alone": share(logs, f"trl {t}", "trl lost") for t in METHODS},
-                "adversarial training": share(logs, "model adversarial", "model lost"),
-                "state-aware, against majority vote": share(logs, "majority state-aware", "majority lost"),
-            }
-    found = {"shifted": pd.DataFrame(shifted), "confounded": pd.DataFrame(confounded)}
-    return found | {"models": pd.DataFrame(models).rename_axis("trained on").reset_index()}
+def summary(logs):
+    """Shares are in percent. `removed` is of the slope that the planted effect took, over the logs acted on."""
+    acted = logs[logs["corrected"]]
+    row = {"world": logs["world"].iloc[0], "simulated_logs": len(logs), "altered": len(acted)}
+    row |= {"other_tastes_moved_mean": logs["harm"].mean(), "other_tastes_moved_most": logs["harm"].max()}
+    if "lost" in logs:
+        row |= {
+            "slope_lost": logs["lost"].mean(),
+            "wrong_way": int((acted["normalise"] * acted["lost"] < 0).sum()),
+        }
+        for method in METHODS:
+            removed = 100 * acted[method] / acted["lost"]
+            row |= {f"{method}_removed": removed.mean(), f"{method}_removed_most": removed.max()}
+            row[f"{method}_removed_over_all_logs"] = removed.sum() / len(logs)
+    for name in logs.filter(regex="^(model|trl|majority) (?!lost)"):
+        row[name] = 100 * logs[name].mean() / logs[f"{name.split()[0]} lost"].mean()
+    return row
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("worlds", nargs="*", help="any of the simulator's worlds")
-    parser.add_argument("--logs", type=int, default=100, help="logs a world")
+    parser.add_argument("worlds", nargs="*", help="any of the simulator's worlds, or shift-small")
+    parser.add_argument("--logs", type=int, help="logs a world")
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--records", type=Path, help="also write every log's result to this CSV")
+    parser.add_argument(
+        "--models", action="store_true", help="also train reward models; for pairs with a shift"
+    )
     args = parser.parse_args()
     if unknown := set(args.worlds) - set(EVERY_WORLD):
         parser.error(f"no such world: {', '.join(unknown)}")
-    records = []
-    for name in args.worlds or (*SHIFTED, *CONFOUNDED):
-        records += [run_trial(name, seed) for seed in range(args.first_seed, args.first_seed + args.logs)]
-        print(name, file=sys.stderr, flush=True)
-        if args.records:
-            write_file(pd.DataFrame(records), args.records)
-    for name, table in tables(pd.DataFrame(records)).items():
-        if len(table):
-            print(markdown(table), end="\n\n")
-            if not args.worlds:
-                write_table(DOCS, name, f"{markdown(table)}\n\n{args.logs} simulated logs a world.")
+    rows = []
+    for name in args.worlds or LOGS:
+        seeds = range(args.first_seed, args.first_seed + (args.logs or LOGS.get(name, 20)))
+        rows.append(summary(pd.DataFrame([run_trial(name, seed, args.models) for seed in seeds])))
+        print(pd.Series(rows[-1]).to_string(), end="\n\n", flush=True)
+    if not args.worlds:
+        write_table(pd.DataFrame(rows).round(2), DOCS)
 
 
 if __name__ == "__main__":

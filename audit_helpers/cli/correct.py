@@ -1,4 +1,4 @@
-"""`rater-audit correct`: write the log's labels with its supported shifts taken out."""
+"""`rater-audit correct`: write the log's labels with the shifts that were found taken out."""
 
 import argparse
 from typing import TYPE_CHECKING
@@ -16,8 +16,8 @@ ORDER = 25
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = subparsers.add_parser(
         "correct",
-        help="write labels with the supported shifts taken out",
-        description="Correct a log back to fresh raters. Only a shift that the audit supports is corrected.",
+        help="write labels with the shifts that were found taken out",
+        description="Correct a log back to fresh raters. Only a shift that the audit calls found is corrected.",
     )
     parser.add_argument("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
     parser.add_argument(

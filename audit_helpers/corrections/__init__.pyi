@@ -1,5 +1,6 @@
 from . import charts as charts
 from . import views as views
+from .advice import as_results as as_results
 from .advice import weigh_options as weigh_options
 from .advice import what_to_do as what_to_do
 from .aggregating import aggregate as aggregate
@@ -8,12 +9,12 @@ from .aggregating import plan_relabelling as plan_relabelling
 from .bias import measure_bias as measure_bias
 from .impact import consequences as consequences
 from .impact import labels_to_redo as labels_to_redo
+from .impact import redo_list as redo_list
 from .labels import before_and_after as before_and_after
 from .labels import normalise as normalise
 from .labels import reweight as reweight
 from .models import compare_models as compare_models
 from .models import picks_of_best_of_n as picks_of_best_of_n
 from .models import picks_under_kl as picks_under_kl
-from .results import as_results as as_results
 from .schedule import plan_schedule as plan_schedule
 from .scope import choose_scopes as choose_scopes

@@ -1,22 +1,25 @@
 """The ways to deal with a shift, side by side with what each costs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
-import numpy as np
-
-from audit_helpers.corrections.aggregating import Relabelling
-from audit_helpers.corrections.damage import assess_damage
-from audit_helpers.corrections.schedule import plan_schedule
-from audit_helpers.corrections.scope import Scope, reported_scopes
+from audit_helpers.corrections.impact import Consequence, redo_list
+from audit_helpers.corrections.labels import Labels
+from audit_helpers.corrections.models import Comparison
+from audit_helpers.corrections.schedule import Schedule, plan_schedule
+from audit_helpers.corrections.scope import Scope, choose_scopes
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
+from audit_helpers.findings.conclusion import ConcludedShift, Remedy
+from audit_helpers.log.log import Log
+from audit_helpers.log.states import state_named
+from audit_helpers.quality.relabel import Relabelling
 
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
-    """One way to deal with the supported shifts."""
+    """One way to deal with the shifts that were found."""
 
     name: Literal["correct", "relabel", "shorter sessions", "earlier hours"]
     step: str
@@ -45,12 +48,12 @@ def weigh_options(result: Audit, relabelling: Relabelling | None = None) -> tupl
     result : Audit
         From `audit` or `study.gather()`.
     relabelling : Relabelling, optional
-        From `plan_relabelling`, to set relabelling beside correcting for a taste that shifted.
+        From `plan_relabelling`, in place of the list that `redo_list` gives.
 
     Returns
     -------
     tuple of Option
-        The cheapest first. Empty if no shift is supported.
+        The cheapest first. Empty if no shift was found.
 
     Examples
     --------
@@ -58,18 +61,40 @@ def weigh_options(result: Audit, relabelling: Relabelling | None = None) -> tupl
     >>> costs == sorted(costs)
     True
     """
-    scopes = reported_scopes(result)
-    options = [
-        _correcting(scopes),
-        _redoing(scopes),
-        _relabelling(scopes[0], relabelling),
-        *_rescheduling(scopes),
-    ]
-    return tuple(sorted(filter(None, options), key=lambda option: option.cost))
+    scopes, options = choose_scopes(result), []
+    to_correct = [shift for scope in scopes for shift in scope.to_correct]
+    to_redo = [shift for scope in scopes for shift in scope.needing(Remedy.REDO)]
+    if to_correct:
+        options.append(
+            Option(
+                name="correct",
+                step="Correct the labels",
+                cost=0.0,
+                cost_unit="labelling",
+                removes=100.0,
+                deals_with=_labels(to_correct),
+                mends_this_log=True,
+            )
+        )
+    if (to_redo or to_correct) and (plan := relabelling or redo_list(result)).covered:
+        options.append(
+            Option(
+                name="relabel",
+                step=f"Have fresh raters redo the {len(plan.items):,} tasks in tables/relabel.csv",
+                cost=100 * len(plan.items) / plan.tasks,
+                cost_unit="labelling",
+                removes=100 * plan.covered / plan.changed,
+                deals_with=_labels(to_redo or to_correct),
+                mends_this_log=True,
+            )
+        )
+    # All dimensions share one schedule, so the first that calls for a change sets it.
+    changes = (_rescheduling(scope.log, plan_schedule(scope.log, scope.supported)) for scope in scopes)
+    return tuple(sorted([*options, *next(filter(None, changes), [])], key=lambda option: option.cost))
 
 
 def what_to_do(result: Audit) -> str:
-    """Give the cheapest way to deal with each supported shift, in a sentence or two for the first screen.
+    """Give the cheapest way to deal with each shift that was found, in a sentence or two for the first screen.
 
     Parameters
     ----------
@@ -79,33 +104,33 @@ def what_to_do(result: Audit) -> str:
     Returns
     -------
     str
-        Empty if no shift is supported.
+        Empty if no shift was found.
 
     Examples
     --------
     >>> isinstance(ah.corrections.what_to_do(ah.audit(log)), str)
     True
     """
-    options, steps = weigh_options(result), []
+    options, steps, undone = weigh_options(result), [], set[str]()
     for option in options:
-        if option.mends_this_log:
+        if option.mends_this_log and not undone >= set(option.deals_with):
+            undone |= set(option.deals_with)
+            part = "the change" if option.name == "correct" else f"{option.removes:.0f}% of the change"
             steps.append(
-                f"To undo the change in {_few(option.deals_with)}, {_lower(option.step)} ({option.price})."
+                f"To undo {part} in {_few(option.deals_with)}, {_lower(option.step)} ({option.price})."
             )
-    prevention = next((option for option in options if not option.mends_this_log), None)
-    if prevention and len(steps) < 2:
+    if prevention := next((option for option in options if not option.mends_this_log), None):
         steps.append(
-            f"To prevent about {prevention.removes:.0f}% of it in later work, you could {_lower(prevention.step)} "
-            f"({prevention.price})."
+            f"To prevent up to {prevention.removes:.0f}% of the change in {_few(prevention.deals_with)}, "
+            f"{_lower(prevention.step)} ({prevention.price})."
         )
-    if steps:
-        return " ".join(steps)
-    for scope in reported_scopes(result):
-        for member in scope.harmful:
-            if member.state in scope.log.state_measures:
-                state = wording.state_name(member.state)
-                return f"Look into what drives {state}, for the team and not for any one rater."
-    return ""
+    conditions = [
+        state for s in choose_scopes(result) for state in plan_schedule(s.log, s.supported).conditions
+    ]
+    if conditions:
+        states = wording.listed([wording.state_name(state) for state in dict.fromkeys(conditions)])
+        steps.append(f"Look into what drives {states}, for the team and not for any one rater.")
+    return " ".join(steps)
 
 
 def _lower(step: str) -> str:
@@ -116,90 +141,88 @@ def _few(names: Sequence[str]) -> str:
     return wording.listed(names if len(names) <= 2 else [names[0], f"{len(names) - 1} other measures"])
 
 
-def _correcting(scopes: list[Scope]) -> Option | None:
-    names = [wording.label(member) for scope in scopes for member in scope.to_correct]
-    if not names:
-        return None
-    return Option(
-        name="correct",
-        step="Correct the labels",
-        cost=0.0,
-        cost_unit="labelling",
-        removes=100.0,
-        deals_with=tuple(dict.fromkeys(names)),
-        mends_this_log=True,
-    )
+def _labels(shifts: Iterable[ConcludedShift]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(wording.label(shift.member) for shift in shifts))
 
 
-def _redoing(scopes: list[Scope]) -> Option | None:
-    found = [(scope.log, m, assess_damage(scope.log, m)) for scope in scopes for m in scope.to_relabel]
-    if not found:
-        return None
-    # One look at an item answers every dimension.
-    looks, damages = scopes[0].log.looks, [damage for *_, damage in found]
-    count = looks.loc[np.concatenate([damage.redo for damage in damages])].nunique()
-    covered = np.average([d.covered for d in damages], weights=[d.labels + 1e-9 for d in damages])
-    only_grades = all(member.measure == "strength" for _, member, _ in found)
-    return Option(
-        name="relabel",
-        step=f"Have fresh raters redo {count:,} judgments{', if you train on grades' if only_grades else ''}",
-        cost=100 * count / looks.nunique(),
-        cost_unit="labelling",
-        removes=100 * float(covered),
-        deals_with=tuple(dict.fromkeys(wording.label(member) for _, member, _ in found)),
-        mends_this_log=True,
-    )
-
-
-def _relabelling(scope: Scope, plan: Relabelling | None) -> Option | None:
-    if plan is None or plan.items.empty:
-        return None
-    log = scope.log
-    return Option(
-        name="relabel",
-        step=f"Have fresh raters judge the {len(plan.items):,} {log.item_word}s most in doubt again",
-        cost=float(100 * plan.items["judgments"].sum() / len(log.judgments)),
-        cost_unit="labelling",
-        removes=100 * plan.covered / plan.changed,
-        deals_with=tuple(dict.fromkeys(wording.label(member) for member in scope.to_correct)),
-        mends_this_log=True,
-    )
-
-
-def _rescheduling(scopes: list[Scope]) -> list[Option]:
-    """From the first dimension that calls for it, since all share one schedule."""
-    options: list[Option] = []
-    for scope in scopes:
-        log, schedule = scope.log, plan_schedule(scope.log, scope.supported)
-
-        def along(state: str, scope: Scope = scope) -> tuple[str, ...]:
-            return tuple(dict.fromkeys(wording.label(m) for m in scope.harmful if m.state == state))
-
-        if sessions := schedule.sessions:
-            timed = sessions.member.state == "minutes"
-            options.append(
-                Option(
-                    name="shorter sessions",
-                    step=wording.capitalised(sessions.step(log)),
-                    cost=float(sessions.chosen["more_time" if timed else "more_sessions"]),
-                    cost_unit="time" if timed else "sessions",
-                    removes=float(sessions.chosen["bias_saved"]),
-                    deals_with=along(sessions.member.state),
-                    mends_this_log=False,
-                )
+def _rescheduling(log: Log, schedule: Schedule) -> list[Option]:
+    options = []
+    if sessions := schedule.sessions:
+        timed = sessions.state == "minutes"
+        options.append(
+            Option(
+                name="shorter sessions",
+                step=wording.capitalised(sessions.step(log)),
+                cost=float(sessions.chosen["more_time" if timed else "more_sessions"]),
+                cost_unit="time" if timed else "sessions",
+                removes=float(sessions.chosen["bias_saved"]),
+                deals_with=(wording.label(sessions.member),),
+                mends_this_log=False,
             )
-        if hours := schedule.hours:
-            options.append(
-                Option(
-                    name="earlier hours",
-                    step=wording.capitalised(hours.step),
-                    cost=0.0,
-                    cost_unit="time",
-                    removes=hours.bias_saved,
-                    deals_with=along("hour"),
-                    mends_this_log=False,
-                )
+        )
+    if hours := schedule.hours:
+        options.append(
+            Option(
+                name="earlier hours",
+                step=wording.capitalised(hours.step),
+                cost=0.0,
+                cost_unit="time",
+                removes=hours.bias_saved,
+                deals_with=(wording.label(hours.member),),
+                mends_this_log=False,
             )
-        if options:
-            break
+        )
     return options
+
+
+def as_results(
+    scopes: Sequence[Scope],
+    corrected: Mapping[str, Labels],
+    models: Comparison,
+    schedule: Schedule,
+    plan: Relabelling,
+    consequences: Sequence[Consequence] = (),
+    options: Sequence[Option] = (),
+) -> dict[str, Any]:
+    """Gather the section's results for `study.save_results`. They name no rater and no item.
+
+    Parameters
+    ----------
+    scopes, models, schedule, plan, consequences, options
+        From `choose_scopes`, `compare_models`, `plan_schedule`, `redo_list`, `consequences` and
+        `weigh_options`.
+    corrected : dict
+        The labels from `reweight` and `normalise`, under those names.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> fix, scopes = ah.corrections, ah.corrections.choose_scopes(ah.audit(log))
+    >>> bias = fix.measure_bias(log, [])
+    >>> labels = {"reweight": fix.reweight(bias), "normalise": fix.normalise(bias)}
+    >>> models = fix.compare_models(bias, *labels.values())
+    >>> plan = fix.plan_relabelling(log, fix.aggregate(log, labels["normalise"]), budget=0)
+    >>> fix.as_results(scopes, labels, models, fix.plan_schedule(log, []), plan)["effective_sample"]
+    1.0
+    """
+    sessions, hours = schedule.sessions, schedule.hours
+    return {
+        "shifts": {
+            scope.log.dimension: [s.to_dict() | {"corrected": s in scope.to_correct} for s in scope.supported]
+            for scope in scopes
+        },
+        "consequences": [asdict(consequence) for consequence in consequences],
+        "options": [asdict(option) for option in options],
+        "effective_sample": corrected["reweight"].effective_share,
+        "models": [] if models.table is None else models.table.to_dict("records"),
+        "schedule": {
+            "advice": " ".join(f"{each.step}." for each in _rescheduling(scopes[0].log, schedule)) or None,
+            "session_cap": sessions.cap if sessions else None,
+            "cap_unit": state_named(sessions.state).unit if sessions else None,
+            "avoid_from_hour": hours.start if hours else None,
+        },
+        "relabel": {"budget": int(plan.items["judgments"].sum()), "items": len(plan.items)},
+    }

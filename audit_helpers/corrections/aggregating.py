@@ -1,13 +1,12 @@
 """One label for each item, as given and as it would have been had all its raters been fresh."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.errors import InputError
 from audit_helpers.log.log import Log
+from audit_helpers.quality.relabel import Relabelling, list_to_redo
 
 
 def majority(item: np.ndarray, first: np.ndarray, decided: np.ndarray) -> pd.Series:
@@ -110,47 +109,31 @@ def name_items(log: Log, items: pd.DataFrame) -> pd.DataFrame:
     return names.join(items.assign(**labels))[known]
 
 
-@dataclass(frozen=True, eq=False)
-class Relabelling:
-    items: pd.DataFrame
-    """As from `name_items`, the most worthwhile first."""
-    budget: int
-    changed: float
-    """The expected number of majority labels that the shift changed. To or from a draw counts as half."""
-    covered: float
-    """How many of those the list holds."""
-    unnamed: int
-    """Items in doubt that could not be listed."""
-
-
 def plan_relabelling(log: Log, items: pd.DataFrame, budget: int) -> Relabelling:
-    """Choose the items whose label a shift most likely changed, for each judgment that redoing them costs.
+    """List the labels to redo, for a correction and a budget of your own.
 
     Parameters
     ----------
     log : Log
     items : DataFrame
-        From `aggregate`.
+        From `aggregate`. How far each item's label moves adds to the doubt about it.
     budget : int
         In judgments. An item costs as many as it had raters.
 
     Returns
     -------
     Relabelling
-        `items` is the list, with each one's `doubt`.
+        As from `redo_list`.
 
     Examples
     --------
     >>> items = ah.corrections.aggregate(log, ah.corrections.normalise(ah.corrections.measure_bias(log, [])))
-    >>> len(ah.corrections.plan_relabelling(log, items, budget=100).items)
+    >>> len(ah.corrections.plan_relabelling(log, items, budget=0).items)
     0
     """
     if isinstance(budget, bool) or not isinstance(budget, int | np.integer) or budget < 0:
         raise InputError(f"budget is {budget!r}.", "Give a whole number of judgments, 0 or more.")
-    doubt = (items["state_aware"] - items["majority" if log.kind == "pairs" else "mean"]).abs()
-    doubtful = items.assign(doubt=doubt)[doubt > 1e-9]
-    named = name_items(log, doubtful)
-    ranked = named.iloc[np.argsort(-(named["doubt"] / named["judgments"]).to_numpy(), kind="stable")]
-    chosen = ranked[ranked["judgments"].cumsum() <= budget].reset_index(drop=True)
-    covered = float(chosen["doubt"].sum())
-    return Relabelling(chosen, int(budget), float(doubt.sum()), covered, len(doubtful) - len(named))
+    moved = (items["state_aware"] - items["majority" if log.kind == "pairs" else "mean"]).abs()
+    changed = log.tested["item"].map(moved)
+    affordable = list_to_redo(log, changed, budget).items["judgments"].cumsum() <= budget
+    return list_to_redo(log, changed, int(affordable.sum()))

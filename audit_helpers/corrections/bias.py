@@ -1,33 +1,29 @@
-"""The bias in each judgment: how far the supported shifts moved it from what a fresh rater would have given.
+"""The bias in each judgment: how far the shifts that were found moved it from what a fresh rater would have given.
 
 For a pair, the shifts add up in the log odds of the choice:
 
     bias = decided × [expit(η + Σₖ γₖ · exposureₖ · termₖ) − expit(η)]
 
 η is the pair's lean for a fresh rater, as far as the styles and the side predict it, and `decided` is the share
-of judgments that are no tie. Each γₖ is set so that the audit's linear model would find its estimate again. A
+of judgments that are no tie. Each γₖ is set so that the audit's linear model would find the shift's size again. A
 straight line in probability would overshoot where it is followed back to a state in which the taste is strong.
 A rating's place on its scale is bounded too, and takes the place of the choice.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 from scipy.special import expit
 
-from audit_helpers.design.panel import Panel, model_terms
-from audit_helpers.design.shapes import profile_of
-from audit_helpers.design.shift import estimate_shift
-from audit_helpers.findings.finding import Member
+from audit_helpers.corrections.course import Course, course_of
+from audit_helpers.findings.conclusion import ConcludedShift, Remedy
 from audit_helpers.findings.reward import tested_styles
 from audit_helpers.log.gaps import standard_gap
-from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.log import Log
 from audit_helpers.log.measures import measure_named
-from audit_helpers.model.effect import Effect
 
 # A handful of coefficients needs no more judgments than this.
 MOST_FITTED = 50_000
@@ -39,7 +35,7 @@ class Bias:
     """What `measure_bias` returns. Arrays have a row for each of `log.tested` and a column for each member."""
 
     log: Log
-    members: tuple[Member, ...]
+    members: tuple[Course, ...]
     exposure: np.ndarray
     """How far the state is above its baseline, where fresh to late is 1. Zero where it is unknown."""
     terms: np.ndarray
@@ -69,20 +65,22 @@ class Bias:
         """One number for a judgment's states, whatever item it was of."""
         return np.abs(self.exposure) @ np.abs(self.sizes)
 
+    @property
+    def known(self) -> np.ndarray:
+        """Marks the judgments that have every one of the states."""
+        return (
+            self.log.tested[[course.member.state for course in self.members]].notna().all(axis=1).to_numpy()
+        )
 
-def correctable(log: Log, members: Sequence[Member]) -> tuple[Member, ...]:
-    """Only a slope has a direction to correct in. Ties, grades, accuracy and effort favour neither response."""
-    return tuple(member for member in members if measure_named(log, member.measure).is_slope)
 
-
-def measure_bias(log: Log, members: Sequence[Member]) -> Bias:
-    """Work out how far the supported shifts moved each judgment.
+def measure_bias(log: Log, members: Sequence[ConcludedShift]) -> Bias:
+    """Work out how far the shifts that were found moved each judgment.
 
     Parameters
     ----------
     log : Log
-    members : sequence of Member
-        Usually a scope's `to_correct`, from `choose_scopes`. Any that cannot be corrected is passed over.
+    members : sequence of ConcludedShift
+        A scope's `to_correct`, from `choose_scopes`. Any that the conclusion does not say to correct is passed over.
 
     Returns
     -------
@@ -95,15 +93,15 @@ def measure_bias(log: Log, members: Sequence[Member]) -> Bias:
     >>> float(abs(bias.total).max())
     0.0
     """
-    members = correctable(log, members)
-    exposure, terms = np.zeros((2, len(log.tested), len(members)))
-    for column, member in enumerate(members):
-        exposure[:, column] = exposure_to(log, member)
-        terms[:, column] = measure_named(log, member.measure).values(log).fillna(0) * in_group(log, member)
-    sizes = _joint_sizes(log, members, exposure, terms)
+    courses = tuple(course_of(log, shift) for shift in members if shift.remedy is Remedy.CORRECT)
+    exposure, terms = np.zeros((2, len(log.tested), len(courses)))
+    for column, course in enumerate(courses):
+        exposure[:, column] = course.exposure
+        terms[:, column] = measure_named(log, course.member.measure).values(log).fillna(0) * course.inside
+    sizes = _joint_sizes(log, courses, exposure, terms)
     if not sizes.any():
-        return Bias(log, members, exposure, terms, sizes)
-    return Bias(log, members, exposure, terms, sizes, _saturation(log, exposure, terms, sizes))
+        return Bias(log, courses, exposure, terms, sizes)
+    return Bias(log, courses, exposure, terms, sizes, _saturation(log, exposure, terms, sizes))
 
 
 def fresh_tastes(log: Log) -> np.ndarray:
@@ -111,35 +109,32 @@ def fresh_tastes(log: Log) -> np.ndarray:
     return np.column_stack([log.tested["side"], *(standard_gap(log, style) for style in tested_styles(log))])
 
 
-def _joint_sizes(log: Log, members: Sequence[Member], exposure: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """The sizes that together would give the audit's estimates.
+def _joint_sizes(log: Log, courses: Sequence[Course], exposure: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """The sizes that together would give each shift's own.
 
     Stress and fatigue may be one thing measured twice, and taking out both estimates would take it out twice.
     """
-    sizes = np.array([size_of(member) / 100 for member in members])
+    sizes = np.array([course.size / 100 for course in courses])
+    members = [course.member for course in courses]
     for measure in {member.measure for member in members}:
         own = [number for number, member in enumerate(members) if member.measure == measure]
         states = {members[number].state for number in own}
         if len(states) == 1 and "hour" not in states:
             continue
         signs = np.sign(sizes[own])
-        seen = [
-            _weights(log, members[number], exposure[:, number], terms[:, number], states) for number in own
-        ]
+        seen = [_weights(log, courses[number], terms[:, number], states) for number in own]
         # The small ridge shares a shift evenly between states that cannot be told apart.
         system = np.vstack([seen @ (exposure * terms)[:, own] * signs, 0.03 * np.eye(len(own))])
         sizes[own] = signs * nnls(system, np.concatenate([sizes[own], np.zeros(len(own))]))[0]
     return sizes
 
 
-def _weights(
-    log: Log, member: Member, exposure: np.ndarray, term: np.ndarray, states: set[str]
-) -> np.ndarray:
+def _weights(log: Log, course: Course, term: np.ndarray, states: set[str]) -> np.ndarray:
     """Nearly the audit's estimator for a member, as weights on the judgments: its slope within raters."""
-    judgments = log.tested
+    judgments, member = log.tested, course.member
     along = judgments[member.state] / (member.effect.late - member.effect.fresh)
-    if member.shape is not None:
-        along = pd.Series(exposure, judgments.index).where(along.notna())
+    if not course.straight:
+        along = pd.Series(course.exposure, judgments.index).where(along.notna())
     # The audit holds the session fixed for every other state, and the hour for a session where both matter.
     held = log.session_state
     if member.state == log.session_state:
@@ -178,60 +173,3 @@ def _secant(start: np.ndarray, move: np.ndarray) -> np.ndarray:
     """The change in probability for each unit of a move in log odds."""
     move = np.where(np.abs(move) < 1e-6, 1e-6, move)
     return (expit(start + move) - expit(start)) / move
-
-
-# A stray low value must not set the baseline: it lies at most this share of fresh-to-late below fresh.
-FURTHEST_BELOW_FRESH = 0.5
-# A step's hour is one more fitted number, so it must beat the line by Akaike's margin.
-STEP_MARGIN = 2.0
-
-
-def exposure_to(log: Log, member: Member) -> np.ndarray:
-    """For each tested judgment, the multiple of `size_of(member)` that it carries.
-
-    On a straight line that is (state − lowest) / (late − fresh). Where the audit found another shape, it is
-    the departure from the settled level. It is 0 where the state is unknown, and outside the member's group.
-    """
-    state, span = log.tested[member.state].to_numpy(dtype=float), member.effect.late - member.effect.fresh
-    if member.shape is not None:
-        # A member has the fields of an effect that the profile reads.
-        exposure = profile_of(log, cast(Effect, member)).to_numpy() / size_of(member)
-    elif member.state == "hour" and (hour := step_hour(log, member.measure)) is not None:
-        exposure = (state >= hour).astype(float)
-    else:
-        lowest = np.nanmin(state)
-        if member.state != log.session_state:
-            lowest = max(lowest, member.effect.fresh - FURTHEST_BELOW_FRESH * span)
-        exposure = ((state - lowest) / span).clip(min=0)
-    return np.nan_to_num(exposure) * in_group(log, member)
-
-
-def size_of(member: Member) -> float:
-    """In the measure's unit: from fresh to late, or for another shape its departure from the settled level."""
-    return member.estimate if member.shape is None else member.shape.estimate
-
-
-def in_group(log: Log, member: Member) -> np.ndarray:
-    """Marks the tested judgments that the member is about."""
-    if member.by is None:
-        return np.ones(len(log.tested), dtype=bool)
-    return log.groups(member.by).loc[log.tested.index].eq(member.group).to_numpy(dtype=bool, na_value=False)
-
-
-@once_per_log
-def step_hour(log: Log, measure: str) -> float | None:
-    """The hour at which the measure jumps, if a jump fits better than a line.
-
-    A line through a step at lunch would alter the morning's labels, and overshoot.
-    """
-    holding = estimate_shift(log, [measure], "hour").models[measure].holding
-    panel = Panel(log, model_terms(log, measure, holding), "hour", holding)
-    hours = np.unique(np.quantile(panel.values, np.arange(0.2, 0.85, 0.05)).round())
-    shapes = [shape * panel.terms[measure] for shape in (panel.state, *(panel.values >= at for at in hours))]
-    without = panel.regression({("hour", measure): np.zeros(len(panel.state))})
-    residuals = without.solve([panel.outcome, *shapes])[1]
-    outcome, left = residuals[0], residuals[1:]
-    explained = (left @ outcome) ** 2 / np.maximum((left**2).sum(axis=1), 1e-9)
-    explained[0] += STEP_MARGIN * (outcome @ outcome) / max(without.spare_rows, 1)
-    best = int(explained.argmax())
-    return float(hours[best - 1]) if best else None

@@ -30,7 +30,8 @@ def corrected_curve(bias: Bias, curve: pd.DataFrame) -> Chart:
     """A taste along its state, as given and as corrected. From `before_and_after`."""
     if curve.empty:
         return None
-    member, state = bias.members[0], state_named(bias.members[0].state)
+    member, *others = (course.member for course in bias.members)
+    state = state_named(member.state)
     unit = "%" if member.unit == "%" else " points"
     along = f"{state.label} ({state.unit})" if state.unit else state.label
     level = f"Raters {member.behaviour} (%)" if member.unit == "%" else f"{member.label} (points of 100)"
@@ -54,7 +55,7 @@ def corrected_curve(bias: Bias, curve: pd.DataFrame) -> Chart:
     note = (
         "Bands are 95% intervals. These plain levels also carry any difference between early and late items."
     )
-    if len({each.state for each in bias.members if each.measure == member.measure}) > 1:
+    if any(other.measure == member.measure and other.state != member.state for other in others):
         note += " The lines start apart because it is also corrected for another state."
     if member.group is not None:
         note = f"Where {member.by} is {member.group}. {note}"
@@ -136,8 +137,8 @@ def sensitivity_regained(log: Log, models: Comparison) -> Chart:
         f"normalising {shares['normalise']:.0f}% and adversarial training {shares['adversarial']:.0f}%"
     )
     note = (
-        f"The model's taste for {wording.response_with_more(models.style)}. The dashed line is what the audit "
-        "estimates that the shift did, averaged over all judgments; it is as uncertain as the shift itself."
+        f"The model's taste for {wording.response_with_more(models.style)}. The dashed line is what the shift "
+        "is likely to have done, averaged over all judgments. It is as uncertain as the shift itself."
     )
     chart = alt.layer(bars, target, *theme.reference_marks("x", None))
     return theme.finish(log, chart, title, note, height=26 * len(table) + 6)
@@ -148,7 +149,7 @@ def session_caps(log: Log, schedule: Schedule) -> Chart:
     sessions = schedule.sessions
     if sessions is None or len(sessions.options) < 2:
         return None
-    timed = sessions.member.state == "minutes"
+    timed = sessions.state == "minutes"
     cost, unit = ("more_time", "minutes") if timed else ("more_sessions", "judgments")
     options = sessions.options[sessions.options["cap"] >= sessions.cap / 2]
     # Of two caps that cost about the same, only the one that saves more is worth a label.
@@ -176,7 +177,7 @@ def session_caps(log: Log, schedule: Schedule) -> Chart:
         base.mark_text(dx=-7, dy=-11, color=theme.INK).encode(text="label:N"),
     )
     title = (
-        f"A cap of {sessions.cap} {unit} should remove about {sessions.chosen['bias_saved']:.0f}% of the bias"
+        f"A cap of {sessions.cap} {unit} could prevent up to {sessions.chosen['bias_saved']:.0f}% of the bias"
     )
     note = f"Each point is a cap, in {unit}. Projected by cutting this log's sessions, if each new one starts fresh."
     return theme.finish(log, chart, title, note)

@@ -1,26 +1,40 @@
-"""Follow each supported shift to a vote and a reward model, in a sentence for each."""
+"""Follow each shift that was found to a vote and a reward model, and to the labels that it changed.
+
+More ties, weaker grades and lower accuracy favour no response. They take information out of the labels:
+
+- Ties. With x more ties and d decided judgments, a trainer that drops ties loses x / (d + x) of its pairs.
+- Grades. With x fewer of the strongest grade and s left, x / (s + x) of the strong preferences are gone.
+- Accuracy. A fall of f from a fresh level a, where a guess scores c, is what a share g = f / (a − c) of blind
+  guesses would give. That shrinks every reward gap by g, which takes 1 / (1 − g)² times the labels to make up.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from audit_helpers.corrections.bias import exposure_to, in_group, size_of
-from audit_helpers.corrections.damage import Damage, assess_damage, is_harmful
-from audit_helpers.corrections.scope import Scope, reported_scopes
+from audit_helpers.corrections.bias import measure_bias
+from audit_helpers.corrections.course import Course, course_of, in_group
+from audit_helpers.corrections.labels import normalise
+from audit_helpers.corrections.scope import Scope, choose_scopes
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.findings import wording
 from audit_helpers.findings.aggregation import aggregate_shift
 from audit_helpers.findings.auditing import Audit
+from audit_helpers.findings.conclusion import ConcludedShift, Remedy
 from audit_helpers.findings.finding import Finding, Member
 from audit_helpers.findings.sensitivity import train_reward_models
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import Kind, measure_named
+from audit_helpers.log.states import StateKind, state_named
 from audit_helpers.model.effect import Effect
+from audit_helpers.quality.relabel import FAR_OFF, Relabelling, list_to_redo
 
 Action = Literal["correct", "relabel", "none"]
+# Past this the formula for accuracy says only that the labels are noise.
+MOST_GUESSES = 0.9
 
 
 @dataclass(frozen=True)
@@ -37,7 +51,7 @@ class Estimate:
 
 @dataclass(frozen=True, kw_only=True)
 class Consequence:
-    """What one supported shift does to a model, and what can be done about the labels that you have."""
+    """What one shift does to a model, and what can be done about the labels that you have."""
 
     dimension: str
     measure: str
@@ -53,13 +67,10 @@ class Consequence:
     """For a taste: the shift in a reward model's taste."""
     lost: float | None = None
     """For a rate: the percentage of decided pairs, strongest grades or spread lost, or of labels as if guessed."""
-    labels_to_redo: int = 0
-    remedy: str = ""
-    """For a rate: which labels to redo, in a sentence."""
 
 
 def consequences(result: Audit) -> tuple[Consequence, ...]:
-    """Say what each supported shift does to a vote and to a reward model.
+    """Say what each shift that was found does to a vote and to a reward model.
 
     Parameters
     ----------
@@ -69,7 +80,7 @@ def consequences(result: Audit) -> tuple[Consequence, ...]:
     Returns
     -------
     tuple of Consequence
-        One for each measure that shifted in each dimension, or in each group where groups differ. The primary
+        One for each measure whose shift harms the labels, in each dimension and group. The primary
         dimension comes first. Each has a `sentence`, and an `action`: correct, relabel or none.
 
     Examples
@@ -78,16 +89,40 @@ def consequences(result: Audit) -> tuple[Consequence, ...]:
     >>> all(each.sentence.endswith(".") for each in found)
     True
     """
-    findings = {result.log.dimension: result.predictions, **result.by_dimension}
-    return tuple(
-        _follow(scope, member, findings[scope.log.dimension])
-        for scope in reported_scopes(result)
-        for member in scope.one_for_each_measure
-    )
+    findings, followed = {result.log.dimension: result.predictions, **result.by_dimension}, {}
+    for scope in choose_scopes(result):
+        for shift in scope.needing(Remedy.CORRECT, Remedy.REDO):
+            # A measure that also follows a second state is told once.
+            key = shift.dimension, shift.member.measure, shift.member.group
+            if key not in followed:
+                followed[key] = _follow(scope, shift, findings[shift.dimension])
+    return tuple(followed.values())
+
+
+def redo_list(result: Audit) -> Relabelling:
+    """Make the one list of labels to redo, from all that is known of them and from the shifts that were found.
+
+    Parameters
+    ----------
+    result : Audit
+        From `audit` or `study.gather()`.
+
+    Returns
+    -------
+    Relabelling
+        `items` is the list, as long as the `budget` setting says, and `gain` says what to expect of it.
+
+    Examples
+    --------
+    >>> ah.corrections.redo_list(ah.audit(log)).items["doubt"].is_monotonic_decreasing
+    True
+    """
+    harmful = [(*scope.to_correct, *scope.needing(Remedy.REDO)) for scope in choose_scopes(result)]
+    return _redo_list(result.log, sum(harmful, ()))
 
 
 def labels_to_redo(result: Audit) -> pd.DataFrame:
-    """List the judgments worth redoing where ties rose, grades weakened or accuracy fell.
+    """List the labels worth redoing, as in tables/relabel.csv.
 
     Parameters
     ----------
@@ -97,69 +132,125 @@ def labels_to_redo(result: Audit) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        A row a judgment: its `dimension`, the `measure` that puts it in doubt, and the `file`, `row` (from 0) and
-        `item` to find it by. These lead back to raters, so keep the table as private as the log.
+        The `items` of `redo_list`. They lead back to raters, so keep the table as private as the log.
 
     Examples
     --------
-    >>> list(ah.corrections.labels_to_redo(ah.audit(log)))[:2]
-    ['dimension', 'measure']
+    >>> list(ah.corrections.labels_to_redo(ah.audit(log)))[:3]
+    ['item', 'file', 'row']
     """
-    lists = []
-    for scope in reported_scopes(result):
-        log = scope.log
-        places = log.given.filter(["file", "row"])
-        for member in scope.to_relabel:
-            rows = log.tested.loc[assess_damage(log, member).redo]
-            listed = pd.DataFrame({"dimension": log.dimension, "measure": member.measure}, rows.index)
-            lists.append(
-                listed.join(places).join(rows.filter(["item_name"]).rename(columns={"item_name": "item"}))
-            )
-    if not lists:
-        return pd.DataFrame(columns=["dimension", "measure"])
-    table = pd.concat(lists)
-    return table[~table.index.duplicated()].sort_index().reset_index(drop=True)
+    return redo_list(result).items
 
 
-def _follow(scope: Scope, member: Member, findings: Mapping[str, Finding]) -> Consequence:
-    log, measure = scope.log, measure_named(scope.log, member.measure)
-    action: Action = "none"
-    vote = model = damage = changed = None
-    remedy = ""
-    if measure.is_slope:
-        action = "none" if scope.protected else "correct"
-        moved = exposure_to(log, member) * measure.values(log).fillna(0).to_numpy() * size_of(member) / 100
-        changed = float(np.abs(moved).clip(max=1).sum())
-        if measure.kind is Kind.TASTE:
-            vote, model = _vote_and_model(log, member, findings)
-            sentence = _about_a_taste(log, member, vote, model)
-        else:
-            sentence = _about_the_side(changed) if log.kind == "pairs" else _about_the_level(member)
-    elif is_harmful(log, member):
-        damage = assess_damage(log, member)
-        action, changed = "relabel" if len(damage.redo) else "none", damage.labels
-        sentence, remedy = _cost(log, member, damage), _what_to_redo(member, damage)
-        if member.measure == "agreement" and any(other.measure == "ties" for other in scope.harmful):
-            sentence += " Part of this may be the rise in ties, seen again."
+@once_per_log
+def _redo_list(log: Log, shifts: tuple[ConcludedShift, ...]) -> Relabelling:
+    # A list of judgments made under stress would show who reported it.
+    listed = [shift for shift in shifts if state_named(shift.member.state).kind is not StateKind.REPORTED]
+    changed = [
+        _chance_changed(log.along(name), [shift for shift in listed if shift.dimension == name])
+        for name in dict.fromkeys(shift.dimension for shift in listed)
+    ]
+    return list_to_redo(log, pd.concat(changed) if changed else None)
+
+
+def _chance_changed(log: Log, shifts: list[ConcludedShift]) -> pd.Series:
+    """For each tested judgment, the chance that one of the shifts changed it."""
+    moved = (log.tested["first"] - normalise(measure_bias(log, shifts)).first).abs()
+    kept = 1 - (moved if log.kind == "pairs" else moved / FAR_OFF).clip(upper=1)
+    for shift in shifts:
+        if shift.remedy is Remedy.REDO:
+            kept *= 1 - _assess_damage(log, course_of(log, shift)).chance
+    return 1 - kept
+
+
+@dataclass(frozen=True, eq=False)
+class _Damage:
+    """The harm done by one shift in a rate, against every rater being fresh."""
+
+    chance: np.ndarray
+    """For each tested judgment, that the shift changed it."""
+    lost: float
+    """As a share: of the decided pairs, of the strongest grades, of the ratings' spread, or of blind guesses."""
+
+
+def _assess_damage(log: Log, course: Course) -> _Damage:
+    measure, inside = measure_named(log, course.member.measure), course.inside
+    values, harm = (
+        measure.values(log).to_numpy(dtype=float),
+        (course.exposure * abs(course.size) / 100).clip(0, 1),
+    )
+    mean_harm, level = float(harm[inside].mean()), float(np.nanmean(values[inside]))
+    # Where nothing checks a judgment, such as a pair with no gold answer, any could be a guess.
+    unchecked = np.isnan(values) & (measure.name in ("agreement", "gold", "overturned"))
+    if course.size > 0:
+        fresh, suspect = 1 - level + min(mean_harm, level), unchecked | (values == 1)
+    elif measure.kind is Kind.SCALE:
+        decided = (log.tested["first"].to_numpy() != 0.5) | (log.kind == "ratings")
+        fresh, suspect = level + mean_harm, decided & (values < level)
     else:
-        sentence = _about_the_rest(member)
-    places = [log.dimension] if len(log.dimensions) > 1 else []
+        fresh, suspect = level + mean_harm - _by_chance(log, measure.name), unchecked | (values < level)
+    suspect_anyway = max(float(suspect[inside].mean()) - mean_harm, 1e-9)
+    lost = float(np.clip(mean_harm / max(fresh, 1e-9), 0, MOST_GUESSES))
+    return _Damage(suspect * harm / (suspect_anyway + harm), lost)
+
+
+def _by_chance(log: Log, measure: str) -> float:
+    """What a rater would score who gave the log's own answers, but without looking."""
+    answers = log.tested["first"]
+    if measure == "consistency":
+        return 0.5
+    if measure == "agreement" and log.kind == "ratings":
+        # One less Gini's mean difference.
+        ordered, count = np.sort(answers), len(answers)
+        return float(1 - 2 * (2 * np.arange(count) - count + 1) @ ordered / count**2)
+    if measure == "gold" and log.kind == "pairs":
+        return float((answers != 0.5).mean() / 2)
+    return float((answers.value_counts(normalize=True) ** 2).sum())
+
+
+def _follow(scope: Scope, shift: ConcludedShift, findings: Mapping[str, Finding]) -> Consequence:
+    log, member, course = scope.log, shift.member, course_of(scope.log, shift)
+    vote = model = lost = None
+    # The conclusion's own count, so that one thing has one number.
+    changed = _rounded(
+        member.labels_changed[0] if course.straight else course.mean_size * len(log.tested) / 100
+    )
+    if shift.remedy is Remedy.REDO:
+        lost = _assess_damage(log, replace(course, size=shift.size)).lost
+        sentence = _cost(course, changed, lost)
+        if member.measure == "agreement" and any(
+            s.member.measure == "ties" for s in scope.needing(Remedy.REDO)
+        ):
+            sentence += " Part of this may be the rise in ties, seen again."
+    elif member.kind is Kind.TASTE:
+        # Both compare fresh with late, which says little of a warm-up or a slump.
+        vote, model = _vote_and_model(log, member, findings) if course.straight else (None, None)
+        sentence = _about_a_taste(log, course, vote, model)
+    elif log.kind == "pairs":
+        sentence = (
+            f"The drift toward one side decided about {changed:,} labels. A reward model cannot see the side, so "
+            "they are noise to it, unless one kind of response is usually shown there."
+        )
+    else:
+        sentence = (
+            f"A reward model trained on these ratings scores whatever was rated {course.when} about "
+            f"{abs(shift.size):.1f} points too {'high' if shift.size > 0 else 'low'}, whatever its merit."
+        )
+    places = [log.dimension] if len(log.dimensions) > 1 and not member.spans_dimensions else []
     if member.by is not None:
         places.append(f"{member.by} {member.group}")
     return Consequence(
-        remedy=remedy,
         dimension=log.dimension,
         measure=member.measure,
         state=member.state,
         by=member.by,
         group=member.group,
-        action=action,
+        action="relabel" if shift.remedy is Remedy.REDO else "none" if scope.protected else "correct",
         sentence=f"In {', '.join(places)}: {sentence[0].lower()}{sentence[1:]}" if places else sentence,
-        labels_changed=None if changed is None or log.kind == "ratings" else _rounded(changed),
+        labels_changed=None if log.kind == "ratings" else changed,
         vote=vote,
         model=model,
-        lost=100 * damage.lost if damage else None,
-        labels_to_redo=len(damage.redo) if damage else 0,
+        lost=None if lost is None else 100 * lost,
     )
 
 
@@ -172,8 +263,6 @@ def _vote_and_model(
     log: Log, member: Member, findings: Mapping[str, Finding]
 ) -> tuple[Estimate | None, Estimate | None]:
     """Where P4 and P5 asked the same question, their answers, so that one thing has one number."""
-    if member.shape is not None:  # Both compare fresh with late, which says little of a warm-up or a slump.
-        return None, None
     p2, p4, p5 = (findings.get(name) for name in ("P2", "P4", "P5"))
     if p2 and p4 and p5 and member.by is None and (p2.measure, p2.state) == (member.measure, member.state):
         return _from_finding(p4), _from_finding(p5)
@@ -184,7 +273,7 @@ def _from_finding(finding: Finding) -> Estimate | None:
     member = finding.lead
     if member is None or member.obstacle:
         return None
-    return Estimate(member.estimate, member.interval or member.ci)
+    return Estimate(member.estimate, member.interval)
 
 
 def _from_effect(effect: Effect | None) -> Estimate | None:
@@ -205,9 +294,10 @@ def _estimate_vote_and_model(log: Log, member: Member) -> tuple[Estimate | None,
     return _from_effect(vote), _from_effect(model)
 
 
-def _about_a_taste(log: Log, member: Member, vote: Estimate | None, model: Estimate | None) -> str:
-    size, style, pairs = size_of(member), log.styles[member.measure], log.kind == "pairs"
-    labels = f"{'labels' if pairs else 'ratings'} given {_when(member)}"
+def _about_a_taste(log: Log, course: Course, vote: Estimate | None, model: Estimate | None) -> str:
+    member = course.member
+    size, style, pairs = course.size, log.styles[member.measure], log.kind == "pairs"
+    labels = f"{'labels' if pairs else 'ratings'} given {course.when}"
     direction = "more" if size > 0 else "less"
     if model and model.confirms(size):
         points = f"{abs(model.estimate):.1f} points"
@@ -227,63 +317,18 @@ def _about_a_taste(log: Log, member: Member, vote: Estimate | None, model: Estim
     return f"{first} {combined} cannot remove a change that raters share."
 
 
-def _about_the_side(changed: float) -> str:
-    return (
-        f"The drift toward one side decided about {_rounded(changed):,} labels. A reward model cannot see the side, so "
-        "they are noise to it, unless one kind of response is usually shown there."
-    )
-
-
-def _about_the_level(member: Member) -> str:
-    return (
-        f"A reward model trained on these ratings scores whatever was rated {_when(member)} about "
-        f"{abs(size_of(member)):.1f} points too {'high' if size_of(member) > 0 else 'low'}, whatever its merit."
-    )
-
-
-def _cost(log: Log, member: Member, damage: Damage) -> str:
-    changed, lost = f"{_rounded(damage.labels):,}", f"{damage.lost:.0%}"
-    if member.measure == "ties":
-        return (
-            f"About {changed} judgments became ties, so a reward model loses {lost} of its training pairs, or learns "
-            "reward gaps that much smaller if it counts a tie as half a vote."
-        )
-    if member.measure == "strength":
-        return (
-            f"About {changed} judgments lost the strongest grade, {lost} of all that would have had it. A reward "
-            "model that uses grades as margins learns gaps that are too small."
-        )
-    if member.measure == "spread":
-        return f"Ratings are {lost} closer together than fresh ones, so a reward model learns gaps that much smaller."
-    return (
-        f"The fall in {measure_named(log, member.measure).label} is as if {lost} of the labels were guesses, so a "
-        f"reward model needs about {(1 - damage.lost) ** -2 - 1:.0%} more labels to learn as much."
-    )
-
-
-def _what_to_redo(member: Member, damage: Damage) -> str:
-    if not len(damage.redo):
-        return "No labels are listed to redo, since that would show who reported what."
-    which = {"ties": "ties", "strength": "milder grades", "spread": "middling ratings"}
-    return (
-        f"Redoing the {len(damage.redo):,} {which.get(member.measure, 'doubtful labels')} given {_when(member)} "
-        f"would repair about {damage.covered:.0%} of it."
-    )
-
-
-def _when(member: Member) -> str:
-    return wording.when_late(member.state) if member.shape is None else member.shape.words
-
-
-def _about_the_rest(member: Member) -> str:
-    kind, name = member.kind, wording.label(member)
-    if kind is Kind.EFFORT:
-        return f"The change in {name} says how raters worked, not which labels are wrong, so it is never corrected."
-    if member.measure == "ties":
-        return f"Raters called fewer ties {_when(member)}, so close calls reach a reward model as firm preferences."
-    if kind is Kind.ACCURACY:
-        return f"{wording.capitalised(name)} rose, as when raters warm up, so the earlier labels are the noisier ones."
-    return (
-        f"Answers were more extreme {_when(member)}, so a reward model that learns from their size gives those "
-        "labels too much weight."
+def _cost(course: Course, changed: int, lost: float) -> str:
+    costs = {
+        "ties": f"About {changed:,} judgments became ties, so a reward model loses {lost:.0%} of its training pairs.",
+        "strength": f"About {changed:,} judgments lost the strongest grade, {lost:.0%} of all that would have had it. "
+        "A reward model that uses grades as margins learns gaps that are too small.",
+        "spread": f"Ratings are {lost:.0%} closer together than fresh ones, so a reward model learns smaller gaps.",
+        "prelabel": f"About {changed:,} answers repeat a pre-label that a fresh rater would have changed, so a reward "
+        "model learns the pre-label's tastes and mistakes.",
+        "overturned": f"Reviewers overturned more of the answers given {course.when}. Where nobody reviewed such "
+        "answers, the extra mistakes reach a reward model.",
+    }
+    return costs.get(course.member.measure) or (
+        f"The fall in {wording.label(course.member)} is as if {lost:.0%} of the labels were guesses, so a "
+        f"reward model needs about {(1 - lost) ** -2 - 1:.0%} more labels to learn as much."
     )

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 from scipy.optimize import least_squares
 
-from audit_helpers.corrections.bias import Bias, fresh_tastes, in_group
+from audit_helpers.corrections.bias import Bias, fresh_tastes
 from audit_helpers.findings.reward import tested_styles
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.measures import measure_named
@@ -201,11 +201,11 @@ def before_and_after(bias: Bias, corrected: Labels, bins: int = 5) -> pd.DataFra
     """
     if not bias.members:
         return pd.DataFrame(columns=COLUMNS)
-    log, member = bias.log, bias.members[0]
+    log, member = bias.log, bias.members[0].member
     styles, tastes = tested_styles(log), fresh_tastes(log)
     column = 1 + styles.index(member.measure) if member.measure in styles else 0
     neutral, rater = measure_named(log, member.measure).neutral, log.tested["rater"].to_numpy()
-    state = log.tested[member.state].where(in_group(log, member)).to_numpy(dtype=float)
+    state = log.tested[member.state].where(bias.members[0].inside).to_numpy(dtype=float)
     edges = np.unique(np.nanquantile(state, np.linspace(0, 1, bins + 1)[1:-1]))
     step = np.where(np.isnan(state), -1, np.searchsorted(edges, state))
     rows = []

@@ -87,7 +87,7 @@ def compare_models(
         return Comparison(
             f"Reward models need at least {FEWEST_ITEMS} {log.item_word}s, from {FEWEST_PROMPTS} prompts."
         )
-    shifted = [member.measure for member in bias.members]
+    shifted = [course.member.measure for course in bias.members]
     style = next(name for name in (*shifted, log.settings.style, *features.styles) if name in features.styles)
     trainer = Trainer(
         bias, features, {RAW: uncorrected(bias), "reweight": reweighted, "normalise": normalised}
@@ -172,7 +172,7 @@ def _freshest(trainer: Trainer) -> np.ndarray:
     dose = trainer.bias.dose
     usable = (trainer.row >= 0) & (_leaning(trainer) != 0)
     # A judgment whose state is unknown has no exposure, but is not known to be fresh.
-    known = trainer.bias.log.tested[[m.state for m in trainer.bias.members]].notna().all(axis=1).to_numpy()
+    known = trainer.bias.known
     usable &= known if (usable & known).any() else True
     return usable & (dose <= np.quantile(dose[usable], FRESH_SHARE))
 

@@ -1,123 +1,98 @@
-"""Decide which shifts are corrected, dimension by dimension, and say so in words."""
+"""Sort the conclusion's shifts by dimension, and say which of them are corrected."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from audit_helpers.corrections.bias import correctable, size_of
-from audit_helpers.corrections.damage import assess_damage, is_harmful
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
-from audit_helpers.findings.finding import Member
+from audit_helpers.findings.conclusion import ConcludedShift, Remedy
+from audit_helpers.findings.finding import DIRECT
 from audit_helpers.findings.pipeline import find
 from audit_helpers.log.gaps import twins_of
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import measures_for
-from audit_helpers.log.table import column_names
 from audit_helpers.paradigms.declarations import read_declarations
 
-DIRECT = ("P1", "P2", "P3")
+# Each completes "The shift in …".
+_WHY_LEFT = {
+    Remedy.CONFIRM: "could be chance, so it is not corrected unless another delivery shows it too.",
+    Remedy.REDO: "favours no response, so it cannot be corrected. Only new labels repair it.",
+    Remedy.PREVENT: "was seen on sentinels, which do not show how this log's own labels changed. It is not corrected.",
+    Remedy.NONE: "does the labels no known harm, and is not corrected.",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    """What the audit supports in one dimension."""
+    """What the conclusion says of one dimension."""
 
     log: Log
-    supported: tuple[Member, ...]
-    """Where groups really differ, each group that shifted stands in place of everyone."""
+    supported: tuple[ConcludedShift, ...]
+    """The shifts that were found, then the signs of others."""
     testable: bool
-    firm: bool
-    """Whether its clearest shift also survives the number of questions asked of the log."""
     protected: bool
     """Its labels are votes, which are not altered unless the user asks."""
-    effort: tuple[Member, ...] = ()
-    """Supported changes of effort, which are never corrected."""
-    unknown: tuple[str, ...] = ()
-    """Measures that shifted, but that only some other notebook has defined."""
+    unknown: tuple[ConcludedShift, ...] = ()
+    """Found in a style or a group that only some other notebook has defined."""
 
     @property
-    def correctable(self) -> tuple[Member, ...]:
+    def firm(self) -> bool:
+        """Whether any shift was found."""
+        return any(shift.found for shift in self.supported)
+
+    @property
+    def to_correct(self) -> tuple[ConcludedShift, ...]:
+        if self.protected:
+            return ()
         # Twin styles show one shift twice, and it must be taken out once.
-        kept: list[Member] = []
-        for member in correctable(self.log, self.supported):
-            twins = twins_of(self.log, member.measure)
-            if not any(other.measure in twins and other.state == member.state for other in kept):
-                kept.append(member)
+        kept: list[ConcludedShift] = []
+        for shift in self.needing(Remedy.CORRECT):
+            twins = twins_of(self.log, shift.member.measure)
+            if not any(k.member.measure in twins and k.member.state == shift.member.state for k in kept):
+                kept.append(shift)
         return tuple(kept)
 
-    @property
-    def to_correct(self) -> tuple[Member, ...]:
-        return () if self.protected else self.correctable
-
-    @property
-    def harmful(self) -> tuple[Member, ...]:
-        """Those that bias the labels or take information out of them."""
-        return tuple(m for m in self.supported if m in self.correctable or is_harmful(self.log, m))
-
-    @property
-    def one_for_each_measure(self) -> tuple[Member, ...]:
-        """The first for each measure and group. One that also follows a second state is told once."""
-        distinct: dict[tuple[str, str | None], Member] = {}
-        for member in (*self.supported, *self.effort):
-            distinct.setdefault((member.measure, member.group), member)
-        return tuple(distinct.values())
-
-    @property
-    def to_relabel(self) -> tuple[Member, ...]:
-        """Those that only new labels can repair, and for which there is a list."""
-        harmful = [member for member in self.one_for_each_measure if is_harmful(self.log, member)]
-        return tuple(member for member in harmful if len(assess_damage(self.log, member).redo))
+    def needing(self, *remedies: Remedy) -> tuple[ConcludedShift, ...]:
+        return tuple(shift for shift in self.supported if shift.remedy in remedies)
 
     def caveats(self) -> list[str]:
-        """Why something is left as it is, or should be taken with care."""
-        said = []
-        if self.unknown:
-            said.append(
-                f"The shift in {wording.listed(self.unknown)} is not followed up here, since only a notebook defines "
-                "it. To correct a style, put it in audit.toml."
+        """Why each shift that is not corrected is left as it is."""
+        if not self.supported and not self.unknown:
+            seen = "No shift was found" if self.testable else "This log cannot show a shift"
+            return [f"{seen}, so nothing is corrected: that would only add noise."]
+        left = {why: self.needing(remedy) for remedy, why in _WHY_LEFT.items()}
+        left["is known only to a notebook. To correct it, put its style or its column in audit.toml."] = (
+            self.unknown
+        )
+        if self.protected:
+            votes = (
+                'is not corrected: these labels are votes (paradigm = "authority"), which rater-audit correct'
             )
-        elif not self.supported:
-            cannot = "" if self.testable else "This log cannot show a shift. "
-            return [f"{cannot}No shift is supported, so nothing is corrected: that would only add noise."]
-        has_direction = correctable(self.log, self.supported)
-        if others := [member for member in self.supported if member not in has_direction]:
-            said.append(
-                f"The shift in {name_shifts(others)} cannot be corrected: it favours no response, "
-                "so there is no direction in which to move a label."
-            )
-        if self.protected and self.correctable:
-            said.append(
-                f"The shift in {name_shifts(self.correctable)} is not corrected: these labels are votes "
-                '(paradigm = "authority"), which rater-audit correct alters only with --correct-votes.'
-            )
-        if self.to_correct and not self.firm:
-            said.append(
-                "With this many questions asked of one log, chance could give such a shift: "
-                "confirm it on the next delivery."
-            )
-        return said
+            left[f"{votes} alters only with --correct-votes."] = self.needing(Remedy.CORRECT)
+        return [f"The shift in {name_shifts(shifts)} {why}" for why, shifts in left.items() if shifts]
 
 
-def name_shifts(members: Sequence[Member]) -> str:
+def name_shifts(shifts: Sequence[ConcludedShift]) -> str:
     """Completes "the shift in …"."""
     states: dict[str, list[str]] = {}
-    for member in members:
+    for shift in shifts:
+        member = shift.member
         where = "" if member.group is None else f" where {member.by} is {member.group}"
-        when = member.shape.words if member.shape else f"with {wording.state_name(member.state)}"
-        along = f"{when}{where} ({wording.signed(size_of(member))} points)"
+        when = shift.shape.words if shift.shape else f"with {wording.state_name(member.state)}"
+        along = f"{when}{where} ({wording.signed(shift.size)} points)"
         states.setdefault(wording.label(member), []).append(along)
     return ", and in ".join(f"{measure} {wording.listed(along)}" for measure, along in states.items())
 
 
 def audit_shifts(log: Log) -> Audit:
-    """As much of the audit as corrections need."""
+    """As much of the audit as its conclusion needs."""
     others = {name: log.along(name) for name in log.dimensions if name != log.dimension}
     by_dimension = {name: find(other, DIRECT, robustness=False) for name, other in others.items()}
     return Audit(log, find(log, DIRECT, robustness=False), by_dimension)
 
 
 def choose_scopes(result: Audit, correct_votes: bool = False) -> list[Scope]:
-    """Collect the supported shifts of each dimension, and decide which may be corrected.
+    """Collect the conclusion's shifts in each dimension. Only those that it calls found are corrected.
 
     Parameters
     ----------
@@ -136,30 +111,22 @@ def choose_scopes(result: Audit, correct_votes: bool = False) -> list[Scope]:
     >>> ah.corrections.choose_scopes(ah.audit(log))[0].log.dimension
     'overall'
     """
-    log = result.log
-    conclusion, known, scopes = result.conclusion, measures_for(log), []
-    # A notebook may have tested a style or a column that it added to its own copy of the log.
-    columns = {None, "model", *log.group_columns, *column_names(log), *log.reading.columns.values()}
-    for name, findings in {log.dimension: result.predictions, **result.by_dimension}.items():
-        shifts = [shift.member for shift in conclusion.found_shifts if shift.dimension == name]
+    log, conclusion, scopes = result.log, result.conclusion, []
+    measures = measures_for(log)
+    columns = {None, "model", *log.group_columns, *log.column_names(), *log.reading.columns.values()}
+    for name in conclusion.dimensions:
+        shifts = [shift for shift in conclusion.shifts if shift.dimension == name]
+        known = [shift for shift in shifts if shift.member.measure in measures and shift.member.by in columns]
         scopes.append(
             Scope(
                 log=log.along(name),
-                supported=tuple(m for m in shifts if m.measure in known and m.by in columns),
-                testable=any(f.members and not f.obstacle for key, f in findings.items() if key in DIRECT),
-                firm=bool(shifts),
+                supported=tuple(known),
+                testable=conclusion.testable,
                 protected=holds_votes(log, name) and not correct_votes,
-                effort=tuple(m for m in conclusion.effort if name == log.dimension and m.by in columns),
-                unknown=tuple(dict.fromkeys(m.measure for m in shifts if m.measure not in known)),
+                unknown=tuple(shift for shift in shifts if shift.found and shift not in known),
             )
         )
     return scopes
-
-
-def reported_scopes(result: Audit) -> list[Scope]:
-    """Those that the conclusion reports: the primary dimension, and any other whose shift is firm."""
-    primary, *others = choose_scopes(result)
-    return [primary, *(scope for scope in others if scope.firm)]
 
 
 def holds_votes(log: Log, dimension: str) -> bool:

@@ -49,7 +49,8 @@ def trl_pairs(table: pd.DataFrame, log: Log, bias: np.ndarray, extra: pd.DataFra
     rows = table.loc[log.judgments.index]
     reason = log.judgments["left_out"].astype(str)
     blank = _is_blank(rows["response_a"]) | _is_blank(rows["response_b"])
-    reason = reason.mask(blank & (reason == ""), "an empty response").mask(rows["choice"] == "tie", "a tie")
+    reason = reason.mask(blank & (reason == ""), "an empty response")
+    reason = reason.mask(rows["choice"] == "tie", "a tie")
     rows = rows[reason == ""]
     if rows.empty:
         raise InputError(
@@ -72,9 +73,10 @@ def trl_pairs(table: pd.DataFrame, log: Log, bias: np.ndarray, extra: pd.DataFra
     )
     if extra is not None:
         pairs = pairs.join(_turned_to_chosen(extra.loc[rows.index], chose_a, swap))
+    left_out = {str(why): int(count) for why, count in reason[reason != ""].value_counts().items()}
     return TrlPairs(
         pairs.iloc[np.repeat(np.arange(len(pairs)), copies)].reset_index(drop=True),
-        {str(why): int(count) for why, count in reason[reason != ""].value_counts().items()},
+        left_out | ({"given by a model": len(log.judges)} if len(log.judges) else {}),
         dropped=int((copies == 0).sum()),
         repeated=int((copies - 1).clip(min=0).sum()),
         swapped=int(swap.sum()),

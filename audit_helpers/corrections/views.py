@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from audit_helpers.corrections.advice import Option
-from audit_helpers.corrections.aggregating import Relabelling
 from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.impact import Consequence
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.corrections.models import Comparison
-from audit_helpers.corrections.schedule import Schedule, SessionCap, advise
+from audit_helpers.corrections.schedule import Schedule, SessionCap
 from audit_helpers.corrections.scope import Scope, name_shifts
 from audit_helpers.corrections.training import Contest
 from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
+from audit_helpers.quality.relabel import Relabelling
 from audit_helpers.views.elements import View, bullets, note, table
 
 CORRECTED_MODELS = ("reweight", "normalise", "adversarial")
@@ -26,24 +26,19 @@ NOTICEABLE = {"accuracy": 0.1, "alike_by_state": 1.0, "alike_by_day": 1.0}
 
 def what_is_corrected(scopes: Sequence[Scope]) -> View:
     """Which shifts can be corrected, and why the others cannot. From `choose_scopes`."""
-    own, others = scopes[0], scopes[1:]
-    said = [f"This is about {own.log.dimension}."] if others else []
-    if own.to_correct:
-        said.append(f"The shift in {name_shifts(own.to_correct)} can be corrected.")
-    view = note(*said, *own.caveats())
-    if open_to := [scope.log.dimension for scope in others if scope.to_correct]:
-        view += note(f"Among the other dimensions, {wording.listed(open_to)} can be corrected.")
-    if closed := [scope.log.dimension for scope in others if scope.supported and not scope.to_correct]:
-        view += note(
-            f"There is a shift in {wording.listed(closed)}, which is not corrected: it favours no response, or the "
-            "labels are votes."
-        )
-    return view
+    said = []
+    for scope in [scope for scope in scopes if scope.supported or scope.unknown] or scopes[:1]:
+        own = [f"The shift in {name_shifts(scope.to_correct)} can be corrected."] if scope.to_correct else []
+        where = f"In {scope.log.dimension}: " if len(scopes) > 1 and scope.supported else ""
+        said += [
+            f"{where}{each[0].lower()}{each[1:]}" if where else each for each in (*own, *scope.caveats())
+        ]
+    return note(*said)
 
 
 def what_it_costs(consequences: Sequence[Consequence]) -> View | None:
     """A sentence for each shift. From `consequences`."""
-    return bullets([f"{each.sentence} {each.remedy}".strip() for each in consequences])
+    return bullets([each.sentence for each in consequences])
 
 
 def side_by_side(options: Sequence[Option]) -> View | None:
@@ -53,9 +48,9 @@ def side_by_side(options: Sequence[Option]) -> View | None:
             "Option": option.step,
             "Cost": wording.capitalised(option.price),
             "Deals with": wording.capitalised(wording.listed(option.deals_with)),
-            "Removes": "All that was estimated"
+            "Removes": "All that is likely to be real"
             if option.name == "correct"
-            else f"About {option.removes:.0f}%",
+            else f"{'About' if option.mends_this_log else 'Up to'} {option.removes:.0f}%",
             "From": "These labels" if option.mends_this_log else "Later work only",
         }
         for option in options
@@ -188,57 +183,37 @@ def _about_the_adversary(contest: Contest) -> str:
 
 
 def rescheduling(log: Log, schedule: Schedule) -> View | None:
-    """The advised cap, break and hours, with their grounds. From `plan_schedule`."""
-    said = [advise(log, schedule)]
-    if schedule.sessions:
-        said += _about_the_cap(log, schedule.sessions)
+    """The grounds for the advised cap, break and hours. From `plan_schedule`."""
+    said = _about_the_cap(log, schedule.sessions) if schedule.sessions else []
     if schedule.hours:
         said.append("Moving work takes no more labelling time, if the earlier hours can be staffed.")
-    elif "hour" in log.tested and any(said):
-        said.append("No hour of the day is shown to be worth avoiding.")
     if schedule.conditions:
         states = wording.listed([wording.state_name(state) for state in schedule.conditions])
-        said.append(
-            f"For the shift with {states}, look into working conditions: for the team, not for any one rater."
-        )
-    return note(*said) if any(said) else None
+        said.append(f"No schedule removes the shift with {states}.")
+    return note(*said) if said else None
 
 
 def _about_the_cap(log: Log, sessions: SessionCap) -> list[str]:
     left, smallest, rest = abs(sessions.chosen["shift_left"]), log.settings.smallest_effect, sessions.rest
+    cap = f"Stopping after {sessions.cap:,} {'minutes' if sessions.state == 'minutes' else 'judgments'}"
     said = [
-        f"That is the longest cap tried that brings the shift in {wording.label(sessions.member)} "
-        f"under the {smallest:g} points that matter."
+        f"{cap} would bring the shift in {wording.label(sessions.member)} under the {smallest:g} points that matter."
         if left < smallest
-        else f"It would leave a shift of {left:.1f} points, but a shorter cap would cost too much."
+        else f"{cap} would leave a shift of {left:.1f} points, but stopping sooner would cost too much."
     ]
-    if sessions.member.state != "minutes":
+    if sessions.state != "minutes":
         return [*said, "The log has no clock, so it cannot say how long a break must be."]
-    breaks = {
-        True: f"In this log, pauses of about {rest.minutes:g} minutes took back over half of the shift.",
-        False: f"In this log, pauses of about {rest.minutes:g} minutes took back under half of the shift.",
-        None: f"The log cannot show how long a break must be: {rest.minutes:g} minutes is only the pause that "
-        "starts a new session. Try it on one delivery and audit that.",
-    }
-    return [*said, breaks[rest.works]]
+    if rest.works:
+        return [
+            *said,
+            f"In this log, pauses of about {rest.minutes:g} minutes took back over half of the shift.",
+        ]
+    return [
+        *said,
+        "The log does not show how long a break must be. Try this one on a delivery, and audit that.",
+    ]
 
 
 def relabelling(bias: Bias, plan: Relabelling) -> View | None:
-    """What the relabelling budget buys. It names no item. From `plan_relabelling`."""
-    if not bias.members:
-        return None
-    item, said = bias.log.item_word, []
-    if len(plan.items):
-        harm = "the bias in the mean ratings"
-        if bias.log.kind == "pairs":
-            harm = f"the {plan.changed:,.0f} majority labels that the shift is expected to have changed"
-        said += [
-            f"For a budget of {plan.budget:,} judgments, have fresh raters judge the {len(plan.items):,} {item}s in "
-            "tables/relabel.csv again.",
-            f"They hold about {plan.covered / plan.changed:.0%} of {harm}.",
-        ]
-    if plan.unnamed:
-        said.append(
-            f"{plan.unnamed:,} {item}s in doubt cannot be listed, for want of an id or a kept text. Log an item column."
-        )
-    return note(*said or [f"A budget of {plan.budget:,} judgments covers no {item} that is in doubt."])
+    """What redoing the listed labels should gain. It names no item. From `redo_list` or `plan_relabelling`."""
+    return note(plan.gain) if bias.members else None

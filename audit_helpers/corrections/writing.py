@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from audit_helpers.corrections.bias import measure_bias
+from audit_helpers.corrections.bias import Bias, measure_bias
 from audit_helpers.corrections.labels import METHODS, Labels
 from audit_helpers.corrections.scope import Scope, audit_shifts, choose_scopes, holds_votes, name_shifts
 from audit_helpers.corrections.trl import TrlPairs, require_texts, trl_pairs
 from audit_helpers.errors import InputError
+from audit_helpers.findings.conclusion import Remedy
 from audit_helpers.log.items import SHARE_FOR_A
 from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
+from audit_helpers.log.sentinels import SENTINEL
 from audit_helpers.log.states import STATE_MEASURES
 from audit_helpers.reading import read_log
 from audit_helpers.reading.messages import as_messages
@@ -62,8 +64,8 @@ def correct_files(
 
     lines = ["These judgments are simulated."] if log.simulated else []
     lines += [f"Warning: {warning}" for warning in log.warnings]
-    for scope, own in zip(scopes, labels, strict=True):
-        lines.append(f"{scope.log.dimension}: {' '.join(_what_was_done(scope, own, method))}")
+    for scope, bias, own in zip(scopes, biases, labels, strict=True):
+        lines.append(f"{scope.log.dimension}: {' '.join(_what_was_done(scope, bias, own, method))}")
     if for_trl:
         resampled = trl_pairs(table, log, biases[0].total, extra)
         table = resampled.pairs
@@ -71,7 +73,12 @@ def correct_files(
         if len(log.dimensions) > 1:
             lines.append(f"The file holds only {log.dimension}. Choose another with --dimension.")
     else:
-        table = _with_extra(table, extra)
+        sentinels = log.every_dimension.index[log.every_dimension["left_out"] == SENTINEL]
+        table = _with_extra(table, extra).drop(index=sentinels)
+        if len(sentinels):
+            lines.append(
+                f"{len(sentinels):,} answers to sentinels were left out, so that none reaches training."
+            )
         if withheld:
             lines.append(
                 f"Left out, so that no rater is named beside them: {', '.join(withheld)} from --state."
@@ -115,12 +122,17 @@ def _from_state_file(settings: Settings, columns: list[str]) -> list[str]:
     return [name for name in (*STATE_MEASURES, "group") if name in given and name in columns]
 
 
-def _what_was_done(scope: Scope, labels: Labels, method: Method) -> list[str]:
+def _what_was_done(scope: Scope, bias: Bias, labels: Labels, method: Method) -> list[str]:
     log, said = scope.log, []
     if not scope.to_correct:
         said += [*scope.caveats(), "Weights are 1 and labels are unchanged."]
     else:
         said.append(f"Corrected the shift in {name_shifts(scope.to_correct)}.")
+        share = sum(abs(course.size) for course in bias.members) / sum(abs(s.size) for s in scope.to_correct)
+        if share < 0.95:
+            said.append(
+                f"A shift that is picked for its size is overstated, so {share:.0%} of that was taken out."
+            )
         said.append(_how_much(scope, labels, method))
         if labels.reached < 0.95:
             said.append(
@@ -128,12 +140,12 @@ def _what_was_done(scope: Scope, labels: Labels, method: Method) -> list[str]:
             )
             if method == "reweight":
                 said.append("--method normalise can take out more.")
-        if unknown := log.tested[[m.state for m in scope.to_correct]].isna().any(axis=1).sum():
+        if unknown := (~bias.known).sum():
             said.append(f"{unknown:,} judgments lack a state, and are not corrected along it.")
         if holds_votes(log, log.dimension):
             said.append("These labels are votes, and were altered because of --correct-votes.")
         said += scope.caveats()
-    if scope.to_relabel:
+    if scope.needing(Remedy.REDO):
         said.append("To list the labels worth redoing, use rater-audit run.")
     if aside := log.reading.set_aside.get(log.dimension):
         said.append(f"Set aside when reading, and not written: {_counted(aside)}.")
