@@ -1,7 +1,7 @@
 """The session cap, break and hours to avoid that the shifts point to, with what each saves and costs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,7 @@ def find_break(log: Log, course: Course) -> Break:
         # A session's clock runs through a pause within it, and starts again after a pause between two.
         built_up = work["minutes"] if within else earlier["minutes"]
         carried = built_up.where(resumed).groupby(work["session"]).ffill().fillna(0)
-        with_pauses = replace(log, every_dimension=log.judgments.assign(before_pause=carried))
+        with_pauses = log.with_answers(log.judgments.assign(before_pause=carried))
         effect = estimate_shift(with_pauses, [member.measure], "before_pause").effects.get(member.measure)
         if effect is None or effect.obstacle:
             continue

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+import audit_helpers as ah
+
 
 def team_log(seed=0, along=None, raters=30, sessions=5, length=40, pauses=None, texts=False):
     """A simulated log that owes nothing to the package's simulator, and the chance of `a` when fresh.
@@ -64,32 +66,36 @@ def tired():
 
 
 @pytest.fixture(scope="session")
-def bias_of():
-    from audit_helpers import load
-    from audit_helpers.corrections.bias import measure_bias
-    from audit_helpers.corrections.scope import audit_shifts, choose_scopes
+def scope_of():
+    return lambda frame: ah.corrections.choose_scopes(ah.audit(ah.load(frame), ["P1", "P2", "P3"]))[0]
 
+
+@pytest.fixture(scope="session")
+def bias_of(scope_of):
     def measured(frame):
-        log = load(frame)
-        return measure_bias(log, choose_scopes(audit_shifts(log))[0].supported)
+        scope = scope_of(frame)
+        return ah.corrections.measure_bias(scope.log, scope.to_correct)
 
     return measured
 
 
 @pytest.fixture(scope="session")
-def tired_bias(tired, bias_of):
-    return bias_of(tired[0])
+def tired_scope(tired, scope_of):
+    return scope_of(tired[0])
+
+
+@pytest.fixture(scope="session")
+def tired_bias(tired_scope):
+    return ah.corrections.measure_bias(tired_scope.log, tired_scope.to_correct)
 
 
 @pytest.fixture(scope="session")
 def tired_ratings():
     """Ratings that grow lenient and lose their taste: the frame, the ratings when fresh, and the log."""
-    from audit_helpers import load
-
     frame, _ = team_log()
     rng, item, lateness = np.random.default_rng(0), pd.factorize(frame["item"])[0], frame.index % 40 / 40
     style, merit = rng.normal(size=(2, item.max() + 1))[:, item]
     fresh = 45 + 8 * style + 6 * merit + rng.normal(0, 15, len(frame))
     rating = (fresh + lateness.to_numpy() * (10 - 8 * style)).clip(0, 100).round()
     frame = frame[["rater", "time", "item"]].assign(rating=rating, authenticity=style)
-    return frame, fresh, load(frame, scale=(0, 100))
+    return frame, fresh, ah.load(frame, scale=(0, 100))

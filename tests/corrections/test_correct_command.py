@@ -45,7 +45,7 @@ def test_the_original_columns_stay_as_they_were_shown(tired, correct, method, ou
 def test_without_a_shift_nothing_changes(make_log, correct):
     table, said = correct(make_log(raters=10)[0])
     assert unchanged(table)
-    assert "No shift is supported" in said
+    assert "No shift was found" in said
 
 
 def test_a_log_that_cannot_be_audited_says_so(correct):

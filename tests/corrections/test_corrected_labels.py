@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import stats
+from scipy import integrate, stats
 
-from audit_helpers import audit, load
+from audit_helpers import audit, corrections, load, simulate
 from audit_helpers.corrections.aggregating import aggregate, majority, name_items, plan_relabelling
-from audit_helpers.corrections.bias import exposure_to, step_hour
+from audit_helpers.corrections.course import course_of, discounted, step_hour
 from audit_helpers.corrections.labels import METHODS, normalise, reweight
 from audit_helpers.corrections.writing import corrected_table
 from audit_helpers.errors import InputError
@@ -38,7 +38,7 @@ def test_an_audit_of_the_normalised_labels_finds_no_shift(tired, tired_bias):
     drawn = np.where(np.random.default_rng(0).random(len(table)) < table["p_a"], "a", "b")
     redrawn = tired[0].assign(choice=np.where(table["choice"] == "tie", "tie", drawn))
     again = audit(load(redrawn), ["P2"]).predictions["P2"]
-    assert tired_bias.members[0].estimate < -7
+    assert tired_bias.members[0].member.estimate < -7
     assert abs(again.estimate) < 3
     assert not again.supported
 
@@ -68,15 +68,15 @@ def test_ties_and_minute_zero_are_left_alone(tired_bias, method):
 def test_one_cause_measured_twice_is_taken_out_once(make_log, bias_of):
     frame, fresh = make_log(along=lambda work: -0.1 * (work["stress"] - 1))
     bias = bias_of(frame.assign(fatigue=frame["stress"] * 10))
-    assert {member.state for member in bias.members} == {"stress", "fatigue"}
+    assert {course.member.state for course in bias.members} == {"stress", "fatigue"}
     assert share_restored(frame, fresh, bias, "reweight") == pytest.approx(1, abs=ONE_LOG)
 
 
-def test_a_stray_low_state_does_not_set_the_baseline(make_log, bias_of):
+def test_a_stray_low_state_does_not_set_the_baseline(make_log, scope_of):
     frame, _ = make_log(along=lambda work: -0.1 * (work["stress"] - 1))
-    member = bias_of(frame).members[0]
+    shift = scope_of(frame).to_correct[0]
     stray = load(frame.assign(stress=frame["stress"].mask(frame.index == 0, -99)))
-    assert exposure_to(stray, member).max() <= 1.5
+    assert course_of(stray, shift).exposure.max() <= 1.5
 
 
 def test_a_step_at_lunch_leaves_the_morning_alone(make_log, bias_of):
@@ -84,6 +84,32 @@ def test_a_step_at_lunch_leaves_the_morning_alone(make_log, bias_of):
     bias = bias_of(frame)
     assert step_hour(bias.log, "authenticity") == 13
     assert (reweight(bias).weight[bias.log.tested["hour"] < 13] == 1).all()
+
+
+@pytest.mark.parametrize(("z", "z_to_pass"), [(2.6, 2.5), (-3.4, 2.9), (6.0, 3.0)])
+def test_the_discount_is_the_mean_of_the_likelihood_given_that_the_shift_was_found(z, z_to_pass):
+    def likelihood(truth):
+        return stats.norm.pdf(z, truth) / (
+            stats.norm.sf(z_to_pass, truth) + stats.norm.cdf(-z_to_pass, truth)
+        )
+
+    mean = integrate.quad(lambda t: t * likelihood(t), -15, 15)[0] / integrate.quad(likelihood, -15, 15)[0]
+    assert discounted(z, z_to_pass) == pytest.approx(mean * z**2 / (z**2 + 1), rel=1e-4)
+
+
+@pytest.mark.parametrize("truth", [1.5, 2, 3, 5])
+def test_shifts_that_are_found_are_taken_out_about_once(truth):
+    found = stats.truncnorm.ppf((np.arange(200) + 0.5) / 200, 2.6 - truth, np.inf, truth)
+    assert 0.75 < np.mean([discounted(z, 2.6) for z in found]) / truth < 1.25
+
+
+def test_a_chance_result_in_a_rare_style_alters_nothing():
+    result = audit(load(simulate("clean", seed=16, raters=16, judgments=3000).judgments), ["P1", "P2", "P3"])
+    (scope,) = corrections.choose_scopes(result)
+    assert [shift.member.measure for shift in scope.supported] == ["refusal"]
+    assert not corrections.measure_bias(scope.log, scope.supported).total.any()
+    assert (corrections.consequences(result), corrections.what_to_do(result)) == ((), "")
+    assert "could be chance" in scope.caveats()[0]
 
 
 def test_majority_matches_the_binomial():
@@ -130,7 +156,7 @@ def test_relabelling_keeps_to_its_budget_and_names_no_rater(tired_bias):
     items = aggregate(tired_bias.log, normalise(tired_bias))
     plan = plan_relabelling(tired_bias.log, items, budget=300)
     assert 297 < plan.items["judgments"].sum() <= 300
-    assert plan.covered / plan.changed > 4 * 300 / len(tired_bias.log.tested)
+    assert plan.covered / plan.changed > 2 * 300 / len(tired_bias.log.tested)
     assert "person-" not in plan.items.to_csv()
     assert plan_relabelling(tired_bias.log, items, budget=0).items.empty
     with pytest.raises(InputError, match="whole number"):

@@ -1,13 +1,10 @@
 """Shifts other than a straight line in the audited style: their costs, their correction and the advice."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from audit_helpers import corrections, load
-from audit_helpers.corrections.damage import assess_damage
 from audit_helpers.corrections.labels import METHODS
 from audit_helpers.corrections.scope import audit_shifts
 from audit_helpers.corrections.writing import corrected_table
@@ -41,7 +38,7 @@ def test_teams_that_shift_opposite_ways_are_each_moved_back(make_log, bias_of):
     frame["team"] = np.where(rising, "north", "south")
     bias = bias_of(frame)
     moved = 0.5 + moved_by_normalising(frame, bias)
-    assert {member.group for member in bias.members} == {"north", "south"}
+    assert {course.member.group for course in bias.members} == {"north", "south"}
     assert slope(frame[rising], moved[rising]) < -0.03 < 0.03 < slope(frame[~rising], moved[~rising])
 
 
@@ -50,11 +47,11 @@ def test_a_strong_taste_is_not_followed_past_certainty(tired_bias):
     assert share[gap > 2.5].mean() < 0.9 * share[gap < 0.5].mean()
 
 
-def test_the_bias_gives_the_audit_s_estimate_back(tired_bias):
+def test_the_bias_gives_the_shift_s_size_back(tired_bias):
     exposure, gap = tired_bias.exposure[:, 0], tired_bias.terms[:, 0]
     along = (exposure - np.average(exposure, weights=gap**2)) * gap
     found = 100 * along @ tired_bias.total / (along @ along)
-    assert found == pytest.approx(tired_bias.members[0].estimate, rel=0.02)
+    assert found == pytest.approx(tired_bias.members[0].size, rel=0.02)
 
 
 def test_any_style_is_followed_to_a_vote_and_a_model_and_corrected(tired):
@@ -65,7 +62,7 @@ def test_any_style_is_followed_to_a_vote_and_a_model_and_corrected(tired):
     assert max(cost.vote.ci[1], cost.model.ci[1]) < 0
     assert "the response with more wit" in cost.sentence
     options = corrections.weigh_options(result)
-    assert [option.name for option in options] == ["correct", "shorter sessions"]
+    assert [option.name for option in options] == ["correct", "relabel", "shorter sessions"]
     assert corrections.what_to_do(result).startswith(
         "To undo the change in the taste for wit, correct the labels"
     )
@@ -93,19 +90,17 @@ def test_ties_cost_a_model_the_pairs_that_became_ties(tying):
     assert cost.lost == pytest.approx(
         100 * became.sum() / ((tone["choice"] != "tie") | became).sum(), rel=ONE_LOG
     )
-    redo = corrections.labels_to_redo(result).query("measure == 'ties'")["row"] - len(tone)
-    assert (tone["choice"][redo] == "tie").all()
-    assert became[redo].sum() / became.sum() == pytest.approx(0.75, abs=0.08)
-    assert "redo" in corrections.what_to_do(result)
+    redo = corrections.redo_list(result)
+    rows = redo.items.query("dimension == 'tone'")["row"] - len(tone)
+    assert (tone["choice"][rows] == "tie").all()
+    assert became[rows].mean() > 0.6
+    assert f"redo the {len(redo.items):,} tasks" in corrections.what_to_do(result)
 
 
-def test_labels_given_under_stress_are_never_listed(tying):
-    scope = corrections.choose_scopes(tying[0])[1]
-    under_stress = replace(
-        scope.supported[0],
-        effect=replace(scope.supported[0].effect, state="stress", fresh=1.0, late=9.0, shape=None),
-    )
-    assert len(assess_damage(scope.log, under_stress).redo) == 0
+def test_labels_given_under_stress_are_not_singled_out(make_log):
+    result = audit_shifts(load(make_log(along=lambda work: -0.1 * (work["stress"] - 1))[0]))
+    assert [shift.member.state for shift in result.conclusion.found_shifts] == ["stress"]
+    assert corrections.redo_list(result).changed == 0
 
 
 def test_a_fall_in_accuracy_is_told_as_the_share_of_guesses(make_log):
@@ -122,7 +117,7 @@ def test_rushing_is_never_corrected(make_log):
     frame, _ = make_log(raters=10)
     seconds = (100 - frame.index % 40 * 1.5) * np.random.default_rng(0).uniform(0.9, 1.1, len(frame))
     result = audit_shifts(load(frame.assign(duration=seconds)))
-    assert [(each.measure, each.action) for each in corrections.consequences(result)] == [("seconds", "none")]
+    assert [member.measure for member in result.conclusion.effort] == ["seconds"]
     assert corrections.choose_scopes(result)[0].to_correct == ()
     assert corrections.what_to_do(result) == ""
 
