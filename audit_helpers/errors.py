@@ -60,6 +60,10 @@ class InputError(ValueError):
         sentences = f"{cause} {remedy}" if remedy else cause
         super().__init__(f"{where}: {sentences}" if where else sentences)
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback, since the fault is not in the code."""
+        return [f"InputError: {self}"]
+
     def at(self, file: str, row: str | None = None) -> "InputError":
         """The same fault, placed in a file."""
         return InputError(self.cause, self.remedy, code=self.code, file=file, row=row, readings=self.readings)

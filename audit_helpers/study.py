@@ -2,12 +2,15 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from types import ModuleType
+from typing import Any, TypeVar, cast, get_args
 
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import display
 
 from audit_helpers import views
@@ -17,10 +20,12 @@ from audit_helpers.design.panel import free_memory
 from audit_helpers.errors import InputError
 from audit_helpers.findings.auditing import Audit, find_in_other_dimensions
 from audit_helpers.findings.changes import Changes
-from audit_helpers.findings.finding import CLAIMS, Finding, Prediction, Verdict, plain, restore
-from audit_helpers.findings.pipeline import FOLLOWING_P2, judge, why_untestable
+from audit_helpers.findings.finding import CLAIMS, Finding, Prediction, plain, restore
+from audit_helpers.findings.pipeline import FOLLOWING_P2, judge, says_nothing
+from audit_helpers.findings.wording import listed
 from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
+from audit_helpers.parallel import RUN_VARIABLE
 from audit_helpers.reading.files import list_files
 from audit_helpers.report.integrity.input_watch import note_reading
 from audit_helpers.report.integrity.record import LOG, value_hash
@@ -44,11 +49,21 @@ _ANALYSIS = (
     "quote",
     "budget",
 )
+_PARAMETERS = (
+    "config",
+    "columns",
+    "choices",
+    "state",
+    "dimension",
+    "style",
+    "smallest_effect",
+    "random_order",
+)
+_FLAG = r"(?<![\w-])--(?P<name>[a-z][a-z-]+)(?P<value> '[^']*'| [^\s=]+=[^\s.,;)]+| [\w-]+:[\w-]+| length\b)?"
 _Saved = TypeVar("_Saved", Finding, Changes)
 _logs: dict[str, Log] = {}
-_usual_settings: dict[str, Settings] = {}
-"""For each log, those of the first notebook that this kernel ran on it. Any others are a notebook's own edit."""
-_saved_by_this_kernel: set[str] = set()
+_names_before_a_log: set[str] = set()
+"""What this kernel had defined when it first opened a study. Anything later may have come from a log."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +72,8 @@ class Study:
 
     log: Log
     out_dir: Path
+    edited: frozenset[str] = frozenset()
+    """The settings that this notebook gave for itself, and did not leave to audit.toml or the defaults."""
     _ended: set[str] = field(default_factory=set, repr=False)
 
     @property
@@ -66,17 +83,20 @@ class Study:
     def can_test(self, prediction: Prediction) -> bool:
         """Whether the log allows a prediction. If not, this shows why, and that is all of its section."""
         following = self.finding("P2") if prediction in FOLLOWING_P2 else None
-        if untestable := why_untestable(self.log, prediction, following):
-            self.end_section(untestable)
+        if following is not None and following.members:
+            return True  # Trying it would take as long as its whole section.
+        finding = judge(self.log, prediction, following=following, robustness=False)
+        if says_nothing(finding):
+            self.end_section(finding)
             self._ended.add(prediction)
-        return untestable is None
+        return not says_nothing(finding)
 
     def finding(self, prediction: Prediction) -> Finding:
         """What that prediction's notebook found, with its edits; or, if it has not run, the default finding."""
-        saved = self._saved_finding(prediction)
-        own_style = self.settings.style != self._usual.style
-        if saved is not None and not (own_style and saved.style != self.settings.style):
-            return saved
+        # P4 and P5 may have a threshold of their own, and still build on P2's controls.
+        stored = self._stored(prediction, ignoring={"smallest_effect"})
+        if stored and stored["dimension"] == self.log.dimension and not self._overrides("style", stored):
+            return restore(Finding, stored["finding"])
         return judge(
             self.log, prediction, following=self.finding("P2") if prediction in FOLLOWING_P2 else None
         )
@@ -88,9 +108,9 @@ class Study:
             return finding
         finding = self._in_step_with_p2(finding)
         self._store(finding.prediction, finding=asdict(finding))
-        if self.log.dimension != (self._usual.dimension or self.log.dimension):
+        if "dimension" in self.edited and len(self.log.dimensions) > 1:
             finding = replace(finding, summary=f"In {self.log.dimension}: {finding.summary}")
-        if finding.verdict is Verdict.NOT_TESTABLE and finding.prediction not in self._ended:
+        if says_nothing(finding) and finding.prediction not in self._ended:
             self.end_section(finding)
         return finding
 
@@ -117,28 +137,31 @@ class Study:
 
     def gather(self) -> Audit:
         """The saved findings. Any that is missing, or was made from other data or settings, is computed anew."""
-        by_dimension = find_in_other_dimensions(self.log)
-        found: dict[str, Finding] = {}
-        for name in cast(list[Prediction], list(CLAIMS)):
+        by_dimension = {self.log.dimension: {}, **find_in_other_dimensions(self.log)}
+        for name in CLAIMS:
             stored = self._stored(name)
-            if stored is None and self._path(name).exists():
-                stale = (
-                    f"The saved finding for {name} came from other data or settings, so it was computed anew."
-                )
-                display(views.note(stale))
-            elif stored is not None and stored.get("dimension") in by_dimension:
-                dimension = stored["dimension"]
-                by_dimension[dimension] = {
-                    **by_dimension[dimension],
-                    name: restore(Finding, stored["finding"]),
-                }
-            saved = self._saved_finding(name)
+            if stored and stored["dimension"] in by_dimension:
+                own = by_dimension[stored["dimension"]]
+                by_dimension[stored["dimension"]] = {**own, name: restore(Finding, stored["finding"])}
+                if (passed_on := self._differing(stored)) and RUN_VARIABLE not in os.environ:
+                    display(views.note(f"{name} keeps its notebook's own {listed(sorted(passed_on))}."))
+            elif self._path(name).exists():
+                display(views.note(f"{name} was saved from other data or settings, so it was computed anew."))
+        saved = by_dimension.pop(self.log.dimension)
+        found: dict[str, Finding] = {}
+        for name in get_args(Prediction):
+            is_saved = name in saved
             found[name] = (
-                self._in_step_with_p2(saved) if saved else judge(self.log, name, following=found.get("P2"))
+                self._in_step_with_p2(saved[name])
+                if is_saved
+                else judge(self.log, name, following=found.get("P2"))
             )
         stored = self._stored("changes")
-        is_ours = stored is not None and stored["dimension"] == self.log.dimension
-        changes = restore(Changes, stored["changes"]) if stored and is_ours else None
+        changes = (
+            restore(Changes, stored["changes"])
+            if stored and stored["dimension"] == self.log.dimension
+            else None
+        )
         return Audit(self.log, found, by_dimension, changes)
 
     def publish(self, result: Audit) -> None:
@@ -153,17 +176,17 @@ class Study:
 
     def _in_step_with_p2(self, finding: Finding) -> Finding:
         """P4 and P5 take P2's controls and threshold, unless their own notebook has set another threshold."""
-        if finding.prediction not in FOLLOWING_P2 or self._saved_finding("P2") is None:
+        stored = self._stored("P2", ignoring={"smallest_effect"})
+        if finding.prediction not in FOLLOWING_P2 or stored is None:
             return finding
-        p2, usual = self.finding("P2"), self._usual
-        if finding.style not in (p2.style, usual.style):
+        p2 = self.finding("P2")
+        if finding.style not in (p2.style, self.settings.style):
             return finding
-        edited = [
-            threshold
-            for threshold in (self.settings.smallest_effect, finding.smallest_effect)
-            if threshold not in (None, usual.smallest_effect)
-        ]
-        threshold = edited[0] if edited else p2.smallest_effect
+        threshold = p2.smallest_effect
+        if self._overrides("smallest_effect", stored):
+            threshold = self.settings.smallest_effect
+        elif finding.smallest_effect not in (None, self.settings.smallest_effect):
+            threshold = finding.smallest_effect
         agrees = (finding.style, finding.smallest_effect) == (p2.style, threshold)
         if agrees and finding.holding == p2.holding and (p2.supported or not finding.supported):
             return finding
@@ -174,10 +197,6 @@ class Study:
         return value_hash(what_was_read(self.log))
 
     @property
-    def _usual(self) -> Settings:
-        return _usual_settings.get(self._read, self.settings)
-
-    @property
     def _results(self) -> ResultsFolder:
         return ResultsFolder(self.out_dir, self._read)
 
@@ -186,30 +205,35 @@ class Study:
 
     def _store(self, name: str, **content: Any) -> None:
         stamps = {"data": self.log.fingerprint, "read": self._read, "settings": _stamp(self.settings)}
-        text = json.dumps({"format": FINDING_FORMAT, **stamps, "dimension": self.log.dimension, **content})
+        stamps |= {"edited": sorted(self.edited), "dimension": self.log.dimension}
+        text = json.dumps({"format": FINDING_FORMAT, **stamps, **content})
         self._results.write_text(text, f"{WORKING_FOLDER}/{name}.json")
-        _saved_by_this_kernel.add(text)
 
-    def _stored(self, name: str) -> dict[str, Any] | None:
+    def _stored(self, name: str, ignoring: Set[str] = frozenset()) -> dict[str, Any] | None:
+        """What was saved from this data, if its settings are these but for its own notebook's edits.
+
+        Within one `run` nothing can be stale, so there every difference is an edit.
+        """
         try:
-            text = self._path(name).read_text(encoding="utf-8")
-            stored = json.loads(text)
+            stored = json.loads(self._path(name).read_text(encoding="utf-8"))
         except (OSError, ValueError):
             return None
-        # Within one run a notebook may have its own threshold. That is an edit, and is meant to reach the report.
-        if text in _saved_by_this_kernel and stored["read"] == self._read:
-            return stored
-        is_ours = (stored.get("data"), stored.get("settings")) == (
-            self.log.fingerprint,
-            _stamp(self.settings),
-        )
-        return stored if is_ours and stored.get("format") in (1, FINDING_FORMAT) else None
-
-    def _saved_finding(self, name: str) -> Finding | None:
-        stored = self._stored(name)
-        if stored is None or stored.get("dimension", self.log.dimension) != self.log.dimension:
+        if stored.get("format") not in (1, FINDING_FORMAT) or stored.get("read", self._read) != self._read:
             return None
-        return restore(Finding, stored["finding"])
+        stored = {"dimension": self.log.dimension, "edited": [], **stored}
+        if RUN_VARIABLE in os.environ:
+            return stored
+        if differing := self._differing(stored):
+            passed_on = (set(stored["edited"]) - self.edited) | (ignoring & self.edited)
+            return stored if differing <= passed_on else None
+        return stored if stored["data"] == self.log.fingerprint else None
+
+    def _differing(self, stored: Mapping[str, Any]) -> set[str]:
+        own = _stamp(self.settings)
+        return {name for name, value in stored["settings"].items() if own.get(name, value) != value}
+
+    def _overrides(self, setting: str, stored: Mapping[str, Any]) -> bool:
+        return setting in self.edited and setting in self._differing(stored)
 
 
 def open_study(
@@ -245,12 +269,26 @@ def open_study(
     >>> study.save(ah.judge(study.log, "P2")).smallest_effect
     5.0
     """
+    given = {name: value for name, value in settings.items() if value is not None} | dict(options or {})
+    shell = None if RUN_VARIABLE in os.environ else get_ipython()
+    if shell and not _names_before_a_log:
+        _names_before_a_log.update(shell.user_ns)
+    try:
+        return _open(log_path, out_dir, config, given)
+    except InputError as error:
+        if shell is None:
+            raise
+        _forget_results(shell.user_ns)
+        remedy = re.sub(_FLAG, _as_parameter, error.remedy)
+        raise InputError(error.cause, remedy, code=error.code, file=error.file, row=error.row) from None
+
+
+def _open(
+    log_path: str | Sequence[str] | None, out_dir: str | None, config: str | None, given: dict[str, Any]
+) -> Study:
     folder = place(out_dir or Path("out", "notebooks"))
     if isinstance(folder, Address):
-        raise InputError(
-            "out_dir must be a local folder.", "To write to an address, use rater-audit run --out."
-        )
-    given = {name: value for name, value in settings.items() if value is not None} | dict(options or {})
+        raise InputError("out_dir must be a local folder. Only rater-audit run can write to an address.")
     given |= {name: _found(given[name]) for name in ("state", "ratings") if name in given}
     if log_path is None:
         config = config or str(data_file("demo_audit.toml"))
@@ -265,12 +303,27 @@ def open_study(
     enable_charts()
     logs = [place(_found(path)) for path in (log_path if isinstance(log_path, list | tuple) else [log_path])]
     files = list_files(logs, resolved)
-    study = Study(_load_once(logs, files, resolved), folder)
-    _usual_settings.setdefault(study._read, replace(resolved, dimension=study.log.dimension))
+    study = Study(_load_once(logs, files, resolved), folder, frozenset(given))
     study._results.remove_other_logs_files()
     _note_reading(study, logs, files, config)
     name_the_log(study.log)
     return study
+
+
+def _forget_results(names: dict[str, Any]) -> None:
+    """So that no later cell can show an earlier log's result. Imports and functions stay."""
+    for name in names.keys() - _names_before_a_log:
+        if not (name.startswith("_") or callable(names[name]) or isinstance(names[name], ModuleType)):
+            del names[name]
+
+
+def _as_parameter(flag: re.Match[str]) -> str:
+    """A command-line flag, as a notebook's first cell sets it."""
+    name, value = flag["name"].replace("-", "_"), (flag["value"] or "").strip("' ")
+    name = {"map": "columns", "choice": "choices"}.get(name, name)
+    key, _, meaning = value.partition("=")
+    written = json.dumps({key: meaning} if meaning else value, ensure_ascii=False) if value else "…"
+    return f"{name} = {written}" if name in _PARAMETERS else f'options = {{"{name}": {written}}}'
 
 
 def _found(path: Any) -> Any:

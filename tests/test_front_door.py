@@ -80,11 +80,9 @@ def test_a_first_mistake_says_what_to_do(scope, attempt, words):
 
 
 def test_keywords_and_a_lone_string_work(scope):
-    from audit_helpers.findings.descriptive import standardised_sizes
     from audit_helpers.log.gaps import standard_gap
 
     log = scope["log"]
     shift = ah.estimate_shift(log=log, measures="ties", state="session", holding="raters")
     assert shift.effects == ah.estimate_shift(log, ["ties"], "session", ["raters"]).effects
-    assert len(standardised_sizes(log=log, effect=shift.effects["ties"])) == 2
     assert standard_gap(style="length", log=log).equals(standard_gap(log, "length"))

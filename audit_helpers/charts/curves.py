@@ -1,16 +1,127 @@
-"""Estimates along an axis: a state, the size of a panel, or N."""
+"""Estimates along an axis, and the words and the frame around a chart that a notebook builds for itself."""
 
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
-from audit_helpers.charts.frame import state_axis
 from audit_helpers.findings import wording
-from audit_helpers.findings.aggregation import Aggregation
+from audit_helpers.findings.finding import Finding, Member, Verdict
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import measure_named
+from audit_helpers.log.states import state_named
+
+_AXES = {
+    "minutes": "Minutes into the session",
+    "position": "Judgments already made in the session",
+    "hour": "Hour of day",
+    "earlier_work": "Judgments in the 24 hours before the session",
+}
+
+
+class Words(NamedTuple):
+    title: str
+    state: str
+    change: str
+    threshold: float | None = None
+
+
+def state_axis(state: str) -> str:
+    return _AXES.get(state) or f"{wording.capitalised(state_named(state).label)}, on the log's own scale"
+
+
+def words(about: Finding | Member | None) -> Words:
+    """The title and the axes' names for a chart of one effect. The title is its verdict, and gives no number.
+
+    Parameters
+    ----------
+    about : Finding, or a member of a finding or of the changes
+
+    Returns
+    -------
+    Words
+        `title`, the names `state` and `change` for the two axes, and the `threshold` that the verdict used.
+
+    Examples
+    --------
+    >>> ah.charts.words(ah.judge(log, "P2")).state
+    'Minutes into the session'
+    """
+    member = about.lead if isinstance(about, Finding) else about
+    if member is None:
+        return Words("", "", "")
+    label, state = wording.label(member), wording.state_name(member.state)
+    if member.verdict is Verdict.SUPPORTED:
+        title = wording.capitalised(wording.habit(member))
+    elif member.shape is not None:
+        direction = "higher" if member.shape.estimate > 0 else "lower"
+        title = f"The curve for {label} is no straight line: it is {direction} {member.shape.words}"
+    elif member.obstacle:
+        title = f"A rough look at {label} against {state}, which cannot show a shift"
+    elif member.verdict is Verdict.REFUTED:
+        title = f"There is no change in {label} with {state} that is large enough to matter"
+    else:
+        title = f"This log cannot tell whether there is a change in {label} with {state}"
+    change = f"Change from the start ({wording.unit_of_change(member.unit)})"
+    return Words(title, state_axis(member.state), change, member.threshold)
+
+
+def finish(
+    log: Log,
+    chart: Any,
+    title: str,
+    note: str = "",
+    *,
+    effect_on: Literal["x", "y"] | None = "y",
+    smallest_effect: float | None = None,
+    height: int = 160,
+) -> Any:
+    """Give an Altair chart the report's look, a line at zero, and a band for the effects too small to matter.
+
+    Parameters
+    ----------
+    log : Log
+        A chart of a simulated log says so.
+    chart : altair.Chart or altair.LayerChart
+        It goes into the report with every column of its data, so give it aggregated data only.
+    title, note : str
+        Its finding, and a line on how to read it.
+    effect_on : {"x", "y"} or None
+        The axis that effects are on. With None, neither zero nor the band is drawn.
+    smallest_effect : float, optional
+        Half of the band's width. For a finding, give its `threshold`, which allows for a rough score.
+    height : int
+        In pixels.
+
+    Returns
+    -------
+    altair.LayerChart or None
+        None if the chart's data is empty, or has an interval from `low` to `high` of 100 points or more.
+
+    Examples
+    --------
+    >>> import altair as alt
+    >>> steps = alt.Chart(ah.estimate_curve(log, "ties")).mark_line().encode(x="at:Q", y="estimate:Q")
+    >>> ah.charts.finish(log, steps, "Ties through a session", smallest_effect=3).to_dict()["description"]
+    'Ties through a session'
+    """
+    data = chart.data if isinstance(chart.data, pd.DataFrame) else None
+    if data is not None and data.empty:
+        return None
+    if data is not None and smallest_effect is not None and {"low", "high"} <= set(data):
+        widest = data.loc[(data["high"] - data["low"]).idxmax()]
+        if not theme.is_worth_drawing((widest["low"], widest["high"])):
+            return None
+    if smallest_effect is not None and effect_on is not None:
+        note = f"{note} A change within the strip around zero (±{smallest_effect:.2g}) is too small to matter.".strip()
+    marks = theme.reference_marks(effect_on, smallest_effect) if effect_on else []
+    finished = theme.finish(log, alt.layer(*marks, chart), title, note, height)
+    return (
+        finished.configure_mark(color=theme.INK)
+        .configure_point(color=theme.INK)
+        .configure_legend(labelFontSize=12, symbolOpacity=1)
+    )
 
 
 def change_with_state(log: Log, curve: pd.DataFrame, smallest_effect: float) -> Any:
@@ -36,56 +147,6 @@ def change_with_state(log: Log, curve: pd.DataFrame, smallest_effect: float) -> 
         title = f"There is {change} in {record.label} {wording.when_late(state)}"
     return theme.finish(
         log, chart, title, f"The last step against the first. {theme.band_note(smallest_effect)}"
-    )
-
-
-def _lines(
-    table: pd.DataFrame, x: alt.X, y_title: str, field: str, colours: dict[str, str], digits: int
-) -> list:
-    """Lines with their intervals, nudged apart so that none hides another."""
-    place = table[field].map({name: rank - (len(colours) - 1) / 2 for rank, name in enumerate(colours)})
-    nudged = table["n"] * 1.04**place if "n" in table else table["raters"] + 0.07 * place
-    base = alt.Chart(table.assign(at=nudged).round(3)).encode(
-        x=x,
-        color=theme.colour(field, colours, table[field]),
-        tooltip=theme.interval_tooltip(field, digits=digits),
-    )
-    return [
-        base.mark_rule(strokeWidth=1.5, opacity=0.55).encode(y="low:Q", y2="high:Q"),
-        base.mark_line().encode(y=alt.Y("estimate:Q", title=y_title)),
-        base.mark_point(filled=True, size=50, opacity=1).encode(y="estimate:Q"),
-    ]
-
-
-def shift_by_panel_size(log: Log, aggregation: Aggregation, smallest_effect: float) -> Any:
-    if aggregation.table is None:
-        return None
-    noise = "if it were noise (1/√k)"
-    table = aggregation.table.replace({"rule": {"noise": noise}})
-    colours = {"majority": theme.INK, "mean": "#56b4e9", "agreement-weighted": "#cc79a7", noise: "#b4bcc6"}
-    x = alt.X(
-        "at:Q",
-        title="Raters combined into one label",
-        axis=alt.Axis(tickMinStep=1, format="d"),
-        scale=alt.Scale(zero=False, padding=24, nice=False),
-    )
-    chart = alt.layer(
-        *theme.reference_marks("y", smallest_effect),
-        *_lines(table, x, "Shift left in the label (points)", "rule", colours, 1),
-    )
-    majority = table[table["rule"] == ("majority" if log.kind == "pairs" else "mean")]
-    one, many = table[table["rule"] == "mean"].iloc[0], majority.iloc[-1]
-    title = (
-        f"A shift of {wording.signed(one['estimate'])} points in one rater is "
-        f"{wording.signed(many['estimate'])} in the {many['rule']} of {many['raters']}"
-    )
-    if one["low"] <= 0 <= one["high"]:
-        title = "No shift is established for one rater, and combining raters does not change that"
-    return theme.finish(
-        log,
-        chart,
-        title,
-        f"Projected from this log's shift and agreement. {theme.band_note(smallest_effect)}",
     )
 
 
@@ -117,13 +178,22 @@ def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Any:
         scale=alt.Scale(type="log", base=2, padding=24, nice=False),
     )
     name = "style" if style == "custom" else style
-    lines = _lines(
-        picks, x, f"{name.capitalize()} above the prompt's mean (SD)", "labels", theme.LABEL_COLOURS, 2
+    # The two models' points are nudged apart, so that neither hides the other.
+    nudged = picks.assign(at=picks["n"] * picks["labels"].map({"freshest": 0.98, "latest": 1.02}))
+    base = alt.Chart(nudged.round(3)).encode(
+        x=x,
+        color=theme.colour("labels", theme.LABEL_COLOURS, picks["labels"]),
+        tooltip=theme.interval_tooltip("labels", digits=2),
     )
+    y = alt.Y("estimate:Q", title="Above the prompt's mean (SD)")
+    lines = [
+        base.mark_rule(opacity=0.55).encode(y="low:Q", y2="high:Q"),
+        base.mark_line(point=True).encode(y=y),
+    ]
     most = picks[picks["n"] == picks["n"].max()].set_index("labels")["estimate"]
     title = (
         f"Best-of-{picks['n'].max()} changes {name} by {most['freshest']:+.2f} SD under the fresh model, and "
         f"{most['latest']:+.2f} under the late one"
     )
     note = "Lines are 95% intervals over prompts. They leave out the noise of training, so they carry no verdict."
-    return theme.finish(log, alt.layer(*theme.reference_marks("y", None), *lines), title, note)
+    return theme.finish(log, alt.layer(*theme.reference_marks("y", None), *lines), title, note, height=150)

@@ -1,6 +1,7 @@
 """Estimates with their intervals, one to a row."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import altair as alt
@@ -9,14 +10,18 @@ import pandas as pd
 from audit_helpers.charts import theme
 from audit_helpers.design.shift import Shift
 from audit_helpers.findings import wording
+from audit_helpers.findings.changes import Changes
 from audit_helpers.findings.finding import Finding, Member, Verdict
 from audit_helpers.findings.robustness import SAMPLED
-from audit_helpers.findings.sensitivity import RewardModels
 from audit_helpers.findings.verdict import judge_family
 from audit_helpers.log.log import Log
+from audit_helpers.model.effect import Effect
 from audit_helpers.scoring.authenticity import FAMILIES
 
+PANELS_A_ROW = 4
 Row = tuple[str, float, float, float, str]
+CHANCE, ALIKE = "Could be chance", "Like the rest"
+_COLOURS = theme.VERDICT_COLOURS | {CHANCE: theme.ORANGE, ALIKE: theme.INK}
 
 
 def interval_rows(
@@ -25,11 +30,10 @@ def interval_rows(
     colours: dict[str, str],
     title: str,
     note: str,
-    smallest_effect: float | None,
+    threshold: float | Mapping[str, float] | None,
     axis: str = theme.POINTS,
-    planted: Mapping[str, float] | None = None,
 ) -> Any:
-    """Each row is a name, an estimate, its interval and a key of `colours`."""
+    """Each row is a name, an estimate, its interval and a key of `colours`. `threshold` may be by name."""
     if vague := [name for name, _, low, high, _ in rows if not theme.is_worth_drawing((low, high))]:
         note += f" Too uncertain to draw: {'; '.join(vague)}."
         rows = [row for row in rows if row[0] not in vague]
@@ -49,23 +53,42 @@ def interval_rows(
         tooltip=theme.interval_tooltip("effect", "result"),
     )
     x = alt.X("low:Q", title=axis, scale=alt.Scale(padding=12, nice=False), axis=alt.Axis(tickCount=7))
-    layers = [
-        *theme.reference_marks("x", smallest_effect),
+    if isinstance(threshold, Mapping):
+        half = table["effect"].map(threshold)
+        bands = alt.Chart(table[["effect"]].assign(low=-half, high=half)).mark_rect(
+            color=theme.GREY, opacity=0.14
+        )
+        marks = [bands.encode(y=y, x="low:Q", x2="high:Q"), *theme.reference_marks("x", None)]
+    else:
+        marks = theme.reference_marks("x", threshold)
+    chart = alt.layer(
+        *marks,
         base.mark_rule(strokeWidth=2.5).encode(x=x, x2="high:Q"),
-        base.mark_point(filled=True, size=80, opacity=1).encode(x="estimate:Q"),
+        base.mark_point(filled=True, size=70, opacity=1).encode(x="estimate:Q"),
+    )
+    return theme.finish(log, chart, title, note, height=20 * len(table) + 6, width=400)
+
+
+def judged_rows(
+    log: Log,
+    members: Mapping[str, Member],
+    title: str,
+    axis: str = theme.POINTS,
+    results: Mapping[str, str] | None = None,
+) -> Any:
+    """A row for each named member, on the band that it was judged by. `results` stand in place of verdicts."""
+    rows = [
+        (name, member.estimate, *member.shown_interval, (results or {}).get(name, member.verdict.label))
+        for name, member in members.items()
     ]
-    if planted:
-        truth = alt.Chart(pd.DataFrame({"effect": list(planted), "planted": list(planted.values())}))
-        mark = truth.mark_point(shape="diamond", size=130, color=theme.INK, strokeWidth=1.3, opacity=1)
-        layers.append(mark.encode(y=y, x="planted:Q", tooltip=["planted:Q"]))
-        note += " Diamonds are the planted truth."
-    return theme.finish(log, alt.layer(*layers), title, note, height=24 * len(table) + 6, width=400)
+    thresholds = {name: member.threshold for name, member in members.items()}
+    return interval_rows(log, rows, _COLOURS, title, theme.band_note(*thresholds.values()), thresholds, axis)
 
 
 def effects(
     log: Log,
     members: Sequence[Member] | Mapping[str, Member] | Shift,
-    smallest_effect: float,
+    smallest_effect: float | None = None,
     axis: str = theme.POINTS,
 ) -> Any:
     """Judged effects with their intervals, one to a row.
@@ -74,9 +97,10 @@ def effects(
     ----------
     log : Log
     members : sequence, dict or Shift
-        Such as a finding's `members`. A dict's keys lead the rows' names. A Shift is judged as one family.
-    smallest_effect : float
-        Half of the grey band's width.
+        Such as a finding's `members`. A dict's keys lead the rows' names. A Shift is judged as one family,
+        and one that was broken down gives a row for each group.
+    smallest_effect : float, optional
+        What a Shift is judged by; by default, the log's setting. Each row's band is what its verdict used.
     axis : str
         The name of the axis.
 
@@ -90,86 +114,42 @@ def effects(
     False
     """
     if isinstance(members, Shift):
-        members = judge_family(log, list(members.effects.values()), smallest_effect)
-    named = list(members.items()) if isinstance(members, Mapping) else [("", member) for member in members]
-    several_states = len({member.state for _, member in named}) > 1
-    rows, found = [], []
-    for key, member in named:
-        if several_states and not key:
-            key = wording.state_name(member.state)
-        name = f"{key}: {wording.label(member)}" if key else wording.label(member)
-        name = name if isinstance(members, Mapping) else wording.capitalised(name)
-        rows.append((name, member.estimate, *member.shown_interval, member.verdict.label))
-        if member.verdict is Verdict.SUPPORTED:
-            found.append(member)
+        members = _judged(log, members, smallest_effect or log.settings.smallest_effect)
+    rows = _named(members)
     if not rows:
         return None
-    states = list(
-        dict.fromkeys(wording.state_name(member.state) for member in found or [m for _, m in named])
-    )
+    found = [member for member in rows.values() if member.supported]
+    states = list(dict.fromkeys(wording.state_name(member.state) for member in found or rows.values()))
     if found:
-        measures = list(dict.fromkeys(wording.label(member) for member in found))
+        measures = list(dict.fromkeys(wording.label(member) + wording.where(member) for member in found))
         title = f"With {wording.listed(states)}, there is a shift in {wording.listed(measures)}"
-    elif named[0][1].measure in FAMILIES:
-        title = "No one family stands out from the others"
-    elif all(member.obstacle for _, member in named):
+    elif all(member.measure in FAMILIES for member in rows.values()):
+        title = "No one family can be singled out"
+    elif all(member.obstacle for member in rows.values()):
         title = f"These changes with {wording.listed(states)} are rough estimates, and cannot show a shift"
     else:
-        title = f"No shift is established with {wording.listed(states, 'or')}"
-    return interval_rows(
-        log, rows, theme.VERDICT_COLOURS, title, theme.band_note(smallest_effect), smallest_effect, axis
-    )
+        title = f"None of these shows a clear shift with {wording.listed(states, 'or')}"
+    units = {wording.unit_of_change(member.unit) for member in rows.values()}
+    return judged_rows(log, rows, title, axis.replace("points", wording.listed(sorted(units), "or")))
 
 
-def findings(log: Log, found: Mapping[str, Finding]) -> Any:
-    """The five predictions at a glance; or P1's family, if nothing else has an estimate."""
-    tested = [finding for finding in found.values() if finding.ci is not None]
-    if not tested:
-        return None
-    smallest_effect = tested[0].smallest_effect or log.settings.smallest_effect
-    if (
-        tested[0].prediction == "P1"
-        and all(finding.obstacle for finding in tested[1:])
-        and found["P2"].ci is None
-    ):
-        return effects(log, tested[0].members, smallest_effect)
-    topics = {"P1": "Through a session: {measure}", "P2": "{Measure}", "P3": "With {state}: {measure}"}
-    topics |= {"P4": "Left in the majority label", "P5": "Learned by a reward model"}
-    rows, planted = [], {}
-    for finding in tested:
-        measure = wording.measure_name(finding.measure or "")
-        topic = topics[finding.prediction].format(
-            measure=measure.removeprefix("the taste for "),
-            Measure=wording.capitalised(measure),
-            state=wording.state_name(finding.state or ""),
-        )
-        name = f"{finding.prediction}  {topic}"
-        assert finding.lead is not None
-        rows.append((name, finding.lead.estimate, *finding.lead.shown_interval, finding.verdict.label))
-        truth = log.planted.get({"minutes": "shift", "stress": "stress_effect"}.get(finding.state or "", ""))
-        if (
-            truth is not None
-            and finding.measure == "authenticity"
-            and finding.prediction in ("P1", "P2", "P3")
-        ):
-            planted[name] = truth
-    places = {"P1": "through a session", "P2": "through a session", "P3": "with {state}"}
-    places |= {"P4": "in majority votes", "P5": "in a reward model"}
-    shown = [
-        places[finding.prediction].format(state=wording.state_name(finding.state or ""))
-        for finding in tested
-        if finding.supported
-    ]
-    title = (
-        f"A shift shows {wording.listed(list(dict.fromkeys(shown)))}"
-        if shown
-        else "None of these shows a shift"
-    )
-    same = len({finding.smallest_effect for finding in tested}) == 1
-    note = theme.band_note(smallest_effect) if same else "Lines are 95% intervals."
-    return interval_rows(
-        log, rows, theme.VERDICT_COLOURS, title, note, smallest_effect if same else None, planted=planted
-    )
+def _judged(log: Log, shift: Shift, smallest_effect: float) -> list[Member]:
+    placed: list[tuple[str | None, Effect]] = [(None, effect) for effect in shift.effects.values()]
+    if shift.by is not None:
+        placed = [pair for breakdown in shift.groups.values() for pair in breakdown.effects.items()]
+    members = judge_family(log, [effect for _, effect in placed], smallest_effect)
+    return [replace(m, by=shift.by, group=group) for m, (group, _) in zip(members, placed, strict=True)]
+
+
+def _named(members: Sequence[Member] | Mapping[str, Member]) -> dict[str, Member]:
+    if isinstance(members, Mapping):
+        return {f"{key}: {wording.label(member)}": member for key, member in members.items()}
+    several_states, named = len({member.state for member in members}) > 1, {}
+    for member in members:
+        name = member.measure if member.measure in FAMILIES else wording.label(member)
+        place = member.group or (several_states and wording.state_name(member.state))
+        named[f"{place}: {name}" if place else wording.capitalised(name)] = member
+    return named
 
 
 def robustness(log: Log, finding: Finding) -> Any:
@@ -198,30 +178,80 @@ def robustness(log: Log, finding: Finding) -> Any:
             result = "Survives" if check.survives else "Does not survive"
             rows.append((wording.capitalised(check.check), check.estimate, *check.ci, result))
     survived = sum(check.survives for check in finding.robustness)
-    total, smallest_effect = len(finding.robustness), finding.smallest_effect or log.settings.smallest_effect
+    total = len(finding.robustness)
     title = f"The shift survives {'all' if survived == total else f'{survived} of'} {total} changes to the analysis"
-    note = theme.band_note(smallest_effect)
+    note = theme.band_note(finding.lead.threshold)
     if any(check.check.endswith(SAMPLED) for check in finding.robustness):
         note += " This log is large, so a check that holds in a sample of its pairs was not repeated on all."
     if untestable := [check.check for check in finding.robustness if check.ci is None]:
         note += f" Nothing could be estimated with {wording.listed(untestable, 'or')}."
     colours = {"Survives": theme.VERMILION, "Does not survive": theme.GREY}
-    return interval_rows(log, rows, colours, title, note, smallest_effect)
+    return interval_rows(log, rows, colours, title, note, finding.lead.threshold)
 
 
-def sensitivity(log: Log, models: RewardModels) -> Any:
-    if models.table is None:
-        return None
+def groups(log: Log, changes: Changes, by: str) -> Any:
+    """A small chart for each measure that changed, or else for every measure, with a row for each group.
+
+    Parameters
+    ----------
+    log : Log
+    changes : Changes
+        From `find_changes`.
+    by : str
+        One of the columns that it was broken down by.
+
+    Returns
+    -------
+    altair.FacetChart or None
+        None if the column has no two groups of five raters or more.
+
+    Examples
+    --------
+    >>> halves = log.assign(half=log.table()["rater"] % 2)
+    >>> ah.charts.groups(halves, ah.find_changes(halves, "ties", by="half"), "half").to_dict()["description"]
+    'By half, the groups do not clearly differ'
+    """
+    in_groups = [member for member in changes.members if member.by == by]
+    differing = {difference.measure for difference in changes.differences if difference.by == by}
+    changed = differing | {member.measure for member in (*changes.overall, *in_groups) if member.supported}
+    shown = [member for member in in_groups if member.measure in changed] or in_groups
     rows = [
-        (f"Trained on {m['labels']} labels", m["win_rate"] - 50, m["low"] - 50, m["high"] - 50, m["labels"])
-        for m in models.table.to_dict("records")
+        (
+            _panel_name(m),
+            m.group,
+            m.estimate,
+            *m.shown_interval,
+            ALIKE if changes.is_alike(m) else m.verdict.label,
+        )
+        for m in shown
+        if theme.is_worth_drawing(m.shown_interval, m.unit)
     ]
-    fresh, late = models.table["win_rate"]
-    title = (
-        f"The fresh model expects {wording.response_with_more(models.style)} to win {fresh:.0f}% of the time, and the "
-        f"late model {late:.0f}%"
+    if not rows:
+        return None
+    table = pd.DataFrame(rows, columns=["measure", "group", "estimate", "low", "high", "result"]).round(2)
+    marks = alt.Chart().encode(
+        y=alt.Y("group:N", title=None, axis=alt.Axis(ticks=False, domain=False, labelLimit=150)),
+        color=theme.colour("result", _COLOURS, table["result"]),
+        tooltip=theme.interval_tooltip("measure", "group", "result"),
     )
-    note = "Lines are 95% intervals. The models share their pairs, so their difference is surer than either."
-    return interval_rows(
-        log, rows, theme.LABEL_COLOURS, title, note, None, "Predicted win rate above 50% (percentage points)"
+    x = alt.X("low:Q", title=None, axis=alt.Axis(tickCount=3, labelFontSize=10, grid=False))
+    panel = alt.layer(
+        alt.Chart().mark_rule(color=theme.INK).encode(x=alt.datum(0)),
+        marks.mark_rule(strokeWidth=2).encode(x=x, x2="high:Q"),
+        marks.mark_point(filled=True, size=45, opacity=1).encode(x="estimate:Q"),
+        data=table,
+        width=135,
+        height=alt.Step(15),
     )
+    header = alt.Header(title=None, labelFontSize=12, labelPadding=2, labelAnchor="start")
+    facet = alt.Facet("measure:N", sort=list(table["measure"].unique()), header=header)
+    chart = panel.facet(facet, columns=PANELS_A_ROW, spacing=12).resolve_scale(x="independent")
+    title = f"By {by}, the groups do not clearly differ"
+    if names := list(dict.fromkeys(wording.label(m) for m in in_groups if m.measure in differing)):
+        title = f"By {by}, the groups differ in {wording.listed(names)}"
+    return theme.titled(log, chart, title, "The change from fresh to late, with each group's 95% interval.")
+
+
+def _panel_name(member: Member) -> str:
+    name, unit = member.measure.replace("_", " "), wording.unit_of_change(member.unit)
+    return name if unit in (name, "") else f"{name} ({unit})"

@@ -1,4 +1,4 @@
-"""Counts of what the log holds."""
+"""The whole log in one chart: what was concluded, or counts of what it holds."""
 
 from typing import Any
 
@@ -7,7 +7,94 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.charts import theme
+from audit_helpers.charts.curves import state_axis
+from audit_helpers.charts.intervals import CHANCE, judged_rows
+from audit_helpers.design.curve import estimate_curve
+from audit_helpers.findings import wording
+from audit_helpers.findings.auditing import Audit
+from audit_helpers.findings.conclusion import Conclusion
+from audit_helpers.findings.finding import SENTINELS, Member
 from audit_helpers.log.log import Log
+from audit_helpers.log.measures import Kind, measures_for
+
+STEPS, MOST_ROWS = 6, 4
+
+
+def summary(result: Audit) -> Any:
+    """The one chart that makes the conclusion's point, for the report's first screen.
+
+    It shows each dimension if there are several, and otherwise the first shift: its groups, or its course. With
+    no shift, it shows the measures that came nearest to one.
+
+    Parameters
+    ----------
+    result : Audit
+
+    Returns
+    -------
+    altair.LayerChart or None
+        None if nothing could be estimated.
+
+    Examples
+    --------
+    >>> ah.charts.summary(ah.audit(log, ["P1", "P2", "P3"])) is None
+    False
+    """
+    conclusion, log = result.conclusion, result.log
+    if len(conclusion.dimensions) > 1:
+        return _by_dimension(log, conclusion)
+    if not conclusion.shifts:
+        if conclusion.open_question and conclusion.open_question.uneven:
+            return None  # The ends of a straight line would mislead.
+        seen = [m for m in result.changes.overall if m.kind is not Kind.EFFORT and m.unit in ("%", "points")]
+        nearest = {wording.row_name(m): m for m in sorted(seen, key=lambda m: m.effect.own_p)[:MOST_ROWS]}
+        title = "Even the clearest changes could be chance, or too small to matter"
+        if not conclusion.testable:
+            title = "What was seen, though this log cannot put it down to the raters"
+        return judged_rows(log, nearest, title) if nearest else None
+    shift = conclusion.shifts[0]
+    member = shift.member
+    title = f"{wording.capitalised(wording.label(member))} {'rose' if shift.size > 0 else 'fell'} by "
+    title += f"{abs(shift.size):.0f} {wording.unit_of_change(member.unit)}".strip() + wording.where(member)
+    if member.group is not None:
+        groups = [m for m in result.changes.members if (m.question, m.by) == (member.question, member.by)]
+        return judged_rows(log, {f"{m.by} {m.group}": m for m in groups}, title)
+    if member.design == SENTINELS or member.measure not in measures_for(log):
+        return judged_rows(log, {wording.row_name(member): member}, title)
+    return _course(log, member, title + (f" {shift.shape.words}" if shift.shape else ""))
+
+
+def _by_dimension(log: Log, conclusion: Conclusion) -> Any:
+    rows = {f"{name}: {wording.label(m)}{wording.where(m)}": m for name, m in conclusion.clearest.items()}
+    found = {shift.member.effect for shift in conclusion.found_shifts}
+    signs = {name: CHANCE for name, member in rows.items() if member.supported and member.effect not in found}
+    title = "The clearest change in each dimension"
+    if not conclusion.testable:
+        title += ", though this log cannot put any down to the raters"
+    return judged_rows(log, rows, title, results=signs) if rows else None
+
+
+def _course(log: Log, member: Member, title: str) -> Any:
+    """The measure's own level in steps of its state, placed so that its mean lies on the verdict's line."""
+    effect, curve = member.effect, estimate_curve(log, member.measure, member.state, STEPS)
+    if curve.empty:
+        return None
+    on_line = effect.level + effect.estimate * (curve["at"] - effect.fresh) / (effect.late - effect.fresh)
+    start = np.average(on_line - curve["estimate"], weights=curve["judgments"])
+    levels = (curve[["estimate", "low", "high"]] + start).assign(at=curve["at"]).round(1)
+    steps = alt.Chart(levels).encode(
+        x=alt.X(
+            "at:Q", title=state_axis(member.state), scale=alt.Scale(zero=False), axis=alt.Axis(grid=False)
+        ),
+        tooltip=theme.interval_tooltip(),
+    )
+    unit = {"%": "% of the time", "points": "Out of 100"}.get(member.unit, member.unit)
+    y = alt.Y("low:Q", title=unit, scale=alt.Scale(zero=False), axis=alt.Axis(tickCount=4))
+    band = steps.mark_area(color=theme.VERMILION, opacity=0.13).encode(y=y, y2="high:Q")
+    dots = alt.OverlayMarkDef(color=theme.VERMILION, size=50)
+    line = steps.mark_line(color=theme.VERMILION, point=dots).encode(y="estimate:Q")
+    note = f"{wording.row_name(member)}. The shade is the 95% interval of the change from the first point."
+    return theme.finish(log, band + line, title, note, height=105)
 
 
 def choices(log: Log) -> Any:
@@ -89,17 +176,5 @@ def sessions(log: Log) -> Any:
         return None
     title = f"Half of all sessions last {length.median():.0f} {unit} or less; the longest, {length.max():.0f}"
     return theme.finish(
-        log, _histogram(length, f"Length of the session ({unit})", "Sessions"), title, "", height=150
+        log, _histogram(length, f"Length of the session ({unit})", "Sessions"), title, "", height=90
     )
-
-
-def score_distribution(log: Log) -> Any:
-    if not log.built_in_score or log.tested.empty:
-        return None
-    items = log.tested.drop_duplicates("item")
-    ends = ("first", "second") if log.kind == "pairs" else ("first",)
-    scores, emotional = (
-        pd.concat([items[f"{name}_{end}"] for end in ends]) for name in ("authenticity", "emotional")
-    )
-    title = f"{emotional.mean():.0%} of responses hold emotional content"
-    return theme.finish(log, _histogram(scores, "Authenticity score", "Responses"), title, "", height=150)

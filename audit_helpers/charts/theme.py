@@ -12,7 +12,7 @@ BLUE, ORANGE, VERMILION, GREEN, GREY, INK = "#0072b2", "#e69f00", "#d55e00", "#0
 VERDICT_COLOURS = {"Supported": VERMILION, "Inconclusive": GREY, "Refuted": GREEN}
 LABEL_COLOURS = {"freshest": BLUE, "latest": ORANGE}
 WIDTH = 560
-POINTS = "Change from fresh to late (percentage points)"
+POINTS = "Change from fresh to late (points)"
 
 
 class Origin(NamedTuple):
@@ -49,10 +49,9 @@ def reference_marks(channel: str, smallest_effect: float | None) -> list[alt.Cha
     ]
 
 
-def band_note(smallest_effect: float) -> str:
-    return (
-        f"Lines are 95% intervals. The grey band is too small to matter (under {smallest_effect:g} points)."
-    )
+def band_note(*thresholds: float) -> str:
+    under = f" (under {thresholds[0]:.2g} points)" if len(set(thresholds)) == 1 else ""
+    return f"Lines are 95% intervals. A change within the grey band is too small to matter{under}."
 
 
 def finish(

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
-from audit_helpers.findings.finding import Member, Verdict, plain
+from audit_helpers.findings.finding import Member, plain
 from audit_helpers.findings.verdict import ALPHA, adjusted_p, family_measures, holm, judge_effect
 from audit_helpers.log.log import Log, require_log
 from audit_helpers.log.measures import Kind, measures_for
@@ -83,12 +83,25 @@ class Changes:
         clearest = min(groups, key=lambda member: (differing.get(str(member.by), 1.0), member.p))
         return [member for member in groups if member.by == clearest.by]
 
+    def is_alike(self, member: Member) -> bool:
+        """Whether a group shares a change that is supported over everyone, with no sign that groups differ in it."""
+        everyone = any(other.supported and other.question == member.question for other in self.overall)
+        return everyone and not any(
+            (d.measure, d.by) == (member.measure, member.by) for d in self.differences
+        )
+
     def clearest(self, besides: str | None = None) -> Member | None:
-        """The clearest change over everyone that is no matter of effort; `besides`, only if no other is supported."""
-        members = sorted((m for m in self.overall if m.kind is not Kind.EFFORT), key=lambda m: m.effect.own_p)
-        changed = [m for m in members if m.verdict is Verdict.SUPPORTED or m.shape is not None]
-        others = [m for m in changed if m.measure != besides]
-        return next(iter(others or changed or members), None)
+        """The clearest change over everyone, other than `besides` if there is any. A shift comes before effort."""
+        return min(
+            self.overall,
+            key=lambda m: (
+                m.measure == besides,
+                not (m.supported or m.shape),
+                m.kind is Kind.EFFORT,
+                m.effect.own_p,
+            ),
+            default=None,
+        )
 
     def to_list(self) -> list[dict[str, Any]]:
         """As `changes` in results.json. Verdicts are adjusted for the family, and `ci` and `p` are not."""

@@ -165,6 +165,10 @@ class Conclusion:
         return "" if len(self.dimensions) == 1 or shift.member.spans_dimensions else f" in {shift.dimension}"
 
     @property
+    def next_step(self) -> str:
+        return self.answers[-1][1]
+
+    @property
     def lines(self) -> list[str]:
         return [f"{question} {answer}" for question, answer in self.answers]
 
@@ -196,7 +200,8 @@ def conclude(findings: Mapping[str, Findings], changes: Mapping[str, Changes] | 
         # With many dimensions, chance alone would give most clean logs a sign in one of them.
         if name == primary or shift.p < ALPHA
     ]
-    shifts.sort(key=lambda shift: not shift.found)
+    # Accepting more pre-labels changes other measures too, so it is told first.
+    shifts.sort(key=lambda shift: (not shift.found, shift.member.measure != "prelabel"))
     if shifts:
         standing, open_question = Standing.FOUND if shifts[0].found else Standing.SIGNS, None
     else:

@@ -5,7 +5,7 @@ That direction is tested in the other half, the halves swap, and the two z value
 independent, and summing them would double the false leads.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -35,13 +35,21 @@ class Lead:
     words: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
     missing: Reason | None = None
+    quote: bool = False
+    """Whether shared output may show the words and examples, which come from the log's texts."""
 
     @property
     def found(self) -> bool:
         return self.z is not None and self.z > LEAD_Z
 
     def to_dict(self) -> dict[str, object]:
-        return {"found": self.found, "z": self.z, "favoured": self.favoured, "words": self.words}
+        """As in results.json."""
+        return {
+            "found": self.found,
+            "z": self.z,
+            "favoured": self.favoured,
+            "words": self.words if self.quote else (),
+        }
 
 
 def find_lead(log: Log, state: str = SESSION, embed: Embedder | None = None) -> Lead:
@@ -89,7 +97,7 @@ def find_lead(log: Log, state: str = SESSION, embed: Embedder | None = None) -> 
         _z(judgments[rows], changes[rows] @ direction, residuals[rows])
         for rows, direction in zip((~half, half), directions, strict=True)
     ]
-    lead = Lead(z=float(np.mean(z)))
+    lead = Lead(z=float(np.mean(z)), quote=log.settings.quote)
     return _described(log, lead, features, directions[0] + directions[1]) if lead.found else lead
 
 
@@ -164,4 +172,5 @@ def _described(log: Log, lead: Lead, features: PairFeatures, direction: np.ndarr
     words = [
         word for word in (sign * correlation).nlargest(WORDS).index if not log.reading.names_a_rater(word)
     ]
-    return Lead(lead.z, favoured, tuple(words), tuple((sign * scores).nlargest(EXAMPLES).index))
+    examples = tuple((sign * scores).nlargest(EXAMPLES).index)
+    return replace(lead, favoured=favoured, words=tuple(words), examples=examples)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from audit_helpers.design.shift import Shift, estimate_shift, separate_from_hour
 from audit_helpers.errors import InputError
 from audit_helpers.findings.aggregation import Aggregation, aggregate_shift
-from audit_helpers.findings.finding import CLAIMS, DIRECT, Finding, Prediction, Verdict
+from audit_helpers.findings.finding import CLAIMS, DIRECT, Finding, Prediction
 from audit_helpers.findings.predictions import (
     judge_aggregation,
     judge_reward_models,
@@ -98,12 +98,10 @@ def judge(
     return check_robustness(log, finding, *shifts) if robustness else finding
 
 
-def why_untestable(log: Log, prediction: Prediction, following: Finding | None = None) -> Finding | None:
-    """The finding, if it is `not_testable`. P4 and P5 may still turn out so once they are tried."""
-    if following is not None and following.verdict is not Verdict.NOT_TESTABLE:
-        return None
-    finding = judge(log, prediction, following=following, robustness=False)
-    return finding if finding.verdict is Verdict.NOT_TESTABLE else None
+def says_nothing(finding: Finding) -> bool:
+    """Whether its section would only repeat why there is no verdict. P1's and P2's rough estimates are worth a look."""
+    is_rough = all(member.obstacle for member in finding.members)
+    return not finding.members or (is_rough and finding.prediction not in ("P1", "P2"))
 
 
 def shift_behind(log: Log, finding: Finding) -> Shift:

@@ -15,6 +15,10 @@ def listed(phrases: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(phrases[:-1])} {last} {phrases[-1]}" if len(phrases) > 1 else "".join(phrases)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -65,6 +65,8 @@ class Section:
     groups: list[Group]
     brief: bool = False
     """Whether it was ended or folded."""
+    line: Markup | None = None
+    """The output that ended it, if that is all there is. It then stands as one line, and not as a section."""
 
 
 @dataclass(frozen=True)
@@ -86,10 +88,19 @@ def lay_out(notebooks: Sequence[Notebook]) -> Layout:
         all_moved = len(own) < len(blocks) and not any(block.html for block in own)
         if not all_moved:
             anchor = f"section-{'-'.join(notebook.path.stem.split())}"
-            sections.append(_section(anchor, title, own, folded=_says(notebook.node, "folds_section")))
+            _add(sections, _section(anchor, title, own, folded=_says(notebook.node, "folds_section")))
     if any(block.html for block in provenance):
         sections.append(_section("provenance", PROVENANCE_TITLE, provenance))
     return Layout(_grouped([Block(block.html, tags=block.tags) for block in summary]), sections)
+
+
+def _add(sections: list[Section], section: Section) -> None:
+    """Sections that ended for the same reason share a line."""
+    for place, earlier in enumerate(sections):
+        if section.line is not None and section.line == earlier.line:
+            sections[place] = replace(earlier, title=f"{earlier.title} {section.title}")
+            return
+    sections.append(section)
 
 
 def _title_and_blocks(notebook: Notebook) -> tuple[str, list[Block]]:
@@ -157,7 +168,8 @@ def _section(anchor: str, title: str, blocks: list[Block], *, folded: bool = Fal
     gists = [Block(block.gist) for block in blocks if block.gist is not None]
     if endings:
         kept = [block for block in blocks if block.html and (block.by_user or "keep" in block.tags)]
-        return Section(anchor, title, _grouped([endings[0], *kept]), brief=True)
+        line = None if kept else endings[0].html
+        return Section(anchor, title, _grouped([endings[0], *kept]), brief=True, line=line)
     if gists or folded:
         # Whoever marked the notebook itself meant their own cells too.
         in_view = [block for block in blocks if block.by_user and block.html and not folded]

@@ -26,13 +26,6 @@
   document.documentElement.dataset.charts = "drawn";
 })();
 
-// Paper has no folds to click, so they open for print.
-addEventListener("beforeprint", () => {
-  const closed = document.querySelectorAll("details.fold:not([open])");
-  for (const fold of closed) fold.open = true;
-  addEventListener("afterprint", () => closed.forEach((fold) => (fold.open = false)), { once: true });
-});
-
 // Scaled down, a chart's text would be too small to read. This lays it out anew, and returns its title as text that wraps.
 function fitToPhone(spec, width) {
   if (typeof (spec.spec ?? spec).width !== "number" || !Array.isArray(spec.title?.text)) return null;

@@ -105,6 +105,7 @@ def inject_parameters(notebook: Notebook, parameters: Mapping[str, Any]) -> None
     """
     cells = notebook.node.cells
     places = [i for i, cell in enumerate(cells) if cell.cell_type == "code" and has_tag(cell, PARAMETERS)]
+    places = places or _untagged_parameters(cells)
     declared = {name for place in places for name in _assigned_names(cells[place].source)}
 
     values: dict[str, Any] = {name: None for name in (*ALWAYS_NAMED, "options") if name not in declared}
@@ -123,6 +124,14 @@ def inject_parameters(notebook: Notebook, parameters: Mapping[str, Any]) -> None
         injected = nbformat.v4.new_code_cell(metadata={"tags": [INJECTED]})
         cells.insert(places[-1] + 1 if places else 0, injected)
     injected.source = "\n".join(["# Parameters", *lines])
+
+
+def _untagged_parameters(cells: Sequence[NotebookNode]) -> list[int]:
+    """A cell whose text was copied has lost its tag, so the first that sets `log_path` stands for it."""
+    code = (
+        place for place, cell in enumerate(cells) if cell.cell_type == "code" and not has_tag(cell, INJECTED)
+    )
+    return [place for place in code if "log_path" in _assigned_names(cells[place].source)][:1]
 
 
 def _assignment(name: str, value: Any, declared: bool) -> str:

@@ -7,7 +7,9 @@ from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
 from audit_helpers.model.agreement import measure_agreement
 from audit_helpers.report.provenance import describe_run
-from audit_helpers.views.elements import View, bullets, definitions, heading, note, table
+from audit_helpers.views.elements import View, bullets, definitions, note, table
+
+FEWEST_FOR_AGREEMENT = 50
 
 
 def overview(log: Log) -> View:
@@ -91,6 +93,7 @@ def agreement(log: Log) -> View:
     return note(
         f"On the {found.items:,} {log.item_word}s with a second rater, two raters {alike}.",
         f"Krippendorff's alpha is {found.alpha:z.2f}, where 0 is what chance would give and 1 is perfect agreement.",
+        f"So few {log.item_word}s say little about the rest." if found.items < FEWEST_FOR_AGREEMENT else "",
     )
 
 
@@ -121,14 +124,14 @@ def provenance(log: Log) -> View:
     )
     aside = pd.DataFrame(log.describe()["set_aside"].items(), columns=["Set aside because", "Judgments"])
     settings = [
-        (name, spelt(value))
+        f"{name}: {spelt(value)}"
         for name, value in run["settings"].items()
         if value not in (None, {}, [], ()) and name != "dimensions"
     ]
-    shown = (table(files) or note("")) + (table(aside) or note("No judgment was set aside."))
+    shown = (table(files) or note()) + table(aside)
     shown += bullets([*reading.notes, *reading.guesses])
     versions = ", ".join(f"{name} {number}" for name, number in run["versions"].items())
-    return shown + heading("Settings") + definitions(settings) + heading("Versions") + note(versions)
+    return shown + definitions([("Settings", "; ".join(settings)), ("Versions", versions)])
 
 
 def spelt(setting: object) -> str:

@@ -1,4 +1,4 @@
-"""Findings, the conclusion and the checks behind them."""
+"""The conclusion, the findings, the table of changes and the checks behind them."""
 
 import math
 from collections.abc import Mapping
@@ -6,19 +6,25 @@ from collections.abc import Mapping
 import pandas as pd
 from markupsafe import Markup
 
+from audit_helpers.charts.theme import is_worth_drawing
 from audit_helpers.design.design import WITHIN_ITEM
 from audit_helpers.design.shift import Shift
 from audit_helpers.findings import wording
 from audit_helpers.findings.aggregation import Aggregation
 from audit_helpers.findings.auditing import Audit
-from audit_helpers.findings.descriptive import change_of_pace
+from audit_helpers.findings.changes import Changes
+from audit_helpers.findings.conclusion import Conclusion
 from audit_helpers.findings.finding import Finding, Member, Verdict
-from audit_helpers.findings.sensitivity import RewardModels
+from audit_helpers.findings.judging import describe_shape
+from audit_helpers.findings.leads import Lead
+from audit_helpers.findings.verdict import ALPHA
 from audit_helpers.log.log import Log
+from audit_helpers.log.measures import Kind
 from audit_helpers.views.elements import (
     View,
     aside,
     definitions,
+    example,
     lead_line,
     note,
     number,
@@ -26,23 +32,20 @@ from audit_helpers.views.elements import (
     table,
     verdict_badge,
 )
+from audit_helpers.views.score import shareable
 
-_BEFORE_THE_CHART = 1
 _GUESSING = {
-    "measured": "Guessing was measured from each pair's other raters.",
-    "anchored": "Guessing was measured from how well raters follow the models' strengths, gold and second raters.",
+    "measured": "Guessing was measured from each item's other raters.",
+    "anchored": "Guessing was measured from how well raters follow what the log shows of each item's better answer.",
     "bounded": "Guessing could only be bounded, from how well late raters agree, and the interval allows for that.",
     "assumed": "Guessing could not be measured, so the interval allows for half of late judgments being blind.",
 }
-_SIZES = {
-    "Hedges": "Hedges' g is a difference in standard deviations: 0.2 is small and 0.8 large.",
-    "correlation": "The correlation is within raters, from −1 to 1.",
-    "ICC": "An intraclass correlation (ICC) of 1 means that a pair's raters are all alike, and 0 no more than chance.",
+MOST_GROUPS_NAMED = 6
+_SPREAD = {
+    False: "The spread is how far a rating lies from the mean rating.",
+    True: "The spread is the standard deviation of the ratings that one rater gives one response, over all dimensions.",
 }
-
-
-def enable_views() -> None:
-    """Results show themselves, so this has nothing to do. Copied notebooks may still call it."""
+_ORDER = (Kind.TASTE, Kind.SCALE, Kind.ACCURACY, Kind.EFFORT, Kind.OWN)
 
 
 def finding(found: Finding) -> View:
@@ -81,26 +84,10 @@ def headline(result: Audit) -> View:
     ]
     truth = ""
     if planted:
-        truth = (
-            f" Planted in the taste for authenticity: {wording.listed(planted)}. Simulated raters respond to the "
-            "score itself, so compare the shifts as scored."
-        )
+        truth = f" Planted in the taste for authenticity: {wording.listed(planted)}."
     return View(
         Markup('<p class="simulated"><strong>Simulated data.</strong> No real raters.{}</p>').format(truth)
         + title
-    )
-
-
-def answers(result: Audit) -> View:
-    """Whether there is a shift."""
-    usual = result.log.settings.smallest_effect
-    return note(
-        *(answer.removeprefix("Yes. ") for _, answer in result.conclusion.answers[:_BEFORE_THE_CHART]),
-        *(
-            f"{name} was judged by a smallest effect of {found.smallest_effect:g} points, not {usual:g}."
-            for name, found in result.predictions.items()
-            if found.smallest_effect not in (None, usual)
-        ),
     )
 
 
@@ -123,7 +110,7 @@ def actions(result: Audit, further: Mapping[str, str | None] | None = None) -> V
     True
     """
     answered = [(question, answer) for question, answer in (further or {}).items() if answer]
-    return definitions([*result.conclusion.answers[_BEFORE_THE_CHART:], *answered])
+    return definitions([*result.conclusion.answers[1:], *answered])
 
 
 def interval(member: Member) -> str:
@@ -158,6 +145,8 @@ def verdicts(result: Audit) -> View:
     columns = ["Prediction", "Verdict", "Clearest in", "Points (95% interval)"]
     usual = result.log.settings.smallest_effect
     return (table(pd.DataFrame(rows, columns=columns, dtype=object)) or note()) + aside(
+        dict(result.conclusion.answers).get("What does it follow?", ""),
+        _signs(result.conclusion),
         "A refuted row gives the 90% interval that it rests on."
         if any(found.verdict is Verdict.REFUTED for found in result.predictions.values())
         else "",
@@ -166,6 +155,76 @@ def verdicts(result: Audit) -> View:
             for name, found in result.predictions.items()
             if found.smallest_effect not in (None, usual)
         ),
+    )
+
+
+def _signs(conclusion: Conclusion) -> str:
+    signs = [
+        wording.label(shift.member) + conclusion.in_dimension(shift) + wording.where(shift.member)
+        for shift in conclusion.shifts
+        if not shift.found
+    ]
+    return (
+        f"The shift in {wording.listed(list(dict.fromkeys(signs)))} is supported by its own test, but with so many "
+        "tests chance could give it. It is only a sign, and nothing is advised for it."
+        if signs
+        else ""
+    )
+
+
+def checks(found: Finding) -> View | None:
+    """Whether a supported shift depends on how the analysis was set up.
+
+    Parameters
+    ----------
+    found : Finding
+
+    Returns
+    -------
+    View or None
+        None if there was nothing to check.
+
+    Examples
+    --------
+    >>> ah.views.checks(ah.judge(log, "P2", robustness=False)) is None
+    True
+    """
+    estimates = [check.estimate for check in found.robustness if check.estimate is not None]
+    if not estimates:
+        return None
+    survived, total = sum(check.survives for check in found.robustness), len(found.robustness)
+    return note(
+        f"The shift survives {'all' if survived == total else f'{survived} of'} {total} changes to the analysis,",
+        "such as dropping a control or the most influential rater.",
+        f"Under them, its size runs from {span(min(estimates), max(estimates))} points.",
+    )
+
+
+def size(g: float, low: float, high: float, compared: str) -> View | None:
+    """An effect size in a sentence.
+
+    Parameters
+    ----------
+    g, low, high : float
+        Hedges' g and its 95% interval.
+    compared : str
+        What was set against what.
+
+    Returns
+    -------
+    View or None
+        None if nothing varied, so that there is no g.
+
+    Examples
+    --------
+    >>> "−0.50" in repr(ah.views.size(-0.5, -0.8, -0.2, "late against fresh"))
+    True
+    """
+    if not math.isfinite(g):
+        return None
+    return aside(
+        f"Effect size: Hedges' g is {number(g, 2)} ({span(low, high, 2)}) for {compared}, with nothing held fixed.",
+        "0.2 is small and 0.8 large.",
     )
 
 
@@ -192,9 +251,12 @@ def method(shift: Shift, measure: str | None) -> View | None:
     model, effect = shift.models[measure], shift.effects[measure]
     within = effect.design == WITHIN_ITEM
     held = [wording.control_name(name) for name in model.holding if name != measure]
+    if len(tastes := [name for name in held if name.startswith("the taste for ")]) > 1:
+        styles = wording.listed([name.removeprefix("the taste for ") for name in tastes])
+        held = [*(name for name in held if name not in tastes), f"the tastes for {styles}"]
     raters = effect.uncertainty.effective_raters
     return note(
-        f"The estimate for {wording.measure_name(measure)} compares "
+        f"To estimate the change in {wording.measure_name(measure)}, the audit compares "
         f"{'raters of the same item' if within else 'different items'},",
         f"over {effect.judgments:,} judgments.",
         f"It holds fixed {wording.listed(held)}." if held else "",
@@ -228,37 +290,6 @@ def balance(shift: Shift) -> View | None:
     shown = checked.assign(feature=checked["feature"].map(wording.capitalised))
     names = ["What the items are like", "Change, fresh to late (SD)", "p", "Balanced"]
     return table(shown.set_axis(names, axis=1), digits=2)
-
-
-def sizes(standardised: pd.DataFrame) -> View | None:
-    if standardised.empty:
-        return None
-    rows = [
-        (size, value, span(low, high, 2), n)
-        for size, value, low, high, n in standardised.itertuples(index=False)
-    ]
-    shown = pd.DataFrame(rows, columns=["Standardised size (descriptive)", "Value", "95% interval", "Sample"])
-    meanings = [text for name, text in _SIZES.items() if standardised["size"].str.contains(name).any()]
-    return table(
-        shown, " ".join([*meanings, "This has none of the controls, so it carries no verdict."]), digits=2
-    )
-
-
-def pace(log: Log) -> View | None:
-    if (change := change_of_pace(log)) is None:
-        return None
-    percent, low, high = change
-    if low < 0 < high:
-        return note(
-            "Raters' pace does not clearly change between the first and the last third of their sessions",
-            f"(95% interval {span(low, high, 0)}% in the time that a judgment takes).",
-        )
-    return note(
-        f"In the last third of their sessions, raters take {abs(percent):.0f}% "
-        f"{'more' if percent > 0 else 'less'} time over a judgment than in the first",
-        f"(95% interval {span(*((low, high) if percent > 0 else (-high, -low)), 0)}). That is context: it "
-        "is no change of preference.",
-    )
 
 
 def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:
@@ -303,14 +334,118 @@ def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:
     )
 
 
-def trained_models(models: RewardModels) -> View | None:
-    if models.table is None or models.effect is None:
+def changes(found: Changes) -> View | None:
+    """Every measure over everyone, fresh against late, and then the groups that stand out.
+
+    Parameters
+    ----------
+    found : Changes
+        From `find_changes`.
+
+    Returns
+    -------
+    View or None
+        None if no measure could be estimated.
+
+    Examples
+    --------
+    >>> "Called a tie" in repr(ah.views.changes(ah.find_changes(log, "ties")))
+    True
+    """
+    members = sorted(found.overall, key=lambda member: _ORDER.index(member.kind))
+    members += [member for member in found.worth_naming if member.group is not None]
+    if not members:
         return None
-    names = {
-        "labels": "Labels",
-        "items": "Pairs",
-        "mean_state": "Mean minute" if models.effect.state == "minutes" else "Mean position",
-        "accuracy": "Accuracy on unseen prompts (%)",
-        "spread": "Spread of its rewards",
-    }
-    return table(models.table[list(names)].rename(columns=names))
+    adjusted = [member for member in members if _lost_to_adjustment(member)]
+    rows = [
+        (
+            wording.row_name(member) + ("" if member.group is None else f", {member.by} {member.group}"),
+            *_figures(member),
+            verdict_badge(member.verdict) + ("*" if member in adjusted else ""),
+        )
+        for member in members
+    ]
+    columns = ["Measure", "Fresh", "Late", "Change (interval)", "Verdict"]
+    shown = table(pd.DataFrame(rows, columns=columns, dtype=object), kind="changes") or note()
+    effort = list(dict.fromkeys(wording.label(member) for member in members if member.kind is Kind.EFFORT))
+    return shown + aside(
+        *dict.fromkeys(member.obstacle for member in members if member.obstacle),
+        *_about_groups(found),
+        *(describe_shape(member) for member in members),
+        *dict.fromkeys(_SPREAD[member.spans_dimensions] for member in members if member.measure == "spread"),
+        f"A change in {wording.listed(effort, 'or')} tells of effort, and is no shift by itself."
+        if effort
+        else "",
+        "* Clear by itself, but not after allowing for how many measures were tested." if adjusted else "",
+        "Intervals are 95%, but a refuted row gives the 90% one that it rests on."
+        if any(member.verdict is Verdict.REFUTED for member in members)
+        else "Intervals are 95%.",
+    )
+
+
+def _about_groups(found: Changes) -> list[str]:
+    standing_out = {member.by for member in found.worth_naming} | {each.by for each in found.differences}
+    alike: dict[str, dict[str, None]] = {}
+    for member in found.members:
+        if member.by and member.by not in standing_out and not member.obstacle:
+            alike.setdefault(member.by, {})[str(member.group)] = None
+    return [
+        *(
+            f"By {column}, no measure clearly differs between "
+            f"{wording.listed(list(groups)) if len(groups) <= MOST_GROUPS_NAMED else f'the {len(groups)} groups'}."
+            for column, groups in alike.items()
+        ),
+        *(
+            f"There is no breakdown by {column}, which has no two groups of five raters or more."
+            for column in found.not_broken_down
+        ),
+    ]
+
+
+def _figures(member: Member) -> tuple[str | None, ...]:
+    if not is_worth_drawing(member.shown_interval, member.unit):
+        return None, None, "too uncertain to say"
+    return *wording.levels(member), f"{wording.signed(member.estimate)} ({interval(member)})"
+
+
+def _lost_to_adjustment(member: Member) -> bool:
+    is_large = abs(member.estimate) >= member.threshold
+    return is_large and not member.obstacle and member.effect.own_p < ALPHA <= member.p
+
+
+def lead(log: Log, found: Lead) -> View | None:
+    """What the search for an unnamed taste found; with the `quote` setting, its words and examples too.
+
+    Parameters
+    ----------
+    log : Log
+    found : Lead
+        From `find_lead`.
+
+    Returns
+    -------
+    View or None
+        None if the log could not be searched.
+
+    Examples
+    --------
+    >>> ah.views.lead(log, ah.find_lead(log))
+    A search of the texts found no sign of any other change of taste.
+    """
+    if found.missing:
+        return None
+    if not found.found:
+        return aside("A search of the texts found no sign of any other change of taste.")
+    words = wording.listed([f"“{word}”" for word in found.words])
+    shown = note(
+        Markup("<strong>A lead, not a verdict.</strong>"),
+        f"Late raters seem to turn {'toward' if found.favoured else 'away from'} a kind of response that no style",
+        "describes.",
+        "To see its words and examples, rerun with --quote."
+        if not found.quote
+        else words and f"Its words are {words}.",
+        "To test it, define a style from them, and audit the next delivery.",
+    )
+    for text in found.examples if found.quote else ():
+        shown += example("An example", shareable(text, log))
+    return shown

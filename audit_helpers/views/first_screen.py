@@ -4,20 +4,23 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
+from audit_helpers.findings.answers import untested
 from audit_helpers.findings.auditing import Audit
-from audit_helpers.findings.finding import Finding, Member, Verdict
-from audit_helpers.findings.verdict import ALPHA
-from audit_helpers.log.log import Log
+from audit_helpers.findings.conclusion import ConcludedShift, Conclusion, Standing
+from audit_helpers.findings.finding import Member, Verdict
 from audit_helpers.log.measures import Kind
 from audit_helpers.log.states import ALONG_SESSION
 from audit_helpers.views.elements import View, with_flags
 
-MOST_ROWS, MOST_SEEN, MOST_WARNINGS = 4, 2, 2
-SECOND_LOOKS, FEWEST_SECOND_LOOKS = 0.1, 300
-_Row = tuple[str | None, Member]
-"""The dimension, where it is not the primary one, and what changed in it."""
+MOST_ROWS, MOST_WARNINGS = 4, 2
+# To a director a shift is working hours, so here the labels change.
+_WITHOUT_A_SHIFT = {
+    Standing.RULED_OUT: "no change in the labels large enough to matter was found",
+    Standing.INCONCLUSIVE: "no change in the labels was found, though this log cannot rule one out",
+    Standing.NO_VERDICT: "this log cannot tell whether the labels change as raters work",
+    Standing.NOT_TESTABLE: "this log cannot be audited: it cannot show whether the labels change as raters work",
+}
 
 
 def summary(result: Audit, consequence: str = "", advice: str = "", warning: str | None = None) -> View:
@@ -27,7 +30,7 @@ def summary(result: Audit, consequence: str = "", advice: str = "", warning: str
     ----------
     result : Audit
     consequence, advice : str
-        What the changes do to a model, and what to do about them.
+        What the changes do to a model, and what to do about them. They show only if a shift was found.
     warning : str
         A further doubt, beside the log's own warnings.
 
@@ -41,155 +44,103 @@ def summary(result: Audit, consequence: str = "", advice: str = "", warning: str
     True
     """
     conclusion, log = result.conclusion, result.log
-    rushed: list[_Row] = [(None, member) for member in conclusion.effort]
-    rows: list[_Row] = [(shift.dimension, shift.member) for shift in conclusion.shifts]
-    # Rushing is no change in the labels, but it keeps a place among however many others.
-    rows[MOST_ROWS - 1 : MOST_ROWS - 1] = rushed
-    html = (
-        Markup('<p class="simulated"><strong>Simulated data.</strong> No real raters.</p>')
-        if log.simulated
-        else Markup()
+    html = Markup(
+        '<p class="simulated"><strong>Simulated data.</strong> No real raters.</p>' if log.simulated else ""
     )
     html += Markup('<p class="headline{}">{}</p>').format(
-        " shift" if conclusion.shift else "", _headline(result)
+        " shift" if conclusion.shift else "", _headline(conclusion)
     )
-    if conclusion.shift:
-        doubt = (
-            ""
-            if conclusion.found
-            else "Chance could give such a result, so confirm it on the next delivery. "
-        )
-        html += _changes(log, rows, "What changed")
-        answers = {"What it costs": consequence, "What to do": doubt + advice}
-        if unsettled := len(_clearest_unsettled(result)):
-            others = "one other measure" if unsettled == 1 else f"{unsettled} other measures"
-            answers["Still open"] = f"This log can neither show nor rule out a change in {others}."
+    html += _changes(conclusion)
+    if conclusion.found:
+        answers = {"What it costs": consequence, "What to do": advice or conclusion.next_step}
+        answers["Still open"] = _still_open(result)
+    elif conclusion.shift:
+        answers = {
+            "How sure": "Many things were tested, so chance could give this.",
+            "What to do": conclusion.next_step,
+        }
     else:
-        seen = [*rushed, *((None, member) for member in _clearest_unsettled(result))]
-        if _uneven(_direct(result)):
-            seen = rushed  # The ends of a straight line would mislead.
-        html += _changes(log, seen[: max(MOST_SEEN, len(rushed))], "What was seen")
-        answers = _without_a_verdict(result)
+        answers = _without_a_shift(result)
     answers["Also"] = warning or ""
     return View(html + _warnings(log.warnings) + _answers(answers))
 
 
-def _headline(result: Audit) -> str:
-    conclusion = result.conclusion
-    if conclusion.shift:
-        opening = (
-            "The labels change as raters work" if conclusion.found else "The labels may change as raters work"
+def _headline(conclusion: Conclusion) -> str:
+    if conclusion.shifts:
+        where, verb = (
+            conclusion.in_dimension(conclusion.shifts[0]),
+            "change" if conclusion.found else "may change",
         )
-        return f"{opening}: {conclusion.habit}."
-    direct = _direct(result)
-    if all(finding.verdict is Verdict.NOT_TESTABLE for finding in direct):
-        return "This log cannot be audited: it cannot show whether the labels change as raters work."
-    if _uneven(direct):
+        return f"The labels{where} {verb} as raters work: {conclusion.habit}."
+    labels = _WITHOUT_A_SHIFT[conclusion.standing]
+    if conclusion.open_question and conclusion.open_question.uneven:
         labels = "the labels show no steady change, but they are not level either"
-    elif _ruled_out(direct):
-        labels = "no change in the labels large enough to matter was found"
-    elif all(finding.reason for finding in direct) or direct[0].in_doubt:
-        labels = "this log cannot tell whether the labels change as raters work"
-    else:
-        labels = "no change in the labels was found, though this log cannot rule one out"
     if conclusion.effort:
-        return f"{wording.capitalised(wording.habit(conclusion.effort[0]))}, but {labels}."
+        labels = f"{wording.habit(conclusion.effort[0])}, but {labels}"
     return f"{wording.capitalised(labels)}."
 
 
-def _direct(result: Audit) -> list[Finding]:
-    return [result.predictions[name] for name in ("P1", "P2", "P3") if name in result.predictions]
-
-
-def _ruled_out(direct: Sequence[Finding]) -> bool:
-    verdicts = {finding.verdict for finding in direct if not finding.reason}
-    return verdicts == {Verdict.REFUTED} and not any(finding.in_doubt for finding in direct)
-
-
-def _uneven(direct: Sequence[Finding]) -> Reason | None:
-    return next((f.reason for f in direct if f.uneven), None)
-
-
-def _clearest_unsettled(result: Audit) -> list[Member]:
-    members = [
-        m for m in result.changes.overall if m.verdict is Verdict.INCONCLUSIVE and m.kind is not Kind.EFFORT
-    ]
-    return sorted(members, key=lambda member: member.effect.own_p)
-
-
-def _without_a_verdict(result: Audit) -> dict[str, str]:
-    direct, log = _direct(result), result.log
-    session = direct[0]
-    style, untested = result.predictions.get("P2"), ""
-    if style and style.reason and style.reason not in (session.reason, _uneven(direct)):
-        untested = f"{wording.capitalised(wording.measure_name(style.style or ''))}. {style.reason.cause}"
-    if uneven := _uneven(direct):
-        steps = {"shape": "Look at its curve below.", "grades_shift": uneven.remedy}
-        where = steps.get(uneven.code, "Break it down by site or team.")
-        answers = {"What was seen": uneven.cause, "What to do": f"{where} Then audit the next delivery."}
-    elif session.reason:
-        answers = {"Why no answer": session.reason.cause, "Cheapest way to settle it": _remedy(log, session)}
-    elif _ruled_out(direct):
-        answers = {"What to do": "Nothing needs to change on this evidence. Audit the next delivery too."}
-    else:
-        open_question = next(
-            f for f in direct if f.in_doubt or (f.verdict is Verdict.INCONCLUSIVE and not f.reason)
+def _still_open(result: Audit) -> str:
+    shifts = result.conclusion.shifts
+    named = {shift.member.measure for shift in shifts}
+    signs = sum(not shift.found for shift in shifts)
+    unsettled = sum(
+        member.verdict is Verdict.INCONCLUSIVE
+        and member.kind is not Kind.EFFORT
+        and member.measure not in named
+        for member in result.changes.overall
+    )
+    said = [f"{wording.counted(signs, 'more change')} could be chance."] if signs else []
+    if unsettled:
+        said.append(
+            f"This log can neither show nor rule out a change in {wording.counted(unsettled, 'other measure')}."
         )
-        answers = {
-            "How sure": "The figures above could be chance, or too small to matter."
-            if result.changes.overall
-            else "",
-            "Cheapest way to settle it": _remedy(log, open_question),
-        }
-    return {name: _plain(text) for name, text in (answers | {"Not tested": untested}).items()}
+    return " ".join(said)
 
 
-def _remedy(log: Log, finding: Finding) -> str:
-    code = finding.reason.code if finding.reason else None
-    items = log.tested["item"].nunique()
-    if code in ("no_overlap", "fixed_position", "unbalanced_order"):
-        again = min(items, int(round(max(FEWEST_SECOND_LOOKS, SECOND_LOOKS * len(log.tested)), -2)))
-        remedy = f"{again:,} of the {log.item_word}s judged again, by other raters and in random order."
-        if code == "no_overlap":
-            return (
-                f"If the work was served in random order, say so and rerun this audit. If not, have {remedy}"
-            )
-        return f"Have {remedy}"
-    return finding.next_step or ""
+def _without_a_shift(result: Audit) -> dict[str, str]:
+    conclusion = result.conclusion
+    question = conclusion.open_question
+    reason = question.reason if question else None
+    style = {
+        name: found for name, found in result.predictions.items() if name == "P2" and found.reason != reason
+    }
+    return {
+        "What was seen" if question and question.uneven else "Why no answer": reason.cause if reason else "",
+        "Cheapest way to settle it" if question else "What to do": conclusion.next_step,
+        "Not tested": untested(style),
+    }
 
 
-def _plain(text: str) -> str:
-    """To a director, a shift is working hours."""
-    return text.replace("shift", "change")
-
-
-def _changes(log: Log, rows: Sequence[_Row], heading: str) -> Markup:
+def _changes(conclusion: Conclusion) -> Markup:
+    rows = [_row(conclusion, shift.member, shift) for shift in conclusion.found_shifts or conclusion.shifts]
+    # Rushing is no change in the labels, but it keeps a place among however many others.
+    rows[MOST_ROWS - 1 : MOST_ROWS - 1] = [_row(conclusion, member) for member in conclusion.effort]
     if not rows:
         return Markup()
-    row = Markup(
-        '<tr><td class="what">{}</td><td class="levels">{} → <strong>{}</strong></td><td class="where">{}</td></tr>'
-    )
-    body = Markup().join(
-        row.format(wording.row_name(member), *wording.levels(member), _where(log, dimension, member))
-        for dimension, member in rows[:MOST_ROWS]
-    )
+    heading = "What may have changed" if conclusion.standing is Standing.SIGNS else "What changed"
     more = f" ({len(rows) - MOST_ROWS} more below)" if len(rows) > MOST_ROWS else ""
     head = Markup("<tr><th>{}{}</th><th>From → to</th><th>When and where</th></tr>").format(heading, more)
+    body = Markup().join(rows[:MOST_ROWS])
     return Markup('<table class="glance"><thead>{}</thead><tbody>{}</tbody></table>').format(head, body)
 
 
-def _where(log: Log, dimension: str | None, member: Member) -> str:
+def _row(conclusion: Conclusion, member: Member, shift: ConcludedShift | None = None) -> Markup:
+    levels = Markup("{} → <strong>{}</strong>").format(*wording.levels(member))
     when = (
         wording.when_fresh_and_late(member)[1]
         if member.state in ALONG_SESSION
         else wording.when_late(member.state)
     )
-    parts = [when, "all raters" if member.group is None else f"{member.by} {member.group}"]
-    if len(log.dimensions) > 1 and member.kind is not Kind.EFFORT:
-        parts.append(dimension or log.dimension)
-    if member.verdict is not Verdict.SUPPORTED and (member.effect.own_p) >= ALPHA:
-        parts.append("could well be chance")
-    return wording.capitalised(", ".join(parts))
+    if shift and shift.shape:
+        levels, when = (
+            Markup("<strong>{} points</strong>").format(wording.signed(shift.size)),
+            shift.shape.words,
+        )
+    where = "all raters" if member.group is None else f"{member.by} {member.group}"
+    where += conclusion.in_dimension(shift) if shift else ""
+    row = Markup('<tr><td class="what">{}</td><td class="levels">{}</td><td class="where">{}, {}</td></tr>')
+    return row.format(wording.row_name(member), levels, wording.capitalised(when), where)
 
 
 def _warnings(warnings: Sequence[str]) -> Markup:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-import pandas as pd
 from markupsafe import Markup
 
+from audit_helpers.findings.wording import listed
 from audit_helpers.log.gaps import style_examples
 from audit_helpers.log.log import Log
 from audit_helpers.scoring.authenticity import AGREEMENT, Phrase, mark_phrases
 from audit_helpers.scoring.styles import Style
 from audit_helpers.settings import require_one_of
-from audit_helpers.views.elements import View, note, number, table
+from audit_helpers.views.elements import View, aside, note, number
 
 LONGEST_EXAMPLE = 600
 SHORTEST_TELLING_ID = 4
@@ -23,6 +23,8 @@ _LOWERS = Markup(
 
 def examples(log: Log, count: int = 2, style: str | None = None) -> View | None:
     """The responses that score highest and lowest in a style, with the phrases behind their scores.
+
+    They are customers' texts, so without the `quote` setting this says only how to see them.
 
     Parameters
     ----------
@@ -39,13 +41,15 @@ def examples(log: Log, count: int = 2, style: str | None = None) -> View | None:
 
     Examples
     --------
-    >>> "<mark" in ah.views.examples(log, count=1, style="hedging")._repr_html_()
+    >>> "<mark" in ah.views.examples(ah.load(log_file, quote=True), count=1, style="hedging")._repr_html_()
     True
     """
     chosen = _style(log, style)
     shown = style_examples(log, chosen.name, count)
     if shown.empty:
         return None
+    if not log.settings.quote:
+        return aside("To see the responses that score highest and lowest, rerun with --quote.")
     card = Markup('<div class="example"><p class="aside">Score {}{}</p><p class="text">{}</p></div>')
     cards = (
         card.format(
@@ -133,22 +137,20 @@ def score_quality(log: Log, style: str | None = None) -> View | None:
         return note(*unused_fit) if unused_fit else None
     if chosen.validity < 1:
         trust = (
-            f"A rough score hides part of a real shift. This one's validity, net of length, is taken to be "
-            f"{chosen.validity:.2f}, so the verdicts allow for only {chosen.validity:.0%} of a shift showing."
+            f"A rough score hides part of a real shift. This one is taken to show {chosen.validity:.0%} of it, net of "
+            "length, so its verdicts use a smaller threshold than other measures do."
         )
     else:
         trust = "The verdicts take it as given, so they speak only of what it measures."
     if not _is_built_in_score(chosen):
         return note(*unused_fit, chosen.scored_by, trust)
-    sets = pd.DataFrame(
-        [(entry.name, entry.credit, entry.auc, entry.word_count_auc) for entry in AGREEMENT],
-        columns=["People's labels", "Credit", "Score (AUC)", "Word count (AUC)"],
-    )
+    sets = [f"{entry.auc:.2f} on {entry.name} ({entry.credit})" for entry in AGREEMENT]
     own = "To check it on your own texts, or fit a better one, rate a sample of them with rater-audit rate."
     return note(
         *unused_fit,
-        "The score is a candidate measure. It was checked against people's labels of empathy, a neighbouring idea;",
-        "an AUC of 0.5 is chance and 1 is perfect.",
-        log.score_fit.describe() if log.score_fit else own,
+        "The score was checked against people's labels of empathy, a neighbouring idea. Where 0.5 is chance and 1 is",
+        f"perfect, its AUC is {listed(sets)}. Counting words gives",
+        f"{listed([f'{entry.word_count_auc:.2f}' for entry in AGREEMENT])}.",
         trust,
-    ) + table(sets, digits=2)
+        log.score_fit.describe() if log.score_fit else own,
+    )

@@ -9,7 +9,7 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.cli import main
-from audit_helpers.findings.descriptive import labels_changed, standardised_sizes
+from audit_helpers.findings.descriptive import labels_changed
 
 V1 = Path(__file__).with_name("v1")
 SAME = {"rel": 1e-4}  # results.json holds six digits
@@ -36,14 +36,11 @@ def test_the_stored_settings_give_the_same_figures(log):
 
 
 @pytest.mark.parametrize("measure", ["authenticity", "side", "ties"])
-def test_sizes_curves_and_changed_labels_are_as_they_were(log, measure):
+def test_curves_and_changed_labels_are_as_they_were(log, measure):
     pinned, effect = stored("pinned.json"), ah.estimate_shift(log, [measure]).effects[measure]
-    for name, table in (
-        ("sizes", standardised_sizes(log, effect)),
-        ("curves", ah.estimate_curve(log, measure)),
-    ):
-        then = pd.DataFrame(pinned[name][measure])
-        pd.testing.assert_frame_equal(table[then.columns], then, rtol=1e-4, check_dtype=False)
+    then = pd.DataFrame(pinned["curves"][measure])
+    now = ah.estimate_curve(log, measure)
+    pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-4, check_dtype=False)
     assert labels_changed(log, effect) == pytest.approx(pinned["labels_changed"][measure], **SAME)
 
 
