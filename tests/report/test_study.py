@@ -1,12 +1,14 @@
 """What one notebook saves is what the others build on."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers import study as studies
 
 
 @pytest.fixture(scope="module")
@@ -20,9 +22,8 @@ def log_file(tmp_path_factory):
 
 
 @pytest.fixture
-def open_notebook(log_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(studies, "_usual_settings", {})
-    ah.open_study(log_file, tmp_path)
+def open_notebook(log_file, tmp_path):
+    """Notebooks share nothing but their folder, as in JupyterLab, where each has a kernel of its own."""
     return lambda **settings: ah.open_study(log_file, tmp_path, **settings)
 
 
@@ -65,3 +66,43 @@ def test_a_path_from_the_projects_folder_works_beside_the_notebooks(log_file, tm
     (folder / "mine.ipynb").touch()
     monkeypatch.chdir(folder)
     assert ah.open_study("log.csv", tmp_path).log.describe()["judgments"] == 1800
+
+
+def test_p2s_style_passes_on_unless_a_notebook_names_another(open_notebook):
+    edited = open_notebook(style="length")
+    edited.save(ah.judge(edited.log, "P2", robustness=False))
+    assert open_notebook().finding("P4").style == "length"
+    assert open_notebook(style="hedging").finding("P4").style == "hedging"
+
+
+def test_a_changed_config_makes_a_saved_finding_stale(open_notebook, tmp_path):
+    config = tmp_path / "own.toml"
+    config.write_text("smallest_effect = 4")
+    study = open_notebook(config=config)
+    study.save(ah.judge(study.log, "P2", robustness=False))
+    config.write_text("smallest_effect = 6")
+    assert open_notebook(config=config).finding("P2").smallest_effect == 6
+
+
+def test_bad_input_in_a_notebook_names_the_parameter_and_leaves_no_earlier_result(log_file, tmp_path):
+    script = f"""
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance()
+shell.run_cell("import audit_helpers as ah; mine = 1")
+opening = "study = ah.open_study({log_file!r}, {str(tmp_path)!r}, %s); log = study.log"
+shell.run_cell(opening % "")
+shell.run_cell(opening % "columns={{'choice': 'site_of_nothing'}}")
+shell.run_cell(opening % "dimension='tone'")
+print(sorted({{"ah", "mine", "log", "study"}} & set(shell.user_ns)))
+"""
+    environment = os.environ | {"IPYTHONDIR": str(tmp_path)}
+    said = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, env=environment
+    ).stdout
+    *_, first, second, names = said.strip().splitlines()
+    assert first.startswith("InputError: ")
+    assert "site_of_nothing" in first
+    assert "tone" in second
+    assert "Traceback" not in said
+    assert "--" not in said
+    assert names == "['ah', 'mine']"

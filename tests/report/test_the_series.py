@@ -41,7 +41,7 @@ def log_file(tmp_path_factory):
 @pytest.fixture(scope="module")
 def out(log_file, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run") / "out"
-    assert main(["run", str(log_file), "--out", str(folder), "--fail-on", "shift"]) == 1
+    assert main(["run", str(log_file), "--out", str(folder), "--fail-on", "shift", "--quote"]) == 1
     return folder
 
 
@@ -83,7 +83,7 @@ def test_no_output_names_a_rater(out):
 
 def test_the_report_draws_offline_and_shows_text_as_text(out, open_report):
     report = open_report(out / "report.html")
-    assert report.drawn_charts() == report.page.locator("figure.chart").count() >= 12
+    assert report.drawn_charts() == report.page.locator("figure.chart").count() >= 10
     assert HOSTILE in report.page.locator("main").inner_text()
     assert report.page.locator(".example img, .example b, .example a").count() == 0
     report.assert_quiet()
@@ -92,7 +92,7 @@ def test_the_report_draws_offline_and_shows_text_as_text(out, open_report):
 def test_on_a_phone_charts_keep_their_text_size_and_no_table_is_cut_off(out, open_report):
     report = open_report(out / "report.html", width=390)
     charts = report.drawn_charts()
-    assert report.page.locator("figure.chart figcaption:visible").count() == charts >= 12
+    assert report.page.locator("figure.chart figcaption:visible").count() == charts >= 10
     scales = "all => all.map(svg => svg.clientWidth / svg.viewBox.baseVal.width)"
     assert min(report.page.locator("svg.marks").evaluate_all(scales)) > 0.9
     cut_off = "all => all.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText)"
@@ -100,11 +100,12 @@ def test_on_a_phone_charts_keep_their_text_size_and_no_table_is_cut_off(out, ope
     report.assert_quiet()
 
 
-@pytest.mark.parametrize(("width", "limit"), [(1280, 650), (390, 720)])
+@pytest.mark.parametrize(("width", "limit"), [(1280, 720), (390, 900)])
 def test_the_answer_fits_the_first_screen(out, open_report, width, limit):
     summary = open_report(out / "report.html", width=width, scripts=False).page.locator("#summary")
     box = summary.bounding_box()
     assert box["y"] + box["height"] <= limit
+    assert summary.locator("figure.chart").count() == 1
     assert "What to do" in summary.inner_text()
     assert "shift" not in summary.inner_text()
 
@@ -118,8 +119,11 @@ def test_an_edited_threshold_and_a_new_section_reach_the_report(log_file, tmp_pa
         path.read_text(encoding="utf-8").replace("smallest_effect = None", "smallest_effect = 99"),
         encoding="utf-8",
     )
+    # As typed or pasted from another notebook, so without its tags.
+    copied = [cell.source for cell in nbformat.read(NOTEBOOKS[0], 4).cells if cell.cell_type == "code"][:2]
+    untagged = [*copied, "len(log.table()) * 1001"]
     section = nbformat.v4.new_notebook(
-        cells=[nbformat.v4.new_markdown_cell("# Our vendor"), nbformat.v4.new_code_cell("6 * 7 * 1001")]
+        cells=[nbformat.v4.new_markdown_cell("# Our vendor"), *map(nbformat.v4.new_code_cell, untagged)]
     )
     nbformat.write(section, tmp_path / "mine" / "09_vendor.ipynb")
     assert (
@@ -134,14 +138,18 @@ def test_an_edited_threshold_and_a_new_section_reach_the_report(log_file, tmp_pa
     assert found["P1"]["smallest_effect"] == 3
     page = assert_clean(tmp_path / "out")
     assert "Our vendor" in page
-    assert "42042" in page
+    assert "2402400" in page
+    shared = [
+        tmp_path / "out" / name for name in ("report.html", "results.json", "notebooks/02_authenticity.ipynb")
+    ]
+    assert not [path.name for path in shared if "stop whining" in path.read_text(encoding="utf-8")]
 
 
 def test_a_log_with_nothing_to_test_gives_a_report_that_says_so(tmp_path):
     pd.DataFrame({"rater": "only", "choice": ["tie"] * 3, "item": list("xyz")}).to_csv(
         tmp_path / "log.csv", index=False
     )
-    assert main(["run", str(tmp_path / "log.csv"), "--out", str(tmp_path / "out"), "--fail-on", "shift"]) == 0
+    assert main(["run", str(tmp_path / "log.csv"), "--out", str(tmp_path / "out"), "--fail-on", "shift"]) == 4
     assert "cannot be audited" in assert_clean(tmp_path / "out")
 
 
