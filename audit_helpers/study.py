@@ -279,8 +279,8 @@ def open_study(
         if shell is None:
             raise
         _forget_results(shell.user_ns)
-        remedy = re.sub(_FLAG, _as_parameter, error.remedy)
-        raise InputError(error.cause, remedy, code=error.code, file=error.file, row=error.row) from None
+        cause, remedy = (re.sub(_FLAG, _as_parameter, part) for part in (error.cause, error.remedy))
+        raise InputError(cause, remedy, code=error.code, file=error.file, row=error.row) from None
 
 
 def _open(
@@ -321,9 +321,15 @@ def _as_parameter(flag: re.Match[str]) -> str:
     """A command-line flag, as a notebook's first cell sets it."""
     name, value = flag["name"].replace("-", "_"), (flag["value"] or "").strip("' ")
     name = {"map": "columns", "choice": "choices"}.get(name, name)
+    if name not in _PARAMETERS and not hasattr(Settings(), name):
+        return flag[0]
+    parameter = name if name in _PARAMETERS else f'options["{name}"]'
     key, _, meaning = value.partition("=")
-    written = json.dumps({key: meaning} if meaning else value, ensure_ascii=False) if value else "…"
-    return f"{name} = {written}" if name in _PARAMETERS else f'options = {{"{name}": {written}}}'
+    return (
+        f"{parameter} = {json.dumps({key: meaning} if meaning else value, ensure_ascii=False)}"
+        if value
+        else parameter
+    )
 
 
 def _found(path: Any) -> Any:

@@ -55,7 +55,7 @@ def summary(result: Audit) -> Any:
     shift = conclusion.shifts[0]
     member = shift.member
     title = f"{wording.capitalised(wording.label(member))} {'rose' if shift.size > 0 else 'fell'} by "
-    title += f"{abs(shift.size):.0f} {wording.unit_of_change(member.unit)}".strip() + wording.where(member)
+    title += f"{abs(shift.size):.1f} {wording.unit_of_change(member.unit)}".strip() + wording.where(member)
     if member.group is not None:
         groups = [m for m in result.changes.members if (m.question, m.by) == (member.question, member.by)]
         return judged_rows(log, {f"{m.by} {m.group}": m for m in groups}, title)
@@ -93,8 +93,8 @@ def _course(log: Log, member: Member, title: str) -> Any:
     band = steps.mark_area(color=theme.VERMILION, opacity=0.13).encode(y=y, y2="high:Q")
     dots = alt.OverlayMarkDef(color=theme.VERMILION, size=50)
     line = steps.mark_line(color=theme.VERMILION, point=dots).encode(y="estimate:Q")
-    note = f"{wording.row_name(member)}. The shade is the 95% interval of the change from the first point."
-    return theme.finish(log, band + line, title, note, height=105)
+    note = f"{wording.row_name(member)}. The shade is the 95% interval of the change."
+    return theme.finish(log, band + line, title, note, height=105, width=700)
 
 
 def choices(log: Log) -> Any:

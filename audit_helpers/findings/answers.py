@@ -161,8 +161,8 @@ def _step(conclusion: Conclusion, shift: ConcludedShift) -> str:
     if shift.remedy is Remedy.PREVENT:
         return "Give raters more breaks, and keep the sentinels in the queue to see whether that helps."
     if shift.remedy is Remedy.CORRECT:
-        return f"Correct the labels for the shift in {what}{wording.where(member)}."
-    return f"Have the labels redone that the shift in {what} spoiled{wording.where(member)}."
+        return f"Correct the labels for the change in {what}{wording.where(member)}."
+    return f"Have fresh raters redo the labels spoiled by the change in {what}{wording.where(member)}."
 
 
 def _way_to_an_answer(log: Log, finding: Finding) -> str:

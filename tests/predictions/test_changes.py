@@ -134,7 +134,7 @@ def test_gold_consistency_and_straight_lining_follow_the_sides_as_shown():
 
 
 def test_a_style_of_ones_own_that_copies_a_built_in_one_hides_nothing_and_is_corrected_once():
-    table = ah.simulate("shift", shift=-20, judgments=2400, raters=12).judgments
+    table = ah.simulate("shift", shift=-25, judgments=2400, raters=20).judgments
     copies = {f"copy_{side}": ah.score_authenticity(table[f"response_{side}"])["score"] for side in "ab"}
     log = ah.load(table.assign(**copies), styles={"copy": {"columns": list(copies)}})
     own, built_in = (ah.judge(log, "P2", style=name, robustness=False) for name in ("copy", "authenticity"))
