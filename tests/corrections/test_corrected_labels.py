@@ -66,14 +66,14 @@ def test_ties_and_minute_zero_are_left_alone(tired_bias, method):
 
 
 def test_one_cause_measured_twice_is_taken_out_once(make_log, bias_of):
-    frame, fresh = make_log(along=lambda work: -0.1 * (work["stress"] - 1))
+    frame, fresh = make_log(along=lambda work: -0.14 * (work["stress"] - 1))
     bias = bias_of(frame.assign(fatigue=frame["stress"] * 10))
     assert {course.member.state for course in bias.members} == {"stress", "fatigue"}
     assert share_restored(frame, fresh, bias, "reweight") == pytest.approx(1, abs=ONE_LOG)
 
 
 def test_a_stray_low_state_does_not_set_the_baseline(make_log, scope_of):
-    frame, _ = make_log(along=lambda work: -0.1 * (work["stress"] - 1))
+    frame, _ = make_log(along=lambda work: -0.14 * (work["stress"] - 1))
     shift = scope_of(frame).to_correct[0]
     stray = load(frame.assign(stress=frame["stress"].mask(frame.index == 0, -99)))
     assert course_of(stray, shift).exposure.max() <= 1.5

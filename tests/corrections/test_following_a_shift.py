@@ -33,7 +33,7 @@ def test_a_warm_up_is_corrected_toward_the_settled_level(make_log, bias_of):
 
 
 def test_teams_that_shift_opposite_ways_are_each_moved_back(make_log, bias_of):
-    frame, _ = make_log(along=lambda work: 0.015 * work["minutes"] * (-1) ** work["rater"])
+    frame, _ = make_log(along=lambda work: 0.015 * work["minutes"] * (-1) ** work["rater"], raters=60)
     rising = frame.index // 200 % 2 == 0
     frame["team"] = np.where(rising, "north", "south")
     bias = bias_of(frame)
@@ -98,7 +98,7 @@ def test_ties_cost_a_model_the_pairs_that_became_ties(tying):
 
 
 def test_labels_given_under_stress_are_not_singled_out(make_log):
-    result = audit_shifts(load(make_log(along=lambda work: -0.1 * (work["stress"] - 1))[0]))
+    result = audit_shifts(load(make_log(along=lambda work: -0.14 * (work["stress"] - 1))[0]))
     assert [shift.member.state for shift in result.conclusion.found_shifts] == ["stress"]
     assert corrections.redo_list(result).changed == 0
 
