@@ -9,7 +9,7 @@ from docs_table import markdown, write_table
 from audit_helpers.paradigms.camps import find_camps
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.paradigms.flags import find_signs
-from audit_helpers.paradigms.representation import measure_representation
+from audit_helpers.paradigms.panel import measure_representation
 from audit_helpers.simulating.panels import SCENARIOS, as_log, simulate_panel
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "paradigms.md"

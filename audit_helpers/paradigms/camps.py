@@ -14,8 +14,8 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, group_names
 from audit_helpers.log.log import Log
-from audit_helpers.paradigms.combining import tally, winner
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS
+from audit_helpers.quality.reliability import tally, winner
 
 # Once for the declared groups together, and once for camps found from the judgments.
 ALPHA = 0.02

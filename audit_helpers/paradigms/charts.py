@@ -1,19 +1,17 @@
 """Raters' reliability, drift over the calendar, and known answers against state."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import altair as alt
 
 from audit_helpers.charts import theme
 from audit_helpers.charts.curves import change_with_state
-from audit_helpers.charts.intervals import interval_rows
 from audit_helpers.findings import wording
-from audit_helpers.findings.finding import Member, Verdict
 from audit_helpers.log.log import Log
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.references import BEHAVIOUR, ReferenceCheck
-from audit_helpers.paradigms.reliability import GOLD
 from audit_helpers.paradigms.review import Review
+from audit_helpers.quality.reliability import GOLD
 
 _MEASURE_COLOURS = {"agreement": theme.INK, "ties": theme.GREY, "level": theme.GREY}
 # An interval this wide, in points, says nothing.
@@ -85,7 +83,7 @@ def known_answers(
 ) -> alt.LayerChart | None:
     """Draw the primary dimension's check, in steps of its state. None where the steps may only show other items."""
     check = next((check for check in checks if check.dimension == log.dimension), None)
-    if check is None or check.finding.obstacle or check.curve.empty:
+    if check is None or check.is_in_changes or check.finding.obstacle or check.curve.empty:
         return None
     if (check.curve["high"] - check.curve["low"]).max() >= WIDEST_DRAWN:
         return None
@@ -97,16 +95,3 @@ def known_answers(
         title = f"Raters {BEHAVIOUR[check.measure]} {size} {wording.when_late(last['state'])}"
     note = f"The last step against the first. {theme.band_note(smallest_effect)}"
     return theme.finish(log, chart, title, note, height=180)
-
-
-def shift_in_groups(log: Log, members: Mapping[str, Member], smallest_effect: float) -> alt.LayerChart | None:
-    """Draw `shift_by_group`, without the groups of which it says nothing."""
-    members = {name: member for name, member in members.items() if member.ci[1] - member.ci[0] < WIDEST_DRAWN}
-    if not members:
-        return None
-    rows = [(name, m.estimate, *m.shown_interval, m.verdict.label) for name, m in members.items()]
-    found = sum(member.verdict is Verdict.SUPPORTED for member in members.values())
-    measure = wording.label(next(iter(members.values())))
-    title = f"A shift in {measure} through a session is established in {found or 'none'} of these {len(rows)} groups"
-    note = f"{theme.band_note(smallest_effect)} Groups whose lines overlap may well not differ."
-    return interval_rows(log, rows, theme.VERDICT_COLOURS, title, note, smallest_effect)

@@ -6,23 +6,20 @@ import pandas as pd
 from audit_helpers.log.items import SHARE_FOR_A
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.paradigms.declarations import Declaration
-from audit_helpers.paradigms.reliability import quality_weights
+from audit_helpers.quality.consensus import find_consensus
+from audit_helpers.quality.reliability import gold_by_item, tally, winner
 
 _CHOICES = {share: choice for choice, share in SHARE_FOR_A.items()}
 # Two mean ratings are different labels if they are this share of the scale apart.
 DIFFERENT_MEANS = 0.05
+# Nobody's vote weighs nothing, or against itself.
+LIGHTEST = 0.05
 
 
-def tally(item: np.ndarray, first: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """A row an item number: the votes for its second response, for a tie and for its first."""
-    answer = item * 3 + (first * 2).astype(int)
-    return np.bincount(answer, weights, minlength=3 * (item.max(initial=-1) + 1)).reshape(-1, 3)
-
-
-def winner(votes: np.ndarray) -> np.ndarray:
-    """1, 0.5 or 0 for the first response. It is a tie if most said so, or if the two responses are level."""
-    second, tie, first = np.round(votes, 9).T
-    return np.where(tie > np.maximum(first, second), 0.5, 0.5 + np.sign(first - second) / 2)
+def quality_weights(log: Log) -> pd.Series:
+    """By rater number: their weight in the consensus. The mean is 1."""
+    weights = find_consensus(log).weights.clip(lower=LIGHTEST)
+    return (weights / weights.mean()).reindex(np.unique(log.judgments["rater"]), fill_value=1.0)
 
 
 def combine_labels(log: Log, declaration: Declaration, vote_weights: pd.Series | None = None) -> pd.DataFrame:
@@ -47,7 +44,7 @@ def combine_labels(log: Log, declaration: Declaration, vote_weights: pd.Series |
         labels[["second", "tie", "first"]] = tally(item, first) / raters[:, None]
     else:
         labels["sd"] = np.sqrt(squares / np.where(raters > 1, raters - 1, np.nan))
-    labels["gold"] = _gold(log)
+    labels["gold"] = gold_by_item(log)
     quality = looks["rater"].map(quality_weights(log)).to_numpy() if declaration.quality_weights else None
     population = None if vote_weights is None else vote_weights[looks.index].to_numpy()
     return labels.assign(
@@ -55,20 +52,6 @@ def combine_labels(log: Log, declaration: Declaration, vote_weights: pd.Series |
         evidence=mean,
         authority=combined(population),
     )
-
-
-def _gold(log: Log) -> pd.Series:
-    """By item. Gold that contradicts itself from row to row is no gold."""
-    judgments = log.judgments
-    if "gold" not in judgments:
-        return pd.Series(dtype=float)
-    if log.kind == "ratings":
-        low, high = log.reading.scales[log.dimension]
-        gold = (pd.to_numeric(judgments["gold"], errors="coerce") - low) / (high - low)
-    else:
-        gold = 0.5 + (judgments["gold"].map(SHARE_FOR_A).astype(float) - 0.5) * judgments["side"]
-    by_item = gold.groupby(judgments["item"])
-    return by_item.min().where(by_item.min() == by_item.max())
 
 
 def count_differences(labels: pd.DataFrame) -> dict[str, int]:

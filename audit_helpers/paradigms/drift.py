@@ -11,6 +11,7 @@ from audit_helpers.findings.verdict import ALPHA, holm
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import MEASURES
+from audit_helpers.quality.reliability import standard_error
 
 FEWEST_JUDGMENTS = 50
 
@@ -104,17 +105,3 @@ def _degrees(part: pd.DataFrame) -> float:
     """From the effective number of raters, since a few may do most of the work."""
     work = part["rater"].value_counts().to_numpy(dtype=float)
     return max(work.sum() ** 2 / (work**2).sum() - 1, 1)
-
-
-def standard_error(parts: list[pd.DataFrame]) -> float:
-    """Of one period's mean, or of the difference between two, allowing for shared raters and shared pairs."""
-    rows = pd.concat(
-        part.assign(pull=sign * (part["value"] - part["value"].mean()) / len(part))
-        for sign, part in zip((1, -1), parts, strict=False)
-    )
-    variances = []
-    for clusters in (rows["rater"], rows["item"], np.arange(len(rows))):
-        sums = rows["pull"].groupby(clusters).sum()
-        variances.append((sums**2).sum() * len(sums) / max(len(sums) - 1, 1))
-    by_rater, by_item, by_row = variances
-    return float(np.sqrt(max(by_rater + by_item - by_row, by_rater, by_item)))

@@ -1,16 +1,123 @@
 """The three ways in which a dimension's treatment can contradict what its raters are for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from audit_helpers.log.disclosure import POOLED
+import pandas as pd
+from scipy import stats
+
+from audit_helpers.design.panel import practice_is_inseparable
+from audit_helpers.design.shift import estimate_shift
+from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP
 from audit_helpers.log.log import Log
-from audit_helpers.paradigms import summary
+from audit_helpers.model.effect import Effect
 from audit_helpers.paradigms.camps import OVERRULED, Camps
-from audit_helpers.paradigms.conformity import measure_convergence, measure_departures
 from audit_helpers.paradigms.declarations import PARADIGMS, Declaration
-from audit_helpers.paradigms.reliability import FEWEST_SHARED, GOLD, OTHERS, Reliability, matches
-from audit_helpers.paradigms.representation import Representation
+from audit_helpers.paradigms.panel import Representation
+from audit_helpers.quality.reliability import FEWEST_SHARED, GOLD, OTHERS, Reliability, matches
+
+EXTENSION_AS_EVIDENCE = "extension_as_evidence"
+AUTHORITY_WITHOUT_REPRESENTATION = "authority_without_representation"
+EVIDENCE_AS_EXTENSION = "evidence_as_extension"
+MEANINGS = {
+    EXTENSION_AS_EVIDENCE: "labels are declared to be raters' own views, but raters appear to be held to one answer",
+    AUTHORITY_WITHOUT_REPRESENTATION: (
+        "raters cast a binding vote without being shown to represent, or answer to, those affected"
+    ),
+    EVIDENCE_AS_EXTENSION: "a stable disagreement between groups of raters is treated as error",
+}
+
+
+def flag_sentence(paradigms: Mapping[str, Mapping[str, Any]]) -> str | None:
+    """Say in one sentence which flags are raised.
+
+    Parameters
+    ----------
+    paradigms : dict
+        The `paradigms` object of results.json.
+
+    Returns
+    -------
+    str or None
+        None if no flag is raised.
+
+    Examples
+    --------
+    >>> ah.paradigms.flag_sentence({"facts": {"flags": ["evidence_as_extension"]}})
+    'A stable disagreement between groups of raters is treated as error.'
+    """
+    clauses = []
+    for flag, meaning in MEANINGS.items():
+        if names := [name for name, entry in paradigms.items() if flag in entry["flags"]]:
+            where = " and ".join(names) if len(names) <= 2 else f"{len(names)} dimensions"
+            clauses.append(f"in {where}, {meaning}" if len(paradigms) > 1 else meaning)
+    sentence = "; ".join(clauses)
+    return f"{sentence[0].upper()}{sentence[1:]}." if clauses else None
+
+
+# A rater left early who lasted under this part of a long stay, and was gone before this part of the work was done.
+SHORT_STAY, LATE_IN_LOG = 0.75, 0.85
+# Each rater is credited with this many average judgments, or the shortest careers would be mostly noise.
+DAMPING = 25
+
+
+@dataclass(frozen=True)
+class Departures:
+    """How often those who left early, and those who stayed, matched gold or other raters."""
+
+    leavers: int
+    left: float
+    stayed: float
+    p: float
+    """One-sided, that leavers matched less than others did on the same pairs."""
+
+
+def left_early(log: Log) -> pd.Series | None:
+    """By rater. None where leaving cannot be told from working less."""
+    judgments = log.judgments
+    if "minutes" in judgments:
+        times = judgments.groupby("rater")["time"].agg(["min", "max"]).dropna()
+        stay = times["max"] - times["min"]
+        gone = times["max"] < judgments["time"].quantile(LATE_IN_LOG)
+        return gone & (stay < SHORT_STAY * stay.quantile(0.9))
+    # Without a clock, stopping shows only against a quota that most raters met.
+    done = judgments.groupby("rater").size()
+    quota = done.quantile(0.9)
+    return done < SHORT_STAY * quota if done.median() >= 0.9 * quota else None
+
+
+def measure_departures(log: Log, basis: str) -> Departures | None:
+    """Welch's t over raters. None unless five left early and five stayed."""
+    values = matches(log, basis)
+    if values.empty or (early := left_early(log)) is None:
+        return None
+    judged = log.judgments.loc[values.index, ["rater", "item"]].assign(value=values)
+    judged = judged[judged.duplicated("item", keep=False)]
+    judged["excess"] = judged["value"] - judged.groupby("item")["value"].transform("mean")
+    by_rater = judged.groupby("rater")
+    raters = pd.DataFrame(
+        {"value": by_rater["value"].mean(), "excess": by_rater["excess"].sum() / (by_rater.size() + DAMPING)}
+    ).join(early.rename("early"), how="inner")
+    left, stayed = raters[raters["early"]], raters[~raters["early"]]
+    if min(len(left), len(stayed)) < SMALLEST_GROUP or raters["excess"].std() < 1e-9:
+        return None
+    summaries = [
+        (side["excess"].mean(), max(side["excess"].std(), 1e-9), len(side)) for side in (left, stayed)
+    ]
+    test = stats.ttest_ind_from_stats(*summaries[0], *summaries[1], equal_var=False, alternative="less")
+    return Departures(
+        len(left), float(left["value"].mean()), float(stayed["value"].mean()), float(test.pvalue)
+    )
+
+
+def measure_convergence(log: Log) -> Effect | None:
+    """The change in a rater's agreement with others from early in their career to late, net of time in the session."""
+    if log.session_state is None:
+        return None
+    holding = ["raters"] if practice_is_inseparable(log) else ["raters", "session"]
+    return estimate_shift(log, ["agreement"], "career", holding).effects.get("agreement")
+
 
 DECLARED, MEASURED = "declared", "measured"
 # One-sided. Together they keep false flags on a healthy panel under 5%.
@@ -52,9 +159,7 @@ def _declared_conformity(log: Log, declaration: Declaration) -> Iterator[Sign]:
         "Raters are scored against gold answers.": declaration.held_to_gold,
         "Raters who disagree with the rest are removed.": declaration.removes_dissenters,
     }
-    yield from (
-        Sign(summary.EXTENSION_AS_EVIDENCE, DECLARED, text) for text, held in practices.items() if held
-    )
+    yield from (Sign(EXTENSION_AS_EVIDENCE, DECLARED, text) for text, held in practices.items() if held)
     gold = len(matches(log, GOLD).index.intersection(log.tested.index))
     if gold and not (declaration.held_to_gold or declaration.aggregation == "gold"):
         text = (
@@ -76,7 +181,7 @@ def _departures(log: Log) -> Iterator[Sign]:
             and 100 * (found.stayed - found.left) >= log.settings.smallest_effect
         ):
             yield Sign(
-                summary.EXTENSION_AS_EVIDENCE,
+                EXTENSION_AS_EVIDENCE,
                 MEASURED,
                 f"The {found.leavers:,} raters who stopped early {did} for those who stayed. "
                 "The log does not show whether they left or were removed.",
@@ -100,7 +205,7 @@ def _convergence(log: Log) -> Iterator[Sign]:
         )
         if effect.obstacle is None:
             yield Sign(
-                summary.EXTENSION_AS_EVIDENCE,
+                EXTENSION_AS_EVIDENCE,
                 MEASURED,
                 f"{text}. Pressure would do that, and so could practice.",
             )
@@ -119,7 +224,7 @@ def _convergence(log: Log) -> Iterator[Sign]:
 
 
 def _unrepresentative(declaration: Declaration, representation: Representation | None) -> Iterator[Sign]:
-    flag = summary.AUTHORITY_WITHOUT_REPRESENTATION
+    flag = AUTHORITY_WITHOUT_REPRESENTATION
     if not declaration.affected_groups:
         yield Sign(flag, DECLARED, "No affected groups are named (affected_groups).")
     elif representation is None:
@@ -165,7 +270,7 @@ def _voted_away(log: Log, declaration: Declaration, camps: Camps) -> Iterator[Si
         or (aggregation == "vote" and paradigm != "authority"),
         "Raters who disagree with the rest are removed.": declaration.removes_dissenters,
     }
-    flag = summary.EVIDENCE_AS_EXTENSION if any(practices.values()) else None
+    flag = EVIDENCE_AS_EXTENSION if any(practices.values()) else None
     yield from (Sign(flag, DECLARED, text) for text, held in practices.items() if held)
     sizes = f" ({camps.raters[0]:,} and {camps.raters[1]:,} raters)" if camps.raters else ""
     who = (

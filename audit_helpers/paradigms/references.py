@@ -14,8 +14,8 @@ from audit_helpers.findings.finding import Finding, Member
 from audit_helpers.findings.judging import judge, not_testable
 from audit_helpers.findings.reward import Embedder, sentence_embedder
 from audit_helpers.log.log import Log
-from audit_helpers.log.states import SESSION
-from audit_helpers.paradigms.reliability import GOLD, matches, mean_if_shareable
+from audit_helpers.log.states import SESSION, STATE_MEASURES
+from audit_helpers.quality.reliability import GOLD, matches, mean_if_shareable
 
 ON_GOLD, CLOSER = "accuracy on gold", "closeness to the reference"
 BEHAVIOUR = {ON_GOLD: "gave the gold answer", CLOSER: "chose the response closer to the reference"}
@@ -36,6 +36,11 @@ class ReferenceCheck:
     finding: Finding
     """Its members are the changes along the session and along each state measure."""
     curve: pd.DataFrame
+
+    @property
+    def is_in_changes(self) -> bool:
+        """Gold along the session is a row of the table of changes, whose verdict is the one to report."""
+        return self.measure == ON_GOLD and self.finding.state not in STATE_MEASURES
 
 
 def check_known_answers(log: Log, smallest_effect: float | None = None) -> list[ReferenceCheck]:

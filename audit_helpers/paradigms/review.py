@@ -1,26 +1,46 @@
-"""Review each dimension under its declared paradigm."""
+"""Review each dimension under its declared paradigm, and lay the reviews out as tables."""
 
+import hashlib
+import hmac
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from audit_helpers.errors import InputError
+from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log
-from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.camps import Camps, find_camps, missing_for_camps
-from audit_helpers.paradigms.combining import combine_labels, count_differences, label_table, pair_table
-from audit_helpers.paradigms.declarations import Declaration, as_switch, read_declarations
-from audit_helpers.paradigms.flags import MEASURED, Sign, find_doubt, find_signs
-from audit_helpers.paradigms.reliability import (
-    Reliability,
-    measure_reliability,
-    quality_basis,
-    rater_reliability,
-    reliability_bands,
+from audit_helpers.paradigms.combining import (
+    combine_labels,
+    count_differences,
+    label_table,
+    pair_table,
+    quality_weights,
 )
-from audit_helpers.paradigms.representation import Representation, measure_representation
+from audit_helpers.paradigms.declarations import Declaration, as_switch, read_declarations
+from audit_helpers.paradigms.flags import MEANINGS, MEASURED, Sign, find_doubt, find_signs
+from audit_helpers.paradigms.panel import Representation, measure_representation
 from audit_helpers.parallel import LARGE_LOG
+from audit_helpers.quality.reliability import (
+    GOLD,
+    OTHERS,
+    THEMSELVES,
+    Reliability,
+    matches,
+    measure_reliability,
+    shrunk_means,
+)
+
+# Gold stands for a rater's quality only if the typical rater met this many gold pairs.
+FEWEST_GOLD = 5
+MOST_BANDS = 10
+# Not a setting or a parameter: both are copied into the results.
+KEY_VARIABLE = "RATER_AUDIT_KEY"
+SHORTEST_KEY = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +61,7 @@ class Review:
 
     @property
     def flags(self) -> list[str]:
-        return [flag for flag in summary.MEANINGS if any(sign.flag == flag for sign in self.signs)]
+        return [flag for flag in MEANINGS if any(sign.flag == flag for sign in self.signs)]
 
     def to_dict(self) -> dict[str, Any]:
         """The dimension's entry under `paradigms` in results.json."""
@@ -90,7 +110,7 @@ def review_dimension(log: Log, dimension: str, declaration: Declaration) -> Revi
     if missing := missing_for_camps(log):
         signs += (Sign(None, MEASURED, missing),)
     basis = quality_basis(log, declaration.paradigm)
-    bands = reliability_bands(rater_reliability(log, basis) if basis else pd.Series(dtype=float))
+    bands = reliability_bands(rater_reliability(log, basis))
     labels = combine_labels(log, declaration, representation.weights if representation else None)
     if "gold" in log.judgments:
         with_gold = log.judgments.dropna(subset="gold")["item"].nunique()
@@ -217,3 +237,78 @@ def band_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
     """
     tables = [r.bands.assign(dimension=name, measured_against=r.basis) for name, r in reviews.items()]
     return pd.concat(tables)[["dimension", "measured_against", "band", "raters", "reliability"]]
+
+
+def quality_basis(log: Log, paradigm: str | None) -> str | None:
+    """What a rater is measured against. A witness answers only to themselves, and a representative to no score."""
+    if paradigm in ("evidence", "authority"):
+        return THEMSELVES if paradigm == "evidence" else None
+    met = log.judgments.index.isin(matches(log, GOLD).index)
+    typical = pd.Series(met).groupby(log.judgments["rater"].to_numpy()).sum().median()
+    return GOLD if typical >= FEWEST_GOLD else OTHERS
+
+
+def rater_reliability(log: Log, basis: str | None) -> pd.Series:
+    """By rater number. Raters with nothing to go by are absent."""
+    values = matches(log, basis) if basis else pd.Series(dtype=float)
+    return shrunk_means(values, log.judgments.loc[values.index, "rater"])
+
+
+def reliability_bands(reliability: pd.Series) -> pd.DataFrame:
+    """The distribution, lowest first, in equal bands of at least five raters: `band`, `raters`, `reliability`."""
+    count = min(len(reliability) // SMALLEST_GROUP, MOST_BANDS)
+    bands = np.array_split(np.sort(reliability.to_numpy()), count) if count >= 2 else []
+    rows = [(number, len(band), band.mean()) for number, band in enumerate(bands, 1)]
+    return pd.DataFrame(rows, columns=["band", "raters", "reliability"])
+
+
+def rater_table_if_asked(reviews: Mapping[str, Review], every_dimension: bool = False) -> pd.DataFrame | None:
+    """Each rater's reliability, under a pseudonym keyed by the environment variable RATER_AUDIT_KEY.
+
+    Parameters
+    ----------
+    reviews : dict
+        From `review_log`.
+    every_dimension : bool
+        For all dimensions, and not only those that declare `per_rater_table`.
+
+    Returns
+    -------
+    DataFrame or None
+        `dimension`, `pseudonym`, `judgments`, `measured_against`, `reliability` and, for extension, `weight`.
+        It holds no survey answer, state or group. None unless it was asked for.
+
+    Examples
+    --------
+    >>> ah.paradigms.rater_table_if_asked(ah.paradigms.review_log(log)) is None
+    True
+    """
+    every = as_switch("per_rater_table", every_dimension)
+    asked = [review for review in reviews.values() if every or review.declaration.per_rater_table]
+    if not asked:
+        return None
+    key = os.fsencode(os.environ.get(KEY_VARIABLE, ""))
+    if len(key) < SHORTEST_KEY:
+        raise InputError(
+            f"A per-rater table needs a secret key for its pseudonyms. Set the environment variable "
+            f"{KEY_VARIABLE} to {SHORTEST_KEY} or more random characters, and keep it apart from the report."
+        )
+    return pd.concat([_rows(review, key) for review in asked], ignore_index=True)
+
+
+def _rows(review: Review, key: bytes) -> pd.DataFrame:
+    log, declaration = review.log, review.declaration
+    table = log.judgments.groupby("rater").size().to_frame("judgments")
+    ids = (str(log.rater_ids[rater]).encode(errors="replace") for rater in table.index)
+    table.insert(
+        0, "pseudonym", [f"p-{hmac.new(key, name, hashlib.sha256).hexdigest()[:16]}" for name in ids]
+    )
+    table.insert(0, "dimension", log.dimension)
+    weighted = declaration.paradigm == "extension" and declaration.quality_weights
+    table = table.assign(
+        measured_against=review.basis,
+        reliability=rater_reliability(log, review.basis),
+        weight=quality_weights(log) if weighted else float("nan"),
+    )
+    # Raters are numbered in the order of their ids, which the order of the rows would give away.
+    return table.sort_values("pseudonym").round(3)

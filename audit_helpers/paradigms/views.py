@@ -1,6 +1,5 @@
 """Each dimension under its paradigm: flags, quality, labels, coverage and drift."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -9,13 +8,13 @@ from markupsafe import Markup
 from audit_helpers.findings import wording
 from audit_helpers.log.disclosure import POOLED
 from audit_helpers.log.log import Log
-from audit_helpers.paradigms import summary
 from audit_helpers.paradigms.combining import DIFFERENT_MEANS, count_differences
 from audit_helpers.paradigms.drift import Drift
+from audit_helpers.paradigms.flags import MEANINGS
 from audit_helpers.paradigms.references import BEHAVIOUR, CLOSER, ReferenceCheck
-from audit_helpers.paradigms.reliability import FEWEST_SHARED
 from audit_helpers.paradigms.review import Review
-from audit_helpers.views.elements import View, definitions, heading, note, table
+from audit_helpers.quality.reliability import FEWEST_SHARED
+from audit_helpers.views.elements import View, aside, definitions, heading, note, table
 from audit_helpers.views.findings import finding
 
 _ROLES = {
@@ -29,10 +28,6 @@ MOST_ROWS = 12
 
 def _percent(share: float | None) -> str | None:
     return None if share is None or pd.isna(share) else f"{share:.0%}"
-
-
-def _aside(sentences: Sequence[str]) -> View | None:
-    return View(Markup('<p class="aside">{}</p>').format(" ".join(sentences))) if sentences else None
 
 
 def declared(reviews: Mapping[str, Review]) -> View | None:
@@ -57,9 +52,9 @@ def declared(reviews: Mapping[str, Review]) -> View | None:
                 )
             elif not review.flags:
                 shown += note("The checks that this log allows found nothing at odds with that.")
-            shown += note(*_quality(review), _labels(review))
+            shown += note(_quality(review), _labels(review))
             shown += _panel(review)
-            shown += _aside([sign.text for sign in review.signs if not sign.flag])
+            shown += aside(*(sign.text for sign in review.signs if not sign.flag))
             shown += _card(review)
         elif review.flags:
             shown += heading(name) + _flags(review)
@@ -73,7 +68,7 @@ def _flags(review: Review) -> View | None:
     line = Markup("<li><em>{}:</em> {}</li>")
     boxes = [
         box.format(
-            wording.capitalised(summary.MEANINGS[flag]),
+            wording.capitalised(MEANINGS[flag]),
             flag,
             Markup().join(line.format(s.source.capitalize(), s.text) for s in review.signs if s.flag == flag),
         )
@@ -82,35 +77,17 @@ def _flags(review: Review) -> View | None:
     return View(Markup("<p></p>").join(boxes)) if boxes else None
 
 
-def _quality(review: Review) -> list[str]:
+def _quality(review: Review) -> str:
+    """What the paradigm means by a good rater."""
     log, found, paradigm = review.log, review.reliability, review.declaration.paradigm
     if paradigm == "authority":
         typical, raters = review.labels["raters"].median(), log.judgments["rater"].nunique()
-        return [f"The typical {log.item_word} had {typical:g} of the {raters:,} raters judging it."]
-    if not found.second_looks:
-        retest = f"No rater saw a {log.item_word} twice, so their consistency is unknown: repeat some."
-    elif found.retest is None:
-        retest = f"Under five raters saw a {log.item_word} twice, so their consistency is not shown."
-    elif log.kind == "ratings":
-        retest = (
-            f"On {found.second_looks:,} second looks, raters were {_distance(found.retest)} from their own "
-            "first rating, on a scale of 100."
-        )
-    else:
-        retest = (
-            f"On {found.second_looks:,} second looks, raters repeated their own choice "
-            f"{found.retest:.0%} of the time."
-        )
-    if paradigm == "evidence":
-        return [retest]
-    if not found.gold_judgments:
-        return ["The log has no gold answers, so accuracy is unknown: add a gold column.", retest]
-    if found.gold_accuracy is None:
-        return ["Under five raters met a gold answer, so their accuracy is not shown.", retest]
-    return [
-        f"Raters gave the gold answer in {found.gold_accuracy:.0%} of {found.gold_judgments:,} judgments.",
-        retest,
-    ]
+        return f"The typical {log.item_word} had {typical:g} of the {raters:,} raters judging it."
+    if paradigm == "evidence" and found.retest is None:
+        return f"Too few raters saw a {log.item_word} twice to show how consistent they are: repeat some."
+    if paradigm == "extension" and found.gold_accuracy is None:
+        return "Too few raters met a gold answer to show how accurate they are: add some."
+    return ""
 
 
 def _distance(closeness: float | None) -> str | None:
@@ -163,10 +140,10 @@ def _panel(review: Review) -> View | None:
 
 
 def _with_pool_note(shown: View | None, groups: pd.Series) -> View | None:
-    pooled = [
+    pooled = (
         "Groups of under five raters are pooled, with others if need be, so that totals cannot reveal them."
-    ]
-    return shown and shown + _aside(pooled if (groups == POOLED).any() else [])
+    )
+    return shown and shown + aside(pooled if (groups == POOLED).any() else "")
 
 
 def _card(review: Review) -> View:
@@ -183,76 +160,53 @@ def _card(review: Review) -> View:
 
 
 def undeclared(reviews: Mapping[str, Review]) -> View | None:
-    """For the dimensions with no paradigm, how many labels each of the three would change."""
+    """For the dimensions with no paradigm, how many labels each would change. None if no label depends on it."""
     open_ones = {name: review for name, review in reviews.items() if not review.declaration.paradigm}
-    if not open_ones:
-        return None
-    counts = {name: count_differences(review.labels) for name, review in open_ones.items()}
-    log = next(iter(open_ones.values())).log
     titles = {
-        "pairs": f"{log.item_word.capitalize()}s",
-        "extension": "Extension: changed by gold or quality weights",
-        "evidence": "Evidence: kept as a split",
-        "authority": "Authority: changed by population weights",
+        "extension": "Extension: changed by gold or by raters' weights",
+        "split": "Evidence: kept as a split",
+        "authority": "Authority: changed by groups' weights",
     }
-    rows = [(name, c["pairs"], c["extension"], c["split"], c["authority"]) for name, c in counts.items()]
-    shown = heading("No paradigm declared") if len(open_ones) < len(reviews) else _NOTHING
-    shown += note(
-        f"No paradigm is declared for {wording.listed(list(open_ones))}.",
-        f"The table counts the labels that would {_differ_from_plain(log)} under each.",
-        "Declare one under [dimensions.NAME] in audit.toml, to have it checked.",
+    counts = pd.DataFrame(
+        [count_differences(r.labels) for r in open_ones.values()], list(open_ones), list(titles)
     )
-    shown += table(pd.DataFrame(rows, columns=["Dimension", *titles.values()]))
-    if not any(review.representation for review in open_ones.values()):
-        shown += _aside(
-            ["With no affected groups to weight it by, an authority's labels are the simple ones."]
-        )
-    dimensions_of_remark = defaultdict(list)
-    for name, review in open_ones.items():
-        for sign in review.signs:
-            if not sign.flag:
-                dimensions_of_remark[sign.text].append(name)
-    for remark, names in dimensions_of_remark.items():
-        where = f"In {wording.listed(names)}:" if len(names) < len(reviews) else ""
-        shown += note(where, remark)
-    return shown
+    counts = counts.loc[:, counts.any()].rename(columns=titles).rename_axis("Dimension")
+    if counts.empty:
+        return None
+    return note(
+        f"No paradigm is declared for {wording.listed(list(open_ones))}.",
+        f"The table counts the labels that would {_differ_from_plain(next(iter(open_ones.values())).log)} under each.",
+        "Declare one under [dimensions.NAME] in audit.toml, to have it checked.",
+    ) + table(counts)
 
 
 def reliability(found: pd.DataFrame) -> View | None:
-    """Show `reliability_table`. Columns that are empty in every dimension are left out."""
-    shown = pd.DataFrame(
-        {"Dimension": found["dimension"], "Items with a second rater": found["shared_pairs"]}
-    )
+    """Show `reliability_table`, if it says more than the section on quality: other dimensions, or second looks."""
+    if len(found) == 1 and found["retest"].isna().all():
+        return None
     found = found.assign(**found[["alpha", "agreement"]].where(found["shared_pairs"] >= FEWEST_SHARED))
-    second_looks = found["second_looks"].map("{:,}".format).where(found["second_looks"] > 0)
-    if "kind" in found and (found["kind"] == "ratings").any():
-        shown["Krippendorff's alpha (interval)"] = found["alpha"].astype(float)
+    shown = pd.DataFrame({"Dimension": found["dimension"], "Alpha": found["alpha"].astype(float)})
+    if (found["kind"] == "ratings").any():
         shown["Two raters differ by"] = found["agreement"].map(_distance)
-        shown["Second looks"] = second_looks
         shown["A rater differs from themselves by"] = found["retest"].map(_distance)
     else:
-        shown["Krippendorff's alpha"] = found["alpha"].astype(float)
         shown["Two raters agree"] = found["agreement"].map(_percent)
-        shown["Second looks"] = second_looks
-        shown["Same choice again"] = found["retest"].map(_percent)
+        shown["Same choice on a second look"] = found["retest"].map(_percent)
     shown["Accuracy on gold"] = found["gold_accuracy"].map(_percent)
     shown = shown.dropna(axis=1, how="all")
-    return table(shown, digits=2) if shown.shape[1] > 2 else None
+    return table(shown, digits=2) if shown.shape[1] > 1 else None
 
 
 def known_answers(checks: Sequence[ReferenceCheck], by_meaning: bool = False) -> View | None:
-    """Show each check of `check_known_answers`: its base rate, and its finding."""
+    """Show the checks of `check_known_answers` that the table of changes does not already hold."""
     shown = _NOTHING
-    for check in checks:
-        sentences = [
-            f"In {check.dimension}, raters {BEHAVIOUR[check.measure]} in {check.rate:.0%} of "
-            f"{check.judgments:,} judgments."
-        ]
-        if check.measure == CLOSER:
-            basis = "meaning" if by_meaning else "shared words"
-            sentences.append(f"Closeness is by {basis}, and a tie counts a half.")
-        shown += note(*sentences) + finding(check.finding)
-    return shown if checks else None
+    for check in (check for check in checks if not check.is_in_changes):
+        did = f"raters {BEHAVIOUR[check.measure]} in {check.rate:.0%} of {check.judgments:,} judgments"
+        basis = f"Closeness is by {'meaning' if by_meaning else 'shared words'}, and a tie counts a half."
+        shown += note(f"In {check.dimension}, {did}.", basis * (check.measure == CLOSER)) + finding(
+            check.finding
+        )
+    return shown if shown.html else None
 
 
 def coverage(found: pd.DataFrame) -> View | None:
@@ -261,7 +215,7 @@ def coverage(found: pd.DataFrame) -> View | None:
     shown = largest.assign(by=largest["by"].map(str.capitalize), pairs=largest["pairs"].map(_percent))
     view = table(shown.set_axis(["By", "Group", "Raters", "Judgments", "Items judged"], axis=1))
     if view and len(largest) < len(found):
-        view += _aside([f"{len(found) - len(largest):,} smaller groups are in tables/coverage.csv."])
+        view += aside(f"{len(found) - len(largest):,} smaller groups are in tables/coverage.csv.")
     return _with_pool_note(view, largest["group"])
 
 
@@ -296,4 +250,4 @@ def to_collect(log: Log) -> View | None:
         "time, for drift": "time" in log.every_dimension,
     }
     missing = [what for what, logged in wanted.items() if not logged]
-    return _aside([f"Columns that would add to this section: {'; '.join(missing)}."] if missing else [])
+    return aside(f"Columns that would add to this section: {'; '.join(missing)}.") if missing else None

@@ -187,8 +187,8 @@ def _describe_items(log: Log) -> dict[str, float | str]:
         "fingerprint": f"{np.bitwise_xor.reduce(items['item_key'].to_numpy()):016x}",
         "raters": float((~log.tested["repeat"]).sum() / max(len(items), 1)),
     }
-    if "words_first" in items:
-        described["words"] = float(items["words_first"].mean() + items["words_second"].mean()) / 2
+    if "length_first" in items and log.styles["length"].source == "built_in":
+        described["words"] = float(np.expm1(items[["length_first", "length_second"]].stack().median()))
     if log.built_in_score:
         described["emotional"] = float(
             100 * (items["emotional_first"] + items["emotional_second"] > 0).mean()

@@ -10,8 +10,8 @@ from audit_helpers import load
 from audit_helpers.errors import InputError
 from audit_helpers.paradigms.camps import find_camps
 from audit_helpers.paradigms.declarations import read_declarations
+from audit_helpers.paradigms.flags import flag_sentence
 from audit_helpers.paradigms.review import review_dimension
-from audit_helpers.paradigms.summary import flag_sentence
 from audit_helpers.simulating.panels import SCENARIOS, as_log, simulate_panel
 
 
@@ -124,7 +124,7 @@ def test_the_sentence_names_dimensions_only_if_there_are_several():
 
 
 def test_the_sentence_imports_nothing_heavy():
-    code = "import sys, audit_helpers.paradigms.summary; sys.exit('pandas' in sys.modules)"
+    code = "import sys, audit_helpers.paradigms.flags; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

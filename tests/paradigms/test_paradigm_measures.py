@@ -12,20 +12,22 @@ from audit_helpers import load
 from audit_helpers.errors import InputError
 from audit_helpers.log.disclosure import POOLED, safe_groups
 from audit_helpers.paradigms.combining import pair_table
-from audit_helpers.paradigms.coverage import measure_coverage, shift_by_group
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.paradigms.drift import measure_drift, standard_error
-from audit_helpers.paradigms.rater_table import KEY_VARIABLE, rater_table
+from audit_helpers.paradigms.panel import measure_coverage, shift_by_group
 from audit_helpers.paradigms.references import check_gold, check_reference, closeness_gap
-from audit_helpers.paradigms.reliability import (
+from audit_helpers.paradigms.review import (
     GOLD,
+    KEY_VARIABLE,
     THEMSELVES,
+    combined_labels,
     matches,
     quality_weights,
+    rater_table,
     reliability_bands,
+    review_dimension,
     shrunk_means,
 )
-from audit_helpers.paradigms.review import combined_labels, review_dimension
 
 
 def reviews(table, **declared):

@@ -5,8 +5,7 @@ import pandas as pd
 
 from audit_helpers import load
 from audit_helpers.paradigms.declarations import read_declarations
-from audit_helpers.paradigms.rater_table import KEY_VARIABLE
-from audit_helpers.paradigms.review import combined_labels, review_dimension
+from audit_helpers.paradigms.review import KEY_VARIABLE, combined_labels, review_dimension
 from audit_helpers.report.build import make_report
 from audit_helpers.simulating.panels import SCENARIOS, simulate_panel
 
