@@ -18,10 +18,9 @@ _MEASURE_COLOURS = {"agreement": theme.INK, "ties": theme.GREY, "level": theme.G
 WIDEST_DRAWN = 100
 
 
-def reliability(review: Review) -> alt.Chart | None:
+def reliability(review: Review | None) -> alt.Chart | None:
     """Draw one dimension's raters in bands, from least to most reliable. None if they do not differ."""
-    bands = review.bands
-    if bands.empty or bands["reliability"].round(2).nunique() == 1:
+    if review is None or (bands := review.bands)["reliability"].round(2).nunique() <= 1:
         return None
     by_distance = review.log.kind == "ratings" and review.basis != GOLD
     table = bands.assign(

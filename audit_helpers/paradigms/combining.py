@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from audit_helpers.log.items import SHARE_FOR_A
 from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.tables import SHARE_FOR_A
 from audit_helpers.paradigms.declarations import Declaration
 from audit_helpers.quality.consensus import find_consensus
 from audit_helpers.quality.reliability import gold_by_item, tally, winner

@@ -21,6 +21,8 @@ from audit_helpers.paradigms.declarations import GROUP_COLUMNS, Declaration
 
 def shown_groups(log: Log) -> dict[str, pd.Series]:
     """Each judgment's group under the five-person rule, for the columns that have any to show."""
+    if log.untestable:
+        return {}
     columns = list(log.group_columns)
     if "group" in log.judgments and "group" not in columns:
         columns.append("group")

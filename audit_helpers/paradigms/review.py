@@ -86,6 +86,7 @@ def review_log(log: Log) -> dict[str, Review]:
     ----------
     log : Log
         Its settings hold the [dimensions.NAME] tables. A dimension with none is reviewed under all three paradigms.
+        One that under five raters answered is left out.
 
     Returns
     -------
@@ -98,7 +99,8 @@ def review_log(log: Log) -> dict[str, Review]:
     []
     """
     declarations = read_declarations(log.settings.dimensions, log.dimensions)
-    return {name: review_dimension(log, name, declared) for name, declared in declarations.items()}
+    tested = {name: declared for name, declared in declarations.items() if not log.along(name).tested.empty}
+    return {name: review_dimension(log, name, declared) for name, declared in tested.items()}
 
 
 def review_dimension(log: Log, dimension: str, declaration: Declaration) -> Review:
@@ -107,7 +109,7 @@ def review_dimension(log: Log, dimension: str, declaration: Declaration) -> Revi
     representation = measure_representation(log, declaration) if votes else None
     camps = find_camps(log)
     signs = find_signs(log, declaration, camps, representation)
-    if missing := missing_for_camps(log):
+    if declaration.paradigm and (missing := missing_for_camps(log)):
         signs += (Sign(None, MEASURED, missing),)
     basis = quality_basis(log, declaration.paradigm)
     bands = reliability_bands(rater_reliability(log, basis))
@@ -156,7 +158,7 @@ def combined_labels(reviews: Mapping[str, Review]) -> pd.DataFrame:
     True
     """
     tables = [label_table(r.log, r.labels, r.declaration.paradigm) for r in reviews.values()]
-    return pd.concat(tables, ignore_index=True)
+    return pd.concat(tables or [pd.DataFrame()], ignore_index=True)
 
 
 def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False) -> pd.DataFrame | None:
@@ -178,6 +180,8 @@ def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False
     >>> ah.paradigms.pair_table_if_asked(ah.paradigms.review_log(log)) is None
     False
     """
+    if not reviews:
+        return None
     log = next(iter(reviews.values())).log
     is_asked = as_switch("pair_table", asked) or any(
         review.declaration.pair_table for review in reviews.values()
@@ -236,7 +240,8 @@ def band_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
     True
     """
     tables = [r.bands.assign(dimension=name, measured_against=r.basis) for name, r in reviews.items()]
-    return pd.concat(tables)[["dimension", "measured_against", "band", "raters", "reliability"]]
+    columns = ["dimension", "measured_against", "band", "raters", "reliability"]
+    return pd.concat(tables or [pd.DataFrame()]).reindex(columns=columns)
 
 
 def quality_basis(log: Log, paradigm: str | None) -> str | None:

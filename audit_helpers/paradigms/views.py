@@ -171,18 +171,23 @@ def undeclared(reviews: Mapping[str, Review]) -> View | None:
         [count_differences(r.labels) for r in open_ones.values()], list(open_ones), list(titles)
     )
     counts = counts.loc[:, counts.any()].rename(columns=titles).rename_axis("Dimension")
-    if counts.empty:
-        return None
-    return note(
-        f"No paradigm is declared for {wording.listed(list(open_ones))}.",
-        f"The table counts the labels that would {_differ_from_plain(next(iter(open_ones.values())).log)} under each.",
-        "Declare one under [dimensions.NAME] in audit.toml, to have it checked.",
-    ) + table(counts)
+    shown = _NOTHING
+    if not counts.empty:
+        differ = _differ_from_plain(next(iter(open_ones.values())).log)
+        shown += note(
+            f"No paradigm is declared for {wording.listed(list(open_ones))}.",
+            f"The table counts the labels that would {differ} under each.",
+            "Declare one under [dimensions.NAME] in audit.toml, to have it checked.",
+        ) + table(counts)
+    for name, review in open_ones.items():
+        if remarks := [sign.text for sign in review.signs if not sign.flag]:
+            shown += note(f"In {name}:" * (len(reviews) > 1), *remarks)
+    return shown if shown.html else None
 
 
 def reliability(found: pd.DataFrame) -> View | None:
     """Show `reliability_table`, if it says more than the section on quality: other dimensions, or second looks."""
-    if len(found) == 1 and found["retest"].isna().all():
+    if found.empty or (len(found) == 1 and found["retest"].isna().all()):
         return None
     found = found.assign(**found[["alpha", "agreement"]].where(found["shared_pairs"] >= FEWEST_SHARED))
     shown = pd.DataFrame({"Dimension": found["dimension"], "Alpha": found["alpha"].astype(float)})

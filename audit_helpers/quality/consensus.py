@@ -26,7 +26,9 @@ _KNOWN_SKILLS = {_GOLD: 0.97, _REVIEW: 0.9}
 USUAL_SKILL = 0.68
 # Each voter is credited with this many checked votes of the panel's skill.
 CREDIT = 20.0
-LEAST_NOISE, ROUNDS = 0.3, 14
+# Caps a vote's weight. A choice is coarse, so it always holds more noise than a rating must.
+LEAST_NOISE = {"pairs": 0.3, "ratings": 0.1}
+ROUNDS = 14
 # A rater can be told from chance if an attentive one would be this many standard errors above it.
 ENOUGH_TO_TELL = 3.0
 # A lower skill than this is not taken for attentive, however many share it.
@@ -109,7 +111,9 @@ def find_consensus(log: Log) -> Consensus:
     shared = size[item] > 1
 
     def weights(skill: np.ndarray) -> np.ndarray:
-        return skill / np.where(np.isnan(known), (variance - skill**2).clip(min=LEAST_NOISE), 1 - known**2)
+        return skill / np.where(
+            np.isnan(known), (variance - skill**2).clip(min=LEAST_NOISE[log.kind]), 1 - known**2
+        )
 
     skill, usual = np.where(np.isnan(known), USUAL_SKILL, known), USUAL_SKILL
     on, by, said = item[shared], voter[shared], value[shared]

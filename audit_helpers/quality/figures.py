@@ -82,10 +82,11 @@ class Quality:
             return [self._carelessness(), *figures]
         if figures or any(counts.get(name) for name in ("gold", "shared", "reviewed")):
             return [*figures, "The checks are too few, or too unclear, to tell a careless rater from chance."]
-        return [
+        unknown = (
             "How good the labels are cannot be known: each task has one rater, and none has a gold answer or a "
             "review. Give 50 tasks of each rater a second rater, or 25 a gold answer."
-        ] * bool(counts.get("raters"))
+        )
+        return [unknown] if counts else []
 
     def _carelessness(self) -> str:
         raters, checked = self.counts["raters"], self.counts["checked"]
@@ -125,7 +126,7 @@ def measure_quality(log: Log) -> Quality:
     0
     """
     require_log(log)
-    if log.judgments.empty:
+    if log.tested.empty:
         return Quality()
     found, overturned, raters = measure_reliability(log), _overturned(log), screen_raters(log)
     careless = int(raters["careless"].sum())
@@ -216,7 +217,7 @@ def careless_raters(log: Log) -> pd.DataFrame:
     """
     require_log(log)
     rater = log.judgments["rater"]
-    named = screen_raters(log).query("careless").index if len(rater) else pd.Index([])
+    named = screen_raters(log).query("careless").index if len(log.tested) else pd.Index([])
     table = pd.DataFrame({"rater": [log.rater_ids[number] for number in named]}, named)
     table["judgments"] = rater.value_counts().reindex(named)
     for name, basis in (("gold", GOLD), ("others", OTHERS)):

@@ -29,7 +29,7 @@ class Habit:
     """Half of its 95% interval."""
     people: float | None
     stands_out: bool
-    """Whether it differs from people's, or with no people from indifference, by more than chance and enough to matter."""
+    """Whether it differs clearly, and enough to matter, from people's; or with no people, from indifference."""
 
 
 @dataclass(frozen=True)

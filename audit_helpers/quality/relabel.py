@@ -29,7 +29,7 @@ class Relabelling:
 
     items: pd.DataFrame
     """A row a task, most doubtful first: `item`, `file`, `row` (from 0), `dimension`, `judgments`, `doubt` (the
-    chance that its label is wrong), `why` and `prompt`. It leads back to raters, so it is as private as the log."""
+    chance that its label is wrong), `why`, and with `quote` its `prompt`. Keep it as private as the log."""
     tasks: int
     """How many the log has."""
     wrong: float | None
@@ -43,7 +43,8 @@ class Relabelling:
     @property
     def gain(self) -> str:
         """What the list is worth, in a sentence or two."""
-        count = len(self.items)
+        if not (count := len(self.items)):
+            return ""
         listed = f"tables/relabel.csv lists {count:,} of the {self.tasks:,} tasks to redo."
         if self.wrong is not None and self.wrong_in_log is not None:
             at_random = self.wrong_in_log * count / max(self.tasks, 1)
@@ -109,7 +110,7 @@ def list_to_redo(log: Log, changed: pd.Series | None = None, budget: int | str |
     tasks = pd.concat(by_dimension).sort_values(["doubt", "task"], ascending=[False, True])
     tasks = tasks.drop_duplicates("task")
     chosen = tasks.head(_length(log.settings.budget if budget is None else budget, len(tasks)))
-    checked = _is_checked(log)
+    checked = len(tasks) and _is_checked(log)
     return Relabelling(
         items=_in_users_terms(log, chosen),
         tasks=len(tasks),
@@ -133,9 +134,7 @@ def _length(budget: int | str, tasks: int) -> int:
 
 def _is_checked(log: Log) -> bool:
     """Whether enough answers meet another voter's for raters' skill to be measured, and not assumed."""
-    return (
-        not log.tested.empty and (find_consensus(log).votes["others"].abs() > 1e-9).sum() >= 2 * FEWEST_SHARED
-    )
+    return (find_consensus(log).votes["others"].abs() > 1e-9).sum() >= 2 * FEWEST_SHARED
 
 
 def _by_task(log: Log, changed: pd.Series, primary: bool) -> pd.DataFrame:
@@ -269,6 +268,6 @@ def _in_users_terms(log: Log, chosen: pd.DataFrame) -> pd.DataFrame:
     table["dimension"] = rows["dimension"]
     table = table.assign(**{name: chosen[name].to_numpy() for name in ("judgments", "doubt", "why")})
     table["doubt"] = table["doubt"].round(3).mask(table["why"] == SPOT_CHECK)
-    if "pair_key" in rows and len(log.pairs):
+    if log.settings.quote and "pair_key" in rows and len(log.pairs):
         table["prompt"] = rows["pair_key"].map(log.pairs.set_index("pair_key")["prompt"])
     return table.reset_index(drop=True)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from audit_helpers.design.question import log_for_measure
 from audit_helpers.log.disclosure import SMALLEST_GROUP
-from audit_helpers.log.items import SHARE_FOR_A
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import MEASURES
+from audit_helpers.log.tables import SHARE_FOR_A
 from audit_helpers.model.agreement import intraclass_correlation, measure_agreement
 
 GOLD, OTHERS, THEMSELVES = "gold", "other raters", "themselves"
@@ -65,7 +65,7 @@ def mean_if_shareable(log: Log, values: pd.Series) -> float | None:
     """The mean over some judgments, unless it would single out fewer than five of the log's raters."""
     raters = log.judgments["rater"]
     enough = raters.loc[values.index].nunique() >= min(SMALLEST_GROUP, raters.nunique())
-    return float(values.mean()) if len(values) and enough else None
+    return float(values.mean()) if len(values) and enough and not log.untestable else None
 
 
 def gold_by_item(log: Log) -> pd.Series:

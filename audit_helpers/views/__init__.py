@@ -15,6 +15,7 @@ from audit_helpers.views.findings import (
     verdicts,
 )
 from audit_helpers.views.first_screen import summary
+from audit_helpers.views.quality import judges, label_quality
 from audit_helpers.views.score import examples, score_quality
 
 __all__ = [
@@ -25,6 +26,8 @@ __all__ = [
     "checks",
     "examples",
     "headline",
+    "judges",
+    "label_quality",
     "lead",
     "method",
     "note",

@@ -23,7 +23,9 @@ _WITHOUT_A_SHIFT = {
 }
 
 
-def summary(result: Audit, consequence: str = "", advice: str = "", warning: str | None = None) -> View:
+def summary(
+    result: Audit, consequence: str = "", advice: str = "", warning: str | None = None, redo: str = ""
+) -> View:
     """The first screen of the report.
 
     Parameters
@@ -33,6 +35,8 @@ def summary(result: Audit, consequence: str = "", advice: str = "", warning: str
         What the changes do to a model, and what to do about them. They show only if a shift was found.
     warning : str
         A further doubt, beside the log's own warnings.
+    redo : str
+        Which labels to redo, and what that should gain.
 
     Returns
     -------
@@ -48,7 +52,7 @@ def summary(result: Audit, consequence: str = "", advice: str = "", warning: str
         '<p class="simulated"><strong>Simulated data.</strong> No real raters.</p>' if log.simulated else ""
     )
     html += Markup('<p class="headline{}">{}</p>').format(
-        " shift" if conclusion.shift else "", _headline(conclusion)
+        " shift" if conclusion.shift else "", _headline(conclusion) + _carelessness(result)
     )
     html += _changes(conclusion)
     if conclusion.found:
@@ -61,6 +65,9 @@ def summary(result: Audit, consequence: str = "", advice: str = "", warning: str
         }
     else:
         answers = _without_a_shift(result)
+    answers["Quality"] = " ".join(result.quality.sentences)
+    answers["To redo"] = redo
+    answers["Models"] = " ".join(sentence for judge in result.judges for sentence in judge.sentences[:2])
     answers["Also"] = warning or ""
     return View(html + _warnings(log.warnings) + _answers(answers))
 
@@ -78,6 +85,12 @@ def _headline(conclusion: Conclusion) -> str:
     if conclusion.effort:
         labels = f"{wording.habit(conclusion.effort[0])}, but {labels}"
     return f"{wording.capitalised(labels)}."
+
+
+def _carelessness(result: Audit) -> str:
+    """Steady labels can still be bad ones, so the headline must not read as all clear."""
+    count = result.quality.careless_raters
+    return f" {wording.counted(count, 'rater')} did no better than chance." if count else ""
 
 
 def _still_open(result: Audit) -> str:

@@ -10,44 +10,67 @@ from audit_helpers.quality.relabel import Relabelling
 from audit_helpers.views.elements import View, aside, heading, note, number, table
 
 
-def quality(result: Audit) -> View | None:
-    """Say how good the labels are, who could not be checked, and whether raters rubber-stamp a pre-label."""
-    found = result.quality
+def label_quality(result: Audit, redo: Relabelling) -> View | None:
+    """Say who could not be checked, whether raters rubber-stamp a pre-label, and why each label is to be redone.
+
+    Parameters
+    ----------
+    result : Audit
+    redo : Relabelling
+        From `ah.corrections.redo_list`.
+
+    Returns
+    -------
+    View or None
+        None if no person's judgment is tested.
+
+    Examples
+    --------
+    >>> "relabel.csv" in repr(ah.views.label_quality(ah.audit(log, "P1"), ah.quality.list_to_redo(log)))
+    True
+    """
+    found, counts = result.quality, result.quality.counts
     if not found.sentences:
         return None
-    counts, remarks = found.counts, []
-    if found.careless_raters:
-        remarks.append(
-            "Only tables/private_careless_raters.csv says who. Look at their work before you act on it."
-        )
-    if dissenting := counts["dissenting"]:
-        remarks.append(
-            f"Raters who depart from the rest in a consistent way are not counted as careless ({dissenting:,} here)."
-        )
-    if found.careless_raters is not None and (unchecked := counts["raters"] - counts["checked"]):
-        remarks.append(
-            f"For {unchecked:,} of the {counts['raters']:,}, the checked tasks were too few or too hard to tell."
-        )
-    stamping = [
-        f"Raters rubber-stamp the pre-label. {wording.change(shift.member)}. Those labels are the model's and not "
-        "a person's, so any rise in agreement there is no gain."
-        for shift in result.conclusion.found_shifts
-        if shift.member.measure == "prelabel" and shift.size > 0 and not shift.shape
-    ]
-    return note(*found.sentences) + (note(stamping[0]) if stamping else None) + aside(*remarks)
-
-
-def labels_to_redo(redo: Relabelling) -> View | None:
-    """Say what the list of labels to redo should gain, and count its tasks by the first reason to doubt them."""
-    if redo.items.empty:
-        return None
-    reasons = redo.items["why"].value_counts()
-    shown = pd.DataFrame({"Why it is listed": reasons.index.str.capitalize(), "Tasks": reasons.to_numpy()})
-    return note(redo.gain) + table(shown if len(shown) > 1 else None)
+    unchecked = 0 if found.careless_raters is None else counts["raters"] - counts["checked"]
+    shown = note(*found.sentences) + aside(
+        "Only tables/private_careless_raters.csv says who. Look at their work first."
+        * bool(found.careless_raters),
+        "Some raters depart from the rest in a consistent way, so they are not careless."
+        * bool(counts["dissenting"]),
+        f"For {unchecked:,} of the {counts['raters']:,} raters, the checks were too few or too hard."
+        * bool(unchecked),
+    )
+    for shift in result.conclusion.found_shifts:
+        if shift.member.measure == "prelabel" and shift.size > 0 and not shift.shape:
+            shown += note(
+                f"Raters rubber-stamp the pre-label. {wording.change(shift.member)}.",
+                "Those labels are the model's, however well they agree. Have them redone with the pre-label hidden.",
+            )
+            break
+    reasons = (
+        redo.items["why"].str.capitalize().value_counts().rename_axis("Why it is listed").rename("Tasks")
+    )
+    return shown + note(redo.gain) + table(reasons.to_frame() if len(reasons) > 1 else None)
 
 
 def judges(log: Log) -> View | None:
-    """For each model that judged items: what stands out, and each of its habits beside people's."""
+    """For each model that judged items: what stands out, and each of its habits beside people's.
+
+    Parameters
+    ----------
+    log : Log
+
+    Returns
+    -------
+    View or None
+        None if the log has no judge.
+
+    Examples
+    --------
+    >>> ah.views.judges(log) is None
+    True
+    """
     views = [_judge(judge) for judge in audit_judges(log)]
     return sum(views[1:], views[0]) if views else None
 

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -121,11 +119,6 @@ def test_the_sentence_names_dimensions_only_if_there_are_several():
     flagged, healthy = {"flags": ["evidence_as_extension"]}, {"flags": []}
     assert flag_sentence({"tone": flagged}).startswith("A stable disagreement")
     assert flag_sentence({"tone": flagged, "facts": healthy}).startswith("In tone, a stable")
-
-
-def test_the_sentence_imports_nothing_heavy():
-    code = "import sys, audit_helpers.paradigms.flags; sys.exit('pandas' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize(

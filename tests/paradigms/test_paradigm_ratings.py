@@ -6,7 +6,7 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.model.agreement import measure_agreement
-from audit_helpers.paradigms.review import quality_weights
+from audit_helpers.paradigms.combining import quality_weights
 
 
 def reviewed(table, scale=(1, 5), **declared):
