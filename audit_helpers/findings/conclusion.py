@@ -5,6 +5,7 @@ A shift is *found* if it also passes a Bonferroni test over everything that was 
 effect has a fixed share of `FALSE_ALARMS`.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -23,7 +24,8 @@ Findings = Mapping[str, Finding]
 
 # At most 2% of clean logs may be called found, and standard errors are only estimates.
 FALSE_ALARMS = 0.015
-# The audited style was named beforehand, so it has most. What a log cannot test leaves its share to the rest.
+# The audited style was named beforehand, so it has a family of its own, and half of any other that it is in.
+# What a log cannot test leaves its share to the rest.
 SHARES = {"style": 0.5, "session": 0.25, "conditions": 0.15, "hour": 0.05, "groups": 0.05}
 # Of an effect's share, what goes to a warm-up, a slump or another departure from its straight line.
 SHAPE_SHARE = 0.15
@@ -192,7 +194,8 @@ def conclude(findings: Mapping[str, Findings], changes: Mapping[str, Changes] | 
     changes = {name: (changes or {}).get(name, Changes()) for name in findings}
     primary = next(iter(findings))
     asked = {name: _asked(findings[name], changes[name], name == primary) for name in findings}
-    shares = _shares(asked)
+    style = next((found.style for key, found in findings[primary].items() if key == "P2"), None)
+    shares = _shares(asked, style)
     shifts = [
         shift
         for name in findings
@@ -239,13 +242,16 @@ def _asked(findings: Findings, changes: Changes, is_primary: bool) -> dict[str, 
     return {family: [member for own, member in distinct.values() if own == family] for family in families}
 
 
-def _shares(asked: Mapping[str, Mapping[str, list[Member]]]) -> dict[str, dict[Member, float]]:
+def _shares(
+    asked: Mapping[str, Mapping[str, list[Member]]], style: str | None
+) -> dict[str, dict[Member, float]]:
     """By dimension, each effect's share of the false alarms. One that can carry no verdict has none."""
     weights: dict[str, dict[Member, float]] = {name: {} for name in asked}
     for name, families in asked.items():
         for family, members in families.items():
             usable = [member for member in members if not member.obstacle]
-            weights[name] |= {member: SHARES[family] / len(usable) for member in usable}
+            alike = Counter(member.measure == style for member in usable)
+            weights[name] |= {m: SHARES[family] / len(alike) / alike[m.measure == style] for m in usable}
     total = sum(sum(own.values()) for own in weights.values())
     return {name: {member: weight / total for member, weight in own.items()} for name, own in weights.items()}
 

@@ -71,6 +71,12 @@ def test_an_unedited_run_equals_audit(out, log_file):
     assert "Simulated data" in assert_clean(out)
 
 
+def test_every_file_that_the_report_names_was_written(out):
+    named = set(re.findall(r"tables/\w+\.\w+", assert_clean(out)))
+    assert "tables/relabel.csv" in named
+    assert [name for name in named if not (out / name).exists()] == []
+
+
 def test_no_output_names_a_rater(out):
     files = [path for path in out.rglob("*") if path.is_file()]
     assert len(files) > len(NOTEBOOKS) + 4
