@@ -63,7 +63,7 @@ def words(about: Finding | Member | None) -> Words:
         title = f"There is no change in {label} with {state} that is large enough to matter"
     else:
         title = f"This log cannot tell whether there is a change in {label} with {state}"
-    change = f"Change from the start ({wording.unit_of_change(member.unit)})"
+    change = f"Change ({wording.unit_of_change(member.unit)})"
     return Words(title, state_axis(member.state), change, member.threshold)
 
 

@@ -2,7 +2,8 @@
 
 Each prediction has its own 5% of false alarms, so a clean log often has something supported. That is only a sign.
 A shift is *found* if it also passes a Bonferroni test over everything that was asked of the log, in which each
-effect has a fixed share of `FALSE_ALARMS`.
+effect has a fixed share of `FALSE_ALARMS`. Once one has passed, the log is not clean, and any other has only to
+pass at that rate within its own family, allowing for the number of dimensions.
 """
 
 from collections import Counter
@@ -26,7 +27,7 @@ Findings = Mapping[str, Finding]
 FALSE_ALARMS = 0.015
 # The audited style was named beforehand, so it has a family of its own, and half of any other that it is in.
 # What a log cannot test leaves its share to the rest.
-SHARES = {"style": 0.5, "session": 0.25, "conditions": 0.15, "hour": 0.05, "groups": 0.05}
+SHARES = {"style": 0.45, "session": 0.2, "conditions": 0.15, "hour": 0.05, "groups": 0.15}
 # Of an effect's share, what goes to a warm-up, a slump or another departure from its straight line.
 SHAPE_SHARE = 0.15
 ALL_DIMENSIONS = "all dimensions"
@@ -196,13 +197,12 @@ def conclude(findings: Mapping[str, Findings], changes: Mapping[str, Changes] | 
     asked = {name: _asked(findings[name], changes[name], name == primary) for name in findings}
     style = next((found.style for key, found in findings[primary].items() if key == "P2"), None)
     shares = _shares(asked, style)
-    shifts = [
-        shift
-        for name in findings
-        for shift in _shifts(name, shares[name], changes[name])
-        # With many dimensions, chance alone would give most clean logs a sign in one of them.
-        if name == primary or shift.p < ALPHA
-    ]
+    shifts = [shift for name in findings for shift in _shifts(name, shares[name], changes[name])]
+    shifts.sort(key=lambda shift: not shift.found)
+    if shifts and shifts[0].found:
+        shifts = [shift if shift.found else _beside_one_found(shift, len(findings)) for shift in shifts]
+    # With many dimensions, chance alone would give most clean logs a sign in one of them.
+    shifts = [shift for shift in shifts if shift.dimension == primary or shift.p < ALPHA]
     # Accepting more pre-labels changes other measures too, so it is told first.
     shifts.sort(key=lambda shift: (not shift.found, shift.member.measure != "prelabel"))
     if shifts:
@@ -276,6 +276,14 @@ def _shifts(dimension: str, shares: Mapping[Member, float], changes: Changes) ->
         if shape and shape.p < level and not any(_line_p(m, shares[m]) < FALSE_ALARMS for m in placed):
             z = -float(special.ndtri(level / len(get_args(ShapeName)) / 2))
             yield ConcludedShift(everyone, dimension, shape.p / (share * SHAPE_SHARE), z, shape)
+
+
+def _beside_one_found(shift: ConcludedShift, dimensions: int) -> ConcludedShift:
+    member = shift.member
+    p = member.p * dimensions
+    if not 0 < p < shift.p:
+        return shift
+    return replace(shift, p=p, z_to_pass=_z_to_pass(member, FALSE_ALARMS * member.effect.p / p))
 
 
 def _z_to_pass(member: Member, level: float) -> float:

@@ -7,7 +7,7 @@ from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
 from audit_helpers.model.agreement import measure_agreement
 from audit_helpers.report.provenance import describe_run
-from audit_helpers.views.elements import View, bullets, definitions, note, table
+from audit_helpers.views.elements import View, bullets, definitions, heading, note, table
 
 FEWEST_FOR_AGREEMENT = 50
 
@@ -128,7 +128,7 @@ def provenance(log: Log) -> View:
         for name, value in run["settings"].items()
         if value not in (None, {}, [], ()) and name != "dimensions"
     ]
-    shown = (table(files) or note()) + table(aside)
+    shown = heading("Files, settings and versions") + table(files) + table(aside)
     shown += bullets([*reading.notes, *reading.guesses])
     versions = ", ".join(f"{name} {number}" for name, number in run["versions"].items())
     return shown + definitions([("Settings", "; ".join(settings)), ("Versions", versions)])

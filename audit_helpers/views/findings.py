@@ -369,7 +369,9 @@ def changes(found: Changes) -> View | None:
     shown = table(pd.DataFrame(rows, columns=columns, dtype=object), kind="changes") or note()
     effort = list(dict.fromkeys(wording.label(member) for member in members if member.kind is Kind.EFFORT))
     return shown + aside(
-        *dict.fromkeys(member.obstacle for member in members if member.obstacle),
+        "These are rough estimates, which can carry no verdict."
+        if all(member.obstacle for member in members)
+        else " ".join(dict.fromkeys(member.obstacle for member in members if member.obstacle)),
         *_about_groups(found),
         *(describe_shape(member) for member in members),
         *dict.fromkeys(_SPREAD[member.spans_dimensions] for member in members if member.measure == "spread"),
