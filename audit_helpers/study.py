@@ -27,9 +27,8 @@ from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
 from audit_helpers.parallel import RUN_VARIABLE
 from audit_helpers.reading.files import list_files
-from audit_helpers.report.integrity.input_watch import note_reading
-from audit_helpers.report.integrity.record import LOG, value_hash
 from audit_helpers.report.provenance import describe_run, name_the_log, names_of_raters, what_was_read
+from audit_helpers.report.record import LOG, note_reading, value_hash
 from audit_helpers.report.series import OURS
 from audit_helpers.settings import Settings, require_one_of
 from audit_helpers.storage.addresses import Address, Place, place

@@ -20,7 +20,7 @@ from importlib import metadata
 
 from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.parallel import SCHEDULER_VARIABLE
-from audit_helpers.report.in_kernel import skip_iri_grammar
+from audit_helpers.report.in_kernel import spare_needless_work
 from audit_helpers.storage.whole_files import NO_ROOM, cannot_write
 
 __all__ = ["main"]
@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = _parser().parse_args(_with_scale_attached(sys.argv[1:] if argv is None else argv))
     except SystemExit as parsed:
         return int(parsed.code or 0)
-    skip_iri_grammar()
+    spare_needless_work()
     try:
         with _termination_as_interrupt(), _scheduler(getattr(args, "scheduler", None)):
             code = args.func(args) or 0
@@ -80,7 +80,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rater-audit",
         description="Audit a log of preferences or ratings for rater state shift.",
-        epilog="Exit codes: 0 done; 1 a --fail-on condition was met; 2 bad input or usage; 3 anything else.",
+        epilog="Exit codes: 0 done; 1 a --fail-on condition was met; 2 bad input or usage; 3 anything else; "
+        "4 --fail-on was given, and the log allowed no verdict.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {metadata.version('rater-audit')}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

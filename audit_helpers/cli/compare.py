@@ -105,8 +105,7 @@ def _absolute(value: Any) -> Any:
 @contextmanager
 def _held_open(out: Place) -> Iterator[None]:
     """Refuse now a folder that cannot be written. A job that fails must not tidy away one that others need."""
-    from audit_helpers.report.publishing import recover, staging_folder
-    from audit_helpers.report.uploading import require_writable
+    from audit_helpers.report.publishing import recover, require_writable, staging_folder
 
     if isinstance(out, Address):
         require_writable(out)
@@ -124,7 +123,7 @@ def _held_open(out: Place) -> Iterator[None]:
 def _as_the_index_shows_them(
     outcomes: Sequence[Outcome], datasets: Sequence[Dataset], out: Place
 ) -> list[Outcome]:
-    from audit_helpers.report.integrity.record import record_digest
+    from audit_helpers.report.record import record_digest
 
     named_after_raters = any(
         one.name != dataset.name for one, dataset in zip(outcomes, datasets, strict=True)

@@ -79,8 +79,8 @@ def report_and_conclude(
 ) -> dict[str, Any]:
     """Make the report of the notebooks in `folder`, then print and return its conclusion, if it has one."""
     from audit_helpers.report.build import make_report
-    from audit_helpers.report.integrity.record import record_digest
     from audit_helpers.report.publishing import published_results
+    from audit_helpers.report.record import record_digest
     from audit_helpers.report.series import find_notebooks
 
     report = make_report(find_notebooks(folder), parameters, out, **keywords)

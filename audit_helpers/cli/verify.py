@@ -26,13 +26,18 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def verify(args: argparse.Namespace) -> int:
-    from audit_helpers.report.integrity import verifying
-    from audit_helpers.report.integrity.verifying import Status
+    from audit_helpers.report import verifying
+    from audit_helpers.report.verifying import Status
 
     digest = None if args.digest is None else args.digest.strip().lower()
     if digest is not None and not re.fullmatch("[0-9a-f]{64}", digest):
         raise InputError("--digest takes the 64 characters that the run printed after Digest.")
     checked = verifying.verify(args.folder, digest)
+    if replaced := sum(one.status is Status.REPLACED for one in checked):
+        print(
+            f"This run comes from another release of rater-audit, which shipped {replaced} of its files differently."
+        )
+        checked = [one for one in checked if one.status is not Status.REPLACED]
     for one in checked:
         if one.status is not Status.SAME:
             print(f"{one.status.capitalize():<10} {one.what}")

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 import nbformat
 
 from audit_helpers.errors import InputError
-from audit_helpers.report.executing import execute_notebooks
-from audit_helpers.report.integrity.input_watch import Recording
-from audit_helpers.report.integrity.record import NOTEBOOK
-from audit_helpers.report.kernel import ALONE, Oversight
+from audit_helpers.report.executing import ALONE, Oversight, execute_notebooks
 from audit_helpers.report.publishing import (
     REPORT,
     publish,
     read_results,
     recover,
     refuse_to_overwrite,
+    require_writable,
     staging_folder,
+    upload,
 )
+from audit_helpers.report.record import NOTEBOOK, Recording
 from audit_helpers.report.series import (
     OURS,
     Notebook,
@@ -28,7 +28,6 @@ from audit_helpers.report.series import (
     require_one_log,
 )
 from audit_helpers.report.sharing import OUT, shared_names, shared_parameters, with_names
-from audit_helpers.report.uploading import require_writable, upload
 from audit_helpers.report.vega import vega_bundle
 from audit_helpers.storage.addresses import Address, Place
 from audit_helpers.storage.copies import configured_files, local_copies

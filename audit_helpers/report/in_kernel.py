@@ -21,13 +21,16 @@ _SECONDS_WORTH_COLLECTING = 5
 _notebook_started = time.process_time()
 
 
-def skip_iri_grammar() -> None:
-    """Call before importing nbformat or Altair, in a process that is ours.
+def spare_needless_work() -> None:
+    """Call before importing nbformat, papermill or Altair, in a process that is ours.
 
-    Where JupyterLab is installed, their jsonschema spends over a second building a grammar for a format that neither
-    checks. It does without one that cannot be imported.
+    Each does without a module that cannot be imported. Where JupyterLab is installed, jsonschema spends over a second
+    on a grammar for a format that we never check; and papermill imports boto3, though it is given no address.
     """
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    for name in ("rfc3987_syntax", "papermill.s3", "papermill.abs"):
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    # Imports make many objects and little garbage. At Python's own threshold, collecting takes a fifteenth of a run.
+    gc.set_threshold(10_000)
 
 
 def start_notebook(shell: "InteractiveShell", folder: str) -> None:
@@ -45,7 +48,7 @@ def start_notebook(shell: "InteractiveShell", folder: str) -> None:
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
-    skip_iri_grammar()
+    spare_needless_work()
     atexit.register(gc.freeze)  # Collecting on the way out would only keep the run waiting.
     # ipykernel sends even sys.__stderr__ into the cell, but progress bars are for the terminal.
     with suppress(io.UnsupportedOperation):

@@ -10,7 +10,7 @@ from IPython import get_ipython
 from IPython.display import display
 
 from audit_helpers.log.log import Log
-from audit_helpers.report.integrity.record import value_hash
+from audit_helpers.report.record import value_hash
 from audit_helpers.report.series import OURS
 from audit_helpers.report.sharing import shared_parameters
 from audit_helpers.storage.addresses import place

@@ -2,18 +2,22 @@
 
 A staging folder holds `new/`, where the run is written, and `earlier/`, for the files that it replaces. The
 manifest is the last to leave `new/`. So while it is there the move is unfinished, and can be undone from what
-is on the disk: at once after a failure, or by the next run after a kill.
+is on the disk: at once after a failure, or by the next run after a kill. A store cannot rename, so a run
+to an address is uploaded whole, and then copied into place.
 """
 
 import json
 import os
+import re
+import secrets
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from audit_helpers.errors import InputError
-from audit_helpers.storage.addresses import Place, is_same
+from audit_helpers.storage.addresses import Address, Place, is_same
 from audit_helpers.storage.log_folders import logs_in
 from audit_helpers.storage.manifest import MANIFEST, RECORD, published_names, write_manifest
 from audit_helpers.storage.results import RESULTS, TABLES, WORKING_FOLDER
@@ -23,6 +27,7 @@ from audit_helpers.storage.whole_files import (
     cannot_write,
     held_folder,
     remove_abandoned,
+    temporary_folder,
 )
 
 REPORT = "report.html"
@@ -156,3 +161,57 @@ def _move(source: Path, target: Path) -> None:
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
+
+
+# A store has no locks, so only its age tells the staging folder of a killed run from that of a running one.
+_SECONDS_TO_ABANDONED = 24 * 3600
+
+
+def require_writable(out: Address) -> None:
+    """Call before any slow work."""
+    if out.is_file():
+        raise InputError(f"{out} is a file.", "Give --out a folder.", code="cannot_write")
+    with temporary_folder() as folder, _remote_staging(out) as staging:
+        (folder / "empty").touch()
+        try:
+            (staging / "empty").upload(folder / "empty")
+        except InputError as error:
+            raise error.at(str(out)) from None
+
+
+def upload(folder: Path, out: Address, inputs: Sequence[Place]) -> None:
+    """Send what is staged in `folder`. Nothing in `out` changes until all of it is in the store."""
+    names = sorted(staged_names(folder), key=lambda name: name == RECORD)
+    stale = stale_names(out, names, inputs)
+    with _remote_staging(out) as staging:
+        for name in names:
+            (staging / name).upload(folder / name)
+        # Should the copying be cut short, this tells the next run that the files are its own to replace.
+        write_manifest(folder / MANIFEST, {*published_names(out), *names})
+        (out / MANIFEST).upload(folder / MANIFEST)
+        for name in names:
+            (staging / name).copy_to(out / name)
+        for name in stale:
+            if (out / name).exists():  # Another run may have removed it.
+                (out / name).unlink()
+        write_manifest(folder / MANIFEST, names)
+        (out / MANIFEST).upload(folder / MANIFEST)
+    for folder_of_a_run in out.iterdir():
+        began = re.fullmatch(rf"{re.escape(STAGING_PREFIX)}(\d+)-\w+", folder_of_a_run.name)
+        if began and time.time() - int(began[1]) > _SECONDS_TO_ABANDONED:
+            _remove_folder(folder_of_a_run)
+
+
+@contextmanager
+def _remote_staging(out: Address) -> Iterator[Address]:
+    staging = out / f"{STAGING_PREFIX}{time.time():.0f}-{secrets.token_hex(8)}"
+    try:
+        yield staging
+    finally:
+        _remove_folder(staging)
+
+
+def _remove_folder(folder: Address) -> None:
+    with suppress(InputError):
+        for name in folder.files():
+            (folder / name).unlink()

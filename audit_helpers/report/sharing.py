@@ -11,7 +11,7 @@ from typing import Any
 
 import nbformat
 
-from audit_helpers.report.integrity.record import LOG, NOTEBOOK, WITHHELD
+from audit_helpers.report.record import LOG, NOTEBOOK, WITHHELD
 from audit_helpers.report.series import Notebook
 from audit_helpers.storage.config import CONFIG_NAME
 

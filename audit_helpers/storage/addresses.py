@@ -130,9 +130,9 @@ class Address:
 
     @contextmanager
     def _path(self, doing: str) -> Iterator["UPath"]:
-        from upath import UPath
-
         try:
+            from upath import UPath
+
             path = UPath(self.url)
             path.fs.invalidate_cache()
             yield path
@@ -148,7 +148,7 @@ class Address:
         if isinstance(error, ImportError):
             if extra := _EXTRAS.get(self.scheme):
                 return f"{self.scheme}:// needs another package. {install_hint(extra)}"
-            needed = f"'fsspec[{self.scheme.replace('https', 'http')}]'"
+            needed = f"universal-pathlib 'fsspec[{self.scheme.replace('https', 'http')}]'"
             return f"{self.scheme}:// needs another package. Run: pip install {needed}"
         if isinstance(error, ValueError) and "Unsupported filesystem" in str(error):
             return f"{self.scheme}:// is no known kind of address. Use s3://, az:// or a path."

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from distributed import LocalCluster
 from nbformat.v4 import new_code_cell, new_notebook
 
 from audit_helpers import parallel as cluster
@@ -91,7 +90,7 @@ def verify(capsys):
 
 @pytest.fixture(scope="module")
 def two_workers():
-    with LocalCluster(
+    with pytest.importorskip("distributed").LocalCluster(
         n_workers=2,
         threads_per_worker=1,
         host="127.0.0.1",

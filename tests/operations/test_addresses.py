@@ -6,19 +6,20 @@ import socket
 import sys
 import tempfile
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import fsspec
 import pandas as pd
 import pytest
-from moto.server import ThreadedMotoServer
-from s3fs import S3FileSystem
 
 from audit_helpers import InputError, load
 from audit_helpers.cli import main
 from audit_helpers.storage.addresses import Address, place
 
+fsspec = pytest.importorskip("fsspec")
+S3FileSystem = pytest.importorskip("s3fs").S3FileSystem
+ThreadedMotoServer = pytest.importorskip("moto.server").ThreadedMotoServer
 SURVEY = "rater,stress\nann,1\nbob,2\n"
 
 
@@ -289,3 +290,19 @@ def test_a_notebook_alone_reads_an_address_again_once_it_changes(store, log_text
     assert open_study(f"{bucket}/logs/b.csv").log is first
     files.pipe("bucket/logs/b.csv", log_text("ann", "bob").encode())
     assert len(open_study(f"{bucket}/logs/b.csv").log.judgments) == 8
+
+
+def test_two_runs_to_one_address_leave_each_others_staging_alone(store, run, monkeypatch, verify):
+    files, bucket = store
+    arguments, copy_to = (f"{bucket}/logs/b.csv",), Address.copy_to
+    files.pipe(f"bucket/out/.staging-{time.time() - 2 * 86_400:.0f}-killed/report.html", b"")
+
+    def after_another_run(source, target):
+        monkeypatch.setattr(Address, "copy_to", copy_to)
+        assert run(*arguments, out=f"{bucket}/out") == 0
+        copy_to(source, target)
+
+    monkeypatch.setattr(Address, "copy_to", after_another_run)
+    assert run(*arguments, out=f"{bucket}/out") == 0
+    assert verify(f"{bucket}/out")[0] == 0
+    assert not [name for name in contents(files, "bucket/out") if name.startswith(".staging-")]

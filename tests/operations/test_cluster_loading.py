@@ -5,14 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from distributed import Client, WorkerPlugin
 
 from audit_helpers import InputError, audit, load, simulate
 from audit_helpers import parallel as cluster
 from audit_helpers.reading import limits
 
+distributed = pytest.importorskip("distributed")
 
-class DiesAtItsFirstTask(WorkerPlugin):
+
+class DiesAtItsFirstTask(distributed.WorkerPlugin):
     name = "dies"
 
     def __init__(self, mark):
@@ -41,7 +42,7 @@ def test_results_equal_a_single_process(two_workers, judgments, monkeypatch, par
     write_parts(judgments, parts)
     monkeypatch.setattr(limits, "BATCH_ROWS", 200)
     alone, mark = load("logs"), Path("killed").absolute()
-    with Client(two_workers) as client:
+    with distributed.Client(two_workers) as client:
         client.wait_for_workers(2)
         if killed:
             client.register_plugin(DiesAtItsFirstTask(str(mark)))

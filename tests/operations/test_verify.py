@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from audit_helpers.report.integrity import input_watch as recording
+from audit_helpers.report import record as recording
+from audit_helpers.report import verifying
 
 
 @pytest.fixture
@@ -55,6 +56,22 @@ def test_each_change_is_named_alone(audited, verify, change, path, line):
     change(Path(path))
     code, lines = verify("out", "--digest", audited)
     assert (code, lines[:-1]) == (1, [line])
+
+
+@pytest.mark.parametrize("upgrade", [append, Path.unlink])
+def test_after_an_upgrade_an_intact_run_passes_and_an_edited_one_fails(
+    run, verify, write, log_text, monkeypatch, upgrade
+):
+    for module in (recording, verifying):
+        monkeypatch.setattr(module, "notebooks_folder", Path("mine").resolve)
+    write("log.csv", log_text("ann", "bob"))
+    assert run("log.csv") == 0
+    assert "another release" not in verify("out")[1][0]
+    upgrade(Path("mine/00_read.ipynb"))
+    code, lines = verify("out", "--fail-on", "unchecked")
+    assert code == 0 and "another release" in lines[0] and lines[1].startswith("All is as recorded")
+    append("out/notebooks/00_read.ipynb")
+    assert verify("out")[0] == 1
 
 
 def test_an_edited_setting_is_named_and_a_forged_record_fails_its_digest(audited, verify):

@@ -12,9 +12,9 @@ from audit_helpers.bundled import notebooks_folder
 from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.parallel import SCHEDULER_VARIABLE
 from audit_helpers.report.build import NamedAfterRater, make_report
-from audit_helpers.report.integrity.record import record_digest
-from audit_helpers.report.kernel import Oversight
+from audit_helpers.report.executing import Oversight
 from audit_helpers.report.publishing import published_results
+from audit_helpers.report.record import record_digest
 from audit_helpers.report.series import find_notebooks
 from audit_helpers.storage.config import resolve_settings
 from audit_helpers.tools.compare.causes import shareable_cause

@@ -5,12 +5,11 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from importlib import metadata
 from pathlib import Path
 
-from audit_helpers.bundled import notebooks_folder
+from audit_helpers.bundled import data_file, notebooks_folder
 from audit_helpers.errors import InputError
-from audit_helpers.report.integrity.record import (
+from audit_helpers.report.record import (
     LOG,
     SHIPPED_NOTEBOOK,
     WITHHELD,
@@ -28,6 +27,8 @@ from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.manifest import RECORD
 from audit_helpers.storage.results import RESULTS
 
+DEMO_FILES = ("demo_log.parquet", "demo_state.csv", "demo_audit.toml")
+
 
 class Status(StrEnum):
     SAME = "as recorded"
@@ -35,6 +36,7 @@ class Status(StrEnum):
     MISSING = "missing"
     ADDED = "added"
     UNCHECKED = "unchecked"
+    REPLACED = "replaced by an upgrade"
 
 
 @dataclass(frozen=True)
@@ -94,12 +96,10 @@ class _Verifier:
         yield Checked(Status.SAME if same else Status.CHANGED, f"settings in {RESULTS}")
 
     def _input(self, entry: Input, label: str, number: int) -> list[Checked]:
-        where: Place
-        if entry.role == SHIPPED_NOTEBOOK:
-            if self.record.version != metadata.version("rater-audit"):
-                shipped = f"{label} {entry.place}: it came with rater-audit {self.record.version}"
-                return [Checked(Status.UNCHECKED, shipped)]
-            return [self._file(notebooks_folder() / entry.place, entry.files[0][1], f"{label} {entry.place}")]
+        if shipped := _shipped(entry):
+            # No tampering with the run can hide here: the notebooks that it executed are among its outputs.
+            same = self._hash(shipped) == entry.files[0][1]
+            return [Checked(Status.SAME if same else Status.REPLACED, f"{label} {entry.place}")]
         recorded = place(entry.place)
         nearby = None
         if entry.from_out and isinstance(self.out, Path):
@@ -161,6 +161,14 @@ class _Verifier:
             except OSError:
                 self._hashes[file] = ""
         return self._hashes[file]
+
+
+def _shipped(entry: Input) -> Path | None:
+    """The installed file, if the input is a notebook or a demo file that came with rater-audit."""
+    if entry.role == SHIPPED_NOTEBOOK:
+        return notebooks_folder() / entry.place
+    path = Path(entry.place)
+    return path if path.name in DEMO_FILES and path == data_file(path.name).resolve() else None
 
 
 def _matches(where: Place, is_folder: bool) -> list[Place]:
