@@ -249,6 +249,7 @@ class Log:
 
     @property
     def dimensions(self) -> dict[str, int]:
+        """How many judgments people made in each."""
         return _count_dimensions(self)
 
     @property
@@ -504,7 +505,8 @@ def _tested(log: Log) -> pd.DataFrame:
 @once_per_log
 def _count_dimensions(log: Log) -> dict[str, int]:
     counts = log.answers["dimension"].value_counts().sort_index()
-    return {str(name): int(count) for name, count in counts.items() if count}
+    answered = {str(name): int(count) for name, count in counts.items() if count}
+    return answered if log.dimension in answered else answered | {log.dimension: 0}
 
 
 @once_per_log
