@@ -30,7 +30,7 @@ def outcomes(world: str, seed: int) -> dict[str, bool]:
     in_groups = {row for row in named if row[1] is not None}
     if world == "vendor-clean":
         return {
-            "any row is supported": bool(changes.supported),
+            "any row is supported": any(member.supported for member in changes.members),
             "any groups are said to differ": bool(changes.differences),
             **lead,
         }

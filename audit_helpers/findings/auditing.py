@@ -12,7 +12,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.findings.answers import answer_questions
 from audit_helpers.findings.changes import Changes, find_changes
 from audit_helpers.findings.conclusion import Conclusion, Findings, conclude
-from audit_helpers.findings.finding import CLAIMS, DIRECT, plain
+from audit_helpers.findings.finding import CLAIMS, DIRECT, Finding, Member, plain
 from audit_helpers.findings.pipeline import find
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.measures import Kind, measures_for
@@ -102,43 +102,21 @@ class Audit:
         and `changes` a row a measure and group."""
         findings, effects = [], []
         for dimension, found in {self.log.dimension: self.predictions, **self.by_dimension}.items():
-            for f in found.values():
-                key = (dimension, f.prediction, bool(self.log.simulated))
-                findings.append(
-                    (
-                        *key,
-                        f.measure,
-                        f.state,
-                        f.verdict,
-                        f.estimate,
-                        *(f.ci or (None, None)),
-                        f.p,
-                        f.design,
-                        f.summary,
-                    )
-                )
-                effects += [
-                    (*key, m.measure, m.state, m.verdict, m.estimate, *m.ci, m.p, m.design)
-                    for m in (*f.members, *f.by_hour)
-                ]
-        columns = [
-            "dimension",
-            "prediction",
-            "simulated",
-            "measure",
-            "state",
-            "verdict",
-            "estimate",
-            "low",
-            "high",
-            "p",
-            "design",
-        ]
+            for name, finding in found.items():
+                key = {"dimension": dimension, "prediction": name, "simulated": bool(self.log.simulated)}
+                findings.append(key | _figures(finding) | {"summary": finding.summary})
+                effects += [key | _figures(member) for member in (*finding.members, *finding.by_hour)]
         return {
-            "findings": pd.DataFrame(findings, columns=[*columns, "summary"]),
-            "effects": pd.DataFrame(effects, columns=columns),
+            "findings": pd.DataFrame(findings),
+            "effects": pd.DataFrame(effects, columns=list(findings[0])[:-1]),
             "changes": self.changes.table(),
         }
+
+
+def _figures(judged: Finding | Member) -> dict[str, object]:
+    low, high = judged.ci or (None, None)
+    named = {name: getattr(judged, name) for name in ("measure", "state", "verdict", "estimate")}
+    return named | {"low": low, "high": high, "p": judged.p, "design": judged.design}
 
 
 def audit(log: Log, predictions: Iterable[str] | None = None) -> Audit:

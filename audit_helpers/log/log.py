@@ -100,8 +100,19 @@ class Log:
         Returns
         -------
         DataFrame
-            The plain columns with `a` and `b` as the rater saw them, the states, each style as NAME_a and
-            NAME_b (NAME for ratings), every other column of yours, and `file` and `row` to join back on.
+            A column is there only if the log has what it needs. `a` and `b` are as the rater saw them.
+
+            - `rater`, `item`, `session`: numbers. The same two texts are one item, whichever way round they
+              were shown. `item_id` is the log's own id.
+            - The plain columns. `grade` runs from +1, the strongest for `a`, to −1. Times are in UTC, and
+              durations in seconds. For another dimension, use `log.along(NAME).table()`.
+            - `minutes`, `position`: the minutes and the judgments that had gone by in the session.
+            - `since_pause`, `hour`, `day`, `earlier_work`: minutes since a pause, the local hour, the day's
+              number, and the judgments in the 24 hours before the session.
+            - NAME_a and NAME_b (NAME for ratings): each style's scores. `rationale_words`: a rationale's length.
+            - `repeat`: whether the rater had judged the item before. `left_out`: why the tests skip it.
+            - Your other columns. One that has a name above gets `_own` added.
+            - `file`, `row`: where it came from, counting rows from 0, to join back on.
 
         Examples
         --------
