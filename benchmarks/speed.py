@@ -99,15 +99,14 @@ def groups(folder: Path) -> Rows:
     import pyfixest
 
     from audit_helpers import estimate_shift, load
-    from audit_helpers.design.panel import model_terms
-    from audit_helpers.log.controls import controls_for
+    from audit_helpers.design.question import ask
     from audit_helpers.log.measures import measure_named
 
     log = load(log_file(folder, judgments=100_000, raters=500))
     log = log.assign(site=log.table(columns="rater")["rater"] % SITES)
     tested = log.tested
     for measure in ("authenticity", "ties"):
-        terms = model_terms(log, measure, controls_for(log))
+        terms = ask(log, measure, "session", None)[1].terms
         values = {term: measure_named(log, term).values(log) for term in terms}
         outcome = tested["first"]
         if measure == "ties":

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from audit_helpers.design.panel import Panel, model_terms
+from audit_helpers.design.curve import step_hour
 from audit_helpers.design.shapes import profile_of
-from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings import wording
 from audit_helpers.findings.conclusion import ConcludedShift
 from audit_helpers.findings.finding import Member
@@ -15,8 +14,6 @@ from audit_helpers.log.log import Log, once_per_log
 
 # A stray low value must not set the baseline: it lies at most this share of fresh-to-late below fresh.
 FURTHEST_BELOW_FRESH = 0.5
-# A step's hour is one more fitted number, so it must beat the line by Akaike's margin.
-STEP_MARGIN = 2.0
 Z_95 = 1.96
 
 
@@ -86,22 +83,3 @@ def in_group(log: Log, member: Member) -> np.ndarray:
     if member.by is None:
         return np.ones(len(log.tested), dtype=bool)
     return log.groups(member.by).loc[log.tested.index].eq(member.group).to_numpy(dtype=bool, na_value=False)
-
-
-@once_per_log
-def step_hour(log: Log, measure: str) -> float | None:
-    """The hour at which the measure jumps, if a jump fits better than a line.
-
-    A line through a step at lunch would alter the morning's labels, and overshoot.
-    """
-    holding = estimate_shift(log, [measure], "hour").models[measure].holding
-    panel = Panel(log, model_terms(log, measure, holding), "hour", holding)
-    hours = np.unique(np.quantile(panel.values, np.arange(0.2, 0.85, 0.05)).round())
-    shapes = [shape * panel.terms[measure] for shape in (panel.state, *(panel.values >= at for at in hours))]
-    without = panel.regression({("hour", measure): np.zeros(len(panel.state))})
-    residuals = without.solve([panel.outcome, *shapes])[1]
-    outcome, left = residuals[0], residuals[1:]
-    explained = (left @ outcome) ** 2 / np.maximum((left**2).sum(axis=1), 1e-9)
-    explained[0] += STEP_MARGIN * (outcome @ outcome) / max(without.spare_rows, 1)
-    best = int(explained.argmax())
-    return float(hours[best - 1]) if best else None

@@ -5,16 +5,16 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from audit_helpers.design.design import missing_for_state
-from audit_helpers.design.panel import Panel, Untestable, model_terms
-from audit_helpers.design.question import controls_for_measure, log_for_measure, resolve_state
-from audit_helpers.log.controls import controls_for
+from audit_helpers.design.panel import build_panel
+from audit_helpers.design.question import Untestable, ask
 from audit_helpers.log.disclosure import SMALLEST_GROUP
-from audit_helpers.log.log import Log, require_log
+from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.states import ALONG_SESSION, SESSION
-from audit_helpers.model.regression import Column
+from audit_helpers.model.estimating import estimate_steps
 
 COLUMNS = ["measure", "state", "at", "estimate", "low", "high", "judgments"]
+# A step's hour is one more fitted number, so it must beat the line by Akaike's margin.
+STEP_MARGIN = 2.0
 
 
 def estimate_curve(
@@ -49,40 +49,21 @@ def estimate_curve(
     (4, 0.0)
     """
     require_log(log)
-    log, state = resolve_state(log, state)
-    holding = controls_for_measure(log, measure, controls_for(log, holding))
-    log, state = log_for_measure(log, measure, state)
-    if state is None or missing_for_state(log, state):
-        return pd.DataFrame(columns=COLUMNS)
     try:
-        panel = Panel(log, model_terms(log, measure, holding), state, holding)
+        panel, _ = build_panel(*ask(log, measure, state, holding))
     except Untestable:
         return pd.DataFrame(columns=COLUMNS)
-    terms, outcome, values = panel.terms, panel.outcome, panel.values
+    state, values = panel.state_name, panel.values
     step = _steps(values, panel.rater, bins, 1 if state in ALONG_SESSION else SMALLEST_GROUP)
-    later = range(1, step.max() + 1)
-    columns: dict[Column, np.ndarray] = {(state, measure): np.zeros(len(step))}
-    columns.update({(number, measure): terms[measure] * (step == number) for number in later})
-    regression = panel.regression(columns)
-    (coefficients,), (residuals,) = regression.solve([outcome])
-    rows = [(measure, state, values[step == 0].mean(), 0.0, 0.0, 0.0, int((step == 0).sum()))]
-    for number in later:
-        if regression.can_estimate((number, measure)):
-            found = regression.coefficient((number, measure), coefficients, residuals)
-            effect, inside = panel.effect(measure, found, regression.inflation), step == number
-            if not effect.says_anything:
-                continue
-            rows.append(
-                (
-                    measure,
-                    state,
-                    values[inside].mean(),
-                    effect.estimate,
-                    *effect.interval(),
-                    int(inside.sum()),
-                )
-            )
-    curve = pd.DataFrame(rows if len(rows) > 1 else [], columns=COLUMNS)
+    later = {
+        number: (effect.estimate, *effect.interval())
+        for number, effect in estimate_steps(panel, measure, step).items()
+    }
+    rows = [
+        (measure, state, values[step == number].mean(), *figures, int((step == number).sum()))
+        for number, figures in ({0: (0.0, 0.0, 0.0)} | later).items()
+    ]
+    curve = pd.DataFrame(rows if later else [], columns=COLUMNS)
     return curve if state in COLUMNS else curve.assign(**{state: curve["at"]})
 
 
@@ -93,3 +74,21 @@ def _steps(values: np.ndarray, rater: np.ndarray, bins: int, fewest_raters: int)
         if pd.Series(rater).groupby(step).nunique().min() >= fewest_raters:
             return step
     return np.zeros(len(values), dtype=int)
+
+
+@once_per_log
+def step_hour(log: Log, measure: str) -> float | None:
+    """The hour at which the measure jumps, if a jump fits better than a line.
+
+    A line through a step at lunch would alter the morning's labels, and overshoot.
+    """
+    panel, _ = build_panel(*ask(log, measure, "hour", None))
+    hours = np.unique(np.quantile(panel.values, np.arange(0.2, 0.85, 0.05)).round())
+    shapes = [shape * panel.terms[measure] for shape in (panel.state, *(panel.values >= at for at in hours))]
+    without = panel.regression({("hour", measure): np.zeros(len(panel.state))})
+    residuals = without.solve([panel.outcome, *shapes])[1]
+    outcome, left = residuals[0], residuals[1:]
+    explained = (left @ outcome) ** 2 / np.maximum((left**2).sum(axis=1), 1e-9)
+    explained[0] += STEP_MARGIN * (outcome @ outcome) / max(without.spare_rows, 1)
+    best = int(explained.argmax())
+    return float(hours[best - 1]) if best else None

@@ -5,14 +5,15 @@ to practice, which also grows through each session. Where neither does, holding 
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import StrEnum
 
 import numpy as np
 from scipy import special
 
-from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.states import ALONG_SESSION, StateKind, state_named
+from audit_helpers.model.panel import Panel
 
 # More days than this are merged into as many periods.
 MOST_PERIODS = 60
@@ -83,33 +84,37 @@ def _follows_the_date(values: np.ndarray, rater: np.ndarray, day: np.ndarray) ->
     return False
 
 
-def doubts_about_dates(log: Log, state: str) -> tuple[Reason | None, Reason | None]:
-    """An obstacle and a caveat, for a state that is one figure a day."""
-    if choose_date_control(log, state) is not DateControl.STEP_AND_TREND:
-        return None, None
-    days = log.tested.loc[log.tested[state].notna(), "day"].nunique()
-    name = state_named(state).label
-    shared = f"Raters hardly differ in {name} on any one day"
-    remedy = f"Measure {name} for each rater, or for teams whose days differ."
-    if days < FEWEST_DAYS:
-        cause = (
-            f"{shared}, and {days} days are too few to tell it from anything else that changed by the day."
-        )
-        return Reason("few_days", cause, remedy), None
-    cause = (
-        f"{shared}, so something else that changed with the date could be the cause. One step, such as a new "
-        "guideline, and a trend were allowed for."
-    )
-    return None, Reason("dated_change", cause, remedy)
+def is_one_figure_a_day(log: Log, state: str) -> bool:
+    return choose_date_control(log, state) is DateControl.STEP_AND_TREND
 
 
-def periods(day: np.ndarray) -> np.ndarray:
+def too_few_days(log: Log, state: str) -> bool:
+    return is_one_figure_a_day(log, state) and log.tested.dropna(subset=state)["day"].nunique() < FEWEST_DAYS
+
+
+def hold_the_date(log: Log, panel: Panel, day: np.ndarray) -> Panel:
+    """The panel with each period's own effects, or with a step and a trend among its held states, or as it is."""
+    control, terms = choose_date_control(log, panel.state_name), panel.terms.values()
+    period = panel.shared("periods", lambda: _periods(day))
+    if control is DateControl.STEP_AND_TREND:
+        step = _likeliest_step(period, panel.state, panel.outcome, terms)
+        dated = {"date trend": period.astype(float), ("date step", step): (period >= step).astype(float)}
+        return replace(panel, held={**panel.held, **dated})
+    could_mislead = "practice" in panel.held and panel.design.obstacle is None
+    if control is DateControl.EACH_DAY or (
+        could_mislead and _changes_with_the_date(period, panel.rater, panel.outcome, terms)
+    ):
+        return replace(panel, period=period)
+    return panel
+
+
+def _periods(day: np.ndarray) -> np.ndarray:
     """The days numbered from 0, and merged if there are many."""
     days, number = np.unique(day, return_inverse=True)
     return number if len(days) <= MOST_PERIODS else number * MOST_PERIODS // len(days)
 
 
-def changes_with_the_date(
+def _changes_with_the_date(
     period: np.ndarray, rater: np.ndarray, outcome: np.ndarray, terms: Iterable[np.ndarray]
 ) -> bool:
     """Whether any term's slope, net of each rater's own, differs before and after some date (a CUSUM test)."""
@@ -123,7 +128,7 @@ def changes_with_the_date(
     return False
 
 
-def likeliest_step(
+def _likeliest_step(
     period: np.ndarray, state: np.ndarray, outcome: np.ndarray, terms: Iterable[np.ndarray]
 ) -> int:
     """The first period after the step that best explains each period's slopes, beside a trend and the state."""

@@ -6,107 +6,37 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from audit_helpers.design.dates import DateControl, choose_date_control, doubts_about_dates
-from audit_helpers.design.looks import EXTRA_LOOKS, common_items, examine_looks, independent_looks
+from audit_helpers.design.looks import common_items
+from audit_helpers.design.rules import EXTRA_LOOKS, WRONG_CLOCKS, Consequence, doubts, independent_looks
 from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
-from audit_helpers.log.sessions import ARRIVING_APART, SLACK
-from audit_helpers.log.states import ALONG_SESSION, STATE_MEASURES
+from audit_helpers.log.states import STATE_MEASURES
 from audit_helpers.model.absorbing import Absorber
 from audit_helpers.model.effect import ALPHA, p_value
+from audit_helpers.model.panel import (
+    BETWEEN_ITEM,
+    FEWEST_WHEN_THIN,
+    WITHIN_ITEM,
+    Design,
+    more_raters,
+    no_overlap,
+    rests_on_order,
+)
 from audit_helpers.model.regression import Regression
 from audit_helpers.model.uncertainty import Clusters
-from audit_helpers.reading.sense import CLOCK_SAMPLE, times_belong_to_items
 
-WITHIN_ITEM, BETWEEN_ITEM = "within_item", "between_item"
 FEWEST_RATERS, FEWEST_JUDGMENTS, FEWEST_COMPARISONS = 3, 50, 50
 # Raters of one item must differ in state by this share of the state's variance.
 LEAST_SPREAD = 0.05
-# Overlap is thin under this many comparisons a judgment. It then needs more of them to be worth using.
-THIN_OVERLAP, FEWEST_WHEN_THIN = 0.2, 200
+# Overlap is thin under this many comparisons a judgment.
+THIN_OVERLAP = 0.2
 COMMONEST_MODELS = 10
-# A run of more judgments than this, with no times or sessions, may well span several sittings.
-LONGEST_SITTING = 100
-# In minutes, at the late end of a session.
-LONGEST_BURST, LONGEST_UPLOADED_SESSION = 10, 180
-# On a rater's own clock, durations have at least this rank correlation with the gaps, or seldom overrun them.
-LEAST_CORRELATION, MOST_OVERRUNS = 0.1, 0.05
-FEWEST_GAPS = 200
-
-
-@dataclass(frozen=True)
-class Design:
-    name: str
-    obstacle: Reason | None = None
-    """Why it cannot carry a verdict."""
-    balance: pd.DataFrame | None = None
-    blind_spot: Reason | None = None
-    caveats: tuple[Reason, ...] = ()
-    has_second_looks: bool = False
-    """Whether enough items are seen in different states to compare within them, whichever design was chosen."""
-    checked: bool = False
-    """Between items, with each estimate checked against the second looks."""
-    trusts_order: bool = False
-    """A random order was declared, and nothing about the items belies it."""
-    date: DateControl = DateControl.NONE
-
 
 NO_ORDER = Reason(
     "no_order",
     "Nothing in this log records time or order, so fresh judgments cannot be told from late ones.",
     "Log when each judgment was submitted (time), or its place in the rater's sequence (order).",
 )
-_UNMARKED_SESSIONS = Reason(
-    "unmarked_sessions",
-    "The log does not mark where sessions begin, so a shift within them would not show.",
-    "Log the time of each judgment, or its session.",
-)
-_UNTIMED_UPLOADS = Reason(
-    "untimed_uploads",
-    "Judgments arrive in bursts of a few minutes, seconds apart. If those are the times of uploads, the real "
-    "sessions do not show.",
-    "Log how long each judgment took (duration), or the time on the rater's own clock.",
-)
-_LONG_UPLOADS = Reason(
-    "long_uploads",
-    "The times are those of uploads that hold hours of work, so the rests between sessions do not show.",
-    "Log the time on the rater's own clock, or the session.",
-)
-_TIMES_OF_ITEMS = Reason(
-    "times_of_items",
-    "The raters of an item share one time, so it seems to be the item's and not theirs. A shift within their real "
-    "sessions would not show.",
-    "Log when each judgment was submitted, on the rater's own clock.",
-)
-_UNRELATED_TIMES = Reason(
-    "unrelated_times",
-    "How long a judgment took bears no relation to the time since the one before, so the times may be those of a "
-    "later sync. A shift within the real sessions would then not show.",
-    "Log the time on the rater's own clock. If it is that already, check the duration column, or leave it out.",
-)
-
-
-def no_overlap(log: Log) -> Reason:
-    item = log.item_word
-    return Reason(
-        "no_overlap",
-        f"Too few {item}s have a second rater, so a change in the raters cannot be told from a change in the "
-        f"{item}s.",
-        f"{_more_raters(log)} If {item}s were already served in random order, say so with --random-order.",
-    )
-
-
-def rests_on_order(log: Log) -> Reason:
-    item = log.item_word
-    return Reason(
-        "rests_on_order",
-        f"This rests on the declared random order: too few {item}s have a second rater to check it.",
-        f"Have a tenth of the {item}s judged by a second rater.",
-    )
-
-
-def _more_raters(log: Log) -> str:
-    return f"Have each {log.item_word} judged by three raters, each in a separate random order."
 
 
 @once_per_log
@@ -168,76 +98,24 @@ def missing_for_state(log: Log, state: str | None) -> Reason | None:
 
 @once_per_log
 def choose_design(log: Log, state: str) -> Design:
-    design, looks = _strongest_design(log, state), examine_looks(log)
-    few_days, dated = doubts_about_dates(log, state)
-    obstacle = design.obstacle
-    if obstacle and obstacle.code == "fixed_position":  # Items' own times put them in one order for everyone.
-        obstacle = _wrong_clock(log) or obstacle
+    """The strongest design that the log allows, with what the workflow rules found."""
+    design = _strongest_design(log, state)
+    obstacles, blind_spots = (
+        doubts(log, state, kind) for kind in (Consequence.OBSTACLE, Consequence.BLIND_SPOT)
+    )
+    if design.obstacle:
+        # Items' own times put them in one order for everyone, so a wrong clock is the cause to name.
+        wrong_clock = [reason for reason in blind_spots if reason in WRONG_CLOCKS]
+        obstacles = [*(wrong_clock if design.obstacle.code == "fixed_position" else []), design.obstacle]
+    left_out, noted = (doubts(log, state, kind) for kind in (Consequence.LEFT_OUT, Consequence.CAVEAT))
     return replace(
         design,
-        obstacle=obstacle or looks.obstacle or few_days,
-        blind_spot=_hidden_sessions(log, state) or looks.blind_spot,
-        caveats=tuple(filter(None, (*looks.left_out, *design.caveats, dated))),
-        date=choose_date_control(log, state),
+        obstacle=next(iter(obstacles), None),
+        blind_spot=next(iter(blind_spots), None),
+        caveats=(*left_out, *design.caveats, *noted),
+        declared_random=log.settings.random_order,
+        item_word=log.item_word,
     )
-
-
-def _hidden_sessions(log: Log, state: str) -> Reason | None:
-    """Why the sessions that the log shows may not be the real ones."""
-    if state not in ALONG_SESSION:
-        return _wrong_clock(log) if state == "hour" else None
-    judgments = log.tested
-    if "minutes" not in judgments:
-        unmarked = log.sessions_unmarked and judgments[state].quantile(0.9) >= LONGEST_SITTING
-        return _UNMARKED_SESSIONS if unmarked else None
-    minutes, position = judgments[["minutes", "position"]].quantile(0.9)
-    if _is_uploaded(judgments):
-        return _LONG_UPLOADS if minutes > LONGEST_UPLOADED_SESSION else None
-    in_bursts = minutes < LONGEST_BURST and minutes < ARRIVING_APART * position
-    timed = "duration" in judgments and judgments["duration"].median() / 60 <= ARRIVING_APART
-    return _UNTIMED_UPLOADS if in_bursts and not timed else _wrong_clock(log)
-
-
-def _is_uploaded(judgments: pd.DataFrame) -> bool:
-    return "uploaded" in judgments and bool(judgments["uploaded"].eq(True).mean() > 0.5)
-
-
-@once_per_log
-def _wrong_clock(log: Log) -> Reason | None:
-    """Why the times may not be those at which the raters worked."""
-    if log.whole is not None:  # A part lacks the judgments in between.
-        return _wrong_clock(log.whole)
-    judgments = log.judgments
-    if not {"time", "session", "minutes"} <= set(judgments) or _is_uploaded(judgments):
-        return None
-    if times_belong_to_items(judgments[["rater", "item", "time"]]):
-        return _TIMES_OF_ITEMS
-    if "duration" not in judgments:
-        return None
-    step = len(judgments) // CLOCK_SAMPLE + 1
-    timed = judgments.loc[judgments["session"] % step == 0, ["session", "time", "duration"]]
-    return _UNRELATED_TIMES if _durations_belie_times(timed) else None
-
-
-def _durations_belie_times(judgments: pd.DataFrame) -> bool:
-    """Whether durations overrun the gaps between judgments, and follow them in none of the ways of a real clock.
-
-    A duration follows the gap before it, or the gap after it if the time is that of opening. Where several items
-    were opened at once, it grows by the gap.
-    """
-    pages = judgments.groupby(["session", "time"])["duration"].max().reset_index()
-    session, took = pages["session"], pages["duration"]
-    before = pages.groupby("session")["time"].diff().dt.total_seconds()
-    steps = pd.DataFrame({"took": took, "growth": took.diff(), "before": before, "after": before.shift(-1)})
-    steps = steps.dropna()
-    overruns = min((steps["took"] > SLACK * steps[gap]).mean() for gap in ("before", "after"))
-    if len(steps) < FEWEST_GAPS or overruns <= MOST_OVERRUNS:
-        return False
-    # Within sessions, since slow raters have long gaps on any clock. Constant durations correlate with nothing: NaN.
-    within = steps.groupby(session)
-    follows = (within.rank() / (within.transform("size").to_numpy()[:, None] + 1)).corr()
-    ways = [("took", "before"), ("took", "after"), ("growth", "before")]
-    return all(follows.loc[way] < LEAST_CORRELATION for way in ways)
 
 
 @dataclass(frozen=True)
@@ -274,33 +152,27 @@ def _strongest_design(log: Log, state: str) -> Design:
     judgments = log.tested.loc[usable, ["item", "repeat", compared]]
     overlap = _measure_overlap(judgments, compared)
     needed = np.clip(THIN_OVERLAP * len(judgments), FEWEST_COMPARISONS, FEWEST_WHEN_THIN)
-    within = Design(WITHIN_ITEM, has_second_looks=True)
     if overlap.suffices(needed) and overlap.comparisons >= THIN_OVERLAP * len(judgments):
-        return within
+        return Design(WITHIN_ITEM)
 
     balance = check_balance(log, state)
     unbalanced = list(balance.loc[~balance["balanced"], "feature"])
-    between = Design(
-        BETWEEN_ITEM,
-        balance=balance,
-        has_second_looks=overlap.suffices(needed),
-        trusts_order=log.settings.random_order and not unbalanced,
-    )
+    between = Design(BETWEEN_ITEM, balance=balance, trusts_order=log.settings.random_order and not unbalanced)
     # Gold pairs are slipped into the queue from outside, so they say nothing of its order.
     if _measure_overlap(judgments[~common_items(judgments)], compared).suffices(FEWEST_WHEN_THIN):
         return replace(between, checked=True)
     if between.trusts_order:
-        return replace(between, caveats=(rests_on_order(log),))
-    if between.has_second_looks:
-        return within
+        return replace(between, caveats=(rests_on_order(log.item_word),))
+    if overlap.suffices(needed):
+        return Design(WITHIN_ITEM)
 
     item = log.item_word
     if log.settings.random_order:
         cause = f"A random order was declared, but later {item}s differ in {unbalanced[0]}."
-        obstacle = Reason("unbalanced_order", cause, _more_raters(log))
+        obstacle = Reason("unbalanced_order", cause, more_raters(item))
     elif overlap.second_looks < needed:
-        obstacle = no_overlap(log)
-        if EXTRA_LOOKS in examine_looks(log).left_out:
+        obstacle = no_overlap(item)
+        if EXTRA_LOOKS in doubts(log, state, Consequence.LEFT_OUT):
             obstacle = replace(
                 EXTRA_LOOKS, cause=f"{EXTRA_LOOKS.cause} No second rater remains to compare with."
             )
@@ -308,13 +180,13 @@ def _strongest_design(log: Log, state: str) -> Design:
         cause = (
             f"Each {item} keeps one position for all its raters, so position and item cannot be told apart."
         )
-        obstacle = Reason("fixed_position", cause, _more_raters(log))
+        obstacle = Reason("fixed_position", cause, more_raters(item))
     else:
         cause = (
             f"The raters of each {item} worked under the same conditions, so conditions and item cannot be told "
             "apart."
         )
-        obstacle = Reason("shared_conditions", cause, _more_raters(log))
+        obstacle = Reason("shared_conditions", cause, more_raters(item))
     return replace(between, obstacle=obstacle)
 
 

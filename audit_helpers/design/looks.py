@@ -2,74 +2,35 @@
 
 Comparing an item's raters takes their looks to be independent. A third rater who is called only where two
 disagree is not: those two were picked for their noise, and the third then seems to have changed.
+The same goes for flagged items that open the next day's queue: their next answers fall back toward the usual,
+and do so early in the session.
+
+The functions that the rules name give a mark for each tested judgment that is to be left out, or a yes or no.
 """
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from audit_helpers.design.routing import disagreement, first_routed_turn
-from audit_helpers.errors import Reason
 from audit_helpers.log.gaps import missing_for_style, standard_gap
 from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.states import STATE_MEASURES
 
 # An item with more raters than this is a gold or calibration pair, and no part of the queue.
 MOST_LOOKS_IN_A_QUEUE = 12
-FEWEST_LOOKS = 20
-# In standard errors. Several traits are tried, and a rule that hands out looks shows far beyond these.
-UNLIKE_OTHER_ITEMS, UNLIKE_THE_NEXT_LOOK = 3.5, 2.0
+FEWEST_LOOKS, FEWEST_TO_SHOW_ROUTING = 20, 50
+# In standard errors. Many turns, traits and states are tried, and real routing shows far beyond the first.
+BEYOND_CHANCE, SUGGESTIVE = 3.5, 2.0
 # Independent raters of preferences seldom pass 0.6.
 HIGHEST_INDEPENDENT_KAPPA = 0.65
 _STEP_COLUMN = re.compile(r"own:.*(role|stage|step|phase|pass|round|queue|type|layer)", re.IGNORECASE)
 _REVIEW_STEP = re.compile(r"review|adjudicat|arbitrat|\bq[ac]\b", re.IGNORECASE)
 
-EXTRA_LOOKS = Reason(
-    "extra_looks",
-    "Whether or when an item got another look depended on its answers so far, so those looks were left out.",
-    "Give further looks to items chosen at random too, and serve them in a random order.",
-)
-UNKNOWN_TIE_BREAKER = Reason(
-    "unknown_tie_breaker",
-    "Items got another look only where their raters disagreed, and without times the log does not show which "
-    "look that was.",
-    "Log the time of each judgment, or leave the tie-breaking judgments out.",
-)
-REWORK = Reason("rework", "Raters' second answers to an item that they had judged before were left out.")
-PUT_OFF = Reason("put_off", "Judgments that a rater put off and came back to were left out.")
-COPIED = Reason(
-    "copied_looks",
-    "An item's raters agree so often that they may have seen each other's labels, or had differing ones removed. "
-    "Either would hide a shift.",
-    "Hide earlier labels from a sample of second raters, and keep all of their answers.",
-)
-REVIEW_STEP = Reason(
-    "review_step",
-    "Some judgments are marked as reviews, and a reviewer who sees the first label would hide a shift.",
-    COPIED.remedy,
-)
-REVIEWS_LEFT_OUT = Reason(
-    "reviews_left_out",
-    "Later raters of an item may have seen the first label, so only first looks were used.",
-)
-
-
-@dataclass(frozen=True, eq=False)
-class Looks:
-    independent: pd.Series
-    """For each tested judgment, whether the estimator may use it."""
-    left_out: tuple[Reason, ...] = ()
-    obstacle: Reason | None = None
-    """Set where dependent looks cannot be told from the others."""
-    blind_spot: Reason | None = None
-    """Set where the looks that remain may copy each other."""
-
-
-def independent_looks(log: Log) -> pd.Series:
-    """For each tested judgment, false if it is a tie-breaker, a routed look, rework or a call that was put off."""
-    return examine_looks(log).independent
+# For each item: the mean over its looks so far, and the value in its next look.
+_Step = tuple[np.ndarray, np.ndarray]
 
 
 def common_items(judgments: pd.DataFrame) -> np.ndarray:
@@ -79,44 +40,66 @@ def common_items(judgments: pd.DataFrame) -> np.ndarray:
     return common & (common.mean() < 0.5)
 
 
-@once_per_log
-def examine_looks(log: Log) -> Looks:
-    judgments = log.tested
-    if log.whole is not None:  # A part may hold a tie-breaker without the looks that called for it.
-        whole = examine_looks(log.whole)
-        return replace(whole, independent=whole.independent.reindex(judgments.index, fill_value=True))
-    keep, left_out = np.ones(len(judgments), dtype=bool), []
-    if len(judgments) < 2 * FEWEST_LOOKS:
-        return Looks(pd.Series(keep, judgments.index))
-    repeat = judgments["repeat"].to_numpy()
-    if repeat.sum() >= FEWEST_LOOKS:
-        keep &= ~repeat
-        left_out.append(REWORK)
-    put_off = _put_off(log)
-    if put_off.any():
-        keep &= ~put_off
-        left_out.append(PUT_OFF)
+class _Queue(NamedTuple):
+    """The ordinary first looks. `rows` marks them among the tested judgments, and the rest have a value for each."""
 
-    in_queue = ~repeat & ~common_items(judgments)
-    item, answer = judgments["item"].to_numpy()[in_queue], judgments["first"].to_numpy()[in_queue]
-    turn = _turns(judgments[in_queue])
-    timed = "minutes" in judgments
-    obstacle = blind_spot = None
-    if not timed and _only_disputes_got_more(item, answer):
-        obstacle = UNKNOWN_TIE_BREAKER
-    regular = _unrouted_looks(log, in_queue, turn, _regular_looks(log, in_queue, turn)) if timed else None
-    if regular is not None:
-        keep[in_queue] &= turn < regular
-        left_out.append(EXTRA_LOOKS)
-    if regular != 1 and _kappa(item, answer, turn) > HIGHEST_INDEPENDENT_KAPPA:
-        blind_spot = COPIED
-    elif regular is None and turn.any() and _has_review_step(log):
-        blind_spot = REVIEW_STEP
-    if blind_spot and timed and log.settings.random_order:
-        # A random order needs no second look.
-        keep[in_queue] &= turn == 0
-        left_out, blind_spot = [*left_out, REVIEWS_LEFT_OUT], None
-    return Looks(pd.Series(keep, judgments.index), tuple(left_out), obstacle, blind_spot)
+    rows: np.ndarray
+    item: np.ndarray
+    answer: np.ndarray
+    turn: np.ndarray
+
+    def marking(self, looks: np.ndarray) -> np.ndarray:
+        """From a mark for each of these looks to one for each tested judgment."""
+        marked = np.zeros(len(self.rows), dtype=bool)
+        marked[self.rows] = looks
+        return marked
+
+
+@once_per_log
+def _queue(log: Log) -> _Queue:
+    judgments = log.tested
+    rows = ~judgments["repeat"].to_numpy() & ~common_items(judgments)
+    item, answer = (judgments[name].to_numpy()[rows] for name in ("item", "first"))
+    return _Queue(rows, item, answer, _turns(judgments[rows]))
+
+
+def rework(log: Log) -> np.ndarray:
+    repeat = log.tested["repeat"].to_numpy()
+    return repeat & (repeat.sum() >= FEWEST_LOOKS)
+
+
+def extra_looks(log: Log) -> np.ndarray | bool:
+    queue, regular = _queue(log), _regular_turns(log)
+    return regular is not None and queue.marking(queue.turn >= regular)
+
+
+def unknown_tie_breaker(log: Log) -> bool:
+    if "minutes" in log.tested:
+        return False
+    _, item, answer, _ = _queue(log)
+    size = np.bincount(item)
+    disputed = np.bincount(item, answer**2) * size - np.bincount(item, answer) ** 2 > 1e-9
+    for looks in range(2, size.max(initial=0)):
+        continued, stopped = size > looks, size == looks
+        if min(continued.sum(), stopped.sum()) >= FEWEST_LOOKS:
+            return bool(disputed[continued].mean() > 0.9 and disputed[stopped].mean() < 0.4)
+    return False
+
+
+def reviews_to_leave_out(log: Log) -> np.ndarray | bool:
+    """A random order needs no second look, so those that may have seen the first label can go."""
+    if not (log.settings.random_order and "minutes" in log.tested):
+        return False
+    queue = _queue(log)
+    return (_agree_too_often(log) or _has_review_step(log)) and queue.marking(queue.turn > 0)
+
+
+def copied_looks(log: Log) -> bool:
+    return _agree_too_often(log) and not np.any(reviews_to_leave_out(log))
+
+
+def review_step(log: Log) -> bool:
+    return _has_review_step(log) and not np.any(reviews_to_leave_out(log))
 
 
 @once_per_log
@@ -169,65 +152,65 @@ def _traits(log: Log) -> tuple[np.ndarray, ...]:
     return tuple(each - (np.bincount(rater, each) / count)[rater] for each in traits)
 
 
-def _put_off(log: Log) -> np.ndarray:
+def put_off(log: Log) -> np.ndarray:
     """Skipped items that came back; and those answered out of turn, if their answers are unlike the others."""
     judgments = log.tested
-    put_off = np.zeros(len(judgments), dtype=bool)
+    marked = np.zeros(len(judgments), dtype=bool)
     if "skipped_before" in judgments:
-        put_off |= judgments["skipped_before"].eq(True).to_numpy(dtype=bool, na_value=False)
+        marked |= judgments["skipped_before"].eq(True).to_numpy(dtype=bool, na_value=False)
     if "came_back" in judgments:
         late = judgments["came_back"].eq(True).to_numpy()
         if late.sum() >= FEWEST_LOOKS and any(
-            abs(_z(trait[late], trait[~late])) > UNLIKE_OTHER_ITEMS for trait in _traits(log)
+            abs(_z(trait[late], trait[~late])) > BEYOND_CHANCE for trait in _traits(log)
         ):
-            put_off |= late
-    return put_off
+            marked |= late
+    return marked
 
 
-def _regular_looks(log: Log, in_queue: np.ndarray, turn: np.ndarray) -> int | None:
+@once_per_log
+def _regular_turns(log: Log) -> int | None:
+    """How many of an item's looks are given and served without regard to its answers. None stands for all."""
+    if "minutes" not in log.tested:
+        return None
+    queue, given = _queue(log), _looks_always_given(log)
+    turns = min(given or MOST_LOOKS_IN_A_QUEUE, queue.turn.max(initial=0) + 1)
+    if turns < 2:
+        return given
+    places = np.flatnonzero(queue.rows)
+    return _first_routed_turn(log, [places[queue.turn == number] for number in range(turns)]) or given
+
+
+def _looks_always_given(log: Log) -> int | None:
     """How many looks an item gets whatever is answered, or None if no look depends on the answers.
 
     Both must hold: the answers that were followed by another look are unlike other items', and that look
     falls back toward the others. The first alone would also be true if harder items simply got more raters.
     """
-    item = log.tested["item"].to_numpy()[in_queue]
-    size = np.bincount(item)
+    size = np.bincount(_queue(log).item)
     for looks in range(1, size.max(initial=0)):
         continued, stopped = size > looks, size == looks
         if min(continued.sum(), stopped.sum()) < FEWEST_LOOKS:
             continue
-        for so_far, next_look in _before_and_after(log, in_queue, turn, looks):
+        for so_far, next_look in _before_and_after(log, looks):
             unlike = _z(so_far[continued], so_far[stopped])
             falls_back = _z((so_far - next_look)[continued]) * np.sign(unlike)
-            if abs(unlike) > UNLIKE_OTHER_ITEMS and falls_back > UNLIKE_THE_NEXT_LOOK:
+            if abs(unlike) > BEYOND_CHANCE and falls_back > SUGGESTIVE:
                 return looks
     return None
 
 
-def _unrouted_looks(log: Log, in_queue: np.ndarray, turn: np.ndarray, regular: int | None) -> int | None:
-    """How many of an item's `regular` looks are served without regard to the answers. None stands for all."""
-    rows = np.flatnonzero(in_queue)
-    turns = min(regular or MOST_LOOKS_IN_A_QUEUE, turn.max(initial=0) + 1)
-    if turns < 2:
-        return regular
-    rows_by_turn = [rows[turn == number] for number in range(turns)]
-    return first_routed_turn(log.tested, rows_by_turn, _traits(log), follow_ups(log)) or regular
+def _before_and_after(log: Log, looks: int) -> Iterator[_Step]:
+    """For each trait, its step after the items' first `looks` looks."""
+    rows, item, answer, turn = _queue(log)
 
-
-def _before_and_after(
-    log: Log, in_queue: np.ndarray, turn: np.ndarray, looks: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each trait and item: its mean over the item's first `looks` looks, and its value in the next."""
-    item, answer = (log.tested[name].to_numpy()[in_queue] for name in ("item", "first"))
-
-    def by_item(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def by_item(values: np.ndarray) -> _Step:
         return np.bincount(item, values * (turn < looks)) / looks, np.bincount(item, values * (turn == looks))
 
     if looks > 1:
         mean, following = by_item(answer)
-        yield disagreement(mean, by_item(answer**2)[0], following, looks)
+        yield _disagreement(mean, by_item(answer**2)[0], following, looks)
     for trait in _traits(log):
-        yield by_item(trait[in_queue])
+        yield by_item(trait[rows])
 
 
 def _z(values: np.ndarray, others: np.ndarray | None = None) -> float:
@@ -238,30 +221,25 @@ def _z(values: np.ndarray, others: np.ndarray | None = None) -> float:
     return float(difference / np.sqrt(variance + 1e-12))
 
 
-def _only_disputes_got_more(item: np.ndarray, answer: np.ndarray) -> bool:
-    size = np.bincount(item)
-    disputed = np.bincount(item, answer**2) * size - np.bincount(item, answer) ** 2 > 1e-9
-    for looks in range(2, size.max(initial=0)):
-        continued, stopped = size > looks, size == looks
-        if min(continued.sum(), stopped.sum()) >= FEWEST_LOOKS:
-            return bool(disputed[continued].mean() > 0.9 and disputed[stopped].mean() < 0.4)
-    return False
-
-
-def _kappa(item: np.ndarray, answer: np.ndarray, turn: np.ndarray) -> float:
-    """Scott's pi between each item's first and second look. 0 where there are too few to tell."""
-    if (turn == 1).sum() < FEWEST_LOOKS:
-        return 0.0
+@once_per_log
+def _agree_too_often(log: Log) -> bool:
+    """By Scott's pi between each item's first and second look."""
+    _, item, answer, turn = _queue(log)
+    if (turn == 1).sum() < FEWEST_LOOKS or _regular_turns(log) == 1:
+        return False
     first = np.zeros(item.max() + 1)
     first[item[turn == 0]] = answer[turn == 0]
     first, second = first[item[turn == 1]], answer[turn == 1]
     shares = np.unique([first, second], return_counts=True)[1] / (2 * len(first))
     by_chance = shares @ shares
-    return float(((first == second).mean() - by_chance) / max(1 - by_chance, 1e-9))
+    return bool((first == second).mean() - by_chance > HIGHEST_INDEPENDENT_KAPPA * max(1 - by_chance, 1e-9))
 
 
+@once_per_log
 def _has_review_step(log: Log) -> bool:
     """Whether one of the user's own columns, such as `stage`, calls some judgments of an item reviews."""
+    if _regular_turns(log) is not None or not _queue(log).turn.any():
+        return False
     judgments = log.tested
     for name in filter(_STEP_COLUMN.match, log.given.columns):
         codes, values = pd.factorize(log.given[name].reindex(judgments.index))
@@ -272,3 +250,118 @@ def _has_review_step(log: Log) -> bool:
             if ((np.bincount(item, review) > 0) & (np.bincount(item, ~review) > 0)).sum() >= FEWEST_LOOKS:
                 return True
     return False
+
+
+def _first_routed_turn(log: Log, rows_by_turn: list[np.ndarray]) -> int | None:
+    """The first turn whose place in the session, hour or conditions depend on the earlier answers, or None.
+
+    `rows_by_turn` holds the places of the items' first looks, of their second looks, and so on.
+    """
+    judgments, traits, follow_up = log.tested, _traits(log), follow_ups(log)
+    item, rater, session, answer = (
+        judgments[name].to_numpy() for name in ("item", "rater", "session", "first")
+    )
+    states = list(_states(judgments))
+    columns = [answer, answer**2, *traits, *states]
+    totals = np.zeros((len(columns), item.max() + 1))
+    for total, column in zip(totals, columns, strict=True):
+        total[item[rows_by_turn[0]]] = column[rows_by_turn[0]]
+    for turn, rows in enumerate(rows_by_turn[1:], start=1):
+        if len(rows) < FEWEST_TO_SHOW_ROUTING:
+            break
+        items, steps = item[rows], []
+        for total, column in zip(totals, columns, strict=True):
+            so_far, next_look = total[items], column[rows]
+            total[items] = so_far + next_look
+            steps.append((so_far / turn, next_look))
+        (mean, following), (mean_square, _), *rest = steps
+        trait_steps, state_steps = rest[: len(traits)], rest[len(traits) :]
+        if turn > 1:
+            trait_steps.append(_disagreement(mean, mean_square, following, turn))
+        is_follow_up, raters, sessions = follow_up[rows].astype(float), rater[rows], session[rows]
+        for state in state_steps:
+            if _is_routed(_net_of_follow_ups(state, is_follow_up, raters), trait_steps, sessions):
+                return turn
+    return None
+
+
+def _disagreement(mean: np.ndarray, mean_square: np.ndarray, following: np.ndarray, looks: int) -> _Step:
+    """The mean squared difference among an item's first `looks` answers, and between them and the next."""
+    variance = mean_square - mean**2
+    return 2 * variance * looks / (looks - 1), variance + (following - mean) ** 2
+
+
+def _states(judgments: pd.DataFrame) -> Iterator[np.ndarray]:
+    """Each state, net of its day's and its rater's mean, since answers may also differ by date and by rater."""
+    groups = [
+        pd.factorize(judgments[name], use_na_sentinel=False)[0] for name in judgments.filter(["day", "rater"])
+    ]
+    # Position stands for minutes too: a queue sets the order, and not the pace.
+    for name in judgments.columns.intersection(["position", "hour", *STATE_MEASURES]):
+        values = judgments[name].to_numpy(dtype=float)
+        known = np.isfinite(values)
+        # A missing state counts as the usual one.
+        rows = slice(None) if known.all() else known
+        values = np.where(known, values, 0.0)
+        for group in groups:
+            values[rows] -= (np.bincount(group[rows], values[rows]) / np.bincount(group[rows]).clip(1))[
+                group[rows]
+            ]
+        yield values
+
+
+def _net_of_follow_ups(state: _Step, follow_up: np.ndarray, rater: np.ndarray) -> _Step:
+    """Where follow-ups clearly have their own time, as redone work may, the estimator holds being one fixed.
+
+    That much of the routing then does no harm, and the looks can stay.
+    """
+    earlier, later = state
+    apart = np.bincount(rater, follow_up * (later - earlier))
+    if abs(apart.sum()) <= BEYOND_CHANCE * np.linalg.norm(apart):
+        return state
+    return _net_of(earlier, follow_up), _net_of(later, follow_up)
+
+
+def _is_routed(state: _Step, traits: list[_Step], session: np.ndarray) -> bool:
+    """Whether the next look's state follows some trait of the earlier answers, and that look falls back.
+
+    The first alone is also true of a queue sorted on something real, such as ease. But what is real about an
+    item shows in all of its looks, and drops out of (trait so far - next trait). A true shift stays in it, as
+    a multiple of (state so far - next state). Only routing ties it to the sum of the two states as well.
+    """
+    earlier, later = state
+    placed = _net_of(later, earlier)
+    for so_far, next_look in traits:
+        unlike = _slope_z(so_far, placed)
+        if abs(unlike) <= BEYOND_CHANCE:
+            continue
+        sign = np.sign(unlike)
+        unlike = sign * _slope_z(so_far, placed, session)
+        falls_back = sign * _slope_z(so_far - next_look, _net_of(earlier + later, earlier - later), session)
+        # A sorted queue places earlier looks by the later answers just as well. Routing cannot, so less proof
+        # is needed where the link runs one way.
+        backward = sign * _slope_z(next_look, _net_of(earlier, later), session)
+        one_way = (unlike - backward) / np.sqrt(2) > BEYOND_CHANCE
+        if unlike > BEYOND_CHANCE and falls_back > (SUGGESTIVE if one_way else BEYOND_CHANCE):
+            return True
+    return False
+
+
+def _net_of(values: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The residuals from a straight line in `other`."""
+    other = other - other.mean()
+    return values - values.mean() - other @ values / (other @ other + 1e-12) * other
+
+
+def _slope_z(outcome: np.ndarray, centred: np.ndarray, session: np.ndarray | None = None) -> float:
+    """The z of a slope. With `session`, the error allows for batches of items that travel together."""
+    mean, squares = outcome.mean(), centred @ centred
+    if squares < 1e-9:
+        return 0.0
+    product = centred @ outcome
+    variance = (outcome @ outcome / len(outcome) - mean**2) * squares - product**2 / len(outcome)
+    if session is not None:
+        scores = centred * (outcome - mean - centred * product / squares)
+        by_session = np.bincount(session, scores)
+        variance = max(variance, scores @ scores, by_session @ by_session)
+    return float(product / np.sqrt(max(variance, 1e-12)))

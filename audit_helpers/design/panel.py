@@ -1,75 +1,249 @@
-"""The judgments that enter one model, as arrays."""
+"""Make the panel that answers a question: choose its rows, and fetch every array that the model may need."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse
 
-from audit_helpers.design.anchor import from_features, item_features
-from audit_helpers.design.dates import (
-    DateControl,
-    changes_with_the_date,
-    date_can_be_held,
-    likeliest_step,
-    periods,
-)
-from audit_helpers.design.design import (
-    FEWEST_JUDGMENTS,
-    FEWEST_RATERS,
-    WITHIN_ITEM,
-    Design,
-    choose_design,
-    fresh_and_late,
-    rests_on_order,
-)
-from audit_helpers.design.looks import common_items, follow_ups, independent_looks
+from audit_helpers.design.dates import date_can_be_held, hold_the_date
+from audit_helpers.design.design import FEWEST_JUDGMENTS, FEWEST_RATERS, choose_design, fresh_and_late
+from audit_helpers.design.looks import common_items, follow_ups
+from audit_helpers.design.question import MAIN_STYLES, Question, Untestable
+from audit_helpers.design.rules import independent_looks
+from audit_helpers.design.shapes import session_parts, share_of_own_session
 from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
-from audit_helpers.log.measures import measure_named
+from audit_helpers.log.measures import Kind, Measure, measure_named
 from audit_helpers.log.states import ALONG_SESSION
-from audit_helpers.model.absorbing import Absorber
-from audit_helpers.model.effect import Effect
-from audit_helpers.model.regression import Coefficient, Column, Regression
-from audit_helpers.model.uncertainty import Clusters, Uncertainty
+from audit_helpers.log.tables import SHARE_FOR_A
+from audit_helpers.model.panel import (
+    WITHIN_ITEM,
+    Design,
+    Panel,
+    Part,
+    Scale,
+    Strata,
+    rests_on_order,
+    varies_enough,
+)
+from audit_helpers.model.uncertainty import Clusters
 from audit_helpers.parallel import LARGE_LOG
-from audit_helpers.scoring.authenticity import FAMILIES
+from audit_helpers.reading.result import OWN
 
 # Practice can be told from session time only if this share of judgments comes after a rater's first session.
 LATER_SESSIONS = 0.2
 # It takes more where those come from under this share of the raters, who would set the rate of practice for all.
 RETURNING_RATERS, LATER_SESSIONS_OF_A_FEW = 0.2, 1 / 3
-FEWEST_EVENTS = 10
-# Each taste of a rater's own uses up one of their judgments. With few, raters share one taste for the other styles.
-MAIN_STYLES = ("authenticity", "length", "formatting", "custom")
-ENOUGH_FOR_EVERY_TASTE = 150
-# In standard errors, between the state of follow-up looks and that of their items' other looks.
-FOLLOW_UPS_APART = 2.5
 # From the middle, in units of the distance from fresh to late.
 FARTHEST_STATE = 2.5
+MOST_MODELS, MOST_KINDS = 300, 30
+# A column describes the item if this share of second looks has the first look's value.
+SAME_FOR_AN_ITEM = 0.95
+
 TOO_FEW = Reason(
     "too_few", "Too few judgments tell fresh from late within a rater.", "Collect more from each rater."
 )
+_SESSIONS = Reason(
+    "within_sessions",
+    "Raters' longer sessions differ from their shorter ones throughout, so only the change within a session counts.",
+)
+_TEAM_DAYS = Reason(
+    "within_team_days",
+    "A team's days differ by more than its raters' own states explain, as after a new guideline, so only raters of "
+    "one team and day are compared.",
+)
 
-_Part = TypeVar("_Part")
+_Built = TypeVar("_Built")
 
 
-class Untestable(Exception):
-    """The log lacks what a model needs."""
+class Rows:
+    """Some tested judgments, in the order of their items so that sums by item are fast.
 
-    def __init__(self, reason: Reason) -> None:
-        super().__init__(str(reason))
-        self.reason = reason
+    Models along different states mostly use the same rows, and so share their columns, absorber and clusters.
+    """
+
+    def __init__(self, judgments: pd.DataFrame, keep: np.ndarray) -> None:
+        item = judgments["item"].to_numpy()
+        self.places = at = np.flatnonzero(keep)[np.argsort(item[keep], kind="stable")]
+        self.index = judgments.index[at]
+        self.item = np.cumsum(np.diff(item[at], prepend=item[at[:1]]) > 0)
+        self.rater = pd.factorize(judgments["rater"].to_numpy()[at])[0]
+        self.cache: dict[Hashable, object] = {}
+
+    def shared(self, key: Hashable, build: Callable[[], _Built]) -> _Built:
+        if key not in self.cache:
+            self.cache[key] = build()
+        return cast(_Built, self.cache[key])
+
+    def take(self, name: Hashable, values: np.ndarray | pd.Series) -> np.ndarray:
+        """From a value for each tested judgment. A name must always stand for the same values."""
+        return self.shared(("column", name), lambda: np.asarray(values)[self.places])
+
+    def codes(self, *columns: pd.Series) -> np.ndarray:
+        """A number for the rows that are alike in these columns."""
+
+        def build() -> np.ndarray:
+            together = np.zeros(len(self.item), dtype=int)
+            for column in columns:
+                codes, distinct = pd.factorize(column.loc[self.index], use_na_sentinel=False)
+                together = pd.factorize(together * len(distinct) + codes)[0]
+            return together.astype(np.int32)
+
+        return self.shared(("codes", *(column.name for column in columns)), build)
+
+
+def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
+    """Raises `Untestable` if too few judgments remain, or their rate hardly varies."""
+    judgments, state, holding = log.tested, question.state, question.holding
+    design, measures = _design_for(log, question), [measure_named(log, name) for name in question.terms]
+    within_item, of_tastes = design.name == WITHIN_ITEM, measures[0].is_slope
+    if of_tastes:
+        outcome_name, observed = "answer", judgments["first"].to_numpy() - 0.5
+        terms = {measure.name: measure.values(log).to_numpy() for measure in measures}
+    else:
+        outcome_name, observed = f"rate of {question.measure}", _rate(log, measures[0], within_item)
+        terms = {question.measure: np.ones(len(judgments))}
+    values, span, held = (
+        judgments[state].to_numpy(dtype=float),
+        _span(log, state),
+        _held_states(log, question),
+    )
+    scaled = (values - span[0]) / (span[1] - span[0])
+    rows = _usable_rows(log, within_item, scaled, [observed, *terms.values(), *held.values()])
+    outcome = observed = rows.take(outcome_name, observed)
+    _require_enough(log, rows, measures[0], observed)
+    if question.measure == "agreement" and within_item:
+        # Two raters' agreement with each other cancels from their difference, and dilutes it.
+        raters = np.bincount(rows.item)[rows.item]
+        outcome = observed * (raters - 1) / np.maximum(raters - 2, 1)
+    # Pairs that cannot carry a verdict keep the plain comparison.
+    anchored = not within_item and (design.obstacle is None or log.kind == "ratings")
+    parts = session_parts(log, state) if state in ("minutes", "position") else {}
+
+    panel = Panel(
+        design=design,
+        item=rows.item,
+        rater=rows.rater,
+        first_look=rows.take("first look", ~judgments["repeat"]),
+        common=rows.shared("common", lambda: common_items(judgments)[rows.places]),
+        clusters=_clusters(log, rows, state, within_item),
+        state_name=state,
+        span=span,
+        state=rows.take(("scaled", state), scaled),
+        values=rows.take(("state", state), values),
+        scales={each.name: Scale(each.unit, each.scale, each.neutral, each.log_offset) for each in measures},
+        terms={name: rows.take(("term", name if of_tastes else 1), term) for name, term in terms.items()},
+        of_tastes=of_tastes,
+        observed=observed,
+        outcome=outcome,
+        outcome_name=outcome_name,
+        own_tastes="raters" in holding,
+        shared_tastes={name: rows.take(("term", name), gap) for name, gap in _shared_tastes(log, question)},
+        held={name: rows.take(("held", name), column) for name, column in held.items()},
+        period=None,
+        net_of_guessing=of_tastes and "guessing" in holding,
+        features=_item_features(log, of_tastes)[rows.places] if anchored else None,
+        strata=list(_strata(log, rows, state)),
+        groups={by: rows.codes(log.groups(by).rename(("group", by))) for by in log.group_columns},
+        through=rows.take("through", share_of_own_session(log)) if state in ALONG_SESSION else None,
+        parts={
+            name: Part(words, rows.take((state, name), inside)) for name, (words, inside) in parts.items()
+        },
+        of_close_calls=not of_tastes and measures[0].kind in (Kind.SCALE, Kind.ACCURACY),
+        cache=rows.cache,
+    )
+    if date_can_be_held(log, state):
+        panel = hold_the_date(log, panel, rows.take("day", judgments["day"]))
+    if within_item and rows.shared(
+        ("follow-ups differ", state), partial(_follow_ups_differ, log, rows, panel)
+    ):
+        panel = replace(panel, held={**panel.held, "follow-up": follow_ups(log)[rows.places].astype(float)})
+    return panel, rows
+
+
+def _follow_ups_differ(log: Log, rows: Rows, panel: Panel) -> bool:
+    follow_up = follow_ups(log)[rows.places]
+    item_mean = np.bincount(panel.item, panel.state) / np.bincount(panel.item)
+    by_rater = np.bincount(panel.rater[follow_up], (panel.state - item_mean[panel.item])[follow_up])
+    return bool(abs(by_rater.sum()) > 2.5 * np.linalg.norm(by_rater))
+
+
+def _design_for(log: Log, question: Question) -> Design:
+    design = choose_design(log, question.state)
+    if question.measure != "agreement" or not design.checked:
+        return design
+    # Two raters of an item share one agreement, so a second look cannot check it.
+    if design.trusts_order:
+        return replace(design, checked=False, caveats=(*design.caveats, rests_on_order(log.item_word)))
+    return replace(design, checked=False, name=WITHIN_ITEM)
+
+
+def _rate(log: Log, measure: Measure, within_item: bool) -> np.ndarray:
+    values = measure.values(log).to_numpy(dtype=float)
+    if measure.name == "agreement":
+        item, counted = log.tested["item"].to_numpy(), np.isfinite(values) & independent_looks(log).to_numpy()
+        return np.where(np.bincount(item, counted)[item] >= (3 if within_item else 2), values, np.nan)
+    return values if measure.log_offset is None else np.log(values + measure.log_offset)
+
+
+def _usable_rows(log: Log, within_item: bool, state: np.ndarray, columns: list[np.ndarray]) -> Rows:
+    judgments = log.tested
+    keep = np.all([np.isfinite(column) for column in columns], axis=0) & independent_looks(log).to_numpy()
+    # One endless session would otherwise set the slope for all.
+    keep &= np.abs(state - 0.5) <= FARTHEST_STATE
+    if within_item:
+        item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
+        keep &= np.bincount(item, first_look & keep)[item] >= 2
+    known, key = _known_rows(log), (within_item, np.packbits(keep).tobytes())
+    if key not in known:
+        known[key] = Rows(judgments, keep)
+    return known[key]
 
 
 @once_per_log
-def practice_is_inseparable(log: Log) -> bool:
-    later = log.tested["career"] > log.tested["position"]
-    few_return = later.groupby(log.tested["rater"]).any().mean() < RETURNING_RATERS
-    return bool(later.mean() < (LATER_SESSIONS_OF_A_FEW if few_return else LATER_SESSIONS))
+def _known_rows(log: Log) -> dict[Hashable, Rows]:
+    return {}
+
+
+def free_memory(log: Log) -> None:
+    """Let go of what a large log's models share. The models themselves stay."""
+    if len(log.every_dimension) > LARGE_LOG:
+        for each in log.derived():
+            _known_rows(each).clear()
+
+
+def _require_enough(log: Log, rows: Rows, measure: Measure, observed: np.ndarray) -> None:
+    item = log.item_word
+    if len(rows.item) < FEWEST_JUDGMENTS or rows.rater.max() + 1 < FEWEST_RATERS:
+        few = Reason(
+            "few_panels", f"Too few {item}s have three raters.", f"Have each {item} judged by three."
+        )
+        raise Untestable(few if measure.name == "agreement" else TOO_FEW)
+    if not (measure.is_slope or varies_enough(observed)):
+        cause = f"There is hardly any variation in {measure.label}."
+        raise Untestable(
+            Reason("hardly_varies", "The log has almost no ties." if measure.name == "ties" else cause)
+        )
+
+
+@once_per_log
+def _span(log: Log, state: str) -> tuple[float, float]:
+    return fresh_and_late(log.tested[state].dropna().to_numpy(dtype=float))
+
+
+def _clusters(log: Log, rows: Rows, state: str, within_item: bool) -> Clusters:
+    judgments = log.tested
+    groups = {
+        name: rows.take(name, judgments[name]) for name in ("day", f"{state}_group") if name in judgments
+    }
+    in_step = state in ALONG_SESSION and _works_in_step(log, state)
+    return rows.shared(
+        ("clusters", in_step, *groups), lambda: Clusters(rows.item, rows.rater, groups, within_item, in_step)
+    )
 
 
 @once_per_log
@@ -82,376 +256,114 @@ def _works_in_step(log: Log, state: str) -> bool:
     return bool(by_clock.var() > known[state].var() / 2)
 
 
-@once_per_log
-def _raters_do_much(log: Log) -> bool:
-    """Whether the rater of a typical judgment made enough of them to be given a taste for every style."""
-    rater = log.tested["rater"].to_numpy()
-    return bool(np.median(np.bincount(rater)[rater]) >= ENOUGH_FOR_EVERY_TASTE)
+def _shared_tastes(log: Log, question: Question) -> Iterator[tuple[str, pd.Series]]:
+    """The gaps of the styles that are held fixed with one taste for all raters."""
+    if question.terms == ("level",) or not measure_named(log, question.measure).is_slope:
+        return
+    for name in log.styles:
+        if name in question.holding and name not in (*MAIN_STYLES, *question.terms):
+            style = measure_named(log, name)
+            if not style.lacks(log):
+                yield name, style.values(log)
 
 
-def side_term(log: Log) -> str:
-    """The term that is the same for every judgment as it was shown."""
-    return "side" if log.kind == "pairs" else "level"
+def held_controls(log: Log, question: Question) -> list[str]:
+    """Which of the controls that are states can be held fixed for a question, and were asked for."""
+    along_session, ordered = question.state in ALONG_SESSION, log.session_state is not None
+    possible = {
+        "practice": ordered and not (along_session and practice_is_inseparable(log)),
+        "session": ordered and not along_session,
+        "hour": "hour" in log.tested and question.state != "hour",
+    }
+    return [name for name, can_be_held in possible.items() if can_be_held and name in question.holding]
 
 
-def model_terms(log: Log, measure: str, holding: Collection[str]) -> tuple[str, ...]:
-    """What the state is multiplied by in a measure's model. Measures with the same terms share one fit."""
-    return _model_terms(log, measure, frozenset(holding))
-
-
-@once_per_log
-def _model_terms(log: Log, measure: str, holding: frozenset[str]) -> tuple[str, ...]:
-    record = measure_named(log, measure)
-    if reason := record.lacks(log):
-        raise Untestable(reason)
-    # The level at the mean of a rare style would hang on the few responses that have it.
-    if not record.is_slope or measure == "level":
-        return (measure,)
-    styles = log.styles if _raters_do_much(log) else MAIN_STYLES
-    names = {measure, *(name for name in styles if name in holding)}
-    if "side" in holding or log.kind == "ratings":  # Without the level, ratings would have no intercept.
-        names.add(side_term(log))
-    if measure in FAMILIES:
-        names = (names | set(FAMILIES)) - {"authenticity"}
-    return tuple(sorted(name for name in names if not measure_named(log, name).lacks(log)))
-
-
-class Panel:
-    """The rows of one model in the order of their items, with its terms, its state and what it holds fixed.
-
-    `outcome` is the answer minus a half where the terms are slopes, else the rate. `state` is 0 when fresh and
-    1 when late, and `values` is the same in its own unit.
-    """
-
-    def __init__(self, log: Log, terms: tuple[str, ...], state: str, holding: Collection[str]) -> None:
-        self.design, self.holding, self.state_name = _design_for(log, terms, state), holding, state
-        self.measures = {name: measure_named(log, name) for name in terms}
-        self.within_item, self.of_tastes = self.design.name == WITHIN_ITEM, self.measures[terms[0]].is_slope
-        self._log, judgments = log, log.tested
-        if self.of_tastes:
-            outcome = judgments["first"].to_numpy() - 0.5
-            columns = {name: measure.values(log).to_numpy() for name, measure in self.measures.items()}
-        else:
-            outcome = self._rate(log, terms[0])
-            columns = {terms[0]: np.ones(len(judgments))}
-        values, held = judgments[state].to_numpy(dtype=float), _held_states(log, state, holding)
-        self.span = _span(log, state)
-        state_scaled = (values - self.span[0]) / (self.span[1] - self.span[0])
-        keep = self._usable_rows(state_scaled, [outcome, *columns.values(), *held.values()])
-        self._built, self._rows = _built_parts(log), np.packbits(keep).tobytes()
-        self.places, self.index, self.item, self.rater, self.first_look = self.shared(
-            "rows", lambda: _in_item_order(judgments, keep)
-        )
-
-        self.values, self.state = self._kept(state, values), self._kept(f"{state}, scaled", state_scaled)
-        # Every rate's term is the same column of ones.
-        self._term_names = terms if self.of_tastes else ("one",)
-        self.terms = {
-            name: self._kept(f"term {shared}", columns[name])
-            for name, shared in zip(terms, self._term_names, strict=True)
-        }
-        self.held = {name: self._kept(name, column) for name, column in held.items()}
-        self.outcome_name = "choice" if self.of_tastes else f"rate of {terms[0]}"
-        self.outcome = self._observed = self._kept(self.outcome_name, outcome)
-        self._require_enough(terms[0])
-        if terms == ("agreement",) and self.within_item:
-            # Two raters' agreement with each other cancels from their difference, and dilutes it.
-            raters = np.bincount(self.item)[self.item]
-            self.outcome = self.outcome * (raters - 1) / np.maximum(raters - 2, 1)
-        self.clusters = self._clusters()
-        self.period = self._hold_the_date()
-        if self.within_item and self.shared(
-            ("follow-ups differ", state), self._follow_ups_have_their_own_time
-        ):
-            self.held["follow-up"] = follow_ups(log)[self.places].astype(float)
-
-    def shared(self, key: Hashable, build: Callable[[], _Part]) -> _Part:
-        """Something that every model on the same rows can use."""
-        key = (key, self.within_item, self._rows)
-        if key not in self._built:
-            self._built[key] = build()
-        return self._built[key]
-
-    def _kept(self, name: str, column: np.ndarray) -> np.ndarray:
-        return self.shared(("column", name), lambda: column[self.places])
-
-    def _usable_rows(self, state: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
-        judgments = self._log.tested
-        keep = np.all([np.isfinite(column) for column in columns], axis=0)
-        keep &= independent_looks(self._log).to_numpy()
-        # One endless session would otherwise set the slope for all.
-        keep &= np.abs(state - 0.5) <= FARTHEST_STATE
-        if self.within_item:
-            item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
-            keep &= np.bincount(item, first_look & keep)[item] >= 2
-        return keep
-
-    def _clusters(self) -> Clusters:
-        judgments, state = self._log.tested, self.state_name
-        groups = {
-            name: self._kept(name, judgments[name].to_numpy())
-            for name in ("day", f"{state}_group")
-            if name in judgments
-        }
-        in_step = state in ALONG_SESSION and _works_in_step(self._log, state)
-        return self.shared(
-            ("clusters", in_step, *groups),
-            lambda: Clusters(self.item, self.rater, groups, self.within_item, in_step),
-        )
-
-    def _hold_the_date(self) -> np.ndarray | None:
-        """Each row's period, if periods get their own effects. A step and a trend join the held states instead."""
-        judgments, control = self._log.tested, self.design.date
-        if not date_can_be_held(self._log, self.state_name):
-            return None
-        period = self.shared("periods", lambda: periods(judgments["day"].to_numpy()[self.places]))
-        if control is DateControl.EACH_DAY:
-            return period
-        if control is DateControl.NONE:
-            could_mislead = "practice" in self.held and self.design.obstacle is None
-            dated = could_mislead and changes_with_the_date(
-                period, self.rater, self.outcome, self.terms.values()
-            )
-            return period if dated else None
-        step = likeliest_step(period, self.state, self.outcome, self.terms.values())
-        self.held |= {"date trend": period.astype(float), f"date step {step}": (period >= step).astype(float)}
-        return None
-
-    def _follow_ups_have_their_own_time(self) -> bool:
-        """As when redone work is served first. Such looks may differ for reasons that the log does not show, such
-        as a rejected answer that they replace."""
-        follow_up = follow_ups(self._log)[self.places]
-        item_mean = np.bincount(self.item, self.state) / np.bincount(self.item)
-        apart = (self.state - item_mean[self.item])[follow_up]
-        by_rater = np.bincount(self.rater[follow_up], apart)
-        return bool(abs(by_rater.sum()) > FOLLOW_UPS_APART * np.linalg.norm(by_rater))
-
-    @cached_property
-    def shared_tastes(self) -> dict[str, np.ndarray]:
-        """The gaps of the styles that are held fixed with one taste for all raters."""
-        if not self.of_tastes or list(self.terms) == ["level"]:
-            return {}
-        log, taken = self._log, {*MAIN_STYLES, *self.terms}
-        others = [
-            measure_named(log, name) for name in log.styles if name in self.holding and name not in taken
-        ]
-        return {
-            style.name: self._kept(f"term {style.name}", style.values(log).to_numpy())
-            for style in others
-            if not style.lacks(log)
-        }
-
-    @cached_property
-    def common(self) -> np.ndarray:
-        """Whether each row is of an item that most of the team meets, such as a gold pair."""
-        return self.shared("common", lambda: common_items(self._log.tested)[self.places])
-
-    @cached_property
-    def by_terms(self) -> np.ndarray:
-        """The outcome as the terms alone predict it, for all raters and states alike."""
-        terms = np.column_stack(list(self.terms.values()))
-        return terms @ np.linalg.lstsq(terms.T @ terms, terms.T @ self.outcome)[0]
-
-    @property
-    def uses_anchor(self) -> bool:
-        """Pairs that cannot carry a verdict keep the plain comparison, as earlier reports gave it."""
-        return not self.within_item and (self.design.obstacle is None or self._log.kind == "ratings")
-
-    @cached_property
-    def anchor(self) -> np.ndarray:
-        """The rest of the outcome, as the item's models and gold answer predict it from other raters."""
-        features = item_features(self._log, self.of_tastes)
-        if features is None or not self.uses_anchor:
-            return np.zeros(len(self.item))
-        return from_features(features[self.places], self.outcome - self.by_terms, self.rater)
-
-    def _rate(self, log: Log, name: str) -> np.ndarray:
-        measure = self.measures[name]
-        values = measure.values(log).to_numpy(dtype=float)
-        if name == "agreement":
-            item, counted = (
-                log.tested["item"].to_numpy(),
-                np.isfinite(values) & independent_looks(log).to_numpy(),
-            )
-            return np.where(
-                np.bincount(item, counted)[item] >= (3 if self.within_item else 2), values, np.nan
-            )
-        return values if measure.log_offset is None else np.log(values + measure.log_offset)
-
-    def _require_enough(self, measure: str) -> None:
-        if len(self.item) < FEWEST_JUDGMENTS or self.rater.max() + 1 < FEWEST_RATERS:
-            if measure != "agreement":
-                raise Untestable(TOO_FEW)
-            item = self._log.item_word
-            raise Untestable(
-                Reason(
-                    "few_panels", f"Too few {item}s have three raters.", f"Have each {item} judged by three."
-                )
-            )
-        events = min((self.outcome > self.outcome.min()).sum(), (self.outcome < self.outcome.max()).sum())
-        if events < FEWEST_EVENTS and not self.of_tastes:
-            label = self.measures[measure].label
-            cause = (
-                "The log has almost no ties."
-                if measure == "ties"
-                else f"There is hardly any variation in {label}."
-            )
-            raise Untestable(Reason("hardly_varies", cause))
-
-    def regression(self, extra: dict[Column, np.ndarray] | None = None) -> Regression:
-        """Each term times each state, net of the item and of each rater's own level of each term.
-
-        `extra` adds columns, or replaces those with the same (state, term).
-        """
-        states = {self.state_name: self.state, **self.held}
-        own = list(self.terms.values())
-        if "raters" not in self.holding:
-            states["always"], own = np.ones(len(self.item)), []
-        if not self.within_item and self.common.any():
-            # Gold pairs are easier than the queue's, and may all come first.
-            states["common items"] = self.common.astype(float)
-        absorber = self.shared(
-            ("absorber", self._term_names, len(own), self.period is None),
-            lambda: Absorber(self.item, self.rater, own, self.within_item, self.period),
-        )
-        columns = {
-            (state, term): (along * values).astype(absorber.precision, copy=False)
-            for state, along in states.items()
-            for term, values in (self.terms | self.shared_tastes).items()
-        }
-        columns |= {("always", style): gap for style, gap in self.shared_tastes.items()}
-        if self.within_item and "side" in self.terms:
-            # Where sides are shuffled, the side's pull differs by item, and would pass for a change if
-            # close calls came late.
-            columns[f"item's mean {self.state_name}", "side"] = (
-                absorber.item_mean(self.state) * self.terms["side"]
-            )
-        if self.uses_anchor and self.anchor.any():
-            columns[f"anchor of {self.outcome_name}", "one"] = self.anchor
-        usual = {name: name if self.of_tastes else name[0] for name in columns if name not in (extra or {})}
-        known = absorber.absorb_once({key: columns[name] for name, key in usual.items()})
-        return Regression(
-            {**columns, **(extra or {})}, absorber, {name: known[key] for name, key in usual.items()}
-        )
-
-    def own_state(self) -> np.ndarray:
-        """The state, net of its rater's mean and of what is held fixed."""
-        if self.period is None:
-            by_rater = Absorber(self.rater, self.rater, [], within_item=True)
-        else:
-            by_rater = Absorber(self.rater, self.period, [np.ones(len(self.item))], within_item=True)
-        if not self.held:
-            return by_rater.absorb([self.state])[0].residuals
-        return Regression(self.held, by_rater).solve([self.state])[1][0]
-
-    def raw_effect(
-        self,
-        measure: str,
-        value: float,
-        uncertainty: Uncertainty,
-        allowance: tuple[float, float] = (0.0, 0.0),
-        rows: np.ndarray | None = None,
-    ) -> Effect:
-        """An effect in the outcome's own unit. `rows` marks the group that it is of, if any."""
-        return Effect(
-            measure=measure,
-            state=self.state_name,
-            estimate=value,
-            uncertainty=uncertainty,
-            design=self.design.name,
-            judgments=len(self.item) if rows is None else int(rows.sum()),
-            fresh=self.span[0],
-            late=self.span[1],
-            allowance=allowance,
-            obstacle=self.design.obstacle,
-            blind_spot=self.design.blind_spot,
-            caveats=self.design.caveats,
-        )
-
-    def in_unit(self, raw: Effect, rows: np.ndarray | None = None) -> Effect:
-        """A raw effect in its measure's unit, with its level."""
-        record, level = self.measures[raw.measure], self._fresh_level(raw.measure, raw.estimate, rows)
-        scale = record.scale
-        if record.log_offset is None:
-            level = record.neutral + scale * level
-        else:
-            # From logs to the unit by the chord, so that late less fresh is the estimate and p stays as it is.
-            scale = float(np.exp(level) * special.exprel(raw.estimate))
-            level = float(np.exp(level)) - record.log_offset
-        return replace(raw, level=level, unit=record.unit).scaled(scale)
-
-    def effect(self, measure: str, found: Coefficient, inflation: float) -> Effect:
-        """A coefficient as it stands, in the measure's unit."""
-        uncertainty = self.clusters(found.influence, found.weights, inflation)
-        return self.in_unit(self.raw_effect(measure, found.value, uncertainty))
-
-    def _fresh_level(self, measure: str, change: float, rows: np.ndarray | None) -> float:
-        """The mean rate or slope over the judgments, less the part of the `change` that they had undergone."""
-        inside = slice(None) if rows is None else rows
-        terms = [values[inside] for values in self.terms.values()]
-        own = terms[list(self.terms).index(measure)]
-        mean = np.linalg.lstsq(
-            np.array([[one @ other for other in terms] for one in terms]),
-            np.array([one @ self._observed[inside] for one in terms]),
-        )[0][list(self.terms).index(measure)]
-        return float(mean - change * (own**2 @ self.state[inside]) / max(own @ own, 1e-12))
-
-
-def _design_for(log: Log, terms: tuple[str, ...], state: str) -> Design:
-    design = choose_design(log, state)
-    if terms != ("agreement",) or not design.checked:
-        return design
-    # Two raters of an item share one agreement, so a second look cannot check it.
-    if design.trusts_order:
-        return replace(design, checked=False, caveats=(*design.caveats, rests_on_order(log)))
-    return replace(design, checked=False, name=WITHIN_ITEM)
-
-
-def free_memory(log: Log) -> None:
-    """Let go of what a large log's models share. The models themselves stay."""
-    if len(log.every_dimension) > LARGE_LOG:
-        for each in log.derived():
-            _built_parts(each).clear()
-
-
-@once_per_log
-def _built_parts(log: Log) -> dict[tuple, Any]:
-    """Models along different states mostly use the same rows, and so the same absorber and clusters."""
-    return {}
-
-
-def _in_item_order(judgments: pd.DataFrame, keep: np.ndarray) -> tuple:
-    """The kept rows' places, index, items and raters numbered anew, and first looks. Sums by item are then fast."""
-    item = judgments["item"].to_numpy()
-    at = np.flatnonzero(keep)[np.argsort(item[keep], kind="stable")]
-    renumbered = np.cumsum(np.diff(item[at], prepend=item[at[:1]]) > 0)
-    rater = pd.factorize(judgments["rater"].to_numpy()[at])[0]
-    return at, judgments.index[at], renumbered, rater, ~judgments["repeat"].to_numpy()[at]
-
-
-def _held_states(log: Log, state: str, holding: Collection[str]) -> dict[str, np.ndarray]:
-    held = {}
-    if log.session_state is not None:
-        along_session = state in ALONG_SESSION
-        if "practice" in holding and not (along_session and practice_is_inseparable(log)):
-            held["practice"] = np.log1p(log.tested["career"].to_numpy(dtype=float))
-        if "session" in holding and not along_session:
-            held |= _bent(log, "session", log.session_state, (0, 0.1, 0.3, 0.6))
-    if "hour" in holding and "hour" in log.tested and state != "hour":
-        held |= _bent(log, "hour", "hour", (0, 0.2, 0.4, 0.6, 0.8))
+def _held_states(log: Log, question: Question) -> dict[Hashable, np.ndarray]:
+    controls, held = held_controls(log, question), dict[Hashable, np.ndarray]()
+    if "practice" in controls:
+        held["practice"] = np.log1p(log.tested["career"].to_numpy(dtype=float))
+    if "session" in controls:
+        held |= _bent(log, str(log.session_state), (0, 0.1, 0.3, 0.6))
+    if "hour" in controls:
+        held |= _bent(log, "hour", (0, 0.2, 0.4, 0.6, 0.8))
     return held
 
 
 @once_per_log
-def _bent(log: Log, name: str, state: str, quantiles: tuple[float, ...]) -> dict[str, np.ndarray]:
+def _bent(log: Log, state: str, quantiles: tuple[float, ...]) -> dict[Hashable, np.ndarray]:
     """A line bent at these quantiles. What a straight one missed, such as a step at lunch, would be blamed
     on the state under test."""
     values = log.tested[state].to_numpy(dtype=float)
     return {
-        f"{name} {knot}": (values - knot).clip(min=0) for knot in np.unique(np.nanquantile(values, quantiles))
+        (state, knot): (values - knot).clip(min=0) for knot in np.unique(np.nanquantile(values, quantiles))
     }
 
 
 @once_per_log
-def _span(log: Log, state: str) -> tuple[float, float]:
-    return fresh_and_late(log.tested[state].dropna().to_numpy(dtype=float))
+def practice_is_inseparable(log: Log) -> bool:
+    later = log.tested["career"] > log.tested["position"]
+    few_return = later.groupby(log.tested["rater"]).any().mean() < RETURNING_RATERS
+    return bool(later.mean() < (LATER_SESSIONS_OF_A_FEW if few_return else LATER_SESSIONS))
+
+
+def _strata(log: Log, rows: Rows, state: str) -> Iterator[Strata]:
+    """The ways of dividing a rater's work between which a difference could pass for a change with the state."""
+    judgments = log.tested
+    if state not in ALONG_SESSION:
+        if state != "career" and {"team", "day"} <= set(judgments):
+            yield Strata(rows.codes(judgments["team"], judgments["day"]), _TEAM_DAYS)
+        return
+    yield Strata(rows.codes(judgments["session"]), _SESSIONS)
+    for column in _kinds_of_item(log):
+        cause = (
+            f'Raters differ by "{column.removeprefix(OWN)}", and meet its values at different times, so only the '
+            "change within each value counts."
+        )
+        yield Strata(rows.codes(judgments["rater"], log.given[column]), Reason("within_kinds", cause))
+
+
+@once_per_log
+def _kinds_of_item(log: Log) -> list[str]:
+    """The user's columns that sort items into a few kinds, such as a category."""
+    item, kinds = log.tested["item"], []
+    second_looks = item.duplicated().to_numpy()
+    for name in [name for name in log.given if name.startswith(OWN)]:
+        codes, distinct = pd.factorize(log.given[name].loc[item.index])
+        if 2 <= len(distinct) <= MOST_KINDS and second_looks.any():
+            first = pd.Series(codes).groupby(item.to_numpy()).transform("first").to_numpy()
+            if (codes == first)[second_looks].mean() >= SAME_FOR_AN_ITEM:
+                kinds.append(name)
+    return kinds
+
+
+@once_per_log
+def _item_features(log: Log, signed: bool) -> sparse.csr_array:
+    """A row for each tested judgment: its models and its gold answer, if the log has them.
+
+    If `signed`, they count for the first response and against the second, as in a Bradley-Terry model.
+    """
+    judgments, parts = log.tested, []
+    rows = np.arange(len(judgments))
+    sides = [name for name in ("model_first", "model_second") if name in judgments]
+    if sides:
+        sides = sides if log.kind == "pairs" else sides[:1]
+        models = pd.concat([judgments[name] for name in sides]).value_counts().sort_index()
+        commonest = models.nlargest(MOST_MODELS).index
+        counts = sparse.csr_array((len(rows), len(commonest)))
+        for name, sign in zip(sides, (1.0, -1.0 if signed else 1.0), strict=False):
+            number = commonest.get_indexer(judgments[name])
+            named = number >= 0
+            counts += sparse.csr_array(
+                (np.full(named.sum(), sign), (rows[named], number[named])), counts.shape
+            )
+        parts.append(counts)
+    if "gold" in judgments:
+        if log.kind == "pairs":
+            known = (2 * judgments["gold"].map(SHARE_FOR_A).astype(float) - 1) * judgments["side"]
+        else:
+            known = pd.to_numeric(judgments["gold"], errors="coerce")
+            known -= known.mean()
+        parts.append(
+            sparse.csr_array((known.fillna(0) if signed else known.notna()).to_numpy(float)[:, None])
+        )
+    return sparse.hstack(parts, format="csr") if parts else sparse.csr_array((len(rows), 0))

@@ -1,13 +1,85 @@
-"""Check what is asked of the estimator, and find the judgments and the state that answer it."""
+"""Check what is asked of the estimator, and find the judgments, the state and the terms that answer it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from audit_helpers.design.design import NO_ORDER, missing_for_state
+from audit_helpers.errors import Reason
 from audit_helpers.log.gaps import twins_of
 from audit_helpers.log.log import Log, once_per_log
-from audit_helpers.log.measures import measure_named
+from audit_helpers.log.measures import controls_for, measure_named
 from audit_helpers.log.states import SESSION, STATES
+from audit_helpers.scoring.authenticity import FAMILIES
 from audit_helpers.settings import require_one_of
+
+# Each taste of a rater's own uses up one of their judgments. With few, raters share one taste for the other styles.
+MAIN_STYLES = ("authenticity", "length", "formatting", "custom")
+ENOUGH_FOR_EVERY_TASTE = 150
+
+
+class Untestable(Exception):
+    """The log lacks what a model needs."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(str(reason))
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Question:
+    """How does `measure` change along `state`, `holding` some things fixed, and in each group of `by`?
+
+    Questions that one fit answers are equal, as are those about the styles that it holds fixed.
+    """
+
+    measure: str = field(compare=False)
+    state: str
+    holding: frozenset[str]
+    by: str | None
+    terms: tuple[str, ...]
+    """What the state is multiplied by in the model. The measure is among them."""
+
+
+def ask(
+    log: Log, measure: str, state: str | None, holding: str | Collection[str] | None, by: str | None = None
+) -> tuple[Log, Question]:
+    """A question, and the judgments that answer it. Raises `Untestable` if there are none."""
+    record, controls = measure_named(log, measure), controls_for(log, holding)
+    log, state = resolve_state(log, state)
+    if (reason := missing_for_state(log, state)) or state is None:
+        raise Untestable(reason or NO_ORDER)
+    # Holding a style's twin fixed would leave nothing of it, and hide a real shift in both.
+    held = frozenset(controls).difference(twins_of(log, measure))
+    log = log_for_measure(log, measure, state)[0]
+    if reason := missing_for_state(log, state) or record.lacks(log):
+        raise Untestable(reason)
+    return log, Question(measure, state, held, by, _model_terms(log, measure, held))
+
+
+@once_per_log
+def _model_terms(log: Log, measure: str, holding: frozenset[str]) -> tuple[str, ...]:
+    # The level at the mean of a rare style would hang on the few responses that have it.
+    if not measure_named(log, measure).is_slope or measure == "level":
+        return (measure,)
+    styles = log.styles if _raters_do_much(log) else MAIN_STYLES
+    names = {measure, *(name for name in styles if name in holding)}
+    if log.kind == "ratings":  # Without the level, ratings would have no intercept.
+        names.add("level")
+    elif "side" in holding:
+        names.add("side")
+    if measure in FAMILIES:
+        names = (names | set(FAMILIES)) - {"authenticity"}
+    return tuple(sorted(name for name in names if not measure_named(log, name).lacks(log)))
+
+
+@once_per_log
+def _raters_do_much(log: Log) -> bool:
+    """Whether the rater of a typical judgment made enough of them to be given a taste for every style."""
+    rater = log.tested["rater"].to_numpy()
+    return bool(np.median(np.bincount(rater)[rater]) >= ENOUGH_FOR_EVERY_TASTE)
 
 
 def resolve_state(log: Log, state: str | None) -> tuple[Log, str | None]:
@@ -23,11 +95,6 @@ def resolve_state(log: Log, state: str | None) -> tuple[Log, str | None]:
 @once_per_log
 def _with_state(log: Log, state: str) -> Log:
     return log.with_answers(log.answers.assign(**{state: log.column(state).astype(float)}))
-
-
-def controls_for_measure(log: Log, measure: str, controls: tuple[str, ...]) -> tuple[str, ...]:
-    """Holding a style's twin fixed would leave nothing of it, and hide a real shift in both."""
-    return tuple(name for name in controls if name not in twins_of(log, measure))
 
 
 def log_for_measure(log: Log, measure: str, state: str | None) -> tuple[Log, str | None]:

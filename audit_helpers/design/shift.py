@@ -7,18 +7,18 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from audit_helpers.design.design import NO_ORDER, Design, choose_design, missing_for_state
-from audit_helpers.design.fitting import Fit
-from audit_helpers.design.groups import Breakdown, fit_groups
-from audit_helpers.design.panel import TOO_FEW, Panel, Untestable, model_terms
-from audit_helpers.design.question import controls_for_measure, log_for_measure, resolve_state
+from audit_helpers.design.design import choose_design, missing_for_state
+from audit_helpers.design.panel import TOO_FEW, build_panel, held_controls
+from audit_helpers.design.question import Question, Untestable, ask, resolve_state
 from audit_helpers.errors import InputError, Reason
-from audit_helpers.log.controls import controls_for
+from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, once_per_log, require_log
-from audit_helpers.log.measures import measure_named
+from audit_helpers.log.measures import controls_for, measure_named
 from audit_helpers.log.states import SESSION
 from audit_helpers.model.effect import Effect
-from audit_helpers.parallel import side_by_side
+from audit_helpers.model.estimating import Breakdown, estimate_groups, estimate_terms
+from audit_helpers.model.fit import Fit, Population
+from audit_helpers.model.panel import Design
 
 _COLUMNS = ("measure", "state", "estimate", "low", "high", "p", "design", "judgments", "effective_raters")
 
@@ -151,27 +151,21 @@ def estimate_shift(
         measure_named(log, name)
     controls = controls_for(log, holding)
     log, state = resolve_state(log, state)
-    if (reason := missing_for_state(log, state)) or state is None:
-        return Shift(state, dict.fromkeys(names, reason or NO_ORDER), holding=controls, by=by)
     models, groups, missing = {}, {}, {}
     for name in names:
-        judged, along = log_for_measure(log, name, state)
         try:
-            if reason := missing_for_state(judged, along):
-                raise Untestable(reason)
-            assert along is not None
-            held = controls_for_measure(log, name, controls)
-            question = judged, model_terms(judged, name, held), along, frozenset(held)
-            if name not in (model := _fit(*question)).effects:
+            judged, question = ask(log, name, state, controls, by)
+            if name not in (model := _fit(judged, replace(question, by=None))).effects:
                 raise Untestable(TOO_FEW)
         except Untestable as lack:
             missing[name] = lack.reason
             continue
-        twins = tuple(control for control in controls if control not in held)
+        twins = tuple(control for control in controls if control not in question.holding)
         models[name] = _noting_twins(log, model, name, twins) if twins else model
-        if by is not None and (breakdown := fit_groups(*question, by).get(name)):
+        if breakdown := _fit_groups(judged, question).get(name):
             groups[name] = breakdown
-    return Shift(state, missing, models, choose_design(log, state), controls, by, groups)
+    design = None if state is None or missing_for_state(log, state) else choose_design(log, state)
+    return Shift(state, missing, models, design, controls, by, groups)
 
 
 @once_per_log
@@ -186,31 +180,39 @@ def _noting_twins(log: Log, model: Model, measure: str, twins: tuple[str, ...]) 
 
 
 @once_per_log
-def _fit(log: Log, terms: tuple[str, ...], state: str, holding: frozenset[str]) -> Model:
-    panel = Panel(log, terms, state, holding)
-    fit = Fit(log, panel)
-    if fit.regression.spare_rows > 0 and np.abs(fit.residuals).max() < 1e-7:
+def _fit(log: Log, question: Question) -> Model:
+    panel, rows = build_panel(log, question)
+    fit = Fit(panel)
+    if fit.explains_everything:
         cause = "Raters' own habits and the items explain every answer, so nothing is left to change."
         raise Untestable(Reason("all_explained", cause))
-    guessing = fit.guessing()
-    effects, influence = {}, {}
-    fitted = side_by_side(lambda term: fit.effect(term, (state, term), guessing), terms, len(panel.item))
-    for term, found in zip(terms, fitted, strict=True):
-        if found:
-            effects[term], estimate = found
-            influence[term] = pd.Series(estimate.net.influence, panel.index, np.float32)
-    used = {"raters", *terms, *panel.shared_tastes, *(name.split()[0] for name in panel.held)}
-    if guessing:
+    everyone = Population(fit)
+    found = estimate_terms(everyone, list(question.terms))
+    used = {"raters", *question.terms, *panel.shared_tastes, *held_controls(log, question)}
+    if everyone.guessing:
         used.add("guessing")
-    if "level" in terms:
+    if "level" in question.terms:
         used.add("side")
     return Model(
-        effects=effects,
-        influence=influence,
-        holding=controls_for(log, holding & used),
-        guessing=guessing.method if guessing else None,
-        background=pd.Series(fit.background, panel.index),
+        effects={term: effect for term, (effect, _) in found.items()},
+        influence={
+            term: pd.Series(estimate.net.influence, rows.index, np.float32)
+            for term, (_, estimate) in found.items()
+        },
+        holding=controls_for(log, question.holding & used),
+        guessing=everyone.guessing.method if everyone.guessing else None,
+        background=pd.Series(fit.background, rows.index),
     )
+
+
+@once_per_log
+def _fit_groups(log: Log, question: Question) -> dict[str, Breakdown]:
+    if question.by is None:
+        return {}
+    panel, rows = build_panel(log, question)
+    names = log.groups(question.by).loc[rows.index]
+    groups = {str(name): (names == name).to_numpy() for name in sorted(names.unique())}
+    return estimate_groups(panel, groups, SMALLEST_GROUP) if len(groups) > 1 else {}
 
 
 def separate_from_hour(log: Log, shift: Shift) -> Shift:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from audit_helpers.design.looks import independent_looks
+from audit_helpers.design.rules import independent_looks
 from audit_helpers.design.shift import Shift
 from audit_helpers.errors import InputError
 from audit_helpers.log.log import Log

@@ -92,6 +92,8 @@ class Effect:
     confirmation: Confirmation | None = None
     shape: Shape | None = None
     divergence: Divergence | None = None
+    settled_p: float = 0.0
+    """For a clear change along the session, the one-sided p of what is left of it beside a warm-up."""
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         margin = self.uncertainty.half_width(level)

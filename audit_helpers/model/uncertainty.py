@@ -89,10 +89,12 @@ class Clusters:
         within_item: bool,
         in_step: bool = False,
     ) -> None:
-        self._item = item
-        self.raters = Grouping(rater, item, within_item)
-        self._shared = {name: Grouping(groups, item, within_item) for name, groups in shared.items()}
-        self._in_step = in_step
+        self._item, self._within_item, self._in_step = item, within_item, in_step
+        self.raters = self.grouping(rater)
+        self._shared = {name: self.grouping(groups) for name, groups in shared.items()}
+
+    def grouping(self, groups: np.ndarray) -> Grouping:
+        return Grouping(groups, self._item, self._within_item)
 
     def __call__(self, influence: np.ndarray, weights: np.ndarray, inflation: float = 1.0) -> Uncertainty:
         """`weights` are the estimate's on each outcome; `inflation` makes up for fitted parameters."""

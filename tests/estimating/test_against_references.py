@@ -11,14 +11,15 @@ from sklearn.linear_model import LogisticRegression
 from statsmodels.stats.multitest import multipletests
 
 from audit_helpers import load
-from audit_helpers.design.guessing import measure_guessing
-from audit_helpers.design.panel import Panel
+from audit_helpers.design.panel import build_panel
+from audit_helpers.design.question import ask
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings.aggregation import amplification
 from audit_helpers.findings.reward import PairFeatures, best_of_n, fit_bradley_terry
 from audit_helpers.findings.verdict import holm
 from audit_helpers.model import absorbing
 from audit_helpers.model.agreement import intraclass_correlation, measure_agreement
+from audit_helpers.model.guessing import measure_guessing
 from audit_helpers.model.uncertainty import Clusters
 
 EXACT = 1e-6  # the same algebra, solved another way
@@ -98,7 +99,7 @@ def test_a_shock_that_a_group_shares_gives_the_clustered_error():
 
 def test_the_closed_form_for_guessing_matches_two_stage_least_squares_on_every_two_judgments():
     log = load(plain_log(items=3000, raters=30, guessing=0.5))
-    panel = Panel(log, ("authenticity", "side"), "position", [])
+    panel = build_panel(*ask(log, "authenticity", "position", ["side"]))[0]
     regression = panel.regression()
     guessing = measure_guessing(
         panel, regression, regression.solve([panel.outcome])[1][0], np.zeros(len(panel.item))

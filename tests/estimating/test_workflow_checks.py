@@ -11,14 +11,12 @@ from sklearn.linear_model import Ridge
 from statsmodels.stats.meta_analysis import combine_effects
 
 import audit_helpers as ah
-from audit_helpers.design import anchor
-from audit_helpers.design.dates import DateControl
 from audit_helpers.design.looks import follow_ups
 from audit_helpers.design.shapes import profile_of
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings.finding import Finding
 from audit_helpers.findings.verdict import adjusted_p
-from audit_helpers.model import absorbing
+from audit_helpers.model import absorbing, panel
 from audit_helpers.model.effect import Confirmation, Effect
 from audit_helpers.model.uncertainty import Clusters, Uncertainty
 
@@ -100,7 +98,6 @@ def test_a_guideline_change_is_no_stress_effect_and_matches_day_dummies(
     log, outcome = answered(table, taste=-0.2 * (table["day"] >= 5))
     shift = ah.estimate_shift(log, "authenticity", "stress", holding=["raters", "side"])
     stress = [fresh_to_late(table["stress"])]
-    assert shift.design.date is DateControl.EACH_DAY
     assert least_squares(table, outcome, stress)[0] < -10
     # Looks on a later day than their item's others are under more stress here, so being one is held fixed too.
     reference = least_squares(table, outcome, [*stress, follow_ups(log).astype(float)], ("rater", "day"))[0]
@@ -171,11 +168,11 @@ def test_model_names_tell_guessing_from_a_penalty_with_one_rater_a_pair():
 def test_the_anchor_is_ridge_fitted_on_other_raters():
     rng = np.random.default_rng(0)
     features, rest, rater = rng.choice([-1.0, 0, 1], (300, 4)), rng.normal(size=300), np.arange(300) % 10
-    own = rater % anchor.FOLDS == 2
+    own = rater % panel.FOLDS == 2
     reference = (
-        Ridge(anchor.SHRINKAGE, fit_intercept=False).fit(features[~own], rest[~own]).predict(features[own])
+        Ridge(panel.SHRINKAGE, fit_intercept=False).fit(features[~own], rest[~own]).predict(features[own])
     )
-    assert anchor.from_features(sparse.csr_array(features), rest, rater)[own] == pytest.approx(reference)
+    assert panel.from_features(sparse.csr_array(features), rest, rater)[own] == pytest.approx(reference)
 
 
 def test_shifts_that_need_confirming_share_their_false_alarms():

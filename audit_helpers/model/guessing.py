@@ -15,8 +15,7 @@ from typing import Literal
 
 import numpy as np
 
-from audit_helpers.design.anchor import from_other_raters
-from audit_helpers.design.panel import Panel
+from audit_helpers.model.panel import Panel
 from audit_helpers.model.regression import Coefficient, Regression
 
 # The usual floor for a first-stage F (Staiger and Stock 1997).
@@ -66,7 +65,7 @@ def measure_guessing(
     state = (panel.state - panel.state.mean()) * rows
     if panel.within_item:
         return _from_panels(panel, regression, plain, state, state * background, rows)
-    anchored = _from_anchor(panel, regression, plain, state, rows) if panel.uses_anchor else None
+    anchored = _from_anchor(panel, regression, plain, state, rows) if panel.features is not None else None
     return anchored or _bounded(panel, state * panel.by_terms, 0.0)
 
 
@@ -141,7 +140,7 @@ def _from_anchor(
 ) -> Guessing | None:
     """The pull is the change in the anchor's slope, as a share of that slope. None if the anchor is too weak."""
     rest = panel.outcome - panel.by_terms
-    from_others = from_other_raters(rest - panel.anchor, panel.item, panel.first_look)
+    from_others = _from_other_raters(rest - panel.anchor, panel.item, panel.first_look)
     anchor = panel.anchor + from_others
     if anchor @ rest <= WEAK_ANCHOR * np.linalg.norm(anchor * rest):
         return None
@@ -162,6 +161,16 @@ def _from_anchor(
     pull = Coefficient(float(value), influence, instrument / strength)
     regressor = state * (panel.by_terms + slope * anchor)
     return Guessing("anchored", pull, (0.0, 0.0), regressor, value * endogenous, np.inf)
+
+
+def _from_other_raters(rest: np.ndarray, item: np.ndarray, first_look: np.ndarray) -> np.ndarray:
+    """The mean of the item's k other raters, times its reliability k r / (1 + (k − 1) r) (Spearman-Brown)."""
+    others = (np.bincount(item, first_look)[item] - 1) * first_look
+    if not others.any():
+        return np.zeros(len(rest))
+    mean = (np.bincount(item, rest * first_look)[item] - rest) / np.maximum(others, 1)
+    likeness = np.clip((rest * mean)[others > 0].mean() / (rest**2).mean(), 0.01, 0.9)
+    return mean * others * likeness / (1 + (others - 1) * likeness)
 
 
 def _bounded(panel: Panel, regressor: np.ndarray, first_stage_f: float) -> Guessing:

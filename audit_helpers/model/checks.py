@@ -1,0 +1,269 @@
+"""The checks that a fitted shift goes through. Each takes a `Change` and gives one, so a new check is an entry.
+
+What can be seen before any fit is in the design's rules.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from audit_helpers.errors import Reason
+from audit_helpers.model.effect import ALPHA, FOUND, Confirmation, Divergence, Effect
+from audit_helpers.model.fit import Estimate, Population
+from audit_helpers.model.panel import FEWEST_WHEN_THIN, WITHIN_ITEM, Design, Panel, no_overlap, rests_on_order
+from audit_helpers.model.regression import Coefficient
+from audit_helpers.model.shapes import clearest_shape, only_at_the_end, settled_p
+from audit_helpers.model.uncertainty import Grouping
+
+# Strata between which less than this share of the evidence lies cannot have made the change.
+LEAST_SHARE_BETWEEN = 0.03
+# The queue's bias is plain below this p. The estimate between items is then given up for that of the second looks.
+PLAIN_BIAS = 0.01
+# A shift that only the second looks show, and not the whole log, gets this share of the false alarms.
+SHARE_FOR_SECOND_LOOKS_ALONE = 0.2
+
+_HABITS = Reason(
+    "habits_by_item",
+    "Raters' habits show more on the items that come late, as when easy ones come first, and that was allowed for.",
+)
+_PUT_OFF_OR_RUSH = Reason(
+    "end_of_session",
+    "The change comes only at the end of each session, however long that is. Raters may be putting off their "
+    "close calls, or rushing before they leave.",
+    "Log skipped items, or do not let raters skip.",
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One term's shift in one population, in the outcome's own unit."""
+
+    population: Population
+    term: str
+    as_fitted: Coefficient
+    pooled: Estimate
+    """On all of the judgments, within any strata."""
+    estimate: Estimate
+    """The one that `effect` gives."""
+    effect: Effect
+    strata: tuple[Reason, ...] = ()
+    """Those that explained some of it away."""
+
+    def having(self, **fields: object) -> "Change":
+        return replace(self, effect=replace(self.effect, **fields))  # type: ignore[arg-type]
+
+    def noting(self, *caveats: Reason) -> "Change":
+        return self.having(caveats=(*self.effect.caveats, *caveats))
+
+    def resting_on(self, estimate: Estimate) -> "Change":
+        return replace(self, estimate=estimate, effect=self.population.effect(self.term, estimate))
+
+    @property
+    def speaks_for_everyone(self) -> bool:
+        return self.population.group is None and self.effect.obstacle is None
+
+
+def checked_change(population: Population, term: str) -> Change | None:
+    """None if the fit cannot estimate it."""
+    plain = population.fit.coefficient(population.column(term))
+    if plain is None:
+        return None
+    estimate = population.estimate(term, plain)
+    change = Change(population, term, plain, estimate, estimate, population.effect(term, estimate))
+    for check in CHECKS:
+        change = check(change)
+    return change
+
+
+def _within_strata(change: Change) -> Change:
+    """A change must show within strata of a rater's work, and not only between them.
+
+    A rater's own level is one number for the whole log. If they work differently on the days when they stay long,
+    that passes for a change with the state. Adding the stratum's mean state to the model leaves only the change
+    within strata (Mundlak 1978). That costs precision, so it is added only where it explains some of the change away.
+    """
+    population, found = change.population, change.as_fitted
+    fit, term = population.fit, population.term(change.term)
+    if change.pooled.p >= ALPHA or not fit.panel.own_tastes:
+        return change
+    kept = []
+    for between, caveat in _between_strata(fit.panel, change.term):
+        column = between * term
+        share_between = float(found.weights @ column)
+        if abs(share_between) < LEAST_SHARE_BETWEEN:
+            continue
+        # There is nothing to add if the state does not vary within them.
+        if added := fit.regression.added(column, fit.residuals):
+            own, left = added
+            if fit.p(own) < ALPHA and own.value * share_between * found.value > 0:
+                kept.append((column, left, caveat))
+    if not kept:
+        return change
+    columns, left_over, caveats = zip(*kept, strict=True)
+    within = population.estimate(
+        change.term, found.net_of(np.array(columns), np.array(left_over), fit.residuals)
+    )
+    return replace(change.resting_on(within), pooled=within, strata=caveats)
+
+
+def _between_strata(panel: Panel, term: str) -> Iterator[tuple[np.ndarray, Reason]]:
+    """For each way of dividing the work, the part of the state that lies between its strata."""
+    for codes, caveat in panel.strata:
+        yield _means(panel.state, codes), caveat
+    if panel.within_item and panel.through is not None:
+        # Kinds that the log does not name: a rater's habit may show more on whatever comes late (Tukey 1949).
+        values, rater = panel.terms[term], panel.rater
+        habit = np.bincount(rater, values * panel.outcome) / np.maximum(np.bincount(rater, values**2), 1e-12)
+        own = habit[rater]
+        yield (own - own.mean()) / max(own.std(), 1e-12) * _means(panel.through, panel.item), _HABITS
+
+
+def _means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    return (np.bincount(group, values) / np.bincount(group).clip(1))[group]
+
+
+def _against_second_looks(change: Change) -> Change:
+    """The estimate between items where the few items with a second rater bear it out, and else their own.
+
+    Between items, a slope b is precise, but it is biased if different items come late. Within the shared items the
+    fit's residuals should then show no slope. What they do show, d, estimates minus that bias (Hausman 1978). So
+    b + d is free of it: nearly the within-item estimate, with raters' own tastes taken from the whole log.
+    """
+    population, pooled, between = change.population, change.pooled, change.effect
+    design = population.panel.design
+    if not design.checked:
+        return change
+    item, correction = design.item_word, _correction(population, change.term)
+    if correction is None:
+        if design.trusts_order:
+            return change.noting(rests_on_order(item))
+        return change.having(obstacle=no_overlap(item))
+
+    biased, shows = population.fit.p(correction) < PLAIN_BIAS, between.p < ALPHA
+    if design.trusts_order and not biased:
+        if not shows:
+            return change
+        if _count_second_looks(population, change.term) < FEWEST_WHEN_THIN:
+            return change.noting(rests_on_order(item))
+
+    corrected = population.estimate(change.term, pooled.plain + correction)
+    agrees = shows and corrected.net.value * pooled.net.value > 0
+    # Both estimates must show the shift, so the second test needs only one side.
+    one_sided = max(corrected.p, corrected.plain_p) / 2 if agrees else 1.0
+    confirmation = Confirmation(between.p, one_sided) if shows else None
+    if one_sided < ALPHA and not biased:
+        cause = f"Its size comes from comparing different {item}s, and the {item}s with a second rater bear it out."
+        confirmed = change.having(confirmation=confirmation)
+        return confirmed if design.trusts_order else confirmed.noting(Reason("borne_out", cause))
+
+    within = change.resting_on(corrected).having(design=WITHIN_ITEM, confirmation=confirmation)
+    if not agrees:
+        within = within.having(least_p=min(within.effect.p / SHARE_FOR_SECOND_LOOKS_ALONE, 1.0))
+    return within.noting(_second_looks_alone(design, shows, biased))
+
+
+def _correction(population: Population, term: str) -> Coefficient | None:
+    """d. None if the second looks cannot estimate it."""
+    fit, column = population.fit, population.column(term)
+    rows, within = fit.second_looks
+    if within is None or not within.can_estimate(column):
+        return None
+    on_residuals = np.zeros(len(rows))
+    on_residuals[rows] = within.weights(column)
+    # The residuals are a projection of the outcome, and the same projection gives the weights on it.
+    weights = fit.regression.solve([on_residuals])[1][0]
+    return Coefficient(float(weights @ fit.residuals), weights * fit.residuals, weights)
+
+
+def _count_second_looks(population: Population, term: str) -> int:
+    """At the items of which some judgment says anything about the term."""
+    rows = population.fit.second_looks[0]
+    item, telling = population.panel.item[rows], population.term(term)[rows] != 0
+    return int((np.bincount(item) - 1)[np.bincount(item, telling) > 0].sum())
+
+
+def _second_looks_alone(design: Design, shows_between: bool, biased: bool) -> Reason:
+    item = design.item_word
+    alone = f"This rests on the {item}s with a second rater"
+    remedy = f"Have more {item}s judged by a second rater."
+    if biased:
+        declared = ", although a random order was declared" if design.declared_random else ""
+        return Reason("biased_queue", f"{alone}, because different {item}s came late{declared}.", remedy)
+    if shows_between:
+        cause = f"{alone}. A change shows across all {item}s, but it could be the {item}s that changed."
+        return Reason("not_borne_out", cause, remedy)
+    return Reason("second_looks_alone", f"{alone}.", remedy)
+
+
+def _not_made_by_strata(change: Change) -> Change:
+    """Strata may explain a change away, but never make one."""
+    turned = change.as_fitted.value * change.pooled.plain.value < 0
+    return (change.having(least_p=1.0) if turned else change).noting(*change.strata)
+
+
+def _with_divergence(change: Change) -> Change:
+    """The largest that is clear: in the log's groups if there is one, else among its raters."""
+    if not change.speaks_for_everyone:
+        return change
+    panel = change.population.panel
+    test = partial(_divergence, change.as_fitted, change.population.fit.regression.inflation)
+    in_groups = [
+        test(panel.shared(("grouping", by), partial(panel.clusters.grouping, codes)), by)
+        for by, codes in panel.groups.items()
+    ]
+    largest = max(filter(None, in_groups), key=lambda divergence: divergence.size, default=None)
+    return change.having(divergence=largest or test(panel.clusters.raters, None))
+
+
+def _divergence(
+    found: Coefficient, inflation: float, grouping: Grouping, by: str | None
+) -> Divergence | None:
+    """Whether groups shift in different ways, which a mean near zero would hide.
+
+    With u the sum of a group's influence on the estimate, v the variance of that sum and s its share of the weight,
+    the group's own shift lies u / s from the mean, and Q = Σ u² / v is χ² with one degree of freedom fewer than there
+    are groups (Cochran 1954). The variance between raters' shifts follows by moments (DerSimonian and Laird 1986).
+    """
+    total, variance, share = grouping.sums(found.influence, found.weights, inflation)
+    telling = (variance > 0) & (share > 1e-9)
+    total, variance, share = total[telling], variance[telling], share[telling]
+    if len(total) < 2:
+        return None
+    p = float(special.chdtrc(len(total) - 1, (total**2 / variance).sum()))
+    if p >= FOUND:
+        return None
+    if by is None:
+        between_raters = max(((total**2 - variance * (1 - share)) / share).sum(), 0.0)
+        return Divergence(None, float(np.sqrt(found.value**2 + between_raters)), p)
+    clearest = np.argmax(total**2 / variance)
+    return Divergence(by, float(abs(found.value + total[clearest] / share[clearest])), p)
+
+
+def _with_shape(change: Change) -> Change:
+    """The clearest departure from the straight line, and whether the line is more than a warm-up."""
+    population, term, effect = change.population, change.term, change.effect
+    fit, design = population.fit, population.panel.design
+    if not (change.speaks_for_everyone and fit.panel.parts):
+        return change
+    if effect.own_p < ALPHA:
+        change = change.having(settled_p=settled_p(population, term, change.pooled))
+    shape = clearest_shape(fit, term, change.pooled)
+    if shape is None:
+        return change
+    at_the_end = shape.found and shape.name in ("session_end", "slump") and effect.p < ALPHA
+    if fit.panel.of_close_calls and at_the_end and only_at_the_end(fit, term, change.pooled.plain):
+        return change.having(obstacle=_PUT_OFF_OR_RUSH)
+    unchecked = design.checked and (effect.design == WITHIN_ITEM or not design.trusts_order)
+    return change.having(shape=replace(shape, may_be_the_queue=bool(change.strata or unchecked)))
+
+
+CHECKS: tuple[Callable[[Change], Change], ...] = (
+    _within_strata,
+    _against_second_looks,
+    _not_made_by_strata,
+    _with_divergence,
+    _with_shape,
+)

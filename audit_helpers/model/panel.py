@@ -1,0 +1,281 @@
+"""What a model is given: the judgments that enter it, as arrays, and the design that chose them."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from audit_helpers.errors import Reason
+from audit_helpers.model.absorbing import Absorber
+from audit_helpers.model.effect import Effect, ShapeName
+from audit_helpers.model.regression import Column, Regression
+from audit_helpers.model.uncertainty import Clusters, Uncertainty
+
+WITHIN_ITEM, BETWEEN_ITEM = "within_item", "between_item"
+FEWEST_EVENTS = 10
+# Where overlap is thin, it takes this many second looks to check a comparison between items.
+FEWEST_WHEN_THIN = 200
+FOLDS = 5
+# Each model's strength in the anchor is shrunk toward zero by this many imaginary judgments.
+SHRINKAGE = 10.0
+
+_Built = TypeVar("_Built")
+
+
+@dataclass(frozen=True)
+class Design:
+    """What is compared, and what that can show."""
+
+    name: str
+    obstacle: Reason | None = None
+    """Why it cannot carry a verdict."""
+    balance: pd.DataFrame | None = None
+    blind_spot: Reason | None = None
+    caveats: tuple[Reason, ...] = ()
+    checked: bool = False
+    """Between items, with each estimate checked against the second looks."""
+    declared_random: bool = False
+    trusts_order: bool = False
+    """A random order was declared, and nothing about the items belies it."""
+    item_word: str = "pair"
+
+
+def more_raters(item_word: str) -> str:
+    return f"Have each {item_word} judged by three raters, each in a separate random order."
+
+
+def no_overlap(item: str) -> Reason:
+    return Reason(
+        "no_overlap",
+        f"Too few {item}s have a second rater, so a change in the raters cannot be told from a change in the "
+        f"{item}s.",
+        f"{more_raters(item)} If {item}s were already served in random order, say so with --random-order.",
+    )
+
+
+def rests_on_order(item: str) -> Reason:
+    return Reason(
+        "rests_on_order",
+        f"This rests on the declared random order: too few {item}s have a second rater to check it.",
+        f"Have a tenth of the {item}s judged by a second rater.",
+    )
+
+
+class Scale(NamedTuple):
+    """From a coefficient to its measure's unit."""
+
+    unit: str
+    factor: float
+    neutral: float
+    log_offset: float | None
+
+
+class Strata(NamedTuple):
+    """One way of dividing the work, with a number for each row's stratum, and what to say if it matters."""
+
+    codes: np.ndarray
+    caveat: Reason
+
+
+class Part(NamedTuple):
+    """A part of the session. `values` is 1 inside it and 0 outside; or for a second line, 0 fresh and 1 late."""
+
+    words: str
+    values: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Panel:
+    """The rows of one model, in the order of their items. Every array has a value for each row."""
+
+    design: Design
+    item: np.ndarray
+    rater: np.ndarray
+    first_look: np.ndarray
+    common: np.ndarray
+    """Whether the item is one that most of the team meets, such as a gold pair."""
+    clusters: Clusters
+
+    state_name: str
+    span: tuple[float, float]
+    """The state's fresh and late values."""
+    state: np.ndarray
+    """0 when fresh and 1 when late."""
+    values: np.ndarray
+    """The state in its own unit."""
+
+    scales: Mapping[str, Scale]
+    """For each term whose shift is wanted."""
+    terms: Mapping[str, np.ndarray]
+    """What the state is multiplied by. A rate has one term, which is always 1."""
+    of_tastes: bool
+    observed: np.ndarray
+    """The answer less a half where the terms are tastes, else the rate."""
+    outcome: np.ndarray
+    """What is fitted: `observed`, unless a rate had to be put on another footing."""
+    outcome_name: Hashable
+    """The same for every panel on these rows that has this outcome."""
+
+    own_tastes: bool
+    """Whether each rater has their own level of each term."""
+    shared_tastes: Mapping[str, np.ndarray]
+    """Terms that are held fixed with one level for all raters."""
+    held: Mapping[Hashable, np.ndarray]
+    """Other states, each of which is crossed with every term."""
+    period: np.ndarray | None
+    """Set where each period has its own level of each term."""
+    net_of_guessing: bool
+    features: sparse.csr_array | None
+    """Set where items are compared on an anchor: their models and gold answers, in as many columns as any."""
+
+    strata: Sequence[Strata] = ()
+    groups: Mapping[str, np.ndarray] = field(default_factory=dict)
+    through: np.ndarray | None = None
+    """Along the session: from 0 for a session's first judgment to 1 for its last."""
+    parts: Mapping[ShapeName, Part] = field(default_factory=dict)
+    of_close_calls: bool = False
+    """Whether the rate, such as ties, would differ on the calls that raters put off."""
+
+    cache: dict[Hashable, object] = field(default_factory=dict)
+    """Common to all panels on the same rows."""
+
+    def shared(self, key: Hashable, build: Callable[[], _Built]) -> _Built:
+        """Something that every model on the same rows can use."""
+        if key not in self.cache:
+            self.cache[key] = build()
+        return cast(_Built, self.cache[key])
+
+    @property
+    def within_item(self) -> bool:
+        return self.design.name == WITHIN_ITEM
+
+    @cached_property
+    def by_terms(self) -> np.ndarray:
+        """The outcome as the terms alone predict it, for all raters and states alike."""
+        terms = np.column_stack(list(self.terms.values()))
+        return terms @ np.linalg.lstsq(terms.T @ terms, terms.T @ self.outcome)[0]
+
+    @cached_property
+    def anchor(self) -> np.ndarray:
+        """The rest of the outcome, as the item's `features` predict it from other raters.
+
+        Where most items have one rater, it does some of what a second would. It holds the models behind the
+        responses fixed, and it shows guessing: a rater who guesses follows it less.
+        """
+        if self.features is None:
+            return np.zeros(len(self.item))
+        return from_features(self.features, self.outcome - self.by_terms, self.rater)
+
+    def regression(self, extra: Mapping[Column, np.ndarray] | None = None) -> Regression:
+        """Each term times each state, net of the item and of each rater's own level of each term.
+
+        `extra` adds columns, or replaces those with the same (state, term).
+        """
+        extra, states = extra or {}, {self.state_name: self.state, **self.held}
+        own = list(self.terms.values()) if self.own_tastes else []
+        if not own:
+            states["always"] = np.ones(len(self.item))
+        if not self.within_item and self.common.any():
+            # Gold pairs are easier than the queue's, and may all come first.
+            states["common items"] = self.common.astype(float)
+        absorber = self.shared(
+            ("absorber", tuple(self.terms) if self.of_tastes else "rate", len(own), self.period is None),
+            lambda: Absorber(self.item, self.rater, own, self.within_item, self.period),
+        )
+        columns = {
+            (state, term): (along * values).astype(absorber.precision, copy=False)
+            for state, along in states.items()
+            for term, values in {**self.terms, **self.shared_tastes}.items()
+        }
+        columns |= {("always", style): gap for style, gap in self.shared_tastes.items()}
+        if self.within_item and "side" in self.terms:
+            # Where sides are shuffled, the side's pull differs by item, and would pass for a change if
+            # close calls came late.
+            mean_state = absorber.item_mean(self.state)
+            columns[("item's mean", self.state_name), "side"] = mean_state * self.terms["side"]
+        if self.anchor.any():
+            columns[("anchor", self.outcome_name), "one"] = self.anchor
+        # Every rate's term is the same column of ones, so rates share their columns.
+        usual = {name: name if self.of_tastes else name[:1] for name in columns if name not in extra}
+        known = absorber.absorb_once({key: columns[name] for name, key in usual.items()})
+        return Regression({**columns, **extra}, absorber, {name: known[key] for name, key in usual.items()})
+
+    def own_state(self) -> np.ndarray:
+        """The state, net of its rater's mean and of what is held fixed."""
+        if self.period is None:
+            by_rater = Absorber(self.rater, self.rater, [], within_item=True)
+        else:
+            by_rater = Absorber(self.rater, self.period, [np.ones(len(self.item))], within_item=True)
+        if not self.held:
+            return by_rater.absorb([self.state])[0].residuals
+        return Regression(self.held, by_rater).solve([self.state])[1][0]
+
+    def raw_effect(
+        self,
+        measure: str,
+        value: float,
+        uncertainty: Uncertainty,
+        allowance: tuple[float, float] = (0.0, 0.0),
+        rows: np.ndarray | None = None,
+    ) -> Effect:
+        """An effect in the outcome's own unit. `rows` marks the group that it is of, if any."""
+        return Effect(
+            measure=measure,
+            state=self.state_name,
+            estimate=value,
+            uncertainty=uncertainty,
+            design=self.design.name,
+            judgments=len(self.item) if rows is None else int(rows.sum()),
+            fresh=self.span[0],
+            late=self.span[1],
+            allowance=allowance,
+            obstacle=self.design.obstacle,
+            blind_spot=self.design.blind_spot,
+            caveats=self.design.caveats,
+        )
+
+    def in_unit(self, raw: Effect, rows: np.ndarray | None = None) -> Effect:
+        """A raw effect in its measure's unit, with its level."""
+        unit, factor, neutral, log_offset = self.scales[raw.measure]
+        level = self._fresh_level(raw.measure, raw.estimate, rows)
+        if log_offset is None:
+            level = neutral + factor * level
+        else:
+            # From logs to the unit by the chord, so that late less fresh is the estimate and p stays as it is.
+            factor = float(np.exp(level) * special.exprel(raw.estimate))
+            level = float(np.exp(level)) - log_offset
+        return replace(raw, level=level, unit=unit).scaled(factor)
+
+    def _fresh_level(self, measure: str, change: float, rows: np.ndarray | None) -> float:
+        """The mean rate or slope over the judgments, less the part of the `change` that they had undergone."""
+        inside = slice(None) if rows is None else rows
+        terms = [self.terms[name][inside] for name in self.scales]
+        place = list(self.scales).index(measure)
+        mean = np.linalg.lstsq(
+            np.array([[one @ other for other in terms] for one in terms]),
+            np.array([one @ self.observed[inside] for one in terms]),
+        )[0][place]
+        own = terms[place]
+        return float(mean - change * (own**2 @ self.state[inside]) / max(own @ own, 1e-12))
+
+
+def varies_enough(rate: np.ndarray) -> bool:
+    return bool(min((rate > rate.min()).sum(), (rate < rate.max()).sum()) >= FEWEST_EVENTS)
+
+
+def from_features(features: sparse.csr_array, rest: np.ndarray, rater: np.ndarray) -> np.ndarray:
+    """Ridge predictions of `rest`, each fitted on the raters of the other folds."""
+    fold, predicted = rater % FOLDS, np.zeros(len(rest))
+    gram, moments = (features.T @ features).toarray(), features.T @ rest
+    gram += SHRINKAGE * np.eye(len(gram))
+    for number in range(FOLDS):
+        inside = fold == number
+        own = features[inside]
+        predicted[inside] = own @ np.linalg.solve(
+            gram - (own.T @ own).toarray(), moments - own.T @ rest[inside]
+        )
+    return predicted
