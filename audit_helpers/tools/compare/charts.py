@@ -23,26 +23,13 @@ def by_measure(comparison: Comparison) -> list["alt.LayerChart"]:
 
     The measures are those of P1 and P2. Ratings get charts of their own,
     since their points are of a scale and not of preference.
-
-    Parameters
-    ----------
-    comparison : Comparison
-
-    Returns
-    -------
-    list of altair charts
-
-    Examples
-    --------
-    >>> ah.compare.charts.by_measure(ah.compare.compare_datasets([]))
-    []
     """
     panels: dict[tuple[str, bool], list[tuple[Compared, Member]]] = defaultdict(list)
     for one in comparison.datasets:
         findings = one.audited.findings
         members = {member.measure: member for key in ("P1", "P2") for member in findings[key].members}
         for member in members.values():
-            panels[member.measure, one.audited.is_ratings].append((one, member))
+            panels[member.measure, one.audited.kind == "ratings"].append((one, member))
     thresholds = {
         one.audited.findings[key].smallest_effect for one in comparison.datasets for key in ("P1", "P2")
     }

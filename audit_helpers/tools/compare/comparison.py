@@ -1,27 +1,36 @@
 """Where each of several audited datasets stands, once their number is allowed for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from audit_helpers.findings import wording
 from audit_helpers.findings.changes import COLUMNS as CHANGE_COLUMNS
-from audit_helpers.findings.conclusion import Findings, conclude
-from audit_helpers.findings.finding import Finding, Member, Verdict, plain, restore
+from audit_helpers.findings.conclusion import Remedy
+from audit_helpers.findings.conclusion import Standing as OwnStanding
+from audit_helpers.findings.finding import DIRECT, Member, Verdict, plain
 from audit_helpers.findings.verdict import ALPHA, holm
+from audit_helpers.findings.wording import counted
+from audit_helpers.log.measures import Kind, described
+from audit_helpers.quality.figures import FIGURES
+from audit_helpers.storage.addresses import place
+from audit_helpers.storage.results import ResultsFolder
+from audit_helpers.tools.compare.audits import Audited
+from audit_helpers.tools.compare.contrasts import Contrast, contrast_drift, contrast_items, contrast_quality
 
 SCHEMA = 1
-_DIRECT = ("P1", "P2", "P3")
 
 
 class Standing(StrEnum):
     SHIFT = "shift"
-    """Supported, after allowing for every dataset, dimension and family that was tested."""
+    """Found in its own report, and still clear once the number of datasets is allowed for."""
     UNCONFIRMED = "unconfirmed"
-    """Its own report finds a shift, but among so many tests chance could give it."""
+    """Its own report has a shift or signs of one, but among so many tests chance could give it."""
     INCONCLUSIVE = "inconclusive"
     RULED_OUT = "ruled_out"
     NOT_TESTABLE = "not_testable"
@@ -33,50 +42,6 @@ class Standing(StrEnum):
 
 
 @dataclass(frozen=True)
-class Audited:
-    """One dataset's results.json."""
-
-    name: str
-    link: str
-    data: Mapping[str, Any]
-    by_dimension: Mapping[str, Findings]
-    """The primary dimension comes first."""
-    headline: str
-    own_shift: bool
-    changes: Sequence[Mapping[str, Any]] = ()
-    clearest: Mapping[str, Member] | None = None
-    """Each dimension's clearest effect, among the predictions and the changes. Release 0.1.0 did not store it."""
-
-    @classmethod
-    def from_results(cls, name: str, link: str, results: Mapping[str, Any]) -> "Audited":
-        stored = {results["data"]["dimension"]: results, **results["by_dimension"]}
-        findings = {
-            dimension: {key: Finding.from_dict(found) for key, found in own["predictions"].items()}
-            for dimension, own in stored.items()
-        }
-        conclusion = results["conclusion"]
-        clearest = {own: restore(Member, member) for own, member in conclusion.get("clearest", {}).items()}
-        return cls(
-            name=name,
-            link=link,
-            data=results["data"],
-            by_dimension=findings,
-            headline=conclusion["headline"],
-            own_shift=conclusion["shift"],
-            changes=results.get("changes", ()),
-            clearest=clearest or None,
-        )
-
-    @property
-    def is_ratings(self) -> bool:
-        return self.data.get("kind") == "ratings"
-
-    @property
-    def findings(self) -> Findings:
-        return next(iter(self.by_dimension.values()))
-
-
-@dataclass(frozen=True)
 class Compared:
     audited: Audited
     standing: Standing
@@ -85,17 +50,17 @@ class Compared:
     """Its clearest effect that could carry a verdict. Its p allows for all the datasets."""
 
     @property
-    def summary(self) -> str:
-        """Its own headline speaks only of the primary dimension, unless there is a shift."""
-        if self.audited.own_shift or self.standing is Standing.NOT_TESTABLE:
-            return self.audited.headline
-        if self.standing is Standing.RULED_OUT:
-            open_ones = [key for key in _DIRECT if self.audited.findings[key].verdict is not Verdict.REFUTED]
-            untested = f" {wording.listed(open_ones)} could not be tested." if open_ones else ""
-            return f"No shift large enough to matter was found, in what this log can test.{untested}"
-        if self.clearest is None:
-            return "This log cannot show whether there is a shift."
-        return "No shift was found, but this log cannot rule one out."
+    def sentences(self) -> list[str]:
+        """One for each supported change, with what it amounts to."""
+        audited, sentences = self.audited, []
+        for change in (change for change in audited.changes if change.verdict is Verdict.SUPPORTED):
+            where = f"In {change.dimension}: " if len(audited.by_dimension) > 1 else ""
+            if (measure := described(change.measure)) and measure.kind is Kind.EFFORT:
+                sentences.append(f"{change.sentence} That is a change of effort, and no shift.")
+            else:
+                stands = self.standing is Standing.SHIFT and change.measure in audited.found
+                sentences.append(f"{where}{change.sentence}{'' if stands else ' That could be chance.'}")
+        return sentences
 
     def shown(self, member: Member) -> Member:
         """A member is supported on the index only if its dataset's shift stands."""
@@ -144,6 +109,42 @@ class Comparison:
             result = f"No shift large enough to matter was found in {these}, in what could be tested."
         return f"{result} Another {unaudited} could not be audited." if unaudited else result
 
+    @cached_property
+    def quality(self) -> Contrast:
+        return contrast_quality([one.audited for one in self.datasets])
+
+    @cached_property
+    def drift(self) -> Contrast:
+        shifted = [one.audited for one in self.datasets if one.standing is Standing.SHIFT]
+        return contrast_drift([one.audited for one in self.datasets], shifted)
+
+    @property
+    def choice(self) -> str:
+        """Which to keep. Quality comes first, since wrong labels must be bought again and many shifts need not be."""
+        if not (better := self.quality.better or self.drift.better):
+            return "Nothing here shows one dataset to be better than another."
+        kept = [one for one in self.datasets if one.audited.name in better]
+        names = wording.listed(better, "or")
+        if not self.quality.better:
+            return f"Prefer {names}, for steadier labels. Their quality was not shown to differ."
+        remedies = {
+            remedy for one in kept if one.standing is Standing.SHIFT for remedy in one.audited.found.values()
+        }
+        mend = " Take the shift out with rater-audit correct." if remedies == {Remedy.CORRECT} else ""
+        mend = mend or (" Deal with the shift first, as its report says." if remedies else "")
+        return f"Keep {names}, for better labels.{mend}"
+
+    @property
+    def answers(self) -> dict[str, str]:
+        """The buyer's questions, where there are two datasets or more."""
+        answers = {
+            "Which to keep": self.choice,
+            "Quality": " ".join(self.quality.sentences),
+            "Drift": " ".join(self.drift.sentences),
+            "Their items": " ".join(contrast_items([one.audited for one in self.datasets])),
+        }
+        return {topic: answer for topic, answer in answers.items() if answer and len(self.datasets) > 1}
+
     def table(self) -> pd.DataFrame:
         """A row for each dataset. Counts are of its primary dimension; the effect is its clearest."""
         rows: list[dict[str, Any]] = []
@@ -157,19 +158,22 @@ class Comparison:
             row |= {name: str(found.verdict) for name, found in audited.findings.items()}
             rows.append(
                 row
+                | audited.quality.to_dict()
                 | {
                     "dataset": audited.name,
                     "standing": one.standing.value,
-                    "summary": one.summary,
+                    "summary": audited.headline,
                     "report": audited.link,
-                    "kind": "ratings" if audited.is_ratings else "pairs",
+                    "kind": audited.kind,
                 }
             )
         rows += [
             {"dataset": name, "standing": Standing.FAILED.value, "summary": cause}
             for name, cause in self.failures.items()
         ]
-        return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_COUNTS, "Int64"))
+        return pd.DataFrame(rows, columns=_COLUMNS).astype(
+            dict.fromkeys((*_COUNTS, "careless_raters"), "Int64")
+        )
 
     def effects(self) -> pd.DataFrame:
         """A row for each dataset, dimension and member of P1 to P3, with the p of its own report."""
@@ -179,7 +183,7 @@ class Comparison:
             | {"low": member.ci[0], "high": member.ci[1], "simulated": one.audited.data["simulated"]}
             for one in self.datasets
             for dimension, findings in one.audited.by_dimension.items()
-            for key in _DIRECT
+            for key in DIRECT
             for member in (*findings[key].members, *findings[key].by_hour)
         ]
         return pd.DataFrame(rows, columns=_EFFECT_COLUMNS)
@@ -188,7 +192,7 @@ class Comparison:
         """Each dataset's table of changes. Nothing is supported in a dataset whose shift is unconfirmed."""
         rows = []
         for one in self.datasets:
-            for change in one.audited.changes:
+            for change in one.audited.table_of_changes:
                 row = {**change, "low": change["ci"][0], "high": change["ci"][1]}
                 if one.standing is Standing.UNCONFIRMED and row["verdict"] == Verdict.SUPPORTED:
                     row["verdict"] = Verdict.INCONCLUSIVE
@@ -198,24 +202,31 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         table = self.table().astype(object)
         title = f"{counted(len(table), 'dataset')} compared"
-        lines = [f"{one.label}: {wording.listed(names)}." for one in Standing if (names := self.named(one))]
+        lines = [f"{topic}: {answer}" for topic, answer in self.answers.items()]
+        lines += [f"{one.label}: {wording.listed(names)}." for one in Standing if (names := self.named(one))]
         if self.simulated:
             title += " (some simulated)"
             lines.append(f"Simulated: {wording.listed(self.simulated)}.")
         found = bool(self.named(Standing.SHIFT))
-        conclusion = {"shift": found, "found": found, "headline": self.headline, "lines": lines}
+        testable = all(one.audited.testable for one in self.datasets)
+        conclusion = {
+            "shift": found,
+            "found": found,
+            "testable": testable,
+            "headline": self.headline,
+            "lines": lines,
+        }
+        contrasts = {"quality": asdict(self.quality), "drift": asdict(self.drift)}
         datasets = table.where(table.notna(), None).to_dict("records")
-        return plain({"schema": SCHEMA, "title": title, "conclusion": conclusion, "datasets": datasets})
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+        return plain(
+            {"schema": SCHEMA, "title": title, "conclusion": conclusion, **contrasts, "datasets": datasets}
+        )
 
 
 _COUNTS = ("judgments", "raters", "items")
 _COLUMNS = [
     *("dataset", "standing", *_COUNTS, "dimension", "measure", "state", "estimate", "low", "high", "p"),
-    *("P1", "P2", "P3", "P4", "P5", "summary", "report", "simulated", "kind"),
+    *("P1", "P2", "P3", "P4", "P5", "summary", "report", "simulated", "kind", *FIGURES),
 ]
 _EFFECT_COLUMNS = [
     *("dataset", "dimension", "prediction", "measure", "state", "verdict", "estimate", "low", "high", "p"),
@@ -239,7 +250,7 @@ def compare_datasets(audits: Sequence[Audited], failures: Mapping[str, str] | No
     Returns
     -------
     Comparison
-        It has a `headline`, and the DataFrames `table()`, `effects()` and `changes()`.
+        It has a `headline`, and `answers` on which to keep, and the DataFrames `table()`, `effects()` and `changes()`.
 
     Examples
     --------
@@ -260,17 +271,35 @@ def compare_datasets(audits: Sequence[Audited], failures: Mapping[str, str] | No
 
 
 def _clearest(audited: Audited) -> tuple[str, Member] | None:
-    clearest = audited.clearest or conclude(audited.by_dimension).clearest
-    usable = [(dimension, member) for dimension, member in clearest.items() if member.obstacle is None]
+    usable = [
+        (dimension, member) for dimension, member in audited.clearest.items() if member.obstacle is None
+    ]
     return min(usable, key=lambda pair: (pair[1].verdict is not Verdict.SUPPORTED, pair[1].p), default=None)
 
 
 def _standing(audited: Audited, clearest: Member | None) -> Standing:
-    if audited.own_shift:
-        stands = clearest is not None and clearest.verdict is Verdict.SUPPORTED and clearest.p < ALPHA
-        return Standing.SHIFT if stands else Standing.UNCONFIRMED
-    direct = [findings[key] for findings in audited.by_dimension.values() for key in _DIRECT]
-    if all(found.verdict is Verdict.NOT_TESTABLE for found in direct):
-        return Standing.NOT_TESTABLE
-    verdicts = {found.verdict for found in direct if not found.obstacle} - {Verdict.NOT_TESTABLE}
-    return Standing.RULED_OUT if verdicts == {Verdict.REFUTED} else Standing.INCONCLUSIVE
+    if audited.standing is OwnStanding.FOUND and clearest is not None and clearest.p < ALPHA:
+        return Standing.SHIFT
+    if audited.standing in (OwnStanding.FOUND, OwnStanding.SIGNS):
+        return Standing.UNCONFIRMED
+    return Standing.INCONCLUSIVE if audited.standing is OwnStanding.NO_VERDICT else Standing(audited.standing)
+
+
+def save_comparison(comparison: Comparison, folder: str | Path | None = None) -> None:
+    """Write results.json, and the tables of datasets, effects and changes.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    folder : str, optional
+        `out/notebooks` by default.
+
+    Examples
+    --------
+    >>> ah.compare.save_comparison(ah.compare.compare_datasets([]), out_dir)
+    """
+    out = ResultsFolder(Path(str(place(folder or "out/notebooks"))))
+    out.write_table("datasets", comparison.table())
+    out.write_table("effects", comparison.effects())
+    out.write_table("changes", comparison.changes())
+    out.write_json(comparison.to_dict())

@@ -7,7 +7,8 @@ from markupsafe import Markup
 
 from audit_helpers.findings import wording
 from audit_helpers.findings.finding import CLAIMS, Finding, Verdict
-from audit_helpers.tools.compare.comparison import Compared, Comparison, Standing, counted
+from audit_helpers.findings.wording import counted
+from audit_helpers.tools.compare.comparison import Compared, Comparison, Standing
 from audit_helpers.views.elements import View, aside, definitions, lead_line, table
 
 _STYLES = {
@@ -17,7 +18,7 @@ _STYLES = {
 }
 _MEANINGS = {
     Standing.SHIFT: "Large enough to matter, and unlikely to be chance even among this many datasets.",
-    Standing.UNCONFIRMED: "Its own report finds a shift, but among this many tests chance could give one. "
+    Standing.UNCONFIRMED: "Its own report has a shift or signs of one, but among this many tests chance could give one. "
     "Audit its next delivery.",
     Standing.INCONCLUSIVE: "The log cannot tell. That is not the same as clean.",
     Standing.RULED_OUT: "No shift large enough to matter, in what could be tested and as scored.",
@@ -27,93 +28,46 @@ _MEANINGS = {
 
 
 def headline(comparison: Comparison) -> View:
-    """Say in one line what was found, and in how many datasets.
-
-    Parameters
-    ----------
-    comparison : Comparison
-
-    Returns
-    -------
-    View
-
-    Examples
-    --------
-    >>> ah.compare.views.headline(ah.compare.compare_datasets([], {"north": "It has no times."}))
-    No dataset could be audited.
-    """
-    view = lead_line(comparison.headline, bool(comparison.named(Standing.SHIFT)))
+    """Say which dataset to keep, and how they differ in quality, in drift and in their items."""
+    answers = comparison.answers
+    lead = answers.pop("Which to keep", comparison.headline)
+    view = lead_line(lead, bool(comparison.named(Standing.SHIFT)) and not answers)
+    if answers:
+        view += definitions((answers | {"Drift": f"{comparison.headline} {answers['Drift']}"}).items())
     if simulated := comparison.simulated:
         view = (
             View(Markup('<p class="simulated">Simulated data: {}.</p>').format(wording.listed(simulated)))
             + view
         )
-    if comparison.tested > 1:
-        view += aside(
-            f"Audit enough datasets and some are flagged by chance, so these results allow for all {comparison.tested} "
-            "that could be tested. A dataset's own report does not."
-        )
     return view
 
 
 def standings(comparison: Comparison) -> View:
-    """Give each dataset a line, with a link to its report.
-
-    Parameters
-    ----------
-    comparison : Comparison
-
-    Returns
-    -------
-    View
-
-    Examples
-    --------
-    >>> ah.compare.views.standings(ah.compare.compare_datasets([], {"north": "It has no times."}))
-    northFailed. It has no times.
-    """
-    rows: list[tuple[str, Markup]] = [
-        (_link(one), _result(one.standing, _evidence(one), _size(one))) for one in comparison.datasets
-    ]
-    rows += [(name, _result(Standing.FAILED, cause, "")) for name, cause in comparison.failures.items()]
+    """Give each dataset's drift, its quality and what to have redone, with a link to its report."""
+    rows: list[tuple[str, Markup]] = []
+    for one in comparison.datasets:
+        audited = one.audited
+        redo = audited.to_redo.replace("tables/", f"{audited.link.rpartition('/')[0]}/tables/", 1)
+        said = [" ".join(audited.quality.sentences if audited.quality.counts else ()), redo]
+        rows.append((_link(one), _result(one.standing, [audited.headline, *filter(None, said)], _size(one))))
+    rows += [(name, _result(Standing.FAILED, [cause], "")) for name, cause in comparison.failures.items()]
     return definitions(rows)
 
 
+def changes(comparison: Comparison) -> View | None:
+    """Give each supported change of each dataset a sentence."""
+    rows = [(_link(one), Markup("<br>").join(one.sentences)) for one in comparison.datasets if one.sentences]
+    return definitions(rows) if rows else None
+
+
 def meanings(comparison: Comparison) -> View:
-    """Explain each standing that occurs.
-
-    Parameters
-    ----------
-    comparison : Comparison
-
-    Returns
-    -------
-    View
-
-    Examples
-    --------
-    >>> ah.compare.views.meanings(ah.compare.compare_datasets([], {"north": "It has no times."}))  # doctest: +ELLIPSIS
-    FailedNot audited this time, ...
-    """
+    """Explain each standing that occurs."""
     shown = [(standing.label, text) for standing, text in _MEANINGS.items() if comparison.named(standing)]
     return View(Markup('<div class="aside">{}</div>').format(definitions(shown).html))
 
 
 def verdicts(comparison: Comparison) -> View | None:
-    """Tabulate each dataset's five verdicts, in its primary dimension.
-
-    Parameters
-    ----------
-    comparison : Comparison
-
-    Returns
-    -------
-    View or None
-
-    Examples
-    --------
-    >>> ah.compare.views.verdicts(ah.compare.compare_datasets([], {"north": "It has no times."}))
-    """
+    """Tabulate each dataset's five verdicts, in its primary dimension."""
     rows = [
         [_link(one), *(_verdict(one, one.audited.findings[key]) for key in CLAIMS)]
         for one in comparison.datasets
@@ -124,20 +78,7 @@ def verdicts(comparison: Comparison) -> View | None:
 
 
 def untested(comparison: Comparison) -> View | None:
-    """List the predictions that each dataset could not test, with the cause.
-
-    Parameters
-    ----------
-    comparison : Comparison
-
-    Returns
-    -------
-    View or None
-
-    Examples
-    --------
-    >>> ah.compare.views.untested(ah.compare.compare_datasets([], {"north": "It has no times."}))
-    """
+    """List the predictions that each dataset could not test, with the cause."""
     rows = []
     for one in comparison.datasets:
         by_reason: dict[str, list[str]] = {}
@@ -155,24 +96,15 @@ def _link(one: Compared) -> Markup:
     return Markup('<a href="{}">{}</a>').format(quote(one.audited.link), one.audited.name)
 
 
-def _result(standing: Standing, sentence: str, size: str) -> Markup:
+def _result(standing: Standing, lines: list[str], size: str) -> Markup:
     html = Markup('<span class="verdict {}">{}.</span> {}<br><span class="aside">{}</span>')
-    return html.format(_STYLES.get(standing, ""), standing.label, sentence, size)
-
-
-def _evidence(one: Compared) -> str:
-    """Only a flagged dataset is given its clearest effect: another's would read as a finding."""
-    member = one.clearest
-    if member is None or not one.audited.own_shift:
-        return one.summary
-    where = f" The dimension is {one.dimension}." if len(one.audited.by_dimension) > 1 else ""
-    return f"{wording.change(member)}.{where}"
+    return html.format(_STYLES.get(standing, ""), standing.label, Markup("<br>").join(lines), size)
 
 
 def _size(one: Compared) -> str:
     data = one.audited.data
     parts = [
-        counted(data["judgments"], "rating" if one.audited.is_ratings else "judgment"),
+        counted(data["judgments"], "rating" if one.audited.kind == "ratings" else "judgment"),
         counted(data["raters"], "rater"),
     ]
     if data["simulated"]:
