@@ -11,7 +11,7 @@ from typing import Any
 
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.log_options import add_log_options, local_path
-from audit_helpers.cli.run import FAIL_ON, checked_parameters, report_and_conclude
+from audit_helpers.cli.run import FAIL_ON, NO_VERDICT, checked_parameters, report_and_conclude
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.config import CONFIG_NAME
@@ -49,7 +49,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     add(
         "--fail-on",
         choices=FAIL_ON,
-        help="exit 1 if a shift stands once the number of datasets is allowed for (either word)",
+        help="exit 1 if a shift stands among this many datasets (either word), else 4 if one cannot be tested",
     )
     add_log_options(parser)
     parser.set_defaults(func=compare)
@@ -59,7 +59,7 @@ def compare(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from audit_helpers.report.series import find_notebooks
-    from audit_helpers.tools.compare.dispatching import run_jobs
+    from audit_helpers.tools.compare.running import run_jobs
 
     if args.jobs is not None and args.jobs < 1:
         raise InputError(f"--jobs is {args.jobs}. Give 1 or more.")
@@ -95,6 +95,11 @@ def compare(args: argparse.Namespace) -> int:
     )
     if failed:
         return 2 if all(outcome.bad_input for outcome in failed) else 3
+    if args.fail_on and not conclusion["shift"] and not conclusion["testable"]:
+        print(
+            f"--fail-on {args.fail_on} cannot pass a dataset whose design allows no verdict.", file=sys.stderr
+        )
+        return NO_VERDICT
     return int(bool(args.fail_on and conclusion["shift"]))
 
 

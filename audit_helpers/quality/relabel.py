@@ -110,7 +110,7 @@ def list_to_redo(log: Log, changed: pd.Series | None = None, budget: int | str |
     tasks = pd.concat(by_dimension).sort_values(["doubt", "task"], ascending=[False, True])
     tasks = tasks.drop_duplicates("task")
     chosen = tasks.head(_length(log.settings.budget if budget is None else budget, len(tasks)))
-    checked = len(tasks) and _is_checked(log)
+    checked = len(tasks) and _has_one_right_answer(log) and _is_checked(log)
     return Relabelling(
         items=_in_users_terms(log, chosen),
         tasks=len(tasks),

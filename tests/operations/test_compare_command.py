@@ -20,8 +20,7 @@ from audit_helpers import parallel as cluster
 from audit_helpers.cli import main
 from audit_helpers.storage.manifest import MANIFEST, write_manifest
 from audit_helpers.tools.compare.datasets import Job, name_datasets
-from audit_helpers.tools.compare.dispatching import run_jobs
-from audit_helpers.tools.compare.job import audit_dataset
+from audit_helpers.tools.compare.running import audit_dataset, run_jobs
 
 HANG_ONCE = """import os, time
 assert "RATER_AUDIT_SCHEDULER" not in os.environ and os.environ["OPENBLAS_NUM_THREADS"] == "1"

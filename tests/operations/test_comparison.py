@@ -14,10 +14,10 @@ from audit_helpers.findings.finding import CLAIMS, Finding, Member, Verdict
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.tools.compare import views
-from audit_helpers.tools.compare.causes import shareable_cause
 from audit_helpers.tools.compare.charts import by_measure
 from audit_helpers.tools.compare.comparison import Audited, Standing, compare_datasets
 from audit_helpers.tools.compare.datasets import Job, name_datasets
+from audit_helpers.tools.compare.running import shareable_cause
 
 DATA = {"judgments": 1200, "raters": 9, "items": 400, "simulated": True}
 
@@ -55,11 +55,14 @@ def findings(verdict, p=0.5, obstacle=None):
     return found
 
 
-def audited(name, *dimensions):
-    shift = any(found["P1"].supported for found in dimensions)
-    return Audited(
-        name, f"{name}/report.html", DATA, dict(zip("xyz", dimensions, strict=False)), "Its own.", shift
-    )
+def audited(name, *dimensions, changes=None, **more):
+    """As read from the results.json of a run with these findings."""
+    by_name = dict(zip("xyz", dimensions, strict=False))
+    stored = {key: {"predictions": {p: f.to_dict() for p, f in own.items()}} for key, own in by_name.items()}
+    conclusion = conclude(by_name, changes and {"x": changes}).to_dict()
+    results = stored.pop("x") | {"data": DATA, "by_dimension": stored, "conclusion": conclusion} | more
+    results["changes"] = changes.to_list() if changes else []
+    return Audited.from_results(name, f"{name}/report.html", json.loads(json.dumps(results)))
 
 
 def test_p_is_adjusted_across_the_datasets_that_could_be_flagged():

@@ -257,12 +257,12 @@ def compare_datasets(audits: Sequence[Audited], failures: Mapping[str, str] | No
     >>> ah.compare.compare_datasets([], {"north": "It has no rater column."}).headline
     'No dataset could be audited.'
     """
-    leads = {place: lead for place, audited in enumerate(audits) if (lead := _clearest(audited))}
+    leads = {at: lead for at, audited in enumerate(audits) if (lead := _clearest(audited))}
     adjusted = dict(zip(leads, holm([member.p for _, member in leads.values()]), strict=True))
     compared = []
-    for place, audited in enumerate(audits):
-        dimension, member = leads.get(place, (None, None))
-        member = member and replace(member, p=adjusted[place])
+    for at, audited in enumerate(audits):
+        dimension, member = leads.get(at, (None, None))
+        member = member and replace(member, p=adjusted[at])
         compared.append(Compared(audited, _standing(audited, member), dimension, member))
     order = list(Standing)
     return Comparison(

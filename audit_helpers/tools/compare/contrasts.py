@@ -45,7 +45,7 @@ def contrast_quality(audits: Sequence[Audited]) -> Contrast:
     if not tests:
         why = "no two of them have gold, a second rater or reviews"
         if not all(one.quality.counts for one in audits):
-            why = "an audit has no people's labels, or came from an earlier release and must be run again"
+            why = "an audit holds no people's labels, or is from an earlier release and must be run again"
         return Contrast((), (f"Their quality cannot be compared: {why}.",))
     leads = {(a.name, b.name): list(_leads(a, b, tests)) for a, b in permutations(audits, 2)}
     beaten, sentences = set(), []
@@ -99,9 +99,10 @@ def contrast_drift(audits: Sequence[Audited], shifted: Sequence[Audited]) -> Con
                 continue
             other, same = min(rivals, key=lambda rival: abs(rival[1].estimate) + _error(rival[1]))
             gap, error = abs(change.estimate) - abs(same.estimate), math.hypot(_error(change), _error(same))
+            part = f" ({change.group})" if change.group else ""
             sizes = (
                 f"{wording.measure_name(change.measure)} moves {abs(change.estimate):.1f} "
-                f"{wording.unit_of_change(change.unit)} in {one.name}{f' ({change.group})' if change.group else ''} "
+                f"{wording.unit_of_change(change.unit)} in {one.name}{part} "
                 f"and {abs(same.estimate):.1f} in {other.name} (a gap of {gap:z.1f} ± {_Z * error:.1f})"
             )
             if gap > -special.ndtri(ALPHA / 2 / len(rivals)) * error:
@@ -117,7 +118,9 @@ def contrast_drift(audits: Sequence[Audited], shifted: Sequence[Audited]) -> Con
         sentences.append(
             f"Drift could not be tested in {wording.listed(blind)}, which is not the same as steady."
         )
-    return _contrast(testable, beaten, sentences or ["Their shifts are in measures that the others lack."])
+    return _contrast(
+        testable, beaten, sentences or ["No shift has a like measure in another dataset to be held against."]
+    )
 
 
 def _same_change(change: Change, one: Audited, other: Audited) -> Change | None:

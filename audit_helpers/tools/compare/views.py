@@ -18,7 +18,7 @@ _STYLES = {
 }
 _MEANINGS = {
     Standing.SHIFT: "Large enough to matter, and unlikely to be chance even among this many datasets.",
-    Standing.UNCONFIRMED: "Its own report has a shift or signs of one, but among this many tests chance could give one. "
+    Standing.UNCONFIRMED: "Its own report has signs of a shift, but among this many tests chance could give them. "
     "Audit its next delivery.",
     Standing.INCONCLUSIVE: "The log cannot tell. That is not the same as clean.",
     Standing.RULED_OUT: "No shift large enough to matter, in what could be tested and as scored.",
