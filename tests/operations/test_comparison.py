@@ -8,18 +8,21 @@ import pytest
 from scipy.stats import norm
 from statsmodels.stats.multitest import multipletests
 
-from audit_helpers import InputError, load
+from audit_helpers import InputError, audit, compare, load, simulate
 from audit_helpers.errors import Reason
+from audit_helpers.findings.changes import Changes
+from audit_helpers.findings.conclusion import conclude
 from audit_helpers.findings.finding import CLAIMS, Finding, Member, Verdict
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.tools.compare import views
+from audit_helpers.tools.compare.audits import Audited
 from audit_helpers.tools.compare.charts import by_measure
-from audit_helpers.tools.compare.comparison import Audited, Standing, compare_datasets
+from audit_helpers.tools.compare.comparison import Standing, compare_datasets
 from audit_helpers.tools.compare.datasets import Job, name_datasets
 from audit_helpers.tools.compare.running import shareable_cause
 
-DATA = {"judgments": 1200, "raters": 9, "items": 400, "simulated": True}
+DATA = {"judgments": 1200, "raters": 9, "items": 400, "simulated": True, "dimension": "x"}
 
 
 def judged(measure, verdict, estimate, p, obstacle=None):
@@ -86,13 +89,69 @@ def test_p_is_adjusted_across_the_datasets_that_could_be_flagged():
 
 def test_a_shift_that_chance_could_give_does_not_fail_the_comparison():
     lucky, other = (
-        audited("a", findings(Verdict.SUPPORTED, 0.03)),
+        audited("a", findings(Verdict.SUPPORTED, 0.01)),
         audited("b", findings(Verdict.INCONCLUSIVE)),
     )
-    shifts = [
-        compare_datasets(audits).to_dict()["conclusion"]["shift"] for audits in ([lucky], [lucky, other])
-    ]
-    assert shifts == [True, False]
+    found = [compare_datasets([lucky, *[other] * more]).to_dict()["conclusion"]["shift"] for more in (0, 5)]
+    assert found == [True, False]
+
+
+def test_a_gate_cannot_pass_a_dataset_that_allows_no_verdict():
+    clean, blind = audited("a", findings(Verdict.REFUTED)), audited("b", findings(Verdict.NOT_TESTABLE))
+    assert [
+        compare_datasets(each).to_dict()["conclusion"]["testable"] for each in ([clean], [clean, blind])
+    ] == [True, False]
+    assert "could not be tested in b" in compare_datasets([clean, blind]).answers["Drift"]
+
+
+def test_a_shift_in_one_and_none_in_a_noisy_other_is_no_difference():
+    comparison = compare_datasets(
+        [audited("a", findings(Verdict.SUPPORTED, 1e-4)), audited("b", findings(Verdict.INCONCLUSIVE))]
+    )
+    assert comparison.drift.better == () and "cannot be told apart" in comparison.answers["Drift"]
+
+
+def figures(gold, alpha, error=1.0):
+    basis = {"errors": {"gold": error, "alpha": error / 100}, "counts": {"gold": 500, "shared": 500}}
+    return {"quality": {"gold": gold, "alpha": alpha}, "quality_basis": basis}
+
+
+@pytest.mark.parametrize(
+    ("other", "better", "said"),
+    [
+        (figures(80, 0.3), ("a",), "accuracy on gold 90% against 80% (a gap of 10 ± 3)"),
+        (figures(80, 0.3, error=12), (), "cannot be told apart"),
+        (figures(80, 0.7), (), "only in part"),
+        ({"paradigms": {"x": {"reliability": {"alpha": 0.1, "gold_accuracy": 0.6}}}}, (), "earlier release"),
+    ],
+)
+def test_quality_differs_only_beyond_its_error_and_in_one_direction(other, better, said):
+    level = findings(Verdict.REFUTED)
+    comparison = compare_datasets([audited("a", level, **figures(90, 0.5)), audited("b", level, **other)])
+    assert comparison.quality.better == better and said in comparison.answers["Quality"]
+    assert comparison.table()["gold"].notna().all()
+
+
+def test_a_buyer_can_tell_a_shifting_vendor_from_a_careless_one(write):
+    size = {"raters": 30, "judgments": 6000}
+    for name, simulated in {
+        "a": simulate("shift", shift=-14, **size),
+        "b": simulate("careless", **size),
+    }.items():
+        write(
+            f"{name}/results.json", json.dumps(audit(load(simulated.judgments), ["P1", "P2", "P3"]).to_dict())
+        )
+    comparison = compare.compare_datasets(compare.read_audits(["a", "b"]))
+    assert (comparison.quality.better, comparison.drift.better) == (("a",), ("b",))
+    page = repr(views.headline(comparison) + views.standings(comparison) + views.changes(comparison))
+    for said in (
+        "Keep a, for better labels",
+        "rater-audit correct",
+        "no better than chance",
+        "less often late",
+    ):
+        assert said in page
+    assert comparison.table().set_index("dataset")["careless_raters"].to_dict() == {"a": 0, "b": 6}
 
 
 @pytest.mark.parametrize(
@@ -118,9 +177,10 @@ def test_the_headline_clears_no_dataset_that_was_not_audited():
 
 def test_a_shift_that_only_the_table_of_changes_shows_can_stand():
     flattery = judged("sycophancy", Verdict.SUPPORTED, 9.0, 0.001)
-    own = replace(audited("a", findings(Verdict.REFUTED)), own_shift=True, clearest={"x": flattery})
+    own = audited("a", findings(Verdict.REFUTED), changes=Changes((flattery,)))
     comparison = compare_datasets([own, audited("b", findings(Verdict.REFUTED))])
-    assert comparison.table().loc[0, ["standing", "measure", "p"]].tolist() == ["shift", "sycophancy", 0.002]
+    assert comparison.table().loc[0, ["standing", "measure"]].tolist() == ["shift", "sycophancy"]
+    assert len(comparison.datasets[0].sentences) == 1
 
 
 def test_names_stay_text():

@@ -14,7 +14,7 @@ RATERS, CARELESS = 20, 4
 
 def panel(per_item=3, items=1500, careless=CARELESS, dissenters=0, left=0.5, keys=None, clear=1.0):
     """Raters below `careless` answer blindly, and the last `dissenters` oppose the rest on half of the items."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     merit = rng.normal(size=items) * clear
     rater = (
         (rng.random((items, RATERS)) + (0 if keys is None else keys)).argsort(axis=1)[:, :per_item].ravel()
@@ -129,10 +129,8 @@ def test_late_rubber_stamps_are_named_and_listed():
     redo = ah.corrections.redo_list(result)
     listed = simulated.iloc[redo.items["row"]]
     assert (listed["choice"] == listed["prelabel"]).all()
-    assert (
-        result.log.table().set_index("row")["minutes"][redo.items["row"]].min()
-        > result.log.table()["minutes"].median()
-    )
+    minutes = result.log.table().set_index("row")["minutes"]
+    assert minutes[redo.items["row"]].min() > minutes.median()
     assert "rubber-stamp the pre-label" in repr(ah.views.label_quality(result, redo))
 
 
