@@ -79,8 +79,9 @@ def reweight(bias: Bias) -> Labels:
         return ((1 - small * surprise) * rest).clip(LIGHTEST, HEAVIEST)
 
     def of_ratings(distance: np.ndarray) -> np.ndarray:
-        # To first order, the ratio of two normal densities whose means lie this distance apart.
-        return (1 - distance * surprise / variance).clip(LIGHTEST, HEAVIEST)
+        # The ratio of two normal densities whose means lie this distance apart.
+        tilt = distance / variance
+        return np.exp(-tilt * surprise - tilt**2 * surprise.var() / 2).clip(LIGHTEST, HEAVIEST)
 
     weights, start = (of_choices, USUAL_STRENGTH) if bias.log.kind == "pairs" else (of_ratings, 1.0)
     strength, reached = _calibrate(bias, lambda strength: (weights(strength) - 1) * answers.from_fresh, start)

@@ -33,7 +33,7 @@ def test_a_warm_up_is_corrected_toward_the_settled_level(make_log, bias_of):
 
 
 def test_teams_that_shift_opposite_ways_are_each_moved_back(make_log, bias_of):
-    frame, _ = make_log(along=lambda work: 0.015 * work["minutes"] * (-1) ** work["rater"], raters=60)
+    frame, _ = make_log(along=lambda work: 0.03 * (work["minutes"] - 60) * (-1) ** work["rater"])
     rising = frame.index // 200 % 2 == 0
     frame["team"] = np.where(rising, "north", "south")
     bias = bias_of(frame)
