@@ -111,18 +111,21 @@ def what_to_do(result: Audit) -> str:
     >>> isinstance(ah.corrections.what_to_do(ah.audit(log)), str)
     True
     """
-    options, steps, undone = weigh_options(result), [], set[str]()
-    for option in options:
-        if option.mends_this_log and not undone >= set(option.deals_with):
-            undone |= set(option.deals_with)
-            part = "the change" if option.name == "correct" else f"{option.removes:.0f}% of the change"
-            steps.append(
-                f"To undo {part} in {_few(option.deals_with)}, {_lower(option.step)} ({option.price})."
-            )
-    if prevention := next((option for option in options if not option.mends_this_log), None):
+    options, steps = {option.name: option for option in weigh_options(result)}, []
+    correct, redo = options.pop("correct", None), options.pop("relabel", None)
+    if correct:
         steps.append(
-            f"To prevent up to {prevention.removes:.0f}% of the change in {_few(prevention.deals_with)}, "
-            f"{_lower(prevention.step)} ({prevention.price})."
+            f"To undo the change in {_few(correct.deals_with)}, {_lower(correct.step)} ({correct.price})."
+        )
+    for option in list(options.values())[:1]:
+        steps.append(
+            f"To prevent up to {option.removes:.0f}% of the change in {_few(option.deals_with)}, "
+            f"{_lower(option.step)} ({option.price})."
+        )
+    if redo and (not correct or redo.deals_with != correct.deals_with):
+        more = " A larger --budget lists more." if redo.removes < 50 else ""
+        steps.append(
+            f"Only new labels repair the change in {_few(redo.deals_with)}. {redo.step} ({redo.price}).{more}"
         )
     conditions = [
         state for s in choose_scopes(result) for state in plan_schedule(s.log, s.supported).conditions
