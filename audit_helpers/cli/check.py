@@ -228,9 +228,10 @@ def _counted(title: str, counts: dict[str, int]) -> str:
 
 
 def _testability(finding: "Finding") -> str:
-    if finding.design is None:
+    if finding.design is None or not finding.members:
         return f"cannot be tested.\n   {finding.summary}"
     if finding.obstacle:
         return f"gives an estimate, but no verdict.\n   {finding.summary}"
     skipped = "".join(f"\n   Not tested: {name}. {reason}" for name, reason in finding.not_tested)
-    return f"can be tested, {finding.design.replace('_', ' ')}.{skipped}"
+    way = f"\n   {finding.next_step}" if finding.next_step and finding.prediction in ("P1", "P2") else ""
+    return f"can be tested, {finding.design.replace('_', ' ')}.{skipped}{way}"

@@ -16,13 +16,9 @@ from audit_helpers.findings.verdict import (
     judge_family,
 )
 from audit_helpers.log.log import Log
-from audit_helpers.log.measures import measure_named
 from audit_helpers.model.effect import ALPHA, Effect
-from audit_helpers.model.power import times_the_data
 
 VERY_LARGE = 50
-# Past this many times the log, a count of raters is no plan.
-OUT_OF_REACH = 10
 # Raters or groups that diverge are named below this p, even where the line is too loose to rule anything out.
 BEYOND_DOUBT = 1e-4
 _SETTLED_BY_DESIGN = ("not_borne_out", "biased_queue", "second_looks_alone")
@@ -51,7 +47,7 @@ def judge(
 ) -> Finding:
     """Supported if any member is, and refuted only if all are.
 
-    `subject` completes "a shift in …". `remedy` takes the place of the usual advice on what would settle it.
+    `subject` completes "a shift in …". `remedy` is what would settle it, if that is known.
     """
     effects = [heeding_grades(log, effect, smallest_effect) for effect in effects]
     members = judge_family(log, effects, smallest_effect)
@@ -82,7 +78,7 @@ def judge(
         closest = min(still_open or [effect], key=lambda each: each.p)
         # Where the design held the estimate back, changing that helps more than more of the same.
         by_design = [caveat.remedy for caveat in closest.caveats if caveat.code in _SETTLED_BY_DESIGN]
-        next_step = remedy or next(iter(by_design), None) or _what_would_settle(log, closest, smallest_effect)
+        next_step = remedy or next(iter(by_design), None)
         sentences = [_ruled_out(members, subject, smallest_effect)]
     caveats = effect.caveats
     rules_out = verdict is not Verdict.SUPPORTED and reason is None
@@ -194,23 +190,3 @@ def _ruled_out(members: Sequence[Member], subject: str, smallest_effect: float) 
     if largest < smallest_effect and any(member.validity < 1 for member in members):
         return f"{text} as scored, but the score is rough enough to hide a real one."
     return f"{text}, but not a smaller one."
-
-
-def _what_would_settle(log: Log, effect: Effect, smallest_effect: float) -> str:
-    if effect.allowance[1] - effect.allowance[0] > smallest_effect:
-        return (
-            f"Guessing cannot be told from a change of taste here: have each {log.item_word} judged by at least "
-            "three raters."
-        )
-    times = times_the_data(effect.uncertainty.se, smallest_effect)
-    if times <= 1:
-        return "As much data again would narrow it further."
-    question = (
-        f"Telling a {smallest_effect:g}-point shift in {measure_named(log, effect.measure).label} from none"
-    )
-    if times > OUT_OF_REACH:
-        return f"{question} would take over ten times as much data."
-    more = log.tested["rater"].nunique() * (times - 1)
-    rounded = math.ceil(more) if more < 10 else int(float(f"{more:.2g}"))
-    raters = "1 more rater" if rounded == 1 else f"{rounded:,} more raters"
-    return f"{question} would take about {raters}, each doing as much."

@@ -8,7 +8,7 @@ import numpy as np
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.errors import Reason
 from audit_helpers.findings.descriptive import labels_changed
-from audit_helpers.findings.finding import Member, Verdict, as_scored, possible_interval
+from audit_helpers.findings.finding import SENTINELS, Member, Verdict, as_scored, possible_interval
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import Kind, measure_named, measures_for
 from audit_helpers.log.rates import FEWEST_FOR_SPREAD
@@ -89,7 +89,7 @@ def hidden_shift(effect: Effect, limit: float) -> Reason | None:
 def heeding_grades(log: Log, effect: Effect, smallest_effect: float) -> Effect:
     """A taste that would be refuted has a blind spot if it shifts in the grades."""
     validity = score_validity(log, effect.measure)
-    if decide(effect, 1.0, smallest_effect, validity) is not Verdict.REFUTED:
+    if effect.design == SENTINELS or decide(effect, 1.0, smallest_effect, validity) is not Verdict.REFUTED:
         return effect
     return replace(effect, blind_spot=shift_in_grades(log, effect, smallest_effect * validity))
 
@@ -112,6 +112,10 @@ def judge_family(
 def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, level: float = 0.95) -> Member:
     """`p` and `level` are the effect's own, adjusted for whatever family it is in."""
     measure = measure_named(log, effect.measure)
+    if effect.design == SENTINELS:  # No score blurs it, and it changed none of the log's own labels.
+        label, behaviour = f"{measure.label}, on sentinels", f"{measure.behaviour} of a sentinel"
+        verdict, ci = decide(effect, p, smallest_effect), possible_interval(effect, level)
+        return Member(effect, verdict, p, ci, smallest_effect, label=label, behaviour=behaviour)
     if measure.kind is Kind.EFFORT:
         smallest_effect = SMALLEST_CHANGE_OF_EFFORT * abs(effect.level)
     validity = score_validity(log, effect.measure)

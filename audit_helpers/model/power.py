@@ -49,8 +49,3 @@ class Precision:
 
     def _quantile(self, level: float) -> float:
         return float(special.stdtrit(self.df, level))
-
-
-def times_the_data(se: float, shift: float, power: float = POWER) -> float:
-    """How many logs like this one, each with new raters, it would take to tell `shift` from none."""
-    return Precision(se).times_the_data(shift, power)

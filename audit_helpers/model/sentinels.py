@@ -28,6 +28,9 @@ CONTRAST = 2
 SE_OF_ONE = 135.0
 # A pair's or a rater's mean counts half after this many answers.
 SHRINK = 10
+# A plan was not followed if this share of sentinels, beyond chance, come straight after another, or if a kind's
+# mean lateness is this far from its sessions'.
+MOST_IN_A_ROW, MOST_LEAN, BEYOND_CHANCE = 0.4, 0.05, 0.0005
 # The shifts, in points, on which the e-value bets in equal parts.
 BETS = np.array([-16.0, -8.0, -4.0, 4.0, 8.0, 16.0])
 
@@ -132,6 +135,16 @@ def _weights(lateness: np.ndarray, answers: Answers, rows: np.ndarray) -> np.nda
     if spread > 1e-9:
         weights[rows] = 100 * residual(answers.won[rows]) / spread
     return weights
+
+
+def fell_at_random(slots: Slots, answers: Answers) -> bool:
+    """False if the sentinels are bunched, or if they or one kind lean to an end of the sessions."""
+    in_a_row = np.mean(np.diff(answers.slot) == 1) - len(answers.slot) / len(slots.session)
+    redraws = Redraws(slots, answers.slot, answers.pair)
+    leans = [redraws.slope(rows / rows.sum()) for rows in (answers.mirror, ~answers.mirror)]
+    return bool(in_a_row < MOST_IN_A_ROW) and not any(
+        lean.p < BEYOND_CHANCE and abs(lean.estimate) > MOST_LEAN for lean in leans
+    )
 
 
 def sentinel_precision(answers: float, ties: float) -> Precision:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.power import NormalIndPower, TTestPower
 
-from audit_helpers.model.power import Precision, times_the_data
+from audit_helpers.model.power import Precision
 
 # A shifted t stands in for the noncentral one, which is good to a point of power from 10 degrees of freedom.
 T_TOLERANCE = 0.01
@@ -19,7 +19,7 @@ def test_power_is_that_of_a_t_test(raters, size):
 
 def test_what_would_settle_it_is_the_textbook_sample_size():
     needed = NormalIndPower().solve_power(effect_size=0.2, alpha=0.05, power=0.8, ratio=0)
-    assert times_the_data(se=1.0, shift=0.2) == pytest.approx(needed, rel=1e-3)
+    assert Precision(1.0).times_the_data(0.2) == pytest.approx(needed, rel=1e-3)
 
 
 @pytest.mark.parametrize(("allowance", "threshold"), [(0, 0), (1.5, 2), (0, 4.5)])
