@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from audit_helpers.model.effect import ALPHA
 from audit_helpers.model.power import Precision
@@ -27,7 +27,7 @@ CONTRAST = 2
 # The standard error, in points, that one answer with no ties is worth. It allows for the cost of `borne_out`.
 SE_OF_ONE = 135.0
 # A pair's or a rater's mean counts half after this many answers.
-SHRINK = 10
+SHRINK = 20
 # A plan was not followed if this share of sentinels, beyond chance, come straight after another, or if a kind's
 # mean lateness is this far from its sessions'.
 MOST_IN_A_ROW, MOST_LEAN, BEYOND_CHANCE = 0.4, 0.05, 0.0005
@@ -87,12 +87,12 @@ class SentinelSlopes:
         """Whether the shift is more than a change in the mirrors alone, which their flaws could explain.
 
         Tired raters overlook flaws, so a rise must show in the pure pairs by themselves. For a fall it is
-        enough that they fell about as far as the mirrors.
+        enough that they fell too, and cannot be told from the mirrors.
         """
         bar = special.ndtri(1 - ALPHA)
         if self.shift.estimate > 0:
             return bool(self.pure.z > bar)
-        return bool(self.pure.z < -bar or (self.pure.z < 0 and self.apart.z < bar))
+        return bool(self.pure.z < -bar or (self.pure.z < 0 and self.apart.p >= ALPHA))
 
 
 class Redraws:
@@ -105,36 +105,38 @@ class Redraws:
         size, start = sizes[session[slot], None], (np.cumsum(sizes) - sizes)[session[slot], None]
         moved = (slot[:, None] - start + np.arange(REDRAWS) * size // REDRAWS) % size
         self.lateness, self._redrawn, self._pair = centred[slot], centred[start + moved], pair
+        self.variance = self._redrawn.var(axis=1)
 
     def slope(self, weights: np.ndarray) -> Slope:
         """The sum of weight × lateness. Pairs are redrawn independently, so their variances add up."""
-        by_pair = np.zeros((self._pair.max() + 1, REDRAWS))
-        np.add.at(by_pair, self._pair, weights[:, None] * self._redrawn)
+        by_pair = sparse.csr_array((weights, (self._pair, np.arange(len(weights))))) @ self._redrawn
         return Slope(float(weights @ self.lateness), float(np.sqrt(by_pair.var(axis=1).sum())))
 
 
 def estimate_slopes(slots: Slots, answers: Answers) -> SentinelSlopes:
     """Both kinds must have been answered, and the pure pairs must have won more often than the mirrors."""
-    redraws = Redraws(slots, answers.slot, answers.pair)
-    pure, mirror = (_weights(redraws.lateness, answers, rows) for rows in (~answers.mirror, answers.mirror))
-    lean_pure, lean_mirror = (answers.won[rows].mean() - 0.5 for rows in (~answers.mirror, answers.mirror))
-    without_pull = (lean_pure * mirror - lean_mirror * pure) / (lean_pure - lean_mirror)
+    redraws, kinds = Redraws(slots, answers.slot, answers.pair), (~answers.mirror, answers.mirror)
+    won, lateness = (_residual(values, answers) for values in (answers.won, redraws.lateness))
+    # Only the scale of these weights depends on the slots, so the redraws stay valid.
+    spreads = [redraws.lateness[rows] @ lateness[rows] for rows in kinds]
+    pure, mirror = (
+        100 * won * rows / spread if spread > 1e-9 else 0.0 * rows
+        for rows, spread in zip(kinds, spreads, strict=True)
+    )
+    # Long sessions count for more in a slope, so they must in the win rates that noise acts on.
+    lean_pure, lean_mirror = (
+        np.average(answers.won[rows], weights=redraws.variance[rows] + 1e-12) - 0.5 for rows in kinds
+    )
+    without_pull = (lean_pure * mirror - lean_mirror * pure) / max(lean_pure - lean_mirror, 1e-3)
     return SentinelSlopes(redraws.slope(without_pull), redraws.slope(pure), redraws.slope(mirror))
 
 
-def _weights(lateness: np.ndarray, answers: Answers, rows: np.ndarray) -> np.ndarray:
-    """Those that give the slope of one kind. Only their scale depends on the slots, so redraws stay valid."""
-
-    def residual(values: np.ndarray) -> np.ndarray:
-        values = values - values.mean()
-        for group in (answers.side[rows], answers.pair[rows], answers.rater[rows]):
-            values = values - (np.bincount(group, values) / (np.bincount(group) + SHRINK))[group]
-        return values
-
-    weights, spread = np.zeros(len(rows)), lateness[rows] @ residual(lateness[rows])
-    if spread > 1e-9:
-        weights[rows] = 100 * residual(answers.won[rows]) / spread
-    return weights
+def _residual(values: np.ndarray, answers: Answers) -> np.ndarray:
+    """Less the mean of each kind, and then the shrunken mean of each side, pair and rater."""
+    kind = answers.mirror.astype(int)
+    for group, shrink in ((kind, 0), (answers.side, SHRINK), (answers.pair, SHRINK), (answers.rater, SHRINK)):
+        values = values - (np.bincount(group, values) / (np.bincount(group) + shrink))[group]
+    return values
 
 
 def fell_at_random(slots: Slots, answers: Answers) -> bool:

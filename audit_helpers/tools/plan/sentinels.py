@@ -190,7 +190,7 @@ def plan_sentinels(
     require_enough(bank, Path(bank_path or "the shipped bank").name)
     # Each week's tasks get a draw of their own, and the same tasks the same one in any format.
     opening = b"" if tasks is None else orjson.dumps(tasks["prompt"].iloc[:20].tolist())
-    schedule = _draw_slots(
+    schedule = draw_slots(
         request, count, len(bank), np.random.default_rng([settings.seed, zlib.crc32(opening)])
     )
     return SentinelPlan(
@@ -220,7 +220,7 @@ def _not_among(tasks: pd.DataFrame, bank: list[Sentinel]) -> list[Sentinel]:
     return [sentinel for sentinel in bank if frozenset((sentinel.styled, sentinel.plain)) not in taken]
 
 
-def _draw_slots(request: Request, tasks: int, pairs: int, rng: np.random.Generator) -> pd.DataFrame:
+def draw_slots(request: Request, tasks: int, pairs: int, rng: np.random.Generator) -> pd.DataFrame:
     """A pair returns only in a queue that raters share out, and then as late as it can."""
     queues, overlap = request.raters or 1, request.overlap or 1
     blocks = np.array_split(np.arange(tasks), queues)

@@ -1,0 +1,104 @@
+"""How often do sentinels find a shift, and how often one that is not there?
+
+    python benchmarks/sentinels.py [--logs 400] [--whole 20] [--only NAME] [--write]
+
+Each log has a new draw of the plan's slots and of the raters. `--logs` of them skip the texts and files, and go
+straight to the verdict. `--whole` more go through the plan's files, `load` and `audit`.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sentinel_worlds import WORLDS, World, carry_out, factual_tasks, work_through
+
+import audit_helpers as ah
+from audit_helpers.findings.finding import Finding
+from audit_helpers.findings.sentinels import judge_sentinels
+from audit_helpers.log.log import Log
+from audit_helpers.log.sentinels import shipped_bank
+from audit_helpers.tools.plan.sentinels import draw_slots
+
+TABLE = Path(__file__).parents[1] / "docs" / "sentinels.csv"
+
+
+def request_for(world: World) -> "ah.plan.Request":
+    return ah.plan.Request(
+        shift=7,
+        sentinels="5%",
+        raters=world.raters if world.own_queues else None,
+        overlap=world.raters if world.each_does_all else None,
+    )
+
+
+def whole_log(world: World, seed: int) -> tuple[Log, float]:
+    """And the power that its plan stated."""
+    with tempfile.TemporaryDirectory() as name:
+        tasks, folder = Path(name, "tasks.parquet"), Path(name, "plan")
+        factual_tasks(world.tasks).to_parquet(tasks)
+        plan = ah.plan.make_plan(request_for(world), pairs=tasks, seed=seed)
+        ah.plan.write_handouts(plan, folder)
+        answered = carry_out(folder, world, np.random.default_rng([seed, 1]))
+        return ah.load(answered, config=folder / "audit.toml"), plan.power
+
+
+def quick_findings(like: Log, world: World, seeds: range) -> Iterator[Finding]:
+    mirror = np.array([sentinel.kind == "mirror" for sentinel in shipped_bank()])
+    for seed in seeds:
+        rng = np.random.default_rng([seed, 2])
+        slots = draw_slots(request_for(world), world.tasks, len(mirror), rng)
+        work = work_through(
+            slots.assign(mirror=mirror[slots["sentinel"]], styled_a=slots["styled_first"]), world, rng
+        )
+        # Any row of a real log will do for the columns that the verdict does not read.
+        answers = like.answers.take([0] * len(work)).reset_index(drop=True)
+        answers = answers.assign(**work, first=work["for_a"], side=1.0)
+        yield judge_sentinels(like.with_answers(answers), like.settings.smallest_effect)
+
+
+def supported(findings: list[Finding], world: World) -> int:
+    return sum(finding.supported and finding.estimate * world.shift >= 0 for finding in findings)
+
+
+def measure(name: str, logs: int, whole: int) -> dict[str, object]:
+    world = WORLDS[name]
+    like, power = whole_log(world, 0)
+    quick = list(quick_findings(like, world, range(logs)))
+    audited = [ah.audit(whole_log(world, seed)[0], "P2").predictions["P2"] for seed in range(1, whole + 1)]
+    estimated = [finding for finding in quick if finding.ci]
+    return {
+        "simulated world": name,
+        "true shift on sentinels": 2 * world.shift,
+        "stated power %": round(100 * power) if world.shift else None,
+        "logs": logs,
+        "supported %": round(100 * supported(quick, world) / logs, 1),
+        "no verdict %": round(100 * np.mean([bool(f.lead is None or f.lead.obstacle) for f in quick]), 1),
+        "mean estimate": round(np.mean([finding.estimate for finding in estimated]), 1),
+        "interval covers %": round(
+            100 * np.mean([f.ci[0] < 2 * world.shift < f.ci[1] for f in estimated]), 1
+        ),
+        "whole logs": whole,
+        "whole logs supported": supported(audited, world),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--logs", type=int, default=400)
+    parser.add_argument("--whole", type=int, default=10)
+    parser.add_argument("--only", action="append", choices=WORLDS)
+    parser.add_argument("--write", action="store_true", help=f"save the table as docs/{TABLE.name}")
+    args = parser.parse_args()
+    rows = []
+    for name in args.only or WORLDS:
+        rows.append(measure(name, args.logs, args.whole))
+        print(*rows[-1].values(), sep=" | ", flush=True)
+    if args.write:
+        pd.DataFrame(rows).convert_dtypes().to_csv(TABLE, index=False)
+
+
+if __name__ == "__main__":
+    main()
