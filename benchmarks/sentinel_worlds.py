@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import optimize
 from scipy.special import expit
 
 from audit_helpers.log.sentinels import shipped_bank
@@ -112,10 +113,16 @@ def _answer(work: pd.DataFrame, taste: np.ndarray, world: World, rng: np.random.
     appeal -= world.guideline * (work["seconds"] > work["seconds"].median()).to_numpy()
     appeal -= world.practice * 0.3 * (np.log1p(work["career"].to_numpy()) - 5)
     blind, tie = 0.05 + world.guessing * tired, TIES + world.late_ties * tired
-    # As many logits as move the win rate on sentinels by twice the shift.
-    points_a_logit = 100 * np.mean(((1 - blind) * (1 - tie) * expit(appeal) * expit(-appeal))[is_sentinel])
-    moved = 1 + 0.3 * rng.normal(size=world.raters)[rater]
-    appeal += 2 * world.shift / points_a_logit * moved * (lateness - lateness.mean())
+    centred = lateness - lateness[is_sentinel].mean()
+    moved, sighted = (1 + 0.3 * rng.normal(size=world.raters)[rater]) * centred, (1 - blind) * (1 - tie)
+
+    def points(logits: float) -> float:
+        """What so many logits do to the win rate on sentinels, from fresh to late."""
+        change = sighted * (expit(appeal + logits * moved) - expit(appeal))
+        return 100 * np.polyfit(centred[is_sentinel], change[is_sentinel], 1)[0]
+
+    if world.shift:
+        appeal += moved * optimize.brentq(lambda logits: points(logits) - 2 * world.shift, -4, 4, xtol=1e-3)
     ordinary = rng.normal(size=work["slot"].max() + 1)[work["slot"]] - world.sorted_queue * (lateness - 0.5)
     lean = np.where(is_sentinel, np.where(work["styled_a"], appeal, -appeal), ordinary)
     lean += rng.normal(0.1, 0.2, world.raters)[rater] + world.late_side * tired

@@ -9,7 +9,6 @@ from audit_helpers.log.log import Log
 from audit_helpers.log.measures import Kind
 from audit_helpers.log.states import ALONG_SESSION
 
-SECOND_LOOKS, FEWEST_SECOND_LOOKS = 0.1, 300
 # By measure, else by kind. The section on corrections gives the sizes.
 _TO_A_MODEL = {
     "ties": "A tie does not say which response is better, so a reward model has fewer labels to learn from.",
@@ -38,7 +37,7 @@ def answer_questions(log: Log, conclusion: Conclusion, findings: Findings) -> tu
         "How many labels did it change?": _labels_changed(log, shifts),
         "What does it do to a model?": _what_it_does(findings, shifts),
         "What could not be tested?": untested(findings, besides=conclusion.open_question),
-        "What next?": what_next(log, conclusion),
+        "What next?": what_next(conclusion, findings),
     }
     return tuple((question, answer) for question, answer in answers.items() if answer)
 
@@ -62,7 +61,7 @@ def _why_not(findings: Findings) -> str:
     session, style = findings.get("P1") or next(iter(findings.values())), findings.get("P2")
     parts = [session.summary.removesuffix(session.next_step or "").strip()]
     if style and style is not session and style.members and not style.obstacle:
-        subject = wording.measure_name(style.measure or "")
+        subject = wording.label(style.members[0])
         parts.append(what_is_ruled_out(style.members, subject, style.smallest_effect or 0.0))
         if BY_DIRECTION in style.caveats and BY_DIRECTION not in session.caveats:
             parts.append(BY_DIRECTION.cause)
@@ -138,7 +137,7 @@ def untested(findings: Findings, besides: Finding | None = None) -> str:
     )
 
 
-def what_next(log: Log, conclusion: Conclusion) -> str:
+def what_next(conclusion: Conclusion, findings: Findings) -> str:
     """The step that each found shift calls for; or, with none, the way to an answer."""
     if conclusion.found:
         steps = [
@@ -147,9 +146,11 @@ def what_next(log: Log, conclusion: Conclusion) -> str:
         return " ".join([*dict.fromkeys(steps or ["The change does these labels no known harm."]), _AGAIN])
     if conclusion.shifts:
         return "Change nothing yet. Audit the next delivery, and act if it shows the same."
-    if conclusion.open_question is None:
-        return f"Nothing needs to change on this evidence. {_AGAIN}"
-    return _way_to_an_answer(log, conclusion.open_question) or _AGAIN
+    style, question = findings.get("P2"), conclusion.open_question
+    for_the_style = style.next_step if style else None
+    if question is None:
+        return f"Nothing needs to change on this evidence. {for_the_style or _AGAIN}"
+    return (None if question.uneven else for_the_style) or question.next_step or _AGAIN
 
 
 _AGAIN = "Audit the next delivery too."
@@ -163,15 +164,3 @@ def _step(conclusion: Conclusion, shift: ConcludedShift) -> str:
     if shift.remedy is Remedy.CORRECT:
         return f"Correct the labels for the change in {what}{wording.where(member)}."
     return f"Have fresh raters redo the labels spoiled by the change in {what}{wording.where(member)}."
-
-
-def _way_to_an_answer(log: Log, finding: Finding) -> str:
-    code = finding.reason.code if finding.reason else None
-    if code not in ("no_overlap", "fixed_position", "unbalanced_order"):
-        return finding.next_step or ""
-    wanted = int(round(max(FEWEST_SECOND_LOOKS, SECOND_LOOKS * len(log.tested)), -2))
-    again = min(log.tested["item"].nunique(), wanted)
-    remedy = f"{again:,} of the {log.item_word}s judged again, by other raters and in random order."
-    if code == "no_overlap":
-        return f"If the work was served in random order, say so and rerun this audit. If not, have {remedy}"
-    return f"Have {remedy}"

@@ -16,54 +16,66 @@ USUAL_SHIFT = 5.0
 # The standard error, in points, that one second look is worth. Rehearsed plans give about this.
 SE_OF_A_SECOND_LOOK = 60.0
 SENTINEL_SHARE, USUAL_TIES = 0.05, 0.1
+# The way takes the place of these reasons' remedies, which ask for more than it takes. Some leave a hint.
+_SUPERSEDED = dict.fromkeys(
+    ("fixed_position", "unbalanced_order", "little_emotion", "style_hardly_varies"), ""
+) | {"no_overlap": "If the work was already served in random order, say so with --random-order."}
 
 
 def with_cheapest_way(log: Log, finding: Finding) -> Finding:
-    """The finding, ending with `cheapest_way` if more work could settle it."""
-    way = cheapest_way(log, finding)
+    """The finding, ending with the cheapest way to an answer if more work could give one."""
+    is_open = finding.verdict is Verdict.INCONCLUSIVE or (finding.prediction == "P2" and not finding.members)
+    way = _cheapest_way(log, finding) if is_open and log.session_state and not finding.uneven else ""
     if not way:
         return finding
-    next_step = f"{finding.next_step or ''} {way}".strip()
-    return replace(finding, summary=f"{finding.summary} {way}", next_step=next_step)
+    remedy = finding.next_step or ""
+    hint = _SUPERSEDED.get(finding.reason.code if finding.reason else "")
+    next_step = (f"{remedy} {way}" if hint is None else f"{way} {hint}").strip()
+    return replace(
+        finding, summary=f"{finding.summary.removesuffix(remedy).strip()} {next_step}", next_step=next_step
+    )
 
 
-def cheapest_way(log: Log, finding: Finding) -> str:
+def _cheapest_way(log: Log, finding: Finding) -> str:
     """Of sentinels, second looks and more of the same work, the one with 80% power in the fewest judgments."""
-    lead = finding.lead
-    is_open = finding.verdict is Verdict.INCONCLUSIVE or (finding.prediction == "P2" and not finding.members)
-    if not is_open or finding.uneven or log.session_state is None:
-        return ""
+    lead, shift = finding.lead, max(USUAL_SHIFT, smallest := finding.smallest_effect or 0.0)
     measure = lead.measure if lead else finding.style or log.settings.style
-    smallest = finding.smallest_effect or log.settings.smallest_effect
-    validity = score_validity(log, measure)
-    already_ruled_out = (
-        lead and not lead.obstacle and max(map(abs, lead.interval)) < USUAL_SHIFT * lead.validity
-    )
-    shift = smallest if already_ruled_out else max(USUAL_SHIFT, smallest)
-    flags = f" --shift {shift:g}" * (shift != USUAL_SHIFT)
+    if lead and not lead.obstacle and max(map(abs, lead.interval)) < shift * lead.validity:
+        shift = smallest  # The usual one is ruled out already.
     ways = _more_of_the_same(log, lead, shift) if lead and not finding.reason else {}
-    if finding.prediction != "P3" and log.kind == "pairs" and measure in log.styles:
-        count = _rounded(sentinel_precision(1, USUAL_TIES).times_the_data(shift))
-        count = max(count - lead.effect.judgments, 100) if lead and lead.design == SENTINELS else count
-        flags_for_bank = f" --style {measure} --bank BANK" * (measure != "authenticity")
-        ways[count] = (
-            f"mix about {count:,} sentinels into the next {_rounded(count / SENTINEL_SHARE):,} tasks: rater-audit "
-            f"plan --pairs TASKS --sentinels {SENTINEL_SHARE:.0%}{flags}{flags_for_bank} --out plan"
-        )
-    if finding.prediction != "P3" and finding.design != SENTINELS and validity:
-        count = _rounded(Precision(SE_OF_A_SECOND_LOOK).times_the_data(shift * validity))
-        rated_once = (~log.tested["item"].duplicated(keep=False)).sum()
-        if count <= rated_once and not missing_for_style(log, log.settings.style):
-            ways[count] = (
-                f"have about {count:,} {log.item_word}s judged again: rater-audit plan LOG --second-looks {count}"
-                f"{flags} --out plan"
-            )
-    if not ways:
-        return ""
-    question = (
-        f"To find a {shift:g}-point shift in {wording.label(lead) if lead else wording.measure_name(measure)}"
+    if finding.prediction != "P3":
+        plan = f" --shift {shift:g}" * (shift != USUAL_SHIFT) + " --out plan"
+        ways |= _sentinels(log, finding, measure, shift, plan)
+        ways |= {} if finding.design == SENTINELS else _second_looks(log, measure, shift, plan)
+    question = f"To find a {shift:g}-point shift in {wording.measure_name(measure)}"
+    return f"{question}, the cheapest way is to {ways[min(ways)]}." if ways else ""
+
+
+def _sentinels(log: Log, finding: Finding, measure: str, shift: float, flags: str) -> dict[int, str]:
+    if log.kind != "pairs" or measure not in log.styles:
+        return {}
+    answered = finding.lead.effect.judgments if finding.lead and finding.design == SENTINELS else 0
+    count = _rounded(sentinel_precision(1, USUAL_TIES).times_the_data(shift) - answered)
+    bank = f" --style {measure} --bank BANK" * (measure != "authenticity")
+    return {
+        count: f"mix about {count:,} {'more ' * bool(answered)}sentinels into {_rounded(count / SENTINEL_SHARE):,} "
+        f"tasks: rater-audit plan --pairs TASKS --sentinels {SENTINEL_SHARE:.0%}{bank}{flags}"
+    }
+
+
+def _second_looks(log: Log, measure: str, shift: float, flags: str) -> dict[int, str]:
+    """A plan picks them by their gap in a style. For a measure that is no style, any will do."""
+    styles = [measure] if measure in log.styles else [log.settings.style, "length"]
+    style = next((name for name in styles if not missing_for_style(log, name)), None)
+    count = _rounded(
+        Precision(SE_OF_A_SECOND_LOOK).times_the_data(shift * max(score_validity(log, measure), 0.01))
     )
-    return f"{question}, the cheapest way is to {ways[min(ways)]}."
+    if style is None or count > (~log.tested["item"].duplicated(keep=False)).sum():
+        return {}
+    command = (
+        f"rater-audit plan LOG --second-looks {count}{f' --style {style}' * (style != 'authenticity')}{flags}"
+    )
+    return {count: f"have about {count:,} {log.item_word}s judged again: {command}"}
 
 
 def _more_of_the_same(log: Log, lead: Member, shift: float) -> dict[int, str]:

@@ -6,6 +6,7 @@ from audit_helpers.design.shift import Shift, estimate_shift, separate_from_hour
 from audit_helpers.errors import InputError
 from audit_helpers.findings.aggregation import Aggregation, aggregate_shift
 from audit_helpers.findings.finding import CLAIMS, DIRECT, Finding, Prediction
+from audit_helpers.findings.next_step import with_cheapest_way
 from audit_helpers.findings.predictions import (
     judge_aggregation,
     judge_reward_models,
@@ -17,6 +18,7 @@ from audit_helpers.findings.predictions import (
 from audit_helpers.findings.reward import Embedder
 from audit_helpers.findings.robustness import check_robustness
 from audit_helpers.findings.sensitivity import RewardModels, train_reward_models
+from audit_helpers.findings.sentinels import judge_sentinels
 from audit_helpers.findings.verdict import family_measures
 from audit_helpers.log.log import Log, require_log
 from audit_helpers.log.states import SESSION
@@ -84,6 +86,9 @@ def judge(
             smallest = p2.smallest_effect or smallest
         return _judge_following(log, prediction, p2, smallest, using)
 
+    if prediction == "P2" and log.sentinel_key and log.sentinel_key.style == style:
+        return with_cheapest_way(log, judge_sentinels(log, smallest))
+
     measures = [style] if prediction == "P2" else list(dict.fromkeys([*family_measures(log), style]))
     states = stress_measures(log) if prediction == "P3" else [SESSION]
     shifts = [_estimate(log, measures, state, holding) for state in states]
@@ -95,7 +100,7 @@ def judge(
         finding = judge_style_shift(log, shifts[0], smallest)
     else:
         finding = judge_stress(log, shifts, smallest)
-    return check_robustness(log, finding, *shifts) if robustness else finding
+    return with_cheapest_way(log, check_robustness(log, finding, *shifts) if robustness else finding)
 
 
 def says_nothing(finding: Finding) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from audit_helpers.design.curve import COLUMNS
 from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.finding import SENTINELS, Finding
@@ -17,8 +18,6 @@ from audit_helpers.model.sentinels import Answers, SentinelSlopes, Slots, estima
 from audit_helpers.model.uncertainty import Uncertainty
 
 FEWEST_ANSWERS = 10
-# Unless pure pairs win this much more often than mirrors, the two cannot show noise.
-LEAST_APART = 0.1
 # A rater who leaves for other work for less than this many minutes may come back no fresher.
 LONG_GAP = 120.0
 _NO_ORDER = Reason(
@@ -73,9 +72,9 @@ def measure_sentinels(log: Log) -> SentinelShift | Reason:
         return _TOO_FEW
     pure_wins, mirror_wins = answers.won[~answers.mirror].mean(), answers.won[answers.mirror].mean()
     wins = f"The styled reply won {pure_wins:.0%} of pure pairs and {mirror_wins:.0%} of mirrors"
-    if pure_wins - mirror_wins < LEAST_APART:
-        return replace(_NO_MIRRORS, cause=f"{wins}. {_NO_MIRRORS.cause}")
     slopes = estimate_slopes(slots, answers)
+    if slopes is None:
+        return replace(_NO_MIRRORS, cause=f"{wins}. {_NO_MIRRORS.cause}")
     if not (slopes.pure.se and slopes.mirror.se):
         return Reason("no_spread", "The answers to sentinels, or their places in a session, hardly vary.")
     followed = fell_at_random(slots, _as_answers(met))
@@ -120,6 +119,30 @@ def _as_answers(rows: pd.DataFrame) -> Answers:
         mirror=rows["mirror"].to_numpy(dtype=bool),
         won=np.where(rows["styled_first"], rows["first"], 1 - rows["first"]),
     )
+
+
+def sentinel_curve(log: Log, bins: int = 4) -> pd.DataFrame:
+    """How often the styled reply of a sentinel won, in steps of the session, as `estimate_curve` gives a measure.
+
+    Each step is against the first, with nothing held fixed.
+
+    Examples
+    --------
+    >>> ah.sentinel_curve(log).empty  # This log has no sentinels.
+    True
+    """
+    state = log.session_state
+    if state is None or log.sentinel_key is None or isinstance(measure_sentinels(log), Reason):
+        return pd.DataFrame(columns=COLUMNS)
+    met = log.judgments[log.judgments["sentinel"] >= 0].dropna(subset=state)
+    won = pd.Series(100 * _as_answers(met).won, met.index)
+    step = pd.qcut(met[state], bins, labels=False, duplicates="drop")
+    steps = (won - won.groupby(met["mirror"]).transform("mean")).groupby(step).agg(["mean", "sem", "size"])
+    change = steps["mean"] - steps["mean"].iloc[0]
+    margin = 1.96 * np.hypot(steps["sem"], steps["sem"].iloc[0]) * (np.arange(len(steps)) > 0)
+    at = met[state].groupby(step).mean()
+    columns = log.sentinel_key.style, state, at, change, change - margin, change + margin, steps["size"]
+    return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
 
 
 def judge_sentinels(log: Log, smallest_effect: float) -> Finding:

@@ -28,6 +28,8 @@ CONTRAST = 2
 SE_OF_ONE = 135.0
 # A pair's or a rater's mean counts half after this many answers.
 SHRINK = 20
+# Unless pure pairs win this much more often than mirrors, the two cannot show noise.
+LEAST_APART = 0.1
 # A plan was not followed if this share of sentinels, beyond chance, come straight after another, or if a kind's
 # mean lateness is this far from its sessions'.
 MOST_IN_A_ROW, MOST_LEAN, BEYOND_CHANCE = 0.4, 0.05, 0.0005
@@ -113,8 +115,8 @@ class Redraws:
         return Slope(float(weights @ self.lateness), float(np.sqrt(by_pair.var(axis=1).sum())))
 
 
-def estimate_slopes(slots: Slots, answers: Answers) -> SentinelSlopes:
-    """Both kinds must have been answered, and the pure pairs must have won more often than the mirrors."""
+def estimate_slopes(slots: Slots, answers: Answers) -> SentinelSlopes | None:
+    """None if the mirrors won nearly as often as the pure pairs. Both kinds must have been answered."""
     redraws, kinds = Redraws(slots, answers.slot, answers.pair), (~answers.mirror, answers.mirror)
     won, lateness = (_residual(values, answers) for values in (answers.won, redraws.lateness))
     # Only the scale of these weights depends on the slots, so the redraws stay valid.
@@ -127,7 +129,9 @@ def estimate_slopes(slots: Slots, answers: Answers) -> SentinelSlopes:
     lean_pure, lean_mirror = (
         np.average(answers.won[rows], weights=redraws.variance[rows] + 1e-12) - 0.5 for rows in kinds
     )
-    without_pull = (lean_pure * mirror - lean_mirror * pure) / max(lean_pure - lean_mirror, 1e-3)
+    if lean_pure - lean_mirror < LEAST_APART:
+        return None
+    without_pull = (lean_pure * mirror - lean_mirror * pure) / (lean_pure - lean_mirror)
     return SentinelSlopes(redraws.slope(without_pull), redraws.slope(pure), redraws.slope(mirror))
 
 
