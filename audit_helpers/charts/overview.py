@@ -14,6 +14,7 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import Conclusion
 from audit_helpers.findings.finding import SENTINELS, Member
+from audit_helpers.findings.sentinels import sentinel_curve
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import Kind, measures_for
 
@@ -59,7 +60,7 @@ def summary(result: Audit) -> Any:
     if member.group is not None:
         groups = [m for m in result.changes.members if (m.question, m.by) == (member.question, member.by)]
         return judged_rows(log, {f"{m.by} {m.group}": m for m in groups}, title)
-    if member.design == SENTINELS or member.measure not in measures_for(log):
+    if member.measure not in measures_for(log):
         return judged_rows(log, {wording.row_name(member): member}, title)
     return _course(log, member, title + (f" {shift.shape.words}" if shift.shape else ""))
 
@@ -76,7 +77,8 @@ def _by_dimension(log: Log, conclusion: Conclusion) -> Any:
 
 def _course(log: Log, member: Member, title: str) -> Any:
     """The measure's own level in steps of its state, placed so that its mean lies on the verdict's line."""
-    effect, curve = member.effect, estimate_curve(log, member.measure, member.state, STEPS)
+    effect, on_sentinels = member.effect, member.design == SENTINELS
+    curve = sentinel_curve(log) if on_sentinels else estimate_curve(log, member.measure, member.state, STEPS)
     if curve.empty:
         return None
     on_line = effect.level + effect.estimate * (curve["at"] - effect.fresh) / (effect.late - effect.fresh)

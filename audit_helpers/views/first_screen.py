@@ -8,7 +8,7 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.answers import untested
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import ConcludedShift, Conclusion, Standing
-from audit_helpers.findings.finding import Member, Verdict
+from audit_helpers.findings.finding import SENTINELS, Member, Verdict
 from audit_helpers.log.measures import Kind
 from audit_helpers.log.states import ALONG_SESSION
 from audit_helpers.views.elements import View, with_flags
@@ -78,6 +78,8 @@ def _headline(conclusion: Conclusion) -> str:
             conclusion.in_dimension(conclusion.shifts[0]),
             "change" if conclusion.found else "may change",
         )
+        if conclusion.shifts[0].member.design == SENTINELS:
+            return f"Raters {verb} as they work{where}: {conclusion.habit}."
         return f"The labels{where} {verb} as raters work: {conclusion.habit}."
     labels = _WITHOUT_A_SHIFT[conclusion.standing]
     if conclusion.open_question and conclusion.open_question.uneven:
