@@ -3,10 +3,10 @@
 import math
 from dataclasses import replace
 
+from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings import wording
 from audit_helpers.findings.finding import SENTINELS, Finding, Member, Verdict
 from audit_helpers.findings.verdict import score_validity
-from audit_helpers.log.gaps import missing_for_style
 from audit_helpers.log.log import Log
 from audit_helpers.model.power import Precision
 from audit_helpers.model.sentinels import sentinel_precision
@@ -65,12 +65,14 @@ def _sentinels(log: Log, finding: Finding, measure: str, shift: float, flags: st
 
 def _second_looks(log: Log, measure: str, shift: float, flags: str) -> dict[int, str]:
     """A plan picks them by their gap in a style. For a measure that is no style, any will do."""
-    styles = [measure] if measure in log.styles else [log.settings.style, "length"]
-    style = next((name for name in styles if not missing_for_style(log, name)), None)
     count = _rounded(
         Precision(SE_OF_A_SECOND_LOOK).times_the_data(shift * max(score_validity(log, measure), 0.01))
     )
-    if style is None or count > (~log.tested["item"].duplicated(keep=False)).sum():
+    if count > (~log.tested["item"].duplicated(keep=False)).sum():
+        return {}
+    styles = [measure] if measure in log.styles else [log.settings.style, "length"]
+    style = next((name for name in styles if not estimate_shift(log, [name]).missing), None)
+    if style is None:
         return {}
     command = (
         f"rater-audit plan LOG --second-looks {count}{f' --style {style}' * (style != 'authenticity')}{flags}"

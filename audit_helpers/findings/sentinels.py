@@ -158,5 +158,5 @@ def judge_sentinels(log: Log, smallest_effect: float) -> Finding:
             and max(map(abs, longer.effect.interval(0.9))) >= smallest_effect
         ):
             effect = replace(effect, blind_spot=effect.blind_spot or _AFTER_BREAKS)
-    subject = f"{wording.measure_name(effect.measure)}, on sentinels"
+    subject = f"{wording.measure_name(effect.measure)} on sentinels"
     return replace(judge("P2", log, [effect], smallest_effect, subject), style=effect.measure)

@@ -113,7 +113,7 @@ def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, lev
     """`p` and `level` are the effect's own, adjusted for whatever family it is in."""
     measure = measure_named(log, effect.measure)
     if effect.design == SENTINELS:  # No score blurs it, and it changed none of the log's own labels.
-        label, behaviour = f"{measure.label}, on sentinels", f"{measure.behaviour} of a sentinel"
+        label, behaviour = f"{measure.label} on sentinels", f"{measure.behaviour} of a sentinel"
         verdict, ci = decide(effect, p, smallest_effect), possible_interval(effect, level)
         return Member(effect, verdict, p, ci, smallest_effect, label=label, behaviour=behaviour)
     if measure.kind is Kind.EFFORT:

@@ -79,7 +79,8 @@ def _headline(conclusion: Conclusion) -> str:
             "change" if conclusion.found else "may change",
         )
         if conclusion.shifts[0].member.design == SENTINELS:
-            return f"Raters {verb} as they work{where}: {conclusion.habit}."
+            shows = "show" if conclusion.found else "hint at"
+            return f"Sentinels, test pairs mixed into the work, {shows} a shift{where}: {conclusion.habit}."
         return f"The labels{where} {verb} as raters work: {conclusion.habit}."
     labels = _WITHOUT_A_SHIFT[conclusion.standing]
     if conclusion.open_question and conclusion.open_question.uneven:

@@ -1,6 +1,6 @@
 """How often do sentinels find a shift, and how often one that is not there?
 
-    python benchmarks/sentinels.py [--logs 400] [--whole 20] [--only NAME] [--write]
+    python benchmarks/sentinel_calibration.py [--logs 400] [--whole 20] [--only NAME] [--write]
 
 Each log has a new draw of the plan's slots and of the raters. `--logs` of them skip the texts and files, and go
 straight to the verdict. `--whole` more go through the plan's files, `load` and `audit`.
