@@ -1,20 +1,33 @@
 # Each target sets up what it needs in $(VENV). Only Python 3.11 or newer is assumed.
 PYTHON ?= python3
 VENV ?= .venv
+TOOLS ?= $(VENV)/tools
 LAB_FLAGS ?=
 ifeq ($(OS),Windows_NT)
-BIN := $(VENV)/Scripts
+SCRIPTS := Scripts
 else
-BIN := $(VENV)/bin
+SCRIPTS := bin
 endif
+BIN := $(VENV)/$(SCRIPTS)
 
-.PHONY: demo test lint lab
+.PHONY: demo test test-tools lint lab
 
 demo: $(VENV)/.installed
 	"$(BIN)/python" -m audit_helpers demo
 
 test: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 "$(BIN)/python" -m pytest -n 2 --dist loadfile
+
+# Opt-in: installs Label Studio and Argilla's SDK, each in its own environment, and tries a plan's files in them.
+test-tools: $(VENV)/.installed-dev $(TOOLS)/label-studio/.installed $(TOOLS)/argilla/.installed
+	LABEL_STUDIO="$(abspath $(TOOLS))/label-studio/$(SCRIPTS)/label-studio" \
+	ARGILLA_PYTHON="$(abspath $(TOOLS))/argilla/$(SCRIPTS)/python" \
+	"$(BIN)/python" -m pytest tests/plan/test_real_tools.py
+
+$(TOOLS)/%/.installed:
+	"$(PYTHON)" -m venv "$(@D)"
+	"$(@D)/$(SCRIPTS)/python" -m pip install --quiet --disable-pip-version-check "$*"
+	@touch "$@"
 
 lint: $(VENV)/.installed-dev
 	"$(BIN)/python" -m ruff check .

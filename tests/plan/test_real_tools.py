@@ -97,7 +97,9 @@ class User:
         return task["data"]
 
     def export(self, project, kind, path):
-        path.write_bytes(self.call("GET", f"projects/{project['id']}/export", params={"exportType": kind}).content)
+        path.write_bytes(
+            self.call("GET", f"projects/{project['id']}/export", params={"exportType": kind}).content
+        )
         return path
 
 
@@ -153,14 +155,21 @@ class WhoAmI(BaseHTTPRequestHandler):
         self.send_response(200)
         self.end_headers()
         times = dict.fromkeys(["inserted_at", "updated_at"], "2026-01-01T00:00:00")
-        self.wfile.write(json.dumps({"id": str(uuid.uuid4()), "username": "owner", "role": "owner", **times}).encode())
+        self.wfile.write(
+            json.dumps({"id": str(uuid.uuid4()), "username": "owner", "role": "owner", **times}).encode()
+        )
 
 
 def test_argillas_sdk_takes_the_settings_and_the_records(plans):
-    files = [min(set(plans.glob(f"{name}/argilla/*.json")), key=lambda path: path.stem == "settings") for name in ("sentinels", "looks", "chats")]
+    files = [
+        min(set(plans.glob(f"{name}/argilla/*.json")), key=lambda path: path.stem == "settings")
+        for name in ("sentinels", "looks", "chats")
+    ]
     with HTTPServer(("127.0.0.1", 0), WhoAmI) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         command = [ARGILLA_PYTHON, "-c", IN_THE_SDK, f"http://127.0.0.1:{server.server_port}", *files]
         done = subprocess.run(command, env=os.environ | OFFLINE, capture_output=True, text=True)
         server.shutdown()
-    assert done.stdout.splitlines() == [f"{len(json.loads(file.read_bytes()))} ['A', 'Tie', 'B']" for file in files], done.stderr
+    assert done.stdout.splitlines() == [
+        f"{len(json.loads(file.read_bytes()))} ['A', 'Tie', 'B']" for file in files
+    ], done.stderr

@@ -15,12 +15,19 @@ CHATS = Path(__file__).parent / "cases" / "chats-to-schedule.jsonl"
 def label_studio_export(folder, user=lambda number: 100 + number):
     """Each file of tasks is done by one user, a task a minute, with the first answer on offer."""
     control = ElementTree.parse(folder / "label_studio" / "config.xml").find("Choices")
-    result = [{"from_name": control.get("name"), "type": "choices", "value": {"choices": [control[0].get("value")]}}]
+    result = [
+        {"from_name": control.get("name"), "type": "choices", "value": {"choices": [control[0].get("value")]}}
+    ]
     tasks = []
     for number, file in enumerate(sorted(folder.glob("label_studio/*.json"))):
         for minute, task in enumerate(json.loads(file.read_bytes())):
             time = pd.Timestamp("2026-06-01 09:00Z") + pd.Timedelta(minutes=minute, seconds=number)
-            done = {"id": len(tasks), "completed_by": user(number), "created_at": time.isoformat(), "result": result}
+            done = {
+                "id": len(tasks),
+                "completed_by": user(number),
+                "created_at": time.isoformat(),
+                "result": result,
+            }
             tasks.append(task | {"id": len(tasks), "annotations": [done]})
     (folder / "export.json").write_text(json.dumps(tasks))
     return folder / "export.json"
@@ -34,15 +41,20 @@ def with_second_looks(judgments, folder, **settings):
     return log
 
 
-@pytest.mark.parametrize("world", ["single", "ratings-single"])
+@pytest.mark.parametrize("world", ["single", "ratings-clean"])
 def test_second_looks_return_as_the_same_raters_items_and_dimension(tmp_path, world):
-    judgments = ah.simulate(world, raters=10, judgments=1_000).judgments
+    judgments = ah.simulate(world, raters=10, judgments=1_000, raters_per_item=1).judgments
     judgments = judgments.rename(columns={"rater": "who", "prompt": "asked"}).assign(dimension="tone")
     before = with_second_looks(judgments, tmp_path, columns={"rater": "who", "prompt": "asked"})
-    files, config = [tmp_path / "batch.csv", label_studio_export(tmp_path / "plan")], tmp_path / "plan" / "audit.toml"
+    files, config = (
+        [tmp_path / "batch.csv", label_studio_export(tmp_path / "plan")],
+        tmp_path / "plan" / "audit.toml",
+    )
     was, now = before.describe(), ah.load(files, config=config).describe()
     assert now["dimensions"] == {"tone": was["judgments"] + 200}
-    assert [now[name] for name in ("raters", "items", "scale")] == [was[name] for name in ("raters", "items", "scale")]
+    assert [now[name] for name in ("raters", "items", "scale")] == [
+        was[name] for name in ("raters", "items", "scale")
+    ]
     assert now["sessions"] - was["sessions"] == len(list(tmp_path.glob("plan/label_studio/*.json")))
 
     label_studio_export(tmp_path / "plan", user=lambda number: 1)
