@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy import stats
-from sentinel_worlds import WORLDS, World
 from sentinel_calibration import quick_findings, supported, whole_log
+from sentinel_worlds import WORLDS, World
 
 from audit_helpers.model.sentinels import Answers, Redraws, Slope, Slots, e_value, estimate_slopes, pooled
 
