@@ -27,7 +27,7 @@ def emotional_pairs(log: Log) -> pd.Series:
 def raw_gap(log: Log, style: str) -> pd.Series:
     """First minus second, for each tested judgment. NaN where a score is missing."""
     judgments = log.tested
-    gap = judgments[f"{style}_first"] - judgments[f"{style}_second"]
+    gap = judgments[f"{style}_first"].astype(float) - judgments[f"{style}_second"]
     if log.built_in_score and style in ("authenticity", *FAMILIES):
         gap = gap.where(judgments["covered_first"] + judgments["covered_second"] == 2, 0.0)
         gap = without_factual_pairs(gap, emotional_pairs(log))

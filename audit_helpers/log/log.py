@@ -386,7 +386,8 @@ class Log:
         return self.with_answers(self.answers.loc[self.judgments.index[keep]])
 
     def with_session_gap(self, minutes: float) -> "Log":
-        tables = replace(self.tables, answers=with_states(self.answers, minutes))
+        # From the view, whose columns of scores are then shared and not gathered again.
+        tables = replace(self.tables, answers=with_states(self.every_dimension, minutes))
         return replace(self, tables=tables, settings=replace(self.settings, session_gap=minutes))
 
     def describe(self) -> dict[str, Any]:

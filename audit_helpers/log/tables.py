@@ -77,14 +77,21 @@ class Tables:
 
         a, b = (pd.Series(side, rows.index) for side in np.split(numbers.astype(np.int32), 2))
         renumbered = dict(zip(ENDS.values(), turned(rows["side"], a, b), strict=True))
+        stale = [f"{name}_{end}" for name in shown for end in ENDS]
         answers, machine_answers = (
-            frame.assign(**{name: column.reindex(frame.index) for name, column in renumbered.items()})
+            frame.drop(columns=stale, errors="ignore").assign(
+                **{name: column.reindex(frame.index) for name, column in renumbered.items()}
+            )
             for frame in frames
         )
         means = dict(self.mean_response)
         if "rating" in answers:
             rated = (answers if len(answers) else machine_answers)["first_response"]
-            means |= {name: responses[name].take(rated).mean() for name in shown if name not in _NOT_SCORES}
+            means |= {
+                name: responses[name].astype(float).take(rated).mean()
+                for name in shown
+                if name not in _NOT_SCORES
+            }
         return replace(
             self, answers=answers, responses=responses, machine_answers=machine_answers, mean_response=means
         )

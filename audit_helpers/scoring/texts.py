@@ -40,10 +40,10 @@ def measure_responses(
             columns |= {name: batch.measured[name] for name in BUILT_IN_PARTS}
         return columns
 
-    return (
-        measure_in_batches(measure, responses, prompts)
-        .assign(empty=(responses == "").to_numpy())
-        .astype(float)
+    scores = measure_in_batches(measure, responses, prompts).assign(empty=(responses == "").to_numpy())
+    # These are whole numbers of small binary fractions, which half the memory holds exactly.
+    return scores.astype(
+        {name: "float32" if name in (*BUILT_IN_PARTS, "empty") else float for name in scores}
     )
 
 
