@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - altair>=6
+  - altair>=5.5
   - annotated-types>=0.6
   - chardet>=7.4.3
   - defusedxml>=0.7

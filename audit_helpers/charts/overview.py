@@ -12,7 +12,6 @@ from audit_helpers.charts.intervals import CHANCE, judged_rows
 from audit_helpers.design.curve import estimate_curve
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
-from audit_helpers.findings.conclusion import Conclusion
 from audit_helpers.findings.finding import SENTINELS, Member
 from audit_helpers.findings.sentinels import sentinel_curve
 from audit_helpers.log.log import Log
@@ -43,7 +42,7 @@ def summary(result: Audit) -> Any:
     """
     conclusion, log = result.conclusion, result.log
     if len(conclusion.dimensions) > 1:
-        return _by_dimension(log, conclusion)
+        return _by_dimension(result)
     if not conclusion.shifts:
         if conclusion.open_question and conclusion.open_question.uneven:
             return None  # The ends of a straight line would mislead.
@@ -65,12 +64,23 @@ def summary(result: Audit) -> Any:
     return _course(log, member, title + (f" {shift.shape.words}" if shift.shape else ""))
 
 
-def _by_dimension(log: Log, conclusion: Conclusion) -> Any:
-    rows = {f"{name}: {wording.label(m)}{wording.where(m)}": m for name, m in conclusion.clearest.items()}
+def _by_dimension(result: Audit) -> Any:
+    """Beside a shift, a dimension with nothing supported shows the same measure, and otherwise its clearest."""
+    conclusion, log = result.conclusion, result.log
+    shown = dict(conclusion.clearest)
+    for name, changes in result.changes_by_dimension.items():
+        for member in (
+            changes.overall if conclusion.shifts and name in shown and not shown[name].supported else ()
+        ):
+            if member.question == conclusion.shifts[0].member.question and not member.spans_dimensions:
+                shown[name] = member
+    rows = {f"{name}: {wording.label(m)}{wording.where(m)}": m for name, m in shown.items()}
     found = {shift.member.effect for shift in conclusion.found_shifts}
     signs = {name: CHANCE for name, member in rows.items() if member.supported and member.effect not in found}
     title = "The clearest change in each dimension"
-    if not conclusion.testable:
+    if changed := {shift.dimension for shift in conclusion.found_shifts if not shift.member.spans_dimensions}:
+        title = f"A change was found in {len(changed)} of the {len(conclusion.dimensions)} dimensions"
+    elif not conclusion.testable:
         title += ", though this log cannot put any down to the raters"
     return judged_rows(log, rows, title, results=signs) if rows else None
 

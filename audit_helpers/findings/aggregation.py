@@ -16,9 +16,9 @@ from scipy import special
 
 from audit_helpers.design.design import FEWEST_COMPARISONS, WITHIN_ITEM
 from audit_helpers.design.question import resolve_state
+from audit_helpers.design.rules import independent_looks
 from audit_helpers.design.shift import Shift
-from audit_helpers.errors import Reason
-from audit_helpers.findings.label_sets import effect_of, separate_looks
+from audit_helpers.errors import InputError, Reason
 from audit_helpers.findings.reward import tested_styles
 from audit_helpers.log.gaps import standard_gap
 from audit_helpers.log.log import Log
@@ -29,6 +29,7 @@ LARGEST_PANEL = 9
 PANELS_DRAWN = 60
 # Where most items have one rater, the question is what hiring a panel of this many would do.
 HIRED_PANEL = 3
+_NEEDED = ["item", "item_key", "rater", "side", "first", "career", "position", "hour", "day"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +124,20 @@ def aggregate_shift(
         basis=basis,
         panels=measured.panels if measured else 0,
     )
+
+
+def effect_of(shift: Shift, style: str) -> Effect | None:
+    """The style's effect, or None if `shift.missing` says why there is none."""
+    if style not in shift.models and style not in shift.missing:
+        raise InputError(f"This shift is not of {style}.", f'Pass it estimate_shift(log, "{style}").')
+    return shift.effects.get(style)
+
+
+def separate_looks(log: Log, state: str) -> pd.DataFrame:
+    """The judgments with a known state that depend on no other: no tie-breaker, review or second look."""
+    judgments = log.tested
+    usable = independent_looks(log) & ~judgments["repeat"] & judgments[state].notna()
+    return judgments.loc[usable, judgments.columns.intersection([state, *_NEEDED])]
 
 
 def _factors(log: Log, looks: pd.DataFrame, panel_sizes: Sequence[int]) -> dict[tuple[str, int], float]:

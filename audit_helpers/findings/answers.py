@@ -3,11 +3,11 @@
 from audit_helpers.findings import wording
 from audit_helpers.findings.conclusion import ConcludedShift, Conclusion, Findings, Remedy
 from audit_helpers.findings.finding import DIRECT, SENTINELS, Finding, Verdict
-from audit_helpers.findings.judging import describe_shape, what_is_ruled_out
-from audit_helpers.findings.verdict import BY_DIRECTION
+from audit_helpers.findings.verdict import BY_DIRECTION, describe_shape, what_is_ruled_out
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import Kind
 from audit_helpers.log.states import ALONG_SESSION
+from audit_helpers.quality.figures import measure_quality
 
 # By measure, else by kind. The section on corrections gives the sizes.
 _TO_A_MODEL = {
@@ -30,14 +30,16 @@ _TOPICS = {
 def answer_questions(log: Log, conclusion: Conclusion, findings: Findings) -> tuple[tuple[str, str], ...]:
     """Each question that has an answer for this log. `findings` are the primary dimension's."""
     shifts = [shift for shift in conclusion.found_shifts if shift.dimension == log.dimension]
+    quality = measure_quality(log)
     answers = {
         "Is there a shift?": _what_was_seen(conclusion) if conclusion.shifts else _why_not(findings),
         "Do raters rush?": " ".join(f"{wording.change(member)}." for member in conclusion.effort),
         "What does it follow?": _what_it_follows(findings, shifts),
         "How many labels did it change?": _labels_changed(log, shifts),
         "What does it do to a model?": _what_it_does(findings, shifts),
+        "How good are the labels?": " ".join(quality.sentences),
         "What could not be tested?": untested(findings, besides=conclusion.open_question),
-        "What next?": what_next(conclusion, findings),
+        "What next?": what_next(conclusion, findings, bool(quality.careless_raters)),
     }
     return tuple((question, answer) for question, answer in answers.items() if answer)
 
@@ -137,7 +139,7 @@ def untested(findings: Findings, besides: Finding | None = None) -> str:
     )
 
 
-def what_next(conclusion: Conclusion, findings: Findings) -> str:
+def what_next(conclusion: Conclusion, findings: Findings, some_careless: bool) -> str:
     """The step that each found shift calls for; or, with none, the way to an answer."""
     if conclusion.found:
         steps = [
@@ -145,11 +147,16 @@ def what_next(conclusion: Conclusion, findings: Findings) -> str:
         ]
         return " ".join([*dict.fromkeys(steps or ["The change does these labels no known harm."]), _AGAIN])
     if conclusion.shifts:
-        return "Change nothing yet. Audit the next delivery, and act if it shows the same."
+        return "Do not act on this change yet. Audit the next delivery, and act if it shows the same."
     style, question = findings.get("P2"), conclusion.open_question
     for_the_style = style.next_step if style else None
     if question is None:
-        return f"Nothing needs to change on this evidence. {for_the_style or _AGAIN}"
+        step = (
+            "Look at the careless raters' work."
+            if some_careless
+            else "Nothing needs to change on this evidence."
+        )
+        return f"{step} {for_the_style or _AGAIN}"
     return (None if question.uneven else for_the_style) or question.next_step or _AGAIN
 
 

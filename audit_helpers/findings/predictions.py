@@ -9,9 +9,8 @@ from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.aggregation import Aggregation
 from audit_helpers.findings.finding import Finding, Member, Verdict
-from audit_helpers.findings.judging import judge, not_testable
 from audit_helpers.findings.sensitivity import RewardModels
-from audit_helpers.findings.verdict import ALPHA, judge_family
+from audit_helpers.findings.verdict import ALPHA, judge, judge_family, not_testable
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import measure_named

@@ -11,12 +11,7 @@ from audit_helpers.design.design import WITHIN_ITEM
 from audit_helpers.design.question import resolve_state
 from audit_helpers.design.shift import Shift
 from audit_helpers.errors import InputError, Reason
-from audit_helpers.findings.label_sets import (
-    effect_of,
-    first_and_last_thirds,
-    freshest_and_latest,
-    separate_looks,
-)
+from audit_helpers.findings.aggregation import effect_of, separate_looks
 from audit_helpers.findings.reward import (
     STYLE_PENALTY,
     Embedder,
@@ -139,10 +134,10 @@ def train_reward_models(
     same_items = single.design == WITHIN_ITEM
     if same_items:
         net = looks.assign(label=looks["first"] - shift.models[style].background.reindex(looks.index))
-        fresh, late = freshest_and_latest(net[net["label"].notna()], single.state)
+        fresh, late = _freshest_and_latest(net[net["label"].notna()], single.state)
         same_items = _enough(features, fresh) or not across_items
     if not same_items:
-        fresh, late = first_and_last_thirds(looks, single.state)
+        fresh, late = _first_and_last_thirds(looks, single.state)
     if not (_enough(features, fresh) and _enough(features, late)):
         cause = f"Only {len(fresh)} {items} have both a fresh and a late label."
         if not same_items:
@@ -176,6 +171,23 @@ def train_reward_models(
         placebo=placebo,
         same_items=same_items,
     )
+
+
+def _freshest_and_latest(looks: pd.DataFrame, state: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each item's freshest and its latest label, in the same order, for items where their states differ."""
+    # Equal states are settled by a hash: the choice or the rater's name must not decide.
+    draw = pd.util.hash_pandas_object(looks.filter(["item_key", "career", "position", "hour"]), index=False)
+    ordered = looks.iloc[np.lexsort([looks["first"], draw, looks[state], looks["item"]])]
+    fresh, late = (ordered.drop_duplicates("item", keep=keep) for keep in ("first", "last"))
+    differ = late[state].to_numpy() > fresh[state].to_numpy()
+    return fresh[differ], late[differ]
+
+
+def _first_and_last_thirds(looks: pd.DataFrame, state: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each rater's freshest and latest third, so that the same people, with the same tastes, give both."""
+    by_rater = looks.groupby("rater")[state]
+    rank = (by_rater.rank() - 0.5) / by_rater.transform("size")
+    return looks[rank < 1 / 3], looks[rank > 2 / 3]
 
 
 def _enough(features: PairFeatures, labels: pd.DataFrame) -> bool:

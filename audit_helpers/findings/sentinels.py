@@ -10,7 +10,7 @@ from audit_helpers.design.curve import COLUMNS
 from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.finding import SENTINELS, Finding
-from audit_helpers.findings.judging import judge, not_testable
+from audit_helpers.findings.verdict import judge, not_testable
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log
 from audit_helpers.model.effect import ALPHA, Effect

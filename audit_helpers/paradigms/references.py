@@ -11,8 +11,8 @@ from audit_helpers.design.question import log_for_measure
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.findings import wording
 from audit_helpers.findings.finding import Finding, Member
-from audit_helpers.findings.judging import judge, not_testable
 from audit_helpers.findings.reward import Embedder, sentence_embedder
+from audit_helpers.findings.verdict import judge, not_testable
 from audit_helpers.log.log import Log
 from audit_helpers.log.states import SESSION, STATE_MEASURES
 from audit_helpers.quality.reliability import GOLD, matches, mean_if_shareable

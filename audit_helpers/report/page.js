@@ -6,6 +6,7 @@
     const drawing = figure.appendChild(document.createElement("div"));
     try {
       const spec = JSON.parse(figure.querySelector("script").textContent);
+      delete spec.$schema; // Altair 5's charts draw as they are, but naming their version brings a warning.
       // A figure in a closed fold has no width of its own.
       const width = figure.closest("section").clientWidth;
       const caption = width < 520 && fitToPhone(spec, width);

@@ -15,9 +15,8 @@ from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.changes import Changes
 from audit_helpers.findings.conclusion import Conclusion
 from audit_helpers.findings.finding import Finding, Member, Verdict
-from audit_helpers.findings.judging import describe_shape
 from audit_helpers.findings.leads import Lead
-from audit_helpers.findings.verdict import ALPHA
+from audit_helpers.findings.verdict import ALPHA, describe_shape
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import Kind
 from audit_helpers.views.elements import (
@@ -287,9 +286,15 @@ def balance(shift: Shift) -> View | None:
     checked = shift.design.balance
     if checked.empty:
         return note("The log holds no texts, scores or models to check the order against.")
-    shown = checked.assign(feature=checked["feature"].map(wording.capitalised))
-    names = ["What the items are like", "Change, fresh to late (SD)", "p", "Balanced"]
-    return table(shown.set_axis(names, axis=1), digits=2)
+    off = checked[~checked["balanced"]]
+    if off.empty:
+        return note(
+            f"Later items do not clearly differ from earlier ones in any of the {len(checked)} respects that could be checked."
+        )
+    shown = pd.DataFrame(
+        {"Later items differ in": off["feature"].map(wording.capitalised), "By (SD)": off["change"]}
+    )
+    return table(shown, f"Of {len(checked)} respects that could be checked", digits=2)
 
 
 def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:

@@ -51,8 +51,12 @@ def summary(
     html = Markup(
         '<p class="simulated"><strong>Simulated data.</strong> No real raters.</p>' if log.simulated else ""
     )
+    only_a_model = bool(result.judges) and log.judgments.empty
+    headline = (
+        "This log holds a model's verdicts, and none of people's." if only_a_model else _headline(conclusion)
+    )
     html += Markup('<p class="headline{}">{}</p>').format(
-        " shift" if conclusion.shift else "", _headline(conclusion) + _carelessness(result)
+        " shift" if conclusion.shift else "", headline + _carelessness(result)
     )
     html += _changes(conclusion)
     if conclusion.found:
@@ -64,7 +68,7 @@ def summary(
             "What to do": conclusion.next_step,
         }
     else:
-        answers = _without_a_shift(result)
+        answers = {} if only_a_model else _without_a_shift(result)
     answers["Quality"] = " ".join(result.quality.sentences)
     answers["To redo"] = redo
     answers["Models"] = " ".join(sentence for judge in result.judges for sentence in judge.sentences[:2])
@@ -154,9 +158,9 @@ def _row(conclusion: Conclusion, member: Member, shift: ConcludedShift | None = 
             shift.shape.words,
         )
     where = "all raters" if member.group is None else f"{member.by} {member.group}"
-    where += conclusion.in_dimension(shift) if shift else ""
+    what = wording.row_name(member) + (conclusion.in_dimension(shift) if shift else "")
     row = Markup('<tr><td class="what">{}</td><td class="levels">{}</td><td class="where">{}, {}</td></tr>')
-    return row.format(wording.row_name(member), levels, wording.capitalised(when), where)
+    return row.format(what, levels, wording.capitalised(when), where)
 
 
 def _warnings(warnings: Sequence[str]) -> Markup:

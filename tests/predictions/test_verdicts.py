@@ -8,8 +8,8 @@ import pytest
 from audit_helpers import InputError, audit, load, simulate
 from audit_helpers.findings.auditing import find
 from audit_helpers.findings.finding import Finding
-from audit_helpers.findings.judging import judge as judge_effects
 from audit_helpers.findings.verdict import decide, score_validity
+from audit_helpers.findings.verdict import judge as judge_effects
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.settings import Settings
