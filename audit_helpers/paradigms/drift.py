@@ -11,7 +11,6 @@ from audit_helpers.findings.verdict import ALPHA, holm
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import MEASURES
-from audit_helpers.quality.reliability import standard_error
 
 FEWEST_JUDGMENTS = 50
 
@@ -105,3 +104,16 @@ def _degrees(part: pd.DataFrame) -> float:
     """From the effective number of raters, since a few may do most of the work."""
     work = part["rater"].value_counts().to_numpy(dtype=float)
     return max(work.sum() ** 2 / (work**2).sum() - 1, 1)
+
+
+def standard_error(parts: list[pd.DataFrame]) -> float:
+    """Of one part's mean `value`, or of the difference between two, allowing for shared raters and shared items."""
+    rows = pd.concat(
+        part.assign(pull=sign * (part["value"] - part["value"].mean()) / len(part))
+        for sign, part in zip((1, -1), parts, strict=False)
+    )
+    by_cluster = [rows["pull"].groupby(rows[name].to_numpy()).sum() for name in ("rater", "item")]
+    by_rater, by_item, by_row = (
+        (sums**2).sum() * len(sums) / max(len(sums) - 1, 1) for sums in (*by_cluster, rows["pull"])
+    )
+    return float(np.sqrt(max(by_rater + by_item - by_row, by_rater, by_item)))

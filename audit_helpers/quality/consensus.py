@@ -30,7 +30,7 @@ CREDIT = 20.0
 LEAST_NOISE = {"pairs": 0.3, "ratings": 0.1}
 ROUNDS = 14
 # A rater can be told from chance if an attentive one would be this many standard errors above it.
-ENOUGH_TO_TELL = 3.0
+ENOUGH_TO_TELL = 2.5
 # A lower skill than this is not taken for attentive, however many share it.
 LEAST_ATTENTIVE = 0.4
 # The chance of carelessness at which a rater is counted, and at which they may be one of a dissenting minority.

@@ -17,7 +17,8 @@ from audit_helpers.quality.reliability import (
     matches,
     mean_if_shareable,
     measure_reliability,
-    standard_error,
+    tasks_of,
+    variance_of_sum,
 )
 
 FIGURES = ("gold", "alpha", "overturned", "careless_raters", "careless_labels")
@@ -45,7 +46,7 @@ class Quality:
     """What lies behind the figures: `gold` judgments, `shared` items, `reviewed` answers, `raters`, those who were
     `checked` often enough to tell from chance, and the `dissenting` ones."""
     errors: Mapping[str, float] = field(default_factory=dict)
-    """The standard errors of `gold`, `alpha` and `overturned`, allowing for shared raters and items."""
+    """The standard errors of `gold`, `alpha` and `overturned`."""
     items: Mapping[str, float | str] = field(default_factory=dict)
     """What the items are like, since harder ones lower every figure."""
 
@@ -141,9 +142,8 @@ def measure_quality(log: Log) -> Quality:
     if found.gold_accuracy is not None:
         errors["gold"] = 100 * _error(log, matches(log, GOLD))
     if found.alpha is not None and found.agreement is not None and found.shared_pairs >= FEWEST_SHARED:
-        # A disagreement takes two raters, so each moves alpha twice as far as their own mean does.
         errors["alpha"] = (
-            2 * _error(log, matches(log, OTHERS)) * (1 - found.alpha) / max(1 - found.agreement, 1e-9)
+            _error(log, matches(log, OTHERS), 2) * (1 - found.alpha) / max(1 - found.agreement, 1e-9)
         )
     if (changed := mean_if_shareable(log, overturned)) is not None:
         errors["overturned"] = 100 * _error(log, overturned)
@@ -176,10 +176,17 @@ def _overturned(log: Log) -> pd.Series:
     return changed.groupby(rows["answer"]).transform("max")[~rows["answer"].duplicated()]
 
 
-def _error(log: Log, values: pd.Series) -> float:
-    """A share of 0 or 100% has no spread, but is no surer than one answer in as many."""
-    rows = log.judgments.loc[values.index, ["rater", "item"]].assign(value=values)
-    return max(standard_error([rows]), 1 / (len(rows) + 1))
+def _error(log: Log, values: pd.Series, raters_each: int = 1) -> float:
+    """Of a mean. Other tasks would give another, and so would other attentive raters; the careless are no accident.
+
+    A value that takes two raters moves twice as far with each. A share of 0 or 100% has no spread, but is no surer
+    than one answer in as many.
+    """
+    rater = log.judgments["rater"]
+    attentive = values[~rater[values.index].map(screen_raters(log)["careless"]).fillna(False).astype(bool)]
+    by_raters = variance_of_sum(attentive, rater) - ((attentive - attentive.mean()) ** 2).sum()
+    variance = variance_of_sum(values, tasks_of(log.judgments)) + raters_each**2 * by_raters
+    return float(np.sqrt(max(variance, 1)) / len(values))
 
 
 def _describe_items(log: Log) -> dict[str, float | str]:

@@ -9,7 +9,7 @@ from scipy import special
 
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.model.effect import ALPHA
-from audit_helpers.quality.reliability import FEWEST_SHARED, mean_if_shareable
+from audit_helpers.quality.reliability import FEWEST_SHARED, mean_if_shareable, tasks_of, variance_of_sum
 
 # A step is reported only if it is this unlikely over all that was searched, since the items may change too.
 STEP_ALPHA = 0.01
@@ -197,12 +197,6 @@ def _habits(log: Log, rows: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]
             )
 
 
-def _variance_of_sum(values: pd.Series, items: pd.Series) -> float:
-    """Verdicts on one item are alike, so they count for no more than separate ones, and maybe for less."""
-    deviations = values - values.mean()
-    return float(max((deviations.groupby(items[values.index]).sum() ** 2).sum(), (deviations**2).sum()))
-
-
 def _compare(
     log: Log,
     measure: str,
@@ -212,14 +206,14 @@ def _compare(
     theirs: pd.Series | None,
     tried: int,
 ) -> Habit:
-    error = np.sqrt(_variance_of_sum(own, verdicts["item"])) / len(own)
+    error = np.sqrt(variance_of_sum(own, tasks_of(verdicts))) / len(own)
     people = None if theirs is None or len(theirs) < FEWEST_SHARED else mean_if_shareable(log, theirs)
     if people is None or theirs is None:
         indifferent = own.mean() if measure in ("ties", "level") else 0.5 * (log.kind == "pairs")
         difference, doubt = own.mean() - indifferent, error
     else:
         difference = own.mean() - people
-        doubt = np.hypot(error, np.sqrt(_variance_of_sum(theirs, log.tested["item"])) / len(theirs))
+        doubt = np.hypot(error, np.sqrt(variance_of_sum(theirs, tasks_of(log.tested))) / len(theirs))
     least = max(-special.ndtri(ALPHA / 2 / tried) * doubt, log.settings.smallest_effect / 100)
     return Habit(
         measure=measure,
@@ -237,7 +231,7 @@ def _step(
     """The CUSUM test: with no step, the running sum of deviations is a Brownian bridge, whose peak is Kolmogorov's."""
     bridge = np.abs(np.cumsum(own.to_numpy() - own.mean()))[:-1]
     at = int(bridge.argmax()) + 1
-    p = special.kolmogorov(bridge.max() / np.sqrt(_variance_of_sum(own, verdicts["item"]) + 1e-12))
+    p = special.kolmogorov(bridge.max() / np.sqrt(variance_of_sum(own, tasks_of(verdicts)) + 1e-12))
     before, since = float(100 * own.iloc[:at].mean()), float(100 * own.iloc[at:].mean())
     if p * tried >= STEP_ALPHA or abs(since - before) < log.settings.smallest_effect:
         return None

@@ -5,13 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
-from scipy.sparse.csgraph import connected_components
+from scipy import special
 
 from audit_helpers.errors import InputError
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.quality.consensus import against_own_scores, find_consensus, screen_raters
-from audit_helpers.quality.reliability import FEWEST_SHARED, gold_by_item, shrunk_means, tally, winner
+from audit_helpers.quality.reliability import (
+    FEWEST_SHARED,
+    gold_by_item,
+    shrunk_means,
+    tally,
+    tasks_of,
+    winner,
+)
 from audit_helpers.reading.dimensions import match_dimension
 
 # A rating is wrong if it is this share of the scale from the right one: most of a step from 1 to 5.
@@ -49,8 +55,8 @@ class Relabelling:
         if self.wrong is not None and self.wrong_in_log is not None:
             at_random = self.wrong_in_log * count / max(self.tasks, 1)
             return (
-                f"{listed} About {self.wrong:,.0f} of their labels should be wrong, against {at_random:,.0f} "
-                "in as many picked at random."
+                f"{listed} Expect about {self.wrong:,.0f} of them to be wrong, against {at_random:,.0f} "
+                "of as many picked at random."
             )
         blind = int((self.items["why"] == SPOT_CHECK).sum())
         picked = (
@@ -107,6 +113,7 @@ def list_to_redo(log: Log, changed: pd.Series | None = None, budget: int | str |
     touched = log.every_dimension.loc[changed.index, "dimension"].unique()
     others = [log.along(name) for name in touched if name != log.dimension]
     by_dimension = [_by_task(each, changed, primary=each is log) for each in (log, *others)]
+    # Tasks are numbered by a hash of their content, so the order among equals is as good as random.
     tasks = pd.concat(by_dimension).sort_values(["doubt", "task"], ascending=[False, True])
     tasks = tasks.drop_duplicates("task")
     chosen = tasks.head(_length(log.settings.budget if budget is None else budget, len(tasks)))
@@ -148,7 +155,7 @@ def _by_task(log: Log, changed: pd.Series, primary: bool) -> pd.DataFrame:
     backing = looks["changed"].where(looks["backs"]).groupby(looks["item"]).transform("mean").fillna(0.0)
     shifted = (backing >= WORTH_SAYING) & looks["why"].isin([UNCONFIRMED, SPOT_CHECK])
     looks = looks.assign(
-        task=_tasks(log).loc[looks.index],
+        task=tasks_of(log.every_dimension).loc[looks.index],
         doubt=(looks["doubt"] + (1 - looks["doubt"]) * backing).round(6),
         why=looks["why"].mask(shifted, "a shift may have changed it"),
         own=looks["changed"],
@@ -163,21 +170,6 @@ def _by_task(log: Log, changed: pd.Series, primary: bool) -> pd.DataFrame:
         by_task["rater"].nunique().rename("judgments")
     )
     return lead.reset_index()
-
-
-@once_per_log
-def _tasks(log: Log) -> pd.Series:
-    """For each row of every dimension. The pairs that one ranking or pick links are one task.
-
-    Tasks are numbered by a hash of their content, so that order among equals is as good as random.
-    """
-    rows = log.every_dimension
-    if (rows["item"] == rows["item"].groupby(rows["answer"]).transform("min")).all():
-        return rows["item"]
-    item, count = rows["item"].to_numpy(), int(rows["item"].max()) + 1
-    first_item = rows["item"].groupby(rows["answer"]).transform("min").to_numpy()
-    links = sparse.coo_array((np.ones(len(item)), (item, first_item)), shape=(count, count))
-    return pd.Series(connected_components(links, directed=False)[1][item], rows.index)
 
 
 @once_per_log

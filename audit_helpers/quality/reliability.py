@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from audit_helpers.design.question import log_for_measure
 from audit_helpers.log.disclosure import SMALLEST_GROUP
@@ -104,14 +106,17 @@ def shrunk_means(values: pd.Series, raters: pd.Series) -> pd.Series:
     return trust * own["mean"] + (1 - trust) * np.average(own["mean"], weights=trust)
 
 
-def standard_error(parts: list[pd.DataFrame]) -> float:
-    """Of one part's mean `value`, or of the difference between two, allowing for shared raters and shared items."""
-    rows = pd.concat(
-        part.assign(pull=sign * (part["value"] - part["value"].mean()) / len(part))
-        for sign, part in zip((1, -1), parts, strict=False)
-    )
-    by_cluster = [rows["pull"].groupby(rows[name].to_numpy()).sum() for name in ("rater", "item")]
-    by_rater, by_item, by_row = (
-        (sums**2).sum() * len(sums) / max(len(sums) - 1, 1) for sums in (*by_cluster, rows["pull"])
-    )
-    return float(np.sqrt(max(by_rater + by_item - by_row, by_rater, by_item)))
+def tasks_of(rows: pd.DataFrame) -> pd.Series:
+    """Each row's task: its item, or the lowest of the items that rankings and picks link it to."""
+    item = rows["item"].to_numpy()
+    lowest = rows["item"].groupby(rows["answer"]).transform("min").to_numpy()
+    if (item == lowest).all():
+        return rows["item"]
+    links = sparse.coo_array((np.ones(len(item)), (item, lowest)), shape=(item.max() + 1,) * 2)
+    return rows["item"].groupby(connected_components(links, directed=False)[1][item]).transform("min")
+
+
+def variance_of_sum(values: pd.Series, clusters: pd.Series) -> float:
+    """Values of one cluster may be alike, so they count for no more than separate ones, and maybe for less."""
+    deviations = values - values.mean()
+    return float(max((deviations.groupby(clusters[values.index]).sum() ** 2).sum(), (deviations**2).sum()))

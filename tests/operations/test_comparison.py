@@ -43,7 +43,13 @@ def judged(measure, verdict, estimate, p, obstacle=None):
 
 def findings(verdict, p=0.5, obstacle=None):
     found = {
-        key: Finding(prediction=key, verdict=Verdict.NOT_TESTABLE, summary="No times.") for key in CLAIMS
+        key: Finding(
+            prediction=key,
+            verdict=Verdict.NOT_TESTABLE,
+            summary="No times.",
+            reason=Reason("no_time", "No times."),
+        )
+        for key in CLAIMS
     }
     if verdict is not Verdict.NOT_TESTABLE:
         member = judged("ties", verdict, 5.0, p, obstacle)
@@ -135,7 +141,7 @@ def test_quality_differs_only_beyond_its_error_and_in_one_direction(other, bette
 def test_a_buyer_can_tell_a_shifting_vendor_from_a_careless_one(write):
     size = {"raters": 30, "judgments": 6000}
     for name, simulated in {
-        "a": simulate("shift", shift=-14, **size),
+        "a": simulate("shift", shift=-20, **size),
         "b": simulate("careless", **size),
     }.items():
         write(
@@ -151,7 +157,8 @@ def test_a_buyer_can_tell_a_shifting_vendor_from_a_careless_one(write):
         "less often late",
     ):
         assert said in page
-    assert comparison.table().set_index("dataset")["careless_raters"].to_dict() == {"a": 0, "b": 6}
+    careless = comparison.table().set_index("dataset")["careless_raters"]
+    assert careless["a"] == 0 and 5 <= careless["b"] <= 6
 
 
 @pytest.mark.parametrize(

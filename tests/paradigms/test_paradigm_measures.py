@@ -13,12 +13,12 @@ from audit_helpers.errors import InputError
 from audit_helpers.log.disclosure import POOLED, safe_groups
 from audit_helpers.paradigms.combining import pair_table, quality_weights
 from audit_helpers.paradigms.declarations import read_declarations
-from audit_helpers.paradigms.drift import measure_drift
+from audit_helpers.paradigms.drift import measure_drift, standard_error
 from audit_helpers.paradigms.panel import measure_coverage, shift_by_group
 from audit_helpers.paradigms.references import check_gold, check_reference, closeness_gap
 from audit_helpers.paradigms.review import KEY_VARIABLE, combined_labels, reliability_bands, review_dimension
 from audit_helpers.paradigms.review import rater_table_if_asked as rater_table
-from audit_helpers.quality.reliability import GOLD, THEMSELVES, matches, shrunk_means, standard_error
+from audit_helpers.quality.reliability import GOLD, THEMSELVES, matches, shrunk_means
 
 
 def reviews(table, **declared):

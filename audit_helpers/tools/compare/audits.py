@@ -82,7 +82,8 @@ class Audited:
             dimension: {key: Finding.from_dict(found) for key, found in own["predictions"].items()}
             for dimension, own in stored.items()
         }
-        said, again = results["conclusion"], conclude(findings)
+        tested = {key: {p: f for p, f in own.items() if f.members} for key, own in findings.items()}
+        said, again = results["conclusion"], conclude(tested)
         clearest = {own: restore(Member, member) for own, member in said.get("clearest", {}).items()}
         clearest = clearest or dict(again.clearest)
         if "standing" in said:

@@ -30,16 +30,14 @@ def by_measure(comparison: Comparison) -> list["alt.LayerChart"]:
         members = {member.measure: member for key in ("P1", "P2") for member in findings[key].members}
         for member in members.values():
             panels[member.measure, one.audited.kind == "ratings"].append((one, member))
-    thresholds = {
-        one.audited.findings[key].smallest_effect for one in comparison.datasets for key in ("P1", "P2")
-    }
-    thresholds.discard(None)
-    threshold = thresholds.pop() if len(thresholds) == 1 else None
-    note = theme.band_note(threshold) if threshold else "Lines are 95% intervals."
     charts = []
     for (_, is_ratings), pairs in sorted(panels.items(), key=lambda panel: _order(panel[1])):
         rows = [_row(*pair) for pair in pairs if theme.is_worth_drawing(pair[1].shown_interval)]
         title, axis = _title(wording.label(pairs[0][1]), rows), _ON_A_SCALE if is_ratings else theme.POINTS
+        # A band is drawn only if every verdict went by it.
+        thresholds = {member.threshold for _, member in pairs}
+        threshold = thresholds.pop() if len(thresholds) == 1 else None
+        note = theme.band_note(threshold) if threshold else "Lines are 95% intervals."
         if rows:
             charts.append(interval_rows(theme.Origin(""), rows, _COLOURS, title, note, threshold, axis))
     return charts

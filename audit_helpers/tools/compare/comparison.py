@@ -130,8 +130,8 @@ class Comparison:
         remedies = {
             remedy for one in kept if one.standing is Standing.SHIFT for remedy in one.audited.found.values()
         }
-        mend = " Take the shift out with rater-audit correct." if remedies == {Remedy.CORRECT} else ""
-        mend = mend or (" Deal with the shift first, as its report says." if remedies else "")
+        mend = " Take its shift out with rater-audit correct." if remedies == {Remedy.CORRECT} else ""
+        mend = mend or (" Deal with its shift first, as its report says." if remedies else "")
         return f"Keep {names}, for better labels.{mend}"
 
     @property

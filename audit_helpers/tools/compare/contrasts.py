@@ -103,7 +103,7 @@ def contrast_drift(audits: Sequence[Audited], shifted: Sequence[Audited]) -> Con
             sizes = (
                 f"{wording.measure_name(change.measure)} moves {abs(change.estimate):.1f} "
                 f"{wording.unit_of_change(change.unit)} in {one.name}{part} "
-                f"and {abs(same.estimate):.1f} in {other.name} (a gap of {gap:z.1f} ± {_Z * error:.1f})"
+                f"and {abs(same.estimate):.1f} in {other.name} (a gap of {gap:z.0f} ± {_Z * error:.0f})"
             )
             if gap > -special.ndtri(ALPHA / 2 / len(rivals)) * error:
                 beaten.add(one.name)

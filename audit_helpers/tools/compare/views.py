@@ -47,9 +47,10 @@ def standings(comparison: Comparison) -> View:
     rows: list[tuple[str, Markup]] = []
     for one in comparison.datasets:
         audited = one.audited
+        drift = wording.capitalised(audited.headline.removeprefix("A shift was found: "))
         redo = audited.to_redo.replace("tables/", f"{audited.link.rpartition('/')[0]}/tables/", 1)
         said = [" ".join(audited.quality.sentences if audited.quality.counts else ()), redo]
-        rows.append((_link(one), _result(one.standing, [audited.headline, *filter(None, said)], _size(one))))
+        rows.append((_link(one), _result(one.standing, [drift, *filter(None, said)], _size(one))))
     rows += [(name, _result(Standing.FAILED, [cause], "")) for name, cause in comparison.failures.items()]
     return definitions(rows)
 
