@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 
 from audit_helpers.log.gaps import gap_scale, missing_for_style, raw_gap, standard_gap
 from audit_helpers.log.log import Log, once_per_log
-from audit_helpers.scoring.embedding import load_encoder
+from audit_helpers.scoring.fitting import load_encoder
 from audit_helpers.settings import Settings
 
 Embedder = Callable[[Sequence[str]], np.ndarray]

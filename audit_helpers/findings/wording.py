@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 
 from audit_helpers.findings.finding import Member, Verdict
-from audit_helpers.log.controls import CONTROLS
-from audit_helpers.log.measures import Kind, described
+from audit_helpers.log.measures import CONTROLS, Kind, described
 from audit_helpers.log.states import ALONG_SESSION, state_named
 from audit_helpers.model.effect import Shape
 from audit_helpers.scoring.styles import STYLES, Style

@@ -11,6 +11,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
+from audit_helpers.errors import Reason
 from audit_helpers.reading import names
 from audit_helpers.reading.privacy import RaterNames
 
@@ -31,6 +32,14 @@ _OF_PEOPLE = re.compile(
 _YES_OR_NO = {"true", "false", "yes", "no", "0", "1", "pass", "fail"}
 
 
+def too_few_raters(some: pd.Series, everyone: pd.Series, did: str) -> Reason | None:
+    """Why a part of a log can have no figures. In a log of under five raters there is no total to hide a part of."""
+    if some.nunique() < SMALLEST_GROUP <= everyone.nunique():
+        cause = f"Fewer than {SMALLEST_GROUP} raters {did}, so figures would describe individuals."
+        return Reason("few_answered", cause, f"Collect it from {SMALLEST_GROUP} or more.")
+    return None
+
+
 def group_names(judgments: pd.DataFrame, column: str) -> pd.Series:
     """A column's values as the names of groups. A number with many values is cut into quarters."""
     values = judgments[column]
@@ -45,7 +54,8 @@ def group_names(judgments: pd.DataFrame, column: str) -> pd.Series:
 def names_of_people(groups: Collection[str], columns: Collection[str], raters: RaterNames) -> list[str]:
     """Those of a column's groups that are people, such as reviewers. `columns` are the names that it goes by."""
     named = [group for group in groups if group not in (POOLED, UNRECORDED)]
-    people = [group for group in named if _EMAIL.search(group) or _is_a_raters_name(group, raters)]
+    ids = [names.key(own) for own in raters.ids]
+    people = [group for group in named if _EMAIL.search(group) or _is_a_raters_name(group, ids, raters)]
     titles = (" ".join(names.words(column)) for column in columns)
     is_yes_or_no = {group.lower() for group in named} <= _YES_OR_NO
     if 2 * len(people) > len(named) or (any(map(_OF_PEOPLE.fullmatch, titles)) and not is_yes_or_no):
@@ -53,9 +63,9 @@ def names_of_people(groups: Collection[str], columns: Collection[str], raters: R
     return people
 
 
-def _is_a_raters_name(group: str, raters: RaterNames) -> bool:
+def _is_a_raters_name(group: str, ids: list[str], raters: RaterNames) -> bool:
     """Week 3 is not rater 3, nor is manila a person where many raters' ids begin with it."""
-    key, ids = names.key(group), [names.key(own) for own in raters.ids]
+    key = names.key(group)
     if len(key) < (5 if key.isdigit() else 2):
         return False
     return key in ids or (raters.appear_in(group) and sum(key in own for own in ids) < SMALLEST_GROUP)

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import wraps
+from functools import cached_property, wraps
 from inspect import signature
 from typing import Any, Literal, NoReturn, ParamSpec, TypeVar
 
@@ -21,7 +21,7 @@ from audit_helpers.log.definitions import (
     scores_columns,
     without_far_out_scores,
 )
-from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, group_names, names_of_people, safe_groups
+from audit_helpers.log.disclosure import POOLED, group_names, names_of_people, safe_groups, too_few_raters
 from audit_helpers.log.sentinels import SentinelKey
 from audit_helpers.log.sessions import with_states
 from audit_helpers.log.source import Sources, read_again
@@ -37,6 +37,29 @@ from audit_helpers.settings import Settings, require_one_of
 LogKind = Literal["pairs", "ratings"]
 # These break the measures down without being asked to.
 USUAL_GROUPS = ("team", "language")
+_ONLY_MACHINES = Reason(
+    "only_machines",
+    "Every answer is a model's, and a model has no sessions and does not tire.",
+    "Add people's answers to test for a shift.",
+)
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def once_per_log(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Remember what a function of a log gave. The tests share most models."""
+    parameters = signature(step)
+
+    @wraps(step)
+    def remembered(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        log, *rest = parameters.bind(*arguments, **keywords).arguments.values() if keywords else arguments
+        assert isinstance(log, Log)
+        key = (step.__module__, step.__qualname__, *rest, *sorted(keywords))
+        if key not in log._results:
+            log._results[key] = step(*arguments, **keywords)
+        return log._results[key]
+
+    return remembered
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -240,7 +263,7 @@ class Log:
         """The names that can serve as a measure or a state."""
         return [name for name, build in self._columns.items() if build().dtype.kind in "biuf"]
 
-    @property
+    @cached_property
     def _columns(self) -> Columns:
         return table_columns(self.judgments, self.given, self.styles, self.reading)
 
@@ -258,10 +281,12 @@ class Log:
         """Doubts about the reading that could change a result."""
         return tuple(self.reading.warnings)
 
-    @property
+    @cached_property
     def dimensions(self) -> dict[str, int]:
         """How many judgments people made in each."""
-        return _count_dimensions(self)
+        counts = self.answers["dimension"].value_counts().sort_index()
+        answered = {str(name): int(count) for name, count in counts.items() if count}
+        return answered if self.dimension in answered else answered | {self.dimension: 0}
 
     @property
     def answers(self) -> pd.DataFrame:
@@ -281,12 +306,22 @@ class Log:
     @property
     def judgments(self) -> pd.DataFrame:
         """The primary dimension's rows of `every_dimension`. The pairs of one ranking share an `answer`."""
-        return _judgments(self).copy(deep=False)
+        return self._judgments.copy(deep=False)
 
     @property
     def tested(self) -> pd.DataFrame:
         """The judgments that tests use."""
-        return _tested(self).copy(deep=False)
+        return self._tested.copy(deep=False)
+
+    @cached_property
+    def _judgments(self) -> pd.DataFrame:
+        wanted = self.answers["dimension"] == self.dimension
+        return self.tables.whole_view if wanted.all() else self.tables.view(self.answers[wanted])
+
+    @cached_property
+    def _tested(self) -> pd.DataFrame:
+        wanted = (self.judgments["left_out"] == "") & (self.untestable is None)
+        return self.judgments if wanted.all() else self.judgments[wanted]
 
     @property
     def judges(self) -> pd.DataFrame:
@@ -294,15 +329,19 @@ class Log:
         answers = self.tables.machine_answers
         return self.tables.view(answers[answers["dimension"] == self.dimension])
 
-    @property
+    @cached_property
     def untestable(self) -> Reason | None:
         """Why none of the primary dimension's judgments is tested, whatever they hold."""
-        return _untestable(self.whole or self)
+        if self.whole is not None:
+            return self.whole.untestable
+        if self.judgments.empty:
+            return _ONLY_MACHINES
+        return too_few_raters(self.judgments["rater"], self.answers["rater"], f"answered {self.dimension}")
 
-    @property
+    @cached_property
     def looks(self) -> pd.Series:
         """For each row of every dimension, a number that the answers of one look at an item share."""
-        return _number_looks(self)
+        return self.answers.groupby(["rater", "item", "repeat"], sort=False).ngroup()
 
     @property
     def session_state(self) -> str | None:
@@ -321,7 +360,7 @@ class Log:
 
     @property
     def built_in_score(self) -> bool:
-        return "emotional_first" in _judgments(self)
+        return "emotional_first" in self._judgments
 
     @property
     def group_columns(self) -> tuple[str, ...]:
@@ -339,19 +378,29 @@ class Log:
         by = tuple(dict.fromkeys([*self.settings.by, *columns]))
         return self if by == self.settings.by else replace(self, settings=replace(self.settings, by=by))
 
+    @once_per_log
     def groups(self, column: str) -> pd.Series:
         """Each judgment's group in a column, fit to share.
 
         Groups are pooled until none gives away fewer than five raters. A group that is a person, such as a
         reviewer, is numbered from the busiest: `pd.crosstab(log.groups(name), log.column(name))` says who is who.
         """
-        return _groups(self, column)
+        columns = self.group_columns
+        before = columns[: columns.index(column)] if column in columns else columns
+        shown, raters = [self.groups(name) for name in before], self.judgments["rater"]
+        groups = safe_groups(group_names(self.column(column).to_frame(column), column), raters, shown)
+        tested = self.tested.index
+        if len(tested) < len(groups):  # Counts are of all judgments, and estimates of these.
+            still_safe = safe_groups(groups[tested], raters[tested], [other[tested] for other in shown])
+            groups = groups.where(groups.isin(still_safe.unique()), POOLED)
+        by_size = groups.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        people = self.names_of_people(column, by_size.index)
+        return groups.replace({name: f"person {number}" for number, name in enumerate(people, 1)})
 
     def names_of_people(self, column: str, groups: Collection[str]) -> list[str]:
         """Those of a column's groups that shared output may not name."""
-        return names_of_people(
-            groups, [column, self.reading.columns.get(column, "")], self.reading.rater_names
-        )
+        columns = [column, self.reading.columns.get(column, "")]
+        return names_of_people(groups, columns, self.reading.rater_names)
 
     @property
     def planted(self) -> dict[str, float]:
@@ -361,20 +410,28 @@ class Log:
         except (ValueError, AttributeError):
             return {}
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that was read or measured."""
-        return _fingerprint(self)
+        digest = hashlib.sha256(self.dimension.encode())
+        for table in (self.answers, self.responses, self.tables.machine_answers):
+            if table.size:
+                digest.update(np.sort(pd.util.hash_pandas_object(table, index=False).to_numpy()).tobytes())
+        return digest.hexdigest()
 
     def along(self, dimension: str) -> "Log":
         """The same log, with another dimension as its primary one."""
         known = [*self.dimensions, *self.tables.machine_answers["dimension"].unique()]
         require_one_of(dimension, dict.fromkeys(known), "dimension of this log")
-        return self if dimension == self.dimension else _along(self, dimension)
+        return self if dimension == self.dimension else self._along(dimension)
+
+    @once_per_log
+    def _along(self, dimension: str) -> "Log":
+        return replace(self, dimension=dimension, whole=self.whole and self.whole.along(dimension))
 
     def derived(self) -> list["Log"]:
         """This log, and every other that it remembers having been turned into."""
-        others = [kept for kept in list(self._results.values()) if isinstance(kept, Log) and kept is not self]
+        others = [kept for kept in list(self._results.values()) if isinstance(kept, Log)]
         return [self, *(each for other in others for each in other.derived())]
 
     def with_answers(self, answers: pd.DataFrame) -> "Log":
@@ -395,11 +452,7 @@ class Log:
         judgments = self.judgments
         times = judgments["time"].dropna() if "time" in judgments else pd.Series()
         left_out = judgments["left_out"].value_counts().drop("", errors="ignore").sort_index()
-        chosen = (
-            judgments["choice"].value_counts()
-            if self.kind == "pairs" and not self.untestable
-            else pd.Series()
-        )
+        chosen = judgments.get("choice", pd.Series()).value_counts() if not self.untestable else pd.Series()
         scale = self.reading.scales.get(self.dimension)
         return {
             "kind": self.kind,
@@ -420,26 +473,6 @@ class Log:
             "warnings": list(self.warnings),
             "unused_columns": list(self.reading.unused_columns),
         }
-
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
-
-
-def once_per_log(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Remember what a function of a log gave. The tests share most models."""
-    parameters = signature(step)
-
-    @wraps(step)
-    def remembered(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        log, *rest = parameters.bind(*arguments, **keywords).arguments.values() if keywords else arguments
-        assert isinstance(log, Log)
-        key = (step.__module__, step.__qualname__, *rest, *sorted(keywords))
-        if key not in log._results:
-            log._results[key] = step(*arguments, **keywords)
-        return log._results[key]
-
-    return remembered
 
 
 def require_log(log: object) -> None:
@@ -481,86 +514,3 @@ def _with_scores(
         reading=replace(log.reading, notes=log.reading.notes + notes),
         whole=log.whole and _with_scores(log.whole, style, definition, scores, notes),
     )
-
-
-@once_per_log
-def _judgments(log: Log) -> pd.DataFrame:
-    wanted = log.answers["dimension"] == log.dimension
-    return log.tables.whole_view if wanted.all() else log.tables.view(log.answers[wanted])
-
-
-@once_per_log
-def _untestable(log: Log) -> Reason | None:
-    raters = log.judgments["rater"].nunique()
-    if not raters:
-        return Reason(
-            "only_machines",
-            "Every answer is a model's, and a model has no sessions and does not tire.",
-            "Add people's answers to test for a shift.",
-        )
-    # In a log of under five raters there is no total to hide a part of.
-    if raters < SMALLEST_GROUP <= log.answers["rater"].nunique():
-        return Reason(
-            "few_answered",
-            f"Fewer than {SMALLEST_GROUP} raters answered {log.dimension}, so its figures would describe individuals.",
-            f"Have {SMALLEST_GROUP} or more answer it.",
-        )
-    return None
-
-
-@once_per_log
-def _tested(log: Log) -> pd.DataFrame:
-    wanted = (log.judgments["left_out"] == "") & (log.untestable is None)
-    return log.judgments if wanted.all() else log.judgments[wanted]
-
-
-@once_per_log
-def _count_dimensions(log: Log) -> dict[str, int]:
-    counts = log.answers["dimension"].value_counts().sort_index()
-    answered = {str(name): int(count) for name, count in counts.items() if count}
-    return answered if log.dimension in answered else answered | {log.dimension: 0}
-
-
-@once_per_log
-def _number_looks(log: Log) -> pd.Series:
-    return log.answers.groupby(["rater", "item", "repeat"], sort=False).ngroup()
-
-
-@once_per_log
-def _groups(log: Log, column: str) -> pd.Series:
-    columns = log.group_columns
-    before = columns[: columns.index(column)] if column in columns else columns
-    shown, raters = [log.groups(name) for name in before], log.judgments["rater"]
-    groups = safe_groups(group_names(log.column(column).to_frame(column), column), raters, shown)
-    if len(tested := log.tested.index) < len(groups):  # Counts are of all judgments, and estimates of these.
-        still_safe = safe_groups(groups[tested], raters[tested], [other[tested] for other in shown])
-        groups = groups.where(groups.isin(still_safe.unique()), POOLED)
-    by_size = groups.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    people = log.names_of_people(column, by_size.index)
-    return groups.replace({name: f"person {number}" for number, name in enumerate(people, 1)})
-
-
-@once_per_log
-def _fingerprint(log: Log) -> str:
-    digest = hashlib.sha256(log.dimension.encode())
-    for table in (log.answers, log.responses, log.tables.machine_answers):
-        if table.size:
-            digest.update(np.sort(pd.util.hash_pandas_object(table, index=False).to_numpy()).tobytes())
-    return digest.hexdigest()
-
-
-@once_per_log
-def _along(log: Log, dimension: str) -> Log:
-    return replace(log, dimension=dimension, whole=log.whole and log.whole.along(dimension))
-
-
-def _init(
-    self: Log, *, every_dimension: pd.DataFrame | None = None, plain: Any = Log.__init__, **fields: Any
-) -> None:
-    """Until the last caller of replace(log, every_dimension=...) uses `with_answers`."""
-    if every_dimension is not None:
-        fields["tables"] = replace(fields["tables"], answers=every_dimension)
-    plain(self, **fields)
-
-
-Log.__init__ = _init  # type: ignore[method-assign,assignment]

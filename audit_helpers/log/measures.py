@@ -8,12 +8,13 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError, Reason
+from audit_helpers.log.disclosure import too_few_raters
 from audit_helpers.log.gaps import missing_for_style, standard_gap
 from audit_helpers.log.log import Log, LogKind, once_per_log
 from audit_helpers.log.sessions import lowest_of_answer
@@ -26,6 +27,10 @@ from audit_helpers.settings import require_one_of
 Unit = Literal["%", "points", "seconds", "words", ""]
 # With fewer ratings of one response, their spread says little.
 FEWEST_FOR_SPREAD = 3
+Values = Callable[[Log], pd.Series]
+_TASTES_IN_P1 = ("length", "authenticity")
+_LEANING = {"is_slope": True, "neutral": 50.0, "in_p1": True}
+"""Toward one side, or one end of the scale."""
 
 
 class Kind(StrEnum):
@@ -49,7 +54,7 @@ class Measure:
     """Completes "a shift in …"."""
     behaviour: str
     """What raters did, as in "raters called a tie"."""
-    values: Callable[[Log], pd.Series]
+    values: Values
     """For each tested judgment: the term of a slope, else the rate. NaN leaves a judgment out."""
     lacks: Callable[[Log], Reason | None] = lambda log: None
     """Why a log does not allow it, or None."""
@@ -68,16 +73,30 @@ class Measure:
         return 100.0 if self.unit in ("%", "points") else 1.0
 
 
+MEASURES: dict[str, Measure] = {}
+
+
+def _measure(kind: Kind, label: str, behaviour: str, **more: Any) -> Callable[[Values], Values]:
+    """Enter a function in the registry, as the `values` of the measure of its name."""
+
+    def enter(values: Values) -> Values:
+        name = values.__name__.removeprefix("_")
+        MEASURES[name] = Measure(
+            name=name, kind=kind, label=label, behaviour=behaviour, values=values, **more
+        )
+        return values
+
+    return enter
+
+
 def _needs(column: str, cause: str, remedy: str) -> Callable[[Log], Reason | None]:
     def lacks(log: Log) -> Reason | None:
-        present = column in log.judgments and log.judgments[column].notna().any()
-        return None if present else Reason(f"no_{column}", cause, remedy)
+        judgments = log.judgments
+        if column not in judgments or not (raters := judgments["rater"][judgments[column].notna()]).size:
+            return Reason(f"no_{column}", cause, remedy)
+        return too_few_raters(raters, judgments["rater"], "have this measure")
 
     return lacks
-
-
-def _side(log: Log) -> pd.Series:
-    return log.tested["side"]
 
 
 def _lacks_side(log: Log) -> Reason | None:
@@ -86,15 +105,70 @@ def _lacks_side(log: Log) -> Reason | None:
     return Reason("no_side", "The log does not record which response was shown first.", "Log the side.")
 
 
+def _lacks_spread(log: Log) -> Reason | None:
+    if log.tested["first"].nunique() > 2:
+        return None
+    return Reason("two_ratings", "The scale has two steps, so its spread is no more than its level.")
+
+
+def _lacks_seconds(log: Log) -> Reason | None:
+    if "duration" in log.judgments or {"minutes", "time"} <= set(log.judgments):
+        return None
+    return Reason(
+        "no_duration", "The log has neither durations nor clock times.", "Log the seconds as duration."
+    )
+
+
+def _lacks_dimensions(log: Log) -> Reason | None:
+    if len(log.dimensions) > 1:
+        return None
+    return Reason("one_dimension", "Raters answered one question about each item.")
+
+
+@_measure(
+    Kind.SCALE,
+    "the side chosen",
+    "chose the first (left) response",
+    lacks=_lacks_side,
+    only="pairs",
+    **_LEANING,
+)
+def _side(log: Log) -> pd.Series:
+    return log.tested["side"]
+
+
+@_measure(Kind.SCALE, "the level of ratings", "rated responses", unit="points", only="ratings", **_LEANING)
+def _level(log: Log) -> pd.Series:
+    return log.tested["side"]
+
+
+@_measure(Kind.SCALE, "ties", "called a tie", only="pairs", in_p1=True)
 def _ties(log: Log) -> pd.Series:
     return (log.tested["first"] == 0.5).astype(float)
 
 
+@_measure(
+    Kind.SCALE,
+    "the strength of grades",
+    "gave the strongest grade",
+    lacks=_needs("grade", "The log's choices are not graded.", "Log how much better the choice is."),
+    only="pairs",
+    in_p1=True,
+)
 def _strength(log: Log) -> pd.Series:
     grade = log.tested["grade"]
     return (grade.abs() == 1).astype(float).where(grade.notna())
 
 
+@_measure(
+    Kind.SCALE,
+    "the spread of ratings",
+    "spread their ratings",
+    lacks=_lacks_spread,
+    unit="points",
+    only="ratings",
+    in_p1=True,
+)
 def _spread(log: Log) -> pd.Series:
     """The SD of the ratings that one look gave, or with few dimensions the distance from the mean rating."""
     if len(log.dimensions) >= FEWEST_FOR_SPREAD:
@@ -106,12 +180,7 @@ def _spread(log: Log) -> pd.Series:
     return (place - place.mean()).abs()
 
 
-def _lacks_spread(log: Log) -> Reason | None:
-    if log.tested["first"].nunique() > 2:
-        return None
-    return Reason("two_ratings", "The scale has two steps, so its spread is no more than its level.")
-
-
+@_measure(Kind.ACCURACY, "agreement with other raters", "agreed with other raters", in_p1=True)
 @once_per_log
 def _agreement(log: Log) -> pd.Series:
     """The share of the item's other raters who made the same choice. For ratings: 1 less the mean distance."""
@@ -138,6 +207,12 @@ def _distance_to_others(looks: pd.DataFrame) -> np.ndarray:
     return (below + above).loc[looks.index].to_numpy()
 
 
+@_measure(
+    Kind.ACCURACY,
+    "accuracy on gold",
+    "gave the gold answer",
+    lacks=_needs("gold", "The log has no gold answers.", "Log the known answer of some items as gold."),
+)
 def _gold(log: Log) -> pd.Series:
     judgments = log.tested
     if log.kind == "ratings":
@@ -148,6 +223,17 @@ def _gold(log: Log) -> pd.Series:
     return (judgments["first"] == for_first).astype(float).where(for_first.notna())
 
 
+@_measure(
+    Kind.ACCURACY,
+    "consistency with their own scores",
+    "chose the response that they had scored higher",
+    lacks=_needs(
+        "score_first",
+        "The log has no scores beside the choices.",
+        "Log the rater's score for each response as score_a and score_b.",
+    ),
+    only="pairs",
+)
 def _consistency(log: Log) -> pd.Series:
     """Ties and equal scores are left out, or more ties would pass for less consistency."""
     judgments = log.tested
@@ -155,10 +241,22 @@ def _consistency(log: Log) -> pd.Series:
     return (agrees > 0).astype(float).where(agrees.abs() > 0)
 
 
+@_measure(
+    Kind.ACCURACY,
+    "acceptance of the pre-label",
+    "gave the pre-label's answer",
+    lacks=_needs("prelabel", "The log has no pre-labels.", "Log the answer that was suggested as prelabel."),
+)
 def _prelabel(log: Log) -> pd.Series:
     return _matches(log, "prelabel")
 
 
+@_measure(
+    Kind.ACCURACY,
+    "answers overturned in review",
+    "were overturned by a reviewer",
+    lacks=_needs("review", "The log has no reviews.", "Log the reviewer's own answer as review."),
+)
 def _overturned(log: Log) -> pd.Series:
     return 1 - _matches(log, "review")
 
@@ -168,34 +266,9 @@ def _matches(log: Log, other_answer: str) -> pd.Series:
     return (apart < 1e-6).astype(float).where(apart.notna())
 
 
-def _once_an_answer(log: Log, values: pd.Series, how: str = "first") -> pd.Series:
-    """Effort goes into a whole ranking, so only one of its pairs carries it: the same one for every rater."""
-    judgments, values = log.judgments, values.astype(float)
-    tested = log.tested.index
-    if "answer" not in judgments or judgments["answer"].is_unique:
-        return values.loc[tested]
-    item, answer = judgments.loc[tested, "item"], judgments["answer"]
-    whole = values.loc[judgments.index].groupby(answer).transform(how).loc[tested]
-    return whole.where(item == lowest_of_answer(item, answer.loc[tested]))
-
-
-def _rationale(log: Log) -> pd.Series:
-    return _once_an_answer(log, log.judgments["rationale_words"])
-
-
-@once_per_log
-def _copied(log: Log) -> pd.Series:
-    """A rater with a stock of phrases repeats more as the stock runs out, however fresh.
-
-    So the share is levelled along what a shuffle of the rater's rationales would give, as far as it follows that.
-    """
-    judgments = log.judgments
-    values, chance = judgments["copied"], judgments["copied_by_chance"]
-    chance = chance - chance.groupby(judgments["rater"]).transform("mean")
-    follows = np.clip((values * chance).sum() / max((chance**2).sum(), 1e-12), 0, 1)
-    return _once_an_answer(log, values - follows * chance)
-
-
+@_measure(
+    Kind.EFFORT, "time on each task", "spent on a task", lacks=_lacks_seconds, unit="seconds", log_offset=0.0
+)
 @once_per_log
 def _seconds(log: Log) -> pd.Series:
     """The logged duration, else the time since the rater's previous judgment of the session."""
@@ -210,14 +283,38 @@ def _seconds(log: Log) -> pd.Series:
     return _once_an_answer(log, took.where(took > 0), "max")
 
 
-def _lacks_seconds(log: Log) -> Reason | None:
-    if "duration" in log.judgments or {"minutes", "time"} <= set(log.judgments):
-        return None
-    return Reason(
-        "no_duration", "The log has neither durations nor clock times.", "Log the seconds as duration."
-    )
+@_measure(
+    Kind.EFFORT,
+    "the length of rationales",
+    "wrote in a rationale",
+    lacks=_needs("rationale_words", "The log has no rationales.", "Log them as rationale."),
+    unit="words",
+    log_offset=1.0,
+)
+def _rationale(log: Log) -> pd.Series:
+    return _once_an_answer(log, log.judgments["rationale_words"])
 
 
+@_measure(
+    Kind.EFFORT,
+    "copied rationales",
+    "repeated an earlier rationale",
+    lacks=_needs("copied", "The log has no rationales in a known order.", "Log them as rationale."),
+)
+@once_per_log
+def _copied(log: Log) -> pd.Series:
+    """A rater with a stock of phrases repeats more as the stock runs out, however fresh.
+
+    So the share is levelled along what a shuffle of the rater's rationales would give, as far as it follows that.
+    """
+    judgments = log.judgments
+    values, chance = judgments["copied"], judgments["copied_by_chance"]
+    chance = chance - chance.groupby(judgments["rater"]).transform("mean")
+    follows = np.clip((values * chance).sum() / max((chance**2).sum(), 1e-12), 0, 1)
+    return _once_an_answer(log, values - follows * chance)
+
+
+@_measure(Kind.EFFORT, "straight-lining", "gave one answer to every question", lacks=_lacks_dimensions)
 def _straight_lining(log: Log) -> pd.Series:
     answers = log.answers
     looks = answers["grade" if "grade" in answers else "first"].groupby(log.looks)
@@ -225,157 +322,15 @@ def _straight_lining(log: Log) -> pd.Series:
     return _once_an_answer(log, one_answer.where(looks.transform("size") > 1), "min")
 
 
-def _lacks_dimensions(log: Log) -> Reason | None:
-    if len(log.dimensions) > 1:
-        return None
-    return Reason("one_dimension", "Raters answered one question about each item.")
-
-
-MEASURES = {
-    measure.name: measure
-    for measure in (
-        Measure(
-            name="side",
-            kind=Kind.SCALE,
-            label="the side chosen",
-            behaviour="chose the first (left) response",
-            values=_side,
-            lacks=_lacks_side,
-            is_slope=True,
-            neutral=50.0,
-            only="pairs",
-            in_p1=True,
-        ),
-        Measure(
-            name="level",
-            kind=Kind.SCALE,
-            label="the level of ratings",
-            behaviour="rated responses",
-            values=_side,
-            unit="points",
-            is_slope=True,
-            neutral=50.0,
-            only="ratings",
-            in_p1=True,
-        ),
-        Measure(
-            name="ties",
-            kind=Kind.SCALE,
-            label="ties",
-            behaviour="called a tie",
-            values=_ties,
-            only="pairs",
-            in_p1=True,
-        ),
-        Measure(
-            name="strength",
-            kind=Kind.SCALE,
-            label="the strength of grades",
-            behaviour="gave the strongest grade",
-            values=_strength,
-            lacks=_needs("grade", "The log's choices are not graded.", "Log how much better the choice is."),
-            only="pairs",
-            in_p1=True,
-        ),
-        Measure(
-            name="spread",
-            kind=Kind.SCALE,
-            label="the spread of ratings",
-            behaviour="spread their ratings",
-            values=_spread,
-            lacks=_lacks_spread,
-            unit="points",
-            only="ratings",
-            in_p1=True,
-        ),
-        Measure(
-            name="agreement",
-            kind=Kind.ACCURACY,
-            label="agreement with other raters",
-            behaviour="agreed with other raters",
-            values=_agreement,
-            in_p1=True,
-        ),
-        Measure(
-            name="gold",
-            kind=Kind.ACCURACY,
-            label="accuracy on gold",
-            behaviour="gave the gold answer",
-            values=_gold,
-            lacks=_needs(
-                "gold", "The log has no gold answers.", "Log the known answer of some items as gold."
-            ),
-        ),
-        Measure(
-            name="consistency",
-            kind=Kind.ACCURACY,
-            label="consistency with their own scores",
-            behaviour="chose the response that they had scored higher",
-            values=_consistency,
-            lacks=_needs(
-                "score_first",
-                "The log has no scores beside the choices.",
-                "Log the rater's score for each response as score_a and score_b.",
-            ),
-            only="pairs",
-        ),
-        Measure(
-            name="prelabel",
-            kind=Kind.ACCURACY,
-            label="acceptance of the pre-label",
-            behaviour="gave the pre-label's answer",
-            values=_prelabel,
-            lacks=_needs(
-                "prelabel", "The log has no pre-labels.", "Log the answer that was suggested as prelabel."
-            ),
-        ),
-        Measure(
-            name="overturned",
-            kind=Kind.ACCURACY,
-            label="answers overturned in review",
-            behaviour="were overturned by a reviewer",
-            values=_overturned,
-            lacks=_needs("review", "The log has no reviews.", "Log the reviewer's own answer as review."),
-        ),
-        Measure(
-            name="seconds",
-            kind=Kind.EFFORT,
-            label="time on each task",
-            behaviour="spent on a task",
-            values=_seconds,
-            lacks=_lacks_seconds,
-            unit="seconds",
-            log_offset=0.0,
-        ),
-        Measure(
-            name="rationale",
-            kind=Kind.EFFORT,
-            label="the length of rationales",
-            behaviour="wrote in a rationale",
-            values=_rationale,
-            lacks=_needs("rationale_words", "The log has no rationales.", "Log them as rationale."),
-            unit="words",
-            log_offset=1.0,
-        ),
-        Measure(
-            name="copied",
-            kind=Kind.EFFORT,
-            label="copied rationales",
-            behaviour="repeated an earlier rationale",
-            values=_copied,
-            lacks=_needs("copied", "The log has no rationales in a known order.", "Log them as rationale."),
-        ),
-        Measure(
-            name="straight_lining",
-            kind=Kind.EFFORT,
-            label="straight-lining",
-            behaviour="gave one answer to every question",
-            values=_straight_lining,
-            lacks=_lacks_dimensions,
-        ),
-    )
-}
-_TASTES_IN_P1 = ("length", "authenticity")
+def _once_an_answer(log: Log, values: pd.Series, how: str = "first") -> pd.Series:
+    """Effort goes into a whole ranking, so only one of its pairs carries it: the same one for every rater."""
+    judgments, values = log.judgments, values.astype(float)
+    tested = log.tested.index
+    if "answer" not in judgments or judgments["answer"].is_unique:
+        return values.loc[tested]
+    item, answer = judgments.loc[tested, "item"], judgments["answer"]
+    whole = values.loc[judgments.index].groupby(answer).transform(how).loc[tested]
+    return whole.where(item == lowest_of_answer(item, answer.loc[tested]))
 
 
 def taste_for(style: Style, kind: LogKind = "pairs") -> Measure:
@@ -386,17 +341,13 @@ def taste_for(style: Style, kind: LogKind = "pairs") -> Measure:
         kind=Kind.TASTE,
         label=f"the taste for {style.noun}",
         behaviour=f"chose {style.more}" if pairs else f"rated {style.more}",
-        values=partial(_gap, style.name),
+        values=lambda log: standard_gap(log, style.name),
         lacks=partial(_lacks_style, style.name),
         unit="%" if pairs else "points",
         is_slope=True,
         neutral=50.0 if pairs else 0.0,
         in_p1=style.name in _TASTES_IN_P1,
     )
-
-
-def _gap(style: str, log: Log) -> pd.Series:
-    return standard_gap(log, style)
 
 
 def _lacks_style(style: str, log: Log) -> Reason | None:

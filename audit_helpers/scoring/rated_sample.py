@@ -167,11 +167,6 @@ class ScoreFit:
         return f"{checked} {fitted}, a gain of {gain:.2f}. {advice}"
 
 
-def fit_to_ratings(rated: pd.DataFrame) -> ScoreFit:
-    """Correlate the score with a sample's `rating`, from 1 to 5. Rows with no rating are left out."""
-    return check_score(as_rated_sample(rated, SCALE))
-
-
 def check_score(sample: RatedSample) -> ScoreFit:
     ratings, weights = sample.ratings, sample.weights
     scores = score_authenticity(sample.responses, sample.prompts)["score"].to_numpy()

@@ -4,7 +4,7 @@ import pytest
 
 from audit_helpers import score_authenticity
 from audit_helpers.errors import InputError
-from audit_helpers.scoring.rated_sample import fit_to_ratings, sample_for_rating
+from audit_helpers.scoring.rated_sample import SCALE, as_rated_sample, check_score, sample_for_rating
 
 REPLIES = ["That sounds so painful.", "The office opens at nine.", "Get over it.", "I understand."]
 
@@ -40,7 +40,7 @@ def test_an_empty_log_or_tiny_sample_is_refused():
 
 def test_the_fit_is_pearson_with_fishers_interval_on_the_rated_rows(rated):
     rated.loc[[14, 15], "rating"] = [" ", None]
-    fit = fit_to_ratings(rated)
+    fit = check_score(as_rated_sample(rated, SCALE))
     expected = np.corrcoef(
         score_authenticity(rated["response"][:14])["score"], rated["rating"][:14].astype(int)
     )
@@ -54,7 +54,7 @@ def test_the_fit_is_pearson_with_fishers_interval_on_the_rated_rows(rated):
 def test_an_unusable_rating_is_named_by_its_row(rated, rating):
     rated.loc[3, "rating"] = rating
     with pytest.raises(InputError, match=f'row 5: rating is "{rating}"'):
-        fit_to_ratings(rated)
+        check_score(as_rated_sample(rated, SCALE))
 
 
 @pytest.mark.parametrize(
@@ -69,4 +69,4 @@ def test_an_unusable_rating_is_named_by_its_row(rated, rating):
 )
 def test_ratings_that_cannot_give_a_fit_are_refused(rated, spoil, message):
     with pytest.raises(InputError, match=message):
-        fit_to_ratings(spoil(rated))
+        check_score(as_rated_sample(spoil(rated), SCALE))

@@ -1,12 +1,15 @@
 """Shared output names nobody, and describes no fewer than five raters."""
 
 import itertools
+import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import audit_helpers as ah
+from audit_helpers.cli import main
 from audit_helpers.log.disclosure import POOLED
 
 
@@ -49,18 +52,42 @@ def test_groups_that_are_people_are_numbered(column, values, shown):
 
 
 @pytest.fixture(scope="module")
-def with_a_rare_dimension():
-    table = ah.simulate("shift", seed=1, raters=10, judgments=1200).judgments.assign(dimension="helpfulness")
-    few = table[table["rater"].isin(table["rater"].unique()[:3])]
-    return pd.concat([table, few.assign(dimension="overall")])
+def delivery():
+    """Raters and reviewers go by their addresses. Three raters also answered `overall`, and wrote rationales."""
+    table = ah.simulate("shift", seed=1, raters=12, judgments=900).judgments.assign(dimension="helpfulness")
+    number = table["rater"].astype("category").cat.codes
+    table["rater"] = "worker" + number.astype(str) + "@vendor.example"
+    table["reviewer"] = np.where(number < 6, "qa.one@vendor.example", "Quillfeather")
+    table["rationale"] = np.where(number < 3, "It is clearer.", "")
+    table["prelabel"] = table["choice"].sample(frac=1, random_state=0).to_numpy()
+    table["prelabel"] = table["prelabel"].where(number < 4)
+    return pd.concat([table, table[number < 3].assign(dimension="overall")])
 
 
-def test_a_dimension_that_under_five_answered_has_no_figures(with_a_rare_dimension):
-    log = ah.load(with_a_rare_dimension)
-    assert log.dimension == "helpfulness"
-    rare = ah.audit(log).to_dict()["by_dimension"]["overall"]
+def test_a_dimension_that_under_five_answered_keeps_its_rows_and_has_no_figures(delivery):
+    assert ah.load(delivery).dimension == "helpfulness"
+    log = ah.load(delivery, dimension="overall")
+    assert len(log.table()) == (delivery["dimension"] == "overall").sum()
+    assert ah.find_changes(log).table().empty
+
+
+def test_a_runs_shared_output_names_nobody_and_describes_no_fewer_than_five(delivery, tmp_path):
+    delivery.to_csv(tmp_path / "batch.csv", index=False)
+    out = tmp_path / "audit"
+    assert main(["run", str(tmp_path / "batch.csv"), "--by", "reviewer", "--out", str(out)]) == 0
+    files = [path for path in out.rglob("*") if path.is_file() and path.name != "raters.csv"]
+    assert len(files) > 20
+    for path in files:
+        assert not re.search("vendor.example|quillfeather", path.read_text(encoding="utf-8"), re.I), path
+
+    results = json.loads((out / "results.json").read_text(encoding="utf-8"))
+    assert {change["group"] for change in results["changes"]} == {None, "person 1", "person 2"}
+    assert not {"prelabel", "copied"} & {change["measure"] for change in results["changes"]}
+    rare = results["by_dimension"]["overall"]
     assert sum(rare["data"]["choices"].values()) == 0
-    for prediction in rare["predictions"].values():
-        assert (prediction["verdict"], prediction["estimate"]) == ("not_testable", None)
-    assert len(log.along("overall").table()) == log.dimensions["overall"] > 0
-    assert ah.find_changes(ah.load(with_a_rare_dimension, dimension="overall")).table().empty
+    assert {(each["verdict"], each["estimate"]) for each in rare["predictions"].values()} == {
+        ("not_testable", None)
+    }
+    for name in ("findings", "effects", "reliability"):
+        figures = pd.read_csv(out / "tables" / f"{name}.csv").query("dimension == 'overall'")
+        assert not figures.select_dtypes("number").fillna(0).to_numpy().any()

@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.kernel_ridge import KernelRidge
 
 from audit_helpers.errors import InputError
-from audit_helpers.scoring import embedding, fitting, measure_styles
+from audit_helpers.scoring import fitting, measure_styles
 from audit_helpers.scoring.fitting import fit_style
 
 # Hash collisions move a kernel's entries by about this much.
@@ -114,6 +114,6 @@ def test_embeddings_carry_a_fit_to_words_that_it_never_saw(monkeypatch):
         def encode(self, sentences, **_):
             return np.array([[1, 0] if "劳驾" in text or "please" in text else [0, 1] for text in sentences])
 
-    monkeypatch.setattr(embedding, "load_encoder", lambda model: Encoder())
+    monkeypatch.setattr(fitting, "load_encoder", lambda model: Encoder())
     polite, curt = fit_style(*sample(60), embedding_model="any").score(["please", "hurry"])
     assert polite - curt > 0.5

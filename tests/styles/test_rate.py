@@ -8,7 +8,7 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.cli import main
-from audit_helpers.scoring.rated_sample import fit_to_ratings
+from audit_helpers.scoring.rated_sample import SCALE, as_rated_sample, check_score
 from audit_helpers.tools.rate import draw_from_log, read_rating
 
 WARM = "That sounds so painful."
@@ -65,8 +65,8 @@ def test_rare_emotional_responses_are_drawn_more_often_without_inflating_the_val
     sample = draw_from_log(ah.load(frame), "authenticity", 150)
     sample["rating"] = rate(sample["response"])
     assert sample["response"].str.contains(WARM).sum() > 25
-    assert fit_to_ratings(sample).correlation == pytest.approx(truth, abs=0.1)
-    assert fit_to_ratings(sample.drop(columns="weight")).correlation > truth + 0.25
+    assert check_score(as_rated_sample(sample, SCALE)).correlation == pytest.approx(truth, abs=0.1)
+    assert check_score(as_rated_sample(sample.drop(columns="weight"), SCALE)).correlation > truth + 0.25
 
 
 def test_a_model_fills_the_sample_and_a_stopped_run_goes_on(frame, server, tmp_path, monkeypatch, capsys):
