@@ -16,6 +16,7 @@ from audit_helpers.paradigms.declarations import read_declarations
 # Each completes "The shift in …".
 _WHY_LEFT = {
     Remedy.CONFIRM: "could be chance, so it is not corrected unless another delivery shows it too.",
+    Remedy.WAIT: "may be only a warm-up, so it is not known which way to move the labels. It is not corrected.",
     Remedy.REDO: "favours no response, so it cannot be corrected. Only new labels repair it.",
     Remedy.PREVENT: "was seen on sentinels, which do not show how this log's own labels changed. It is not corrected.",
     Remedy.NONE: "does the labels no known harm, and is not corrected.",

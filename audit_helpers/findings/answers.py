@@ -168,6 +168,8 @@ def _step(conclusion: Conclusion, shift: ConcludedShift) -> str:
     what = wording.label(member) + conclusion.in_dimension(shift)
     if shift.remedy is Remedy.PREVENT:
         return "Give raters more breaks, and keep the sentinels in the queue to see whether that helps."
+    if shift.remedy is Remedy.WAIT:
+        return f"Leave the labels as they are for now: the change in {what} may be only raters warming up."
     if shift.remedy is Remedy.CORRECT:
         return f"Correct the labels for the change in {what}{wording.where(member)}."
     return f"Have fresh raters redo the labels spoiled by the change in {what}{wording.where(member)}."

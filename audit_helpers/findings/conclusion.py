@@ -19,7 +19,7 @@ from audit_helpers.findings.changes import Changes
 from audit_helpers.findings.finding import DIRECT, SENTINELS, Finding, Member, Verdict, plain
 from audit_helpers.log.measures import Kind
 from audit_helpers.log.states import ALONG_SESSION
-from audit_helpers.model.effect import ALPHA, Effect, Shape, ShapeName
+from audit_helpers.model.effect import ALPHA, FOUND, Effect, Shape, ShapeName
 
 Findings = Mapping[str, Finding]
 
@@ -53,6 +53,8 @@ class Remedy(StrEnum):
     """It is only a sign, so change nothing until another delivery shows it."""
     CORRECT = "correct"
     """It favours one response, so the labels can be moved back."""
+    WAIT = "wait"
+    """It may be only a warm-up. Moving labels back to the start of a session would then be the wrong way."""
     REDO = "redo"
     """It took information out of the labels, which only new ones can restore."""
     PREVENT = "prevent"
@@ -94,7 +96,7 @@ class ConcludedShift:
         if member.design == SENTINELS:
             return Remedy.PREVENT
         if member.kind is Kind.TASTE or member.measure in ("side", "level"):
-            return Remedy.CORRECT
+            return Remedy.CORRECT if self.shape or self.effect.settled_p < FOUND else Remedy.WAIT
         harms = member.kind is not Kind.OWN and (self.size > 0) == (member.measure in _HARMFUL_IF_RISING)
         return Remedy.REDO if harms else Remedy.NONE
 
@@ -271,17 +273,26 @@ def _shifts(dimension: str, shares: Mapping[Member, float], changes: Changes) ->
                 # The shift is found over everyone, so a group has only to be supported.
                 p = min(p, _line_p(everyone, share))
                 level = ALPHA * member.effect.p / member.p if member.p else ALPHA
-            yield ConcludedShift(member, dimension, p, _z_to_pass(member, level))
+            if member.shape and member.shape.name == "warm_up" and member.effect.settled_p >= FOUND:
+                # Nothing of the line is left past the warm-up, so that is the shift.
+                yield ConcludedShift(member, dimension, p, _z_of_a_shape(FOUND), member.shape)
+            else:
+                yield ConcludedShift(member, dimension, p, _z_to_pass(member, level))
         shape, level = everyone.shape, FALSE_ALARMS * share * SHAPE_SHARE
         if shape and shape.p < level and not any(_line_p(m, shares[m]) < FALSE_ALARMS for m in placed):
-            z = -float(special.ndtri(level / len(get_args(ShapeName)) / 2))
-            yield ConcludedShift(everyone, dimension, shape.p / (share * SHAPE_SHARE), z, shape)
+            yield ConcludedShift(
+                everyone, dimension, shape.p / (share * SHAPE_SHARE), _z_of_a_shape(level), shape
+            )
+
+
+def _z_of_a_shape(level: float) -> float:
+    return -float(special.ndtri(level / len(get_args(ShapeName)) / 2))
 
 
 def _beside_one_found(shift: ConcludedShift, dimensions: int) -> ConcludedShift:
     member = shift.member
     p = member.p * dimensions
-    if not 0 < p < shift.p:
+    if shift.shape or not 0 < p < shift.p:
         return shift
     return replace(shift, p=p, z_to_pass=_z_to_pass(member, FALSE_ALARMS * member.effect.p / p))
 

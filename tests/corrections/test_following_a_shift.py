@@ -1,5 +1,7 @@
 """Shifts other than a straight line in the audited style: their costs, their correction and the advice."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,6 +32,14 @@ def test_a_warm_up_is_corrected_toward_the_settled_level(make_log, bias_of):
     moved, warming_up = moved_by_normalising(frame, bias_of(frame)), frame.index % 40 < 5
     assert (moved[~warming_up] == 0).all()
     assert slope(frame[warming_up], 0.5 + moved[warming_up]) > 0.1
+
+
+def test_a_line_that_may_be_a_warm_up_is_not_corrected(tired_scope):
+    shift = tired_scope.to_correct[0]
+    in_doubt = replace(shift, member=replace(shift.member, effect=replace(shift.effect, settled_p=0.05)))
+    scope = replace(tired_scope, supported=(in_doubt,))
+    assert scope.to_correct == ()
+    assert "may be only a warm-up" in scope.caveats()[0]
 
 
 def test_teams_that_shift_opposite_ways_are_each_moved_back(make_log, bias_of):
