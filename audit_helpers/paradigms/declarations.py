@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading.dimensions import match_dimension
+from audit_helpers.reading.answers import match_dimension
 from audit_helpers.settings import require_one_of
 
 # Each paradigm, and the aggregations that suit it. The first is assumed when none is declared.

@@ -132,6 +132,25 @@ def holds_prose(cells: pd.Series) -> bool:
     return len(set(texts)) > 1 and sum(text.count(" ") for text in texts) >= 3 * len(texts)
 
 
+def first_cell(cells: pd.Series) -> Any:
+    """The first that holds something, or None."""
+    for size in (20, len(cells)):
+        some = cells.iloc[:size]
+        for cell in some.array[~is_blank(some)]:
+            if len(cell) if isinstance(cell, dict | list | np.ndarray) else cell != "[]":
+                return cell
+    return None
+
+
+def is_blank(cells: pd.Series) -> np.ndarray:
+    if isinstance(cells.dtype, pd.StringDtype):
+        return ~has_text(cells)
+    blank = cells.isna().to_numpy()
+    if cells.dtype == object:
+        blank = blank | np.array([type(cell) is str and not cell for cell in cells.tolist()], dtype=bool)
+    return blank
+
+
 def is_filled(cells: pd.Series) -> bool:
     return len(sample(cells, 20)) > 0 or bool((as_text(cells) != "").any())
 

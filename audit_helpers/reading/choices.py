@@ -6,19 +6,23 @@ import unicodedata
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
+import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import MISSING, BadCell, is_missing, quoted
 
-# A meaning is a side with a strength ("a1" slightly, "a2" plainly, "a3" strongly), "tie", "skip" or "blank".
+# A meaning is a side with a strength ("a1" slightly, "a2" plainly, "a3" strongly), "tie", "skip",
+# "blank" or "apart" (not compared).
 STRENGTHS = {"tie": 0, "a1": 1, "a2": 2, "a3": 3, "b1": -1, "b2": -2, "b3": -3}
 _DECLARED = {
     **{"much-a": "a3", "a": "a2", "slightly-a": "a1"},
     **{"much-b": "b3", "b": "b2", "slightly-b": "b1"},
     **{"tie": "tie", "skip": "skip", "keep": "keep"},
 }
+UNCOMPARED = "(not compared)"
+"""Stands for the choice between two responses that an answer left unranked."""
 _SIDES = {"a": "a", "left": "a", "first": "a", "b": "b", "right": "b", "second": "b"}
 _NOUNS = set(
     names.words(
@@ -77,11 +81,15 @@ class Spellings:
         # A lone * catches only what nothing else knows.
         catch_all = next((meaning for pattern, meaning in self._patterns if not pattern.strip("*")), None)
         meanings = (self.declared(text), self._built_in(text), catch_all)
-        return next((meaning for meaning in meanings if meaning in (*STRENGTHS, "skip", "blank")), None)
+        return next(
+            (meaning for meaning in meanings if meaning in (*STRENGTHS, "skip", "blank", "apart")), None
+        )
 
     def _built_in(self, text: str) -> str | None:
         if text in (*MISSING, "-99", "-999"):
             return "blank"
+        if text == UNCOMPARED:
+            return "apart"
         if len(text) > 60:
             return None
         words = names.words(re.sub(r" than (\w+ )?[ab12]$", "", text))
@@ -136,27 +144,55 @@ def strength_of(answer: str) -> int | None:
     return (_STRENGTHS | _MORE_STRENGTHS).get(words[0]) if len(words) == 1 else None
 
 
+def named_side(answers: pd.Series, shown: pd.DataFrame, kind: str) -> pd.Series:
+    """The meaning of each answer that is one of its row's two models, or texts."""
+    lower = answers.str.lower().array
+    a, b = (np.asarray(lower == shown[f"{kind}_{side}"].str.lower().array, dtype=bool) for side in "ab")
+    is_name = ~answers.str.fullmatch(r"[-\d.]*").to_numpy(dtype=bool)
+    named = np.select([is_name & a & ~b, is_name & b & ~a], ["a2", "b2"], "")
+    return pd.Series(named, index=answers.index, dtype="str").replace("", None)
+
+
+def kind_of_winner(
+    answers: pd.Series, meaning: pd.Series, shown: pd.DataFrame, spellings: Spellings, by_name: bool
+) -> str | None:
+    """Whether every answer names one of its row's models or texts. Then "Model A" is a name, and not a side."""
+    votes = (~meaning.isin(["tie", "skip", "blank", "apart"])).to_numpy()
+    if not votes.any() or any(map(spellings.declared, answers[votes].unique())):
+        return None
+    for kind in [kind for kind in ("model", "response") if f"{kind}_a" in shown]:
+        a, b = shown[f"{kind}_a"][votes], shown[f"{kind}_b"][votes]
+        named = named_side(answers[votes], shown[[f"{kind}_a", f"{kind}_b"]][votes], kind)
+        if (named.isna() & (a != b).to_numpy()).any():
+            continue
+        if meaning.isna().any() or by_name:
+            return kind
+        as_written = (answers[votes].array == a.array) | (answers[votes].array == b.array)
+        if kind == "model" and as_written.all() and (named.dropna() != meaning[votes][named.notna()]).any():
+            sides = {answer: (spellings.meaning(answer) or "")[:1] for answer in answers[votes].unique()}
+            raise InputError(
+                f'the answers in "{answers.name}" could be the names of the winning models, or sides.',
+                code="names_or_sides",
+                readings=[{"columns": {"best": str(answers.name)}}, {"choices": sides}],
+            )
+    return None
+
+
 def unknown_choice(answers: pd.Series, unknown: pd.Series, maybe_rating: bool = False) -> BadCell:
-    """The error for answers with no meaning, with the flags to add."""
+    """The error for answers with no meaning. Numbers may run from a to b, or from b to a."""
     strange = answers[unknown.to_numpy()]
     values = list(dict.fromkeys(map(_plain, strange.unique()[:50])))
-    if unknown.equals(~is_missing(answers)) and (scale := _as_scale(values)):
-        remedy = (
-            f"A number may mean either side. If {scale[0]} is the strongest vote for response a and {scale[-1]} "
-            f"for b, add {_scale_flags(scale)}; if it is the other way round, exchange a and b."
-        )
+    readings: list[dict[str, object]] = [{"columns": {"rating": str(answers.name)}}] if maybe_rating else []
+    if unknown.equals(~is_missing(answers)) and (steps := _as_scale(values)):
+        remedy = "A number may mean either side."
+        readings += [{"choices": _graded(own)} for own in (steps, steps[::-1])]
     else:
         shown = dict.fromkeys(_pattern(value) for value in strange.unique()[:7])
         flags = " ".join(_choice_flag(value, "MEANING") for value in shown)
         remedy = f"Add {flags}, where MEANING is a, b, tie or skip and * is a wildcard."
-    remedy += " Or say so under [choices] in audit.toml."
-    if maybe_rating:
-        remedy = (
-            f"If it rates a single response, add --map {shlex.quote(f'rating={answers.name}')}. "
-            f"If it is a choice between two, say what its answers mean. {remedy}"
-        )
+        remedy += " Or say so under [choices] in audit.toml."
     cause = f"{answers.name} is {quoted(strange.iloc[0])}, which is none of a, b, tie."
-    return BadCell(strange.index[0], cause, remedy, code="unknown_choice")
+    return BadCell(strange.index[0], cause, remedy, code="unknown_choice", readings=readings)
 
 
 def _pattern(answer: str) -> str:
@@ -170,22 +206,22 @@ def _as_scale(values: list[str]) -> list[int] | None:
     if not all(re.fullmatch(r"-?\d{1,3}", value) for value in values):
         return None
     steps = sorted(map(int, values))
-    if steps in ([-1, 1], [-2, -1, 1, 2], [-3, -2, -1, 1, 2, 3]):  # a signed scale with no tie
-        return steps
+    if -3 <= steps[0] < 0 < steps[-1] <= 3:
+        widest = max(-steps[0], steps[-1])
+        return list(range(-widest, widest + 1))
     if not 2 <= len(steps) <= 7 or steps != list(range(steps[0], steps[-1] + 1)):
         return None
-    if len(steps) == 3:  # in 0, 1, 2 or 1, 2, 3, the tie is often first or last
-        return steps if steps[0] == -1 else None
-    return steps if steps[0] in (0, 1, -steps[-1]) else None
+    # In 0, 1, 2 or 1, 2, 3, the tie is often first or last.
+    return steps if steps[0] in (0, 1) and len(steps) != 3 else None
 
 
-def _scale_flags(steps: list[int]) -> str:
+def _graded(steps: list[int]) -> dict[str, str]:
     forms = {1: ["{}"], 2: ["{}", "slightly-{}"], 3: ["much-{}", "{}", "slightly-{}"]}[len(steps) // 2]
     meanings = [form.format("a") for form in forms]
     if len(steps) % 2:
         meanings.append("tie")
     meanings += [form.format("b") for form in reversed(forms)]
-    return " ".join(_choice_flag(str(step), meaning) for step, meaning in zip(steps, meanings, strict=True))
+    return dict(zip(map(str, steps), meanings, strict=True))
 
 
 def _choice_flag(answer: str, meaning: str) -> str:

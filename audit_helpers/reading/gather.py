@@ -4,31 +4,23 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import formats, limits, names
-from audit_helpers.reading.answers import find_roles, find_strength, warn_of_a_reversed_question
+from audit_helpers.reading.answers import find_answers, find_roles
 from audit_helpers.reading.cells import as_text, has_text
-from audit_helpers.reading.dimensions import find_choices
 from audit_helpers.reading.files import RawFile
 from audit_helpers.reading.formats.base import REASON, Flat, Format
-from audit_helpers.reading.items import find_item
-from audit_helpers.reading.layout import Layout, add_by_name, find_layout
-from audit_helpers.reading.ratings import find_ratings, warn_of_a_lone_response
+from audit_helpers.reading.layout import Layout, add_by_name, find_layout, own_inputs
 from audit_helpers.reading.result import EXACT, OWN, Source
 from audit_helpers.reading.rows import Tally, plain_rows
-from audit_helpers.reading.scores import find_scores
+from audit_helpers.reading.shapes import Step, find_steps
+from audit_helpers.reading.shown import find_shown
 from audit_helpers.reading.sides import HASHED, find_swapped
-from audit_helpers.reading.text_columns import (
-    find_context,
-    find_paired_chats,
-    find_rationale,
-    warn_of_undivided_chats,
-    warn_of_unread_responses,
-)
 from audit_helpers.settings import Settings
 
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
@@ -73,27 +65,27 @@ class Gathered:
 
     def _count_judgments(self, more: int) -> None:
         self._count += more
-        if self._count > limits.JUDGMENTS:
-            raise InputError(
-                f"the log is over the limit of {limits.JUDGMENTS:,} judgments. Audit it in parts."
-            )
+        limits.check_judgments(self._count)
 
     def _batches(self, file: RawFile) -> Iterator[tuple[pd.DataFrame, Format]]:
         """A generator, so that a fault in `measure` is not taken for a fault in the file."""
         format, layout, count, digest = None, None, 0, hashlib.sha256()
+        steps: list[Step] = []
         try:
             for batch in file.batches:
                 format = format or formats.recognise(batch)
                 count += len(batch)
-                flat = format.flatten(batch, self.settings)
-                self._count_judgments(len(flat.table))
-                self.notes += flat.notes
-                self.warnings += flat.warnings
-                if flat.table.empty:
-                    continue
-                layout = self._layout(flat, layout)
+                flat = export = self._flat(format, batch)
                 if layout is None:
+                    flat, steps = find_steps(flat, self.settings)
+                else:
+                    flat = reduce(lambda flat, step: step(flat), steps, flat)
+                self._account_for(flat)
+                if flat.table.empty or (layout is None and self._is_all_set_aside(flat)):
                     continue
+                layout = layout or _find_layout(flat, export, self.settings, file.decimal_comma)
+                add_by_name(own_inputs(flat, layout), layout)
+                find_roles(flat.table, layout, self.settings)
                 rows = plain_rows(flat.table, layout, self.settings, self.tally, self.measure is None)
                 rows["row"] = count - len(batch) + batch.index.get_indexer(rows.index)
                 if not file.sha256:
@@ -114,36 +106,31 @@ class Gathered:
             kind = f"{format.name} ({file.container})"
         self.sources.append(Source(file.name, file.sha256 or digest.hexdigest(), kind, count))
 
-    def _layout(self, flat: Flat, layout: Layout | None) -> Layout | None:
+    def _flat(self, format: Format, batch: pd.DataFrame) -> Flat:
+        """A mapped name in `elsewhere` may be absent, as the state file has it."""
+        flat = format.flatten(batch, self.settings)
+        given = {
+            name: path
+            for name, path in self.settings.columns.items()
+            if not path or name not in self.elsewhere or names.find(flat.table.columns, path)
+        }
+        return replace(flat, given=given)
+
+    def _account_for(self, flat: Flat) -> None:
+        self._count_judgments(len(flat.table))
+        self.guesses += flat.guesses
+        self.notes += flat.notes
+        self.warnings += flat.warnings
         self.sides_recorded &= flat.sides_recorded
-        if layout is not None:
-            add_by_name(flat.inputs, layout)
-            return layout
-        reasons = flat.table.get(REASON)
-        if reasons is not None and reasons.fillna("").astype(bool).all():
-            # Nothing here shows which columns hold the answers.
-            self.tally.counts.update((None, reason) for reason in reasons)
+
+    def _is_all_set_aside(self, flat: Flat) -> bool:
+        """Such a batch does not show which columns hold the answers, so its rows are counted here."""
+        if flat.is_all_set_aside:
+            self.tally.counts.update((None, reason) for reason in flat.table[REASON])
             named = names.named(flat.table.columns, names.synonyms("rater"))
             for column in {flat.columns.get("rater"), *named} & set(flat.table.columns):
                 self.tally.raters.update(as_text(flat.table[column]))
-            return None
-        layout = find_layout(flat, self.settings, self.elsewhere)
-        layout.decimal_comma = self.files[-1].decimal_comma
-        find_paired_chats(flat.inputs, layout)
-        if not find_ratings(flat, layout, self.settings):
-            find_choices(flat, layout, self.settings)
-            find_scores(flat, layout, self.settings)
-            find_strength(flat.table, layout)
-            find_swapped(flat.table, layout, self.settings)
-            warn_of_a_lone_response(flat, layout)
-        find_roles(flat.table, layout, self.settings)
-        find_context(flat.inputs, layout)
-        find_rationale(flat.table, layout)
-        find_item(flat, layout)
-        warn_of_unread_responses(flat.inputs, layout)
-        warn_of_undivided_chats(flat.inputs, layout)
-        warn_of_a_reversed_question(layout, self.settings)
-        return layout
+        return flat.is_all_set_aside
 
     def _measured(self, rows: pd.DataFrame) -> pd.DataFrame:
         rows["_row"] = rows.index.to_numpy(dtype=np.int64) + (len(self.files) - 1) * ROWS_A_FILE
@@ -163,6 +150,21 @@ class Gathered:
         held = [name for name in rows.columns if name.startswith(("_", OWN)) or name in ("time", "started")]
         measured = self.measure(rows.drop(columns=held)).drop(columns=hashes, errors="ignore")
         return pd.concat([measured, rows[held]], axis=1)
+
+
+def _find_layout(flat: Flat, export: Flat, settings: Settings, decimal_comma: bool) -> Layout:
+    """Name the columns of a table that was reshaped from `export`."""
+    layout = find_layout(flat)
+    layout.decimal_comma = decimal_comma
+    find_answers(flat, layout, settings)
+    find_roles(flat.table, layout, settings)
+    if layout.kind == "pairs" and flat.sides_recorded:
+        find_swapped(flat.table, layout, settings)
+    find_shown(own_inputs(flat, layout), layout)
+    if len(flat.table) != len(export.table) or flat.guesses or flat.questions != export.questions:
+        layout.reshaped = {name for name, own in layout.columns.items() if own not in export.table}
+        layout.reshaped |= {"choice", "rating", "item", "response_a", "response_b", "model_a", "model_b"}
+    return layout
 
 
 def _content(rows: pd.DataFrame, layout: Layout) -> bytes:

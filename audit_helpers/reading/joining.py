@@ -7,14 +7,15 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import formats, names
+from audit_helpers.reading.answers import lone_columns, match_dimension, primary_dimension
 from audit_helpers.reading.cells import BadCell
 from audit_helpers.reading.choices import grades
 from audit_helpers.reading.clock import add_times, drop_false_times
-from audit_helpers.reading.dimensions import lone_columns, match_dimension, primary_dimension
 from audit_helpers.reading.duplicates import join_resaved_ids, without_duplicates
 from audit_helpers.reading.files import file_warnings
 from audit_helpers.reading.formats.base import IDENTITY, UNMOVED
 from audit_helpers.reading.gather import ROWS_A_FILE, Gathered
+from audit_helpers.reading.keys import answer_ids
 from audit_helpers.reading.layout import listed
 from audit_helpers.reading.own_columns import with_one_spelling, with_their_type
 from audit_helpers.reading.planned_raters import link_planned_raters
@@ -23,7 +24,7 @@ from audit_helpers.reading.rating_scales import place_on_scales
 from audit_helpers.reading.result import EXACT, OVERALL, OWN, Kind, Reading
 from audit_helpers.reading.roles import ROLES, settle_machines
 from audit_helpers.reading.rows import LABELS, SCORES
-from audit_helpers.reading.sense import doubts, rows_without_a_rater
+from audit_helpers.reading.sense import doubts, refuse_regrouping, rows_without_a_rater
 from audit_helpers.reading.state import State
 
 _WORKING = ("started", "shift", "timezone")
@@ -42,6 +43,9 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
     settings, layouts = gathered.settings, gathered.layouts
     guesses, notes, warnings = gathered.guesses, gathered.notes, gathered.warnings
     rows, kind = _concatenate(gathered), _kind(gathered)
+    for name, error in layouts[0].missing.items():
+        if all(name in layout.missing for layout in layouts):
+            raise error.at(gathered.files[0].name)
     _mark_skipped_before(rows, gathered.tally.skips)
     spelled = _unify_spellings(rows, gathered, guesses)
     join_resaved_ids(rows, guesses)
@@ -62,7 +66,8 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
             gathered.tally.counts.update((name, "no answer") for name in rows["dimension"][coded])
             rows = rows.assign(_strength=rows["rating"])[~coded].reset_index(drop=True)
         rows = without_duplicates(rows, gathered)
-        _check_rankings(rows, notes)
+        _check_rankings(rows, gathered)
+        refuse_regrouping(rows[rows["dimension"] == primary] if len(sizes) > 1 else rows, layouts)
     except BadCell as error:
         place, row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
         error.row = row
@@ -211,14 +216,16 @@ def _unify_spellings(rows: pd.DataFrame, gathered: Gathered, guesses: list[str])
     """Give names that differ only in letter case one spelling. Returns the dimensions' spellings."""
     for name in [n for n in ("rater", "team", "group", "session", "language", "dimension") if n in rows]:
         found = rows[name].value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-        spelled = {names.fold(own): own for own in found[::-1]}
+        # Where two exports were joined, one may have made numbers of the ids.
+        fold = names.fold if name == "dimension" else lambda own: names.fold(own).removesuffix(".0")
+        spelled = {fold(own): own for own in found[::-1]}
         if len(spelled) < len(found):
             guesses.append(f"Values of {name} that differ only in case or typing were read as one.")
         if name == "dimension":
             spelled |= {names.fold(own): own for own in (OVERALL, *gathered.settings.dimensions)}
             spelled |= {names.fold(own): OVERALL for own in lone_columns(gathered.layouts, gathered.settings)}
-        if any(spelled[names.fold(own)] != own for own in found):
-            rows[name] = rows[name].map({own: spelled[names.fold(own)] for own in found})
+        if any(spelled[fold(own)] != own for own in found):
+            rows[name] = rows[name].map({own: spelled[fold(own)] for own in found})
     return spelled
 
 
@@ -237,18 +244,22 @@ def _drop_false_sessions(rows: pd.DataFrame, gathered: Gathered) -> None:
             layout.ignore("session", "changes with nearly every judgment")
 
 
-def _check_rankings(rows: pd.DataFrame, notes: list[str]) -> None:
-    if UNMOVED not in rows:
+def _check_rankings(rows: pd.DataFrame, gathered: Gathered) -> None:
+    if UNMOVED not in rows or gathered.settings.sides_unknown:
         return
     rankings = rows[rows[UNMOVED] != ""].drop_duplicates(["rater", "_row", "dimension"])[UNMOVED]
     unmoved = int((rankings == "true").sum())
     if unmoved == len(rankings) >= _RANKINGS_TO_JUDGE:
         raise InputError(
             f"all {unmoved:,} rankings are the order in which the responses were shown. "
-            "The export has lost the ranks, or the ranker was submitted untouched. Export the ranks."
+            "The export has lost the ranks, or the ranker was submitted untouched, or the responses are stored "
+            "best first.",
+            "Export the ranks, and the order shown.",
+            code="lost_ranks",
+            readings=[] if gathered.formats else [{"sides_unknown": True}],
         )
     if unmoved:
-        notes.append(
+        gathered.notes.append(
             f"{unmoved:,} of {len(rankings):,} rankings are the order shown, "
             "as an untouched one would be. They are kept."
         )
@@ -280,9 +291,8 @@ def _drop_empty(rows: pd.DataFrame, kind: Kind) -> None:
 def _finish(rows: pd.DataFrame, kind: Kind, paths: list[str]) -> pd.DataFrame:
     codes, distinct = pd.factorize(pd.Series(paths, dtype="str"))
     rows["file"] = pd.Categorical.from_codes(codes[rows["_row"] // ROWS_A_FILE], distinct)
-    if UNMOVED in rows:
-        work = [name for name in ("_row", "rater", "time") if name in rows]
-        rows["answer"] = rows.groupby(work, sort=False, dropna=False).ngroup()
+    if kind == "pairs" and (answers := answer_ids(rows)) is not None:
+        rows["answer"] = answers
     if kind == "pairs" and (grade := grades(rows["_strength"])) is not None:
         rows["grade"] = grade
     if "attention_check" in rows:
@@ -307,13 +317,13 @@ def _columns(gathered: Gathered, primary: str) -> dict[str, str]:
     """The columns on which all files agree: mapping any other would fail on one of them."""
     each = []
     for layout in gathered.layouts:
-        answer = {}
-        if (
-            primary in layout.choices
-            and not layout.questions
-            and not (layout.kind == "ratings" and layout.scores)
-        ):
-            answer = {"rating" if layout.kind == "ratings" else "choice": layout.choices[primary]}
-        each.append(answer | layout.columns)
+        answer = {
+            "rating" if layout.kind == "ratings" else "choice": own
+            for name, own in layout.choices.items()
+            if name == primary
+        }
+        each.append(
+            {name: own for name, own in (answer | layout.columns).items() if name not in layout.reshaped}
+        )
     agreed = {name: own for name, own in each[0].items() if all(other.get(name) == own for other in each)}
     return dict(gathered.settings.columns) | agreed

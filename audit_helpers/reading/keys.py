@@ -31,12 +31,50 @@ def with_keys(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     rest = np.zeros(len(rows), dtype="uint64")
     if not (timed & named).all():
         rest = combined((_hash(as_text(others[column])) for column in sorted(others.columns)), len(rows))
+    if "response_b" in rows and "prompt" in rows:
+        rows = rows.assign(
+            **{
+                f"_key_{side}": (hashes["prompt"] + hashes[f"response_{side}"]).astype("uint32")
+                for side in "ab"
+            }
+        )
     return rows.assign(
         _item=item_keys(rows, hashes),
         _pair=combined([*hashes.values(), *scores], len(rows)),
         _rest=np.where(timed & named, np.uint64(0), rest),
         _comparable=timed | named,
     )
+
+
+def answer_ids(rows: pd.DataFrame) -> np.ndarray | None:
+    """A number that the pairs of one ranking or pick share. None if each pair is an answer of its own.
+
+    A ranking that was saved as pairs shows in pairs that a rater submitted in one second, and that share a response.
+    """
+    ids = np.arange(len(rows))
+    if "_answer" in rows:
+        work = rows[["_row"]].assign(answer=rows["_answer"].fillna(pd.Series(-1 - ids, rows.index)))
+        ids = work.groupby(list(work.columns), sort=False).ngroup().to_numpy()
+    elif {"_key_a", "time"} <= set(rows.columns) and rows["time"].dt.second.any():
+        at_once = rows.duplicated(["rater", "time", "dimension"], keep=False) & rows["time"].notna()
+        at = np.flatnonzero(at_once & rows["_has_texts"] & ~rows["_no_prompt"])
+        if not len(at):
+            return None
+        pairs = rows[["rater", "time", "_item", "_key_a", "_key_b"]].iloc[at].assign(id=ids[at])
+        pairs = pairs[pairs.groupby(["rater", "time"])["_item"].transform("nunique") > 1]
+        ends = pairs.melt(["rater", "time", "id"], ["_key_a", "_key_b"], ignore_index=False)
+        for _ in range(2):  # any two pairs of a ranking or a pick are joined by a third
+            ends["id"] = (
+                ends.groupby(["rater", "time", "value"])["id"]
+                .transform("min")
+                .groupby(level=0)
+                .transform("min")
+            )
+        ids[rows.index.get_indexer(ends.index)] = ends["id"]
+    else:
+        return None
+    is_shared = pd.DataFrame({"id": ids, "dimension": rows["dimension"].array}).duplicated().any()
+    return pd.factorize(ids)[0] if is_shared else None
 
 
 def item_keys(rows: pd.DataFrame, hashes: dict[str, np.ndarray] | None = None) -> np.ndarray:

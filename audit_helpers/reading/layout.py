@@ -7,16 +7,21 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_text, is_filled, quoted
+from audit_helpers.reading import names, paths, roles
+from audit_helpers.reading.cells import as_text, is_filled, quoted, sample
 from audit_helpers.reading.formats.base import RESERVED, Flat
 from audit_helpers.reading.result import Kind
-from audit_helpers.settings import PLAIN_COLUMNS, Settings
+from audit_helpers.settings import PLAIN_COLUMNS
 
 SIDED = ("response", "model", "authenticity", "style")
 MOST_DIMENSIONS = 30
-_FOUND_BY_CONTENT = ("choice", "item", "rating", "score_a", "score_b", "swapped", "rationale", *SIDED)
-_FOUND_BY_CONTENT += ("prelabel", "review", "best", "worst", "ranking", "rank")
+_LONGEST_REACTION = 300
+_FORMS_OF_A_CHOICE = ("ranking", "rank", "best", "worst")
+_FOUND_BY_CONTENT = (
+    *("choice", "item", "rating", "score_a", "score_b", "swapped", "rationale", "prelabel", "review"),
+    *SIDED,
+    *_FORMS_OF_A_CHOICE,
+)
 _BY_NAME = [name for name in PLAIN_COLUMNS if name[:-2] not in SIDED and name not in _FOUND_BY_CONTENT]
 
 
@@ -39,8 +44,18 @@ class Layout:
     """Dimension to the columns with the rater's score for each of two responses."""
     strength: str | None = None
     """The column that says how much better the choice is, where the choice itself does not."""
-    questions: bool = False
-    """Each of `choices` is an item, as in a survey, and not a dimension."""
+    roles: dict[tuple[str, str], str] = field(default_factory=dict)
+    """A dimension and gold, prelabel or review, to its column."""
+    reversed: set[str] = field(default_factory=set)
+    """The columns of choices that name the worse response."""
+    is_paged: bool = False
+    """One record of the file held several items."""
+    reshaped: set[str] = field(default_factory=set)
+    """The plain names whose columns are not the file's own, and so not fit for audit.toml."""
+    missing: dict[str, InputError] = field(default_factory=dict)
+    """What the user mapped and this tool's export lacks. Another of the log's files may have it."""
+    seconds: float = 1.0
+    """In a unit of duration."""
     winners: dict[str, str | None] = field(default_factory=dict)
     """For each column of choices, "model" or "response" if it names the winner rather than its side."""
     item_columns: list[str] = field(default_factory=list)
@@ -63,29 +78,39 @@ class Layout:
     warnings: list[str] = field(default_factory=list)
 
     def free(self, table: pd.DataFrame) -> list[str]:
-        taken = {*self.columns.values(), *self.choices.values(), *self.context, *RESERVED}
+        taken = {
+            *self.columns.values(),
+            *self.choices.values(),
+            *self.roles.values(),
+            *self.context,
+            *RESERVED,
+        }
         return [column for column in table.columns if column not in taken]
 
     def sided(self) -> dict[str, str]:
         """`columns`, with a lone response as side a."""
         return {f"{name}_a" if name in SIDED else name: own for name, own in self.columns.items()}
 
-    def pairs(self, columns: Iterable[str]) -> dict[tuple[str, str], str]:
+    def pairs(self, columns: Iterable[str], any_sides: bool = False) -> dict[tuple[str, str], str]:
         """The columns that hold something for each response, to the name that each two share.
 
         Their sides are a and b, or spelled as the responses' are: beside response_a, Q1 is no side.
         """
-        known = tuple(own for name, own in self.columns.items() if name[:-2] in SIDED)
-        spelled = {sides for _, sides in names.paired(known).values()}
+        known = [own for name, own in self.columns.items() if name[:-2] in SIDED]
+        spelled = {tuple(family.columns) for family in paths.families(known)}
+        sides = {*spelled, ("a", "b")} if spelled and not any_sides else set(names.SIDES)
         return {
-            pair: shared
-            for pair, (shared, sides) in names.paired(tuple(columns)).items()
-            if not spelled or sides in spelled or sides == ("a", "b")
+            (a, b): "_".join(names.words(family.path.replace("{n}", " ")))
+            for family in paths.families(columns)
+            if tuple(family.columns) in sides
+            for a, b in [family.columns.values()]
         }
 
     def unused_columns(self) -> list[str]:
         """A column that was empty at first may have found a use in a later batch."""
-        return [column for column in self.unused if column not in self.columns.values()]
+        return [
+            column for column in self.unused if column not in (*self.columns.values(), *self.roles.values())
+        ]
 
     def is_open(self, name: str) -> bool:
         return name not in self.columns and name not in self.off
@@ -113,39 +138,51 @@ def flag(name: str, column: str) -> str:
     return f"--map {shlex.quote(f'{name}={column}')}"
 
 
+def each_as(name: str, columns: Iterable[str]) -> list[dict[str, object]]:
+    """A reading to try for each of the columns."""
+    return [{"columns": {name: column}} for column in columns]
+
+
 def listed(columns: Iterable[str]) -> str:
     shown = [quoted(column)[1:-1] for column in columns if column not in RESERVED]
     return ", ".join(shown[:40]) + (", ..." if len(shown) > 40 else "")
 
 
-def find_layout(flat: Flat, settings: Settings, elsewhere: Iterable[str] = ()) -> Layout:
-    """The columns that their names give away. A mapped name in `elsewhere` may be absent, as the state file has it."""
-    table, layout = flat.table, Layout()
-    for name, own in settings.columns.items():
+def find_layout(flat: Flat) -> Layout:
+    """The columns that the user, the format or their own names give away."""
+    table, layout = flat.table, Layout(is_paged=flat.is_paged)
+    for name, own in flat.given.items():
         if not own:
             layout.off.add(name)
             layout.turned_off.add(name)
         elif column := names.find(table.columns, own):
-            layout.columns[name] = column
             layout.given.add(name)
-        elif name not in elsewhere:
-            raise InputError(f"{flag(name, own)} names no column. The columns are: {listed(table.columns)}.")
+            _take(name, column, layout)
+        else:
+            error = InputError(
+                f"{flag(name, own)} names no column. The columns are: {listed(table.columns)}."
+            )
+            if name not in flat.columns:
+                raise error
+            layout.missing[name] = error
     for name, own in flat.columns.items():
         if layout.is_open(name) and own in table and own not in layout.columns.values():
-            layout.columns[name] = own
+            _take(name, own, layout)
         elif not own:
             layout.off.add(name)
     if "response" in layout.columns:
         layout.off |= {f"{kind}_{side}" for kind in SIDED for side in "ab"}
-    inputs = flat.inputs
-    _find_rater(inputs, layout)
+    _find_rater(flat.inputs, layout)
+    inputs = own_inputs(flat, layout)
     add_by_name(inputs, layout)
     _find_bare_sides(inputs, layout)
     if layout.is_open("item") and (found := names.named(layout.free(inputs), ["item"])):
         layout.guess("item", found[0])
-    _check_order(table, layout, settings)
+    _check_order(table, layout)
     _check_dimension(table, layout)
     _find_date(inputs, layout)
+    _find_rationale(table.drop(columns=roles.inside_a_role(table.columns, layout.columns["rater"])), layout)
+    _find_unit(table, layout)
     for kind in SIDED:
         for have, lack in ("ab", "ba"):
             if f"{kind}_{have}" in layout.columns and f"{kind}_{lack}" not in layout.columns:
@@ -153,6 +190,21 @@ def find_layout(flat: Flat, settings: Settings, elsewhere: Iterable[str] = ()) -
                     f"it has {kind}_{have} but not {kind}_{lack}. Add {flag(f'{kind}_{lack}', 'COLUMN')}."
                 )
     return layout
+
+
+def _take(name: str, column: str, layout: Layout) -> None:
+    """Of two responses, a ranking or a pick is a choice."""
+    if name in _FORMS_OF_A_CHOICE and "choice" not in layout.columns:
+        layout.given |= {"choice"} if name in layout.given else set()
+        layout.reversed |= {column} if name == "worst" else set()
+        name = "choice"
+    layout.columns[name] = column
+
+
+def own_inputs(flat: Flat, layout: Layout) -> pd.DataFrame:
+    """The columns that may describe the rater's work. A reviewer's status is about that work too."""
+    others = roles.inside_a_role(flat.inputs.columns, layout.columns["rater"])
+    return flat.inputs.drop(columns=[own for own in others if names.stem(own) != "status"])
 
 
 def add_by_name(table: pd.DataFrame, layout: Layout) -> None:
@@ -164,6 +216,11 @@ def add_by_name(table: pd.DataFrame, layout: Layout) -> None:
                 layout.guess(name, filled[0])
             elif name != "prompt":
                 layout.guess(name, found[0])
+            if name == "duration":
+                _find_unit(table, layout)
+    kinds = [own for own in names.named(layout.free(table), roles.KINDS_OF_RATER) if is_filled(table[own])]
+    if kinds and layout.is_open("machine"):
+        layout.kind_of_rater = kinds[0]
     stems = {names.stem(column): column for column in reversed(layout.free(table))}
     for kind in SIDED:
         a, b = f"{kind}_a", f"{kind}_b"
@@ -179,15 +236,15 @@ def add_by_name(table: pd.DataFrame, layout: Layout) -> None:
 def _refuse_twins(name: str, found: list[str], table: pd.DataFrame) -> None:
     twin = f"{found[0]} (2)"
     if twin in found and not as_text(table[twin]).equals(as_text(table[found[0]])):
-        raise InputError(
-            f'two columns are named "{found[0]}". Add {flag(name, found[0])} or {flag(name, twin)}.'
-        )
+        raise InputError(f'two columns are named "{found[0]}".', readings=each_as(name, (found[0], twin)))
 
 
 def _find_rater(table: pd.DataFrame, layout: Layout) -> None:
     if "rater" in layout.columns:
         return
     free = layout.free(table)
+    outside = [own for own in free if own not in roles.inside_a_role([own], "")]
+    free = outside if names.named(outside, (*names.synonyms("rater"), *names.WEAK_RATERS)) else free
     likely, possible = names.named(free, names.synonyms("rater")), names.named(free, names.WEAK_RATERS)
     found = _naming_people(table, likely) or _naming_people(table, possible) or likely or possible
     if not found:
@@ -201,9 +258,8 @@ def _find_rater(table: pd.DataFrame, layout: Layout) -> None:
     # An id and a name for the same people are one reading.
     groups = {pd.factorize(ids[column])[0].tobytes() for column in found}
     if len(groups) > 1 and (names.key(found[0]) != "rater" or names.stem(found[1]) == "rater"):
-        raise InputError(
-            f"several columns may name the rater. Add {' or '.join(flag('rater', c) for c in found)}."
-        )
+        cause = f"several columns may name the rater: {listed(found)}."
+        raise InputError(cause, code="several_raters", readings=each_as("rater", found))
     layout.guess("rater", found[0])
 
 
@@ -225,9 +281,9 @@ def _find_bare_sides(table: pd.DataFrame, layout: Layout) -> None:
                 layout.guess(f"{kind}_b", found[1])
 
 
-def _check_order(table: pd.DataFrame, layout: Layout, settings: Settings) -> None:
+def _check_order(table: pd.DataFrame, layout: Layout) -> None:
     """A column named position or order may tell which side a response was on, rather than when."""
-    if "order" not in layout.columns or "order" in settings.columns:
+    if "order" not in layout.columns or "order" in layout.given or layout.is_paged:
         return
     order = as_text(table[layout.columns["order"]])
     two_values = order.nunique() <= 2
@@ -255,3 +311,24 @@ def _find_date(table: pd.DataFrame, layout: Layout) -> None:
     dates = names.named(layout.free(table), ("date", "day", "work_date"))
     if dates and "time" in layout.columns:
         layout.date = dates[0]
+
+
+def _find_rationale(table: pd.DataFrame, layout: Layout) -> None:
+    for column in names.named(layout.free(table), names.synonyms("rationale")):
+        # Under another name, it may hold a code picked from a list.
+        is_text = names.stem(column) == "rationale" or any(" " in text for text in sample(table[column]))
+        if is_text and layout.is_open("rationale"):
+            layout.guess("rationale", column)
+
+
+def _find_unit(table: pd.DataFrame, layout: Layout) -> None:
+    """Experiments give a response time in seconds or in milliseconds, and nobody takes five minutes to react."""
+    if column := layout.columns.get("duration"):
+        layout.seconds = names.seconds_in_unit(column)
+        if names.key(column) in ("rt", "reactiontime") or (
+            names.key(column) == "responsetime" and "time" not in layout.columns
+        ):
+            usual = pd.to_numeric(pd.Series(sample(table[column])), errors="coerce").median()
+            if usual > _LONGEST_REACTION:
+                layout.seconds = 0.001
+                layout.other_guesses.append(f'Read "{column}" as milliseconds.')

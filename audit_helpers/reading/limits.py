@@ -70,3 +70,8 @@ def workbook_bytes(packed: int) -> int:
 def repeated_characters(packed: int) -> int:
     """The most text that a Parquet or xlsx file of this size may hold, as both store a repeated text once."""
     return min(max(1_000 * MB, 2_000 * packed), FILE_BYTES)
+
+
+def check_judgments(count: int) -> None:
+    if count > JUDGMENTS:
+        raise InputError(f"the log is over the limit of {JUDGMENTS:,} judgments. Audit it in parts.")

@@ -117,6 +117,7 @@ def _divide(roles: list[str], row: Sequence[Any]) -> _Divided:
     else:
         context = _context(roles, before)
         sides = _sides(cells, context)
+        context = _before_the_reply(context, sides)
     sides = [_up_to_last_reply(side) for side in sides]
     if len(sides) == 2:
         sides = _without_own_system_turns(*sides)
@@ -153,6 +154,14 @@ def _context(roles: Sequence[str], cells: Sequence[Any]) -> list[Turn]:
         elif not (awaits_reply and set(_said(turns)) <= set(_said(context))):
             context += turns
     return context
+
+
+def _before_the_reply(context: list[Turn], sides: list[list[Turn]]) -> list[Turn]:
+    """A column of messages may end with the response that was chosen, and a prompt column then repeat the question."""
+    last = max((at for at, turn in enumerate(context) if turn.role == MODEL), default=0)
+    said = _said(context) if last else []
+    is_a_reply = last and any(_said(side[-1:]) == said[last : last + 1] for side in sides)
+    return context[:last] if is_a_reply and set(said[last + 1 :]) <= set(said[:last]) else context
 
 
 def _said(turns: list[Turn]) -> list[tuple[str, str]]:
@@ -247,8 +256,6 @@ def _not_repeated(context: list[Turn], sides: list[list[Turn]]) -> list[Turn]:
     """The context, without what the sides hold as well."""
     if not context or not sides:
         return context
-    if context[-1].role == MODEL and any(_said(side) == _said(context[-1:]) for side in sides):
-        context = context[:-1]
     asked = [text for role, text in _said(sides[0]) if role == USER and text]
     if not asked:
         return context

@@ -17,14 +17,15 @@ _SYNONYMS = {
     "rater": " ".join(f"{word} {word}_id {word}_name {word}_email" for word in _RATERS.split())
     + " completed_by annotated_by rated_by labeled_by labelled_by prolific_pid prolific_id",
     "choice": "winner preference preferred pref vote human_choice human_preference preferred_response "
-    "chosen_response selected_response better_response selected selection judgment judgement",
+    "chosen_response selected_response better_response selected selection judgment judgement "
+    "ranking best best_response",
     "time": "submitted_at submitted submit_time submission_time submitted_time completed_at finished_at "
     "annotated_at rated_at labeled_at labelled_at judged_at answered_at end_time ended_at timestamp tstamp "
     "time_stamp datetime ts recorded_at created_at created date",
     "started": "started_at start_time accept_time accepted_at opened_at",
     "order": "sequence sequence_number seq trial trial_index trial_number position position_in_session",
     "duration": "time_spent time_taken lead_time work_time elapsed elapsed_time response_time decision_time "
-    "annotation_time seconds rt",
+    "reaction_time annotation_time seconds rt",
     "session": "session_id session_number sitting",
     "timezone": "tz rater_timezone",
     "item": "item_id pair pair_id comparison_id",
@@ -32,7 +33,7 @@ _SYNONYMS = {
     "input context prefix post text",
     "reference": "reference_answer reference_response",
     "dimension": "criterion criteria aspect attribute metric",
-    "rationale": "justification explanation reason reasons why",
+    "rationale": "justification explanation reason reasons reasoning why",
     "gold": "gold_label gold_choice gold_answer golden ground_truth correct_choice expected_choice",
     "attention_check": "is_attention_check is_honeypot honeypot",
     "status": "assignment_status annotation_status review_status qa_status qc_status",
@@ -53,9 +54,19 @@ _SIDE_STEMS = {
     "authenticity": "authenticity",
     "style": "style",
 }
-_SIDES = (("a", "b"), ("left", "right"), ("first", "second"), ("0", "1"), ("1", "2"))
-_BEYOND = {"a": ("c",), "left": (), "first": ("third",), "0": ("2",), "1": ("0", "3")}
-WEAK_RATERS = ("user", "user_id", "username", "reviewer", "reviewer_id", "coder", "voter", "subject", "email")
+SIDES = (("a", "b"), ("left", "right"), ("first", "second"), ("0", "1"), ("1", "2"))
+WEAK_RATERS = (
+    "user",
+    "user_id",
+    "username",
+    "reviewer",
+    "reviewer_id",
+    "coder",
+    "voter",
+    "subject",
+    "subject_id",
+    "email",
+)
 WEAK_CHOICES = ("label", "answer", "decision", "result", "verdict", "rating", "response", "chosen", "outcome")
 RATINGS = (
     *(
@@ -76,6 +87,34 @@ CONVERSATIONS = (
     *("message_history", "dialogue", "dialog", "transcript", "turns"),
     *("previous_turns", "prior_turns", "previous_messages", "dialogue_history", "dialog_history"),
 )
+SEVERAL_RESPONSES = ("responses", "completions", "answers", "outputs", "summaries", "replies", "generations")
+SEVERAL_RESPONSES += ("candidates", "options", "choices", "alternatives", "texts")
+PLURALS = ("scores", "ratings", "models", "ids", "positions")
+RANKING_WORDS = {"rank", "ranks", "ranking", "rankings", "ranked"}
+WORST_WORDS = {"worst", "worse", "loser", "losing", "rejected", "down", "dislike", "disliked", "downvote"}
+PICK_WORDS = {
+    *("best", "better", "winner", "wins", "win", "won", "choice", "chosen", "pick", "picked", "selected"),
+    *(
+        "selection",
+        "preferred",
+        "preference",
+        "pref",
+        "vote",
+        "label",
+        "favorite",
+        "favourite",
+        "worst",
+        "loser",
+    ),
+}
+ANSWER_WORDS = {
+    *RANKING_WORDS,
+    *PICK_WORDS - WORST_WORDS,
+    *("answer", "rating", "score", "value", "order", "final", "overall", "is", "id", "ids", "index", "idx"),
+    *("indices", "model", "models", "response", "responses", "completion", "candidate", "option", "output"),
+}
+"""The words of a column's name that do not say what its answers are about."""
+DISPLAY_ORDERS = ("display_order", "presentation_order", "presented_order", "shown_order", "order_shown")
 NOBODY = (
     "anonymous",
     "anon",
@@ -106,6 +145,7 @@ _QUALITIES = (
     *("coheren", "fluen", "relevan", "quality", "clarity", "concis", "complete"),
 )
 
+_NAMED_OBJECTS = (*_RATERS.split(), "user", "reviewer", "model", "team", "session")
 _UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds", "utc"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 0.001),
@@ -132,10 +172,26 @@ def key(name: str) -> str:
 @lru_cache(maxsize=4096)
 def stem(name: str) -> str:
     """The key without an export's prefix (Input.), a unit (_ms) or a remark in brackets."""
-    parts = words(re.sub(r"(?<=\S)\s*\([^()]*\)$", "", re.split(r"[.:](?=\s*[^\W\d])", name[:200])[-1]))
+    *outer, last = re.split(r"[.:](?=\s*[^\W\d])", name[:200])
+    parts = words(re.sub(r"(?<=\S)\s*\([^()]*\)$", "", last))
+    if outer and key(last) in ("id", "name", "email") and key(outer[-1]) in _NAMED_OBJECTS:
+        parts = [key(outer[-1]), *parts]
     if len(parts) > 1 and parts[-1] in _UNITS and parts[:-1] != ["time"]:
         parts = parts[:-2] if parts[-2] == "in" else parts[:-1]
     return "".join(parts)
+
+
+@lru_cache(maxsize=8192)
+def steps(name: str) -> list[str]:
+    """The parts of a path such as scores.tone or OUTPUT:tone. A question's own punctuation divides nothing."""
+    prefix = re.match(r"(?i)(answer\.|output:)(?=.)", name)
+    return (
+        [prefix[0][:-1], *steps(name[prefix.end() :])]
+        if prefix
+        else [name]
+        if " " in name
+        else re.split(r"\.(?=[^\W\d])", name)
+    )
 
 
 def seconds_in_unit(name: str) -> float:
@@ -158,7 +214,7 @@ def side_names(kind: str) -> list[tuple[str, str]]:
     return [
         (form.format(word, a), form.format(word, b))
         for word in map(key, _SIDE_STEMS[kind].split())
-        for a, b in _SIDES
+        for a, b in SIDES
         for form in ("{0}{1}", "{1}{0}")
     ]
 
@@ -168,23 +224,9 @@ def lone_names(kind: str) -> list[str]:
     return _SIDE_STEMS[kind].split()
 
 
-@lru_cache(maxsize=64)
-def paired(columns: tuple[str, ...]) -> dict[tuple[str, str], tuple[str, tuple[str, str]]]:
-    """Each two columns whose names differ only in a side, to the rest of their name and the two sides.
-
-    (tokens_a, tokens_b) gives ("tokens", ("a", "b")). A longer series, such as Q1, Q2 and Q3, gives nothing.
-    """
-    spelled = {tuple(words(column[:200])): column for column in columns}
-    pairs = {}
-    for parts, column in spelled.items():
-        for at, word in enumerate(parts):
-            before, after = parts[:at], parts[at + 1 :]
-            for a, b in _SIDES:
-                if word != a or (*before, b, *after) not in spelled:
-                    continue
-                if not any((*before, other, *after) in spelled for other in _BEYOND[a]):
-                    pairs[column, spelled[*before, b, *after]] = ("_".join(before + after), (a, b))
-    return pairs
+def is_text(column: str) -> bool:
+    """Whether it is named for a prompt, a response or a chat."""
+    return stem(column) in _TEXT_NAMES
 
 
 def is_quality(name: str) -> bool:
@@ -210,6 +252,13 @@ def find(columns: Iterable[str], name: str) -> str | None:
     return None
 
 
+_TEXT_NAMES = frozenset(
+    [
+        *synonyms("prompt"),
+        *map(key, (*lone_names("response"), *CONVERSATIONS, "chosen", "rejected", "reference")),
+    ]
+    + [name for pair in side_names("response") for name in pair]
+)
 _KNOWN = frozenset(
     [name for plain in PLAIN_COLUMNS for name in synonyms(plain)]
     + [name for kind in _SIDE_STEMS for pair in side_names(kind) for name in pair]

@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import MISSING, BadCell, as_number, as_text, holds_prose, sample
+from audit_helpers.reading.contents import is_a_style
 from audit_helpers.reading.layout import Layout
 from audit_helpers.reading.result import OWN
 from audit_helpers.reading.text_bytes import to_arrow
-from audit_helpers.settings import STYLES, Settings
+from audit_helpers.settings import Settings
 
 LONG_TEXT = 100
 """The mean number of characters above which a column is kept only when the texts are."""
@@ -35,16 +36,12 @@ def asked_columns(columns: Iterable[str], settings: Settings) -> dict[str, str]:
     return {column: name for name in asked if (column := names.find(columns, name))}
 
 
-def is_a_style(name: str, settings: Settings) -> bool:
-    return names.key(name) in set(map(names.key, (*STYLES, *settings.styles, settings.style)))
-
-
 def own_columns(
     table: pd.DataFrame, layout: Layout, settings: Settings, with_long: bool
 ) -> dict[str, pd.Series]:
     """A batch's other columns, by their names in the judgments. `layout` learns which are long or unused."""
     asked = asked_columns(table.columns, settings)
-    free = [column for column in layout.free(table) if not _was_spread(column, table)]
+    free = layout.free(table)
     # A column such as site stays under its own name too, though it was read as the team.
     renamed = [
         column
@@ -59,8 +56,7 @@ def own_columns(
     }
     used = {*asked, *scores, *styles, *layout.item_columns, layout.date, layout.strength}
     layout.unused |= {own: None for own in free if own not in used and not is_a_style(own, settings)}
-    # These scores are in the judgments already, as the rating or under the same name.
-    plain = scores if layout.kind == "ratings" else scores & {"score_a", "score_b"}
+    plain = scores & {"score_a", "score_b"}  # these are in the judgments already, under the same names
     kept = {}
     for column in dict.fromkeys([*(own for own in free if own not in plain), *renamed, *answers]):
         cells, name = table[column], OWN + asked.get(column, column)
@@ -79,15 +75,6 @@ def own_columns(
 def _is_long(cells: pd.Series) -> bool:
     texts = sample(cells, 50)
     return sum(map(len, texts)) > LONG_TEXT * len(texts)
-
-
-def _was_spread(column: str, table: pd.DataFrame) -> bool:
-    """Whether it holds objects whose keys are columns already."""
-    if table[column].dtype != object:
-        return False
-    return any(other.startswith(f"{column}.") for other in table.columns) and any(
-        isinstance(cell, dict) for cell in table[column].dropna().iloc[:1]
-    )
 
 
 def with_one_spelling(parts: list[pd.DataFrame]) -> list[pd.DataFrame]:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 import pandas as pd
 
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_text, is_filled
+from audit_helpers.reading.cells import as_text
 from audit_helpers.settings import Settings
 
 ROLES = ("gold", "prelabel", "review")
@@ -15,12 +16,21 @@ _ROLE_WORDS = {
     "prelabel": r"pre ?(label(l?ed)?|annotat(ion|ed)|fill(ed)?|selected)s?|suggest(ed|ions?)",
     "review": r"review(s|er|ed)?|qa|qc|adjudicat(ed|ion|or)",
 }
-_ANSWER_WORDS = {
-    *names.words("choice label answer winner preference preferred pick vote best ranking rank ranks order"),
-    *names.words("rating score value response id index model ai llm final corrected"),
+_BY_A_MODEL = {"ai", "llm", "auto", "corrected"}
+_NO_ANSWERS = {
+    "model",
+    "reviewer",
+    "reviewed",
+    "adjudicator",
+    "adjudicated",
+    "qa",
+    "qc",
+    "correct",
+    "expected",
 }
+"""Last words of a name, as in prelabel.model, that make it a name or a flag."""
 _VERDICT_WORDS = {"verdict", "status", "decision", "outcome", "result"}
-_APPROVALS = names.words("approved approve accepted accept agree agreed confirmed upheld ok passed")
+APPROVALS = names.words("approved approve accepted accept agree agreed confirmed upheld ok passed")
 _MACHINES = (
     r"(.*[ _-])?(llm|ai|model|machine|bot|auto|automatic|automated|autorater|code|eval|synthetic)([ _-].*)?"
 )
@@ -31,36 +41,55 @@ _KINDS = [
     for kind in ("kind", "type")
 ]
 _SOURCES = ("source", "source_type", "label_source", "annotation_source", "feedback_source", "score_source")
+KINDS_OF_RATER = (*_KINDS, *_SOURCES)
+"""Columns that may say whether a person or a model answered."""
 
 
+@lru_cache(maxsize=8192)
 def role_of(column: str) -> tuple[str, list[str]] | None:
     """The role that a column's name gives it, and its other words: ("review", ["tone"]) for review.tone_rating."""
     spaced = " ".join(names.words(column[:200]))
     for role, pattern in _ROLE_WORDS.items():
         if found := re.search(rf"\b({pattern})\b", spaced):
             rest = (spaced[: found.start()] + spaced[found.end() :]).split()
-            return role, [word for word in rest if word not in _ANSWER_WORDS]
+            return role, [word for word in rest if word not in (*names.ANSWER_WORDS, *_BY_A_MODEL)]
     return None
 
 
-def is_approval(texts: pd.Series) -> pd.Series:
-    return texts.str.lower().isin(_APPROVALS)
+def answer_of(column: str) -> tuple[str, str] | None:
+    """The role of a column that may hold an answer, and what it is about. reviewer_id or qa_score holds none."""
+    found, words = role_of(column), names.words(column)
+    if (
+        found is None
+        or words[-1] in _NO_ANSWERS
+        or words[0] == "is"
+        or ("score" in words and {"qa", "qc"} & set(words))
+    ):
+        return None
+    if words[-1] in ("id", "index", "order") and words[-2] not in names.ANSWER_WORDS:
+        return None
+    return found[0], "".join(found[1])
+
+
+def inside_a_role(columns: Iterable[str], rater: str) -> list[str]:
+    """The keys of an object such as review, whose time and model are not the rater's. Unless it holds the rater."""
+    own = names.steps(rater)[:-1]
+    return [
+        column
+        for column in columns
+        if (outer := names.steps(column)[:-1]) != own and any(map(role_of, outer))
+    ]
 
 
 def approved(table: pd.DataFrame, review: str) -> pd.Series:
     """The rows whose reviewer gave no answer of their own, but let the rater's stand."""
     given = as_text(table[review])
-    stands = is_approval(given)
+    stands = given.str.lower().isin(APPROVALS)
     for column in table.columns:
         role, rest = role_of(column) or ("", [])
         if role == "review" and rest and _VERDICT_WORDS.issuperset(rest):
-            stands |= is_approval(as_text(table[column])) & (given == "")
+            stands |= as_text(table[column]).str.lower().isin(APPROVALS) & (given == "")
     return stands
-
-
-def kind_of_rater(table: pd.DataFrame, free: Iterable[str]) -> str | None:
-    """The column that may say whether a person or a model answered."""
-    return next((own for own in names.named(free, (*_KINDS, *_SOURCES)) if is_filled(table[own])), None)
 
 
 def machine_marks(cells: pd.Series) -> pd.DataFrame:

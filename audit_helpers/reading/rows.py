@@ -7,12 +7,27 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import keys, limits, names, roles, sides
-from audit_helpers.reading.answers import add_gold, dimension_of_gold, read_choices, with_strength
-from audit_helpers.reading.cells import BadCell, as_count, as_number, as_seconds, as_text, refuse_first
+from audit_helpers.reading.cells import (
+    MISSING,
+    BadCell,
+    as_count,
+    as_number,
+    as_seconds,
+    as_text,
+    is_blank,
+    refuse_first,
+)
 from audit_helpers.reading.chats import USER
-from audit_helpers.reading.choices import Spellings
-from audit_helpers.reading.formats.base import IDENTITY, REASON, UNMOVED
-from audit_helpers.reading.layout import Layout, flag
+from audit_helpers.reading.choices import (
+    STRENGTHS,
+    Spellings,
+    kind_of_winner,
+    named_side,
+    strength_of,
+    unknown_choice,
+)
+from audit_helpers.reading.formats.base import FOLLOWS, IDENTITY, PART, REASON, UNMOVED
+from audit_helpers.reading.layout import Layout, flag, listed
 from audit_helpers.reading.messages import read_texts
 from audit_helpers.reading.own_columns import own_columns
 from audit_helpers.reading.rating_scales import read_ratings
@@ -28,12 +43,22 @@ LABELS = (
 )
 SCORES = ("order", "authenticity_a", "authenticity_b", "style_a", "style_b")
 _STATUSES = {
-    **dict.fromkeys(
-        ("skipped", "skip", "cancelled", "canceled", "discarded", "expired", "ignore", "deleted"), "skipped"
-    ),
-    **dict.fromkeys(("rejected", "reject"), "rejected"),
-    **dict.fromkeys(("draft", "in_progress", "in progress"), "draft"),
+    names.key(status): reason
+    for reason, statuses in {
+        "skipped": "skipped skip cancelled canceled discarded expired ignore ignored deleted",
+        "rejected": "rejected reject spam",
+        "draft": "draft in_progress started unfinished incomplete",
+        "abandoned": "abandoned returned timed_out timeout",
+        "no rater's answer": "auto_accepted auto_submitted auto_filled prefilled survey_preview survey_test",
+        "": "submitted completed complete done finished ok okay success valid final labeled labelled annotated "
+        "answered rated delivered saved approved accepted auto_approved passed pass verified confirmed agreed "
+        "upheld reviewed unreviewed not_reviewed pending pending_review in_review awaiting_review overridden "
+        "overturned none na null ip_address",
+    }.items()
+    for status in statuses.split()
 }
+"""Why a row with each status is set aside. An overturned answer is still the rater's."""
+_REASONS = {"blank": "no answer", "skip": "skipped", "apart": "not compared"}
 _SKIP_FLAGS = ("skipped", "is_skipped", "was_skipped", "was_cancelled", "deleted", "is_deleted")
 
 
@@ -62,83 +87,103 @@ def plain_rows(
 
     `for_writing` adds the texts as they came, and the user's columns of long texts.
     """
-    scored = [own for pair in layout.scores.values() for own in pair]
-    expected = {
-        *layout.columns.values(),
-        *layout.choices.values(),
-        *layout.context,
-        *layout.item_columns,
-        *scored,
-    }
+    expected = {*layout.columns.values(), *layout.choices.values(), *layout.roles.values(), *layout.context}
+    expected.update(layout.item_columns, *layout.scores.values())
     table = table.assign(**dict.fromkeys(expected - set(table.columns)))
-    table = _set_aside_whole_rows(table, layout, tally)
     spellings = Spellings(settings.choices, layout.response_columns())
+    table = _set_aside_whole_rows(table, layout, spellings, tally)
     shown = _shown(table, layout, for_writing)
-    shared = pd.concat([shown, _about_the_work(table, layout, settings)], axis=1)
-    if "gold" in layout.columns:
-        add_gold(shared, as_text(table[layout.columns["gold"]]), spellings, layout)
+    work = _about_the_work(table, layout, settings)
     own = own_columns(table, layout, settings, with_long=for_writing)
-    shared = pd.concat(
-        [shared, pd.DataFrame({name: own[name].array for name in own}, index=table.index)], axis=1
-    )
+    theirs = pd.DataFrame({name: own[name].array for name in own}, index=table.index)
+    shared = pd.concat([shown, work, theirs], axis=1)
     others = table[layout.free(table) + [own for name, own in layout.columns.items() if name == "rationale"]]
+    shared = keys.with_keys(shared, others)
+    if PART in table:  # two items of one record are no duplicates, even if they are alike
+        shared["_pair"] += table[PART].to_numpy(dtype="uint64")
+    if FOLLOWS in table:
+        shared["_answer"] = np.cumsum(~_follows(table))
     parts = []
-    for view, answer_columns in _views(shared, others, layout, settings):
-        for name, column in answer_columns.items():
-            if layout.kind == "ratings":
-                answers = read_ratings(table[column], spellings)
-            else:
-                answers = read_choices(table[column], shown, spellings, layout)
-                if layout.strength in table:
-                    answers = with_strength(answers, table[layout.strength])
-                answers = answers.assign(**_scores(table, name, layout))
-            if name == dimension_of_gold(layout):
-                answers = _with_roles(answers, table, shown, spellings, layout)
-            answers["dimension"] = _dimension(table, name, layout)
-            parts.append(_answered(view, answers, tally))
+    for name, column in layout.choices.items():
+        answers = _read(table[column], shown, spellings, layout)
+        if layout.strength in table:
+            answers = _with_strength(answers, table[layout.strength])
+        answers = answers.assign(**_scores(table, name, layout), dimension=_dimension(table, name, layout))
+        for role in roles.ROLES:
+            if (name, role) in layout.roles:
+                answers = answers.assign(**_of_a_role(role, table, name, answers, shown, spellings, layout))
+        parts.append(_answered(shared, answers, _follows(table), tally))
     rows = pd.concat(parts)
-    if "gold" in rows and len(layout.choices) > 1:
-        rows["gold"] = rows["gold"].where(rows["dimension"] == dimension_of_gold(layout))
     return sides.as_seen(rows, layout, settings) if "swapped" in rows else rows
 
 
-def _with_roles(
-    answers: pd.DataFrame, table: pd.DataFrame, shown: pd.DataFrame, spellings: Spellings, layout: Layout
-) -> pd.DataFrame:
-    answer = "rating" if layout.kind == "ratings" else "choice"
-    for role in ("prelabel", "review"):
-        if column := layout.columns.get(role):
-            stands = roles.approved(table, column) & (role == "review")
-            cells = as_text(table[column]).mask(stands, "")
-            if layout.kind == "ratings":
-                read = read_ratings(cells, spellings)
-            else:
-                read = read_choices(cells, shown, spellings, layout)
-            answers[role] = read[answer].where(read["reason"].isna()).mask(stands, answers[answer])
-    return answers
+def _follows(table: pd.DataFrame) -> np.ndarray:
+    return table[FOLLOWS].eq(True).to_numpy() if FOLLOWS in table else np.zeros(len(table), dtype=bool)
 
 
-def _views(
-    shared: pd.DataFrame, others: pd.DataFrame, layout: Layout, settings: Settings
-) -> list[tuple[pd.DataFrame, dict[str, str]]]:
-    """For each item that a row of the file holds, its plain columns and each dimension's column of answers."""
-    if layout.questions:
-        items = [(shared.assign(item=column), {OVERALL: column}) for column in layout.choices.values()]
-    elif layout.kind == "ratings" and layout.scores:
-        items = []
-        for side, letter in enumerate("ab"):
-            alone = sides.one_side(shared, side, layout, settings)
-            if "item" in alone and not {"response_a", "model_a"} & set(alone.columns):
-                alone["item"] = alone["item"].mask(alone["item"] != "", alone["item"] + f"/{letter}")
-            items.append((alone, {name: pair[side] for name, pair in layout.scores.items()}))
-    else:
-        items = [(shared, layout.choices)]
-    views = []
-    for at, (rows, columns) in enumerate(items):
-        keyed = keys.with_keys(rows, others)
-        keyed["_pair"] += np.uint64(at)  # two items of one row are no duplicates, even if they are alike
-        views.append((keyed, columns))
-    return views
+def _read(cells: pd.Series, shown: pd.DataFrame, spellings: Spellings, layout: Layout) -> pd.DataFrame:
+    """`rating`, or `choice` and its signed `_strength`; and the `reason` why a cell is neither."""
+    if layout.kind == "ratings":
+        return read_ratings(cells, spellings)
+    codes, meanings = _meanings(as_text(cells), shown, spellings, layout).factorize()
+    if cells.name in layout.reversed:
+        meanings = [own.translate(str.maketrans("ab", "ba")) if own in STRENGTHS else own for own in meanings]
+    columns = {
+        "choice": pd.array([meaning.rstrip("123") for meaning in meanings], dtype="str").take(codes),
+        "_strength": np.array([STRENGTHS.get(meaning, np.nan) for meaning in meanings], dtype=float)[codes],
+        "reason": pd.array([_REASONS.get(meaning) for meaning in meanings], dtype="str").take(codes),
+    }
+    return pd.DataFrame(columns, index=cells.index)
+
+
+def _meanings(answers: pd.Series, shown: pd.DataFrame, spellings: Spellings, layout: Layout) -> pd.Series:
+    """Some logs name the winning model, or repeat the winning text."""
+    meaning = spellings.meanings(answers)
+    column = str(answers.name)
+    if column not in layout.winners and meaning.ne("blank").any():
+        layout.winners[column] = kind_of_winner(answers, meaning, shown, spellings, "best" in layout.given)
+    for kind in ("model", "response"):
+        by_name = layout.winners.get(column) == kind
+        if f"{kind}_a" in shown and (by_name or meaning.isna().any()):
+            named = named_side(answers, shown, kind)
+            meaning = named.fillna(meaning) if by_name else meaning.fillna(named)
+    if meaning.isna().any():
+        maybe_rating = not {"response_a", "model_a"} & set(shown.columns) and "choice" not in layout.given
+        raise unknown_choice(answers, meaning.isna(), maybe_rating)
+    return meaning
+
+
+def _with_strength(answers: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:
+    texts = as_text(cells)
+    given = texts.map({text: strength_of(text) for text in texts.unique()}).astype(float).to_numpy()
+    signed = np.sign(answers["_strength"]) * given
+    return answers.assign(_strength=np.where(np.isnan(given), answers["_strength"], signed))
+
+
+def _of_a_role(
+    role: str,
+    table: pd.DataFrame,
+    dimension: str,
+    answers: pd.DataFrame,
+    shown: pd.DataFrame,
+    spellings: Spellings,
+    layout: Layout,
+) -> dict[str, pd.Series]:
+    """The gold, the pre-label or the review, coded as the rater's answer is."""
+    cells, answer = as_text(table[layout.roles[dimension, role]]), answers.columns[0]
+    if role == "gold" and cells.str.lower().isin(["true", "false", "yes", "no", *MISSING]).all():
+        # It marks the gold questions, rather than answering them.
+        return {} if "attention_check" in layout.columns else {"attention_check": as_number(cells)}
+    stands = roles.approved(table, str(cells.name)) & (role == "review")
+    try:
+        read = _read(cells.mask(stands, ""), shown, spellings, layout)
+    except BadCell as error:
+        if role not in layout.guessed:
+            raise BadCell(error.row, str(error), f"To leave the column out, add {flag(role, '')}.") from None
+        layout.ignore(role, "does not hold answers")
+        del layout.roles[dimension, role]
+        return {}
+    return {role: read[answer].where(read["reason"].isna()).mask(stands, answers[answer].array)}
 
 
 def _dimension(table: pd.DataFrame, name: str, layout: Layout) -> pd.Series:
@@ -147,41 +192,74 @@ def _dimension(table: pd.DataFrame, name: str, layout: Layout) -> pd.Series:
     return pd.Series(name, index=table.index, dtype="str")
 
 
-def _answered(shared: pd.DataFrame, answers: pd.DataFrame, tally: Tally) -> pd.DataFrame:
+def _answered(shared: pd.DataFrame, answers: pd.DataFrame, follows: np.ndarray, tally: Tally) -> pd.DataFrame:
     reason = answers.pop("reason")
     reason = reason.mask(reason.isna() & (shared["rater"] == ""), "no rater")
     aside = reason.notna().to_numpy()
     rows = shared.assign(**{name: answers[name].array for name in answers})
     if not aside.any():
         return rows
-    tally.counts.update(zip(answers["dimension"][aside], reason[aside], strict=True))
+    # A ranking that is set aside counts once.
+    counted = aside & (~follows | (reason == _REASONS["apart"]).to_numpy())
+    tally.counts.update(zip(answers["dimension"][counted], reason[counted], strict=True))
     skipped = (reason == "skipped").to_numpy()
     tally.skips.update(zip(rows["rater"][skipped], rows["_item"][skipped].tolist(), strict=True))
     return rows[~aside]
 
 
-def _set_aside_whole_rows(table: pd.DataFrame, layout: Layout, tally: Tally) -> pd.DataFrame:
+def _set_aside_whole_rows(
+    table: pd.DataFrame, layout: Layout, spellings: Spellings, tally: Tally
+) -> pd.DataFrame:
     raters = as_text(table[layout.columns["rater"]])
     tally.raters.update(raters.unique().tolist())
     reason = as_text(table[REASON]) if REASON in table else pd.Series("", index=table.index, dtype="str")
     if "status" in layout.columns:
-        status = as_text(table[layout.columns["status"]]).str.lower().map(_STATUSES).astype("str").fillna("")
-        reason = reason.mask(reason == "", status)
+        reason = reason.mask(reason == "", _by_status(table, reason == "", layout, spellings).array)
     for column in names.named(layout.free(table), _SKIP_FLAGS):
         reason = reason.mask(as_text(table[column]).str.lower().isin(["true", "1", "yes"]), "skipped")
     aside = (reason != "").to_numpy()
     if not aside.any():
         return table
-    dimensions: list[str | None] = [None for _ in range(aside.sum())]
+    counted = aside & ~_follows(table)
+    dimensions: list[str | None] = [None for _ in range(counted.sum())]
     if "dimension" in layout.columns:
-        dimensions = [name or None for name in as_text(table[layout.columns["dimension"]][aside])]
-    tally.counts.update(zip(dimensions, reason[aside], strict=True))
+        dimensions = [name or None for name in as_text(table[layout.columns["dimension"]][counted])]
+    tally.counts.update(zip(dimensions, reason[counted], strict=True))
     if IDENTITY in table:
         tally.rejected.update(as_text(table[IDENTITY][(reason == "rejected").to_numpy()]))
     if (skipped := (reason == "skipped").to_numpy()).any():
         items = keys.item_keys(_shown(table[skipped], layout, exact=False))
         tally.skips.update(zip(raters[skipped], items.tolist(), strict=True))
     return table[~aside]
+
+
+def _by_status(table: pd.DataFrame, is_open: pd.Series, layout: Layout, spellings: Spellings) -> pd.Series:
+    """Why each row's status sets it aside. One that is not known is asked about, unless every row has it."""
+    statuses = as_text(table[layout.columns["status"]])
+    declared = {"keep": "", "skip": "skipped"}
+    known = {
+        own: declared.get(
+            spellings.declared(own) or "", _STATUSES.get(names.key(own)) if names.key(own) else ""
+        )
+        for own in statuses.unique()
+    }
+    reasons = statuses.map(known).astype("str")
+    has_answer = ~np.logical_and.reduce([is_blank(table[own]) for own in layout.choices.values()])
+    unknown = reasons.isna() & is_open.to_numpy() & has_answer
+    if len(known) > 1:
+        asked = statuses[unknown.to_numpy()].unique()[:10]
+        refuse_first(
+            unknown,
+            statuses,
+            "and it is not known whether such a row is a rater's finished answer.",
+            f"Say --choice STATUS=keep or --choice STATUS=skip for each of: {listed(asked)}.",
+            code="unknown_status",
+            readings=[{"choices": dict.fromkeys(asked, meaning)} for meaning in declared],
+        )
+    for (_, role), column in layout.roles.items():
+        if role == "review":  # a reviewer who gives an answer overturns the rater's, which stays the judgment
+            reasons = reasons.mask((reasons == "rejected").to_numpy() & ~is_blank(table[column]), "")
+    return reasons.fillna("")
 
 
 def _shown(table: pd.DataFrame, layout: Layout, exact: bool) -> pd.DataFrame:
@@ -268,7 +346,7 @@ def _scores(table: pd.DataFrame, dimension: str, layout: Layout) -> dict[str, np
 def _numbers(name: str, cells: pd.Series, layout: Layout, settings: Settings) -> pd.Series | None:
     try:
         if name == "duration":
-            seconds = as_seconds(cells, names.seconds_in_unit(str(cells.name)), layout.decimal_comma)
+            seconds = as_seconds(cells, layout.seconds, layout.decimal_comma)
             return seconds.where(seconds >= 0)
         if name in names.MEASURES:
             return as_measure(cells, layout.decimal_comma)

@@ -1,12 +1,16 @@
-"""Check a whole reading for sense. Each check gives a warning where a column may not mean what it was taken for."""
+"""Check a whole reading for sense, where a column may not mean what it was taken for.
+
+A doubt that would regroup the answers, and that the log itself points to, is a refusal. The rest are warnings.
+"""
 
 import numpy as np
 import pandas as pd
 
+from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.items import MOST_LOOKS
-from audit_helpers.reading.layout import MOST_DIMENSIONS, Layout, flag
+from audit_helpers.reading.layout import MOST_DIMENSIONS, Layout, each_as, flag
 from audit_helpers.reading.result import OWN
+from audit_helpers.reading.shown import MOST_LOOKS
 from audit_helpers.settings import Settings
 
 FEWEST_ROWS = 20
@@ -24,10 +28,9 @@ def doubts(rows: pd.DataFrame, layouts: list[Layout], settings: Settings, sides_
     raters = pd.Series(pd.factorize(rows["rater"])[0], index=rows.index)
     found = (
         _raters_who_are_nobody(rows, columns),
-        _a_rater_a_row(raters, columns),
-        _rounded_ids(rows, columns),
-        _ids_written_two_ways(rows, columns),
-        _items_judged_many_times(rows, raters, columns, settings),
+        None if layouts[0].is_paged else _a_rater_a_row(rows, raters, columns),
+        _items_judged_many_times(rows, raters, columns),
+        _a_rating_as_a_choice(rows, layouts[0]),
         _times_of_the_items(rows, raters, layouts),
         _items_that_nobody_shares(rows, raters, layouts),
         _durations_beyond_the_clock(rows, raters, columns, settings),
@@ -58,48 +61,56 @@ def rows_without_a_rater(set_aside: dict[str, int], kept: int) -> list[str]:
     ]
 
 
-def _rounded_ids(rows: pd.DataFrame, columns: dict[str, str]) -> str | None:
-    if not rows["rater"].iloc[:1_000].str.fullmatch(r"\d[.,]\d{1,5}E\+\d\d").any():
+def refuse_regrouping(rows: pd.DataFrame, layouts: list[Layout]) -> None:
+    """`rows` is the primary dimension's judgments, still with their working columns."""
+    if rows["rater"].iloc[:1_000].str.fullmatch(r"\d[.,]\d{1,5}E\+\d\d").any():
+        raise InputError(
+            "a spreadsheet has rounded the raters' ids, as in 1.23457E+17, so several people may share one.",
+            "Export them again, as text.",
+            code="rounded_ids",
+        )
+    if all(layout.is_open("dimension") for layout in layouts):
+        looks = _looks(rows, rows["rater"])
+        if looks.duplicated().sum() > len(looks) / 5 and (column := _column_of_questions(rows, looks)):
+            raise InputError(
+                f'raters judge an item once for each value of "{column}", which may say what was asked.',
+                code="dimension_in_doubt",
+                readings=each_as("dimension", (column, "")),
+            )
+
+
+def _a_rater_a_row(rows: pd.DataFrame, raters: pd.Series, columns: dict[str, str]) -> str | None:
+    if raters.max() + 1 < FEWEST_ROWS or raters.max() + 1 < rows["_row"].nunique():
         return None
     return (
-        f'A spreadsheet has rounded the ids in "{columns["rater"]}", as in 1.23457E+17, so several people may have '
-        "been read as one. Export them again, as text."
-    )
-
-
-def _ids_written_two_ways(rows: pd.DataFrame, columns: dict[str, str]) -> str | None:
-    ids = set(rows["rater"].unique())
-    if not any(f"{name}.0" in ids for name in ids):
-        return None
-    return (
-        f'Some ids in "{columns["rater"]}" are written both with and without ".0", and were read as two people. '
-        "If they are one, write them alike."
-    )
-
-
-def _a_rater_a_row(raters: pd.Series, columns: dict[str, str]) -> str | None:
-    if len(raters) < FEWEST_ROWS or not raters.is_unique:
-        return None
-    return (
-        f'Every judgment has a different "{columns["rater"]}", so it may name the row and not the person. '
+        f'Every row has a different "{columns["rater"]}", so it may name the row and not the person. '
         f"If another column says who judged, add {flag('rater', 'COLUMN')}."
     )
 
 
-def _items_judged_many_times(
-    rows: pd.DataFrame, raters: pd.Series, columns: dict[str, str], settings: Settings
-) -> str | None:
+def _a_rating_as_a_choice(rows: pd.DataFrame, layout: Layout) -> str | None:
+    """With --choice 1=a and so on, one response's rating would pass for a vote."""
+    responses = names.named(layout.unused, ("response", "completion", "output", "reply"))
+    if layout.kind == "ratings" or rows["_has_texts"].any() or layout.pairs(layout.unused) or not responses:
+        return None
+    choice = next(iter(layout.choices.values()))
+    return (
+        f'"{choice}" was read as a choice between two responses, but only one was found, in "{responses[0]}". '
+        f"If the log rates that one, use {flag('rating', choice)} and no --choice."
+    )
+
+
+def _looks(rows: pd.DataFrame, raters: pd.Series) -> pd.DataFrame:
+    """Who saw what, without attention checks, which recur by design."""
     known = rows["_item"] != 0
-    looks = pd.DataFrame({"rater": raters, "item": rows["_item"]})[known]
     if "attention_check" in rows:
-        looks = looks[rows["attention_check"][known].fillna(0) == 0]
+        known &= rows["attention_check"].fillna(0) == 0
+    return pd.DataFrame({"rater": raters, "item": rows["_item"]})[known]
+
+
+def _items_judged_many_times(rows: pd.DataFrame, raters: pd.Series, columns: dict[str, str]) -> str | None:
+    looks = _looks(rows, raters)
     again = looks.duplicated().sum()
-    is_open = "dimension" not in (*columns, *settings.columns)
-    if is_open and again > len(looks) / 5 and (column := _column_of_questions(rows, looks)):
-        return (
-            f'Raters judge an item once for each value of "{column}", and these were read as answers to one '
-            f"question. If it says what was asked, add {flag('dimension', column)}; if not, {flag('dimension', '')}."
-        )
     if again <= len(looks) / 3:
         return None
     counts = looks.value_counts()

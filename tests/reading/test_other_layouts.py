@@ -50,19 +50,32 @@ def test_a_mapped_flag_is_still_the_choice(read):
     assert list(primary["choice"]) == ["a", "b", "b"] * 5
 
 
-def test_a_column_that_names_the_worse_response_gives_a_warning(read):
-    table = pairs(loser=["a", "b", "b"])
-    assert "--choice a=b --choice b=a" in read(table).warnings[0]
-    turned = read(table, choices={"a": "b", "b": "a"})
-    assert (list(turned.judgments["choice"][:3]), turned.warnings) == (["b", "a", "a"], ())
-    assert "high for a bad response" in read(rated(thumbs_down=[0, 1])).warnings[0]
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("loser", {}),
+        ("loser", {"choices": {"a": "b", "b": "a"}}),
+        ("loser", {"columns": {"choice": "loser"}}),
+        ("less_useful", {"columns": {"worst": "less_useful"}}),
+    ],
+)
+def test_a_column_that_names_the_worse_response_is_turned_round(name, options, read):
+    reading = read(pairs(**{name: ["a", "b", "b"]}), **options)
+    assert (list(reading.judgments["choice"][:3]), reading.warnings) == (["b", "a", "a"], ())
+
+
+def test_a_column_that_may_run_either_way_is_refused(read):
+    with pytest.raises(InputError, match="--map worst=less_useful or with --map choice=less_useful"):
+        read(pairs(less_useful=["a", "b", "b"]))
+    with pytest.raises(InputError, match=r"high for a bad response.*--choice 0=1 --choice 1=0"):
+        read(rated(thumbs_down=[0, 1]))
 
 
 def test_a_rating_for_each_response_is_not_a_choice(read):
     reading = read(pairs(**{"Rating (A)": [1, 2, 3], "Rating (B)": [3, 4, 5]}))
     assert (reading.kind, len(reading.judgments)) == ("ratings", 2 * ROWS)
     numbered = pairs(rating_1=[1, 2, 3], rating_2=[3, 4, 5])
-    with pytest.raises(InputError, match="score_a=COLUMN"):
+    with pytest.raises(InputError, match="score_a=rating_1"):
         read(numbered)
     reading = read(numbered, columns={"score_a": "rating_1", "score_b": "rating_2"})
     assert (reading.kind, len(reading.judgments)) == ("ratings", 2 * ROWS)
@@ -85,9 +98,10 @@ def test_ratings_out_of_ten_are_not_on_a_scale_of_five(read):
         read(rated(rating=["1/10", "3/10", "5/10"]))
 
 
-def test_questions_in_rows_under_any_name_give_a_warning(read):
+def test_questions_in_rows_under_any_name_are_asked_about(read):
     table = pd.concat([rated(key=["tone"], score=[1, 2, 5]), rated(key=["depth"], score=[5, 1, 3])])
-    assert "--map dimension=key" in read(table).warnings[0]
+    with pytest.raises(InputError, match="--map dimension=key"):
+        read(table)
     reading = read(table, columns={"dimension": "key"})
     assert (set(reading.judgments["dimension"]), reading.warnings) == ({"tone", "depth"}, ())
     assert read(table, columns={"dimension": ""}).warnings == ()
@@ -105,12 +119,13 @@ def test_a_clock_with_dots_and_a_fraction_is_kept(read):
     assert read(table).judgments["time"][1] == pd.Timestamp("2025-03-14 17:01:07.5Z")
 
 
-def test_raters_that_a_spreadsheet_lost_give_a_warning(read):
+def test_raters_that_a_spreadsheet_lost_are_not_passed_over(read):
     merged = pairs(choice=["a", "b"])
     merged["rater"] = merged["rater"].mask(merged["rater"].duplicated(), "")
     assert "80% of the answers name no rater" in read(merged).warnings[0]
     rounded = pairs(raters=["1.23457E+17", "1.23457E+17", "2.5E+17"], choice=["a", "b"])
-    assert "rounded the ids" in read(rounded).warnings[0]
+    with pytest.raises(InputError, match="rounded the raters' ids"):
+        read(rounded)
 
 
 @pytest.mark.parametrize(
@@ -203,8 +218,11 @@ def test_dates_that_may_begin_with_a_short_year_are_refused(read):
     assert list(read(table.assign(time=over_new_year)).judgments["time"].dt.year.unique()) == [2024, 2025]
 
 
-def test_an_id_written_as_a_fraction_too_gives_a_warning(read, save):
-    assert '".0"' in read(save(pairs(raters=["7", "7.0", "8"], choice=["a", "b"]))).warnings[0]
+def test_an_id_written_as_a_fraction_too_is_one_rater(read, save):
+    assert set(read(save(pairs(raters=["7", "7.0", "8"], choice=["a", "b"]))).judgments["rater"]) == {
+        "7",
+        "8",
+    }
 
 
 def test_an_input_beside_an_instruction_gives_a_warning_until_the_prompt_is_named(read):

@@ -77,12 +77,13 @@ def test_swapped_turns_everything_that_has_a_side(read):
 
 
 def test_a_flag_under_another_name_is_used_only_when_mapped(read):
-    unmapped = read(PAIRS / "swapped-flag.jsonl")
-    assert "--map swapped=is_switched" in unmapped.warnings[0]
+    with pytest.raises(InputError, match="--map swapped=is_switched"):
+        read(PAIRS / "swapped-flag.jsonl")
+    unmapped = read(PAIRS / "swapped-flag.jsonl", columns={"swapped": ""})
     mapped = read(PAIRS / "swapped-flag.jsonl", columns={"swapped": "is_switched"})
     turned = mapped.judgments["response_a"].str.startswith("Second")
     assert list(turned) == list(unmapped.judgments["own:is_switched"]) and turned.any()
-    assert mapped.warnings == read(PAIRS / "swapped-flag.jsonl", columns={"swapped": ""}).warnings == ()
+    assert mapped.warnings == unmapped.warnings == ()
 
 
 @pytest.mark.parametrize("skip", [{"choice": "skip"}, {"status": "skipped"}])
@@ -111,6 +112,6 @@ def test_a_single_file_is_named_unless_its_name_holds_a_rater(name, shown, read,
 
 
 def test_a_column_named_for_a_rater_is_not_shared(read, plain):
-    reading = read(plain.assign(rater=["quilter", "sable", "tansy"] * 4, **{"Quilter swapped": [0, 1] * 6}))
-    assert reading.warnings and reading.unused_columns == ("unnamed column 1",)
+    reading = read(plain.assign(rater=["quilter", "sable", "tansy"] * 4, **{"Quilter arm": ["a", "b"] * 6}))
+    assert "unnamed column 1" in reading.guesses[0] and reading.unused_columns == ("unnamed column 1",)
     assert "quilter" not in " ".join([*reading.warnings, *reading.notes, *reading.guesses]).lower()

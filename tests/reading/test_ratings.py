@@ -111,8 +111,8 @@ def test_a_score_for_each_response_is_two_ratings(read):
     first = reading.judgments.query("row == 0")[["response_a", "model_a", "rating", "own:tokens"]]
     assert (reading.kind, len(reading.judgments), reading.warnings) == ("ratings", 12, ())
     assert first.to_numpy().tolist() == [["Answer 0.", "p", 1, 7], ["No.", "q", 2, 9]]
-    (warning,) = read(pairs(score_a=ONE_TO_FIVE, score_b=2, overall_pref=ONE_TO_FIVE)).warnings
-    assert "--map choice=overall_pref" in warning
+    with pytest.raises(InputError, match="--map choice=overall_pref"):
+        read(pairs(score_a=ONE_TO_FIVE, score_b=2, overall_pref=ONE_TO_FIVE))
 
 
 def test_scores_beside_a_choice_are_never_votes(read):

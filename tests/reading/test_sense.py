@@ -94,11 +94,11 @@ def test_a_models_name_is_not_a_side(read):
 
 def test_answers_that_may_be_names_or_sides(read):
     log = pd.DataFrame({"rater": "r", "model_a": ["Model A", "Model B"], "model_b": ["Model B", "Model A"]})
-    as_names, as_sides = (
-        read(log.assign(winner="Model A"), choices=given) for given in ({}, {"Model A": "a"})
-    )
-    assert (list(as_names.judgments["choice"]), len(as_names.warnings)) == (["a", "b"], 1)
-    assert (list(as_sides.judgments["choice"]), as_sides.warnings) == (["a", "a"], ())
+    log = log.assign(winner="Model A")
+    with pytest.raises(InputError, match="--map best=winner or with --choice 'Model A=a'"):
+        read(log)
+    assert list(read(log, columns={"best": "winner"}).judgments["choice"]) == ["a", "b"]
+    assert list(read(log, choices={"Model A": "a"}).judgments["choice"]) == ["a", "a"]
 
 
 def test_a_column_a_question(read):

@@ -5,21 +5,17 @@ from collections.abc import Iterable
 import pandas as pd
 
 from audit_helpers.reading.formats import (
-    annotation_lists,
     arena,
     argilla,
-    chosen_rejected,
     fastchat,
     label_studio,
     mturk,
     multipref,
-    plain,
     prodigy,
-    ranked_table,
     summarize_from_feedback,
     toloka,
 )
-from audit_helpers.reading.formats.base import Format
+from audit_helpers.reading.formats.base import RESERVED, Flat, Format
 
 # The first that recognises a file reads it.
 _MODULES = (
@@ -32,15 +28,14 @@ _MODULES = (
     fastchat,
     arena,
     summarize_from_feedback,
-    chosen_rejected,
-    ranked_table,
-    annotation_lists,
-    plain,
+)
+PLAIN = Format(
+    "plain", lambda _: True, lambda batch, _: Flat(batch.drop(columns=list(RESERVED), errors="ignore"))
 )
 
 
 def recognise(batch: pd.DataFrame) -> Format:
-    return next(module.FORMAT for module in _MODULES if module.FORMAT.recognises(batch))
+    return next((module.FORMAT for module in _MODULES if module.FORMAT.recognises(batch)), PLAIN)
 
 
 def rater_warnings(format_names: Iterable[str], raters: Iterable[str]) -> list[str]:

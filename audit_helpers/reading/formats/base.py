@@ -17,7 +17,11 @@ IDENTITY = "_identity"
 """The tool's own id for the judgment, by which it is known again in another export."""
 UNMOVED = "_unmoved"
 """For a pair from a ranking: whether the whole ranking is the order shown."""
-RESERVED = (REASON, IDENTITY, UNMOVED)
+PART = "_part"
+"""Which of its record's several items or pairs a row is, from 0."""
+FOLLOWS = "_follows"
+"""Whether a pair belongs to the same answer as the one before it."""
+RESERVED = (REASON, IDENTITY, UNMOVED, PART, FOLLOWS)
 
 Row = tuple[int, dict[str, Any]]
 """A row's number in its file, and its cells."""
@@ -29,7 +33,7 @@ class Flat:
 
     table: pd.DataFrame
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Plain names that the format fixes. The rest are guessed as for any table; "" prevents that."""
+    """Plain names that the format fixes, each to a column or a path. The rest are guessed; "" prevents that."""
     answers: tuple[str, ...] | None = None
     """The columns that raters filled in, if the format tells them from the rest."""
     sides_recorded: bool = True
@@ -38,6 +42,21 @@ class Flat:
     """Doubts about the reading that could change a result. Each batch may repeat them."""
     questions: tuple[str, ...] = ()
     """Those of `answers` that the format knows to hold choices."""
+    given: Mapping[str, str] = field(default_factory=dict)
+    """The user's own paths. This and the rest are filled in as the table is reshaped."""
+    shared: tuple[str, ...] = ()
+    """Columns that several raters or pairs share, and so are the answer of none."""
+    guesses: tuple[str, ...] = ()
+    is_paged: bool = False
+    """One record held several items."""
+
+    @property
+    def paths(self) -> dict[str, str]:
+        return {**self.columns, **self.given}
+
+    @property
+    def is_all_set_aside(self) -> bool:
+        return REASON in self.table and bool(self.table[REASON].fillna("").astype(bool).all())
 
     @property
     def inputs(self) -> pd.DataFrame:

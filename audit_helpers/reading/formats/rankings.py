@@ -46,7 +46,7 @@ def as_pairs(
     pairs = []
     for (i, a), (j, b) in itertools.combinations(enumerate(shown), 2):
         pair = row | {name: _choice(ranks, a.id, b.id) for name, ranks in rankings.items()}
-        pair[UNMOVED] = in_order
+        pair[UNMOVED], pair["_follows"] = in_order, bool(pairs)
         pair[IDENTITY] = f"{row[IDENTITY]}/{i}-{j}" if row.get(IDENTITY) else ""
         if a.text is not None or b.text is not None:
             pair |= {"response_a": a.text, "response_b": b.text}

@@ -16,7 +16,7 @@ from audit_helpers.design.curve import COLUMNS, estimate_curve
 from audit_helpers.errors import InputError, Reason
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log
-from audit_helpers.reading.dimensions import OVERALL
+from audit_helpers.reading.result import OVERALL
 from audit_helpers.tools.monitor.adding import add_delivery
 from audit_helpers.tools.monitor.alerts import Alert, join_signs
 from audit_helpers.tools.monitor.compatibility import CANNOT_SCORE, STYLE_UNSEEN, kept_every_measure

@@ -1,0 +1,211 @@
+"""Paths: keys at any depth (`chat.messages`), each element of a list (`responses[].text`), and families of
+columns (`Q*`, `output{n}_a`).
+
+A path is only ever compared with names, never run. A query language such as JMESPath would not do: its
+projections leave out missing values, so a response without a score would get the next one's.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import takewhile
+from string import ascii_lowercase
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.errors import InputError
+from audit_helpers.reading import limits, names
+from audit_helpers.reading.cells import as_list, as_object, first_cell, from_json, is_blank
+
+ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_SERIES = (tuple(ascii_lowercase), ("left", "right"), ORDINALS, ("chosen", "rejected"))
+_WORD = re.compile(
+    r"(?i:response|output|answer|text|model)(?=[a-h](?![a-z]))|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
+)
+_STEP = re.compile(r"\.|\[(?=\d{1,4}\])|(?<=\d)\]\.?")
+_SPREAD_DEPTH, _SPREAD_KEYS = 4, 100
+"""Objects are spread this deep and wide unasked. A path reaches further."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """Columns whose names differ only in a label, such as score_a, score_b and score_c."""
+
+    path: str
+    columns: Mapping[str, str]
+    """Label to column, in the labels' order."""
+
+    @property
+    def name(self) -> str:
+        """What its columns share: score for score_{n}, and annotator for review_{n}.annotator."""
+        name = re.sub(r"[_ -]?\(?(\{n\}|\*)\)?", "", self.path.rpartition("{n}.")[2])
+        return re.sub(r"\.[_ -]+", ".", name).strip("._ -") or "response"
+
+    @property
+    def is_numbered(self) -> bool:
+        return next(iter(self.columns)).isdigit()
+
+
+@dataclass(frozen=True)
+class Members:
+    """A row for each element of a list, or each label of some families, in the order of the table's rows."""
+
+    cells: pd.DataFrame
+    labels: np.ndarray
+    parent: np.ndarray
+    """The position of each member's row in `rest`."""
+    rest: pd.DataFrame
+    """The table, without the columns that the members came from."""
+    sources: dict[str, tuple[str, ...]]
+    """For each column of `cells`, the table's columns and the paths that it came from."""
+    list_name: str = ""
+    kept_names: Mapping[str, list[str]] = field(default_factory=dict)
+    """What to call a column of `cells` as well, on each side."""
+
+    def column(self, path: str) -> str:
+        """What is left of a path, or of a column's name, once the members have rows."""
+        head, is_list, tail = path.partition("[]")
+        if is_list and names.find([self.list_name], head):
+            path = tail.lstrip(".") or self.list_name
+        return next((name for name, sources in reversed(self.sources.items()) if path in sources), path)
+
+    def filled(self) -> Self:
+        """Without the members that hold nothing, as when a form's last page is short."""
+        kept = ~np.logical_and.reduce([is_blank(cells) for _, cells in self.cells.items()])
+        cells = self.cells[kept].reset_index(drop=True)
+        return replace(self, cells=cells, labels=self.labels[kept], parent=self.parent[kept])
+
+
+def families(columns: Iterable[str]) -> list[Family]:
+    """Every family among the columns. One with two labels in its name, such as output1_a, is in two."""
+    return _families(tuple(columns))
+
+
+@lru_cache(maxsize=64)
+def _families(columns: tuple[str, ...]) -> list[Family]:
+    alike: dict[tuple[str, str], tuple[str, dict[str, str]]] = {}
+    for column in columns:
+        for word in reversed(list(_WORD.finditer(column[:200]))):
+            before, after = column[: word.start()], column[word.end() :]
+            _, members = alike.setdefault(
+                (names.key(before), names.key(after)), (f"{before}{{n}}{after}", {})
+            )
+            members.setdefault(str(int(word[0])) if word[0].isdigit() else word[0].lower(), column)
+    found = []
+    for path, members in alike.values():
+        numbers = sorted(filter(str.isdigit, members), key=int)
+        for labels in (numbers, *(list(takewhile(members.__contains__, series)) for series in _SERIES)):
+            if len(labels) > 1:
+                found.append(Family(path, {label: members[label] for label in labels}))
+    return found
+
+
+def family_at(path: str, columns: Iterable[str]) -> Family | None:
+    """The columns that a path with * or {n} names. * leaves out those with a plain column's name."""
+    columns = list(columns)
+    before, *after = re.split(r"\*|\{n\}", path.lower(), maxsplit=1)
+    if not after or path in columns:
+        return None
+    ends = [own for own in columns if own.lower().startswith(before) and own.lower().endswith(after[0])]
+    if "*" not in path:
+        return next(
+            (replace(own, path=path) for own in families(ends) if names.key(own.path) == names.key(path)),
+            None,
+        )
+    members = {
+        own[len(before) : len(own) - len(after[0])].lower().lstrip("0") or "0": own
+        for own in ends
+        if len(own) >= len(path) and not (path == "*" and names.is_known(own))
+    }
+    return Family(path, members) if members else None
+
+
+def of_families(table: pd.DataFrame, group: list[Family]) -> Members:
+    """The first family gives the labels. A column that several of them hold goes to the first."""
+    labels, size = list(group[0].columns), len(table)
+    row_by_row = np.arange(size * len(labels)).reshape(len(labels), size).T.ravel()
+    absent = pd.Series(np.full(size, None))
+    cells, sources, taken = {}, {}, set[str]()
+    for family in group:
+        if taken.isdisjoint(family.columns.values()):
+            name = family.path.replace("{n}", "") if family.name in cells else family.name
+            columns = [table.get(family.columns.get(label), absent) for label in labels]
+            cells[name] = pd.concat(columns, ignore_index=True).take(row_by_row).reset_index(drop=True)
+            sources[name] = (family.path, *family.columns.values())
+            taken.update(family.columns.values())
+    rest = table.drop(columns=list(taken), errors="ignore")
+    each = np.tile(np.array(labels, dtype=object), size)
+    return Members(pd.DataFrame(cells), each, np.repeat(np.arange(size), len(labels)), rest, sources)
+
+
+def of_list(table: pd.DataFrame, column: str) -> Members:
+    """An element that is no object goes under the list's own name. Labels count from 1."""
+    lists = list(map(as_list, table[column].tolist())) if column in table else [[]] * len(table)
+    sizes = np.fromiter(map(len, lists), int, len(lists))
+    elements = [each if type(each) is dict else {column: each} for some in lists for each in some]
+    keys = list(dict.fromkeys(key for each in elements for key in each))
+    limits.check_keys(list(map(str, keys)), elements)
+    cells = pd.DataFrame({str(key): objects([each.get(key) for each in elements]) for key in keys})
+    cells = spread(cells.reindex(pd.RangeIndex(len(elements))))
+    parent = np.repeat(np.arange(len(table)), sizes)
+    places = np.arange(len(parent)) - np.searchsorted(parent, parent)
+    labels = np.arange(1, sizes.max(initial=0) + 1).astype(str).astype(object)[places]
+    rest = table.drop(columns=column, errors="ignore")
+    return Members(cells, labels, parent, rest, dict.fromkeys(cells.columns, (column,)), column)
+
+
+def spread(table: pd.DataFrame, depth: int = _SPREAD_DEPTH) -> pd.DataFrame:
+    """The table with a column parent.key for each key of a column of objects, also if saved as JSON."""
+    added = {}
+    for column, cells in table.items():
+        first = first_cell(cells) if cells.dtype.kind == "O" else None
+        # A model may well answer in JSON.
+        if isinstance(first if names.is_text(str(column)) else from_json(first), dict):
+            found = list(map(as_object, cells.tolist()))
+            keys = list(dict.fromkeys(key for each in found for key in each))
+            for key in keys if len(keys) <= _SPREAD_KEYS else ():
+                if f"{column}.{key}" not in table:
+                    added[f"{column}.{key}"] = objects([each.get(key) for each in found], table.index)
+    if not added or depth == 0 or len(added) > limits.SPARSE_KEYS:
+        return table
+    return pd.concat([table, spread(pd.DataFrame(added), depth - 1)], axis=1)
+
+
+def follow(table: pd.DataFrame, paths: Iterable[str]) -> pd.DataFrame:
+    """The table with a column for each path of keys and indexes, such as choices[0].text, that leads to something."""
+    for path in paths:
+        head = path.partition("[]")[0]
+        steps = [step for step in _STEP.split(head) if step]
+        if len(steps) + path.count("[]") > limits.NESTING:
+            cause = f"a path is nested over {limits.NESTING} levels deep, which is the limit."
+            raise InputError(cause, code="over_limit")
+        if head not in table and len(steps) > 1 and (column := names.find(table.columns, steps[0])):
+            cells = table[column].tolist()
+            for step in steps[1:]:
+                cells = list(map(_inside(step), cells))
+            if any(cell is not None for cell in cells):
+                table = table.assign(**{head: objects(cells, table.index)})
+    return table
+
+
+def _inside(step: str) -> Callable[[Any], Any]:
+    def inner(cell: Any) -> Any:
+        cell = from_json(cell)
+        if isinstance(cell, list) and step.isdecimal() and len(step) < 5:
+            return cell[int(step)] if int(step) < len(cell) else None
+        return cell.get(step) if isinstance(cell, dict) else None
+
+    return inner
+
+
+def objects(cells: list[Any], index: pd.Index | None = None) -> pd.Series:
+    """pandas would make a matrix of lists, and floats of long ids."""
+    return pd.Series(np.fromiter(cells, object, len(cells)), index=index, dtype=object)
+
+
+def children(column: str, columns: Iterable[str]) -> list[str]:
+    """The columns that `spread` made of this one."""
+    return [other for other in columns if other.startswith(f"{column}.")]

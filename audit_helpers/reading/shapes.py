@@ -1,0 +1,399 @@
+"""Reshape a table until each row is one rater's answer about one pair, or about one response.
+
+Each finder looks at a file's first batch, and may give a step, which every batch then goes through.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from audit_helpers.reading import contents, names, paths, roles
+from audit_helpers.reading.answers import rated_sides
+from audit_helpers.reading.cells import as_list, as_text, first_cell, holds_prose, is_blank
+from audit_helpers.reading.chats import sample_chats
+from audit_helpers.reading.choices import Spellings
+from audit_helpers.reading.formats.base import RESERVED, Flat
+from audit_helpers.reading.own_columns import style_columns
+from audit_helpers.reading.paths import Family
+from audit_helpers.reading.responses import find_responses
+from audit_helpers.reading.views import as_rows
+from audit_helpers.settings import Settings
+
+Step = Callable[[Flat], Flat]
+
+_ANSWERS = (*names.synonyms("choice"), *names.WEAK_CHOICES, *names.RATINGS, "ranking")
+_IDS = (*names.synonyms("item"), *names.WEAK_ITEMS)
+_LISTS_IN_LISTS = 4
+_FEWEST_QUESTIONS = 3
+_SAMPLE = 500
+
+
+def find_steps(flat: Flat, settings: Settings) -> tuple[Flat, list[Step]]:
+    """The first batch reshaped, and the steps that did it."""
+    finders = [
+        lambda *_: _with_objects_spread,
+        *[_a_list_of_raters] * _LISTS_IN_LISTS,
+        *[_a_list_of_answers] * _LISTS_IN_LISTS,
+        _raters_in_columns,
+        _a_column_a_place,
+        _items_on_a_page,
+        find_responses,
+        lambda *_: _without_objects,
+        _a_score_for_each_side,
+    ]
+    steps = []
+    for find in finders:
+        if not flat.is_all_set_aside and (step := find(flat, settings)):
+            flat = step(flat)
+            steps.append(step)
+    return flat, steps
+
+
+def _with_objects_spread(flat: Flat) -> Flat:
+    """A list of reviews or suggestions beside the rater's own answer counts by its last."""
+    table = paths.follow(flat.table, flat.paths.values())
+    if _raters_in(flat):
+        for column in contents.lists(table):
+            if roles.role_of(column) and isinstance(as_list(first_cell(table[column]))[0], dict):
+                last = [(as_list(cell) or [None])[-1] for cell in table[column].tolist()]
+                table = table.assign(**{column: paths.objects(last, table.index)})
+    return replace(flat, table=paths.spread(table))
+
+
+def _without_objects(flat: Flat) -> Flat:
+    """Objects whose keys are columns are of no more use, unless they are texts. response_a.model becomes model_a."""
+    table, mapped = flat.table, set(flat.paths.values())
+    parents = [own for own in table if table[own].dtype.kind == "O" and paths.children(own, table.columns)]
+    if not parents:
+        return flat
+    spent = [
+        own
+        for own in parents
+        if contents.holds_objects(table[own])
+        and not (own in mapped or names.is_text(own) or sample_chats(table[own]))
+    ]
+    sided = {
+        column: f"{family.name}_{label}"
+        for family in paths.families(table.columns)
+        if "{n}." in family.path and len(family.columns) == 2 and mapped.isdisjoint(family.columns.values())
+        for label, column in family.columns.items()
+        if f"{family.name}_{label}" not in table
+    }
+    return replace(flat, table=table.drop(columns=spent).rename(columns=sided))
+
+
+def _raters_in(flat: Flat) -> list[str]:
+    """The columns that may name who answered: the one that is mapped, if any is."""
+    if path := flat.paths.get("rater"):
+        return [own for own in [names.find(flat.table.columns, path)] if own]
+    return names.named(flat.table.columns, names.synonyms("rater"))
+
+
+def _a_list_of_raters(flat: Flat, settings: Settings) -> Step | None:
+    """A list whose elements name their raters, or hold a list that does."""
+    table, path = flat.table, flat.paths.get("rater", "")
+    if "[]" in path:
+        column = names.find(table.columns, path.partition("[]")[0])
+        return partial(_unnested, column=column, by_raters=True) if column else None
+    if _raters_in(flat):
+        return None
+    lists = [own for own in contents.lists(table) if not sample_chats(table[own])]
+    inner = {own: _keys_within(table, own) for own in sorted(lists, key=lambda own: bool(roles.role_of(own)))}
+    weak = () if names.named(table.columns, names.WEAK_RATERS) else names.WEAK_RATERS
+    for called in [[path]] if path else [names.synonyms("rater"), weak]:
+        for column, keys in inner.items():
+            if names.named(keys, called):
+                return partial(_unnested, column=column, by_raters=True)
+    return None
+
+
+def _a_list_of_answers(flat: Flat, settings: Settings) -> Step | None:
+    """A list that a path leads into, or whose elements hold the answers that the row itself lacks."""
+    table, mapped = flat.table, flat.paths
+    heads = [path.partition("[]")[0] for path in mapped.values() if "[]" in path]
+    if not heads and not (names.named(table, _ANSWERS) or mapped.get("choice") or mapped.get("rating")):
+        heads = [own for own in contents.lists(table) if names.named(_keys_within(table, own), _ANSWERS)]
+        if heads and (flat.answers or contents.choice_columns(table, Spellings(settings.choices))):
+            return None
+    for column in filter(None, (names.find(table.columns, head) for head in heads)):
+        is_by_question = names.named(_keys_within(table, column), names.synonyms("dimension"))
+        if is_by_question or not find_responses(flat, settings):
+            return partial(_unnested, column=column, by_raters=False)
+    return None
+
+
+def _keys_within(table: pd.DataFrame, column: str, depth: int = _LISTS_IN_LISTS) -> list[str]:
+    """The keys of a list's elements, and of those in their own lists."""
+    cells = paths.of_list(table[[column]].dropna().iloc[:_SAMPLE], column).cells.drop(
+        columns=column, errors="ignore"
+    )
+    deeper = [
+        key for own in contents.lists(cells) if depth > 1 for key in _keys_within(cells, own, depth - 1)
+    ]
+    return [*cells.columns, *deeper]
+
+
+def _unnested(flat: Flat, column: str, by_raters: bool) -> Flat:
+    members = paths.of_list(flat.table, column)
+    flat = as_rows(flat, members, are_items=False)
+    flat = replace(flat, table=paths.follow(flat.table, flat.paths.values()))
+    return _with_own_answers(flat, members) if by_raters else flat
+
+
+def _with_own_answers(flat: Flat, members: paths.Members) -> Flat:
+    """What all of a task's raters share is none of their answers, nor the time of one."""
+    times = names.named(members.cells.columns, names.synonyms("time"))
+    outer = flat.table.columns.difference([*members.cells.columns, *flat.given.values()], sort=False)
+    shared = [own for own in outer if roles.role_of(own) is None]
+    return replace(
+        flat, shared=tuple(shared), columns=dict(zip(["time"], times, strict=False)) | dict(flat.columns)
+    )
+
+
+def _raters_in_columns(flat: Flat, settings: Settings) -> Step | None:
+    """Such as annotator_1 and label_1, annotator_2 and label_2. Two responses may be numbered 1 and 2 as well."""
+    found = paths.families(flat.table.columns)
+    people = (*names.synonyms("rater"), *names.WEAK_RATERS)
+    lead = paths.family_at(flat.paths.get("rater", ""), flat.table.columns)
+    if lead is None and "rater" not in flat.paths:
+        lead = next((own for own in found if names.named([own.name], people)), None)
+        if lead is None or set(_raters_in(flat)) - set(lead.columns.values()):
+            return None
+    if lead is None:
+        return None
+    group = [
+        own
+        for own in _alongside(lead, found)
+        if own is lead or not (names.is_text(own.name) and "{n}." not in own.path)
+        if own is lead or not names.named([own.name], names.lone_names("model"))
+    ]
+
+    def step(flat: Flat) -> Flat:
+        members = paths.of_families(flat.table, group).filled()
+        objects = [name for name in members.cells if contents.holds_objects(members.cells[name])]
+        members = replace(members, cells=members.cells.drop(columns=objects))
+        return _with_own_answers(as_rows(flat, members, are_items=False), members)
+
+    return step
+
+
+def _alongside(lead: Family, found: list[Family]) -> list[Family]:
+    """The family, and the others that have its labels."""
+    taken = set(lead.columns.values())
+    same = [own for own in found if set(own.columns) == set(lead.columns)]
+    return [lead, *(own for own in same if taken.isdisjoint(own.columns.values()))]
+
+
+def _a_column_a_place(flat: Flat, settings: Settings) -> Step | None:
+    """Such as first_choice and second_choice, or rank_1 and rank_2, that each hold a response's letter or id."""
+    for family in paths.families(flat.table.columns):
+        is_ordinal = "second" in family.columns and names.stem(family.name) in (
+            "choice",
+            "pick",
+            "best",
+            "place",
+        )
+        if is_ordinal or (family.is_numbered and names.stem(family.name) in ("rank", "place")):
+            columns = list(family.columns.values())
+            if is_ordinal or not contents.holds_numbers(flat.table[columns[0]]):
+                return partial(_joined_as_a_ranking, columns=columns)
+    return None
+
+
+def _joined_as_a_ranking(flat: Flat, columns: list[str]) -> Flat:
+    first, *others = (as_text(cells) for _, cells in flat.table.reindex(columns=columns).items())
+    for cells in others:
+        first = first + " > " + cells.array
+    table = flat.table.drop(columns=columns, errors="ignore").assign(ranking=first.str.strip("> "))
+    return replace(flat, table=table)
+
+
+def _items_on_a_page(flat: Flat, settings: Settings) -> Step | None:
+    """Numbered answers are about separate items if each has its own texts, or if the row shows nothing at all."""
+    table, mapped = flat.table, flat.paths
+    path = mapped.get("rating") or mapped.get("choice") or ""
+    asked = paths.family_at(path, table.columns.difference([*mapped.values(), *RESERVED], sort=False))
+    found = paths.families(table.columns)
+    leads = (
+        [asked]
+        if asked
+        else [own for own in found if own.is_numbered and _holds_answers(flat, own, settings)]
+    )
+    if not asked and (names.named(table.columns, names.synonyms("choice")) or names.named(table, ["rating"])):
+        return None
+    for lead in leads:
+        if _counts_items([own.name for own in _alongside(lead, found)[1:]], len(lead.columns)):
+            return partial(_stacked, group=_alongside(lead, found))
+    if _shows_something(flat, found, {own for lead in leads for own in lead.columns.values()}):
+        is_of_responses = asked and any(names.is_text(own.name) for own in _alongside(asked, found))
+        return partial(_as_dimensions, family=asked) if asked and not is_of_responses else None
+    leads = [own for own in leads if asked or len(own.columns) >= _FEWEST_QUESTIONS] or _unnumbered(
+        flat, settings
+    )
+    if not leads:
+        return None
+    lead = max(leads, key=lambda own: len(own.columns))
+    group = _alongside(lead, found)
+    if (
+        lead.is_numbered and lead.name in table and "0" not in lead.columns
+    ):  # a form numbers the repeats of a title
+        lead = group[0] = replace(lead, columns={"0": lead.name, **lead.columns})
+    answers = [own for own in group if own is lead or own in leads]
+    cells = paths.of_families(table.iloc[:_SAMPLE], [lead]).cells[lead.name]
+    spellings = Spellings(settings.choices)
+    is_rated = (
+        len(contents.ratings_in(cells, spellings)) > 2 or settings.scale or not contents.holds_numbers(cells)
+    )
+    kind = "rating" if is_rated and contents.strange_choices(cells, spellings) is None else "choice"
+    return partial(_as_a_form, group=group, answers=answers, kind=kind, by=_page_id(flat, lead))
+
+
+def _holds_answers(flat: Flat, family: Family, settings: Settings) -> bool:
+    columns, words = list(family.columns.values()), set(names.words(family.name))
+    if _is_display_order(family.name) or names.named([family.name], names.synonyms("dimension")):
+        return False
+    if flat.answers is not None and columns[0] not in flat.answers:
+        return False
+    if names.named([family.name], (*names.synonyms("choice"), "ranking")):
+        return True
+    cells = pd.concat([flat.table[own].iloc[:_SAMPLE] for own in columns[:20]])
+    is_measured = not contents.NOT_SCORES.isdisjoint(words - {"task", "question", "item", "page"})
+    return not is_measured and contents.holds_answers(cells, Spellings(settings.choices))
+
+
+def _is_display_order(name: str) -> bool:
+    """As Qualtrics marks the place at which each question was shown."""
+    return re.search(r"(?:^|_)DO(?:_|$)", name) is not None
+
+
+def _counts_items(beside: list[str], count: int) -> bool:
+    """Whether numbered columns of these names, beside numbered answers, are separate items and not responses."""
+    prompts = [own for own in names.named(beside, names.synonyms("prompt")) if names.stem(own) != "text"]
+    if prompts or names.has_responses(beside) or paths.families(beside):
+        return True
+    has_ids = any("id" in names.words(own) for own in beside)
+    return has_ids and not (count == 2 or any(map(names.is_text, beside)))
+
+
+def _shows_something(flat: Flat, found: list[Family], answers: set[str]) -> bool:
+    columns = [own for own in flat.table.columns if own not in answers]
+    called = [*columns, *(own.name for own in found if answers.isdisjoint(own.columns.values()))]
+    return bool(
+        {"prompt", "response", "response_a", "item"} & {name for name, path in flat.paths.items() if path}
+        or names.named(called, (*names.synonyms("item"), *names.lone_names("model")))
+        or any(names.is_text(own) or own.lower().startswith(("input.", "input:")) for own in called)
+    )
+
+
+def _unnumbered(flat: Flat, settings: Settings) -> list[Family]:
+    """Columns named for their items, in which each rater has about one answer."""
+    table, spellings = flat.table, Spellings(settings.choices)
+    free = [
+        own
+        for own in table
+        if not names.is_known(own) and own not in RESERVED and own in (flat.answers or table)
+    ]
+    if len(free) < _FEWEST_QUESTIONS or any(names.is_quality(own) or holds_prose(table[own]) for own in free):
+        return []
+    columns = list(contents.choice_columns(table[free], spellings))
+    columns = columns or [own for own in free if contents.is_a_score(table[own], settings, any_name=True)]
+    if len(columns) < _FEWEST_QUESTIONS or not _answered_once(flat, columns):
+        return []
+    return [Family("answer*", dict(zip(columns, columns, strict=True)))]
+
+
+def _answered_once(flat: Flat, columns: list[str]) -> bool:
+    for rater in (_raters_in(flat) or names.named(flat.table.columns, names.WEAK_RATERS))[:1]:
+        raters = as_text(flat.table[rater])
+        again = [raters[~is_blank(flat.table[own])].duplicated() for own in columns[:20]]
+        return len(raters) > 1 and bool(pd.concat(again).mean() < 0.1)
+    return False
+
+
+def _page_id(flat: Flat, lead: Family) -> str | None:
+    """The column that says which page a row is, where a question's number is another item on each page."""
+    for column in names.named(flat.table.columns, _IDS):
+        ids = as_text(flat.table[column])
+        if ids.nunique() > 1 and (
+            ids.duplicated().any() or not _answered_once(flat, list(lead.columns.values()))
+        ):
+            return column
+    return None
+
+
+def _stacked(flat: Flat, group: list[Family]) -> Flat:
+    guess = f'Read the {len(group[0].columns)} columns "{group[0].path}" as an item each.'
+    flat = as_rows(flat, paths.of_families(flat.table, group).filled())
+    return replace(flat, guesses=(*flat.guesses, guess), is_paged=True)
+
+
+def _as_dimensions(flat: Flat, family: Family) -> Flat:
+    columns = tuple(family.columns.values())
+    given = {name: columns[0] if path == family.path else path for name, path in flat.given.items()}
+    return replace(flat, given=given, questions=(*flat.questions, *columns))
+
+
+def _as_a_form(flat: Flat, group: list[Family], answers: list[Family], kind: str, by: str | None) -> Flat:
+    """As a survey tool exports: a row for each person, and a column for each item."""
+    lead, members = group[0], paths.of_families(flat.table, group).filled()
+    columns = dict(zip(["order"], filter(_is_display_order, members.cells), strict=False))
+    if orders := [own for own in members.rest if _is_display_order(own)]:
+        members.cells["order"] = _places_in(members.rest[orders], members, lead)
+        columns = {"order": "order"}
+    if by is None:
+        members.cells["item"] = pd.Series(members.labels).map(lead.columns)
+    columns |= dict(zip(["time"], names.named(members.rest.columns, ["end_date"]), strict=False))
+    columns |= {kind: lead.name, "item": by or "item"}
+    guess = (
+        f"Read each of {len(lead.columns)} columns of answers as one item, and each row as one rater's form."
+    )
+    flat = as_rows(flat, members)
+    asked = tuple(own.name for own in answers)
+    return replace(
+        flat,
+        columns=columns | dict(flat.columns),
+        answers=asked,
+        questions=asked,
+        guesses=(*flat.guesses, guess),
+        is_paged=True,
+    )
+
+
+def _places_in(orders: pd.DataFrame, members: paths.Members, lead: Family) -> np.ndarray:
+    """From cells such as "Q3|Q1|Q2", one for each block of questions."""
+    lists = ["|".join(row).split("|") for row in orders.apply(as_text).to_numpy().tolist()]
+    places = [{name: at for at, name in enumerate(own, 1)} for own in lists]
+    found = [
+        places[row].get(lead.columns[label])
+        for row, label in zip(members.parent, members.labels, strict=True)
+    ]
+    return np.array(found, dtype=float)
+
+
+def _a_score_for_each_side(flat: Flat, settings: Settings) -> Step | None:
+    """Two responses that each have a score, and no choice between them, are two ratings."""
+    if not (found := rated_sides(flat, settings)):
+        return None
+    sides, plain = found
+    group = [Family(f"{name}{{n}}", dict(zip("ab", two, strict=True))) for name, two in sides.items()]
+    styles = [own for own in style_columns(settings) if len(own) == 2 and set(own) <= set(flat.table.columns)]
+    group = [*(Family(f"{a}{{n}}", {"a": a, "b": b}) for a, b in styles), *group]
+
+    def step(flat: Flat) -> Flat:
+        rated = as_rows(flat, paths.of_families(flat.table, group))
+        guesses = [
+            f'Read "{a}" and "{b}" as a rating of each response.' for a, b in map(sides.__getitem__, plain)
+        ]
+        columns = {name: name for name in ("response", "model", "authenticity", "style") if name in sides}
+        return replace(
+            rated,
+            columns=columns | {"rating": plain[0]} | dict(rated.columns),
+            questions=tuple(plain),
+            guesses=(*flat.guesses, *guesses),
+        )
+
+    return step
