@@ -33,6 +33,13 @@ def join_resaved_ids(rows: pd.DataFrame, guesses: list[str]) -> None:
 def without_duplicates(rows: pd.DataFrame, gathered: Gathered) -> pd.DataFrame:
     same = [name for name in ("rater", "time", "order", "session", "duration") if name in rows]
     duplicate = rows.duplicated([*same, "dimension", "_strength", "_pair", "_rest"]) & rows["_comparable"]
+    if (
+        "machine" in rows
+    ):  # with no time to tell them apart, a model's like verdicts in one file are separate runs
+        runs = rows["machine"] & (rows["time"].isna() if "time" in rows else True)
+        keys = rows.loc[runs & rows["_comparable"], [*same, "dimension", "_strength", "_pair", "_rest"]]
+        again = _in_an_earlier_file(keys, rows["_row"] // ROWS_A_FILE)
+        duplicate = duplicate.mask(runs, again)
     if "time" in rows and len(gathered.files) > 1:
         duplicate |= _resaved(rows[~duplicate & rows["time"].notna()]).reindex(rows.index, fill_value=False)
     if IDENTITY in rows:

@@ -162,8 +162,9 @@ def spread(table: pd.DataFrame, depth: int = _SPREAD_DEPTH) -> pd.DataFrame:
     added = {}
     for column, cells in table.items():
         first = first_cell(cells) if cells.dtype.kind == "O" else None
-        # A model may well answer in JSON.
-        if isinstance(first if names.is_text(str(column)) else from_json(first), dict):
+        # A model may well answer in JSON, and the simulator's mark is kept whole.
+        is_text = names.is_text(str(column)) or column == "simulated"
+        if isinstance(first if is_text else from_json(first), dict):
             found = list(map(as_object, cells.tolist()))
             keys = list(dict.fromkeys(key for each in found for key in each))
             for key in keys if len(keys) <= _SPREAD_KEYS else ():

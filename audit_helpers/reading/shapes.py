@@ -67,8 +67,8 @@ def _with_objects_spread(flat: Flat) -> Flat:
 def _without_objects(flat: Flat) -> Flat:
     """Objects whose keys are columns are of no more use, unless they are texts. response_a.model becomes model_a."""
     table, mapped = flat.table, set(flat.paths.values())
-    parents = [own for own in table if table[own].dtype.kind == "O" and paths.children(own, table.columns)]
-    if not parents:
+    parents = table.columns.intersection([own.rpartition(".")[0] for own in table.columns])
+    if parents.empty:
         return flat
     spent = [
         own

@@ -31,7 +31,7 @@ def as_rows(flat: Flat, members: Members, are_items: bool = True) -> Flat:
     table = table.assign(**{own[0]: table[name] for name, own in members.kept_names.items()})
     if are_items:
         table[PART] = np.arange(len(table)) - np.searchsorted(members.parent, members.parent)
-        has_texts = TEXT in table or names.has_responses(table.columns)
+        has_texts = not {TEXT, "item"}.isdisjoint(members.cells) or names.has_responses(table.columns)
         _tell_apart(table, members.rest.columns, members.labels, has_texts)
 
     def unfolded(paths: Mapping[str, str]) -> dict[str, str]:

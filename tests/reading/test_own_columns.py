@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from audit_helpers import settings
+from audit_helpers.errors import InputError
 from audit_helpers.reading import limits, read_log
 from audit_helpers.scoring.styles import STYLES
 from audit_helpers.settings import Settings

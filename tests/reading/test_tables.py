@@ -231,11 +231,11 @@ def test_columns_that_only_look_right_are_not_used(read, plain):
         (lambda log: log.assign(kss=12), "runs from 1 to 9"),
         (
             lambda log: log.rename(columns={"choice": "winner"}).assign(vote="a"),
-            "--map choice=winner or --map choice=vote",
+            "--map choice=winner or with --map choice=vote",
         ),
         (
             lambda log: log.rename(columns={"rater": "worker"}).assign(judge="j"),
-            "--map rater=worker or --map rater=judge",
+            "--map rater=worker or with --map rater=judge",
         ),
         (lambda log: 'rater,choice,prompt\nr,a,"open\nr,b,next\n', "row 2: a quote is not closed"),
         (lambda log: "rater,choice\nr,a\nr,x,b\n", "row 3: it has 3 fields"),
