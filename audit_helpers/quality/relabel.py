@@ -18,7 +18,7 @@ from audit_helpers.quality.reliability import (
     tasks_of,
     winner,
 )
-from audit_helpers.reading.dimensions import match_dimension
+from audit_helpers.reading.answers import match_dimension
 
 # A rating is wrong if it is this share of the scale from the right one: most of a step from 1 to 5.
 FAR_OFF = 0.2

@@ -109,6 +109,10 @@ class Gathered:
     def _flat(self, format: Format, batch: pd.DataFrame) -> Flat:
         """A mapped name in `elsewhere` may be absent, as the state file has it."""
         flat = format.flatten(batch, self.settings)
+        if REASON in flat.table and (
+            kept := [own for own, means in self.settings.choices.items() if means == "keep"]
+        ):
+            flat.table[REASON] = flat.table[REASON].mask(flat.table[REASON].isin(kept), "")
         given = {
             name: path
             for name, path in self.settings.columns.items()

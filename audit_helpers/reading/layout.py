@@ -162,6 +162,8 @@ def find_layout(flat: Flat) -> Layout:
             error = InputError(
                 f"{flag(name, own)} names no column. The columns are: {listed(table.columns)}."
             )
+            if "planned_rater" in table:  # a plan's own tasks have plain names, whatever the log's were
+                continue
             if name not in flat.columns:
                 raise error
             layout.missing[name] = error
