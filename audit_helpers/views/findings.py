@@ -289,7 +289,7 @@ def balance(shift: Shift) -> View | None:
     off = checked[~checked["balanced"]]
     if off.empty:
         return note(
-            f"Later items do not clearly differ from earlier ones in any of the {len(checked)} respects that could be checked."
+            f"Later items do not clearly differ from earlier ones, in any of {len(checked)} respects."
         )
     shown = pd.DataFrame(
         {"Later items differ in": off["feature"].map(wording.capitalised), "By (SD)": off["change"]}
