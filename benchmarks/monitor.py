@@ -134,10 +134,12 @@ def measure(name: str, row: Row, teams: int) -> dict[str, object]:
             alerts = [
                 (week, alert)
                 for week, alert in alerts
-                if alert.kind == row.kind and week >= row.clean_weeks and row.measure in (None, alert.measure)
+                if alert.kind == row.kind
+                and week >= row.clean_weeks
+                and row.measure in (None, alert.series.measure)
             ]
         flagged += bool(alerts)
-        kinds.update({alert.measure or alert.kind for _, alert in alerts})
+        kinds.update({alert.series.measure or alert.kind for _, alert in alerts})
     size = {"team": name, "judgments a week": f"{row.world.judgments:,}"}
     if row.kind:
         return size | {"within (weeks)": row.weeks - row.clean_weeks, "teams": teams, "flagged": flagged}

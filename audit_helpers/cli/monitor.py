@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from audit_helpers.bundled import notebooks_folder
+from audit_helpers.cli import FAILED
 from audit_helpers.cli.log_options import add_log_options, given_options
+from audit_helpers.cli.run import NO_VERDICT
 from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Place, place
@@ -16,6 +18,7 @@ from audit_helpers.storage.config import resolve_settings
 
 if TYPE_CHECKING:
     from audit_helpers.tools.monitor.review import Review
+    from audit_helpers.tools.monitor.status import Status
 
 ORDER = 50
 DASHBOARD = "dashboard"
@@ -29,10 +32,24 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         description=f"Add a delivery to a history. Writes report.html, results.json and tables/ in DIR/{DASHBOARD}.",
     )
     add = parser.add_argument
-    add("logs", nargs="+", type=place, metavar="LOG", help="the files of the delivery; rows may come again")
+    add("logs", nargs="*", type=place, metavar="LOG", help="the files of the delivery; rows may come again")
     add("--history", required=True, metavar="DIR", help="a local folder, the same for every delivery")
-    add("--fail-on", choices=["alert"], help="exit 1 while an alert is active")
-    add("--webhook", metavar="URL", help=f"post new alerts here, as JSON (default: ${WEBHOOK_VARIABLE})")
+    add(
+        "--fail-on",
+        choices=["alert"],
+        help="exit 1 while an alert is active, and 4 if nothing could be tested",
+    )
+    add(
+        "--dealt-with",
+        action="append",
+        metavar="WEEK",
+        help="stop naming a shifted week: its Monday, a delivery's number, or all. Repeats, and needs no LOG",
+    )
+    add(
+        "--webhook",
+        metavar="URL",
+        help=f"post new alerts to this chat service or server (default: ${WEBHOOK_VARIABLE})",
+    )
     add("--watch", action="store_true", help="follow the folder LOG, adding each file as it arrives")
     add_log_options(parser)
     parser.set_defaults(func=monitor)
@@ -40,21 +57,35 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def monitor(args: argparse.Namespace) -> int:
     from audit_helpers.tools.monitor.history import local_folder
+    from audit_helpers.tools.monitor.review import mark_dealt_with
     from audit_helpers.tools.monitor.webhook import check_url
 
     folder, settings = local_folder(args.history), resolve_settings(**given_options(args))
     if webhook := args.webhook or os.environ.get(WEBHOOK_VARIABLE):
         check_url(webhook)
     if args.watch:
-        return _watch(args.logs, folder, settings, webhook, stop_on_alert=bool(args.fail_on))
-    _add(args.logs, folder, settings)
-    return int(_review(folder, webhook) and bool(args.fail_on))
+        if args.dealt_with or not args.logs:
+            raise InputError(
+                "--watch takes a folder as LOG, and no --dealt-with.", "Mark a week in a run of its own."
+            )
+        return _watch(args.logs, folder, settings, webhook, is_gate=bool(args.fail_on))
+    if args.dealt_with:  # First, since the user has not seen what this run's rows hold.
+        mark_dealt_with(folder, args.dealt_with)
+    if args.logs:
+        _add(args.logs, folder, settings)
+    status, delivered = _review(folder, webhook)
+    if not delivered:
+        return FAILED
+    if args.fail_on and status.state != "alert" and not status.testable:
+        print("--fail-on alert cannot pass, as the latest period allows no verdict.", file=sys.stderr)
+        return NO_VERDICT
+    return int(bool(args.fail_on) and status.state == "alert")
 
 
 def _watch(
-    logs: Sequence[Place], folder: Path, settings: Settings, webhook: str | None, stop_on_alert: bool
+    logs: Sequence[Place], folder: Path, settings: Settings, webhook: str | None, is_gate: bool
 ) -> int:
-    from audit_helpers.tools.monitor.watching import arrivals
+    from audit_helpers.tools.monitor.adding import arrivals
 
     followed = [log for log in logs if isinstance(log, Path) and log.is_dir()]
     if len(followed) < len(logs):
@@ -62,19 +93,22 @@ def _watch(
         raise InputError(
             f"{other} is not a local folder, so --watch cannot follow it. Give the folder that files reach."
         )
+    delivered = True
     try:
         print(f"Watching {', '.join(map(str, followed))}. Press Ctrl-C to stop.", flush=True)
         for files in arrivals(followed, settings):
-            added = [_add_or_skip(file, folder, settings) for file in files]
+            if not sum(_add_or_skip(file, folder, settings) for file in files):
+                continue
             try:
-                if any(added) and _review(folder, webhook) and stop_on_alert:
-                    return 1
+                status, delivered = _review(folder, webhook)
+                if is_gate and status.state == "alert":
+                    return 1 if delivered else FAILED
             except (InputError, NotebookError) as error:  # A table may be open in a spreadsheet just now.
                 print(f"rater-audit: {error}", file=sys.stderr)
             sys.stdout.flush()
     except KeyboardInterrupt:
         print("Stopped watching.")
-    return 0
+    return 0 if delivered else FAILED
 
 
 def _add_or_skip(file: Path, folder: Path, settings: Settings) -> bool:
@@ -105,8 +139,8 @@ def _add(logs: Sequence[Place], folder: Path, settings: Settings) -> None:
     print(*receipt.notes, *lines, "", sep="\n")
 
 
-def _review(folder: Path, webhook: str | None) -> bool:
-    """Print the status, tell the webhook and render the dashboard. Returns whether an alert is active."""
+def _review(folder: Path, webhook: str | None) -> tuple["Status", bool]:
+    """Print the status, tell the webhook and render the dashboard. False if the webhook was not told."""
     from audit_helpers.tools.monitor.history import taking_turns
     from audit_helpers.tools.monitor.review import review_history
     from audit_helpers.tools.monitor.status import status_of
@@ -117,15 +151,17 @@ def _review(folder: Path, webhook: str | None) -> bool:
         status = status_of(review)
         headline = f"Simulated data. {status.headline}" if review.simulated else status.headline
         print(headline, *status.lines, " ".join(["Next:", *status.next_steps]), "", sep="\n", flush=True)
+        delivered = True
         try:
             if webhook and (sent := announce(folder, review, webhook)):
                 print(f"Sent {sent} {'alert' if sent == 1 else 'alerts'} to the webhook.")
         except Undelivered as why:
+            delivered = False
             print(
                 f"rater-audit: the webhook was not told, as {why}. The next run tries again.", file=sys.stderr
             )
         print(f"Dashboard: {_render(folder, review)}")
-    return bool(review.active)
+    return status, delivered
 
 
 def _render(folder: Path, review: "Review") -> Place:

@@ -25,7 +25,7 @@ def weeks():
 @pytest.fixture
 def no_fits(monkeypatch):
     """For tests that are not about shifts. Fitting takes most of a review's time."""
-    monkeypatch.setattr(review, "fit_period", lambda *_: [])
+    monkeypatch.setattr(review, "audit_period", lambda *_: review.PeriodAudit())
     monkeypatch.setattr(review, "estimate_curve", lambda *_: pd.DataFrame(columns=review.COLUMNS))
 
 

@@ -11,12 +11,20 @@ from audit_helpers.errors import Reason
 from audit_helpers.model.effect import Confirmation, Effect
 from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.simulating import pushing
-from audit_helpers.tools.monitor import shift_alerts
-from audit_helpers.tools.monitor.evidence import allowing_for_the_queue, combined_p
-from audit_helpers.tools.monitor.fitting import Fit, Series, pooled
+from audit_helpers.tools.monitor.alerts import (
+    LOOKS_A_PERIOD,
+    WINDOWS,
+    allowing_for_the_queue,
+    combined_p,
+    crossings,
+    look_levels,
+)
+from audit_helpers.tools.monitor.fitting import Series, pooled
 from audit_helpers.tools.monitor.review import review_history
 from audit_helpers.tools.monitor.status import not_watched, status_of
 
+MAIN = Series("overall", "", "authenticity", "session")
+MAIN_LEVEL = look_levels({MAIN: False}, MAIN)[MAIN]
 PUSHES = {
     "overload": pushing.overloaded,
     "speed": pushing.clicking_through,
@@ -44,10 +52,11 @@ def test_a_shift_alerts_when_it_starts_and_clears_when_it_ends(weeks, reviewed):
     assert status_of(reviewed(log[log["week"] < 2])).state == "quiet"
     review = reviewed(log[log["week"].between(2, 3)])
     [alert] = review.active
-    assert (alert.kind, alert.measure) == ("shift", "authenticity")
+    assert (alert.kind, alert.series) == ("shift", MAIN)
     assert alert.effect.estimate == pytest.approx(-18, abs=6)
     review = reviewed(clean[clean["week"] > 3])
     assert (status_of(review).state, kinds(review)) == ("quiet", {"shift"})
+    assert [one.period - review.periods.numbers[0] for one in review.to_deal_with] == [2, 3]
 
 
 def test_a_few_late_or_mistyped_rows_do_not_end_an_alert(weeks, reviewed):
@@ -169,12 +178,10 @@ def test_weeks_are_combined_as_scipy_does(effect):
 def test_a_sorted_queue_that_the_second_looks_bear_out_by_chance_raises_nothing(effect):
     fluke = effect(-9.0, 1.0, 1_000, design="between_item", confirmation=Confirmation(1e-12, 0.03))
     usual = effect(0.0, 4.0, 1_000, caveats=(Reason("not_borne_out", ""),))
-    levels = dict.fromkeys(range(4), shift_alerts.look_level(True, 0))
+    levels = dict.fromkeys(range(4), MAIN_LEVEL)
 
     def alerts(weeks, random_order):
-        return any(
-            shift_alerts.crossings(allowing_for_the_queue(dict(enumerate(weeks)), random_order), levels, 3.0)
-        )
+        return any(crossings(allowing_for_the_queue(dict(enumerate(weeks)), random_order), levels, 3.0))
 
     assert not alerts([fluke], random_order=False)
     assert not alerts([usual, usual, fluke], random_order=True)
@@ -188,23 +195,22 @@ def test_guessing_cannot_add_up_to_a_shift_that_the_plain_slopes_lack(effect):
 
 @pytest.mark.parametrize("main_is_tested", [True, False])
 def test_the_levels_of_all_looks_in_a_year_add_up_to_the_budget(main_is_tested):
-    main = Series("overall", "", "authenticity", "session")
-    fits = [
-        Fit(main._replace(team=team, measure=measure), None, is_effort=measure == "seconds")
+    is_effort = {
+        MAIN._replace(team=team, measure=measure): measure == "seconds"
         for team in ("", "north", "south")
         for measure in ("authenticity", "ties", "seconds")
-    ][0 if main_is_tested else 1 :]
-    levels = shift_alerts.look_levels(fits, main)
-    a_look = sum(levels[fit.series] for fit in fits if not fit.is_effort)
-    looks = 52 * shift_alerts.LOOKS_A_PERIOD
-    assert a_look * looks * sum(shift_alerts.WINDOWS.values()) == pytest.approx(0.04)
+        if main_is_tested or (team, measure) != ("", "authenticity")
+    }
+    a_look = sum(level for series, level in look_levels(is_effort, MAIN).items() if not is_effort[series])
+    looks = 52 * LOOKS_A_PERIOD
+    assert a_look * looks * sum(WINDOWS.values()) == pytest.approx(0.04)
 
 
 def test_a_year_of_noise_rarely_alerts_where_weekly_tests_nearly_always_would(effect):
     rng, alerted, naive = np.random.default_rng(0), 0, 0
-    levels = dict.fromkeys(range(52), shift_alerts.look_level(True, 0))
+    levels = dict.fromkeys(range(52), MAIN_LEVEL)
     for _ in range(30):
         year = {week: effect(estimate, 4.0, 1_000) for week, estimate in enumerate(rng.normal(0, 4, 52))}
-        alerted += any(shift_alerts.crossings(year, levels, 3.0))
+        alerted += any(crossings(year, levels, 3.0))
         naive += any(week.p < 0.05 for week in year.values())
     assert alerted <= 2 < 24 <= naive

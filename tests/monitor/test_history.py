@@ -53,7 +53,7 @@ def test_a_week_has_the_estimate_that_an_audit_gives(weeks, add, history):
     log = weeks(1, shift=-10)
     add(log)
     review = review_history(history)
-    [fit] = [fit for fits in review.fits.values() for fit in fits if fit.series == review.main]
+    [fit] = [period.usable[review.main] for period in review.audits.values()]
     audited = audit(load(log.drop(columns="week")), ["P2"]).to_dict()["predictions"]["P2"]
     assert [fit.effect.estimate, *fit.effect.interval()] == pytest.approx(
         [audited["estimate"], *audited["ci"]], abs=0.05
@@ -180,3 +180,47 @@ def test_a_newer_or_damaged_history_is_refused(weeks, add, history):
     (history / FILE).write_bytes(b"not a database" * 100)
     with pytest.raises(InputError, match="is damaged"):
         add(weeks(1))
+
+
+def standing(history):
+    with open_history(history) as opened:
+        return opened.standing_rows()
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["rejected later", "exports out of order"])
+def test_a_row_that_any_export_rejects_is_withdrawn(weeks, add, history, order):
+    log = weeks(1).assign(status="submitted")
+    rejected = log["rater"] == log["rater"].iloc[0]
+    for export in [log, log.assign(status=np.where(rejected, "rejected", "approved"))][::order]:
+        add(export)
+    assert len(standing(history)) == (~rejected).sum()
+
+
+def test_a_models_rows_are_no_raters_even_if_they_were_added_as_such(weeks, add, history):
+    log = weeks(1)
+    model, other = log["rater"].unique()[:2]
+    add(log)
+    receipt = add(log, machine=(model,))
+    assert (receipt.set_aside, receipt.changed) == ({"a model's": (log["rater"] == model).sum()}, 0)
+    add(log)
+    assert len(standing(history)) == (log["rater"] != model).sum()
+    add(log, machine=(other,))
+    assert len(standing(history)) == (log["rater"] != other).sum()
+    with pytest.raises(InputError, match="is a model's"):
+        add(log, machine=("*",))
+
+
+def test_a_review_that_comes_in_a_later_export_is_kept(weeks, add, history):
+    log = weeks(1)
+    add(log)
+    for _ in range(2):
+        assert add(log.assign(review=log["choice"].where(log.index < 100))).changed == 0
+    assert standing(history)["review"].count() == 100
+
+
+def test_a_column_of_groups_stays_watched_when_its_flag_is_forgotten(weeks, add, history):
+    log = weeks(2)
+    log["queue"] = np.where(log.index % 2, "odd", "even")
+    add(log[log["week"] == 0], by=("queue",))
+    add(log[log["week"] == 1])
+    assert (standing(history)["by:queue"] != 0).all()

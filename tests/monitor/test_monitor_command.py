@@ -6,6 +6,7 @@ import threading
 import unicodedata
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,10 @@ from audit_helpers.cli import main
 from audit_helpers.cli import monitor as command
 from audit_helpers.settings import Settings
 from audit_helpers.simulating import pushing
-from audit_helpers.tools.monitor import watching
+from audit_helpers.tools.monitor import adding as watching
+from audit_helpers.tools.monitor.history import open_history
 from audit_helpers.tools.monitor.tables import COLUMNS
-from audit_helpers.tools.monitor.webhook import _as_plain_text
+from audit_helpers.tools.monitor.webhook import _as_plain_text, announce
 
 DOCS = Path(__file__).parents[2] / "docs" / "monitor.md"
 
@@ -37,7 +39,7 @@ def webhook(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Receiver) as server:
         server.messages, server.status = [], 200
         server.url = f"http://127.0.0.1:{server.server_port}/hook/secret-token"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
 
@@ -70,6 +72,7 @@ def test_a_delivery_becomes_a_dashboard_and_documented_tables(pushed_file, histo
         assert re.findall(r"`(\w+)`", documented[name]) == list(columns)
         assert list(pd.read_csv(out / "tables" / f"{name}.csv")) == [*columns, "simulated"]
         assert list(pd.read_parquet(out / "tables" / f"{name}.parquet")) == [*columns, "simulated"]
+        assert pd.read_parquet(out / "tables" / f"{name}.parquet").attrs == {"format": 1}
     assert "'=south" in set(pd.read_csv(out / "tables" / "workload.csv")["team"])
 
     assert main(["monitor", pushed_file, "--history", str(history)]) == 0
@@ -83,7 +86,7 @@ def test_the_webhook_hears_of_an_alert_once_and_again_only_if_it_failed(
 ):
     arguments = ["monitor", pushed_file, "--history", str(history), "--webhook", webhook.url]
     webhook.status = 503
-    assert main(arguments) == 0
+    assert main(arguments) == 3
     printed = capsys.readouterr()
     assert "status 503" in printed.err
     webhook.status = 200
@@ -93,6 +96,88 @@ def test_the_webhook_hears_of_an_alert_once_and_again_only_if_it_failed(
     assert (sent["schema"], [alert["kind"] for alert in sent["alerts"]]) == (1, ["speed"])
     assert "secret-token" not in printed.out + printed.err
     assert b"secret-token" not in (history / "history.sqlite").read_bytes()
+
+
+def slack_shows(body):
+    return body["text"]
+
+
+def google_chat_shows(body):
+    assert list(body) == ["text"]
+    return body["text"]
+
+
+def discord_shows(body):
+    assert len(body["content"]) <= 2000 and body["allowed_mentions"] == {"parse": []}
+    return body["content"]
+
+
+def teams_shows(body):
+    [attachment] = body["attachments"]
+    assert (body["type"], attachment["contentType"]) == ("message", "application/vnd.microsoft.card.adaptive")
+    assert attachment["content"]["type"] == "AdaptiveCard"
+    return "\n".join(block["text"] for block in attachment["content"]["body"])
+
+
+@pytest.mark.parametrize(
+    ("path", "shows"),
+    [
+        ("/services/T0/B0/made-up", slack_shows),
+        ("/api/webhooks/1/made-up/slack", slack_shows),
+        ("/api/webhooks/1/made-up", discord_shows),
+        ("/v1/spaces/made-up/messages?key=k&token=t", google_chat_shows),
+        ("/workflows/made-up/triggers/manual/paths/invoke?sig=s", teams_shows),
+    ],
+)
+def test_each_chat_service_is_sent_every_alert_in_its_own_format(history, webhook, monkeypatch, path, shows):
+    alerts = [
+        {"message": f"Alert {number} {'of many words ' * 20}".strip(), "simulated": False}
+        for number in range(12)
+    ]
+    monkeypatch.setattr("audit_helpers.tools.monitor.webhook.alert_records", lambda *_: alerts)
+    with open_history(history, create=True):
+        pass
+    announce(history, SimpleNamespace(active=[]), f"http://127.0.0.1:{webhook.server_port}{path}")
+    assert "\n".join(map(shows, webhook.messages)).splitlines() == [alert["message"] for alert in alerts]
+
+
+@pytest.mark.usefixtures("no_dashboard")
+def test_a_shifted_week_and_its_file_are_named_until_it_is_dealt_with(weeks, history, tmp_path, capsys):
+    size = {"raters": 24, "judgments": 3_000, "shift": -30}
+    shifted, clean = weeks(5, 0, **size), weeks(5, 5, **size)
+
+    def run(*arguments, code=0):
+        assert main(["monitor", *arguments, "--history", str(history), "--fail-on", "alert"]) == code
+        return capsys.readouterr().out
+
+    files = [str(tmp_path / f"week-{week}.csv") for week in range(5)]
+    for week, log in enumerate([shifted, clean, clean, clean, shifted]):
+        log[log["week"] == week].drop(columns="week").to_csv(files[week], index=False)
+    said = run(*files[:4])
+    assert "The week of 2026-03-02 has a shift in the taste for authenticity" in said
+    assert "came in week-0.csv." in said and "week-1" not in said and "Nothing needs doing" not in said
+    assert "Correct the labels" in said and "--dealt-with 2026-03-02." in said
+    run("--dealt-with", "2026-03-09", code=2)
+    assert "Nothing needs doing" in run("--dealt-with", "2026-03-02")
+    said = run(files[4], code=1)
+    assert "The same shift showed in the week of 2026-03-02." in said
+    assert "week-4.csv" in said and "week-0.csv" not in said
+
+
+@pytest.mark.usefixtures("no_dashboard")
+def test_a_gate_that_could_test_nothing_does_not_pass(weeks, history, tmp_path):
+    weeks(1, raters_per_item=1).drop(columns="week").to_csv(tmp_path / "log.csv", index=False)
+    assert main(["monitor", str(tmp_path / "log.csv"), "--history", str(history)]) == 0
+    assert main(["monitor", "--history", str(history), "--fail-on", "alert"]) == 4
+
+
+@pytest.mark.usefixtures("no_fits", "no_dashboard")
+def test_the_file_of_one_rater_is_kept_without_its_name(weeks, history, tmp_path):
+    for number, (_, own) in enumerate(weeks(1).drop(columns="week").groupby("rater")):
+        own.to_csv(tmp_path / f"annika-{number}.csv", index=False)
+    assert main(["monitor", *map(str, tmp_path.glob("*.csv")), "--history", str(history)]) == 0
+    stored = (history / "history.sqlite").read_bytes()
+    assert b"annika" not in stored and b"an unnamed file of delivery 1" in stored
 
 
 def test_a_name_is_no_markup_in_the_webhooks_text():

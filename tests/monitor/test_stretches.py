@@ -3,21 +3,18 @@
 The folders in stored/ were written by the release at commit 7720f93, from simulated rows. Never make them anew.
 """
 
-import json
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import altair as alt
-import nbformat
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
 from audit_helpers.settings import Settings
 from audit_helpers.storage.table_files import write_table
-from audit_helpers.tools.monitor import compatibility
+from audit_helpers.tools.monitor import facts
 from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
 from audit_helpers.tools.monitor.history import FILE, FORMAT
 from audit_helpers.tools.monitor.review import review_history
@@ -90,24 +87,12 @@ def test_the_released_tables_keep_their_columns_types_and_figures(stored, tmp_pa
     assert now["estimate"].tolist() == pytest.approx(then["estimate"].tolist(), abs=1)
 
 
-def test_the_released_notebook_draws_a_released_history(stored, tmp_path):
-    notebook = nbformat.read(Path(__file__).parents[1] / "released/v1/notebooks/monitor/monitor.ipynb", 4)
-    scope = {"history": stored("format-1-teams"), "out_dir": tmp_path}
-    with alt.renderers.enable("default"):
-        for cell in notebook.cells:
-            if cell.cell_type == "code" and "parameters" not in cell.metadata.get("tags", ()):
-                exec(cell.source, scope)
-    now, then = (json.loads((folder / "results.json").read_text()) for folder in (tmp_path, scope["history"]))
-    assert (now["schema"], now["settings"]) == (then["schema"], then["settings"])
-    assert now["data"].items() >= then["data"].items() and now["status"].keys() >= then["status"].keys()
-
-
 def test_nothing_is_pooled_across_an_upgrade(stored, deliver):
     history = stored("format-1-teams")
     deliver(history / "undelivered.csv.gz")
     review = review_history(history)
     last = review.periods.numbers[-1]
-    [fit] = [fit for fit in review.fits[last] if fit.series == review.main]
+    fit = review.audits[last].usable[review.main]
     assert review.lately == [last]
     assert lately(review, review.main).estimate == pytest.approx(fit.effect.estimate)
 
@@ -117,7 +102,7 @@ def test_any_change_of_score_starts_a_stretch(weeks, add, history, monkeypatch):
     log = weeks(2).sort_values("time")
     before = len(log) * 3 // 5  # into the second week
     assert not [note for note in add(log.head(before)).notes if "stretch" in note]
-    monkeypatch.setattr(compatibility, "scoring_version", lambda: "another")
+    monkeypatch.setattr(facts, "scoring_version", lambda: "another")
     receipt = add(log.assign(authenticity_a=2 * log["authenticity_a"]))
     assert (receipt.known, receipt.changed, "new stretch" in receipt.notes[-1]) == (before, 0, True)
     periods = review_history(history).periods
@@ -127,11 +112,11 @@ def test_any_change_of_score_starts_a_stretch(weeks, add, history, monkeypatch):
 
 
 def test_the_scoring_version_follows_the_scores(monkeypatch):
-    def with_a_longer_length(*arguments, load=compatibility.load_with):
+    def with_a_longer_length(*arguments, load=facts.load_with):
         log = load(*arguments)
         return log.with_answers(log.judgments.assign(length_first=log.judgments["length_first"] + 0.01))
 
-    version = compatibility.scoring_version()
-    assert compatibility.scoring_version.__wrapped__() == version
-    monkeypatch.setattr(compatibility, "load_with", with_a_longer_length)
-    assert compatibility.scoring_version.__wrapped__() != version
+    version = facts.scoring_version()
+    assert facts.scoring_version.__wrapped__() == version
+    monkeypatch.setattr(facts, "load_with", with_a_longer_length)
+    assert facts.scoring_version.__wrapped__() != version

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from audit_helpers import InputError, load
+from audit_helpers import InputError, audit, load, simulate
 from audit_helpers.findings.changes import find_changes
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.deliveries import simulate_weeks
 from audit_helpers.simulating.workflows_queues import ThinOverlap
-from audit_helpers.tools.monitor import advice, charts, views
+from audit_helpers.tools.monitor import charts, views
 from audit_helpers.tools.monitor.history import open_history
 from audit_helpers.tools.monitor.review import review_history
 from audit_helpers.tools.monitor.status import focus_of, status_of
@@ -41,9 +41,12 @@ def test_a_vendors_week_gives_the_audits_changes_and_rushing_is_no_alert(add, hi
     assert {"gold", "consistency", "rationale", "hedging", "thanks"} <= set(tables["changes"]["measure"])
     assert "seconds" not in set(tables["shifts"]["measure"])
 
-    assert {(alert.measure, alert.team) for alert in review.alerts} <= {("strength", ""), ("sycophancy", "")}
-    assert "strength" in {alert.measure for alert in review.active}
-    assert (review.effort[0].measure, review.effort[0].team) == ("seconds", "south")
+    assert {(alert.series.measure, alert.series.team) for alert in review.alerts} <= {
+        ("strength", ""),
+        ("sycophancy", ""),
+    }
+    assert "strength" in {alert.series.measure for alert in review.active}
+    assert review.effort[0].series[1:3] == ("south", "seconds")
     assert "where site is south" in charts.effort_by_group(review, tables["changes"]).description
     with open_history(history) as opened:
         assert list(opened.table("rows").select_dtypes(exclude=["number", "bool", "datetimetz"])) == [
@@ -87,21 +90,23 @@ def test_the_advice_of_a_blind_monitor_is_accepted(add, history):
         add(log)
 
 
-def test_a_latest_week_that_stands_out_is_named_though_it_is_no_alert(weeks, add, history):
-    add(weeks(1, raters=30, judgments=5_000))
-    review = review_history(history)
-    [(week, fits)] = review.fits.items()
-
-    def with_main_at(standard_errors):
-        [fit] = [fit for fit in fits if fit.series == review.main]
-        effect = replace(
-            fit.effect, estimate=standard_errors * fit.effect.uncertainty.se, allowance=(0, 0), least_p=0
-        )
-        return replace(review, fits={week: [replace(fit, effect=effect)]})
-
-    assert status_of(with_main_at(1)).next_steps == (advice.KEEP_GOING,)
-    review = with_main_at(-3)
-    status = status_of(review)
-    assert status.state == "quiet"
-    assert status.lines[0].startswith("The week of 2026-03-02 stands out in the taste for authenticity")
-    assert "audit that period's files with rater-audit run." in repr(views.summary(review))
+@pytest.mark.parametrize(
+    ("world", "measure"),
+    [
+        ("rubber-stamping", "prelabel"),
+        ("overturned-late", "overturned"),
+        ("copied-late", "copied"),
+        ("rankings-shift", "side"),
+    ],
+)
+def test_a_week_has_the_audits_figures_and_conclusion(add, history, world, measure):
+    rows = simulate(world, seed=0, raters=14, judgments=2_000).judgments
+    rows = rows[(rows["time"] - rows["time"].min()).dt.days < 5]
+    add(rows)
+    review, log = review_history(history), load(rows)
+    changes = tidy_tables(review)["changes"]
+    assert measure in set(changes.dropna(subset="estimate")["measure"])
+    assert_as_audited(changes, log)
+    [week] = review.audits.values()
+    concluded = {(shift.member.question, shift.found) for shift in audit(log, ["P1", "P2"]).conclusion.shifts}
+    assert {(fit.member.question, fit.shift.found) for fit in week.fits if fit.shift} == concluded

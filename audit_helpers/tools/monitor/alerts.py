@@ -1,18 +1,46 @@
-"""An alert is a run of periods in which one sign showed."""
+"""Alerts, and the test that pools periods into one within a year's budget of false alerts.
+
+An audit checks its estimate once. Over a year of weeks such a check would pass by chance, so here each condition
+that an estimate must meet is pooled as the estimate is, and held to the same level.
+"""
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from scipy import special
+
+from audit_helpers.design.design import WITHIN_ITEM
+from audit_helpers.findings.conclusion import FALSE_ALARMS, ConcludedShift
+from audit_helpers.findings.finding import Verdict
+from audit_helpers.findings.verdict import ALPHA, decide
 from audit_helpers.model.effect import Effect
-from audit_helpers.tools.monitor.fitting import Series
+from audit_helpers.tools.monitor.fitting import Fit, PeriodAudit, Series, pooled, series_name, shift_in_words
+from audit_helpers.tools.monitor.periods import EVERYONE, Periods
 
 AlertKind = Literal["shift", "overload", "speed", "two_sessions", "changed_rows", "effort"]
 """The last is only ever shown, and is in no table of alerts."""
 RECENT = 2
 """A sign is still there if it showed in one of this many latest periods: the very latest may be part-filled."""
+TRUST_WINDOW = 8
+"""A declared order is trusted unless the second looks of this many periods mostly speak against it."""
+_AGAINST_THE_ORDER = {"biased_queue", "not_borne_out"}
+# Of 5% a year. The last 1% is left for the process alerts.
+MAIN_BUDGET, OTHERS_BUDGET = 0.03, 0.01
+PERIODS_A_YEAR = 52
+# Looks at a week as it fills are nearly the same look, so all of them together are charged as one more.
+LOOKS_A_PERIOD = 2
+STANDS_OUT = 0.999
+"""A group is named beside everyone only if this interval of its shift lies beyond theirs."""
+AS_SHIFTED = 0.5
+"""A period's estimate is like an alert's if it is more than this share of it, and so nearer to it than to none."""
+WINDOWS = {1: 0.06, 2: 0.7, 3: 0.06, 4: 0.06, 8: 0.04, 16: 0.04, 32: 0.04}
+"""How many of the latest periods are pooled, and that window's share of a look's level."""
+_NO_SERIES = Series("", "", "", "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,28 +49,28 @@ class Alert:
     raised: int
     last_seen: int
     message: str
-    """Of the period in which it was last seen, like `effect`."""
-    dimension: str = ""
-    team: str = ""
-    measure: str = ""
-    along: str = ""
-    effect: Effect | None = None
+    """Of the period in which it was last seen, like `shift`."""
+    series: Series = _NO_SERIES
+    shift: ConcludedShift | None = None
+    """What the periods from `pooled_from` on show together."""
+    pooled_from: int = 0
     active: bool = False
 
     @property
-    def series(self) -> Series:
-        return Series(self.dimension, self.team, self.measure, self.along)
+    def effect(self) -> Effect | None:
+        return self.shift.effect if self.shift else None
 
     @property
     def subject(self) -> str:
         """What the alert is about, whenever it is raised."""
-        rising = self.effect is not None and self.effect.estimate > 0
-        parts = [self.kind, self.dimension, self.team, self.measure, self.along, bool(rising)]
+        parts = [self.kind, *self.series, bool(self.shift and self.shift.size > 0)]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:10]
 
 
 def sign(kind: AlertKind, period: int, message: str, team: str = "") -> Alert:
-    return Alert(kind=kind, raised=period, last_seen=period, message=message, team=team)
+    return Alert(
+        kind=kind, raised=period, last_seen=period, message=message, series=_NO_SERIES._replace(team=team)
+    )
 
 
 def join_signs(signs: Iterable[Alert], counted: Sequence[int]) -> list[Alert]:
@@ -57,3 +85,166 @@ def join_signs(signs: Iterable[Alert], counted: Sequence[int]) -> list[Alert]:
             seen = replace(seen, raised=earlier.pop().raised)
         earlier.append(replace(seen, active=sum(period > seen.last_seen for period in counted) < RECENT))
     return [alert for run in runs.values() for alert in run]
+
+
+def combined_p(effects: Sequence[Effect], direction: float) -> float:
+    """Stouffer's two-sided p for a shift that way, each period weighted by the root of its judgments.
+
+    A week has few days, so its error can come out wide by chance. In a pooled error, that week would drown the rest.
+    Guessing may explain a shift away but never make one, so the slopes before it was taken out must agree.
+    """
+    net = plain = 0.0
+    for effect in effects:
+        least = direction * effect.estimate + min(direction * bound for bound in effect.allowance)
+        t = least / (effect.uncertainty.se or math.inf)
+        weight = math.sqrt(effect.judgments)
+        net += weight * min(_as_z(t, effect), -special.ndtri(effect.least_p / 2))
+        plain += weight * _as_z(t if effect.plain_t is None else direction * effect.plain_t, effect)
+    z = min(net, plain) / math.sqrt(sum(effect.judgments for effect in effects))
+    return min(2 * float(special.ndtr(-z)), 1.0)
+
+
+def _as_z(t: float, effect: Effect) -> float:
+    df = effect.uncertainty.uncapped_df or effect.uncertainty.df
+    return math.copysign(special.ndtri(special.stdtr(df, -abs(t))), t)
+
+
+def allowing_for_the_queue(effects: Mapping[int, Effect], random_order: bool) -> dict[int, Effect]:
+    """One series' effects by period, each worth no more than its second looks unless the order is trusted.
+
+    A sorted queue fakes the same shift between items every week, and in one week of twenty the second looks
+    happen to bear it out.
+    """
+    allowed = {}
+    for place, effect in effects.items():
+        recent = [each for at, each in effects.items() if place - TRUST_WINDOW < at <= place]
+        against = sum(any(caveat.code in _AGAINST_THE_ORDER for caveat in each.caveats) for each in recent)
+        borne_out = sum(each.design != WITHIN_ITEM and each.confirmation is not None for each in recent)
+        if effect.design == WITHIN_ITEM or (random_order and against <= borne_out):
+            allowed[place] = effect
+        else:
+            second_looks = min(2 * effect.confirmation.p, 1.0) if effect.confirmation else 1.0
+            allowed[place] = replace(effect, least_p=max(effect.least_p, second_looks))
+    return allowed
+
+
+def shift_signs(audits: Mapping[int, PeriodAudit], main: Series, periods: Periods) -> Iterator[Alert]:
+    """`audits` are those of one stretch."""
+    usable: dict[Series, dict[int, Fit]] = {}
+    levels = {}
+    for period, audit in audits.items():
+        place = periods.numbers.index(period)
+        levels[place] = look_levels({series: fit.is_effort for series, fit in audit.usable.items()}, main)
+        for series, fit in audit.usable.items():
+            usable.setdefault(series, {})[place] = fit
+
+    found = {}
+    for series, own in usable.items():
+        effects = allowing_for_the_queue(
+            {at: fit.effect for at, fit in own.items()}, periods.settings.random_order
+        )
+        member, own_levels = own[max(own)].member, {place: levels[place][series] for place in own}
+        for window in crossings(effects, own_levels, member.smallest_effect, member.validity):
+            found[series, window.last] = window
+
+    for (series, last), (first, _, effect, p) in found.items():
+        everyone = series._replace(team=EVERYONE)
+        if series != everyone and (everyone, last) in found:
+            overall = pooled(
+                [fit.effect for place, fit in usable[everyone].items() if first <= place <= last]
+            )
+            if not _stands_out(effect, overall):
+                continue
+        fit, start, end = usable[series][last], periods.numbers[first], periods.numbers[last]
+        member = replace(fit.member, effect=effect, verdict=Verdict.SUPPORTED, p=p, ci=effect.interval())
+        shift = ConcludedShift(member, series.dimension, p, z_to_pass=math.nan)
+        subject = f"{series_name(series, main, periods)}, over {periods.span(start, end)}"
+        message = f"{'A change' if fit.is_effort else 'Shift'} in {subject}. {shift_in_words(shift)}"
+        if fit.could_be_practice:
+            message += " Most raters worked one session, so practice could be the cause."
+        message += "".join(f" {caveat.cause}" for caveat in effect.caveats if caveat.code == "rests_on_order")
+        yield replace(
+            sign("effort" if fit.is_effort else "shift", end, message),
+            series=series,
+            shift=shift,
+            pooled_from=start,
+        )
+
+
+def shows_in(seen: Alert, period: int, audit: PeriodAudit) -> bool:
+    """Whether a period has the shift of a sign. One that was not pooled into the sign must show it alone."""
+    fit = audit.usable.get(seen.series)
+    if fit is None or seen.shift is None:
+        return False
+    is_like = fit.effect.estimate / seen.shift.size > AS_SHIFTED
+    if seen.pooled_from <= period <= seen.last_seen:
+        low, high = fit.effect.interval()
+        return is_like or low < seen.shift.size < high
+    return is_like and fit.effect.p < ALPHA
+
+
+def _stands_out(group: Effect, everyone: Effect) -> bool:
+    """A shift that is everywhere shows in each group too, and is no news of any."""
+    low, high = group.interval(STANDS_OUT)
+    return low > everyone.estimate if group.estimate > 0 else high < everyone.estimate
+
+
+def look_levels(is_effort: Mapping[Series, bool], main: Series) -> dict[Series, float]:
+    """Each series' level at one look. Everyone and the groups have equal shares, so that many groups cannot drown
+    the whole team's result. Where the audited style cannot be tested, its share goes to the rest."""
+    family = {
+        series: (effort, series.team == EVERYONE) for series, effort in is_effort.items() if series != main
+    }
+    sizes = Counter(family.values())
+    # Effort raises no alert, so it takes nothing from the others, though it is held to the same standard.
+    families = Counter(effort for effort, _ in sizes)
+    rest = OTHERS_BUDGET if main in is_effort else OTHERS_BUDGET + MAIN_BUDGET
+    budgets = {main: MAIN_BUDGET} | {
+        series: rest / families[own[0]] / sizes[own] for series, own in family.items()
+    }
+    return {series: budgets[series] / (PERIODS_A_YEAR * LOOKS_A_PERIOD) for series in is_effort}
+
+
+class Window(NamedTuple):
+    first: int
+    last: int
+    effect: Effect
+    p: float
+    """Adjusted so that, as in a conclusion, it is found below FALSE_ALARMS."""
+
+
+def crossings(
+    effects: Mapping[int, Effect], levels: Mapping[int, float], smallest_effect: float, validity: float = 1.0
+) -> Iterator[Window]:
+    """For each period that ends a window with a shift, the clearest such window."""
+    spent = 0
+    for last in effects:
+        windows, shifted = [], []
+        for length, share in WINDOWS.items():
+            inside = [place for place in range(max(last - length + 1, spent), last + 1) if place in effects]
+            own = [effects[place] for place in inside]
+            effect = pooled(own)
+            of_its_level = combined_p(own, math.copysign(1, effect.estimate)) / (levels[last] * share)
+            window = Window(inside[0], last, effect, of_its_level * FALSE_ALARMS)
+            if (
+                decide(effect, max(of_its_level * ALPHA, effect.p), smallest_effect, validity)
+                is Verdict.SUPPORTED
+            ):
+                shifted.append(window)
+            if len(inside) >= RECENT:
+                windows.append(window)
+        if not shifted:
+            continue
+        best = min(shifted, key=lambda window: window.effect.p)
+        later = [since for since in windows if since.first > best.first]
+        if gone := [since.first for since in later if _rules_out(since.effect, best.effect, smallest_effect)]:
+            spent = min(
+                gone
+            )  # Or a long window would go on alerting for months after a large shift had ended.
+        else:
+            yield best
+
+
+def _rules_out(since: Effect, shift: Effect, smallest_effect: float) -> bool:
+    low, high = since.interval(1 - 2 * ALPHA)
+    return (high if shift.estimate > 0 else -low) < max(smallest_effect, abs(shift.estimate) / 2)

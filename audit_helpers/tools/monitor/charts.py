@@ -10,13 +10,12 @@ from audit_helpers.charts import theme
 from audit_helpers.charts.curves import change_with_state
 from audit_helpers.findings import wording
 from audit_helpers.log.measures import Kind
-from audit_helpers.tools.monitor.describing import series_name
-from audit_helpers.tools.monitor.fitting import Series
-from audit_helpers.tools.monitor.groups import EVERYONE, Group
+from audit_helpers.tools.monitor.fitting import Series, series_name
+from audit_helpers.tools.monitor.periods import EVERYONE, Group
 from audit_helpers.tools.monitor.review import Review
 from audit_helpers.tools.monitor.status import lately
 
-_STATES = {"No alert": theme.INK, "Alert": theme.VERMILION}
+_STATES = {"None found": theme.INK, "Shifted": theme.VERMILION}
 MOST_TEAMS = 8
 
 
@@ -39,13 +38,9 @@ def shift_over_time(review: Review, shifts: pd.DataFrame, series: Series) -> Any
     if own.empty:
         return None
     subject = series_name(series, review.main, review.periods)
-    alerts = [alert for alert in review.alerts if alert.series == series]
-    title = f"No shift in {subject} has reached an alert"
-    if _is_effort(review, series):
-        title = f"The change in {subject}, which raises no alert"
-    elif alerts:
-        title = f"A shift in {subject} raised an alert in {review.periods.name(alerts[0].raised)}"
-        title += "" if alerts[0].active else ", which has cleared"
+    title = f"The change in {subject}, period by period"
+    if shifted := [one.period for one in review.shifted if series in one.shifts]:
+        title = f"There was a shift in {subject} in {review.periods.name(*shifted)}"
     span = "Early to late in the day" if series.along == "hour" else "Fresh to late"
     chart = _estimates(review, own, series, f"{span} ({_unit(review, series)})")
     return _finish(review, chart, title, _note(review, series), height=190)
@@ -101,8 +96,9 @@ def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Any:
         label: lately(review, series._replace(team=label)) for label, own in tables.items() if len(own)
     }
     sizes = {label: abs(effect.estimate) for label, effect in effects.items() if effect}
-    signs = [*review.active, *review.effort]
-    named = {sign.team for sign in signs if sign.series._replace(team=series.team) == series} & set(sizes)
+    marked = [sign.series for sign in (*review.active, *review.effort)]
+    marked += [own for one in review.to_deal_with for own in one.shifts]
+    named = {own.team for own in marked if own._replace(team=series.team) == series} & set(sizes)
     labels, groups = (
         sorted(sizes, key=lambda label: (label not in named, -sizes[label])),
         review.periods.groups,
@@ -138,11 +134,6 @@ def effort_by_group(review: Review, changes: pd.DataFrame) -> Any:
     return shift_by_group(review, changes, series) or shift_over_time(review, changes, series)
 
 
-def shift_by_team(review: Review, shifts: pd.DataFrame) -> Any:
-    """As `shift_by_group`, for the audited style."""
-    return shift_by_group(review, shifts, review.main)
-
-
 def workload_by_hour(review: Review, hourly_workload: pd.DataFrame) -> Any:
     """Draw the latest weeks' work in each hour, from the `hourly_workload` table. Returns an Altair chart."""
     recent = hourly_workload[hourly_workload["period"] > review.lately[0] - review.periods.numbers[0]]
@@ -176,10 +167,8 @@ def _of_series(review: Review, shifts: pd.DataFrame, series: Series) -> pd.DataF
         wanted |= {"by": group.by, "group": group.name}
     own = shifts[(shifts[list(wanted)] == list(wanted.values())).all(axis=1) & shifts["estimate"].notna()]
     period = own["period"].astype(int) + review.periods.numbers[0] - 1
-    state = pd.Series("No alert", own.index)
-    for alert in review.alerts:
-        if alert.series == series:
-            state[period.between(alert.raised, alert.last_seen)] = "Alert"
+    shifted = [one.period for one in review.shifted if series in one.shifts]
+    state = period.isin(shifted).map({True: "Shifted", False: "None found"})
     return _placed(review, own.assign(state=state))[["at", "when", "state", "estimate", "low", "high"]]
 
 
@@ -199,7 +188,7 @@ def _time_axis(review: Review) -> alt.X:
     """Periods are numbered and their dates are labels, so that no browser's time zone can move a week."""
     count, periods = _periods(review), review.periods
     ticks = list(range(1, count + 1, -(-count // 6)))
-    labels = [periods.name(periods.numbers[0] + tick - 1).split()[-1] for tick in ticks]
+    labels = [periods.key(periods.numbers[0] + tick - 1) for tick in ticks]
     axis = alt.Axis(
         values=ticks, labelExpr=f"{labels}[indexof({ticks}, datum.value)]", grid=False, labelFlush=False
     )
@@ -212,7 +201,7 @@ def _estimates(review: Review, table: pd.DataFrame, series: Series, axis: str) -
     base = alt.Chart().encode(
         x=_time_axis(review),
         color=theme.colour("state", _STATES, table["state"])
-        if "Alert" in set(table["state"])
+        if "Shifted" in set(table["state"])
         else alt.value(theme.INK),
         tooltip=theme.interval_tooltip("when"),
     )

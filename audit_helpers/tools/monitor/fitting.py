@@ -1,21 +1,30 @@
-"""Each period's effects, from the audit's own estimator."""
+"""Audit each period as `run` would, and pool the effects of several."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from audit_helpers.design.panel import practice_is_inseparable
-from audit_helpers.design.shift import Shift, estimate_shift, separate_from_hour
 from audit_helpers.errors import Reason
-from audit_helpers.findings.verdict import score_validity
-from audit_helpers.log.log import Log
-from audit_helpers.log.measures import Kind, measure_named, measures_for
+from audit_helpers.findings import wording
+from audit_helpers.findings.auditing import Audit
+from audit_helpers.findings.conclusion import ConcludedShift, conclude
+from audit_helpers.findings.finding import Member
+from audit_helpers.findings.pipeline import find
+from audit_helpers.findings.verdict import describe_shape
+from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.measures import Kind
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.uncertainty import Uncertainty
-from audit_helpers.tools.monitor.groups import EVERYONE, Group
+from audit_helpers.tools.monitor.periods import EVERYONE, Periods
+
+_WITHHELD = Reason(
+    "few_raters",
+    f"Fewer than {SMALLEST_GROUP} raters worked in the period, so its figures would describe individuals.",
+    f"Collect judgments from at least {SMALLEST_GROUP} raters in each period.",
+)
 
 
 class Series(NamedTuple):
@@ -31,79 +40,78 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
+    """What one period's audit says of one series."""
+
     series: Series
-    effect: Effect | None
-    missing: Reason | None = None
-    """Why there is no effect."""
+    member: Member
+    shift: ConcludedShift | None = None
+    """Set if the period's conclusion found this shift, or signs of it."""
     could_be_practice: bool = False
-    validity: float = 1.0
-    is_effort: bool = False
-    """That raters rush is shown, but raises no alert."""
 
     @property
-    def can_alert(self) -> bool:
-        return self.effect is not None and self.effect.obstacle is None
+    def effect(self) -> Effect:
+        return self.member.effect
 
     @property
-    def blindness(self) -> Reason | None:
-        """Why the lack of an alert would say nothing."""
-        return self.missing if self.effect is None else self.effect.obstacle or self.effect.blind_spot
-
-    def to_json(self) -> dict[str, Any]:
-        return _STORED.dump_python(self)
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Fit":
-        return _STORED.validate_python(stored)
+    def is_effort(self) -> bool:
+        """That raters rush is shown, but raises no alert."""
+        return self.member.kind is Kind.EFFORT
 
 
-_STORED = TypeAdapter(Fit)
+@dataclass(frozen=True)
+class PeriodAudit:
+    fits: tuple[Fit, ...] = ()
+    untested: tuple[tuple[Series, Reason], ...] = ()
+    testable: bool = False
+    """Whether its design allowed any verdict on a shift."""
+
+    @property
+    def usable(self) -> dict[Series, Fit]:
+        """The fits that can carry a verdict."""
+        return {fit.series: fit for fit in self.fits if fit.effect.obstacle is None}
+
+    @property
+    def blindness(self) -> dict[Series, Reason | None]:
+        """For every series, why the lack of an alert would say nothing."""
+        return dict(self.untested) | {
+            fit.series: fit.effect.obstacle or fit.effect.blind_spot for fit in self.fits
+        }
 
 
-def fit_period(whole: Log, groups: Mapping[tuple[str, str], Group], primary: str) -> Iterator[Fit]:
-    """Every measure of every dimension. Groups get them all on the `primary` one, and elsewhere the audited style.
+def audit_period(periods: Periods, period: int, main: Series) -> PeriodAudit:
+    """All of an audit that bears on a shift, but for P3: the history keeps no state measures."""
+    whole = periods.log(period, period)
+    if whole is None:
+        return PeriodAudit()
+    if not periods.may_show(whole) or period not in periods.shown.periods:
+        return PeriodAudit(untested=((main, _WITHHELD),))
+    primary = main.dimension if main.dimension in whole.dimensions else whole.dimension
+    logs = {name: whole.along(name) for name in (primary, *whole.dimensions)}
+    findings = {name: find(log, ["P1", "P2"], robustness=False) for name, log in logs.items()}
+    others = {name: found for name, found in findings.items() if name != primary}
+    changes = Audit(logs[primary], findings[primary], others).changes_by_dimension
+    conclusion = conclude(findings, changes)
+    shifts = {(s.dimension, s.member.question, s.member.by, s.member.group): s for s in conclusion.shifts}
 
-    `groups` are found by the log's column and the name in it.
-    """
-    style = whole.settings.style
-    for dimension in whole.dimensions:
-        log = whole.along(dimension)
-        # One look at an item takes one effort, however many questions it answers.
-        measures = [
-            name
-            for name, measure in measures_for(log).items()
-            if dimension == primary or measure.kind is not Kind.EFFORT
-        ]
-        everyone = separate_from_hour(log, estimate_shift(log, measures))
-        yield from _over_everyone(log, everyone, "session")
-        if "hour" in log.judgments:
-            yield from _over_everyone(log, estimate_shift(log, [style], "hour"), "hour")
-        in_groups = [name for name in everyone.effects if dimension == primary or name == style]
-        for column in log.settings.by:
-            shift = separate_from_hour(log, estimate_shift(log, in_groups, by=column))
-            for breakdown in shift.groups.values():
-                for name, effect in breakdown.effects.items():
-                    if (column, name) in groups:
-                        yield _fit(log, groups[column, name].label, "session", effect)
-
-
-def _over_everyone(log: Log, shift: Shift, along: str) -> Iterator[Fit]:
-    for effect in shift.effects.values():
-        yield _fit(log, EVERYONE, along, effect)
-    for measure, reason in shift.missing.items():
-        if measure != "custom" or measure == log.settings.style or "custom_first" in log.judgments:
-            is_effort = measure_named(log, measure).kind is Kind.EFFORT
-            yield Fit(Series(log.dimension, EVERYONE, measure, along), None, reason, is_effort=is_effort)
-
-
-def _fit(log: Log, team: str, along: str, effect: Effect) -> Fit:
-    return Fit(
-        Series(log.dimension, team, effect.measure, along),
-        effect,
-        could_be_practice=along == "session" and practice_is_inseparable(log),
-        validity=score_validity(log, effect.measure),
-        is_effort=measure_named(log, effect.measure).kind is Kind.EFFORT,
-    )
+    fits, untested = [], {}
+    for name, found in findings.items():
+        for member in (*changes[name].members, *found["P1"].by_hour):
+            shift = shifts.get((name, member.question, member.by, member.group))
+            if group := periods.groups_by_column.get((member.by or "", member.group or "")):
+                member = replace(member, by=group.by)
+            elif member.group is not None:
+                continue
+            along = "hour" if member.state == "hour" else "session"
+            series = Series(name, group.label if group else EVERYONE, member.measure, along)
+            practice = along == "session" and practice_is_inseparable(logs[name])
+            fits.append(Fit(series, member, shift and replace(shift, member=member), practice))
+        reasons = {
+            measure: Reason("not_tested", cause) for measure, cause in changes[name].not_tested.items()
+        }
+        if not found["P2"].members and found["P2"].reason:
+            reasons[main.measure] = found["P2"].reason
+        untested |= {Series(name, EVERYONE, measure, "session"): why for measure, why in reasons.items()}
+    return PeriodAudit(tuple(fits), tuple(untested.items()), conclusion.testable)
 
 
 def pooled(effects: Sequence[Effect]) -> Effect:
@@ -138,3 +146,21 @@ def pooled(effects: Sequence[Effect]) -> Effect:
         shape=None,
         divergence=None,
     )
+
+
+def series_name(series: Series, main: Series, periods: Periods) -> str:
+    """Completes "a shift in …"."""
+    words = [periods.measure(series.measure).label]
+    if series.along == "hour":
+        words.append("over the day")
+    if series.dimension != main.dimension:
+        words.append(f"on {series.dimension}")
+    if series.team in periods.groups:
+        words.append(periods.groups[series.team].place)
+    return " ".join(words)
+
+
+def shift_in_words(shift: ConcludedShift) -> str:
+    """From what to what, as a sentence. It leaves the group to `series_name`."""
+    member = replace(shift.member, by=None, group=None)
+    return describe_shape(member) if shift.shape else f"{wording.change(member)}."

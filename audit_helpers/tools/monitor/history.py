@@ -17,8 +17,8 @@ from filelock import FileLock, Timeout
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, place
 
-FORMAT = 2
-"""Format 2 adds stretches. Format 1 is read as one stretch, and is marked 2 by its next delivery."""
+FORMAT = 3
+"""Format 2 added stretches, and format 3 rows that were withdrawn. An older one is marked 3 by its next delivery."""
 FILE = "history.sqlite"
 _APPLICATION = 0x52415544  # "RAUD"
 _SECONDS_TO_WAIT = 3600
@@ -42,7 +42,7 @@ class History:
         found = self._connection.execute("SELECT json FROM facts WHERE name = ?", (name,)).fetchone()
         return json.loads(found[0]) if found else default
 
-    def set_fact(self, name: str, value: Any) -> None:
+    def set_fact(self, name: str, value: object) -> None:
         text = json.dumps(value, sort_keys=True)
         if (
             json.dumps(self.fact(name), sort_keys=True) != text
@@ -54,7 +54,22 @@ class History:
         parts = [pd.read_parquet(io.BytesIO(blob)) for (blob,) in found]
         if kind == "rows":
             parts = [part if "stretch" in part else part.assign(stretch=np.int32(1)) for part in parts]
-        return joined(parts) if parts else pd.DataFrame()
+        return joined(parts)
+
+    def standing_rows(self) -> pd.DataFrame:
+        """People's rows that no export has rejected, each with its review, whenever that came."""
+        rows, reviews = self.table("rows"), self.table("reviews")
+        if len(reviews):
+            rows["review"] = rows.reindex(columns=["review"])["review"].fillna(
+                rows["slot"].map(reviews.set_index("slot")["review"])
+            )
+        if rows.empty:
+            return rows
+        rejected, machines = (
+            self.table("rejected").get("slot", []),
+            np.array(self.fact("machines", []), "uint64"),
+        )
+        return rows[~rows["slot"].isin(rejected) & ~rows["rater"].isin(machines)]
 
     def append(self, kind: str, table: pd.DataFrame) -> None:
         rows_a_part = 1_000_000  # SQLite holds at most 1 GB in a value.
@@ -65,6 +80,7 @@ class History:
 
 def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """A hash would lose its last digits among floats, so a part that lacks one gets 0, the hash of no name."""
+    parts = [part for part in parts if len(part)] or parts[-1:] or [pd.DataFrame()]
     hashes = {name for part in parts for name in part.select_dtypes("uint64")}
     filled = [part.assign(**dict.fromkeys(sorted(hashes - set(part)), np.uint64(0))) for part in parts]
     return pd.concat(filled, ignore_index=True)
@@ -121,7 +137,7 @@ def open_history(folder: str | os.PathLike, create: bool = False) -> Iterator[Hi
         with closing(sqlite3.connect(path, timeout=_SECONDS_TO_WAIT, isolation_level=None)) as connection:
             connection.execute("BEGIN IMMEDIATE")
             if _prepare(connection, path) < FORMAT and create:
-                # Or an older release would pool the stretches.
+                # Or an older release would pool the stretches, and count the withdrawn rows.
                 connection.execute(f"PRAGMA user_version = {FORMAT}")
             yield History(connection)
             connection.execute("COMMIT")

@@ -1,28 +1,177 @@
-"""A history cut into periods, each of which can be tested as a log."""
+"""A history cut into periods, each of which can be tested as a log.
+
+A period is a calendar week, or a delivery where there is no clock. The five-person rule is settled for each alone.
+"""
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.findings import wording
+from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, safe_groups
 from audit_helpers.log.log import Log, LogKind
 from audit_helpers.log.measures import MEASURES, Measure, taste_for
-from audit_helpers.tools.monitor.compatibility import sides_recorded
-from audit_helpers.tools.monitor.facts import Facts
-from audit_helpers.tools.monitor.groups import EVERYONE, Group, disclose
-from audit_helpers.tools.monitor.placing import (
-    hour_of_day,
-    monday,
-    period_of_item,
-    week_of_session,
-    with_sessions_joined,
-)
-from audit_helpers.tools.monitor.rebuilding import as_log, with_states
-from audit_helpers.tools.monitor.recency import full_periods, is_stray
-from audit_helpers.tools.monitor.rows import BY, TEAM, mixed
+from audit_helpers.tools.monitor.facts import Facts, GroupNames
+from audit_helpers.tools.monitor.rows import BY, NOT_GIVEN, TEAM, as_log, group_columns, mixed, with_states
+
+THIN_SHARE, MOST_THIN_ROWS = 0.05, 200
+STRAY_WEEKS = 8
+
+
+def full_periods(periods: np.ndarray | pd.Series) -> list[int]:
+    """Of each row's period, those that are not thin beside the period of a typical row."""
+    numbers, sizes = np.unique(periods, return_counts=True)
+    typical = np.median(np.repeat(sizes, sizes))
+    return numbers[sizes >= min(THIN_SHARE * typical, MOST_THIN_ROWS)].tolist()
+
+
+def is_stray(weeks: pd.Series) -> pd.Series:
+    """Marks the rows of thin weeks far from any full one. Their dates are most likely mistyped."""
+    full = np.array(full_periods(weeks))
+    return weeks.isin([week for week in weeks.unique() if np.abs(full - week).min() > STRAY_WEEKS])
+
+
+_FIRST_MONDAY = date(1970, 1, 5)
+SECONDS_A_DAY = 86_400
+# An item with fewer judgments than this in a period waits for its others, for at most so many periods.
+FULL_ITEM, LONGEST_WAIT = 3, 4
+# Without a clock, a session goes on in a later delivery if its order skips no more than this.
+_SKIPPED = 10
+
+
+def local_seconds(rows: pd.DataFrame) -> np.ndarray:
+    """Since a Monday's midnight, on the raters' own clock."""
+    utc = (rows["time"] - pd.Timestamp(_FIRST_MONDAY, tz="UTC")).dt.total_seconds().to_numpy()
+    return utc + 60 * rows["utc_offset"].fillna(0).to_numpy(dtype=float) if "utc_offset" in rows else utc
+
+
+def latest_period(rows: pd.DataFrame) -> int:
+    weeks = local_seconds(rows) // (7 * SECONDS_A_DAY) if "time" in rows else rows["delivery"]
+    return int(full_periods(weeks)[-1])
+
+
+def hour_of_day(rows: pd.DataFrame) -> np.ndarray:
+    return (local_seconds(rows) % SECONDS_A_DAY // 3600).astype(int)
+
+
+def monday(week: int) -> date:
+    return _FIRST_MONDAY + timedelta(weeks=int(week))
+
+
+def week_of_session(rows: pd.DataFrame, session_gap: float) -> np.ndarray:
+    """So that Sunday's night shift is not cut in two. `rows` are in each rater's order."""
+    seconds, rater = local_seconds(rows), rows["rater"].to_numpy()
+    opens = np.append(True, (rater[1:] != rater[:-1]) | (np.diff(seconds) > 60 * session_gap))
+    opened = seconds[opens][np.cumsum(opens) - 1]
+    endless = seconds - opened > SECONDS_A_DAY
+    return (np.where(endless, seconds, opened) // (7 * SECONDS_A_DAY)).astype(int)
+
+
+def with_sessions_joined(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without a clock, a session's name may come round again, or the session may go on in the next delivery."""
+    named = rows["session"] != NOT_GIVEN
+    if not named.any():
+        return rows.assign(period=rows["delivery"].astype(int))
+    pieces = rows.groupby(["rater", "session", "delivery"]).agg(
+        low=("order", "min"), high=("order", "max"), rank=("session_rank", "min")
+    )
+    pieces = pieces.reset_index()
+    earlier = pieces.groupby(["rater", "session"])["high"].shift()
+    goes_on = (pieces["low"] - earlier).between(0, _SKIPPED + 1) & (pieces["low"] < pieces["high"]).any()
+    opening = pieces[["delivery", "rank"]].groupby((~goes_on).cumsum()).transform("first")
+    pieces["period"] = opening["delivery"].astype(int)
+    pieces["number"] = opening.groupby(["delivery", "rank"]).ngroup() + 1
+    joined = rows.merge(pieces[["rater", "session", "delivery", "period", "number"]], how="left")
+    return joined.assign(session=joined.pop("number"))
+
+
+def period_of_item(rows: pd.DataFrame) -> np.ndarray:
+    """An item's judgments are compared with each other, so they must be tested in one period."""
+    key = pd.factorize(mixed(rows["item"], pd.factorize(rows["dimension"])[0], rows["stretch"]))[0]
+    periods = rows["period"].to_numpy()
+    lowest, width = periods.min(), np.ptp(periods) + 1
+    cells, cell, held = np.unique(key * width + periods - lowest, return_inverse=True, return_counts=True)
+    item, period = np.divmod(cells, width)
+    place = np.arange(len(cells)) - np.searchsorted(item, item)
+    waiting_since, moves = period.copy(), np.zeros(len(cells), dtype=bool)
+    for step in range(1, place.max() + 1):
+        later = np.flatnonzero(place == step)
+        later = later[
+            (held[later - 1] < FULL_ITEM) & (period[later] - waiting_since[later - 1] <= LONGEST_WAIT)
+        ]
+        held[later] += held[later - 1]
+        waiting_since[later], moves[later - 1] = waiting_since[later - 1], True
+    stays = np.flatnonzero(~moves)
+    return period[stays[np.searchsorted(stays, cell)]] + lowest
+
+
+EVERYONE = ""
+
+
+class Group(NamedTuple):
+    by: str
+    """The column, as the user calls it."""
+    name: str
+    is_team: bool
+
+    @property
+    def label(self) -> str:
+        """What the `team` column of an alert holds."""
+        return self.name if self.is_team else f"{self.by}: {self.name}"
+
+    @property
+    def place(self) -> str:
+        """Follows what happened, as in "a shift in ties where site is south"."""
+        if self.name == POOLED:
+            return f"in the groups of {self.by} that are too small to name"
+        return f"in team {self.name}" if self.by == TEAM else f"where {self.by} is {self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Disclosure:
+    periods: frozenset[int]
+    """Those whose figures for everyone may be shown."""
+    hours: frozenset[tuple[int, int]]
+    """Periods and their hours of the day."""
+    groups: pd.DataFrame
+    """For each row and column of groups, the group that it is shown in. Empty where its period shows none."""
+
+
+def disclose(rows: pd.DataFrame, hour: np.ndarray | None, names: GroupNames) -> Disclosure:
+    """Periods share no judgments, so each is settled alone. Where totals could be subtracted down to a few people,
+    everyone is preferred to groups, larger groups to smaller ones, and groups to hours."""
+    named = {
+        column: rows[column].map({NOT_GIVEN: UNRECORDED, **names.get(column, {})}).fillna(POOLED).astype(str)
+        for column in group_columns(rows)
+    }
+    shown = {column: np.full(len(rows), EVERYONE, dtype=object) for column in named}
+    periods, hours = set(), set()
+    by_period = {int(period): at for period, at in rows.groupby("period").indices.items()}
+    if rows["rater"].nunique() < SMALLEST_GROUP:
+        # The log's owner knows who is in it. There is no total to hide a part of, so only the whole is shown.
+        periods, by_period = set(by_period), {}
+    for period, at in by_period.items():
+        raters = rows["rater"].iloc[at]
+        if raters.nunique() < SMALLEST_GROUP:
+            continue
+        periods.add(period)
+        breakdowns: list[pd.Series] = []
+        for column, values in named.items():
+            breakdowns.append(safe_groups(values.iloc[at], raters, breakdowns))
+            if not breakdowns[-1].isin([POOLED, UNRECORDED]).all():
+                shown[column][at] = breakdowns[-1]
+        if hour is not None:
+            busy = safe_groups(pd.Series(hour[at], raters.index, dtype=object), raters, breakdowns)
+            hours |= {(period, int(each)) for each in busy.unique() if each != POOLED}
+    return Disclosure(
+        frozenset(periods), frozenset(hours), pd.DataFrame(shown, rows.index).astype("category")
+    )
 
 
 class Periods:
@@ -35,18 +184,22 @@ class Periods:
         self.item_word = "pair" if self.kind == "pairs" else "response"
         self.strays = pd.Series()
         """The times of rows that are left out for lying far from the rest."""
+        # The pairs of a ranking are one piece of work.
+        ranking = rows.get("ranking", np.uint64(NOT_GIVEN))
+        rows = rows.assign(task=np.where(ranking == NOT_GIVEN, rows["item"], ranking))
         if self.has_clock:
-            rows = rows.iloc[np.lexsort((rows["item"], rows["time"].array.asi8, rows["rater"]))]
+            rows = rows.iloc[np.lexsort((rows["item"], rows["task"], rows["time"].array.asi8, rows["rater"]))]
             rows = rows.assign(period=week_of_session(rows, self.settings.session_gap))
             stray = is_stray(rows["period"])
             self.strays, rows = rows.loc[stray, "time"], rows[~stray]
         else:
-            rows = with_sessions_joined(rows).sort_values(["rater", "session", "order", "item"])
+            rows = with_sessions_joined(rows).sort_values(["rater", "session", "order", "task", "item"])
         rows = rows.reset_index(drop=True)
         rows["tested_in"] = period_of_item(rows)
         # The dimensions of one look at an item stand together.
-        key = mixed(rows["rater"], rows["item"], rows["period"])
+        key = mixed(rows["rater"], rows["task"], rows["period"])
         rows["ends_look"] = np.append(key[1:] != key[:-1], True)
+        rows["answer"] = rows["ends_look"].cumsum() - rows["ends_look"]
         self.rows = rows
         self._rater = pd.factorize(rows["rater"])[0]
         self._worked = rows.groupby("period").indices
@@ -98,17 +251,34 @@ class Periods:
         """All the periods since the last `count` full ones began."""
         return [period for period in self.numbers if period >= self.full[-count:][0]]
 
-    def name(self, period: int) -> str:
-        return f"the week of {monday(period)}" if self.has_clock else f"delivery {period}"
+    def key(self, period: int) -> str:
+        """As the user types it: a week's Monday, or a delivery's number."""
+        return str(monday(period) if self.has_clock else period)
+
+    def name(self, *periods: int) -> str:
+        """In order. Those that follow each other are given as a span."""
+        runs = np.split(periods, np.flatnonzero(np.diff(periods) > 1) + 1)
+        keys = wording.listed([" to ".join(dict.fromkeys(map(self.key, (run[0], run[-1])))) for run in runs])
+        one, several = ("the week of", "the weeks of") if self.has_clock else ("delivery", "deliveries")
+        return f"{one if len(periods) == 1 else several} {keys}"
 
     def span(self, first: int, last: int) -> str:
-        if first == last:
-            return self.name(first)
-        return (
-            f"the weeks of {monday(first)} to {monday(last)}"
-            if self.has_clock
-            else f"deliveries {first} to {last}"
-        )
+        return self.name(*range(first, last + 1))
+
+    def rows_of(self, period: int) -> pd.DataFrame:
+        """Those that were worked or tested in it."""
+        return self.rows.iloc[
+            np.union1d(self._worked[period], self._tested.get(period, self._worked[period]))
+        ]
+
+    def files(self, period: int) -> list[str]:
+        """Those that brought its rows. Formats 1 and 2 did not keep them."""
+        sources = np.unique(self.rows_of(period).reindex(columns=["source"]).fillna(0)).astype(int)
+        return list(dict.fromkeys(self.facts.files[source - 1] for source in sources if source))
+
+    def is_dealt_with(self, period: int) -> bool:
+        """Rows that came since are news again."""
+        return len(self._worked[period]) <= self.facts.dealt_with.get(str(period), 0)
 
     @cached_property
     def looks(self) -> pd.DataFrame:
@@ -116,19 +286,19 @@ class Periods:
         columns = self.rows.columns.intersection(
             ["rater", "session", "period", "time", "utc_offset", "duration"]
         )
-        ends = self.rows["ends_look"].to_numpy()
-        looks = self.rows.loc[ends, columns].reset_index(names="row")
+        looks = self.rows.loc[self.rows["ends_look"], columns].reset_index(names="row")
         if "duration" in looks:
-            looks["duration"] = self.rows["duration"].groupby(np.cumsum(ends) - ends).max().astype(float)
+            looks["duration"] = self.rows["duration"].groupby(self.rows["answer"]).max().astype(float)
         return looks
 
     def fingerprint(self, first: int, last: int) -> str:
-        """Changes with anything that `log` would read. A kept row never changes, so its slot stands for it."""
+        """Changes with anything that `log` would read. A kept row can only gain a review."""
         tested, worked, careers = self._sources(first, last)
         slots, groups = self.rows["slot"].to_numpy(), self.shown.groups.iloc[tested]
         parts = [slots[tested], slots[worked], careers.astype("int64")]
+        parts += [self.rows[name].to_numpy()[tested] for name in self.rows.columns.intersection(["review"])]
         parts += [pd.util.hash_pandas_object(names, index=False).to_numpy() for _, names in groups.items()]
-        method = (self.settings.session_gap, self.settings.random_order, self.facts.validities)
+        method = (self.settings, self.facts.validities)
         shown = (last in self.shown.periods, [self._by(column) for column in groups])
         arrays = b"|".join(part.tobytes() for part in parts)
         return hashlib.sha256(arrays + repr((method, shown)).encode()).hexdigest()
@@ -145,7 +315,7 @@ class Periods:
         judgments = with_states(rows, careers, self.settings.session_gap).loc[tested]
         groups = self.shown.groups.loc[tested]
         groups = groups.loc[:, groups.nunique() > 1].rename(columns=_in_a_log)
-        recorded = sides_recorded(self.facts.meanings[self.stretch[last] - 1])
+        recorded = self.facts.meanings[self.stretch[last] - 1]["sides"] == "as shown"
         return as_log(judgments, groups, self.settings, self.styles, recorded)
 
     def _sources(self, first: int, last: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

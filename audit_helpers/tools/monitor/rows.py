@@ -1,21 +1,29 @@
-"""A delivery as the history keeps it: numbers and salted hashes, with no text and no ids."""
+"""A delivery as the history keeps it, in numbers and salted hashes, and those rows as a log again."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from audit_helpers.design.panel import LATER_SESSIONS
 from audit_helpers.log.disclosure import UNRECORDED, group_names
 from audit_helpers.log.log import Log
-from audit_helpers.log.tables import SHARE_FOR_A
+from audit_helpers.log.sessions import measure_states
+from audit_helpers.log.tables import SHARE_FOR_A, Tables
+from audit_helpers.reading import Reading
 from audit_helpers.reading.names import as_a_spreadsheet_saves
+from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.authenticity import FAMILIES
+from audit_helpers.scoring.styles import STYLES, Style
+from audit_helpers.settings import Settings
 
 _MEASURED = (
     *("side", "first", "grade", "rating", "duration", "utc_offset"),
     *("prompt_length", "rationale_words", "skipped_before"),
 )
+_WHERE_GIVEN = ("prelabel", "review", "copied", "copied_by_chance")
 TEAM, BY = "team", "by:"
 """The column of teams, and the start of the name of each other column of groups."""
 NOT_GIVEN = 0
@@ -30,6 +38,10 @@ class Delivery:
     session_names: pd.Series | None
     """As the log spells them. A `Log` only numbers them, which cannot join a session across deliveries."""
     swapped: pd.Series | None = None
+    machines: tuple[str, ...] = ()
+    """The ids under which only models answered."""
+    with_rejected: "Delivery | None" = None
+    """The same files, read as if nothing in them had been rejected."""
 
 
 def measured_columns(judgments: pd.DataFrame) -> list[str]:
@@ -76,7 +88,7 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
     log = delivery.log
     judgments = log.every_dimension
     blank = pd.Series("", judgments.index)
-    rows = judgments[measured_columns(judgments)].astype("float32")
+    rows = judgments.filter([*measured_columns(judgments), *_WHERE_GIVEN]).astype("float32")
     if "gold" in judgments:
         gold = judgments["gold"].map(SHARE_FOR_A) if log.kind == "pairs" else judgments["gold"]
         rows["gold"] = pd.to_numeric(gold.astype(object), errors="coerce").astype("float32")
@@ -85,12 +97,11 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
     rows["dimension"] = judgments["dimension"].astype(str)
     rows["tested"] = (judgments["left_out"] == "").to_numpy(dtype=bool)
     rows["simulated"] = bool(log.simulated)
-    raters = pd.Series(log.rater_ids, dtype=str).str.casefold()
-    rows["rater"] = salted(raters, salt, "rater")[judgments["rater"].to_numpy()]
+    rows["rater"] = salted_raters(log.rater_ids, salt)[judgments["rater"].to_numpy()]
     rows["order"] = judgments["order"].astype(float) if "order" in judgments else np.nan
     if "time" in judgments:
         rows["time"] = judgments["time"].dt.as_unit("us")
-    sessions = blank if delivery.session_names is None else delivery.session_names
+    sessions = blank if delivery.session_names is None else delivery.session_names.loc[judgments.index]
     rows["session"] = salted(sessions, salt, "session")
     rows["session_rank"] = np.asarray(judgments.get("declared_session", 0), dtype="int32")
     for column, names in ({TEAM: blank} | groups_of(log)).items():
@@ -124,6 +135,10 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
         if judgments.loc[written, "item"].nunique() == rows.loc[written, "content"].nunique():
             rows["item"] = np.where(written, rows["content"], rows["item"])
     rows["slot"] = mixed(look, dimension)
+    is_shared = judgments.duplicated(["answer", "dimension"], keep=False)
+    if is_shared.any():
+        lowest = pd.Series(look, judgments.index).groupby(judgments["answer"]).transform("min")
+        rows["ranking"] = np.where(is_shared, lowest, np.uint64(NOT_GIVEN))
     return rows.reset_index(drop=True)
 
 
@@ -142,6 +157,10 @@ def salted(names: pd.Series, salt: bytes, kind: str) -> np.ndarray:
         for name in distinct.tolist()
     )
     return np.frombuffer(digests + bytes(8), dtype="<u8")[codes]  # A missing name has the code -1.
+
+
+def salted_raters(ids: Sequence[str], salt: bytes) -> np.ndarray:
+    return salted(pd.Series(ids, dtype=str).str.casefold(), salt, "rater")
 
 
 def salted_teams(names: pd.Series, salt: bytes) -> np.ndarray:
@@ -176,3 +195,79 @@ def _content(judgments: pd.DataFrame, salt: bytes) -> np.ndarray:
         prompted = judgments["prompt_length"] > 0
         return np.where(prompted, salted(judgments["prompt_key"], salt, "texts"), np.uint64(NOT_GIVEN))
     return np.zeros(len(judgments), dtype="uint64")
+
+
+_MODELS = ["model_first", "model_second"]
+
+
+def with_states(rows: pd.DataFrame, earlier_looks: np.ndarray, session_gap: float) -> pd.DataFrame:
+    """Kept rows as a log's judgments. `earlier_looks` is how many each row's rater had had before these."""
+    judgments = rows.astype(dict.fromkeys(rows.select_dtypes("float32"), float)).drop(columns="session")
+    if (rows["session"] != NOT_GIVEN).any():
+        judgments["declared_session"] = np.unique(rows["session"], return_inverse=True)[1]
+    for name in ("rater", "item"):
+        judgments[name] = np.unique(rows[name], return_inverse=True)[1]
+    states = measure_states(judgments, session_gap)
+    # With one session a rater, career and position rise together however long the career already was.
+    if "career" in states and (states["career"] > states["position"]).mean() >= LATER_SESSIONS:
+        states["career"] = states["career"] + earlier_looks
+    return pd.concat([judgments, states], axis=1)
+
+
+def as_log(
+    judgments: pd.DataFrame,
+    groups: pd.DataFrame,
+    settings: Settings,
+    styles: Mapping[str, Style],
+    sides_recorded: bool,
+) -> Log:
+    """`groups` are in the log's `by` setting, under the names that the history's rows give them."""
+    judgments = _with_models(_as_ratings(judgments) if "rating" in judgments else _as_pairs(judgments))
+    reasons = ["identical or empty responses", ""]
+    judgments = judgments.assign(
+        left_out=pd.Categorical.from_codes(judgments["tested"].astype(int), reasons),
+        repeat=judgments.duplicated(["dimension", "rater", "item"]),
+    )
+    if "skipped_before" in judgments:
+        judgments["skipped_before"] = judgments["skipped_before"] == 1
+    return Log(
+        tables=Tables(judgments),
+        dimension=str(judgments["dimension"].iloc[0]),
+        settings=replace(settings, by=tuple(groups)),
+        pairs=pd.DataFrame(),
+        reading=Reading.of(judgments.iloc[:0], sides_recorded),
+        styles={
+            name: style
+            for name, style in styles.items()
+            if name in (*STYLES, settings.style) or f"{name}_first" in judgments
+        },
+        given=groups.astype(str).add_prefix(OWN),
+    )
+
+
+def _as_pairs(judgments: pd.DataFrame) -> pd.DataFrame:
+    for_a = np.sign((judgments["first"] - 0.5) * judgments["side"]).astype(int)
+    judgments = judgments.assign(choice=pd.Categorical.from_codes(for_a + 1, ["b", "tie", "a"]))
+    if "gold" in judgments:
+        judgments["gold"] = judgments["gold"].map({share: side for side, share in SHARE_FOR_A.items()})
+    return judgments
+
+
+def _as_ratings(judgments: pd.DataFrame) -> pd.DataFrame:
+    """A rated response is compared with the mean response of these rows, whichever deliveries brought them."""
+    rivals = {}
+    for name in ends_of(judgments, "first"):
+        own = judgments[f"{name}_first"]
+        rivals[f"{name}_second"] = own if name in ("emotional", "covered", "model") else own.mean()
+    return judgments.assign(**rivals, place=judgments["first"])
+
+
+def _with_models(judgments: pd.DataFrame) -> pd.DataFrame:
+    """The history does not know their names."""
+    hashes = judgments[_MODELS].to_numpy()
+    if (hashes == NOT_GIVEN).all():
+        return judgments.drop(columns=_MODELS)
+    distinct, codes = np.unique(hashes, return_inverse=True)
+    names = np.array(["" if known == NOT_GIVEN else f"model {at + 1}" for at, known in enumerate(distinct)])
+    first, second = names[codes.reshape(hashes.shape)].T
+    return judgments.assign(model_first=first, model_second=second)

@@ -1,25 +1,31 @@
-"""Where a history stands, in words. No alert is never worded as no shift."""
+"""Where a history stands and what to do next, in words. No alert is never worded as no shift."""
 
-import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
-from audit_helpers.findings.finding import Verdict
-from audit_helpers.findings.verdict import decide
+from audit_helpers.findings.answers import _step
+from audit_helpers.findings.conclusion import Conclusion, Standing
 from audit_helpers.model.effect import Effect
-from audit_helpers.tools.monitor import advice
-from audit_helpers.tools.monitor.alerts import RECENT
-from audit_helpers.tools.monitor.describing import change_in_words, series_name
-from audit_helpers.tools.monitor.fitting import Fit, Series, pooled
-from audit_helpers.tools.monitor.groups import EVERYONE
-from audit_helpers.tools.monitor.review import LATELY, Review
+from audit_helpers.tools.monitor.alerts import RECENT, AlertKind
+from audit_helpers.tools.monitor.facts import CANNOT_SCORE
+from audit_helpers.tools.monitor.fitting import Series, pooled, series_name, shift_in_words
+from audit_helpers.tools.monitor.periods import EVERYONE
+from audit_helpers.tools.monitor.review import LATELY, Review, ShiftedPeriod
 from audit_helpers.tools.monitor.rows import NOT_GIVEN
 
 # With a 95% interval wider than this on either side, even a large shift would go unnoticed for months.
 WIDEST_MARGIN = 15.0
 MOST_EFFORT_LINES = 2
+_FOR_A_PROCESS: dict[AlertKind, str] = {
+    "overload": "Ask whether quotas or deadlines have risen, and spread the work over more raters.",
+    "speed": "Sort your own log by duration to find the fast judgments, and have them redone.",
+    "two_sessions": "Ask the vendor whether accounts are shared. Each person needs an id of their own.",
+    "changed_rows": "Ask the vendor why past labels changed, before you train on either version.",
+}
+_NEEDS_A_CLOCK = ("no_order", "no_clock", "unmarked_sessions")
 
 
 @dataclass(frozen=True)
@@ -29,8 +35,10 @@ class Status:
     blindness: str | None
     """Why a shift in the audited style would not be seen."""
     lines: tuple[str, ...]
-    """The active alerts, then any blindness, then the rest."""
-    next_steps: tuple[str, ...] = ()
+    """The active alerts, the shifted periods that are not dealt with, any blindness, and then the rest."""
+    next_steps: tuple[str, ...]
+    testable: bool
+    """Whether the latest period allowed any verdict on a shift."""
 
 
 def status_of(review: Review) -> Status:
@@ -51,54 +59,87 @@ def status_of(review: Review) -> Status:
     >>> ah.monitor.status_of(ah.monitor.review_log(log)).state in ("alert", "quiet", "blind")
     True
     """
-    blindness, count = _blindness(review), len(review.active)
+    blindness, alerts, waiting = _blindness(review), review.active, review.to_deal_with
+    state: Literal["alert", "blind", "quiet"] = "alert" if alerts else "blind" if blindness else "quiet"
     blind = f"Blind: the monitor cannot see a shift in {_name(review, review.main)}."
-    lines = [alert.message for alert in review.active]
-    steps = [advice.for_an_alert(alert, review.periods) for alert in review.active]
+    headline = {
+        "alert": f"{_counted(len(alerts), 'active alert')}.",
+        "blind": blind,
+        "quiet": "No active alert.",
+    }[state]
+    lines = [*(alert.message for alert in alerts), *(describe_shifted(review, one) for one in waiting)]
+    if waiting:
+        headline += (
+            f" The shift in {review.periods.name(*(one.period for one in waiting))} has not been dealt with."
+        )
     if blindness:
-        lines.append(f"{blind} {blindness.cause}" if count else blindness.cause)
-        steps.append(advice.for_blindness(blindness))
-    if clearest := standing_out(review):
-        lines.append(_standing_out_in_words(review, *clearest))
-        if not count:
-            steps.append(advice.KEEP_WATCHING)
-    lines += [*_what_was_seen(review, bool(blindness)), *_bookkeeping(review)]
-    next_steps = tuple(step for step in dict.fromkeys(steps) if step) or (advice.KEEP_GOING,)
-    why_blind = str(blindness) if blindness else None
-    if count:
-        return Status("alert", f"{_counted(count, 'active alert')}.", why_blind, tuple(lines), next_steps)
-    if blindness:
-        return Status("blind", blind, why_blind, tuple(lines), next_steps)
-    return Status("quiet", "No active alert.", None, tuple(lines), next_steps)
+        lines.append(f"{blind} {blindness.cause}" if alerts else blindness.cause)
+    signs = _signs(review)
+    lines += [*signs.values(), *_what_was_seen(review, bool(blindness)), *_bookkeeping(review)]
+    steps = tuple(filter(None, dict.fromkeys(_steps(review, blindness)))) or (
+        "Change nothing yet. Add the next delivery: a real shift will raise an alert."
+        if signs
+        else "Nothing needs doing. Add the next delivery when it comes.",
+    )
+    testable = any(review.audits[period].testable for period in _latest(review))
+    return Status(state, headline, str(blindness) if blindness else None, tuple(lines), steps, testable)
+
+
+def describe_shifted(review: Review, shifted: ShiftedPeriod) -> str:
+    when, files = (
+        wording.capitalised(review.periods.name(shifted.period)),
+        wording.listed(shifted.files or [""]),
+    )
+    names = wording.listed([_name(review, series) for series in shifted.shifts])
+    sizes = " ".join(map(shift_in_words, shifted.shifts.values()))
+    return f"{when} has a shift in {names}. {sizes}" + (f" Its labels came in {files}." if files else "")
+
+
+def _steps(review: Review, blindness: Reason | None) -> Iterator[str]:
+    """Whatever is advised here, the monitor accepts."""
+    if waiting := review.to_deal_with:
+        together = Conclusion(Standing.FOUND, tuple(review.periods.rows["dimension"].unique()))
+        yield from (_step(together, shift) for one in waiting for shift in one.shifts.values())
+        marks = " ".join(f"--dealt-with {review.periods.key(one.period)}" for one in waiting)
+        yield (
+            "To see how, audit those files with rater-audit run. Once that is done, or you accept the labels "
+            f"as they are, run rater-audit monitor with this --history and {marks}."
+        )
+    for alert in review.active:
+        if alert.kind != "shift":
+            yield _FOR_A_PROCESS[alert.kind]
+        elif not waiting:
+            yield "Add the next delivery, to see whether the shift goes on."
+    if blindness and blindness.code in _NEEDS_A_CLOCK:
+        yield f"{blindness.remedy} Give a log with times to a new --history, as this one has none."
+    elif blindness and blindness.code in CANNOT_SCORE:
+        yield f"{blindness.remedy} This history will take the change. New scores apply only to new rows."
+    elif blindness:
+        yield blindness.remedy
 
 
 def lately(review: Review, series: Series) -> Effect | None:
     """The latest periods' effects pooled, leaving out those whose design has an obstacle."""
-    fits = (fit for period in review.lately for fit in review.fits[period] if fit.series == series)
-    effects = [fit.effect for fit in fits if fit.effect and fit.can_alert]
+    effects = [fit.effect for period in review.lately if (fit := review.audits[period].usable.get(series))]
     return pooled(effects) if effects else None
 
 
-def standing_out(review: Review) -> tuple[int, Fit] | None:
-    """The latest period and its clearest effect, of those that would pass in a single audit but have no alert.
-
-    The audited style has its own 5%, and everything else shares another.
-    """
-    alerting = {alert.measure for alert in review.active}
-    for period in _latest(review):
-        fits = [fit for fit in review.fits[period] if fit.can_alert and not fit.is_effort]
-        clear = [
-            fit for fit in fits if fit.series.measure not in alerting and _would_pass(review, fit, len(fits))
-        ]
-        if clear:
-            return period, min(
-                clear, key=lambda fit: (fit.series.team != EVERYONE, fit.effect and fit.effect.p)
-            )
-    return None
+def _signs(review: Review) -> dict[Series, str]:
+    """What the latest period's conclusion calls signs of a shift, unless an alert or a shifted period says more."""
+    said = {alert.series for alert in review.active} | {
+        series for one in review.shifted for series in one.shifts if one.period in _latest(review)
+    }
+    return {
+        fit.series: f"{wording.capitalised(review.periods.name(period))} has signs of a shift in "
+        f"{_name(review, fit.series)}, which could be chance. {shift_in_words(fit.shift)}"
+        for period in _latest(review)
+        for fit in review.audits[period].fits
+        if fit.shift and not fit.shift.found and fit.series not in said
+    }
 
 
 def focus_of(review: Review) -> Series:
-    """What most needs a look: an active shift, else what stands out, else the audited style.
+    """What most needs a look: an active shift, else one not dealt with, else signs of one, else the audited style.
 
     Parameters
     ----------
@@ -114,19 +155,17 @@ def focus_of(review: Review) -> Series:
     >>> ah.monitor.focus_of(ah.monitor.review_log(log))._replace(measure="ties").measure
     'ties'
     """
-    shifts = [alert.series for alert in review.active if alert.kind == "shift"]
-    if shifts:
-        return shifts[0]
-    fit = standing_out(review)
-    return fit[1].series if fit else review.main
+    active = [alert.series for alert in review.active if alert.kind == "shift"]
+    waiting = [series for one in reversed(review.to_deal_with) for series in one.shifts]
+    return [*active, *waiting, *_signs(review), review.main][0]
 
 
 def not_watched(review: Review) -> dict[str, str]:
     """Each other thing that could not raise an alert lately, with the reason."""
     reasons: dict[Series, list[Reason | None]] = {}
     for period in review.periods.latest(RECENT):
-        for fit in review.fits[period]:
-            reasons.setdefault(fit.series, []).append(fit.blindness)
+        for series, reason in review.audits[period].blindness.items():
+            reasons.setdefault(series, []).append(reason)
     unwatched: dict[str, list[str]] = {}
     for series, why in reasons.items():
         on_the_primary = series._replace(dimension=review.main.dimension)
@@ -152,30 +191,15 @@ def can_see_two_sessions(review: Review) -> bool:
     return review.periods.has_clock and ("duration" in looks or bool((looks["session"] != NOT_GIVEN).any()))
 
 
-def _would_pass(review: Review, fit: Fit, family: int) -> bool:
-    assert fit.effect is not None
-    p = fit.effect.p if fit.series == review.main else fit.effect.p * family
-    return decide(fit.effect, p, review.periods.settings.smallest_effect, fit.validity) is Verdict.SUPPORTED
-
-
-def _standing_out_in_words(review: Review, period: int, fit: Fit) -> str:
-    assert fit.effect is not None
-    return (
-        f"{wording.capitalised(review.periods.name(period))} stands out in {_name(review, fit.series)}. "
-        f"{change_in_words(fit.effect, review.periods)} An alert takes more, "
-        "as a year of weekly looks would give false ones."
-    )
-
-
 def _what_was_seen(review: Review, blind: bool) -> list[str]:
     periods, lines = review.periods, []
     alerting = {alert.series for alert in review.active}
     if blind:
         seen = {
-            periods.measure(fit.series.measure).label
-            for fit in review.fits[periods.full[-1]]
-            if fit.series.team == EVERYONE and fit.series.measure != review.main.measure
-            if not (fit.blindness or fit.is_effort or _too_wide(lately(review, fit.series)))
+            fit.member.label
+            for series, fit in review.audits[periods.full[-1]].usable.items()
+            if series.team == EVERYONE and series.measure != review.main.measure
+            if not (fit.effect.blind_spot or fit.is_effort or _too_wide(lately(review, series)))
         }
         if seen and not review.active:
             lines.append(f"It still watches {_shortlist(sorted(seen), capital=False)}.")
@@ -223,15 +247,12 @@ def _blindness(review: Review) -> Reason | None:
     unfinished = Reason(
         "unfinished", f"No {item} of the latest period has all its judgments yet.", "Add the next delivery."
     )
-    reasons = [
-        next((fit.blindness for fit in review.fits[period] if fit.series == review.main), unfinished)
-        for period in _latest(review)
-    ]
+    reasons = [review.audits[period].blindness.get(review.main, unfinished) for period in _latest(review)]
     if all(reasons):
         return reasons[-1]
     effect = lately(review, review.main)
     if _too_wide(effect):
-        low, high = effect.interval() if effect else (-math.inf, math.inf)
+        low, high = effect.interval() if effect else (-100, 100)
         return Reason(
             "too_wide",
             f"The latest judgments are too few to rule out a shift of {min(max(-low, high), 100):.0f} points.",

@@ -8,18 +8,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from audit_helpers.findings.finding import possible_interval
+from audit_helpers.log.measures import Kind
 from audit_helpers.model.effect import Effect
 from audit_helpers.tools.monitor.alerts import Alert
-from audit_helpers.tools.monitor.groups import EVERYONE
-from audit_helpers.tools.monitor.placing import hour_of_day, monday
+from audit_helpers.tools.monitor.periods import EVERYONE, hour_of_day, monday
 from audit_helpers.tools.monitor.review import Review
+from audit_helpers.tools.monitor.status import describe_shifted
 
+FORMAT = 1
+"""Raised only if a column is taken away or changes its meaning. Earlier releases wrote format 1 unmarked."""
 _DATE, _TEXT, _COUNT, _NUMBER, _FLAG = pd.ArrowDtype(pa.date32()), "str", "Int64", "float64", "bool"
 _WHEN = {"period": _COUNT, "week": _DATE}
 _SERIES = dict.fromkeys(("dimension", "team", "measure", "along"), _TEXT)
 _ESTIMATE = dict.fromkeys(("estimate", "low", "high"), _NUMBER)
 _SUPPORT = {"judgments": _COUNT, "design": _TEXT, "cannot_see": _TEXT}
-COLUMNS: dict[str, dict[str, Any]] = {
+COLUMNS: dict[str, Mapping[str, object]] = {
     "shifts": _WHEN | _SERIES | _ESTIMATE | _SUPPORT,
     "changes": {
         **_WHEN,
@@ -45,6 +49,7 @@ COLUMNS: dict[str, dict[str, Any]] = {
         **_ESTIMATE,
         "message": _TEXT,
     },
+    "shifted": _WHEN | {"dealt_with": _FLAG, "files": _TEXT, "message": _TEXT},
 }
 
 
@@ -59,7 +64,8 @@ def tidy_tables(review: Review) -> dict[str, pd.DataFrame]:
     Returns
     -------
     dict of DataFrame
-        `changes`, `shifts`, `workload`, `hourly_workload`, `hourly_shift` and `alerts`, as docs/monitor.md lists.
+        `changes`, `shifts`, `workload`, `hourly_workload`, `hourly_shift`, `alerts` and `shifted`, as
+        docs/monitor.md lists.
 
     Examples
     --------
@@ -75,6 +81,15 @@ def tidy_tables(review: Review) -> dict[str, pd.DataFrame]:
         "hourly_workload": _hourly_workload(review),
         "hourly_shift": review.hours.assign(dimension=review.main.dimension, hour=review.hours["at"] % 24),
         "alerts": _alerts(review, review.alerts),
+        "shifted": pd.DataFrame(
+            _when(review, one.period)
+            | {
+                "dealt_with": one.dealt_with,
+                "files": "; ".join(one.files),
+                "message": describe_shifted(review, one),
+            }
+            for one in review.shifted
+        ),
     }
     return {name: _typed(table, COLUMNS[name], review) for name, table in tables.items()}
 
@@ -89,7 +104,8 @@ def _alerts(review: Review, alerts: Iterable[Alert]) -> pd.DataFrame:
     rows = [
         {
             "id": f"{alert.subject}-{alert.raised}",
-            **{name: getattr(alert, name) for name in ("kind", "active", *_SERIES, "message")},
+            **{name: getattr(alert, name) for name in ("kind", "active", "message")},
+            **alert.series._asdict(),
             **{f"raised_{name}": value for name, value in _when(review, alert.raised).items()},
             **{f"last_{name}": value for name, value in _when(review, alert.last_seen).items()},
             **_estimate(alert.effect),
@@ -99,13 +115,15 @@ def _alerts(review: Review, alerts: Iterable[Alert]) -> pd.DataFrame:
     return _typed(pd.DataFrame(rows), COLUMNS["alerts"], review)
 
 
-def _typed(table: pd.DataFrame, columns: Mapping[str, Any], review: Review) -> pd.DataFrame:
+def _typed(table: pd.DataFrame, columns: Mapping[str, object], review: Review) -> pd.DataFrame:
     values = {name: table[name].tolist() if name in table else [None] * len(table) for name in columns}
     typed = pd.DataFrame({name: pd.Series(values[name], dtype=dtype) for name, dtype in columns.items()})
-    return typed.round(dict.fromkeys(typed.select_dtypes(_NUMBER), 3)).assign(simulated=review.simulated)
+    typed = typed.round(dict.fromkeys(typed.select_dtypes(_NUMBER), 3)).assign(simulated=review.simulated)
+    typed.attrs["format"] = FORMAT  # Parquet keeps it.
+    return typed
 
 
-def _when(review: Review, period: int) -> dict[str, Any]:
+def _when(review: Review, period: int) -> dict[str, object]:
     periods = review.periods
     return {"period": period - periods.numbers[0] + 1, "week": monday(period) if periods.has_clock else None}
 
@@ -113,34 +131,31 @@ def _when(review: Review, period: int) -> dict[str, Any]:
 def _estimate(effect: Effect | None) -> dict[str, float]:
     if effect is None:
         return dict.fromkeys(_ESTIMATE, np.nan)
-    low, high = effect.interval()
-    if effect.unit in ("%", "points"):  # No share changes by more than 100 points.
-        low, high = min(max(low, -100.0), effect.estimate), max(min(high, 100.0), effect.estimate)
+    low, high = possible_interval(effect, 0.95)
     return {"estimate": effect.estimate, "low": low, "high": high}
 
 
 def _changes(review: Review) -> pd.DataFrame:
     rows = []
-    for period, fits in review.fits.items():
-        for fit in sorted(fits, key=lambda fit: fit.series):
-            group, effect = review.periods.groups.get(fit.series.team), fit.effect if fit.can_alert else None
-            rows.append(
-                {
-                    **_when(review, period),
-                    **fit.series._asdict(),
-                    **_estimate(effect),
-                    "stretch": review.periods.stretch[period],
-                    "by": group.by if group else "",
-                    "group": group.name if group else "",
-                    "unit": review.periods.measure(fit.series.measure).unit,
-                    "fresh": effect.level if effect else np.nan,
-                    "late": effect.level + effect.estimate if effect else np.nan,
-                    "judgments": fit.effect.judgments if fit.effect else 0,
-                    "design": fit.effect.design if fit.effect else "",
-                    "cannot_see": str(fit.blindness or ""),
-                    "in_shifts": not fit.is_effort and (group is None or group.is_team),
-                }
-            )
+    for period, audit in review.audits.items():
+        effects, usable = {fit.series: fit.effect for fit in audit.fits}, audit.usable
+        for series, blindness in sorted(audit.blindness.items()):
+            group, measure = review.periods.groups.get(series.team), review.periods.measure(series.measure)
+            row = _when(review, period) | series._asdict()
+            row |= {
+                "stretch": review.periods.stretch[period],
+                "by": group.by if group else "",
+                "group": group.name if group else "",
+                "unit": measure.unit,
+                "judgments": effects[series].judgments if series in effects else 0,
+                "design": effects[series].design if series in effects else "",
+                "cannot_see": str(blindness or ""),
+                "in_shifts": measure.kind is not Kind.EFFORT and (group is None or group.is_team),
+            }
+            if series in usable:
+                effect = effects[series]
+                row |= _estimate(effect) | {"fresh": effect.level, "late": effect.level + effect.estimate}
+            rows.append(row)
     return pd.DataFrame(rows)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,12 +11,12 @@ from markupsafe import Markup
 
 from audit_helpers.findings import wording
 from audit_helpers.storage.results import ResultsFolder
-from audit_helpers.tools.monitor.describing import as_member, series_name
 from audit_helpers.tools.monitor.facts import TEST_SETTINGS
-from audit_helpers.tools.monitor.groups import EVERYONE
+from audit_helpers.tools.monitor.fitting import series_name
+from audit_helpers.tools.monitor.periods import EVERYONE
 from audit_helpers.tools.monitor.review import Review
 from audit_helpers.tools.monitor.status import can_see_two_sessions, lately, not_watched, status_of
-from audit_helpers.tools.monitor.tables import alert_records
+from audit_helpers.tools.monitor.tables import FORMAT, alert_records
 from audit_helpers.views.data import spelt
 from audit_helpers.views.elements import View, bullets, definitions, lead_line, note, span, table, with_flags
 
@@ -31,9 +31,9 @@ def summary(review: Review) -> View:
     """Show the status, each active alert, and what to do next."""
     status = status_of(review)
     view = View(_SIMULATED if review.simulated else Markup()) + lead_line(
-        status.headline, status.state != "quiet"
+        status.headline, status.state != "quiet" or bool(review.to_deal_with)
     )
-    prominent = len(review.active) + bool(status.blindness)
+    prominent = len(review.active) + len(review.to_deal_with) + bool(status.blindness)
     for line in status.lines[:prominent]:
         view += View(_BOX.format(note(line).html))
     rest = [note(line) for line in status.lines[prominent:]]
@@ -60,15 +60,15 @@ def watched(review: Review, groups: bool = False) -> View | None:
     -------
     A table to display, or None if nothing can be estimated.
     """
-    every = {fit.series for period in review.lately for fit in review.fits[period]}
+    members = {fit.series: fit.member for period in review.lately for fit in review.audits[period].fits}
     effects = {
         series: effect
-        for series in sorted(every)
+        for series in sorted(members)
         if (series.team != EVERYONE) == groups and (effect := lately(review, series))
     }
     rows = []
     for series, effect in sorted(effects.items(), key=lambda pair: pair[1].p)[:MOST_ROWS]:
-        fresh, late = wording.levels(as_member(effect, review.periods))
+        fresh, late = wording.levels(replace(members[series], effect=effect))
         rows.append(
             {
                 "Measure": wording.capitalised(series_name(series, review.main, review.periods)),
@@ -133,6 +133,7 @@ def record(review: Review, tables: Mapping[str, pd.DataFrame], folder: Path | st
     results = {
         "schema": SCHEMA,
         "title": "Monitor (simulated)" if review.simulated else "Monitor",
+        "tables_format": FORMAT,
         "stamp": review.stamp,
         "status": asdict(status_of(review)),
         "alerts": alert_records(review, review.alerts),

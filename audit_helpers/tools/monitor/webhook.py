@@ -2,6 +2,8 @@
 
 import os
 import re
+from bisect import bisect_right
+from itertools import accumulate
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,6 +18,10 @@ from audit_helpers.tools.web import is_web_address, post_json
 
 SCHEMA = 1
 TIMEOUT_SECONDS = 10
+LONGEST_TEXT = 2000  # Discord's limit, which is the lowest.
+_GOOGLE_CHAT = re.compile(r"/v1/spaces/[^/]+/messages$")
+_DISCORD = re.compile(r"/api/(v\d+/)?webhooks/\d+/[^/]+/?$")
+_TEAMS = re.compile(r"/triggers/[^/]+/paths/invoke|/webhookb2/")
 # Emphasis, code, links and mentions; then a colon or a dot that could be part of an emoji or an address.
 _MARKUP = re.compile(r"[*_~`\[\]<>&@#|$\\]|:(?![\s\d])|\.(?=[^\W\d]|\d+\.\d)")
 _TO_FULL_WIDTH = 0xFEE0
@@ -46,12 +52,30 @@ def announce(folder: str | os.PathLike, review: Review, url: str) -> int:
         waiting += alert_records(review, new)
         history.set_fact("announced", announced)
         history.set_fact("unsent", waiting)
-    if waiting:
-        text = "\n".join(_as_plain_text(alert) for alert in waiting)
-        _post(url, {"schema": SCHEMA, "text": text, "alerts": waiting})
+    unsent = waiting
+    while unsent:
+        lines = [_as_plain_text(alert) for alert in unsent]
+        count = max(bisect_right(list(accumulate(len(line) + 1 for line in lines)), LONGEST_TEXT), 1)
+        _post(url, "\n".join(lines[:count])[:LONGEST_TEXT], unsent[:count])
+        unsent = unsent[count:]
         with open_history(folder) as history:
-            history.set_fact("unsent", [])
+            history.set_fact("unsent", unsent)
     return len(waiting)
+
+
+def _body(url: str, text: str, alerts: list[dict[str, Any]]) -> dict[str, object]:
+    """Each service is known by the path of its webhooks. Slack, and any other, gets the plain body."""
+    path, plain = urlsplit(url).path, {"schema": SCHEMA, "text": text, "alerts": alerts}
+    if _GOOGLE_CHAT.search(path):
+        return {"text": text}  # It refuses a field that it does not know.
+    if _DISCORD.search(path):
+        return {"content": text, "allowed_mentions": {"parse": []}}
+    if _TEAMS.search(path):
+        blocks = [{"type": "TextBlock", "text": line, "wrap": True} for line in text.splitlines()]
+        card = {"type": "AdaptiveCard", "version": "1.2", "body": blocks}
+        attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+        return plain | {"type": "message", "attachments": [attachment]}  # Other flows have the same path.
+    return plain
 
 
 def _as_plain_text(alert: dict[str, Any]) -> str:
@@ -61,10 +85,10 @@ def _as_plain_text(alert: dict[str, Any]) -> str:
     return f"Simulated data. {text}" if alert["simulated"] else text
 
 
-def _post(url: str, message: dict[str, Any]) -> None:
+def _post(url: str, text: str, alerts: list[dict[str, Any]]) -> None:
     """One try: a receiver that was only slow would show a second as a second alert."""
     try:
-        with post_json(url, message, timeout=TIMEOUT_SECONDS) as response:
+        with post_json(url, _body(url, text, alerts), timeout=TIMEOUT_SECONDS) as response:
             status = response.status_code
     except (requests.RequestException, ValueError) as error:
         raise Undelivered(f"it could not be reached: {type(error).__name__}") from None
