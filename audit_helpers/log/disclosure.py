@@ -20,6 +20,7 @@ POOLED, UNRECORDED = "(other groups)", "(not recorded)"
 MOST_GROUPS = 30
 _MOST_STEPS = 2_000
 _ZERO = 1e-9
+_NUMBERED = re.compile(r"person \d+")
 _EMAIL = re.compile(r"\w@[\w-]+\.\w")
 # A column of people is named for their role, and perhaps for what it holds of them: reviewer_id, not reviewer_site.
 _OF_PEOPLE = re.compile(
@@ -53,7 +54,9 @@ def group_names(judgments: pd.DataFrame, column: str) -> pd.Series:
 
 def names_of_people(groups: Collection[str], columns: Collection[str], raters: RaterNames) -> list[str]:
     """Those of a column's groups that are people, such as reviewers. `columns` are the names that it goes by."""
-    named = [group for group in groups if group not in (POOLED, UNRECORDED)]
+    named = [
+        group for group in groups if group not in (POOLED, UNRECORDED) and not _NUMBERED.fullmatch(group)
+    ]
     ids = [names.key(own) for own in raters.ids]
     people = [group for group in named if _EMAIL.search(group) or _is_a_raters_name(group, ids, raters)]
     titles = (" ".join(names.words(column)) for column in columns)

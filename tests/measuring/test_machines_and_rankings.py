@@ -110,6 +110,7 @@ def test_no_style_can_take_a_measures_name(people):
 
 
 def account(people, count, apart, duration):
+    people = people[["rater", "time", "duration", "choice"]].assign(item=people.index % 400)
     start = pd.to_datetime(people["time"]).min()
     rows = people.sample(count, replace=True, random_state=0).assign(rater="acct 7", duration=duration)
     times = start + pd.to_timedelta(np.arange(count) * apart, unit="s")
@@ -141,7 +142,7 @@ def test_uploads_dates_and_a_careless_person_are_not_asked_about(people):
 
 
 def test_a_log_of_one_judge_has_no_prediction_to_test(people):
-    found = ah.audit(ah.load(people.assign(rater="grader"), machine="grader")).to_dict()
+    found = ah.audit(ah.load(people.head(60).assign(rater="grader"), machine="grader")).to_dict()
     assert (found["data"]["judgments"], found["data"]["raters"]) == (0, 0)
     for prediction in found["predictions"].values():
         assert prediction["verdict"] == "not_testable"

@@ -95,3 +95,14 @@ def test_the_search_withholds_just_what_brute_force_would(seed):
         assert safe != exposes([*shown, total], raters)
         if safe:
             shown.append(total)
+
+
+def test_reviewers_are_told_apart_but_never_named(add, history):
+    log = steady_weeks([range(12)])
+    add(
+        log.assign(reviewer=np.where(log["rater"] < 6, "qa@vendor.example", "Quillfeather")), by=("reviewer",)
+    )
+    groups = set(tidy_tables(review_history(history))["changes"]["group"].dropna()) - {""}
+    assert [group.split()[0] for group in groups] == ["person", "person"]
+    stored = (history / "history.sqlite").read_bytes()
+    assert b"vendor.example" not in stored and b"Quillfeather" not in stored
