@@ -192,26 +192,28 @@ def _doubts(log: Log) -> dict[str, pd.Series]:
     careless = of_backers(looks["rater"].map(screen_raters(log)["careless"]))
     slipped, stamped = of_backers(against_own_scores(looks) & pairs), of_backers(_stamped(looks))
     split = differs(first).groupby(item).transform("any")
+    judged = item.map(log.judges.groupby("item")["first"].mean()).astype(float)
+    disputed = differs(judged) & ((judged != 0.5) | (not pairs))
     # A guess and a slip are right half the time. This is all that counts where raters may rightly differ.
     doubt = np.maximum(careless, slipped) / 2
     has_one_answer = _has_one_right_answer(log)
-    if has_one_answer and _is_checked(log):
-        doubt = _chance_of_error(log, item, label, split, careless)
+    if has_one_answer:
+        doubt = doubt.mask(
+            split | disputed | _is_checked(log), _chance_of_error(log, item, label, split, careless)
+        )
     doubt += (1 - doubt) * stamped
 
     gold = item.map(gold_by_item(log)).astype(float)
     review = looks["review"].groupby(item).transform("mean") if "review" in looks else gold * np.nan
-    doubt = doubt.mask(differs(review), np.maximum(doubt, REVIEWER_IS_RIGHT)).mask(
-        gold.notna(), differs(gold) * 1.0
-    )
-    judged = item.map(log.judges.groupby("item")["first"].mean()).astype(float)
+    doubt = doubt.mask(differs(review), np.maximum(doubt, REVIEWER_IS_RIGHT))
+    doubt = doubt.mask(gold.notna(), differs(gold).astype(float))
     reasons = {
         "gold says otherwise": differs(gold),
         "a reviewer overturned it": differs(review),
         "a careless rater gave it": careless > 0,
         "the rater's own scores say otherwise": slipped > 0,
         "its raters disagree": split & has_one_answer,
-        "a judge says otherwise": differs(judged) & ((judged != 0.5) | (not pairs)) & has_one_answer,
+        "a judge says otherwise": disputed & has_one_answer,
         "its rater rubber-stamps the pre-label": stamped >= WORTH_SAYING,
     }
     why = np.select(list(reasons.values()), range(len(reasons)), len(reasons))

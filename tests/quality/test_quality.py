@@ -138,3 +138,10 @@ def test_late_rubber_stamps_are_named_and_listed():
 def test_a_bad_budget_is_refused(budget):
     with pytest.raises(ah.InputError, match="budget"):
         ah.quality.list_to_redo(ah.load(panel(items=5)[0]), budget=budget)
+
+
+def test_even_a_tiny_log_lists_first_where_raters_disagree():
+    table = pd.DataFrame(
+        {"rater": [0, 1, 2] * 4, "item": np.repeat(range(4), 3), "choice": list("aaabbbabaaaa")}
+    )
+    assert ah.quality.list_to_redo(ah.load(table)).items["item"].tolist() == ["2"]
