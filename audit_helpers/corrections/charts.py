@@ -122,11 +122,7 @@ def sensitivity_regained(log: Log, models: Comparison) -> Chart:
                 "change:Q", title="Change from the raw model (percentage points)", scale=alt.Scale(padding=12)
             ),
             color=theme.colour("model", MODEL_COLOURS, table["model"]).legend(None),
-            tooltip=[
-                "model:N",
-                alt.Tooltip("change:Q", title="Points"),
-                alt.Tooltip("removed:Q", title="% of the loss"),
-            ],
+            tooltip=["model:N", "change:Q"],
         )
     )
     loss = alt.Chart(pd.DataFrame({"change": [round(models.loss, 2)]}))
@@ -151,33 +147,21 @@ def session_caps(log: Log, schedule: Schedule) -> Chart:
         return None
     timed = sessions.state == "minutes"
     cost, unit = ("more_time", "minutes") if timed else ("more_sessions", "judgments")
-    options = sessions.options[sessions.options["cap"] >= sessions.cap / 2]
-    # Of two caps that cost about the same, only the one that saves more is worth a label.
-    dearer = options[cost].to_numpy()[:, None] > options[cost].to_numpy() - 2
-    weaker = options["bias_saved"].to_numpy()[:, None] < options["bias_saved"].to_numpy()
-    options = options[~(dearer & weaker).any(axis=1) | (options["cap"] == sessions.cap)]
-    table = options[["cap", "bias_saved", cost]].round(1).assign(label=options["cap"].astype(str))
+    table = sessions.options.loc[
+        sessions.options["cap"] >= sessions.cap / 2, ["cap", "bias_saved", cost]
+    ].round(1)
     base = alt.Chart(table).encode(
-        x=alt.X(
-            f"{cost}:Q",
-            title="Added breaks (% of the time worked)" if timed else "Added sessions (%)",
-            scale=alt.Scale(padding=16, nice=False),
-        ),
+        x=alt.X("cap:Q", title=f"Longest stretch of work ({unit})", scale=alt.Scale(zero=False, padding=24)),
         y=alt.Y("bias_saved:Q", title="Bias saved (%)", scale=alt.Scale(domain=[0, 100])),
-        tooltip=[
-            alt.Tooltip("cap:Q", title=f"Cap ({unit})"),
-            alt.Tooltip("bias_saved:Q", title="Bias saved (%)"),
-            alt.Tooltip(f"{cost}:Q", title="Cost (%)"),
-        ],
     )
     advised = alt.datum.cap == sessions.cap
     chart = alt.layer(
         base.mark_line(color=theme.GREY, point=alt.OverlayMarkDef(size=45, color=theme.GREY)),
         base.mark_point(filled=True, size=130, color=theme.INK, opacity=1).transform_filter(advised),
-        base.mark_text(dx=-7, dy=-11, color=theme.INK).encode(text="label:N"),
+        base.mark_text(dy=-12, color=theme.INK).encode(text=alt.Text(f"{cost}:Q", format=".0f")),
     )
     title = (
         f"A cap of {sessions.cap} {unit} could prevent up to {sessions.chosen['bias_saved']:.0f}% of the bias"
     )
-    note = f"Each point is a cap, in {unit}. Projected by cutting this log's sessions, if each new one starts fresh."
+    note = f"Each number is the added {'time' if timed else 'sessions'}, in percent. A break is assumed to work."
     return theme.finish(log, chart, title, note)

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.labels import Labels, uncorrected
-from audit_helpers.corrections.training import MAJORITY, RAW, STATE_AWARE, TRAININGS, Contest, Trainer
+from audit_helpers.corrections.training import MAJORITY, RAW, STATE_AWARE, TRAININGS, Trainer
 from audit_helpers.errors import InputError
 from audit_helpers.findings.reward import (
     Embedder,
@@ -38,7 +38,6 @@ class Comparison:
     """
     loss: float | None = None
     """The points of win rate that the shift is estimated to have taken, if it was in this style."""
-    contest: Contest | None = None
     features: PairFeatures | None = None
     rewards: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     """Each model's held-out reward for each item's first and second response."""
@@ -111,8 +110,7 @@ def compare_models(
         early, late = (features.gaps @ trainer.train(training, half) for half in halves)
         return 100 * float((np.sign(early) == np.sign(late)).mean())
 
-    everything, fresh = np.ones(len(trainer.row), dtype=bool), _freshest(trainer)
-    rows, rewards, right = [], {}, {}
+    fresh, rows, rewards, right = _freshest(trainer), [], {}, {}
     # The mean of an item's ratings trains the same model as the ratings do.
     for training in TRAININGS if log.kind == "pairs" else TRAININGS[:-2]:
         coefficients = held_out(training)
@@ -142,8 +140,8 @@ def compare_models(
         "removed",
         (100 * table["change"] / (loss or np.nan)).drop([MAJORITY, STATE_AWARE], errors="ignore"),
     )
-    contest, left = trainer.contest(everything), float(bias.dose[fresh].mean() / bias.dose.mean())
-    return Comparison(None, style, table.reset_index(drop=True), loss, contest, features, rewards, left)
+    left = float(bias.dose[fresh].mean() / bias.dose.mean())
+    return Comparison(None, style, table.reset_index(drop=True), loss, features, rewards, left)
 
 
 def slope_on_style(features: PairFeatures, style: str, lean: np.ndarray) -> float:

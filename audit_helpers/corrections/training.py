@@ -19,42 +19,32 @@ from audit_helpers.findings.reward import PairFeatures, fit_bradley_terry
 MOST_ROUNDS = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Contest:
-    coefficients: np.ndarray
-    rounds: int
-    before: float
-    after: float
-    """How much of the state the adversary explains, as a multiple of what chance would."""
-
-
 def train_against_adversary(
     fit: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
     labels: np.ndarray,
     exposure: np.ndarray,
     terms: np.ndarray,
-) -> Contest:
-    """`fit` takes a label for each judgment, and gives the reward's coefficients and each judgment's log odds.
+) -> np.ndarray:
+    """The reward's coefficients. `fit` takes a label for each judgment, and gives those and each judgment's log odds.
 
     `exposure` and `terms` are as in a `Bias`.
     """
     shapes, centred = exposure * terms, exposure - exposure.mean(axis=0)
     contrasts, branch = centred * terms, np.zeros(terms.shape[1])
     coefficients, reward = fit(labels)
-    leaks = []
-    while True:
+    for _ in range(MOST_ROUNDS):
         chance = expit(reward + shapes @ branch)
         gradients = (labels - chance)[:, None] * terms
-        leaks.append(_leak(centred, gradients))
         # Chance alone explains 1. Stopping there would leave a standard error of the shift behind.
-        if leaks[-1] < 0.05 or len(leaks) > MOST_ROUNDS:
-            return Contest(coefficients, len(leaks) - 1, leaks[0], leaks[-1])
+        if _leak(centred, gradients) < 0.05:
+            break
         curvature = (contrasts.T * (chance * (1 - chance))) @ contrasts
         step = np.linalg.lstsq(curvature, (centred * gradients).sum(axis=0), rcond=1e-6)[0].clip(-1, 1)
         branch += step
         # The reward will give up the step's mean, so the branch's share of each label is worked out there.
         reward = reward - terms @ (exposure.mean(axis=0) * step)
         coefficients, reward = fit(labels - expit(reward + shapes @ branch) + expit(reward))
+    return coefficients
 
 
 def _leak(states: np.ndarray, gradients: np.ndarray) -> float:
@@ -85,7 +75,7 @@ class Trainer:
         """The reward's coefficients. `seen` marks the tested judgments to learn from."""
         seen, cast = seen & (self.row >= 0), self.labels[RAW].first
         if training == ADVERSARIAL:
-            return self.contest(seen).coefficients
+            return self._against_adversary(self.row[seen], seen)
         if training in (MAJORITY, STATE_AWARE):
             seen &= self._votes
             votes = cast if training == MAJORITY else self.labels["normalise"].first
@@ -94,10 +84,7 @@ class Trainer:
         labels = self.labels[training]
         return self._fit(self.row[seen], labels.first[seen], labels.weight[seen])
 
-    def contest(self, seen: np.ndarray) -> Contest:
-        seen = seen & (self.row >= 0)
-        row = self.row[seen]
-
+    def _against_adversary(self, row: np.ndarray, seen: np.ndarray) -> np.ndarray:
         def fit(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             coefficients = self._fit(row, labels, np.ones(len(row)))
             return coefficients, (self.features.gaps @ coefficients)[row]

@@ -11,7 +11,6 @@ from audit_helpers.corrections.labels import Labels
 from audit_helpers.corrections.models import Comparison
 from audit_helpers.corrections.schedule import Schedule, SessionCap
 from audit_helpers.corrections.scope import Scope, name_shifts
-from audit_helpers.corrections.training import Contest
 from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
 from audit_helpers.quality.relabel import Relabelling
@@ -20,8 +19,6 @@ from audit_helpers.views.elements import View, bullets, note, table
 CORRECTED_MODELS = ("reweight", "normalise", "adversarial")
 # A model has overshot if it moved by more than this percentage of the estimated loss.
 OVERSHOT = 125
-# In points. Smaller falls vanish in the table's rounding, or in the noise of training.
-NOTICEABLE = {"accuracy": 0.1, "alike_by_state": 1.0, "alike_by_day": 1.0}
 
 
 def what_is_corrected(scopes: Sequence[Scope]) -> View:
@@ -59,43 +56,20 @@ def side_by_side(options: Sequence[Option]) -> View | None:
 
 
 def what_got_worse(models: Comparison) -> View | None:
-    """Each figure of a reward model that a correction made worse. From `compare_models`."""
+    """Each correction that made a reward model less accurate, or overshot. From `compare_models`."""
     if models.table is None:
         return None
     found = models.table.set_index("model")
-    figures = {
-        "accuracy": "accuracy on the freshest labels",
-        "alike_by_state": "agreement between models trained on fresh and on late work",
-        "alike_by_day": "agreement between models trained early and late in the day",
-    }
-    said = []
-    for column, words in figures.items():
-        raw, corrected = found.loc["raw", column], found.loc[list(CORRECTED_MODELS), column]
-        worse = corrected[corrected <= raw - NOTICEABLE[column]]
-        if len(worse):
-            values = wording.listed([f"{value:.1f}% ({name})" for name, value in worse.items()])
-            said.append(f"Correcting lowered {words}, from {raw:.1f}% to {values}.")
-        if len(worse) and column == "accuracy":
-            said.append(
-                _about_lower_accuracy(models, (raw - worse > found["accuracy_margin"][worse.index]).any())
-            )
-    for name in CORRECTED_MODELS:
-        if found.loc[name, "removed"] > OVERSHOT:
-            said.append(
-                f"The {name} model overshot: it moved by {found.loc[name, 'removed']:.0f}% of the estimated loss."
-            )
+    corrected, said = found.loc[list(CORRECTED_MODELS)], []
+    worse = corrected[found.loc["raw", "accuracy"] - corrected["accuracy"] > corrected["accuracy_margin"]]
+    if len(worse):
+        said.append(
+            f"The {wording.listed(list(worse.index))} training is less accurate on the freshest labels. "
+            f"Those labels still carry {models.left_in_fresh:.0%} of the average bias, which counts against it."
+        )
+    for name, removed in corrected["removed"][corrected["removed"] > OVERSHOT].items():
+        said.append(f"The {name} model overshot: it moved by {removed:.0f}% of the estimated loss.")
     return note(*said) if said else None
-
-
-def _about_lower_accuracy(models: Comparison, beyond_chance: bool) -> str:
-    if not beyond_chance:
-        return "Chance could give a fall that small."
-    if models.left_in_fresh < 0.1:
-        return "That is more than chance would give."
-    return (
-        f"That is more than chance would give, but those labels still carry {models.left_in_fresh:.0%} of the "
-        "average bias, which counts against a corrected model."
-    )
 
 
 def corrected_labels(bias: Bias, corrected: Mapping[str, Labels]) -> View | None:
@@ -140,7 +114,7 @@ def aggregated_labels(bias: Bias, items: pd.DataFrame) -> View | None:
 
 def compared_models(bias: Bias, models: Comparison) -> View | None:
     """A row for each reward model. From `compare_models`."""
-    if models.table is None or models.contest is None or models.features is None:
+    if models.table is None or models.features is None:
         return note(models.missing or "") if bias.members else None
     response, found = wording.response_with_more(models.style), models.table
     if bias.log.kind == "pairs":
@@ -162,24 +136,9 @@ def compared_models(bias: Bias, models: Comparison) -> View | None:
         "alike_by_day": "Alike, early and late in the day (%)",
         "alike_by_state": "Alike, fresh and late half (%)",
     }
-    said = [
-        _about_the_adversary(models.contest),
-        "It does not compare raters of one item, so it also removes differences that come from the queue.",
-    ]
     if not models.features.has_text:
-        said.append("These models see no text, only style scores, so they rank responses crudely.")
-    return note(*said) + table(
-        found[list(columns)].dropna(axis=1, how="all").rename(columns=columns), caption
-    )
-
-
-def _about_the_adversary(contest: Contest) -> str:
-    rounds = "1 round" if contest.rounds == 1 else f"{contest.rounds} rounds"
-    if contest.after >= 1:
-        return f"After {rounds} the adversary could still tell the state better than chance."
-    if contest.before < 1:
-        return "The adversary could not tell the state better than chance even at the start."
-    return f"The adversary could no longer tell the state after {rounds}."
+        caption += " These models see no text, only style scores, so they rank responses crudely."
+    return table(found[list(columns)].dropna(axis=1, how="all").rename(columns=columns), caption)
 
 
 def rescheduling(log: Log, schedule: Schedule) -> View | None:

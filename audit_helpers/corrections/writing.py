@@ -15,11 +15,11 @@ from audit_helpers.corrections.scope import Scope, audit_shifts, choose_scopes, 
 from audit_helpers.corrections.trl import TrlPairs, require_texts, trl_pairs
 from audit_helpers.errors import InputError
 from audit_helpers.findings.conclusion import Remedy
-from audit_helpers.log.tables import SHARE_FOR_A
 from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import SENTINEL
 from audit_helpers.log.states import STATE_MEASURES
+from audit_helpers.log.tables import SHARE_FOR_A
 from audit_helpers.reading import read_log
 from audit_helpers.reading.messages import as_messages
 from audit_helpers.reading.result import EXACT, OWN

@@ -51,11 +51,10 @@ def test_the_beaten_adversary_leaves_the_logit_at_state_zero():
         coefficients = fit_bradley_terry(gaps, labels, np.zeros(2))[0]
         return coefficients, gaps @ coefficients
 
-    contest = train_against_adversary(fit, labels, state, gaps[:, :1])
+    coefficients = train_against_adversary(fit, labels, state, gaps[:, :1])
     reference = sm.Logit(labels, np.hstack([gaps, state * gaps[:, :1]])).fit(disp=0)
-    assert contest.before > 20 > 1 > contest.after
     # It stops a fraction of a standard error, here 0.08, short of the optimum.
-    assert contest.coefficients == pytest.approx(reference.params[:2], abs=0.03)
+    assert coefficients == pytest.approx(reference.params[:2], abs=0.03)
 
 
 def test_the_kl_policy_is_a_softmax_over_distinct_responses():
