@@ -143,7 +143,9 @@ def what_next(conclusion: Conclusion, findings: Findings, some_careless: bool) -
     """The step that each found shift calls for; or, with none, the way to an answer."""
     if conclusion.found:
         steps = [
-            _step(conclusion, shift) for shift in conclusion.found_shifts if shift.remedy is not Remedy.NONE
+            step_for(conclusion, shift)
+            for shift in conclusion.found_shifts
+            if shift.remedy is not Remedy.NONE
         ]
         return " ".join([*dict.fromkeys(steps or ["The change does these labels no known harm."]), _AGAIN])
     if conclusion.shifts:
@@ -163,7 +165,7 @@ def what_next(conclusion: Conclusion, findings: Findings, some_careless: bool) -
 _AGAIN = "Audit the next delivery too."
 
 
-def _step(conclusion: Conclusion, shift: ConcludedShift) -> str:
+def step_for(conclusion: Conclusion, shift: ConcludedShift) -> str:
     member = shift.member
     what = wording.label(member) + conclusion.in_dimension(shift)
     if shift.remedy is Remedy.PREVENT:

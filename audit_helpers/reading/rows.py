@@ -217,6 +217,8 @@ def _set_aside_whole_rows(
         reason = reason.mask(reason == "", _by_status(table, reason == "", layout, spellings).array)
     for column in names.named(layout.free(table), _SKIP_FLAGS):
         reason = reason.mask(as_text(table[column]).str.lower().isin(["true", "1", "yes"]), "skipped")
+    if spellings.declared("rejected") == "keep":  # however the tool or the status says so
+        reason = reason.mask(reason == "rejected", "")
     aside = (reason != "").to_numpy()
     if not aside.any():
         return table

@@ -191,7 +191,7 @@ def standing(history):
 def test_a_row_that_any_export_rejects_is_withdrawn(weeks, add, history, order):
     log = weeks(1).assign(status="submitted")
     rejected = log["rater"] == log["rater"].iloc[0]
-    for export in [log, log.assign(status=np.where(rejected, "rejected", "approved"))][::order]:
+    for export in [log, log.assign(status=np.where(rejected, "spam", "approved"))][::order]:
         add(export)
     assert len(standing(history)) == (~rejected).sum()
 

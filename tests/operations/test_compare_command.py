@@ -13,7 +13,6 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from distributed import LocalCluster
 
 from audit_helpers import InputError, audit, load, simulate
 from audit_helpers import parallel as cluster
@@ -144,7 +143,7 @@ def test_a_cluster_that_cannot_be_used_is_bad_input(two_workers, monkeypatch, ca
         return capsys.readouterr().err
 
     monkeypatch.setattr(cluster, "SECONDS_FOR_A_WORKER", 0.2)
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty:
+    with type(two_workers)(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty:
         assert "has no workers" in refusal(empty.scheduler_address)
     monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 0.5)
     with socket.socket() as not_listening:

@@ -159,8 +159,9 @@ def test_a_log_with_nothing_to_test_gives_a_report_that_says_so(tmp_path):
     assert "cannot be audited" in assert_clean(tmp_path / "out")
 
 
-@pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_needs_no_other_to_have_run(notebook, log_file, tmp_path):
+# The one full run above covers those that need nothing, and the edited run covers the conclusion.
+@pytest.mark.parametrize("notebook", NOTEBOOKS[4:7], ids=lambda path: path.stem)
+def test_a_notebook_that_follows_from_others_runs_without_them(notebook, log_file, tmp_path):
     names = {"display": lambda *_, **__: None}
     cells = [cell for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "code"]
     assert sum("parameters" in cell.metadata.get("tags", []) for cell in cells) == 1
@@ -168,9 +169,7 @@ def test_a_notebook_needs_no_other_to_have_run(notebook, log_file, tmp_path):
         exec(cell.source, names)
         if "parameters" in cell.metadata.get("tags", []):
             names |= {"log_path": str(log_file), "out_dir": str(tmp_path)}
-    assert (
-        notebook.stem == "00_data" or list((tmp_path / "findings").glob("**/*.json")) or results_in(tmp_path)
-    )
+    assert list((tmp_path / "findings").glob("**/*.json"))
 
 
 def test_a_notebook_runs_alone_under_papermill(log_file, tmp_path):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
-from audit_helpers.findings.answers import _step
+from audit_helpers.findings.answers import step_for
 from audit_helpers.findings.conclusion import Conclusion, Standing
 from audit_helpers.model.effect import Effect
 from audit_helpers.tools.monitor.alerts import RECENT, AlertKind
@@ -99,7 +99,7 @@ def _steps(review: Review, blindness: Reason | None) -> Iterator[str]:
     """Whatever is advised here, the monitor accepts."""
     if waiting := review.to_deal_with:
         together = Conclusion(Standing.FOUND, tuple(review.periods.rows["dimension"].unique()))
-        yield from (_step(together, shift) for one in waiting for shift in one.shifts.values())
+        yield from (step_for(together, shift) for one in waiting for shift in one.shifts.values())
         marks = " ".join(f"--dealt-with {review.periods.key(one.period)}" for one in waiting)
         yield (
             "To see how, audit those files with rater-audit run. Once that is done, or you accept the labels "
