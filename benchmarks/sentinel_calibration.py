@@ -55,7 +55,7 @@ def quick_findings(like: Log, world: World, seeds: range) -> Iterator[Finding]:
         )
         # Any row of a real log will do for the columns that the verdict does not read.
         answers = like.answers.take([0] * len(work)).reset_index(drop=True)
-        answers = answers.assign(**work, first=work["for_a"], side=1.0)
+        answers = answers.assign(**work, first=work["for_a"], side=1.0, styled_side=2 * work["styled_a"] - 1)
         yield judge_sentinels(like.with_answers(answers), like.settings.smallest_effect)
 
 

@@ -115,9 +115,9 @@ def _as_answers(rows: pd.DataFrame) -> Answers:
         slot=rows.index.to_numpy(),
         pair=pd.factorize(rows["sentinel"])[0],
         rater=pd.factorize(rows["rater"])[0],
-        side=(rows["styled_first"] == (rows["side"] > 0)).to_numpy(dtype=int),
+        side=(rows["styled_side"] == rows["side"]).to_numpy(dtype=int),
         mirror=rows["mirror"].to_numpy(dtype=bool),
-        won=np.where(rows["styled_first"], rows["first"], 1 - rows["first"]),
+        won=np.where(rows["styled_side"] > 0, rows["first"], 1 - rows["first"]),
     )
 
 

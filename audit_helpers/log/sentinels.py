@@ -72,7 +72,8 @@ def shipped_bank() -> list[Sentinel]:
 
 
 def sentinel_columns(judgments: pd.DataFrame, key: SentinelKey | None) -> dict[str, pd.Series]:
-    """`left_out`, and for each sentinel its pair's number (`sentinel`), `mirror` and `styled_first`.
+    """`left_out`, and for each sentinel its pair's number (`sentinel`), `mirror`, and `styled_side`,
+    which is 1 where the item's first response is the styled one and -1 where its second is.
 
     The shipped bank is known without a key, so that it never reaches a training file. Empty if there are none.
     """
@@ -88,7 +89,7 @@ def sentinel_columns(judgments: pd.DataFrame, key: SentinelKey | None) -> dict[s
     columns = {
         "sentinel": np.where(found, pair[which], -1),
         "mirror": found & mirror[which],
-        "styled_first": styled_first,
+        "styled_side": np.where(styled_first, 1, -1) * found,
     }
     left_out = judgments["left_out"].mask(found, SENTINEL)
     return {"left_out": left_out} | {name: pd.Series(own, judgments.index) for name, own in columns.items()}

@@ -20,8 +20,8 @@ def link_planned_raters(rows: pd.DataFrame, file: pd.Series, guesses: list[str])
     if (links["share"] <= 0.5).any():
         raise InputError(
             "one user of the tool did tasks that were planned for several raters, so who they are is unknown.",
-            "If each task was done by the rater it was planned for, add --map rater=planned_rater. "
-            "If not, put the log's rater ids in place of the tool's.",
+            "In the export, put each rater's own id in place of the tool's. If each task was done by the rater "
+            "it was planned for, that is its planned_rater.",
             code="unlinked_raters",
         )
     # Where two users shared a rater's tasks, the one who did fewer is someone new.

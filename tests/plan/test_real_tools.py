@@ -34,7 +34,7 @@ def plans(tmp_path_factory):
     ah.simulate("single", raters=10, judgments=1_000).judgments.to_csv(made / "batch.csv", index=False)
     for name, plan in {
         "sentinels": ah.plan.make_plan(request(sentinels="40%"), pairs=made / "tasks.csv"),
-        "looks": ah.plan.make_plan(request(shift=20, second_looks=120), made / "batch.csv", effort=0.05),
+        "looks": ah.plan.make_plan(request(shift=20, second_looks=200), made / "batch.csv", effort=0.05),
         "chats": ah.plan.make_plan(request(shift=15, budget=200), pairs=CHATS, effort=0.05),
     }.items():
         ah.plan.write_handouts(plan, made / name)
@@ -124,7 +124,7 @@ def test_second_looks_return_as_the_logs_own_raters_and_items(plans, users):
         exports.append(user.export(project, "JSON", plans / tasks.name))
     was = ah.load(plans / "batch.csv").describe()
     now = ah.load([plans / "batch.csv", *exports], config=plans / "looks" / "audit.toml").describe()
-    assert (now["judgments"], now["raters"], now["items"]) == (was["judgments"] + 120, 10, was["items"])
+    assert (now["judgments"], now["raters"], now["items"]) == (was["judgments"] + 200, 10, was["items"])
 
 
 def test_chats_are_imported_as_turns(plans, users):

@@ -21,7 +21,7 @@ def label_studio_export(folder, user=lambda number: 100 + number):
     tasks = []
     for number, file in enumerate(sorted(folder.glob("label_studio/*.json"))):
         for minute, task in enumerate(json.loads(file.read_bytes())):
-            time = pd.Timestamp("2026-06-01 09:00Z") + pd.Timedelta(minutes=minute, seconds=number)
+            time = pd.Timestamp("2026-06-01 09:00Z") + pd.Timedelta(minutes=minute, hours=number)
             done = {
                 "id": len(tasks),
                 "completed_by": user(number),
@@ -58,7 +58,7 @@ def test_second_looks_return_as_the_same_raters_items_and_dimension(tmp_path, wo
     assert now["sessions"] - was["sessions"] == len(list(tmp_path.glob("plan/label_studio/*.json")))
 
     label_studio_export(tmp_path / "plan", user=lambda number: 1)
-    with pytest.raises(ah.InputError, match="--map rater=planned_rater"):
+    with pytest.raises(ah.InputError, match="planned for several raters"):
         ah.load(files, config=config)
 
 

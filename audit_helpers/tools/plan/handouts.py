@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
@@ -26,6 +27,7 @@ from audit_helpers.tools.plan.study import SCHEDULE, SURVEY
 
 # Label Studio takes a file of 250 MB at most.
 TASKS_A_FILE = 25_000
+_BUFFER = 2**20
 _TITLES = {
     "notice": "Note",
     "prompt": "Prompt",
@@ -107,22 +109,19 @@ def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder
     (folder / "label_studio" / "config.xml").write_text(config, encoding="utf-8")
     (folder / "argilla" / "settings.json").write_text(_argilla_settings(shown, chats, question, answers))
 
-    queues = tasks.groupby("planned_queue", sort=False) if "planned_queue" in tasks else [("tasks", tasks)]
-    with (folder / work.name).open("wb") as lines:
-        for name, queue in queues:
-            for number, start in enumerate(range(0, len(queue), TASKS_A_FILE), 1):
-                part = queue.iloc[start : start + TASKS_A_FILE]
-                records = _records(part)
-                lines.writelines(_json(record, orjson.OPT_APPEND_NEWLINE) for record in records)
-                if chats or renamed:
-                    records = _records(part.rename(columns=renamed).assign(**_as_seen(part[chats])))
-                file = f"{name}.json" if len(queue) <= TASKS_A_FILE else f"{name}-{number:03}.json"
-                (folder / "label_studio" / file).write_bytes(_json([{"data": record} for record in records]))
-                fields = [{name: record.pop(name) for name in shown} for record in records]
-                records = [
-                    {"fields": seen, "metadata": rest} for seen, rest in zip(fields, records, strict=True)
-                ]
-                (folder / "argilla" / file).write_bytes(_json(records))
+    with (folder / work.name).open("wb", buffering=_BUFFER) as file:
+        file.writelines(_as_json(b"%b\n", tasks))
+    seen = tasks.rename(columns=renamed).assign(**_as_seen(tasks[chats]))
+    for name, queue in seen.groupby("planned_queue") if "planned_queue" in seen else [("tasks", seen)]:
+        for number, start in enumerate(range(0, len(queue), TASKS_A_FILE), 1):
+            part = queue.iloc[start : start + TASKS_A_FILE]
+            file_name = f"{name}.json" if len(queue) <= TASKS_A_FILE else f"{name}-{number:03}.json"
+            for tool, records in {
+                "label_studio": _as_json(b',\n{"data":%b}', part),
+                "argilla": _as_json(b',\n{"fields":%b,"metadata":%b}', part[shown], part.drop(columns=shown)),
+            }.items():
+                with (folder / tool / file_name).open("wb", buffering=_BUFFER) as file:
+                    file.writelines(chain([b"[" + next(records).removeprefix(b",")], records, [b"]"]))
 
 
 def _in_turns(tasks: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -145,17 +144,14 @@ def _as_seen(chats: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _records(table: pd.DataFrame) -> list[dict]:
-    columns = list(table)
-    return [
-        dict(zip(columns, row, strict=True))
-        for row in zip(*(table[name].tolist() for name in columns), strict=True)
-    ]
-
-
-def _json(value: object, option: int = 0) -> bytes:
+def _as_json(form: bytes, *parts: pd.DataFrame) -> Iterator[bytes]:
+    """Each row in `form`, which has a %b for the object that each of `parts` makes of it."""
+    keys = ([orjson.dumps(name).replace(b"%", b"%%") + b":%b" for name in part] for part in parts)
+    template = form % tuple(b"{%b}" % b",".join(own) for own in keys)
+    as_text = repeat(lambda cell: cell_text(cell) or None)
+    columns = [map(orjson.dumps, part[name].tolist(), as_text) for part in parts for name in part]
     try:
-        return orjson.dumps(value, default=lambda cell: cell_text(cell) or None, option=option)
+        yield from map(template.__mod__, zip(*columns, strict=True))
     except TypeError as error:
         raise InputError(
             f"A task cannot be written as JSON ({error}).", "Save that column as text."

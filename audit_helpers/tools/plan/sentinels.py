@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import orjson
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from audit_helpers.errors import InputError
 from audit_helpers.log.gaps import missing_for_style, raw_gap
@@ -29,7 +31,7 @@ QUEUE, KEY, CLEAREST = "queue.jsonl", "sentinel_key.json", "clearest_pairs.csv"
 CLEAREST_PAIRS = 200
 # Assumed: the correlation between two raters' answers to one sentinel, which they meet at much the same minute.
 SHARED_BY_RATERS = 0.15
-_COUNTER = r"^(\D*|.*\D)(\d{1,15})(\D*)$"
+_COUNTER = r"^(|.*[^0-9])([0-9]{1,15})([^0-9]*)$"
 _NOT_AN_ID = r"\s|\d{4}-\d\d-\d\d(?:$|T)|\d:\d\d"
 _ID_TRIES = 20
 
@@ -140,7 +142,9 @@ class SentinelPlan(Plan):
             (each.prompt, each.styled, each.plain) if first else (each.prompt, each.plain, each.styled)
             for each, first in zip(shown, slots["styled_first"], strict=True)
         ]
-        sentinels = neighbours.drop(columns=list(TEXTS)).join(pd.DataFrame(texts, columns=TEXTS))
+        sentinels = neighbours.drop(columns=list(TEXTS)).join(
+            pd.DataFrame(texts, columns=TEXTS, dtype=object)
+        )
         rows = np.where(is_sentinel, len(self.tasks) + np.cumsum(is_sentinel) - 1, schedule["task"])
         queue = pd.concat([self.tasks, sentinels], ignore_index=True).take(rows).reset_index(drop=True)
         if self.request.raters:
@@ -269,9 +273,10 @@ def _neighbours(tasks: pd.DataFrame, beside: np.ndarray, rng: np.random.Generato
 def _new_ids(ids: pd.Series, beside: np.ndarray, rng: np.random.Generator) -> list[str]:
     """Unused ids of the usual form: the nearest free number of a counter, else a mix of other ids' characters."""
     parts = ids.iloc[beside].str.extract(_COUNTER)
-    if parts[1].notna().all() and ids.str.fullmatch(_COUNTER).all():
-        numbers = ids.str.replace(_COUNTER, r"\2", regex=True).astype("int64[pyarrow]").to_numpy()
-        used = np.unique(numbers)
+    last_digits = pc.struct_field(pc.extract_regex(pa.array(ids), r"(?P<digits>[0-9]{1,15})[^0-9]*$"), 0)
+    if parts[1].notna().all() and not last_digits.null_count:
+        numbers = np.asarray(last_digits.cast(pa.int64()))
+        used = np.sort(pd.unique(numbers))
         if (np.diff(numbers) >= 0).mean() > 0.9 or np.ptp(used) < 3 * len(used):
             between = ((used[:-1] + used[1:]) // 2)[np.diff(used) > 1]
             free = np.append(between, used[-1] + 1 + np.arange(len(beside)))

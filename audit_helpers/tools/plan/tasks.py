@@ -1,5 +1,6 @@
 """Read the tables that a plan starts from: the user's tasks, and their bank of sentinels."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.log.sentinels import Sentinel
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell, as_text, refuse_first
-from audit_helpers.reading.chats import SYSTEM, USER, sample_chats
+from audit_helpers.reading.chats import MAY_BE_A_CHAT, SYSTEM, USER, sample_chats
 from audit_helpers.reading.files import RawFile, open_file
 from audit_helpers.reading.layout import listed
 from audit_helpers.reading.messages import read_texts
@@ -49,16 +50,26 @@ def _with_plain_texts(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     if third := names.named(table.columns, [names.key(sides[1])[:-1] + end for end in ("c", "3")]):
         raise InputError(f'it has a third response, "{third[0]}", and only a queue of pairs can be planned.')
     context = _context_columns(table.drop(columns=sides), settings)
-    spoken = [(role, table[column]) for column, role in context.items()]
-    texts = read_texts(spoken, [table[column] for column in sides], exact=True).columns
+    texts = _as_they_came(table, context, sides)
     if (texts["prompt"] == "").all():
         raise InputError(
             f"it has no prompts. Name their column prompt; the columns are {listed(table.columns)}."
         )
     if ((texts["response_a"] == "") | (texts["response_b"] == "")).all():
         raise InputError("no row holds response_a and response_b.", "Fill in those columns.")
-    others = table.drop(columns=[*sides, *context])
-    return others.assign(**{name: texts[name + EXACT] for name in TEXTS}).reset_index(drop=True)
+    return table.drop(columns=[*sides, *context]).assign(**texts).reset_index(drop=True)
+
+
+def _as_they_came(table: pd.DataFrame, context: dict[str, str], sides: list[str]) -> pd.DataFrame:
+    """Most queues hold three plain texts a task, which need no dividing into turns."""
+    cells, may_be_a_chat = table[[*context, *sides]], re.compile(MAY_BE_A_CHAT).match
+    if list(context.values()) == [USER] and not any(
+        type(cell) is not str or may_be_a_chat(cell) for name in cells for cell in cells[name].tolist()
+    ):
+        return cells.set_axis(TEXTS, axis=1)
+    spoken = [(role, table[column]) for column, role in context.items()]
+    texts = read_texts(spoken, [table[column] for column in sides], exact=True).columns
+    return pd.DataFrame({name: texts[name + EXACT] for name in TEXTS})
 
 
 def sided_columns(table: pd.DataFrame, kind: str, settings: Settings) -> list[str]:
