@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from audit_helpers.corrections.impact import Consequence, redo_list
+from audit_helpers.corrections.course import course_of
+from audit_helpers.corrections.impact import Consequence, may_be_listed, redo_list
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.corrections.models import Comparison
 from audit_helpers.corrections.schedule import Schedule, plan_schedule
@@ -83,7 +84,10 @@ def weigh_options(result: Audit, relabelling: Relabelling | None = None) -> tupl
                 step=f"Have fresh raters redo the {len(plan.items):,} tasks in tables/relabel.csv",
                 cost=100 * len(plan.items) / plan.tasks,
                 cost_unit="labelling",
-                removes=100 * plan.covered / plan.changed,
+                removes=100
+                * plan.covered
+                / plan.changed
+                * _share_listed(result.log, [*to_redo, *to_correct]),
                 deals_with=_labels(to_redo or to_correct),
                 mends_this_log=True,
             )
@@ -134,6 +138,12 @@ def what_to_do(result: Audit) -> str:
         states = wording.listed([wording.state_name(state) for state in dict.fromkeys(conditions)])
         steps.append(f"Look into what drives {states}, for the team and not for any one rater.")
     return " ".join(steps)
+
+
+def _share_listed(log: Log, shifts: Sequence[ConcludedShift]) -> float:
+    """Of all that shifted, the part that the list of labels to redo allows for."""
+    sizes = {shift: course_of(log.along(shift.dimension), shift).mean_size for shift in shifts}
+    return sum(size for shift, size in sizes.items() if may_be_listed(shift)) / sum(sizes.values())
 
 
 def _lower(step: str) -> str:

@@ -47,10 +47,10 @@ def corrected_curve(bias: Bias, curve: pd.DataFrame) -> Chart:
         base.mark_area(opacity=0.15).encode(y=y, y2="high:Q"),
         base.mark_line(point=True).encode(y="estimate:Q"),
     )
-    given, corrected = (curve.loc[curve["labels"] == name, "estimate"] for name in LABEL_COLOURS)
+    given, corrected = (curve.loc[curve["labels"] == name, "estimate"].tolist() for name in LABEL_COLOURS)
     title = (
-        f"{wording.capitalised(wording.label(member))} runs from {given.min():z.0f} to {given.max():z.0f}{unit} as "
-        f"given, and from {corrected.min():z.0f} to {corrected.max():z.0f}{unit} once corrected"
+        f"{wording.capitalised(wording.label(member))} goes from {given[0]:z.0f} to {given[-1]:z.0f}{unit} as "
+        f"given, and from {corrected[0]:z.0f} to {corrected[-1]:z.0f}{unit} once corrected"
     )
     note = (
         "Bands are 95% intervals. These plain levels also carry any difference between early and late items."
@@ -163,5 +163,7 @@ def session_caps(log: Log, schedule: Schedule) -> Chart:
     title = (
         f"A cap of {sessions.cap} {unit} could prevent up to {sessions.chosen['bias_saved']:.0f}% of the bias"
     )
-    note = f"Each number is the added {'time' if timed else 'sessions'}, in percent. A break is assumed to work."
+    note = (
+        f"Each number is the added {'time' if timed else 'sessions'}, in percent. A break is assumed to work."
+    )
     return theme.finish(log, chart, title, note)

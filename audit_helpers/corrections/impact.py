@@ -142,10 +142,14 @@ def labels_to_redo(result: Audit) -> pd.DataFrame:
     return redo_list(result).items
 
 
+def may_be_listed(shift: ConcludedShift) -> bool:
+    """A list of judgments made under stress would show who reported it."""
+    return state_named(shift.member.state).kind is not StateKind.REPORTED
+
+
 @once_per_log
 def _redo_list(log: Log, shifts: tuple[ConcludedShift, ...]) -> Relabelling:
-    # A list of judgments made under stress would show who reported it.
-    listed = [shift for shift in shifts if state_named(shift.member.state).kind is not StateKind.REPORTED]
+    listed = list(filter(may_be_listed, shifts))
     changed = [
         _chance_changed(log.along(name), [shift for shift in listed if shift.dimension == name])
         for name in dict.fromkeys(shift.dimension for shift in listed)

@@ -37,7 +37,7 @@ class Labels:
     @property
     def effective_share(self) -> float:
         """Kish's effective sample, as a share of the judgments."""
-        return float(self.weight.mean() ** 2 / (self.weight**2).mean())
+        return float(self.weight.mean() ** 2 / (self.weight**2).mean()) if len(self.weight) else 1.0
 
 
 def uncorrected(bias: Bias) -> Labels:
