@@ -23,6 +23,7 @@ from audit_helpers.settings import Settings
 
 Definition: TypeAlias = Mapping[str, Any] | Sequence[str] | Callable[..., object] | FittedStyle
 
+FAR_OUT_GAP = 8
 WAYS = ("columns", "phrases", "function", "ratings")
 _NAME = re.compile(r"[^\W\d_][\w -]{0,39}")
 _TAKEN_NAMES = (
@@ -210,9 +211,6 @@ def _with_declared_validity(style: Style, validity: object, ways: list[str]) -> 
 
 def _refusal(name: str, fault: str, remedy: str) -> InputError:
     return InputError(f'The style "{name}" {fault}.', remedy, code="style")
-
-
-FAR_OUT_GAP = 8
 
 
 def with_own_scores(

@@ -14,6 +14,13 @@ SHORT_REST = 5
 LEFT_OPEN = 10
 # If more judgments than this share are out of turn, the tool has no turns.
 MOST_OUT_OF_TURN = 0.3
+# In minutes. The judgments of one upload arrive at most this far apart.
+ARRIVING_APART = 0.25
+FEWEST_IN_AN_UPLOAD = 3
+# An upload holds at least this many times more work than its arrival left time for.
+CRAMMED = 3
+# Durations are rounded, and overlap a little.
+SLACK = 1.25
 _CLOCK_COLUMNS = ("rater", "item", "time", "order", "declared_session", "duration", "utc_offset")
 
 
@@ -243,15 +250,6 @@ def _work_in_previous_day(
     distinct = np.sort(timeline[_starts(done)])
     start = timeline[opened]
     return np.searchsorted(distinct, start) - np.searchsorted(distinct, start - MINUTES_A_DAY)
-
-
-# In minutes. The judgments of one upload arrive at most this far apart.
-ARRIVING_APART = 0.25
-FEWEST_IN_AN_UPLOAD = 3
-# An upload holds at least this many times more work than its arrival left time for.
-CRAMMED = 3
-# Durations are rounded, and overlap a little.
-SLACK = 1.25
 
 
 def _find_uploads(looks: pd.DataFrame, session_gap: float) -> pd.DataFrame:

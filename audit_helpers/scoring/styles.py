@@ -7,6 +7,7 @@ import threading
 import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.resources import files
 from numbers import Real
 from typing import Literal, NamedTuple, TypeAlias
@@ -47,14 +48,8 @@ class Batch(NamedTuple):
 Scorer: TypeAlias = Callable[[Batch], np.ndarray]
 
 
-@dataclass(frozen=True)
-class Measured:
-    """A scorer for a column that every batch has."""
-
-    column: str
-
-    def __call__(self, batch: Batch) -> np.ndarray:
-        return batch.measured[self.column]
+def _measured(column: str, batch: Batch) -> np.ndarray:
+    return batch.measured[column]
 
 
 class PhraseList:
@@ -250,7 +245,7 @@ STYLES = {
             validity=VALIDITY,
             scored_by="The built-in score reads English wording by rule.",
             fingerprint=fingerprint_of(FEATURES),
-            scorer=Measured("score"),
+            scorer=partial(_measured, "score"),
             mark=mark_phrases,
         ),
         Style(
@@ -258,14 +253,14 @@ STYLES = {
             noun="length",
             more="the longer response",
             scored_by="The score counts words.",
-            scorer=Measured("length"),
+            scorer=partial(_measured, "length"),
         ),
         Style(
             name="formatting",
             noun="formatting",
             more="the more heavily formatted response",
             scored_by="The score counts headings, list items, bold spans, code blocks and tables.",
-            scorer=Measured("formatting"),
+            scorer=partial(_measured, "formatting"),
         ),
         _phrased("sycophancy", noun="flattery", more="the more flattering response"),
         _phrased("hedging", noun="hedging", more="the response that hedges more"),
