@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from audit_helpers.findings.verdict import ALPHA, holm
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import MEASURES
+from audit_helpers.model.effect import p_value
+from audit_helpers.model.uncertainty import Clusters, Uncertainty
 
 FEWEST_JUDGMENTS = 50
 
@@ -61,13 +62,12 @@ def measure_drift(logs: Iterable[Log], smallest_effect: float, periods: int = 6)
                 continue
             for part in parts:
                 mean = part["value"].mean()
-                margin = stats.t.ppf(0.975, _degrees(part)) * standard_error([part])
+                margin = _uncertainty([part]).half_width()
                 days = (f"{day:%Y-%m-%d}" for day in (part["time"].min(), part["time"].max()))
                 interval = max(mean - margin, 0), min(mean + margin, 100)
                 levels.append((log.dimension, measure, *days, len(part), mean, *interval))
             first, last = parts[0]["value"].mean(), parts[-1]["value"].mean()
-            t = abs(last - first) / max(standard_error([parts[0], parts[-1]]), 1e-9)
-            p = 2 * stats.t.sf(t, min(_degrees(parts[0]), _degrees(parts[-1])))
+            p = p_value(last - first, _uncertainty([parts[0], parts[-1]]))
             changes.append((log.dimension, measure, first, last, p))
     changed = pd.DataFrame(changes, columns=["dimension", "measure", "first", "last", "p"])
     changed["p"] = holm(list(changed["p"]))
@@ -100,20 +100,11 @@ def _periods(rows: pd.DataFrame, most: int) -> list[pd.DataFrame]:
     return []
 
 
-def _degrees(part: pd.DataFrame) -> float:
-    """From the effective number of raters, since a few may do most of the work."""
-    work = part["rater"].value_counts().to_numpy(dtype=float)
-    return max(work.sum() ** 2 / (work**2).sum() - 1, 1)
-
-
-def standard_error(parts: list[pd.DataFrame]) -> float:
-    """Of one part's mean `value`, or of the difference between two, allowing for shared raters and shared items."""
+def _uncertainty(parts: list[pd.DataFrame]) -> Uncertainty:
+    """Of one period's mean, or of the difference between two, allowing for shared raters and shared items."""
     rows = pd.concat(
-        part.assign(pull=sign * (part["value"] - part["value"].mean()) / len(part))
+        part.assign(weight=sign / len(part), residual=part["value"] - part["value"].mean())
         for sign, part in zip((1, -1), parts, strict=False)
     )
-    by_cluster = [rows["pull"].groupby(rows[name].to_numpy()).sum() for name in ("rater", "item")]
-    by_rater, by_item, by_row = (
-        (sums**2).sum() * len(sums) / max(len(sums) - 1, 1) for sums in (*by_cluster, rows["pull"])
-    )
-    return float(np.sqrt(max(by_rater + by_item - by_row, by_rater, by_item)))
+    clusters = Clusters(rows["item"].to_numpy(), rows["rater"].to_numpy(), {}, within_item=False)
+    return clusters((rows["weight"] * rows["residual"]).to_numpy(), rows["weight"].to_numpy())

@@ -15,7 +15,6 @@ from audit_helpers.log.disclosure import (
     safe_groups,
 )
 from audit_helpers.log.log import Log
-from audit_helpers.log.measures import Kind
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS, Declaration
 
 
@@ -82,15 +81,11 @@ def shift_by_group(log: Log, smallest_effect: float) -> dict[str, Member]:
     if not log.group_columns:
         return {}
     changes = find_changes(log, smallest_effect=smallest_effect)
-    if not changes.overall:
-        return {}
-    clearest = min(
-        changes.overall, key=lambda m: (m.obstacle is not None, m.kind is Kind.EFFORT, m.effect.own_p)
-    )
+    clearest = changes.clearest()
     return {
         f"{member.by.capitalize()} {member.group}": member
         for member in changes.members
-        if member.by is not None and member.measure == clearest.measure
+        if member.by is not None and clearest and member.measure == clearest.measure
     }
 
 

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special, stats
+from scipy import sparse, special
 
 from audit_helpers.log.gaps import missing_for_style, standard_gap
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.quality.reliability import gold_by_item, shrunk_means
 
-# Raters keep their numbers as voters. Judges count down from the last of these.
+# Raters keep their numbers as voters. Judges count down from _FIRST_JUDGE.
 _GOLD, _REVIEW, _FIRST_JUDGE = -1, -2, -3
 _KNOWN_SKILLS = {_GOLD: 0.97, _REVIEW: 0.9}
 # Two raters of this skill agree on 73% of decided pairs. It stands in until the log says otherwise.
@@ -36,6 +36,7 @@ LEAST_ATTENTIVE = 0.4
 # The chance of carelessness at which a rater is counted, and at which they may be one of a dissenting minority.
 SURE, SUSPECT = 0.75, 0.2
 CONSISTENT_Z, MINORITY_ALPHA = 3.3, 0.01
+# What is assumed of the clarity of a rater's items counts for this many on which two others could be compared.
 CLARITY_CREDIT = 4.0
 
 
@@ -111,9 +112,8 @@ def find_consensus(log: Log) -> Consensus:
     shared = size[item] > 1
 
     def weights(skill: np.ndarray) -> np.ndarray:
-        return skill / np.where(
-            np.isnan(known), (variance - skill**2).clip(min=LEAST_NOISE[log.kind]), 1 - known**2
-        )
+        noise = (variance - skill**2).clip(min=LEAST_NOISE[log.kind])
+        return skill / np.where(np.isnan(known), noise, 1 - known**2)
 
     skill, usual = np.where(np.isnan(known), USUAL_SKILL, known), USUAL_SKILL
     on, by, said = item[shared], voter[shared], value[shared]
@@ -182,7 +182,8 @@ def screen_raters(log: Log) -> pd.DataFrame:
         weight = (1 - careless) * clarity / (error**2 + 0.01)
         attentive = clarity * max(weight @ skill / (weight @ clarity + 1e-9), LEAST_ATTENTIVE)
         spread = np.hypot(0.2 * attentive, error * np.sqrt(1 - (attentive**2).clip(upper=1) / 2))
-        odds = stats.norm.logpdf(skill.clip(lower=0), 0, error) - stats.norm.logpdf(skill, attentive, spread)
+        misfit = ((skill - attentive) / spread) ** 2 - (skill.clip(lower=0) / error) ** 2
+        odds = misfit / 2 + np.log(spread / error)
         share = (careless.sum() + 0.5) / (len(skill) + 10)
         careless = pd.Series(special.expit(special.logit(share) + odds), skill.index)
     table = pd.DataFrame({"checked": attentive >= ENOUGH_TO_TELL * error})
@@ -211,9 +212,7 @@ def _tracking(votes: pd.DataFrame, reference: pd.Series) -> tuple[pd.Series, pd.
     reference, rater = _net_of_side(votes, reference), votes["rater"]
     products, squares = _standard_answers(votes) * reference, (reference**2).groupby(rater).sum() + 1e-9
     variance = squares
-    if (
-        "answer" in votes and votes["answer"].duplicated().any()
-    ):  # The pairs of a ranking are one piece of work.
+    if not votes["answer"].is_unique:  # The pairs of a ranking are one piece of work.
         by_answer = products.groupby([rater, votes["answer"]]).sum()
         variance = np.maximum(squares, (by_answer**2).groupby("rater").sum())
     return products.groupby(rater).sum() / squares, np.sqrt(variance) / squares
@@ -246,9 +245,10 @@ def _minority(votes: pd.DataFrame) -> list[int]:
     best, lowest = [], np.log(MINORITY_ALPHA)
     for size in range(len(raters), 1, -1):
         z = sums[inside].sum() / np.sqrt(2 * abs(variances[inside].sum()) + 1e-9)
-        log_p = (
-            special.log_ndtr(-z) - special.betaln(size + 1, len(raters) - size + 1) - np.log(len(raters) + 1)
-        )
+        groups = -special.betaln(size + 1, len(raters) - size + 1) - np.log(
+            len(raters) + 1
+        )  # log(n choose size)
+        log_p = special.log_ndtr(-z) + groups
         own = np.where(inside, sums / np.sqrt(variances.clip(min=1e-9)), np.inf)
         if log_p < lowest and own.min() > 1:
             best, lowest = list(raters[inside]), log_p

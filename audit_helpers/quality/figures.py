@@ -61,48 +61,34 @@ class Quality:
     @property
     def sentences(self) -> list[str]:
         """Who is careless, the other figures, and what cannot be known."""
-        counts, figures = self.counts, []
+        counts, said = self.counts, []
         if self.gold is not None:
-            figures.append(
-                f"Raters gave the gold answer {self.gold:.0f}% of the time ({counts['gold']:,} checks)."
-            )
+            said.append(f"Raters gave the gold answer in {self.gold:.0f}% of {counts['gold']:,} checks.")
         if self.alpha is not None:
-            few = f", but from only {counts['shared']:,} items, so it says little" * (
-                counts["shared"] < FEWEST_SHARED
-            )
-            figures.append(
-                f"Their agreement (alpha) is {self.alpha:z.2f}, where 0 is chance and 1 is perfect{few}."
-            )
-            if self.prelabel is not None:
-                figures.append(
-                    f"They gave a pre-label's answer {self.prelabel:.0f}% of the time, which can raise it."
-                )
+            said.append(f"Their agreement (alpha) is {self.alpha:z.2f}, where 0 is chance and 1 is perfect.")
+            if counts["shared"] < FEWEST_SHARED:
+                said.append(f"That is from only {counts['shared']:,} items, so it says little.")
         if self.overturned is not None:
-            figures.append(f"Reviewers overturned {self.overturned:.0f}% of {counts['reviewed']:,} answers.")
-        if self.careless_raters is not None:
-            return [self._carelessness(), *figures]
-        if figures or any(counts.get(name) for name in ("gold", "shared", "reviewed")):
-            return [*figures, "The checks are too few, or too unclear, to tell a careless rater from chance."]
-        unknown = (
-            "How good the labels are cannot be known: each task has one rater, and none has a gold answer or a "
-            "review. Give 50 tasks of each rater a second rater, or 25 a gold answer."
-        )
-        return [unknown] if counts else []
+            said.append(f"Reviewers overturned {self.overturned:.0f}% of {counts['reviewed']:,} answers.")
+        if self.prelabel is not None:
+            said.append(f"{self.prelabel:.0f}% of answers are the same as the pre-label that the rater saw.")
+        return [self._carelessness(), *said] if counts else []
 
     def _carelessness(self) -> str:
-        raters, checked = self.counts["raters"], self.counts["checked"]
-        among = (
-            f"the {raters:,} raters"
-            if checked == raters
-            else f"the {checked:,} raters who were checked often enough"
-        )
+        if not any(self.counts[name] for name in ("gold", "shared", "reviewed", "checked")):
+            return (
+                "How good the labels are cannot be known: each task has one rater, and none has a gold answer or a "
+                "review. Give 50 tasks of each rater a second rater, or 25 a gold answer."
+            )
+        if self.careless_raters is None:
+            return "The checks are too few, or too unclear, to tell a careless rater from chance."
+        among = f"the {self.counts['checked']:,} raters"
+        if self.counts["checked"] < self.counts["raters"]:
+            among += " who were checked often enough"
         if not self.careless_raters:
             return f"None of {among} was found to answer at random."
-        are = "is" if self.careless_raters == 1 else "are"
-        return (
-            f"{self.careless_raters:,} of {among} {are} no better than chance, and made about "
-            f"{self.careless_labels:.0f}% of the labels."
-        )
+        made = f"made about {self.careless_labels:.0f}% of the labels"
+        return f"Of {among}, {self.careless_raters:,} did no better than chance, and {made}."
 
     def __repr__(self) -> str:
         return " ".join(self.sentences)
@@ -142,9 +128,8 @@ def measure_quality(log: Log) -> Quality:
     if found.gold_accuracy is not None:
         errors["gold"] = 100 * _error(log, matches(log, GOLD))
     if found.alpha is not None and found.agreement is not None and found.shared_pairs >= FEWEST_SHARED:
-        errors["alpha"] = (
-            _error(log, matches(log, OTHERS), 2) * (1 - found.alpha) / max(1 - found.agreement, 1e-9)
-        )
+        per_disagreement = (1 - found.alpha) / max(1 - found.agreement, 1e-9)
+        errors["alpha"] = per_disagreement * _error(log, matches(log, OTHERS), raters_each=2)
     if (changed := mean_if_shareable(log, overturned)) is not None:
         errors["overturned"] = 100 * _error(log, overturned)
     return Quality(
@@ -198,9 +183,8 @@ def _describe_items(log: Log) -> dict[str, float | str]:
     if "length_first" in items and log.styles["length"].source == "built_in":
         described["words"] = float(np.expm1(items[["length_first", "length_second"]].stack().median()))
     if log.built_in_score:
-        described["emotional"] = float(
-            100 * (items["emotional_first"] + items["emotional_second"] > 0).mean()
-        )
+        emotional = items["emotional_first"] + items["emotional_second"] > 0
+        described["emotional"] = float(100 * emotional.mean())
     return described
 
 

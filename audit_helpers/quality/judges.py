@@ -1,6 +1,5 @@
 """Audit a model that judged some items: its side, its tastes and its agreement, beside people's."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +14,7 @@ from audit_helpers.quality.reliability import FEWEST_SHARED, mean_if_shareable, 
 STEP_ALPHA = 0.01
 # Two ratings agree if they are no more than this share of the scale apart: half a step from 1 to 5.
 NEAR = 0.125
+_SIDE = ("side", "chose the first response")
 _KEYS = ("name", "judgments", "first", "same_when_swapped", "agrees", "people_agree")
 
 
@@ -30,18 +30,8 @@ class Habit:
     people: float | None
     stands_out: bool
     """Whether it differs clearly, and enough to matter, from people's; or with no people, from indifference."""
-
-
-@dataclass(frozen=True)
-class Step:
-    """A habit that jumped during the judge's run, as after a change of model or prompt."""
-
-    measure: str
-    behaviour: str
-    after: int
-    """The number of verdicts before it."""
-    before: float
-    since: float
+    step: tuple[int, float, float] | None
+    """If it jumped during the run: after how many verdicts, from what and to what."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,42 +52,31 @@ class JudgeAudit:
     """Of its habits."""
     same_items: bool
     """Whether people's habits are from the items that it judged. Otherwise they are from all of theirs."""
+    is_ordered: bool
+    """Whether its verdicts have the times or the order that it takes to find a step."""
     habits: tuple[Habit, ...]
-    steps: tuple[Step, ...] | None
-    """None if its verdicts have no time or order."""
 
     @property
     def sentences(self) -> list[str]:
         """Its agreement and consistency, and each habit that stands out or that jumped."""
-        said = [
-            f"The model {self.name} gave {self.judgments:,} verdicts, which are kept apart from people's."
-        ]
+        said = [f"The model {self.name} gave {self.judgments:,} verdicts, kept apart from people's."]
         if self.agrees is not None:
-            theirs = (
-                ""
-                if self.people_agree is None
-                else f", and a person with the others in {self.people_agree:.0f}%"
-            )
-            said.append(
-                f"It agreed with people in {self.agrees:.0f}% of those that they also judged{theirs}."
-            )
+            said.append(f"Where people judged too, it agreed with them {self.agrees:.0f}% of the time.")
+        if self.people_agree is not None:
+            said[-1] += f" A person agreed with the others {self.people_agree:.0f}% of the time."
         if self.same_when_swapped is not None:
-            said.append(
-                f"With the sides swapped, it kept its verdict on {self.same_when_swapped:.0f}% of pairs."
-            )
+            said.append(f"With sides swapped, it kept its verdict on {self.same_when_swapped:.0f}% of pairs.")
+        unit = "% of the time" if self.unit == "%" else self.unit
         for habit in self.habits:
+            theirs = "" if habit.people is None else f" (people: {habit.people:z.0f}{self.unit})"
             if habit.stands_out:
-                theirs = (
-                    ""
-                    if habit.people is None
-                    else f" (people: {habit.people:z.0f}{self.unit.removesuffix(' of the time')})"
+                said.append(f"It {habit.behaviour} {habit.judge:z.0f}{unit}{theirs}.")
+            if habit.step:
+                at, before, since = habit.step
+                said.append(
+                    f"It changed during its run: it {habit.behaviour} {before:z.0f}{unit} up to verdict {at:,}, "
+                    f"and {since:z.0f}{self.unit} after. Check its model, prompt and items there."
                 )
-                said.append(f"It {habit.behaviour} {habit.judge:z.0f}{self.unit}{theirs}.")
-        for step in self.steps or ():
-            said.append(
-                f"It changed during its run: it {step.behaviour} {step.before:z.0f}{self.unit} up to verdict "
-                f"{step.after:,}, and {step.since:z.0f}{self.unit} after. Check its model, prompt and items there."
-            )
         return said
 
     def to_dict(self) -> dict[str, object]:
@@ -135,107 +114,94 @@ def _audit(log: Log, name: str, rows: pd.DataFrame) -> JudgeAudit:
     people = log.tested[~log.tested["repeat"]]
     beside = people[people["item"].isin(verdicts["item"])]
     same_items = beside["item"].nunique() >= FEWEST_SHARED
-    theirs = {measure: values for measure, _, values in _habits(log, beside if same_items else people)}
-    own = [
-        habit
-        for habit in _habits(log, verdicts)
-        if verdicts["item"][habit[2].index].nunique() >= FEWEST_SHARED
-    ]
-    habits = [_compare(log, *habit, verdicts, theirs.get(habit[0]), len(own)) for habit in own]
-    steps = [_step(log, *habit, verdicts, len(own)) for habit in own if order]
-    side = next((values for measure, _, values in _habits(log, verdicts) if measure == "side"), pd.Series())
+    own, theirs = _habits(log, verdicts), _habits(log, beside if same_items else people)
+    shown = {
+        key: values
+        for key, values in own.items()
+        if verdicts["item"][values.index].nunique() >= FEWEST_SHARED
+    }
+    tasks, habits = tasks_of(verdicts), []
+    for (measure, behaviour), values in shown.items():
+        variance = variance_of_sum(values, tasks)
+        error = np.sqrt(variance) / len(values)
+        level, doubt = _level_of_people(log, theirs.get((measure, behaviour)))
+        indifferent = values.mean() if measure in ("ties", "level") else 0.5 * (log.kind == "pairs")
+        least = -special.ndtri(ALPHA / 2 / len(shown)) * np.hypot(error, doubt)
+        difference = abs(values.mean() - (indifferent if level is None else level))
+        habit = Habit(
+            measure=measure,
+            behaviour=behaviour,
+            judge=float(100 * values.mean()),
+            margin=float(-100 * special.ndtri(ALPHA / 2) * error),
+            people=None if level is None else 100 * level,
+            stands_out=bool(difference > max(least, log.settings.smallest_effect / 100)),
+            step=_step(log, values, verdicts.index, variance, len(shown)) if order else None,
+        )
+        habits.append(habit)
 
-    total, count = (beside["first"].groupby(beside["item"]).agg(how) for how in ("sum", "size"))
-    others = (beside["item"].map(total) - beside["first"]) / (beside["item"].map(count) - 1).replace(
-        0, np.nan
-    )
-    agrees = _agrees(log, verdicts["first"], verdicts["item"].map(total / count))
-    can_share = mean_if_shareable(log, beside["first"]) is not None
+    by_item = beside["first"].groupby(beside["item"])
+    others = (by_item.transform("sum") - beside["first"]) / (by_item.transform("size") - 1).replace(0, np.nan)
+    agrees = _agrees(log, verdicts["first"], verdicts["item"].map(by_item.mean()))
+    people_agree = _agrees(log, beside["first"], others)
     return JudgeAudit(
         name=name,
         judgments=len(rows),
-        first=_percent(side),
+        first=_percent(own.get(_SIDE, pd.Series())),
         same_when_swapped=_same_when_swapped(verdicts),
-        agrees=_percent(agrees) if can_share else None,
-        people_agree=_percent_of_people(log, _agrees(log, beside["first"], others)),
-        unit="% of the time" if log.kind == "pairs" else " points",
+        agrees=None if mean_if_shareable(log, beside["first"]) is None else _percent(agrees),
+        people_agree=None if mean_if_shareable(log, people_agree) is None else _percent(people_agree),
+        unit="%" if log.kind == "pairs" else " points",
         same_items=same_items,
+        is_ordered=bool(order),
         habits=tuple(habits),
-        steps=tuple(step for step in steps if step) if order else None,
     )
 
 
-def _habits(log: Log, rows: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
-    """Each measure, what doing it is called, and a value for each row that could show it."""
+def _habits(log: Log, rows: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
+    """For each measure and what doing it is called, a value for each row that could show it."""
     first, pairs = rows["first"], log.kind == "pairs"
-    decided = rows[first != 0.5] if pairs else rows
-    if not pairs:
-        yield "level", "gave a mean rating of", first
-    elif log.reading.sides_recorded:
-        yield "side", "chose the first response", 0.5 + (decided["first"] - 0.5) * decided["side"]
-    if pairs:
-        yield "ties", "called a tie", (first == 0.5).astype(float)
+    decided = first[first != 0.5] - 0.5
+    habits = (
+        {_SIDE: 0.5 + decided * rows["side"][decided.index]} if pairs and log.reading.sides_recorded else {}
+    )
+    habits |= (
+        {("ties", "called a tie"): (first == 0.5) * 1.0}
+        if pairs
+        else {("level", "gave a mean rating of"): first}
+    )
     for name, style in log.styles.items():
         if f"{name}_first" not in rows:
             continue
-        gap = decided[f"{name}_first"] - decided[f"{name}_second"]
-        if name == "authenticity" and log.built_in_score:  # Stray pronouns in factual replies are no emotion.
-            gap = gap.where((decided["emotional_first"] + decided["emotional_second"] > 0) | (not pairs))
+        gap = rows[f"{name}_first"] - rows[f"{name}_second"]
+        if pairs and name == "authenticity" and log.built_in_score:  # A stray pronoun is no emotion.
+            gap = gap.where(rows["emotional_first"] + rows["emotional_second"] > 0)
+        more = gap > gap.median()
         if pairs:
-            yield (
-                name,
-                f"chose {style.more}",
-                0.5 + ((decided["first"] - 0.5) * np.sign(gap))[gap.abs() > 1e-9],
-            )
-        elif min((more := gap > gap.median()).sum(), (~more).sum()) >= FEWEST_SHARED:
+            habits[name, f"chose {style.more}"] = 0.5 + (decided * np.sign(gap[gap.abs() > 1e-9])).dropna()
+        elif min(more.sum(), (~more).sum()) >= FEWEST_SHARED:
             # The mean of these is the mean rating of the upper half less that of the lower.
-            share = more.mean()
-            yield (
-                name,
-                f"rated {style.more} higher by",
-                (first - first.mean()) * (more - share) / (share * (1 - share)),
-            )
+            contrast = (more - more.mean()) / more.var(ddof=0)
+            habits[name, f"rated {style.more} higher by"] = (first - first.mean()) * contrast
+    return {key: values.reindex(rows.index).dropna() for key, values in habits.items()}
 
 
-def _compare(
-    log: Log,
-    measure: str,
-    behaviour: str,
-    own: pd.Series,
-    verdicts: pd.DataFrame,
-    theirs: pd.Series | None,
-    tried: int,
-) -> Habit:
-    error = np.sqrt(variance_of_sum(own, tasks_of(verdicts))) / len(own)
-    people = None if theirs is None or len(theirs) < FEWEST_SHARED else mean_if_shareable(log, theirs)
-    if people is None or theirs is None:
-        indifferent = own.mean() if measure in ("ties", "level") else 0.5 * (log.kind == "pairs")
-        difference, doubt = own.mean() - indifferent, error
-    else:
-        difference = own.mean() - people
-        doubt = np.hypot(error, np.sqrt(variance_of_sum(theirs, tasks_of(log.tested))) / len(theirs))
-    least = max(-special.ndtri(ALPHA / 2 / tried) * doubt, log.settings.smallest_effect / 100)
-    return Habit(
-        measure=measure,
-        behaviour=behaviour,
-        judge=float(100 * own.mean()),
-        margin=float(-100 * special.ndtri(ALPHA / 2) * error),
-        people=None if people is None else 100 * people,
-        stands_out=bool(abs(difference) > least),
-    )
+def _level_of_people(log: Log, values: pd.Series | None) -> tuple[float | None, float]:
+    """Their mean and its standard error, if enough of them could show the habit."""
+    if values is None or len(values) < FEWEST_SHARED or (mean := mean_if_shareable(log, values)) is None:
+        return None, 0.0
+    return mean, np.sqrt(variance_of_sum(values, tasks_of(log.tested))) / len(values)
 
 
 def _step(
-    log: Log, measure: str, behaviour: str, own: pd.Series, verdicts: pd.DataFrame, tried: int
-) -> Step | None:
+    log: Log, values: pd.Series, run: pd.Index, variance: float, tried: int
+) -> tuple[int, float, float] | None:
     """The CUSUM test: with no step, the running sum of deviations is a Brownian bridge, whose peak is Kolmogorov's."""
-    bridge = np.abs(np.cumsum(own.to_numpy() - own.mean()))[:-1]
-    at = int(bridge.argmax()) + 1
-    p = special.kolmogorov(bridge.max() / np.sqrt(variance_of_sum(own, tasks_of(verdicts)) + 1e-12))
-    before, since = float(100 * own.iloc[:at].mean()), float(100 * own.iloc[at:].mean())
+    bridge = np.abs(np.cumsum(values.to_numpy() - values.mean()))[:-1]
+    at, p = int(bridge.argmax()) + 1, special.kolmogorov(bridge.max() / np.sqrt(variance + 1e-12))
+    before, since = float(100 * values.iloc[:at].mean()), float(100 * values.iloc[at:].mean())
     if p * tried >= STEP_ALPHA or abs(since - before) < log.settings.smallest_effect:
         return None
-    return Step(measure, behaviour, int(verdicts.index.get_loc(own.index[at])), before, since)
+    return int(run.get_loc(values.index[at])), before, since
 
 
 def _same_when_swapped(verdicts: pd.DataFrame) -> float | None:
@@ -253,7 +219,3 @@ def _agrees(log: Log, answers: pd.Series, mean_of_others: pd.Series) -> pd.Serie
 
 def _percent(values: pd.Series) -> float | None:
     return float(100 * values.mean()) if len(values) else None
-
-
-def _percent_of_people(log: Log, values: pd.Series) -> float | None:
-    return None if mean_if_shareable(log, values) is None else _percent(values)

@@ -59,13 +59,11 @@ class Relabelling:
                 "of as many picked at random."
             )
         blind = int((self.items["why"] == SPOT_CHECK).sum())
-        picked = (
-            f" {'All' if blind == count else f'{blind:,}'} are picked at random, as a spot check."
-            if blind
-            else ""
-        )
-        shifted = f" The shift changed about {self.covered:,.0f} of them." if self.covered >= 1 else ""
-        return f"{listed}{shifted}{picked} Too little checks the labels to say how many are wrong."
+        if self.covered >= 1:
+            listed += f" Expect the shift to have changed about {self.covered:,.0f} of them."
+        if blind:
+            listed += f" {'All' if blind == count else f'{blind:,}'} are picked at random, as a spot check."
+        return f"{listed} The log cannot say how many are wrong."
 
     def to_dict(self) -> dict[str, object]:
         """The `relabel` object of results.json. It names no task."""
@@ -161,15 +159,10 @@ def _by_task(log: Log, changed: pd.Series, primary: bool) -> pd.DataFrame:
         own=looks["changed"],
         changed=backing,
     )
-    by_task = looks.groupby("task")
-    lead = looks.sort_values(["doubt", "backs", "own"], ascending=False, kind="stable").drop_duplicates(
-        "task"
-    )
-    lead = lead.reset_index().set_index("task")[["judgment", "why"]]
-    lead = lead.join(by_task[["doubt", "changed"]].mean()).join(
-        by_task["rater"].nunique().rename("judgments")
-    )
-    return lead.reset_index()
+    tasks = looks.groupby("task").agg({"doubt": "mean", "changed": "mean", "rater": "nunique"})
+    ranked = looks.sort_values(["doubt", "backs", "own"], ascending=False, kind="stable").reset_index()
+    leads = ranked.drop_duplicates("task")[["task", "judgment", "why"]]
+    return leads.join(tasks.rename(columns={"rater": "judgments"}), on="task")
 
 
 @once_per_log
@@ -196,11 +189,9 @@ def _doubts(log: Log) -> dict[str, pd.Series]:
     disputed = differs(judged) & ((judged != 0.5) | (not pairs))
     # A guess and a slip are right half the time. This is all that counts where raters may rightly differ.
     doubt = np.maximum(careless, slipped) / 2
-    has_one_answer = _has_one_right_answer(log)
-    if has_one_answer:
-        doubt = doubt.mask(
-            split | disputed | _is_checked(log), _chance_of_error(log, item, label, split, careless)
-        )
+    has_one_answer, is_checked = _has_one_right_answer(log), _is_checked(log)
+    modelled = (split | disputed | is_checked) & has_one_answer
+    doubt = doubt.mask(modelled, _chance_of_error(log, item, label, split, careless))
     doubt += (1 - doubt) * stamped
 
     gold = item.map(gold_by_item(log)).astype(float)
@@ -217,9 +208,7 @@ def _doubts(log: Log) -> dict[str, pd.Series]:
         "its rater rubber-stamps the pre-label": stamped >= WORTH_SAYING,
     }
     why = np.select(list(reasons.values()), range(len(reasons)), len(reasons))
-    names = np.array(
-        [*reasons, UNCONFIRMED if has_one_answer and _is_checked(log) else SPOT_CHECK], dtype=object
-    )
+    names = np.array([*reasons, UNCONFIRMED if has_one_answer and is_checked else SPOT_CHECK], dtype=object)
     return {"doubt": doubt, "why": pd.Series(names[why], looks.index), "backs": backs}
 
 

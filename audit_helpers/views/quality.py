@@ -7,7 +7,7 @@ from audit_helpers.findings.auditing import Audit
 from audit_helpers.log.log import Log
 from audit_helpers.quality.judges import JudgeAudit, audit_judges
 from audit_helpers.quality.relabel import Relabelling
-from audit_helpers.views.elements import View, aside, heading, note, number, table
+from audit_helpers.views.elements import View, aside, note, number, table
 
 
 def label_quality(result: Audit, redo: Relabelling) -> View | None:
@@ -33,14 +33,14 @@ def label_quality(result: Audit, redo: Relabelling) -> View | None:
     if not found.sentences:
         return None
     unchecked = 0 if found.careless_raters is None else counts["raters"] - counts["checked"]
-    shown = note(*found.sentences) + aside(
-        "Only tables/private_careless_raters.csv says who. Look at their work first."
-        * bool(found.careless_raters),
-        "Some raters depart from the rest in a consistent way, so they are not careless."
-        * bool(counts["dissenting"]),
-        f"For {unchecked:,} of the {counts['raters']:,} raters, the checks were too few or too hard."
-        * bool(unchecked),
-    )
+    remarks = {
+        "Only tables/private_careless_raters.csv says who. Look at their work first.": found.careless_raters,
+        "Some raters depart from the rest in a consistent way, so they are not careless.": counts[
+            "dissenting"
+        ],
+        f"For {unchecked:,} of the {counts['raters']:,} raters, the checks were too few or too hard.": unchecked,
+    }
+    shown = note(*found.sentences) + aside(*(text for text, holds in remarks.items() if holds))
     for shift in result.conclusion.found_shifts:
         if shift.member.measure == "prelabel" and shift.size > 0 and not shift.shape:
             shown += note(
@@ -76,28 +76,17 @@ def judges(log: Log) -> View | None:
 
 
 def _judge(judge: JudgeAudit) -> View:
-    unit = judge.unit.removesuffix(" of the time")
-    rows = [
-        {
-            "It": habit.behaviour,
-            "Judge": number(habit.judge, 0) + unit,
-            "95% interval": f"± {habit.margin:.0f}",
-            "People": None if habit.people is None else number(habit.people, 0) + unit,
-        }
-        for habit in judge.habits
-    ]
-    habits = pd.DataFrame(rows).dropna(axis=1, how="all")
-    return (
-        heading(judge.name)
-        + note(*judge.sentences)
-        + table(habits)
-        + aside(
-            "Styles go together, so one habit can show in several rows." if len(habits) > 3 else "",
-            "People judged other items, which may explain a difference."
-            * ("People" in habits and not judge.same_items),
-            "No habit was found to jump during its run." if judge.steps == () else "",
-            "Its verdicts have no time or order, so no jump could be looked for."
-            if judge.steps is None
-            else "",
-        )
-    )
+    def level(value: float | None) -> str | None:
+        return None if value is None else number(value, 0) + judge.unit
+
+    rows = [(h.behaviour, level(h.judge), f"± {h.margin:.0f}", level(h.people)) for h in judge.habits]
+    habits = pd.DataFrame(rows, columns=["It", "Judge", "95% interval", "People"]).dropna(axis=1, how="all")
+    steady = judge.is_ordered and not any(habit.step for habit in judge.habits)
+    remarks = {
+        "Styles go together, so one habit can show in several rows.": len(habits) > 3,
+        "People judged other items, which may explain a difference.": "People" in habits
+        and not judge.same_items,
+        "No habit was found to jump during its run.": steady,
+        "Its verdicts have no time or order, so no jump could be looked for.": not judge.is_ordered,
+    }
+    return note(*judge.sentences) + table(habits) + aside(*(text for text, holds in remarks.items() if holds))

@@ -13,7 +13,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.log.disclosure import POOLED, safe_groups
 from audit_helpers.paradigms.combining import pair_table, quality_weights
 from audit_helpers.paradigms.declarations import read_declarations
-from audit_helpers.paradigms.drift import measure_drift, standard_error
+from audit_helpers.paradigms.drift import _uncertainty, measure_drift
 from audit_helpers.paradigms.panel import measure_coverage, shift_by_group
 from audit_helpers.paradigms.references import check_gold, check_reference, closeness_gap
 from audit_helpers.paradigms.review import KEY_VARIABLE, combined_labels, reliability_bands, review_dimension
@@ -182,9 +182,7 @@ def test_drift_errors_match_two_way_clustering():
         cov_type="cluster", cov_kwds={"groups": data[["rater", "item"]].to_numpy()}
     )
     parts = [part for _, part in data.groupby("late")]
-    assert standard_error(parts) == pytest.approx(
-        fit.bse["late"], rel=0.03
-    )  # it clusters the overlap by cell
+    assert _uncertainty(parts).se == pytest.approx(fit.bse["late"], rel=0.1)  # ours corrects for few raters
 
 
 @pytest.mark.parametrize("late_ties", [0.1, 0.3])

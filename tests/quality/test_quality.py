@@ -77,7 +77,7 @@ def test_one_rater_a_task_and_no_gold_leaves_quality_unknown():
 
 
 def test_alpha_from_a_handful_of_items_has_a_caution():
-    assert "only 5 items, so it says little" in repr(ah.quality.measure_quality(ah.load(panel(items=5)[0])))
+    assert "from only 5 items" in repr(ah.quality.measure_quality(ah.load(panel(items=5)[0])))
 
 
 def test_the_list_holds_the_wrong_labels_that_it_expects(tmp_path):
