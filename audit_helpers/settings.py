@@ -186,7 +186,7 @@ class Settings:
     )
     machine: tuple[str, ...] = _setting(
         (),
-        "A rater that is a model, to be audited apart from the people. * is a wildcard.",
+        "A rater that is a model, to be audited apart. * is a wildcard, and none says that the rest are people.",
         "RATER",
         example=["gpt-*"],
         must_be='a list of raters, such as ["gpt-*"]',

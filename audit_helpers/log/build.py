@@ -15,7 +15,7 @@ from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import NO_KEY, read_key, sentinel_columns
 from audit_helpers.log.sessions import lowest_of_answer, with_states
 from audit_helpers.log.states import STATE_MEASURES
-from audit_helpers.log.tables import SHARE_FOR_A, Sides, Tables, turned
+from audit_helpers.log.tables import SHARE_FOR_A, Sides, Tables, ends_of_scale, turned
 from audit_helpers.reading import Reading
 from audit_helpers.reading.cells import hash_texts
 from audit_helpers.reading.result import OWN
@@ -221,7 +221,7 @@ def _response_columns(
 
 def _places(plain: pd.DataFrame, name: str, reading: Reading) -> pd.Series:
     """Ratings as places on their dimension's scale, from 0 to 1."""
-    low, high = pd.DataFrame(reading.scales).T.loc[plain["dimension"]].to_numpy(dtype=float).T
+    low, high = ends_of_scale(plain["dimension"], reading)
     return (pd.to_numeric(plain[name], errors="coerce") - low) / (high - low)
 
 

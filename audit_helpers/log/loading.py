@@ -119,6 +119,7 @@ def _require_people(log: Log) -> None:
         f'The rater "{ids[0]}" {next(iter(doubts.values()))}, which no person could keep up.{others}',
         f"If that is a model or a script, add {flags} to audit it apart. If a person, add --machine {NOBODY}.",
         code="machine_pace",
+        readings=[{"machine": (*log.settings.machine, *named)} for named in (ids, [NOBODY])],
     )
 
 

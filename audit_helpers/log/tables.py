@@ -145,8 +145,13 @@ def _as_written(judgments: pd.DataFrame, name: str, reading: Reading) -> pd.Seri
     for_a = turned(judgments["side"], judgments[name], 1 - judgments[name])[0]
     if "rating" not in judgments:
         return for_a.map({share: choice for choice, share in SHARE_FOR_A.items()})
-    low, high = reading.scales[judgments["dimension"].iloc[0]]
+    low, high = ends_of_scale(judgments["dimension"], reading)
     return (low + for_a * (high - low)).round(9)
+
+
+def ends_of_scale(dimensions: pd.Series, reading: Reading) -> np.ndarray:
+    """The lowest rating that each row could have, and the highest."""
+    return pd.DataFrame(reading.scales).T.loc[dimensions].to_numpy(dtype=float).T
 
 
 def text_columns(rows: pd.DataFrame, given: pd.DataFrame) -> dict[str, pd.Series]:

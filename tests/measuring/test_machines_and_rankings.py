@@ -59,6 +59,7 @@ def test_a_ratings_prelabel_is_on_its_scale():
     log = ah.load(table.assign(prelabel=4), scale="1:5")
     assert set(log.judgments["prelabel"]) == {0.75}
     assert set(log.table()["prelabel"]) == {4}
+    assert ah.load(table.assign(prelabel=4, rater="grader"), machine="grader").table().empty
 
 
 def test_a_ranking_is_one_piece_of_work():
