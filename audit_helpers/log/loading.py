@@ -15,6 +15,7 @@ from audit_helpers.log.definitions import as_table, define_styles
 from audit_helpers.log.log import Log
 from audit_helpers.log.source import Sources, as_it_is_now, read_and_score
 from audit_helpers.reading import Reading
+from audit_helpers.reading.offers import Undecided
 from audit_helpers.scoring.rated_sample import SCALE, ScoreFit, check_score, read_rated_sample
 from audit_helpers.settings import Settings
 from audit_helpers.storage.config import resolve_settings
@@ -66,7 +67,7 @@ def load(
 
 def load_with(source: Sources, settings: Settings) -> Log:
     log = load_with_reading(source, settings)[0]
-    _require_people(log)
+    _require_people(log, source)
     return log
 
 
@@ -108,19 +109,22 @@ UNREADABLE, SEVERAL = 1, 100
 HURRIED, MANY = 3, 300
 
 
-def _require_people(log: Log) -> None:
+def _require_people(log: Log, source: Sources) -> None:
     """Refuse a log in which an account works as only a machine could, unless the user has said what it is."""
     if NOBODY in log.settings.machine or not (doubts := _doubts(log.answers)):
         return
     ids = [str(log.rater_ids[rater]) for rater in doubts]
     others = f" The same goes for {len(ids) - 1:,} more." if len(ids) > 1 else ""
     flags = " ".join(f"--machine {shlex.quote(name)}" for name in ids[:10])
-    raise InputError(
+    error = Undecided(
         f'The rater "{ids[0]}" {next(iter(doubts.values()))}, which no person could keep up.{others}',
         f"If that is a model or a script, add {flags} to audit it apart. If a person, add --machine {NOBODY}.",
         code="machine_pace",
         readings=[{"machine": (*log.settings.machine, *named)} for named in (ids, [NOBODY])],
     )
+    error.question, error.tried_on = str(error), source
+    error.examples = [f'"{ids[0]}" is a model, and is audited apart.', f'"{ids[0]}" is a person.']
+    raise error
 
 
 def _doubts(answers: pd.DataFrame) -> dict[int, str]:

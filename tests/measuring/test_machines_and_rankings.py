@@ -1,12 +1,14 @@
 """What a delivery holds beside people's plain choices: judges, rankings, pre-labels, reviews and rationales."""
 
 import itertools
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import audit_helpers as ah
+from audit_helpers.cli import main
 
 
 @pytest.fixture(scope="module")
@@ -148,3 +150,13 @@ def test_a_log_of_one_judge_has_no_prediction_to_test(people):
     for prediction in found["predictions"].values():
         assert prediction["verdict"] == "not_testable"
     assert "model" in found["predictions"]["P1"]["summary"]
+
+
+def test_check_offers_both_readings_of_such_an_account(people, tmp_path, capsys):
+    account(people, 150, 60, 0.4).to_csv(tmp_path / "batch.csv", index=False)
+    assert main(["check", str(tmp_path / "batch.csv"), "--json"]) == 2
+    readings = json.loads(capsys.readouterr().out)["readings"]
+    assert [(each["flags"], each["raters"]) for each in readings] == [
+        (["--machine", "acct 7"], 10),
+        (["--machine", "none"], 11),
+    ]
