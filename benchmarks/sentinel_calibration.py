@@ -1,6 +1,6 @@
 """How often do sentinels find a shift, and how often one that is not there?
 
-    python benchmarks/sentinel_calibration.py [--logs 400] [--whole 20] [--only NAME] [--write]
+    python benchmarks/sentinel_calibration.py [--logs 400] [--whole 20] [--only NAME] [--write] [--weeks 12]
 
 Each log has a new draw of the plan's slots and of the raters. `--logs` of them skip the texts and files, and go
 straight to the verdict. `--whole` more go through the plan's files, `load` and `audit`.
@@ -9,6 +9,9 @@ straight to the verdict. `--whole` more go through the plan's files, `load` and 
 import argparse
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +20,12 @@ from sentinel_worlds import WORLDS, World, carry_out, factual_tasks, work_throug
 
 import audit_helpers as ah
 from audit_helpers.findings.finding import Finding
-from audit_helpers.findings.sentinels import judge_sentinels
+from audit_helpers.findings.sentinels import judge_sentinels, measure_sentinels
 from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import shipped_bank
+from audit_helpers.log.tables import Tables
+from audit_helpers.tools.monitor.alerts import by_e_value, crossings
+from audit_helpers.tools.monitor.fitting import Fit, Series
 from audit_helpers.tools.plan.sentinels import draw_slots
 
 TABLE = Path(__file__).parents[1] / "docs" / "sentinels.csv"
@@ -45,7 +51,7 @@ def whole_log(world: World, seed: int) -> tuple[Log, float]:
         return ah.load(answered, config=folder / "audit.toml"), plan.power
 
 
-def quick_findings(like: Log, world: World, seeds: range) -> Iterator[Finding]:
+def quick_logs(like: Log, world: World, seeds: range) -> Iterator[Log]:
     mirror = np.array([sentinel.kind == "mirror" for sentinel in shipped_bank()])
     for seed in seeds:
         rng = np.random.default_rng([seed, 2])
@@ -53,10 +59,33 @@ def quick_findings(like: Log, world: World, seeds: range) -> Iterator[Finding]:
         work = work_through(
             slots.assign(mirror=mirror[slots["sentinel"]], styled_a=slots["styled_first"]), world, rng
         )
-        # Any row of a real log will do for the columns that the verdict does not read.
-        answers = like.answers.take([0] * len(work)).reset_index(drop=True)
-        answers = answers.assign(**work, first=work["for_a"], side=1.0, styled_side=2 * work["styled_a"] - 1)
-        yield judge_sentinels(like.with_answers(answers), like.settings.smallest_effect)
+        answers = work.assign(first=work["for_a"], side=1.0, styled_side=2 * work["styled_a"] - 1)
+        yield replace(like, tables=Tables(answers.assign(dimension=like.dimension, left_out="")))
+
+
+def quick_findings(like: Log, world: World, seeds: range) -> list[Finding]:
+    settings = like.settings
+    return [
+        judge_sentinels(log, settings.style, settings.smallest_effect)
+        for log in quick_logs(like, world, seeds)
+    ]
+
+
+def monitored(name: str, weeks: int, runs: int) -> str:
+    """How often the monitor's rule alerts, if each log is a week."""
+    world, alerted = WORLDS[name], []
+    like = whole_log(world, 0)[0]
+    pool = [
+        measure_sentinels(log, like.settings.style) for log in quick_logs(like, world, range(runs * weeks))
+    ]
+    fits = [Fit(Series("", "", "", ""), None, slopes=week.slopes) for week in pool]
+    for start in range(0, len(pool), weeks):
+        effects = {at: week.effect for at, week in enumerate(pool[start : start + weeks])}
+        evidence = partial(by_e_value, dict(enumerate(fits[start : start + weeks])), 1)
+        alerted += [window.last + 1 for window in islice(crossings(effects, evidence, 3.0), 1)]
+    return (
+        f"{name}: {len(alerted)} of {runs} runs of {weeks} weeks alerted, in weeks {np.bincount(alerted)[1:]}"
+    )
 
 
 def supported(findings: list[Finding], world: World) -> int:
@@ -66,7 +95,7 @@ def supported(findings: list[Finding], world: World) -> int:
 def measure(name: str, logs: int, whole: int) -> dict[str, object]:
     world = WORLDS[name]
     like, power = whole_log(world, 0)
-    quick = list(quick_findings(like, world, range(logs)))
+    quick = quick_findings(like, world, range(logs))
     audited = [ah.audit(whole_log(world, seed)[0], "P2").predictions["P2"] for seed in range(1, whole + 1)]
     estimated = [finding for finding in quick if finding.ci]
     return {
@@ -91,7 +120,13 @@ def main() -> None:
     parser.add_argument("--whole", type=int, default=10)
     parser.add_argument("--only", action="append", choices=WORLDS)
     parser.add_argument("--write", action="store_true", help=f"save the table as docs/{TABLE.name}")
+    parser.add_argument(
+        "--weeks", type=int, help="in place of the table, monitor --logs runs of this many weeks"
+    )
     args = parser.parse_args()
+    if args.weeks:
+        print(*(monitored(name, args.weeks, args.logs) for name in args.only or WORLDS), sep="\n")
+        return
     rows = []
     for name in args.only or WORLDS:
         rows.append(measure(name, args.logs, args.whole))

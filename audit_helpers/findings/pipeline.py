@@ -87,7 +87,7 @@ def judge(
         return _judge_following(log, prediction, p2, smallest, using)
 
     if prediction == "P2" and log.sentinel_key and log.sentinel_key.style == style:
-        return with_cheapest_way(log, judge_sentinels(log, smallest))
+        return with_cheapest_way(log, judge_sentinels(log, style, smallest))
 
     measures = [style] if prediction == "P2" else list(dict.fromkeys([*family_measures(log), style]))
     states = stress_measures(log) if prediction == "P3" else [SESSION]

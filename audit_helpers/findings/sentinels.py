@@ -1,6 +1,5 @@
 """P2, from a log's sentinels. It is about these raters on such pairs, and not about the log's own labels."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +17,8 @@ from audit_helpers.model.sentinels import Answers, SentinelSlopes, Slots, estima
 from audit_helpers.model.uncertainty import Uncertainty
 
 FEWEST_ANSWERS = 10
+# The variance over redraws is known and not estimated, so the curve is the normal one.
+NORMAL_DF = 1e6
 # A rater who leaves for other work for less than this many minutes may come back no fresher.
 LONG_GAP = 120.0
 _NO_ORDER = Reason(
@@ -56,10 +57,10 @@ class SentinelShift:
     slopes: SentinelSlopes
 
 
-def measure_sentinels(log: Log) -> SentinelShift | Reason:
-    """The shift on the sentinels of a log that has a key, or why there is none. A rater's first look counts."""
+def measure_sentinels(log: Log, style: str) -> SentinelShift | Reason:
+    """The shift on a log's sentinels, or why there is none. Only a rater's first look at a pair counts."""
     state = log.session_state
-    if state is None or log.sentinel_key is None:
+    if state is None:
         return _NO_ORDER
     work = log.judgments.dropna(subset=state).sort_values(["session", "position"]).reset_index(drop=True)
     fresh, late = work[state].quantile([0.1, 0.9])
@@ -79,12 +80,13 @@ def measure_sentinels(log: Log) -> SentinelShift | Reason:
         return Reason("no_spread", "The answers to sentinels, or their places in a session, hardly vary.")
     followed = fell_at_random(slots, _as_answers(met))
     again = f", of which {len(met) - len(looks):,} were a rater's second look" * (len(met) > len(looks))
+    planned = f", against {log.sentinel_key.share:.1%} in the plan" if log.sentinel_key else ""
     shift, level = slopes.shift, 100 * answers.won.mean()
     effect = Effect(
-        measure=log.sentinel_key.style,
+        measure=style,
         state=state,
         estimate=shift.estimate,
-        uncertainty=Uncertainty(shift.se, math.inf, raters),
+        uncertainty=Uncertainty(shift.se, NORMAL_DF, raters),
         design=SENTINELS,
         judgments=len(looks),
         fresh=fresh,
@@ -101,8 +103,8 @@ def measure_sentinels(log: Log) -> SentinelShift | Reason:
             ),
             Reason(
                 "plan_followed",
-                f"Raters answered {len(met):,} sentinels{again}: {len(met) / len(work):.1%} of their work, against "
-                f"{log.sentinel_key.share:.1%} planned{', and spread at random as planned' * followed}.",
+                f"Raters answered {len(met):,} sentinels{again}. They were {len(met) / len(work):.1%} of the work"
+                f"{planned}{', and spread at random as planned' * followed}.",
             ),
             Reason("kinds", f"{wins}{', as meant' * bool(pure_wins > 0.5 > mirror_wins)}."),
         ),
@@ -132,7 +134,11 @@ def sentinel_curve(log: Log, bins: int = 4) -> pd.DataFrame:
     True
     """
     state = log.session_state
-    if state is None or log.sentinel_key is None or isinstance(measure_sentinels(log), Reason):
+    if (
+        state is None
+        or log.sentinel_key is None
+        or isinstance(measure_sentinels(log, log.sentinel_key.style), Reason)
+    ):
         return pd.DataFrame(columns=COLUMNS)
     met = log.judgments[log.judgments["sentinel"] >= 0].dropna(subset=state)
     won = pd.Series(100 * _as_answers(met).won, met.index)
@@ -145,14 +151,14 @@ def sentinel_curve(log: Log, bins: int = 4) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
 
 
-def judge_sentinels(log: Log, smallest_effect: float) -> Finding:
+def judge_sentinels(log: Log, style: str, smallest_effect: float) -> Finding:
     """The finding of P2, for a log with a key."""
-    measured = measure_sentinels(log)
+    measured = measure_sentinels(log, style)
     if isinstance(measured, Reason):
         return replace(not_testable("P2", measured, log), design=SENTINELS, smallest_effect=smallest_effect)
     effect = measured.effect
     if effect.state == "minutes" and effect.uncertainty.half_width(1 - 2 * ALPHA) < smallest_effect:
-        longer = measure_sentinels(log.with_session_gap(max(LONG_GAP, log.settings.session_gap)))
+        longer = measure_sentinels(log.with_session_gap(max(LONG_GAP, log.settings.session_gap)), style)
         if (
             isinstance(longer, SentinelShift)
             and max(map(abs, longer.effect.interval(0.9))) >= smallest_effect

@@ -12,6 +12,7 @@ this one. A redraw moves each pair round its session by a random share of it. Al
 same share, because raters who work through one queue meet it at much the same minute.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -158,15 +159,20 @@ def sentinel_precision(answers: float, ties: float) -> Precision:
     return Precision(se=SE_OF_ONE * float(np.sqrt(max(1 - ties, 0.1) / answers)), gain=CONTRAST)
 
 
-def pooled(slopes: list[Slope]) -> Slope:
-    """The mean of independent slopes, each weighted by its precision."""
-    precision = np.array([slope.se**-2 for slope in slopes])
-    mean = np.average([slope.estimate for slope in slopes], weights=precision)
-    return Slope(float(mean), float(precision.sum() ** -0.5))
+def added_up(weeks: list[SentinelSlopes]) -> SentinelSlopes:
+    """The mean of each slope over independent weeks, which are weighted by their precision."""
+
+    def mean(slopes: Iterable[Slope]) -> Slope:
+        estimates, errors = np.array([(slope.estimate, slope.se) for slope in slopes]).T
+        return Slope(float(np.average(estimates, weights=errors**-2)), float(np.sum(errors**-2) ** -0.5))
+
+    return SentinelSlopes(
+        *map(mean, zip(*((week.shift, week.pure, week.mirror) for week in weeks), strict=True))
+    )
 
 
 def e_value(so_far: Slope) -> float:
-    """The likelihood ratio of a shift to none, for the `pooled` slope of the weeks so far.
+    """The likelihood ratio of a shift to none, for the weeks so far once they are `added_up`.
 
     With no shift it is a martingale, so the chance that it ever reaches 20 is at most 5% (Ville's inequality).
     """

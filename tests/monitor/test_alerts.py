@@ -1,6 +1,7 @@
 """What raises an alert, and what must not. benchmarks/monitor.py measures the rates."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from audit_helpers.tools.monitor.alerts import (
     LOOKS_A_PERIOD,
     WINDOWS,
     allowing_for_the_queue,
+    by_combined_p,
     combined_p,
     crossings,
     look_levels,
@@ -181,7 +183,8 @@ def test_a_sorted_queue_that_the_second_looks_bear_out_by_chance_raises_nothing(
     levels = dict.fromkeys(range(4), MAIN_LEVEL)
 
     def alerts(weeks, random_order):
-        return any(crossings(allowing_for_the_queue(dict(enumerate(weeks)), random_order), levels, 3.0))
+        allowed = allowing_for_the_queue(dict(enumerate(weeks)), random_order)
+        return any(crossings(allowed, partial(by_combined_p, allowed, levels), 3.0))
 
     assert not alerts([fluke], random_order=False)
     assert not alerts([usual, usual, fluke], random_order=True)
@@ -211,6 +214,6 @@ def test_a_year_of_noise_rarely_alerts_where_weekly_tests_nearly_always_would(ef
     levels = dict.fromkeys(range(52), MAIN_LEVEL)
     for _ in range(30):
         year = {week: effect(estimate, 4.0, 1_000) for week, estimate in enumerate(rng.normal(0, 4, 52))}
-        alerted += any(crossings(year, levels, 3.0))
+        alerted += any(crossings(year, partial(by_combined_p, year, levels), 3.0))
         naive += any(week.p < 0.05 for week in year.values())
     assert alerted <= 2 < 24 <= naive

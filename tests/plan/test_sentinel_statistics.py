@@ -7,7 +7,16 @@ from scipy import stats
 from sentinel_calibration import quick_findings, supported, whole_log
 from sentinel_worlds import WORLDS, World
 
-from audit_helpers.model.sentinels import Answers, Redraws, Slope, Slots, e_value, estimate_slopes, pooled
+from audit_helpers.model.sentinels import (
+    Answers,
+    Redraws,
+    SentinelSlopes,
+    Slope,
+    Slots,
+    added_up,
+    e_value,
+    estimate_slopes,
+)
 
 SIZE = 60
 
@@ -65,7 +74,7 @@ def test_the_e_value_is_a_likelihood_ratio_that_seldom_reaches_twenty_by_chance(
         np.prod([stats.norm.pdf(w.estimate, bet, w.se) / stats.norm.pdf(w.estimate, 0, w.se) for w in weeks])
         for bet in (-16, -8, -4, 4, 8, 16)
     ]
-    assert e_value(pooled(weeks)) == pytest.approx(np.mean(ratios))
+    assert e_value(added_up([SentinelSlopes(w, w, w) for w in weeks]).shift) == pytest.approx(np.mean(ratios))
     means = np.random.default_rng(0).normal(0, 5, (400, 26)).cumsum(axis=1) / np.arange(1, 27)
     reached = [any(e_value(Slope(m, 5 / np.sqrt(n))) >= 20 for n, m in enumerate(run, 1)) for run in means]
     assert 0 < np.mean(reached) <= 0.05
@@ -85,4 +94,4 @@ def like():
     ],
 )
 def test_a_slice_of_the_calibration(like, name, least, most):
-    assert least <= supported(list(quick_findings(like, WORLDS[name], range(20))), WORLDS[name]) <= most
+    assert least <= supported(quick_findings(like, WORLDS[name], range(20)), WORLDS[name]) <= most

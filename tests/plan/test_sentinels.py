@@ -12,6 +12,9 @@ from sentinel_worlds import World, carry_out, factual_tasks
 import audit_helpers as ah
 from audit_helpers.cli import main
 from audit_helpers.log.sentinels import shipped_bank
+from audit_helpers.model.sentinels import e_value
+from audit_helpers.storage.config import resolve_settings
+from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
 
 TEXTS = ["prompt", "response_a", "response_b"]
 BANK = pd.DataFrame(map(vars, shipped_bank())).drop(columns="slots")
@@ -77,6 +80,23 @@ def test_texts_raters_times_and_answers_give_the_verdict_whichever_side_was_show
     turned = answered.rename(columns={"response_a": "response_b", "response_b": "response_a"})
     turned = turned.assign(choice=answered["choice"].replace({"a": "b", "b": "a"}), item=answered.index)
     assert p2(turned.sample(frac=1, random_state=0), folder).estimate == pytest.approx(finding.estimate)
+
+
+def test_the_monitor_adds_up_weeks_that_prove_nothing_alone(folder, tmp_path):
+    for week in range(3):
+        work = carry_out(folder, World(shift=-8, raters=10), np.random.default_rng(week))
+        work["time"] += pd.Timedelta(weeks=week)
+        add_delivery(tmp_path, read_delivery(work, resolve_settings(folder / "audit.toml")))
+    review = ah.monitor.review_history(tmp_path)
+    alone = [audit.usable[review.main].slopes.shift for audit in review.audits.values()]
+    assert len(alone) == 3 and e_value(alone[0]) < 20
+    (alert,) = review.active
+    assert (alert.series.along, alert.shift.remedy) == (
+        "sentinels",
+        "prevent",
+    ) and alert.pooled_from < alert.last_seen
+    assert "on sentinels" in alert.message and not review.to_deal_with
+    assert ah.monitor.status_of(review).blindness is None
 
 
 @pytest.mark.parametrize("with_key", [True, False])

@@ -8,17 +8,19 @@ import hashlib
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 from scipy import special
 
 from audit_helpers.design.design import WITHIN_ITEM
 from audit_helpers.findings.conclusion import FALSE_ALARMS, ConcludedShift
-from audit_helpers.findings.finding import Verdict
+from audit_helpers.findings.finding import SENTINELS, Verdict
 from audit_helpers.findings.verdict import ALPHA, decide
 from audit_helpers.model.effect import Effect
+from audit_helpers.model.sentinels import added_up, e_value
 from audit_helpers.tools.monitor.fitting import Fit, PeriodAudit, Series, pooled, series_name, shift_in_words
 from audit_helpers.tools.monitor.periods import EVERYONE, Periods
 
@@ -134,17 +136,21 @@ def shift_signs(audits: Mapping[int, PeriodAudit], main: Series, periods: Period
     levels = {}
     for period, audit in audits.items():
         place = periods.numbers.index(period)
-        levels[place] = look_levels({series: fit.is_effort for series, fit in audit.usable.items()}, main)
+        ordinary = {series: fit.is_effort for series, fit in audit.usable.items() if not fit.slopes}
+        levels[place] = look_levels(ordinary, main)
         for series, fit in audit.usable.items():
             usable.setdefault(series, {})[place] = fit
 
     found = {}
     for series, own in usable.items():
-        effects = allowing_for_the_queue(
-            {at: fit.effect for at, fit in own.items()}, periods.settings.random_order
-        )
-        member, own_levels = own[max(own)].member, {place: levels[place][series] for place in own}
-        for window in crossings(effects, own_levels, member.smallest_effect, member.validity):
+        effects, member = {at: fit.effect for at, fit in own.items()}, own[max(own)].member
+        if series.along == SENTINELS:
+            dimensions = sum(other.along == SENTINELS for other in usable)
+            evidence = partial(by_e_value, own, dimensions)
+        else:
+            effects = allowing_for_the_queue(effects, periods.settings.random_order)
+            evidence = partial(by_combined_p, effects, {place: levels[place][series] for place in own})
+        for window in crossings(effects, evidence, member.smallest_effect, member.validity):
             found[series, window.last] = window
 
     for (series, last), (first, _, effect, p) in found.items():
@@ -213,8 +219,26 @@ class Window(NamedTuple):
     """Adjusted so that, as in a conclusion, it is found below FALSE_ALARMS."""
 
 
+def by_combined_p(
+    effects: Mapping[int, Effect], levels: Mapping[int, float], inside: list[int], share: float
+) -> float:
+    """A window's p, as a share of its level."""
+    own = [effects[place] for place in inside]
+    return combined_p(own, math.copysign(1, pooled(own).estimate)) / (levels[inside[-1]] * share)
+
+
+def by_e_value(fits: Mapping[int, Fit], dimensions: int, inside: list[int], share: float) -> float:
+    """The same for sentinels. A sum that starts after their first period is one of a year's many such sums."""
+    slopes = added_up([fit.slopes for place, fit in fits.items() if fit.slopes and place in inside])
+    bar = dimensions / ALPHA * (1 if inside[0] == min(fits) else PERIODS_A_YEAR)
+    return bar / max(e_value(slopes.shift), 1.0) if slopes.borne_out else math.inf
+
+
 def crossings(
-    effects: Mapping[int, Effect], levels: Mapping[int, float], smallest_effect: float, validity: float = 1.0
+    effects: Mapping[int, Effect],
+    evidence: Callable[[list[int], float], float],
+    smallest_effect: float,
+    validity: float = 1.0,
 ) -> Iterator[Window]:
     """For each period that ends a window with a shift, the clearest such window."""
     spent = 0
@@ -222,9 +246,7 @@ def crossings(
         windows, shifted = [], []
         for length, share in WINDOWS.items():
             inside = [place for place in range(max(last - length + 1, spent), last + 1) if place in effects]
-            own = [effects[place] for place in inside]
-            effect = pooled(own)
-            of_its_level = combined_p(own, math.copysign(1, effect.estimate)) / (levels[last] * share)
+            effect, of_its_level = pooled([effects[place] for place in inside]), evidence(inside, share)
             window = Window(inside[0], last, effect, of_its_level * FALSE_ALARMS)
             if (
                 decide(effect, max(of_its_level * ALPHA, effect.p), smallest_effect, validity)

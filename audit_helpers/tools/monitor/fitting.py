@@ -11,12 +11,14 @@ from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import ConcludedShift, conclude
-from audit_helpers.findings.finding import Member
+from audit_helpers.findings.finding import SENTINELS, Member
 from audit_helpers.findings.pipeline import find
-from audit_helpers.findings.verdict import describe_shape
+from audit_helpers.findings.sentinels import measure_sentinels
+from audit_helpers.findings.verdict import describe_shape, judge_effect
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.measures import Kind
 from audit_helpers.model.effect import Effect
+from audit_helpers.model.sentinels import SentinelSlopes
 from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.tools.monitor.periods import EVERYONE, Periods
 
@@ -35,7 +37,7 @@ class Series(NamedTuple):
     """A group's label, or EVERYONE."""
     measure: str
     along: str
-    """session or hour."""
+    """session, hour, or sentinels for the session as sentinels show it."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Fit:
     shift: ConcludedShift | None = None
     """Set if the period's conclusion found this shift, or signs of it."""
     could_be_practice: bool = False
+    slopes: SentinelSlopes | None = None
 
     @property
     def effect(self) -> Effect:
@@ -111,7 +114,20 @@ def audit_period(periods: Periods, period: int, main: Series) -> PeriodAudit:
         if not found["P2"].members and found["P2"].reason:
             reasons[main.measure] = found["P2"].reason
         untested |= {Series(name, EVERYONE, measure, "session"): why for measure, why in reasons.items()}
-    return PeriodAudit(tuple(fits), tuple(untested.items()), conclusion.testable)
+        if "sentinel" in logs[name].judgments:
+            series, measured = (
+                Series(name, EVERYONE, main.measure, SENTINELS),
+                measure_sentinels(logs[name], main.measure),
+            )
+            if isinstance(measured, Reason):
+                untested[series] = measured
+            else:
+                member = judge_effect(
+                    logs[name], measured.effect, measured.effect.p, periods.settings.smallest_effect
+                )
+                fits.append(Fit(series, member, slopes=measured.slopes))
+    on_sentinels = any(fit.slopes and not fit.effect.obstacle for fit in fits)
+    return PeriodAudit(tuple(fits), tuple(untested.items()), conclusion.testable or on_sentinels)
 
 
 def pooled(effects: Sequence[Effect]) -> Effect:
@@ -153,6 +169,8 @@ def series_name(series: Series, main: Series, periods: Periods) -> str:
     words = [periods.measure(series.measure).label]
     if series.along == "hour":
         words.append("over the day")
+    if series.along == SENTINELS:
+        words.append("on sentinels")
     if series.dimension != main.dimension:
         words.append(f"on {series.dimension}")
     if series.team in periods.groups:

@@ -17,6 +17,7 @@ from audit_helpers.design.curve import COLUMNS, estimate_curve
 from audit_helpers.errors import InputError
 from audit_helpers.findings import wording
 from audit_helpers.findings.conclusion import ConcludedShift, Remedy
+from audit_helpers.findings.finding import SENTINELS
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.loading import load
 from audit_helpers.log.log import Log
@@ -52,7 +53,8 @@ class ShiftedPeriod:
 class Review:
     periods: Periods
     main: Series
-    """The audited style, along the session, for everyone, on the primary dimension."""
+    """The audited style, along the session, for everyone, on the primary dimension. It is on sentinels
+    where only they can show it."""
     audits: dict[int, PeriodAudit]
     hours: pd.DataFrame
     """The audited style in steps of the hour of day, lately."""
@@ -140,9 +142,10 @@ def review_history(folder: str | os.PathLike) -> Review:
     signs += join_signs(process_signs(periods, looks, changes), periods.full)
     alerts = [_with_earlier_periods(sign, shifted, periods) for sign in signs if sign.kind != "effort"]
     effort = [sign for sign in signs if sign.kind == "effort" and sign.active]
+    latest, on_sentinels = audits[periods.full[-1]], main._replace(along=SENTINELS)
     return Review(
         periods=periods,
-        main=main,
+        main=on_sentinels if on_sentinels in latest.usable and main not in latest.usable else main,
         audits=audits,
         hours=hours,
         looks=looks,
@@ -211,7 +214,11 @@ def _shifted_periods(
         for seen in signs:
             if seen.shift and shows_in(seen, period, audit):
                 shifts.setdefault(seen.series, replace(seen.shift, member=audit.usable[seen.series].member))
-        if harmful := {series: shift for series, shift in shifts.items() if shift.remedy is not Remedy.NONE}:
+        if harmful := {
+            series: shift
+            for series, shift in shifts.items()
+            if shift.remedy not in (Remedy.NONE, Remedy.PREVENT)
+        }:
             shifted.append(
                 ShiftedPeriod(period, harmful, periods.files(period), periods.is_dealt_with(period))
             )

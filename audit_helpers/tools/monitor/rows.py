@@ -26,6 +26,8 @@ _MEASURED = (
 _WHERE_GIVEN = ("prelabel", "review", "copied", "copied_by_chance")
 TEAM, BY = "team", "by:"
 """The column of teams, and the start of the name of each other column of groups."""
+SENTINEL_OF = "sentinel:"
+"""Before a style, it names the column of `styled_side` for that style's sentinels."""
 NOT_GIVEN = 0
 """The hash of an empty name."""
 # Exports of one log differ in how many digits they keep.
@@ -134,6 +136,15 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
         written = rows["content"] != NOT_GIVEN
         if judgments.loc[written, "item"].nunique() == rows.loc[written, "content"].nunique():
             rows["item"] = np.where(written, rows["content"], rows["item"])
+    if log.sentinel_key:
+        is_sentinel = judgments["sentinel"] >= 0
+        rows[SENTINEL_OF + log.sentinel_key.style] = (
+            judgments["styled_side"].where(is_sentinel).astype("float32")
+        )
+        rows["mirror"] = judgments["mirror"].where(is_sentinel).astype("float32")
+        rows["item"] = np.where(
+            is_sentinel, look, rows["item"]
+        )  # So that it waits for no later week's looks.
     rows["slot"] = mixed(look, dimension)
     is_shared = judgments.duplicated(["answer", "dimension"], keep=False)
     if is_shared.any():
@@ -228,6 +239,9 @@ def as_log(
         left_out=pd.Categorical.from_codes(judgments["tested"].astype(int), reasons),
         repeat=judgments.duplicated(["dimension", "rater", "item"]),
     )
+    if (side := judgments.get(SENTINEL_OF + settings.style)) is not None:
+        pair = np.where(side.notna(), pd.factorize(judgments["content"])[0], -1)
+        judgments = judgments.assign(sentinel=pair, styled_side=side)
     if "skipped_before" in judgments:
         judgments["skipped_before"] = judgments["skipped_before"] == 1
     return Log(

@@ -256,7 +256,9 @@ def _blindness(review: Review) -> Reason | None:
         return Reason(
             "too_wide",
             f"The latest judgments are too few to rule out a shift of {min(max(-low, high), 100):.0f} points.",
-            f"Collect more {item}s that differ in {review.main.measure}, with three raters on each.",
+            f"Mix more sentinels for {review.main.measure} into the queue, with rater-audit plan --sentinels."
+            if item == "pair"
+            else f"Collect more {item}s that differ in {review.main.measure}, with three raters on each.",
         )
     return None
 
