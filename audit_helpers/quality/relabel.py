@@ -41,6 +41,7 @@ class Relabelling:
     wrong: float | None
     """The expected number of wrong labels among those listed. None if nothing in the log checks its labels."""
     wrong_in_log: float | None
+    has_one_right_answer: bool = True
     changed: float = 0.0
     """The expected number of labels that a found shift changed."""
     covered: float = 0.0
@@ -63,7 +64,9 @@ class Relabelling:
             listed += f" Expect the shift to have changed about {self.covered:,.0f} of them."
         if blind:
             listed += f" {'All' if blind == count else f'{blind:,}'} are picked at random, as a spot check."
-        return f"{listed} The log cannot say how many are wrong."
+        if not self.has_one_right_answer:
+            return f"{listed} Disagreement is not counted as error, since these labels are raters' own views."
+        return f"{listed} Too few labels are checked to say how many are wrong."
 
     def to_dict(self) -> dict[str, object]:
         """The `relabel` object of results.json. It names no task."""
@@ -121,6 +124,7 @@ def list_to_redo(log: Log, changed: pd.Series | None = None, budget: int | str |
         tasks=len(tasks),
         wrong=float(chosen["doubt"].sum()) if checked else None,
         wrong_in_log=float(tasks["doubt"].sum()) if checked else None,
+        has_one_right_answer=_has_one_right_answer(log),
         changed=float(tasks["changed"].sum()),
         covered=float(chosen["changed"].sum()),
     )

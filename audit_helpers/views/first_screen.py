@@ -97,7 +97,7 @@ def _headline(conclusion: Conclusion) -> str:
 def _carelessness(result: Audit) -> str:
     """Steady labels can still be bad ones, so the headline must not read as all clear."""
     count = result.quality.careless_raters
-    return f" {wording.counted(count, 'rater')} did no better than chance." if count else ""
+    return f" Also, {wording.counted(count, 'rater')} did no better than chance." if count else ""
 
 
 def _still_open(result: Audit) -> str:
