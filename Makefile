@@ -24,9 +24,10 @@ test-tools: $(VENV)/.installed-dev $(TOOLS)/label-studio/.installed $(TOOLS)/arg
 	ARGILLA_PYTHON="$(abspath $(TOOLS))/argilla/$(SCRIPTS)/python" \
 	"$(BIN)/python" -m pytest tests/plan/test_real_tools.py
 
+# Argilla's SDK imports requests without requiring it.
 $(TOOLS)/%/.installed:
 	"$(PYTHON)" -m venv "$(@D)"
-	"$(@D)/$(SCRIPTS)/python" -m pip install --quiet --disable-pip-version-check "$*"
+	"$(@D)/$(SCRIPTS)/python" -m pip install --quiet --disable-pip-version-check "$*" requests
 	@touch "$@"
 
 lint: $(VENV)/.installed-dev
