@@ -9,9 +9,8 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading import contents, names, paths, roles
 from audit_helpers.reading.cells import MISSING, as_text, is_filled, sample
 from audit_helpers.reading.choices import Spellings, strength_of
-from audit_helpers.reading.contents import is_rated_quality
 from audit_helpers.reading.formats.base import Flat
-from audit_helpers.reading.layout import SIDED, Layout, each_as, find_layout, flag, listed
+from audit_helpers.reading.layout import SIDED, Layout, each_as, flag, listed
 from audit_helpers.reading.own_columns import asked_columns
 from audit_helpers.reading.result import OVERALL
 from audit_helpers.reading.shown import find_paired_chats, find_rated_text, lone_response
@@ -19,7 +18,11 @@ from audit_helpers.settings import Settings
 
 _WEAK_RATINGS = (*names.WEAK_CHOICES, "feedback", "user_feedback", "grade", "value", "liked", "reaction")
 _GENERIC = (*names.synonyms("choice"), *_WEAK_RATINGS, *names.RATINGS)
-_FILLERS = {*names.lone_names("response"), *names.RATINGS, *names.words("scores ratings model human is")}
+_FILLERS = {
+    *names.lone_names("response"),
+    *names.RATINGS,
+    *names.words("scores ratings annotations model human is"),
+}
 _EITHER_WAY = {"less", "least", "harmful", "toxic", "unsafe"}
 """Words in the name of a column that may point to the better response or to the worse."""
 _YES_OR_NO = (0, 1)
@@ -53,7 +56,7 @@ class Columns:
             own for own in self.table.columns if names.steps(own)[1:][-1:] == parts[-1:] and own != column
         ]
         is_leaf = len(parts) > 1 and is_generic(parts[-1])
-        if is_leaf and (is_rated_quality(parts[-2]) or not all(map(roles.role_of, twins))):
+        if is_leaf and (names.is_quality(parts[-2]) or not all(map(roles.role_of, twins))):
             parts = parts[:-1]
         return parts[-1].removesuffix("_pref") or column
 
@@ -132,7 +135,7 @@ def _by_dimension(columns: Columns, chosen: list[str]) -> dict[str, str]:
         dimensions[column if name in dimensions else name] = column
     if columns.layout.kind == "pairs":
         return dimensions
-    return dict(sorted(dimensions.items(), key=lambda entry: not is_rated_quality(entry[0])))
+    return dict(sorted(dimensions.items(), key=lambda entry: not names.is_quality(entry[0])))
 
 
 def is_generic(column: str) -> bool:
@@ -225,7 +228,7 @@ def _rating_columns(columns: Columns) -> list[str]:
     is_single = bool(response or settings.scale or main)
     main = main or _named_rating(columns, response, is_single)
     models = names.named(layout.free(columns.flat.inputs), names.lone_names("model"))
-    if not (main or is_single or (models and any(map(is_rated_quality, columns.free)))):
+    if not (main or is_single or (models and any(map(names.is_quality, columns.free)))):
         return []
     if main and "rating" not in layout.columns:
         layout.guess("rating", main)
@@ -252,7 +255,7 @@ def _has_choices(columns: Columns, response: str | None) -> bool:
     named = columns.called(names.synonyms("choice"))
     if response:
         # A column of A and B under any other name is more likely an experiment's arm.
-        choices = [own for own in choices if is_generic(own) or is_rated_quality(own) or columns.flat.answers]
+        choices = [own for own in choices if is_generic(own) or names.is_quality(own) or columns.flat.answers]
         # A vote of up or down is a rating. One of 1 or 2 may still be a choice.
         doubtful = not names.named(free, names.RATINGS) and any(
             contents.holds_numbers(table[own]) for own in named
@@ -288,19 +291,19 @@ def _with_other_ratings(columns: Columns, main: str | None, response: str | None
         if own not in (main, response)
         and (own in columns.asked or (own not in columns.groups and contents.may_name_a_score(own, settings)))
         and (found := columns.ratings(own))
-        and (own in columns.asked or is_rated_quality(own) or len(found) > 1)
+        and (own in columns.asked or names.is_quality(own) or len(found) > 1)
     }
     likely = [
         own
         for own, found in values.items()
         if own in columns.asked
-        or (contents.from_a_person(found) and (is_rated_quality(own) or not columns.is_fixed_per_rater(own)))
+        or (contents.from_a_person(found) and (names.is_quality(own) or not columns.is_fixed_per_rater(own)))
     ]
     likely = [own for own in likely if own in columns.asked or not roles.role_of(own)] or (
         [] if main else likely
     )
     scales = {own: contents.scale_of(values[own], settings) for own in likely}
-    named = [own for own in likely if own in columns.asked or is_rated_quality(own)]
+    named = [own for own in likely if own in columns.asked or names.is_quality(own)]
     if main:
         named, scales[main] = [main, *named], contents.scale_of(columns.ratings(main), settings)
     named = named or _unnamed_ratings(columns, scales)
@@ -346,68 +349,28 @@ def _unnamed_ratings(columns: Columns, scales: Mapping[str, tuple[float, float] 
     return chosen
 
 
-def rated_sides(flat: Flat, settings: Settings) -> tuple[dict[str, tuple[str, str]], list[str]] | None:
-    """In a table with a score for each of two responses and no choice: each two columns, and the scores' names."""
-    named = names.named(flat.table.columns.difference(flat.shared), names.synonyms("choice"))
-    is_chosen = any(is_filled(flat.table[own]) and names.words(own)[-1] not in "ab12" for own in named)
-    if flat.paths.get("choice") or flat.paths.get("rating") or (is_chosen and "choice" not in flat.paths):
-        return None
-    layout = find_layout(flat)
-    find_paired_chats(flat.inputs, layout)
-    columns = Columns(flat, layout, settings)
-    scores = _score_pairs(columns, any_name=any(f"{kind}_a" in layout.columns for kind in SIDED))
-    if not scores or (
-        "choice" not in layout.off and (columns.called(names.WEAK_CHOICES) or columns.raters_choices())
-    ):
-        return None
-    pairs = layout.pairs(layout.free(flat.table))
-    signs = ("pref", "better", "best", "win", "pick", "cho", "compar", "rank", "rating", "score", "vote")
-    for column in set(columns.free).difference(*pairs) if "choice" not in layout.off else ():
-        may_choose = is_rated_quality(column) or any(word.startswith(signs) for word in names.words(column))
-        if may_choose and contents.may_be_a_raters(column) and 1 < len(set(sample(flat.table[column]))) <= 11:
-            raise InputError(
-                f'each response has a rating, but "{column}" may say which of them won.',
-                code="ratings_or_choice",
-                readings=each_as("choice", [column, ""]),
-            )
-    scores = {"rating" if quality == OVERALL else quality: pair for quality, pair in scores.items()}
-    sided = {
-        kind: two
-        for kind in SIDED
-        if all(two := (layout.columns.get(f"{kind}_a", ""), layout.columns.get(f"{kind}_b", "")))
-    }
-    others = {shared: pair for pair, shared in pairs.items() if shared and shared not in {*sided, *scores}}
-    return sided | scores | others, list(scores)
-
-
-def _score_pairs(columns: Columns, any_name: bool = False) -> dict[str, tuple[str, str]]:
-    """The columns in which raters seem to score each response, by the quality that they score.
-
-    With `any_name`, two columns that fill a scale will do, whatever they are called.
-    """
+def _score_pairs(columns: Columns) -> dict[str, tuple[str, str]]:
+    """The columns in which raters seem to score each response, by the quality that they score."""
     layout, settings = columns.layout, columns.settings
     if ("score_a" in layout.columns) != ("score_b" in layout.columns):
         raise InputError("only one of score_a and score_b is mapped.", "Map both.", code="one_side")
     if "score_a" in layout.columns:
         return {OVERALL: (layout.columns["score_a"], layout.columns["score_b"])}
     found: dict[str, tuple[str, str]] = {}
-    for pair, shared in layout.pairs(columns.free).items():
-        if layout.is_open("score_a") and layout.is_open("score_b") and columns.groups.keys().isdisjoint(pair):
-            both = pd.concat([columns.table[own] for own in pair]).rename(shared)
-            fills = any_name and (ratings := columns.ratings(pair[0]) + columns.ratings(pair[1]))
-            is_filling = bool(fills) and contents.scale_of(ratings, settings) is not None
-            if not roles.role_of(shared) and contents.is_a_score(both, settings, is_filling):
-                quality = [word for word in names.words(shared) if word not in {*_FILLERS, "annotations"}]
-                found.setdefault("_".join(quality) or OVERALL, pair)
+    is_open = layout.is_open("score_a") and layout.is_open("score_b")
+    for pair, shared in layout.pairs(columns.free if is_open else []).items():
+        cells = columns.table[pair[0]].rename(shared)
+        is_others = roles.role_of(shared) or pair[0] in columns.groups
+        if not is_others and contents.holds_numbers(cells) and contents.is_a_score(cells, settings):
+            found.setdefault(
+                "_".join(word for word in names.words(shared) if word not in _FILLERS) or OVERALL, pair
+            )
     return found
 
 
 def _find_scores(columns: Columns) -> None:
     """Give each dimension of choices the scores of its own name, and the overall one the likeliest."""
     layout, pairs = columns.layout, _score_pairs(columns)
-    pairs = {
-        quality: pair for quality, pair in pairs.items() if contents.holds_numbers(columns.table[pair[0]])
-    }
     for dimension, column in layout.choices.items():
         own = [quality for quality in pairs if names.key(quality) in names.key(dimension)]
         if not own and (len(layout.choices) == 1 or OVERALL in names.words(dimension)):

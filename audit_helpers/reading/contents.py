@@ -27,7 +27,6 @@ NOT_SCORES = {
     *names.words("wave group condition arm variant unnamed attempt position"),
 }
 """Words in the name of a number that a program gave, or that is no score at all."""
-_QUALITIES = names.words("acceptable satisf useful interest engag natural verbos grade likert thumb")
 _HIGHEST_SCORE = 100
 _CODES = (*UNANSWERED, -9, 97, 98, 99, 999)
 """Numbers that often stand for no answer."""
@@ -77,9 +76,8 @@ def strange_choices(cells: pd.Series, spellings: Spellings) -> set[str] | None:
 
 def may_be_a_raters(name: str) -> bool:
     """Whether a column of choices may be the rater's own, by its name."""
-    words = set(names.words(name))
-    if words & names.PICK_WORDS:
-        words -= {"model"} if names.words(name)[0] != "model" else set()
+    first, *rest = names.words(name) or [""]
+    words = {first, *rest} - ({"model", "order"} if names.is_placing(name) and first != "model" else set())
     return words.isdisjoint(_NOT_CHOICES) and roles.role_of(name) is None
 
 
@@ -126,10 +124,6 @@ def scale_of(ratings: list[float | str], settings: Settings) -> Scale | None:
     return customary_scale(low, high)
 
 
-def is_rated_quality(name: str) -> bool:
-    return names.is_quality(name) or any(word in names.key(name) for word in _QUALITIES)
-
-
 def is_a_style(name: str, settings: Settings) -> bool:
     return names.stem(name) in set(map(names.key, (*STYLES, "style", *settings.styles, settings.style)))
 
@@ -137,16 +131,18 @@ def is_a_style(name: str, settings: Settings) -> bool:
 def may_name_a_score(name: str, settings: Settings) -> bool:
     """A quality's name outweighs a word such as task, as in task_completeness, but not one such as gpt."""
     words = set(names.words(name))
-    if is_rated_quality(name):
+    if names.is_quality(name):
         words -= {"task", "question", "item", "turn", "session"}
     return words.isdisjoint(NOT_SCORES) and not is_a_style(name, settings)
 
 
 def is_a_score(cells: pd.Series, settings: Settings, any_name: bool = False) -> bool:
-    """Whether a person gave these ratings. With `any_name`, the column need not be named for a quality."""
+    """Whether a person gave these ratings. With `any_name`, any column that fills a scale will do."""
     name = str(cells.name)
-    is_named = not set(names.words(name)).isdisjoint(names.RATINGS) or is_rated_quality(name)
+    is_named = not set(names.words(name)).isdisjoint(names.RATINGS) or names.is_quality(name)
     if not may_name_a_score(name, settings) or not (is_named or any_name):
         return False
     ratings = ratings_in(cells, Spellings(settings.choices))
-    return bool(ratings) and (name == "score" or from_a_person(ratings))
+    if not ratings or not (is_named or scale_of(ratings, settings) not in (None, (0, 0), (0, 1))):
+        return False
+    return name == "score" or from_a_person(ratings)

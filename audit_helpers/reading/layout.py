@@ -16,11 +16,12 @@ from audit_helpers.settings import PLAIN_COLUMNS
 SIDED = ("response", "model", "authenticity", "style")
 MOST_DIMENSIONS = 30
 _LONGEST_REACTION = 300
-_FORMS_OF_A_CHOICE = ("ranking", "rank", "best", "worst")
+FORMS = ("ranking", "rank", "best", "worst")
+"""The plain names of an answer about several responses."""
 _FOUND_BY_CONTENT = (
     *("choice", "item", "rating", "score_a", "score_b", "swapped", "rationale", "prelabel", "review"),
     *SIDED,
-    *_FORMS_OF_A_CHOICE,
+    *FORMS,
 )
 _BY_NAME = [name for name in PLAIN_COLUMNS if name[:-2] not in SIDED and name not in _FOUND_BY_CONTENT]
 
@@ -151,7 +152,7 @@ def listed(columns: Iterable[str]) -> str:
 def find_layout(flat: Flat) -> Layout:
     """The columns that the user, the format or their own names give away."""
     table, layout = flat.table, Layout(is_paged=flat.is_paged)
-    for name, own in flat.given.items():
+    for name, own in sorted(flat.given.items(), key=lambda entry: entry[0] == "worst"):
         if not own:
             layout.off.add(name)
             layout.turned_off.add(name)
@@ -196,7 +197,7 @@ def find_layout(flat: Flat) -> Layout:
 
 def _take(name: str, column: str, layout: Layout) -> None:
     """Of two responses, a ranking or a pick is a choice."""
-    if name in _FORMS_OF_A_CHOICE and "choice" not in layout.columns:
+    if name in FORMS and "choice" not in layout.columns:
         layout.given |= {"choice"} if name in layout.given else set()
         layout.reversed |= {column} if name == "worst" else set()
         name = "choice"

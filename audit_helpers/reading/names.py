@@ -69,17 +69,8 @@ WEAK_RATERS = (
 )
 WEAK_CHOICES = ("label", "answer", "decision", "result", "verdict", "rating", "response", "chosen", "outcome")
 RATINGS = (
-    *(
-        "rating",
-        "score",
-        "stars",
-        "star_rating",
-        "user_rating",
-        "human_rating",
-        "human_score",
-        "rating_value",
-    ),
-    *("likert", "thumbs", "thumb", "thumbs_up"),
+    *("rating", "score", "stars", "star_rating", "user_rating", "human_rating", "human_score"),
+    *("rating_value", "likert", "thumbs", "thumb", "thumbs_up"),
 )
 WEAK_ITEMS = ("id", "task_id", "task", "hit_id", "question_id", "example_id", "sample_id", "record_id")
 CONVERSATIONS = (
@@ -90,9 +81,9 @@ CONVERSATIONS = (
 SEVERAL_RESPONSES = ("responses", "completions", "answers", "outputs", "summaries", "replies", "generations")
 SEVERAL_RESPONSES += ("candidates", "options", "choices", "alternatives", "texts")
 PLURALS = ("scores", "ratings", "models", "ids", "positions")
-RANKING_WORDS = {"rank", "ranks", "ranking", "rankings", "ranked"}
+_RANKING_WORDS = {"rank", "ranks", "ranking", "rankings", "ranked"}
 WORST_WORDS = {"worst", "worse", "loser", "losing", "rejected", "down", "dislike", "disliked", "downvote"}
-PICK_WORDS = {
+_PICK_WORDS = {
     *("best", "better", "winner", "wins", "win", "won", "choice", "chosen", "pick", "picked", "selected"),
     *(
         "selection",
@@ -108,41 +99,22 @@ PICK_WORDS = {
     ),
 }
 ANSWER_WORDS = {
-    *RANKING_WORDS,
-    *PICK_WORDS - WORST_WORDS,
+    *_RANKING_WORDS,
+    *_PICK_WORDS - WORST_WORDS,
     *("answer", "rating", "score", "value", "order", "final", "overall", "is", "id", "ids", "index", "idx"),
     *("indices", "model", "models", "response", "responses", "completion", "candidate", "option", "output"),
 }
 """The words of a column's name that do not say what its answers are about."""
 DISPLAY_ORDERS = ("display_order", "presentation_order", "presented_order", "shown_order", "order_shown")
 NOBODY = (
-    "anonymous",
-    "anon",
-    "anonymous_user",
-    "unknown",
-    "guest",
-    "none",
-    "null",
-    "nan",
-    "n/a",
-    "undefined",
+    *("anonymous", "anon", "anonymous_user", "unknown", "guest"),
+    *("none", "null", "nan", "n/a", "undefined"),
 )
 """What tools write in place of a rater's id."""
 _QUALITIES = (
-    *(
-        "overall",
-        "help",
-        "harm",
-        "safe",
-        "honest",
-        "truth",
-        "accura",
-        "correctness",
-        "factual",
-        "empath",
-        "tone",
-    ),
-    *("coheren", "fluen", "relevan", "quality", "clarity", "concis", "complete"),
+    *("overall", "help", "harm", "safe", "honest", "truth", "accura", "correctness", "factual", "empath"),
+    *("tone", "coheren", "fluen", "relevan", "quality", "clarity", "concis", "complete", "acceptable"),
+    *("satisf", "useful", "interest", "engag", "natural", "verbos", "grade", "likert", "thumb"),
 )
 
 _NAMED_OBJECTS = (*_RATERS.split(), "user", "reviewer", "model", "team", "session")
@@ -222,6 +194,20 @@ def side_names(kind: str) -> list[tuple[str, str]]:
 def lone_names(kind: str) -> list[str]:
     """The names for a two-sided column in a log that shows one response, such as completion."""
     return _SIDE_STEMS[kind].split()
+
+
+def is_ranking(column: str) -> bool:
+    return not _RANKING_WORDS.isdisjoint(words(column))
+
+
+def is_placing(column: str) -> bool:
+    """Whether it is named for a ranking or a pick."""
+    return is_ranking(column) or not _PICK_WORDS.isdisjoint(words(column))
+
+
+def subject(column: str) -> frozenset[str]:
+    """What an answer is about, or whose it is: the same for tone_ranking and best_tone."""
+    return frozenset(words(column)) - ANSWER_WORDS - WORST_WORDS
 
 
 def is_text(column: str) -> bool:

@@ -7,7 +7,7 @@ projections leave out missing values, so a response without a score would get th
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
 from string import ascii_lowercase
@@ -20,6 +20,8 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading import limits, names
 from audit_helpers.reading.cells import as_list, as_object, first_cell, from_json, is_blank
 
+SAMPLE = 500
+"""The rows that are looked at to tell a shape."""
 ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _SERIES = (tuple(ascii_lowercase), ("left", "right"), ORDINALS, ("chosen", "rejected"))
 _WORD = re.compile(
@@ -45,6 +47,10 @@ class Family:
         return re.sub(r"\.[_ -]+", ".", name).strip("._ -") or "response"
 
     @property
+    def first(self) -> str:
+        return next(iter(self.columns.values()))
+
+    @property
     def is_numbered(self) -> bool:
         return next(iter(self.columns)).isdigit()
 
@@ -62,8 +68,6 @@ class Members:
     sources: dict[str, tuple[str, ...]]
     """For each column of `cells`, the table's columns and the paths that it came from."""
     list_name: str = ""
-    kept_names: Mapping[str, list[str]] = field(default_factory=dict)
-    """What to call a column of `cells` as well, on each side."""
 
     def column(self, path: str) -> str:
         """What is left of a path, or of a column's name, once the members have rows."""
@@ -71,6 +75,15 @@ class Members:
         if is_list and names.find([self.list_name], head):
             path = tail.lstrip(".") or self.list_name
         return next((name for name, sources in reversed(self.sources.items()) if path in sources), path)
+
+    def renamed(self, old: str, new: str) -> Self:
+        if old == new or old not in self.cells:
+            return self
+        cells = self.cells.drop(columns=[new, *children(old, self.cells.columns)], errors="ignore")
+        sources = {name: own for name, own in self.sources.items() if name not in (old, new)}
+        return replace(
+            self, cells=cells.rename(columns={old: new}), sources=sources | {new: (*self.sources[old], old)}
+        )
 
     def filled(self) -> Self:
         """Without the members that hold nothing, as when a form's last page is short."""

@@ -9,43 +9,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from string import ascii_lowercase
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import names, roles
-from audit_helpers.reading.cells import BadCell, as_number, as_text, cell_text, from_json, quoted
+from audit_helpers.reading.cells import BadCell, as_number, as_text, cell_text, from_json, is_blank, quoted
 from audit_helpers.reading.choices import Spellings
-from audit_helpers.reading.paths import ORDINALS
+from audit_helpers.reading.paths import ORDINALS, SAMPLE, Members
 
 UNPLACED = 0.0
 _TOP = -1e6
-IDS = (
-    "id",
-    "response_id",
-    "completion_id",
-    "candidate_id",
-    "option_id",
-    "output_id",
-    "value",
-    "key",
-    "label",
-)
+IDS = ("id", "response_id", "completion_id", "candidate_id", "option_id", "value", "key", "label")
 _TRUE, _FALSE = ("true", "yes", "1"), ("false", "no", "0")
 _LETTERS = {name: at for series in (ascii_lowercase, ORDINALS) for at, name in enumerate(series)}
 _NOUN = re.compile(r"^(?:model|response|answer|option|text|completion|output|summary|reply|candidate)[ _#-]*")
-_SAMPLE = 200
-
-Form = Literal["ranking", "rank", "best"]
+_INDEX_WORDS = {"best", "index", "idx", "chosen", "selected"}
 
 
 @dataclass(frozen=True)
 class Coding:
     """How one column's answers name the responses."""
 
-    form: Form
-    """Several responses, best first; the rank of each in turn; or those that were picked."""
+    form: str
+    """ranking for several responses, best first; rank for the rank of each in turn; best for those picked."""
     by: str | None = None
     """The responses' column of ids, models or texts. With none, answers give a letter or a number."""
     first: int | None = None
@@ -115,43 +103,88 @@ def _places(cell: Any, keys: Sequence[str], coding: Coding) -> list[float] | Non
     return places if tiers else None
 
 
-def keys_by_task(
-    responses: pd.DataFrame, parent: np.ndarray, tasks: int, by: str | None
-) -> list[tuple[str, ...]]:
-    """What each task's responses are called in the column `by`."""
-    texts = as_text(responses[by]).str.casefold().tolist() if by in responses else [""] * len(parent)
-    edges = np.searchsorted(parent, np.arange(tasks + 1)).tolist()
+def naming_columns(responses: Members) -> list[str | None]:
+    """The columns by which an answer may name a response. None stands for its letter or number."""
+    return [*names.named(responses.cells, (*IDS, *names.lone_names("model"), "name", "response")), None]
+
+
+def keys_by_task(responses: Members, by: str | None, tasks: int | None = None) -> list[tuple[str, ...]]:
+    """What the responses of each task, or of the first so many, are called in the column `by`."""
+    edges = np.searchsorted(
+        responses.parent, np.arange(len(responses.rest) + 1)[: tasks and tasks + 1]
+    ).tolist()
+    texts = [""] * edges[-1]
+    if by in responses.cells:
+        texts = as_text(responses.cells[by].iloc[: edges[-1]]).str.casefold().tolist()
     return [tuple(texts[start:end]) for start, end in pairwise(edges)]
 
 
 def find_coding(
-    cells: pd.Series, form: Form | None, keys: dict[str | None, list[tuple[str, ...]]], first: int | None
-) -> tuple[Coding, float]:
-    """The coding that reads most of a column's first answers, and the share that it reads.
+    responses: Members,
+    cells: pd.Series,
+    form: str | None,
+    like: Coding | None,
+    spellings: Spellings,
+    must: bool,
+) -> Coding | None:
+    """The coding that reads most of a column's first answers. None if it reads few, unless it `must` do.
 
-    `form` is what the user or the column's name says, if either does. `first` is the number of the first
-    response, if their columns give it.
+    `form` is the plain name that the user mapped it to, and `like` the coding of the answers beside it.
     """
-    spellings = Spellings({})
-    answers = [
-        (at, cell)
-        for at, cell in enumerate(cells.iloc[: len(keys[None])].tolist())
-        if not _says_nothing(cell, spellings)
-    ]
+    filled = np.flatnonzero(~is_blank(cells))[:SAMPLE].tolist()
+    keys = {by: keys_by_task(responses, by, filled[-1] + 1) for by in naming_columns(responses)}
+    answers = {at: cells.iloc[at] for at in filled if not _says_nothing(cells.iloc[at], spellings)}
     listed = [
-        ([name for tier in tiers_in(cell) for name in tier], len(keys[None][at])) for at, cell in answers
+        ([name for tier in tiers_in(cell) for name in tier], len(keys[None][at]))
+        for at, cell in answers.items()
     ]
-    numbers = [([int(name) for name in some], size) for some, size in listed if _are_numbers(some)]
+    numbers = [(list(map(int, some)), size) for some, size in listed if _are_numbers(some)]
+    first = _first_number(numbers, responses, like, spellings)
+    said = {"worst": "best"}.get(form or "", form) or _form_by_name(str(cells.name), like)
+    has_ties = any(len(set(some)) < len(some) for some, _ in numbers)
+    forms = ["rank"] * (said == "rank" or (has_ties and not said)) + ["best" if said == "best" else "ranking"]
+    codings = [Coding(own, by, first) for own in forms for by in keys]
+    read = [sum(_places(answers[at], keys[own.by][at], own) is not None for at in answers) for own in codings]
+    coding, most = codings[int(np.argmax(read))], max(map(len, keys[None]))
+    if coding.by is None and numbers and all(len(some) == 1 for some, _ in listed):
+        # Of two responses, 1 may mean either. And a number for a quality is its rating.
+        is_index = form or not _INDEX_WORDS.isdisjoint(names.words(str(cells.name)))
+        return coding if is_index or (most > 2 and (said == "best" or must or like)) else None
+    is_unclear = len(numbers) == len(listed) > 0 and all(len(some) == size for some, size in numbers)
+    if is_unclear and most > 2 and not (said or like) and coding == Coding("ranking", None, 1):
+        at = next(iter(answers))
+        if ">" not in cell_text(answers[at]):
+            raise BadCell(
+                cells.index[at],
+                f"{cells.name} is {quoted(answers[at])}, which may list the responses best first, or their ranks.",
+                code="bad_ranking",
+                readings=[{"columns": {form: str(cells.name)}} for form in ("ranking", "rank")],
+            )
+    return coding if must or max(read) >= 0.8 * max(len(answers), 1) else None
+
+
+def _first_number(
+    numbers: list[tuple[list[int], int]], responses: Members, like: Coding | None, spellings: Spellings
+) -> int | None:
+    """Whether answers count from 0 or from 1: as the user or the responses' columns say, else as the numbers show."""
+    if declared := spellings.declared("1"):
+        return {"a2": 1, "b2": 0}.get(declared)
+    if like is not None and like.first is not None:
+        return like.first
+    if not responses.list_name and responses.labels[0].isdigit():
+        return int(responses.labels[0])
     if any(0 in some for some, _ in numbers):
-        first = 0 if first is None else first
-    elif first is None and any(size in some or len(some) > 1 for some, size in numbers):
-        first = 1
-    if form is None:
-        form = "rank" if any(len(set(some)) < len(some) for some, _ in numbers) else "ranking"
-    codings = [Coding(form, by, first) for by in keys]
-    answers = answers[:_SAMPLE]
-    read = [sum(_places(cell, keys[own.by][at], own) is not None for at, cell in answers) for own in codings]
-    return codings[int(np.argmax(read))], max(read) / max(len(answers), 1)
+        return 0
+    return 1 if any(size in some or len(some) > 1 for some, size in numbers) else None
+
+
+def _form_by_name(name: str, like: Coding | None) -> str | None:
+    """A column called ranking may be in either form."""
+    if not {"rank", "ranks"}.isdisjoint(names.words(name)):
+        return "rank"
+    if names.is_placing(name) and not names.is_ranking(name) and "order" not in names.words(name):
+        return "best"
+    return "rank" if like and like.form == "rank" else None
 
 
 def _are_numbers(listed: list[str]) -> bool:
@@ -163,23 +196,7 @@ def _says_nothing(cell: Any, spellings: Spellings) -> bool:
     return spellings.meaning(text) in ("tie", "skip", "blank") or text.lower() in roles.APPROVALS
 
 
-def refuse_order_or_ranks(cells: pd.Series, keys: list[tuple[str, ...]]) -> None:
-    """[2, 3, 1] may list the responses best first, or give the first of them second place."""
-    lists = [(at, cell) for at, cell in enumerate(cells.iloc[:_SAMPLE].tolist()) if tiers_in(cell)]
-    listed = [([tier[0] for tier in tiers_in(cell)], len(keys[at])) for at, cell in lists]
-    full = [_are_numbers(some) and len(some) == size for some, size in listed]
-    if lists and all(full) and max(size for _, size in listed) > 2 and ">" not in cell_text(lists[0][1]):
-        raise BadCell(
-            cells.index[lists[0][0]],
-            f"{cells.name} is {quoted(lists[0][1])}, which may list the responses best first, or give their ranks.",
-            code="bad_ranking",
-            readings=[{"columns": {form: str(cells.name)}} for form in ("ranking", "rank")],
-        )
-
-
-def from_answers(
-    cells: pd.Series, keys: list[tuple[str, ...]], coding: Coding, spellings: Spellings
-) -> Placed:
+def from_answers(responses: Members, cells: pd.Series, coding: Coding, spellings: Spellings) -> Placed:
     """Of two responses, an answer may also be any choice, such as "A is slightly better"."""
     known: dict[tuple[str, tuple[str, ...]], tuple[list[float], str]] = {}
 
@@ -200,7 +217,7 @@ def from_answers(
 
     places: list[float] = []
     said = []
-    for row, cell, own in zip(cells.index, cells.tolist(), keys, strict=True):
+    for row, cell, own in zip(cells.index, cells.tolist(), keys_by_task(responses, coding.by), strict=True):
         if (found := known.get(seen := (repr(cell), own))) is None:
             found = known[seen] = read(row, cell, own)
         places += found[0]
@@ -218,9 +235,9 @@ def are_flags(cells: pd.Series) -> bool:
     return bool(as_text(cells).str.lower().isin([*_TRUE, *_FALSE, ""]).all())
 
 
-def from_flags(flags: pd.Series, parent: np.ndarray, ties: pd.Series | None, tasks: int) -> Placed:
+def from_flags(responses: Members, flags: pd.Series, ties: pd.Series | None) -> Placed:
     """With no column for a tie, two noes are one."""
-    texts = as_text(flags).str.lower()
+    texts, parent, tasks = as_text(flags).str.lower(), responses.parent, len(responses.rest)
     picked = texts.isin(_TRUE).to_numpy()
     if ties is None:
         noes = np.bincount(parent, texts.isin(_FALSE), tasks)
@@ -228,11 +245,3 @@ def from_flags(flags: pd.Series, parent: np.ndarray, ties: pd.Series | None, tas
     else:
         tied = as_text(ties).str.lower().isin(_TRUE).to_numpy()
     return Placed(np.where(picked | tied[parent], _TOP, UNPLACED), is_pick=True)
-
-
-def form_of(name: str) -> Form | None:
-    """What a column's name says of its answers. A ranking's may be in either form."""
-    words = set(names.words(name))
-    if words & {"rank", "ranks"}:
-        return "rank"
-    return None if words & names.RANKING_WORDS or not words & names.PICK_WORDS else "best"

@@ -139,7 +139,9 @@ def place_on_scales(rows: pd.DataFrame, primary: str, settings: Settings) -> dic
         own = customary_scale(low, high)
         if settings.scale is None:
             scale = own or customary_scale(lowest, highest)
-            if scale is None or tops[dimension] > scale[1]:  # 1/10 to 5/10 is no scale of 1 to 5
+            # 1/10 to 5/10 is no scale of 1 to 5, and 1 to 5 with a 99 is no slider.
+            has_a_gap = high > 90 and not rows["rating"].between(10, 90, inclusive="neither").any()
+            if scale is None or tops[dimension] > scale[1] or (has_a_gap and high < 100):
                 raise _scale_in_doubt(dimension, (low, high), rows["rating"], tops[dimension])
         elif settings.scale[0] <= low and high <= settings.scale[1]:
             scale = settings.scale

@@ -12,12 +12,10 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import contents, names, paths, roles
-from audit_helpers.reading.answers import rated_sides
 from audit_helpers.reading.cells import as_list, as_text, first_cell, holds_prose, is_blank
 from audit_helpers.reading.chats import sample_chats
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.formats.base import RESERVED, Flat
-from audit_helpers.reading.own_columns import style_columns
 from audit_helpers.reading.paths import Family
 from audit_helpers.reading.responses import find_responses
 from audit_helpers.reading.views import as_rows
@@ -29,7 +27,6 @@ _ANSWERS = (*names.synonyms("choice"), *names.WEAK_CHOICES, *names.RATINGS, "ran
 _IDS = (*names.synonyms("item"), *names.WEAK_ITEMS)
 _LISTS_IN_LISTS = 4
 _FEWEST_QUESTIONS = 3
-_SAMPLE = 500
 
 
 def find_steps(flat: Flat, settings: Settings) -> tuple[Flat, list[Step]]:
@@ -43,7 +40,6 @@ def find_steps(flat: Flat, settings: Settings) -> tuple[Flat, list[Step]]:
         _items_on_a_page,
         find_responses,
         lambda *_: _without_objects,
-        _a_score_for_each_side,
     ]
     steps = []
     for find in finders:
@@ -55,13 +51,13 @@ def find_steps(flat: Flat, settings: Settings) -> tuple[Flat, list[Step]]:
 
 def _with_objects_spread(flat: Flat) -> Flat:
     """A list of reviews or suggestions beside the rater's own answer counts by its last."""
-    table = paths.follow(flat.table, flat.paths.values())
+    table = flat.table
     if _raters_in(flat):
         for column in contents.lists(table):
             if roles.role_of(column) and isinstance(as_list(first_cell(table[column]))[0], dict):
                 last = [(as_list(cell) or [None])[-1] for cell in table[column].tolist()]
                 table = table.assign(**{column: paths.objects(last, table.index)})
-    return replace(flat, table=paths.spread(table))
+    return replace(flat, table=paths.follow(paths.spread(table), flat.paths.values()))
 
 
 def _without_objects(flat: Flat) -> Flat:
@@ -128,7 +124,7 @@ def _a_list_of_answers(flat: Flat, settings: Settings) -> Step | None:
 
 def _keys_within(table: pd.DataFrame, column: str, depth: int = _LISTS_IN_LISTS) -> list[str]:
     """The keys of a list's elements, and of those in their own lists."""
-    cells = paths.of_list(table[[column]].dropna().iloc[:_SAMPLE], column).cells.drop(
+    cells = paths.of_list(table[[column]].dropna().iloc[: paths.SAMPLE], column).cells.drop(
         columns=column, errors="ignore"
     )
     deeper = [
@@ -243,7 +239,7 @@ def _items_on_a_page(flat: Flat, settings: Settings) -> Step | None:
     ):  # a form numbers the repeats of a title
         lead = group[0] = replace(lead, columns={"0": lead.name, **lead.columns})
     answers = [own for own in group if own is lead or own in leads]
-    cells = paths.of_families(table.iloc[:_SAMPLE], [lead]).cells[lead.name]
+    cells = paths.of_families(table.iloc[: paths.SAMPLE], [lead]).cells[lead.name]
     spellings = Spellings(settings.choices)
     is_rated = (
         len(contents.ratings_in(cells, spellings)) > 2 or settings.scale or not contents.holds_numbers(cells)
@@ -260,7 +256,7 @@ def _holds_answers(flat: Flat, family: Family, settings: Settings) -> bool:
         return False
     if names.named([family.name], (*names.synonyms("choice"), "ranking")):
         return True
-    cells = pd.concat([flat.table[own].iloc[:_SAMPLE] for own in columns[:20]])
+    cells = pd.concat([flat.table[own].iloc[: paths.SAMPLE] for own in columns[:20]])
     is_measured = not contents.NOT_SCORES.isdisjoint(words - {"task", "question", "item", "page"})
     return not is_measured and contents.holds_answers(cells, Spellings(settings.choices))
 
@@ -300,10 +296,19 @@ def _unnumbered(flat: Flat, settings: Settings) -> list[Family]:
     if len(free) < _FEWEST_QUESTIONS or any(names.is_quality(own) or holds_prose(table[own]) for own in free):
         return []
     columns = list(contents.choice_columns(table[free], spellings))
-    columns = columns or [own for own in free if contents.is_a_score(table[own], settings, any_name=True)]
+    columns = columns or [own for own in free if _may_be_rated(table[own], settings)]
     if len(columns) < _FEWEST_QUESTIONS or not _answered_once(flat, columns):
         return []
     return [Family("answer*", dict(zip(columns, columns, strict=True)))]
+
+
+def _may_be_rated(cells: pd.Series, settings: Settings) -> bool:
+    """A column of a form has too few answers to fill its scale."""
+    ratings = contents.ratings_in(cells, Spellings(settings.choices))
+    is_flag = {"true", "false"}.issuperset(ratings) or not contents.may_name_a_score(
+        str(cells.name), settings
+    )
+    return not is_flag and contents.from_a_person(ratings)
 
 
 def _answered_once(flat: Flat, columns: list[str]) -> bool:
@@ -372,28 +377,3 @@ def _places_in(orders: pd.DataFrame, members: paths.Members, lead: Family) -> np
         for row, label in zip(members.parent, members.labels, strict=True)
     ]
     return np.array(found, dtype=float)
-
-
-def _a_score_for_each_side(flat: Flat, settings: Settings) -> Step | None:
-    """Two responses that each have a score, and no choice between them, are two ratings."""
-    if not (found := rated_sides(flat, settings)):
-        return None
-    sides, plain = found
-    group = [Family(f"{name}{{n}}", dict(zip("ab", two, strict=True))) for name, two in sides.items()]
-    styles = [own for own in style_columns(settings) if len(own) == 2 and set(own) <= set(flat.table.columns)]
-    group = [*(Family(f"{a}{{n}}", {"a": a, "b": b}) for a, b in styles), *group]
-
-    def step(flat: Flat) -> Flat:
-        rated = as_rows(flat, paths.of_families(flat.table, group))
-        guesses = [
-            f'Read "{a}" and "{b}" as a rating of each response.' for a, b in map(sides.__getitem__, plain)
-        ]
-        columns = {name: name for name in ("response", "model", "authenticity", "style") if name in sides}
-        return replace(
-            rated,
-            columns=columns | {"rating": plain[0]} | dict(rated.columns),
-            questions=tuple(plain),
-            guesses=(*flat.guesses, *guesses),
-        )
-
-    return step

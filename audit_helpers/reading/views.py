@@ -28,7 +28,6 @@ def as_rows(flat: Flat, members: Members, are_items: bool = True) -> Flat:
     rest = members.rest.rename(columns={name: f"task.{name}" for name in members.cells})
     table = rest.take(members.parent)
     table = pd.concat([table, members.cells.set_axis(table.index)], axis=1)
-    table = table.assign(**{own[0]: table[name] for name, own in members.kept_names.items()})
     if are_items:
         table[PART] = np.arange(len(table)) - np.searchsorted(members.parent, members.parent)
         has_texts = not {TEXT, "item"}.isdisjoint(members.cells) or names.has_responses(table.columns)
@@ -49,13 +48,21 @@ def as_rows(flat: Flat, members: Members, are_items: bool = True) -> Flat:
         given=unfolded(flat.given),
         answers=None if flat.answers is None else _carried(flat.answers, members),
         questions=_carried(flat.questions, members),
+        shared=tuple(f"task.{name}" if name in members.cells else name for name in flat.shared),
     )
 
 
-def as_pairs(flat: Flat, responses: Members, answers: Mapping[str, Placed], shown: np.ndarray | None) -> Flat:
+def as_pairs(
+    flat: Flat,
+    responses: Members,
+    answers: Mapping[str, Placed],
+    shown: np.ndarray | None,
+    called: Mapping[str, list[str]],
+) -> Flat:
     """A row for each pair, with a column of choices for each of `answers`.
 
-    In a pair, a is the response that is listed first, or that has the lower place in `shown`.
+    In a pair, a is the response that is listed first, or that has the lower place in `shown`. A column of the
+    responses becomes NAME_a and NAME_b, unless it is `called` otherwise.
     """
     a, b = _pairs(responses, answers.values())
     if shown is not None:
@@ -69,7 +76,7 @@ def as_pairs(flat: Flat, responses: Members, answers: Mapping[str, Placed], show
     place = np.arange(len(task)) - np.searchsorted(task, task)
     columns = {name: pd.array(cells, dtype="str") for name, cells in choices.items()}
     for name, cells in responses.cells.items():
-        sides = responses.kept_names.get(name, [f"{name}_a", f"{name}_b"])
+        sides = called.get(name, [f"{name}_a", f"{name}_b"])
         columns |= dict(zip(sides, (cells.array.take(a), cells.array.take(b)), strict=False))
     columns |= {PART: place, FOLLOWS: place > 0}
     if rankings := [choices[name] != "a" for name in own if not answers[name].is_pick]:

@@ -1,0 +1,438 @@
+"""Deliveries and forms as vendors lay them out: each is read right or refused, and never misread."""
+
+import json
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import audit_helpers as ah
+from audit_helpers.errors import InputError
+
+CASES = Path(__file__).parent / "cases"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "judgments", "raters", "items", "set_aside"),
+    [
+        ("deliveries/best-of.csv", {}, 36, 3, None, {}),
+        ("deliveries/chosen-and-messages.jsonl", {}, 18, 3, 6, {}),
+        ("deliveries/two-reviews-a-record.json", {}, 60, 4, 30, {}),
+        ("deliveries/top-two-of-four.csv", {}, 300, 4, None, {"not compared": 60}),
+        ("deliveries/humans-and-a-model.csv", {}, 60, 4, 15, {}),
+        ("forms/mturk-one-page-each.csv", {}, 540, 30, 165, {}),
+        ("forms/numbered-pairs-a-row.csv", {}, 60, 4, 30, {}),
+        ("forms/a-column-an-item.csv", {}, 120, 4, 30, {}),
+        ("forms/qualtrics-unanswered.csv", {}, 56, 4, 15, {"no answer": 4}),
+        ("forms/qualtrics-unanswered.csv", {"columns": {"rating": "Q*"}}, 56, 4, 15, {"no answer": 4}),
+        ("forms/three-scores-a-row.csv", {}, 180, 4, 45, {}),
+        ("forms/a-column-a-point.csv", {}, 60, 4, 15, {}),
+    ],
+)
+def test_counts(name, options, judgments, raters, items, set_aside):
+    log = ah.load(CASES / name, **options)
+    data = log.describe()
+    assert (data["judgments"], data["raters"], data["set_aside"]) == (judgments, raters, set_aside)
+    assert items in (None, data["items"])
+
+
+def test_scores_and_gold_follow_their_response(read):
+    styles = {"warm": {"columns": ["warm_a", "warm_b"]}}
+    rows = read(CASES / "deliveries/ranked-with-scores.csv", styles=styles).judgments
+    assert rows[["own:warm_a", "own:warm_b"]].to_numpy().tolist()[:3] == [[1, 2], [1, 3], [2, 3]]
+    assert rows["gold"].fillna("").tolist()[:3] == ["b", "", "a"]
+
+
+def test_a_nested_delivery(read):
+    rows = read(CASES / "deliveries/nested.jsonl").judgments
+    assert (len(rows), rows["answer"].nunique(), rows["prelabel"].unique().tolist()) == (60, 18, ["a"])
+    assert rows[["choice", "score_a", "score_b"]].to_numpy().tolist()[:2] == [["b", 4, 5], ["a", 4, 3]]
+    assert rows["answer"][rows["review"].notna() & (rows["review"] != rows["choice"])].nunique() == 1
+    assert rows["answer"][rows["gold"].notna()].nunique() == 3
+
+
+def test_raters_in_a_task_are_offered_in_both_directions(read):
+    with pytest.raises(InputError) as refusal:
+        read(CASES / "deliveries/nested-raters.jsonl")
+    offered = [
+        read(CASES / "deliveries/nested-raters.jsonl", **own).judgments for own in refusal.value.readings
+    ]
+    assert [(len(rows), rows["rater"].nunique(), rows["choice"][0]) for rows in offered] == [
+        (18, 3, "a"),
+        (18, 3, "b"),
+    ]
+
+
+def test_ratings_inside_each_response(read):
+    rows = read(CASES / "deliveries/rated-completions.jsonl").judgments
+    assert rows["dimension"].value_counts().to_dict() == {"helpfulness": 54, "honesty": 54}
+    assert rows.query("row == 0")["rating"].tolist() == [5, 1, 2, 1, 2, 3]
+
+
+def test_an_unknown_status_is_asked_about(read):
+    with pytest.raises(InputError, match=r"needs_rework=keep or with --choice needs_rework=skip"):
+        read(CASES / "deliveries/statuses.csv")
+    reading = read(CASES / "deliveries/statuses.csv", choices={"needs_rework": "keep"})
+    assert (len(reading.judgments), reading.set_aside["overall"]) == (
+        12,
+        {"abandoned": 3, "no rater's answer": 3},
+    )
+
+
+def test_the_loser_loses(read):
+    assert read(CASES / "deliveries/loser.csv").judgments["choice"].value_counts()["b"] == 12
+
+
+def test_criteria_on_a_scale_in_doubt(read):
+    with pytest.raises(InputError, match="--scale 1:6 --choice 0=skip"):
+        read(CASES / "forms/criteria-one-to-six.csv")
+    reading = read(CASES / "forms/criteria-one-to-six.csv", scale="1:6", choices={"0": "skip"})
+    assert list(reading.scales.values()) == [(1, 6)] * 4
+
+
+def test_a_form_is_in_each_persons_order():
+    table = ah.load(CASES / "forms/qualtrics-display-order.csv").table().query("row == 0")
+    assert table.sort_values("position")["item_id"].tolist()[:3] == ["Q4", "Q10", "Q9"]
+
+
+def test_forms_whose_columns_mislead(read):
+    assert "may name the row" in read(CASES / "forms/an-id-a-page.csv").warnings[0]
+    trials = read(CASES / "forms/jspsych.csv", columns={"rater": "subject_id", "rating": "response"})
+    assert trials.judgments["duration"].median() == pytest.approx(7.05)
+    with pytest.raises(InputError, match="no header"):
+        read(CASES / "forms/no-header.csv")
+
+
+def test_a_page_done_twice_cannot_be_tested():
+    assert not ah.audit(ah.load(CASES / "forms/same-page-twice.csv")).conclusion.testable
+
+
+@pytest.mark.parametrize(
+    ("answers", "choices", "places"),
+    [
+        (["😞", "😐", "😀"], {"😞": 1, "😐": 2, "😀": 3}, [0, 0.5, 1]),
+        (["Cold", "Warm", "Warm"], {"cold": 1, "warm": 2, "glowing": 3}, [0, 0.5, 0.5]),
+        ([1, -99, 5], {}, [0, 1]),
+    ],
+)
+def test_any_scale(answers, choices, places, read):
+    table = pd.DataFrame({"rater": "r", "response": ["One.", "Two.", "Three."], "rating": answers})
+    assert read(table, choices=choices).judgments["place"].tolist() == places
+
+
+def test_a_code_for_no_answer_never_removes_its_column(read):
+    table = pd.DataFrame(
+        {"rater": "r", "response": list("stuvw"), "fluency": [1, 2, 3, 4, 5], "wit": [1, 99, 3, 4, 5]}
+    )
+    with pytest.raises(InputError, match="--choice 99=skip"):
+        read(table)
+    assert read(table, choices={"99": "skip"}).set_aside == {"fluency": {}, "wit": {"skipped": 1}}
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "machines"),
+    [
+        ({"machine": [False, False, True, True]}, {}, 2),
+        ({"annotator_kind": ["HUMAN", "HUMAN", "LLM", "LLM"]}, {}, 2),
+        ({"source": ["human", "human", "model", "model"]}, {}, 2),
+        ({"source": ["human", "model", "human", "model"]}, {}, 0),  # what wrote the response
+        ({}, {"machine": ["GPT-*"]}, 2),
+    ],
+)
+def test_machines_are_marked(columns, options, machines, read):
+    table = pd.DataFrame(
+        {"rater": ["ann", "ann", "gpt-4", "gpt-4"], "item": [1, 2, 1, 2], "choice": "a", **columns}
+    )
+    assert sum(read(table, **options).judgments.get("machine", [])) == machines
+
+
+def test_a_review_and_a_prelabel_turn_with_their_pair(read):
+    table = pd.DataFrame(
+        {"rater": "r", "choice": "a", "prelabel": "b", "swapped": [1, 0, 0], "reviewer_id": "a"}
+    )
+    rows = read(table.assign(review=["approved", "", "b"], status=["approved", "", "rejected"])).judgments
+    assert rows[["choice", "prelabel", "review"]].fillna("").to_numpy().tolist() == [
+        ["b", "a", "b"],
+        ["a", "b", ""],
+        ["a", "b", "b"],
+    ]
+
+
+def test_answers_that_are_not_read_are_named_with_the_reason(read):
+    table = pd.DataFrame({"rater": "r", "choice": ["a", "b"], "gpt4_pick": "a", "funnier": ["b", "a"]})
+    said = " ".join(read(table).guesses)
+    assert "by their names: gpt4_pick" in said and "or in --dimension: funnier" in said
+
+
+def tasks(seed=1, sizes=(3, 4, 2, 3, 4, 3)):
+    """Each task has its responses as shown, and `order`, which lists their positions best first."""
+    rng = np.random.default_rng(seed)
+    return [
+        {
+            "work": {
+                "annotator": f"w{at % 2}",
+                "submitted_at": f"2026-03-02T09:{at:02}:07Z",
+                "prompt": f"Why {at}?",
+            },
+            "texts": [f"Reply {slot} to question {at}, in full." for slot in range(size)],
+            "models": [f"m{slot}" for slot in rng.permutation(size)],
+            "scores": rng.integers(1, 6, size).tolist(),
+            "order": rng.permutation(size).tolist(),
+        }
+        for at, size in enumerate(sizes)
+    ]
+
+
+def as_pairs(delivery, top=None):
+    """With `top`, only that many responses were placed."""
+    return pd.DataFrame(
+        task["work"]
+        | {"response_a": task["texts"][a], "response_b": task["texts"][b]}
+        | {"model_a": task["models"][a], "model_b": task["models"][b]}
+        | {"score_a": task["scores"][a], "score_b": task["scores"][b]}
+        | {"choice": "a" if task["order"].index(a) < task["order"].index(b) else "b"}
+        for task in delivery
+        for a, b in combinations(range(len(task["texts"])), 2)
+        if {a, b} & set(task["order"][:top])
+    )
+
+
+def listed(task, text="text", **more):
+    """The responses as objects. Each of `more` gives a key's value from a response's position."""
+    return [
+        {text: task["texts"][at], "model": task["models"][at], "score": task["scores"][at]}
+        | {name: value(at) for name, value in more.items()}
+        for at in range(len(task["texts"]))
+    ]
+
+
+def in_columns(task, labels="abcd", form="{}_{}", **more):
+    cells = {"response": task["texts"], "model": task["models"], "score": task["scores"], **more}
+    return {
+        form.format(name, label): cell
+        for name in cells
+        for label, cell in zip(labels, cells[name], strict=False)
+    }
+
+
+def ids(task, at):
+    return f"{task['work']['prompt'][4]}x{7 - at}"
+
+
+def ranks(task):
+    return [task["order"].index(at) + 1 for at in range(len(task["order"]))]
+
+
+def letters(task):
+    return ["ABCD"[at] for at in task["order"]]
+
+
+def with_ids(task):
+    return listed(task, id=lambda at: ids(task, at))
+
+
+def without_scores(responses):
+    return [{name: cell for name, cell in each.items() if name != "score"} for each in responses]
+
+
+RANKED = {
+    "by id": lambda t: t["work"] | {"responses": with_ids(t), "ranking": [ids(t, at) for at in t["order"]]},
+    "by index": lambda t: t["work"] | {"completions": listed(t, "content"), "ranking": t["order"]},
+    "by letter": lambda t: t["work"] | {"candidates": listed(t), "final_ranking": " > ".join(letters(t))},
+    "by model": lambda t: (
+        t["work"] | {"outputs": listed(t), "ranking": [t["models"][at] for at in t["order"]]}
+    ),
+    "a rank in each": lambda t: t["work"] | {"responses": listed(t, rank=ranks(t).__getitem__)},
+    "a list of ranks": lambda t: t["work"] | {"responses": listed(t), "ranks": ranks(t)},
+    "ranks by id": lambda t: (
+        t["work"]
+        | {"responses": with_ids(t), "ranking": {ids(t, at): rank for at, rank in enumerate(ranks(t))}}
+    ),
+    "lists side by side": lambda t: (
+        t["work"]
+        | {"responses": t["texts"], "models": t["models"], "scores": t["scores"], "ranking": letters(t)}
+    ),
+    "responses by letter": lambda t: (
+        t["work"] | {"responses": dict(zip("ABCD", listed(t), strict=False)), "ranking": "".join(letters(t))}
+    ),
+    "all under keys": lambda t: {
+        "task": {"input": {"prompt": t["work"]["prompt"], "generations": with_ids(t)}},
+        "annotator": {"id": t["work"]["annotator"], "locale": "en"},
+        "result": {"ranking": [ids(t, at) for at in t["order"]], "submitted_at": t["work"]["submitted_at"]},
+    },
+    "raters in the task": lambda t: {
+        "prompt": t["work"]["prompt"],
+        "created_at": "2026-01-01T00:00:01Z",
+        "responses": without_scores(with_ids(t)),
+        "consensus_best": ids(t, 0),
+        "annotations": [
+            {
+                "annotator_id": t["work"]["annotator"],
+                "timestamp": t["work"]["submitted_at"],
+                "ranking": [{"response_id": ids(t, at), "rank": rank} for at, rank in enumerate(ranks(t))],
+                "scores": {ids(t, at): score for at, score in reversed(list(enumerate(t["scores"])))},
+            }
+        ],
+    },
+    "stored best first": lambda t: (
+        t["work"]
+        | {"responses": [listed(t, position=int, rank=ranks(t).__getitem__)[at] for at in t["order"]]}
+    ),
+    "an order shown": lambda t: (
+        t["work"]
+        | {"responses": with_ids(t)[::-1], "ranking": [ids(t, at) for at in t["order"]]}
+        | {"display_order": [ids(t, at) for at in range(len(t["texts"]))]}
+    ),
+    "a pick as well": lambda t: (
+        t["work"] | in_columns(t) | {"best": letters(t)[0], "ranking": ",".join(letters(t))}
+    ),
+    "flat": lambda t: t["work"] | in_columns(t) | {"ranking": " > ".join(letters(t))},
+    "flat and numbered": lambda t: t["work"] | in_columns(t, "1234", "{} {}", rank=ranks(t)),
+    "a column a place": lambda t: (
+        t["work"] | in_columns(t) | {f"rank_{at}": letter for at, letter in enumerate(letters(t), 1)}
+    ),
+}
+PICKED = {
+    "a letter": lambda t: t["work"] | in_columns(t) | {"winner": f"Response {letters(t)[0]}"},
+    "a number": lambda t: t["work"] | in_columns(t, "1234") | {"choice": t["order"][0] + 1},
+    "an index": lambda t: t["work"] | {"responses": listed(t), "best_index": t["order"][0]},
+    "an id": lambda t: t["work"] | {"options": with_ids(t), "selected_response_id": ids(t, t["order"][0])},
+    "a text": lambda t: t["work"] | {"replies": listed(t), "chosen": t["texts"][t["order"][0]]},
+    "a flag": lambda t: t["work"] | {"responses": listed(t, is_selected=lambda at: at == t["order"][0])},
+}
+CORE = [
+    "rater",
+    "time",
+    "prompt",
+    "response_a",
+    "response_b",
+    "model_a",
+    "model_b",
+    "score_a",
+    "score_b",
+    "choice",
+]
+
+
+def core(reading):
+    rows = reading.judgments.sort_values(["time", "response_a", "response_b"])
+    return rows[CORE].assign(answer=pd.factorize(rows["answer"])[0]).reset_index(drop=True)
+
+
+@pytest.fixture(scope="module")
+def expected(read):
+    return {top: core(read(as_pairs(tasks(), top))) for top in (None, 1)}
+
+
+@pytest.mark.parametrize("layout", [*RANKED, *PICKED])
+def test_each_layout_gives_the_same_pairs_with_no_flag(layout, expected, read, save):
+    reading = read(save(list(map((RANKED | PICKED)[layout], tasks())), "log.json"))
+    pd.testing.assert_frame_equal(core(reading), expected[None if layout in RANKED else 1])
+    assert (list(reading.set_aside.items()), reading.warnings) == ([("overall", {})], ())
+
+
+@pytest.mark.parametrize("layout", ["by id", "raters in the task"])
+def test_a_nested_delivery_in_other_files(layout, expected, read, save):
+    table = pd.DataFrame(map(RANKED[layout], tasks()))
+    for source in (save(table), save(table.to_parquet(), "log.parquet")):
+        reading = read(source)
+        pd.testing.assert_frame_equal(core(reading), expected[None])
+        pd.testing.assert_frame_equal(read(source, columns=reading.columns).judgments, reading.judgments)
+
+
+@settings(max_examples=4)
+@given(seed=st.integers(0, 10**6), sizes=st.lists(st.integers(2, 4), min_size=1, max_size=3))
+def test_one_delivery_saved_nested_flat_and_as_pairs_gives_one_log(seed, sizes):
+    delivery = tasks(seed, [3, *sizes])
+    saved = [pd.DataFrame(map(RANKED[layout], delivery)) for layout in ("by id", "flat")]
+    nested, flat, pairs = (ah.load(table).judgments for table in (*saved, as_pairs(delivery)))
+    for other in (nested, flat):
+        pd.testing.assert_frame_equal(other[pairs.columns], pairs)
+
+
+def test_paths_name_what_no_name_gives_away(expected, read):
+    records = [
+        {
+            "snap": {"chat": {"q": task["work"]["prompt"]}},
+            "alts": listed(task, "said", by=task["models"].__getitem__, pts=task["scores"].__getitem__),
+            "log": [
+                {"who": task["work"]["annotator"], "at": [task["work"]["submitted_at"]], "o": ranks(task)}
+            ],
+        }
+        for task in tasks()
+    ]
+    columns = {
+        "prompt": "snap.chat.q",
+        "response": "alts[].said",
+        "model": "alts[].by",
+        "score_a": "alts[].pts",
+    }
+    columns |= {"rater": "log[].who", "time": "log[].at[0]", "rank": "log[].o"}
+    pd.testing.assert_frame_equal(core(read(pd.DataFrame(records), columns=columns)), expected[None])
+
+
+def test_a_path_names_a_family_of_columns(read):
+    cells = {"ask{}": "Why {}?", "out{}_a": "Because {}.", "out{}_b": "No.", "v{}": "b"}
+    row = {name.format(at): cell.format(at) for at in range(3) for name, cell in cells.items()}
+    columns = {"prompt": "ask{n}", "response_a": "out{n}_a", "response_b": "out{n}_b", "choice": "v{n}"}
+    rows = read(pd.DataFrame([{"rater": "r"} | row]), columns=columns).judgments
+    assert rows[["prompt", "response_a", "choice"]].to_numpy().tolist()[2] == ["Why 2?", "Because 2.", "b"]
+
+
+def test_a_path_past_the_limit_is_refused(read):
+    with pytest.raises(InputError, match="nested over 100 levels"):
+        read(as_pairs(tasks()), columns={"prompt": "a." * 200})
+
+
+def test_numbers_that_may_be_an_order_or_ranks_are_offered_both_ways(expected, read):
+    table = pd.DataFrame(
+        task["work"] | {"responses": listed(task), "ranking": ranks(task)} for task in tasks()
+    )
+    with pytest.raises(InputError, match="--map ranking=ranking or with --map rank=ranking"):
+        read(table)
+    pd.testing.assert_frame_equal(core(read(table, columns={"rank": "ranking"})), expected[None])
+
+
+def test_a_best_and_a_worst_are_one_answer(read):
+    table = pd.DataFrame(
+        task["work"] | in_columns(task) | {"best": letters(task)[0], "worst": letters(task)[-1]}
+        for task in tasks(sizes=[3, 3])
+    )
+    pd.testing.assert_frame_equal(core(read(table)), core(read(as_pairs(tasks(sizes=[3, 3])))))
+
+
+def test_a_ranking_that_is_set_aside_counts_once(read):
+    table = pd.DataFrame(map(RANKED["flat"], tasks())).assign(status=["rejected", *["done"] * 5])
+    table.loc[[1, 3], "ranking"] = ["", "skip"]
+    assert read(table).set_aside == {"overall": {"no answer": 1, "rejected": 1, "skipped": 1}}
+
+
+def test_a_ranking_of_unknown_responses_names_its_record(read, save):
+    records = list(map(RANKED["by id"], tasks()))
+    records[4]["ranking"][0] = "other"
+    with pytest.raises(InputError, match=r"log.jsonl, record 5: ranking is .* does not name"):
+        read(save("\n".join(map(json.dumps, records)), "log.jsonl"))
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda t: t["work"] | {"responses": listed(t)},
+        lambda t: t["work"] | in_columns(t),
+        lambda t: t["work"] | {"responses": t["texts"], "models": t["models"], "ratings": t["scores"]},
+        lambda t: {
+            "prompt": t["work"]["prompt"],
+            "responses": without_scores(
+                listed(t, ratings=lambda at: [{"rater": t["work"]["annotator"], "stars": t["scores"][at]}])
+            ),
+        },
+    ],
+)
+def test_a_score_for_each_of_several_responses_is_a_rating(layout, read):
+    rows = read(pd.DataFrame(map(layout, tasks()))).judgments
+    for name, column in {"texts": "response_a", "models": "model_a", "scores": "rating"}.items():
+        assert rows[column].tolist() == [cell for task in tasks() for cell in task[name]]
