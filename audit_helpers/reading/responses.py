@@ -55,7 +55,7 @@ def _in_a_list(flat: Flat) -> Unfold | None:
         is_other = names.is_text(column) or sample_chats(table[column]) or names.named(table, _TEXTS)
         cells = paths.of_list(table[[column]].iloc[: paths.SAMPLE], column).cells
         texts = names.named(cells, (*_TEXTS, names.stem(column)) if is_named else () if is_other else _TEXTS)
-        if text := next((own for own in texts if _holds_texts(cells[own], table)), None):
+        if text := next((own for own in texts if _holds_texts(cells[own], flat)), None):
             return partial(_of_list, column=column, text=text)
     return None
 
@@ -120,12 +120,14 @@ def _family_of_texts(flat: Flat, found: list[Family], sided: list[Family]) -> Fa
     named = [
         own for name in _TEXTS for own in found if names.stem(own.name).removesuffix("s") == names.key(name)
     ]
-    return next((own for own in named if _holds_texts(flat.table[own.first], flat.table)), None)
+    return next((own for own in named if _holds_texts(flat.table[own.first], flat)), None)
 
 
-def _holds_texts(cells: pd.Series, table: pd.DataFrame) -> bool:
+def _holds_texts(cells: pd.Series, flat: Flat) -> bool:
     """Columns called answer_1 and so on may hold the rater's. Beside a ranking or a pick, they were judged."""
-    return any(map(names.is_placing, table.columns)) or not contents.holds_answers(cells, Spellings({}))
+    if flat.answers:
+        return cells.name not in flat.answers
+    return any(map(names.is_placing, flat.table.columns)) or not contents.holds_answers(cells, Spellings({}))
 
 
 def _is_a_score(table: pd.DataFrame, family: Family, settings: Settings) -> bool:
@@ -232,9 +234,15 @@ class Tasks:
         coding = self._codings.get(column)
         return rankings.from_answers(responses, cells, coding, spellings) if coding else None
 
+    def _scores(self, responses: Members) -> tuple[str, ...]:
+        own = [name for name in responses.cells if name != TEXT and not roles.role_of(name)]
+        return tuple(
+            name for name in own if contents.is_a_score(responses.cells[name], self.settings, any_name=True)
+        )
+
     def _is_rated(self, flat: Flat, responses: Members) -> bool:
         """For responses that no answer places. Of two, some column may still hold a choice."""
-        cells, rest = responses.cells, responses.rest.drop(columns=[*RESERVED, *flat.shared], errors="ignore")
+        rest = responses.rest.drop(columns=[*RESERVED, *flat.shared], errors="ignore")
         is_rated = bool(self._scores(responses) or flat.paths.get("rating") or flat.paths.get("score_a"))
         doubts = [
             own
