@@ -51,7 +51,7 @@ def missing_for_state(log: Log, state: str | None) -> Reason | None:
         return Reason(
             "all_left_out",
             f"Every judgment is of an item with {reasons}.",
-            "Check which columns hold the responses.",
+            "Include the ordinary work, and check which columns hold the responses.",
         )
     if state in STATE_MEASURES and state not in log.tested:
         return Reason("no_state", f"The log has no measure of {state}.", "Log it, or pass it with --state.")
@@ -78,7 +78,8 @@ def missing_for_state(log: Log, state: str | None) -> Reason | None:
     if (judgments[answer] == judgments[answer].iloc[0]).all():
         return Reason(
             "one_answer",
-            f'Every {answer} is "{judgments[answer].iloc[0]}", so there is no preference that could change.',
+            f'Every {answer} is "{str(judgments[answer].iloc[0]).removesuffix(".0")}", so there is no preference '
+            "that could change.",
             f"Check that the {answer} column is the right one.",
         )
     if (by_rater.max() > by_rater.min()).sum() < FEWEST_RATERS:
@@ -172,6 +173,10 @@ def _strongest_design(log: Log, state: str) -> Design:
         obstacle = Reason("unbalanced_order", cause, more_raters(item))
     elif overlap.second_looks < needed:
         obstacle = no_overlap(item)
+        if 2 * overlap.second_looks >= len(judgments) > 0:
+            count = judgments["item"].nunique()
+            cause = f"Too few {item}s ({count}) were judged to tell a change in the raters from one in the {item}s."
+            obstacle = Reason("few_items", cause, f"Have more {item}s judged.")
         if EXTRA_LOOKS in doubts(log, state, Consequence.LEFT_OUT):
             obstacle = replace(
                 EXTRA_LOOKS, cause=f"{EXTRA_LOOKS.cause} No second rater remains to compare with."
@@ -204,6 +209,8 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
     """
     judgments = log.tested[log.tested[state].notna() & independent_looks(log)]
     values = judgments[state].to_numpy(dtype=float)
+    if len(values) < 2 or np.ptp(values) == 0:
+        return pd.DataFrame({"feature": [], "change": [], "p": [], "balanced": np.zeros(0, dtype=bool)})
     fresh, late = fresh_and_late(values)
     item, rater = pd.factorize(judgments["item"])[0], pd.factorize(judgments["rater"])[0]
     absorber = Absorber(item, rater, [np.ones(len(item))], within_item=False)

@@ -17,13 +17,15 @@ import pandas as pd
 
 from audit_helpers.log.gaps import missing_for_style, standard_gap
 from audit_helpers.log.log import Log, once_per_log
-from audit_helpers.log.states import STATE_MEASURES
+from audit_helpers.log.states import ALONG_SESSION, STATE_MEASURES
 
 # An item with more raters than this is a gold or calibration pair, and no part of the queue.
 MOST_LOOKS_IN_A_QUEUE = 12
 FEWEST_LOOKS, FEWEST_TO_SHOW_ROUTING = 20, 50
 # In standard errors. Many turns, traits and states are tried, and real routing shows far beyond the first.
 BEYOND_CHANCE, SUGGESTIVE = 3.5, 2.0
+# Less is asked of follow-ups, since holding them fixed costs almost nothing.
+FOLLOW_UPS_APART = 2.5
 # Independent raters of preferences seldom pass 0.6.
 HIGHEST_INDEPENDENT_KAPPA = 0.65
 _STEP_COLUMN = re.compile(r"own:.*(role|stage|step|phase|pass|round|queue|type|layer)", re.IGNORECASE)
@@ -112,6 +114,22 @@ def follow_ups(log: Log) -> np.ndarray:
     np.maximum.at(last_day, item, day)
     on_last_day = day == last_day[item]
     return on_last_day & (np.bincount(item, on_last_day) == 1)[item] & (np.bincount(item) > 1)[item]
+
+
+def follow_ups_have_their_own_time(log: Log, state: str) -> bool:
+    """As when redone work is served first. Such looks may differ for reasons that the log does not show, such as a
+    rejected answer that they replace. Being one is then held fixed, so that much of any routing does no harm."""
+    # Position stands for minutes too: a queue sets the order, and not the pace.
+    return _follow_ups_stand_apart(log, "position" if state in ALONG_SESSION else state)
+
+
+@once_per_log
+def _follow_ups_stand_apart(log: Log, state: str) -> bool:
+    follow_up, own = follow_ups(log), _own_state(log.tested, state)
+    item, rater = log.tested["item"].to_numpy(), log.tested["rater"].to_numpy()
+    apart = own - (np.bincount(item, own) / np.bincount(item).clip(1))[item]
+    by_rater = np.bincount(rater[follow_up], apart[follow_up])
+    return bool(abs(by_rater.sum()) > FOLLOW_UPS_APART * np.linalg.norm(by_rater))
 
 
 def _turns(judgments: pd.DataFrame) -> np.ndarray:
@@ -258,11 +276,9 @@ def _first_routed_turn(log: Log, rows_by_turn: list[np.ndarray]) -> int | None:
     `rows_by_turn` holds the places of the items' first looks, of their second looks, and so on.
     """
     judgments, traits, follow_up = log.tested, _traits(log), follow_ups(log)
-    item, rater, session, answer = (
-        judgments[name].to_numpy() for name in ("item", "rater", "session", "first")
-    )
-    states = list(_states(judgments))
-    columns = [answer, answer**2, *traits, *states]
+    item, session, answer = (judgments[name].to_numpy() for name in ("item", "session", "first"))
+    states = judgments.columns.intersection(["position", "hour", *STATE_MEASURES])
+    columns = [answer, answer**2, *traits, *(_own_state(judgments, state) for state in states)]
     totals = np.zeros((len(columns), item.max() + 1))
     for total, column in zip(totals, columns, strict=True):
         total[item[rows_by_turn[0]]] = column[rows_by_turn[0]]
@@ -278,9 +294,9 @@ def _first_routed_turn(log: Log, rows_by_turn: list[np.ndarray]) -> int | None:
         trait_steps, state_steps = rest[: len(traits)], rest[len(traits) :]
         if turn > 1:
             trait_steps.append(_disagreement(mean, mean_square, following, turn))
-        is_follow_up, raters, sessions = follow_up[rows].astype(float), rater[rows], session[rows]
-        for state in state_steps:
-            if _is_routed(_net_of_follow_ups(state, is_follow_up, raters), trait_steps, sessions):
+        for state, step in zip(states, state_steps, strict=True):
+            held = follow_up[rows] * float(follow_ups_have_their_own_time(log, state))
+            if _is_routed(_net_of(step[0], held), _net_of(step[1], held), trait_steps, session[rows]):
                 return turn
     return None
 
@@ -291,45 +307,23 @@ def _disagreement(mean: np.ndarray, mean_square: np.ndarray, following: np.ndarr
     return 2 * variance * looks / (looks - 1), variance + (following - mean) ** 2
 
 
-def _states(judgments: pd.DataFrame) -> Iterator[np.ndarray]:
-    """Each state, net of its day's and its rater's mean, since answers may also differ by date and by rater."""
-    groups = [
-        pd.factorize(judgments[name], use_na_sentinel=False)[0] for name in judgments.filter(["day", "rater"])
-    ]
-    # Position stands for minutes too: a queue sets the order, and not the pace.
-    for name in judgments.columns.intersection(["position", "hour", *STATE_MEASURES]):
-        values = judgments[name].to_numpy(dtype=float)
-        known = np.isfinite(values)
-        # A missing state counts as the usual one.
-        rows = slice(None) if known.all() else known
-        values = np.where(known, values, 0.0)
-        for group in groups:
-            values[rows] -= (np.bincount(group[rows], values[rows]) / np.bincount(group[rows]).clip(1))[
-                group[rows]
-            ]
-        yield values
+def _own_state(judgments: pd.DataFrame, state: str) -> np.ndarray:
+    """Net of its day's and its rater's mean, since answers may also differ by date and by rater. 0 if missing."""
+    values = judgments[state].to_numpy(dtype=float, copy=True)
+    known = np.isfinite(values)
+    for name in judgments.filter(["day", "rater"]):
+        group = pd.factorize(judgments[name], use_na_sentinel=False)[0][known]
+        values[known] -= (np.bincount(group, values[known]) / np.bincount(group).clip(1))[group]
+    return np.nan_to_num(values)
 
 
-def _net_of_follow_ups(state: _Step, follow_up: np.ndarray, rater: np.ndarray) -> _Step:
-    """Where follow-ups clearly have their own time, as redone work may, the estimator holds being one fixed.
-
-    That much of the routing then does no harm, and the looks can stay.
-    """
-    earlier, later = state
-    apart = np.bincount(rater, follow_up * (later - earlier))
-    if abs(apart.sum()) <= BEYOND_CHANCE * np.linalg.norm(apart):
-        return state
-    return _net_of(earlier, follow_up), _net_of(later, follow_up)
-
-
-def _is_routed(state: _Step, traits: list[_Step], session: np.ndarray) -> bool:
+def _is_routed(earlier: np.ndarray, later: np.ndarray, traits: list[_Step], session: np.ndarray) -> bool:
     """Whether the next look's state follows some trait of the earlier answers, and that look falls back.
 
     The first alone is also true of a queue sorted on something real, such as ease. But what is real about an
     item shows in all of its looks, and drops out of (trait so far - next trait). A true shift stays in it, as
     a multiple of (state so far - next state). Only routing ties it to the sum of the two states as well.
     """
-    earlier, later = state
     placed = _net_of(later, earlier)
     for so_far, next_look in traits:
         unlike = _slope_z(so_far, placed)

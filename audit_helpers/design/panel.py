@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
+from audit_helpers.design import machines
 from audit_helpers.design.dates import date_can_be_held, hold_the_date
 from audit_helpers.design.design import FEWEST_JUDGMENTS, FEWEST_RATERS, choose_design, fresh_and_late
-from audit_helpers.design.looks import common_items, follow_ups
+from audit_helpers.design.looks import common_items, follow_ups, follow_ups_have_their_own_time
 from audit_helpers.design.question import MAIN_STYLES, Question, Untestable
 from audit_helpers.design.rules import independent_looks
 from audit_helpers.design.shapes import session_parts, share_of_own_session
@@ -19,8 +20,9 @@ from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import Kind, Measure, measure_named
 from audit_helpers.log.states import ALONG_SESSION
-from audit_helpers.log.tables import SHARE_FOR_A
+from audit_helpers.log.tables import ENDS, SHARE_FOR_A
 from audit_helpers.model.panel import (
+    PRELABEL,
     WITHIN_ITEM,
     Design,
     Panel,
@@ -40,6 +42,8 @@ LATER_SESSIONS = 0.2
 RETURNING_RATERS, LATER_SESSIONS_OF_A_FEW = 0.2, 1 / 3
 # From the middle, in units of the distance from fresh to late.
 FARTHEST_STATE = 2.5
+# Items that share responses are one task in the errors, unless they hold more than this share of the judgments.
+LARGEST_TASK = 1 / 30
 MOST_MODELS, MOST_KINDS = 300, 30
 # A column describes the item if this share of second looks has the first look's value.
 SAME_FOR_AN_ITEM = 0.95
@@ -101,9 +105,12 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
     judgments, state, holding = log.tested, question.state, question.holding
     design, measures = _design_for(log, question), [measure_named(log, name) for name in question.terms]
     within_item, of_tastes = design.name == WITHIN_ITEM, measures[0].is_slope
+    holds_prelabel = "side" in holding and machines.has_prelabels(log)
     if of_tastes:
         outcome_name, observed = "answer", judgments["first"].to_numpy() - 0.5
         terms = {measure.name: measure.values(log).to_numpy() for measure in measures}
+        if holds_prelabel and question.terms != ("level",):
+            terms[PRELABEL] = machines.prelabel_term(log)
     else:
         outcome_name, observed = f"rate of {question.measure}", _rate(log, measures[0], within_item)
         terms = {question.measure: np.ones(len(judgments))}
@@ -158,18 +165,13 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
     )
     if date_can_be_held(log, state):
         panel = hold_the_date(log, panel, rows.take("day", judgments["day"]))
-    if within_item and rows.shared(
-        ("follow-ups differ", state), partial(_follow_ups_differ, log, rows, panel)
-    ):
+    if within_item and follow_ups_have_their_own_time(log, state):
         panel = replace(panel, held={**panel.held, "follow-up": follow_ups(log)[rows.places].astype(float)})
+    if holds_prelabel and PRELABEL not in terms:
+        panel = machines.net_of_acceptance(log, panel, measures[0], rows.places)
+    if not within_item and (judged := machines.judges_outcome(log, measures[0])) is not None:
+        panel = replace(panel, judged=judged[rows.places])
     return panel, rows
-
-
-def _follow_ups_differ(log: Log, rows: Rows, panel: Panel) -> bool:
-    follow_up = follow_ups(log)[rows.places]
-    item_mean = np.bincount(panel.item, panel.state) / np.bincount(panel.item)
-    by_rater = np.bincount(panel.rater[follow_up], (panel.state - item_mean[panel.item])[follow_up])
-    return bool(abs(by_rater.sum()) > 2.5 * np.linalg.norm(by_rater))
 
 
 def _design_for(log: Log, question: Question) -> Design:
@@ -241,9 +243,29 @@ def _clusters(log: Log, rows: Rows, state: str, within_item: bool) -> Clusters:
         name: rows.take(name, judgments[name]) for name in ("day", f"{state}_group") if name in judgments
     }
     in_step = state in ALONG_SESSION and _works_in_step(log, state)
-    return rows.shared(
-        ("clusters", in_step, *groups), lambda: Clusters(rows.item, rows.rater, groups, within_item, in_step)
-    )
+
+    def build() -> Clusters:
+        task = rows.shared("tasks", lambda: pd.factorize(_tasks(log.whole or log).loc[rows.index])[0])
+        shares_responses = task.max() < rows.item.max()
+        return Clusters(
+            rows.item, rows.rater, groups, within_item, in_step, task if shares_responses else None
+        )
+
+    return rows.shared(("clusters", in_step, *groups), build)
+
+
+@once_per_log
+def _tasks(log: Log) -> pd.Series:
+    """For each judgment, a number common to the items that are linked by a response or by an answer."""
+    judgments = log.judgments
+    item = judgments["item"].to_numpy()
+    first, second = (judgments[name].to_numpy() + item.max() + 1 for name in ENDS.values())
+    answer = pd.factorize(judgments["answer"])[0] + max(first.max(), second.max()) + 1
+    links = np.tile(item, 3), np.concatenate([first, second, answer])
+    graph = sparse.coo_array((np.ones(len(links[0]), dtype=bool), links), shape=(answer.max() + 1,) * 2)
+    task = connected_components(graph, directed=False)[1][item]
+    too_large = np.bincount(task)[task] > LARGEST_TASK * len(task)
+    return pd.Series(np.where(too_large, -1 - item, task), judgments.index)
 
 
 @once_per_log

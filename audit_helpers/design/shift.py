@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.design.design import choose_design, missing_for_state
+from audit_helpers.design.machines import has_prelabels
 from audit_helpers.design.panel import TOO_FEW, build_panel, held_controls
 from audit_helpers.design.question import Question, Untestable, ask, resolve_state
 from audit_helpers.errors import InputError, Reason
@@ -21,6 +22,7 @@ from audit_helpers.model.fit import Fit, Population
 from audit_helpers.model.panel import Design
 
 _COLUMNS = ("measure", "state", "estimate", "low", "high", "p", "design", "judgments", "effective_raters")
+_SHOWN_FOR_GROUPS = ["measure", "group", "fresh", "late", "estimate", "low", "high", "unit"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,18 +74,29 @@ class Shift:
         ]
         return pd.DataFrame(rows, columns=["measure", "by", "group", *columns[1:], "groups_differ_p"])
 
+    def _shown(self) -> pd.DataFrame:
+        table = self.table().round(3)
+        return table if self.by is None else table[_SHOWN_FOR_GROUPS]
+
     def _remarks(self) -> list[str]:
         remarks = [f"{measure} was not estimated. {reason}" for measure, reason in self.missing.items()]
-        if self.by is not None and self.models and not any(each.effects for each in self.groups.values()):
-            remarks.append(f"{self.by} does not have two groups of five raters or more.")
-        return [*remarks, *dict.fromkeys(str(e.obstacle) for e in self.effects.values() if e.obstacle)]
+        for measure in self.models if self.by is not None else ():
+            if measure not in self.groups:
+                remarks.append(f"{self.by} does not have two groups of five raters or more.")
+            elif not self.groups[measure].effects:
+                remarks.append(
+                    f"In each group of {self.by}, {measure} varies too little or has too few raters."
+                )
+        remarks += [str(effect.obstacle) for effect in self.effects.values() if effect.obstacle]
+        return list(dict.fromkeys(remarks))
 
     def __repr__(self) -> str:
-        table = [self.table().round(3).to_string(index=False)] if len(self.table()) else []
-        return "\n".join([*table, *self._remarks()])
+        shown = self._shown()
+        return "\n".join([*([shown.to_string(index=False)] if len(shown) else []), *self._remarks()])
 
     def _repr_html_(self) -> str:
-        table = self.table().round(3).to_html(index=False) if len(self.table()) else ""
+        shown = self._shown()
+        table = shown.to_html(index=False) if len(shown) else ""
         return table + "".join(f"<p>{escape(remark)}</p>" for remark in self._remarks())
 
 
@@ -125,8 +138,8 @@ def estimate_shift(
         `session`, `position`, `hour`, `workload`, `deadline`, `stress`, `fatigue`, or any numeric column.
         Judgments that lack it, or lie far out on it, are left out.
     holding : list of str, optional
-        The controls: any of `raters`, `side`, `practice`, `guessing`, `session`, `hour` and the styles.
-        By default, all but `hour`.
+        The controls: any of `raters`, `side` (with any pre-label), `practice`, `guessing`, `session`, `hour` and
+        the styles. By default, all but `hour`.
     by : str, optional
         A column to break the estimates down by. Groups of under five raters are pooled.
 
@@ -191,7 +204,7 @@ def _fit(log: Log, question: Question) -> Model:
     used = {"raters", *question.terms, *panel.shared_tastes, *held_controls(log, question)}
     if everyone.guessing:
         used.add("guessing")
-    if "level" in question.terms:
+    if "level" in question.terms or (has_prelabels(log) and not panel.of_tastes):
         used.add("side")
     return Model(
         effects={term: effect for term, (effect, _) in found.items()},

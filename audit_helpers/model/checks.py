@@ -11,9 +11,9 @@ import numpy as np
 from scipy import special
 
 from audit_helpers.errors import Reason
-from audit_helpers.model.effect import ALPHA, FOUND, Confirmation, Divergence, Effect
-from audit_helpers.model.fit import Estimate, Population
-from audit_helpers.model.panel import FEWEST_WHEN_THIN, WITHIN_ITEM, Design, Panel, no_overlap, rests_on_order
+from audit_helpers.model.effect import ALPHA, FOUND, Confirmation, Divergence, Effect, p_value
+from audit_helpers.model.fit import Estimate, Fit, Population
+from audit_helpers.model.panel import FEWEST_WHEN_THIN, WITHIN_ITEM, Design, no_overlap, rests_on_order
 from audit_helpers.model.regression import Coefficient
 from audit_helpers.model.shapes import clearest_shape, only_at_the_end, settled_p
 from audit_helpers.model.uncertainty import Grouping
@@ -24,6 +24,10 @@ LEAST_SHARE_BETWEEN = 0.03
 PLAIN_BIAS = 0.01
 # A shift that only the second looks show, and not the whole log, gets this share of the false alarms.
 SHARE_FOR_SECOND_LOOKS_ALONE = 0.2
+# A judge is taken to see at least this share of what makes one item's answer differ from another's.
+SEEN_BY_A_JUDGE = 0.5
+# A judge of less than this share of the evidence is heeded only where its own verdicts clearly move.
+MOSTLY_JUDGED = 0.5
 
 _HABITS = Reason(
     "habits_by_item",
@@ -90,7 +94,7 @@ def _within_strata(change: Change) -> Change:
     if change.pooled.p >= ALPHA or not fit.panel.own_tastes:
         return change
     kept = []
-    for between, caveat in _between_strata(fit.panel, change.term):
+    for between, caveat in _between_strata(fit, change.term):
         column = between * term
         share_between = float(found.weights @ column)
         if abs(share_between) < LEAST_SHARE_BETWEEN:
@@ -109,16 +113,14 @@ def _within_strata(change: Change) -> Change:
     return replace(change.resting_on(within), pooled=within, strata=caveats)
 
 
-def _between_strata(panel: Panel, term: str) -> Iterator[tuple[np.ndarray, Reason]]:
+def _between_strata(fit: Fit, term: str) -> Iterator[tuple[np.ndarray, Reason]]:
     """For each way of dividing the work, the part of the state that lies between its strata."""
+    panel = fit.panel
     for codes, caveat in panel.strata:
         yield _means(panel.state, codes), caveat
     if panel.within_item and panel.through is not None:
         # Kinds that the log does not name: a rater's habit may show more on whatever comes late (Tukey 1949).
-        values, rater = panel.terms[term], panel.rater
-        habit = np.bincount(rater, values * panel.outcome) / np.maximum(np.bincount(rater, values**2), 1e-12)
-        own = habit[rater]
-        yield (own - own.mean()) / max(own.std(), 1e-12) * _means(panel.through, panel.item), _HABITS
+        yield fit.habit(term) * _means(panel.through, panel.item), _HABITS
 
 
 def _means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -204,6 +206,38 @@ def _not_made_by_strata(change: Change) -> Change:
     return (change.having(least_p=1.0) if turned else change).noting(*change.strata)
 
 
+def _against_the_judge(change: Change) -> Change:
+    """A model does not tire. If its verdicts seem to shift with the raters' state, the items are the cause.
+
+    A shift between items that no second look has borne out must survive taking out twice the judge's. The judge may
+    see less than is assumed, so this can withhold a verdict but never grants one.
+    """
+    fit, effect, people = change.population.fit, change.effect, change.estimate
+    judged, weights = fit.panel.judged, people.plain.weights
+    if judged is None or effect.design == WITHIN_ITEM or effect.obstacle or effect.confirmation:
+        return change
+    seen = np.isfinite(judged)
+    share = float(weights[seen] @ weights[seen] / (weights @ weights))
+    if share == 0:
+        return change
+    rest = np.nan_to_num(judged - fit.panel.predicted(fit.panel.slopes(judged, seen))) / share
+    judge = Coefficient(float(weights @ rest), weights * fit.regression.solve([rest])[1][0], weights)
+    item = fit.panel.design.item_word
+    reason = Reason(
+        "judge_shifts_too",
+        f"A model's verdicts on the same {item}s also move with the raters' state, so it may be the {item}s that "
+        "changed.",
+        f"Have a tenth of the {item}s judged by a second rater, in a random order.",
+    )
+    if effect.p >= ALPHA:
+        return change.having(blind_spot=effect.blind_spot or reason) if fit.p(judge) < FOUND else change
+    heeded = judge.value * people.net.value > 0 and (share >= MOSTLY_JUDGED or fit.p(judge) / 2 < ALPHA)
+    left = people.net + judge * (-1 / SEEN_BY_A_JUDGE)
+    one_sided = p_value(left.value, fit.uncertainty(left), people.allowance) / 2
+    survives = left.value * people.net.value > 0 and one_sided < ALPHA
+    return change.having(obstacle=reason) if heeded and not survives else change
+
+
 def _with_divergence(change: Change) -> Change:
     """The largest that is clear: in the log's groups if there is one, else among its raters."""
     if not change.speaks_for_everyone:
@@ -264,6 +298,7 @@ CHECKS: tuple[Callable[[Change], Change], ...] = (
     _within_strata,
     _against_second_looks,
     _not_made_by_strata,
+    _against_the_judge,
     _with_divergence,
     _with_shape,
 )

@@ -15,12 +15,13 @@ import numpy as np
 from audit_helpers.model.absorbing import Absorber
 from audit_helpers.model.effect import ALPHA, Effect, p_value
 from audit_helpers.model.guessing import Guessing, measure_guessing
-from audit_helpers.model.panel import Panel
+from audit_helpers.model.panel import PRELABEL, Panel
 from audit_helpers.model.regression import Coefficient, Column, Regression
 from audit_helpers.model.uncertainty import Uncertainty
 
 # Of p (1 − p), on average. Single ratings at the ends of a short scale would suggest less.
 LEAST_ROOM = 0.125
+LEAST_LEFT_BY_PRELABEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,13 @@ class Fit:
         held = [along != self.panel.state_name for along, _ in self.regression.names]
         return self.regression.background(self._outcome, self._coefficients, held)
 
+    def habit(self, term: str) -> np.ndarray:
+        """Each judgment's rater's own level of a term, in SDs from everyone's."""
+        terms = list(self.panel.terms)
+        effects = self.regression.rater_effects(self._outcome, self._coefficients).reshape(-1, len(terms))
+        own = effects[self.panel.rater, terms.index(term)]
+        return (own - own.mean()) / max(own.std(), 1e-12)
+
     @cached_property
     def second_looks(self) -> tuple[np.ndarray, Regression | None]:
         """The rows of items that have a second rater, and the same columns fitted within those items."""
@@ -101,8 +109,24 @@ class Population:
         self.guessing: Guessing | None = None
         if self.panel.net_of_guessing:
             self.guessing = measure_guessing(
-                fit.panel, fit.regression, fit.residuals, fit.background, self._inside
+                fit.panel,
+                fit.regression,
+                fit.residuals,
+                fit.background,
+                self._inside,
+                self._pull_of_prelabel(),
             )
+
+    def _pull_of_prelabel(self) -> Coefficient | None:
+        """A rater who accepts the pre-label in a share a of answers shows 1 − a of any taste. So where its slope b
+        rises, the pull is that rise over −(1 − b)."""
+        rise = self.fit.coefficient(self.column(PRELABEL))
+        if rise is None or rise.value <= 0:
+            return None
+        slope = self.panel.slopes(self.panel.outcome, slice(None) if self.rows is None else self.rows)[
+            PRELABEL
+        ]
+        return rise * (-1 / max(1 - slope, LEAST_LEFT_BY_PRELABEL))
 
     def column(self, term: str) -> Column:
         """That of a term's shift."""

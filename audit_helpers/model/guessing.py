@@ -8,6 +8,8 @@ an attentive rater would lean on an item and s is the state, the expected answer
 so `pull` is the relative change, from fresh to late, in how strongly an item's lean shows. A taste of t then seems
 to shift by pull × t, and that is taken out. L is not observed, so the pull is found in the best way that the log
 allows: from an item's other raters, from an anchor, or only within bounds.
+
+Raters who come to accept a pre-label unread also follow their own lean less, and that is part of the pull.
 """
 
 from dataclasses import dataclass
@@ -33,24 +35,24 @@ class Guessing:
     """Measured from each item's other raters or on an anchor, bounded by agreement, or assumed."""
     pull: Coefficient | None
     bounds: tuple[float, float]
+    """Of any further pull."""
     regressor: np.ndarray
     """s × L: what a pull of 1 would add to each answer."""
     explained: np.ndarray | float
     """What the pull takes out of the model's residuals."""
-    first_stage_f: float
 
     def net_of(self, plain: Coefficient) -> tuple[Coefficient, tuple[float, float]]:
         """The coefficient net of measured guessing, and how far unmeasured guessing could move it."""
         taste = float(plain.weights @ self.regressor)
+        low, high = sorted(0.0 - pull * taste for pull in self.bounds)
         if self.pull is None:
-            low, high = sorted(-pull * taste for pull in self.bounds)
             return plain, (low, high)
         net = Coefficient(
             plain.value - taste * self.pull.value,
             plain.influence - plain.weights * self.explained - taste * self.pull.influence,
             plain.weights - taste * self.pull.weights,
         )
-        return net, (0.0, 0.0)
+        return net, (low, high)
 
 
 def measure_guessing(
@@ -59,32 +61,42 @@ def measure_guessing(
     plain: np.ndarray,
     background: np.ndarray,
     rows: np.ndarray | float = 1.0,
+    known: Coefficient | None = None,
 ) -> Guessing:
     """`plain` is the regression's residuals. `background` is how far each rater's own tastes put their lean
-    from the item's. Guessing shrinks that too. `rows` marks the group whose guessing is wanted, if not everyone's."""
+    from the item's. Guessing shrinks that too. `rows` marks the group whose guessing is wanted, if not everyone's.
+
+    `known` is a part of the pull that was found another way. It is taken out where the whole cannot be measured.
+    """
     state = (panel.state - panel.state.mean()) * rows
     if panel.within_item:
-        return _from_panels(panel, regression, plain, state, state * background, rows)
-    anchored = _from_anchor(panel, regression, plain, state, rows) if panel.features is not None else None
-    return anchored or _bounded(panel, state * panel.by_terms, 0.0)
+        from_item = state * regression.absorber.item_mean(panel.outcome)
+        regressor = from_item + state * background
+        measured = _from_panels(panel, regression, plain, from_item, regressor, rows)
+    else:
+        regressor = state * panel.by_terms
+        measured = None if panel.features is None else _from_anchor(panel, regression, plain, state, rows)
+    if measured:
+        return measured
+    bounds = _bounds(panel, known.value if known else 0.0)
+    return Guessing("bounded" if bounds else "assumed", known, bounds or (ASSUMED_PULL, 0.0), regressor, 0.0)
 
 
 def _from_panels(
     panel: Panel,
     regression: Regression,
     plain: np.ndarray,
-    state: np.ndarray,
-    from_background: np.ndarray,
+    from_item: np.ndarray,
+    regressor: np.ndarray,
     rows: np.ndarray | float,
-) -> Guessing:
-    """Two-stage least squares on s × the item's mean answer.
+) -> Guessing | None:
+    """Two-stage least squares on s × the item's mean answer. None if the instrument is weak.
 
     That mean holds the judgment's own noise, so the instrument z uses only the item's other raters:
     pull = Σ z × residual / Σ z × regressor, as in a jackknife IV (Angrist, Imbens and Krueger 1999).
     """
     item, absorber = panel.item, regression.absorber
-    from_item = state * absorber.item_mean(panel.outcome)
-    regressor = from_item + from_background
+    state = (panel.state - panel.state.mean()) * rows
     instrument, own_noise, own_state = _instrument(panel, state, panel.own_state() * rows)
     endogenous, instrument = regression.solve([from_item, instrument])[1]
     # Raters' effects soak up their share of that noise too, which matters when each rater did little.
@@ -92,9 +104,8 @@ def _from_panels(
     strength = first_stage.sum()
     expected = strength * instrument**2 / max(instrument @ instrument, 1e-12)
     noise = (np.bincount(item, first_stage - expected) ** 2).sum()
-    first_stage_f = strength**2 / noise if strength > 1e-9 and noise > 0 else 0.0
-    if first_stage_f < WEAK_INSTRUMENT:
-        return _bounded(panel, regressor, first_stage_f)
+    if strength <= 1e-9 or not 0 < noise <= strength**2 / WEAK_INSTRUMENT:
+        return None
     value = instrument @ plain / strength
     # A residual holds the other raters' noise, as the instrument does. Their covariance cancels within an item,
     # but would add up over a rater's day and pass for a shared shock, so it is given back to each judgment.
@@ -102,7 +113,7 @@ def _from_panels(
     covariance = own_state * (noise_variance / absorber.item_size)[item]
     influence = (instrument * plain + covariance - value * first_stage) / strength
     pull = Coefficient(float(value), influence, instrument / strength)
-    return Guessing("measured", pull, (0.0, 0.0), regressor, value * endogenous, first_stage_f)
+    return Guessing("measured", pull, (0.0, 0.0), regressor, value * endogenous)
 
 
 def _instrument(
@@ -160,7 +171,7 @@ def _from_anchor(
         return None
     pull = Coefficient(float(value), influence, instrument / strength)
     regressor = state * (panel.by_terms + slope * anchor)
-    return Guessing("anchored", pull, (0.0, 0.0), regressor, value * endogenous, np.inf)
+    return Guessing("anchored", pull, (0.0, 0.0), regressor, value * endogenous)
 
 
 def _from_other_raters(rest: np.ndarray, item: np.ndarray, first_look: np.ndarray) -> np.ndarray:
@@ -173,8 +184,8 @@ def _from_other_raters(rest: np.ndarray, item: np.ndarray, first_look: np.ndarra
     return mean * others * likeness / (1 + (others - 1) * likeness)
 
 
-def _bounded(panel: Panel, regressor: np.ndarray, first_stage_f: float) -> Guessing:
-    """Raters who guess agree less about whatever the styles do not explain, which limits the pull.
+def _bounds(panel: Panel, known: float) -> tuple[float, float] | None:
+    """Raters who guess agree less about whatever the styles do not explain, which limits the pull beyond `known`.
 
     The product of two raters' unexplained answers has the mean L² (1 + pull × s)², so half of its relative slope
     along the items' mean state estimates the pull.
@@ -193,9 +204,8 @@ def _bounded(panel: Panel, regressor: np.ndarray, first_stage_f: float) -> Guess
         level, spread = agreement.mean(), agreement.std() / np.sqrt(shared.sum())
         if level > 3 * spread and lateness.std() > 1e-6:
             weights = lateness / (lateness @ lateness) / (2 * level)
-            pull = float(np.clip(weights @ agreement, -2.0, 1.0))
+            pull = float(np.clip(weights @ agreement, -2.0, 1.0)) - known
             margin = ONE_SIDED_95 * float(np.linalg.norm(weights * (agreement - level)))
             lowest = max(pull - margin, min(ASSUMED_PULL, pull))
-            bounds = min(lowest, 0.0), max(pull, 0.0)
-            return Guessing("bounded", None, bounds, regressor, 0.0, first_stage_f)
-    return Guessing("assumed", None, (ASSUMED_PULL, 0.0), regressor, 0.0, first_stage_f)
+            return min(lowest, 0.0), max(pull, 0.0)
+    return None

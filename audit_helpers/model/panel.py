@@ -12,10 +12,12 @@ from scipy import sparse, special
 from audit_helpers.errors import Reason
 from audit_helpers.model.absorbing import Absorber
 from audit_helpers.model.effect import Effect, ShapeName
-from audit_helpers.model.regression import Column, Regression
+from audit_helpers.model.regression import COLLINEAR, Column, Regression
 from audit_helpers.model.uncertainty import Clusters, Uncertainty
 
 WITHIN_ITEM, BETWEEN_ITEM = "within_item", "between_item"
+PRELABEL = "the pre-label"
+"""The term that holds it fixed."""
 FEWEST_EVENTS = 10
 # Where overlap is thin, it takes this many second looks to check a comparison between items.
 FEWEST_WHEN_THIN = 200
@@ -139,6 +141,8 @@ class Panel:
     parts: Mapping[ShapeName, Part] = field(default_factory=dict)
     of_close_calls: bool = False
     """Whether the rate, such as ties, would differ on the calls that raters put off."""
+    judged: np.ndarray | None = None
+    """Between items: the outcome as a model that judged the item would have it, or NaN."""
 
     cache: dict[Hashable, object] = field(default_factory=dict)
     """Common to all panels on the same rows."""
@@ -156,8 +160,17 @@ class Panel:
     @cached_property
     def by_terms(self) -> np.ndarray:
         """The outcome as the terms alone predict it, for all raters and states alike."""
-        terms = np.column_stack(list(self.terms.values()))
-        return terms @ np.linalg.lstsq(terms.T @ terms, terms.T @ self.outcome)[0]
+        return self.predicted(self.slopes(self.outcome))
+
+    def predicted(self, slopes: Mapping[str, float]) -> np.ndarray:
+        return np.column_stack([self.terms[name] for name in slopes]) @ list(slopes.values())
+
+    def slopes(self, outcome: np.ndarray, rows: np.ndarray | slice = slice(None)) -> dict[str, float]:
+        """Of an outcome on the terms alone."""
+        terms = np.column_stack([values[rows] for values in self.terms.values()])
+        return dict(
+            zip(self.terms, np.linalg.lstsq(terms.T @ terms, terms.T @ outcome[rows])[0], strict=True)
+        )
 
     @cached_property
     def anchor(self) -> np.ndarray:
@@ -182,10 +195,7 @@ class Panel:
         if not self.within_item and self.common.any():
             # Gold pairs are easier than the queue's, and may all come first.
             states["common items"] = self.common.astype(float)
-        absorber = self.shared(
-            ("absorber", tuple(self.terms) if self.of_tastes else "rate", len(own), self.period is None),
-            lambda: Absorber(self.item, self.rater, own, self.within_item, self.period),
-        )
+        absorber = self._absorber(tuple(self.terms) if self.of_tastes else "rate", own)
         columns = {
             (state, term): (along * values).astype(absorber.precision, copy=False)
             for state, along in states.items()
@@ -204,15 +214,30 @@ class Panel:
         known = absorber.absorb_once({key: columns[name] for name, key in usual.items()})
         return Regression({**columns, **extra}, absorber, {name: known[key] for name, key in usual.items()})
 
+    def _absorber(self, name: Hashable, own: list[np.ndarray]) -> Absorber:
+        return self.shared(
+            ("absorber", name, len(own), self.period is None),
+            lambda: Absorber(self.item, self.rater, own, self.within_item, self.period),
+        )
+
+    def rate_absorber(self) -> Absorber:
+        """Removes each rater's mean, and those of any periods and items that are held fixed."""
+        return self._absorber("rate", [np.ones(len(self.item))])
+
     def own_state(self) -> np.ndarray:
-        """The state, net of its rater's mean and of what is held fixed."""
-        if self.period is None:
-            by_rater = Absorber(self.rater, self.rater, [], within_item=True)
-        else:
-            by_rater = Absorber(self.rater, self.period, [np.ones(len(self.item))], within_item=True)
-        if not self.held:
-            return by_rater.absorb([self.state])[0].residuals
-        return Regression(self.held, by_rater).solve([self.state])[1][0]
+        """The state, net of its rater, of its item if that is held fixed, and of the held states.
+
+        Raters and items are removed together. Where an item's raters reach it at about the same minute, their
+        distances from their own means would mostly tell who works long sessions.
+        """
+        absorber = self.rate_absorber()
+        columns = {(name,): values for name, values in {self.state_name: self.state, **self.held}.items()}
+        state, *held = absorber.absorb_once(columns).values()
+        if not held:
+            return state.residuals.astype(float)
+        others = np.array([each.residuals for each in held], dtype=float)
+        slopes = np.linalg.lstsq(others @ others.T, others @ state.residuals, rcond=COLLINEAR)[0]
+        return state.residuals - slopes @ others
 
     def raw_effect(
         self,

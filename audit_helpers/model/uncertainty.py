@@ -1,4 +1,4 @@
-"""Standard errors for judgments that share items, raters and days."""
+"""Standard errors for judgments that share tasks, raters and days."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import special
 
 FEWEST_GROUPS = 3
-# A fit on fewer items than this can match each item's sum exactly, which would leave an interval of no width.
-FEWEST_ITEMS = 10
+# A fit on fewer tasks than this can match each one's sum exactly, which would leave an interval of no width.
+FEWEST_TASKS = 10
 # Satterthwaite's, if about 70% of the variance is between days.
 DF_A_DAY_IN_STEP = 2
 
@@ -30,24 +30,31 @@ def _sum_of_squares(values: np.ndarray) -> float:
     return float(values @ values)
 
 
-class Grouping:
-    """One way of deleting judgments together, and the cells where its groups cross items."""
+def _cells(unit: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A number for each row's pairing of the two. Sorting beats hashing, since rows mostly come in order."""
+    cell = unit * (groups.max() + 1) + groups
+    order = np.argsort(cell, kind="stable")
+    numbers = np.empty_like(order)
+    numbers[order] = np.cumsum(np.diff(cell[order], prepend=cell.min()) > 0)
+    return numbers
 
-    def __init__(self, groups: np.ndarray, item: np.ndarray, within_item: bool) -> None:
+
+class Grouping:
+    """One way of deleting judgments together, and the cells where its groups cross tasks."""
+
+    def __init__(self, groups: np.ndarray, item: np.ndarray, task: np.ndarray, within_item: bool) -> None:
         self.groups = pd.factorize(groups, use_na_sentinel=False)[0]
-        # Sorting beats hashing here, since rows mostly come in the order of their items.
-        cell = item * (self.groups.max() + 1) + self.groups
-        order = np.argsort(cell, kind="stable")
-        self.cells = np.empty_like(order)
-        self.cells[order] = np.cumsum(np.diff(cell[order], prepend=cell.min()) > 0)
-        # Centring hides part of a judgment's residual in the item's mean, unless the whole item goes with it.
-        size, together = np.bincount(item)[item], np.bincount(self.cells)[self.cells]
-        self.restore = 1 + (size - together) / np.maximum(size - 1, 1) ** 2 if within_item else 1.0
+        self.cells, self.restore = _cells(task, self.groups), np.ones(1)
+        if within_item:
+            # Centring hides part of a judgment's residual in the item's mean, unless the whole item goes with it.
+            of_item = self.cells if task is item else _cells(item, self.groups)
+            size, together = np.bincount(item)[item], np.bincount(of_item)[of_item]
+            self.restore = 1 + (size - together) / np.maximum(size - 1, 1) ** 2
 
     def sums(
         self, influence: np.ndarray, weights: np.ndarray, inflation: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each group's influence, the variance of that if its items are independent, and its share of the weight."""
+        """Each group's influence, the variance of that if its tasks are independent, and its share of the weight."""
         restored = influence * self.restore
         by_cell = np.bincount(self.cells, restored)[self.cells]
         share = np.bincount(self.groups, weights**2) / _sum_of_squares(weights)
@@ -58,7 +65,7 @@ class Grouping:
         )
 
     def excess(self, influence: np.ndarray, shares: np.ndarray, inflation: float) -> tuple[float, float]:
-        """The variance that a group's judgments of different items share, and the effective number of groups."""
+        """The variance that a group's judgments of different tasks share, and the effective number of groups."""
         share = np.bincount(self.groups, shares)
         restored = influence * self.restore
         deleted = np.bincount(self.groups, restored) ** 2 / np.maximum(1 - share, 0.05)
@@ -69,9 +76,10 @@ class Grouping:
 class Clusters:
     """Turns each judgment's influence on an estimate into that estimate's uncertainty.
 
+    A task is the items that share responses, such as the pairs of one ranking. By default each item is its own.
     With e the influence, and s a rater's share of the squared weights, the variance is
 
-        Σ_items (Σ e)²  +  max(0, Σ_raters (Σ e)² / (1 − s)  −  Σ_cells (Σ e)²)
+        Σ_tasks (Σ e)²  +  max(0, Σ_raters (Σ e)² / (1 − s)  −  Σ_cells (Σ e)²)
 
     which is two-way clustering (Cameron, Gelbach and Miller 2011) with the correction for large clusters of Bell
     and McCaffrey (2002). The degrees of freedom are the effective number of raters, 1 / Σ s², less one (Carter,
@@ -88,32 +96,34 @@ class Clusters:
         shared: Mapping[str, np.ndarray],
         within_item: bool,
         in_step: bool = False,
+        task: np.ndarray | None = None,
     ) -> None:
         self._item, self._within_item, self._in_step = item, within_item, in_step
+        self._task = item if task is None else task
         self.raters = self.grouping(rater)
         self._shared = {name: self.grouping(groups) for name, groups in shared.items()}
 
     def grouping(self, groups: np.ndarray) -> Grouping:
-        return Grouping(groups, self._item, self._within_item)
+        return Grouping(groups, self._item, self._task, self._within_item)
 
     def __call__(self, influence: np.ndarray, weights: np.ndarray, inflation: float = 1.0) -> Uncertainty:
         """`weights` are the estimate's on each outcome; `inflation` makes up for fitted parameters."""
-        between_items = inflation * _sum_of_squares(np.bincount(self._item, influence))
-        # A handful of items may carry the estimate, however many raters saw them.
+        between_tasks = inflation * _sum_of_squares(np.bincount(self._task, influence))
+        # A handful of tasks may carry the estimate, however many raters saw them.
         shares = weights**2 / _sum_of_squares(weights)
-        items = 1 / _sum_of_squares(np.bincount(self._item, shares))
-        if items < FEWEST_ITEMS:
-            between_items = max(between_items, inflation * _sum_of_squares(influence))
+        tasks = 1 / _sum_of_squares(np.bincount(self._task, shares))
+        if tasks < FEWEST_TASKS:
+            between_tasks = max(between_tasks, inflation * _sum_of_squares(influence))
         excess, raters = self.raters.excess(influence, shares, inflation)
-        df = max(min(raters, items) - 1, 1.0)
-        candidates = [Uncertainty(np.sqrt(between_items + excess), df, raters)]
+        df = max(min(raters, tasks) - 1, 1.0)
+        candidates = [Uncertainty(np.sqrt(between_tasks + excess), df, raters)]
         cap = df
         for name, grouping in self._shared.items():
             if grouping.groups.max() + 1 < FEWEST_GROUPS:
                 continue
             excess, groups = grouping.excess(influence, shares, inflation)
             if excess > 0:
-                total = between_items + excess
+                total = between_tasks + excess
                 satterthwaite = max(groups - 1, 1.0) * (total / excess) ** 2
                 candidates.append(Uncertainty(np.sqrt(total), min(df, satterthwaite), raters))
             if name == "day" and self._in_step:
