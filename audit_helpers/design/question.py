@@ -18,6 +18,10 @@ from audit_helpers.settings import require_one_of
 # Each taste of a rater's own uses up one of their judgments. With few, raters share one taste for the other styles.
 MAIN_STYLES = ("authenticity", "length", "formatting", "custom")
 ENOUGH_FOR_EVERY_TASTE = 150
+# In minutes: an absence for other work, and any pause within a working day.
+LONGER_GAPS = (90, 240)
+# A longer gap is tried if it joins at least this share of the judgments to an earlier session.
+LEAST_SHARE_JOINED = 0.05
 
 
 class Untestable(Exception):
@@ -126,3 +130,22 @@ def _with_gold(log: Log) -> Log:
     """Gold items often have many raters where others have one, and may be attention checks, which tests skip."""
     gold = log.judgments[log.judgments["gold"].notna()].assign(left_out="")
     return log.with_answers(gold)
+
+
+@once_per_log
+def with_longer_sessions(log: Log) -> dict[int, Log]:
+    """By session gap, the log with its sessions joined across longer pauses, whatever names it gives them."""
+    if log.session_state != "minutes":
+        return {}
+    sessions = log.judgments.groupby("session").agg(
+        rater=("rater", "first"), began=("time", "min"), ended=("time", "max"), size=("rater", "size")
+    )
+    sessions = sessions.sort_values("began")
+    pause = (sessions["began"] - sessions.groupby("rater")["ended"].shift()).dt.total_seconds() / 60
+    longer, joined_before = {}, 0.0
+    for gap in LONGER_GAPS:
+        joined = sessions["size"][pause <= gap].sum() / sessions["size"].sum()
+        if joined - joined_before >= LEAST_SHARE_JOINED:
+            unnamed = log.with_answers(log.answers.drop(columns="declared_session", errors="ignore"))
+            longer[gap], joined_before = unnamed.with_session_gap(gap), joined
+    return longer

@@ -23,7 +23,7 @@ from audit_helpers.findings.reward import tested_styles
 from audit_helpers.log.gaps import standard_gap
 from audit_helpers.log.log import Log
 from audit_helpers.model.agreement import intraclass_correlation
-from audit_helpers.model.effect import Effect
+from audit_helpers.model.effect import ALPHA, Effect
 
 LARGEST_PANEL = 9
 PANELS_DRAWN = 60
@@ -196,6 +196,8 @@ FEWEST_PANELS = 200
 SMALLEST_SPLIT_PANEL = 3
 # Standard errors between the shift across items and the shift within them, past which the queue is suspect.
 QUEUE_LIMIT = 1.96
+# A shift of this many standard errors shows nine times in ten. Panels with a larger error would often miss it.
+ERRORS_TO_SHOW = 3.3
 
 
 @dataclass(frozen=True)
@@ -206,7 +208,7 @@ class PanelShift:
 
 
 def measure_panels(log: Log, looks: pd.DataFrame, single: Effect, usual: int) -> PanelShift | None:
-    """The shift in real panels' labels, or None where comparing them would not be sound.
+    """The shift in real panels' labels, or None where comparing them would be unsound, or too rough to show it.
 
     It is sound if each item has a fresher and a later panel, or if the queue is unrelated to the state. The
     second is tested as by Hausman (1978): mean choices must shift across items as they do within them.
@@ -252,6 +254,9 @@ def measure_panels(log: Log, looks: pd.DataFrame, single: Effect, usual: int) ->
         added, added_error = slope(label - carried * mean, label_left - carried * mean_left)
         effect = single.scaled(carried)
         uncertainty = replace(effect.uncertainty, se=float(np.hypot(effect.uncertainty.se, added_error)))
+        # By the error that panels have, and never by what they show, which would favour flukes.
+        if single.p < ALPHA and abs(effect.estimate) < ERRORS_TO_SHOW * uncertainty.se:
+            return None
         effect = replace(effect, estimate=effect.estimate + added, uncertainty=uncertainty)
     return PanelShift(replace(effect, judgments=seats.size), raters, len(seats))
 

@@ -192,9 +192,7 @@ def judge_aggregation(
     if measured:
         basis = f"This is measured on {aggregation.panels:,} real panels."
     else:
-        basis = (
-            "This is projected from the shift in one rater, since no real panels could be fairly compared."
-        )
+        basis = "This is projected from the shift in one rater, since too few real panels could be compared."
     return replace(finding, summary=f"{finding.summary} {basis}")
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from audit_helpers.design.question import with_longer_sessions
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
@@ -96,12 +97,14 @@ def hidden_shift(effect: Effect, limit: float) -> Reason | None:
     return effect.blind_spot
 
 
-def heeding_grades(log: Log, effect: Effect, smallest_effect: float) -> Effect:
-    """A taste that would be refuted has a blind spot if it shifts in the grades."""
+def heeding_other_views(log: Log, effect: Effect, smallest_effect: float) -> Effect:
+    """An effect that would be refuted has a blind spot if it shifts in the grades, or over longer sessions."""
     validity = score_validity(log, effect.measure)
     if effect.design == SENTINELS or decide(effect, 1.0, smallest_effect, validity) is not Verdict.REFUTED:
         return effect
-    return replace(effect, blind_spot=shift_in_grades(log, effect, smallest_effect * validity))
+    limit = smallest_effect * validity
+    hidden = shift_in_grades(log, effect, limit) or shift_over_longer_sessions(log, effect, limit)
+    return replace(effect, blind_spot=hidden)
 
 
 def judge_family(
@@ -134,7 +137,7 @@ def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, lev
     )
     return Member(
         effect,
-        decide(heeding_grades(log, effect, smallest_effect), p, smallest_effect, validity),
+        decide(heeding_other_views(log, effect, smallest_effect), p, smallest_effect, validity),
         p,
         possible_interval(effect, level),
         smallest_effect=smallest_effect,
@@ -183,6 +186,25 @@ def shift_in_grades(log: Log, effect: Effect, limit: float) -> Reason | None:
     )
 
 
+def shift_over_longer_sessions(log: Log, effect: Effect, limit: float) -> Reason | None:
+    """Raters who leave for other work may come back no fresher, and the log's sessions then cut their shift to pieces.
+
+    Set where, with those absences bridged, the line is no longer flat, and is either clear or as large as `limit`.
+    """
+    for gap, longer in with_longer_sessions(log).items() if effect.state in ("minutes", "position") else ():
+        bridged = estimate_shift(longer, effect.measure, effect.state).effects.get(effect.measure)
+        if bridged and not is_flat(bridged, limit) and (bridged.p < ALPHA or abs(bridged.estimate) >= limit):
+            return Reason(
+                "longer_sessions",
+                f"There may be a {'rise' if bridged.estimate > 0 else 'fall'} in "
+                f"{measure_named(log, effect.measure).label} if pauses of up to {gap} minutes were no rest, as when "
+                "raters leave for other work.",
+                f"Run it again with --session-gap {gap}"
+                + (", and without the log's session column." if "declared_session" in log.judgments else "."),
+            )
+    return None
+
+
 @once_per_log
 def _by_grade(log: Log) -> Log:
     judgments = log.judgments
@@ -221,7 +243,7 @@ def judge(
 
     `subject` completes "a shift in …". `remedy` is what would settle it, if that is known.
     """
-    effects = [heeding_grades(log, effect, smallest_effect) for effect in effects]
+    effects = [heeding_other_views(log, effect, smallest_effect) for effect in effects]
     members = judge_family(log, effects, smallest_effect)
     effect, lead = min(
         zip(effects, members, strict=True),
