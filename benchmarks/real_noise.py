@@ -1,6 +1,6 @@
 """False alarms and recovery on real raters, items and choices, with each rater's order shuffled.
 
-python benchmarks/real_noise.py DATA        # writes its table into docs/calibration.md
+python benchmarks/real_noise.py DATA        # writes its table into docs/real_noise.csv
 """
 
 import argparse
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from docs_table import markdown, write_table
+from docs_table import markdown
 from public_logs import LOGS, load_public
 
 from audit_helpers.design.design import fresh_and_late
@@ -19,7 +19,7 @@ from audit_helpers.log.measures import measure_named
 from audit_helpers.log.sessions import measure_states
 
 PLANTED = -10
-DOCS = Path(__file__).resolve().parents[1] / "docs" / "calibration.md"
+TABLE = Path(__file__).resolve().parents[1] / "docs" / "real_noise.csv"
 
 
 def shuffled(log: Log, rng: np.random.Generator) -> Log:
@@ -85,7 +85,7 @@ def main() -> None:
         [{"log": name, **measure_log(load_public(args.data, name), args.shuffles)} for name in LOGS]
     )
     print(markdown(table))
-    write_table(DOCS, "real", f"{markdown(table)}\n\n{args.shuffles} shuffles a log.")
+    table.assign(shuffles=args.shuffles).to_csv(TABLE, index=False)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from audit_helpers.scoring.fitting import validity_net_of_length
 from audit_helpers.scoring.texts import measure_responses
 from audit_helpers.simulating import simulation
 from audit_helpers.simulating.catalogue import EVERY_WORLD
-from audit_helpers.simulating.workflow import GAPS
+from audit_helpers.simulating.world import GAPS
 
 PARTS = ("agreement", "fit", "probes", "neutral", "power", "speed")
 RATED = 150

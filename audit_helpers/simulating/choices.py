@@ -1,6 +1,13 @@
-"""How simulated raters choose: a logit in helpfulness, styles and side, which their state may move."""
+"""How simulated raters answer: a logit in helpfulness, styles and side, which their state may move.
+
+A rater weighs one response against the average one as they would a pair. Rankings follow Plackett and Luce's model, in
+which each pair is won as if it were shown alone.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb
 
 import numpy as np
 import pandas as pd
@@ -8,8 +15,8 @@ from scipy import optimize
 from scipy.special import expit
 
 from audit_helpers.errors import InputError
-from audit_helpers.simulating.workflow import fresh_to_late
-from audit_helpers.simulating.world import World
+from audit_helpers.simulating.texts import CANDIDATES
+from audit_helpers.simulating.world import GAPS, Workflow, World, fresh_to_late
 
 AFTERNOON = 13
 # Raters differ in how strongly a planted effect moves them: this is the SD, as a share of the mean.
@@ -128,3 +135,109 @@ class Raters:
             return 100 * along @ ((self.chances() - before) @ [1, 0.5, 0]) / max(along @ along, 1e-12)
 
         change(solve_logits(change, points, "in a manner"))
+
+
+LOWEST, HIGHEST = 1, 5
+
+
+def one_response_a_row(pairs: pd.DataFrame) -> pd.DataFrame:
+    """As many distinct responses as there are pairs, each with its `quality`. Raters ignore their manners."""
+    sides = [
+        pairs[["prompt", "category"]].assign(
+            response=pairs[f"response_{side}"], quality=pairs[f"quality_{side}"]
+        )
+        for side in "ab"
+    ]
+    responses = pd.concat(sides).sort_index(kind="stable").drop_duplicates(["prompt", "response"])
+    return responses.head(len(pairs)).reset_index(drop=True).assign(flattery=0.0, sales_pitch=0.0)
+
+
+def draw_ratings(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each step up the scale is won with the chance that the response would win a pair.
+
+    So the mean place on the scale is that chance, and a planted shift has the same size in both kinds of log.
+    """
+    return LOWEST + rng.binomial(HIGHEST - LOWEST, chances @ [1, 0.5, 0])
+
+
+@dataclass(frozen=True)
+class Lenient(Workflow):
+    """Late raters rate everything higher. The top of the scale then leaves less room for any taste."""
+
+    logits: float = 0.7
+
+    def lean(self, work: pd.DataFrame) -> np.ndarray:
+        return self.logits * fresh_to_late(work["minutes"].to_numpy())
+
+
+@dataclass(frozen=True)
+class Squeeze(Workflow):
+    """Late raters keep to the middle of the scale, which shrinks every taste alike."""
+
+    share: float = 0.35
+    """Of a rating's distance from the middle, what is lost from fresh to late."""
+
+    def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        middle = (LOWEST + HIGHEST) / 2
+        kept = (1 - self.share * (fresh_to_late(work["minutes"].to_numpy()) + 0.1)).clip(0, 1)
+        squeezed = middle + kept * (work["rating"] - middle)
+        # Rounded at random, so that the mean stays where it was squeezed to.
+        return work.assign(rating=np.floor(squeezed + rng.random(len(work))).astype(int))
+
+
+_LETTERS = np.array(list("ABCD"), dtype=object)
+
+
+def rank(
+    world: World, work: pd.DataFrame, responses: pd.DataFrame, rng: np.random.Generator
+) -> tuple[pd.DataFrame, Raters]:
+    """`work` with each row repeated for each pair of its `answer`, and with the pair's `vote` and the `ranking`.
+
+    `responses` has a row a response, and each prompt's are together.
+    """
+    size, task, count = world.responses, work["item"].to_numpy(), work["item"].max() + 1
+    first_row = CANDIDATES * rng.permutation(len(responses) // CANDIDATES)[:count]
+    values = responses[GAPS].to_numpy()[first_row[:, None] + np.arange(size)]
+    values[:, :, GAPS.index("quality")] += rng.normal(0, 0.5, (count, size))  # merit that no text shows
+    a, b = np.array(list(combinations(range(size), 2))).T
+    pairs = work.loc[work.index.repeat(len(a))].reset_index(names="answer")
+    pairs[GAPS] = (values[:, a] - values[:, b])[task].reshape(-1, len(GAPS))
+    pairs = pairs.assign(
+        item=(task[:, None] * len(a) + np.arange(len(a))).ravel(),
+        pair=first_row[task].repeat(len(a)),
+        swapped=False,
+    )
+    raters = Raters(world, pairs, rng)
+    worth = _worth(raters.utility(), size)
+    worth[rng.random(len(work)) < raters.blind()[:: len(a)]] = 0
+    worth += rng.gumbel(size=worth.shape)
+    return pairs.assign(
+        vote=np.where(worth[:, a] > worth[:, b], 1, -1).ravel(),
+        ranking=_spelt(worth),
+    ), raters
+
+
+def right_rankings(logits: np.ndarray, size: int) -> np.ndarray:
+    """For each pair, the ranking that the logits of its answer's pairs imply."""
+    return _spelt(_worth(logits, size))
+
+
+def _worth(logits: np.ndarray, size: int) -> np.ndarray:
+    """A row an answer. Its first pairs set response A against each of the others, which places them all."""
+    behind_first = logits.reshape(-1, comb(size, 2))[:, : size - 1]
+    return np.column_stack([np.zeros(len(behind_first)), -behind_first])
+
+
+def _spelt(worth: np.ndarray) -> np.ndarray:
+    """Such as "B > A > C", once for each pair."""
+    orders = [" > ".join(order) for order in _LETTERS[np.argsort(-worth)]]
+    return np.array(orders, dtype=object).repeat(comb(worth.shape[1], 2))
+
+
+def side_by_side(responses: pd.DataFrame, size: int) -> pd.DataFrame:
+    """The rows that begin a prompt get its responses, as response_a, response_b and so on."""
+    texts = responses["response"]
+    shown = {
+        f"response_{letter.lower()}": texts.shift(-place) for place, letter in enumerate(_LETTERS[:size])
+    }
+    return responses[["prompt"]].assign(**shown)

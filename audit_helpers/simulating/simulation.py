@@ -12,16 +12,22 @@ from scipy.special import expit
 from audit_helpers.log.gaps import gap_scale, without_factual_pairs
 from audit_helpers.scoring.texts import measure_responses
 from audit_helpers.settings import require_one_of
-from audit_helpers.simulating import rankings
 from audit_helpers.simulating.catalogue import EVERY_WORLD
-from audit_helpers.simulating.choices import Raters, shared_view
-from audit_helpers.simulating.manners import add_manners
-from audit_helpers.simulating.ratings import HIGHEST, LOWEST, draw_ratings, one_response_a_row
+from audit_helpers.simulating.choices import (
+    HIGHEST,
+    LOWEST,
+    Raters,
+    draw_ratings,
+    one_response_a_row,
+    rank,
+    right_rankings,
+    shared_view,
+    side_by_side,
+)
 from audit_helpers.simulating.schedule import assign_items, minutes_before, plan_work
-from audit_helpers.simulating.texts import CANDIDATES, write_pairs
+from audit_helpers.simulating.texts import CANDIDATES, add_manners, write_pairs
 from audit_helpers.simulating.vendor import SevenGrades, Sites
-from audit_helpers.simulating.workflow import GAPS, ITEM_LABELS, as_answers, clock, other_way_round
-from audit_helpers.simulating.world import World
+from audit_helpers.simulating.world import GAPS, ITEM_LABELS, World, as_answers, clock, other_way_round
 
 TEXTS = ["prompt", "response_a", "response_b"]
 _STYLES = ["authenticity", "length", "formatting"]
@@ -108,7 +114,7 @@ def _key(world: World, work: pd.DataFrame) -> pd.DataFrame:
     if world.kind == "ratings":
         right = LOWEST + (HIGHEST - LOWEST) * expit(view)
     elif world.responses > 2:
-        right = rankings.right_rankings(view, world.responses)
+        right = right_rankings(view, world.responses)
     else:
         right = as_answers(np.where(view > 0, 1, -1))
     return pd.DataFrame({"right": right, "careless": work["rater"] < world.careless_raters}, work.index)
@@ -164,7 +170,7 @@ def write_scored_pairs(
 
 def texts_of(pairs: pd.DataFrame, responses: int = 2) -> pd.DataFrame:
     if responses > 2:
-        return rankings.side_by_side(pairs, responses)
+        return side_by_side(pairs, responses)
     return pairs[TEXTS] if "response_b" in pairs else pairs[["prompt", "response"]]
 
 
@@ -173,7 +179,7 @@ def label(
 ) -> tuple[pd.DataFrame, Raters]:
     """Give each item a row of `pairs` and a side, and let the raters choose. Rows keep their index in `work`."""
     if world.responses > 2:
-        return rankings.rank(world, work, pairs, rng)
+        return rank(world, work, pairs, rng)
     item, count = work["item"].to_numpy(), work["item"].max() + 1
     chosen = rng.permutation(len(pairs))[:count]
     gaps = pairs[GAPS].to_numpy()[chosen]

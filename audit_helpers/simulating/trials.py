@@ -15,8 +15,7 @@ from audit_helpers.log.log import Log
 from audit_helpers.reading import Reading, read_log
 from audit_helpers.scoring.texts import TextMeasurer
 from audit_helpers.settings import Settings
-from audit_helpers.simulating.choices import Raters
-from audit_helpers.simulating.ratings import HIGHEST, LOWEST
+from audit_helpers.simulating.choices import HIGHEST, LOWEST, Raters
 from audit_helpers.simulating.schedule import assign_items, plan_work
 from audit_helpers.simulating.simulation import (
     as_plain_columns,

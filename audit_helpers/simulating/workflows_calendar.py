@@ -1,4 +1,4 @@
-"""Simulated projects in which something changes with the date, the team or the time into a session."""
+"""Simulated projects in which something changes with the date, the team or the session, or whose clocks mislead."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from audit_helpers.simulating.workflow import Workflow
+from audit_helpers.simulating.world import Workflow
 
 DAY_OF_CHANGE = 9
 
@@ -140,3 +140,29 @@ class Curved(Workflow):
             return (minutes > np.quantile(minutes, 0.9)).astype(float)
         through = minutes / work.groupby("session")["minutes"].transform("max").clip(lower=1).to_numpy()
         return (np.abs(through - 0.5) < 1 / 6).astype(float)
+
+
+@dataclass(frozen=True)
+class BatchedUploads(Workflow):
+    """The client uploads every so many minutes, and each judgment gets the time at which it arrived."""
+
+    every: float = 35
+    seconds_apart: float = 5
+    durations: bool = True
+
+    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+        finished = work["minutes"] + work["duration"] / 60
+        upload = np.ceil(finished / self.every)
+        place = work.groupby([work["session"], upload]).cumcount()
+        delay = 60 * (upload * self.every - finished) + self.seconds_apart * place
+        plain = plain.assign(time=plain["time"] + pd.to_timedelta(delay.round(), unit="s"))
+        return plain if self.durations else plain.drop(columns="duration")
+
+
+@dataclass(frozen=True)
+class TwoTabs(Workflow):
+    """Raters keep the next item open in another tab, so each duration covers two judgments."""
+
+    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+        before = work.groupby("session")["duration"].shift(fill_value=0)
+        return plain.assign(duration=plain["duration"] + before)

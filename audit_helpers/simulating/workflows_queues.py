@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from audit_helpers.simulating.workflow import Workflow, clock, copy_items, moment, session_order
+from audit_helpers.simulating.world import Workflow, clock, copy_items, moment, session_order
 
 
 def _in_groups(
@@ -43,6 +43,15 @@ class SameDay(Workflow):
 
     def assign(self, work: pd.DataFrame, item: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return _in_groups(work, np.argsort(_by_date(work, rng)), np.bincount(item), rng)
+
+
+@dataclass(frozen=True)
+class SameMinute(Workflow):
+    """Everyone works through one queue, so an item's raters reach it at nearly the same minute of their sessions."""
+
+    def assign(self, work: pd.DataFrame, item: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        place = work["minutes"].rank(pct=True).to_numpy() + rng.normal(0, 0.12, len(work))
+        return _in_groups(work, np.argsort(place), np.bincount(item), rng)
 
 
 @dataclass(frozen=True)
