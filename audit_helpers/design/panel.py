@@ -22,6 +22,7 @@ from audit_helpers.log.measures import Kind, Measure, measure_named
 from audit_helpers.log.states import ALONG_SESSION
 from audit_helpers.log.tables import ENDS, SHARE_FOR_A
 from audit_helpers.model.panel import (
+    BETWEEN_ITEM,
     PRELABEL,
     WITHIN_ITEM,
     Design,
@@ -42,6 +43,8 @@ LATER_SESSIONS = 0.2
 RETURNING_RATERS, LATER_SESSIONS_OF_A_FEW = 0.2, 1 / 3
 # From the middle, in units of the distance from fresh to late.
 FARTHEST_STATE = 2.5
+# Second looks, as a share of the reviewed judgments. With two raters on every item it is a half.
+LEAST_OVERLAP_OF_REVIEWS = 0.4
 # Items that share responses are one task in the errors, unless they hold more than this share of the judgments.
 LARGEST_TASK = 1 / 30
 MOST_MODELS, MOST_KINDS = 300, 30
@@ -176,6 +179,11 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
 
 def _design_for(log: Log, question: Question) -> Design:
     design = choose_design(log, question.state)
+    if question.measure == "overturned" and design.name == WITHIN_ITEM:
+        # Reviewers mostly check a sample of the answers, so overlap among those is thin.
+        reviewed = log.tested.loc[log.tested["review"].notna(), "item"]
+        if reviewed.duplicated().mean() < LEAST_OVERLAP_OF_REVIEWS:
+            return replace(design, name=BETWEEN_ITEM, checked=True)
     if question.measure != "agreement" or not design.checked:
         return design
     # Two raters of an item share one agreement, so a second look cannot check it.

@@ -12,8 +12,8 @@ from scipy import special
 
 from audit_helpers.errors import Reason
 from audit_helpers.model.effect import ALPHA, FOUND, Confirmation, Divergence, Effect, p_value
-from audit_helpers.model.fit import Estimate, Fit, Population
-from audit_helpers.model.panel import FEWEST_WHEN_THIN, WITHIN_ITEM, Design, no_overlap, rests_on_order
+from audit_helpers.model.fit import Estimate, Population
+from audit_helpers.model.panel import FEWEST_WHEN_THIN, WITHIN_ITEM, Design, Panel, no_overlap, rests_on_order
 from audit_helpers.model.regression import Coefficient
 from audit_helpers.model.shapes import clearest_shape, only_at_the_end, settled_p
 from audit_helpers.model.uncertainty import Grouping
@@ -94,7 +94,7 @@ def _within_strata(change: Change) -> Change:
     if change.pooled.p >= ALPHA or not fit.panel.own_tastes:
         return change
     kept = []
-    for between, caveat in _between_strata(fit, change.term):
+    for between, caveat, bar in _between_strata(fit.panel, change.term):
         column = between * term
         share_between = float(found.weights @ column)
         if abs(share_between) < LEAST_SHARE_BETWEEN:
@@ -102,7 +102,7 @@ def _within_strata(change: Change) -> Change:
         # There is nothing to add if the state does not vary within them.
         if added := fit.regression.added(column, fit.residuals):
             own, left = added
-            if fit.p(own) < ALPHA and own.value * share_between * found.value > 0:
+            if fit.p(own) < bar and own.value * share_between * found.value > 0:
                 kept.append((column, left, caveat))
     if not kept:
         return change
@@ -113,14 +113,22 @@ def _within_strata(change: Change) -> Change:
     return replace(change.resting_on(within), pooled=within, strata=caveats)
 
 
-def _between_strata(fit: Fit, term: str) -> Iterator[tuple[np.ndarray, Reason]]:
-    """For each way of dividing the work, the part of the state that lies between its strata."""
-    panel = fit.panel
+def _between_strata(panel: Panel, term: str) -> Iterator[tuple[np.ndarray, Reason, float]]:
+    """For each division of the work: the part of the state between its strata, and the p that keeps it."""
     for codes, caveat in panel.strata:
-        yield _means(panel.state, codes), caveat
+        yield _means(panel.state, codes), caveat, ALPHA
     if panel.within_item and panel.through is not None:
         # Kinds that the log does not name: a rater's habit may show more on whatever comes late (Tukey 1949).
-        yield fit.habit(term) * _means(panel.through, panel.item), _HABITS
+        values, rater = panel.terms[term], panel.rater
+        habit = (np.bincount(rater, values * panel.outcome) / np.bincount(rater, values**2).clip(1e-12))[
+            rater
+        ]
+        # On a sorted queue a real shift leaves a little of this pattern too, so it must be clearer than the others.
+        yield (
+            (habit - habit.mean()) / max(habit.std(), 1e-12) * _means(panel.through, panel.item),
+            _HABITS,
+            FOUND,
+        )
 
 
 def _means(values: np.ndarray, group: np.ndarray) -> np.ndarray:

@@ -77,13 +77,6 @@ class Fit:
         held = [along != self.panel.state_name for along, _ in self.regression.names]
         return self.regression.background(self._outcome, self._coefficients, held)
 
-    def habit(self, term: str) -> np.ndarray:
-        """Each judgment's rater's own level of a term, in SDs from everyone's."""
-        terms = list(self.panel.terms)
-        effects = self.regression.rater_effects(self._outcome, self._coefficients).reshape(-1, len(terms))
-        own = effects[self.panel.rater, terms.index(term)]
-        return (own - own.mean()) / max(own.std(), 1e-12)
-
     @cached_property
     def second_looks(self) -> tuple[np.ndarray, Regression | None]:
         """The rows of items that have a second rater, and the same columns fitted within those items."""
@@ -121,7 +114,7 @@ class Population:
         """A rater who accepts the pre-label in a share a of answers shows 1 − a of any taste. So where its slope b
         rises, the pull is that rise over −(1 − b)."""
         rise = self.fit.coefficient(self.column(PRELABEL))
-        if rise is None or rise.value <= 0:
+        if rise is None or rise.value <= 0 or self.fit.p(rise) / 2 >= ALPHA:
             return None
         slope = self.panel.slopes(self.panel.outcome, slice(None) if self.rows is None else self.rows)[
             PRELABEL

@@ -66,7 +66,7 @@ def measure_guessing(
     """`plain` is the regression's residuals. `background` is how far each rater's own tastes put their lean
     from the item's. Guessing shrinks that too. `rows` marks the group whose guessing is wanted, if not everyone's.
 
-    `known` is a part of the pull that was found another way. It is taken out where the whole cannot be measured.
+    `known` is a part of the pull that was found another way. It is taken out where the whole cannot be measured well.
     """
     state = (panel.state - panel.state.mean()) * rows
     if panel.within_item:
@@ -76,10 +76,14 @@ def measure_guessing(
     else:
         regressor = state * panel.by_terms
         measured = None if panel.features is None else _from_anchor(panel, regression, plain, state, rows)
-    if measured:
+    if measured and not (known and _is_loose(panel, measured.pull)):
         return measured
     bounds = _bounds(panel, known.value if known else 0.0)
     return Guessing("bounded" if bounds else "assumed", known, bounds or (ASSUMED_PULL, 0.0), regressor, 0.0)
+
+
+def _is_loose(panel: Panel, pull: Coefficient | None) -> bool:
+    return pull is None or bool(np.linalg.norm(np.bincount(panel.item, pull.influence)) > LOOSEST_PULL)
 
 
 def _from_panels(
@@ -167,9 +171,9 @@ def _from_anchor(
     unexplained = plain - slope * from_others
     value = instrument @ unexplained / strength
     influence = instrument * (unexplained - value * endogenous) / strength
-    if np.linalg.norm(np.bincount(panel.item, influence)) > LOOSEST_PULL:
-        return None
     pull = Coefficient(float(value), influence, instrument / strength)
+    if _is_loose(panel, pull):
+        return None
     regressor = state * (panel.by_terms + slope * anchor)
     return Guessing("anchored", pull, (0.0, 0.0), regressor, value * endogenous)
 

@@ -88,13 +88,9 @@ class Regression:
         left -= coefficients @ self._columns
         return coefficients, left
 
-    def rater_effects(self, outcome: Absorbed, coefficients: np.ndarray) -> np.ndarray:
-        """Each rater's own level of each term, rater by rater."""
-        return outcome.rater_effects - coefficients @ self._rater_effects
-
     def background(self, outcome: Absorbed, coefficients: np.ndarray, held: Sequence[bool]) -> np.ndarray:
         """What raters' own effects and the `held` columns add to each row's outcome, apart from its item."""
-        total = self.absorber.rater_part(self.rater_effects(outcome, coefficients))
+        total = self.absorber.rater_part(outcome.rater_effects - coefficients @ self._rater_effects)
         for coefficient, column, counts in zip(coefficients, self.columns.values(), held, strict=True):
             if counts:
                 total += coefficient * column

@@ -1,4 +1,4 @@
-"""What a vendor's delivery holds beside the choice: sites, grades, scores, rationales, pre-labels, reviews and a judge."""
+"""What a delivery holds beside the choice: sites, grades, scores, rationales, pre-labels, reviews and a judge."""
 
 from dataclasses import dataclass
 from itertools import permutations

@@ -11,7 +11,6 @@ from sklearn.linear_model import Ridge
 from statsmodels.stats.meta_analysis import combine_effects
 
 import audit_helpers as ah
-from audit_helpers.design.looks import follow_ups
 from audit_helpers.design.shapes import profile_of
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings.finding import Finding
@@ -41,7 +40,7 @@ def schedule(raters=20, days=8, length=60, looks=3.0, seed=0):
 def answered(table, taste=0.0, seed=0, **settings):
     """The log of a schedule, and each answer less a half. `taste` is the pull of the gap, as a share."""
     for_a = np.random.default_rng(seed).random(len(table)) < 0.5 + table["merit"] + taste * table["gap"]
-    plain = table.filter(["rater", "item", "time", "stress", "team", "model_a", "model_b"]).assign(
+    plain = table.filter(["rater", "item", "time", "stress", "team", "model_a", "model_b", "session"]).assign(
         choice=np.where(for_a, "a", "b"), authenticity_a=table["gap"], authenticity_b=0.0
     )
     return ah.load(plain, **settings), for_a - 0.5
@@ -99,8 +98,7 @@ def test_a_guideline_change_is_no_stress_effect_and_matches_day_dummies(
     shift = ah.estimate_shift(log, "authenticity", "stress", holding=["raters", "side"])
     stress = [fresh_to_late(table["stress"])]
     assert least_squares(table, outcome, stress)[0] < -10
-    # Looks on a later day than their item's others are under more stress here, so being one is held fixed too.
-    reference = least_squares(table, outcome, [*stress, follow_ups(log).astype(float)], ("rater", "day"))[0]
+    reference = least_squares(table, outcome, stress, ("rater", "day"))[0]
     assert shift.effects["authenticity"].estimate == pytest.approx(reference, abs=tolerance)
     assert shift.effects["authenticity"].p > 0.05
 
@@ -272,3 +270,42 @@ def test_lenient_ratings_that_meet_the_ceiling_are_no_penalty(table):
     effect = ah.estimate_shift(ah.load(ratings, scale=(0, 100)), "authenticity").effects["authenticity"]
     assert effect.estimate < -3 * effect.uncertainty.se
     assert effect.p > 0.05
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_raters_who_leave_for_other_work_and_keep_tiring_are_not_refuted(table, named):
+    stint = table["minute"] // 12
+    away = table.assign(time=table["time"] + pd.to_timedelta(40 * stint, "min"))
+    if named:
+        away["session"] = away["day"] * 10 + stint
+    assert p2(answered(away)[0], smallest_effect=8).verdict == "refuted"
+    finding = p2(answered(away, taste=-0.04 * (stint - 2))[0], smallest_effect=8)
+    assert (finding.verdict, finding.reason.code) == ("inconclusive", "longer_sessions")
+    assert "--session-gap 90" in finding.summary
+
+
+def test_the_pairs_of_a_ranking_get_the_error_that_is_clustered_by_task():
+    rng = np.random.default_rng(0)
+    task, rater = np.arange(2400) // 6, np.arange(2400) // 6 % 40
+    outcome, weights = rng.normal(size=400)[task] + rng.normal(size=2400), np.full(2400, 1 / 2400)
+    outcome -= (np.bincount(rater, outcome) / 60)[rater]  # So that raters add nothing to the error.
+    clustered = sm.OLS(outcome, np.ones(2400)).fit(cov_type="cluster", cov_kwds={"groups": task}).bse[0]
+    found = Clusters(np.arange(2400), rater, {}, within_item=False, task=task)(weights * outcome, weights)
+    assert found.se == pytest.approx(clustered, rel=0.01)
+
+
+def test_pairs_that_share_a_response_are_not_counted_as_independent():
+    table = schedule(looks=1, days=2)
+    # Ten pairs have the same response a, at the same minute, and it settles them all.
+    task = table["day"] * 1000 + table["minute"] * 2 + table["rater"] // 10
+    wins = pd.Series(np.random.default_rng(0).random(2000) < 0.5)[task].to_numpy()
+    plain = table[["rater", "time"]].assign(
+        choice=np.where(wins, "a", "b"), prompt="Task " + task.astype(str)
+    )
+    plain["response_b"] = "Reply " + table["item"].astype(str)
+
+    def error(response_a):
+        log = ah.load(plain.assign(response_a=response_a), random_order=True)
+        return ah.estimate_shift(log, "side", holding=[]).effects["side"].uncertainty.se
+
+    assert error("The same") > 2.5 * error("Another " + table["item"].astype(str))
