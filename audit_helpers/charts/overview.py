@@ -96,7 +96,10 @@ def _course(log: Log, member: Member, title: str) -> Any:
     levels = (curve[["estimate", "low", "high"]] + start).assign(at=curve["at"]).round(1)
     steps = alt.Chart(levels).encode(
         x=alt.X(
-            "at:Q", title=state_axis(member.state), scale=alt.Scale(zero=False), axis=alt.Axis(grid=False)
+            "at:Q",
+            title=state_axis(member.state),
+            scale=alt.Scale(zero=False),
+            axis=alt.Axis(grid=False, tickCount=8),
         ),
         tooltip=theme.interval_tooltip(),
     )

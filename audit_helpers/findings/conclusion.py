@@ -197,8 +197,7 @@ def conclude(findings: Mapping[str, Findings], changes: Mapping[str, Changes] | 
     changes = {name: (changes or {}).get(name, Changes()) for name in findings}
     primary = next(iter(findings))
     asked = {name: _asked(findings[name], changes[name], name == primary) for name in findings}
-    style = next((found.style for key, found in findings[primary].items() if key == "P2"), None)
-    shares = _shares(asked, style)
+    shares = _shares(asked, findings[primary]["P2"].style if "P2" in findings[primary] else None)
     shifts = [shift for name in findings for shift in _shifts(name, shares[name], changes[name])]
     shifts.sort(key=lambda shift: not shift.found)
     if shifts and shifts[0].found:
@@ -322,7 +321,7 @@ def _clearest(
     shares: Mapping[str, Mapping[Member, float]],
     shifts: list[ConcludedShift],
 ) -> dict[str, Member]:
-    clearest = {}
+    clearest: dict[str, Member] = {}
     for name, families in asked.items():
         candidates = [replace(shift.member, p=shift.p) for shift in shifts if shift.dimension == name]
         others = [member for members in families.values() for member in members if member.group is None]

@@ -78,7 +78,7 @@ class Layout:
 def lay_out(notebooks: Sequence[Notebook]) -> Layout:
     summary: list[Block] = []
     provenance: list[Block] = []
-    sections = []
+    sections: list[Section] = []
     for notebook in notebooks:
         title, blocks = _title_and_blocks(notebook)
         own: list[Block] = []
