@@ -183,6 +183,8 @@ def _files(reading: "Reading", unread: tuple[str, ...]) -> list[str]:
 def _counts(log: "Log") -> list[str]:
     data = log.describe()
     lines = [", ".join(f"{data[name]:,} {name}" for name in COUNTS)]
+    if len(log.judges):
+        lines.append(_counted("Models, audited apart", log.judges["judge"].value_counts().to_dict()))
     if data["simulated"]:
         lines.append("These judgments are simulated.")
     if scale := log.reading.scales.get(log.dimension):

@@ -67,5 +67,5 @@ def test_mongo_types_are_read_as_their_values(read, plain, save):
         for row, time in zip(plain.to_dict("records"), milliseconds, strict=True)
     ]
     expected = read(plain).judgments[["rater", "time"]]
-    for columns in ({},):
+    for columns in ({}, {"time": "time.$date"}):
         assert read(save(records, "log.json"), columns=columns).judgments[["rater", "time"]].equals(expected)

@@ -220,3 +220,102 @@ def test_prodigy_accept_and_reject_are_thumbs(read, save):
     reading = read(save(tasks, "log.json"))
     assert (list(reading.judgments["place"]), reading.set_aside["overall"]) == ([1, 0], {"skipped": 1})
     assert list(reading.judgments["response_a"]) == ["Reply 0", "Reply 1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "judgments", "items", "steps", "response"),
+    [
+        ("label-studio-worded-scale.json", 60, 15, 3, "That sounds hard, and I am sorry about plan 0."),
+        ("argilla-three-ratings.json", 180, 45, 5, "That sounds hard, and I am sorry about plan 0."),
+        ("open-webui-feedback.json", 60, 15, 2, "That sounds hard, and I am sorry about plan 3."),
+        ("thumb-on-one-message.csv", 120, 30, 2, "That sounds hard, and I am sorry about plan 3."),
+        ("../forms/a-column-a-point.csv", 60, 15, 5, "That sounds hard, and I am sorry about plan 3."),
+    ],
+)
+def test_exports_of_ratings_need_no_flags(name, judgments, items, steps, response, read, cases):
+    rows = read(cases / "tools" / name).judgments
+    assert (len(rows), rows["response_a"].nunique(), rows["place"].nunique()) == (judgments, items, steps)
+    assert (rows["response_a"][0], rows["rater"].nunique(), rows["time"].count()) == (response, 4, judgments)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("langfuse-no-author.csv", "names no rater"),
+        ("prodigy-server-starts.jsonl", "name no person"),
+        ("../forms/no-header.csv", "row 1: .* has no header"),
+    ],
+)
+def test_exports_that_do_not_say_who_judged_are_refused(name, cause, read, cases):
+    with pytest.raises(InputError, match=cause) as refusal:
+        read(cases / "tools" / name)
+    assert refusal.value.readings == ()
+
+
+def test_langfuse_scores_belong_to_their_authors(read, cases):
+    scores = pd.read_csv(cases / "tools/langfuse-no-author.csv")
+    with pytest.raises(InputError, match="--map rater=userId"):
+        read(scores.assign(source="API"))
+    scores = scores.assign(authorUserId=scores["id"].str[:2])
+    scores.loc[:9, ["source", "authorUserId"]] = "EVAL", ""
+    rows = read(scores).judgments
+    assert (set(rows["rater"][~rows["machine"]]), rows["machine"].sum()) == ({"s0", "s1", "s2", "s3"}, 10)
+
+
+def test_a_rated_message_has_only_the_earlier_turns_as_its_prompt(read, cases):
+    thumbs = pd.read_csv(cases / "tools/thumb-on-one-message.csv")
+    first, second = read(thumbs).judgments[:2].to_dict("records")
+    assert (first["prompt"], first["place"]) == ("My plan number 3 fell through. What now?", 0)
+    assert (second["prompt"][-9:], second["response_a"][:10]) == ("And then?", "Write down")
+    numbered = thumbs.assign(index=thumbs.index).rename(columns={"flag": "rating"}).drop(columns="value")
+    assert read(numbered).sources[0].format == "DataFrame"
+
+
+def test_open_webui_finds_a_reply_that_is_no_longer_on_show(read, tool, save):
+    records = tool("open-webui-feedback.json")
+    chat = records[0]["snapshot"]["chat"]["chat"]
+    question, reply = chat["messages"]
+    chat["history"] = {
+        "messages": {question["id"]: question, reply["id"]: reply | {"parentId": question["id"]}}
+    }
+    chat["messages"] = [question, {"id": "again", "role": "assistant", "content": "Another try."}]
+    row = read(save(records, "log.json")).judgments.iloc[0]
+    assert (row["prompt"], row["response_a"]) == (question["content"], reply["content"])
+
+
+def test_what_a_reviewer_edited_is_a_review_and_no_judgment(read, cases):
+    reading = read(cases / "tools/label-studio-edited-by-reviewer.json")
+    assert reading.set_aside["overall"] == {"changed by a reviewer": 6}
+    assert (set(reading.judgments["rater"]), reading.judgments["review"].count()) == ({"1"}, 6)
+
+
+def test_the_prediction_that_a_rater_started_from_is_the_prelabel(read, tool, save):
+    task = tool("label-studio-synced.json")[0]
+    task["predictions"] = [{"id": 7, "result": [{"from_name": "pick", "value": {"selected": "left"}}]}]
+    task["annotations"][0] |= {"parent_prediction": 7, "lead_time": 12}
+    rows = read(save([task], "log.json")).judgments
+    assert (rows["choice"][0], rows["prelabel"].dropna().to_dict()) == ("b", {0: "a"})
+
+
+def test_the_times_of_a_sync_are_dropped_also_among_real_work_and_many_raters(read, tool, save, cases):
+    synced, real = tool("label-studio-synced.json"), tool("label-studio-pairwise.json")
+    assert "time" not in read(save(synced, "log.json")).judgments
+    for at, annotation in enumerate(each for task in synced for each in task["annotations"]):
+        annotation |= {"id": 1000 + at, "completed_by": 100 + at % 30}
+        annotation["created_at"] = annotation["updated_at"] = annotation["created_at"].replace("2026", "2027")
+    assert (
+        read(save(real + synced, "log.json")).judgments["time"].notna().tolist() == [True] * 20 + [False] * 60
+    )
+
+
+def test_numbered_options_of_a_ranker_are_not_taken_for_ranks(read, save):
+    data = {"prompt": "Hi", "items": [{"id": str(at), "body": f"Text {at}."} for at in (1, 2, 3)]}
+    result = [{"from_name": "rank", "value": {"ranker": {"rank": ["2", "3", "1"]}}}]
+    task = {"id": 1, "data": data, "annotations": [{"id": 1, "completed_by": 1, "result": result}]}
+    assert list(read(save([task], "log.json")).judgments["choice"]) == ["b", "b", "a"]
+
+
+def test_mongo_times_are_read_as_they_are(read, cases):
+    assert read(cases / "tools/mongo-times.jsonl").judgments["time"][0] == pd.Timestamp(
+        "2026-03-02T09:00:07Z"
+    )

@@ -9,8 +9,8 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell, as_list, as_object, as_text, cell_text
-from audit_helpers.reading.formats import rankings
-from audit_helpers.reading.formats.base import IDENTITY, REASON, Flat, Format, Row, from_rows, has, records
+from audit_helpers.reading.formats import base
+from audit_helpers.reading.formats.base import IDENTITY, OPTIONS, REASON, Flat, Format, Row, has
 from audit_helpers.settings import Settings
 
 _COLUMNS = {"rater": "user_id", "time": "inserted_at", "status": ""}
@@ -41,7 +41,7 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     sides_recorded, has_status = True, False
     questions: dict[str, Any] = {}
     listed = defaultdict(list)
-    for at, record in records(batch):
+    for at, record in base.records(batch):
         fields = as_object(record.get("fields")) or {
             name: cell for name, cell in record.items() if not re.search(r"\.(responses|suggestion)", name)
         }
@@ -62,24 +62,23 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
             values = {
                 name: as_object(v).get("value") for name, v in as_object(response.get("values")).items()
             }
-            ranked = {name: _ranks(value) for name, value in values.items() if _is_ranking(value)}
+            ranked = {name: value for name, value in values.items() if _is_ranking(value)}
             answers = {name: value for name, value in values.items() if name not in ranked}
             for name, value in answers.items():
                 if isinstance(value, list) and not row[REASON]:
                     listed[name].append(frozenset(map(cell_text, value)))
                     answers[name] = " + ".join(map(cell_text, value))
-            if rankings.wanted(ranked, answers, settings) and not row[REASON]:
-                shown, in_order = _shown(at, fields, [values[name] for name in ranked])
+            if ranked and not row[REASON] and not base.asks_another_question(answers, settings):
+                options, in_order = _options(at, fields, list(ranked.values()))
                 sides_recorded &= in_order
-                pairs = rankings.as_pairs(at, row, shown, ranked)
-                answers = answers if len(pairs) == 1 else {}
-                rows += [(at, pair | answers) for _, pair in pairs]
-                questions |= ranked | answers
-            else:
-                rows.append((at, row | answers))
-                questions |= answers
+                row[OPTIONS] = base.as_options(options.values(), "text")
+                answers = {
+                    name: base.as_ranking(list(options), _ranks(own)) for name, own in ranked.items()
+                } | answers
+            rows.append((at, row | answers))
+            questions |= answers
     _refuse_lost_ranks(listed, questions, settings)
-    table = from_rows(rows)
+    table = base.from_rows(rows)
     if "user_id" not in table:
         return Flat(table, _COLUMNS, ())
     timed = (as_text(table["inserted_at"]) != "").any()
@@ -90,8 +89,9 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
         warnings.append(_SAVED_TWICE)
     elif unplaced:
         notes.append(_SAVED_TWICE)
+    columns = _COLUMNS | (base.OPTION_TEXTS if OPTIONS in table else {})
     return Flat(
-        table, _COLUMNS, tuple(questions), sides_recorded, notes=tuple(notes), warnings=tuple(warnings)
+        table, columns, tuple(questions), sides_recorded, notes=tuple(notes), warnings=tuple(warnings)
     )
 
 
@@ -135,16 +135,16 @@ def _is_ranking(value: Any) -> bool:
     return any("value" in as_object(option) for option in as_list(value))
 
 
-def _ranks(value: Any) -> dict[str, float]:
+def _ranks(value: Any) -> dict[str, int]:
     ranks = {cell_text(o.get("value")): cell_text(o.get("rank")) for o in map(as_object, as_list(value))}
     return {option: int(rank) for option, rank in ranks.items() if re.fullmatch(r"\d{1,6}", rank)}
 
 
-def _shown(at: int, fields: dict[str, Any], values: list[Any]) -> tuple[list[rankings.Shown], bool]:
+def _options(at: int, fields: dict[str, Any], values: list[Any]) -> tuple[dict[str, Any], bool]:
     """The options with their fields' texts, and whether their names (1, 2 or a, b) give the order shown."""
     options = {cell_text(as_object(o).get("value")) for value in values for o in as_list(value)}
     ends = {option: ("", *names.words(option))[-1] for option in options}
-    shown = []
+    shown = {}
     for option in sorted(options, key=lambda o: (ends[o].zfill(4) if ends[o].isdigit() else ends[o], o)):
         alike = [name for name in fields if names.words(name)[-1:] == [ends[option]]]
         alike = [name for name in alike if "model" not in names.words(name)] or alike
@@ -156,7 +156,7 @@ def _shown(at: int, fields: dict[str, Any], values: list[Any]) -> tuple[list[ran
                 "Name the options after the fields.",
                 code="bad_ranking",
             )
-        shown.append(rankings.Shown(option, fields[field] if field else None))
+        shown[option] = {"text": fields[field]} if field else {}
     return shown, len(set(ends.values())) == len(ends) and all(map(_SIDE.fullmatch, ends.values()))
 
 
@@ -168,9 +168,9 @@ def _refuse_lost_ranks(listed: dict[str, list[frozenset[str]]], questions: dict,
             raise InputError(
                 f'the ranking "{name}" has no ranks. Argilla\'s SDK export drops them, so that every '
                 "ranking would read as a win for the first response.",
-                "Export the records through the REST API (GET /api/v1/datasets/ID/records?include=responses), "
-                "or name another question with --map choice=NAME.",
+                "Export the records through the REST API (GET /api/v1/datasets/ID/records?include=responses).",
                 code="lost_ranks",
+                readings=[{"columns": {"choice": other}} for other in questions if other not in listed],
             )
 
 

@@ -1,13 +1,13 @@
 """What a format provides."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from audit_helpers.reading import limits, names
-from audit_helpers.reading.cells import as_object
+from audit_helpers.reading.cells import cell_text
 from audit_helpers.settings import Settings
 
 # Columns that a format may add to its table.
@@ -22,6 +22,10 @@ PART = "_part"
 FOLLOWS = "_follows"
 """Whether a pair belongs to the same answer as the one before it."""
 RESERVED = (REASON, IDENTITY, UNMOVED, PART, FOLLOWS)
+
+OPTIONS = "ranked options"
+"""The column for `as_options`."""
+OPTION_TEXTS = {"response": f"{OPTIONS}[].response"}
 
 Row = tuple[int, dict[str, Any]]
 """A row's number in its file, and its cells."""
@@ -83,11 +87,6 @@ def has_pair(columns: Collection[str], settings: Settings) -> bool:
     return bool(names.find(columns, settings.columns.get("response_a", ""))) or names.has_responses(columns)
 
 
-def prefixed(table: pd.DataFrame, prefix: str) -> list[str]:
-    """The columns whose names start so, in any case."""
-    return [column for column in table.columns if column.lower().startswith(prefix.lower())]
-
-
 def respell(batch: pd.DataFrame, *columns: str) -> pd.DataFrame:
     """The batch with these columns spelled as given, whatever their case and spaces, and empty if absent."""
     own = {names.key(column): column for column in reversed(batch.columns)}
@@ -108,15 +107,25 @@ def from_rows(rows: list[Row]) -> pd.DataFrame:
     return pd.DataFrame(cells, index=[at for at, _ in rows], dtype=object)
 
 
-def spread_objects(batch: pd.DataFrame) -> pd.DataFrame:
-    """Add a column parent.key for each key of a column of objects."""
-    added = {}
-    for column in batch.columns[batch.dtypes == "object"]:
-        filled = batch[column].dropna()
-        if len(filled) and isinstance(filled.iloc[0], dict):
-            objects = [as_object(cell) for cell in batch[column]]
-            for key in list(dict.fromkeys(key for each in objects for key in each))[:100]:
-                if f"{column}.{key}" not in batch:
-                    values = [each.get(key) for each in objects]
-                    added[f"{column}.{key}"] = pd.Series(values, index=batch.index, dtype=object)
-    return pd.concat([batch, pd.DataFrame(added)], axis=1) if added else batch
+def as_options(shown: Iterable[Mapping[str, Any]], *text_keys: str) -> list[dict[str, Any]]:
+    """A task's responses under ids that cannot be taken for ranks or letters, as a tool's own might."""
+    options = []
+    for place, own in enumerate(shown):
+        option = {key: cell for key, cell in own.items() if key not in text_keys} | {"id": f"#{place}"}
+        texts = [own[key] for key in text_keys if cell_text(own.get(key))]
+        options.append(option | {"response": texts[0]} if texts else option)
+    return options
+
+
+def as_ranking(ids: Sequence[str], ranks: Mapping[str, int]) -> str:
+    """Such as "#1 > #0 = #2". `ids` are the tool's own for the options, and a lower rank is better."""
+    tiers = [
+        [f"#{place}" for place, own in enumerate(ids) if ranks.get(own) == rank]
+        for rank in sorted(set(ranks.values()))
+    ]
+    return " > ".join(map(" = ".join, tiers))
+
+
+def asks_another_question(answers: Iterable[str], settings: Settings) -> bool:
+    """Whether the user has named one of these as the answer, so that a ranking beside it is not read."""
+    return bool(names.find(answers, settings.columns.get("choice") or settings.columns.get("rating", "")))

@@ -1,6 +1,6 @@
 """Label Studio: JSON with tasks or single annotations, and the flat JSON-MIN and CSV."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -9,27 +9,18 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell, as_list, as_object, as_text, cell_text, from_json
 from audit_helpers.reading.choices import Spellings
-from audit_helpers.reading.formats import rankings
-from audit_helpers.reading.formats.base import (
-    IDENTITY,
-    REASON,
-    RESERVED,
-    Flat,
-    Format,
-    Row,
-    from_rows,
-    has,
-    records,
-    respell,
-)
+from audit_helpers.reading.formats import base
+from audit_helpers.reading.formats.base import IDENTITY, OPTIONS, REASON, RESERVED, Flat, Format, has
 from audit_helpers.settings import Settings
 
 _COLUMNS = {"rater": "annotator", "time": "created_at", "duration": "lead_time"}
 _FLAT = ("annotator", "annotation_id", "created_at", "lead_time")
 _BOOKKEEPING = ("updated_at", "reviews", "last_action", "was_cancelled")
 _VALUE_KEYS = {"selected", "ranker", "choices", "rating", "number"}
-_GOLD = "ground truth"
-_COPIED = "copied from a prediction"
+_GOLD, _EDITED = "ground truth", "changed by a reviewer"
+_REVIEWS = (
+    "A reviewer's edit overwrites the rater's answer, so it was read as a review of the task's other answers."
+)
 _UNTIMED = (
     "Some annotations have no lead_time, so they may have been imported or copied from a model's predictions: "
     "export as JSON, which tells them from raters' work."
@@ -43,6 +34,8 @@ class _Annotation(NamedTuple):
     """Who made it and when, and why it is set aside."""
     values: dict[str, dict[str, Any]]
     """Each control's value."""
+    predicted: dict[str, dict[str, Any]] = {}  # noqa: RUF012
+    """The values of the prediction that the rater started from."""
 
 
 def _is_nested(batch: pd.DataFrame) -> bool:
@@ -56,33 +49,35 @@ def _recognises(batch: pd.DataFrame) -> bool:
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     nested = _is_nested(batch)
-    rows: list[Row] = []
-    controls: dict[str, Any] = {}
+    rows, controls = [], dict[str, Any]()
     spelled: dict[str, str] = {}
-    for at, record in records(batch if nested else respell(batch, *_FLAT)):
-        for data, own, values in _nested(record) if nested else _flat(record):
+    for at, record in base.records(batch if nested else base.respell(batch, *_FLAT)):
+        for data, own, values, predicted in _nested(record) if nested else _flat(record):
             values = {spelled.setdefault(names.fold(name), name): value for name, value in values.items()}
-            answers = {name: _answer(value) for name, value in values.items() if "ranker" not in value}
-            ranked = {
-                name: _ranks(at, value["ranker"]) for name, value in values.items() if "ranker" in value
+            row = {f"data.{key}" if key in values or key in own else key: cell for key, cell in data.items()}
+            if base.asks_another_question(
+                [name for name in values if "ranker" not in values[name]], settings
+            ):
+                values = {name: value for name, value in values.items() if "ranker" not in value}
+            answers = {name: _answer(at, value, row) for name, value in values.items()}
+            shown = {
+                f"prelabel.{name}": _answer(at, predicted[name], row) for name in values if name in predicted
             }
-            data = {f"data.{key}" if key in values or key in own else key: cell for key, cell in data.items()}
-            if rankings.wanted(ranked, answers, settings) and not own[REASON]:
-                pairs = rankings.as_pairs(at, data | own, _shown(at, data, ranked), ranked)
-                answers = answers if len(pairs) == 1 else {}
-                rows += [(at, pair | answers) for _, pair in pairs]
-                controls |= ranked | answers
-            else:
-                rows.append((at, data | answers | own))
-                controls |= answers
-    table = from_rows(rows)
+            rows.append((at, row | answers | shown | own))
+            controls |= answers
+    table = base.from_rows(rows)
     marked = (table[REASON] == _GOLD).to_numpy()
     # An import marks every annotation as ground truth, whoever made it.
     if not (table[REASON] == "").any() and as_text(table["annotator"][marked]).nunique() > 1:
         table[REASON] = table[REASON].mask(marked, "")
-    columns = _COLUMNS | _add_gold(table, list(controls), settings)
+    _share_within_tasks(table, controls)
+    if (gold := settings.columns.get("gold", "")).startswith("gold.") and gold not in table:
+        table[gold] = ""  # audit.toml was written for an export that had some
+    columns = _COLUMNS | (base.OPTION_TEXTS if OPTIONS in table else {})
     if nested:
-        return Flat(table, columns, tuple(controls))
+        return Flat(
+            table, columns, tuple(controls), notes=(_REVIEWS,) if (table[REASON] == _EDITED).any() else ()
+        )
     labelled = table[(table[REASON] == "").to_numpy()]
     if len(labelled) and not controls:
         _refuse_without_answers(labelled, settings)
@@ -91,23 +86,14 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     return Flat(table, columns, warnings=(_UNTIMED,) if untimed.any() and not untimed.all() else ())
 
 
-def _add_gold(table: pd.DataFrame, controls: list[str], settings: Settings) -> dict[str, str]:
-    """Give each annotation the choice of its task's ground truth, and name that column."""
-    truth = table[(table[REASON] == _GOLD).to_numpy()]
-    if settings.columns.get("gold", "").startswith("gold.") and settings.columns["gold"] not in table:
-        table[settings.columns["gold"]] = ""  # audit.toml, written for an export that had some
+def _share_within_tasks(table: pd.DataFrame, controls: Iterable[str]) -> None:
+    """Give each annotation its task's ground truth as gold.CONTROL, and a reviewer's answer as review.CONTROL."""
     task = names.find(table.columns, "task_id") or names.find(table.columns, "id")
-    if truth.empty or not task or names.named(table.columns, names.synonyms("gold")):
-        return {}
-    spellings = Spellings(settings.choices)
-    asked = names.find(controls, settings.dimension or settings.columns.get("choice", ""))
-    for control in [asked] if asked else sorted(controls, key=lambda name: "overall" not in name.lower()):
-        answers = as_text(truth[control])
-        if (answers != "").any() and spellings.meanings(answers).notna().all():
-            by_task = dict(zip(as_text(truth[task]), answers, strict=True))
-            table[f"gold.{control}"] = as_text(table[task]).map(by_task | {"": ""})
-            return {"gold": f"gold.{control}"}
-    return {}
+    for role, reason in (("gold", _GOLD), ("review", _EDITED)):
+        theirs = table[(table[REASON] == reason).to_numpy()]
+        for control in controls if task and len(theirs) else ():
+            by_task = dict(zip(as_text(theirs[task]), as_text(theirs[control]), strict=True))
+            table[f"{role}.{control}"] = as_text(table[task]).map(by_task | {"": ""})
 
 
 def _refuse_without_answers(table: pd.DataFrame, settings: Settings) -> None:
@@ -155,7 +141,7 @@ def _why_not_a_judgment(annotation: dict[str, Any]) -> str:
     # A rater who submits a suggested answer has a parent_prediction too, but spent time on it.
     copied = said("parent_prediction") or said("last_action") == "prediction"
     if copied and said("lead_time") in ("", "0"):
-        return _COPIED
+        return "copied from a prediction"
     if said("bulk_created") == "true" or said("last_action") == "propagated_annotation":
         return "made in bulk"
     reviews = list(map(as_object, as_list(annotation.get("reviews"))))
@@ -165,9 +151,17 @@ def _why_not_a_judgment(annotation: dict[str, Any]) -> str:
     latest = reviews[-1] if reviews else {}
     if said("last_action") == "rejected" or cell_text(latest.get("accepted")).lower() == "false":
         return "rejected"
-    if said("last_action") == "fixed_and_accepted":
-        return "changed by a reviewer"
-    return ""
+    maker = as_object(annotation.get("completed_by")).get("id", annotation.get("completed_by"))
+    by_another = (
+        said("updated_by").isdigit() and cell_text(maker).isdigit() and said("updated_by") != cell_text(maker)
+    )
+    # An import names whoever ran it, at the second of creation. The Community edition sets no last_action.
+    is_edited = (
+        by_another
+        and said("updated_at")[:19] != said("created_at")[:19]
+        and said("last_action") != "accepted"
+    )
+    return _EDITED if is_edited or said("last_action") == "fixed_and_accepted" else ""
 
 
 def _nested(record: dict[str, Any]) -> Iterator[_Annotation]:
@@ -182,11 +176,17 @@ def _nested(record: dict[str, Any]) -> Iterator[_Annotation]:
     if not annotations and not drafts:
         yield _Annotation(data, _own({}, "unlabelled"), {})
     for annotation in map(as_object, annotations):
-        results = map(as_object, as_list(annotation.get("result")))
-        values = {
-            cell_text(r.get("from_name")).strip() or "choice": as_object(r.get("value")) for r in results
-        }
-        yield _Annotation(data, _own(annotation, "" if values else "no answer"), values)
+        values, parent = _values(annotation), annotation.get("parent_prediction")
+        predictions = map(as_object, [annotation.get("prediction"), *as_list(task.get("predictions"))])
+        shown = next((own for own in predictions if parent and own.get("id") == parent), {})
+        yield _Annotation(data, _own(annotation, "" if values else "no answer"), values, _values(shown))
+
+
+def _values(annotation: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    results = map(as_object, as_list(annotation.get("result")))
+    return {
+        cell_text(own.get("from_name")).strip() or "choice": as_object(own.get("value")) for own in results
+    }
 
 
 def _flat(record: dict[str, Any]) -> Iterator[_Annotation]:
@@ -204,7 +204,9 @@ def _flat(record: dict[str, Any]) -> Iterator[_Annotation]:
     yield _Annotation(data, _own(annotation, "" if labelled else "unlabelled"), values)
 
 
-def _answer(value: dict[str, Any]) -> Any:
+def _answer(at: int, value: dict[str, Any], row: dict[str, Any]) -> Any:
+    if "ranker" in value:
+        return _ranking(at, value["ranker"], row)
     if "choices" in value:
         return " + ".join(map(cell_text, as_list(value["choices"])))
     if "selected" in value:
@@ -214,7 +216,8 @@ def _answer(value: dict[str, Any]) -> Any:
     return value.get("rating", value.get("number"))
 
 
-def _ranks(at: int, ranker: Any) -> dict[str, float]:
+def _ranking(at: int, ranker: Any, row: dict[str, Any]) -> str:
+    """Also gives `row` the responses that were ranked, from the list in the task's data that holds them."""
     lists = [ids for bucket, ids in ranker.items() if bucket != "_"] if isinstance(ranker, dict) else [ranker]
     if len(lists) > 1:
         raise BadCell(
@@ -223,30 +226,16 @@ def _ranks(at: int, ranker: Any) -> dict[str, float]:
             "Name another control with --map choice=NAME, or use a Ranker without buckets.",
             code="bad_ranking",
         )
-    return {cell_text(each): rank for ids in lists for rank, each in enumerate(as_list(ids))}
-
-
-def _shown(at: int, data: dict[str, Any], ranked: dict[str, dict[str, float]]) -> list[rankings.Shown]:
-    ids = set().union(*ranked.values())
-    for cell in data.values() if ids else ():
+    ranks = {cell_text(each): rank for ids in lists for rank, each in enumerate(as_list(ids))}
+    if not ranks:
+        return ""
+    for cell in row.values():
         items = {cell_text(item.get("id")): item for item in map(as_object, as_list(cell))}
-        if ids <= set(items):
-            return [
-                rankings.Shown(
-                    name,
-                    item.get("body") or item.get("html") or item.get("text") or item.get("title"),
-                    item.get("model"),
-                )
-                for name, item in items.items()
-            ]
-    if ids:
-        raise BadCell(
-            at,
-            "its Ranker names ids that no list in the task's data holds.",
-            "Export the tasks with their data.",
-            code="bad_ranking",
-        )
-    return []
+        if ranks.keys() <= items.keys():
+            row[OPTIONS] = base.as_options(items.values(), "body", "html", "text", "title")
+            return base.as_ranking(list(items), ranks)
+    cause = "its Ranker names ids that no list in the task's data holds."
+    raise BadCell(at, cause, "Export the tasks with their data.", code="bad_ranking")
 
 
 FORMAT = Format("Label Studio", _recognises, _flatten, reimports=True)
