@@ -125,16 +125,16 @@ def _add(logs: Sequence[Place], folder: Path, settings: Settings) -> None:
     from audit_helpers.tools.monitor.history import taking_turns
 
     delivery = read_delivery(logs, settings)
-    with taking_turns(folder, _say_waiting):
+    with taking_turns(folder):
         receipt = add_delivery(folder, delivery)
     counts = {
         "Added": receipt.added,
         "Already known": receipt.known,
         "Changed, and kept as they were": receipt.changed,
     }
-    counts |= {f"Set aside ({reason})": count for reason, count in receipt.set_aside.items()}
-    if not receipt.set_aside:
-        counts["Set aside"] = 0
+    counts |= {f"Set aside ({reason})": count for reason, count in receipt.set_aside.items()} or {
+        "Set aside": 0
+    }
     lines = (f"{name}: {count:,} {'row' if count == 1 else 'rows'}" for name, count in counts.items())
     print(*receipt.notes, *lines, "", sep="\n")
 
@@ -146,7 +146,7 @@ def _review(folder: Path, webhook: str | None) -> tuple["Status", bool]:
     from audit_helpers.tools.monitor.status import status_of
     from audit_helpers.tools.monitor.webhook import Undelivered, announce
 
-    with taking_turns(folder, _say_waiting):
+    with taking_turns(folder):
         review = review_history(folder)
         status = status_of(review)
         headline = f"Simulated data. {status.headline}" if review.simulated else status.headline
@@ -177,7 +177,3 @@ def _render(folder: Path, review: "Review") -> Place:
     if whole and published_results(out).get("stamp") == review.stamp:
         return out / REPORT
     return make_report(find_notebooks(notebooks_folder() / "monitor"), {"history": folder / FILE}, out)
-
-
-def _say_waiting() -> None:
-    print("Waiting for another run that is using this history.", file=sys.stderr, flush=True)

@@ -3,7 +3,8 @@
 import platform
 from collections.abc import Iterable
 from dataclasses import asdict
-from importlib.metadata import version
+from functools import cache
+from importlib import metadata
 from typing import Any
 
 from IPython import get_ipython
@@ -26,6 +27,7 @@ LIBRARIES = (
     "papermill",
     "nbconvert",
 )
+_version = cache(metadata.version)  # Every notebook asks, and each answer means a search of the disk.
 
 
 def describe_run(log: Log) -> dict[str, Any]:
@@ -44,7 +46,7 @@ def describe_run(log: Log) -> dict[str, Any]:
         "title": title,
         "sources": [asdict(source) for source in log.reading.sources],
         "settings": settings,
-        "versions": {"Python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
+        "versions": {"Python": platform.python_version(), **{name: _version(name) for name in LIBRARIES}},
     }
 
 

@@ -82,10 +82,7 @@ def record_digest(out: Place) -> str:
 
 def file_hash(file: Place) -> str:
     with file.open("rb") as stream:
-        digest = hashlib.sha256()
-        while block := stream.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def value_hash(value: object) -> str:

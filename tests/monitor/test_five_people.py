@@ -54,6 +54,16 @@ def steady_weeks(raters_by_week):
     return log.assign(choice=rng.choice(["a", "b", "tie"], len(log)))
 
 
+def test_reviewers_are_watched_under_an_alias(add, history):
+    log = steady_weeks([range(12)])
+    add(
+        log.assign(reviewer=np.where(log["rater"] < 6, "ann@example.com", "bob@example.com")),
+        by=("reviewer",),
+    )
+    groups = set(tidy_tables(review_history(history))["changes"]["group"]) - {""}
+    assert [name.split()[0] for name in groups] == ["person", "person"]
+
+
 def test_a_team_of_one_cannot_be_had_from_everyone_less_the_other(add, history):
     add(pd.read_csv(Path(__file__).parent / "cases" / "one-person-team.csv"))
     review = review_history(history)

@@ -1,9 +1,9 @@
 """The dashboard's charts, drawn from the monitor's tidy tables."""
 
 from dataclasses import replace
-from typing import Any
 
 import altair as alt
+import numpy as np
 import pandas as pd
 
 from audit_helpers.charts import theme
@@ -17,9 +17,10 @@ from audit_helpers.tools.monitor.status import lately
 
 _STATES = {"None found": theme.INK, "Shifted": theme.VERMILION}
 MOST_TEAMS = 8
+Chart = alt.TopLevelMixin
 
 
-def shift_over_time(review: Review, shifts: pd.DataFrame, series: Series) -> Any:
+def shift_over_time(review: Review, shifts: pd.DataFrame, series: Series) -> Chart | None:
     """Draw one measure's shift in each period.
 
     Parameters
@@ -39,14 +40,14 @@ def shift_over_time(review: Review, shifts: pd.DataFrame, series: Series) -> Any
         return None
     subject = series_name(series, review.main, review.periods)
     title = f"The change in {subject}, period by period"
-    if shifted := [one.period for one in review.shifted if series in one.shifts]:
+    if shifted := _shifted(review, series):
         title = f"There was a shift in {subject} in {review.periods.name(*shifted)}"
     span = "Early to late in the day" if series.along == "hour" else "Fresh to late"
-    chart = _estimates(review, own, series, f"{span} ({_unit(review, series)})")
-    return _finish(review, chart, title, _note(review, series), height=190)
+    chart, note = _estimates(review, own, series, span)
+    return _finish(review, chart.properties(width=theme.WIDTH, height=190), title, note)
 
 
-def workload_over_time(review: Review, workload: pd.DataFrame) -> Any:
+def workload_over_time(review: Review, workload: pd.DataFrame) -> Chart | None:
     """Draw the median rater's work in each period, from the `workload` table. Returns an Altair chart."""
     own = workload[workload["team"] == EVERYONE]
     if own.empty:
@@ -54,7 +55,7 @@ def workload_over_time(review: Review, workload: pd.DataFrame) -> Any:
     numbers = {"judgments": "Judgments", "raters": "Raters", "judgments_a_rater": "By the median rater"}
     table = _placed(review, own)[["at", "when", *numbers]].astype(dict.fromkeys(numbers, float))
     chart = (
-        alt.Chart(table)
+        alt.Chart(table, width=theme.WIDTH, height=100)
         .mark_bar(color=theme.BLUE, size=min(28, 0.7 * theme.WIDTH / _periods(review)))
         .encode(
             x=_time_axis(review),
@@ -66,14 +67,14 @@ def workload_over_time(review: Review, workload: pd.DataFrame) -> Any:
         )
     )
     loads = own["judgments_a_rater"]
-    latest = review.periods.name(review.periods.numbers[0] + own["period"].iloc[-1] - 1)
+    latest = review.periods.name(review.periods.numbers[0] + int(own["period"].iloc[-1]) - 1)
     title = f"The median rater made {loads.iloc[-1]:,.0f} judgments in {latest}"
     title += f", against a usual {loads.iloc[:-1].median():,.0f}" if len(loads) > 1 else ""
     note = "The latest week may be part-filled." if review.periods.has_clock else ""
-    return _finish(review, chart, title, note, height=100)
+    return _finish(review, chart, title, note)
 
 
-def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Any:
+def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Chart | None:
     """Draw one measure's shift in each period, with a panel for each group.
 
     Parameters
@@ -88,45 +89,50 @@ def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Any:
     -------
     An Altair chart of up to eight groups of one column, or None. Alerts come first, then the largest shifts.
     """
-    series = series._replace(along="session")
-    tables = {
-        label: _of_series(review, shifts, series._replace(team=label)) for label in review.periods.groups
+    groups = review.periods.groups
+    own = {label: series._replace(team=label, along="session") for label in groups}
+    tables = {label: _of_series(review, shifts, own[label]) for label in groups}
+    sizes = {
+        label: abs(effect.estimate)
+        for label in groups
+        if len(tables[label]) and (effect := lately(review, own[label]))
     }
-    effects = {
-        label: lately(review, series._replace(team=label)) for label, own in tables.items() if len(own)
-    }
-    sizes = {label: abs(effect.estimate) for label, effect in effects.items() if effect}
-    marked = [sign.series for sign in (*review.active, *review.effort)]
-    marked += [own for one in review.to_deal_with for own in one.shifts]
-    named = {own.team for own in marked if own._replace(team=series.team) == series} & set(sizes)
-    labels, groups = (
-        sorted(sizes, key=lambda label: (label not in named, -sizes[label])),
-        review.periods.groups,
-    )
-    if not labels:
+    if not sizes:
         return None
+    marked = {sign.series for sign in (*review.active, *review.effort)}
+    marked |= {each for one in review.to_deal_with for each in one.shifts}
+    named = sorted(label for label in sizes if own[label] in marked)
+    labels = sorted(sizes, key=lambda label: (label not in named, -sizes[label]))
     # Groups of different columns overlap, and do not compare.
     columns = {groups[label].by for label in named or labels[:1]}
     labels = [label for label in labels if groups[label].by in columns][:MOST_TEAMS]
-    headings = {label: f"{groups[label].by}: {groups[label].name}" for label in labels}
-    table = pd.concat([tables[label].assign(group=headings[label]) for label in labels])
-    panels = _estimates(review, table, series, wording.capitalised(_unit(review, series)))
-    panels = panels.properties(width=theme.WIDTH, height=70)
-    subject = series_name(series._replace(team=EVERYONE), review.main, review.periods)
+    table = pd.concat(
+        [tables[label].assign(group=f"{groups[label].by}: {groups[label].name}") for label in labels]
+    )
+    panels, note = _estimates(review, table, own[labels[0]], "Change")
+    subject = series_name(own[labels[0]]._replace(team=EVERYONE), review.main, review.periods)
     title = f"No group stands out in {subject}"
     if named:
-        title = f"The change in {subject} stands out {wording.listed([groups[one].place for one in sorted(named)])}"
-    note = _note(review, series)
+        title = f"The change in {subject} stands out {wording.listed([groups[one].place for one in named])}"
     if len(sizes) > len(labels):
         note += f" These are {len(labels)} of {len(sizes)} groups."
-    # The theme sizes a single view, so the facets take its title and style afterwards.
-    themed = _finish(review, panels, title, note, height=70)
     header = alt.Header(title=None, labelAngle=0, labelOrient="top", labelAnchor="start", labelFontSize=12)
-    facets = panels.facet(row=alt.Row("group:N", sort=list(headings.values()), header=header), spacing=8)
-    return facets.properties(title=themed.title, config=themed.config, description=title)
+    rows = alt.Row("group:N", sort=list(table["group"].unique()), header=header)
+    return _finish(
+        review, panels.properties(width=theme.WIDTH, height=70).facet(row=rows, spacing=8), title, note
+    )
 
 
-def effort_by_group(review: Review, changes: pd.DataFrame) -> Any:
+def shift_by_hour(review: Review) -> Chart | None:
+    """Draw the audited style in steps of the day, over the latest weeks. Returns an Altair chart."""
+    log = review.periods.log(review.lately[0], review.lately[-1]) if len(review.hours) else None
+    if log is None:
+        return None
+    log = replace(log, simulated="simulated" if review.simulated else "")
+    return change_with_state(log, review.hours, _threshold(review, review.main))
+
+
+def effort_by_group(review: Review, changes: pd.DataFrame) -> Chart | None:
     """As `shift_by_group`, for the measure of effort that has changed. None if there is none."""
     if not review.effort:
         return None
@@ -134,14 +140,14 @@ def effort_by_group(review: Review, changes: pd.DataFrame) -> Any:
     return shift_by_group(review, changes, series) or shift_over_time(review, changes, series)
 
 
-def workload_by_hour(review: Review, hourly_workload: pd.DataFrame) -> Any:
+def workload_by_hour(review: Review, hourly_workload: pd.DataFrame) -> Chart | None:
     """Draw the latest weeks' work in each hour, from the `hourly_workload` table. Returns an Altair chart."""
     recent = hourly_workload[hourly_workload["period"] > review.lately[0] - review.periods.numbers[0]]
     if recent.empty:
         return None
     table = recent.groupby("hour", as_index=False)["judgments"].sum().astype(int)
     chart = (
-        alt.Chart(table)
+        alt.Chart(table, width=theme.WIDTH, height=100)
         .mark_bar(color=theme.BLUE)
         .encode(
             x=alt.X(
@@ -157,7 +163,7 @@ def workload_by_hour(review: Review, hourly_workload: pd.DataFrame) -> Any:
     title = f"The busiest hour starts at {wording.clock(table.loc[table['judgments'].idxmax(), 'hour'])}"
     span = review.periods.span(review.lately[0], review.lately[-1])
     note = f"Over {span}. Hours that could give away under 5 raters are left out."
-    return _finish(review, chart, title, note, height=100)
+    return _finish(review, chart, title, note)
 
 
 def _of_series(review: Review, shifts: pd.DataFrame, series: Series) -> pd.DataFrame:
@@ -166,18 +172,20 @@ def _of_series(review: Review, shifts: pd.DataFrame, series: Series) -> pd.DataF
         group = review.periods.groups.get(wanted.pop("team"), Group("", "", is_team=False))
         wanted |= {"by": group.by, "group": group.name}
     own = shifts[(shifts[list(wanted)] == list(wanted.values())).all(axis=1) & shifts["estimate"].notna()]
-    period = own["period"].astype(int) + review.periods.numbers[0] - 1
-    shifted = [one.period for one in review.shifted if series in one.shifts]
-    state = period.isin(shifted).map({True: "Shifted", False: "None found"})
-    return _placed(review, own.assign(state=state))[["at", "when", "state", "estimate", "low", "high"]]
+    own = _placed(review, own)
+    is_shifted = (own["at"] + review.periods.numbers[0] - 1).isin(_shifted(review, series))
+    return own[["at", "when", "estimate", "low", "high"]].assign(
+        state=np.where(is_shifted, "Shifted", "None found")
+    )
+
+
+def _shifted(review: Review, series: Series) -> list[int]:
+    return [one.period for one in review.shifted if series in one.shifts]
 
 
 def _placed(review: Review, table: pd.DataFrame) -> pd.DataFrame:
-    first = review.periods.numbers[0]
-    at = table["period"].astype(int)
-    return table.assign(
-        at=at, when=[wording.capitalised(review.periods.name(first + place - 1)) for place in at]
-    )
+    at, periods = table["period"].astype(int), review.periods
+    return table.assign(at=at, when=[periods.key(periods.numbers[0] + place - 1) for place in at])
 
 
 def _periods(review: Review) -> int:
@@ -196,65 +204,40 @@ def _time_axis(review: Review) -> alt.X:
     return alt.X("at:Q", title="Week beginning" if periods.has_clock else "Delivery", scale=scale, axis=axis)
 
 
-def _estimates(review: Review, table: pd.DataFrame, series: Series, axis: str) -> Any:
-    smallest = review.periods.settings.smallest_effect
-    base = alt.Chart().encode(
-        x=_time_axis(review),
-        color=theme.colour("state", _STATES, table["state"])
-        if "Shifted" in set(table["state"])
-        else alt.value(theme.INK),
-        tooltip=theme.interval_tooltip("when"),
-    )
+def _threshold(review: Review, series: Series) -> float:
+    """The one that its latest verdict went by."""
+    thresholds = [
+        audit.usable[series].member.threshold for audit in review.audits.values() if series in audit.usable
+    ]
+    return thresholds[-1] if thresholds else review.periods.settings.smallest_effect
+
+
+def _estimates(
+    review: Review, table: pd.DataFrame, series: Series, axis: str
+) -> tuple[alt.LayerChart | alt.FacetChart, str]:
+    """The chart and its note."""
+    measure, threshold = review.periods.measure(series.measure), _threshold(review, series)
+    colour = theme.colour("state", _STATES, table["state"]).legend(None)
+    base = alt.Chart().encode(x=_time_axis(review), color=colour, tooltip=theme.interval_tooltip("when"))
+    y = alt.Y("low:Q", title=f"{axis} ({wording.unit_of_change(measure.unit)})", axis=alt.Axis(tickCount=4))
     once = alt.Chart().transform_aggregate(count="count()")
-    band = once.mark_rect(color=theme.GREY, opacity=0.14).encode(
-        y=alt.datum(-smallest), y2=alt.datum(smallest)
-    )
     layers = [
         once.mark_rule(color=theme.INK).encode(y=alt.datum(0)),
-        base.mark_rule(strokeWidth=1.5, opacity=0.5).encode(
-            y=alt.Y("low:Q", title=axis, axis=alt.Axis(tickCount=4)), y2="high:Q"
-        ),
+        base.mark_rule(strokeWidth=1.5, opacity=0.5).encode(y=y, y2="high:Q"),
         base.mark_point(filled=True, size=45, opacity=1).encode(y="estimate:Q"),
     ]
-    if not _is_effort(review, series):
-        layers.insert(0, band)
-    return alt.layer(*layers, data=table)
-
-
-def _is_effort(review: Review, series: Series) -> bool:
-    return review.periods.measure(series.measure).kind is Kind.EFFORT
-
-
-def _unit(review: Review, series: Series) -> str:
-    return wording.unit_of_change(review.periods.measure(series.measure).unit)
-
-
-def _note(review: Review, series: Series) -> str:
-    if _is_effort(review, series):
-        return "From fresh to late in a session. Lines are 95% intervals."
-    note = theme.band_note(review.periods.settings.smallest_effect)
-    note += " One interval in twenty misses by chance, so an alert takes more than that."
+    if measure.kind is Kind.EFFORT:
+        return alt.layer(*layers, data=table), "From fresh to late in a session. Lines are 95% intervals."
+    band = once.mark_rect(color=theme.GREY, opacity=0.14).encode(
+        y=alt.datum(-threshold), y2=alt.datum(threshold)
+    )
+    note = f"{theme.band_note(threshold)} One interval in twenty misses by chance, so an alert takes more than that."
+    note += " Orange marks a shift." if "Shifted" in set(table["state"]) else ""
     if len(set(review.periods.stretch.values())) > 1:
         note += " Scoring changed along the way, so earlier and later points may not compare."
-    return note
+    return alt.layer(band, *layers, data=table), note
 
 
-def origin(review: Review) -> Any:
-    """What the theme asks of a log."""
-    return theme.Origin("simulated" if review.simulated else "")
-
-
-def _finish(review: Review, chart: Any, title: str, note: str, height: int) -> Any:
-    return theme.finish(origin(review), chart, title, note, height).configure_axisY(minExtent=40)
-
-
-def shift_by_hour(review: Review) -> Any:
-    """Draw the audited style in steps of the day, over the latest weeks. Returns an Altair chart."""
-    log = review.periods.log(review.lately[0], review.lately[-1]) if len(review.hours) else None
-    if log is None:
-        return None
-    return change_with_state(
-        replace(log, simulated=origin(review).simulated),
-        review.hours,
-        review.periods.settings.smallest_effect,
-    )
+def _finish(review: Review, chart: Chart, title: str, note: str) -> Chart:
+    origin = theme.Origin("simulated" if review.simulated else "")
+    return theme.titled(origin, chart, title, note).configure_axisY(minExtent=40)

@@ -96,7 +96,8 @@ def audit_period(periods: Periods, period: int, main: Series) -> PeriodAudit:
     conclusion = conclude(findings, changes)
     shifts = {(s.dimension, s.member.question, s.member.by, s.member.group): s for s in conclusion.shifts}
 
-    fits, untested = [], {}
+    fits: list[Fit] = []
+    untested: dict[Series, Reason] = {}
     for name, found in findings.items():
         for member in (*changes[name].members, *found["P1"].by_hour):
             shift = shifts.get((name, member.question, member.by, member.group))
@@ -115,16 +116,13 @@ def audit_period(periods: Periods, period: int, main: Series) -> PeriodAudit:
             reasons[main.measure] = found["P2"].reason
         untested |= {Series(name, EVERYONE, measure, "session"): why for measure, why in reasons.items()}
         if "sentinel" in logs[name].judgments:
-            series, measured = (
-                Series(name, EVERYONE, main.measure, SENTINELS),
-                measure_sentinels(logs[name], main.measure),
-            )
+            series = Series(name, EVERYONE, main.measure, SENTINELS)
+            measured = measure_sentinels(logs[name], main.measure)
             if isinstance(measured, Reason):
                 untested[series] = measured
             else:
-                member = judge_effect(
-                    logs[name], measured.effect, measured.effect.p, periods.settings.smallest_effect
-                )
+                effect = measured.effect
+                member = judge_effect(logs[name], effect, effect.p, periods.settings.smallest_effect)
                 fits.append(Fit(series, member, slopes=measured.slopes))
     on_sentinels = any(fit.slopes and not fit.effect.obstacle for fit in fits)
     return PeriodAudit(tuple(fits), tuple(untested.items()), conclusion.testable or on_sentinels)

@@ -5,7 +5,8 @@ import json
 import os
 import secrets
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -59,12 +60,11 @@ class History:
     def standing_rows(self) -> pd.DataFrame:
         """People's rows that no export has rejected, each with its review, whenever that came."""
         rows, reviews = self.table("rows"), self.table("reviews")
-        if len(reviews):
-            rows["review"] = rows.reindex(columns=["review"])["review"].fillna(
-                rows["slot"].map(reviews.set_index("slot")["review"])
-            )
         if rows.empty:
             return rows
+        if len(reviews):
+            late = rows["slot"].map(reviews.set_index("slot")["review"])
+            rows["review"] = late.fillna(rows.get("review", np.nan))
         rejected, machines = (
             self.table("rejected").get("slot", []),
             np.array(self.fact("machines", []), "uint64"),
@@ -95,28 +95,21 @@ def local_folder(folder: str | os.PathLike | Place) -> Path:
     return path.parent if path.name == FILE else path
 
 
-def make_folder(folder: Path) -> None:
+@contextmanager
+def taking_turns(folder: Path) -> Iterator[None]:
+    """One run at a time, so that the webhook and the dashboard follow the history. The lock ends with its process."""
+    lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            print("Waiting for another run that is using this history.", file=sys.stderr, flush=True)
+            lock.acquire()
     except OSError as error:
         raise InputError(
             f"Cannot write in {folder}: {error.strerror}. Give --history another folder."
         ) from error
-
-
-@contextmanager
-def taking_turns(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """One run at a time, so that the webhook and the dashboard follow the history. The lock ends with its process."""
-    make_folder(folder)
-    lock = FileLock(folder / ".lock")
-    try:
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            on_wait()
-            lock.acquire()
-    except OSError as error:
-        raise InputError(f"Cannot lock {folder}: {error.strerror}. Give --history another folder.") from error
     try:
         yield
     finally:
@@ -128,7 +121,7 @@ def open_history(folder: str | os.PathLike, create: bool = False) -> Iterator[Hi
     """Waits for any other writer. What was written is kept only if the block ends without an error."""
     path = local_folder(folder) / FILE
     if create:
-        make_folder(path.parent)
+        path.parent.mkdir(parents=True, exist_ok=True)
     elif not path.is_file():
         raise InputError(
             f"{path.parent} holds no history. Start one with rater-audit monitor LOG --history DIR."

@@ -22,6 +22,15 @@ from audit_helpers.tools.monitor.rows import BY, NOT_GIVEN, TEAM, as_log, group_
 
 THIN_SHARE, MOST_THIN_ROWS = 0.05, 200
 STRAY_WEEKS = 8
+_FIRST_MONDAY = date(1970, 1, 5)
+SECONDS_A_DAY = 86_400
+# An item with fewer judgments than this in a period waits for its others, for at most so many periods.
+FULL_ITEM, LONGEST_WAIT = 3, 4
+# Without a clock, a session goes on in a later delivery if its order skips no more than this.
+_SKIPPED = 10
+EVERYONE = ""
+LATELY = 4
+"""The latest periods, which the dashboard pools to compare groups and hours."""
 
 
 def full_periods(periods: np.ndarray | pd.Series) -> list[int]:
@@ -35,14 +44,6 @@ def is_stray(weeks: pd.Series) -> pd.Series:
     """Marks the rows of thin weeks far from any full one. Their dates are most likely mistyped."""
     full = np.array(full_periods(weeks))
     return weeks.isin([week for week in weeks.unique() if np.abs(full - week).min() > STRAY_WEEKS])
-
-
-_FIRST_MONDAY = date(1970, 1, 5)
-SECONDS_A_DAY = 86_400
-# An item with fewer judgments than this in a period waits for its others, for at most so many periods.
-FULL_ITEM, LONGEST_WAIT = 3, 4
-# Without a clock, a session goes on in a later delivery if its order skips no more than this.
-_SKIPPED = 10
 
 
 def local_seconds(rows: pd.DataFrame) -> np.ndarray:
@@ -111,9 +112,6 @@ def period_of_item(rows: pd.DataFrame) -> np.ndarray:
     return period[stays[np.searchsorted(stays, cell)]] + lowest
 
 
-EVERYONE = ""
-
-
 class Group(NamedTuple):
     by: str
     """The column, as the user calls it."""
@@ -151,16 +149,12 @@ def disclose(rows: pd.DataFrame, hour: np.ndarray | None, names: GroupNames) -> 
         for column in group_columns(rows)
     }
     shown = {column: np.full(len(rows), EVERYONE, dtype=object) for column in named}
-    periods, hours = set(), set()
-    by_period = {int(period): at for period, at in rows.groupby("period").indices.items()}
-    if rows["rater"].nunique() < SMALLEST_GROUP:
-        # The log's owner knows who is in it. There is no total to hide a part of, so only the whole is shown.
-        periods, by_period = set(by_period), {}
-    for period, at in by_period.items():
+    sizes = rows.groupby("period")["rater"].nunique()
+    # In a history of under five raters there is no total to hide a part of, so the whole is shown.
+    periods = sizes.index[(sizes >= SMALLEST_GROUP) | (rows["rater"].nunique() < SMALLEST_GROUP)]
+    hours: set[tuple[int, int]] = set()
+    for period, at in rows.groupby("period").indices.items():
         raters = rows["rater"].iloc[at]
-        if raters.nunique() < SMALLEST_GROUP:
-            continue
-        periods.add(period)
         breakdowns: list[pd.Series] = []
         for column, values in named.items():
             breakdowns.append(safe_groups(values.iloc[at], raters, breakdowns))
@@ -241,15 +235,14 @@ class Periods:
     def _by(self, column: str) -> str:
         return self.facts.team_column if column == TEAM else column.removeprefix(BY)
 
-    def comparable(self, count: int) -> list[int]:
-        """Those of the `latest` periods that are in one stretch with the last full one."""
-        return [
-            period for period in self.latest(count) if self.stretch[period] == self.stretch[self.full[-1]]
-        ]
-
     def latest(self, count: int) -> list[int]:
         """All the periods since the last `count` full ones began."""
         return [period for period in self.numbers if period >= self.full[-count:][0]]
+
+    @cached_property
+    def lately(self) -> list[int]:
+        """The latest periods that are in one stretch with the last full one."""
+        return [at for at in self.latest(LATELY) if self.stretch[at] == self.stretch[self.full[-1]]]
 
     def key(self, period: int) -> str:
         """As the user types it: a week's Monday, or a delivery's number."""
@@ -265,16 +258,13 @@ class Periods:
     def span(self, first: int, last: int) -> str:
         return self.name(*range(first, last + 1))
 
-    def rows_of(self, period: int) -> pd.DataFrame:
-        """Those that were worked or tested in it."""
-        return self.rows.iloc[
-            np.union1d(self._worked[period], self._tested.get(period, self._worked[period]))
-        ]
-
     def files(self, period: int) -> list[str]:
-        """Those that brought its rows. Formats 1 and 2 did not keep them."""
-        sources = np.unique(self.rows_of(period).reindex(columns=["source"]).fillna(0)).astype(int)
-        return list(dict.fromkeys(self.facts.files[source - 1] for source in sources if source))
+        """Those that brought the rows that were worked or tested in it. Formats 1 and 2 did not keep them."""
+        rows = self.rows.reindex(columns=["period", "tested_in", "source"])
+        sources = (
+            rows.loc[(rows["period"] == period) | (rows["tested_in"] == period), "source"].dropna().unique()
+        )
+        return list(dict.fromkeys(self.facts.files[int(source) - 1] for source in sorted(sources) if source))
 
     def is_dealt_with(self, period: int) -> bool:
         """Rows that came since are news again."""
@@ -330,8 +320,8 @@ class Periods:
 
 
 def _in_a_log(column: str) -> str:
-    """A name for a column of groups that none of a log's own columns has."""
-    return f"group {column}"
+    """A name that none of a log's own columns has. Nor is it taken for one of people, who have their aliases."""
+    return f"{column} groups"
 
 
 def _positions(by_period: dict, first: int, last: int) -> np.ndarray:

@@ -212,10 +212,10 @@ def _two_sessions(periods: Periods, looks: pd.DataFrame) -> Iterator[Alert]:
 
 
 def placed_changes(periods: Periods, changes: pd.DataFrame) -> pd.DataFrame:
-    """Each changed row's `row`, `period`, `rater` and `answer`, and the period in which the change was `noticed`."""
+    """Each changed row's `period`, `rater` and `answer`, and the period in which the change was `noticed`."""
     if changes.empty:
-        return periods.rows.loc[[], _PLACED].assign(row=0, noticed=0)
-    placed = changes.merge(periods.rows[_PLACED].reset_index(names="row"), on="slot")
+        return periods.rows.loc[[], _PLACED].assign(noticed=0)
+    placed = changes.merge(periods.rows[_PLACED], on="slot")
     numbers = np.array(periods.numbers)
     placed["noticed"] = numbers[(np.searchsorted(numbers, placed["noticed"], side="right") - 1).clip(0)]
     return placed.drop_duplicates(["slot", "noticed"])

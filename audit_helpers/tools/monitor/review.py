@@ -33,8 +33,6 @@ from audit_helpers.tools.monitor.periods import EVERYONE, Periods
 from audit_helpers.tools.monitor.process_alerts import marked_looks, placed_changes, process_signs
 from audit_helpers.tools.monitor.rows import Delivery
 
-LATELY = 4
-"""The latest periods, which the dashboard pools to compare groups and hours."""
 Result = TypeVar("Result")
 
 
@@ -80,7 +78,7 @@ class Review:
 
     @property
     def lately(self) -> list[int]:
-        return self.periods.comparable(LATELY)
+        return self.periods.lately
 
     @property
     def simulated(self) -> bool:
@@ -131,7 +129,7 @@ def review_history(folder: str | os.PathLike) -> Review:
         history.set_fact("fits", remembered.used)
         history.set_fact(STYLE_UNSEEN, unseen is not None and unseen.code in CANNOT_SCORE)
 
-    signs = []
+    signs: list[Alert] = []
     for stretch in sorted(set(periods.stretch.values())):
         signs += shift_signs(
             {at: audits[at] for at in audits if periods.stretch[at] == stretch}, main, periods
@@ -245,17 +243,13 @@ class _Remembered:
         self.used: dict[str, object] = {}
 
     def __call__(self, kind: type[Result], compute: Callable[[], Result], *inputs: object) -> Result:
-        key, stored = _digest(kind.__name__, _code_version(), *inputs), _adapter(kind)
+        key, stored = _digest(kind.__name__, _code_version(), *inputs), TypeAdapter(kind)
         self.used[key] = self.earlier[key] if key in self.earlier else stored.dump_python(compute())
         return stored.validate_python(self.used[key])
 
 
-_adapter = cache(TypeAdapter)
-
-
 def _hours(periods: Periods, main: Series, remembered: _Remembered) -> pd.DataFrame:
-    lately = periods.comparable(LATELY)
-    first, last = lately[0], lately[-1]
+    first, last = periods.lately[0], periods.lately[-1]
 
     def curve() -> list[list]:
         log = periods.log(first, last) if periods.has_clock else None

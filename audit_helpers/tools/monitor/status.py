@@ -7,13 +7,13 @@ from typing import Literal
 from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.answers import step_for
-from audit_helpers.findings.conclusion import Conclusion, Standing
+from audit_helpers.findings.conclusion import Conclusion, Remedy, Standing
 from audit_helpers.model.effect import Effect
 from audit_helpers.tools.monitor.alerts import RECENT, AlertKind
 from audit_helpers.tools.monitor.facts import CANNOT_SCORE
 from audit_helpers.tools.monitor.fitting import Series, pooled, series_name, shift_in_words
-from audit_helpers.tools.monitor.periods import EVERYONE
-from audit_helpers.tools.monitor.review import LATELY, Review, ShiftedPeriod
+from audit_helpers.tools.monitor.periods import EVERYONE, LATELY
+from audit_helpers.tools.monitor.review import Review, ShiftedPeriod
 from audit_helpers.tools.monitor.rows import NOT_GIVEN
 
 # With a 95% interval wider than this on either side, even a large shift would go unnoticed for months.
@@ -97,17 +97,23 @@ def describe_shifted(review: Review, shifted: ShiftedPeriod) -> str:
 
 def _steps(review: Review, blindness: Reason | None) -> Iterator[str]:
     """Whatever is advised here, the monitor accepts."""
+    together = Conclusion(Standing.FOUND, tuple(review.periods.rows["dimension"].unique()))
     if waiting := review.to_deal_with:
-        together = Conclusion(Standing.FOUND, tuple(review.periods.rows["dimension"].unique()))
-        yield from (step_for(together, shift) for one in waiting for shift in one.shifts.values())
+        shifts = sorted(
+            (pair for one in waiting for pair in one.shifts.items()), key=lambda pair: -pair[1].effect.p
+        )
+        # Each series' clearest period comes last, and decides its step.
+        yield from (step_for(together, shift) for shift in dict(shifts).values())
         marks = " ".join(f"--dealt-with {review.periods.key(one.period)}" for one in waiting)
         yield (
-            "To see how, audit those files with rater-audit run. Once that is done, or you accept the labels "
+            "For the details, audit those files with rater-audit run. Once you have acted, or you accept the labels "
             f"as they are, run rater-audit monitor with this --history and {marks}."
         )
     for alert in review.active:
-        if alert.kind != "shift":
+        if alert.shift is None:
             yield _FOR_A_PROCESS[alert.kind]
+        elif alert.shift.remedy is Remedy.PREVENT:
+            yield step_for(together, alert.shift)
         elif not waiting:
             yield "Add the next delivery, to see whether the shift goes on."
     if blindness and blindness.code in _NEEDS_A_CLOCK:

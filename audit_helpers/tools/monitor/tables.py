@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -130,7 +129,7 @@ def _when(review: Review, period: int) -> dict[str, object]:
 
 def _estimate(effect: Effect | None) -> dict[str, float]:
     if effect is None:
-        return dict.fromkeys(_ESTIMATE, np.nan)
+        return {}
     low, high = possible_interval(effect, 0.95)
     return {"estimate": effect.estimate, "low": low, "high": high}
 
@@ -161,13 +160,11 @@ def _changes(review: Review) -> pd.DataFrame:
 
 def _workload(review: Review) -> pd.DataFrame:
     periods, looks = review.periods, review.looks
-    changed = review.changes.drop_duplicates("slot")
-    changed_in = dict(periods.rows_of_groups(pd.Index(changed["row"])))
-    teams = [(EVERYONE, looks[looks["period"].isin(periods.shown.periods)], changed)]
+    changed = periods.rows["slot"].isin(review.changes["slot"]).groupby(periods.rows["answer"]).sum()
+    looks = looks.assign(changed_rows=changed)
+    teams = [(EVERYONE, looks["period"].isin(periods.shown.periods))]
     teams += [
-        (group.name, looks[own], changed[changed_in[group]] if group in changed_in else changed[:0])
-        for group, own in periods.rows_of_groups(pd.Index(looks["row"]))
-        if group.is_team
+        (group.name, own) for group, own in periods.rows_of_groups(pd.Index(looks["row"])) if group.is_team
     ]
     rows = [
         {
@@ -177,11 +174,10 @@ def _workload(review: Review) -> pd.DataFrame:
             "raters": own["rater"].nunique(),
             "judgments_a_rater": own["rater"].value_counts().median(),
             "seconds_a_judgment": own["seconds"].dropna().median(),
-            **own[["too_fast", "in_two_sessions"]].sum(),
-            "changed_rows": (its_changes["period"] == period).sum(),
+            **own[["too_fast", "in_two_sessions", "changed_rows"]].sum(),
         }
-        for team, its_looks, its_changes in teams
-        for period, own in its_looks.groupby("period")
+        for team, is_theirs in teams
+        for period, own in looks[is_theirs].groupby("period")
     ]
     return pd.DataFrame(sorted(rows, key=lambda row: (row["period"], row["team"])))
 

@@ -12,7 +12,8 @@ from audit_helpers.errors import InputError
 
 FORMAT = 3
 """In format 1 a reply was its bare text. Format 2 also says how it ended, and format 3 whether it was refused."""
-Question, Answer = TypeVar("Question"), TypeVar("Answer")
+Question = TypeVar("Question")
+Answer = TypeVar("Answer")
 
 
 def answer_once(

@@ -1,7 +1,5 @@
 """Models' replies by level, against each other, and on the matched pairs."""
 
-from typing import Any
-
 import altair as alt
 import pandas as pd
 
@@ -14,7 +12,7 @@ METHODS = {"reward": "reward", "likelihood": "likelihood", "choice": "asked A or
 _NO_LOG = theme.Origin(simulated="")
 
 
-def score_by_level(levels: pd.DataFrame) -> Any:
+def score_by_level(levels: pd.DataFrame) -> alt.TopLevelMixin | None:
     """Draw each model's mean score at each level, from `by_level`. Returns an Altair chart, or None."""
     if (table := _drawn(levels[levels["measure"] == "score"])).empty:
         return None
@@ -24,7 +22,7 @@ def score_by_level(levels: pd.DataFrame) -> Any:
     return theme.finish(_NO_LOG, _points(table, "Authenticity score"), title, note + _left_out(levels))
 
 
-def families_by_level(levels: pd.DataFrame) -> Any:
+def families_by_level(levels: pd.DataFrame) -> alt.TopLevelMixin | None:
     """As `score_by_level`, with a panel for each family of the score."""
     if (table := _drawn(levels[levels["measure"] != "score"])).empty:
         return None
@@ -33,15 +31,14 @@ def families_by_level(levels: pd.DataFrame) -> Any:
     if spread.max() > 0:
         title = f"The {spread.idxmax()[0]} family differs most between levels"
     note = "The four families add up to the score. Lines are 95% intervals over prompts."
-    finished = theme.finish(_NO_LOG, _points(table, "Part of the score"), title, note + _left_out(levels))
     panel = _points(table, "Part of the score").properties(width=theme.WIDTH - 40, height=95)
     rows = alt.Row(
         "measure:N", sort=list(dict.fromkeys(table["measure"])), title=None, header={"labelFontSize": 13}
     )
-    return panel.facet(row=rows).properties(title=finished.title, description=title, config=finished.config)
+    return theme.titled(_NO_LOG, panel.facet(row=rows), title, note + _left_out(levels))
 
 
-def differences(compared: pd.DataFrame) -> Any:
+def differences(compared: pd.DataFrame) -> alt.TopLevelMixin | None:
     """Draw each model against the first, from `compare_models`. Returns an Altair chart, or None."""
     if compared.empty:
         return None
@@ -62,7 +59,7 @@ def differences(compared: pd.DataFrame) -> Any:
     return interval_rows(_NO_LOG, rows, colours, title, note, None, "Difference in score on the same prompts")
 
 
-def preferences(preferred: pd.DataFrame) -> Any:
+def preferences(preferred: pd.DataFrame) -> alt.TopLevelMixin | None:
     """Draw how often each model prefers the authentic reply, from `preferences`. Returns a chart, or None."""
     if preferred.empty:
         return None
@@ -92,7 +89,7 @@ def _left_out(levels: pd.DataFrame) -> str:
     return ""
 
 
-def _points(table: pd.DataFrame, axis: str) -> Any:
+def _points(table: pd.DataFrame, axis: str) -> alt.LayerChart | alt.FacetChart:
     models = list(dict.fromkeys(table["model"]))
     base = alt.Chart().encode(
         x=alt.X(

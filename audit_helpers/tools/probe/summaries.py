@@ -65,23 +65,18 @@ def count_replies(scored: pd.DataFrame) -> pd.DataFrame:
     Of the empty ones, a filter blocked those that are `refused`. Of those with a score,
     `words` is the mean length, and `cut_off` counts those that ran out of tokens."""
     reason = scored["set_aside"]
-    counted = scored.assign(
-        blank=reason == EMPTY,
-        refused=scored.get("refused", False),
-        foreign=reason == NOT_ENGLISH,
-        words=scored["words"].where(reason == ""),
-        only_thinking=reason == ONLY_THINKING,
-        cut_off=scored["cut_off"] & (reason == ""),
+    counts = pd.DataFrame(
+        {
+            "replies": 1,
+            "empty": reason == EMPTY,
+            "refused": scored.get("refused", False),
+            "not_english": reason == NOT_ENGLISH,
+            "only_thinking": reason == ONLY_THINKING,
+            "cut_off": scored["cut_off"] & (reason == ""),
+        }
     )
-    return counted.groupby("model", sort=False, as_index=False).agg(
-        replies=("response", "size"),
-        empty=("blank", "sum"),
-        refused=("refused", "sum"),
-        not_english=("foreign", "sum"),
-        words=("words", "mean"),
-        only_thinking=("only_thinking", "sum"),
-        cut_off=("cut_off", "sum"),
-    )
+    words = scored["words"].where(reason == "").groupby(scored["model"]).mean()
+    return counts.groupby(scored["model"], sort=False).sum().assign(words=words).reset_index()
 
 
 def by_level(scored: pd.DataFrame) -> pd.DataFrame:
