@@ -21,8 +21,7 @@ from audit_helpers.findings.finding import (
     possible_interval,
 )
 from audit_helpers.log.log import Log, once_per_log
-from audit_helpers.log.measures import Kind, measure_named, measures_for
-from audit_helpers.log.rates import FEWEST_FOR_SPREAD
+from audit_helpers.log.measures import FEWEST_FOR_SPREAD, Kind, measure_named, measures_for
 from audit_helpers.model.effect import ALPHA, FOUND, Effect
 from audit_helpers.scoring.authenticity import FAMILIES
 

@@ -70,7 +70,7 @@ def test_a_rated_response_is_compared_with_the_mean(frame):
 def test_phrases_are_whole_words_in_any_script_and_plain_text(frame):
     texts = ["Извините, да", "извинитесь", "真对不起啊", "I’m  sorry", "a — b", "c++ (x", "cxx"]
     phrases = ["извините", "对不起", "i'm sorry", "—", "c++ ("]
-    log = ah.load(frame.head(7).assign(response_a=texts), styles={"mine": phrases})
+    log = ah.load(frame.head(7).assign(response_a=texts), styles={"mine": phrases}, quote=True)
     assert (log.table()["mine_a"] > 0).tolist() == [True, False, True, True, True, True, False]
     assert ">对不起</mark>啊" in ah.views.examples(log, count=7, style="mine")._repr_html_()
 
