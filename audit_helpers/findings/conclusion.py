@@ -272,8 +272,8 @@ def _shifts(dimension: str, shares: Mapping[Member, float], changes: Changes) ->
                 # The shift is found over everyone, so a group has only to be supported.
                 p = min(p, _line_p(everyone, share))
                 level = ALPHA * member.effect.p / member.p if member.p else ALPHA
-            if member.shape and member.shape.name == "warm_up" and member.effect.settled_p >= FOUND:
-                # Nothing of the line is left past the warm-up, so that is the shift.
+            if member.shape and member.shape.name == "warm_up" and 2 * member.effect.settled_p >= level:
+                # What is left of the line past the warm-up would not be found by itself, so the warm-up is the shift.
                 yield ConcludedShift(member, dimension, p, _z_of_a_shape(FOUND), member.shape)
             else:
                 yield ConcludedShift(member, dimension, p, _z_to_pass(member, level))
