@@ -1,4 +1,4 @@
-"""Probe two small instruction-tuned models, and put their figures into docs/probe.md.
+"""Probe two small instruction-tuned models, for the figures in docs/probe.md.
 
 python benchmarks/probe_models.py [--cache DIR] [--write]
 """
@@ -6,7 +6,7 @@ python benchmarks/probe_models.py [--cache DIR] [--write]
 import argparse
 from pathlib import Path
 
-from docs_table import markdown, write_table
+from docs_table import markdown
 
 from audit_helpers.tools.probe import summaries
 from audit_helpers.tools.probe.charts import METHODS
@@ -14,7 +14,7 @@ from audit_helpers.tools.probe.collecting import collect
 from audit_helpers.tools.probe.prompts import LEVELS
 from audit_helpers.views.elements import span
 
-PAGE = Path(__file__).parents[1] / "docs" / "probe.md"
+
 MODELS = ["google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 
 
@@ -56,12 +56,9 @@ def _shown(cell: object, digits: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, default=Path("out/probe/cache"))
-    parser.add_argument("--write", action="store_true", help=f"put the tables into docs/{PAGE.name}")
     args = parser.parse_args()
-    for name, text in measure(args.cache).items():
+    for text in measure(args.cache).values():
         print(text, end="\n\n")
-        if args.write:
-            write_table(PAGE, name, text)
 
 
 if __name__ == "__main__":

@@ -64,7 +64,9 @@ def tidy_tables(review: Review) -> dict[str, pd.DataFrame]:
     -------
     dict of DataFrame
         `changes`, `shifts`, `workload`, `hourly_workload`, `hourly_shift`, `alerts` and `shifted`, as
-        docs/monitor.md lists.
+        docs/monitor.md lists. `period` counts from 1, and `week` is its Monday. `cannot_see` says why a shift would
+        not show. `judgments_a_rater` and `seconds_a_judgment` are medians. `shifts` is `changes` without effort, for
+        everyone and each team. `hourly_shift` pools the last four periods.
 
     Examples
     --------
