@@ -1,10 +1,6 @@
-"""How often each flag is raised on simulated panels. With --write, the tables go into docs/paradigms.md."""
+"""How often each flag is raised on simulated panels. A second figure is for small panels."""
 
 import argparse
-from pathlib import Path
-
-import pandas as pd
-from docs_table import markdown, write_table
 
 from audit_helpers.paradigms.camps import find_camps
 from audit_helpers.paradigms.declarations import read_declarations
@@ -12,7 +8,6 @@ from audit_helpers.paradigms.flags import find_signs
 from audit_helpers.paradigms.panel import measure_representation
 from audit_helpers.simulating.panels import SCENARIOS, as_log, simulate_panel
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "paradigms.md"
 SMALL = {"raters": 15, "each": 60}
 SMALL_ROWS = (
     "extension, raters differ in accuracy",
@@ -41,17 +36,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--panels", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
-    rows = []
     for name, scenario in SCENARIOS.items():
         shapes = [{}, SMALL] if name in SMALL_ROWS else [{}]
         rates = [f"{flag_rate(name, options.panels, options.seed, shape):.1%}" for shape in shapes]
-        rows.append((name, f"`{scenario.flag}`" if scenario.flag else "any (healthy)", *[*rates, "–"][:2]))
-        print(*rows[-1], sep="\t", flush=True)
-    if options.write:
-        table = pd.DataFrame(rows, columns=["simulated panel", "flag", "raised", "raised in small panels"])
-        write_table(PAGE, "flag rates", f"{markdown(table)}\n\nEach figure is of {options.panels} panels.")
+        print(name, scenario.flag or "any (healthy)", *rates, sep="\t", flush=True)
 
 
 if __name__ == "__main__":

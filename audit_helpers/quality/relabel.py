@@ -24,6 +24,8 @@ from audit_helpers.reading.answers import match_dimension
 FAR_OFF = 0.2
 # The chance that a reviewer who overturned an answer was right.
 REVIEWER_IS_RIGHT = 0.9
+# A shift or a pre-label mostly sways close calls, where the fresh answer is not always right either.
+CHANGED_IS_WRONG = 2 / 3
 # A lower chance of a change is not given as a label's reason.
 WORTH_SAYING = 0.05
 UNCONFIRMED, SPOT_CHECK = "little confirms it", "spot check"
@@ -158,7 +160,7 @@ def _by_task(log: Log, changed: pd.Series, primary: bool) -> pd.DataFrame:
     shifted = (backing >= WORTH_SAYING) & looks["why"].isin([UNCONFIRMED, SPOT_CHECK])
     looks = looks.assign(
         task=tasks_of(log.every_dimension).loc[looks.index],
-        doubt=(looks["doubt"] + (1 - looks["doubt"]) * backing).round(6),
+        doubt=_with_change(looks["doubt"], backing).round(6),
         why=looks["why"].mask(shifted, "a shift may have changed it"),
         own=looks["changed"],
         changed=backing,
@@ -196,7 +198,7 @@ def _doubts(log: Log) -> dict[str, pd.Series]:
     has_one_answer, is_checked = _has_one_right_answer(log), _is_checked(log)
     modelled = (split | disputed | is_checked) & has_one_answer
     doubt = doubt.mask(modelled, _chance_of_error(log, item, label, split, careless))
-    doubt += (1 - doubt) * stamped
+    doubt = _with_change(doubt, stamped)
 
     gold = item.map(gold_by_item(log)).astype(float)
     review = looks["review"].groupby(item).transform("mean") if "review" in looks else gold * np.nan
@@ -214,6 +216,10 @@ def _doubts(log: Log) -> dict[str, pd.Series]:
     why = np.select(list(reasons.values()), range(len(reasons)), len(reasons))
     names = np.array([*reasons, UNCONFIRMED if has_one_answer and is_checked else SPOT_CHECK], dtype=object)
     return {"doubt": doubt, "why": pd.Series(names[why], looks.index), "backs": backs}
+
+
+def _with_change(doubt: pd.Series, changed: pd.Series) -> pd.Series:
+    return doubt + changed * (CHANGED_IS_WRONG - doubt).clip(lower=0)
 
 
 def _chance_of_error(

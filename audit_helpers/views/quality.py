@@ -45,7 +45,8 @@ def label_quality(result: Audit, redo: Relabelling) -> View | None:
         if shift.member.measure == "prelabel" and shift.size > 0 and not shift.shape:
             shown += note(
                 f"Raters rubber-stamp the pre-label. {wording.change(shift.member)}.",
-                "Those labels are the model's, however well they agree. Have them redone with the pre-label hidden.",
+                "Many of those labels are the model's, however well they agree, so the list of labels to redo",
+                "counts a late match against a label. Hide the pre-label when they are redone.",
             )
             break
     reasons = (

@@ -117,6 +117,16 @@ def test_a_shift_in_one_and_none_in_a_noisy_other_is_no_difference():
     assert comparison.drift.better == () and "cannot be told apart" in comparison.answers["Drift"]
 
 
+def test_steadiness_alone_does_not_pick_a_dataset_whose_quality_is_unknown():
+    moved, level = (
+        Changes((judged("length", *said),))
+        for said in [(Verdict.SUPPORTED, 20, 1e-9), (Verdict.REFUTED, 1, 0.4)]
+    )
+    both = [audited(name, findings(Verdict.REFUTED), changes=c) for name, c in (("a", moved), ("b", level))]
+    assert compare_datasets(both).drift.better == ("b",)
+    assert "does not settle" in compare_datasets(both).choice
+
+
 def figures(gold, alpha, error=1.0):
     basis = {"errors": {"gold": error, "alpha": error / 100}, "counts": {"gold": 500, "shared": 500}}
     return {"quality": {"gold": gold, "alpha": alpha}, "quality_basis": basis}

@@ -86,6 +86,7 @@ class Audited:
         said, again = results["conclusion"], conclude(tested)
         clearest = {own: restore(Member, member) for own, member in said.get("clearest", {}).items()}
         clearest = clearest or dict(again.clearest)
+        found: dict[str, Remedy | None]
         if "standing" in said:
             standing = OwnStanding(said["standing"])
             found = {shift["measure"]: Remedy(shift["remedy"]) for shift in said["shifts"] if shift["found"]}

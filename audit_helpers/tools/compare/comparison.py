@@ -125,6 +125,10 @@ class Comparison:
             return "Nothing here shows one dataset to be better than another."
         kept = [one for one in self.datasets if one.audited.name in better]
         names = wording.listed(better, "or")
+        careless = any(one.audited.quality.careless_raters for one in kept)
+        if not self.quality.better and (careless or not self.quality.complete):
+            but = "come partly from careless raters" if careless else "their quality could not be compared"
+            return f"The labels of {names} are steadier, but {but}, so this does not settle which to keep."
         if not self.quality.better:
             return f"Prefer {names}, for steadier labels. Their quality was not shown to differ."
         remedies = {

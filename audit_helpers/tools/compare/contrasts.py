@@ -33,10 +33,13 @@ class Contrast:
     better: tuple[str, ...]
     """The datasets that none beats. Empty if they cannot be told apart."""
     sentences: tuple[str, ...]
+    complete: bool = False
+    """Whether every dataset could be compared."""
 
 
-def _contrast(audits: Sequence[Audited], beaten: set[str], sentences: Sequence[str]) -> Contrast:
-    return Contrast(tuple(one.name for one in audits if beaten and one.name not in beaten), tuple(sentences))
+def _contrast(audits: Sequence[Audited], total: int, beaten: set[str], sentences: list[str]) -> Contrast:
+    better = tuple(one.name for one in audits if beaten and one.name not in beaten)
+    return Contrast(better, tuple(sentences), complete=len(audits) == total)
 
 
 def contrast_quality(audits: Sequence[Audited]) -> Contrast:
@@ -61,7 +64,7 @@ def contrast_quality(audits: Sequence[Audited]) -> Contrast:
     if unknown := [one.name for one in audits if one not in measured]:
         sentences.append(f"The quality of {wording.listed(unknown)} cannot be compared with the others'.")
     same = "In quality they cannot be told apart: any difference is small, or could be chance."
-    return _contrast(measured, beaten, sentences if any(leads.values()) else [same, *sentences])
+    return _contrast(measured, len(audits), beaten, sentences if any(leads.values()) else [same, *sentences])
 
 
 def _shared_figures(one: Audited, other: Audited) -> list[str]:
@@ -119,7 +122,10 @@ def contrast_drift(audits: Sequence[Audited], shifted: Sequence[Audited]) -> Con
             f"Drift could not be tested in {wording.listed(blind)}, which is not the same as steady."
         )
     return _contrast(
-        testable, beaten, sentences or ["No shift has a like measure in another dataset to be held against."]
+        testable,
+        len(audits),
+        beaten,
+        sentences or ["No shift has a like measure in another dataset to be held against."],
     )
 
 
