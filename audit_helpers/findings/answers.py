@@ -174,4 +174,4 @@ def step_for(conclusion: Conclusion, shift: ConcludedShift) -> str:
         return f"Leave the labels as they are for now: the change in {what} may be only raters warming up."
     if shift.remedy is Remedy.CORRECT:
         return f"Correct the labels for the change in {what}{wording.where(member)}."
-    return f"Have fresh raters redo the labels spoiled by the change in {what}{wording.where(member)}."
+    return f"Redo the labels spoiled by the change in {what}{wording.where(member)}."

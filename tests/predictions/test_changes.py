@@ -142,7 +142,7 @@ def test_a_style_of_ones_own_that_copies_a_built_in_one_hides_nothing_and_is_cor
     assert built_in.supported
     assert "much the same as authenticity" in own.summary
     scope = ah.corrections.choose_scopes(ah.audit(log, ["P1", "P2", "P3"]))[0]
-    assert len([member for member in scope.to_correct if member.state == "minutes"]) == 1
+    assert len([shift for shift in scope.to_correct if shift.member.state == "minutes"]) == 1
 
 
 def test_a_column_without_two_groups_of_five_is_said_not_to_be_broken_down():
