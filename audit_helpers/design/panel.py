@@ -267,10 +267,15 @@ def _tasks(log: Log) -> pd.Series:
     """For each judgment, a number common to the items that are linked by a response or by an answer."""
     judgments = log.judgments
     item = judgments["item"].to_numpy()
-    first, second = (judgments[name].to_numpy() + item.max() + 1 for name in ENDS.values())
-    answer = pd.factorize(judgments["answer"])[0] + max(first.max(), second.max()) + 1
-    links = np.tile(item, 3), np.concatenate([first, second, answer])
-    graph = sparse.coo_array((np.ones(len(links[0]), dtype=bool), links), shape=(answer.max() + 1,) * 2)
+    links, nodes = [], item.max() + 1
+    # A history keeps no responses, and may have no answers' ids.
+    for names in (list(ENDS.values()), ["answer"]):
+        if set(names) <= set(judgments):
+            codes, distinct = pd.factorize(judgments[names].to_numpy().ravel(order="F"))
+            links.append(np.stack([np.tile(item, len(names)), codes + nodes])[:, codes >= 0])
+            nodes += len(distinct)
+    ends = np.hstack([np.zeros((2, 1), dtype=int), *links])
+    graph = sparse.coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), shape=(nodes, nodes))
     task = connected_components(graph, directed=False)[1][item]
     too_large = np.bincount(task)[task] > LARGEST_TASK * len(task)
     return pd.Series(np.where(too_large, -1 - item, task), judgments.index)
