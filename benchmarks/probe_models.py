@@ -1,6 +1,6 @@
 """Probe two small instruction-tuned models, for the figures in docs/probe.md.
 
-python benchmarks/probe_models.py [--cache DIR] [--write]
+python benchmarks/probe_models.py [--cache DIR]
 """
 
 import argparse
@@ -13,7 +13,6 @@ from audit_helpers.tools.probe.charts import METHODS
 from audit_helpers.tools.probe.collecting import collect
 from audit_helpers.tools.probe.prompts import LEVELS
 from audit_helpers.views.elements import span
-
 
 MODELS = ["google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 
