@@ -11,7 +11,7 @@ from audit_helpers.design.panel import LATER_SESSIONS
 from audit_helpers.log.disclosure import UNRECORDED, group_names
 from audit_helpers.log.log import Log
 from audit_helpers.log.sessions import measure_states
-from audit_helpers.log.tables import SHARE_FOR_A, Tables
+from audit_helpers.log.tables import ENDS, SHARE_FOR_A, Tables
 from audit_helpers.reading import Reading
 from audit_helpers.reading.names import as_a_spreadsheet_saves
 from audit_helpers.reading.result import OWN
@@ -146,6 +146,7 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
             is_sentinel, look, rows["item"]
         )  # So that it waits for no later week's looks.
     rows["slot"] = mixed(look, dimension)
+    rows[list(ENDS.values())] = _responses(judgments, rows["item"], salt)
     is_shared = judgments.duplicated(["answer", "dimension"], keep=False)
     if is_shared.any():
         lowest = pd.Series(look, judgments.index).groupby(judgments["answer"]).transform("min")
@@ -195,6 +196,20 @@ def whole(values: pd.Series, digits: int) -> np.ndarray:
     return np.where(np.isnan(rounded), np.inf, rounded).view("uint64")
 
 
+def _responses(judgments: pd.DataFrame, items: pd.Series, salt: bytes) -> np.ndarray:
+    """A hash of each end's response, which links the pairs that share it: of its text, or else of its first item."""
+    if "pair_key" in judgments:
+        return np.column_stack([salted(judgments[f"key_{end}"], salt, "texts") for end in ENDS])
+    numbers = judgments[list(ENDS.values())].to_numpy()
+    lowest = pd.Series(_own_responses(items).ravel()).groupby(numbers.ravel()).transform("min")
+    return lowest.to_numpy().reshape(numbers.shape)
+
+
+def _own_responses(items: pd.Series) -> np.ndarray:
+    """As if no two items shared a response."""
+    return np.column_stack([mixed(items, np.full(len(items), end)) for end in range(len(ENDS))])
+
+
 def _content(judgments: pd.DataFrame, salt: bytes) -> np.ndarray:
     """The texts, or the prompt where the responses are known only by their models."""
     if "pair_key" in judgments:
@@ -216,6 +231,9 @@ def with_states(rows: pd.DataFrame, earlier_looks: np.ndarray, session_gap: floa
     judgments = rows.astype(dict.fromkeys(rows.select_dtypes("float32"), float)).drop(columns="session")
     if (rows["session"] != NOT_GIVEN).any():
         judgments["declared_session"] = np.unique(rows["session"], return_inverse=True)[1]
+    kept = rows.reindex(columns=list(ENDS.values()), fill_value=np.uint64(NOT_GIVEN)).to_numpy("uint64")
+    responses = np.where(kept == NOT_GIVEN, _own_responses(rows["item"]), kept)  # Formats 1 and 2 have none.
+    judgments[list(ENDS.values())] = np.unique(responses, return_inverse=True)[1].reshape(responses.shape)
     for name in ("rater", "item"):
         judgments[name] = np.unique(rows[name], return_inverse=True)[1]
     states = measure_states(judgments, session_gap)
