@@ -68,7 +68,9 @@ def _second_looks(log: Log, measure: str, shift: float, flags: str) -> dict[int,
     count = _rounded(
         Precision(SE_OF_A_SECOND_LOOK).times_the_data(shift * max(score_validity(log, measure), 0.01))
     )
-    if count > (~log.tested["item"].duplicated(keep=False)).sum():
+    # With two raters a pair, only models' names or gold answers tell guessing from a change of taste.
+    blurred = log.kind == "pairs" and measure in log.styles and not {"model_first", "gold"} & set(log.tested)
+    if blurred or count > (~log.tested["item"].duplicated(keep=False)).sum():
         return {}
     styles = [measure] if measure in log.styles else [log.settings.style, "length"]
     style = next((name for name in styles if not estimate_shift(log, [name]).missing), None)

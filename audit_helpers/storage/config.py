@@ -70,10 +70,13 @@ def as_flags(overrides: Mapping[str, Any]) -> list[str]:
     return words
 
 
-def write_config(path: str | Path, settings: Settings) -> None:
-    """Write a commented audit.toml that `resolve_settings` reads back as the same settings."""
+def write_config(path: str | Path, settings: Settings, folder_moves: bool = False) -> None:
+    """Write a commented audit.toml that `resolve_settings` reads back as the same settings.
+
+    If its folder will be moved, files outside that are named by their full paths.
+    """
     path = Path(path)
-    files = {role: _relative_to(path.parent, file) for role, file in settings.files().items()}
+    files = {role: _relative_to(path.parent, file, folder_moves) for role, file in settings.files().items()}
     portable = settings.with_files(files)
     portable = replace(
         portable, styles={name: own for name, own in portable.styles.items() if _fits_toml(own)}
@@ -150,9 +153,11 @@ def _beside(config: Place, named: str) -> str:
     return file.url if isinstance(file, Address) else os.path.normpath(file)
 
 
-def _relative_to(folder: Path, named: str) -> str:
+def _relative_to(folder: Path, named: str, folder_moves: bool) -> str:
     file = place(named)
     if isinstance(file, Path):
+        if folder_moves and not file.resolve().is_relative_to(folder.resolve()):
+            return file.resolve().as_posix()
         with suppress(ValueError):  # on another Windows drive
             return Path(os.path.relpath(file, folder)).as_posix()
     return str(file)

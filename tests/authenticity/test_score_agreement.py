@@ -20,7 +20,9 @@ def test_the_published_agreement_is_current(public_data):
         labels = table["label"].to_numpy()
         parts = measure_authenticity(table["response"]).astype(float)
         score = parts["score"].to_numpy()
-        assert (parts.astype("float32") == parts).all(axis=None)  # A log holds the score's parts in that type.
+        assert (parts.astype("float32") == parts).all(
+            axis=None
+        )  # A log holds the score's parts in that type.
         words = measure_styles(table["response"])["words"].to_numpy()
         assert published.texts == len(table)
         assert published.auc == round(roc_auc_score(labels, score), 3)

@@ -62,6 +62,15 @@ def test_second_looks_return_as_the_same_raters_items_and_dimension(tmp_path, wo
         ah.load(files, config=config)
 
 
+def test_the_settings_find_a_state_file_once_the_plan_has_moved(tmp_path):
+    simulated = ah.simulate("single", raters=10, judgments=1_000)
+    simulated.survey.to_csv(tmp_path / "survey.csv", index=False)
+    with_second_looks(simulated.judgments, tmp_path, state=tmp_path / "survey.csv")
+    (tmp_path / "elsewhere").mkdir()
+    moved = (tmp_path / "plan").rename(tmp_path / "elsewhere" / "plan")
+    assert "stress" in ah.load(tmp_path / "batch.csv", config=moved / "audit.toml").state_measures
+
+
 def test_chats_are_handed_out_as_turns_with_roles_and_return_as_the_same_pairs(tmp_path):
     plan = ah.plan.make_plan(ah.plan.Request(shift=15, budget=600), pairs=CHATS, effort=0.05)
     ah.plan.write_handouts(plan, tmp_path)

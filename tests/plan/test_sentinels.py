@@ -158,7 +158,9 @@ def test_ids_are_new_and_look_like_the_others(tmp_path, ids, form):
 
 
 def test_a_sentinel_has_the_system_prompt_and_never_a_gold_answer(tmp_path):
-    tasks = factual_tasks(300).assign(system_prompt="Be brief.", gold=["a", "", ""] * 100, session="batch 1")
+    tasks = factual_tasks(300).assign(
+        system_prompt="Be brief.", gold=["a", "", ""] * 100, session="batch 1", response=7
+    )
     _, queue = planned(tmp_path, tasks)
     is_sentinel = queue["prompt"].str[1].str["content"].isin(BANK["prompt"])
     assert is_sentinel.sum() == 75 and (queue.loc[is_sentinel, "gold"] == "").all()

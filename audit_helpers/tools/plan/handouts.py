@@ -35,6 +35,7 @@ _TITLES = {
     "response_a": "Response A",
     "response_b": "Response B",
 }
+_CHOICE, _RATING = ("choice", "Which response is better?"), ("rating", "How do you rate it?")
 # A tool exports each column of a task beside the answer, where these would be read as facts about the answer.
 _OF_THE_ANSWER = (
     *("rater", "choice", "rating", "time", "started", "order", "duration", "session", "status", "swapped"),
@@ -74,7 +75,7 @@ def write_handouts(plan: Plan, folder: str | Path) -> dict[str, str]:
         (folder / KEY).touch(mode=0o600)
         (folder / KEY).write_bytes(work.key)
         settings = replace(settings, sentinel_key=str(folder / KEY))
-    write_config(folder / CONFIG, settings)
+    write_config(folder / CONFIG, settings, folder_moves=True)
     return {name: _sha256(folder / name) for name in (CONFIG, *work.tables, *[KEY] * bool(work.key))}
 
 
@@ -88,23 +89,25 @@ def refuse_to_replace_work(folder: Path, tasks: Place | None = None) -> None:
         if (folder / name).is_file() and _sha256(folder / name) != written.get(name):
             cause = f"{folder / name} was edited, or is not from a plan, and would be lost."
             raise InputError(cause, "Give another --out.")
-    same_tasks = _sha256(tasks) if (folder / KEY).is_file() and tasks and tasks.is_file() else None
-    if (folder / KEY).is_file() and read_key(str(folder / KEY)).tasks_sha256 != same_tasks:
-        raise InputError(
-            f"{folder / KEY} is the key to another queue, and would be lost.", "Give another --out."
-        )
+    if (folder / KEY).is_file():
+        sha256 = _sha256(tasks) if tasks and tasks.is_file() else None
+        if read_key(str(folder / KEY)).tasks_sha256 != sha256:
+            raise InputError(
+                f"{folder / KEY} is the key to another queue, and would be lost.", "Give another --out."
+            )
 
 
 def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder: Path) -> None:
-    tasks, chats = _in_turns(tasks)
-    shown = [name for name in _TITLES if name in tasks]
+    responses = ["response_a", "response_b"] if "response_b" in tasks else ["response"]
+    shown = [name for name in ("notice" * work.assigned, "prompt", *responses) if name in tasks]
+    tasks, chats = _in_turns(tasks, responses)
     misread = names.named(tasks.columns, [name for plain in _OF_THE_ANSWER for name in names.synonyms(plain)])
-    renamed = {name: f"{'planned' if work.assigned else 'task'}_{names.stem(name)}" for name in misread}
+    renamed = {
+        name: f"{'planned' if work.assigned else 'task'}_{'_'.join(names.words(name))}" for name in misread
+    }
     for tool in ("label_studio", "argilla"):
         (folder / tool).mkdir(exist_ok=True)
-    question = (
-        ("rating", "How do you rate it?") if "response" in tasks else ("choice", "Which response is better?")
-    )
+    question = _RATING if responses == ["response"] else _CHOICE
     config = _label_studio_config(shown, chats, question, answers)
     (folder / "label_studio" / "config.xml").write_text(config, encoding="utf-8")
     (folder / "argilla" / "settings.json").write_text(_argilla_settings(shown, chats, question, answers))
@@ -124,12 +127,12 @@ def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder
                     file.writelines(chain([b"[" + next(records).removeprefix(b",")], records, [b"]"]))
 
 
-def _in_turns(tasks: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+def _in_turns(tasks: pd.DataFrame, responses: list[str]) -> tuple[pd.DataFrame, list[str]]:
     """If any prompt is a chat, all become lists of messages, and so for responses. Also gives those columns."""
     chats = []
     for role, columns in (
         (USER, tasks.filter(["prompt"])),
-        (MODEL, tasks.filter(regex="^response(_[ab])?$")),
+        (MODEL, tasks.filter(responses)),
     ):
         if any(pd.api.types.infer_dtype(columns[name]) != "string" for name in columns):
             tasks = tasks.assign(**columns.astype(object).map(as_messages, role=role))
@@ -198,5 +201,4 @@ def _argilla_settings(
 
 
 def _sha256(path: Place) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -154,7 +154,7 @@ def _plain_columns(table: pd.DataFrame, decimal_comma: bool, settings: Settings)
             if (found := names.find(table.columns, column)) is None:
                 raise InputError(f'it has no column "{column}" for the style {name}. Check its spelling.')
             plain[f"{name}_{side}"] = as_number(table[found], decimal_comma)
-    return pd.DataFrame(plain)
+    return pd.DataFrame(plain).reset_index(drop=True)
 
 
 def _measures(log: Log, style: str) -> pd.DataFrame:

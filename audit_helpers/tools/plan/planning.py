@@ -114,21 +114,15 @@ def _offered_answers(log: Log | None, settings: Settings) -> dict[str, str]:
     own = {
         meaning: answer for answer, meaning in reversed(list(settings.choices.items())) if "*" not in answer
     }
-    steps = 1
+    steps, has_ties = 1, log is None or (log.judgments["choice"] == "tie").any()
     if log is not None and "grade" in log.judgments:
         grades = log.judgments["grade"].abs()
         steps = grades[grades > 0].nunique()
     declared = [meaning for meaning in _WORDS if meaning in own]
     steps_on_each_side = [sum(meaning[-1] == side for meaning in declared) for side in "ab"]
     if min(steps_on_each_side) >= steps:
-        meanings = [meaning for meaning in _WORDS if meaning in own or (meaning == "tie" and _has_ties(log))]
+        meanings = [meaning for meaning in _WORDS if meaning in own or (meaning == "tie" and has_ties)]
         return {own.get(meaning, _WORDS[meaning]): meaning for meaning in meanings}
-    if steps == 1:
-        answers = _UNGRADED
-    else:
-        answers = {words: meaning for meaning, words in _WORDS.items() if steps > 2 or "much" not in meaning}
-    return {answer: meaning for answer, meaning in answers.items() if meaning != "tie" or _has_ties(log)}
-
-
-def _has_ties(log: Log | None) -> bool:
-    return log is None or bool((log.judgments["choice"] == "tie").any())
+    graded = {words: meaning for meaning, words in _WORDS.items() if steps > 2 or "much" not in meaning}
+    answers = _UNGRADED if steps == 1 else graded
+    return {answer: meaning for answer, meaning in answers.items() if meaning != "tie" or has_ties}

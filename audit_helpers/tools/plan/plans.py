@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from audit_helpers.findings.finding import as_scored
 from audit_helpers.model.power import Precision
 from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.settings import Settings
@@ -69,6 +70,7 @@ class Plan(ABC):
     """To audit the finished work with."""
     team: Team
     precision: Precision
+    schedule: pd.DataFrame
     validity: float = 1.0
     """Of the score that P2 will go by."""
     set_aside: dict[str, int] = field(default_factory=dict)
@@ -76,6 +78,15 @@ class Plan(ABC):
     @property
     @abstractmethod
     def size(self) -> int: ...
+
+    @property
+    def judgments(self) -> int:
+        """How many the plan adds."""
+        return len(self.schedule)
+
+    @property
+    def hours(self) -> float:
+        return self.judgments * self.team.seconds / 3600
 
     @abstractmethod
     def power_by_size(self) -> pd.DataFrame:
@@ -94,6 +105,10 @@ class Plan(ABC):
     @property
     def shift_found(self) -> float:
         return self.precision.shift_found(self.request.power, self.settings.smallest_effect)
+
+    @property
+    def threshold(self) -> float:
+        return as_scored(self.settings.smallest_effect, self.validity)
 
     @property
     def style(self) -> Style:

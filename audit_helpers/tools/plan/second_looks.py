@@ -41,8 +41,6 @@ LEAST_WORTH = 0.1
 class SecondLookPlan(Plan):
     size_name = "second_looks"
     log: Log
-    schedule: pd.DataFrame
-    """As `schedule_second_looks` gives it."""
     asked: int
     """The second looks in the budget. The schedule has fewer if the log runs out of pairs."""
     other_budgets: dict[int, Precision | None]
@@ -51,14 +49,6 @@ class SecondLookPlan(Plan):
     @property
     def size(self) -> int:
         return len(self.schedule)
-
-    @property
-    def share(self) -> float:
-        return len(self.schedule) / len(self.log.judgments)
-
-    @property
-    def hours(self) -> float:
-        return len(self.schedule) * self.team.seconds / 3600
 
     @property
     def power_without(self) -> float:
@@ -73,16 +63,15 @@ class SecondLookPlan(Plan):
 
     def describe(self) -> Description:
         schedule, count = self.schedule, len(self.schedule)
-        items = f"{self.log.item_word}s"
+        items, share = f"{self.log.item_word}s", count / len(self.log.judgments)
         raters, sessions = schedule["rater"].nunique(), int(schedule["session"].max()) + 1
         late = int(schedule["late"].sum())
         without = f"{percent(self.power_without)} power" if self.power_without else "no verdict"
         return Description(
             title="Plan for second looks, and pre-registration",
-            headline=f"{count:,} second looks, {self.share:.0%} on top of the log, {self.what_it_gives()}",
+            headline=f"{count:,} second looks, {share:.0%} on top of the log, {self.what_it_gives()}",
             cautions=self._cautions(items),
             design={
-                "Work": f"{count:,} judgments, about {self.hours:,.0f} hours in all.",
                 "Without them": f"The log as it stands would give {without}.",
                 "Which": f"{items.capitalize()} that one rater judged near the start or the end of a session, and that "
                 f"stand out in {self.style.noun}. The first answer plays no part in the choice.",
@@ -103,10 +92,9 @@ class SecondLookPlan(Plan):
             command=f"rater-audit run THIS_LOG NEW_EXPORT --config {CONFIG} --out audit",
             figures={
                 "second_looks": count,
-                "share": self.share,
+                "share": share,
                 "raters": raters,
                 "sessions": sessions,
-                "hours": self.hours,
                 "power_without": self.power_without,
             },
         )

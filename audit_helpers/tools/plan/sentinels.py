@@ -31,6 +31,8 @@ QUEUE, KEY, CLEAREST = "queue.jsonl", "sentinel_key.json", "clearest_pairs.csv"
 CLEAREST_PAIRS = 200
 # Assumed: the correlation between two raters' answers to one sentinel, which they meet at much the same minute.
 SHARED_BY_RATERS = 0.15
+# The queue has plain columns, so the settings that read a past log do not apply.
+_CARRIED_OVER = ("style", "smallest_effect", "session_gap", "timezone", "seed")
 _COUNTER = r"^(|.*[^0-9])([0-9]{1,15})([^0-9]*)$"
 _NOT_AN_ID = r"\s|\d{4}-\d\d-\d\d(?:$|T)|\d:\d\d"
 _ID_TRIES = 20
@@ -39,8 +41,6 @@ _ID_TRIES = 20
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SentinelPlan(Plan):
     size_name = "sentinels"
-    schedule: pd.DataFrame
-    """A row for each slot, in order: its `queue`, its `task` or the one before, and its `sentinel` or -1."""
     tasks: pd.DataFrame | None
     """None if the plan is only sized, on a past log."""
     tasks_sha256: str
@@ -52,9 +52,8 @@ class SentinelPlan(Plan):
         return int((self.schedule["sentinel"] >= 0).sum())
 
     @property
-    def copies(self) -> int:
-        """How many raters answer each slot."""
-        return 1 if self.request.raters else self.request.overlap or 1
+    def judgments(self) -> int:
+        return self.size * (1 if self.request.raters else self.request.overlap or 1)
 
     @property
     def sentinels_needed(self) -> float:
@@ -64,8 +63,8 @@ class SentinelPlan(Plan):
     @property
     def weeks(self) -> int:
         """Until the power asked for is reached. Without a past log, this queue is taken for a week's work."""
-        queues_a_week = self.team.weekly / (self.copies * len(self.schedule)) if self.team.weekly else 1.0
-        return math.ceil(self.sentinels_needed / self.size / queues_a_week)
+        in_a_queue = len(self.schedule) * self.judgments / self.size
+        return math.ceil(self.sentinels_needed / self.size * in_a_queue / (self.team.weekly or in_a_queue))
 
     def power_by_size(self) -> pd.DataFrame:
         """Columns `sentinels` and `power`."""
@@ -74,18 +73,14 @@ class SentinelPlan(Plan):
         return pd.DataFrame({"sentinels": counts, "power": power})
 
     def describe(self) -> Description:
-        slots, answers = len(self.schedule), self.size * self.copies
-        hours, needed = answers * self.team.seconds / 3600, int(float(f"{self.sentinels_needed:.2g}"))
-        queues = (
-            f"{self.request.raters} queues, one for each rater" if self.request.raters else "one shared queue"
-        )
+        slots, needed = len(self.schedule), int(float(f"{self.sentinels_needed:.2g}"))
         pace = "at the log's pace" if self.team.weekly else "if this is one week's work"
         return Description(
             title="Plan for sentinels, and pre-registration",
             headline=f"{self.size:,} sentinels among {slots - self.size:,} tasks {self.what_it_gives()}",
             cautions=self._cautions(),
             design={
-                "Work": f"{answers:,} extra judgments, about {hours:,.0f} hours in all, in {queues}.",
+                "Queues": "One for each rater." if self.request.raters else "One, which all raters share.",
                 "An answer": f"{percent(self.request.power)} power takes about {needed:,} sentinels, which is "
                 f"{self.weeks:,} week{'s' * (self.weeks > 1)} {pace}.",
                 "Sentinels": f"Pairs that differ in {self.style.noun}, from a bank of {len(self.bank):,}"
@@ -105,8 +100,12 @@ class SentinelPlan(Plan):
             ],
             steps=[] if self.tasks is None else _STEPS,
             command=f"rater-audit run EXPORT --config {CONFIG} --out audit",
-            figures={"sentinels": self.size, "tasks": slots - self.size, "share": self.size / slots}
-            | {"hours": hours, "sentinels_needed": needed, "weeks": self.weeks},
+            figures={
+                "sentinels": self.size,
+                "tasks": slots - self.size,
+                "sentinels_needed": needed,
+                "weeks": self.weeks,
+            },
         )
 
     def _cautions(self) -> list[str]:
@@ -199,13 +198,7 @@ def plan_sentinels(
     )
     return SentinelPlan(
         request=request,
-        settings=Settings(
-            style=settings.style,
-            **{
-                name: getattr(settings, name)
-                for name in ("smallest_effect", "session_gap", "timezone", "seed")
-            },
-        ),
+        settings=Settings(**{name: getattr(settings, name) for name in _CARRIED_OVER}),
         team=team,
         precision=sentinel_precision(_telling_answers(schedule, request, team), team.ties),
         schedule=schedule,
@@ -225,7 +218,10 @@ def _not_among(tasks: pd.DataFrame, bank: list[Sentinel]) -> list[Sentinel]:
 
 
 def draw_slots(request: Request, tasks: int, pairs: int, rng: np.random.Generator) -> pd.DataFrame:
-    """A pair returns only in a queue that raters share out, and then as late as it can."""
+    """A row for each slot, in order: its `queue`, its `task` or the one before, and its `sentinel` or -1.
+
+    A pair returns only in a queue that raters share out, and then as late as it can.
+    """
     queues, overlap = request.raters or 1, request.overlap or 1
     blocks = np.array_split(np.arange(tasks), queues)
     copies, most = overlap if request.raters else 1, pairs if max(queues, overlap) > 1 else math.inf

@@ -33,7 +33,6 @@ class StudyPlan(Plan):
     size_name = "raters"
     pairs: Pairs
     shape: Shape
-    schedule: pd.DataFrame
     chosen: pd.Index
     """The row of `pairs` behind each pair of the schedule."""
 
@@ -53,10 +52,6 @@ class StudyPlan(Plan):
     def session_minutes(self) -> float:
         return self.shape.session_size * self.team.seconds / 60
 
-    @property
-    def hours(self) -> float:
-        return self.shape.judgments * self.team.seconds / 3600
-
     def power_by_size(self) -> pd.DataFrame:
         """Columns `judgments`, `raters` (each doing as much as planned) and `power`."""
         needed = self.judgments_needed / self.shape.judgments
@@ -71,14 +66,13 @@ class StudyPlan(Plan):
         shape = self.shape
         repeats = "1 pair" if shape.repeats == 1 else f"{shape.repeats:,} pairs"
         sizes = ("raters", "sessions", "session_size", "judgments", "pairs", "overlap", "repeats")
-        figures = ("judgments_needed", "contrasting", "session_minutes", "hours")
+        figures = ("judgments_needed", "contrasting", "session_minutes")
         return Description(
             title="Study plan and pre-registration",
             headline=f"{shape.raters:,} raters, each working {shape.sessions:,} sessions of {shape.session_size:,} "
             f"judgments, {self.what_it_gives()}",
             cautions=self._cautions(),
             design={
-                "Work": f"{shape.judgments:,} judgments, about {self.hours:,.0f} hours in all.",
                 "Sessions": f"About {self.session_minutes:.0f} minutes each, on separate days.",
                 "Pairs": f"{shape.pairs:,}, of which {self.contrasting:.0%} contrast in {self.style.noun}.",
                 "Answers": ", ".join(self.team.answers) + ".",
@@ -130,7 +124,7 @@ class StudyPlan(Plan):
         used = (
             f"The schedule uses {self.shape.pairs:,} of the file's {len(self.pairs.measures):,} usable pairs."
         )
-        if aside := ", ".join(f"{count:,} for {reason}" for reason, count in self.pairs.set_aside.items()):
+        if aside := ", ".join(f"{count:,} for {reason}" for reason, count in self.set_aside.items()):
             used += f" Set aside: {aside}."
         return [
             used,
@@ -193,14 +187,8 @@ def plan_study(
 
     Of `settings`, the styles, smallest effect, session gap and seed carry over. `effort` scales the rehearsals.
     """
-    settings = Settings(
-        style=settings.style,
-        styles=as_scheduled(settings.styles),
-        smallest_effect=settings.smallest_effect,
-        session_gap=settings.session_gap,
-        seed=settings.seed,
-        random_order=True,
-    )
+    kept = {name: getattr(settings, name) for name in ("style", "smallest_effect", "session_gap", "seed")}
+    settings = Settings(**kept, styles=as_scheduled(settings.styles), random_order=True)
 
     def scheduled(shape: Shape) -> tuple[pd.DataFrame, pd.Index]:
         rng = np.random.default_rng([settings.seed, 0])

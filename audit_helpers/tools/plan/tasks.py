@@ -22,7 +22,10 @@ FEWEST_OF_A_KIND = 10
 
 
 def read_tasks(path: str | Path, settings: Settings) -> tuple[pd.DataFrame, RawFile]:
-    """A row a task: the user's other columns, then TEXTS, each a string or a chat's list of messages."""
+    """A row a task: the user's other columns, then TEXTS, each a string or a chat's list of messages.
+
+    The index is the file's own numbering.
+    """
     file = open_file(Path(path).expanduser(), settings)
     try:
         return _with_plain_texts(_whole(file), settings), file
@@ -57,7 +60,7 @@ def _with_plain_texts(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         )
     if ((texts["response_a"] == "") | (texts["response_b"] == "")).all():
         raise InputError("no row holds response_a and response_b.", "Fill in those columns.")
-    return table.drop(columns=[*sides, *context]).assign(**texts).reset_index(drop=True)
+    return table.drop(columns=[*sides, *context]).assign(**texts)
 
 
 def _as_they_came(table: pd.DataFrame, context: dict[str, str], sides: list[str]) -> pd.DataFrame:
@@ -74,9 +77,9 @@ def _as_they_came(table: pd.DataFrame, context: dict[str, str], sides: list[str]
 
 def sided_columns(table: pd.DataFrame, kind: str, settings: Settings) -> list[str]:
     """The two columns of responses, models or scores, by --map or by any names that a log may use."""
-    mapped = [names.find(table.columns, settings.columns.get(f"{kind}_{side}", "")) for side in "ab"]
+    mapped = [names.find(table.columns, settings.columns.get(f"{kind}_{side}", "")) or "" for side in "ab"]
     options = [mapped, *(names.named(table.columns, two) for two in names.side_names(kind))]
-    return next((list(map(str, two)) for two in options if len(two) == 2 and all(two)), [])
+    return next((two for two in options if len(two) == 2 and all(two)), [])
 
 
 def _context_columns(table: pd.DataFrame, settings: Settings) -> dict[str, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from audit_helpers.findings.finding import CLAIMS, LEAST_VALIDITY, plain
+from audit_helpers.findings.finding import CLAIMS, plain
 from audit_helpers.model.effect import ALPHA
 from audit_helpers.storage.results import ResultsFolder
 from audit_helpers.tools.plan.plans import Plan, percent
@@ -27,12 +27,9 @@ def summary(plan: Plan) -> View:
 
 
 def _design(plan: Plan) -> dict[str, str]:
-    threshold = f"An estimate counts from {_least_estimate(plan):.2g} points."
-    return plan.describe().design | {"Threshold": threshold}
-
-
-def _least_estimate(plan: Plan) -> float:
-    return plan.settings.smallest_effect * max(plan.validity, LEAST_VALIDITY)
+    threshold = f"An estimate counts from {plan.threshold:.2g} points."
+    work = f"{plan.judgments:,} judgments, about {plan.hours:,.0f} hours in all."
+    return {"Work": work, **plan.describe().design, "Threshold": threshold}
 
 
 def assumptions(plan: Plan) -> View | None:
@@ -61,7 +58,7 @@ def predictions(plan: Plan) -> View:
     secondary = [f"{name}, {CLAIMS[name][0].lower()}{CLAIMS[name][1:]}" for name in said.secondary]
     rules = {
         "Primary (P2)": said.test,
-        "Supported": f"p is under {ALPHA:g}, and the estimate is at least {_least_estimate(plan):.2g} points. "
+        "Supported": f"p is under {ALPHA:g}, and the estimate is at least {plan.threshold:.2g} points. "
         "The threshold is below the shift planned for, because an estimate falls short of its truth half the time.",
         "Refuted": f"The 90% interval lies within {smallest * validity:.2g} points of zero.{rough} If there is no "
         f"shift, the chance of this verdict is {percent(plan.precision.chance_of_refuting(smallest * validity))}.",
@@ -92,6 +89,7 @@ def record(plan: Plan, files: Mapping[str, str], folder: str | Path) -> View:
     said, settings, folder = plan.describe(), plan.settings, Path(folder)
     stamp = {"written": datetime.now(UTC).isoformat(timespec="seconds"), "version": version("rater-audit")}
     power = {
+        "hours": plan.hours,
         "power": plan.power,
         "shift_found": plan.shift_found,
         "standard_error": plan.precision.se,
