@@ -112,9 +112,10 @@ def _missing_for_built_in_score(log: Log) -> Reason | None:
     items, emotional = _count_items(log, slice(None)), _count_items(log, emotional_pairs(log))
     if emotional < max(FEWEST_ITEMS, min(EMOTIONAL_SHARE * items, EMOTIONAL_ITEMS)):
         in_log = log.judgments["item"].nunique()
+        few = f"hold any emotional content ({emotional:,} of {in_log:,})"
         return Reason(
             "little_emotion",
-            f"Too few {log.item_word}s hold any emotional content ({emotional:,} of {in_log:,}).",
+            f"Too few {log.item_word}s {f'({in_log:,}) were judged' if 0 < emotional == in_log else few}.",
             f"Collect {log.item_word}s that differ in emotional authenticity, or audit another style with "
             "--style length.",
         )

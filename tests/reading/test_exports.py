@@ -135,6 +135,9 @@ def test_argilla_ranks(read, example_json, save):
     for response in records[2]["responses"]:
         response["values"]["preference"]["value"].reverse()
     records[3]["responses"][0]["status"] = "discarded"
+    damaged = json.loads(json.dumps(records[:1]))
+    damaged[0]["responses"][0]["values"]["preference"]["value"][0]["rank"] = None
+    assert read(save(damaged, "damaged.json")).set_aside["overall"]["no answer"] == 1
     reading = read(save(records, "log.json"), timezone="Africa/Nairobi")
     assert letters(reading) == "atbababbbba"
     assert reading.set_aside["overall"] == {"draft": 1, "skipped": 1}

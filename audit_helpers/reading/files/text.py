@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import chardet
-
 from audit_helpers.errors import InputError
 from audit_helpers.reading import limits
 
@@ -76,6 +74,8 @@ def read_text(path: Path) -> str:
 
 
 def _guess(sample: bytes) -> str:
+    import chardet
+
     found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(sample) + 1)
     return codecs.lookup(found["encoding"] or "utf-8").name
 

@@ -136,8 +136,10 @@ def _is_ranking(value: Any) -> bool:
 
 
 def _ranks(value: Any) -> dict[str, int]:
+    """A submitted ranking has every rank, so one that lacks any is damaged, and no answer."""
     ranks = {cell_text(o.get("value")): cell_text(o.get("rank")) for o in map(as_object, as_list(value))}
-    return {option: int(rank) for option, rank in ranks.items() if re.fullmatch(r"\d{1,6}", rank)}
+    is_whole = all(re.fullmatch(r"\d{1,6}", rank) for rank in ranks.values())
+    return {option: int(rank) for option, rank in ranks.items() if is_whole}
 
 
 def _options(at: int, fields: dict[str, Any], values: list[Any]) -> tuple[dict[str, Any], bool]:
