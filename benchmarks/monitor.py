@@ -1,7 +1,7 @@
 """Measure the monitor's false alerts and power on simulated teams, in one process.
 
-python benchmarks/monitor.py                    # every row, into docs/monitor.md
-python benchmarks/monitor.py 'taste*' --scale 2 # chosen rows with twice the teams, printed
+python benchmarks/monitor.py                    # every row
+python benchmarks/monitor.py 'taste*' --scale 2 # chosen rows with twice the teams
 """
 
 import argparse
@@ -14,7 +14,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
-from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -22,7 +21,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pandas as pd
-from docs_table import markdown, write_table
+from docs_table import markdown
 from scipy import stats
 
 from audit_helpers.log.build import build_log
@@ -37,7 +36,6 @@ from audit_helpers.tools.monitor.alerts import Alert
 from audit_helpers.tools.monitor.review import review_history
 from audit_helpers.tools.monitor.rows import Delivery
 
-DOCS = Path(__file__).resolve().parents[1] / "docs" / "monitor.md"
 FULL, SMALL = World(), World(raters=15, judgments=2_000)
 
 
@@ -174,10 +172,8 @@ def main() -> None:
     for name in names:
         results.append(measure(name, ROWS[name], max(round(ROWS[name].teams * args.scale), 1)))
         print(results[-1], f"{time.process_time():.0f} s", file=sys.stderr, flush=True)
-    for name, text in tables(results).items():
+    for text in tables(results).values():
         print(text, end="\n\n")
-        if not args.rows:
-            write_table(DOCS, name, text)
 
 
 if __name__ == "__main__":

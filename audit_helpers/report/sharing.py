@@ -5,6 +5,7 @@ other input is called after its role.
 """
 
 import html
+import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -54,16 +55,7 @@ def with_names(notebook: Notebook, names: Mapping[Path, str]) -> Notebook:
         for path, name in names.items()
         for spell in (html.escape, lambda text: repr(text)[1:-1], str)
     }
-    longest_first = sorted(spellings.items(), key=lambda pair: -len(pair[0]))
-    return Notebook(notebook.path, nbformat.from_dict(_replaced(notebook.node, longest_first)))
-
-
-def _replaced(value: Any, pairs: Sequence[tuple[str, str]]) -> Any:
-    if isinstance(value, dict):
-        return {key: _replaced(item, pairs) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_replaced(item, pairs) for item in value]
-    if isinstance(value, str):
-        for old, new in pairs:
-            value = value.replace(old, new)
-    return value
+    text = json.dumps(notebook.node)
+    for path in sorted(spellings, key=len, reverse=True):
+        text = text.replace(json.dumps(path)[1:-1], json.dumps(spellings[path])[1:-1])
+    return Notebook(notebook.path, nbformat.from_dict(json.loads(text)))

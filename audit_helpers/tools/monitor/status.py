@@ -86,13 +86,10 @@ def status_of(review: Review) -> Status:
 
 
 def describe_shifted(review: Review, shifted: ShiftedPeriod) -> str:
-    when, files = (
-        wording.capitalised(review.periods.name(shifted.period)),
-        wording.listed(shifted.files or [""]),
-    )
-    names = wording.listed([_name(review, series) for series in shifted.shifts])
-    sizes = " ".join(map(shift_in_words, shifted.shifts.values()))
-    return f"{when} has a shift in {names}. {sizes}" + (f" Its labels came in {files}." if files else "")
+    shifts = [f"{_name(review, series)}. {shift_in_words(shift)}" for series, shift in shifted.shifts.items()]
+    when = wording.capitalised(review.periods.name(shifted.period))
+    files = f" Its labels came in {wording.listed(shifted.files)}." if shifted.files else ""
+    return f"{when} has a shift in {' It also has one in '.join(shifts)}{files}"
 
 
 def _steps(review: Review, blindness: Reason | None) -> Iterator[str]:
