@@ -1,7 +1,7 @@
 """Find the columns that hold the raters' answers, and say why any other that holds answers is not read."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
@@ -26,61 +26,51 @@ _FILLERS = {
 _EITHER_WAY = {"less", "least", "harmful", "toxic", "unsafe"}
 """Words in the name of a column that may point to the better response or to the worse."""
 _YES_OR_NO = (0, 1)
+_MOST_GRADES = 7
 
 
 class Columns:
-    """The columns that raters may have filled in, and what the settings say of them."""
+    """The columns that raters may have filled in, what each holds, and what the settings say of them."""
 
     def __init__(self, flat: Flat, layout: Layout, settings: Settings) -> None:
         self.flat, self.table, self.layout, self.settings = flat, flat.table, layout, settings
         self.spellings = Spellings(settings.choices, layout.response_columns())
         others = {*flat.shared, *roles.inside_a_role(flat.table.columns, layout.columns["rater"])}
-        self.free = [
-            column
-            for column in layout.free(flat.table)
-            if column in flat.questions or (column not in others and column in (flat.answers or flat.table))
-        ]
+        own = set(flat.answers or flat.table) - others | set(flat.questions)
+        self.free = [column for column in layout.free(flat.table) if column in own]
+        self.names = _questions_of(flat.table.columns)
         declared = [name for name in (settings.dimension, *settings.dimensions) if name]
         self.asked = [
             column
             for column in self.free
             if column in flat.questions
-            or any(match_dimension(name, [self.name(column)]) for name in declared)
+            or any(match_dimension(name, [self.names[column]]) for name in declared)
         ]
         self.groups = asked_columns(self.free, settings)
+        # A number for each response is a score, even where --choice gives that number a meaning.
+        paired = {
+            column
+            for pair in layout.pairs(self.free)
+            for column in pair
+            if contents.holds_numbers(self.table[column])
+        }
+        self.open = [own for own in self.free if own in self.asked or own not in {*self.groups, *paired}]
+        self.choices = [own for own in self.open if self.strange(own) is not None]
 
-    def name(self, column: str) -> str:
-        """What a column's question is called: tone for Answer.tone, scores.tone or tone.rating."""
-        parts = names.steps(column)
-        twins = [
-            own for own in self.table.columns if names.steps(own)[1:][-1:] == parts[-1:] and own != column
-        ]
-        is_leaf = len(parts) > 1 and is_generic(parts[-1])
-        if is_leaf and (names.is_quality(parts[-2]) or not all(map(roles.role_of, twins))):
-            parts = parts[:-1]
-        return parts[-1].removesuffix("_pref") or column
-
-    def called(self, wanted: Iterable[str]) -> list[str]:
-        """The filled columns that go by one of these names, and are not the score of one response."""
-        found = [own for own in names.named(self.free, wanted) if self.name(own) == names.steps(own)[-1]]
-        return [own for own in found if own not in self.scores() and is_filled(self.table[own])]
-
-    def scores(self) -> set[str]:
-        """A number for each response is a score, even where --choice gives that number a meaning."""
-        paired = [own for pair in self.layout.pairs(self.free) for own in pair]
-        return {own for own in paired if contents.holds_numbers(self.table[own])}
-
-    def choices(self) -> dict[str, set[str]]:
-        """The columns that hold choices, whoever made them, each with its answers that have no meaning."""
-        skipped = {*self.scores(), *self.groups}.difference(self.asked)
-        found = {own: contents.strange_choices(self.table[own], self.spellings) for own in self.free}
-        return {own: strange for own, strange in found.items() if strange is not None and own not in skipped}
-
-    def raters_choices(self) -> list[str]:
-        return [own for own in self.choices() if own in self.asked or contents.may_be_a_raters(own)]
+    def strange(self, column: str) -> set[str] | None:
+        return contents.strange_choices(self.table[column], self.spellings)
 
     def ratings(self, column: str) -> list[float | str]:
         return contents.ratings_in(self.table[column], self.spellings)
+
+    def called(self, wanted: Iterable[str]) -> list[str]:
+        """The filled columns that go by one of these names, and are not a part of some question's."""
+        found = [own for own in names.named(self.open, wanted) if self.names[own] == names.steps(own)[-1]]
+        return [own for own in found if is_filled(self.table[own])]
+
+    def is_generic(self, column: str) -> bool:
+        """Whether it is called the choice, the rating or the like, and not after what it is about."""
+        return bool(names.named([self.names[column]], _GENERIC))
 
     def is_fixed_per_rater(self, column: str) -> bool:
         """As a rater's cohort A or B would be."""
@@ -88,37 +78,52 @@ class Columns:
         most = cells.groupby(raters.to_numpy()).nunique().max()
         return most == 1 and cells.nunique() > 1 and len(self.table) >= 4 * raters.nunique()
 
-    def kept(self, holding: Iterable[str], why_not: Callable[[str], str | None]) -> list[str]:
-        """Those of the columns that hold answers against which there is no reason. The rest are accounted for."""
-        reasons = defaultdict(list)
-        for column in holding:
-            reasons[None if column in self.asked else why_not(column)].append(column)
-        for reason, unread in reasons.items():
-            if reason:
-                self.layout.other_guesses.append(
-                    f"Did not read as the rater's answers, {reason}: {listed(unread)}."
-                )
-        return reasons[None]
+
+def _questions_of(columns: Iterable[str]) -> dict[str, str]:
+    """What each column's question is called: tone for Answer.tone, scores.tone or tone.rating."""
+    leaves = Counter(
+        names.steps(own)[-1] for own in columns if names.steps(own)[1:] and not roles.role_of(own)
+    )
+    found = {}
+    for column in columns:
+        *outer, last = names.steps(column)
+        is_leaf = (
+            outer and names.named([last], _GENERIC) and (names.is_quality(outer[-1]) or leaves[last] > 1)
+        )
+        found[column] = (outer[-1] if is_leaf else last).removesuffix("_pref") or column
+    return found
 
 
 def find_answers(flat: Flat, layout: Layout, settings: Settings) -> None:
     """Fill in `layout.kind`, the column of answers for each dimension, and what stands beside each."""
     find_paired_chats(flat.inputs, layout)
     columns = Columns(flat, layout, settings)
-    chosen = _rating_columns(columns)
-    if chosen:
-        layout.kind = "ratings"
-    answer = "rating" if chosen else "choice"
-    for name in ("choice", "gold", "swapped") if chosen else ("rating", *SIDED):
+    is_paired = any(f"{kind}_a" in layout.columns for kind in SIDED)
+    response = None if is_paired else lone_response(flat.inputs, layout, columns.spellings)
+    rated = [] if is_paired else [own for own in columns.open if own != response and columns.ratings(own)]
+    if _is_rated(columns, is_paired, response, rated):
+        layout.kind, answer, holding = "ratings", "rating", rated
+    else:
+        answer, holding = "choice", columns.choices
+    for name in ("choice", "gold", "swapped") if answer == "rating" else ("rating", *SIDED):
         layout.columns.pop(name, None)
         layout.off.add(name)
-    chosen = chosen or _choice_columns(columns)
+    if answer not in layout.columns and (named := _named(columns, answer, holding)):
+        layout.guess(answer, named)
+    chosen = _with_dimensions(columns, layout.columns.get(answer), holding) or columns.asked
+    if not chosen and not (flat.answers and len(chosen := columns.free) == 1):
+        raise _no_answers(columns, response)
     if len(chosen) > 1:
         layout.columns.pop("dimension", None)
     elif answer not in layout.columns:
         layout.guess(answer, chosen[0])
-    layout.choices = _by_dimension(columns, chosen)
-    if layout.kind == "ratings":
+    has_overall = any(columns.names[column].lower() == OVERALL for column in chosen)
+    # Of ratings of one size the first is the primary one, and "fluent" suits better than "robotic".
+    place = {own: (answer == "rating" and not names.is_quality(own), at) for at, own in enumerate(flat.table)}
+    for column in sorted(chosen, key=place.__getitem__):
+        name = OVERALL if columns.is_generic(column) and not has_overall else columns.names[column]
+        layout.choices[column if name in layout.choices else name] = column
+    if answer == "rating":
         find_rated_text(flat.inputs, layout, columns.spellings)
     else:
         _find_scores(columns)
@@ -126,227 +131,146 @@ def find_answers(flat: Flat, layout: Layout, settings: Settings) -> None:
     _settle_direction(columns)
 
 
-def _by_dimension(columns: Columns, chosen: list[str]) -> dict[str, str]:
-    """In the file's order. Of ratings of one size the first is primary, and "fluent" suits better than "robotic"."""
-    has_overall = any(columns.name(column).lower() == OVERALL for column in chosen)
-    dimensions: dict[str, str] = {}
-    for column in sorted(chosen, key=list(columns.table.columns).index):
-        name = OVERALL if is_generic(columns.name(column)) and not has_overall else columns.name(column)
-        dimensions[column if name in dimensions else name] = column
-    if columns.layout.kind == "pairs":
-        return dimensions
-    return dict(sorted(dimensions.items(), key=lambda entry: not names.is_quality(entry[0])))
-
-
-def is_generic(column: str) -> bool:
-    """Whether it is called the choice, the rating or the like, and not after what it is about."""
-    return bool(names.named([column], _GENERIC))
-
-
-def _choice_columns(columns: Columns) -> list[str]:
-    layout, strange = columns.layout, columns.choices()
-    likely = columns.raters_choices()
-    varying = [
-        own for own in likely if names.is_quality(own) or not columns.is_fixed_per_rater(own)
-    ] or likely
-    main = layout.columns.get("choice") or _named_choice(columns, varying)
-    allowed = (contents.strange_choices(columns.table[main], columns.spellings) or set()) if main else set()
-
-    def why_not(column: str) -> str | None:
-        if column not in likely:
-            return "by their names"
-        if column not in varying:
-            return "since each rater always has the same"
-        if main is None:
-            return None
-        if "dimension" in layout.columns or (is_generic(columns.name(column)) and not names.is_quality(main)):
-            return f'since "{main}" holds them'
-        if not strange[column] <= allowed:
-            return "since some have no known meaning"
-        if is_generic(columns.name(main)) and columns.flat.answers is None and not names.is_quality(column):
-            return "since they are not named for a quality, or in --dimension"
-        return None
-
-    others = columns.kept([own for own in strange if own != main and not roles.role_of(own)], why_not)
-    # An export's own questions are read whatever their answers, so that none is dropped uncounted.
-    questions = [own for own in columns.flat.questions if own in columns.free]
-    chosen = list(dict.fromkeys([*([main] if main else []), *others, *questions])) or columns.asked
-    if chosen or (columns.flat.answers and len(columns.free) == 1):
-        return chosen or columns.free
-    few = [own for own in columns.free if 1 < len(set(sample(columns.table[own]))) <= 7]
-    scores = [pair for pair in layout.pairs(columns.free, any_sides=True) if columns.ratings(pair[0])]
-    raise InputError(
-        "no column was found that says which response was preferred.",
-        f"Add {flag('choice', 'COLUMN')}, and --choice ANSWER=a and so on for its answers. "
-        f"If each row rates a single response, add {flag('rating', 'COLUMN')} instead; "
-        f"if it rates each of two, {flag('score_a', 'COLUMN')} {flag('score_b', 'COLUMN')}. "
-        f"The columns are: {listed(columns.free or columns.table.columns)}.",
-        code="no_choice",
-        readings=[
-            *({"columns": {"score_a": a, "score_b": b}} for a, b in scores),
-            *each_as("choice", [own for own in few if not any(own in pair for pair in scores)][:5]),
-        ],
-    )
-
-
-def _named_choice(columns: Columns, likely: list[str]) -> str | None:
-    table, found = columns.table, names.named(columns.free, names.synonyms("choice"))
-    found = columns.called(names.synonyms("choice")) or [own for own in found if not is_filled(table[own])]
-    if found and names.key(found[0]) == "choice":
-        found = [column for column in found if names.stem(column) == "choice"]
-    else:
-        found += [own for own in columns.called(names.WEAK_CHOICES) if own in likely]
-        found = [column for column in found if column in likely] or found
-    if not found and not likely:
-        found = names.named(columns.free, names.WEAK_CHOICES)
-    if any(not as_text(table[other]).equals(as_text(table[found[0]])) for other in found[1:]):
-        cause = f"several columns may hold the choice: {listed(found)}."
-        raise InputError(cause, code="several_choices", readings=each_as("choice", found))
-    if found:
-        columns.layout.guess("choice", found[0])
-    return found[0] if found else None
-
-
-def _rating_columns(columns: Columns) -> list[str]:
-    """The columns that rate one response. There are none if there is a sign that raters chose between two."""
-    layout, settings = columns.layout, columns.settings
-    main = layout.columns.get("rating")
+def _is_rated(columns: Columns, is_paired: bool, response: str | None, rated: list[str]) -> bool:
+    """Whether each row rates one response, with no sign that raters chose between two."""
+    layout, scale = columns.layout, columns.settings.scale
     if "choice" in layout.columns and "rating" not in layout.given:
-        return []
-    if any(f"{kind}_a" in layout.columns for kind in SIDED):
-        if main:
-            raise InputError(
-                f'"{main}" is one rating for two responses.',
-                f"If it rates one of them, name that one with {flag('response', 'COLUMN')}.",
-                code="rating_of_a_pair",
-                readings=[{"columns": {"rating": "", "choice": main}}],
-            )
-        return []
-    response = lone_response(columns.flat.inputs, layout, columns.spellings)
-    if not main and "choice" not in layout.off and _has_choices(columns, response):
-        return []
-    is_single = bool(response or settings.scale or main)
-    main = main or _named_rating(columns, response, is_single)
-    models = names.named(layout.free(columns.flat.inputs), names.lone_names("model"))
-    if not (main or is_single or (models and any(map(names.is_quality, columns.free)))):
-        return []
-    if main and "rating" not in layout.columns:
-        layout.guess("rating", main)
-    chosen = _with_other_ratings(columns, main, response)
-    if (
-        not chosen
-        and response
-        and columns.flat.answers is None
-        and not columns.called(names.synonyms("choice"))
-    ):
+        return False
+    if is_paired and (column := layout.columns.get("rating")):
         raise InputError(
-            f'no column was found that rates the response in "{response}".',
-            f"Add {flag('rating', 'COLUMN')}. If each row is a choice between two responses, add "
-            f"{flag('choice', 'COLUMN')} instead. The columns are: {listed(columns.table.columns)}.",
-            code="no_rating",
-            readings=each_as("rating", [own for own in columns.free if columns.ratings(own)][:5]),
+            f'"{column}" is one rating for two responses.',
+            f"If it rates one of them, name that one with {flag('response', 'COLUMN')}.",
+            code="rating_of_a_pair",
+            readings=[{"columns": {"rating": "", "choice": column}}],
         )
-    return chosen
-
-
-def _has_choices(columns: Columns, response: str | None) -> bool:
-    table, free = columns.table, columns.layout.free(columns.table)
-    choices = [own for own in columns.raters_choices() if own != response]
-    named = columns.called(names.synonyms("choice"))
+    if is_paired or "rating" in layout.columns:
+        return not is_paired
+    choices = [own for own in columns.choices if own != response and contents.may_be_a_raters(own)]
+    named, is_named = columns.called(names.synonyms("choice")), columns.called(names.RATINGS)
     if response:
         # A column of A and B under any other name is more likely an experiment's arm.
-        choices = [own for own in choices if is_generic(own) or names.is_quality(own) or columns.flat.answers]
+        choices = [
+            own for own in choices if columns.is_generic(own) or names.is_quality(own) or columns.flat.answers
+        ]
         # A vote of up or down is a rating. One of 1 or 2 may still be a choice.
-        doubtful = not names.named(free, names.RATINGS) and any(
-            contents.holds_numbers(table[own]) for own in named
-        )
+        may_choose = not is_named and any(contents.holds_numbers(columns.table[own]) for own in named)
     else:
-        doubtful = bool(named) or any(
-            not contents.holds_numbers(table[a]) for a, _ in columns.layout.pairs(free)
-        )
-    return bool(choices) or (doubtful and not columns.settings.scale)
+        may_choose = bool(named) or any(a in columns.open for a, _ in layout.pairs(columns.free))
+    if "choice" not in layout.off and (choices or (may_choose and not scale)):
+        return False
+    has_model = names.named(columns.flat.inputs, names.lone_names("model")) and any(
+        map(names.is_quality, rated)
+    )
+    return bool(is_named or (rated and (response or scale or has_model)))
 
 
-def _named_rating(columns: Columns, response: str | None, is_single: bool) -> str | None:
-    if "rating" in columns.layout.off:
-        return None
-    found = columns.called(names.RATINGS)
-    if found and names.stem(found[0]) == "rating":
-        return found[0]
-    if is_single and not found:
-        found = columns.called((*names.synonyms("choice"), *_WEAK_RATINGS))
-    found = [column for column in found if column != response and columns.ratings(column)]
-    if len(found) > 1:
-        cause = f"several columns may hold the rating: {listed(found)}."
-        raise InputError(cause, code="several_ratings", readings=each_as("rating", found))
+def _named(columns: Columns, answer: str, holding: list[str]) -> str | None:
+    """The column that is called the choice or the rating, or the like. Two that differ are asked about."""
+    choices = (*names.synonyms("choice"), *names.WEAK_CHOICES)
+    tiers = [choices] if answer == "choice" else [names.RATINGS, (*choices, *_WEAK_RATINGS)]
+    found = columns.called([answer]) if answer not in columns.layout.off else []
+    for tier in tiers if answer not in columns.layout.off else ():
+        found = found or [own for own in columns.called(tier) if own in holding]
+    if answer == "choice":  # whatever it holds, so that its answers are asked about
+        found = found or columns.called(names.synonyms(answer)) or names.named(columns.open, [answer])
+        found = found or ([] if holding else names.named(columns.open, choices))
+    if any(not as_text(columns.table[own]).equals(as_text(columns.table[found[0]])) for own in found[1:]):
+        cause = f"several columns may hold the {answer}: {listed(found)}."
+        raise InputError(cause, code=f"several_{answer}s", readings=each_as(answer, found))
     return found[0] if found else None
 
 
-def _with_other_ratings(columns: Columns, main: str | None, response: str | None) -> list[str]:
-    """The main column, those named for a quality, and, unless one is called the rating, others on their scale."""
-    settings = columns.settings
-    values = {
-        own: found
-        for own in columns.free
-        if own not in (main, response)
-        and (own in columns.asked or (own not in columns.groups and contents.may_name_a_score(own, settings)))
-        and (found := columns.ratings(own))
-        and (own in columns.asked or names.is_quality(own) or len(found) > 1)
-    }
-    likely = [
-        own
-        for own, found in values.items()
-        if own in columns.asked
-        or (contents.from_a_person(found) and (names.is_quality(own) or not columns.is_fixed_per_rater(own)))
-    ]
-    likely = [own for own in likely if own in columns.asked or not roles.role_of(own)] or (
-        [] if main else likely
-    )
-    scales = {own: contents.scale_of(values[own], settings) for own in likely}
-    named = [own for own in likely if own in columns.asked or names.is_quality(own)]
-    if main:
-        named, scales[main] = [main, *named], contents.scale_of(columns.ratings(main), settings)
-    named = named or _unnamed_ratings(columns, scales)
-    # Many a flag is 0 or 1, so that scale makes no column a rating. The columns of one question go together.
-    known = {scales[own] for own in named} - {None, _YES_OR_NO}
-    named += [own for family in _families_of(named, likely) for own in family]
-
-    def why_not(column: str) -> str | None:
-        if column not in likely:
-            return "since they look like a program's numbers, or a fact about the rater"
-        if main and "dimension" in columns.layout.columns:
-            return f'since "{main}" holds them'
-        if column in named:
-            return None
-        if main and is_generic(columns.name(main)):
-            return "since they are not named for a quality, or in --dimension"
-        return None if scales[column] in known else "since they are on another scale, and not in --dimension"
-
-    return [
-        *([main] if main else []),
-        *columns.kept([own for own in values if own in likely or not roles.role_of(own)], why_not),
-    ]
-
-
-def _families_of(members: list[str], columns: list[str]) -> list[list[str]]:
-    found = [list(family.columns.values()) for family in paths.families(dict.fromkeys([*members, *columns]))]
-    return [family for family in found if not set(family).isdisjoint(members)]
-
-
-def _unnamed_ratings(columns: Columns, scales: Mapping[str, tuple[float, float] | None]) -> list[str]:
-    """Where no name helps: the only column or family that could be ratings, or those that share the only scale."""
-    known = set(scales.values()) - {None}
-    if len(scales) > 1 and len(known) != 1 and list(scales) not in _families_of(list(scales), []):
-        cause = f"several columns may hold the rating: {listed(scales)}."
-        remedy = f"Add {flag('rating', 'COLUMN')}."
-        raise InputError(cause, remedy, code="several_ratings", readings=each_as("rating", list(scales)[:5]))
-    chosen = [column for column, scale in scales.items() if scale in known or not known]
-    if known == {_YES_OR_NO}:
-        columns.layout.warnings.append(
-            f'"{chosen[0]}" was read as a rating only because no other column could be one. '
-            f"To confirm it or name another, add {flag('rating', 'COLUMN')}."
-        )
+def _with_dimensions(columns: Columns, main: str | None, holding: list[str]) -> list[str]:
+    """The main column, and each other that holds such answers and has no reason against it."""
+    layout, settings = columns.layout, columns.settings
+    is_rated, others = layout.kind == "ratings", [own for own in holding if own != main]
+    if is_rated:
+        others = [own for own in others if names.is_quality(own) or contents.may_name_a_score(own, settings)]
+    likely = [own for own in others if own in columns.asked or _is_a_raters(columns, own)]
+    alike = _on_one_scale(columns, main, likely) if is_rated else _spelled_alike(columns, main, likely)
+    reasons = defaultdict(list)
+    for column in others:
+        if column in columns.asked:
+            reason = ""
+        elif column not in likely:
+            reason = "they do not look like the rater's own"
+        elif main and (
+            "dimension" in layout.columns or (columns.is_generic(column) and not names.is_quality(main))
+        ):
+            reason = f'"{main}" holds the answers'
+        elif main and columns.is_generic(main) and not (names.is_quality(column) or columns.flat.answers):
+            reason = "they are not named for a quality, or in --dimension"
+        else:
+            reason = "" if column in alike else "they are written otherwise, and not in --dimension"
+        reasons[reason].append(column)
+    # An export's own questions are read whatever their answers, so that none is dropped uncounted.
+    questions = [own for own in columns.flat.questions if own in columns.free]
+    chosen = list(dict.fromkeys([*([main] if main else []), *reasons.pop("", []), *questions]))
+    for reason, unread in reasons.items():
+        if unread := [own for own in unread if not roles.answer_of(own)]:
+            layout.other_guesses.append(f"Did not read {listed(unread)} as answers, since {reason}.")
     return chosen
+
+
+def _is_a_raters(columns: Columns, column: str) -> bool:
+    if columns.layout.kind == "pairs":
+        is_likely = contents.may_be_a_raters(column)
+    else:
+        ratings = columns.ratings(column)
+        is_likely = contents.may_name_a_score(column, columns.settings) and contents.from_a_person(ratings)
+        is_likely &= names.is_quality(column) or len(ratings) > 1
+        is_likely &= not (roles.role_of(column) and "rating" in columns.layout.columns)
+    return is_likely and (names.is_quality(column) or not columns.is_fixed_per_rater(column))
+
+
+def _spelled_alike(columns: Columns, main: str | None, likely: list[str]) -> list[str]:
+    """The columns of choices with no unknown answer that the main one lacks."""
+    allowed = columns.strange(main) if main else None
+    return [own for own in likely if not main or (columns.strange(own) or set()) <= (allowed or set())]
+
+
+def _on_one_scale(columns: Columns, main: str | None, likely: list[str]) -> list[str]:
+    """The columns of ratings that are named for a quality, and those on their scale or in their family."""
+    candidates = [main, *likely] if main else likely
+    scales = {own: contents.scale_of(columns.ratings(own), columns.settings) for own in candidates}
+    named = [own for own in candidates if own == main or own in columns.asked or names.is_quality(own)]
+    families = [list(family.columns.values()) for family in paths.families(candidates)]
+    known = {scales[own] for own in named or candidates} - {None}
+    if named:
+        known.discard(_YES_OR_NO)  # many a flag is 0 or 1
+    elif len(known) == 1 or len(likely) < 2 or likely in families:
+        named = [own for own in likely if scales[own] in known or not known]
+        if known == {_YES_OR_NO}:
+            columns.layout.warnings.append(
+                f'"{named[0]}" was read as a rating only because no other column could be one. '
+                f"To confirm it or name another, add {flag('rating', 'COLUMN')}."
+            )
+    else:
+        cause = f"several columns may hold the rating: {listed(likely)}."
+        raise InputError(cause, code="several_ratings", readings=each_as("rating", likely[:8]))
+    related = [own for family in families if not set(family).isdisjoint(named) for own in family]
+    return [own for own in likely if own in (*named, *related) or scales[own] in known]
+
+
+def _no_answers(columns: Columns, response: str | None) -> InputError:
+    few = [own for own in columns.open if 1 < len(set(sample(columns.table[own]))) <= _MOST_GRADES][:5]
+    scores = [two for two in columns.layout.pairs(columns.free, any_sides=True) if columns.ratings(two[0])]
+    return InputError(
+        f'no column was found that rates the response in "{response}".'
+        if response
+        else "no column was found that says which response was preferred.",
+        f"Add {flag('choice', 'COLUMN')} for a choice between two responses, {flag('rating', 'COLUMN')} for a "
+        f"rating of one, or {flag('score_a', 'COLUMN')} {flag('score_b', 'COLUMN')} for a rating of each. "
+        f"The columns are: {listed(columns.free or columns.table.columns)}.",
+        code="no_rating" if response else "no_choice",
+        readings=[
+            *({"columns": {"score_a": a, "score_b": b}} for a, b in scores),
+            *each_as(
+                "rating" if response else "choice",
+                [own for own in few if not any(own in two for two in scores)],
+            ),
+        ],
+    )
 
 
 def _score_pairs(columns: Columns) -> dict[str, tuple[str, str]]:
@@ -375,7 +299,7 @@ def _find_scores(columns: Columns) -> None:
         own = [quality for quality in pairs if names.key(quality) in names.key(dimension)]
         if not own and (len(layout.choices) == 1 or OVERALL in names.words(dimension)):
             own = [quality for quality in pairs if OVERALL in quality or quality == "quality"]
-            if is_generic(column) or not names.is_quality(column):
+            if columns.is_generic(column) or not names.is_quality(column):
                 own = own or sorted(pairs, key=lambda quality: "help" not in quality)
         if own:
             a, b = layout.scores[dimension] = pairs[own[0]]
@@ -406,11 +330,18 @@ def _settle_direction(columns: Columns) -> None:
         declared = [text for text in texts if spellings.declared(text) not in (None, "tie", "skip")]
         is_settled = answer in layout.given or len(layout.choices) > 1 or column in layout.reversed
         if layout.kind == "ratings":
-            if is_worse and not is_settled and not declared:
+            if is_worse and len(texts) <= 2 and not is_settled and not declared:
                 raise InputError(
                     f'"{column}" may be high for a bad response, so a rise in it would be a fall in quality.',
                     code="direction",
-                    readings=[_turned_round(texts, columns), *each_as("rating", [column])],
+                    readings=[
+                        {
+                            "choices": {
+                                own: str(int(own.lower() in ("false", "no", "0"))) for own in sorted(texts)
+                            }
+                        },
+                        *each_as("rating", [column]),
+                    ],
                 )
         elif is_worse and not declared:
             layout.reversed.add(column)
@@ -423,11 +354,6 @@ def _settle_direction(columns: Columns) -> None:
                 readings=[*each_as("worst", [column]), *each_as("choice", [column])],
             )
     layout.other_guesses += [f'Read "{own}" as naming the worse response.' for own in sorted(layout.reversed)]
-
-
-def _turned_round(texts: set[str], columns: Columns) -> dict[str, object]:
-    flags = {"true": 0, "yes": 0, "1": 0, "false": 1, "no": 1, "0": 1}
-    return {"choices": {text: str(flags[text.lower()]) for text in sorted(texts) if text.lower() in flags}}
 
 
 def find_roles(table: pd.DataFrame, layout: Layout, settings: Settings) -> None:

@@ -6,9 +6,10 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -134,12 +135,14 @@ def holds_prose(cells: pd.Series) -> bool:
 
 def first_cell(cells: pd.Series) -> Any:
     """The first that holds something, or None."""
-    for size in (20, len(cells)):
-        some = cells.iloc[:size]
-        for cell in some.array[~is_blank(some)]:
-            if len(cell) if isinstance(cell, dict | list | np.ndarray) else cell != "[]":
-                return cell
+    for cell in chain(cells.array[:1], _filled_cells(cells)):
+        if len(cell) if isinstance(cell, dict | list | np.ndarray) else cell_text(cell) not in ("", "[]"):
+            return cell
     return None
+
+
+def _filled_cells(cells: pd.Series) -> Iterator[Any]:
+    yield from cells.array[~is_blank(cells)]
 
 
 def is_blank(cells: pd.Series) -> np.ndarray:

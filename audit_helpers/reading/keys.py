@@ -31,18 +31,16 @@ def with_keys(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     rest = np.zeros(len(rows), dtype="uint64")
     if not (timed & named).all():
         rest = combined((_hash(as_text(others[column])) for column in sorted(others.columns)), len(rows))
-    if "response_b" in rows and "prompt" in rows:
-        rows = rows.assign(
-            **{
-                f"_key_{side}": (hashes["prompt"] + hashes[f"response_{side}"]).astype("uint32")
-                for side in "ab"
-            }
-        )
+    sides = "ab" if "response_b" in rows and "prompt" in rows else ""
+    responses = {
+        f"_key_{side}": (hashes["prompt"] + hashes[f"response_{side}"]).astype("uint32") for side in sides
+    }
     return rows.assign(
         _item=item_keys(rows, hashes),
         _pair=combined([*hashes.values(), *scores], len(rows)),
         _rest=np.where(timed & named, np.uint64(0), rest),
         _comparable=timed | named,
+        **responses,
     )
 
 

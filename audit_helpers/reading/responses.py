@@ -120,6 +120,9 @@ def _family_of_texts(flat: Flat, found: list[Family], sided: list[Family]) -> Fa
     named = [
         own for name in _TEXTS for own in found if names.stem(own.name).removesuffix("s") == names.key(name)
     ]
+    if any(map(names.is_placing, flat.table.columns)) and not names.has_responses(flat.table.columns):
+        several = [own for own in found if len(own.columns) > 2 and not names.is_text(own.name)]
+        named += [own for own in several if holds_prose(flat.table[own.first]) and not own.is_numbered]
     return next((own for own in named if _holds_texts(flat.table[own.first], flat)), None)
 
 
@@ -244,14 +247,16 @@ class Tasks:
         """For responses that no answer places. Of two, some column may still hold a choice."""
         rest = responses.rest.drop(columns=[*RESERVED, *flat.shared], errors="ignore")
         is_rated = bool(self._scores(responses) or flat.paths.get("rating") or flat.paths.get("score_a"))
-        doubts = [
+        placing = [
             own
             for own in rest
-            if (names.is_placing(own) or names.is_quality(own) or names.named([own], names.RATINGS))
+            if not (
+                names.is_text(own) or contents.holds_numbers(rest[own]) or rest[own].astype(str).nunique() < 2
+            )
             and contents.may_be_a_raters(own)
-            and (names.is_placing(own) or len(set(sample(rest[own]))) <= _MOST_GRADES)
-            and is_filled(rest[own])
+            and self._placed(responses, own, "ranking")
         ]
+        doubts = placing + [own for own in rest if _may_say_who_won(rest[own])]
         if is_rated and not flat.paths.get("choice") and (not doubts or "choice" in flat.paths):
             return True
         if np.bincount(responses.parent).max(initial=0) == 2:
@@ -263,7 +268,6 @@ class Tasks:
                 or names.named(rest, names.synonyms("choice"))
             ):
                 return False
-        placing = [own for own in rest if not names.is_text(own) and self._placed(responses, own, "ranking")]
         raise InputError(
             f'each response has a rating, but "{doubts[0]}" may say which of them won.'
             if is_rated and doubts
@@ -272,6 +276,15 @@ class Tasks:
             code="many_responses",
             readings=[*each_as("ranking", placing), *each_as("choice", [*doubts[:1], ""])],
         )
+
+
+def _may_say_who_won(cells: pd.Series) -> bool:
+    name, first = str(cells.name), (as_list(first_cell(cells)) or [None])[0]
+    if not contents.may_be_a_raters(name) or not is_filled(cells):
+        return False
+    is_graded = names.is_quality(name) or names.named([name], names.RATINGS)
+    is_placing = any(map(names.is_placing, [name, *(map(str, first) if isinstance(first, dict) else ())]))
+    return is_placing or bool(is_graded and len(set(sample(cells))) <= _MOST_GRADES)
 
 
 def _answers_in(responses: Members, flat: Flat) -> dict[str, Placed]:

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import contents, names, paths, roles
@@ -187,12 +186,7 @@ def _alongside(lead: Family, found: list[Family]) -> list[Family]:
 def _a_column_a_place(flat: Flat, settings: Settings) -> Step | None:
     """Such as first_choice and second_choice, or rank_1 and rank_2, that each hold a response's letter or id."""
     for family in paths.families(flat.table.columns):
-        is_ordinal = "second" in family.columns and names.stem(family.name) in (
-            "choice",
-            "pick",
-            "best",
-            "place",
-        )
+        is_ordinal = "second" in family.columns and names.is_placing(family.name)
         if is_ordinal or (family.is_numbered and names.stem(family.name) in ("rank", "place")):
             columns = list(family.columns.values())
             if is_ordinal or not contents.holds_numbers(flat.table[columns[0]]):
@@ -213,44 +207,53 @@ def _items_on_a_page(flat: Flat, settings: Settings) -> Step | None:
     table, mapped = flat.table, flat.paths
     path = mapped.get("rating") or mapped.get("choice") or ""
     asked = paths.family_at(path, table.columns.difference([*mapped.values(), *RESERVED], sort=False))
-    found = paths.families(table.columns)
-    leads = (
-        [asked]
-        if asked
-        else [own for own in found if own.is_numbered and _holds_answers(flat, own, settings)]
-    )
-    if not asked and (names.named(table.columns, names.synonyms("choice")) or names.named(table, ["rating"])):
+    if not asked and names.named(table, (*names.synonyms("choice"), "rating")):
         return None
+    found = paths.families(table.columns)
+    leads = [asked] if asked else [own for own in found if _holds_answers(flat, own, settings)]
     for lead in leads:
-        if _counts_items([own.name for own in _alongside(lead, found)[1:]], len(lead.columns)):
-            return partial(_stacked, group=_alongside(lead, found))
+        group = _alongside(lead, found)
+        if _counts_items([own.name for own in group[1:]], len(lead.columns)):
+            return partial(_as_items, group=group)
     if _shows_something(flat, found, {own for lead in leads for own in lead.columns.values()}):
         is_of_responses = asked and any(names.is_text(own.name) for own in _alongside(asked, found))
         return partial(_as_dimensions, family=asked) if asked and not is_of_responses else None
-    leads = [own for own in leads if asked or len(own.columns) >= _FEWEST_QUESTIONS] or _unnumbered(
-        flat, settings
-    )
-    if not leads:
-        return None
-    lead = max(leads, key=lambda own: len(own.columns))
-    group = _alongside(lead, found)
-    if (
-        lead.is_numbered and lead.name in table and "0" not in lead.columns
-    ):  # a form numbers the repeats of a title
-        lead = group[0] = replace(lead, columns={"0": lead.name, **lead.columns})
-    answers = [own for own in group if own is lead or own in leads]
+    leads = [own for own in leads if asked or len(own.columns) >= _FEWEST_QUESTIONS]
+    return _a_form(flat, leads, settings) if (leads := leads or _unnumbered(flat, settings)) else None
+
+
+def _a_form(flat: Flat, leads: list[Family], settings: Settings) -> Step:
+    """As a survey tool exports: a row for each person, and a column for each item."""
+    table, spellings = flat.table, Spellings(settings.choices)
+    lead, *beside = _alongside(max(leads, key=lambda own: len(own.columns)), paths.families(table.columns))
+    if lead.is_numbered and lead.name in table:  # a form numbers only the repeats of a title
+        lead = replace(lead, columns={"0": lead.name, **lead.columns})
     cells = paths.of_families(table.iloc[: paths.SAMPLE], [lead]).cells[lead.name]
-    spellings = Spellings(settings.choices)
-    is_rated = (
-        len(contents.ratings_in(cells, spellings)) > 2 or settings.scale or not contents.holds_numbers(cells)
+    may_be_sides = contents.holds_numbers(cells) and len(contents.ratings_in(cells, spellings)) < 3
+    is_chosen = contents.strange_choices(cells, spellings) is not None or (
+        may_be_sides and not settings.scale
     )
-    kind = "rating" if is_rated and contents.strange_choices(cells, spellings) is None else "choice"
-    return partial(_as_a_form, group=group, answers=answers, kind=kind, by=_page_id(flat, lead))
+    # On each page that has an id, a question's number is another item.
+    pages = [own for own in names.named(table, _IDS) if table[own].nunique() > 1]
+    pages = [own for own in pages if table[own].duplicated().any() or not _answered_once(flat, lead)]
+    columns = {"choice" if is_chosen else "rating": lead.name, "item": next(iter(pages), "item")}
+    columns |= {"time": names.find(table.columns, "EndDate") or "time", "order": "order"}
+    questions = (lead.name, *(own.name for own in beside if own in leads))
+
+    def step(flat: Flat) -> Flat:
+        flat = _as_items(flat, [lead, *beside], is_named=not pages)
+        return replace(flat, columns=columns | dict(flat.columns), answers=questions, questions=questions)
+
+    return step
 
 
 def _holds_answers(flat: Flat, family: Family, settings: Settings) -> bool:
     columns, words = list(family.columns.values()), set(names.words(family.name))
-    if _is_display_order(family.name) or names.named([family.name], names.synonyms("dimension")):
+    if (
+        not family.is_numbered
+        or _is_display_order(family.name)
+        or names.named([family.name], names.synonyms("dimension"))
+    ):
         return False
     if flat.answers is not None and columns[0] not in flat.answers:
         return False
@@ -297,9 +300,8 @@ def _unnumbered(flat: Flat, settings: Settings) -> list[Family]:
         return []
     columns = list(contents.choice_columns(table[free], spellings))
     columns = columns or [own for own in free if _may_be_rated(table[own], settings)]
-    if len(columns) < _FEWEST_QUESTIONS or not _answered_once(flat, columns):
-        return []
-    return [Family("answer*", dict(zip(columns, columns, strict=True)))]
+    family = Family("answer*", dict(zip(columns, columns, strict=True)))
+    return [family] if len(columns) >= _FEWEST_QUESTIONS and _answered_once(flat, family) else []
 
 
 def _may_be_rated(cells: pd.Series, settings: Settings) -> bool:
@@ -311,69 +313,33 @@ def _may_be_rated(cells: pd.Series, settings: Settings) -> bool:
     return not is_flag and contents.from_a_person(ratings)
 
 
-def _answered_once(flat: Flat, columns: list[str]) -> bool:
+def _answered_once(flat: Flat, family: Family) -> bool:
     for rater in (_raters_in(flat) or names.named(flat.table.columns, names.WEAK_RATERS))[:1]:
         raters = as_text(flat.table[rater])
-        again = [raters[~is_blank(flat.table[own])].duplicated() for own in columns[:20]]
+        again = [raters[~is_blank(flat.table[own])].duplicated() for own in [*family.columns.values()][:20]]
         return len(raters) > 1 and bool(pd.concat(again).mean() < 0.1)
     return False
 
 
-def _page_id(flat: Flat, lead: Family) -> str | None:
-    """The column that says which page a row is, where a question's number is another item on each page."""
-    for column in names.named(flat.table.columns, _IDS):
-        ids = as_text(flat.table[column])
-        if ids.nunique() > 1 and (
-            ids.duplicated().any() or not _answered_once(flat, list(lead.columns.values()))
-        ):
-            return column
-    return None
-
-
-def _stacked(flat: Flat, group: list[Family]) -> Flat:
-    guess = f'Read the {len(group[0].columns)} columns "{group[0].path}" as an item each.'
-    flat = as_rows(flat, paths.of_families(flat.table, group).filled())
-    return replace(flat, guesses=(*flat.guesses, guess), is_paged=True)
+def _as_items(flat: Flat, group: list[Family], is_named: bool = False) -> Flat:
+    """A row for each label, in the order shown. If `is_named`, a column's name is its item's."""
+    members, titles = paths.of_families(flat.table, group).filled(), group[0].columns
+    items = pd.Series(members.labels).map(titles)
+    for column in filter(_is_display_order, list(members.cells)):
+        members = members.renamed(column, "order")
+    if blocks := [as_text(members.rest[own]) for own in members.rest if _is_display_order(own)]:  # "Q3|Q1|Q2"
+        lists = ["|".join(row).split("|") for row in zip(*blocks, strict=True)]
+        places = [{name: at for at, name in enumerate(own, 1)} for own in lists]
+        members.cells["order"] = [
+            places[row].get(item) for row, item in zip(members.parent, items, strict=True)
+        ]
+    if is_named:
+        members.cells["item"] = items
+    guess = f'Read each of the {len(titles)} columns from "{group[0].first}" on as an item of its own.'
+    return replace(as_rows(flat, members), guesses=(*flat.guesses, guess), is_paged=True)
 
 
 def _as_dimensions(flat: Flat, family: Family) -> Flat:
     columns = tuple(family.columns.values())
     given = {name: columns[0] if path == family.path else path for name, path in flat.given.items()}
     return replace(flat, given=given, questions=(*flat.questions, *columns))
-
-
-def _as_a_form(flat: Flat, group: list[Family], answers: list[Family], kind: str, by: str | None) -> Flat:
-    """As a survey tool exports: a row for each person, and a column for each item."""
-    lead, members = group[0], paths.of_families(flat.table, group).filled()
-    columns = dict(zip(["order"], filter(_is_display_order, members.cells), strict=False))
-    if orders := [own for own in members.rest if _is_display_order(own)]:
-        members.cells["order"] = _places_in(members.rest[orders], members, lead)
-        columns = {"order": "order"}
-    if by is None:
-        members.cells["item"] = pd.Series(members.labels).map(lead.columns)
-    columns |= dict(zip(["time"], names.named(members.rest.columns, ["end_date"]), strict=False))
-    columns |= {kind: lead.name, "item": by or "item"}
-    guess = (
-        f"Read each of {len(lead.columns)} columns of answers as one item, and each row as one rater's form."
-    )
-    flat = as_rows(flat, members)
-    asked = tuple(own.name for own in answers)
-    return replace(
-        flat,
-        columns=columns | dict(flat.columns),
-        answers=asked,
-        questions=asked,
-        guesses=(*flat.guesses, guess),
-        is_paged=True,
-    )
-
-
-def _places_in(orders: pd.DataFrame, members: paths.Members, lead: Family) -> np.ndarray:
-    """From cells such as "Q3|Q1|Q2", one for each block of questions."""
-    lists = ["|".join(row).split("|") for row in orders.apply(as_text).to_numpy().tolist()]
-    places = [{name: at for at, name in enumerate(own, 1)} for own in lists]
-    found = [
-        places[row].get(lead.columns[label])
-        for row, label in zip(members.parent, members.labels, strict=True)
-    ]
-    return np.array(found, dtype=float)

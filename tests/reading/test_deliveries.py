@@ -165,7 +165,10 @@ def test_a_review_and_a_prelabel_turn_with_their_pair(read):
 def test_answers_that_are_not_read_are_named_with_the_reason(read):
     table = pd.DataFrame({"rater": "r", "choice": ["a", "b"], "gpt4_pick": "a", "funnier": ["b", "a"]})
     said = " ".join(read(table).guesses)
-    assert "by their names: gpt4_pick" in said and "or in --dimension: funnier" in said
+    assert (
+        "gpt4_pick as answers, since they do not look" in said
+        and "funnier as answers, since they are not" in said
+    )
 
 
 def tasks(seed=1, sizes=(3, 4, 2, 3, 4, 3)):
