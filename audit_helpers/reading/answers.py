@@ -185,7 +185,11 @@ def _with_dimensions(columns: Columns, main: str | None, holding: list[str]) -> 
     layout, settings = columns.layout, columns.settings
     is_rated, others = layout.kind == "ratings", [own for own in holding if own != main]
     if is_rated:
-        others = [own for own in others if names.is_quality(own) or contents.may_name_a_score(own, settings)]
+        others = [
+            own
+            for own in others
+            if names.is_quality(own) or names.is_ranking(own) or contents.may_name_a_score(own, settings)
+        ]
     likely = [own for own in others if own in columns.asked or _is_a_raters(columns, own)]
     alike = _on_one_scale(columns, main, likely) if is_rated else _spelled_alike(columns, main, likely)
     reasons = defaultdict(list)
@@ -193,7 +197,7 @@ def _with_dimensions(columns: Columns, main: str | None, holding: list[str]) -> 
         if column in columns.asked:
             reason = ""
         elif column not in likely:
-            reason = "they do not look like the rater's own"
+            reason = f"they do not look like the rater's own {'ratings' if is_rated else 'choices'}"
         elif main and (
             "dimension" in layout.columns or (columns.is_generic(column) and not names.is_quality(main))
         ):
@@ -218,7 +222,7 @@ def _is_a_raters(columns: Columns, column: str) -> bool:
     else:
         ratings = columns.ratings(column)
         is_likely = contents.may_name_a_score(column, columns.settings) and contents.from_a_person(ratings)
-        is_likely &= names.is_quality(column) or len(ratings) > 1
+        is_likely &= names.is_quality(column) or (len(ratings) > 1 and not names.is_ranking(column))
         is_likely &= not (roles.role_of(column) and "rating" in columns.layout.columns)
     return is_likely and (names.is_quality(column) or not columns.is_fixed_per_rater(column))
 
@@ -253,6 +257,9 @@ def _on_one_scale(columns: Columns, main: str | None, likely: list[str]) -> list
 
 
 def _no_answers(columns: Columns, response: str | None) -> InputError:
+    if response and (ranks := next(filter(names.is_ranking, columns.open), None)):
+        remedy = "Save a row for each task, with response_a, response_b and so on beside rank_a and rank_b."
+        return InputError(f'"{ranks}" ranks responses that have a row each.', remedy, code="no_rating")
     few = [own for own in columns.open if 1 < len(set(sample(columns.table[own]))) <= _MOST_GRADES][:5]
     scores = [two for two in columns.layout.pairs(columns.free, any_sides=True) if columns.ratings(two[0])]
     return InputError(
@@ -327,6 +334,7 @@ def _settle_direction(columns: Columns) -> None:
     for column in layout.choices.values():
         words, texts = set(names.words(column)), set(sample(columns.table[column]))
         is_worse = bool(words & names.WORST_WORDS) and not words & {"best", "better", "winner", "up"}
+        is_worse |= "worsttobest" in names.key(column)
         declared = [text for text in texts if spellings.declared(text) not in (None, "tie", "skip")]
         is_settled = answer in layout.given or len(layout.choices) > 1 or column in layout.reversed
         if layout.kind == "ratings":

@@ -81,7 +81,7 @@ CONVERSATIONS = (
 SEVERAL_RESPONSES = ("responses", "completions", "answers", "outputs", "summaries", "replies", "generations")
 SEVERAL_RESPONSES += ("candidates", "options", "choices", "alternatives", "texts")
 PLURALS = ("scores", "ratings", "models", "ids", "positions")
-_RANKING_WORDS = {"rank", "ranks", "ranking", "rankings", "ranked"}
+_RANKING_WORDS = {"rank", "ranks", "ranking", "rankings", "ranked", "place", "placement"}
 WORST_WORDS = {"worst", "worse", "loser", "losing", "rejected", "down", "dislike", "disliked", "downvote"}
 _PICK_WORDS = {
     *("best", "better", "winner", "wins", "win", "won", "choice", "chosen", "pick", "picked", "selected"),
@@ -231,6 +231,7 @@ def find(columns: Iterable[str], name: str) -> str | None:
     columns = list(columns)
     if name in columns:
         return name
+    name = name.partition(".$")[0]  # MongoDB's wrappers, such as $date, are gone by now
     for spelling in (key, stem):
         found = [column for column in columns if spelling(column) == key(name.removeprefix("data."))]
         if len(found) == 1 and key(name):

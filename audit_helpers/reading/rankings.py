@@ -139,7 +139,8 @@ def find_coding(
         for at, cell in answers.items()
     ]
     numbers = [(list(map(int, some)), size) for some, size in listed if _are_numbers(some)]
-    first = _first_number(numbers, responses, like, spellings)
+    from_zero = any(_NOUN.sub("", name) == "0" for some, _ in listed for name in some)
+    first = _first_number(numbers, from_zero, responses, like, spellings)
     said = {"worst": "best"}.get(form or "", form) or _form_by_name(str(cells.name), like)
     has_ties = any(len(set(some)) < len(some) for some, _ in numbers)
     forms = ["rank"] * (said == "rank" or (has_ties and not said)) + ["best" if said == "best" else "ranking"]
@@ -164,7 +165,11 @@ def find_coding(
 
 
 def _first_number(
-    numbers: list[tuple[list[int], int]], responses: Members, like: Coding | None, spellings: Spellings
+    numbers: list[tuple[list[int], int]],
+    from_zero: bool,
+    responses: Members,
+    like: Coding | None,
+    spellings: Spellings,
 ) -> int | None:
     """Whether answers count from 0 or from 1: as the user or the responses' columns say, else as the numbers show."""
     if declared := spellings.declared("1"):
@@ -173,7 +178,7 @@ def _first_number(
         return like.first
     if not responses.list_name and responses.labels[0].isdigit():
         return int(responses.labels[0])
-    if any(0 in some for some, _ in numbers):
+    if from_zero:
         return 0
     return 1 if any(size in some or len(some) > 1 for some, size in numbers) else None
 

@@ -57,7 +57,7 @@ def _parse(text: str) -> float | str | None:
         return float(labelled[1])
     if re.fullmatch("[★⭐\ufe0f]+☆*", text):
         return float(text.count("★") + text.count("⭐"))
-    word = text[0] if text[0] in "👍👎" else names.key(text)
+    word = text[0] if text[0] in "👍👎" else re.sub("(reply|response|answer|quality)$", "", names.key(text))
     return word if word in _WORDS else None
 
 

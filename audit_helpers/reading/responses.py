@@ -17,6 +17,7 @@ from audit_helpers.reading.cells import (
     cell_text,
     first_cell,
     from_json,
+    holds_prose,
     is_filled,
     sample,
 )
@@ -148,6 +149,13 @@ def _of_families(table: pd.DataFrame, lead: Family, sided: list[Family], text: s
         group = [*(Family(own.path, new) for own, new in zip(lettered, relabelled, strict=True)), *group]
     members = paths.of_families(table, [lead, *group]).renamed(text, TEXT)
     if "chosen" in lead.columns:
+        won, lost = (from_json(first_cell(table[own])) for own in lead.columns.values())
+        if (
+            isinstance(won, str) and isinstance(lost, list) and isinstance(lost[0], str)
+        ):  # several were rejected
+            cells = members.cells.assign(**{TEXT: members.cells[TEXT].map(from_json)}).explode(TEXT)
+            labels, parent = members.labels[cells.index], members.parent[cells.index]
+            members = replace(members, cells=cells.reset_index(drop=True), labels=labels, parent=parent)
         members.cells["choice"] = members.labels == "chosen"
     return members
 
@@ -182,7 +190,8 @@ class Tasks:
             is_asked = flat.given.get("rating") and not any(map(flat.given.get, (*FORMS, "choice")))
             self._are_rated = bool(is_asked) or (not own and self._is_rated(flat, responses))
         if TEXT in responses.cells:
-            guess = f'Read "{responses.sources[TEXT][0]}" as the responses.'
+            source = next(own for own in responses.sources[TEXT] if own != "{n}")
+            guess = f'Read the responses from "{source}".'
             flat = replace(flat, columns={TEXT: TEXT, **flat.columns}, guesses=(*flat.guesses, guess))
         styles = {responses.column(two[0]): two for two in style_columns(self.settings) if len(two) == 2}
         if self._are_rated:
@@ -253,7 +262,7 @@ class Tasks:
             if not (
                 names.is_text(own) or contents.holds_numbers(rest[own]) or rest[own].astype(str).nunique() < 2
             )
-            and contents.may_be_a_raters(own)
+            and contents.may_be_a_raters(own.replace("order", ""))
             and self._placed(responses, own, "ranking")
         ]
         doubts = placing + [own for own in rest if _may_say_who_won(rest[own])]

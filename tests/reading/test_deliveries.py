@@ -290,6 +290,21 @@ RANKED = {
         | {"responses": with_ids(t)[::-1], "ranking": [ids(t, at) for at in t["order"]]}
         | {"display_order": [ids(t, at) for at in range(len(t["texts"]))]}
     ),
+    "worst first": lambda t: t["work"] | in_columns(t) | {"ranking_worst_to_best": letters(t)[::-1]},
+    "named from 0": lambda t: (
+        t["work"] | {"responses": listed(t), "ranking": [f"response_{at}" for at in t["order"]]}
+    ),
+    "tasks in a session": lambda t: {
+        "annotator": t["work"]["annotator"],
+        "tasks": [
+            {
+                "prompt": t["work"]["prompt"],
+                "time": t["work"]["submitted_at"],
+                "drafts": listed(t),
+                "ranks": ranks(t),
+            }
+        ],
+    },
     "a pick as well": lambda t: (
         t["work"] | in_columns(t) | {"best": letters(t)[0], "ranking": ",".join(letters(t))}
     ),
@@ -398,6 +413,26 @@ def test_numbers_that_may_be_an_order_or_ranks_are_offered_both_ways(expected, r
     with pytest.raises(InputError, match="--map ranking=ranking or with --map rank=ranking"):
         read(table)
     pd.testing.assert_frame_equal(core(read(table, columns={"rank": "ranking"})), expected[None])
+
+
+@pytest.mark.parametrize(
+    ("answer", "offered"),
+    [
+        (lambda t: {"order": [ids(t, at) for at in t["order"]]}, ["ranking", "choice"]),
+        (lambda t: {"duels": [{"a": ids(t, 0), "b": ids(t, 1), "winner": "a"}]}, ["choice"]),
+    ],
+)
+def test_scores_are_not_taken_for_the_answer_while_another_column_may_hold_it(answer, offered, read):
+    with pytest.raises(InputError, match="may say which of them won") as refusal:
+        read(pd.DataFrame(task["work"] | {"responses": with_ids(task)} | answer(task) for task in tasks()))
+    assert [name for own in refusal.value.readings for name in own["columns"]] == offered
+
+
+def test_a_chosen_response_beats_each_of_several_rejected(read):
+    rows = read(
+        pd.DataFrame([{"rater": "r", "chosen": "Yes.", "rejected": ["No.", "Never.", "Later."]}])
+    ).judgments
+    assert rows["response_a"].where(rows["choice"] == "a", rows["response_b"]).tolist() == ["Yes."] * 3
 
 
 def test_a_best_and_a_worst_are_one_answer(read):

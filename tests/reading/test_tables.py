@@ -89,7 +89,7 @@ def test_a_workbook_with_two_logs_asks_which(read, plain, tmp_path):
     with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
         plain.to_excel(book, sheet_name="March", startrow=2, index=False)
         plain[:5].to_excel(book, sheet_name="April", index=False)
-    with pytest.raises(InputError, match="March, April.*--sheet April"):
+    with pytest.raises(InputError, match=r"March, April.*--sheet April"):
         read(tmp_path / "log.xlsx")
     assert len(read(tmp_path / "log.xlsx", sheet="april").judgments) == 5
 
