@@ -1,6 +1,6 @@
 """How many wrong labels the top of the list to redo holds, beside crowd-kit's Dawid-Skene and cleanlab.
 
-    python benchmarks/relabel.py [--logs 20] [--data FOLDER]
+    python benchmarks/relabel.py [--logs 10] [--data FOLDER]
 
 It needs crowd-kit and cleanlab, which the package does not. FOLDER holds the public logs of docs/real-logs.md.
 """
@@ -115,22 +115,20 @@ def score(table: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--logs", type=int, default=20)
+    parser.add_argument("--logs", type=int, default=10)
     parser.add_argument("--data", type=Path)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     seeds = range(args.logs)
-    rows = {
-        f"simulated: {name}": [score(*simulated(seed, **world)) for seed in seeds]
-        for name, world in WORLDS.items()
-    }
+
+    def report(name: str, logs: Iterator[tuple[pd.DataFrame, pd.Series]]) -> None:
+        means = pd.DataFrame([score(*log) for log in logs]).mean()
+        print(name, means.round(2).to_dict(), flush=True)
+
     for name, table in public(args.data) if args.data else ():
-        rows[name] = [score(*held_out(table, seed)) for seed in seeds]
-    print(
-        pd.DataFrame({name: pd.DataFrame(scores).mean() for name, scores in rows.items()})
-        .T.round(2)
-        .to_string()
-    )
+        report(name, (held_out(table, seed) for seed in seeds))
+    for name, world in WORLDS.items():
+        report(f"simulated, {name}", (simulated(seed, **world) for seed in seeds))
 
 
 if __name__ == "__main__":
