@@ -5,8 +5,6 @@ import json
 import shlex
 import sys
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from audit_helpers.cli import BAD_INPUT
@@ -67,11 +65,7 @@ def _check(args: argparse.Namespace) -> int:
         settings = _chosen(args, resolve_settings(**options))
         log = _load(args, settings)
     except Undecided as error:
-        offers = _offers(error, options)
-        print(f"rater-audit: {error.question}", *_in_words(offers), sep="\n", file=sys.stderr)
-        if args.json:
-            readings = [offer.as_json(options) for offer in offers]
-            print(json.dumps({"error": error.question, "readings": readings}, indent=1))
+        _show_readings(error, options, args.json)
         return BAD_INPUT
     if args.save:
         write_config(args.save, settings)
@@ -105,51 +99,31 @@ def _chosen(args: argparse.Namespace, settings: "Settings") -> "Settings":
     raise InputError("This log is read as it is, so there is no reading to choose.", "Leave out --reading.")
 
 
-@dataclass(frozen=True)
-class _Offer:
-    overrides: Mapping[str, Any]
-    example: str
-    data: dict[str, Any]
-    first_rows: int | None
-    """How much of the log was tried, unless it all was."""
-
-    def as_json(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """The flags are complete: the user's own, then the reading's."""
-        partial = {"first_rows": self.first_rows} if self.first_rows else {}
-        counts = {name: self.data[name] for name in COUNTS}
-        return {"flags": as_flags(options) + as_flags(self.overrides)} | counts | partial
-
-
-def _offers(error: "Undecided", options: Mapping[str, Any]) -> list[_Offer]:
+def _show_readings(error: "Undecided", options: dict[str, Any], as_json: bool) -> None:
+    """In JSON the flags are complete: the user's own, then the reading's."""
     from audit_helpers.log.loading import load_with
     from audit_helpers.reading.files import Excerpt
 
-    part, offers = error.tried_on, []
-    first_rows = part.ROWS if isinstance(part, Excerpt) and part.is_cut else None
-    for overrides, example in zip(error.readings, error.examples, strict=True):
-        log = load_with(part, overridden(resolve_settings(**options), **overrides))
-        offers.append(_Offer(overrides, example, log.describe(), first_rows))
-    return offers
+    part, readings, lines = error.tried_on, [], []
+    cut = {"first_rows": part.ROWS} if isinstance(part, Excerpt) and part.is_cut else {}
+    for number, (overrides, example) in enumerate(zip(error.readings, error.examples, strict=True), 1):
+        data = load_with(part, overridden(resolve_settings(**options), **overrides)).describe()
+        flags = as_flags(overrides)
+        readings.append({"flags": as_flags(options) + flags} | {name: data[name] for name in COUNTS} | cut)
+        several = f", in {len(data['dimensions']):,} dimensions" if len(data["dimensions"]) > 1 else ""
+        lines += ["", f"{number}. {shlex.join(flags)}", f"   {_sizes(data)}{several}", f"   {example}"]
+        lines += [f"   Warning: {warning}" for warning in data["warnings"]]
+    if lines:
+        on = f" on the first {Excerpt.ROWS:,} rows" if cut else ""
+        closing = "Compare the examples with the file. Add the right flags, or --reading N --save audit.toml."
+        lines = ["", f"Readings that were tried{on}, and work:", *lines, "", closing]
+    print(f"rater-audit: {error.question}", *lines, sep="\n", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": error.question, "readings": readings}, indent=1))
 
 
-def _in_words(offers: list[_Offer]) -> list[str]:
-    if not offers:
-        return []
-    on = f" on the first {offers[0].first_rows:,} rows" if offers[0].first_rows else ""
-    lines = ["", f"Readings that were tried{on}, and work:"]
-    for number, offer in enumerate(offers, 1):
-        counts = ", ".join(f"{offer.data[name]:,} {name}" for name in COUNTS)
-        if len(offer.data["dimensions"]) > 1:
-            counts += f", in {len(offer.data['dimensions']):,} dimensions"
-        lines += [
-            "",
-            f"{number}. {shlex.join(as_flags(offer.overrides))}",
-            f"   {counts}",
-            f"   {offer.example}",
-        ]
-        lines += [f"   Warning: {warning}" for warning in offer.data["warnings"]]
-    closing = "Compare the examples with the file. Add the right flags, or --reading N --save audit.toml."
-    return [*lines, "", closing]
+def _sizes(data: dict[str, Any]) -> str:
+    return ", ".join(f"{data[name]:,} {name}" for name in COUNTS)
 
 
 def _show(log: "Log", args: argparse.Namespace) -> None:
@@ -182,7 +156,7 @@ def _files(reading: "Reading", unread: tuple[str, ...]) -> list[str]:
 
 def _counts(log: "Log") -> list[str]:
     data = log.describe()
-    lines = [", ".join(f"{data[name]:,} {name}" for name in COUNTS)]
+    lines = [_sizes(data)]
     if len(log.judges):
         lines.append(_counted("Models, audited apart", log.judges["judge"].value_counts().to_dict()))
     if data["simulated"]:
@@ -216,12 +190,11 @@ def _measures(log: "Log") -> list[str]:
     for measure, cause in changes.not_tested.items():
         by_cause[cause].append(measure)
     lines += [f"   Not tested: {', '.join(measures)}. {cause}" for cause, measures in by_cause.items()]
-    if log.group_columns:
-        for column in log.group_columns:
-            if log.groups(column).nunique() > 1:
-                lines.append(f"Broken down by: {column}")
-            else:
-                lines.append(f"Not broken down by {column}: it has no two groups of five raters or more.")
+    for column in log.group_columns:
+        if log.groups(column).nunique() > 1:
+            lines.append(f"Broken down by: {column}")
+        else:
+            lines.append(f"Not broken down by {column}: it has no two groups of five raters or more.")
     return lines
 
 

@@ -50,9 +50,9 @@ def test_a_flat_log_is_told_the_true_cause(cause, tmp_path, capsys):
     assert not ah.audit(ah.load(FLAT[cause])).conclusion.testable
 
 
-@pytest.mark.parametrize("folder", ["deliveries", "forms"])
-def test_each_case_is_audited_or_refused_with_readings_that_are(folder):
-    files = sorted((CASES / folder).iterdir())
+@pytest.mark.parametrize("pattern", ["deliveries/*", "forms/*", "tools/*-three-*", "tools/*-reviewer.*"])
+def test_each_case_is_audited_or_refused_with_readings_that_are(pattern):
+    files = sorted(CASES.glob(pattern))
     assert files
     for file in files:
         try:

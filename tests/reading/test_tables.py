@@ -19,6 +19,7 @@ SAVED = {
     "utf-16 with no bom": lambda log: log.to_csv(index=False).encode("utf-16-le"),
     "windows": lambda log: log.to_csv(index=False).replace("\n", "\r\n").encode("cp1252"),
     "title": lambda log: "Vendor delivery, March\n\nsep=,\n" + log.to_csv(index=False) + ",,,\n\nTotal,,12\n",
+    "units": lambda log: log.to_csv(index=False).replace("\n", "\n,,(s),,,,\n", 1),
     "header twice": lambda log: log[:5].to_csv(index=False) + log[5:].to_csv(index=False),
     "typed": lambda log: log.assign(choice=" " + log["choice"].str.upper()).rename(
         columns=lambda c: f" {c.replace('_', ' ').title()}"

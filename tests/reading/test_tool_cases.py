@@ -267,6 +267,8 @@ def test_a_rated_message_has_only_the_earlier_turns_as_its_prompt(read, cases):
     first, second = read(thumbs).judgments[:2].to_dict("records")
     assert (first["prompt"], first["place"]) == ("My plan number 3 fell through. What now?", 0)
     assert (second["prompt"][-9:], second["response_a"][:10]) == ("And then?", "Write down")
+    from_one = thumbs.assign(index=(thumbs["index"] + 1).map("{}.0".format))
+    assert read(from_one).judgments["response_a"].equals(read(thumbs).judgments["response_a"])
     numbered = thumbs.assign(index=thumbs.index).rename(columns={"flag": "rating"}).drop(columns="value")
     assert read(numbered).sources[0].format == "DataFrame"
 

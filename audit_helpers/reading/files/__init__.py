@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -21,16 +22,7 @@ from audit_helpers.reading.files.pages import Page, missing_pages
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Address, Place, place
 
-__all__ = [
-    "Excerpt",
-    "RawFile",
-    "Sources",
-    "file_warnings",
-    "left_out",
-    "list_files",
-    "open_file",
-    "open_files",
-]
+__all__ = ["Excerpt", "RawFile", "Sources", "left_out", "list_files", "open_file", "open_files"]
 
 
 @dataclass(frozen=True)
@@ -163,34 +155,27 @@ def _open(path: Path, settings: Settings) -> RawFile:
         file.seek(0)
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     warnings: list[str] = []
+    opened = partial(RawFile, path.name, sha256, warnings=warnings)
     if magic == b"PAR1":
-        batches = _or_unreadable(parquet.batches(path), "Parquet file", "Export it again.")
-        return RawFile(path.name, sha256, "Parquet", batches)
+        return opened("Parquet", _or_unreadable(parquet.batches(path), "Parquet file", "Export it again."))
     if magic == b"PK\x03\x04":
         remedy = "Save it again; if it is a zip archive, unpack it."
-        batches = _or_unreadable(workbook.batches(path, settings, warnings), "xlsx workbook", remedy)
-        return RawFile(path.name, sha256, "xlsx", batches, warnings=warnings)
+        return opened(
+            "xlsx", _or_unreadable(workbook.batches(path, settings, warnings), "xlsx workbook", remedy)
+        )
     if magic == b"\xd0\xcf\x11\xe0":
         cause = "an old or password-protected Excel file."
         raise InputError(cause, "Save it as .xlsx with no password.", code="unreadable_file")
     content = text.text_file(path, settings.encoding)
-    guesses = content.guesses()
     if container := json_records.container(content.start):
         pages: list[Page] = []
-        batches = json_records.batches(content, pages)
-        return RawFile(path.name, sha256, container, batches, row_word="record", guesses=guesses, pages=pages)
+        return opened(
+            container, json_records.batches(content, pages), "record", content.guesses(), pages=pages
+        )
     separator = delimited.find_separator(content.start, settings)
     batches = header.table(delimited.rows(content, separator), settings, warnings, text=True)
     container = "TSV" if separator == "\t" else "CSV"
-    return RawFile(
-        path.name,
-        sha256,
-        container,
-        batches,
-        guesses=guesses,
-        decimal_comma=separator == ";",
-        warnings=warnings,
-    )
+    return opened(container, batches, guesses=content.guesses(), decimal_comma=separator == ";")
 
 
 def _or_unreadable(batches: Iterator[pd.DataFrame], kind: str, remedy: str) -> Iterator[pd.DataFrame]:

@@ -18,6 +18,7 @@ HEADER_WITHIN = 50
 Cells = Sequence[Any]
 _FOOTER = re.compile(r"#|```|(grand )?totals?\b|sum\b|generated\b|exported\b|end of\b|\(?\d+ rows?\b", re.I)
 _TIME = re.compile(r"\d{9}|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ]\d")
+_UNIT = re.compile(r"-?|[(\[][a-z%]{1,12}[)\]]")
 _SPREADSHEET_ENDS = (65_536, 1_048_576)
 
 
@@ -85,12 +86,17 @@ def _frame(batch: list[tuple[int, Cells]], columns: list[str], text: bool) -> pd
 
 
 def _header_rows(top: Sequence[Cells], settings: Settings) -> int:
-    """Survey tools put the questions' wording under the names, and Qualtrics its import ids under that."""
+    """Survey tools put the questions' wording under the names, and Qualtrics its import ids under that.
+
+    Others put units there.
+    """
     for at, row in enumerate(top[1:3], 2):
         if cell_text(row[0]).startswith('{"ImportId"'):
             return at
     if len(top) < 3:
         return 1
+    if all(_UNIT.fullmatch(cell_text(cell)) for cell in top[1]):
+        return 2
     # Wording stands where every later row has a time or a number.
     columns = [list(map(cell_text, column)) for column in zip(*top, strict=False)]
     above_numbers = [cells[1].strip() for cells in columns if all(cell[:1].isdigit() for cell in cells[2:])]

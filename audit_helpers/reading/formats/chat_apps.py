@@ -1,6 +1,7 @@
 """What chat apps record of their users' votes: Arena, FastChat, Open WebUI, Gradio and Langfuse."""
 
 import re
+from itertools import product, repeat
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import as_list, as_object, as_text, cell_text, is_filled
-from audit_helpers.reading.chats import MODEL, USER, Turn, read_history
+from audit_helpers.reading.chats import MODEL, USER, read_history
 from audit_helpers.reading.formats.base import REASON, Flat, Format, from_rows, has, records, respell
 from audit_helpers.settings import Settings
 
@@ -87,40 +88,39 @@ def _open_webui(batch: pd.DataFrame, settings: Settings) -> Flat:
     return Flat(from_rows(rows), _OPEN_WEBUI, ("data.rating",))
 
 
-def _pointer_to_a_message(batch: pd.DataFrame) -> tuple[str, str] | None:
-    """A column of conversations, and one that says which of the model's messages was rated. It could count rows."""
+def _pointer_to_a_message(batch: pd.DataFrame) -> tuple[str, str, int] | None:
+    """The column of chats, the one that points to a reply in each, and its first number. `index` may count rows."""
     if names.has_responses(batch.columns) or names.named(batch.columns, ["response", "completion"]):
         return None
-    for chats in names.named(batch.columns, names.CONVERSATIONS):
-        for pointers in names.named(batch.columns, _POINTERS):
-            found = list(map(_divided, batch[chats].iloc[:50], batch[pointers]))
-            if sum(map(bool, found)) > 0.8 * len(found):
-                return chats, pointers
+    columns = names.named(batch.columns, names.CONVERSATIONS), names.named(batch.columns, _POINTERS)
+    for chats, pointers, first in product(*columns, (0, 1)):
+        found = list(map(_divided, batch[chats].iloc[:50], batch[pointers], repeat(first)))
+        if sum(map(bool, found)) > 0.8 * len(found):
+            return chats, pointers, first
     return None
 
 
 def _one_message(batch: pd.DataFrame, settings: Settings) -> Flat:
-    chats, pointers = _pointer_to_a_message(batch) or ("", "")
+    chats, pointers, first = _pointer_to_a_message(batch) or ("", "", 0)
     rows = []
     for at, record in records(batch):
-        texts = _divided(record.pop(chats, None), record.get(pointers))
+        texts = _divided(record.pop(chats, None), record.get(pointers), first)
         rows.append((at, record | (texts or {REASON: "no reply was rated"})))
     columns = {"prompt": "prompt", "response": "response"}
     return Flat(from_rows(rows), columns | ({"rating": "flag"} if "flag" in batch else {}))
 
 
-def _divided(chat: Any, pointer: Any) -> dict[str, Any]:
-    """The model's message with this id, or at this place from 0, and what came before it. Else nothing."""
-    turns: list[Turn] = read_history(chat) or []
-    ids = [
-        cell_text(as_object(turn.source).get("id", as_object(turn.source).get("message_id")))
-        for turn in turns
-    ]
-    places = {str(at): at for at in range(len(turns))} | {own: at for at, own in enumerate(ids) if own}
-    at = places.get(cell_text(pointer).strip())
-    if at is None or turns[at].role != MODEL:
+def _divided(chat: Any, pointer: Any, first: int = 0) -> dict[str, Any]:
+    """The model's message with this id or number, and what came before it. Else nothing."""
+    turns = read_history(chat) or []
+    places = {str(first + at): at for at in range(len(turns))}
+    for at, message in enumerate(as_object(turn.source) for turn in turns):
+        places |= {cell_text(message[key]): at for key in ("id", "message_id") if message.get(key)}
+    place = places.get(cell_text(pointer).strip().removesuffix(".0"))
+    if place is None or turns[place].role != MODEL:
         return {}
-    return {"prompt": [turn.as_message() for turn in turns[:at]], "response": [turns[at].as_message()]}
+    *prompt, reply = (turn.as_message() for turn in turns[: place + 1])
+    return {"prompt": prompt, "response": [reply]}
 
 
 def _is_langfuse(batch: pd.DataFrame) -> bool:
