@@ -80,7 +80,8 @@ def _open_webui(batch: pd.DataFrame, settings: Settings) -> Flat:
         chat = as_object(as_object(as_object(record.pop("snapshot")).get("chat")).get("chat"))
         rated = cell_text(as_object(record["meta"]).get("message_id"))
         # `messages` is the branch on show, and `history` also has the replies that were set beside it.
-        tree, branch, step = dict(as_object(as_object(chat.get("history")).get("messages"))), [], rated
+        tree, step = dict(as_object(as_object(chat.get("history")).get("messages"))), rated
+        branch: list[dict[str, Any]] = []
         while message := as_object(tree.pop(step, None)):
             branch.insert(0, message | {"id": step})
             step = cell_text(message.get("parentId"))
