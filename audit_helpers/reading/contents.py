@@ -45,7 +45,7 @@ def holds_objects(cells: pd.Series) -> bool:
 
 def holds_numbers(cells: pd.Series) -> bool:
     texts = [text for text in sample(cells) if text.lower() not in MISSING]
-    return share(texts, re.compile(r"[-+]?(\d{0,20}[.,])?\d+").fullmatch) > 0.8
+    return share(texts, re.compile(r"[-+]?(\d{0,20}[.,])?\d+([eE][-+]?\d+)?").fullmatch) > 0.8
 
 
 def holds_answers(cells: pd.Series, spellings: Spellings) -> bool:

@@ -43,9 +43,9 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
     settings, layouts = gathered.settings, gathered.layouts
     guesses, notes, warnings = gathered.guesses, gathered.notes, gathered.warnings
     rows, kind = _concatenate(gathered), _kind(gathered)
-    for name, error in layouts[0].missing.items():
+    for name, absent in layouts[0].missing.items():
         if all(name in layout.missing for layout in layouts):
-            raise error.at(gathered.files[0].name)
+            raise absent.at(gathered.files[0].name)
     _mark_skipped_before(rows, gathered.tally.skips)
     spelled = _unify_spellings(rows, gathered, guesses)
     join_resaved_ids(rows, guesses)

@@ -9,6 +9,8 @@ from audit_helpers.reading.cells import as_text, has_text, hash_texts
 from audit_helpers.reading.sides import HASHED
 
 HASHED_TEXTS = ("prompt", "response_a", "response_b")
+_BY_CHANCE = 0.02
+"""Up to this share of separate pairs may look like a ranking, as after a double click."""
 _SCORES = ("authenticity_a", "authenticity_b", "style_a", "style_b")
 
 
@@ -68,6 +70,10 @@ def answer_ids(rows: pd.DataFrame) -> np.ndarray | None:
                 .groupby(level=0)
                 .transform("min")
             )
+        # A page of separate pairs may repeat a response by chance.
+        ends = ends[ends.groupby(["rater", "time"])["id"].transform("nunique") == 1]
+        if ends.index.nunique() < _BY_CHANCE * len(rows):
+            return None
         ids[rows.index.get_indexer(ends.index)] = ends["id"]
     else:
         return None

@@ -78,7 +78,15 @@ CONVERSATIONS = (
     *("message_history", "dialogue", "dialog", "transcript", "turns"),
     *("previous_turns", "prior_turns", "previous_messages", "dialogue_history", "dialog_history"),
 )
-SEVERAL_RESPONSES = ("responses", "completions", "answers", "outputs", "summaries", "replies", "generations")
+SEVERAL_RESPONSES: tuple[str, ...] = (
+    "responses",
+    "completions",
+    "answers",
+    "outputs",
+    "summaries",
+    "replies",
+    "generations",
+)
 SEVERAL_RESPONSES += ("candidates", "options", "choices", "alternatives", "texts")
 PLURALS = ("scores", "ratings", "models", "ids", "positions")
 _RANKING_WORDS = {"rank", "ranks", "ranking", "rankings", "ranked", "place", "placement"}

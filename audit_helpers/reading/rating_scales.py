@@ -200,7 +200,7 @@ def _scale_in_doubt(dimension: str, ends: Scale, ratings: pd.Series, top: float)
     ]
     if len(used) > 3 and (low <= 0 or high > 2 * used[-2]):
         code, rest = (used[-1], used[:-1]) if used[-1] > 2 * used[-2] else (low, used[1:])
-        without = {"scale": f"{rest[0]:g}:{rest[-1]:g}", "choices": {f"{code:g}": "skip"}}
+        without: dict[str, object] = {"scale": f"{rest[0]:g}:{rest[-1]:g}", "choices": {f"{code:g}": "skip"}}
         readings.insert(0 if code else len(readings), without)
     return InputError(
         f"the ratings of {dimension} run from {ends[0]:g} to {ends[1]:g}, which may not be the ends of the scale.",

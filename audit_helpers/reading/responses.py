@@ -326,7 +326,8 @@ def _one_for_each_subject(
         return mapped.get(name) == "worst" or not names.WORST_WORDS.isdisjoint(names.words(name))
 
     first: dict[frozenset[str], str] = {}
-    kept, notes = {}, {}
+    kept: dict[str, Placed] = {}
+    notes = {}
     for name in sorted(found, key=lambda own: (own not in mapped, is_worst(own), found[own].is_pick)):
         other = first.setdefault(frozenset() if name in mapped else names.subject(name), name)
         if other != name and is_worst(name) and kept[other].is_pick:

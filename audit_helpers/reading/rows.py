@@ -27,7 +27,7 @@ from audit_helpers.reading.choices import (
     unknown_choice,
 )
 from audit_helpers.reading.formats.base import FOLLOWS, IDENTITY, PART, REASON, UNMOVED
-from audit_helpers.reading.layout import Layout, flag, listed
+from audit_helpers.reading.layout import Layout, each_as, listed
 from audit_helpers.reading.messages import read_texts
 from audit_helpers.reading.own_columns import own_columns
 from audit_helpers.reading.rating_scales import read_ratings
@@ -179,7 +179,7 @@ def _of_a_role(
         read = _read(cells.mask(stands, ""), shown, spellings, layout)
     except BadCell as error:
         if role not in layout.guessed:
-            raise BadCell(error.row, str(error), f"To leave the column out, add {flag(role, '')}.") from None
+            raise BadCell(error.row, error.cause, readings=each_as(role, [""])) from None
         layout.ignore(role, "does not hold answers")
         del layout.roles[dimension, role]
         return {}
@@ -241,7 +241,7 @@ def _by_status(table: pd.DataFrame, is_open: pd.Series, layout: Layout, spelling
     declared = {"keep": "", "skip": "skipped"}
     known = {
         own: declared.get(
-            spellings.declared(own) or "", _STATUSES.get(names.key(own)) if names.key(own) else ""
+            spellings.declared(own) or "", _STATUSES.get(names.key(names.fold(own))) if names.key(own) else ""
         )
         for own in statuses.unique()
     }
@@ -340,7 +340,9 @@ def _scores(table: pd.DataFrame, dimension: str, layout: Layout) -> dict[str, np
     scores = {}
     for name, column in zip(("score_a", "score_b"), layout.scores[dimension], strict=True):
         texts = as_text(table[column]).str.replace(",", ".")
-        numbers = texts.where(texts.str.fullmatch(r"[-+]?[0-9]{0,15}\.?[0-9]{1,20}"), "")
+        numbers = texts.where(
+            texts.str.fullmatch(r"[-+]?[0-9]{0,15}\.?[0-9]{1,20}([eE][-+]?[0-9]{1,2})?"), ""
+        )
         scores[name] = as_number(numbers).to_numpy()
     return scores
 
@@ -356,7 +358,9 @@ def _numbers(name: str, cells: pd.Series, layout: Layout, settings: Settings) ->
     except BadCell as error:
         name = name if name in layout.columns else name.removesuffix("_a")
         if name in settings.columns or as_text(cells).str.fullmatch(r"[-+−\d.,: ]*\d ?[a-z]{0,3}").any():
-            remedy = f"Correct it, or leave the column out with {flag(name, '')}."
-            raise BadCell(error.row, str(error), remedy, code="not_a_number") from None
+            without = each_as(name, [""])
+            raise BadCell(
+                error.row, str(error), "Correct it.", code="not_a_number", readings=without
+            ) from None
         layout.ignore(name, "holds no numbers")
         return None

@@ -57,8 +57,8 @@ def find_rated_text(table: pd.DataFrame, layout: Layout, spellings: Spellings) -
     if not layout.is_open("response"):
         return
     named = [own for own in names.named(layout.free(table), _RESPONSES) if is_filled(table[own])]
-    if column := lone_response(table, layout, spellings) or next(iter(named), None):
-        layout.guess("response", column)
+    if response := lone_response(table, layout, spellings) or next(iter(named), None):
+        layout.guess("response", response)
     elif (prompt := layout.columns.get("prompt")) and "prompt" not in layout.given:
         chats = sample_chats(table[prompt])
         if names.stem(prompt) == "text" or any(chat[-1].role == MODEL and chat[-1].text for chat in chats):

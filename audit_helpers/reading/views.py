@@ -88,7 +88,7 @@ def as_pairs(
         _tell_apart(table, rest.columns, between, TEXT in responses.cells)
 
     def unfolded(paths: Mapping[str, str]) -> dict[str, str]:
-        named = {}
+        named: dict[str, str] = {}
         for name, path in paths.items():
             column, kind = responses.column(path), name.removesuffix("_a").removesuffix("_b")
             if column in responses.cells and kind in (*_OF_A_RESPONSE, "score"):
