@@ -21,13 +21,13 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pandas as pd
+import pushing
 from docs_table import markdown
 from scipy import stats
 
 from audit_helpers.log.build import build_log
 from audit_helpers.reading import Reading
 from audit_helpers.settings import Settings
-from audit_helpers.simulating import pushing
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.deliveries import simulate_weeks
 from audit_helpers.simulating.world import World

@@ -1,8 +1,7 @@
 """Make the panel that answers a question: choose its rows, and fetch every array that the model may need."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -29,6 +28,7 @@ from audit_helpers.model.panel import (
     Panel,
     Part,
     Scale,
+    Shared,
     Strata,
     rests_on_order,
     varies_enough,
@@ -64,8 +64,6 @@ _TEAM_DAYS = Reason(
     "one team and day are compared.",
 )
 
-_Built = TypeVar("_Built")
-
 
 class Rows:
     """Some tested judgments, in the order of their items so that sums by item are fast.
@@ -79,12 +77,7 @@ class Rows:
         self.index = judgments.index[at]
         self.item = np.cumsum(np.diff(item[at], prepend=item[at[:1]]) > 0)
         self.rater = pd.factorize(judgments["rater"].to_numpy()[at])[0]
-        self.cache: dict[Hashable, object] = {}
-
-    def shared(self, key: Hashable, build: Callable[[], _Built]) -> _Built:
-        if key not in self.cache:
-            self.cache[key] = build()
-        return cast(_Built, self.cache[key])
+        self.shared = Shared()
 
     def take(self, name: Hashable, values: np.ndarray | pd.Series) -> np.ndarray:
         """From a value for each tested judgment. A name must always stand for the same values."""
@@ -154,7 +147,6 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
         own_tastes="raters" in holding,
         shared_tastes={name: rows.take(("term", name), gap) for name, gap in _shared_tastes(log, question)},
         held={name: rows.take(("held", name), column) for name, column in held.items()},
-        period=None,
         net_of_guessing=of_tastes and "guessing" in holding,
         features=_item_features(log, of_tastes)[rows.places] if anchored else None,
         strata=list(_strata(log, rows, state)),
@@ -164,7 +156,7 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
             name: Part(words, rows.take((state, name), inside)) for name, (words, inside) in parts.items()
         },
         of_close_calls=not of_tastes and measures[0].kind in (Kind.SCALE, Kind.ACCURACY),
-        cache=rows.cache,
+        shared=rows.shared,
     )
     if date_can_be_held(log, state):
         panel = hold_the_date(log, panel, rows.take("day", judgments["day"]))

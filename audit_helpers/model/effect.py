@@ -1,8 +1,7 @@
 """An estimate with its uncertainty, and what else its verdict must allow for."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from scipy import special
 
@@ -35,10 +34,6 @@ class Shape:
     @property
     def found(self) -> bool:
         return self.p < FOUND and not self.may_be_the_queue
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "Shape":
-        return cls(**{**stored, "ci": tuple(stored["ci"])})
 
 
 @dataclass(frozen=True)
@@ -130,21 +125,6 @@ class Effect:
             shape=shape,
             divergence=divergence and replace(divergence, size=divergence.size * factor),
         )
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "Effect":
-        """The inverse of `dataclasses.asdict`."""
-        records: dict[str, Any] = {
-            "uncertainty": Uncertainty,
-            "obstacle": Reason,
-            "blind_spot": Reason,
-            "confirmation": Confirmation,
-            "divergence": Divergence,
-        }
-        parts = {name: record(**stored[name]) for name, record in records.items() if stored.get(name)}
-        parts["shape"] = Shape.from_dict(stored["shape"]) if stored.get("shape") else None
-        parts["caveats"] = tuple(Reason(**caveat) for caveat in stored.get("caveats", ()))
-        return cls(**{**stored, **parts, "allowance": tuple(stored["allowance"])})
 
 
 def p_value(estimate: float, uncertainty: Uncertainty, allowance: tuple[float, float] = (0.0, 0.0)) -> float:

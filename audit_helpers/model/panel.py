@@ -1,7 +1,7 @@
 """What a model is given: the judgments that enter it, as arrays, and the design that chose them."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar, cast
 
@@ -67,6 +67,18 @@ def rests_on_order(item: str) -> Reason:
     )
 
 
+class Shared:
+    """Builds each thing once."""
+
+    def __init__(self) -> None:
+        self._built: dict[Hashable, object] = {}
+
+    def __call__(self, name: Hashable, build: Callable[[], _Built]) -> _Built:
+        if name not in self._built:
+            self._built[name] = build()
+        return cast(_Built, self._built[name])
+
+
 class Scale(NamedTuple):
     """From a coefficient to its measure's unit."""
 
@@ -128,30 +140,24 @@ class Panel:
     """Terms that are held fixed with one level for all raters."""
     held: Mapping[Hashable, np.ndarray]
     """Other states, each of which is crossed with every term."""
-    period: np.ndarray | None
+    period: np.ndarray | None = None
     """Set where each period has its own level of each term."""
     net_of_guessing: bool
     features: sparse.csr_array | None
-    """Set where items are compared on an anchor: their models and gold answers, in as many columns as any."""
+    """Set where items are compared on an anchor: columns for their models and gold answers."""
 
-    strata: Sequence[Strata] = ()
-    groups: Mapping[str, np.ndarray] = field(default_factory=dict)
-    through: np.ndarray | None = None
+    strata: Sequence[Strata]
+    groups: Mapping[str, np.ndarray]
+    through: np.ndarray | None
     """Along the session: from 0 for a session's first judgment to 1 for its last."""
-    parts: Mapping[ShapeName, Part] = field(default_factory=dict)
-    of_close_calls: bool = False
+    parts: Mapping[ShapeName, Part]
+    of_close_calls: bool
     """Whether the rate, such as ties, would differ on the calls that raters put off."""
     judged: np.ndarray | None = None
     """Between items: the outcome as a model that judged the item would have it, or NaN."""
 
-    cache: dict[Hashable, object] = field(default_factory=dict)
-    """Common to all panels on the same rows."""
-
-    def shared(self, key: Hashable, build: Callable[[], _Built]) -> _Built:
-        """Something that every model on the same rows can use."""
-        if key not in self.cache:
-            self.cache[key] = build()
-        return cast(_Built, self.cache[key])
+    shared: Shared
+    """What every model on the same rows can use, such as their absorber."""
 
     @property
     def within_item(self) -> bool:

@@ -7,16 +7,32 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
+from audit_helpers.scoring.texts import TextMeasurer
 from audit_helpers.simulating.schedule import assign_items, plan_work
-from audit_helpers.simulating.simulation import as_plain_columns, label, texts_of, with_other_rows
-from audit_helpers.simulating.trials import Pool
+from audit_helpers.simulating.simulation import (
+    as_plain_columns,
+    label,
+    texts_of,
+    with_other_rows,
+    write_scored_pairs,
+)
 from audit_helpers.simulating.world import World
 
 POOL_PAIRS = 1_000
 DAYS_A_WEEK = 5
 BREAK_MINUTES = 60
 
-_pool = cache(Pool)
+
+@cache
+def _pool(texts: World) -> pd.DataFrame:
+    """Every week draws on the same texts, which are written and scored once."""
+    rng = np.random.default_rng(0)
+    return write_scored_pairs(POOL_PAIRS, texts.emotional_share, rng, texts.manners, texts.kind)
+
+
+@cache
+def _measured(texts: World) -> pd.DataFrame:
+    return TextMeasurer()(texts_of(_pool(texts)).rename(columns={"response": "response_a"}))
 
 
 def simulate_weeks(
@@ -36,8 +52,9 @@ def simulate_weeks(
         items[places] = assign_items(world, work.iloc[places], rng) * weeks + week
     work["item"] = np.unique(items, return_inverse=True)[1]
 
-    pool = _pool(POOL_PAIRS, world.emotional_share, world.manners, world.kind)
-    gaps = pool.pairs.drop(columns=texts_of(pool.pairs).columns)
+    of_texts = World(emotional_share=world.emotional_share, manners=world.manners, kind=world.kind)
+    pool = _pool(of_texts)
+    gaps = pool.drop(columns=texts_of(pool).columns)
     pairs = gaps.iloc[np.arange(work["item"].max() + 1) % POOL_PAIRS]
     # One seed gives the same raters and pairs with the shift and without it.
     labelled = label(world, work, pairs, np.random.default_rng([seed, 1]))[0]
@@ -49,9 +66,9 @@ def simulate_weeks(
 
     gap = gaps["authenticity"].round(4)
     if texts:
-        shown = texts_of(pool.pairs)
+        shown = texts_of(pool)
     elif measured:
-        shown = pool.measured
+        shown = _measured(of_texts)
     elif world.kind == "ratings":
         shown = pd.DataFrame({"authenticity": gap})
     else:

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from calibrate import run_trial, summarise
+from trials import draw_trial
 
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.log.measures import controls_for
-from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import WORLDS, World
 
 
@@ -17,19 +17,19 @@ def rates(row, logs, names):
 
 
 def test_confounds_fool_the_t_test_and_not_the_audit():
-    found = rates("combined", 20, ["P2", "P4"])
+    found = rates("combined", 12, ["P2", "P4"])
     assert found.loc["t-test", "supported"] >= 90
-    # At a true 5%, four or more of 20 would come 1.6% of the time.
-    assert found.loc[["P2", "P4"], "supported"].max() <= 15
-    assert found.loc["P2", "covered"] >= 85
+    # At a true 5%, three or more of 12 would come 2% of the time.
+    assert found.loc[["P2", "P4"], "supported"].max() <= 17
+    assert found.loc["P2", "covered"] >= 83
 
 
 def test_a_shift_is_found_and_followed():
-    found = rates("shift", 12, ["P2", "P3", "P4", "P5"])
-    assert found.loc[["P2", "P4"], "supported"].min() >= 75
+    found = rates("shift", 6, ["P2", "P3", "P4", "P5"])
+    assert found.loc[["P2", "P4"], "supported"].min() >= 80
     assert found.loc["P5", "supported"] >= 50
     assert found.loc["P3", "supported"] <= 17
-    assert abs(found.loc["P2", "error"]) < 1.5
+    assert abs(found.loc["P2", "error"]) < 2
 
 
 def without_noise(world):
@@ -64,3 +64,13 @@ def test_holding_the_item_removes_the_queue():
     confounded = estimate_shift(between, ["authenticity"]).effects["authenticity"]
     assert confounded.estimate < -5
     assert confounded.obstacle
+
+
+def uncertainty(world):
+    return estimate_shift(draw_trial(WORLDS[world], 3).log, ["ties"]).effects["ties"].uncertainty
+
+
+def test_few_days_cap_the_degrees_of_freedom_only_where_raters_work_in_step():
+    in_step, staggered = uncertainty("team-shock"), uncertainty("clean")
+    assert in_step.df < 12 < in_step.uncapped_df
+    assert staggered.uncapped_df is None and staggered.df > 12

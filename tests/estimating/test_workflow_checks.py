@@ -13,7 +13,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 import audit_helpers as ah
 from audit_helpers.design.shapes import profile_of
 from audit_helpers.design.shift import estimate_shift
-from audit_helpers.findings.finding import Finding
+from audit_helpers.findings.finding import Finding, restore
 from audit_helpers.findings.verdict import adjusted_p
 from audit_helpers.model import absorbing, panel
 from audit_helpers.model.effect import Confirmation, Effect
@@ -191,7 +191,7 @@ def test_a_slump_is_reported_and_never_refuted(table):
     assert finding.lead.shape.ci[0] < -15 < finding.lead.shape.ci[1]
     assert Finding.from_dict(finding.to_dict()).lead.shape.name == finding.lead.shape.name
     effect = ah.shift_behind(log, finding).effects["authenticity"]
-    assert Effect.from_dict(asdict(effect)) == effect
+    assert restore(Effect, asdict(effect)) == effect
 
 
 def test_a_warm_up_beside_a_line_matches_least_squares(table):

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pushing
 import pytest
 from scipy import stats
 
 from audit_helpers.errors import Reason
 from audit_helpers.model.effect import Confirmation, Effect
 from audit_helpers.model.uncertainty import Uncertainty
-from audit_helpers.simulating import pushing
 from audit_helpers.tools.monitor.alerts import (
     LOOKS_A_PERIOD,
     WINDOWS,

@@ -10,12 +10,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pushing
 import pytest
 
 from audit_helpers.cli import main
 from audit_helpers.cli import monitor as command
 from audit_helpers.settings import Settings
-from audit_helpers.simulating import pushing
 from audit_helpers.tools.monitor import adding as watching
 from audit_helpers.tools.monitor.history import open_history
 from audit_helpers.tools.monitor.tables import COLUMNS

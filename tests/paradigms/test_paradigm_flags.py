@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from paradigm_worlds import SCENARIOS, as_log, simulate_panel
 
 from audit_helpers import load
 from audit_helpers.errors import InputError
@@ -10,7 +11,6 @@ from audit_helpers.paradigms.camps import find_camps
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.paradigms.flags import flag_sentence
 from audit_helpers.paradigms.review import review_dimension
-from audit_helpers.simulating.panels import SCENARIOS, as_log, simulate_panel
 
 
 def review(log, **declared):

@@ -2,12 +2,12 @@ import json
 from pathlib import Path
 
 import pandas as pd
+from paradigm_worlds import SCENARIOS, simulate_panel
 
 from audit_helpers import load
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.paradigms.review import KEY_VARIABLE, combined_labels, review_dimension
 from audit_helpers.report.build import make_report
-from audit_helpers.simulating.panels import SCENARIOS, simulate_panel
 
 NOTEBOOKS = Path(__file__).resolve().parents[2] / "notebooks"
 HOSTILE, KEY = "=<img src=x onerror=alert(1)>", "a key for this test only"

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers import InputError, score_authenticity, simulate
+from audit_helpers import InputError, load, score_authenticity, simulate
+from audit_helpers.cli import main
 from audit_helpers.simulating.vendor import RUSHING_SITE
 
 
@@ -91,9 +92,63 @@ def test_a_seed_gives_the_draws_that_it_gave_in_the_first_release():
     [
         ("vender", {}, "Did you mean vendor"),
         ("clean", {"rater": 5}, "Did you mean raters"),
+        ("clean", {"responses": 3}, "rankings-clean"),
+        ("clean", {"careless": 20}, "from 0 to 1"),
         ("clean", {"flattery_shift": 5}, "vendor-clean"),
     ],
 )
 def test_a_mistake_is_named(world, changes, message):
     with pytest.raises(InputError, match=message):
         simulate(world, **changes)
+
+
+def small(world, **changes):
+    return simulate(world, **{"raters": 15, "judgments": 900} | changes)
+
+
+def test_careless_raters_match_the_key_no_more_often_than_a_coin():
+    simulated = small("careless")
+    decided, key = simulated.judgments["choice"] != "tie", simulated.key
+    right = (simulated.judgments["choice"] == key["right"])[decided].groupby(key["careless"]).mean()
+    assert simulated.judgments["rater"][key["careless"]].nunique() == 3
+    assert right[True] == pytest.approx(0.5, abs=0.12) and right[False] > 0.75
+
+
+def test_a_judge_sees_each_pair_both_ways_and_is_kept_apart():
+    log = load(small("judge", judgments=300).judgments)
+    assert (len(log.judgments), len(log.judges)) == (300, 2 * log.describe()["items"])
+    assert (log.judges.groupby("item")["side"].sum() == 0).all()
+
+
+@pytest.mark.parametrize(
+    ("world", "happened", "points"),
+    [
+        ("rubber-stamping", lambda rows: rows["choice"] == rows["prelabel"], 32),
+        ("copied-late", lambda rows: rows.duplicated(["rater", "rationale"]), 20),
+        (
+            "overturned-late",
+            lambda rows: (rows["choice"] != rows["review"]).where(rows["review"].notna()),
+            20,
+        ),
+    ],
+)
+def test_a_rate_rises_through_the_session(world, happened, points):
+    judgments = small(world, judgments=3_000, raters_per_item=15).judgments
+    rate = happened(judgments).dropna()
+    assert 100 * slope(lateness(judgments)[rate.index], rate) == pytest.approx(points, abs=10)
+
+
+def test_a_ranking_of_four_is_six_pairs_of_one_answer():
+    log = load(small("rankings-of-four", judgments=60).judgments)
+    assert log.judgments.groupby("answer").size().tolist() == [6] * 60
+
+
+def test_weeks_are_written_a_file_each_in_their_order(tmp_path):
+    assert (
+        main(["simulate", "--world", "shift", "--weeks", "3", "--judgments", "3200", "--out", str(tmp_path)])
+        == 0
+    )
+    weeks = [pd.read_csv(tmp_path / f"week-0{number}.csv", parse_dates=["time"]) for number in (1, 2, 3)]
+    assert [set(week["time"].dt.isocalendar().week) for week in weeks] == [{10}, {11}, {12}]
+    assert not set(weeks[0]["prompt"]) & set(weeks[1]["prompt"])
+    assert main(["simulate", "--weeks", "0", "--out", str(tmp_path)]) == 2
