@@ -98,8 +98,8 @@ def hold_the_date(log: Log, panel: Panel, day: np.ndarray) -> Panel:
     period = panel.shared("periods", lambda: _periods(day))
     if control is DateControl.STEP_AND_TREND:
         step = _likeliest_step(period, panel.state, panel.outcome, terms)
-        dated = {"date trend": period.astype(float), ("date step", step): (period >= step).astype(float)}
-        return replace(panel, held={**panel.held, **dated})
+        trend, after = period.astype(float), (period >= step).astype(float)
+        return replace(panel, held={**panel.held, "date trend": trend, ("date step", step): after})
     could_mislead = "practice" in panel.held and panel.design.obstacle is None
     if control is DateControl.EACH_DAY or (
         could_mislead and _changes_with_the_date(period, panel.rater, panel.outcome, terms)

@@ -249,7 +249,7 @@ def _agree_too_often(log: Log) -> bool:
     first[item[turn == 0]] = answer[turn == 0]
     first, second = first[item[turn == 1]], answer[turn == 1]
     shares = np.unique([first, second], return_counts=True)[1] / (2 * len(first))
-    by_chance = shares @ shares
+    by_chance = float(shares @ shares)
     return bool((first == second).mean() - by_chance > HIGHEST_INDEPENDENT_KAPPA * max(1 - by_chance, 1e-9))
 
 

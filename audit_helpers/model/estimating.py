@@ -63,7 +63,7 @@ def estimate_groups(
 
 def _has_enough(panel: Panel, term: str, rows: np.ndarray, fewest_raters: int) -> bool:
     telling = rows & (panel.terms[term] != 0)
-    raters = np.count_nonzero(np.bincount(panel.rater[telling]))
+    raters = len(np.unique(panel.rater[telling]))
     return raters >= fewest_raters and varies_enough(panel.outcome[telling])
 
 

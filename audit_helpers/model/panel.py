@@ -237,8 +237,8 @@ class Panel:
         distances from their own means would mostly tell who works long sessions.
         """
         absorber = self.rate_absorber()
-        columns = {(name,): values for name, values in {self.state_name: self.state, **self.held}.items()}
-        state, *held = absorber.absorb_once(columns).values()
+        states = {self.state_name: self.state, **self.held}
+        state, *held = absorber.absorb_once({(name,): values for name, values in states.items()}).values()
         if not held:
             return state.residuals.astype(float)
         others = np.array([each.residuals for each in held], dtype=float)
