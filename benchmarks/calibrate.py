@@ -229,7 +229,9 @@ def _judged(finding: Finding, trial: Trial) -> dict:
     if finding.prediction == "P4":
         truth = true_majority_shift(trial.work, trial.raters)
     else:
-        truth = trial.raters.change_in_win_rate("minutes")
+        # A rater's taste shows only in the answers that no pre-label settled.
+        own = [1 - (each.fresh + each.late) / 2 for each in world.workflows if isinstance(each, Prelabels)]
+        truth = trial.raters.change_in_win_rate("minutes") * float(np.prod(own))
     error = (finding.estimate or 0.0) - truth
     return record | {"covered": bool(finding.ci[0] <= truth <= finding.ci[1]), "error": error}
 
