@@ -23,7 +23,6 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 import pandas as pd
 from scipy import stats
-from trials import Trial, draw_trial
 
 from audit_helpers.findings.changes import find_changes
 from audit_helpers.findings.conclusion import conclude
@@ -35,6 +34,7 @@ from audit_helpers.model.effect import ALPHA
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.catalogue import DELIVERY_WORLDS, EVERY_WORLD, RATINGS_WORLDS, WORKFLOW_WORLDS
 from audit_helpers.simulating.choices import Raters
+from audit_helpers.simulating.trials import Trial, draw_trial
 from audit_helpers.simulating.vendor import CopiedRationales, Overturned, Prelabels
 from audit_helpers.simulating.workflows_calendar import Away, Breaks, Curved, Teams
 from audit_helpers.simulating.workflows_queues import GoldPairs

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from calibrate import run_trial, summarise
-from trials import draw_trial
 
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.log.measures import controls_for
+from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import WORLDS, World
 
 

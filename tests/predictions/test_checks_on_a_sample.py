@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from trials import draw_trial
-
 from audit_helpers.findings import robustness
 from audit_helpers.findings.auditing import find
+from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
 
 
