@@ -65,9 +65,7 @@ def test_a_delivery_becomes_a_dashboard_and_documented_tables(pushed_file, histo
     assert "Impossible speeds" in page and "Simulated data" in page and "<b>north" not in page
     assert "What to do next" in page
     assert json.loads((out / "results.json").read_text())["status"]["state"] == "alert"
-    documented = dict(
-        re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", DOCS.read_text(encoding="utf-8"), re.MULTILINE)
-    )
+    documented = dict(re.findall(r"^\| `(\w+)` \| (.*) \|$", DOCS.read_text(encoding="utf-8"), re.MULTILINE))
     for name, columns in COLUMNS.items():
         assert re.findall(r"`(\w+)`", documented[name]) == list(columns)
         assert list(pd.read_csv(out / "tables" / f"{name}.csv")) == [*columns, "simulated"]
