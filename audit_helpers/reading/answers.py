@@ -100,7 +100,8 @@ def find_answers(flat: Flat, layout: Layout, settings: Settings) -> None:
     columns = Columns(flat, layout, settings)
     is_paired = any(f"{kind}_a" in layout.columns for kind in SIDED)
     response = None if is_paired else lone_response(flat.inputs, layout, columns.spellings)
-    rated = [] if is_paired else [own for own in columns.open if own != response and columns.ratings(own)]
+    columns.open = [own for own in columns.open if own != response]
+    rated = [] if is_paired else [own for own in columns.open if columns.ratings(own)]
     if _is_rated(columns, is_paired, response, rated):
         layout.kind, answer, holding = "ratings", "rating", rated
     else:

@@ -179,7 +179,7 @@ def _raters_in_columns(flat: Flat, settings: Settings) -> Step | None:
 def _alongside(lead: Family, found: list[Family]) -> list[Family]:
     """The family, and the others that have its labels."""
     taken = set(lead.columns.values())
-    same = [own for own in found if set(own.columns) == set(lead.columns)]
+    same = [own for own in found if set(own.columns) == set(lead.columns) or _is_display_order(own.name)]
     return [lead, *(own for own in same if taken.isdisjoint(own.columns.values()))]
 
 
@@ -266,7 +266,7 @@ def _holds_answers(flat: Flat, family: Family, settings: Settings) -> bool:
 
 def _is_display_order(name: str) -> bool:
     """As Qualtrics marks the place at which each question was shown."""
-    return re.search(r"(?:^|_)DO(?:_|$)", name) is not None
+    return re.search(r"(?:^|_)DO(?:_|$)|(?i:[ _]do[ _]q$)", name) is not None
 
 
 def _counts_items(beside: list[str], count: int) -> bool:
