@@ -1,16 +1,16 @@
 """How often do sentinels find a shift, and how often one that is not there?
 
-    python benchmarks/sentinel_calibration.py [--logs 400] [--whole 20] [--only NAME] [--write] [--weeks 12]
+    python benchmarks/sentinel_calibration.py [--logs 200] [--whole 10] [--only NAME] [--write] [--weeks 12]
 
 Each log has a new draw of the plan's slots and of the raters. `--logs` of them skip the texts and files, and go
-straight to the verdict. `--whole` more go through the plan's files, `load` and `audit`.
+straight to the verdict. In two worlds, `--whole` more go through the plan's files, `load` and `audit`.
 """
 
 import argparse
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -29,6 +29,7 @@ from audit_helpers.tools.monitor.fitting import Fit, Series
 from audit_helpers.tools.plan.sentinels import draw_slots
 
 TABLE = Path(__file__).parents[1] / "docs" / "sentinels.csv"
+ALSO_WHOLE = ("a shift against", "sorted, guessing, guideline and attrition")
 
 
 def request_for(world: World) -> "ah.plan.Request":
@@ -40,18 +41,24 @@ def request_for(world: World) -> "ah.plan.Request":
     )
 
 
-def whole_log(world: World, seed: int) -> tuple[Log, float]:
-    """And the power that its plan stated."""
+def whole_log(world: World, seed: int) -> Log:
     with tempfile.TemporaryDirectory() as name:
         tasks, folder = Path(name, "tasks.parquet"), Path(name, "plan")
         factual_tasks(world.tasks).to_parquet(tasks)
-        plan = ah.plan.make_plan(request_for(world), pairs=tasks, seed=seed)
-        ah.plan.write_handouts(plan, folder)
-        answered = carry_out(folder, world, np.random.default_rng([seed, 1]))
-        return ah.load(answered, config=folder / "audit.toml"), plan.power
+        ah.plan.write_handouts(ah.plan.make_plan(request_for(world), pairs=tasks, seed=seed), folder)
+        return ah.load(
+            carry_out(folder, world, np.random.default_rng([seed, 1])), config=folder / "audit.toml"
+        )
 
 
-def quick_logs(like: Log, world: World, seeds: range) -> Iterator[Log]:
+@cache
+def small_log() -> Log:
+    """It lends the quick logs its settings and its key."""
+    return whole_log(World(tasks=400), 0)
+
+
+def quick_logs(world: World, seeds: range) -> Iterator[Log]:
+    like = small_log()
     mirror = np.array([sentinel.kind == "mirror" for sentinel in shipped_bank()])
     for seed in seeds:
         rng = np.random.default_rng([seed, 2])
@@ -63,21 +70,17 @@ def quick_logs(like: Log, world: World, seeds: range) -> Iterator[Log]:
         yield replace(like, tables=Tables(answers.assign(dimension=like.dimension, left_out="")))
 
 
-def quick_findings(like: Log, world: World, seeds: range) -> list[Finding]:
-    settings = like.settings
+def quick_findings(world: World, seeds: range) -> list[Finding]:
     return [
-        judge_sentinels(log, settings.style, settings.smallest_effect)
-        for log in quick_logs(like, world, seeds)
+        judge_sentinels(log, log.settings.style, log.settings.smallest_effect)
+        for log in quick_logs(world, seeds)
     ]
 
 
 def monitored(name: str, weeks: int, runs: int) -> str:
     """How often the monitor's rule alerts, if each log is a week."""
     world, alerted = WORLDS[name], []
-    like = whole_log(world, 0)[0]
-    pool = [
-        measure_sentinels(log, like.settings.style) for log in quick_logs(like, world, range(runs * weeks))
-    ]
+    pool = [measure_sentinels(log, log.settings.style) for log in quick_logs(world, range(runs * weeks))]
     fits = [Fit(Series("", "", "", ""), None, slopes=week.slopes) for week in pool]
     for start in range(0, len(pool), weeks):
         effects = {at: week.effect for at, week in enumerate(pool[start : start + weeks])}
@@ -94,14 +97,12 @@ def supported(findings: list[Finding], world: World) -> int:
 
 def measure(name: str, logs: int, whole: int) -> dict[str, object]:
     world = WORLDS[name]
-    like, power = whole_log(world, 0)
-    quick = quick_findings(like, world, range(logs))
-    audited = [ah.audit(whole_log(world, seed)[0], "P2").predictions["P2"] for seed in range(1, whole + 1)]
+    quick = quick_findings(world, range(logs))
+    audited = [ah.audit(whole_log(world, seed), "P2").predictions["P2"] for seed in range(1, whole + 1)]
     estimated = [finding for finding in quick if finding.ci]
     return {
         "simulated world": name,
         "true shift on sentinels": 2 * world.shift,
-        "stated power %": round(100 * power) if world.shift else None,
         "logs": logs,
         "supported %": round(100 * supported(quick, world) / logs, 1),
         "no verdict %": round(100 * np.mean([bool(f.lead is None or f.lead.obstacle) for f in quick]), 1),
@@ -116,7 +117,7 @@ def measure(name: str, logs: int, whole: int) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--logs", type=int, default=400)
+    parser.add_argument("--logs", type=int, default=200)
     parser.add_argument("--whole", type=int, default=10)
     parser.add_argument("--only", action="append", choices=WORLDS)
     parser.add_argument("--write", action="store_true", help=f"save the table as docs/{TABLE.name}")
@@ -129,7 +130,7 @@ def main() -> None:
         return
     rows = []
     for name in args.only or WORLDS:
-        rows.append(measure(name, args.logs, args.whole))
+        rows.append(measure(name, args.logs, args.whole if name in ALSO_WHOLE else 0))
         print(*rows[-1].values(), sep=" | ", flush=True)
     if args.write:
         pd.DataFrame(rows).convert_dtypes().to_csv(TABLE, index=False)

@@ -85,7 +85,7 @@ def work_through(queue: pd.DataFrame, world: World, rng: np.random.Generator) ->
 def _sit_down(slots: int, taste: np.ndarray, world: World, rng: np.random.Generator) -> pd.DataFrame:
     """A session a day for each rater, and more of them than the queue needs."""
     usual_days = slots / SESSION_SIZE / (1 if world.each_does_all else world.raters)
-    rater, day = np.divmod(np.arange(world.raters * (days := int(2 * usual_days) + 3)), days)
+    rater, day = np.divmod(np.arange(world.raters * (days := int(1.7 * usual_days) + 3)), days)
     length = (
         rng.normal(0, 0.3, len(day))
         + 0.5 * world.guideline * (day > usual_days / 2)

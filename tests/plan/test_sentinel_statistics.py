@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy import stats
-from sentinel_calibration import quick_findings, supported, whole_log
-from sentinel_worlds import WORLDS, World
+from sentinel_calibration import quick_findings, supported
+from sentinel_worlds import WORLDS
 
 from audit_helpers.model.sentinels import (
     Answers,
@@ -80,11 +80,6 @@ def test_the_e_value_is_a_likelihood_ratio_that_seldom_reaches_twenty_by_chance(
     assert 0 < np.mean(reached) <= 0.05
 
 
-@pytest.fixture(scope="module")
-def like():
-    return whole_log(World(tasks=400), 0)[0]
-
-
 @pytest.mark.parametrize(
     ("name", "least", "most"),
     [
@@ -93,5 +88,5 @@ def like():
         ("late raters overlook flaws", 0, 2),
     ],
 )
-def test_a_slice_of_the_calibration(like, name, least, most):
-    assert least <= supported(quick_findings(like, WORLDS[name], range(20)), WORLDS[name]) <= most
+def test_a_slice_of_the_calibration(name, least, most):
+    assert least <= supported(quick_findings(WORLDS[name], range(20)), WORLDS[name]) <= most
