@@ -1,6 +1,6 @@
 """Do simulated raters who follow a written schedule give the power that its plan states?
 
-    python benchmarks/plan_power.py [--studies 200] [--only second-looks] [--write]
+    python benchmarks/plan_power.py [--studies 200] [--only second-looks]
 
 The raters are the simulator's, which share no code with those that a plan rehearses on. Each study fills in
 schedule.csv, and is judged as `rater-audit run --config audit.toml` would judge it. Second looks are added
@@ -15,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from docs_table import markdown, write_table
 from scipy import stats
 
 from audit_helpers import load
@@ -39,8 +38,6 @@ from audit_helpers.tools.plan.rehearsal import learn_team, work_times
 from audit_helpers.tools.plan.request import Request
 from audit_helpers.tools.plan.second_looks import plan_second_looks, schedule_second_looks, with_second_looks
 from audit_helpers.tools.plan.study import SCHEDULE, plan_study
-
-PAGE = Path(__file__).parents[1] / "docs" / "plan.md"
 
 
 @dataclass(frozen=True)
@@ -171,16 +168,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=200, help="how many times each plan is carried out")
     parser.add_argument("--only", choices=tables)
-    parser.add_argument("--write", action="store_true", help=f"put the tables into docs/{PAGE.name}")
     args = parser.parse_args()
     for name in [args.only] if args.only else tables:
-        rows = []
         for row in tables[name](args.studies):
             print(*row.values(), sep=" | ", flush=True)
-            rows.append(row)
-        if args.write:
-            times = f"Each plan was carried out {args.studies} times."
-            write_table(PAGE, name, f"{markdown(pd.DataFrame(rows))}\n\n{times}")
 
 
 if __name__ == "__main__":
