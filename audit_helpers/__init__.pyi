@@ -3,7 +3,7 @@ from . import corrections as corrections
 from . import paradigms as paradigms
 from . import quality as quality
 from . import views as views
-from .charts.output import enable_charts as enable_charts
+from .charts.theme import enable_charts as enable_charts
 from .design.curve import estimate_curve as estimate_curve
 from .design.shift import estimate_shift as estimate_shift
 from .errors import InputError as InputError
@@ -11,7 +11,7 @@ from .findings.aggregation import aggregate_shift as aggregate_shift
 from .findings.auditing import Audit as Audit
 from .findings.auditing import audit as audit
 from .findings.changes import find_changes as find_changes
-from .findings.descriptive import thirds_by_rater as thirds_by_rater
+from .findings.changes import thirds_by_rater as thirds_by_rater
 from .findings.finding import Finding as Finding
 from .findings.leads import find_lead as find_lead
 from .findings.pipeline import judge as judge

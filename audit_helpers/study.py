@@ -15,7 +15,7 @@ from IPython.display import display
 
 from audit_helpers import views
 from audit_helpers.bundled import data_file
-from audit_helpers.charts.output import enable_charts
+from audit_helpers.charts.theme import enable_charts
 from audit_helpers.design.panel import free_memory
 from audit_helpers.errors import InputError
 from audit_helpers.findings.auditing import Audit, find_in_other_dimensions
@@ -81,7 +81,7 @@ class Study:
 
     def can_test(self, prediction: Prediction) -> bool:
         """Whether the log allows a prediction. If not, this shows why, and that is all of its section."""
-        following = self.finding("P2") if prediction in FOLLOWING_P2 else None
+        following = self._followed_by(prediction)
         if following is not None and following.members:
             return True  # Trying it would take as long as its whole section.
         finding = judge(self.log, prediction, following=following, robustness=False)
@@ -96,9 +96,10 @@ class Study:
         stored = self._stored(prediction, ignoring={"smallest_effect"})
         if stored and stored["dimension"] == self.log.dimension and not self._overrides("style", stored):
             return restore(Finding, stored["finding"])
-        return judge(
-            self.log, prediction, following=self.finding("P2") if prediction in FOLLOWING_P2 else None
-        )
+        return judge(self.log, prediction, following=self._followed_by(prediction))
+
+    def _followed_by(self, prediction: Prediction) -> Finding | None:
+        return self.finding("P2") if prediction in FOLLOWING_P2 else None
 
     def save(self, finding: _Saved) -> _Saved:
         """Keep a finding, or the table of changes, for the conclusion. Returns it, so that it shows."""
@@ -149,18 +150,13 @@ class Study:
         saved = by_dimension.pop(self.log.dimension)
         found: dict[str, Finding] = {}
         for name in get_args(Prediction):
-            is_saved = name in saved
-            found[name] = (
-                self._in_step_with_p2(saved[name])
-                if is_saved
-                else judge(self.log, name, following=found.get("P2"))
-            )
-        stored = self._stored("changes")
-        changes = (
-            restore(Changes, stored["changes"])
-            if stored and stored["dimension"] == self.log.dimension
-            else None
-        )
+            if name in saved:
+                found[name] = self._in_step_with_p2(saved[name])
+            else:
+                found[name] = judge(self.log, name, following=found.get("P2"))
+        stored, changes = self._stored("changes"), None
+        if stored and stored["dimension"] == self.log.dimension:
+            changes = restore(Changes, stored["changes"])
         return Audit(self.log, found, by_dimension, changes)
 
     def publish(self, result: Audit) -> None:
@@ -324,24 +320,16 @@ def _as_parameter(flag: re.Match[str]) -> str:
         return flag[0]
     parameter = name if name in _PARAMETERS else f'options["{name}"]'
     key, _, meaning = value.partition("=")
-    return (
-        f"{parameter} = {json.dumps({key: meaning} if meaning else value, ensure_ascii=False)}"
-        if value
-        else parameter
-    )
+    written = json.dumps({key: meaning} if meaning else value, ensure_ascii=False)
+    return f"{parameter} = {written}" if value else parameter
 
 
 def _found(path: Any) -> Any:
     """Jupyter works in the notebooks' folder, and people write paths from the project's, one or two up."""
-    if (
-        isinstance(path, str | Path)
-        and str(path)
-        and not os.path.exists(path)
-        and any(Path().glob("*.ipynb"))
-    ):
-        above = (os.path.join(folder, path) for folder in ("..", os.path.join("..", "..")))
-        return next(filter(os.path.exists, above), path)
-    return path
+    if not (path and isinstance(path, str | Path) and any(Path().glob("*.ipynb"))):
+        return path
+    places = (path, os.path.join("..", path), os.path.join("..", "..", path))
+    return next(filter(os.path.exists, places), path)
 
 
 def _load_once(logs: list[Place], files: list[Place], settings: Settings) -> Log:

@@ -117,37 +117,33 @@ def finish(
         note = f"{note} A change within the strip around zero (±{smallest_effect:.2g}) is too small to matter.".strip()
     marks = theme.reference_marks(effect_on, smallest_effect) if effect_on else []
     finished = theme.finish(log, alt.layer(*marks, chart), title, note, height)
-    return (
-        finished.configure_mark(color=theme.INK)
-        .configure_point(color=theme.INK)
-        .configure_legend(labelFontSize=12, symbolOpacity=1)
+    return finished.configure_mark(color=theme.INK).configure_point(color=theme.INK)
+
+
+def course(curve: pd.DataFrame, state: str, axis: str, colour: str) -> alt.LayerChart:
+    """A line through the steps of a state, with its interval as a shade."""
+    labels = {"labelExpr": "datum.value % 24"} if state == "hour" else {}
+    x = alt.X("at:Q", title=state_axis(state)).scale(zero=False).axis(grid=False, tickCount=8, **labels)
+    y = alt.Y("low:Q", title=axis).scale(zero=False).axis(tickCount=4)
+    steps = alt.Chart(curve[["at", "estimate", "low", "high"]].round(2))
+    steps = steps.encode(x=x, tooltip=theme.interval_tooltip())
+    line = steps.mark_line(color=colour, point=alt.OverlayMarkDef(color=colour, size=50)).encode(
+        y="estimate:Q"
     )
+    return steps.mark_area(color=colour, opacity=0.13).encode(y=y, y2="high:Q") + line
 
 
-def change_with_state(log: Log, curve: pd.DataFrame, smallest_effect: float) -> Any:
-    """From `estimate_curve`."""
+def change_with_state(log: Log, curve: pd.DataFrame, threshold: float, judged: Member | None = None) -> Any:
+    """From `estimate_curve`. Its title is the verdict of `judged`; with none, it only names what is drawn."""
     if curve.empty:
         return None
-    measure, state, last = curve["measure"].iloc[0], curve["state"].iloc[0], curve.iloc[-1]
-    labels = alt.Axis(labelExpr="datum.value % 24") if state == "hour" else alt.Axis()
-    axis, record = state_axis(state), measure_named(log, measure)
-    base = alt.Chart(curve[["at", "estimate", "low", "high", "judgments"]].round(2)).encode(
-        x=alt.X("at:Q", title=axis, scale=alt.Scale(zero=False, padding=18, nice=False), axis=labels),
-        tooltip=[*theme.interval_tooltip(), alt.Tooltip("judgments:Q", title="Judgments", format=",")],
+    measure, state = curve[["measure", "state"]].iloc[0]
+    title = (
+        words(judged).title or f"A look at {measure_named(log, measure).label} by {wording.state_name(state)}"
     )
-    y = alt.Y("estimate:Q", title="Change from the first step (points)")
-    chart = alt.layer(
-        *theme.reference_marks("y", smallest_effect),
-        base.mark_rule(color=theme.INK, opacity=0.45, strokeWidth=2).encode(y="low:Q", y2="high:Q"),
-        base.mark_line(color=theme.INK, point=alt.OverlayMarkDef(size=60, color=theme.INK)).encode(y=y),
-    )
-    title = f"There is no clear change in {record.label} with {wording.state_name(state)}"
-    if last["low"] > 0 or last["high"] < 0:
-        change = "a rise" if last["estimate"] > 0 else "a fall"
-        title = f"There is {change} in {record.label} {wording.when_late(state)}"
-    return theme.finish(
-        log, chart, title, f"The last step against the first. {theme.band_note(smallest_effect)}"
-    )
+    note = "Each step is set against the first, and the shade is its 95% interval."
+    chart = course(curve, state, "Change (points)", theme.INK)
+    return finish(log, chart, title, note, smallest_effect=threshold)
 
 
 def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Any:
@@ -172,28 +168,21 @@ def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Any:
     """
     if picks.empty:
         return None
-    x = alt.X(
-        "at:Q",
-        title="N: responses drawn for each prompt",
-        scale=alt.Scale(type="log", base=2, padding=24, nice=False),
-    )
     name = "style" if style == "custom" else style
     # The two models' points are nudged apart, so that neither hides the other.
     nudged = picks.assign(at=picks["n"] * picks["labels"].map({"freshest": 0.98, "latest": 1.02}))
+    x = alt.X("at:Q", title="N: responses drawn for each prompt")
     base = alt.Chart(nudged.round(3)).encode(
-        x=x,
+        x=x.scale(type="log", base=2, padding=24, nice=False),
         color=theme.colour("labels", theme.LABEL_COLOURS, picks["labels"]),
         tooltip=theme.interval_tooltip("labels", digits=2),
     )
-    y = alt.Y("estimate:Q", title="Above the prompt's mean (SD)")
-    lines = [
-        base.mark_rule(opacity=0.55).encode(y="low:Q", y2="high:Q"),
-        base.mark_line(point=True).encode(y=y),
-    ]
+    intervals = base.mark_rule(opacity=0.55).encode(y="low:Q", y2="high:Q")
+    lines = base.mark_line(point=True).encode(y=alt.Y("estimate:Q", title="Above the prompt's mean (SD)"))
     most = picks[picks["n"] == picks["n"].max()].set_index("labels")["estimate"]
     title = (
         f"Best-of-{picks['n'].max()} changes {name} by {most['freshest']:+.2f} SD under the fresh model, and "
         f"{most['latest']:+.2f} under the late one"
     )
     note = "Lines are 95% intervals over prompts. They leave out the noise of training, so they carry no verdict."
-    return theme.finish(log, alt.layer(*theme.reference_marks("y", None), *lines), title, note, height=150)
+    return finish(log, intervals + lines, title, note, height=150)

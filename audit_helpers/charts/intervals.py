@@ -42,31 +42,24 @@ def interval_rows(
     if any(row[-1] == Verdict.REFUTED.label for row in rows):
         note += " A refuted row has the 90% interval that it rests on."
     table = pd.DataFrame(rows, columns=["effect", "estimate", "low", "high", "result"]).round(3)
-    y = alt.Y(
-        "effect:N",
-        scale=alt.Scale(domain=list(table["effect"])),
-        axis=alt.Axis(title=None, ticks=False, domain=False, labelPadding=8),
-    )
-    base = alt.Chart(table).encode(
-        y=y,
-        color=theme.colour("result", colours, table["result"]),
-        tooltip=theme.interval_tooltip("effect", "result"),
-    )
-    x = alt.X("low:Q", title=axis, scale=alt.Scale(padding=12, nice=False), axis=alt.Axis(tickCount=7))
+    y = alt.Y("effect:N", title=None).scale(domain=list(table["effect"]))
+    y = y.axis(ticks=False, domain=False, labelPadding=8)
+    x = alt.X("low:Q", title=axis).scale(padding=12, nice=False).axis(tickCount=7)
+    marks = theme.reference_marks("x", None if isinstance(threshold, Mapping) else threshold)
     if isinstance(threshold, Mapping):
-        half = table["effect"].map(threshold)
-        bands = alt.Chart(table[["effect"]].assign(low=-half, high=half)).mark_rect(
-            color=theme.GREY, opacity=0.14
-        )
-        marks = [bands.encode(y=y, x="low:Q", x2="high:Q"), *theme.reference_marks("x", None)]
-    else:
-        marks = theme.reference_marks("x", threshold)
-    chart = alt.layer(
-        *marks,
-        base.mark_rule(strokeWidth=2.5).encode(x=x, x2="high:Q"),
-        base.mark_point(filled=True, size=70, opacity=1).encode(x="estimate:Q"),
-    )
+        limits = table[["effect"]].assign(high=table["effect"].map(threshold))
+        marks.insert(0, theme.band("x", limits).encode(y=y))
+    chart = alt.layer(*marks, *_whiskers(table, colours, x, y, "effect"))
     return theme.finish(log, chart, title, note, height=20 * len(table) + 6, width=400)
+
+
+def _whiskers(
+    table: pd.DataFrame, colours: dict[str, str], x: alt.X, y: alt.Y, *named_by: str
+) -> list[alt.Chart]:
+    colour = theme.colour("result", colours, table["result"])
+    base = alt.Chart(table).encode(y=y, color=colour, tooltip=theme.interval_tooltip(*named_by, "result"))
+    points = base.mark_point(filled=True, size=60, opacity=1).encode(x="estimate:Q")
+    return [base.mark_rule(strokeWidth=2.5).encode(x=x, x2="high:Q"), points]
 
 
 def judged_rows(
@@ -177,16 +170,13 @@ def robustness(log: Log, finding: Finding) -> Any:
         if check.estimate is not None and check.ci is not None:
             result = "Survives" if check.survives else "Does not survive"
             rows.append((wording.capitalised(check.check), check.estimate, *check.ci, result))
-    survived = sum(check.survives for check in finding.robustness)
-    total = len(finding.robustness)
-    title = f"The shift survives {'all' if survived == total else f'{survived} of'} {total} changes to the analysis"
     note = theme.band_note(finding.lead.threshold)
     if any(check.check.endswith(SAMPLED) for check in finding.robustness):
         note += " This log is large, so a check that holds in a sample of its pairs was not repeated on all."
     if untestable := [check.check for check in finding.robustness if check.ci is None]:
         note += f" Nothing could be estimated with {wording.listed(untestable, 'or')}."
     colours = {"Survives": theme.VERMILION, "Does not survive": theme.GREY}
-    return interval_rows(log, rows, colours, title, note, finding.lead.threshold)
+    return interval_rows(log, rows, colours, finding.survival, note, finding.lead.threshold)
 
 
 def groups(log: Log, changes: Changes, by: str) -> Any:
@@ -215,34 +205,19 @@ def groups(log: Log, changes: Changes, by: str) -> Any:
     differing = {difference.measure for difference in changes.differences if difference.by == by}
     changed = differing | {member.measure for member in (*changes.overall, *in_groups) if member.supported}
     shown = [member for member in in_groups if member.measure in changed] or in_groups
-    rows = [
-        (
-            _panel_name(m),
-            m.group,
-            m.estimate,
-            *m.shown_interval,
-            ALIKE if changes.is_alike(m) else m.verdict.label,
-        )
-        for m in shown
-        if theme.is_worth_drawing(m.shown_interval, m.unit)
-    ]
+    rows = []
+    for member in shown:
+        if theme.is_worth_drawing(member.shown_interval, member.unit):
+            result = ALIKE if changes.is_alike(member) else member.verdict.label
+            rows.append((_panel_name(member), member.group, member.estimate, *member.shown_interval, result))
     if not rows:
         return None
     table = pd.DataFrame(rows, columns=["measure", "group", "estimate", "low", "high", "result"]).round(2)
-    marks = alt.Chart().encode(
-        y=alt.Y("group:N", title=None, axis=alt.Axis(ticks=False, domain=False, labelLimit=150)),
-        color=theme.colour("result", _COLOURS, table["result"]),
-        tooltip=theme.interval_tooltip("measure", "group", "result"),
-    )
-    x = alt.X("low:Q", title=None, axis=alt.Axis(tickCount=3, labelFontSize=10, grid=False))
-    panel = alt.layer(
-        alt.Chart().mark_rule(color=theme.INK).encode(x=alt.datum(0)),
-        marks.mark_rule(strokeWidth=2).encode(x=x, x2="high:Q"),
-        marks.mark_point(filled=True, size=45, opacity=1).encode(x="estimate:Q"),
-        data=table,
-        width=135,
-        height=alt.Step(15),
-    )
+    x = alt.X("low:Q", title=None).axis(tickCount=3, labelFontSize=10, grid=False)
+    y = alt.Y("group:N", title=None).axis(ticks=False, domain=False, labelLimit=150)
+    zero = alt.Chart(table).mark_rule(color=theme.INK).encode(x=alt.datum(0))
+    marks = _whiskers(table, _COLOURS, x, y, "measure", "group")
+    panel = alt.layer(zero, *marks, width=135, height=alt.Step(15))
     header = alt.Header(title=None, labelFontSize=12, labelPadding=2, labelAnchor="start")
     facet = alt.Facet("measure:N", sort=list(table["measure"].unique()), header=header)
     chart = panel.facet(facet, columns=PANELS_A_ROW, spacing=12).resolve_scale(x="independent")

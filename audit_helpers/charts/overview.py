@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.charts import theme
-from audit_helpers.charts.curves import state_axis
+from audit_helpers.charts.curves import course
 from audit_helpers.charts.intervals import CHANCE, judged_rows
 from audit_helpers.design.curve import estimate_curve
 from audit_helpers.findings import wording
@@ -69,11 +69,9 @@ def _by_dimension(result: Audit) -> Any:
     conclusion, log = result.conclusion, result.log
     shown = dict(conclusion.clearest)
     for name, changes in result.changes_by_dimension.items():
-        for member in (
-            changes.overall if conclusion.shifts and name in shown and not shown[name].supported else ()
-        ):
-            if member.question == conclusion.shifts[0].member.question and not member.spans_dimensions:
-                shown[name] = member
+        if conclusion.shifts and name in shown and not shown[name].supported:
+            same = (m for m in changes.overall if m.question == conclusion.shifts[0].member.question)
+            shown[name] = next((member for member in same if not member.spans_dimensions), shown[name])
     rows = {f"{name}: {wording.label(m)}{wording.where(m)}": m for name, m in shown.items()}
     found = {shift.member.effect for shift in conclusion.found_shifts}
     signs = {name: CHANCE for name, member in rows.items() if member.supported and member.effect not in found}
@@ -93,23 +91,11 @@ def _course(log: Log, member: Member, title: str) -> Any:
         return None
     on_line = effect.level + effect.estimate * (curve["at"] - effect.fresh) / (effect.late - effect.fresh)
     start = np.average(on_line - curve["estimate"], weights=curve["judgments"])
-    levels = (curve[["estimate", "low", "high"]] + start).assign(at=curve["at"]).round(1)
-    steps = alt.Chart(levels).encode(
-        x=alt.X(
-            "at:Q",
-            title=state_axis(member.state),
-            scale=alt.Scale(zero=False),
-            axis=alt.Axis(grid=False, tickCount=8),
-        ),
-        tooltip=theme.interval_tooltip(),
-    )
+    levels = (curve[["estimate", "low", "high"]] + start).assign(at=curve["at"])
     unit = {"%": "% of the time", "points": "Out of 100"}.get(member.unit, member.unit)
-    y = alt.Y("low:Q", title=unit, scale=alt.Scale(zero=False), axis=alt.Axis(tickCount=4))
-    band = steps.mark_area(color=theme.VERMILION, opacity=0.13).encode(y=y, y2="high:Q")
-    dots = alt.OverlayMarkDef(color=theme.VERMILION, size=50)
-    line = steps.mark_line(color=theme.VERMILION, point=dots).encode(y="estimate:Q")
+    chart = course(levels, member.state, unit, theme.VERMILION)
     note = f"{wording.row_name(member)}. The shade is the 95% interval of the change."
-    return theme.finish(log, band + line, title, note, height=105, width=700)
+    return theme.finish(log, chart, title, note, height=105, width=700)
 
 
 def choices(log: Log) -> Any:
@@ -130,39 +116,26 @@ def choices(log: Log) -> Any:
     """
     if log.kind == "ratings":
         ratings = log.judgments["rating"]
-        title = f"The mean rating is {ratings.mean():.3g}"
-        return theme.finish(log, _histogram(ratings, "Rating", "Judgments"), title, "", height=120)
+        return _histogram(
+            log, ratings, f"The mean rating is {ratings.mean():.3g}", "Rating", "Judgments", 120
+        )
     names = {"a": "First response (a)", "tie": "Tie", "b": "Second response (b)"}
     counts = log.describe()["choices"]
     table = pd.DataFrame({"choice": names.values(), "judgments": [counts[name] for name in names]})
-    chart = (
-        alt.Chart(table)
-        .mark_bar(color=theme.GREY)
-        .encode(
-            y=alt.Y("choice:N", sort=None, title=None),
-            x=alt.X("judgments:Q", title="Judgments"),
-            tooltip=["choice", "judgments"],
-        )
-    )
+    x, y = alt.X("judgments:Q", title="Judgments"), alt.Y("choice:N", sort=None, title=None)
+    chart = alt.Chart(table).mark_bar(color=theme.GREY).encode(x=x, y=y, tooltip=list(table))
     a, tie, b = table["judgments"] / len(log.judgments)
     title = f"Raters chose the first response in {a:.0%} of judgments, the second in {b:.0%}, and a tie in {tie:.0%}"
     return theme.finish(log, chart, title, "", height=78, width=470)
 
 
-def _histogram(values: pd.Series, axis: str, counted: str) -> alt.Chart:
+def _histogram(log: Log, values: pd.Series, title: str, axis: str, counted: str, height: int) -> Any:
     counts, edges = np.histogram(values, bins=min(30, values.nunique()))
     table = pd.DataFrame({"from": edges[:-1], "to": edges[1:], "count": counts}).round(2)
-    return (
-        alt.Chart(table)
-        .mark_bar(color=theme.GREY, stroke="white", strokeWidth=0.5)
-        .encode(
-            x=alt.X("from:Q", title=axis),
-            x2="to:Q",
-            y=alt.Y("count:Q", title=counted),
-            y2=alt.datum(0),
-            tooltip=["from", "to", "count"],
-        )
-    )
+    bars = alt.Chart(table).mark_bar(color=theme.GREY, stroke="white", strokeWidth=0.5)
+    x, y = alt.X("from:Q", title=axis), alt.Y("count:Q", title=counted)
+    chart = bars.encode(x=x, x2="to:Q", y=y, y2=alt.datum(0), tooltip=list(table))
+    return theme.finish(log, chart, title, "", height)
 
 
 def sessions(log: Log) -> Any:
@@ -190,6 +163,4 @@ def sessions(log: Log) -> Any:
     if length.nunique() < 3:
         return None
     title = f"Half of all sessions last {length.median():.0f} {unit} or less; the longest, {length.max():.0f}"
-    return theme.finish(
-        log, _histogram(length, f"Length of the session ({unit})", "Sessions"), title, "", height=90
-    )
+    return _histogram(log, length, title, f"Length of the session ({unit})", "Sessions", height=90)

@@ -1,5 +1,9 @@
-"""What all charts share. Colours are Okabe and Ito's, and mean the same everywhere."""
+"""What all charts share. Colours are Okabe and Ito's, and mean the same everywhere.
 
+They display with no network, in JupyterLab, under papermill and in the report.
+"""
+
+import os
 import textwrap
 from typing import Any, NamedTuple
 
@@ -7,12 +11,25 @@ import altair as alt
 import pandas as pd
 
 from audit_helpers.log.log import Log
+from audit_helpers.parallel import RUN_VARIABLE
 
 BLUE, ORANGE, VERMILION, GREEN, GREY, INK = "#0072b2", "#e69f00", "#d55e00", "#009e73", "#7d8794", "#1d2733"
 VERDICT_COLOURS = {"Supported": VERMILION, "Inconclusive": GREY, "Refuted": GREEN}
 LABEL_COLOURS = {"freshest": BLUE, "latest": ORANGE}
 WIDTH = 560
 POINTS = "Change from fresh to late (points)"
+# JupyterLab 4 has no renderer for a later version, and draws Altair 6's specs under this one.
+VEGA_LITE_MIME = "application/vnd.vegalite.v5+json"
+SVG_MIME = "image/svg+xml"
+# vl-convert lays text out in Liberation Sans, which has Arial's widths. A wider font would be clipped.
+CHART_FONT = "Arial, Liberation Sans, Helvetica, sans-serif"
+_AXIS_LINES = {"domainColor": "#888", "tickColor": "#888", "gridColor": "#edf0f3"}
+_COLOURS = {
+    "title": {"color": INK, "subtitleColor": "#5a6675"},
+    "axis": {"labelColor": INK, "titleColor": INK, **_AXIS_LINES},
+    "legend": {"labelColor": INK, "titleColor": INK},
+    "header": {"labelColor": INK, "titleColor": INK},
+}
 
 
 class Origin(NamedTuple):
@@ -24,9 +41,7 @@ class Origin(NamedTuple):
 def colour(field: str, colours: dict[str, str], present: pd.Series) -> alt.Color:
     shown = {name: value for name, value in colours.items() if name in set(present)}
     scale = alt.Scale(domain=list(shown), range=list(shown.values()))
-    return alt.Color(
-        f"{field}:N", scale=scale, legend=alt.Legend(title=None, orient="bottom", offset=6, symbolOpacity=1)
-    )
+    return alt.Color(f"{field}:N", scale=scale).legend(title=None, orient="bottom", offset=6, symbolOpacity=1)
 
 
 def interval_tooltip(*leading: str, digits: int = 1) -> list[alt.Tooltip]:
@@ -42,11 +57,13 @@ def reference_marks(channel: str, smallest_effect: float | None) -> list[alt.Cha
     zero = alt.Chart(pd.DataFrame({"estimate": [0]})).mark_rule(color=INK).encode(**{channel: "estimate:Q"})
     if smallest_effect is None:
         return [zero]
-    band = alt.Chart(pd.DataFrame({"low": [-smallest_effect], "high": [smallest_effect]}))
-    return [
-        band.mark_rect(color=GREY, opacity=0.14).encode(**{channel: "low:Q", f"{channel}2": "high:Q"}),
-        zero,
-    ]
+    return [band(channel, pd.DataFrame({"high": [smallest_effect]})), zero]
+
+
+def band(channel: str, limits: pd.DataFrame) -> alt.Chart:
+    """Grey to each side of zero, as far as `high`."""
+    grey = alt.Chart(limits.assign(low=-limits["high"])).mark_rect(color=GREY, opacity=0.14)
+    return grey.encode(**{channel: "low:Q", f"{channel}2": "high:Q"})
 
 
 def band_note(*thresholds: float) -> str:
@@ -68,23 +85,47 @@ def is_worth_drawing(interval: tuple[float, float], unit: str = "%") -> bool:
 
 def titled(log: Log | Origin, chart: Any, title: str, note: str) -> Any:
     note = f"Simulated data. {note}" if log.simulated else note
-    heading = alt.Title(
-        textwrap.wrap(title, 90),
-        subtitle=textwrap.wrap(note, 118),
-        anchor="start",
-        frame="bounds",
-        offset=10,
-        fontSize=14,
-        color=INK,
-        subtitleColor="#5a6675",
-        subtitleFontSize=11.5,
-        subtitlePadding=5,
-    )
+    heading = alt.Title(textwrap.wrap(title, 90), subtitle=textwrap.wrap(note, 118), anchor="start")
     return (
         chart.properties(title=heading, description=title)
+        .configure_title(frame="bounds", offset=10, fontSize=14, subtitleFontSize=11.5, subtitlePadding=5)
         .configure_view(stroke=None)
-        .configure_axis(
-            labelFontSize=12, titleFontSize=12, titleFontWeight="normal", gridColor="#edf0f3", labelLimit=330
-        )
-        .configure_legend(labelFontSize=12, labelLimit=300)
+        .configure_axis(labelFontSize=12, titleFontSize=12, titleFontWeight="normal", labelLimit=330)
+        .configure_legend(labelFontSize=12, labelLimit=300, symbolOpacity=1)
     )
+
+
+def enable_charts() -> None:
+    """Display each chart as its Vega-Lite spec and as a picture. Altair's default needs a CDN.
+
+    `open_study` calls this, so only a notebook that opens no study has to.
+
+    Examples
+    --------
+    >>> import altair as alt
+    >>> ah.enable_charts()
+    >>> alt.renderers.active
+    'rater_audit'
+    """
+    alt.renderers.register("rater_audit", chart_bundle)
+    alt.renderers.enable("rater_audit")
+
+
+def chart_bundle(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
+    """The notebook output of one chart."""
+    own = spec.get("config", {})
+    # JupyterLab's dark theme would turn the text white, and leave our darker marks on black.
+    config = {name: colours | own.get(name, {}) for name, colours in _COLOURS.items()}
+    spec = spec | {"config": {"font": CHART_FONT, "background": "white", **own, **config}}
+    bundle = {VEGA_LITE_MIME: spec, "text/plain": _description(spec)}
+    if RUN_VARIABLE in os.environ:  # `run` draws the pictures itself, while the kernel goes on.
+        return bundle
+    import vl_convert
+
+    return bundle | {SVG_MIME: vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])}
+
+
+def _description(spec: dict[str, Any]) -> str:
+    title = spec.get("description") or spec.get("title") or "Chart"
+    text = title["text"] if isinstance(title, dict) else title
+    return " ".join(text) if isinstance(text, list) else str(text)

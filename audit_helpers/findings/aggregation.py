@@ -29,6 +29,13 @@ LARGEST_PANEL = 9
 PANELS_DRAWN = 60
 # Where most items have one rater, the question is what hiring a panel of this many would do.
 HIRED_PANEL = 3
+FEWEST_PANELS = 200
+# A pair with twice this many raters is split into a fresher and a later panel.
+SMALLEST_SPLIT_PANEL = 3
+# Standard errors between the shift across items and the shift within them, past which the queue is suspect.
+QUEUE_LIMIT = 1.96
+# A shift of this many standard errors shows nine times in ten. Panels with a larger error would often miss it.
+ERRORS_TO_SHOW = 3.3
 _NEEDED = ["item", "item_key", "rater", "side", "first", "career", "position", "hour", "day"]
 
 
@@ -47,10 +54,12 @@ class Aggregation:
     """The ICC of the state among an item's raters: 1 if they share it, 0 if it is staggered."""
     mean_bias: float = float("nan")
     """In the combined labels as collected, against raters at the start of a session."""
-    basis: Literal["measured", "projected"] = "projected"
-    """Whether `effect` comes from real panels' labels, or from one rater's shift and the log's agreement."""
     panels: int = 0
-    """The number of real panels behind a measured `effect`."""
+    """The number of real panels that `effect` was measured on. With none, it is projected from one rater's shift."""
+
+    @property
+    def basis(self) -> Literal["measured", "projected"]:
+        return "measured" if self.panels else "projected"
 
 
 def aggregate_shift(
@@ -94,35 +103,29 @@ def aggregate_shift(
 
     raters, measured = HIRED_PANEL, None
     if (size >= 2).sum() >= (size == 1).sum():
-        usual = int(np.quantile(size[size >= 2], 0.5, method="lower"))
+        usual = min(int(np.quantile(size[size >= 2], 0.5, method="lower")), 2 * LARGEST_PANEL)
+        seated = usual // 2 if usual >= 2 * SMALLEST_SPLIT_PANEL else usual
         if single.design == WITHIN_ITEM and not single.obstacle and style in log.styles:
-            measured = measure_panels(log, looks, single, min(usual, 2 * LARGEST_PANEL))
-        raters = measured.raters if measured else min(usual, LARGEST_PANEL)
+            measured = measure_panels(log, looks, single, usual, split=seated < usual)
+        raters = seated if measured else min(usual, LARGEST_PANEL)
 
-    factors = _factors(
-        log, looks[shared], sorted({min(count, LARGEST_PANEL) for count in (*panel_sizes, raters)})
-    )
-    effects = {key: single.scaled(factor) for key, factor in factors.items()}
+    sizes = sorted({min(count, LARGEST_PANEL) for count in (*panel_sizes, raters)})
+    effects = {key: single.scaled(factor) for key, factor in _factors(log, looks[shared], sizes).items()}
     chosen = ("majority" if log.kind == "pairs" else "mean", raters)
-    if measured:
-        effects[chosen] = measured.effect
-    basis: Literal["measured", "projected"] = "measured" if measured else "projected"
+    effect = effects[chosen] = measured or effects[chosen]
     rows = [
-        (*key, effect.estimate, *effect.interval(), basis if key == chosen else "projected")
-        for key, effect in effects.items()
+        (*key, each.estimate, *each.interval(), "measured" if each is measured else "projected")
+        for key, each in effects.items()
     ]
-    effect = effects[chosen]
+    likeness = intraclass_correlation(states[shared], looks["item"].to_numpy()[shared]) if overlap else np.nan
     return Aggregation(
         style,
         effect=effect,
         raters=raters,
         table=pd.DataFrame(rows, columns=["rule", "raters", "estimate", "low", "high", "basis"]),
-        state_likeness=intraclass_correlation(states[shared], looks["item"].to_numpy()[shared])
-        if overlap
-        else float("nan"),
+        state_likeness=likeness,
         mean_bias=effect.estimate * (states.mean() - states.min()) / (effect.late - effect.fresh),
-        basis=basis,
-        panels=measured.panels if measured else 0,
+        panels=measured.judgments // raters if measured else 0,
     )
 
 
@@ -191,23 +194,7 @@ def _rater_weights(looks: pd.DataFrame) -> np.ndarray:
     return np.sort(agreement.clip(lower=0.01).round(9).to_numpy())
 
 
-FEWEST_PANELS = 200
-# A pair with twice this many raters is split into a fresher and a later panel.
-SMALLEST_SPLIT_PANEL = 3
-# Standard errors between the shift across items and the shift within them, past which the queue is suspect.
-QUEUE_LIMIT = 1.96
-# A shift of this many standard errors shows nine times in ten. Panels with a larger error would often miss it.
-ERRORS_TO_SHOW = 3.3
-
-
-@dataclass(frozen=True)
-class PanelShift:
-    effect: Effect
-    raters: int
-    panels: int
-
-
-def measure_panels(log: Log, looks: pd.DataFrame, single: Effect, usual: int) -> PanelShift | None:
+def measure_panels(log: Log, looks: pd.DataFrame, single: Effect, usual: int, split: bool) -> Effect | None:
     """The shift in real panels' labels, or None where comparing them would be unsound, or too rough to show it.
 
     It is sound if each item has a fresher and a later panel, or if the queue is unrelated to the state. The
@@ -222,8 +209,6 @@ def measure_panels(log: Log, looks: pd.DataFrame, single: Effect, usual: int) ->
 
     `looks` are independent judgments, `single` is the shift in one of them, and `usual` their number an item.
     """
-    split = usual >= 2 * SMALLEST_SPLIT_PANEL
-    raters = usual // 2 if split else usual
     seats = _seats(looks, single.state, usual, split)
     if len(seats) < FEWEST_PANELS:
         return None
@@ -233,18 +218,18 @@ def measure_panels(log: Log, looks: pd.DataFrame, single: Effect, usual: int) ->
     columns = _columns(log, looks, seats, single)
     if split:  # Each item's later panel less its fresher one.
         mean, label, columns = (values[1::2] - values[::2] for values in (mean, label, columns))
-    weights = _weights_of_first(columns)
-    if weights is None:
+    own = net_of(columns[:, 1:], columns[:, 0])
+    if own @ own <= 1e-4 * len(own):  # The other columns explain the first.
         return None
-    mean_left, label_left = (_residuals(columns, values) for values in (mean, label))
+    weights = own / (own @ own)  # Its least-squares coefficient is these times the outcome.
+    mean_left, label_left = (net_of(columns, values) for values in (mean, label))
 
     def slope(values: np.ndarray, residuals: np.ndarray) -> tuple[float, float]:
         return 100 * float(weights @ values), 100 * float(np.linalg.norm(weights * residuals))
 
     across, across_error = slope(mean, mean_left)
-    if not split and abs(across - single.estimate) > QUEUE_LIMIT * np.hypot(
-        across_error, single.uncertainty.se
-    ):
+    limit = QUEUE_LIMIT * np.hypot(across_error, single.uncertainty.se)
+    if not split and abs(across - single.estimate) > limit:
         return None
     if log.kind == "ratings":  # The label is the mean, so nothing would be left to measure beside it.
         error = max(across_error, single.uncertainty.se)
@@ -258,7 +243,7 @@ def measure_panels(log: Log, looks: pd.DataFrame, single: Effect, usual: int) ->
         if single.p < ALPHA and abs(effect.estimate) < ERRORS_TO_SHOW * uncertainty.se:
             return None
         effect = replace(effect, estimate=effect.estimate + added, uncertainty=uncertainty)
-    return PanelShift(replace(effect, judgments=seats.size), raters, len(seats))
+    return replace(effect, judgments=seats.size)
 
 
 def _seats(looks: pd.DataFrame, state: str, usual: int, split: bool) -> np.ndarray:
@@ -293,11 +278,6 @@ def _columns(log: Log, looks: pd.DataFrame, seats: np.ndarray, single: Effect) -
     return (along_seats @ taste_seats).reshape(len(seats), -1) / seats.shape[1]
 
 
-def _residuals(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+def net_of(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The residuals of least squares."""
     return values - columns @ (np.linalg.pinv(columns.T @ columns, rcond=1e-10) @ (columns.T @ values))
-
-
-def _weights_of_first(columns: np.ndarray) -> np.ndarray | None:
-    """The first column's least-squares coefficient is these times the outcome. None if the others explain it."""
-    own = _residuals(columns[:, 1:], columns[:, 0])
-    return own / (own @ own) if own @ own > 1e-4 * len(own) else None

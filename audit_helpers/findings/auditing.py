@@ -42,20 +42,19 @@ class Audit:
     @property
     def changes(self) -> Changes:
         """Every measure that the log allows, fresh against late, over everyone and in each group."""
-        return self.saved_changes or _default_changes(self.log)
+        return self.saved_changes or _default_changes(self.log, True)
 
     @cached_property
     def changes_by_dimension(self) -> dict[str, Changes]:
         """The table of changes of each dimension, the primary one first."""
-        others = {name: _changes_within(self.log.along(name)) for name in self.by_dimension}
+        others = {name: _default_changes(self.log.along(name), False) for name in self.by_dimension}
         return {self.log.dimension: self.changes, **others}
 
     @cached_property
     def conclusion(self) -> Conclusion:
         """What was found, how firmly, in which dimension and group, and what to do about it."""
-        decided = conclude(
-            {self.log.dimension: self.predictions, **self.by_dimension}, self.changes_by_dimension
-        )
+        findings = {self.log.dimension: self.predictions, **self.by_dimension}
+        decided = conclude(findings, self.changes_by_dimension)
         return replace(decided, answers=answer_questions(self.log, decided, self.predictions))
 
     @property
@@ -139,37 +138,23 @@ def audit(log: Log, predictions: Iterable[str] | None = None) -> Audit:
     'within_item'
     """
     require_log(log)
-    names = (
-        [predictions]
-        if isinstance(predictions, str)
-        else list(CLAIMS if predictions is None else predictions)
-    )
+    predictions = CLAIMS if predictions is None else predictions
+    names = [predictions] if isinstance(predictions, str) else list(predictions)
     if not names or set(names) - set(CLAIMS):
         raise InputError(f"predictions is {names}.", f"Choose one or more of {', '.join(CLAIMS)}.")
     return Audit(log, find(log, names), find_in_other_dimensions(log, names))
 
 
-@once_per_log
-def _find_by_default(log: Log, names: tuple[str, ...]) -> Findings:
-    return find(log, names)
+_find_once = once_per_log(find)
 
 
 def find_in_other_dimensions(log: Log, names: Iterable[str] = CLAIMS) -> dict[str, Findings]:
-    return {
-        other: _find_by_default(log.along(other), tuple(names))
-        for other in log.dimensions
-        if other != log.dimension
-    }
+    others = [other for other in log.dimensions if other != log.dimension]
+    return {other: _find_once(log.along(other), tuple(names)) for other in others}
 
 
 @once_per_log
-def _default_changes(log: Log) -> Changes:
-    return find_changes(log)
-
-
-@once_per_log
-def _changes_within(log: Log) -> Changes:
+def _default_changes(log: Log, is_primary: bool) -> Changes:
     """Effort is spent on a whole task, so only the primary dimension's table has it."""
-    return find_changes(
-        log, [name for name, measure in measures_for(log).items() if measure.kind is not Kind.EFFORT]
-    )
+    names = [name for name, each in measures_for(log).items() if is_primary or each.kind is not Kind.EFFORT]
+    return find_changes(log, names)

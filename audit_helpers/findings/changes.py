@@ -4,13 +4,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from audit_helpers.design.question import resolve_state
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.findings.finding import Member, plain
 from audit_helpers.findings.verdict import ALPHA, adjusted_p, family_measures, holm, judge_effect
 from audit_helpers.log.log import Log, require_log
-from audit_helpers.log.measures import Kind, measures_for
+from audit_helpers.log.measures import Kind, measure_named, measures_for
+from audit_helpers.log.states import SESSION
 from audit_helpers.model.effect import Effect
 
 COLUMNS = [
@@ -71,7 +74,7 @@ class Changes:
 
         A judgment is in a group of every column, so only the column that differs most clearly is used.
         """
-        differing = {each.by: each.p for each in self.differences if each.measure == everyone.measure}
+        differing = self._differing(everyone.measure)
         groups = [
             member
             for member in self.members
@@ -86,43 +89,27 @@ class Changes:
     def is_alike(self, member: Member) -> bool:
         """Whether a group shares a change that is supported over everyone, with no sign that groups differ in it."""
         everyone = any(other.supported and other.question == member.question for other in self.overall)
-        return everyone and not any(
-            (d.measure, d.by) == (member.measure, member.by) for d in self.differences
-        )
+        return everyone and member.by not in self._differing(member.measure)
+
+    def _differing(self, measure: str) -> dict[str, float]:
+        return {each.by: each.p for each in self.differences if each.measure == measure}
 
     def clearest(self, besides: str | None = None) -> Member | None:
         """The clearest change over everyone, other than `besides` if there is any. A shift comes before effort."""
-        return min(
-            self.overall,
-            key=lambda m: (
-                m.measure == besides,
-                not (m.supported or m.shape),
-                m.kind is Kind.EFFORT,
-                m.effect.own_p,
-            ),
-            default=None,
-        )
+
+        def rank(m: Member) -> tuple[bool, bool, bool, float]:
+            return m.measure == besides, not (m.supported or m.shape), m.kind is Kind.EFFORT, m.effect.own_p
+
+        return min(self.overall, key=rank, default=None)
 
     def to_list(self) -> list[dict[str, Any]]:
         """As `changes` in results.json. Verdicts are adjusted for the family, and `ci` and `p` are not."""
-        return plain(
-            [
-                {
-                    "measure": member.measure,
-                    "by": member.by,
-                    "group": member.group,
-                    "unit": member.unit,
-                    "fresh": member.effect.level,
-                    "late": member.effect.level + member.estimate,
-                    "estimate": member.estimate,
-                    "ci": member.interval,
-                    "p": member.effect.own_p,
-                    "verdict": member.verdict,
-                    "design": member.design,
-                }
-                for member in self.members
-            ]
-        )
+        rows = []
+        for member in self.members:
+            row = {name: getattr(member, name) for name in COLUMNS if hasattr(member, name)}
+            fresh, late = member.effect.level, member.effect.level + member.estimate
+            rows.append(row | {"fresh": fresh, "late": late, "ci": member.interval, "p": member.effect.own_p})
+        return plain(rows)
 
     def table(self) -> pd.DataFrame:
         """A row a measure and group, as in tables/changes.csv. `low` to `high` is the 95% interval."""
@@ -177,29 +164,23 @@ def find_changes(
     smallest = log.settings.smallest_effect if smallest_effect is None else smallest_effect
     log = log.grouped_by(*(column for column in columns if column not in log.group_columns))
     shift = separate_from_hour(log, estimate_shift(log, names, holding=holding))
-    breakdowns = {
-        (measure, column): breakdown
-        for column in columns
-        for measure, breakdown in separate_from_hour(
-            log, estimate_shift(log, list(shift.effects), holding=holding, by=column)
-        ).groups.items()
-    }
-    in_groups = [
-        (column, group, effect)
-        for (_, column), breakdown in breakdowns.items()
+    breakdowns = {}
+    for column in columns:
+        split = separate_from_hour(log, estimate_shift(log, list(shift.effects), holding=holding, by=column))
+        breakdowns |= {(measure, column): breakdown for measure, breakdown in split.groups.items()}
+    in_groups = {
+        (measure, column, group): effect
+        for (measure, column), breakdown in breakdowns.items()
         for group, effect in breakdown.effects.items()
-    ]
+    }
     # Everyone and the groups have half of the 5% each, so that many groups cannot drown the whole log's result.
     halves = 2 if in_groups else 1
-    adjusted = dict(zip(shift.effects, _adjusted(list(shift.effects.values()), halves), strict=True))
+    adjusted = dict(zip(shift.effects, _adjusted(shift.effects.values(), halves), strict=True))
     adjusted |= _as_in_predictions(log, shift.holding)
     members = [judge_effect(log, effect, adjusted[name], smallest) for name, effect in shift.effects.items()]
-    members += [
-        replace(judge_effect(log, effect, p, smallest), by=column, group=group)
-        for (column, group, effect), p in zip(
-            in_groups, _adjusted([e for *_, e in in_groups], halves), strict=True
-        )
-    ]
+    for (measure, column, group), p in zip(in_groups, _adjusted(in_groups.values(), halves), strict=True):
+        member = judge_effect(log, in_groups[measure, column, group], p, smallest)
+        members.append(replace(member, by=column, group=group))
 
     differences = []
     for (measure, column), p in zip(breakdowns, holm([each.p for each in breakdowns.values()]), strict=True):
@@ -214,7 +195,7 @@ def _as_list(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _adjusted(effects: Sequence[Effect], halves: int) -> list[float]:
+def _adjusted(effects: Collection[Effect], halves: int) -> list[float]:
     """Holm's adjustment, among the effects that could be supported."""
     adjusted = iter(adjusted_p([effect for effect in effects if effect.obstacle is None], halves))
     return [next(adjusted) if effect.obstacle is None else effect.p for effect in effects]
@@ -227,3 +208,49 @@ def _as_in_predictions(log: Log, holding: Collection[str]) -> dict[str, float]:
     if style := effects.get(log.settings.style):
         adjusted[style.measure] = adjusted_p([style])[0]
     return adjusted
+
+
+def observed(log: Log, name: str) -> pd.Series:
+    """Each tested judgment's plain value of a measure. For a style: whether the response with more of it won,
+    or for ratings how far its rating went the style's way."""
+    measure = measure_named(log, name)
+    if not measure.is_slope:
+        return measure.values(log)
+    term, first = measure.values(log), log.tested["first"]
+    if log.kind == "ratings" and name != "level":
+        return (first - first.mean()) * term
+    return (0.5 + (first - 0.5) * np.sign(term)).where(term != 0)
+
+
+def thirds_by_rater(log: Log, measure: str, state: str = SESSION) -> pd.DataFrame:
+    """Each rater's mean of a measure in the freshest and the latest third of their work: the obvious test.
+
+    It holds nothing fixed, so it misleads if different items come late, or if tired raters just guess.
+
+    Parameters
+    ----------
+    log : Log
+    measure, state : str
+        As for `estimate_shift`.
+
+    Returns
+    -------
+    DataFrame
+        A row a numbered rater, with `fresh` and `late` in the measure's unit. It is empty if the log lacks the
+        measure or the state. Its rows are people: show only what sums them up.
+
+    Examples
+    --------
+    >>> list(ah.thirds_by_rater(log, "authenticity"))
+    ['fresh', 'late']
+    """
+    require_log(log)
+    log, along = resolve_state(log, state)
+    record = measure_named(log, measure)
+    if along is None or along not in log.tested or record.lacks(log):
+        return pd.DataFrame(columns=["fresh", "late"], dtype=float)
+    table = log.tested[["rater"]].assign(state=log.tested[along], value=observed(log, measure)).dropna()
+    third = np.ceil(table.groupby("rater")["state"].rank(pct=True) * 3)
+    means = table.groupby(["rater", third])["value"].mean()
+    ends = means.groupby("rater").agg(fresh="first", late="last", thirds="size")
+    return ends.loc[ends["thirds"] > 1, ["fresh", "late"]] * record.scale

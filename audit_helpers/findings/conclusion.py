@@ -169,6 +169,10 @@ class Conclusion:
         """Such as " in tone", where the log has several dimensions and the shift is in one."""
         return "" if len(self.dimensions) == 1 or shift.member.spans_dimensions else f" in {shift.dimension}"
 
+    def subject(self, shift: ConcludedShift) -> str:
+        """Completes "the shift in …", with its dimension and group."""
+        return wording.label(shift.member) + self.in_dimension(shift) + wording.where(shift.member)
+
     @property
     def next_step(self) -> str:
         return self.answers[-1][1]
@@ -182,14 +186,10 @@ class Conclusion:
 
     def to_dict(self) -> dict[str, Any]:
         """As in results.json."""
-        return plain(
-            {
-                name: getattr(self, name)
-                for name in ("shift", "found", "testable", "standing", "headline", "lines")
-            }
-            | {"shifts": [shift.to_dict() for shift in self.shifts]}
-            | {"clearest": {name: member.to_dict() for name, member in self.clearest.items()}}
-        )
+        names = ("shift", "found", "testable", "standing", "headline", "lines")
+        shifts = [shift.to_dict() for shift in self.shifts]
+        clearest = {name: member.to_dict() for name, member in self.clearest.items()}
+        return plain({name: getattr(self, name) for name in names} | {"shifts": shifts, "clearest": clearest})
 
 
 def conclude(findings: Mapping[str, Findings], changes: Mapping[str, Changes] | None = None) -> Conclusion:
@@ -206,12 +206,9 @@ def conclude(findings: Mapping[str, Findings], changes: Mapping[str, Changes] | 
     shifts = [shift for shift in shifts if shift.dimension == primary or shift.p < ALPHA]
     # Accepting more pre-labels changes other measures too, so it is told first.
     shifts.sort(key=lambda shift: (not shift.found, shift.member.measure != "prelabel"))
-    if shifts:
-        standing, open_question = Standing.FOUND if shifts[0].found else Standing.SIGNS, None
-    else:
-        standing, open_question = _without_a_shift(
-            [f[key] for f in findings.values() for key in DIRECT if key in f]
-        )
+    standing, open_question = _standing(
+        shifts, [f[key] for f in findings.values() for key in DIRECT if key in f]
+    )
     return Conclusion(
         standing=standing,
         dimensions=tuple(findings),
@@ -279,9 +276,8 @@ def _shifts(dimension: str, shares: Mapping[Member, float], changes: Changes) ->
                 yield ConcludedShift(member, dimension, p, _z_to_pass(member, level))
         shape, level = everyone.shape, FALSE_ALARMS * share * SHAPE_SHARE
         if shape and shape.p < level and not any(_line_p(m, shares[m]) < FALSE_ALARMS for m in placed):
-            yield ConcludedShift(
-                everyone, dimension, shape.p / (share * SHAPE_SHARE), _z_of_a_shape(level), shape
-            )
+            p = shape.p / (share * SHAPE_SHARE)
+            yield ConcludedShift(everyone, dimension, p, _z_of_a_shape(level), shape)
 
 
 def _z_of_a_shape(level: float) -> float:
@@ -304,7 +300,9 @@ def _z_to_pass(member: Member, level: float) -> float:
     return least / effect.uncertainty.se
 
 
-def _without_a_shift(direct: list[Finding]) -> tuple[Standing, Finding | None]:
+def _standing(shifts: list[ConcludedShift], direct: list[Finding]) -> tuple[Standing, Finding | None]:
+    if shifts:
+        return Standing.FOUND if shifts[0].found else Standing.SIGNS, None
     uneven = [finding for finding in direct if finding.uneven]
     verdicts = {finding.verdict for finding in direct if not finding.reason}
     doubts = [f for f in direct if f.in_doubt or (f.verdict is Verdict.INCONCLUSIVE and not f.reason)]
@@ -328,10 +326,7 @@ def _clearest(
         others.sort(
             key=lambda m: (not m.supported, bool(m.obstacle), m.state not in ALONG_SESSION, m.effect.own_p)
         )
-        for member in others:
-            candidates.append(
-                replace(member, p=_line_p(member, shares[name][member]) if not member.obstacle else 1.0)
-            )
+        candidates += [replace(m, p=1.0 if m.obstacle else _line_p(m, shares[name][m])) for m in others]
         for member in candidates:
             clearest.setdefault(ALL_DIMENSIONS if member.spans_dimensions else name, member)
     return clearest

@@ -1,7 +1,7 @@
 """What the audit says of one prediction."""
 
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from enum import StrEnum
 from html import escape
 from typing import Any, Literal, TypeVar
@@ -259,6 +259,12 @@ class Finding:
         return self.verdict is Verdict.SUPPORTED
 
     @property
+    def survival(self) -> str:
+        """How many of its robustness checks it passes, as a sentence without its full stop."""
+        passed, total = sum(check.survives for check in self.robustness), len(self.robustness)
+        return f"The shift survives {'all' if passed == total else f'{passed} of'} {total} changes to the analysis"
+
+    @property
     def uneven(self) -> bool:
         """Whether it was tested, and a level line was found to hide something."""
         return self.reason is not None and self.reason.code in UNEVEN
@@ -272,6 +278,9 @@ class Finding:
     def threshold(self) -> float | None:
         """How large its estimate had to be, as scored: the band that a chart of it draws."""
         return self.lead.threshold if self.lead else self.smallest_effect
+
+    def adding(self, sentence: str) -> "Finding":
+        return replace(self, summary=f"{self.summary} {sentence}")
 
     def to_dict(self) -> dict[str, Any]:
         """As in results.json."""

@@ -14,6 +14,7 @@ from scipy import special
 from audit_helpers.design.design import NO_ORDER, missing_for_state
 from audit_helpers.design.question import resolve_state
 from audit_helpers.errors import Reason
+from audit_helpers.findings.aggregation import net_of
 from audit_helpers.findings.reward import Embedder, PairFeatures, embedder_for, pair_features
 from audit_helpers.log.log import Log, require_log
 from audit_helpers.log.states import SESSION
@@ -44,12 +45,8 @@ class Lead:
 
     def to_dict(self) -> dict[str, object]:
         """As in results.json."""
-        return {
-            "found": self.found,
-            "z": self.z,
-            "favoured": self.favoured,
-            "words": self.words if self.quote else (),
-        }
+        words = self.words if self.quote else ()
+        return {"found": self.found, "z": self.z, "favoured": self.favoured, "words": words}
 
 
 def find_lead(log: Log, state: str = SESSION, embed: Embedder | None = None) -> Lead:
@@ -82,11 +79,9 @@ def find_lead(log: Log, state: str = SESSION, embed: Embedder | None = None) -> 
     if len(log.pairs) < FEWEST_ITEMS:
         return Lead(missing=no_texts)
     features = pair_features(log, embed or embedder_for(log.settings))
-    judgments = log.tested
-    judgments = judgments[
-        judgments["item"].isin(features.items.index) & judgments[along].notna() & ~judgments["repeat"]
-    ]
-    if features.gaps.shape[1] == len(features.styles) or judgments["item"].nunique() < FEWEST_ITEMS:
+    tested = log.tested
+    judgments = tested[tested["item"].isin(features.items.index) & tested[along].notna() & ~tested["repeat"]]
+    if not features.has_text or judgments["item"].nunique() < FEWEST_ITEMS:
         return Lead(missing=no_texts)
 
     row = features.items.index.get_indexer(judgments["item"])
@@ -113,8 +108,8 @@ def _unexplained(
         lateness = lateness - lateness.groupby(judgments[name]).transform("mean")
     # A win rate cannot pass 100%, so a large gap adds less than its size: its sign is known too.
     known = np.column_stack([gaps[:, :styles], np.sign(gaps[:, :styles]), judgments["side"]])
-    text = _residuals(known, gaps[:, styles:])
-    answers = _residuals(known, judgments["first"].to_numpy() - 0.5)
+    text = net_of(known, gaps[:, styles:])
+    answers = net_of(known, judgments["first"].to_numpy() - 0.5)
     steady = text @ _ridge(text, answers)
     answers = pd.Series(answers - steady, judgments.index)
     if shared:
@@ -122,11 +117,7 @@ def _unexplained(
     # Guessing shrinks the steady taste as a whole, and so does a known style that comes to decide. Neither is new.
     late = lateness.to_numpy()[:, None]
     explained = late * np.column_stack([known, steady, steady[:, None] * np.abs(gaps[:, :styles])])
-    return _residuals(explained, late * text), _residuals(explained, answers.to_numpy())
-
-
-def _residuals(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return values - columns @ np.linalg.lstsq(columns.T @ columns, columns.T @ values)[0]
+    return net_of(explained, late * text), net_of(explained, answers.to_numpy())
 
 
 def _ridge(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -153,11 +144,8 @@ def _described(log: Log, lead: Lead, features: PairFeatures, direction: np.ndarr
 
     keys = log.tested.drop_duplicates("item").set_index("item").loc[features.items.index, "pair_key"]
     texts = log.pairs.set_index("pair_key").loc[keys]
-    sides = {"first": features.first, "second": features.second}
-    scores = pd.concat(
-        pd.Series(vectors[:, len(features.styles) :] @ direction, texts[side].to_numpy())
-        for side, vectors in sides.items()
-    )
+    vectors = np.vstack([features.first, features.second])[:, len(features.styles) :]
+    scores = pd.Series(vectors @ direction, [*texts["first"], *texts["second"]])
     scores = scores[(scores.index != "") & ~scores.index.duplicated()]
     counter = CountVectorizer(binary=True, min_df=5, stop_words="english")
     try:
@@ -169,8 +157,7 @@ def _described(log: Log, lead: Lead, features: PairFeatures, direction: np.ndarr
     correlation = pd.Series(covariance / np.sqrt(share * (1 - share) + 1e-9), counter.get_feature_names_out())
     favoured = bool(correlation.nlargest(WORDS).sum() >= -correlation.nsmallest(WORDS).sum())
     sign = 1 if favoured else -1
-    words = [
-        word for word in (sign * correlation).nlargest(WORDS).index if not log.reading.names_a_rater(word)
-    ]
+    telling = (sign * correlation).nlargest(WORDS).index
+    words = [word for word in telling if not log.reading.names_a_rater(word)]
     examples = tuple((sign * scores).nlargest(EXAMPLES).index)
     return replace(lead, favoured=favoured, words=tuple(words), examples=examples)

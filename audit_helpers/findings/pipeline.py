@@ -1,31 +1,43 @@
 """From a log to each prediction's finding. The notebooks, `audit` and the calibration all go through here."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
+from audit_helpers.design.panel import practice_is_inseparable
 from audit_helpers.design.shift import Shift, estimate_shift, separate_from_hour
-from audit_helpers.errors import InputError
+from audit_helpers.errors import InputError, Reason
+from audit_helpers.findings import wording
 from audit_helpers.findings.aggregation import Aggregation, aggregate_shift
-from audit_helpers.findings.finding import CLAIMS, DIRECT, Finding, Prediction
-from audit_helpers.findings.next_step import with_cheapest_way
-from audit_helpers.findings.predictions import (
-    judge_aggregation,
-    judge_reward_models,
-    judge_session_shift,
-    judge_stress,
-    judge_style_shift,
-    stress_measures,
-)
+from audit_helpers.findings.answers import with_cheapest_way
+from audit_helpers.findings.finding import CLAIMS, DIRECT, Finding, Member, Prediction, Verdict
 from audit_helpers.findings.reward import Embedder
 from audit_helpers.findings.robustness import check_robustness
 from audit_helpers.findings.sensitivity import RewardModels, train_reward_models
 from audit_helpers.findings.sentinels import judge_sentinels
-from audit_helpers.findings.verdict import family_measures
+from audit_helpers.findings.verdict import ALPHA, family_measures, judge_family, not_testable
+from audit_helpers.findings.verdict import judge as judge_effects
+from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, require_log
+from audit_helpers.log.measures import measure_named
 from audit_helpers.log.states import SESSION
+from audit_helpers.model.effect import Effect
 from audit_helpers.scoring.authenticity import FAMILIES
 from audit_helpers.settings import require_one_of
 
 FOLLOWING_P2 = ("P4", "P5")
+PROXY = "earlier_work"
+_SURVEY = "Log workload, or a short stress survey in each session, and pass it with --state."
+_NO_MEASURE = Reason("no_state", "The log has no measure of workload or stress.", _SURVEY)
+_ONLY_A_PROXY = Reason(
+    "proxy_state",
+    "The log has no measure of workload or stress, only a proxy: work done in the previous 24 hours.",
+    _SURVEY,
+)
+_FEW_PEOPLE = Reason(
+    "few_people",
+    f"Fewer than {SMALLEST_GROUP} raters have a state measure, so a result could identify them.",
+    "Collect state measures from more raters.",
+)
 
 
 def judge(
@@ -78,28 +90,29 @@ def judge(
         raise InputError(f"smallest_effect is {smallest!r}.", "Give a number of points between 0 and 100.")
     if prediction in FOLLOWING_P2:
         p2 = following or judge(
-            log, "P2", style=style, holding=holding, smallest_effect=smallest, robustness=False
+            log, "P2", style=style, holding=holding, robustness=False, smallest_effect=smallest
         )
         if p2.prediction != "P2":
             raise InputError(f"{prediction} follows from P2, not from {p2.prediction}.")
-        if smallest_effect is None:
-            smallest = p2.smallest_effect or smallest
-        return _judge_following(log, prediction, p2, smallest, using)
+        if using is not None and using.style != (p2.style or style):
+            cause = f"{prediction} was worked out for {using.style}, but P2 is about {p2.style}."
+            raise InputError(cause, "Use P2's style.")
+        smallest = smallest_effect or p2.smallest_effect or smallest
+        finding = (_judge_panels if prediction == "P4" else _judge_models)(log, p2, smallest, using)
+        return replace(finding, style=p2.style, holding=p2.holding, smallest_effect=smallest)
 
     if prediction == "P2" and log.sentinel_key and log.sentinel_key.style == style:
         return with_cheapest_way(log, judge_sentinels(log, style, smallest))
 
     measures = [style] if prediction == "P2" else list(dict.fromkeys([*family_measures(log), style]))
-    states = stress_measures(log) if prediction == "P3" else [SESSION]
+    states = _stress_measures(log) if prediction == "P3" else [SESSION]
     shifts = [_estimate(log, measures, state, holding) for state in states]
     if prediction == "P1":
-        finding = judge_session_shift(
-            log, shifts[0], estimate_shift(log, measures, "hour", holding), smallest
-        )
+        finding = _judge_session(log, shifts[0], estimate_shift(log, measures, "hour", holding), smallest)
     elif prediction == "P2":
-        finding = judge_style_shift(log, shifts[0], smallest)
+        finding = _judge_style(log, shifts[0], style, smallest)
     else:
-        finding = judge_stress(log, shifts, smallest)
+        finding = _judge_stress(log, shifts, smallest)
     return with_cheapest_way(log, check_robustness(log, finding, *shifts) if robustness else finding)
 
 
@@ -136,32 +149,14 @@ def _estimate(log: Log, measures: Sequence[str], state: str, holding: str | Coll
     return separate_from_hour(log, estimate_shift(log, measures, state, holding))
 
 
-def _judge_following(
-    log: Log, prediction: str, p2: Finding, smallest_effect: float, using: Aggregation | RewardModels | None
-) -> Finding:
-    style = p2.style or log.settings.style
-    if using is not None and using.style != style:
-        raise InputError(
-            f"{prediction} was worked out for {using.style}, but P2 is about {style}.", "Use P2's style."
-        )
-    if prediction == "P4":
-        if not isinstance(using, Aggregation):
-            using = aggregate_shift(log, shift_behind(log, p2), style)
-        return judge_aggregation(log, using, p2, smallest_effect)
-    if not isinstance(using, RewardModels):
-        using = train_reward_models(log, shift_behind(log, p2), style)
-    return judge_reward_models(log, using, p2, smallest_effect)
-
-
 def find(
     log: Log, names: Iterable[str] = CLAIMS, robustness: bool = True, embed: Embedder | None = None
 ) -> dict[str, Finding]:
     """The named predictions with their default arguments, for the log's primary dimension."""
     wanted = set(names)
-    found: dict[str, Finding] = {}
-    for name in DIRECT:
-        if name in wanted:
-            found[name] = judge(log, name, robustness=robustness)
+    found: dict[str, Finding] = {
+        name: judge(log, name, robustness=robustness) for name in DIRECT if name in wanted
+    }
     if wanted & set(FOLLOWING_P2):
         p2 = found.get("P2") or judge(log, "P2", robustness=False)
         if "P4" in wanted:
@@ -170,3 +165,173 @@ def find(
             models = train_reward_models(log, shift_behind(log, p2), log.settings.style, embed=embed)
             found["P5"] = judge(log, "P5", following=p2, using=models)
     return found
+
+
+def _judge_session(log: Log, shift: Shift, by_hour: Shift, smallest_effect: float) -> Finding:
+    """P1. `by_hour` is the second view: it is judged apart, at half the level, and leaves the verdict alone."""
+    if not shift.effects:
+        return replace(not_testable("P1", next(iter(shift.missing.values())), log), holding=shift.holding)
+    finding, style = _along_session("P1", log, shift.effects, smallest_effect), log.settings.style
+    own = next((member for member in finding.members if member.measure == style), None)
+    if own and not own.supported and judge_family(log, [own.effect], smallest_effect)[0].supported:
+        # One effect has one verdict, and this one's is P2's. Taking that over would double P1's false alarms.
+        others = {name: effect for name, effect in shift.effects.items() if name != style}
+        finding = _along_session("P1", log, others, smallest_effect)
+        finding = replace(finding, verdict=Verdict.SUPPORTED if finding.supported else Verdict.INCONCLUSIVE)
+        finding = finding.adding(f"That leaves out {own.label}, which P2 is about.")
+    return replace(
+        finding,
+        holding=shift.holding,
+        by_hour=judge_family(log, list(by_hour.effects.values()), smallest_effect, looks=2),
+        not_tested=tuple((name, reason.cause) for name, reason in shift.missing.items()),
+    )
+
+
+def _along_session(prediction: str, log: Log, effects: Mapping[str, Effect], smallest: float) -> Finding:
+    """Judge a shift through a session, and say so where practice could be its cause."""
+    subject = wording.listed([measure_named(log, name).label for name in effects], "or")
+    finding = judge_effects(prediction, log, list(effects.values()), smallest, subject)
+    if not (finding.supported and practice_is_inseparable(log)):
+        return finding
+    return finding.adding(
+        "The log marks no sessions, so all of a rater's work counts as one, and practice could be the cause."
+        if log.sessions_unmarked
+        else "Most raters worked one session, so practice could be the cause as well as time on task."
+    )
+
+
+def _judge_style(log: Log, shift: Shift, style: str, smallest_effect: float) -> Finding:
+    """P2, where `shift` is that of the style along the session."""
+    if shift.effects:
+        finding = _along_session("P2", log, shift.effects, smallest_effect)
+    else:
+        # That the style is absent says more than that there are few judgments.
+        absent = measure_named(log, style).lacks(log) if log.session_state and len(log.tested) else None
+        finding = not_testable("P2", absent or shift.missing[style], log)
+    return replace(finding, style=style, holding=shift.holding, smallest_effect=smallest_effect)
+
+
+def _stress_measures(log: Log) -> list[str]:
+    """Those that the log gives for enough people to hide in, else the proxy from its timestamps."""
+    if not log.state_measures:
+        return [PROXY] if PROXY in log.tested else []
+    raters = {name: log.tested["rater"][log.tested[name].notna()].nunique() for name in log.state_measures}
+    return [name for name, count in raters.items() if count >= SMALLEST_GROUP]
+
+
+def _judge_stress(log: Log, shifts: Sequence[Shift], smallest_effect: float) -> Finding:
+    """P3, from a shift along each stress measure."""
+    effects = [effect for shift in shifts for effect in shift.effects.values()]
+    missing = {shift.state or "": next(iter(shift.missing.values())) for shift in shifts if not shift.effects}
+    if not effects:
+        reason = next(iter(missing.values()), _FEW_PEOPLE) if log.state_measures else _NO_MEASURE
+        return not_testable("P3", reason, log)
+    if effects[0].state == PROXY:
+        effects = [replace(effect, obstacle=_ONLY_A_PROXY) for effect in effects]
+    states = dict.fromkeys(wording.state_name(effect.state) for effect in effects if not effect.obstacle)
+    subject = f"preferences with {wording.listed(list(states), 'or')}"
+    finding = judge_effects("P3", log, effects, smallest_effect, subject)
+    not_tested = tuple((wording.state_name(state), reason.cause) for state, reason in missing.items())
+    return replace(finding, not_tested=not_tested, holding=shifts[0].holding)
+
+
+def _following(
+    log: Log,
+    result: Aggregation | RewardModels,
+    p2: Finding,
+    smallest_effect: float,
+    subject: str,
+    sentence: Callable[[Member], str],
+) -> Finding:
+    """P4 or P5, neither of which can be supported without P2."""
+    prediction, effect = "P4" if isinstance(result, Aggregation) else "P5", result.effect
+    if effect is None:
+        reason = (p2.reason if p2.verdict is Verdict.NOT_TESTABLE else None) or result.missing
+        assert reason is not None
+        return not_testable(prediction, reason, log)
+    finding = judge_effects(prediction, log, [effect], smallest_effect, subject, p2.next_step, sentence)
+    if not finding.supported and finding.reason is None and p2.reason is not None:
+        # Whatever may hide a shift from P2 hides it here too.
+        finding = replace(finding, reason=p2.reason, obstacle=p2.obstacle, caveats=p2.caveats)
+        return _withheld(finding, p2.summary, p2.next_step)
+    if finding.supported and not (p2.supported and (p2.estimate or 0) * effect.estimate > 0):
+        summary = (
+            f"The estimate for {subject} is {wording.signed(effect.estimate)} points, but no matching shift in "
+            f"{wording.measure_name(effect.measure)} was established, so it cannot be put down to one."
+        )
+        return _withheld(finding, summary, p2.next_step)
+    return finding
+
+
+def _withheld(finding: Finding, summary: str, step: str | None) -> Finding:
+    members = tuple(replace(member, verdict=Verdict.INCONCLUSIVE) for member in finding.members)
+    return replace(finding, verdict=Verdict.INCONCLUSIVE, members=members, summary=summary, next_step=step)
+
+
+def _judge_panels(log: Log, p2: Finding, smallest_effect: float, combined: object) -> Finding:
+    """P4, from the result of `aggregate_shift` if `combined` is one."""
+    if not isinstance(combined, Aggregation):
+        combined = aggregate_shift(log, shift_behind(log, p2), p2.style or log.settings.style)
+    raters, panels = combined.raters, combined.panels
+    if log.kind == "pairs":
+        subject, rule, verb = "the majority label", "majority", "chose" if panels else "would choose"
+    else:
+        subject, rule, verb = "the mean rating", "mean", "put" if panels else "would put"
+
+    def sentence(member: Member) -> str:
+        return (
+            f"Combining raters does not remove the shift: the {rule} of {raters} late raters {verb} "
+            f"{wording.response_with_more(member.measure)} {_by_how_much(log, member)} than that of {raters} "
+            f"fresh ones ({wording.interval_of_size(member)})"
+        )
+
+    finding = _following(log, combined, p2, smallest_effect, subject, sentence)
+    if finding.estimate is None or finding.obstacle:
+        return finding
+    return finding.adding(
+        f"This is measured on {panels:,} real panels."
+        if panels
+        else "This is projected from the shift in one rater, since too few real panels could be compared."
+    )
+
+
+def _judge_models(log: Log, p2: Finding, smallest_effect: float, models: object) -> Finding:
+    """P5. Like P4 it needs P2: two models can differ for many reasons, and only P2 rules the others out.
+
+    It is not supported either if two models trained on fresh labels clearly differ, and by as much.
+    """
+    if not isinstance(models, RewardModels):
+        models = train_reward_models(log, shift_behind(log, p2), p2.style or log.settings.style)
+    labels, learnt = ("labels", "expects {} to win") if log.kind == "pairs" else ("ratings", "scores {}")
+    same = f"of the same {log.item_word}s" if models.same_items else "by the same raters"
+
+    def sentence(member: Member) -> str:
+        return (
+            f"A reward model trained on late {labels} {learnt.format(wording.response_with_more(member.measure))} "
+            f"{_by_how_much(log, member)} than one trained on fresh {labels} {same} "
+            f"({wording.interval_of_size(member)})"
+        )
+
+    finding = _following(log, models, p2, smallest_effect, "a reward model's taste", sentence)
+    effect, placebo = models.effect, models.placebo
+    if not (finding.supported and effect and placebo):
+        return finding
+    if placebo.p < ALPHA and abs(placebo.estimate) >= abs(effect.estimate):
+        summary = (
+            f"Models trained on late and on fresh labels differ by {_points(effect)}, but two trained "
+            f"on fresh labels alone differ by as much: {_points(placebo)}."
+        )
+        return _withheld(finding, summary, "Train on more labels.")
+    if text_only := models.text_only:
+        finding = finding.adding(f"For models that see only the text the change is {_points(text_only)}.")
+    return finding.adding(f"A placebo, fresh against fresh, gives {_points(placebo)}.")
+
+
+def _by_how_much(log: Log, member: Member) -> str:
+    up, down = ("more often", "less often") if log.kind == "pairs" else ("higher", "lower")
+    return f"{abs(member.estimate):.1f} points {up if member.estimate > 0 else down}"
+
+
+def _points(effect: Effect) -> str:
+    low, high = map(wording.signed, effect.interval())
+    return f"{wording.signed(effect.estimate)} points ({low} to {high})"

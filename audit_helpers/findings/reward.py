@@ -72,11 +72,9 @@ def pair_features(log: Log, embed: Embedder = embed_words) -> PairFeatures:
     """
     styles, rated = tested_styles(log), log.kind == "ratings"
     rows = log.tested.drop_duplicates("item").sort_values("item")
-    kept = (
-        rows["pair_key"].isin(log.pairs["pair_key"]) if "pair_key" in rows else pd.Series(False, rows.index)
-    )
-    with_texts = kept.sum() >= min(len(rows), MOST_ITEMS) / 2
-    rows = (rows[kept] if with_texts else rows).head(MOST_ITEMS)
+    kept = rows[rows["pair_key"].isin(log.pairs["pair_key"])] if "pair_key" in rows else rows.head(0)
+    with_texts = len(kept) >= min(len(rows), MOST_ITEMS) / 2
+    rows = (kept if with_texts else rows).head(MOST_ITEMS)
     gaps, first, second = np.zeros((3, len(rows), len(styles)))
     for column, style in enumerate(styles):
         gaps[:, column], scale = standard_gap(log, style).loc[rows.index], gap_scale(raw_gap(log, style))
@@ -99,19 +97,15 @@ def pair_features(log: Log, embed: Embedder = embed_words) -> PairFeatures:
         prompt = np.where(rows["prompt_length"] > 0, rows["prompt_key"], prompt)
     # The mean response is no candidate for a policy, so a rated item names its own twice.
     items = pd.DataFrame(
-        {
-            "prompt": pd.factorize(prompt, sort=True)[0],
-            "first": response[0],
-            "second": response[0 if rated else 1],
-        },
-        index=rows["item"].to_numpy(),
+        {"first": response[0], "second": response[0 if rated else 1]}, rows["item"].to_numpy()
     )
+    items["prompt"] = pd.factorize(prompt, sort=True)[0]
     return PairFeatures(items, styles, first, second, gaps)
 
 
 @lru_cache(maxsize=1)
 def _embedded(embed: Embedder, texts: tuple[str, ...]) -> np.ndarray:
-    """A log's dimensions mostly judge the same texts, and embedding them is the slowest step."""
+    """A log's dimensions and a run's notebooks mostly have the same texts, and embedding them is the slowest step."""
     return np.asarray(embed(list(texts)), dtype=float)
 
 
@@ -203,23 +197,15 @@ def sentence_embedder(model: str) -> Embedder:
     """Embeddings are reduced to as many components as the default has, which the models' priors expect."""
     encoder = load_encoder(model)
 
-    # Several notebooks of one run embed the same texts.
-    @lru_cache(maxsize=1)
-    def embed_once(texts: tuple[str, ...]) -> np.ndarray:
-        if not texts:
-            return np.zeros((0, 0))
-        vectors = encoder.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
-        return _main_components(np.asarray(vectors, dtype=float))
-
     def embed(texts: Sequence[str]) -> np.ndarray:
-        return embed_once(tuple(texts))
+        from sklearn.decomposition import PCA
+
+        if not len(texts):
+            return np.zeros((0, 0))
+        encoded = encoder.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+        vectors = np.asarray(encoded, dtype=float)
+        if vectors.shape[1] <= TEXT_DIMENSIONS or len(vectors) < 2:
+            return vectors
+        return PCA(min(TEXT_DIMENSIONS, len(vectors) - 1), random_state=0).fit_transform(vectors)
 
     return embed
-
-
-def _main_components(vectors: np.ndarray) -> np.ndarray:
-    from sklearn.decomposition import PCA
-
-    if vectors.shape[1] <= TEXT_DIMENSIONS or len(vectors) < 2:
-        return vectors
-    return PCA(min(TEXT_DIMENSIONS, len(vectors) - 1), random_state=0).fit_transform(vectors)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,6 @@ from audit_helpers.findings.finding import Check, Finding
 from audit_helpers.findings.verdict import ALPHA
 from audit_helpers.findings.wording import control_name, listed
 from audit_helpers.log.log import Log, once_per_log
-from audit_helpers.model.effect import Effect
 from audit_helpers.parallel import side_by_side
 
 OTHER_GAPS = (10, 60)
@@ -21,17 +20,6 @@ LONGEST_WARM_UP = 10
 # A sample has at least this many judgments, and enough for the effect to be this many standard errors.
 SAMPLED_JUDGMENTS, PLAIN_IN_ERRORS = 100_000, 8
 SAMPLED = " (sample)"
-
-
-@dataclass(frozen=True)
-class _Alternative:
-    """Another reasonable way to make the same estimate."""
-
-    name: str
-    log: Callable[[float], Log]
-    """The changed log, given the share of its items to use."""
-    state: str
-    holding: tuple[str, ...]
 
 
 def check_robustness(log: Log, finding: Finding, *shifts: Shift) -> Finding:
@@ -42,47 +30,36 @@ def check_robustness(log: Log, finding: Finding, *shifts: Shift) -> Finding:
     model = next(shift.models[measure] for shift in shifts if shift.state == finding.state)
     checks = _checks(log, model, measure, finding.state)
     failed = [check.check for check in checks if not check.survives]
-    caveat = f" It does not survive {listed(failed, 'or')}." if failed else ""
+    finding, which = replace(finding, robustness=tuple(checks)), listed(failed, "or")
     if len(failed) > 3:
-        caveat = f" It does not survive {len(failed)} of {len(checks)} changes to the analysis, such as {failed[0]}."
-    return replace(finding, robustness=tuple(checks), summary=finding.summary + caveat)
+        which = f"{len(failed)} of {len(checks)} changes to the analysis, such as {failed[0]}"
+    return finding.adding(f"It does not survive {which}.") if failed else finding
 
 
 @once_per_log
 def _checks(log: Log, model: Model, measure: str, state: str) -> list[Check]:
     reported = model.effects[measure]
-    share = _share_that_suffices(reported)
 
-    def check(alternative: _Alternative, part: float) -> Check:
-        changed, name = alternative.log(part), alternative.name
-        effect = estimate_shift(changed, [measure], alternative.state, alternative.holding).effects.get(
-            measure
+    def check(name: str, share: float) -> Check:
+        effect = refits[name](share).effects.get(measure)
+        if effect is None:
+            return Check(name, None, None, False)
+        survives = effect.p < ALPHA and effect.estimate * reported.estimate > 0 and not effect.obstacle
+        return Check(
+            name + SAMPLED if share < 1 else name, effect.estimate, effect.interval(), bool(survives)
         )
-        return _compare(name + SAMPLED if part < 1 else name, effect, reported)
 
-    alternatives = list(_alternatives(log, model, measure, state))
-    if share == 1:
-        return [check(alternative, 1.0) for alternative in alternatives]
-    sampled = side_by_side(partial(check, part=share), alternatives, len(log.tested))
+    refits = dict(_refits(log, model, measure, state))
+    # Of a large log's pairs, the share in which this effect would still be plain.
+    plain = (PLAIN_IN_ERRORS * reported.uncertainty.se / reported.estimate) ** 2
+    share = float(max(plain, SAMPLED_JUDGMENTS / reported.judgments))
+    if share >= 0.5:
+        return [check(name, 1.0) for name in refits]
+    sampled = side_by_side(partial(check, share=share), list(refits), len(log.tested))
     # Only the whole log can fail a check.
     return [
-        found if found.survives else check(alternative, 1.0)
-        for found, alternative in zip(sampled, alternatives, strict=True)
+        found if found.survives else check(name, 1.0) for name, found in zip(refits, sampled, strict=True)
     ]
-
-
-def _compare(name: str, effect: Effect | None, reported: Effect) -> Check:
-    if effect is None:
-        return Check(name, None, None, False)
-    survives = effect.p < ALPHA and effect.estimate * reported.estimate > 0 and not effect.obstacle
-    return Check(name, effect.estimate, effect.interval(), bool(survives))
-
-
-def _share_that_suffices(effect: Effect) -> float:
-    """Of a large log's pairs, the share in which this effect would still be plain."""
-    plain = (PLAIN_IN_ERRORS * effect.uncertainty.se / effect.estimate) ** 2
-    share = max(plain, SAMPLED_JUDGMENTS / effect.judgments)
-    return float(share) if share < 0.5 else 1.0
 
 
 @once_per_log
@@ -94,37 +71,37 @@ def _sample(log: Log, share: float) -> Log:
     return log.keeping(pd.Series(drawn[item], item.index))
 
 
-def _with_gap(log: Log, gap: float, share: float) -> Log:
-    return _sample(log.with_session_gap(gap), share)
+def _refits(
+    log: Log, model: Model, measure: str, state: str
+) -> Iterator[tuple[str, Callable[[float], Shift]]]:
+    """Each other reasonable way to make the estimate: its name, and the fit to a given share of the items."""
 
+    def refit(
+        share: float,
+        gap: float | None = None,
+        keep: pd.Series | None = None,
+        along: str = state,
+        without: str | None = None,
+    ) -> Shift:
+        changed = _sample(log.with_session_gap(gap) if gap else log, share)
+        if keep is not None:
+            changed = changed.keeping(keep.loc[changed.judgments.index])
+        return estimate_shift(changed, [measure], along, [name for name in model.holding if name != without])
 
-def _keeping(log: Log, keep: pd.Series, share: float) -> Log:
-    sample = _sample(log, share)
-    return sample.keeping(keep.loc[sample.judgments.index])
-
-
-def _alternatives(log: Log, model: Model, measure: str, state: str) -> Iterator[_Alternative]:
     judgments = log.judgments
-    reported = _Alternative("as reported", partial(_sample, log), state, model.holding)
-    if log.session_state == "minutes":
-        for gap in OTHER_GAPS:
-            if gap != log.settings.session_gap:
-                yield replace(
-                    reported, name=f"a session gap of {gap} minutes", log=partial(_with_gap, log, gap)
-                )
+    for gap in OTHER_GAPS:
+        if log.session_state == "minutes" and gap != log.settings.session_gap:
+            yield f"a session gap of {gap} minutes", partial(refit, gap=gap)
     if state == "minutes":
-        yield replace(reported, name="counting position in place of minutes", state="position")
+        yield "counting position in place of minutes", partial(refit, along="position")
     if log.session_state is not None:
         warm_up = min(math.ceil(judgments["position"].quantile(0.9) / 10) or 1, LONGEST_WARM_UP)
-        settled = partial(_keeping, log, judgments["position"] >= warm_up)
-        yield replace(reported, name="dropping each session's warm-up", log=settled)
+        yield "dropping each session's warm-up", partial(refit, keep=judgments["position"] >= warm_up)
     for control in model.holding:
         if control != measure:
-            others = tuple(name for name in model.holding if name != control)
-            yield replace(reported, name=f"dropping the control for {control_name(control)}", holding=others)
+            yield f"dropping the control for {control_name(control)}", partial(refit, without=control)
     toward_effect = model.influence[measure] * np.sign(model.effects[measure].estimate)
     for unit in ("rater", "day"):
         if unit in judgments and judgments[unit].nunique() > 1:
             strongest = toward_effect.groupby(judgments[unit].loc[toward_effect.index]).sum().idxmax()
-            without = partial(_keeping, log, judgments[unit] != strongest)
-            yield replace(reported, name=f"dropping the most influential {unit}", log=without)
+            yield f"dropping the most influential {unit}", partial(refit, keep=judgments[unit] != strongest)

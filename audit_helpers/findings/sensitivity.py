@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -118,20 +119,20 @@ def train_reward_models(
     if single is None:
         return RewardModels(style, shift.missing[style])
     log, items = resolve_state(log, single.state)[0], f"{log.item_word}s"
-    collect = (
-        f"Have at least {FEWEST_ITEMS} {items}, from {FEWEST_PROMPTS} prompts, judged both fresh and late."
-    )
-    across_items = log.settings.random_order or (single.design != WITHIN_ITEM and not single.obstacle)
-    if single.design != WITHIN_ITEM and not across_items:
-        return RewardModels(
-            style, Reason("too_few_labels", f"Too few {items} have both a fresh and a late label.", collect)
-        )
+
+    def too_few(cause: str) -> RewardModels:
+        remedy = f"Have at least {FEWEST_ITEMS} {items}, from {FEWEST_PROMPTS} prompts, judged both fresh and late."
+        return RewardModels(style, Reason("too_few_labels", cause, remedy))
+
+    same_items = single.design == WITHIN_ITEM
+    across_items = log.settings.random_order or not (same_items or single.obstacle)
+    if not (same_items or across_items):
+        return too_few(f"Too few {items} have both a fresh and a late label.")
 
     features = pair_features(log, embed or embedder_for(log.settings))
     looks = separate_looks(log, single.state)
     looks = looks.assign(row=features.items.index.get_indexer(looks["item"]), label=looks["first"])
     looks = looks[looks["row"] >= 0]
-    same_items = single.design == WITHIN_ITEM
     if same_items:
         net = looks.assign(label=looks["first"] - shift.models[style].background.reindex(looks.index))
         fresh, late = _freshest_and_latest(net[net["label"].notna()], single.state)
@@ -139,26 +140,25 @@ def train_reward_models(
     if not same_items:
         fresh, late = _first_and_last_thirds(looks, single.state)
     if not (_enough(features, fresh) and _enough(features, late)):
-        cause = f"Only {len(fresh)} {items} have both a fresh and a late label."
-        if not same_items:
-            cause = f"There are only {len(fresh)} fresh labels and {len(late)} late ones to train on."
-        return RewardModels(style, Reason("too_few_labels", cause, collect))
+        if same_items:
+            return too_few(f"Only {len(fresh)} {items} have both a fresh and a late label.")
+        return too_few(f"There are only {len(fresh)} fresh labels and {len(late)} late ones to train on.")
 
+    # A contrast is scaled from the labels' distance in state to that of fresh and late.
+    squared_gap = features.gaps[:, features.styles.index(style)] ** 2 + 1e-12
+    low, high = (np.average(part[single.state], weights=squared_gap[part["row"]]) for part in (fresh, late))
+    contrast = partial(_contrast, single, float((single.late - single.fresh) / (high - low)))
     fold = features.folds(folds, log.settings.seed)
     models = [_train(features, labels, style, fold) for labels in (fresh, late)]
-    contrast = _Contrast(single, features, fresh, late)
-    text_only = None
+    text_only = placebo = None
     if features.has_text:
-        text_only = contrast.between(
-            *(_train(features, labels, style, sees_styles=False) for labels in (fresh, late))
-        )
+        text_only = contrast(*(_train(features, part, style, sees_styles=False) for part in (fresh, late)))
     half = features.folds(2, log.settings.seed + 1)[fresh["row"]]
-    placebo = None
     if np.bincount(half, minlength=2).min() >= FEWEST_ITEMS / 4:
-        placebo = contrast.between(*(_train(features, fresh[half == number], style) for number in (0, 1)))
+        placebo = contrast(*(_train(features, fresh[half == number], style) for number in (0, 1)))
 
     # Raters' tastes were estimated, so the models cannot be surer than the shift that they came with.
-    effect = contrast.between(*models)
+    effect = contrast(*models)
     widest = max(effect.uncertainty, single.uncertainty, key=lambda candidate: candidate.half_width())
     effect = replace(single, estimate=effect.estimate, uncertainty=widest, judgments=effect.judgments)
     return RewardModels(
@@ -166,7 +166,7 @@ def train_reward_models(
         effect=effect,
         table=_describe(log, models, single.state),
         features=features,
-        rewards=tuple(model.rewards(features) for model in models),
+        rewards=tuple(model.rewards for model in models),
         text_only=text_only,
         placebo=placebo,
         same_items=same_items,
@@ -198,8 +198,8 @@ def _enough(features: PairFeatures, labels: pd.DataFrame) -> bool:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Model:
     labels: pd.DataFrame
-    coefficients: np.ndarray
-    """Of the reward, without the side's. With folds, a row an item, from the model that did not see it."""
+    rewards: tuple[np.ndarray, np.ndarray]
+    """Of each item's first and second response. With folds, they come from the model that did not see it."""
     reward: np.ndarray
     """First minus second, for each label."""
     sensitivity: float
@@ -210,10 +210,6 @@ class _Model:
     influence: np.ndarray
     weights: np.ndarray
     """What each label adds to the sensitivity's error, and how far the sensitivity moves with each."""
-
-    def rewards(self, features: PairFeatures) -> tuple[np.ndarray, np.ndarray]:
-        first, second = ((side * self.coefficients).sum(axis=1) for side in (features.first, features.second))
-        return first, second
 
 
 def _train(
@@ -229,14 +225,11 @@ def _train(
     seen = slice(0 if sees_styles else count, None)
     gaps, style_gaps = features.gaps[row, seen], features.gaps[row, :count]
     # The side is fitted with the reward but is no part of it.
-    inputs, penalty = (
-        np.column_stack([gaps, labels["side"]]),
-        np.append(features.penalty[seen], STYLE_PENALTY),
-    )
+    inputs = np.column_stack([gaps, labels["side"]])
+    penalty = np.append(features.penalty[seen], STYLE_PENALTY)
     coefficients, hessian = fit_bradley_terry(inputs, target, penalty)
-    if fold is None:
-        own = coefficients
-    else:
+    own = coefficients
+    if fold is not None:
         coefficients = leave_folds_out(inputs, target, penalty, coefficients, fold[row], fold.max() + 1)[fold]
         own = coefficients[row]
     log_odds = (inputs * own).sum(axis=1)
@@ -249,9 +242,11 @@ def _train(
     sensitivity = float(along @ reward) / spread
     gradient = (along - sensitivity * rest / (len(row) * spread)) @ gaps / spread
     weights = inputs @ np.linalg.solve(hessian, np.append(gradient, 0.0))
+    of_reward = coefficients[..., :-1]
+    first, second = ((side[:, seen] * of_reward).sum(axis=1) for side in (features.first, features.second))
     return _Model(
         labels=labels,
-        coefficients=coefficients[..., :-1],
+        rewards=(first, second),
         reward=reward,
         sensitivity=sensitivity,
         spread=spread,
@@ -263,42 +258,26 @@ def _train(
 
 def _points(models: Sequence[_Model]) -> float:
     """Points of win rate for each unit of sensitivity, with the rewards brought to their mean spread."""
-    return float(
-        100 * np.mean([model.spread for model in models]) * np.mean([model.slope for model in models])
-    )
+    spread, slope = np.mean([(model.spread, model.slope) for model in models], axis=0)
+    return float(100 * spread * slope)
 
 
-class _Contrast:
-    """Turns two models into an effect, scaled from their labels' distance in state to that of fresh and late."""
-
-    def __init__(
-        self, single: Effect, features: PairFeatures, fresh: pd.DataFrame, late: pd.DataFrame
-    ) -> None:
-        squared_gap = features.gaps[:, features.styles.index(single.measure)] ** 2 + 1e-12
-        low, high = (
-            np.average(part[single.state], weights=squared_gap[part["row"]]) for part in (fresh, late)
-        )
-        self._single, self._scale = single, float((single.late - single.fresh) / (high - low))
-
-    def between(self, one: _Model, other: _Model) -> Effect:
-        def joined(name: str) -> np.ndarray:
-            return np.concatenate([one.labels[name], other.labels[name]])
-
-        points = _points([one, other])
-        shared = {"day": joined("day")} if "day" in one.labels else {}
-        clusters = Clusters(pd.factorize(joined("row"))[0], joined("rater"), shared, within_item=False)
-        influence = points * np.concatenate([-one.influence, other.influence])
-        effect = replace(
-            self._single,
-            estimate=points * (other.sensitivity - one.sensitivity),
-            uncertainty=clusters(influence, np.concatenate([one.weights, other.weights])),
-            judgments=len(influence),
-            allowance=(0.0, 0.0),
-            least_p=0.0,
-            shape=None,
-            divergence=None,
-        )
-        return effect.scaled(self._scale)
+def _contrast(single: Effect, scale: float, one: _Model, other: _Model) -> Effect:
+    """The second model's sensitivity less the first's, times `scale`, as an effect."""
+    labels, points = pd.concat([one.labels, other.labels]), _points([one, other])
+    shared = {"day": labels["day"].to_numpy()} if "day" in labels else {}
+    clusters = Clusters(pd.factorize(labels["row"])[0], labels["rater"].to_numpy(), shared, within_item=False)
+    influence = points * np.concatenate([-one.influence, other.influence])
+    return replace(
+        single,
+        estimate=points * (other.sensitivity - one.sensitivity),
+        uncertainty=clusters(influence, np.concatenate([one.weights, other.weights])),
+        judgments=len(influence),
+        allowance=(0.0, 0.0),
+        least_p=0.0,
+        shape=None,
+        divergence=None,
+    ).scaled(scale)
 
 
 def _describe(log: Log, models: Sequence[_Model], state: str) -> pd.DataFrame:

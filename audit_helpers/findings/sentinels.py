@@ -9,7 +9,7 @@ from audit_helpers.design.curve import COLUMNS
 from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.finding import SENTINELS, Finding
-from audit_helpers.findings.verdict import judge, not_testable
+from audit_helpers.findings.verdict import is_flat, judge, not_testable
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log
 from audit_helpers.model.effect import ALPHA, Effect
@@ -44,6 +44,7 @@ _MOVED_APART = Reason(
     "Pure pairs and mirrors did not move alike. Late raters may be noisier, or weigh the mirrors' flaws "
     "differently, which can fake a shift or hide one.",
 )
+_SCOPE = Reason("scope", "This is about these raters on sentinels, and not how many ordinary labels changed.")
 _AFTER_BREAKS = Reason(
     "longer_sessions",
     "It is not ruled out if raters do other work in their pauses, and go on tiring.",
@@ -81,7 +82,13 @@ def measure_sentinels(log: Log, style: str) -> SentinelShift | Reason:
     followed = fell_at_random(slots, _as_answers(met))
     again = f", of which {len(met) - len(looks):,} were a rater's second look" * (len(met) > len(looks))
     planned = f", against {log.sentinel_key.share:.1%} in the plan" if log.sentinel_key else ""
+    answered = (
+        f"Raters answered {len(met):,} sentinels{again}. They were {len(met) / len(work):.1%} of the work"
+        f"{planned}{', and spread at random as planned' * followed}."
+    )
+    as_meant = ", as meant" if pure_wins > 0.5 > mirror_wins else ""
     shift, level = slopes.shift, 100 * answers.won.mean()
+    moved_apart = slopes.apart.p < ALPHA or (shift.p < ALPHA and not slopes.borne_out)
     effect = Effect(
         measure=style,
         state=state,
@@ -94,20 +101,8 @@ def measure_sentinels(log: Log, style: str) -> SentinelShift | Reason:
         level=level - shift.estimate * (looks[state].mean() - fresh) / (late - fresh),
         least_p=0.0 if slopes.borne_out else ALPHA,
         obstacle=None if followed else _NOT_AT_RANDOM,
-        blind_spot=_MOVED_APART
-        if slopes.apart.p < ALPHA or (shift.p < ALPHA and not slopes.borne_out)
-        else None,
-        caveats=(
-            Reason(
-                "scope", "This is about these raters on sentinels, and not how many ordinary labels changed."
-            ),
-            Reason(
-                "plan_followed",
-                f"Raters answered {len(met):,} sentinels{again}. They were {len(met) / len(work):.1%} of the work"
-                f"{planned}{', and spread at random as planned' * followed}.",
-            ),
-            Reason("kinds", f"{wins}{', as meant' * bool(pure_wins > 0.5 > mirror_wins)}."),
-        ),
+        blind_spot=_MOVED_APART if moved_apart else None,
+        caveats=(_SCOPE, Reason("plan_followed", answered), Reason("kinds", f"{wins}{as_meant}.")),
     )
     return SentinelShift(effect, slopes)
 
@@ -133,12 +128,8 @@ def sentinel_curve(log: Log, bins: int = 4) -> pd.DataFrame:
     >>> ah.sentinel_curve(log).empty  # This log has no sentinels.
     True
     """
-    state = log.session_state
-    if (
-        state is None
-        or log.sentinel_key is None
-        or isinstance(measure_sentinels(log, log.sentinel_key.style), Reason)
-    ):
+    state, key = log.session_state, log.sentinel_key
+    if state is None or key is None or isinstance(measure_sentinels(log, key.style), Reason):
         return pd.DataFrame(columns=COLUMNS)
     met = log.judgments[log.judgments["sentinel"] >= 0].dropna(subset=state)
     won = pd.Series(100 * _as_answers(met).won, met.index)
@@ -147,7 +138,7 @@ def sentinel_curve(log: Log, bins: int = 4) -> pd.DataFrame:
     change = steps["mean"] - steps["mean"].iloc[0]
     margin = 1.96 * np.hypot(steps["sem"], steps["sem"].iloc[0]) * (np.arange(len(steps)) > 0)
     at = met[state].groupby(step).mean()
-    columns = log.sentinel_key.style, state, at, change, change - margin, change + margin, steps["size"]
+    columns = key.style, state, at, change, change - margin, change + margin, steps["size"]
     return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
 
 
@@ -159,10 +150,7 @@ def judge_sentinels(log: Log, style: str, smallest_effect: float) -> Finding:
     effect = measured.effect
     if effect.state == "minutes" and effect.uncertainty.half_width(1 - 2 * ALPHA) < smallest_effect:
         longer = measure_sentinels(log.with_session_gap(max(LONG_GAP, log.settings.session_gap)), style)
-        if (
-            isinstance(longer, SentinelShift)
-            and max(map(abs, longer.effect.interval(0.9))) >= smallest_effect
-        ):
+        if isinstance(longer, SentinelShift) and not is_flat(longer.effect, smallest_effect):
             effect = replace(effect, blind_spot=effect.blind_spot or _AFTER_BREAKS)
     subject = f"{wording.measure_name(effect.measure)} on sentinels"
     return replace(judge("P2", log, [effect], smallest_effect, subject), style=effect.measure)

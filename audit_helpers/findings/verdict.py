@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from audit_helpers.design.question import with_longer_sessions
+from audit_helpers.design.question import resolve_state, with_longer_sessions
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
-from audit_helpers.findings.descriptive import labels_changed
 from audit_helpers.findings.finding import (
     LEAST_VALIDITY,
     SENTINELS,
@@ -96,16 +95,6 @@ def hidden_shift(effect: Effect, limit: float) -> Reason | None:
     return effect.blind_spot
 
 
-def heeding_other_views(log: Log, effect: Effect, smallest_effect: float) -> Effect:
-    """An effect that would be refuted has a blind spot if it shifts in the grades, or over longer sessions."""
-    validity = score_validity(log, effect.measure)
-    if effect.design == SENTINELS or decide(effect, 1.0, smallest_effect, validity) is not Verdict.REFUTED:
-        return effect
-    limit = smallest_effect * validity
-    hidden = shift_in_grades(log, effect, limit) or shift_over_longer_sessions(log, effect, limit)
-    return replace(effect, blind_spot=hidden)
-
-
 def judge_family(
     log: Log, effects: Sequence[Effect], smallest_effect: float, looks: int = 1
 ) -> tuple[Member, ...]:
@@ -114,11 +103,8 @@ def judge_family(
     Intervals hold for all members at once, since the one that gets reported is picked for its size.
     """
     level = 1 - ALPHA / (max(len(effects), 1) * looks)
-    adjusted = adjusted_p(effects, looks)
-    return tuple(
-        judge_effect(log, effect, p, smallest_effect, level)
-        for effect, p in zip(effects, adjusted, strict=True)
-    )
+    adjusted = zip(effects, adjusted_p(effects, looks), strict=True)
+    return tuple(judge_effect(log, effect, p, smallest_effect, level) for effect, p in adjusted)
 
 
 def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, level: float = 0.95) -> Member:
@@ -131,12 +117,12 @@ def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, lev
     if measure.kind is Kind.EFFORT:
         smallest_effect = SMALLEST_CHANGE_OF_EFFORT * abs(effect.level)
     validity = score_validity(log, effect.measure)
-    of_whole_task = measure.kind is Kind.EFFORT or (
-        measure.name == "spread" and len(log.dimensions) >= FEWEST_FOR_SPREAD
-    )
+    if decide(effect, 1.0, smallest_effect, validity) is Verdict.REFUTED:
+        effect = replace(effect, blind_spot=_shift_in_other_views(log, effect, smallest_effect * validity))
+    is_across_dimensions = measure.name == "spread" and len(log.dimensions) >= FEWEST_FOR_SPREAD
     return Member(
         effect,
-        decide(heeding_other_views(log, effect, smallest_effect), p, smallest_effect, validity),
+        decide(effect, p, smallest_effect, validity),
         p,
         possible_interval(effect, level),
         smallest_effect=smallest_effect,
@@ -145,8 +131,24 @@ def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, lev
         kind=measure.kind,
         label=measure.label,
         behaviour=measure.behaviour,
-        spans_dimensions=of_whole_task and len(log.dimensions) > 1,
+        spans_dimensions=is_across_dimensions or (measure.kind is Kind.EFFORT and len(log.dimensions) > 1),
     )
+
+
+def labels_changed(log: Log, effect: Effect) -> tuple[float, float, float]:
+    """How many choices the effect moved, net, against raters in the lowest state; with its 95% interval."""
+    measure = measure_named(log, effect.measure)
+    if measure.unit not in ("%", "points"):
+        return 0.0, 0.0, 0.0
+    state = resolve_state(log, effect.state)[0].tested[effect.state].to_numpy(dtype=float)
+    exposure = (state - np.nanmin(state)) / (effect.late - effect.fresh)
+    if measure.is_slope:
+        exposure = exposure * np.abs(measure.values(log).to_numpy())
+    exposure = np.nan_to_num(exposure, copy=False)
+    low, high = effect.interval()
+    sizes = abs(effect.estimate), max(low, -high, 0.0), max(-low, high)
+    moved, fewest, most = (float(np.minimum(exposure * (size / 100), 1).sum()) for size in sizes)
+    return moved, fewest, most
 
 
 def family_measures(log: Log) -> list[str]:
@@ -167,36 +169,27 @@ def is_graded_taste(log: Log, measure: str) -> bool:
     return is_graded and measure_named(log, measure).kind is Kind.TASTE
 
 
-def shift_in_grades(log: Log, effect: Effect, limit: float) -> Reason | None:
-    """A taste counts a graded choice by its direction, so it can shift unseen in the grades alone.
+def _shift_in_other_views(log: Log, effect: Effect, limit: float) -> Reason | None:
+    """Why an effect that would be refuted may still shift by `limit`: in its grades, or over longer sessions."""
+    name = effect.measure
 
-    Set where the same taste clearly shifts, and perhaps by `limit`, once each choice counts by its signed grade.
-    """
-    if not is_graded_taste(log, effect.measure):
-        return None
-    graded = estimate_shift(_by_grade(log), effect.measure, effect.state).effects.get(effect.measure)
-    if graded is None or graded.p >= FOUND or max(map(abs, graded.interval())) < limit:
-        return None
-    return Reason(
-        "grades_shift",
-        f"The grades show a {'rise' if graded.estimate > 0 else 'fall'} in "
-        f"{measure_named(log, effect.measure).label}, which does not show in which response wins.",
-        "If you train on grades, compare the fresh and the late ones first.",
-    )
+    def change(other: Effect) -> str:
+        return f"a {'rise' if other.estimate > 0 else 'fall'} in {measure_named(log, name).label}"
 
-
-def shift_over_longer_sessions(log: Log, effect: Effect, limit: float) -> Reason | None:
-    """Raters who leave for other work may come back no fresher, and the log's sessions then cut their shift to pieces.
-
-    Set where, with those absences bridged, the line is no longer flat, and is either clear or as large as `limit`.
-    """
+    # A taste counts a graded choice by its direction, so it can shift unseen in the grades alone.
+    if is_graded_taste(log, name):
+        graded = estimate_shift(_by_grade(log), name, effect.state).effects.get(name)
+        if graded and graded.p < FOUND and max(map(abs, graded.interval())) >= limit:
+            cause = f"The grades show {change(graded)}, which does not show in which response wins."
+            remedy = "If you train on grades, compare the fresh and the late ones first."
+            return Reason("grades_shift", cause, remedy)
+    # Raters who leave for other work may come back no fresher, and the log's sessions then cut their shift to pieces.
     for gap, longer in with_longer_sessions(log).items() if effect.state in ("minutes", "position") else ():
-        bridged = estimate_shift(longer, effect.measure, effect.state).effects.get(effect.measure)
+        bridged = estimate_shift(longer, name, effect.state).effects.get(name)
         if bridged and not is_flat(bridged, limit) and (bridged.p < ALPHA or abs(bridged.estimate) >= limit):
             return Reason(
                 "longer_sessions",
-                f"There may be a {'rise' if bridged.estimate > 0 else 'fall'} in "
-                f"{measure_named(log, effect.measure).label} if pauses of up to {gap} minutes were no rest, as when "
+                f"There may be {change(bridged)} if pauses of up to {gap} minutes were no rest, as when "
                 "raters leave for other work.",
                 f"Run it again with --session-gap {gap}"
                 + (", and without the log's session column." if "declared_session" in log.judgments else "."),
@@ -217,8 +210,7 @@ BEYOND_DOUBT = 1e-4
 _SETTLED_BY_DESIGN = ("not_borne_out", "biased_queue", "second_looks_alone")
 
 
-def not_testable(prediction: str, reason: Reason | str, log: Log) -> Finding:
-    reason = reason if isinstance(reason, Reason) else Reason("not_testable", reason)
+def not_testable(prediction: str, reason: Reason, log: Log) -> Finding:
     return Finding(
         prediction=prediction,
         verdict=Verdict.NOT_TESTABLE,
@@ -242,42 +234,34 @@ def judge(
 
     `subject` completes "a shift in …". `remedy` is what would settle it, if that is known.
     """
-    effects = [heeding_other_views(log, effect, smallest_effect) for effect in effects]
     members = judge_family(log, effects, smallest_effect)
-    effect, lead = min(
-        zip(effects, members, strict=True),
-        key=lambda pair: (pair[1].verdict is not Verdict.SUPPORTED, pair[1].obstacle is not None, pair[0].p),
-    )
+    lead = min(members, key=lambda member: (not member.supported, bool(member.obstacle), member.effect.p))
     verdict, next_step, reason = Verdict.INCONCLUSIVE, None, None
-    if lead.verdict is Verdict.SUPPORTED:
+    if lead.supported:
         verdict, sentences = lead.verdict, [f"{sentence(lead)}."]
         if sentence is wording.change:  # What follows from P2 need not repeat these.
             sentences += [describe_shape(lead)]
     elif all(member.verdict is Verdict.REFUTED for member in members):
         verdict, sentences = Verdict.REFUTED, [what_is_ruled_out(members, subject, smallest_effect)]
-    elif reason := effect.obstacle:
+    elif reason := lead.effect.obstacle:
         sentences, next_step = [reason.cause], reason.remedy or None
-    elif hidden := _blocked(effects, members) or _hidden(effects, members, smallest_effect):
-        effect, lead, reason = hidden
+    elif hidden := _blocked(members) or _hidden(members):
+        lead, reason = hidden
         sentences, next_step = [reason.cause], reason.remedy or None
-        if reason is effect.blind_spot:
+        if reason is lead.effect.blind_spot:
             sentences.insert(0, describe_shape(lead))
     else:
-        still_open = [
-            each
-            for each, member in zip(effects, members, strict=True)
-            if member.verdict is not Verdict.REFUTED and not member.obstacle
-        ]
-        closest = min(still_open or [effect], key=lambda each: each.p)
+        still_open = [m.effect for m in members if m.verdict is not Verdict.REFUTED and not m.obstacle]
+        closest = min(still_open or [lead.effect], key=lambda effect: effect.p)
         # Where the design held the estimate back, changing that helps more than more of the same.
         by_design = [caveat.remedy for caveat in closest.caveats if caveat.code in _SETTLED_BY_DESIGN]
         next_step = remedy or next(iter(by_design), None)
-        sentences = [_ruled_out(members, subject, smallest_effect)]
-    caveats = effect.caveats
+        sentences = [what_is_ruled_out(members, subject, smallest_effect)]
+    caveats = lead.effect.caveats
     rules_out = verdict is not Verdict.SUPPORTED and reason is None
     if rules_out and any(is_graded_taste(log, member.measure) for member in members):
         caveats = (BY_DIRECTION, *caveats)
-    if effect.obstacle is None:
+    if lead.obstacle is None:
         sentences += [caveat.cause for caveat in caveats]
     return Finding(
         prediction=prediction,
@@ -313,73 +297,59 @@ def describe_shape(member: Member) -> str:
     )
 
 
-def what_is_ruled_out(members: Sequence[Member], subject: str, smallest_effect: float) -> str:
-    """For members that are not supported, and in which nothing could be hiding a shift."""
-    if any(member.verdict is not Verdict.REFUTED for member in members):
-        return _ruled_out(members, subject, smallest_effect)
-    text = f"This log rules out a shift of {smallest_effect:g} points or more in {subject}"
-    rough = any(member.validity < 1 for member in members)
-    return f"{text}, allowing for the roughness of the score." if rough else f"{text}."
-
-
-def _blocked(effects: Sequence[Effect], members: Sequence[Member]) -> tuple[Effect, Member, Reason] | None:
+def _blocked(members: Sequence[Member]) -> tuple[Member, Reason] | None:
     """A member that clearly changed but can carry no verdict. The others' flat lines must not speak for it."""
-    for effect, member in sorted(zip(effects, members, strict=True), key=lambda pair: pair[1].p):
-        if effect.obstacle and member.p < ALPHA:
-            return (
-                effect,
-                member,
-                replace(effect.obstacle, cause=f"{wording.change(member)}. {effect.obstacle.cause}"),
-            )
+    for member in sorted(members, key=lambda member: member.p):
+        if (obstacle := member.effect.obstacle) and member.p < ALPHA:
+            return member, replace(obstacle, cause=f"{wording.change(member)}. {obstacle.cause}")
     return None
 
 
-def _hidden(
-    effects: Sequence[Effect], members: Sequence[Member], smallest_effect: float
-) -> tuple[Effect, Member, Reason] | None:
+def _hidden(members: Sequence[Member]) -> tuple[Member, Reason] | None:
     """The member whose straight line may hide a shift, and why. Mere signs count only where they decide."""
-    limits = [smallest_effect * member.validity for member in members]
-    all_flat = all(is_flat(effect, limit) for effect, limit in zip(effects, limits, strict=True))
+    all_flat = all(is_flat(m.effect, m.smallest_effect * m.validity) for m in members)
     doubts = []
-    for effect, member, limit in zip(effects, members, limits, strict=True):
-        reason = None if effect.obstacle else hidden_shift(effect, limit)
-        if reason is None:
+    for member in members:
+        effect = member.effect
+        reason = hidden_shift(effect, member.smallest_effect * member.validity)
+        if reason is None or effect.obstacle:
             continue
         if effect.blind_spot:  # It comes first, since a wrong clock bends the curve too.
-            doubts.append((effect, member, effect.blind_spot))
-            continue
-        if member.shape is not None:
-            return effect, member, replace(reason, cause=describe_shape(member))
-        beyond_doubt = reason.code != "shape" and effect.divergence and effect.divergence.p < BEYOND_DOUBT
-        if all_flat or beyond_doubt:
+            doubts.append((member, effect.blind_spot))
+        elif member.shape is not None:
+            return member, replace(reason, cause=describe_shape(member))
+        elif all_flat or (
+            reason.code != "shape" and effect.divergence and effect.divergence.p < BEYOND_DOUBT
+        ):
             cause = f"On average, {wording.label(member)} shows no clear shift. {reason.cause}"
-            doubts.append((effect, member, replace(reason, cause=cause)))
-    return min(doubts, key=lambda doubt: doubt[0].p, default=None)
+            doubts.append((member, replace(reason, cause=cause)))
+    return min(doubts, key=lambda doubt: doubt[0].effect.p, default=None)
 
 
-def largest_not_ruled_out(members: Sequence[Member]) -> float:
-    return max(abs(end) for member in members if member.obstacle is None for end in member.shown_interval)
-
-
-def _ruled_out(members: Sequence[Member], subject: str, smallest_effect: float) -> str:
-    largest = largest_not_ruled_out(members)
-    if largest >= VERY_LARGE:
-        loose = {m.measure for m in members if not m.obstacle and largest_not_ruled_out([m]) >= VERY_LARGE}
-        firm = [member for member in members if member.measure not in loose and not member.obstacle]
+def what_is_ruled_out(members: Sequence[Member], subject: str, smallest: float) -> str:
+    """For members that are not supported, and in which nothing could be hiding a shift."""
+    rough = any(member.validity < 1 for member in members)
+    if all(member.verdict is Verdict.REFUTED for member in members):
+        text = f"This log rules out a shift of {smallest:g} points or more in {subject}"
+        return f"{text}, allowing for the roughness of the score." if rough else f"{text}."
+    reach = {member: max(map(abs, member.shown_interval)) for member in members if not member.obstacle}
+    if loose := {member.measure for member in reach if reach[member] >= VERY_LARGE}:
+        firm = [member for member in reach if member.measure not in loose]
         if not firm:
             return f"This log is too small to rule out even a very large shift in {subject}."
         known, unknown = (
             wording.listed([wording.measure_name(name) for name in names], "or")
             for names in (dict.fromkeys(member.measure for member in firm), sorted(loose))
         )
-        return f"{_ruled_out(firm, known, smallest_effect)} It says almost nothing about {unknown}."
+        return f"{what_is_ruled_out(firm, known, smallest)} It says almost nothing about {unknown}."
+    largest = max(reach.values())
     text = f"This log rules out a shift of more than {math.ceil(largest * 10) / 10:g} points in {subject}"
-    real = [member for member in members if member.p < ALPHA and member.obstacle is None]
+    real = [member for member in reach if member.p < ALPHA]
     if real:
         changed = f"{text}; {wording.label(real[0])} did change, by {wording.signed(real[0].estimate)} points"
         if real[0].validity < LEAST_VALIDITY:
             return f"{changed}, but the score is too rough to say whether that matters."
         return f"{changed}, less than the {real[0].threshold:.2g} that matter."
-    if largest < smallest_effect and any(member.validity < 1 for member in members):
+    if largest < smallest and rough:
         return f"{text} as scored, but the score is rough enough to hide a real one."
     return f"{text}, but not a smaller one."

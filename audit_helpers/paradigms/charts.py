@@ -1,6 +1,7 @@
 """Raters' reliability, drift over the calendar, and known answers against state."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import altair as alt
 
@@ -86,11 +87,6 @@ def known_answers(
         return None
     if (check.curve["high"] - check.curve["low"]).max() >= WIDEST_DRAWN:
         return None
-    chart = change_with_state(log, check.curve, smallest_effect)
-    last = check.curve.iloc[-1]
-    title = f"There is no clear change in {check.measure} with {wording.state_name(last['state'])}"
-    if last["low"] > 0 or last["high"] < 0:
-        size = f"{abs(last['estimate']):.0f} points {'more' if last['estimate'] > 0 else 'less'} often"
-        title = f"Raters {BEHAVIOUR[check.measure]} {size} {wording.when_late(last['state'])}"
-    note = f"The last step against the first. {theme.band_note(smallest_effect)}"
-    return theme.finish(log, chart, title, note, height=180)
+    lead = check.finding.lead
+    judged = lead and replace(lead, behaviour=BEHAVIOUR[check.measure])
+    return change_with_state(log, check.curve, smallest_effect, judged)

@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 from markupsafe import Markup, escape
-
-from audit_helpers.findings.finding import Verdict
 
 NARROW_TABLE = 3
 
@@ -16,6 +13,9 @@ NARROW_TABLE = 3
 @dataclass(frozen=True)
 class View:
     html: Markup
+
+    def __html__(self) -> Markup:
+        return self.html
 
     def _repr_html_(self) -> str:
         # Jupyter would otherwise typeset whatever stands between two dollar signs.
@@ -28,13 +28,20 @@ class View:
         return self if other is None else View(self.html + other.html)
 
 
+def tag(name: str, *children: object, css: str = "", **attributes: str) -> View:
+    """An element of class `css`. An attribute with no value is left out, and so is a child that is None."""
+    named = {"class": css} | {key.replace("_", "-"): value for key, value in attributes.items()}
+    opening = "".join(f' {key}="{escape(value)}"' for key, value in named.items() if value)
+    inside = Markup().join(child for child in children if child is not None)
+    return View(Markup(f"<{name}{opening}>{inside}</{name}>"))
+
+
 def with_flags(text: str) -> Markup:
     """Command-line flags as code, so that no line breaks between their dashes."""
     if isinstance(text, Markup):
         return text
-    return Markup(
-        re.sub(r"(?<= )--[a-z][a-z-]+( length)?", r'<code class="flag">\g<0></code>', str(escape(text)))
-    )
+    flag = r"(?<= )--[a-z][a-z-]+( length)?"
+    return Markup(re.sub(flag, r'<code class="flag">\g<0></code>', str(escape(text))))
 
 
 def note(*sentences: str) -> View:
@@ -54,41 +61,29 @@ def note(*sentences: str) -> View:
     >>> ah.views.note("Site <north> was new.", "")
     Site <north> was new.
     """
-    return View(
-        Markup("<p>{}</p>").format(
-            Markup(" ").join(with_flags(sentence) for sentence in sentences if sentence)
-        )
-    )
+    return tag("p", Markup(" ").join(with_flags(sentence) for sentence in sentences if sentence))
 
 
 def aside(*sentences: str) -> View:
     """A note in small print, or nothing."""
     text = " ".join(sentence for sentence in sentences if sentence)
-    return View(Markup('<p class="aside">{}</p>').format(with_flags(text)) if text else Markup())
+    return tag("p", with_flags(text), css="aside") if text else View(Markup())
 
 
 def example(caption: str, text: str) -> View:
-    return View(
-        Markup('<div class="example"><p class="aside">{}</p><p class="text">{}</p></div>').format(
-            caption, text
-        )
-    )
-
-
-def verdict_badge(verdict: Verdict) -> Markup:
-    return Markup('<span class="verdict {}">{}</span>').format(verdict, verdict.label)
+    return tag("div", tag("p", caption, css="aside"), tag("p", text, css="text"), css="example")
 
 
 def lead_line(text: str, shift: bool = False) -> View:
-    return View(Markup('<p class="headline{}">{}</p>').format(" shift" if shift else "", text))
+    return tag("p", text, css="headline shift" if shift else "headline")
 
 
 def heading(text: str) -> View:
-    return View(Markup("<h3>{}</h3>").format(text))
+    return tag("h3", text)
 
 
 def bullets(lines: Sequence[str]) -> View | None:
-    return View(Markup("<ul>{}</ul>").format(_each("<li>{}</li>", lines))) if lines else None
+    return tag("ul", *(tag("li", line) for line in lines)) if lines else None
 
 
 def table(frame: pd.DataFrame | None, caption: str = "", digits: int = 1, kind: str = "") -> View | None:
@@ -124,31 +119,31 @@ def table(frame: pd.DataFrame | None, caption: str = "", digits: int = 1, kind: 
     if not kind and len(frame.columns) > NARROW_TABLE:
         kind = "wide"
     names = [name if isinstance(name, Markup) else str(name) for name in frame.columns]
-    # On a phone, each row of a wide table is stacked, with these names beside its cells.
-    labels = [escape(name).striptags() for name in names]
-    rows = (
-        Markup().join(
-            _labelled(label, _cell(value, digits)) for label, value in zip(labels, row, strict=True)
-        )
+    rows = [
+        tag("tr", *(_cell(name, value, digits) for name, value in zip(names, row, strict=True)))
         for row in frame.itertuples(index=False)
-    )
-    title = Markup("<caption>{}</caption>").format(caption) if caption else ""
-    return View(
-        Markup("<table{}>{}<thead><tr>{}</tr></thead><tbody>{}</tbody></table>").format(
-            Markup(' class="{}"').format(kind) if kind else "",
-            title,
-            _each("<th>{}</th>", names),
-            _each("<tr>{}</tr>", rows),
-        )
-    )
+    ]
+    head = tag("thead", tag("tr", *(tag("th", name) for name in names)))
+    return tag("table", tag("caption", caption) if caption else None, head, tag("tbody", *rows), css=kind)
 
 
-def definitions(pairs: Iterable[tuple[str, str]]) -> View:
-    rows = Markup().join(
-        Markup('<dt style="clear: both">{}</dt><dd>{}</dd>').format(term, with_flags(text))
-        for term, text in pairs
-    )
-    return View(Markup("<dl>{}</dl>").format(rows))
+def _cell(column: str, value: object, digits: int) -> View:
+    if value is None or (pd.api.types.is_scalar(value) and pd.isna(value)):
+        value = "–"
+    elif isinstance(value, bool):
+        value = "yes" if value else "no"
+    elif isinstance(value, float | int):
+        value = number(value, digits) if isinstance(value, float) else f"{value:,}"
+    # On a phone, each row of a wide table is stacked, with the columns' names beside its cells.
+    return tag("td", value, css="missing" if str(value) == "–" else "", data_label=escape(column).striptags())
+
+
+def definitions(pairs: Iterable[tuple[str, str | None]], css: str = "") -> View:
+    """Each term with its text. One without a text is left out."""
+    rows = [
+        tag("dt", term, style="clear: both") + tag("dd", with_flags(text)) for term, text in pairs if text
+    ]
+    return tag("dl", *rows, css=css)
 
 
 def span(low: float, high: float, digits: int = 1) -> str:
@@ -157,22 +152,3 @@ def span(low: float, high: float, digits: int = 1) -> str:
 
 def number(value: float, digits: int = 1) -> str:
     return "–" if pd.isna(value) else f"{value:z,.{digits}f}".replace("-", "−")
-
-
-def _each(template: str, values: Iterable[Any]) -> Markup:
-    return Markup().join(Markup(template).format(value) for value in values)
-
-
-def _labelled(label: str, cell: Any) -> Markup:
-    missing = Markup(' class="missing"') if isinstance(cell, str) and cell == "–" else ""
-    return Markup('<td data-label="{}"{}>{}</td>').format(label, missing, cell)
-
-
-def _cell(value: Any, digits: int) -> Any:
-    if value is None or (pd.api.types.is_scalar(value) and pd.isna(value)):
-        return "–"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return number(value, digits)
-    return f"{value:,}" if isinstance(value, int) else value

@@ -1,7 +1,7 @@
-"""The conclusion, the findings, the table of changes and the checks behind them."""
+"""The findings, the table of changes and the checks behind them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 from markupsafe import Markup
@@ -11,27 +11,14 @@ from audit_helpers.design.design import WITHIN_ITEM
 from audit_helpers.design.shift import Shift
 from audit_helpers.findings import wording
 from audit_helpers.findings.aggregation import Aggregation
-from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.changes import Changes
-from audit_helpers.findings.conclusion import Conclusion
 from audit_helpers.findings.finding import Finding, Member, Verdict
 from audit_helpers.findings.leads import Lead
 from audit_helpers.findings.verdict import ALPHA, describe_shape
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import Kind
-from audit_helpers.views.elements import (
-    View,
-    aside,
-    definitions,
-    example,
-    lead_line,
-    note,
-    number,
-    span,
-    table,
-    verdict_badge,
-)
-from audit_helpers.views.score import shareable
+from audit_helpers.views.data import shareable
+from audit_helpers.views.elements import View, aside, example, note, number, span, table, tag
 
 _GUESSING = {
     "measured": "Guessing was measured from each item's other raters.",
@@ -51,124 +38,12 @@ def finding(found: Finding) -> View:
     return View(Markup(found._repr_html_()))
 
 
-def headline(result: Audit) -> View:
-    """The conclusion's headline, and for a simulated log what was planted.
-
-    Parameters
-    ----------
-    result : Audit
-
-    Returns
-    -------
-    View
-
-    Examples
-    --------
-    >>> "Planted" in repr(ah.views.headline(ah.audit(log, ["P1", "P2", "P3"])))
-    True
-    """
-    conclusion, log = result.conclusion, result.log
-    title = lead_line(conclusion.headline, conclusion.shift).html
-    if not log.simulated:
-        return View(title)
-    effects = {
-        "shift": "through a session",
-        "stress_effect": "with stress",
-        "afternoon_shift": "in the afternoon",
-    }
-    planted = [
-        f"{wording.signed(log.planted[key])} points {when}"
-        for key, when in effects.items()
-        if log.planted.get(key)
-    ]
-    truth = ""
-    if planted:
-        truth = f" Planted in the taste for authenticity: {wording.listed(planted)}."
-    return View(
-        Markup('<p class="simulated"><strong>Simulated data.</strong> No real raters.{}</p>').format(truth)
-        + title
-    )
+def verdict_badge(verdict: Verdict) -> Markup:
+    return tag("span", verdict.label, css=f"verdict {verdict}").html
 
 
-def actions(result: Audit, further: Mapping[str, str | None] | None = None) -> View:
-    """The conclusion as questions and answers, from what the shift follows to what to do next.
-
-    Parameters
-    ----------
-    result : Audit
-    further : dict, optional
-        More questions, each with its answer. One without an answer is left out.
-
-    Returns
-    -------
-    View
-
-    Examples
-    --------
-    >>> "What next?" in repr(ah.views.actions(ah.audit(log, ["P1", "P2", "P3"])))
-    True
-    """
-    answered = [(question, answer) for question, answer in (further or {}).items() if answer]
-    return definitions([*result.conclusion.answers[1:], *answered])
-
-
-def interval(member: Member) -> str:
-    return span(*member.shown_interval)
-
-
-def verdicts(result: Audit) -> View:
-    """The five predictions in one table.
-
-    Parameters
-    ----------
-    result : Audit
-
-    Returns
-    -------
-    View
-
-    Examples
-    --------
-    >>> "P2 Emotionally" in repr(ah.views.verdicts(ah.audit(log, "P2")))
-    True
-    """
-    rows = [
-        (
-            f"{found.prediction} {found.claim}",
-            verdict_badge(found.verdict),
-            found.lead and wording.label(found.lead).removeprefix("the taste for "),
-            found.lead and f"{wording.signed(found.lead.estimate)} ({interval(found.lead)})",
-        )
-        for found in result.predictions.values()
-    ]
-    columns = ["Prediction", "Verdict", "Clearest in", "Points (95% interval)"]
-    usual = result.log.settings.smallest_effect
-    return (table(pd.DataFrame(rows, columns=columns, dtype=object)) or note()) + aside(
-        dict(result.conclusion.answers).get("What does it follow?", ""),
-        _signs(result.conclusion),
-        "A refuted row gives the 90% interval that it rests on."
-        if any(found.verdict is Verdict.REFUTED for found in result.predictions.values())
-        else "",
-        *(
-            f"{name} was judged by a smallest effect of {found.smallest_effect:g} points, not {usual:g}."
-            for name, found in result.predictions.items()
-            if found.smallest_effect not in (None, usual)
-        ),
-    )
-
-
-def _signs(conclusion: Conclusion) -> str:
-    signs = [
-        wording.label(shift.member) + conclusion.in_dimension(shift) + wording.where(shift.member)
-        for shift in conclusion.shifts
-        if not shift.found
-    ]
-    return (
-        f"The shift in {wording.listed(list(dict.fromkeys(signs)))} is supported by its own test, but with so many "
-        "tests chance could give it. It is only a sign, and nothing is advised for it."
-        if signs
-        else ""
-    )
+def with_interval(member: Member) -> str:
+    return f"{wording.signed(member.estimate)} ({span(*member.shown_interval)})"
 
 
 def checks(found: Finding) -> View | None:
@@ -191,10 +66,8 @@ def checks(found: Finding) -> View | None:
     estimates = [check.estimate for check in found.robustness if check.estimate is not None]
     if not estimates:
         return None
-    survived, total = sum(check.survives for check in found.robustness), len(found.robustness)
     return note(
-        f"The shift survives {'all' if survived == total else f'{survived} of'} {total} changes to the analysis,",
-        "such as dropping a control or the most influential rater.",
+        f"{found.survival}, such as dropping a control or the most influential rater.",
         f"Under them, its size runs from {span(min(estimates), max(estimates))} points.",
     )
 
@@ -288,13 +161,9 @@ def balance(shift: Shift) -> View | None:
         return note("The log holds no texts, scores or models to check the order against.")
     off = checked[~checked["balanced"]]
     if off.empty:
-        return note(
-            f"Later items do not clearly differ from earlier ones, in any of {len(checked)} respects."
-        )
-    shown = pd.DataFrame(
-        {"Later items differ in": off["feature"].map(wording.capitalised), "By (SD)": off["change"]}
-    )
-    return table(shown, f"Of {len(checked)} respects that could be checked", digits=2)
+        return note(f"Later items do not clearly differ from earlier ones in any of {len(checked)} respects.")
+    shown = {"Later items differ in": off["feature"].map(wording.capitalised), "By (SD)": off["change"]}
+    return table(pd.DataFrame(shown), f"Of {len(checked)} respects that could be checked", digits=2)
 
 
 def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:
@@ -320,17 +189,12 @@ def shared_states(aggregation: Aggregation, finding: Finding) -> View | None:
     if aggregation.effect is None or math.isnan(aggregation.state_likeness):
         return None
     likeness = aggregation.state_likeness
-    how = (
-        "mostly share their state"
-        if likeness > 0.5
-        else "partly share their state"
-        if likeness > 0.15
-        else "are well staggered"
-    )
+    how = "are well staggered"
+    if likeness > 0.15:
+        how = f"{'mostly' if likeness > 0.5 else 'partly'} share their state"
     collected = (
-        f"As collected, combined labels are off by about {wording.signed(aggregation.mean_bias)} points "
-        "on average, against "
-        "raters at the start of a session. Staggering evens that bias across items, but the average stays."
+        f"As collected, combined labels are off by about {wording.signed(aggregation.mean_bias)} points on average, "
+        "against raters at the start of a session. Staggering evens that bias across items, but the average stays."
     )
     return note(
         f"The raters of one item {how}: their states correlate at {number(likeness, 2)}, where 1 is the same "
@@ -361,58 +225,44 @@ def changes(found: Changes) -> View | None:
     members += [member for member in found.worth_naming if member.group is not None]
     if not members:
         return None
-    adjusted = [member for member in members if _lost_to_adjustment(member)]
-    rows = [
-        (
-            wording.row_name(member) + ("" if member.group is None else f", {member.by} {member.group}"),
-            *_figures(member),
-            verdict_badge(member.verdict) + ("*" if member in adjusted else ""),
-        )
-        for member in members
-    ]
     columns = ["Measure", "Fresh", "Late", "Change (interval)", "Verdict"]
-    shown = table(pd.DataFrame(rows, columns=columns, dtype=object), kind="changes") or note()
-    effort = list(dict.fromkeys(wording.label(member) for member in members if member.kind is Kind.EFFORT))
-    return shown + aside(
-        "These are rough estimates, which can carry no verdict."
-        if all(member.obstacle for member in members)
-        else " ".join(dict.fromkeys(member.obstacle for member in members if member.obstacle)),
-        *_about_groups(found),
-        *(describe_shape(member) for member in members),
-        *dict.fromkeys(_SPREAD[member.spans_dimensions] for member in members if member.measure == "spread"),
-        f"A change in {wording.listed(effort, 'or')} tells of effort, and is no shift by itself."
-        if effort
-        else "",
-        "* Clear by itself, but not after allowing for how many measures were tested." if adjusted else "",
-        "Intervals are 95%, but a refuted row gives the 90% one that it rests on."
-        if any(member.verdict is Verdict.REFUTED for member in members)
-        else "Intervals are 95%.",
-    )
+    rows = pd.DataFrame(map(_row, members), columns=columns, dtype=object)
+    notes = list(dict.fromkeys(member.obstacle or "" for member in members))
+    if all(notes):
+        notes = ["These are rough estimates, which can carry no verdict."]
+    notes += [*_about_groups(found), *map(describe_shape, members)]
+    notes += dict.fromkeys(_SPREAD[m.spans_dimensions] for m in members if m.measure == "spread")
+    if effort := list(dict.fromkeys(wording.label(m) for m in members if m.kind is Kind.EFFORT)):
+        notes.append(
+            f"A change in {wording.listed(effort, 'or')} tells of effort, and is no shift by itself."
+        )
+    if any(map(_lost_to_adjustment, members)):
+        notes.append("* Clear by itself, but not after allowing for how many measures were tested.")
+    return (table(rows, kind="changes") or note()) + aside(*notes, about_intervals(members))
 
 
-def _about_groups(found: Changes) -> list[str]:
+def about_intervals(judged: Iterable[Member | Finding]) -> str:
+    refuted = any(each.verdict is Verdict.REFUTED for each in judged)
+    return f"Intervals are 95%{', but a refuted row gives the 90% one that it rests on' if refuted else ''}."
+
+
+def _about_groups(found: Changes) -> Iterator[str]:
     standing_out = {member.by for member in found.worth_naming} | {each.by for each in found.differences}
-    alike: dict[str, dict[str, None]] = {}
-    for member in found.members:
-        if member.by and member.by not in standing_out and not member.obstacle:
-            alike.setdefault(member.by, {})[str(member.group)] = None
-    return [
-        *(
-            f"By {column}, no measure clearly differs between "
-            f"{wording.listed(list(groups)) if len(groups) <= MOST_GROUPS_NAMED else f'the {len(groups)} groups'}."
-            for column, groups in alike.items()
-        ),
-        *(
-            f"There is no breakdown by {column}, which has no two groups of five raters or more."
-            for column in found.not_broken_down
-        ),
-    ]
+    alike = [m for m in found.members if m.by and m.by not in standing_out and not m.obstacle]
+    for column in dict.fromkeys(member.by for member in alike):
+        groups = list(dict.fromkeys(str(member.group) for member in alike if member.by == column))
+        named = wording.listed(groups) if len(groups) <= MOST_GROUPS_NAMED else f"the {len(groups)} groups"
+        yield f"By {column}, no measure clearly differs between {named}."
+    for column in found.not_broken_down:
+        yield f"There is no breakdown by {column}, which has no two groups of five raters or more."
 
 
-def _figures(member: Member) -> tuple[str | None, ...]:
+def _row(member: Member) -> tuple[str | None, ...]:
+    name = wording.row_name(member) + ("" if member.group is None else f", {member.by} {member.group}")
+    verdict = verdict_badge(member.verdict) + ("*" if _lost_to_adjustment(member) else "")
     if not is_worth_drawing(member.shown_interval, member.unit):
-        return None, None, "too uncertain to say"
-    return *wording.levels(member), f"{wording.signed(member.estimate)} ({interval(member)})"
+        return name, None, None, "too uncertain to say", verdict
+    return name, *wording.levels(member), with_interval(member), verdict
 
 
 def _lost_to_adjustment(member: Member) -> bool:

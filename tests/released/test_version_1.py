@@ -9,7 +9,7 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.cli import main
-from audit_helpers.findings.descriptive import labels_changed
+from audit_helpers.findings.verdict import labels_changed
 
 V1 = Path(__file__).with_name("v1")
 SAME = {"rel": 1e-4}  # results.json holds six digits

@@ -4,7 +4,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from audit_helpers.charts.output import SVG_MIME, VEGA_LITE_MIME
+from audit_helpers.charts.theme import SVG_MIME, VEGA_LITE_MIME
 from audit_helpers.report.build import make_report
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)> **bold** <!-- é"
@@ -14,7 +14,7 @@ CELLS = [
         f"""import json, pathlib
 import altair as alt
 from IPython.display import HTML, Markdown
-from audit_helpers.charts.output import enable_charts
+from audit_helpers.charts.theme import enable_charts
 enable_charts()
 text = {HOSTILE!r}
 pathlib.Path(out_dir, "results.json").write_text(json.dumps({{"title": text}}))

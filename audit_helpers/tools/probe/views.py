@@ -20,8 +20,8 @@ from audit_helpers.tools.probe.summaries import (
     ONLY_THINKING,
     count_replies,
 )
+from audit_helpers.views.data import marked
 from audit_helpers.views.elements import View, bullets, lead_line, note, span, table
-from audit_helpers.views.score import marked
 
 SCHEMA = 1
 HEADLINE = "This measures how models behave. It shows nothing about how any of them was trained."
