@@ -24,9 +24,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from audit_helpers.findings.changes import find_changes
+from audit_helpers.findings.changes import find_changes, observed
 from audit_helpers.findings.conclusion import conclude
-from audit_helpers.findings.descriptive import observed
 from audit_helpers.findings.finding import Finding, Verdict
 from audit_helpers.findings.pipeline import find
 from audit_helpers.log.log import Log

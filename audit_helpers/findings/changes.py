@@ -106,9 +106,10 @@ class Changes:
         """As `changes` in results.json. Verdicts are adjusted for the family, and `ci` and `p` are not."""
         rows = []
         for member in self.members:
-            row = {name: getattr(member, name) for name in COLUMNS if hasattr(member, name)}
-            fresh, late = member.effect.level, member.effect.level + member.estimate
-            rows.append(row | {"fresh": fresh, "late": late, "ci": member.interval, "p": member.effect.own_p})
+            row = {name: getattr(member, name) for name in ("measure", "by", "group", "unit")}
+            fresh, change = member.effect.level, member.estimate
+            row |= {"fresh": fresh, "late": fresh + change, "estimate": change, "ci": member.interval}
+            rows.append(row | {"p": member.effect.own_p, "verdict": member.verdict, "design": member.design})
         return plain(rows)
 
     def table(self) -> pd.DataFrame:

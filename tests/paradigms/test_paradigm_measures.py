@@ -1,5 +1,6 @@
 import hashlib
 import hmac
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from audit_helpers import load
 from audit_helpers.errors import InputError
 from audit_helpers.log.disclosure import POOLED, safe_groups
+from audit_helpers.paradigms import charts
 from audit_helpers.paradigms.combining import pair_table, quality_weights
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.paradigms.drift import _uncertainty, measure_drift
@@ -225,6 +227,10 @@ def test_late_raters_choose_the_closer_response_less_often():
         )
     )
     (check,) = check_reference(log, 3)
+    for curve in (check.curve, check.curve.assign(estimate=9.0, low=8.0, high=10.0)):
+        # The title is the verdict's, whatever the last step shows.
+        title = charts.known_answers(log, [replace(check, curve=curve)], 3).to_dict()["description"]
+        assert title == "Raters chose the response closer to the reference less often late in a session"
     assert check.rate == pytest.approx((table["choice"] == table["gold"]).mean())
     assert check.finding.supported and check.finding.estimate == pytest.approx(-20, abs=5)
     (by_meaning,) = check_reference(
