@@ -232,10 +232,12 @@ def _before_and_after(log: Log, looks: int) -> Iterator[_Step]:
 
 
 def _z(values: np.ndarray, others: np.ndarray | None = None) -> float:
-    """Welch's statistic, or the one-sample one against zero."""
+    """The z of a difference in means, or of one mean against zero."""
     difference, variance = values.mean(), values.var() / len(values)
     if others is not None:
-        difference, variance = difference - others.mean(), variance + others.var() / len(others)
+        # A few answers may all be alike by chance, as when none is a tie, and then say nothing of their spread.
+        pooled = np.concatenate([values, others]).var() * (1 / len(values) + 1 / len(others))
+        difference, variance = difference - others.mean(), max(variance + others.var() / len(others), pooled)
     return float(difference / np.sqrt(variance + 1e-12))
 
 

@@ -179,3 +179,10 @@ def test_with_no_other_overlap_there_is_no_verdict_and_the_reason_says_why():
 
 def test_redone_work_stays_since_the_estimator_holds_it_fixed():
     assert independent_looks(draw_trial(EVERY_WORLD["replacement"], 0).log).all()
+
+
+def test_a_few_items_with_one_look_and_no_tie_do_not_cost_the_others_their_looks():
+    table = three_looks()
+    tie = (table["item"] >= 24) & (table["item"] % np.where(table["look"] == 0, 7, 50) == 0)
+    table = table.assign(choice=table["choice"].mask(tie, "tie"))
+    assert independent_looks(load(table[(table["look"] == 0) | (table["item"] >= 24)])).all()
