@@ -14,7 +14,6 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import ConcludedShift, Remedy
 from audit_helpers.log.log import Log
-from audit_helpers.log.states import state_named
 from audit_helpers.quality.relabel import Relabelling
 
 
@@ -25,20 +24,24 @@ class Option:
     name: Literal["correct", "relabel", "shorter sessions", "earlier hours"]
     step: str
     """What to do, as a command without its full stop."""
-    cost: float
+    cost: float = 0.0
     """In percent of what the log took."""
-    cost_unit: str
+    cost_unit: str = "labelling"
     """Completes "20% more …"."""
-    removes: float
+    removes: float = 100.0
     """The percentage of the harm that it should remove, among the measures that it deals with."""
     deals_with: tuple[str, ...]
     """The measures, in the report's words."""
-    mends_this_log: bool
+    mends_this_log: bool = True
     """False if it helps only with later work."""
 
     @property
     def price(self) -> str:
         return f"{self.cost:,.0f}% more {self.cost_unit}" if self.cost else f"no more {self.cost_unit}"
+
+    @property
+    def clause(self) -> str:
+        return f"{self.step[0].lower()}{self.step[1:]} ({self.price})"
 
 
 def weigh_options(result: Audit, relabelling: Relabelling | None = None) -> tuple[Option, ...]:
@@ -66,30 +69,18 @@ def weigh_options(result: Audit, relabelling: Relabelling | None = None) -> tupl
     to_correct = [shift for scope in scopes for shift in scope.to_correct]
     to_redo = [shift for scope in scopes for shift in scope.needing(Remedy.REDO)]
     if to_correct:
-        options.append(
-            Option(
-                name="correct",
-                step="Correct the labels",
-                cost=0.0,
-                cost_unit="labelling",
-                removes=100.0,
-                deals_with=_labels(to_correct),
-                mends_this_log=True,
-            )
-        )
+        options.append(Option(name="correct", step="Correct the labels", deals_with=_labels(to_correct)))
     if (to_redo or to_correct) and (plan := relabelling or redo_list(result)).covered:
+        sizes = {s: course_of(result.log.along(s.dimension), s).mean_size for s in (*to_redo, *to_correct)}
+        # Of all that shifted, the part that the list of labels to redo allows for.
+        listed = sum(size for shift, size in sizes.items() if may_be_listed(shift)) / sum(sizes.values())
         options.append(
             Option(
                 name="relabel",
                 step=f"Have fresh raters redo the {len(plan.items):,} tasks in tables/relabel.csv",
                 cost=100 * len(plan.items) / plan.tasks,
-                cost_unit="labelling",
-                removes=100
-                * plan.covered
-                / plan.changed
-                * _share_listed(result.log, [*to_redo, *to_correct]),
+                removes=100 * plan.covered / plan.changed * listed,
                 deals_with=_labels(to_redo or to_correct),
-                mends_this_log=True,
             )
         )
     # All dimensions share one schedule, so the first that calls for a change sets it.
@@ -118,14 +109,10 @@ def what_to_do(result: Audit) -> str:
     options, steps = {option.name: option for option in weigh_options(result)}, []
     correct, redo = options.pop("correct", None), options.pop("relabel", None)
     if correct:
-        steps.append(
-            f"To undo the change in {_few(correct.deals_with)}, {_lower(correct.step)} ({correct.price})."
-        )
-    for option in list(options.values())[:1]:
-        steps.append(
-            f"To prevent up to {option.removes:.0f}% of the change in {_few(option.deals_with)}, "
-            f"{_lower(option.step)} ({option.price})."
-        )
+        steps.append(f"To undo the change in {_few(correct.deals_with)}, {correct.clause}.")
+    if cheapest := next(iter(options.values()), None):
+        change = f"{cheapest.removes:.0f}% of the change in {_few(cheapest.deals_with)}"
+        steps.append(f"To prevent up to {change}, {cheapest.clause}.")
     if redo and (not correct or redo.deals_with != correct.deals_with):
         more = " A larger --budget lists more." if redo.removes < 50 else ""
         steps.append(
@@ -140,16 +127,6 @@ def what_to_do(result: Audit) -> str:
     return " ".join(steps)
 
 
-def _share_listed(log: Log, shifts: Sequence[ConcludedShift]) -> float:
-    """Of all that shifted, the part that the list of labels to redo allows for."""
-    sizes = {shift: course_of(log.along(shift.dimension), shift).mean_size for shift in shifts}
-    return sum(size for shift, size in sizes.items() if may_be_listed(shift)) / sum(sizes.values())
-
-
-def _lower(step: str) -> str:
-    return step[0].lower() + step[1:]
-
-
 def _few(names: Sequence[str]) -> str:
     return wording.listed(names if len(names) <= 2 else [names[0], f"{len(names) - 1} other measures"])
 
@@ -161,13 +138,12 @@ def _labels(shifts: Iterable[ConcludedShift]) -> tuple[str, ...]:
 def _rescheduling(log: Log, schedule: Schedule) -> list[Option]:
     options = []
     if sessions := schedule.sessions:
-        timed = sessions.state == "minutes"
         options.append(
             Option(
                 name="shorter sessions",
                 step=wording.capitalised(sessions.step(log)),
-                cost=float(sessions.chosen["more_time" if timed else "more_sessions"]),
-                cost_unit="time" if timed else "sessions",
+                cost=float(sessions.chosen[f"more_{sessions.costs}"]),
+                cost_unit=sessions.costs,
                 removes=float(sessions.chosen["bias_saved"]),
                 deals_with=(wording.label(sessions.member),),
                 mends_this_log=False,
@@ -178,7 +154,6 @@ def _rescheduling(log: Log, schedule: Schedule) -> list[Option]:
             Option(
                 name="earlier hours",
                 step=wording.capitalised(hours.step),
-                cost=0.0,
                 cost_unit="time",
                 removes=hours.bias_saved,
                 deals_with=(wording.label(hours.member),),
@@ -234,7 +209,7 @@ def as_results(
         "schedule": {
             "advice": " ".join(f"{each.step}." for each in _rescheduling(scopes[0].log, schedule)) or None,
             "session_cap": sessions.cap if sessions else None,
-            "cap_unit": state_named(sessions.state).unit if sessions else None,
+            "cap_unit": sessions.unit if sessions else None,
             "avoid_from_hour": hours.start if hours else None,
         },
         "relabel": {"budget": int(plan.items["judgments"].sum()), "items": len(plan.items)},

@@ -6,7 +6,7 @@ import pandas as pd
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.errors import InputError
 from audit_helpers.log.log import Log
-from audit_helpers.quality.relabel import Relabelling, list_to_redo
+from audit_helpers.quality.relabel import FAR_OFF, Relabelling, list_to_redo
 
 
 def majority(item: np.ndarray, first: np.ndarray, decided: np.ndarray) -> pd.Series:
@@ -54,18 +54,13 @@ def aggregate(log: Log, normalised: Labels) -> pd.DataFrame:
     """
     votes = ~log.tested["repeat"].to_numpy()
     item, first = (log.tested[name].to_numpy()[votes] for name in ("item", "first"))
-    judgments = pd.Series(item).value_counts().sort_index()
+    items, fresh = pd.Series(item).value_counts().sort_index().to_frame("judgments"), normalised.first[votes]
     if log.kind == "ratings":
         low, high = log.reading.scales[log.dimension]
-        places = pd.DataFrame({"mean": first, "state_aware": normalised.first[votes]}).groupby(item).mean()
-        return pd.concat([judgments.rename("judgments"), low + (high - low) * places], axis=1)
-    return pd.DataFrame(
-        {
-            "judgments": judgments,
-            "majority": majority(item, first, first != 0.5),
-            "state_aware": majority(item, normalised.first[votes], first != 0.5),
-        }
-    )
+        places = pd.DataFrame({"mean": first, "state_aware": fresh}).groupby(item).mean()
+        return items.join(low + (high - low) * places)
+    decided = first != 0.5
+    return items.assign(majority=majority(item, first, decided), state_aware=majority(item, fresh, decided))
 
 
 def name_items(log: Log, items: pd.DataFrame) -> pd.DataFrame:
@@ -134,6 +129,8 @@ def plan_relabelling(log: Log, items: pd.DataFrame, budget: int) -> Relabelling:
     if isinstance(budget, bool) or not isinstance(budget, int | np.integer) or budget < 0:
         raise InputError(f"budget is {budget!r}.", "Give a whole number of judgments, 0 or more.")
     moved = (items["state_aware"] - items["majority" if log.kind == "pairs" else "mean"]).abs()
+    if log.kind == "ratings":
+        moved /= FAR_OFF * np.ptp(log.reading.scales[log.dimension])
     changed = log.tested["item"].map(moved)
     affordable = list_to_redo(log, changed, budget).items["judgments"].cumsum() <= budget
     return list_to_redo(log, changed, int(affordable.sum()))

@@ -42,7 +42,7 @@ class Bias:
     """The style's gap in SDs, or the side."""
     sizes: np.ndarray
     """Each shift as a change in probability, net of the others."""
-    saturation: np.ndarray | float = 1.0
+    saturation: np.ndarray | float
     """How much of a straight line's bias a judgment takes: less where its choice was near to certain."""
 
     @property
@@ -51,14 +51,9 @@ class Bias:
         return self.exposure * self.terms * self.sizes
 
     @property
-    def contributions(self) -> np.ndarray:
-        """Each shift's bias in each judgment."""
-        return self.linear * self.saturation
-
-    @property
     def total(self) -> np.ndarray:
         """The rise in the chance that the item's first response is chosen, or in a rating's place on the scale."""
-        return self.contributions.sum(axis=1)
+        return (self.linear * self.saturation).sum(axis=1)
 
     @property
     def dose(self) -> np.ndarray:
@@ -68,9 +63,8 @@ class Bias:
     @property
     def known(self) -> np.ndarray:
         """Marks the judgments that have every one of the states."""
-        return (
-            self.log.tested[[course.member.state for course in self.members]].notna().all(axis=1).to_numpy()
-        )
+        states = [course.member.state for course in self.members]
+        return self.log.tested[states].notna().all(axis=1).to_numpy()
 
 
 def measure_bias(log: Log, members: Sequence[ConcludedShift]) -> Bias:
@@ -99,9 +93,8 @@ def measure_bias(log: Log, members: Sequence[ConcludedShift]) -> Bias:
         exposure[:, column] = course.exposure
         terms[:, column] = measure_named(log, course.member.measure).values(log).fillna(0) * course.inside
     sizes = _joint_sizes(log, courses, exposure, terms)
-    if not sizes.any():
-        return Bias(log, courses, exposure, terms, sizes)
-    return Bias(log, courses, exposure, terms, sizes, _saturation(log, exposure, terms, sizes))
+    saturation = _saturation(log, exposure, terms, sizes) if sizes.any() else 1.0
+    return Bias(log, courses, exposure, terms, sizes, saturation)
 
 
 def fresh_tastes(log: Log) -> np.ndarray:

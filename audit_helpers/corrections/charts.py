@@ -36,9 +36,7 @@ def corrected_curve(bias: Bias, curve: pd.DataFrame) -> Chart:
     along = f"{state.label} ({state.unit})" if state.unit else state.label
     level = f"Raters {member.behaviour} (%)" if member.unit == "%" else f"{member.label} (points of 100)"
     base = alt.Chart(curve.round(2)).encode(
-        x=alt.X(
-            "at:Q", title=wording.capitalised(along), scale=alt.Scale(zero=False, padding=24, nice=False)
-        ),
+        x=alt.X("at:Q", title=wording.capitalised(along)).scale(zero=False, padding=24, nice=False),
         color=theme.colour("labels", LABEL_COLOURS, curve["labels"]),
         tooltip=theme.interval_tooltip("labels"),
     )
@@ -64,28 +62,22 @@ def corrected_curve(bias: Bias, curve: pd.DataFrame) -> Chart:
 
 def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Chart:
     """The style that best-of-N picks under each model. From `picks_of_best_of_n`."""
-    if picks.empty:
-        return None
     return _picks(log, picks, style, "n", "N: responses drawn for each prompt", f"Best-of-{picks['n'].max()}")
 
 
 def picked_under_kl(log: Log, picks: pd.DataFrame, style: str) -> Chart:
     """The style that a tuned policy picks under each model. From `picks_under_kl`."""
-    if picks.empty:
-        return None
     axis = "Pressure: 1 over the weight of the KL penalty"
     return _picks(log, picks[picks["pressure"] > 0], style, "pressure", axis, "The highest pressure")
 
 
 def _picks(log: Log, picks: pd.DataFrame, style: str, along: str, axis: str, subject: str) -> Chart:
-    table, name = picks[picks["model"].isin(MODEL_COLOURS)].round(3), log.styles[style].noun
-    if table.empty:
+    if picks.empty:
         return None
+    table, name = picks[picks["model"].isin(MODEL_COLOURS)].round(3), log.styles[style].noun
     ticks = alt.Axis(values=sorted(set(table[along].tolist())), format="~g")
     base = alt.Chart(table).encode(
-        x=alt.X(
-            f"{along}:Q", title=axis, scale=alt.Scale(type="log", base=2, padding=24, nice=False), axis=ticks
-        ),
+        x=alt.X(f"{along}:Q", title=axis, axis=ticks).scale(type="log", base=2, padding=24, nice=False),
         y=alt.Y("style:Q", title=f"{name.capitalize()} above the prompt's mean (SD)"),
         color=theme.colour("model", MODEL_COLOURS, table["model"]),
         tooltip=[alt.Tooltip(column, title=column.capitalize()) for column in table],
@@ -97,33 +89,21 @@ def _picks(log: Log, picks: pd.DataFrame, style: str, along: str, axis: str, sub
     most = table[table[along] == table[along].max()].set_index("model")["style"]
     raw, reweighted = (f"{most[model]:+z.2f}".replace("-", "−") for model in ("raw", "reweight"))
     title = f"{subject} changes {name} by {raw} SD under the raw model, and {reweighted} after reweighting"
-    return theme.finish(
-        log, alt.layer(*theme.reference_marks("y", None), base.mark_line(), points), title, NO_INTERVALS
-    )
+    chart = alt.layer(*theme.reference_marks("y", None), base.mark_line(), points)
+    return theme.finish(log, chart, title, NO_INTERVALS)
 
 
 def sensitivity_regained(log: Log, models: Comparison) -> Chart:
     """How much of its taste each corrected model gets back. From `compare_models`."""
     if models.table is None or models.loss is None:
         return None
-    table = (
-        models.table.dropna(subset=["removed"])
-        .query("model != 'raw'")[["model", "change", "removed"]]
-        .round(2)
-    )
-    bars = (
-        alt.Chart(table)
-        .mark_bar(height=14)
-        .encode(
-            y=alt.Y(
-                "model:N", sort=None, axis=alt.Axis(title=None, ticks=False, domain=False, labelPadding=8)
-            ),
-            x=alt.X(
-                "change:Q", title="Change from the raw model (percentage points)", scale=alt.Scale(padding=12)
-            ),
-            color=theme.colour("model", MODEL_COLOURS, table["model"]).legend(None),
-            tooltip=["model:N", "change:Q"],
-        )
+    corrected = models.table.dropna(subset=["removed"]).query("model != 'raw'")
+    table = corrected[["model", "change", "removed"]].round(2)
+    bars = alt.Chart(table, mark=alt.MarkDef("bar", height=14)).encode(
+        y=alt.Y("model:N", sort=None).axis(title=None, ticks=False, domain=False, labelPadding=8),
+        x=alt.X("change:Q", title="Change from the raw model (percentage points)").scale(padding=12),
+        color=theme.colour("model", MODEL_COLOURS, table["model"]).legend(None),
+        tooltip=["model:N", "change:Q"],
     )
     loss = alt.Chart(pd.DataFrame({"change": [round(models.loss, 2)]}))
     target = loss.mark_rule(color=theme.INK, strokeDash=[4, 3]).encode(x="change:Q")
@@ -145,11 +125,8 @@ def session_caps(log: Log, schedule: Schedule) -> Chart:
     sessions = schedule.sessions
     if sessions is None or len(sessions.options) < 2:
         return None
-    timed = sessions.state == "minutes"
-    cost, unit = ("more_time", "minutes") if timed else ("more_sessions", "judgments")
-    table = sessions.options.loc[
-        sessions.options["cap"] >= sessions.cap / 2, ["cap", "bias_saved", cost]
-    ].round(1)
+    cost, unit, options = f"more_{sessions.costs}", sessions.unit, sessions.options
+    table = options.loc[options["cap"] >= sessions.cap / 2, ["cap", "bias_saved", cost]].round(1)
     base = alt.Chart(table).encode(
         x=alt.X("cap:Q", title=f"Longest stretch of work ({unit})", scale=alt.Scale(zero=False, padding=24)),
         y=alt.Y("bias_saved:Q", title="Bias saved (%)", scale=alt.Scale(domain=[0, 100])),
@@ -163,7 +140,5 @@ def session_caps(log: Log, schedule: Schedule) -> Chart:
     title = (
         f"A cap of {sessions.cap} {unit} could prevent up to {sessions.chosen['bias_saved']:.0f}% of the bias"
     )
-    note = (
-        f"Each number is the added {'time' if timed else 'sessions'}, in percent. A break is assumed to work."
-    )
+    note = f"Each number is the added {sessions.costs}, in percent. A break is assumed to work."
     return theme.finish(log, chart, title, note)

@@ -18,13 +18,13 @@ import pandas as pd
 from audit_helpers.corrections.bias import measure_bias
 from audit_helpers.corrections.course import Course, course_of, in_group
 from audit_helpers.corrections.labels import normalise
-from audit_helpers.corrections.scope import Scope, choose_scopes
+from audit_helpers.corrections.scope import Scope, choose_scopes, said_of
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.findings import wording
 from audit_helpers.findings.aggregation import aggregate_shift
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import ConcludedShift, Remedy
-from audit_helpers.findings.finding import Finding, Member
+from audit_helpers.findings.finding import Finding, Member, possible_interval
 from audit_helpers.findings.sensitivity import train_reward_models
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import Kind, measure_named
@@ -118,7 +118,7 @@ def redo_list(result: Audit) -> Relabelling:
     True
     """
     harmful = [(*scope.to_correct, *scope.needing(Remedy.REDO)) for scope in choose_scopes(result)]
-    return _redo_list(result.log, sum(harmful, ()))
+    return _redo_list(result.log, tuple(filter(may_be_listed, sum(harmful, ()))))
 
 
 def labels_to_redo(result: Audit) -> pd.DataFrame:
@@ -148,41 +148,24 @@ def may_be_listed(shift: ConcludedShift) -> bool:
 
 
 @once_per_log
-def _redo_list(log: Log, shifts: tuple[ConcludedShift, ...]) -> Relabelling:
-    listed = list(filter(may_be_listed, shifts))
-    changed = [
-        _chance_changed(log.along(name), [shift for shift in listed if shift.dimension == name])
-        for name in dict.fromkeys(shift.dimension for shift in listed)
-    ]
-    return list_to_redo(log, pd.concat(changed) if changed else None)
+def _redo_list(whole: Log, shifts: tuple[ConcludedShift, ...]) -> Relabelling:
+    changed = []  # For each tested judgment, the chance that one of the shifts changed it.
+    for dimension in dict.fromkeys(shift.dimension for shift in shifts):
+        log, own = whole.along(dimension), [shift for shift in shifts if shift.dimension == dimension]
+        moved = (log.tested["first"] - normalise(measure_bias(log, own)).first).abs()
+        kept = 1 - (moved if log.kind == "pairs" else moved / FAR_OFF).clip(upper=1)
+        for shift in own:
+            if shift.remedy is Remedy.REDO:
+                kept *= 1 - _assess_damage(log, course_of(log, shift))[0]
+        changed.append(1 - kept)
+    return list_to_redo(whole, pd.concat(changed) if changed else None)
 
 
-def _chance_changed(log: Log, shifts: list[ConcludedShift]) -> pd.Series:
-    """For each tested judgment, the chance that one of the shifts changed it."""
-    moved = (log.tested["first"] - normalise(measure_bias(log, shifts)).first).abs()
-    kept = 1 - (moved if log.kind == "pairs" else moved / FAR_OFF).clip(upper=1)
-    for shift in shifts:
-        if shift.remedy is Remedy.REDO:
-            kept *= 1 - _assess_damage(log, course_of(log, shift)).chance
-    return 1 - kept
-
-
-@dataclass(frozen=True, eq=False)
-class _Damage:
-    """The harm done by one shift in a rate, against every rater being fresh."""
-
-    chance: np.ndarray
-    """For each tested judgment, that the shift changed it."""
-    lost: float
-    """As a share: of the decided pairs, of the strongest grades, of the ratings' spread, or of blind guesses."""
-
-
-def _assess_damage(log: Log, course: Course) -> _Damage:
+def _assess_damage(log: Log, course: Course) -> tuple[np.ndarray, float]:
+    """The chance that a shift in a rate changed each tested judgment, and the share lost, as in `Consequence`."""
     measure, inside = measure_named(log, course.member.measure), course.inside
-    values, harm = (
-        measure.values(log).to_numpy(dtype=float),
-        (course.exposure * abs(course.size) / 100).clip(0, 1),
-    )
+    values = measure.values(log).to_numpy(dtype=float)
+    harm = (course.exposure * abs(course.size) / 100).clip(0, 1)
     mean_harm, level = float(harm[inside].mean()), float(np.nanmean(values[inside]))
     # Where nothing checks a judgment, such as a pair with no gold answer, any could be a guess.
     unchecked = np.isnan(values) & (measure.name in ("agreement", "gold", "overturned"))
@@ -195,7 +178,7 @@ def _assess_damage(log: Log, course: Course) -> _Damage:
         fresh, suspect = level + mean_harm - _by_chance(log, measure.name), unchecked | (values < level)
     suspect_anyway = max(float(suspect[inside].mean()) - mean_harm, 1e-9)
     lost = float(np.clip(mean_harm / max(fresh, 1e-9), 0, MOST_GUESSES))
-    return _Damage(suspect * harm / (suspect_anyway + harm), lost)
+    return suspect * harm / (suspect_anyway + harm), lost
 
 
 def _by_chance(log: Log, measure: str) -> float:
@@ -216,19 +199,22 @@ def _follow(scope: Scope, shift: ConcludedShift, findings: Mapping[str, Finding]
     log, member, course = scope.log, shift.member, course_of(scope.log, shift)
     vote = model = lost = None
     # The conclusion's own count, so that one thing has one number.
-    changed = _rounded(
-        member.labels_changed[0] if course.straight else course.mean_size * len(log.tested) / 100
-    )
+    count = member.labels_changed[0] if course.straight else course.mean_size * len(log.tested) / 100
+    changed = int(float(f"{count:.2g}"))
     if shift.remedy is Remedy.REDO:
-        lost = _assess_damage(log, replace(course, size=shift.size)).lost
+        lost = _assess_damage(log, replace(course, size=shift.size))[1]
         sentence = _cost(course, changed, lost)
-        if member.measure == "agreement" and any(
-            s.member.measure == "ties" for s in scope.needing(Remedy.REDO)
-        ):
+        if member.measure == "agreement" and "ties" in {s.member.measure for s in scope.needing(Remedy.REDO)}:
             sentence += " Part of this may be the rise in ties, seen again."
     elif member.kind is Kind.TASTE:
         # Both compare fresh with late, which says little of a warm-up or a slump.
-        vote, model = _vote_and_model(log, member, findings) if course.straight else (None, None)
+        if course.straight:
+            vote, model = (
+                Estimate(effect.estimate, possible_interval(effect, 0.95))
+                if effect and not effect.obstacle
+                else None
+                for effect in _vote_and_model(log, member, findings)
+            )
         sentence = _about_a_taste(log, course, vote, model)
     elif log.kind == "pairs":
         sentence = (
@@ -250,7 +236,7 @@ def _follow(scope: Scope, shift: ConcludedShift, findings: Mapping[str, Finding]
         by=member.by,
         group=member.group,
         action="relabel" if shift.remedy is Remedy.REDO else "none" if scope.protected else "correct",
-        sentence=f"In {', '.join(places)}: {sentence[0].lower()}{sentence[1:]}" if places else sentence,
+        sentence=said_of(places, sentence),
         labels_changed=None if log.kind == "ratings" else changed,
         vote=vote,
         model=model,
@@ -258,44 +244,22 @@ def _follow(scope: Scope, shift: ConcludedShift, findings: Mapping[str, Finding]
     )
 
 
-def _rounded(count: float) -> int:
-    """To two figures."""
-    return int(float(f"{count:.2g}"))
-
-
-def _vote_and_model(
-    log: Log, member: Member, findings: Mapping[str, Finding]
-) -> tuple[Estimate | None, Estimate | None]:
+def _vote_and_model(log: Log, member: Member, findings: Mapping[str, Finding]) -> list[Effect | None]:
     """Where P4 and P5 asked the same question, their answers, so that one thing has one number."""
     p2, p4, p5 = (findings.get(name) for name in ("P2", "P4", "P5"))
     if p2 and p4 and p5 and member.by is None and (p2.measure, p2.state) == (member.measure, member.state):
-        return _from_finding(p4), _from_finding(p5)
+        return [finding.lead.effect if finding.lead else None for finding in (p4, p5)]
     return _estimate_vote_and_model(log, member)
 
 
-def _from_finding(finding: Finding) -> Estimate | None:
-    member = finding.lead
-    if member is None or member.obstacle:
-        return None
-    return Estimate(member.estimate, member.interval)
-
-
-def _from_effect(effect: Effect | None) -> Estimate | None:
-    if effect is None or effect.obstacle:
-        return None
-    return Estimate(effect.estimate, effect.interval())
-
-
 @once_per_log
-def _estimate_vote_and_model(log: Log, member: Member) -> tuple[Estimate | None, Estimate | None]:
+def _estimate_vote_and_model(log: Log, member: Member) -> list[Effect | None]:
     if member.by is not None:
         log = log.keeping(log.judgments.index.to_series().isin(log.tested.index[in_group(log, member)]))
     shift = estimate_shift(log, [member.measure], member.state)
     if member.state != "hour":
         shift = separate_from_hour(log, shift)
-    vote = aggregate_shift(log, shift, member.measure).effect
-    model = train_reward_models(log, shift, member.measure).effect
-    return _from_effect(vote), _from_effect(model)
+    return [follow(log, shift, member.measure).effect for follow in (aggregate_shift, train_reward_models)]
 
 
 def _about_a_taste(log: Log, course: Course, vote: Estimate | None, model: Estimate | None) -> str:

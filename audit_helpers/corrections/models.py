@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, rel_entr
 
-from audit_helpers.corrections.bias import Bias
+from audit_helpers.corrections.bias import Z_95, Bias
 from audit_helpers.corrections.labels import Labels, uncorrected
 from audit_helpers.corrections.training import MAJORITY, RAW, STATE_AWARE, TRAININGS, Trainer
 from audit_helpers.errors import InputError
@@ -22,6 +22,7 @@ from audit_helpers.findings.reward import (
 from audit_helpers.findings.sensitivity import FEWEST_ITEMS, FEWEST_PROMPTS
 
 FRESH_SHARE = 1 / 3
+_BASELINES = dict.fromkeys(TRAININGS, RAW) | {MAJORITY: MAJORITY, STATE_AWARE: MAJORITY}
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,103 +89,69 @@ def compare_models(
         )
     shifted = [course.member.measure for course in bias.members]
     style = next(name for name in (*shifted, log.settings.style, *features.styles) if name in features.styles)
-    trainer = Trainer(
-        bias, features, {RAW: uncorrected(bias), "reweight": reweighted, "normalise": normalised}
-    )
+    labels = {RAW: uncorrected(bias), "reweight": reweighted, "normalise": normalised}
+    trainer = Trainer(bias, features, labels)
     fold = features.folds(folds, log.settings.seed)
-
-    def held_out(training: str) -> np.ndarray:
-        """For each item, the coefficients of the model that did not see its prompt."""
-        return np.array([trainer.train(training, fold[trainer.row] != k) for k in range(folds)])[fold]
 
     def alike(training: str, along: np.ndarray) -> float:
         middle = np.nanmedian(along)
-        halves = (
-            (along < middle, along >= middle)
-            if middle > np.nanmin(along)
-            else (along <= middle, along > middle)
-        )
+        halves = along < middle, along >= middle
+        if not halves[0].any():
+            halves = along <= middle, along > middle
         if min(half.sum() for half in halves) < FEWEST_ITEMS:
             return np.nan
         # No label enters this comparison, so nothing needs to be held out.
         early, late = (features.gaps @ trainer.train(training, half) for half in halves)
         return 100 * float((np.sign(early) == np.sign(late)).mean())
 
-    fresh, rows, rewards, right = _freshest(trainer), [], {}, {}
+    # 1 for the first response or a rating above the mean, -1 for the opposite, and 0 for a tie.
+    leaning = np.sign(labels[RAW].first - (0.5 if log.kind == "pairs" else labels[RAW].first.mean()))
+    fresh = _freshest(bias, (trainer.row >= 0) & (leaning != 0))
+    fresh_rows, rows, rewards, right = trainer.row[fresh], [], {}, {}
     # The mean of an item's ratings trains the same model as the ratings do.
     for training in TRAININGS if log.kind == "pairs" else TRAININGS[:-2]:
-        coefficients = held_out(training)
-        rewards[training] = tuple(
-            (side * coefficients).sum(axis=1) for side in (features.first, features.second)
-        )
-        log_odds = (features.gaps * coefficients).sum(axis=1)
-        right[training] = _right_on(trainer, fresh, log_odds)
+        # Each item gets the coefficients of the model that did not see its prompt.
+        held_out = np.array([trainer.train(training, fold[trainer.row] != k) for k in range(folds)])[fold]
+        rewards[training] = (features.first * held_out).sum(axis=1), (features.second * held_out).sum(axis=1)
+        log_odds = (features.gaps * held_out).sum(axis=1)
+        right[training] = (1 + np.sign(log_odds[fresh_rows]) * leaning[fresh]) / 2
+        gain = right[training] - right[_BASELINES[training]]
+        by_prompt = np.bincount(features.items["prompt"].to_numpy()[fresh_rows], gain - gain.mean())
         rows.append(
             {
                 "model": training,
                 "win_rate": 50 + slope_on_style(features, style, expit(log_odds) - 0.5),
                 "accuracy": 100 * right[training].mean(),
-                "accuracy_margin": 100 * _margin(right[training] - right[_baseline(training)]),
+                "accuracy_margin": 100 * Z_95 * np.linalg.norm(by_prompt) / len(gain),
                 "alike_by_day": alike(training, log.tested["hour"].to_numpy())
                 if "hour" in log.tested
                 else np.nan,
                 "alike_by_state": alike(training, bias.dose),
             }
         )
-    table = pd.DataFrame(rows).set_index("model", drop=False)
-    table.insert(2, "change", table["win_rate"] - table["model"].map(_baseline).map(table["win_rate"]))
-    loss = _estimated_loss(trainer, style) if style in shifted else None
+    table, loss = pd.DataFrame(rows).set_index("model", drop=False), None
+    if style in shifted:
+        by_item = pd.Series(bias.total).groupby(trainer.row).mean().drop(-1, errors="ignore")
+        loss = -slope_on_style(features, style, by_item.to_numpy())
+    change = table["win_rate"] - table["model"].map(_BASELINES).map(table["win_rate"])
+    table.insert(2, "change", change)
     # A majority sharpens every taste, so what it lost is on another scale.
-    table.insert(
-        3,
-        "removed",
-        (100 * table["change"] / (loss or np.nan)).drop([MAJORITY, STATE_AWARE], errors="ignore"),
-    )
+    table.insert(3, "removed", 100 * change.drop([MAJORITY, STATE_AWARE], errors="ignore") / (loss or np.nan))
     left = float(bias.dose[fresh].mean() / bias.dose.mean())
     return Comparison(None, style, table.reset_index(drop=True), loss, features, rewards, left)
+
+
+def _freshest(bias: Bias, usable: np.ndarray) -> np.ndarray:
+    # A judgment whose state is unknown has no exposure, but is not known to be fresh.
+    if (usable & bias.known).any():
+        usable = usable & bias.known
+    return usable & (bias.dose <= np.quantile(bias.dose[usable], FRESH_SHARE))
 
 
 def slope_on_style(features: PairFeatures, style: str, lean: np.ndarray) -> float:
     """Points for 1 SD of the style's gap, net of the other styles. `lean` is each item's probability minus a half."""
     slopes = np.linalg.lstsq(features.gaps[:, : len(features.styles)], lean)[0]
     return 100 * float(slopes[features.styles.index(style)])
-
-
-def _baseline(training: str) -> str:
-    return MAJORITY if training in (MAJORITY, STATE_AWARE) else RAW
-
-
-def _estimated_loss(trainer: Trainer, style: str) -> float:
-    bias = pd.Series(trainer.bias.total).groupby(trainer.row).mean().drop(-1, errors="ignore")
-    return -slope_on_style(trainer.features, style, bias.to_numpy())
-
-
-def _leaning(trainer: Trainer) -> np.ndarray:
-    """1 for the first response or a rating above the mean, -1 for the opposite, and 0 for a tie."""
-    first = trainer.labels[RAW].first
-    return np.sign(first - (0.5 if trainer.bias.log.kind == "pairs" else first.mean()))
-
-
-def _freshest(trainer: Trainer) -> np.ndarray:
-    """Marks the freshest of the choices that are not ties."""
-    dose = trainer.bias.dose
-    usable = (trainer.row >= 0) & (_leaning(trainer) != 0)
-    # A judgment whose state is unknown has no exposure, but is not known to be fresh.
-    known = trainer.bias.known
-    usable &= known if (usable & known).any() else True
-    return usable & (dose <= np.quantile(dose[usable], FRESH_SHARE))
-
-
-def _right_on(trainer: Trainer, chosen: np.ndarray, log_odds: np.ndarray) -> pd.Series:
-    """Whether each of the `chosen` judgments is predicted, indexed by prompt."""
-    row = trainer.row[chosen]
-    right = (1 + np.sign(log_odds[row]) * _leaning(trainer)[chosen]) / 2
-    return pd.Series(right, trainer.features.items["prompt"].to_numpy()[row])
-
-
-def _margin(differences: pd.Series) -> float:
-    by_prompt = (differences - differences.mean()).groupby(level=0).sum()
-    return 1.96 * float(np.sqrt((by_prompt**2).sum())) / len(differences)
 
 
 def picks_of_best_of_n(models: Comparison, draws: Sequence[int]) -> pd.DataFrame:
@@ -269,12 +236,7 @@ def kl_policy(
     size = np.bincount(prompt)
     picked = {}
     for pressure in pressures:
-        log_chance = (
-            pressure * below_best - np.log(np.bincount(prompt, np.exp(pressure * below_best)))[prompt]
-        )
-        chance = np.exp(log_chance)
-        picked[pressure] = (
-            float((chance - 1 / size[prompt]) @ styles / len(size)),
-            float(chance @ (log_chance + np.log(size[prompt])) / len(size)),
-        )
+        weight = np.exp(pressure * below_best)
+        chance, evenly = weight / np.bincount(prompt, weight)[prompt], 1 / size[prompt]
+        picked[pressure] = (chance - evenly) @ styles / len(size), rel_entr(chance, evenly).sum() / len(size)
     return picked

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from audit_helpers.corrections.course import Course, course_of, step_hour
+from audit_helpers.corrections.course import Course, course_of
+from audit_helpers.design.curve import step_hour
 from audit_helpers.design.panel import practice_is_inseparable
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings import wording
 from audit_helpers.findings.conclusion import ConcludedShift, Remedy
 from audit_helpers.findings.finding import Member
 from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.states import state_named
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 5.0, 120.0
 FEWEST_PAUSES = 30
@@ -82,8 +84,13 @@ class SessionCap:
     shifted, with any state), `more_sessions`, and with a clock `more_time` (the breaks, against the time worked)."""
 
     @property
-    def state(self) -> str:
-        return self.member.state
+    def unit(self) -> str:
+        return state_named(self.member.state).unit
+
+    @property
+    def costs(self) -> str:
+        """What the cap takes more of."""
+        return "time" if self.unit == "minutes" else "sessions"
 
     @property
     def chosen(self) -> pd.Series:
@@ -93,7 +100,7 @@ class SessionCap:
         """The advice, as a command."""
         where = f" in {self.member.by} {self.member.group}" if self.member.by else ""
         unless = ", unless practice is the cause" if practice_is_inseparable(log) else ""
-        if self.state == "position":
+        if self.unit != "minutes":
             return f"cap sessions{where} at {self.cap:,} judgments{unless}"
         give = "give raters" if self.rest.works else "try"
         return f"{give} a {self.rest.minutes:g}-minute break every {self.cap} minutes{where}{unless}"
@@ -203,6 +210,5 @@ def _late_hours(log: Log, course: Course, share: float) -> LateHours | None:
     if not (late.any() and early.any()):
         return None
     saved = 1 - course.exposure[early].mean() / course.exposure[early | late].mean()
-    return LateHours(
-        course.member, float(start), 100 * late.sum() / (early | late).sum(), 100 * share * saved
-    )
+    moved = late.sum() / (early | late).sum()
+    return LateHours(course.member, float(start), 100 * moved, 100 * share * saved)

@@ -21,6 +21,11 @@ _WHY_LEFT = {
     Remedy.PREVENT: "was seen on sentinels, which do not show how this log's own labels changed. It is not corrected.",
     Remedy.NONE: "does the labels no known harm, and is not corrected.",
 }
+_UNKNOWN = "is known only to a notebook. To correct it, put its style or its column in audit.toml."
+_VOTES = (
+    'is not corrected: these labels are votes (paradigm = "authority"), which rater-audit correct '
+    "alters only with --correct-votes."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +67,9 @@ class Scope:
             seen = "No shift was found" if self.testable else "This log cannot show a shift"
             return [f"{seen}, so nothing is corrected: that would only add noise."]
         left = {why: self.needing(remedy) for remedy, why in _WHY_LEFT.items()}
-        left["is known only to a notebook. To correct it, put its style or its column in audit.toml."] = (
-            self.unknown
-        )
+        left[_UNKNOWN] = self.unknown
         if self.protected:
-            votes = (
-                'is not corrected: these labels are votes (paradigm = "authority"), which rater-audit correct'
-            )
-            left[f"{votes} alters only with --correct-votes."] = self.needing(Remedy.CORRECT)
+            left[_VOTES] = self.needing(Remedy.CORRECT)
         return [f"The shift in {name_shifts(shifts)} {why}" for why, shifts in left.items() if shifts]
 
 
@@ -83,6 +83,11 @@ def name_shifts(shifts: Sequence[ConcludedShift]) -> str:
         along = f"{when}{where} ({wording.signed(shift.size)} points)"
         states.setdefault(wording.label(member), []).append(along)
     return ", and in ".join(f"{measure} {wording.listed(along)}" for measure, along in states.items())
+
+
+def said_of(places: Sequence[str], sentence: str) -> str:
+    """A sentence that holds only in some dimension or group."""
+    return f"In {', '.join(places)}: {sentence[0].lower()}{sentence[1:]}" if places else sentence
 
 
 def audit_shifts(log: Log) -> Audit:

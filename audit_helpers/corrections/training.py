@@ -6,7 +6,6 @@ branch, state times gap, which is trained only against the adversary and is drop
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
@@ -58,41 +57,34 @@ RAW, ADVERSARIAL, MAJORITY, STATE_AWARE = "raw", "adversarial", "majority", "sta
 TRAININGS = (RAW, "reweight", "normalise", ADVERSARIAL, MAJORITY, STATE_AWARE)
 
 
-@dataclass(eq=False)
 class Trainer:
-    bias: Bias
-    features: PairFeatures
-    labels: dict[str, Labels]
-    """For raw, reweight and normalise."""
+    """Trains on `labels`, which are for raw, reweight and normalise."""
 
-    def __post_init__(self) -> None:
-        self.row = self.features.items.index.get_indexer(self.bias.log.tested["item"])
+    def __init__(self, bias: Bias, features: PairFeatures, labels: dict[str, Labels]) -> None:
+        self.bias, self.features, self.labels = bias, features, labels
+        self.row = features.items.index.get_indexer(bias.log.tested["item"])
         """Each tested judgment's row of the features, or -1."""
-        self._votes = ~self.bias.log.tested["repeat"].to_numpy()
+        self._votes = ~bias.log.tested["repeat"].to_numpy()
         self._start: np.ndarray | None = None
 
     def train(self, training: str, seen: np.ndarray) -> np.ndarray:
         """The reward's coefficients. `seen` marks the tested judgments to learn from."""
         seen, cast = seen & (self.row >= 0), self.labels[RAW].first
+        row = self.row[seen]
         if training == ADVERSARIAL:
-            return self._against_adversary(self.row[seen], seen)
+
+            def fit(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                coefficients = self._fit(row, labels, np.ones(len(row)))
+                return coefficients, (self.features.gaps @ coefficients)[row]
+
+            return train_against_adversary(fit, cast[seen], self.bias.exposure[seen], self.bias.terms[seen])
         if training in (MAJORITY, STATE_AWARE):
             seen &= self._votes
             votes = cast if training == MAJORITY else self.labels["normalise"].first
             label = majority(self.row[seen], votes[seen], cast[seen] != 0.5)
             return self._fit(label.index.to_numpy(), label.to_numpy(), np.ones(len(label)))
         labels = self.labels[training]
-        return self._fit(self.row[seen], labels.first[seen], labels.weight[seen])
-
-    def _against_adversary(self, row: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        def fit(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            coefficients = self._fit(row, labels, np.ones(len(row)))
-            return coefficients, (self.features.gaps @ coefficients)[row]
-
-        bias = self.bias
-        return train_against_adversary(
-            fit, self.labels[RAW].first[seen], bias.exposure[seen], bias.terms[seen]
-        )
+        return self._fit(row, labels.first[seen], labels.weight[seen])
 
     def _fit(self, row: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         # An item's judgments share their features, so their weighted mean gives the same loss.

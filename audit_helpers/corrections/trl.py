@@ -1,7 +1,6 @@
 """Corrected choices as the prompt, chosen and rejected that TRL's trainers read."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,19 +10,6 @@ from audit_helpers.log.log import Log
 
 _OPPOSITE = {"chosen": "rejected", "rejected": "chosen"}
 _NAME_A_SIDE = ("choice", "gold", "prelabel", "review")
-
-
-@dataclass(frozen=True, eq=False)
-class TrlPairs:
-    pairs: pd.DataFrame
-    """prompt, chosen, rejected, and any columns that were asked for."""
-    left_out: dict[str, int]
-    """Judgments that cannot be a pair, by reason."""
-    dropped: int
-    repeated: int
-    swapped: int
-    without_prompt: int = 0
-    """Written pairs whose prompt is empty."""
 
 
 def require_texts(log: Log) -> None:
@@ -39,13 +25,15 @@ def require_texts(log: Log) -> None:
         )
 
 
-def trl_pairs(table: pd.DataFrame, log: Log, bias: np.ndarray, extra: pd.DataFrame | None = None) -> TrlPairs:
-    """The log's dimension of a `corrected_table`, resampled so that it needs no weights or soft labels.
+def trl_pairs(
+    table: pd.DataFrame, log: Log, bias: np.ndarray, extra: pd.DataFrame | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The log's dimension of a `corrected_table`, resampled so that it needs no weights or soft labels,
+    and the lines that say what that took.
 
     Each judgment appears `weight` times on average, with `a` chosen in a share `p_a` of them. `bias` has a
     value for each of `log.tested`, and only orders the draws. `extra` has more columns for each row of `table`.
     """
-    require_texts(log)
     rows = table.loc[log.judgments.index]
     reason = log.judgments["left_out"].astype(str)
     blank = _is_blank(rows["response_a"]) | _is_blank(rows["response_b"])
@@ -59,43 +47,51 @@ def trl_pairs(table: pd.DataFrame, log: Log, bias: np.ndarray, extra: pd.DataFra
             "Use --format table.",
         )
     chose_a = (rows["choice"] == "a").to_numpy()
-    with_bias = (pd.Series(bias, log.tested.index) * (2 * log.tested["first"] - 1))[rows.index].to_numpy()
+    with_bias = (bias * (2 * log.tested["first"] - 1)).reindex(rows.index, fill_value=0).to_numpy()
     rng = np.random.default_rng(log.settings.seed)
     copies = _draw_counts(rows["weight"].to_numpy(), with_bias, rng)
     swap = _draw_counts(np.abs(rows["p_a"].to_numpy() - chose_a), with_bias, rng) > 0
     a_is_chosen = chose_a != swap
+    prompts = rows["prompt"].fillna("") if "prompt" in rows else pd.Series("", rows.index)
+    # TRL needs a row's three values to be all strings or all lists of messages, and reads a list's first.
+    if isinstance(rows["response_a"].iloc[0], list):
+        prompts = prompts.map(lambda prompt: prompt or [{"role": "user", "content": ""}])
     pairs = pd.DataFrame(
         {
-            "prompt": _prompts(rows),
+            "prompt": prompts,
             "chosen": rows["response_a"].where(a_is_chosen, rows["response_b"]),
             "rejected": rows["response_b"].where(a_is_chosen, rows["response_a"]),
         }
     )
     if extra is not None:
         pairs = pairs.join(_turned_to_chosen(extra.loc[rows.index], chose_a, swap))
-    left_out = {str(why): int(count) for why, count in reason[reason != ""].value_counts().items()}
-    return TrlPairs(
-        pairs.iloc[np.repeat(np.arange(len(pairs)), copies)].reset_index(drop=True),
-        left_out | ({"given by a model": len(log.judges)} if len(log.judges) else {}),
-        dropped=int((copies == 0).sum()),
-        repeated=int((copies - 1).clip(min=0).sum()),
-        swapped=int(swap.sum()),
-        without_prompt=int(copies[_is_blank(pairs["prompt"])].sum()),
-    )
+    pairs = pairs.iloc[np.repeat(np.arange(len(pairs)), copies)].reset_index(drop=True)
+
+    left_out = reason[reason != ""].value_counts().to_dict()
+    if len(log.judges):
+        left_out["given by a model"] = len(log.judges)
+    lines = [
+        f"{left_out.pop('a tie', 0):,} ties were left out, since a pair needs a chosen and a rejected text."
+    ]
+    if left_out:
+        lines.append(f"Also left out: {_counted(left_out)}.")
+    if (copies != 1).any():
+        dropped, added = (copies == 0).sum(), (copies - 1).clip(min=0).sum()
+        lines.append(f"In place of weights, {dropped:,} judgments were dropped and {added:,} copies added.")
+    if swap.any():
+        lines.append(f"In place of soft labels, {swap.sum():,} pairs were swapped.")
+    if without_prompt := _is_blank(pairs["prompt"]).sum():
+        lines.append(
+            f"Warning: {without_prompt:,} of {len(pairs):,} pairs have an empty prompt. If the "
+            "log holds prompts, name their column with --map prompt=COLUMN."
+        )
+    return pairs, lines
 
 
 def _is_blank(texts: pd.Series) -> pd.Series:
     return texts.map(
         lambda text: not (text.strip() if isinstance(text, str) else text), na_action="ignore"
     ).ne(False)
-
-
-def _prompts(rows: pd.DataFrame) -> pd.Series:
-    """TRL needs a row's three values to be all strings or all lists of messages, and reads a list's first."""
-    prompts = rows["prompt"].fillna("") if "prompt" in rows else pd.Series("", rows.index)
-    if isinstance(rows["response_a"].iloc[0], list):
-        return prompts.map(lambda prompt: prompt or [{"role": "user", "content": ""}])
-    return prompts
 
 
 def _turned_to_chosen(extra: pd.DataFrame, chose_a: np.ndarray, swap: np.ndarray) -> pd.DataFrame:

@@ -9,8 +9,8 @@ from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.impact import Consequence
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.corrections.models import Comparison
-from audit_helpers.corrections.schedule import Schedule, SessionCap
-from audit_helpers.corrections.scope import Scope, name_shifts
+from audit_helpers.corrections.schedule import Schedule
+from audit_helpers.corrections.scope import Scope, name_shifts, said_of
 from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
 from audit_helpers.quality.relabel import Relabelling
@@ -26,10 +26,8 @@ def what_is_corrected(scopes: Sequence[Scope]) -> View:
     said = []
     for scope in [scope for scope in scopes if scope.supported or scope.unknown] or scopes[:1]:
         own = [f"The shift in {name_shifts(scope.to_correct)} can be corrected."] if scope.to_correct else []
-        where = f"In {scope.log.dimension}: " if len(scopes) > 1 and scope.supported else ""
-        said += [
-            f"{where}{each[0].lower()}{each[1:]}" if where else each for each in (*own, *scope.caveats())
-        ]
+        places = [scope.log.dimension] if len(scopes) > 1 and scope.supported else []
+        said += [said_of(places, each) for each in (*own, *scope.caveats())]
     return note(*said)
 
 
@@ -143,34 +141,34 @@ def compared_models(bias: Bias, models: Comparison) -> View | None:
 
 def rescheduling(log: Log, schedule: Schedule) -> View | None:
     """The grounds for the advised cap, break and hours. From `plan_schedule`."""
-    said = _about_the_cap(log, schedule.sessions) if schedule.sessions else []
+    said = []
+    if sessions := schedule.sessions:
+        left, smallest, rest = abs(sessions.chosen["shift_left"]), log.settings.smallest_effect, sessions.rest
+        cap, measure = f"Stopping after {sessions.cap:,} {sessions.unit}", wording.label(sessions.member)
+        if left < smallest:
+            said.append(
+                f"{cap} would bring the shift in {measure} under the {smallest:g} points that matter."
+            )
+        else:
+            said.append(
+                f"{cap} would leave a shift of {left:.1f} points, but stopping sooner would cost too much."
+            )
+        if sessions.unit != "minutes":
+            said.append("The log has no clock, so it cannot say how long a break must be.")
+        elif rest.works:
+            said.append(
+                f"In this log, pauses of about {rest.minutes:g} minutes took back over half of the shift."
+            )
+        else:
+            said.append(
+                "The log does not show how long a break must be. Try this one on a delivery, and audit that."
+            )
     if schedule.hours:
         said.append("Moving work takes no more labelling time, if the earlier hours can be staffed.")
     if schedule.conditions:
         states = wording.listed([wording.state_name(state) for state in schedule.conditions])
         said.append(f"No schedule removes the shift with {states}.")
     return note(*said) if said else None
-
-
-def _about_the_cap(log: Log, sessions: SessionCap) -> list[str]:
-    left, smallest, rest = abs(sessions.chosen["shift_left"]), log.settings.smallest_effect, sessions.rest
-    cap = f"Stopping after {sessions.cap:,} {'minutes' if sessions.state == 'minutes' else 'judgments'}"
-    said = [
-        f"{cap} would bring the shift in {wording.label(sessions.member)} under the {smallest:g} points that matter."
-        if left < smallest
-        else f"{cap} would leave a shift of {left:.1f} points, but stopping sooner would cost too much."
-    ]
-    if sessions.state != "minutes":
-        return [*said, "The log has no clock, so it cannot say how long a break must be."]
-    if rest.works:
-        return [
-            *said,
-            f"In this log, pauses of about {rest.minutes:g} minutes took back over half of the shift.",
-        ]
-    return [
-        *said,
-        "The log does not show how long a break must be. Try this one on a delivery, and audit that.",
-    ]
 
 
 def relabelling(bias: Bias, plan: Relabelling) -> View | None:

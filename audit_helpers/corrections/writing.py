@@ -1,7 +1,8 @@
 """From a log's files to a file of corrected labels, with an account of what was done."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ import pyarrow
 from audit_helpers.corrections.bias import Bias, measure_bias
 from audit_helpers.corrections.labels import METHODS, Labels
 from audit_helpers.corrections.scope import Scope, audit_shifts, choose_scopes, holds_votes, name_shifts
-from audit_helpers.corrections.trl import TrlPairs, require_texts, trl_pairs
+from audit_helpers.corrections.trl import require_texts, trl_pairs
 from audit_helpers.errors import InputError
 from audit_helpers.findings.conclusion import Remedy
 from audit_helpers.log.loading import load_with
@@ -52,29 +53,33 @@ def correct_files(
         raise InputError(
             "the log changed while it was being read.", "Correct a finished copy.", file=str(logs[0])
         )
-    withheld = _from_state_file(settings, list(reading.judgments))
-    extra = extra_columns(reading.judgments, keep, withheld)
-
-    scopes = choose_scopes(audit_shifts(log), correct_votes)[: 1 if for_trl else None]
-    biases = [measure_bias(scope.log, scope.to_correct) for scope in scopes]
-    labels = [METHODS[method](bias) for bias in biases]
-    table = corrected_table(
-        reading.judgments, zip((scope.log for scope in scopes), labels, strict=True), withheld
+    plain, surveyed = (
+        reading.judgments,
+        read_state(settings.state, settings).columns if settings.state else {},
     )
+    withheld = [name for name in (*STATE_MEASURES, "group") if name in surveyed and name in plain]
+    extra = extra_columns(plain, keep, withheld)
 
     lines = ["These judgments are simulated."] if log.simulated else []
     lines += [f"Warning: {warning}" for warning in log.warnings]
-    for scope, bias, own in zip(scopes, biases, labels, strict=True):
-        lines.append(f"{scope.log.dimension}: {' '.join(_what_was_done(scope, bias, own, method))}")
+    corrected = []
+    for scope in choose_scopes(audit_shifts(log), correct_votes)[: 1 if for_trl else None]:
+        bias = measure_bias(scope.log, scope.to_correct)
+        labels = METHODS[method](bias)
+        corrected.append((scope.log, labels))
+        lines.append(f"{scope.log.dimension}: {' '.join(_what_was_done(scope, bias, labels, method))}")
+    table = corrected_table(plain, corrected, withheld)
     if for_trl:
-        resampled = trl_pairs(table, log, biases[0].total, extra)
-        table = resampled.pairs
-        lines += _what_was_resampled(resampled)
+        table, resampled = trl_pairs(table, log, bias.total, extra)
+        lines += resampled
         if len(log.dimensions) > 1:
             lines.append(f"The file holds only {log.dimension}. Choose another with --dimension.")
     else:
         sentinels = log.every_dimension.index[log.every_dimension["left_out"] == SENTINEL]
-        table = _with_extra(table, extra).drop(index=sentinels)
+        for name, kept in extra.items():
+            # A user's own `weight`, say, must not replace the one that was worked out.
+            table[name if name not in table or kept.equals(table[name]) else f"{name}_given"] = kept
+        table = table.drop(index=sentinels)
         if len(sentinels):
             lines.append(
                 f"{len(sentinels):,} answers to sentinels were left out, so that none reaches training."
@@ -85,12 +90,6 @@ def correct_files(
             )
     lines += _write(table, out)
     return [*lines, f"Wrote {len(table):,} {'pairs' if for_trl else 'judgments'} to {out}."]
-
-
-def _with_extra(table: pd.DataFrame, extra: pd.DataFrame) -> pd.DataFrame:
-    """A user's own `weight`, say, must not replace the one that was worked out."""
-    added = [name for name in extra if name not in table or not extra[name].equals(table[name])]
-    return table.assign(**{f"{name}_given" if name in table else name: extra[name] for name in added})
 
 
 def _write(table: pd.DataFrame, out: Place) -> list[str]:
@@ -117,11 +116,6 @@ def _as_cell(text: object) -> object:
     return json.dumps(text, ensure_ascii=False) if isinstance(text, list) else text
 
 
-def _from_state_file(settings: Settings, columns: list[str]) -> list[str]:
-    given = read_state(settings.state, settings).columns if settings.state else {}
-    return [name for name in (*STATE_MEASURES, "group") if name in given and name in columns]
-
-
 def _what_was_done(scope: Scope, bias: Bias, labels: Labels, method: Method) -> list[str]:
     log, said = scope.log, []
     if not scope.to_correct:
@@ -133,7 +127,14 @@ def _what_was_done(scope: Scope, bias: Bias, labels: Labels, method: Method) -> 
             said.append(
                 f"A shift that is picked for its size is overstated, so {share:.0%} of that was taken out."
             )
-        said.append(_how_much(scope, labels, method))
+        moved = (log.tested["first"] - labels.first).abs().loc[lambda moved: moved > 0]
+        if method == "reweight":
+            weights = f"Weights run from {labels.weight.min():.2f} to {labels.weight.max():.2f}"
+            said.append(f"{weights}, and keep {labels.effective_share:.0%} of the effective sample.")
+        elif log.kind == "ratings":
+            said.append(f"{len(moved):,} ratings moved, by {moved.mean():.1%} of the scale on average.")
+        else:
+            said.append(f"{len(moved):,} labels moved, which adds up to {moved.sum():,.0f} whole choices.")
         if labels.reached < 0.95:
             said.append(
                 f"The shift is too large to take out whole: about {labels.reached:.0%} of it is gone."
@@ -152,45 +153,12 @@ def _what_was_done(scope: Scope, bias: Bias, labels: Labels, method: Method) -> 
     return said
 
 
-def _how_much(scope: Scope, labels: Labels, method: Method) -> str:
-    if method == "reweight":
-        return (
-            f"Weights run from {labels.weight.min():.2f} to {labels.weight.max():.2f}, "
-            f"and keep {labels.effective_share:.0%} of the effective sample."
-        )
-    moved = (scope.log.tested["first"] - labels.first).abs()
-    if scope.log.kind == "ratings":
-        return f"{(moved > 0).sum():,} ratings moved, by {100 * moved[moved > 0].mean():.1f}% of the scale on average."
-    return f"{(moved > 0).sum():,} labels moved, which adds up to {moved.sum():,.0f} whole choices."
-
-
-def _what_was_resampled(resampled: TrlPairs) -> list[str]:
-    others = dict(resampled.left_out)
-    lines = [
-        f"{others.pop('a tie', 0):,} ties were left out, since a pair needs a chosen and a rejected text."
-    ]
-    if others:
-        lines.append(f"Also left out: {_counted(others)}.")
-    if resampled.dropped or resampled.repeated:
-        lines.append(
-            f"In place of weights, {resampled.dropped:,} judgments were dropped and "
-            f"{resampled.repeated:,} copies added."
-        )
-    if resampled.swapped:
-        lines.append(f"In place of soft labels, {resampled.swapped:,} pairs were swapped.")
-    if resampled.without_prompt:
-        lines.append(
-            f"Warning: {resampled.without_prompt:,} of {len(resampled.pairs):,} pairs have an empty prompt. If the "
-            "log holds prompts, name their column with --map prompt=COLUMN."
-        )
-    return lines
-
-
 def _counted(reasons: dict[str, int]) -> str:
     return ", ".join(f"{count:,} ({reason})" for reason, count in reasons.items())
 
 
 TEXTS = ("prompt", "response_a", "response_b")
+_PLAIN = (*PLAIN_COLUMNS, "grade")
 # The sides are written as the rater saw them, so a reader must not turn them again. A rationale may name people.
 _ONLY_IF_ASKED = ("swapped", "rationale")
 _ONE_RESPONSE = {f"{name}_a": name for name in ("response", "model", "authenticity", "style")}
@@ -205,7 +173,7 @@ def corrected_table(
     """
     rated = "place" in plain
     left_out = {*withheld, *_ONLY_IF_ASKED}
-    table = plain[[name for name in (*PLAIN_COLUMNS, "grade") if name in plain and name not in left_out]]
+    table = plain[[name for name in _PLAIN if name in plain and name not in left_out]]
     table = table.assign(**exact_texts(plain), weight=1.0)
     if rated:
         table = table.rename(columns=_ONE_RESPONSE).assign(corrected_rating=plain["rating"].astype(float))
@@ -231,24 +199,18 @@ def exact_texts(plain: pd.DataFrame) -> dict[str, pd.Series]:
     texts = {name: plain[name + EXACT] for name in TEXTS if name + EXACT in plain}
     if all(pd.api.types.infer_dtype(column) in ("string", "empty") for column in texts.values()):
         return texts
-    return {
-        name: column.map(_as_chat("user" if name == "prompt" else "assistant"))
-        for name, column in texts.items()
-    }
+    return {name: column.map(partial(_as_chat, name)) for name, column in texts.items()}
 
 
-def _as_chat(role: str) -> Callable[[object], list]:
-    return lambda text: as_messages(text, role) if isinstance(text, str | list) and text else []
+def _as_chat(name: str, text: object) -> list:
+    role = "user" if name == "prompt" else "assistant"
+    return as_messages(text, role) if isinstance(text, str | list) and text else []
 
 
 def extra_columns(plain: pd.DataFrame, names: Iterable[str], withheld: Collection[str] = ()) -> pd.DataFrame:
     """Columns that the user asked to keep, by their plain name or the file's own."""
     hidden = {*withheld, *TEXTS, "swapped"}
-    known = {
-        name: name
-        for name in (*PLAIN_COLUMNS, "grade", "file", "row")
-        if name in plain and name not in hidden
-    }
+    known = {name: name for name in (*_PLAIN, "file", "row") if name in plain and name not in hidden}
     known |= {name.removeprefix(OWN): name for name in plain if name.startswith(OWN)}
     for name in names:
         require_one_of(name, list(known), "column that --keep can write")

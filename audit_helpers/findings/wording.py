@@ -41,7 +41,7 @@ def state_name(state: str) -> str:
 
 
 def control_name(control: str) -> str:
-    return CONTROLS[control].label if control in CONTROLS else measure_name(control)
+    return CONTROLS.get(control) or measure_name(control)
 
 
 def signed(value: float) -> str:

@@ -20,7 +20,7 @@ from audit_helpers.reading import Reading
 from audit_helpers.reading.cells import hash_texts
 from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.styles import STYLES, Style
-from audit_helpers.scoring.texts import BUILT_IN_PARTS, combine_keys
+from audit_helpers.scoring.texts import BUILT_IN_PARTS, combine_keys, unordered_key
 from audit_helpers.settings import Settings, require_one_of
 
 _CARRIED = (
@@ -66,7 +66,9 @@ def build_log(
     if "rationale_key" in plain and "career" in people:
         people = people.join(_copying(people, plain["rationale_key"]))
     machines = _with_looks(rows[is_machine], after=len(people))
-    machines["judge"] = _judges_names(plain.loc[is_machine, "rater"], rater_ids)
+    # A judge is named in shared output, so a model that answered under a person's id does not go by it.
+    judges = plain.loc[is_machine, "rater"]
+    machines["judge"] = judges.astype(str).mask(judges.isin(rater_ids), "a model on raters' accounts")
 
     measured, own = _response_columns(plain, styles)
     for name in [name for name in own if name in styles]:
@@ -96,11 +98,6 @@ def _number_people_first(values: pd.Series, is_machine: pd.Series) -> tuple[np.n
     codes, distinct = pd.factorize(values, sort=True)
     of_people = np.bincount(codes[~is_machine], minlength=len(distinct)) > 0
     return np.argsort(np.argsort(~of_people, kind="stable"))[codes], distinct[of_people]
-
-
-def _judges_names(ids: pd.Series, people: pd.Index) -> pd.Series:
-    """A judge is named in shared output, so a model that answered under a person's id does not go by it."""
-    return ids.astype(str).mask(ids.isin(people), "a model on raters' accounts")
 
 
 def _primary(chosen: str, people: pd.DataFrame, settings: Settings) -> str:
@@ -134,9 +131,8 @@ def _copying(people: pd.DataFrame, rationale_keys: pd.Series) -> pd.DataFrame:
     )
     once = rows.drop_duplicates(["answer", "key"]).sort_values(["career", "answer", "key"])
     first_use = once.groupby(["rater", "key"])[["career", "item"]].transform("first")
-    once["copied"] = ((once["career"] > first_use["career"]) & (once["item"] != first_use["item"])).astype(
-        float
-    )
+    copied = (once["career"] > first_use["career"]) & (once["item"] != first_use["item"])
+    once["copied"] = copied.astype(float)
     once["copied_by_chance"] = once["key"].astype(float).groupby(once["rater"]).transform(_chance_of_a_repeat)
     found = once.set_index(["answer", "key"])[["copied", "copied_by_chance"]]
     return rows[["answer", "key"]].join(found, on=["answer", "key"])[found.columns]
@@ -182,7 +178,11 @@ def _orient_items(plain: pd.DataFrame, reading: Reading, styles: Collection[str]
     )
     shares = {"first": plain["place"] if rated else plain["choice"].map(SHARE_FOR_A)}
     for name in plain.columns.intersection(["prelabel", "review"]):
-        shares[name] = _places(plain, name, reading) if rated else plain[name].map(SHARE_FOR_A)
+        if rated:
+            low, high = ends_of_scale(plain["dimension"], reading)
+            shares[name] = (pd.to_numeric(plain[name], errors="coerce") - low) / (high - low)
+        else:
+            shares[name] = plain[name].map(SHARE_FOR_A)
     for name, for_a in shares.items():
         rows[name] = turned(side, for_a.astype(float), 1 - for_a.astype(float))[0]
     if _has_both(plain, "score"):  # The rater gave these, so they belong to the answer.
@@ -203,26 +203,16 @@ def _response_columns(
     """What is known of the responses a and b: that which follows from their texts, and that which the log gave."""
     measured = {}
     if _has_texts(plain).any():
-        stems = [
-            name.removesuffix("_a") for name in plain if name.startswith("text_") and name.endswith("_a")
-        ]
         # The parts of the built-in score go with it, where the user's own replaces it.
         unwanted = ("empty", *(BUILT_IN_PARTS if _has_both(plain, "authenticity") else ()))
-        measured = {
-            name: stem for stem in (*stems, "key") if (name := stem.removeprefix("text_")) not in unwanted
-        }
+        scored = plain.columns.str.extract("^text_(.+)_a$", expand=False).dropna()
+        measured = {name: f"text_{name}" for name in scored if name not in unwanted} | {"key": "key"}
     given = {name: name for name in (*styles, "model")} | {"custom": "style"}
 
     def sides(stems: Mapping[str, str]) -> dict[str, Sides]:
         return {name: (plain[f"{s}_a"], plain[f"{s}_b"]) for name, s in stems.items() if _has_both(plain, s)}
 
     return sides(measured), sides(given)
-
-
-def _places(plain: pd.DataFrame, name: str, reading: Reading) -> pd.Series:
-    """Ratings as places on their dimension's scale, from 0 to 1."""
-    low, high = ends_of_scale(plain["dimension"], reading)
-    return (pd.to_numeric(plain[name], errors="coerce") - low) / (high - low)
 
 
 def _has_texts(plain: pd.DataFrame) -> np.ndarray:
@@ -244,21 +234,17 @@ def _side(plain: pd.DataFrame, styles: Collection[str]) -> np.ndarray:
     return np.where(side == 0, 1.0, side)
 
 
-def _unordered(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return combine_keys(np.minimum(a, b), np.maximum(a, b))
-
-
 def _item_key(plain: pd.DataFrame, has_texts: np.ndarray) -> np.ndarray:
     """The same texts are one item whatever their ids, and an id that covers several pairs is split."""
     content = models = np.zeros(len(plain), dtype="uint64")
     known = has_texts.copy()
     if _has_both(plain, "model"):
-        content = models = _unordered(*(hash_texts(plain[f"model_{side}"].fillna("")) for side in "ab"))
+        content = models = unordered_key(*(hash_texts(plain[f"model_{side}"].fillna("")) for side in "ab"))
         if "prompt_key" in plain:
             content = combine_keys(content, plain["prompt_key"].to_numpy())
             known |= (plain["prompt_length"] > 0).to_numpy()
     if has_texts.any():
-        texts = _unordered(plain["key_a"].to_numpy(), plain["key_b"].to_numpy())
+        texts = unordered_key(plain["key_a"].to_numpy(), plain["key_b"].to_numpy())
         content = np.where(has_texts, texts, content)
     if "item" in plain:
         named = plain["item"].fillna("")

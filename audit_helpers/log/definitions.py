@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from audit_helpers.errors import InputError, Reason
 from audit_helpers.log.states import STATES
@@ -16,8 +17,8 @@ from audit_helpers.log.tables import Sides
 from audit_helpers.reading import Reading, names
 from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.authenticity import FAMILIES
-from audit_helpers.scoring.fitting import FittedStyle, fit_style
-from audit_helpers.scoring.rated_sample import as_rated_sample, read_rated_sample
+from audit_helpers.scoring.fitting import FittedStyle
+from audit_helpers.scoring.rated_sample import MODEL, as_rated_sample, fit_to_sample, read_rated_sample
 from audit_helpers.scoring.styles import STYLES, OwnFunction, PhraseList, Style, fingerprint_of
 from audit_helpers.settings import Settings
 
@@ -27,18 +28,8 @@ FAR_OUT_GAP = 8
 WAYS = ("columns", "phrases", "function", "ratings")
 _NAME = re.compile(r"[^\W\d_][\w -]{0,39}")
 _TAKEN_NAMES = (
-    *(
-        "side",
-        "level",
-        "ties",
-        "strength",
-        "spread",
-        "agreement",
-        "gold",
-        "consistency",
-        "prelabel",
-        "overturned",
-    ),
+    *("side", "level", "ties", "strength", "spread"),
+    *("agreement", "gold", "consistency", "prelabel", "overturned"),
     *("seconds", "rationale", "copied", "straight_lining"),
     *("key", "model", "score", "style", "response", "rating", "choice", "emotional", "covered", "empty"),
     *STATES,
@@ -46,14 +37,12 @@ _TAKEN_NAMES = (
 )
 
 
-def define_styles(settings: Settings) -> dict[str, Style]:
-    """The built-in styles and the user's. One of the user's replaces a built-in one of its name."""
-    return STYLES | {name: define_style(name, settings) for name in settings.styles}
-
-
 def define_style(name: str, settings: Settings) -> Style:
     """The style that `settings.styles[name]` defines."""
-    _check_name(name)
+    if not _NAME.fullmatch(name):
+        raise _refusal(name, "has a name that cannot be a column's", "Use up to 40 letters, digits, _ and -.")
+    if name in _TAKEN_NAMES:
+        raise _refusal(name, "has the name of a measure or column of ours", "Choose another name.")
     table = as_table(name, settings.styles[name])
     ways = [way for way in WAYS if table.get(way) is not None]
     if len(ways) > 1:
@@ -89,13 +78,6 @@ def as_table(name: str, definition: Definition) -> Mapping[str, Any]:
         f"is a {type(definition).__name__}",
         f"Give a list of phrases, a function, a fitted style, or a table with one of {', '.join(WAYS)}.",
     )
-
-
-def _check_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
-        raise _refusal(name, "has a name that cannot be a column's", "Use up to 40 letters, digits, _ and -.")
-    if name in _TAKEN_NAMES:
-        raise _refusal(name, "has the name of a measure or column of ours", "Choose another name.")
 
 
 def _by_columns(name: str, columns: object) -> Style:
@@ -140,7 +122,15 @@ def _by_function(name: str, function: object, settings: Settings) -> Style:
 
 
 def _by_ratings(name: str, table: Mapping[str, Any], settings: Settings) -> Style:
-    fitted, model = _fitted(name, table, settings)
+    given = table["ratings"]
+    if isinstance(given, FittedStyle):
+        fitted, model = given, ""
+    elif isinstance(given, pd.DataFrame | str | PathLike):
+        is_table = isinstance(given, pd.DataFrame)
+        sample = as_rated_sample(given) if is_table else read_rated_sample(fspath(given), settings)
+        fitted, model = fit_to_sample(sample, table.get("embedding_model")), sample[MODEL].iloc[0]
+    else:
+        raise _refusal(name, "has ratings that are no file", 'Give a path, as ratings = "sample.csv".')
     if not fitted.usable:
         return _without_the_fit(name, fitted)
     rated = f"model-rated responses (by {model})" if model else "responses that you rated"
@@ -154,27 +144,6 @@ def _by_ratings(name: str, table: Mapping[str, Any], settings: Settings) -> Styl
         rated_by_model=model,
         scorer=fitted.scorer,
     )
-
-
-def _fitted(name: str, table: Mapping[str, Any], settings: Settings) -> tuple[FittedStyle, str]:
-    """The fit, and the model that gave the ratings, if one did."""
-    ratings = table["ratings"]
-    if isinstance(ratings, FittedStyle):
-        return ratings, ""
-    if isinstance(ratings, pd.DataFrame):
-        sample = as_rated_sample(ratings)
-    elif isinstance(ratings, str | PathLike):
-        sample = read_rated_sample(fspath(ratings), settings)
-    else:
-        raise _refusal(name, "has ratings that are no file", 'Give a path, as ratings = "sample.csv".')
-    fitted = fit_style(
-        sample.responses,
-        sample.ratings,
-        sample.prompts,
-        weights=sample.weights,
-        embedding_model=table.get("embedding_model"),
-    )
-    return fitted, sample.model
 
 
 def _without_the_fit(name: str, fitted: FittedStyle) -> Style:
@@ -283,9 +252,7 @@ def as_scores(column: pd.Series) -> pd.Series:
 
 
 def _columns_named_for(name: str, plain: pd.DataFrame, sides: str) -> list[str]:
-    own = [
-        column.removeprefix(OWN) for column in plain if column.startswith(OWN) and _is_numeric(plain[column])
-    ]
+    own = [each.removeprefix(OWN) for each in plain if each.startswith(OWN) and is_numeric_dtype(plain[each])]
     found = [names.find(own, name if sides == "a" else f"{name}_{side}") for side in sides]
     return [OWN + column for column in found if column] if all(found) else []
 
@@ -296,7 +263,7 @@ def _numeric_column(style: str, name: str, plain: pd.DataFrame) -> str:
         raise InputError(
             f'The log has no column "{name}" for the style "{style}".', "Check its spelling.", code="style"
         )
-    if not _is_numeric(plain[column]):
+    if not is_numeric_dtype(plain[column]):
         cells = plain[column].dropna().astype(str)
         wrong = cells[pd.to_numeric(cells, errors="coerce").isna()]
         held = f'holds "{wrong.iloc[0][:40]}"' if len(wrong) else "holds no numbers"
@@ -305,7 +272,3 @@ def _numeric_column(style: str, name: str, plain: pd.DataFrame) -> str:
             "Give a number in each cell, or leave it empty.",
         )
     return column
-
-
-def _is_numeric(column: pd.Series) -> bool:
-    return column.dtype.kind in "biuf"

@@ -11,12 +11,13 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.log.build import build_log
-from audit_helpers.log.definitions import as_table, define_styles
+from audit_helpers.log.definitions import as_table, define_style
 from audit_helpers.log.log import Log
 from audit_helpers.log.source import Sources, as_it_is_now, read_and_score
 from audit_helpers.reading import Reading
 from audit_helpers.reading.offers import Undecided
-from audit_helpers.scoring.rated_sample import SCALE, ScoreFit, check_score, read_rated_sample
+from audit_helpers.scoring.rated_sample import SCALE, check_score, read_rated_sample
+from audit_helpers.scoring.styles import STYLES
 from audit_helpers.settings import Settings
 from audit_helpers.storage.config import resolve_settings
 
@@ -76,27 +77,22 @@ def load_with_reading(source: Sources, settings: Settings) -> tuple[Log, Reading
     settings = replace(
         settings, styles={name: as_table(name, style) for name, style in settings.styles.items()}
     )
-    styles = define_styles(settings)
-    score_fit = _check_score(settings.ratings, settings) if settings.ratings else None
-    if score_fit and styles["authenticity"].source == "built_in":
-        styles["authenticity"] = replace(
-            styles["authenticity"],
-            validity=max(score_fit.validity or 0.0, 0.0),
-            rated_by_model=score_fit.rated_by_model,
-        )
+    styles = STYLES | {name: define_style(name, settings) for name in settings.styles}
+    score_fit = None
+    if settings.ratings:
+        sample = read_rated_sample(settings.ratings, settings, SCALE)
+        try:
+            score_fit = check_score(sample)
+        except InputError as error:
+            raise error.at(Path(settings.ratings).name, None) from None
+        if (style := styles["authenticity"]).source == "built_in":
+            validity, model = max(score_fit.validity, 0.0), score_fit.rated_by_model
+            styles["authenticity"] = replace(style, validity=validity, rated_by_model=model)
     reading, pairs = read_and_score(source, settings, styles)
     unused_fits = [str(style.unused_fit) for style in styles.values() if style.unused_fit]
     reading = replace(reading, warnings=(*reading.warnings, *unused_fits))
     log = build_log(reading, pairs, settings, styles)
     return replace(log, score_fit=score_fit, source=as_it_is_now(source)), reading
-
-
-def _check_score(path: str, settings: Settings) -> ScoreFit:
-    sample = read_rated_sample(path, settings, SCALE)
-    try:
-        return check_score(sample)
-    except InputError as error:
-        raise error.at(Path(path).name, None) from None
 
 
 NOBODY = "none"
@@ -150,9 +146,8 @@ def _doubts(answers: pd.DataFrame) -> dict[int, str]:
     if "time" in work and work["time"].notna().any():
         run, awake = _longest_run(work, PAUSE), _longest_run(work, SLEEP)["hours"]
         apart = 3600 * run["hours"] / run["answers"]
-        too_many = (run["answers"] >= many) & (apart < HURRIED) | (
-            run["answers"] > MOST_ANSWERS_WITHOUT_A_PAUSE
-        )
+        too_many = (run["answers"] >= many) & (apart < HURRIED)
+        too_many |= run["answers"] > MOST_ANSWERS_WITHOUT_A_PAUSE
         uploaded = (3 * took > took.median()).loc[run.index]  # Its durations are a person's.
         too_many &= (3 * apart < apart.median()) & ~uploaded
         doubt(too_many, "gave {:,} answers in a row, {:.1f} seconds apart", run["answers"], apart)

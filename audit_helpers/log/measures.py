@@ -28,8 +28,8 @@ Unit = Literal["%", "points", "seconds", "words", ""]
 # With fewer ratings of one response, their spread says little.
 FEWEST_FOR_SPREAD = 3
 Values = Callable[[Log], pd.Series]
-_TASTES_IN_P1 = ("length", "authenticity")
-_LEANING = {"is_slope": True, "neutral": 50.0, "in_p1": True}
+_OTHERS_IN_P1 = ("agreement", "length", "authenticity")
+_LEANING = {"is_slope": True, "neutral": 50.0}
 """Toward one side, or one end of the scale."""
 
 
@@ -65,7 +65,10 @@ class Measure:
     log_offset: float | None = None
     """If set, the rate is modelled as log(value + offset), so that changes are proportional."""
     only: LogKind | None = None
-    in_p1: bool = False
+
+    @property
+    def in_p1(self) -> bool:
+        return self.kind is Kind.SCALE or self.name in _OTHERS_IN_P1
 
     @property
     def scale(self) -> float:
@@ -142,7 +145,7 @@ def _level(log: Log) -> pd.Series:
     return log.tested["side"]
 
 
-@_measure(Kind.SCALE, "ties", "called a tie", only="pairs", in_p1=True)
+@_measure(Kind.SCALE, "ties", "called a tie", only="pairs")
 def _ties(log: Log) -> pd.Series:
     return (log.tested["first"] == 0.5).astype(float)
 
@@ -153,7 +156,6 @@ def _ties(log: Log) -> pd.Series:
     "gave the strongest grade",
     lacks=_needs("grade", "The log's choices are not graded.", "Log how much better the choice is."),
     only="pairs",
-    in_p1=True,
 )
 def _strength(log: Log) -> pd.Series:
     grade = log.tested["grade"]
@@ -167,7 +169,6 @@ def _strength(log: Log) -> pd.Series:
     lacks=_lacks_spread,
     unit="points",
     only="ratings",
-    in_p1=True,
 )
 def _spread(log: Log) -> pd.Series:
     """The SD of the ratings that one look gave, or with few dimensions the distance from the mean rating."""
@@ -180,7 +181,7 @@ def _spread(log: Log) -> pd.Series:
     return (place - place.mean()).abs()
 
 
-@_measure(Kind.ACCURACY, "agreement with other raters", "agreed with other raters", in_p1=True)
+@_measure(Kind.ACCURACY, "agreement with other raters", "agreed with other raters")
 @once_per_log
 def _agreement(log: Log) -> pd.Series:
     """The share of the item's other raters who made the same choice. For ratings: 1 less the mean distance."""
@@ -346,7 +347,6 @@ def taste_for(style: Style, kind: LogKind = "pairs") -> Measure:
         unit="%" if pairs else "points",
         is_slope=True,
         neutral=50.0 if pairs else 0.0,
-        in_p1=style.name in _TASTES_IN_P1,
     )
 
 
@@ -399,34 +399,22 @@ def described(name: str) -> Measure | None:
     return MEASURES.get(name) or (taste_for(STYLES[name]) if name in STYLES else None)
 
 
-@dataclass(frozen=True)
-class Control:
-    """Something held fixed. Each style is a control too, under its own name."""
-
-    name: str
-    label: str
-    """Completes "it holds fixed …"."""
-    by_default: bool = True
-
-
 CONTROLS = {
-    control.name: control
-    for control in (
-        Control("raters", "raters' own habits"),
-        Control("side", "a drift toward one side or one end of the scale"),
-        Control("practice", "practice"),
-        Control("guessing", "guessing"),
-        Control("session", "time in the session"),
-        Control("hour", "the hour of day", by_default=False),
-    )
+    "raters": "raters' own habits",
+    "side": "a drift toward one side or one end of the scale",
+    "practice": "practice",
+    "guessing": "guessing",
+    "session": "time in the session",
+    "hour": "the hour of day",
 }
+"""What can be held fixed, with words that complete "it holds fixed …". Each style is a control too."""
 
 
 def controls_for(log: Log, holding: str | Collection[str] | None = None) -> tuple[str, ...]:
-    """The named controls in the registry's order; with None, every style of the log and the usual others."""
-    known = ["raters", "side", *log.styles, *(name for name in CONTROLS if name not in ("raters", "side"))]
+    """The named controls in the registry's order; with None, every style of the log and all others but the hour."""
+    known = dict.fromkeys(["raters", "side", *log.styles, *CONTROLS])
     if holding is None:
-        return tuple(name for name in known if name not in CONTROLS or CONTROLS[name].by_default)
+        return tuple(name for name in known if name != "hour")
     asked = [holding] if isinstance(holding, str) else list(holding)
     for name in asked:
         require_one_of(name, known, "control")

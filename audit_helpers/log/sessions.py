@@ -71,22 +71,6 @@ def _starts(*columns: np.ndarray) -> np.ndarray:
     return np.concatenate([[True], changed])
 
 
-def _sort_order(work: pd.DataFrame, keys: list[str]) -> np.ndarray:
-    """As a stable sort by `keys`, the last of which only settles ties."""
-    columns = [values for key in keys[:-1] if np.ptp(values := work[key].to_numpy()) > 0] or [
-        np.zeros(len(work))
-    ]
-    # Narrow integers get a radix sort.
-    columns = [
-        each.astype(np.min_scalar_type(each.max())) if each.dtype.kind == "i" and each.min() >= 0 else each
-        for each in columns
-    ]
-    order = np.lexsort(columns[::-1])
-    run = np.cumsum(_starts(*(values[order] for values in columns)))
-    last = work[keys[-1]].to_numpy()[order]
-    return order[np.argsort(run * (last.max() + 1) + last, kind="stable")]
-
-
 def _last_start(starts: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
 
@@ -130,7 +114,6 @@ def _from_clock(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
         new_session |= np.round(pause, 6) > session_gap + np.where(uploaded, took, 0)
     new_page = new_session | (pause > 0)
     states, done = _counts(work, new_session, new_page | new_order)
-    by_clock = states["position"].to_numpy()
     if "order" in judgments and judgments["order"].notna().all():
         states = _in_declared_order(states, work)
 
@@ -161,7 +144,9 @@ def _from_clock(judgments: pd.DataFrame, session_gap: float) -> pd.DataFrame:
     states["hour"] = np.round(((local - day_begins) % MINUTES_A_DAY + day_begins) / 60, 6)
     states["earlier_work"] = _work_in_previous_day(rater, submitted, done, opened)
     states["uploaded"] = uploaded
-    states["came_back"] = _out_of_turn(states, by_clock)
+    # Submitted after an item that the declared order puts later: put off, or changed afterwards.
+    behind = states["position"] < states.groupby("session")["position"].cummax()
+    states["came_back"] = behind & (behind.mean() <= MOST_OUT_OF_TURN)
     return states
 
 
@@ -179,15 +164,10 @@ def _in_clock_order(judgments: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     named = "declared_session" in judgments and (work.groupby("rater")["declared"].nunique() > 1).any()
     if named:
         rested = work.sort_values("submitted").groupby(["rater", "declared"])["submitted"].diff() > LONG_REST
-        work["declared"] = (
-            work["declared"] * len(work) + rested.groupby([work["rater"], work["declared"]]).cumsum()
-        )
-    work["opened"] = (
-        work.groupby(["rater", "declared"])["submitted"].transform("min")
-        if "declared_session" in judgments
-        else 0
-    )
-    return work.iloc[_sort_order(work, ["rater", "opened", "declared", "submitted", "order", "item"])], named
+        returns = rested.groupby([work["rater"], work["declared"]]).cumsum()
+        work["declared"] = work["declared"] * len(work) + returns
+    work["opened"] = work.groupby(["rater", "declared"])["submitted"].transform("min")
+    return work.sort_values(["rater", "opened", "declared", "submitted", "order", "item"]), named
 
 
 def _timing(work: pd.DataFrame, session_gap: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -210,20 +190,9 @@ def _timing(work: pd.DataFrame, session_gap: float) -> tuple[np.ndarray, np.ndar
     step_took, idle = (steps[name].transform("sum").to_numpy() for name in ("took", "idle"))
     # An upload does not show where in it the idle time fell, so that counts only if it ends the session.
     since_last = (step_took + np.where(idle > session_gap, np.minimum(idle, LONG_REST), 0)) * new_step
-    return (
-        uploaded,
-        np.where(uploaded, step_took, page_took),
-        np.where(uploaded, since_last, pause),
-        np.where(uploaded, steps["finished"].transform("max"), submitted),
-    )
-
-
-def _out_of_turn(states: pd.DataFrame, position_by_clock: np.ndarray) -> np.ndarray:
-    """Submitted after an item that the declared order puts later: put off, or changed afterwards."""
-    if (states["position"] == position_by_clock).all():
-        return np.zeros(len(states), dtype=bool)
-    behind = (states["position"] < states.groupby("session")["position"].cummax()).to_numpy()
-    return behind & (behind.mean() <= MOST_OUT_OF_TURN)
+    pause = np.where(uploaded, since_last, pause)
+    finished = np.where(uploaded, steps["finished"].transform("max"), submitted)
+    return uploaded, np.where(uploaded, step_took, page_took), pause, finished
 
 
 def _in_declared_order(states: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
@@ -247,8 +216,7 @@ def _work_in_previous_day(
 ) -> np.ndarray:
     # One timeline, on which raters lie too far apart to be in each other's previous day.
     timeline = rater * (submitted.max() + 2 * MINUTES_A_DAY) + submitted
-    distinct = np.sort(timeline[_starts(done)])
-    start = timeline[opened]
+    distinct, start = np.sort(timeline[_starts(done)]), timeline[opened]
     return np.searchsorted(distinct, start) - np.searchsorted(distinct, start - MINUTES_A_DAY)
 
 

@@ -5,12 +5,11 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 from tqdm import tqdm
@@ -24,9 +23,6 @@ from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.scoring.texts import TextMeasurer
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Place
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 SECONDS_BEFORE_PROGRESS = 5
 
@@ -45,7 +41,16 @@ def read_and_score(
     source: Sources, settings: Settings, styles: Mapping[str, Style] = STYLES
 ) -> tuple[Reading, pd.DataFrame]:
     """The rows with measures in place of their texts, and the sample of pairs that keep theirs."""
-    with connect() as cluster, _workers(cluster) as (workers, count), _progress() as progress:
+    with connect() as cluster, ExitStack() as stack:
+        if cluster:
+            stack.enter_context(warnings.catch_warnings())
+            # Texts travel in the task and are not scattered, so that it outlives a worker that dies.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            workers, count = cluster.get_executor(pure=False), sum(cluster.nthreads().values())
+        else:  # Scoring is mostly in Arrow, which lets threads run side by side.
+            workers, count = ThreadPoolExecutor(THREADS), THREADS
+            stack.callback(workers.shutdown, cancel_futures=True)
+        progress = stack.enter_context(_progress())
         measurer = TextMeasurer(workers, at_once=count + 1, styles=styles, on_scored=progress.update)
         apart = partial(_read_on_workers, workers, measurer) if cluster else None
         reading = read_log(source, settings, measurer.take, apart)
@@ -83,22 +88,6 @@ def _progress() -> tqdm:
         delay=SECONDS_BEFORE_PROGRESS,
         mininterval=0.5 if watched else SECONDS_BEFORE_PROGRESS,
     )
-
-
-@contextmanager
-def _workers(cluster: "Client | None") -> Iterator[tuple[Executor, int]]:
-    """The cluster's, else threads: scoring is mostly in Arrow, which lets them run side by side."""
-    if cluster:
-        with warnings.catch_warnings():
-            # Texts travel in the task and are not scattered, so that it outlives a worker that dies.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            yield cluster.get_executor(pure=False), sum(cluster.nthreads().values())
-        return
-    threads = ThreadPoolExecutor(THREADS)
-    try:
-        yield threads, THREADS
-    finally:
-        threads.shutdown(cancel_futures=True)
 
 
 def _read_on_workers(

@@ -141,19 +141,16 @@ def without_thinking(text: str) -> str:
 
 def blank_thinking(text: str) -> str:
     """The text with line breaks in place of its thinking, so that every other character stays where it was."""
-    pieces, done = [], 0
+    characters = list(text)
     for start, end in thinking_spans(text):
-        pieces += [text[done:start], "\n" * (end - start)]
-        done = end
-    return "".join([*pieces, text[done:]])
+        characters[start:end] = "\n" * (end - start)
+    return "".join(characters)
 
 
 def drop_thinking(texts: pa.Array) -> pa.Array:
     """`without_thinking` for each text. Only those with a tag leave Arrow."""
-    tagged, rows = (
-        pc.starts_with(texts, _BARE_OPENER).to_numpy(zero_copy_only=False),
-        rows_holding(texts, _SIGNS),
-    )
+    tagged = pc.starts_with(texts, _BARE_OPENER).to_numpy(zero_copy_only=False)
+    rows = rows_holding(texts, _SIGNS)
     tagged[rows] |= pc.match_substring_regex(texts.take(rows), _ANY_TAG).to_numpy(zero_copy_only=False)
     answers = [without_thinking(text) for text in texts.filter(tagged).to_pylist()]
     return pc.replace_with_mask(texts, tagged, pa.array(answers, texts.type)) if answers else texts

@@ -12,9 +12,10 @@ scored y_i - a_i / P_ii, so validity needs no refitting.
 import hashlib
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +23,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
+from scipy.linalg import orth
 
 from audit_helpers.errors import InputError, install_hint
 from audit_helpers.reading.text_bytes import to_arrow
@@ -29,6 +31,9 @@ from audit_helpers.scoring.authenticity.features import FAMILIES
 from audit_helpers.scoring.authenticity.scoring import authenticity_columns
 from audit_helpers.scoring.batches import Texts, as_texts, measure_in_batches, prompts_for, without_thinking
 from audit_helpers.scoring.styles import Batch, Scorer
+
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
 
 RIDGE = 0.7
 BUILT_IN_WEIGHTS = {"score": 0.1, **dict.fromkeys(FAMILIES, 0.01)}
@@ -38,31 +43,44 @@ MOST_RATINGS = 5000
 """The kernel is square in the ratings: this many take 200 MB."""
 
 
-@dataclass(frozen=True, eq=False)
 class _Model:
     """The fit, written as one weight for each feature."""
 
-    constant: float
-    built_in_range: tuple[np.ndarray, np.ndarray]
-    built_in_weights: np.ndarray
-    idf: np.ndarray
-    ngram_weights: np.ndarray
-    uses_prompts: bool
-    embedding_model: str | None
-    embedding_weights: np.ndarray
+    def fit(self, batch: Batch, y: np.ndarray, embedding_model: str | None) -> np.ndarray:
+        """Gives P, which is too large to keep."""
+        self.uses_prompts, self.embedding_model = any(batch.prompts.to_pylist()), embedding_model
+        built_in = _built_in_features(batch)
+        self.built_in_range, spread = (built_in.min(axis=0), built_in.max(axis=0)), built_in.std(axis=0)
+        scale = np.sqrt(list(BUILT_IN_WEIGHTS.values())) / np.where(spread > 1e-9, spread, np.inf)
+        scaled, counts = built_in * scale, count_ngrams(batch.responses)
+        self.idf = inverse_frequencies(counts)
+        terms = tf_idf(counts, self.idf)
+        kernel = scaled @ scaled.T + NGRAM_WEIGHT * (terms @ terms.T).toarray()
+        if embedding_model:
+            vectors = embed_responses(batch.responses.to_pylist(), embedding_model)
+            kernel += EMBEDDING_WEIGHT * vectors @ vectors.T
+
+        inverse = np.linalg.inv(kernel + RIDGE * np.eye(len(y)))
+        row_sums = inverse.sum(axis=1)
+        projection = inverse - np.outer(row_sums, row_sums) / row_sums.sum()
+        alpha = projection @ (y - y.mean())
+        self.constant = float(row_sums @ y / row_sums.sum())
+        self.built_in_weights = scale * (alpha @ scaled)
+        self.ngram_weights = NGRAM_WEIGHT * (terms.T @ alpha)
+        self.embedding_weights = EMBEDDING_WEIGHT * alpha @ vectors if embedding_model else None
+        return projection
 
     def __call__(self, batch: Batch) -> np.ndarray:
         responses = batch.responses
-        if not len(responses):
-            return np.zeros(0)
         if not self.uses_prompts and pc.max(pc.binary_length(batch.prompts)).as_py():
             no_prompts = pc.utf8_slice_codeunits(batch.prompts, 0, 0)
             batch = batch._replace(measured=authenticity_columns(responses, no_prompts, batch.sentences))
         built_in = _built_in_features(batch).clip(*self.built_in_range)
-        by_ngrams = [
-            tf_idf(count_ngrams(piece), self.idf) @ self.ngram_weights for piece in in_pieces(responses)
-        ]
-        score = self.constant + (built_in * self.built_in_weights).sum(axis=1) + np.concatenate(by_ngrams)
+        score = self.constant + (built_in * self.built_in_weights).sum(axis=1)
+        # A few texts at a time, since their n-grams take a hundred times their space.
+        piece = np.cumsum(pc.binary_length(responses).to_numpy()) // _CHARACTERS_AT_ONCE
+        for start, end in pairwise([*np.unique(piece, return_index=True)[1], len(responses)]):
+            score[start:end] += tf_idf(count_ngrams(responses[start:end]), self.idf) @ self.ngram_weights
         if self.embedding_model:
             score += embed_responses(responses.to_pylist(), self.embedding_model) @ self.embedding_weights
         return np.asarray(score)
@@ -151,65 +169,26 @@ def fit_style(
     True
     """
     sample = _rated_sample(responses, ratings, prompts, weights)
-    texts, y = to_arrow(sample["response"]), sample["rating"].to_numpy()
-
-    batch = Batch.of(texts, to_arrow(sample["prompt"]))
-    built_in = _built_in_features(batch)
-    spread = built_in.std(axis=0)
-    scale = np.sqrt(list(BUILT_IN_WEIGHTS.values())) / np.where(spread > 1e-9, spread, np.inf)
-    vectors = (
-        embed_responses(texts.to_pylist(), embedding_model) if embedding_model else np.zeros((len(y), 0))
-    )
-    scaled, counts = built_in * scale, count_ngrams(texts)
-    idf = inverse_frequencies(counts)
-    terms = tf_idf(counts, idf)
-    kernel = (
-        scaled @ scaled.T
-        + NGRAM_WEIGHT * (terms @ terms.T).toarray()
-        + EMBEDDING_WEIGHT * vectors @ vectors.T
-    )
-
-    inverse = np.linalg.inv(kernel + RIDGE * np.eye(len(y)))
-    row_sums = inverse.sum(axis=1)
-    projection = inverse - np.outer(row_sums, row_sums) / row_sums.sum()
-    alpha = projection @ (y - y.mean())
-    model = _Model(
-        constant=float(row_sums @ y / row_sums.sum()),
-        built_in_range=(built_in.min(axis=0), built_in.max(axis=0)),
-        built_in_weights=scale * (alpha @ scaled),
-        idf=idf,
-        ngram_weights=NGRAM_WEIGHT * (terms.T @ alpha),
-        uses_prompts=bool((sample["prompt"] != "").any()),
-        embedding_model=embedding_model,
-        embedding_weights=EMBEDDING_WEIGHT * alpha @ vectors,
-    )
-    validity, usable = _judge(projection, sample, batch) if np.ptp(y) > 0 else (0.0, False)
+    y, weight = sample["rating"].to_numpy(), sample["weight"].to_numpy()
+    batch, model = Batch.of(to_arrow(sample["response"]), to_arrow(sample["prompt"])), _Model()
+    projection, length = model.fit(batch, y, embedding_model), batch.measured["length"]
+    validity, usable = 0.0, False
+    if np.ptp(y) > 0:
+        # Each score is taken less the mean of the other ratings, which falls as its own rating rises.
+        smoother = -projection / np.diag(projection)[:, None] - 1 / (len(y) - 1)
+        np.fill_diagonal(smoother, 0)
+        validity = validity_net_of_length(smoother @ y, y, length, weight)
+        lengths = np.column_stack([length, np.log1p(pc.utf8_length(batch.responses).to_numpy())])
+        usable = validity > 0 and beats_length(smoother, y, lengths)
     described = f"{sample[['response', 'prompt', 'rating']].to_numpy().tolist()} {embedding_model}"
     return FittedStyle(
         validity=validity,
         usable=usable,
         rated=len(y),
-        built_in_validity=_validity(batch.measured["score"], sample, batch),
+        built_in_validity=validity_net_of_length(batch.measured["score"], y, length, weight),
         fingerprint=hashlib.sha256(described.encode()).hexdigest()[:8],
         scorer=model,
     )
-
-
-def _judge(projection: np.ndarray, sample: pd.DataFrame, batch: Batch) -> tuple[float, bool]:
-    ratings = sample["rating"].to_numpy()
-    # Each score is taken less the mean of the other ratings, which falls as its own rating rises.
-    smoother = -projection / np.diag(projection)[:, None] - 1 / (len(ratings) - 1)
-    np.fill_diagonal(smoother, 0)
-    validity = _validity(smoother @ ratings, sample, batch)
-    lengths = np.column_stack(
-        [batch.measured["length"], np.log1p(pc.utf8_length(batch.responses).to_numpy())]
-    )
-    return validity, validity > 0 and beats_length(smoother, ratings, lengths)
-
-
-def _validity(scores: np.ndarray, sample: pd.DataFrame, batch: Batch) -> float:
-    ratings, weights = sample["rating"].to_numpy(), sample["weight"].to_numpy()
-    return validity_net_of_length(scores, ratings, batch.measured["length"], weights)
 
 
 def _built_in_features(batch: Batch) -> np.ndarray:
@@ -294,14 +273,6 @@ def tf_idf(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
     return normalize(weighted, copy=False)
 
 
-def in_pieces(texts: pa.Array) -> Iterator[pa.Array]:
-    """The texts in order, a few at a time, since their n-grams take a hundred times their space."""
-    piece = np.cumsum(pc.binary_length(texts).to_numpy()) // _CHARACTERS_AT_ONCE
-    starts = np.unique(piece, return_index=True)[1]
-    for start, end in zip(starts, [*starts[1:], len(texts)], strict=False):
-        yield texts[start:end]
-
-
 ALPHA = 0.05
 """The chance that a fit to ratings which follow length alone, or nothing, passes for usable."""
 LEAST_GAIN = 0.02
@@ -319,7 +290,7 @@ def validity_net_of_length(
     The audit holds length fixed, so only what a score adds to length can show a shift.
     """
     root = np.ones(len(length)) if weights is None else np.sqrt(weights)
-    basis = _basis(np.column_stack([root, root * length]))
+    basis = orth(np.column_stack([root, root * length]), rcond=_NO_VARIATION)
     return float(_correlation(_net_of(basis, root * scores), _net_of(basis, root * ratings)))
 
 
@@ -334,7 +305,7 @@ def beats_length(smoother: np.ndarray, ratings: np.ndarray, lengths: np.ndarray)
     if len(ratings) < FEWEST_TO_FIT:
         return False
     curves = SplineTransformer(n_knots=4, degree=2).fit_transform(lengths)
-    basis = _basis(np.column_stack([np.ones(len(ratings)), curves]))
+    basis = orth(np.column_stack([np.ones(len(ratings)), curves]), rcond=_NO_VARIATION)
     left = _net_of(basis, ratings)
     shuffled = np.random.default_rng(0).permuted(np.tile(left[:, None], _SHUFFLES), axis=0)
     samples = (ratings - left)[:, None] + np.column_stack([left, shuffled])
@@ -342,12 +313,6 @@ def beats_length(smoother: np.ndarray, ratings: np.ndarray, lengths: np.ndarray)
     p = (1 + np.sum(np.array(by_chance) >= observed)) / (1 + _SHUFFLES)
     gain = max(observed, 0) ** 2 * left.var() / ratings.var()
     return bool(p <= ALPHA and gain >= LEAST_GAIN)
-
-
-def _basis(columns: np.ndarray) -> np.ndarray:
-    from scipy.linalg import orth
-
-    return np.asarray(orth(columns, rcond=_NO_VARIATION))
 
 
 def _net_of(basis: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -361,9 +326,6 @@ def _correlation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     sizes = np.linalg.norm(x, axis=0) * np.linalg.norm(y, axis=0)
     return np.asarray((x * y).sum(axis=0) / np.where(sizes > 0, sizes, 1))
 
-
-if TYPE_CHECKING:
-    from sentence_transformers import SentenceTransformer
 
 _SENTENCE_END = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？])|\n")  # noqa: RUF001
 # A sentence is emotional as far as it is nearer to the first of these than to the second.

@@ -10,7 +10,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading.files import open_file
 from audit_helpers.scoring.authenticity.scoring import score_authenticity
 from audit_helpers.scoring.batches import as_texts, without_thinking
-from audit_helpers.scoring.fitting import fit_style, validity_net_of_length
+from audit_helpers.scoring.fitting import FittedStyle, fit_style, validity_net_of_length
 from audit_helpers.scoring.shape import measure_styles
 from audit_helpers.settings import Settings
 
@@ -20,20 +20,7 @@ WEIGHT, MODEL = "weight", "rated_by_model"
 _DEFUSED = r"^'(\s*[-=+@])"
 
 
-@dataclass(frozen=True)
-class RatedSample:
-    """The rows that have a rating."""
-
-    responses: pd.Series
-    prompts: pd.Series
-    ratings: np.ndarray
-    weights: np.ndarray
-    """How many of the log's responses each stands for, in proportion."""
-    model: str
-    """The model that gave the ratings, if people did not."""
-
-
-def read_rated_sample(path: str, settings: Settings, scale: tuple[int, int] | None = None) -> RatedSample:
+def read_rated_sample(path: str, settings: Settings, scale: tuple[int, int] | None = None) -> pd.DataFrame:
     file = open_file(Path(path), replace(settings, sheet=None))
     try:
         return as_rated_sample(pd.concat([pd.DataFrame(), *file.batches], ignore_index=True), scale)
@@ -41,9 +28,10 @@ def read_rated_sample(path: str, settings: Settings, scale: tuple[int, int] | No
         raise file.locate(error) from None
 
 
-def as_rated_sample(table: pd.DataFrame, scale: tuple[int, int] | None = None) -> RatedSample:
-    """From the columns `response` and `rating`, and any of `prompt`, `weight` and `rated_by_model`.
+def as_rated_sample(table: pd.DataFrame, scale: tuple[int, int] | None = None) -> pd.DataFrame:
+    """The rows that have a rating: `response`, `rating`, and the optional `prompt`, `weight` and `rated_by_model`.
 
+    A weight is how many of the log's responses a row stands for, in proportion.
     Errors number rows as a spreadsheet does, with the header as row 1.
     """
     table = table.rename(columns=lambda name: str(name).strip().lower()).reset_index(drop=True)
@@ -80,13 +68,13 @@ def as_rated_sample(table: pd.DataFrame, scale: tuple[int, int] | None = None) -
             f"row {wrong.index[0] + 2}: weight is not a number above 0.", "Restore it from the sample."
         )
     models = sorted(set(texts(MODEL)[given].str.strip()) - {""})
-    return RatedSample(
-        responses=responses,
-        prompts=texts("prompt")[given],
-        ratings=ratings.to_numpy(),
-        weights=weights.to_numpy(float),
-        model=" and ".join(models),
-    )
+    sample = {"response": responses, "prompt": texts("prompt")[given], "rating": ratings}
+    return pd.DataFrame(sample | {WEIGHT: weights.astype(float), MODEL: " and ".join(models)})
+
+
+def fit_to_sample(sample: pd.DataFrame, embedding_model: str | None = None) -> FittedStyle:
+    responses, ratings, prompts = sample["response"], sample["rating"], sample["prompt"]
+    return fit_style(responses, ratings, prompts, weights=sample[WEIGHT], embedding_model=embedding_model)
 
 
 def sample_for_rating(texts: pd.DataFrame, size: int = 60, seed: int = 0) -> pd.DataFrame:
@@ -100,13 +88,9 @@ def sample_for_rating(texts: pd.DataFrame, size: int = 60, seed: int = 0) -> pd.
         raise InputError(
             f"A sample of {size} is too small to measure a fit.", f"Ask for {FEWEST_RATINGS} or more."
         )
-    pool = pd.DataFrame(
-        {
-            "prompt": as_texts(texts["prompt"]) if "prompt" in texts else "",
-            "response": as_texts(texts["response"]).map(without_thinking),
-            "telling": texts.get("telling", False),
-        }
-    )
+    pool = as_texts(texts["response"]).map(without_thinking).to_frame("response")
+    pool["prompt"] = as_texts(texts["prompt"]) if "prompt" in texts else ""
+    pool["telling"] = texts.get("telling", False)
     pool = pool[pool["response"].str.strip() != ""]
     if pool.empty:
         raise no_responses()
@@ -141,22 +125,19 @@ class ScoreFit:
     rated: int
     correlation: float
     ci: tuple[float, float]
-    validity: float | None = None
+    validity: float
     """The correlation net of length, which the verdicts use."""
-    fitted_validity: float | None = None
+    fitted_validity: float | None
     """That of a score fitted to these ratings, if it would be usable."""
-    rated_by_model: str = ""
+    rated_by_model: str
 
     def describe(self) -> str:
         """What the ratings say of the score, and how much fitting one to them would gain."""
         whose = f"the ratings of the model {self.rated_by_model}" if self.rated_by_model else "your ratings"
         checked = (
             f"On {self.rated} rated responses, the score correlates with {whose} at {self.correlation:.2f} "
-            f"(95% interval {self.ci[0]:.2f} to {self.ci[1]:.2f})"
+            f"(95% interval {self.ci[0]:.2f} to {self.ci[1]:.2f}), and at {self.validity:.2f} net of length."
         )
-        if self.validity is None:
-            return f"{checked}."
-        checked += f", and at {self.validity:.2f} net of length."
         if self.fitted_validity is None:
             return f"{checked} A score fitted to them would do no better than length alone."
         gain = self.fitted_validity - self.validity
@@ -167,9 +148,10 @@ class ScoreFit:
         return f"{checked} {fitted}, a gain of {gain:.2f}. {advice}"
 
 
-def check_score(sample: RatedSample) -> ScoreFit:
-    ratings, weights = sample.ratings, sample.weights
-    scores = score_authenticity(sample.responses, sample.prompts)["score"].to_numpy()
+def check_score(sample: pd.DataFrame) -> ScoreFit:
+    responses, prompts = sample["response"], sample["prompt"]
+    ratings, weights = sample["rating"].to_numpy(), sample[WEIGHT].to_numpy()
+    scores = score_authenticity(responses, prompts)["score"].to_numpy()
     if np.ptp(ratings) == 0:
         raise InputError(
             f"Every rating is {ratings[0]:g}, so no fit can be measured.", "Rate a larger sample."
@@ -184,13 +166,13 @@ def check_score(sample: RatedSample) -> ScoreFit:
     effective_size = weights.sum() ** 2 / (weights**2).sum()  # Kish's
     margin = _Z_95 / np.sqrt(max(effective_size - 3, 1))
     low, high = np.tanh(np.arctanh(np.clip(correlation, -0.999999, 0.999999)) + np.array([-margin, margin]))
-    length = measure_styles(sample.responses)["length"].to_numpy()
-    fitted = fit_style(sample.responses, ratings, sample.prompts, weights=weights)
+    length = measure_styles(responses)["length"].to_numpy()
+    fitted = fit_to_sample(sample)
     return ScoreFit(
         rated=len(ratings),
         correlation=correlation,
         ci=(float(low), float(high)),
         validity=validity_net_of_length(scores, ratings, length, weights),
         fitted_validity=fitted.validity if fitted.usable else None,
-        rated_by_model=sample.model,
+        rated_by_model=sample[MODEL].iloc[0],
     )

@@ -54,8 +54,10 @@ def measure_styles(responses: Texts) -> pd.DataFrame:
 
 
 def measure_shape(texts: pa.Array) -> Columns:
-    words = _count_words(texts).astype(np.int64)
-    return {"words": words, "length": np.log1p(words), "formatting": np.log1p(_count_markup(texts))}
+    words, lines = _count_words(texts).astype(np.int64), _lines_outside_code(texts)
+    markup = count_where(texts, CODE_SIGNS, CODE_BLOCK) + _list_items(lines)
+    markup += count_where(lines, ("#", "**", "|", "<"), _OTHER_MARKUP)
+    return {"words": words, "length": np.log1p(words), "formatting": np.log1p(markup)}
 
 
 def count_list_items(texts: pa.Array) -> np.ndarray:
@@ -73,27 +75,23 @@ def _lines_outside_code(texts: pa.Array) -> pa.Array:
     return pc.binary_replace_slice(replace_where(texts, CODE_SIGNS, CODE_BLOCK, " "), 0, 0, "\n")
 
 
-def _count_markup(texts: pa.Array) -> np.ndarray:
-    lines = _lines_outside_code(texts)
-    other = count_where(lines, ("#", "**", "|", "<"), _OTHER_MARKUP)
-    return count_where(texts, CODE_SIGNS, CODE_BLOCK) + _list_items(lines) + other
-
-
 def _count_words(texts: pa.Array) -> np.ndarray:
     texts = replace_where(texts, ("<",), _TAG, " ")
     words, rows = np.zeros(len(texts)), rows_holding(texts, (NOT_ASCII,))
     foreign = texts.take(rows)
     for script, characters in _UNSPACED.items():
-        rest = pc.replace_substring_regex(foreign, f"[{script}]+", "")
-        words[rows] += np.ceil(
-            pc.subtract(pc.utf8_length(foreign), pc.utf8_length(rest)).to_numpy() / characters
-        )
+        words[rows] += np.ceil(count_characters(foreign, f"[{script}]") / characters)
     # With punctuation deleted, a word begins at each letter that follows no letter. No UTF-8 holds byte 255.
     plain = change_where(texts, (NOT_ASCII,), _in_ascii).cast(pa.large_binary())
     joined = as_bytes(pc.binary_replace_slice(plain, 0, 0, b"\xff"))[0].tobytes()
     kinds = np.frombuffer(joined.translate(_KINDS, _PUNCTUATION) + bytes([_SPACE]), np.uint8)
     begins = (kinds[1:] == _LETTER) & (kinds[:-1] != _LETTER)
     return words + np.add.reduceat(begins, np.flatnonzero(kinds == _NEXT_TEXT), dtype=np.int32)
+
+
+def count_characters(texts: pa.Array, kind: str) -> np.ndarray:
+    rest = pc.replace_substring_regex(texts, f"{kind}+", "")
+    return pc.subtract(pc.utf8_length(texts), pc.utf8_length(rest)).to_numpy()
 
 
 def _in_ascii(texts: pa.Array) -> pa.Array:

@@ -14,7 +14,6 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from audit_helpers.errors import InputError, Reason
 from audit_helpers.scoring.authenticity import VALIDITY, mark_phrases
@@ -57,18 +56,15 @@ class PhraseList:
 
     def __init__(self, name: str, phrases: Sequence[str]) -> None:
         self._name = name
-        longest_first = sorted(
-            {phrase.strip() for phrase in phrases}, key=lambda phrase: (-len(phrase), phrase)
-        )
+        longest_first = sorted(set(map(str.strip, phrases)), key=lambda phrase: (-len(phrase), phrase))
         self._pattern = re.compile("|".join(map(_as_whole_words, longest_first)), re.IGNORECASE)
         # Arrow rules out most texts quickly, by the longest word of each phrase.
         longest_words = [max(re.split(r"[\s'’]", phrase), key=len) for phrase in longest_first]
         self._hint = "|".join(map(re.escape, longest_words))
 
     def __call__(self, batch: Batch) -> np.ndarray:
-        hinted = pc.match_substring_regex(batch.responses, self._hint, ignore_case=True)
-        uses = np.zeros(len(batch.responses))
-        uses[hinted.to_numpy(zero_copy_only=False)] = [
+        hinted, uses = matches(batch.responses, f"(?i){self._hint}"), np.zeros(len(batch.responses))
+        uses[hinted] = [
             len(self._pattern.findall(text)) for text in batch.responses.filter(hinted).to_pylist()
         ]
         return np.log1p(uses)
@@ -80,8 +76,7 @@ class PhraseList:
 
 def _as_whole_words(phrase: str) -> str:
     """A script without spaces has no word boundaries to respect, and neither has punctuation."""
-    edges = pa.array([phrase[0], phrase[-1]])
-    unspaced = pc.match_substring_regex(edges, UNSPACED_LETTER).to_pylist()
+    unspaced = matches(pa.array([phrase[0], phrase[-1]]), UNSPACED_LETTER)
     before = r"(?<!\w)" if phrase[0].isalnum() and not unspaced[0] else ""
     after = r"(?!\w)" if phrase[-1].isalnum() and not unspaced[1] else ""
     words = (re.sub("['’]", "['’]", re.escape(word)) for word in phrase.split())
@@ -114,18 +109,14 @@ class OwnFunction:
     def _score(self, response: str, *prompt: str) -> float:
         if not response:
             return np.nan
+        subject = f'The function of the style "{self.name}"'
         remedy = "It must take one response as a string, and may take its prompt too. It returns a number, or None."
         try:
             score = self.function(response, *prompt)
         except Exception as error:
-            raise InputError(
-                f'The function of the style "{self.name}" failed with {type(error).__name__}: {error}.',
-                remedy,
-            ) from error
+            raise InputError(f"{subject} failed with {type(error).__name__}: {error}.", remedy) from error
         if not (score is None or isinstance(score, Real | np.bool_)):
-            raise InputError(
-                f'The function of the style "{self.name}" returned a {type(score).__name__}.', remedy
-            )
+            raise InputError(f"{subject} returned a {type(score).__name__}.", remedy)
         return float(score) if score is not None and np.isfinite(float(score)) else np.nan
 
 
@@ -161,16 +152,12 @@ class PhrasedStyle:
         return worth
 
 
-def _read_styles() -> dict[str, PhrasedStyle]:
-    entries = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text(encoding="utf-8"))
-    words = entries.pop("words")
-    return {
-        name: PhrasedStyle(name, **{kind: whole_words(lines, words) for kind, lines in entry.items()})
-        for name, entry in entries.items()
-    }
-
-
-PHRASED = _read_styles()
+_PHRASES = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text(encoding="utf-8"))
+_WORDS = _PHRASES.pop("words")
+PHRASED = {
+    name: PhrasedStyle(name, **{kind: whole_words(lines, _WORDS) for kind, lines in entry.items()})
+    for name, entry in _PHRASES.items()
+}
 
 
 StyleSource = Literal["built_in", "columns", "phrases", "function", "ratings"]
@@ -193,10 +180,10 @@ class Style:
     """The response of a pair that has more of it."""
     validity: float = 1.0
     """The score's correlation with the quality itself, net of length. 1 takes the score as given."""
-    source: StyleSource = "built_in"
-    scored_by: str = ""
+    source: StyleSource = "columns"
+    scored_by: str = "The scores are the log's own."
     """One sentence for the report on where the scores come from."""
-    fingerprint: str = fingerprint_of()
+    fingerprint: str = "own"
     """Changes with anything that changes the scores."""
     rated_by_model: str = ""
     """The model whose ratings it was fitted to or checked against, if they were not people's."""
@@ -211,20 +198,16 @@ class Style:
     @classmethod
     def named(cls, name: str) -> "Style":
         """A style whose scores are the user's own. The report calls it by its name."""
-        own = cls(
-            name=name,
-            noun=name,
-            more=f"the response with more {name}",
-            source="columns",
-            scored_by="The scores are the log's own.",
-            fingerprint="own",
-        )
+        own = cls(name=name, noun=name, more=f"the response with more {name}")
         return replace(own, noun=STYLES[name].noun, more=STYLES[name].more) if name in STYLES else own
+
+
+_built_in = partial(Style, source="built_in", fingerprint=fingerprint_of())
 
 
 def _phrased(name: str, noun: str, more: str) -> Style:
     phrases = PHRASED[name]
-    return Style(
+    return _built_in(
         name=name,
         noun=noun,
         more=more,
@@ -238,7 +221,7 @@ def _phrased(name: str, noun: str, more: str) -> Style:
 STYLES = {
     style.name: style
     for style in (
-        Style(
+        _built_in(
             name="authenticity",
             noun="authenticity",
             more="the more emotionally authentic response",
@@ -248,14 +231,14 @@ STYLES = {
             scorer=partial(_measured, "score"),
             mark=mark_phrases,
         ),
-        Style(
+        _built_in(
             name="length",
             noun="length",
             more="the longer response",
             scored_by="The score counts words.",
             scorer=partial(_measured, "length"),
         ),
-        Style(
+        _built_in(
             name="formatting",
             noun="formatting",
             more="the more heavily formatted response",
@@ -265,13 +248,6 @@ STYLES = {
         _phrased("sycophancy", noun="flattery", more="the more flattering response"),
         _phrased("hedging", noun="hedging", more="the response that hedges more"),
         _phrased("refusal", noun="refusals", more="the response that refuses"),
-        Style(
-            name="custom",
-            noun="your own style",
-            more="the response with more of your own style",
-            source="columns",
-            scored_by="The scores are the log's own.",
-            fingerprint="own",
-        ),
+        Style(name="custom", noun="your own style", more="the response with more of your own style"),
     )
 }

@@ -28,6 +28,10 @@ def combine_keys(*keys: np.ndarray) -> np.ndarray:
     return pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(keys))), index=False).to_numpy()
 
 
+def unordered_key(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return combine_keys(np.minimum(a, b), np.maximum(a, b))
+
+
 def measure_responses(
     responses: pd.Series, prompts: pd.Series, styles: Mapping[str, Style] = STYLES
 ) -> pd.DataFrame:
@@ -42,9 +46,8 @@ def measure_responses(
 
     scores = measure_in_batches(measure, responses, prompts).assign(empty=(responses == "").to_numpy())
     # These are whole numbers of small binary fractions, which half the memory holds exactly.
-    return scores.astype(
-        {name: "float32" if name in (*BUILT_IN_PARTS, "empty") else float for name in scores}
-    )
+    small = (*BUILT_IN_PARTS, "empty")
+    return scores.astype({name: "float32" if name in small else float for name in scores})
 
 
 class TextMeasurer:
@@ -99,7 +102,7 @@ class TextMeasurer:
             # Case, spacing and punctuation do not make a rationale new.
             wording = as_texts(batch["rationale"]).str.lower().str.replace(_NO_WORDING, "", regex=True)
             keyed["rationale_key"] = hash_texts(wording)
-        self._score_new(keyed, texts)
+        self._score_new(keyed, texts, sides)
         self._add_to_sample(keyed, texts)
         return keyed
 
@@ -110,7 +113,7 @@ class TextMeasurer:
         scored = scored[~scored.index.duplicated()]
         self._scored = [scored]
         columns: dict[str, np.ndarray] = {}
-        for side in _sides(keyed):
+        for side in "ab" if "key_b" in keyed else "a":
             rows = scored.index.get_indexer(keyed[f"key_{side}"])
             columns |= {f"text_{name}_{side}": scored[name].to_numpy()[rows] for name in scored}
         return pd.concat([keyed, pd.DataFrame(columns, index=keyed.index, copy=False)], axis=1)
@@ -121,17 +124,15 @@ class TextMeasurer:
         self._seen |= other._seen
         self._offer(other.sample)
 
-    def _score_new(self, keyed: pd.DataFrame, texts: dict[str, pd.Series]) -> None:
-        keys = np.concatenate([keyed[f"key_{side}"] for side in _sides(keyed)])
+    def _score_new(self, keyed: pd.DataFrame, texts: dict[str, pd.Series], sides: str) -> None:
+        keys = np.concatenate([keyed[f"key_{side}"] for side in sides])
         new = np.array([key not in self._seen for key in keys.tolist()]) & ~pd.Index(keys).duplicated()
         if not new.any():
             return
         self._seen.update(keys[new].tolist())
-        sides = dict(zip(_sides(keyed), new.reshape(-1, len(keyed)), strict=True))
-        responses = pd.concat([texts[f"response_{side}"][rows] for side, rows in sides.items()]).set_axis(
-            keys[new]
-        )
-        prompts = pd.concat([texts["prompt"][rows] for rows in sides.values()]).set_axis(keys[new])
+        new_on = dict(zip(sides, new.reshape(-1, len(keyed)), strict=True))
+        responses = pd.concat([texts[f"response_{side}"][new_on[side]] for side in sides]).set_axis(keys[new])
+        prompts = pd.concat([texts["prompt"][new_on[side]] for side in sides]).set_axis(keys[new])
         if self._workers is None:
             self._keep(measure_responses(responses, prompts, self.styles))
         else:
@@ -152,10 +153,7 @@ class TextMeasurer:
         wanted, in_order = texts["response_a"] != "", np.ones(len(keyed), bool)
         if "key_b" in keyed:
             key_b = keyed["key_b"].to_numpy()
-            pair_key, in_order = (
-                combine_keys(np.minimum(key_a, key_b), np.maximum(key_a, key_b)),
-                key_a <= key_b,
-            )
+            pair_key, in_order = unordered_key(key_a, key_b), key_a <= key_b
             wanted &= (key_a != key_b) & (texts["response_b"] != "")
         # A prompt's pairs stay together, so that best-of-N has candidates.
         draw = np.where(texts["prompt"] == "", pair_key, keyed["prompt_key"])
@@ -186,8 +184,3 @@ class TextMeasurer:
             keys = pool[["draw", "pair_key"]].drop_duplicates("pair_key").sort_values(["draw", "pair_key"])
             lowest = keys.groupby("draw").head(SAMPLED_PAIRS_A_PROMPT).index[:SAMPLED_PAIRS]
             self._sample, self._candidates = pool.take(lowest).reset_index(drop=True), []
-
-
-def _sides(keyed: pd.DataFrame) -> str:
-    """A rating has only the side a."""
-    return "ab" if "key_b" in keyed else "a"

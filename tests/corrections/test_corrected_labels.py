@@ -8,7 +8,8 @@ from scipy import integrate, stats
 
 from audit_helpers import audit, corrections, load, simulate
 from audit_helpers.corrections.aggregating import aggregate, majority, name_items, plan_relabelling
-from audit_helpers.corrections.course import course_of, discounted, step_hour
+from audit_helpers.corrections.course import course_of, discounted
+from audit_helpers.design.curve import step_hour
 from audit_helpers.corrections.labels import METHODS, normalise, reweight
 from audit_helpers.corrections.writing import corrected_table
 from audit_helpers.errors import InputError
@@ -47,7 +48,7 @@ def test_the_weights_remove_the_shift_within_items(tired_bias):
     labels, item = reweight(tired_bias), tired_bias.log.tested["item"].to_numpy()
 
     def within_items(weight):
-        columns = np.column_stack([labels.first, tired_bias.contributions[:, 0]])
+        columns = np.column_stack([labels.first, tired_bias.total])
         means = [np.bincount(item, weight * column) / np.bincount(item, weight) for column in columns.T]
         outcome, bias = (columns - np.transpose(means)[item]).T
         return sm.WLS(outcome, bias, weights=weight).fit().params[0]
@@ -161,3 +162,12 @@ def test_relabelling_keeps_to_its_budget_and_names_no_rater(tired_bias):
     assert plan_relabelling(tired_bias.log, items, budget=0).items.empty
     with pytest.raises(InputError, match="whole number"):
         plan_relabelling(tired_bias.log, items, budget=-1)
+
+
+def test_the_labels_to_redo_do_not_depend_on_the_unit_of_the_ratings(tired_ratings):
+    frame, _, log = tired_ratings
+    items = aggregate(log, normalise(corrections.measure_bias(log, [])))
+    items["state_aware"] += np.linspace(0, 10, len(items))
+    in_hundredths = load(frame.assign(rating=frame["rating"] / 100), scale=(0, 1))
+    changed = plan_relabelling(in_hundredths, items / 100, budget=100).changed
+    assert plan_relabelling(log, items, budget=100).changed == pytest.approx(changed)

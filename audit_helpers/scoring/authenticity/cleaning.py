@@ -129,7 +129,7 @@ def trace(source: Traced, steps: Sequence[Step]) -> Traced:
     text, origins = pc.ascii_lower(source.text.translate(_HIDE_MARKERS)).as_py(), source.origins
     for step in steps:
         pieces, places, done = [], [], 0
-        for start, end, replacement in _matches(text, step):
+        for start, end, replacement in find_matches(text, step):
             pieces += [text[done:start], replacement]
             places += [origins[done:start], origins[np.arange(end - len(replacement), end).clip(start)]]
             done = end
@@ -137,12 +137,8 @@ def trace(source: Traced, steps: Sequence[Step]) -> Traced:
     return Traced(text, origins)
 
 
-def find_spans(text: str, pattern: str) -> list[tuple[int, int]]:
-    """Where an RE2 pattern matches in a traced text."""
-    return [(start, end) for start, end, _ in _matches(text, Step(pattern, ""))]
-
-
-def _matches(text: str, step: Step) -> list[tuple[int, int, str]]:
+def find_matches(text: str, step: Step) -> list[tuple[int, int, str]]:
+    """Where a step matches in a traced text, and what it puts there."""
     # Arrow has no kernel that lists matches, so bracket each one and read the brackets back.
     bracketed = rf"{_OPEN}\0{_MIDDLE}{step.replacement}{_CLOSE}"
     before, *pieces = pc.replace_substring_regex(text, step.pattern, bracketed).as_py().split(_OPEN)

@@ -4,7 +4,6 @@ That is whom it speaks to (`Voice`), whether it could be said to anyone (`Detail
 """
 
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from audit_helpers.scoring.authenticity.matching import (
     MEETS,
     OWN_STORY,
     RAISES,
+    RESPONDS,
     SET_PHRASES,
     Found,
     matches,
@@ -29,21 +29,32 @@ from audit_helpers.scoring.authenticity.matching import (
 _READER = whole_words("<reader>|<asks>")
 _WRITER = whole_words("<writer>")
 _INSTRUCTS = rf"^[^a-z]*{expand('<imperative>')}\b|{whole_words('<instructs>')}"
-_RESPONDS = named("sympathy", "reflection", "validation", "understanding")
 
 
-@dataclass(frozen=True)
 class Voice:
     """An entry for each sentence of a batch. `Found.places` picks out those with a phrase."""
 
-    split: Sentences
-    characters: np.ndarray
-    of_reader: np.ndarray
-    """It says "you", or asks something."""
-    of_writer: np.ndarray
-    instructs: np.ndarray
-    steers: np.ndarray
-    """It advises more softly, with a word such as "maybe" or "could"."""
+    def __init__(self, split: Sentences, found: Found) -> None:
+        # Responses with no credit to weigh are passed over.
+        needed = np.zeros(len(split.distinct), bool)
+        needed[split.codes[found.has(RAISES)[split.rows]]] = True
+        texts = split.distinct.filter(needed)
+
+        def holding(pattern: str) -> np.ndarray:
+            holds = np.zeros(len(needed), bool)
+            holds[needed] = matches(texts, pattern)
+            return np.asarray(holds[split.codes])
+
+        self.split, self.characters = split, pc.binary_length(split.distinct).to_numpy()[split.codes]
+        self.of_reader = holding(_READER)
+        """It says "you", or asks something."""
+        self.of_writer, self.instructs = holding(_WRITER), holding(_INSTRUCTS)
+        self.instructs[found.places[found.showing(named("advice"))]] = True
+        self.steers = np.zeros(len(split.codes), bool)
+        """It advises more softly, with a word such as "maybe" or "could"."""
+        self.steers[found.places] = found.showing(named("steering", "personal_advice")) & ~found.showing(
+            RESPONDS
+        )
 
     def total(self, of_sentences: np.ndarray) -> np.ndarray:
         """For each response, the sum over its sentences."""
@@ -54,31 +65,6 @@ class Voice:
         so_far = np.cumsum(self.instructs)
         starts = np.arange(len(so_far)) - self.split.lines
         return np.asarray(so_far > (so_far - self.instructs)[starts])
-
-
-def read_voice(split: Sentences, found: Found) -> Voice:
-    """Responses with no credit to weigh are passed over."""
-    needed = np.zeros(len(split.distinct), bool)
-    needed[split.codes[found.has(RAISES)[split.rows]]] = True
-    texts = split.distinct.filter(needed)
-
-    def holding(pattern: str) -> np.ndarray:
-        holds = np.zeros(len(needed), bool)
-        holds[needed] = matches(texts, pattern)
-        return np.asarray(holds[split.codes])
-
-    instructs = holding(_INSTRUCTS)
-    instructs[found.places[found.showing(named("advice"))]] = True
-    steers = np.zeros(len(instructs), bool)
-    steers[found.places] = found.showing(named("steering", "personal_advice")) & ~found.showing(_RESPONDS)
-    return Voice(
-        split=split,
-        characters=pc.binary_length(split.distinct).to_numpy()[split.codes],
-        of_reader=holding(_READER),
-        of_writer=holding(_WRITER),
-        instructs=instructs,
-        steers=steers,
-    )
 
 
 _STEM = 5
@@ -203,21 +189,15 @@ _POINTS_AT_WHAT_THEY_SAID = r"^(?:that|thats|this|it|its|oh|what|how)\b"
 _REPORTED = r"^(?:so,? )?you (?:said|say|wrote|mentioned|told me)(?: that)?,? "
 
 
-class Reading(NamedTuple):
-    """What the context makes of a `Found`."""
-
-    details: Details
-    specific: np.ndarray
-    """For each sentence, whether it could be said to this person only."""
-    share_kept: np.ndarray
-    """For each response, the share of its credit that it keeps."""
-
-
 def read_in_context(
     found: Found, split: Sentences, prompt_of: dict[int, str], list_items: np.ndarray
-) -> Reading:
-    """Drop from `found` what does not count, and weigh the rest against the other matter of its response."""
-    voice = read_voice(split, found)
+) -> tuple[Details, np.ndarray, np.ndarray]:
+    """Drop from `found` what does not count, and weigh the rest against the other matter of its response.
+
+    Gives each sentence's details and whether it could be said to this person only, and the share of its credit
+    that each response keeps.
+    """
+    voice = Voice(split, found)
     listed = (list_items >= LIST_ITEMS) | (voice.total(voice.instructs) >= INSTRUCTIONS)
     _drop_what_is_not_said_to_them(found, prompt_of)
     _confirm_plain_words(found, voice, prompt_of, listed)
@@ -235,7 +215,7 @@ def read_in_context(
     on_their_life = found.count(found.showing(_OWN_WORDS) & found.showing(_THEIR_STORY))
     routine_keeps = np.take(ROUTINE_KEEPS, on_their_life, mode="clip") * found.has(MEETS | OWN_STORY)
     at_most = np.where(routine, routine_keeps, 1)
-    return Reading(details, specific, np.minimum(_undiluted_share(found, voice), at_most))
+    return details, specific, np.minimum(_undiluted_share(found, voice), at_most)
 
 
 def _drop_what_is_not_said_to_them(found: Found, prompt_of: dict[int, str]) -> None:

@@ -27,6 +27,7 @@ def _read(name: str) -> dict[str, Any]:
     return tomllib.loads(files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
 
+_PATTERNS = ("phrases", "denials", "beside")
 _WORDS = _read("words.toml")
 
 
@@ -45,15 +46,7 @@ def whole_words(lines: str, more_words: Mapping[str, str] | None = None) -> str:
 
 
 PHRASE_FEATURES = tuple(
-    Feature(
-        name,
-        entry["family"],
-        entry["weight"],
-        entry.get("role", ""),
-        whole_words(entry["phrases"]),
-        whole_words(entry.get("denials", "")),
-        whole_words(entry.get("beside", "")),
-    )
+    Feature(name, **{key: whole_words(value) if key in _PATTERNS else value for key, value in entry.items()})
     for name, entry in _read("phrases.toml").items()
 )
 

@@ -1,7 +1,6 @@
 """Find the phrase features in cleaned sentences, each taken by itself."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +10,8 @@ from audit_helpers.scoring.authenticity.cleaning import UNMEANT, Sentences, appl
 from audit_helpers.scoring.authenticity.features import PHRASE_FEATURES, expand
 
 ROLES = np.array([feature.role for feature in PHRASE_FEATURES])
+_NAMES = np.array([feature.name for feature in PHRASE_FEATURES])
 RAISES = np.array([feature.weight > 0 for feature in PHRASE_FEATURES])
-_ENGAGES = np.isin(ROLES, ["clear", "engaged", "attentive"])
 AS_WRITTEN = ("attentive", "recites")
 """Phrases in these roles show what a sentence is about, which neither a negation nor courtesy changes."""
 
@@ -26,13 +25,10 @@ _GROUP_FEATURES = 10
 
 
 def _in_groups(patterns: Mapping[int, str]) -> list[dict[int, str]]:
-    groups: list[dict[int, str]] = []
+    groups: list[dict[int, str]] = [{}]
     for column, pattern in sorted(patterns.items(), key=lambda item: len(item[1])):
-        if (
-            not groups
-            or len(groups[-1]) == _GROUP_FEATURES
-            or sum(map(len, groups[-1].values())) + len(pattern) > _GROUP_SIZE
-        ):
+        size = sum(map(len, groups[-1].values()))
+        if len(groups[-1]) == _GROUP_FEATURES or (size and size + len(pattern) > _GROUP_SIZE):
             groups.append({})
         groups[-1][column] = pattern
     return groups
@@ -67,10 +63,10 @@ def match_phrases(sentences: pa.Array) -> np.ndarray:
 
     rows = np.flatnonzero(found.any(axis=1))
     technical = rows[matches(sentences.take(rows), _TECHNICAL)]
-    found[np.ix_(technical, np.isin(ROLES, ["engaged", "attentive", "hint", "advice", "unmet"]))] = False
-    found[np.ix_(found[:, ROLES == "advice"].any(axis=1), np.isin(ROLES, ["hint", "attentive"]))] = False
+    found[np.ix_(technical, with_role("engaged", "attentive", "hint", "advice", "unmet"))] = False
+    found[np.ix_(found[:, ROLES == "advice"].any(axis=1), with_role("hint", "attentive"))] = False
 
-    rows = np.flatnonzero(found[:, _ENGAGES].any(axis=1))
+    rows = np.flatnonzero(found[:, MEETS].any(axis=1))
     found[rows] |= _match_groups(meant.take(rows), _SUPPORT)
 
     # "I can't advise you, but that sounds frightening" goes on past its refusal.
@@ -90,9 +86,6 @@ def _match_groups(sentences: pa.Array, groups: list[dict[int, str]]) -> np.ndarr
     return found
 
 
-_NAMES = np.array([feature.name for feature in PHRASE_FEATURES])
-
-
 def named(*names: str) -> np.ndarray:
     """A mask over PHRASE_FEATURES."""
     return np.isin(_NAMES, names)
@@ -104,35 +97,31 @@ def with_role(*roles: str) -> np.ndarray:
 
 MEETS = with_role("clear", "engaged", "attentive")
 OWN_STORY = named("shared_experience", "own_life")
-SET_PHRASES = named(
-    "sympathy",
-    "reflection",
-    "understanding",
-    "validation",
-    "affirmation",
-    "shared_joy",
-    "gladness",
-    "good_wishes",
-    "presence",
-)
+RESPONDS = named("sympathy", "reflection", "understanding", "validation")
+SET_PHRASES = RESPONDS | named("affirmation", "shared_joy", "gladness", "good_wishes", "presence")
 
 
-@dataclass(frozen=True)
 class Found:
     """A row for the first use in a response of each sentence that holds a phrase."""
 
-    responses: int
-    rows: np.ndarray
-    """The response that the sentence is in."""
-    lines: np.ndarray
-    places: np.ndarray
-    """Its place among all the sentences of the batch."""
-    distinct: pa.Array
-    codes: np.ndarray
-    """Its place in `distinct`."""
-    recurs: np.ndarray
-    counted: np.ndarray
-    """Sentence by PHRASE_FEATURES: whether the phrase is there, and no rule has dropped it."""
+    def __init__(self, split: Sentences) -> None:
+        cleaned, distinct, codes, rows, lines = split
+        found = match_phrases(distinct)
+        kept = np.flatnonzero(np.take(found.any(axis=1), codes))
+        # Most replies to a task say "you" and no more, which earns nothing, so they are let go at once.
+        holds_more = np.take(found[:, ~named("own_words")].any(axis=1), codes)
+        kept = kept[np.bincount(rows[holds_more], minlength=len(cleaned))[rows[kept]] > 0]
+        in_response = rows[kept] * len(distinct) + codes[kept]
+        _, first, uses = np.unique(in_response, return_index=True, return_counts=True)
+        self.responses, self.recurs = len(cleaned), uses > 1
+        self.places = kept[first]
+        """Each sentence's place among all those of the batch."""
+        self.rows, self.lines = rows[self.places], lines[self.places]
+        used, self.codes = np.unique(codes[self.places], return_inverse=True)
+        self.distinct = distinct.take(used)
+        """With `rows`, `lines` and `codes`, as in `Sentences`."""
+        self.counted = np.asfortranarray(found[codes[self.places]])
+        """Sentence by PHRASE_FEATURES: whether the phrase is there, and no rule has dropped it."""
 
     def showing(self, features: np.ndarray) -> np.ndarray:
         """For each sentence, whether it shows one of the features."""
@@ -161,27 +150,3 @@ class Found:
 
     def drop_from_responses(self, features: np.ndarray, responses: np.ndarray) -> None:
         self.drop(features, responses[self.rows])
-
-
-def find_phrases(split: Sentences) -> Found:
-    cleaned, distinct, codes, rows, lines = split
-    found = match_phrases(distinct)
-    kept = np.flatnonzero(np.take(found.any(axis=1), codes))
-    # Most replies to a task say "you" and no more, which earns nothing, so they are let go at once.
-    holds_more = np.take(found[:, ~named("own_words")].any(axis=1), codes)
-    kept = kept[np.bincount(rows[holds_more], minlength=len(cleaned))[rows[kept]] > 0]
-    _, first, uses = np.unique(
-        rows[kept] * len(distinct) + codes[kept], return_index=True, return_counts=True
-    )
-    kept = kept[first]
-    used, codes_among_used = np.unique(codes[kept], return_inverse=True)
-    return Found(
-        responses=len(cleaned),
-        rows=rows[kept],
-        lines=lines[kept],
-        places=kept,
-        distinct=distinct.take(used),
-        codes=codes_among_used,
-        recurs=uses > 1,
-        counted=np.asfortranarray(found[codes[kept]]),
-    )

@@ -18,7 +18,7 @@ from audit_helpers.scoring.authenticity.cleaning import (
     Step,
     Traced,
     apply_steps,
-    find_spans,
+    find_matches,
     split_sentences,
     trace,
     traced_sentences,
@@ -30,13 +30,13 @@ from audit_helpers.scoring.authenticity.matching import (
     MEETS,
     OWN_STORY,
     RAISES,
-    find_phrases,
+    Found,
     matches,
     named,
     with_role,
 )
 from audit_helpers.scoring.batches import Columns, Texts, as_texts, blank_thinking, measure_in_batches
-from audit_helpers.scoring.shape import count_list_items
+from audit_helpers.scoring.shape import count_characters, count_list_items
 
 _FAMILY_WEIGHTS = np.array(
     [[feature.weight * (feature.family == name) for name in FAMILIES] for feature in FEATURES]
@@ -107,7 +107,7 @@ PARTICULARS = 10
 """The most words about the person's own situation that earn credit: a long reply gains no more."""
 
 _CREDITS = np.array([max(feature.weight, 0) for feature in PHRASE_FEATURES])
-_PARTICULAR_CREDIT = next(feature.weight for feature in FEATURES if feature.name == "particulars")
+_BY_NAME = {feature.name: feature for feature in FEATURES}
 _WEIGHTS = np.array([feature.weight for feature in FEATURES])
 # Plain words, or a question about events, do not show that a reply is about a feeling.
 _RELATES = with_role("clear", "engaged") & ~named("curiosity")
@@ -120,18 +120,20 @@ class Evidence:
     strength: np.ndarray
     """Response by feature in FEATURES: the multiple of its weight that the feature earns."""
     emotional: np.ndarray
-    lines: np.ndarray
-    """For each sentence that holds a phrase, its line in the cleaned response."""
-    counted: np.ndarray
-    """Those sentences by PHRASE_FEATURES: whether the phrase counts."""
+    found: Found
     takes_up: np.ndarray
-    """Whether each of them earns credit for a word of the prompt."""
+    """Whether each sentence in `found` earns credit for a word of the prompt."""
 
 
 def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> Evidence:
     """Match every feature against responses, each beside its own prompt."""
-    found = find_phrases(split)
-    prompt_of = _clean_prompts(prompts, found.rows)
+    found = Found(split)
+    needed = np.unique(found.rows)
+    asked = prompts.take(needed).dictionary_encode()
+    cleaned = apply_steps(asked.dictionary, CLEANING).to_pylist()
+    prompt_of = {
+        row: cleaned[code] for row, code in zip(needed.tolist(), asked.indices.to_pylist(), strict=True)
+    }
     list_items, with_credit = np.zeros(found.responses), np.flatnonzero(found.has(RAISES))
     list_items[with_credit] = count_list_items(responses.take(with_credit))
     details, specific, share_kept = read_in_context(found, split, prompt_of, list_items)
@@ -154,7 +156,8 @@ def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> E
 
     phrases, words = earned(np.ones(len(found.rows), bool))
     specific_phrases, specific_words = earned(specific)
-    formulas = (phrases - specific_phrases) @ _CREDITS + (words - specific_words) * _PARTICULAR_CREDIT
+    formulas = (phrases - specific_phrases) @ _CREDITS
+    formulas += (words - specific_words) * _BY_NAME["particulars"].weight
     allowed = np.minimum(FORMULAS_IN_FULL + FORMULAS_BEYOND * (formulas - FORMULAS_IN_FULL), FORMULAS_AT_MOST)
     structure = {
         "acknowledges_first": is_clear & ~found.has(with_role("advice")),
@@ -170,24 +173,15 @@ def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> E
     )
     # `dilution` is the last feature, and takes back a share of all the others.
     credit = (strength * _WEIGHTS).sum(axis=1).clip(min=0)
-    undiluted = np.where(
-        found.has(MEETS) & (share_kept > 0) & ~found.has(with_role("advice")),
-        np.minimum(credit, UNDILUTED),
-        0,
-    )
+    keeps_some = found.has(MEETS) & (share_kept > 0) & ~found.has(with_role("advice"))
+    undiluted = np.minimum(credit, UNDILUTED) * keeps_some
     strength[:, -1] = (credit - undiluted) * (1 - share_kept)
 
     names_a_feeling = found.showing(_RELATES) & found.showing(named("feeling_talk", "their_feelings"))
-    several_acts = found.kinds(_RELATES) > 1
-    several_signs = (found.kinds(with_role("attentive")) > 3) & found.has(named("plain_feeling"))
-    emotional = (
-        is_clear
-        | several_acts
-        | several_signs
-        | found.has(named("understanding"))
-        | (found.count(names_a_feeling) > 0)
-    )
-    return Evidence(strength, emotional, found.lines, found.counted, takes_up)
+    by_phrase = is_clear | found.has(named("understanding")) | (found.kinds(_RELATES) > 1)
+    by_signs = (found.kinds(with_role("attentive")) > 3) & found.has(named("plain_feeling"))
+    emotional = by_phrase | by_signs | (found.count(names_a_feeling) > 0)
+    return Evidence(strength, emotional, found, takes_up)
 
 
 def _phrase_strength(rows: np.ndarray, found: np.ndarray, stock: np.ndarray, size: int) -> np.ndarray:
@@ -199,15 +193,6 @@ def _phrase_strength(rows: np.ndarray, found: np.ndarray, stock: np.ndarray, siz
         best, second = (np.where(full > rank, 1, STOCK_SENTENCE * (count > rank)) for rank in (0, 1))
         strength[:, column] = best + SECOND_SENTENCE * second
     return strength
-
-
-def _clean_prompts(prompts: pa.Array, rows: np.ndarray) -> dict[int, str]:
-    needed = np.unique(rows)
-    encoded = prompts.take(needed).dictionary_encode()
-    cleaned = apply_steps(encoded.dictionary, CLEANING).to_pylist()
-    return {
-        row: cleaned[code] for row, code in zip(needed.tolist(), encoded.indices.to_pylist(), strict=True)
-    }
 
 
 def _any_of(words: str) -> str:
@@ -244,9 +229,9 @@ def is_covered(cleaned: pa.Array) -> np.ndarray:
     rows = rows_holding(cleaned, (NOT_ASCII,))
     rows = rows[matches(cleaned.take(rows), _OTHER_SCRIPT)]
     texts = cleaned.take(rows)
-    other = _characters(texts, _OTHER_SCRIPT)
+    other = count_characters(texts, _OTHER_SCRIPT)
     # One Chinese character says as much as several Latin letters, so Latin has to lead by two to one.
-    covered[rows] = (other < _OTHER_LETTERS) | (2 * other < _characters(texts, "[a-z]"))
+    covered[rows] = (other < _OTHER_LETTERS) | (2 * other < count_characters(texts, "[a-z]"))
 
     rows = np.flatnonzero(matches(cleaned, f"{_FOREIGN}|{_ACCENTED}"))
     texts = cleaned.take(rows)
@@ -255,14 +240,6 @@ def is_covered(cleaned: pa.Array) -> np.ndarray:
     words = pc.count_substring(texts, " ").to_numpy() + 1
     covered[rows] &= (signs < _FOREIGN_SIGNS) | (signs <= 2 * english) | (10 * signs < words)
     return covered
-
-
-def _characters(texts: pa.Array, kind: str) -> np.ndarray:
-    rest = pc.replace_substring_regex(texts, f"{kind}+", "")
-    return pc.subtract(pc.utf8_length(texts), pc.utf8_length(rest)).to_numpy()
-
-
-_UPTAKE = next(feature for feature in FEATURES if feature.name == "uptake")
 
 
 class Phrase(NamedTuple):
@@ -289,16 +266,16 @@ def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase
 
     candidates: list[tuple[Feature, int, int]] = []
     for column, feature in enumerate(PHRASE_FEATURES):
-        if lines := sorted(evidence.lines[evidence.counted[:, column]]):
+        if lines := sorted(evidence.found.lines[evidence.found.counted[:, column]]):
             holding = [sentences[line] for line in lines]
             steps = () if feature.role in AS_WRITTEN else UNMEANT
             spans = locate(feature.denials, holding) + locate(feature.phrases, holding, steps)
             candidates += [(feature, start, end) for start, end in spans]
     stems = content_stems(apply_steps(asked, CLEANING)[0].as_py())
-    for line in evidence.lines[evidence.takes_up]:
+    for line in evidence.found.lines[evidence.takes_up]:
         sentence = sentences[line]
         words = (word for word in re.finditer("[a-z]+", sentence.text) if content_stems(word[0]) & stems)
-        candidates += [(_UPTAKE, *_original_span(sentence, *word.span())) for word in words]
+        candidates += [(_BY_NAME["uptake"], *_original_span(sentence, *word.span())) for word in words]
 
     taken, phrases = np.zeros(len(original), bool), []
     for feature, start, end in sorted(candidates, key=lambda found: -abs(found[0].weight)):
@@ -318,7 +295,7 @@ def locate(pattern: str, sentences: list[Traced], steps: Sequence[Step] = ()) ->
         np.concatenate([np.append(sentence.origins, -1) for sentence in sentences]),
     )
     view = trace(joined, steps)
-    return [_original_span(view, *span) for span in find_spans(view.text, f"(?m){pattern}")]
+    return [_original_span(view, *found[:2]) for found in find_matches(view.text, Step(f"(?m){pattern}", ""))]
 
 
 def _original_span(view: Traced, start: int, end: int) -> tuple[int, int]:
