@@ -1,20 +1,82 @@
-"""The ways to deal with a shift, side by side with what each costs."""
+"""The ways to deal with a shift, with what each saves and costs: correct, relabel, cap sessions or move hours."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
-from audit_helpers.corrections.course import course_of
+import numpy as np
+import pandas as pd
+
+from audit_helpers.corrections.bias import Course, course_of
 from audit_helpers.corrections.impact import Consequence, may_be_listed, redo_list
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.corrections.models import Comparison
-from audit_helpers.corrections.schedule import Schedule, plan_schedule
 from audit_helpers.corrections.scope import Scope, choose_scopes
+from audit_helpers.design.curve import step_hour
+from audit_helpers.design.panel import practice_is_inseparable
+from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import ConcludedShift, Remedy
-from audit_helpers.log.log import Log
+from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.states import state_named
 from audit_helpers.quality.relabel import Relabelling
+
+SHORTEST_PAUSE, LONGEST_PAUSE = 5.0, 120.0
+FEWEST_PAUSES = 30
+# A break works if it surely takes back more than this share of the shift that had built up.
+RECOVERED = 0.5
+# Minutes. Where the log's own pauses show nothing, this is the break to try.
+TRIAL_BREAK = 10.0
+CAPS = {
+    "minutes": (30, 40, 50, 60, 75, 90, 120, 150, 180, 240, 300, 360, 480),
+    "position": (2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200, 300, 500, 1000, 2000),
+}
+# Nobody would take a break longer than this share of the work before it, or more than double their sessions.
+LONGEST_BREAK, MOST_NEW_SESSIONS = 0.2, 100
+# In percent. A cap that saves less, as against a warm-up or a slump in mid-session, is not worth advising.
+LEAST_SAVED = 10
+
+
+@dataclass(frozen=True)
+class Break:
+    minutes: float
+    works: bool | None
+    """None where the log cannot tell. `minutes` is then one to try."""
+
+
+@once_per_log
+def find_break(log: Log, course: Course) -> Break:
+    """The shorter of two kinds of pause that works: those within a session, and those between close sessions."""
+    assumed, member = Break(TRIAL_BREAK, None), course.member
+    # The test needs a straight line over everyone, to say how much had built up.
+    if member.state != "minutes" or not course.straight or member.by is not None:
+        return assumed
+    needed = log.judgments.filter(["rater", "time", "position", "session", "minutes", "duration"])
+    work = needed.dropna(subset=["minutes"]).sort_values(["rater", "time", "position"])
+    earlier = work.groupby("rater")[["time", "minutes", "session"]].shift()
+    between = (work["time"] - earlier["time"]).dt.total_seconds() / 60
+    pause = between - (work.get("duration", pd.Series(np.nan, work.index)) / 60).fillna(between.median())
+    paused, same_session = pause.between(SHORTEST_PAUSE, LONGEST_PAUSE), work["session"] == earlier["session"]
+    for within in (True, False):
+        resumed = paused & (same_session == within)
+        if resumed.sum() < FEWEST_PAUSES:
+            continue
+        # A session's clock runs through a pause within it, and starts again after a pause between two.
+        built_up = work["minutes"] if within else earlier["minutes"]
+        carried = built_up.where(resumed).groupby(work["session"]).ffill().fillna(0)
+        with_pauses = log.with_answers(log.judgments.assign(before_pause=carried))
+        effect = estimate_shift(with_pauses, [member.measure], "before_pause").effects.get(member.measure)
+        if effect is None or effect.obstacle:
+            continue
+        whole = member.estimate * (effect.late - effect.fresh) / (member.effect.late - member.effect.fresh)
+        recovered = (not within) - np.array(effect.interval()) / whole
+        minutes = 5.0 * np.ceil(pause[resumed].median() / 5)
+        if recovered.min() > RECOVERED:
+            return Break(minutes, True)
+        if recovered.max() < RECOVERED and not within:
+            return Break(minutes, False)
+    return assumed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +104,151 @@ class Option:
     @property
     def clause(self) -> str:
         return f"{self.step[0].lower()}{self.step[1:]} ({self.price})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionCap(Option):
+    mends_this_log: bool = False
+    cap: int
+    unit: str
+    """Minutes, or judgments where the log has no clock."""
+    rest: Break
+    shift_left: float
+    options: pd.DataFrame = field(repr=False, compare=False)
+    """A row a cap: `shift_left` from fresh to late, in points; and in percent `bias_saved` (of all that the measure
+    shifted, with any state), `more_sessions`, and with a clock `more_time` (the breaks, against the time worked)."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LateHours(Option):
+    mends_this_log: bool = False
+    start: float
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    sessions: SessionCap | None
+    hours: LateHours | None
+    conditions: tuple[str, ...]
+    """State measures with a shift, which no clock can schedule away."""
+
+    @property
+    def changes(self) -> list[Option]:
+        return [option for option in (self.sessions, self.hours) if option]
+
+
+def plan_schedule(log: Log, members: Sequence[ConcludedShift]) -> Schedule:
+    """Work out the session cap, the break and the hours to avoid. Along each state, the largest shift sets them.
+
+    Parameters
+    ----------
+    log : Log
+    members : sequence of ConcludedShift
+        A scope's `supported`, from `choose_scopes`. Only those that were found, and harm the labels, count.
+
+    Returns
+    -------
+    Schedule
+        `sessions.options` has a row for each cap, with what it saves and costs.
+
+    Examples
+    --------
+    >>> ah.corrections.plan_schedule(log, []).sessions is None
+    True
+    """
+    courses = [course_of(log, shift) for shift in members if shift.remedy in (Remedy.CORRECT, Remedy.REDO)]
+    largest = {course.member.state: course for course in sorted(courses, key=lambda course: course.mean_size)}
+
+    def share(course: Course) -> float:
+        """A schedule leaves what the measure shifts with other states, such as stress."""
+        alike = [each for each in courses if each.member.measure == course.member.measure]
+        return course.mean_size / max(sum(each.mean_size for each in alike), 1e-9)
+
+    session, hour = largest.pop(log.session_state or "", None), largest.pop("hour", None)
+    return Schedule(
+        _cap_sessions(log, session, share(session)) if session else None,
+        _late_hours(log, hour, share(hour)) if hour else None,
+        tuple(sorted(largest)),
+    )
+
+
+@once_per_log
+def _cap_sessions(log: Log, course: Course, share: float) -> SessionCap | None:
+    """The longest cap under which the shift would be too small to matter, or else the shortest bearable one."""
+    member, rest = course.member, find_break(log, course)
+    known = log.tested[member.state].notna().to_numpy() & course.inside
+    state, timed = log.tested.loc[known, member.state], member.state == "minutes"
+    lengths = state.groupby(log.tested["session"]).max().to_numpy()
+    by_state = pd.Series(course.exposure[known]).groupby(state.round().to_numpy()).mean().abs()
+    # Quantiles stand for the judgments, however many there are.
+    typical = np.quantile(state, (np.arange(2000) + 0.5) / 2000)
+    uncapped, rows = np.interp(typical, by_state.index, by_state).mean(), []
+    for cap in (cap for cap in CAPS[member.state] if cap < np.quantile(typical, 0.99)):
+        capped, breaks = np.interp(typical % cap, by_state.index, by_state), (lengths // cap).sum()
+        fresh, late = np.quantile(capped, [0.1, 0.9])
+        rows.append(
+            {
+                "cap": cap,
+                "shift_left": course.size * (late - fresh),
+                "bias_saved": 100 * share * (1 - capped.mean() / max(uncapped, 1e-9)),
+                "more_sessions": 100 * breaks / len(lengths),
+                "more_time": 100 * breaks * rest.minutes / lengths.sum() if timed else np.nan,
+            }
+        )
+    if not rows or rest.works is False:
+        return None
+    options = pd.DataFrame(rows)
+    caps, enough = options["cap"], options["shift_left"].abs() < log.settings.smallest_effect
+    bearable = (
+        rest.minutes <= LONGEST_BREAK * caps if timed else options["more_sessions"] <= MOST_NEW_SESSIONS
+    )
+    if not bearable.any():
+        return None
+    cap = int(max([caps[bearable].min(), *caps[enough]]))
+    chosen, costs = options.set_index("cap").loc[cap], "time" if timed else "sessions"
+    if chosen["bias_saved"] < LEAST_SAVED:
+        return None
+    where = f" in {member.by} {member.group}" if member.by else ""
+    breaks_every = (
+        f"{'Give raters' if rest.works else 'Try'} a {rest.minutes:g}-minute break every {cap} minutes"
+    )
+    step = f"{breaks_every}{where}" if timed else f"Cap sessions{where} at {cap:,} judgments"
+    return SessionCap(
+        name="shorter sessions",
+        step=f"{step}, unless practice is the cause" if practice_is_inseparable(log) else step,
+        cost=float(chosen[f"more_{costs}"]),
+        cost_unit=costs,
+        removes=float(chosen["bias_saved"]),
+        deals_with=(wording.label(member),),
+        cap=cap,
+        unit=state_named(member.state).unit,
+        rest=rest,
+        shift_left=abs(chosen["shift_left"]),
+        options=options,
+    )
+
+
+def _late_hours(log: Log, course: Course, share: float) -> LateHours | None:
+    """From a step, or else from where the shift since the fresh hour comes to matter."""
+    effect = course.member.effect
+    start = step_hour(log, effect.measure)
+    if start is None:
+        span = (effect.late - effect.fresh) * log.settings.smallest_effect / abs(course.size)
+        start = np.ceil(2 * (effect.fresh + span)) / 2
+    hour = log.tested["hour"].to_numpy()
+    late, early = hour >= start, hour < start
+    if not (late.any() and early.any()):
+        return None
+    saved = 1 - course.exposure[early].mean() / course.exposure[early | late].mean()
+    moved = late.sum() / (early | late).sum()
+    return LateHours(
+        name="earlier hours",
+        step=f"Move the {moved:.0%} of work done from {wording.clock(start)} on to earlier hours",
+        cost_unit="time",
+        removes=100 * share * saved,
+        deals_with=(wording.label(course.member),),
+        start=float(start),
+    )
 
 
 def weigh_options(result: Audit, relabelling: Relabelling | None = None) -> tuple[Option, ...]:
@@ -84,7 +291,7 @@ def weigh_options(result: Audit, relabelling: Relabelling | None = None) -> tupl
             )
         )
     # All dimensions share one schedule, so the first that calls for a change sets it.
-    changes = (_rescheduling(scope.log, plan_schedule(scope.log, scope.supported)) for scope in scopes)
+    changes = (plan_schedule(scope.log, scope.supported).changes for scope in scopes)
     return tuple(sorted([*options, *next(filter(None, changes), [])], key=lambda option: option.cost))
 
 
@@ -118,11 +325,9 @@ def what_to_do(result: Audit) -> str:
         steps.append(
             f"Only new labels repair the change in {_few(redo.deals_with)}. {redo.step} ({redo.price}).{more}"
         )
-    conditions = [
-        state for s in choose_scopes(result) for state in plan_schedule(s.log, s.supported).conditions
-    ]
-    if conditions:
-        states = wording.listed([wording.state_name(state) for state in dict.fromkeys(conditions)])
+    schedules = [plan_schedule(scope.log, scope.supported) for scope in choose_scopes(result)]
+    if conditions := dict.fromkeys(state for schedule in schedules for state in schedule.conditions):
+        states = wording.listed([wording.state_name(state) for state in conditions])
         steps.append(f"Look into what drives {states}, for the team and not for any one rater.")
     return " ".join(steps)
 
@@ -133,34 +338,6 @@ def _few(names: Sequence[str]) -> str:
 
 def _labels(shifts: Iterable[ConcludedShift]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(wording.label(shift.member) for shift in shifts))
-
-
-def _rescheduling(log: Log, schedule: Schedule) -> list[Option]:
-    options = []
-    if sessions := schedule.sessions:
-        options.append(
-            Option(
-                name="shorter sessions",
-                step=wording.capitalised(sessions.step(log)),
-                cost=float(sessions.chosen[f"more_{sessions.costs}"]),
-                cost_unit=sessions.costs,
-                removes=float(sessions.chosen["bias_saved"]),
-                deals_with=(wording.label(sessions.member),),
-                mends_this_log=False,
-            )
-        )
-    if hours := schedule.hours:
-        options.append(
-            Option(
-                name="earlier hours",
-                step=wording.capitalised(hours.step),
-                cost_unit="time",
-                removes=hours.bias_saved,
-                deals_with=(wording.label(hours.member),),
-                mends_this_log=False,
-            )
-        )
-    return options
 
 
 def as_results(
@@ -203,11 +380,11 @@ def as_results(
             for scope in scopes
         },
         "consequences": [asdict(consequence) for consequence in consequences],
-        "options": [asdict(option) for option in options],
+        "options": [{key.name: getattr(option, key.name) for key in fields(Option)} for option in options],
         "effective_sample": corrected["reweight"].effective_share,
         "models": [] if models.table is None else models.table.to_dict("records"),
         "schedule": {
-            "advice": " ".join(f"{each.step}." for each in _rescheduling(scopes[0].log, schedule)) or None,
+            "advice": " ".join(f"{each.step}." for each in schedule.changes) or None,
             "session_cap": sessions.cap if sessions else None,
             "cap_unit": sessions.unit if sessions else None,
             "avoid_from_hour": hours.start if hours else None,

@@ -6,9 +6,9 @@ import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
+from audit_helpers.corrections.advice import Schedule
 from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.models import Comparison
-from audit_helpers.corrections.schedule import Schedule
 from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
 from audit_helpers.log.states import state_named
@@ -125,7 +125,7 @@ def session_caps(log: Log, schedule: Schedule) -> Chart:
     sessions = schedule.sessions
     if sessions is None or len(sessions.options) < 2:
         return None
-    cost, unit, options = f"more_{sessions.costs}", sessions.unit, sessions.options
+    cost, unit, options = f"more_{sessions.cost_unit}", sessions.unit, sessions.options
     table = options.loc[options["cap"] >= sessions.cap / 2, ["cap", "bias_saved", cost]].round(1)
     base = alt.Chart(table).encode(
         x=alt.X("cap:Q", title=f"Longest stretch of work ({unit})", scale=alt.Scale(zero=False, padding=24)),
@@ -137,8 +137,6 @@ def session_caps(log: Log, schedule: Schedule) -> Chart:
         base.mark_point(filled=True, size=130, color=theme.INK, opacity=1).transform_filter(advised),
         base.mark_text(dy=-12, color=theme.INK).encode(text=alt.Text(f"{cost}:Q", format=".0f")),
     )
-    title = (
-        f"A cap of {sessions.cap} {unit} could prevent up to {sessions.chosen['bias_saved']:.0f}% of the bias"
-    )
-    note = f"Each number is the added {sessions.costs}, in percent. A break is assumed to work."
+    title = f"A cap of {sessions.cap} {unit} could prevent up to {sessions.removes:.0f}% of the bias"
+    note = f"Each number is the added {sessions.cost_unit}, in percent. A break is assumed to work."
     return theme.finish(log, chart, title, note)

@@ -15,8 +15,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from audit_helpers.corrections.bias import measure_bias
-from audit_helpers.corrections.course import Course, course_of, in_group
+from audit_helpers.corrections.bias import Course, course_of, measure_bias
 from audit_helpers.corrections.labels import normalise
 from audit_helpers.corrections.scope import Scope, choose_scopes, said_of
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
@@ -255,7 +254,7 @@ def _vote_and_model(log: Log, member: Member, findings: Mapping[str, Finding]) -
 @once_per_log
 def _estimate_vote_and_model(log: Log, member: Member) -> list[Effect | None]:
     if member.by is not None:
-        log = log.keeping(log.judgments.index.to_series().isin(log.tested.index[in_group(log, member)]))
+        log = log.keeping((log.groups(member.by) == member.group) & (log.judgments["left_out"] == ""))
     shift = estimate_shift(log, [member.measure], member.state)
     if member.state != "hour":
         shift = separate_from_hour(log, shift)

@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from audit_helpers.corrections.advice import Option
+from audit_helpers.corrections.advice import Option, Schedule
 from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.impact import Consequence
 from audit_helpers.corrections.labels import Labels
 from audit_helpers.corrections.models import Comparison
-from audit_helpers.corrections.schedule import Schedule
 from audit_helpers.corrections.scope import Scope, name_shifts, said_of
 from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
@@ -143,8 +142,8 @@ def rescheduling(log: Log, schedule: Schedule) -> View | None:
     """The grounds for the advised cap, break and hours. From `plan_schedule`."""
     said = []
     if sessions := schedule.sessions:
-        left, smallest, rest = abs(sessions.chosen["shift_left"]), log.settings.smallest_effect, sessions.rest
-        cap, measure = f"Stopping after {sessions.cap:,} {sessions.unit}", wording.label(sessions.member)
+        left, smallest, rest = sessions.shift_left, log.settings.smallest_effect, sessions.rest
+        cap, measure = f"Stopping after {sessions.cap:,} {sessions.unit}", sessions.deals_with[0]
         if left < smallest:
             said.append(
                 f"{cap} would bring the shift in {measure} under the {smallest:g} points that matter."

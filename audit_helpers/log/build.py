@@ -53,8 +53,7 @@ def build_log(
     rows["item"], _ = _number_people_first(rows["item_key"], is_machine)
     if "item" in plain:
         rows["item_name"] = plain["item"]
-    by_texts = {"first_response": "key_first", "second_response": "key_second"} if "pair_key" in rows else {}
-    if sentinels := sentinel_columns(rows.rename(columns=by_texts), key):
+    if sentinels := sentinel_columns(rows, key):
         rows = rows.assign(**sentinels)
         reading = reading if key else replace(reading, warnings=(*reading.warnings, NO_KEY))
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import orth
 
 from audit_helpers.errors import Reason
 from audit_helpers.reading import names
@@ -102,7 +103,7 @@ def _exposes(totals: Sequence[np.ndarray | pd.Series], rater: np.ndarray) -> boo
     those rows sums to 1 or more. That ends most branches at once.
     """
     evenly = np.column_stack(totals) / np.sqrt(np.bincount(rater))[rater, None]
-    waiting = [(_orthonormal(evenly), SMALLEST_GROUP - 1)]
+    waiting = [(orth(evenly, rcond=_ZERO), SMALLEST_GROUP - 1)]
     for _ in range(_MOST_STEPS):
         if not waiting:
             return False
@@ -117,9 +118,3 @@ def _exposes(totals: Sequence[np.ndarray | pd.Series], rater: np.ndarray) -> boo
         waiting.append((basis @ directions[:, shares < _ZERO], room))
         waiting.append((np.where(own[:, None], 0, basis) @ (directions / np.sqrt(1 - shares)), room - 1))
     return True  # What cannot be shown to be safe is withheld.
-
-
-def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    sizes, directions = np.linalg.eigh(columns.T @ columns)
-    spanning = sizes > _ZERO
-    return columns @ (directions[:, spanning] / np.sqrt(sizes[spanning]))

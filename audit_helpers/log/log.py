@@ -24,14 +24,13 @@ from audit_helpers.log.definitions import (
 from audit_helpers.log.disclosure import POOLED, group_names, names_of_people, safe_groups, too_few_raters
 from audit_helpers.log.sentinels import SentinelKey
 from audit_helpers.log.sessions import with_states
-from audit_helpers.log.source import Sources, read_again
 from audit_helpers.log.states import STATE_MEASURES
 from audit_helpers.log.tables import Columns, Sides, Tables, for_each_row, table_columns, text_columns
 from audit_helpers.reading import Reading
 from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.rated_sample import ScoreFit
 from audit_helpers.scoring.styles import STYLES, Style
-from audit_helpers.scoring.texts import BUILT_IN_PARTS
+from audit_helpers.scoring.texts import BUILT_IN_PARTS, Sources, read_again
 from audit_helpers.settings import Settings, require_one_of
 
 LogKind = Literal["pairs", "ratings"]

@@ -14,7 +14,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading.cells import hash_texts
 from audit_helpers.reading.chats import USER
 from audit_helpers.reading.messages import read_texts
-from audit_helpers.scoring.texts import combine_keys
+from audit_helpers.scoring.texts import combine_keys, unordered_key
 from audit_helpers.storage.addresses import place
 
 SENTINEL = "a sentinel"
@@ -71,14 +71,21 @@ def shipped_bank() -> list[Sentinel]:
     return [Sentinel(**pair) for pair in tomllib.loads(bank_file().read_text(encoding="utf-8"))["pairs"]]
 
 
-def sentinel_columns(judgments: pd.DataFrame, key: SentinelKey | None) -> dict[str, pd.Series]:
+def sentinel_columns(judgments: pd.DataFrame, key: SentinelKey | None) -> dict[str, pd.Series | np.ndarray]:
     """`left_out`, and for each sentinel its pair's number (`sentinel`), `mirror`, and `styled_side`,
     which is 1 where the item's first response is the styled one and -1 where its second is.
 
     The shipped bank is known without a key, so that it never reaches a training file. Empty if there are none.
     """
     known = [*(key.sentinels if key else ()), *shipped_bank()]
-    which, styled_first = _find(judgments, known)
+    which = np.full(len(judgments), -1)  # Each judgment's place in `known`.
+    if "pair_key" in judgments:
+        given = pd.DataFrame([vars(each) for each in known], dtype=object)
+        texts = read_texts([(USER, given["prompt"])], [given["styled"], given["plain"]], exact=False).columns
+        prompt, *replies = map(hash_texts, texts.values())
+        styled, plain = (combine_keys(prompt, reply) for reply in replies)
+        places = pd.Series(np.arange(len(known)), unordered_key(styled, plain))
+        which = places[~places.index.duplicated()].reindex(judgments["pair_key"], fill_value=-1).to_numpy()
     found = which >= 0
     if key:
         _require_fit(key, which[found])
@@ -86,28 +93,13 @@ def sentinel_columns(judgments: pd.DataFrame, key: SentinelKey | None) -> dict[s
         return {}
     pair = pd.factorize(pd.Series([(each.styled, each.plain) for each in known]))[0]
     mirror = np.array([each.kind == "mirror" for each in known])
-    columns = {
+    return {
+        "left_out": judgments["left_out"].mask(found, SENTINEL),
         "sentinel": np.where(found, pair[which], -1),
         "mirror": found & mirror[which],
-        "styled_side": np.where(styled_first, 1, -1) * found,
+        # An item's first response is the one with the lower key.
+        "styled_side": np.where(styled[which] < plain[which], 1, -1) * found,
     }
-    left_out = judgments["left_out"].mask(found, SENTINEL)
-    return {"left_out": left_out} | {name: pd.Series(own, judgments.index) for name, own in columns.items()}
-
-
-def _find(judgments: pd.DataFrame, known: list[Sentinel]) -> tuple[np.ndarray, np.ndarray]:
-    """Each judgment's place in `known`, or -1, and whether its first response is the styled one."""
-    which, styled_first = np.full(len(judgments), -1), np.zeros(len(judgments), dtype=bool)
-    if "key_first" in judgments:
-        given = pd.DataFrame([vars(each) for each in known], dtype=object)
-        texts = read_texts([(USER, given["prompt"])], [given["styled"], given["plain"]], exact=False).columns
-        prompt, *replies = map(hash_texts, texts.values())
-        styled, plain = (combine_keys(prompt, reply) for reply in replies)
-        first, second = judgments["key_first"].to_numpy(), judgments["key_second"].to_numpy()
-        places = pd.Series(np.arange(len(known)), styled ^ plain)
-        which = places[~places.index.duplicated()].reindex(first ^ second, fill_value=-1).to_numpy()
-        styled_first = (which >= 0) & (first == styled[which])
-    return which, styled_first
 
 
 def _require_fit(key: SentinelKey, found: np.ndarray) -> None:

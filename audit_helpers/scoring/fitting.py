@@ -27,7 +27,7 @@ from scipy.linalg import orth
 
 from audit_helpers.errors import InputError, install_hint
 from audit_helpers.reading.text_bytes import to_arrow
-from audit_helpers.scoring.authenticity.features import FAMILIES
+from audit_helpers.scoring.authenticity.matching import FAMILIES
 from audit_helpers.scoring.authenticity.scoring import authenticity_columns
 from audit_helpers.scoring.batches import Texts, as_texts, measure_in_batches, prompts_for, without_thinking
 from audit_helpers.scoring.styles import Batch, Scorer

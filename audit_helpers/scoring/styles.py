@@ -17,9 +17,14 @@ import pyarrow as pa
 
 from audit_helpers.errors import InputError, Reason
 from audit_helpers.scoring.authenticity import VALIDITY, mark_phrases
-from audit_helpers.scoring.authenticity.cleaning import Sentences, split_sentences, traced_sentences
-from audit_helpers.scoring.authenticity.features import FEATURES, whole_words
-from audit_helpers.scoring.authenticity.matching import matches
+from audit_helpers.scoring.authenticity.matching import (
+    FEATURES,
+    Sentences,
+    matches,
+    split_sentences,
+    traced_sentences,
+    whole_words,
+)
 from audit_helpers.scoring.authenticity.scoring import Phrase, authenticity_columns, locate
 from audit_helpers.scoring.batches import Columns, blank_thinking
 from audit_helpers.scoring.shape import UNSPACED_LETTER, measure_shape

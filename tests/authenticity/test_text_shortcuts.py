@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from audit_helpers.reading import text_bytes
 from audit_helpers.scoring import shape
-from audit_helpers.scoring.authenticity.cleaning import CLEANING, apply_steps
+from audit_helpers.scoring.authenticity.matching import CLEANING, apply_steps
 
 PIECES = [
     *"ab1mst \t\n\r.,!?:;'\"`~*_-+#|<>()&/é’“”„«»—–…•\u00a0\u2003\u0085Ж٣",

@@ -7,11 +7,18 @@ import statsmodels.api as sm
 from scipy import integrate, stats
 
 from audit_helpers import audit, corrections, load, simulate
-from audit_helpers.corrections.aggregating import aggregate, majority, name_items, plan_relabelling
-from audit_helpers.corrections.course import course_of, discounted
-from audit_helpers.design.curve import step_hour
-from audit_helpers.corrections.labels import METHODS, normalise, reweight
+from audit_helpers.corrections.bias import course_of, discounted
+from audit_helpers.corrections.labels import (
+    METHODS,
+    aggregate,
+    majority,
+    name_items,
+    normalise,
+    plan_relabelling,
+    reweight,
+)
 from audit_helpers.corrections.writing import corrected_table
+from audit_helpers.design.curve import step_hour
 from audit_helpers.errors import InputError
 
 # One log's estimate has a standard error of about a sixth of these shifts.

@@ -10,8 +10,13 @@ import statsmodels.api as sm
 from scipy import special, stats
 
 from audit_helpers.corrections.labels import normalise, reweight
-from audit_helpers.corrections.models import compare_models, kl_policy, picks_of_best_of_n, picks_under_kl
-from audit_helpers.corrections.training import train_against_adversary
+from audit_helpers.corrections.models import (
+    compare_models,
+    kl_policy,
+    picks_of_best_of_n,
+    picks_under_kl,
+    train_against_adversary,
+)
 from audit_helpers.errors import InputError
 from audit_helpers.findings.reward import (
     TEXT_DIMENSIONS,

@@ -6,8 +6,8 @@ import pytest
 
 from audit_helpers import load
 from audit_helpers.corrections import plan_schedule
-from audit_helpers.corrections.course import course_of
-from audit_helpers.corrections.schedule import find_break
+from audit_helpers.corrections.advice import find_break
+from audit_helpers.corrections.bias import course_of
 from audit_helpers.log.measures import Kind
 
 
@@ -29,9 +29,9 @@ def shift_of(tired_scope):
 def test_the_cap_and_its_cost_follow_from_the_sessions(tired_scope, shift_of):
     sessions = plan_schedule(tired_scope.log, [shift_of(-3.9)]).sessions
     # The shift is too small to matter up to 60 minutes. Minutes 60 to 78 then start again from 0.
-    assert sessions.step(tired_scope.log) == "try a 10-minute break every 60 minutes"
-    assert sessions.chosen["bias_saved"] == pytest.approx(100 * 60 * (10 / 40) / 39, abs=0.5)
-    assert sessions.chosen["more_time"] == pytest.approx(100 * 10 / 78, abs=0.5)
+    assert sessions.step == "Try a 10-minute break every 60 minutes"
+    assert sessions.removes == pytest.approx(100 * 60 * (10 / 40) / 39, abs=0.5)
+    assert sessions.cost == pytest.approx(100 * 10 / 78, abs=0.5)
 
 
 def test_a_break_is_at_most_a_fifth_of_the_work_before_it(tired_scope, shift_of):
@@ -42,7 +42,7 @@ def test_a_break_is_at_most_a_fifth_of_the_work_before_it(tired_scope, shift_of)
 def test_a_cap_prevents_none_of_what_stress_does(tired_scope, shift_of):
     along_session, with_stress = shift_of(-10), shift_of(-10, state="stress", fresh=1.0, late=9.0)
     alone, beside = (
-        plan_schedule(tired_scope.log, shifts).sessions.chosen["bias_saved"]
+        plan_schedule(tired_scope.log, shifts).sessions.removes
         for shifts in ([along_session], [along_session, with_stress])
     )
     assert beside / alone == pytest.approx((39 / 64) / (39 / 64 + 4 / 8), abs=0.03)
@@ -52,7 +52,7 @@ def test_without_a_clock_the_cap_is_in_judgments(tired, scope_of):
     scope = scope_of(
         tired[0].assign(order=tired[0].index % 40, session=tired[0].index // 40).drop(columns="time")
     )
-    advice = plan_schedule(scope.log, scope.supported).sessions.step(scope.log)
+    advice = plan_schedule(scope.log, scope.supported).sessions.step
     assert "judgments" in advice
     assert "minute" not in advice
 
@@ -66,7 +66,7 @@ def test_a_break_is_said_to_work_only_if_the_log_s_pauses_show_it(make_log, shif
 def test_hours_to_avoid_start_at_the_step(make_log, scope_of):
     scope = scope_of(make_log(along=lambda work: -0.9 * (work["hour"] >= 13))[0])
     schedule = plan_schedule(scope.log, scope.supported)
-    assert (schedule.sessions, schedule.hours.start, schedule.hours.bias_saved) == (None, 13, 100)
+    assert (schedule.sessions, schedule.hours.start, schedule.hours.removes) == (None, 13, 100)
     assert "from 13:00 on" in schedule.hours.step
 
 

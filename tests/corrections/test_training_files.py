@@ -161,3 +161,8 @@ def test_only_the_start_of_a_cell_is_guarded(write):
     code = "Use for(i=0;i<n;++i) here.\t=1"
     table = pd.read_csv(write([judgment(response_a=code, response_b="=1+1")], out="out.csv", form="table")[0])
     assert table.loc[0, ["response_a", "response_b"]].tolist() == [code, "'=1+1"]
+
+
+def test_a_dimension_that_too_few_answered_to_test_is_written_unchanged(write):
+    rows = [judgment(rater=f"r{n}", dimension="overall") for n in range(6)] + [judgment(dimension="tone")]
+    assert write(rows, "--dimension", "tone")[0] == [PLAIN]

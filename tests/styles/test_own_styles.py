@@ -6,8 +6,8 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.errors import InputError
-from audit_helpers.log import source
 from audit_helpers.log.gaps import missing_for_style, style_examples
+from audit_helpers.scoring import texts
 from audit_helpers.scoring.authenticity import VALIDITY
 
 ROWS = 60
@@ -138,7 +138,7 @@ def test_a_wrong_definition_is_refused(frame, name, definition, message):
 def test_slow_scoring_shows_progress(frame, monkeypatch, capsys):
     ah.load(frame)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(source, "SECONDS_BEFORE_PROGRESS", 0)
+    monkeypatch.setattr(texts, "SECONDS_BEFORE_PROGRESS", 0)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)  # In a kernel the bar is redrawn less often.
     ah.load(frame)
     assert "Scoring: 120 responses" in capsys.readouterr().err

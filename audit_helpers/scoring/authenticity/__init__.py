@@ -1,6 +1,6 @@
 """A rule-based score of how directly and personally a response meets a feeling. See docs/authenticity.md."""
 
-from audit_helpers.scoring.authenticity.features import FAMILIES
+from audit_helpers.scoring.authenticity.matching import FAMILIES
 from audit_helpers.scoring.authenticity.scoring import (
     AGREEMENT,
     VALIDITY,

@@ -12,17 +12,19 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from audit_helpers.reading.text_bytes import as_bytes
-from audit_helpers.scoring.authenticity.cleaning import Sentences
-from audit_helpers.scoring.authenticity.features import PHRASE_FEATURES, expand, whole_words
 from audit_helpers.scoring.authenticity.matching import (
     MEETS,
     OWN_STORY,
+    PHRASE_FEATURES,
     RAISES,
     RESPONDS,
     SET_PHRASES,
     Found,
+    Sentences,
+    expand,
     matches,
     named,
+    whole_words,
     with_role,
 )
 
@@ -59,12 +61,6 @@ class Voice:
     def total(self, of_sentences: np.ndarray) -> np.ndarray:
         """For each response, the sum over its sentences."""
         return np.bincount(self.split.rows, of_sentences, len(self.split.cleaned))
-
-    def from_first_instruction(self) -> np.ndarray:
-        """For each sentence, whether it or an earlier one of its response instructs."""
-        so_far = np.cumsum(self.instructs)
-        starts = np.arange(len(so_far)) - self.split.lines
-        return np.asarray(so_far > (so_far - self.instructs)[starts])
 
 
 _STEM = 5
@@ -232,7 +228,10 @@ def _drop_what_is_not_said_to_them(found: Found, prompt_of: dict[int, str]) -> N
 def _confirm_plain_words(found: Found, voice: Voice, prompt_of: dict[int, str], listed: np.ndarray) -> None:
     """Tasks use plain words too, so they count only in a reply that is evidently about someone's life."""
     of_reader, of_writer = voice.of_reader[found.places], voice.of_writer[found.places]
-    in_the_list = listed[found.rows] & voice.from_first_instruction()[found.places]
+    instructions = np.append(0, np.cumsum(voice.instructs))  # Before each sentence of the batch.
+    in_the_list = listed[found.rows] & (
+        instructions[found.places + 1] > instructions[found.places - found.lines]
+    )
     found.drop(_ATTENTIVE, voice.instructs[found.places] | in_the_list)
     found.drop(_ATTENTIVE, found.showing(with_role("recites", "void")))
     found.drop(_ATTENTIVE & ~_STANCE, of_writer & ~of_reader)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,28 +10,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from audit_helpers.reading.text_bytes import NOT_ASCII, rows_holding, to_arrow
-from audit_helpers.scoring.authenticity.cleaning import (
+from audit_helpers.scoring.authenticity.context import content_stems, read_in_context
+from audit_helpers.scoring.authenticity.matching import (
+    AS_WRITTEN,
     CLEANING,
+    FAMILIES,
+    FEATURES,
+    MEETS,
+    OWN_STORY,
+    PHRASE_FEATURES,
+    RAISES,
     UNMEANT,
+    Feature,
+    Found,
     Sentences,
     Step,
     Traced,
     apply_steps,
     find_matches,
+    matches,
+    named,
     split_sentences,
     trace,
     traced_sentences,
-)
-from audit_helpers.scoring.authenticity.context import content_stems, read_in_context
-from audit_helpers.scoring.authenticity.features import FAMILIES, FEATURES, PHRASE_FEATURES, Feature
-from audit_helpers.scoring.authenticity.matching import (
-    AS_WRITTEN,
-    MEETS,
-    OWN_STORY,
-    RAISES,
-    Found,
-    matches,
-    named,
     with_role,
 )
 from audit_helpers.scoring.batches import Columns, Texts, as_texts, blank_thinking, measure_in_batches
@@ -113,8 +113,7 @@ _WEIGHTS = np.array([feature.weight for feature in FEATURES])
 _RELATES = with_role("clear", "engaged") & ~named("curiosity")
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """What a batch of responses shows."""
 
     strength: np.ndarray
