@@ -20,10 +20,9 @@ from scipy.special import expit
 
 from audit_helpers.corrections.bias import measure_bias
 from audit_helpers.corrections.labels import METHODS, Labels, uncorrected
+from audit_helpers.corrections.models import ADVERSARIAL, MAJORITY, RAW, STATE_AWARE, Trainer
 from audit_helpers.corrections.scope import audit_shifts, choose_scopes
-from audit_helpers.corrections.training import ADVERSARIAL, MAJORITY, RAW, STATE_AWARE, Trainer
-from audit_helpers.corrections.trl import trl_pairs
-from audit_helpers.corrections.writing import corrected_table
+from audit_helpers.corrections.writing import corrected_table, trl_pairs
 from audit_helpers.findings.reward import (
     STYLE_PENALTY,
     TEXT_PENALTY,
@@ -146,7 +145,7 @@ def measure_trl(trial, bias, labels):
     with tempfile.TemporaryDirectory() as folder:
         for name, own in labels.items():
             path = Path(folder, f"{name}.parquet")
-            pairs = trl_pairs(corrected_table(plain, [(log, own)]), log, bias.total).pairs
+            pairs = trl_pairs(corrected_table(plain, [(log, own)]), log, bias.total)[0]
             pairs.to_parquet(path)
             pairs = pd.read_parquet(path)
             chosen, rejected = (

@@ -237,7 +237,21 @@ class Log:
         if style.unused_fit:
             warned = replace(self.reading, warnings=(*self.warnings, str(style.unused_fit)))
             return replace(self, styles={name: style, **self.styles}, reading=warned)
-        return _with_scores(self, style, table, *_scores_of(self, style))
+        scores, notes = _scores_of(self, style)
+        replaced = list(BUILT_IN_PARTS) if name == "authenticity" else []
+
+        def scored(log: Log) -> Log:
+            tables = replace(log.tables, responses=log.responses.drop(columns=replaced, errors="ignore"))
+            return replace(
+                log,
+                tables=tables.with_scores({name: scores}, varying=[name]),
+                styles={**log.styles, name: style},
+                settings=replace(log.settings, styles=settings.styles),
+                reading=replace(log.reading, notes=log.reading.notes + notes),
+                whole=log.whole and scored(log.whole),
+            )
+
+        return scored(self)
 
     def column(self, name: str) -> pd.Series:
         """One column of `table()`, indexed as `judgments` is."""
@@ -498,18 +512,3 @@ def _scores_of(log: Log, style: Style) -> tuple[Sides, tuple[str, ...]]:
         )
     rows = read_again(log.source, log.settings, log.reading, style)
     return (rows[f"text_{style.name}_a"], rows[f"text_{style.name}_{sides[-1]}"]), ()
-
-
-def _with_scores(
-    log: Log, style: Style, definition: Definition, scores: Sides, notes: tuple[str, ...]
-) -> Log:
-    replaced = BUILT_IN_PARTS if style.name == "authenticity" else ()
-    tables = replace(log.tables, responses=log.responses.drop(columns=list(replaced), errors="ignore"))
-    return replace(
-        log,
-        tables=tables.with_scores({style.name: scores}, varying=[style.name]),
-        styles={**log.styles, style.name: style},
-        settings=replace(log.settings, styles={**log.settings.styles, style.name: definition}),
-        reading=replace(log.reading, notes=log.reading.notes + notes),
-        whole=log.whole and _with_scores(log.whole, style, definition, scores, notes),
-    )

@@ -20,12 +20,13 @@ from audit_helpers.scoring.authenticity import VALIDITY, mark_phrases
 from audit_helpers.scoring.authenticity.matching import (
     FEATURES,
     Sentences,
+    locate,
     matches,
     split_sentences,
     traced_sentences,
     whole_words,
 )
-from audit_helpers.scoring.authenticity.scoring import Phrase, authenticity_columns, locate
+from audit_helpers.scoring.authenticity.scoring import Phrase, authenticity_columns
 from audit_helpers.scoring.batches import Columns, blank_thinking
 from audit_helpers.scoring.shape import UNSPACED_LETTER, measure_shape
 

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from hypothesis import given, settings
@@ -47,7 +48,7 @@ def test_markup(texts):
     )
     searches = [(arrow(texts), shape.CODE_BLOCK), (lines, shape._LIST_ITEM), (lines, shape._OTHER_MARKUP)]
     expected = sum(pc.count_substring_regex(where, pattern).to_numpy() for where, pattern in searches)
-    assert shape._count_markup(arrow(texts)).tolist() == expected.tolist()
+    assert shape.measure_shape(arrow(texts))["formatting"].tolist() == np.log1p(expected).tolist()
 
 
 def test_a_sign_is_found_across_the_edge_of_a_block(monkeypatch):

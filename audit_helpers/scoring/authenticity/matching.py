@@ -91,6 +91,11 @@ class Traced(NamedTuple):
     text: str
     origins: np.ndarray
 
+    def original_span(self, start: int, end: int) -> tuple[int, int]:
+        phrase = self.text[start:end]
+        start, end = end - len(phrase.lstrip(" ,")), start + len(phrase.rstrip(" ,"))
+        return int(self.origins[start]), int(self.origins[end - 1]) + 1
+
 
 class Sentences(NamedTuple):
     """A batch of cleaned texts, split once for every style that reads sentences."""
@@ -187,7 +192,7 @@ def trace(source: Traced, steps: Sequence[Step]) -> Traced:
     text, origins = pc.ascii_lower(source.text.translate(_HIDE_MARKERS)).as_py(), source.origins
     for step in steps:
         pieces, places, done = [], [], 0
-        for start, end, replacement in find_matches(text, step):
+        for start, end, replacement in _find_matches(text, step):
             pieces += [text[done:start], replacement]
             places += [origins[done:start], origins[np.arange(end - len(replacement), end).clip(start)]]
             done = end
@@ -195,7 +200,23 @@ def trace(source: Traced, steps: Sequence[Step]) -> Traced:
     return Traced(text, origins)
 
 
-def find_matches(text: str, step: Step) -> list[tuple[int, int, str]]:
+def locate(pattern: str, sentences: list[Traced], steps: Sequence[Step] = ()) -> list[tuple[int, int]]:
+    """Where in the original text a pattern matches these sentences, once the steps have been applied to them."""
+    if not pattern or not sentences:
+        return []
+    # Joined again, so that a pattern is compiled once however many sentences hold it.
+    joined = Traced(
+        "".join(sentence.text + "\n" for sentence in sentences),
+        np.concatenate([np.append(sentence.origins, -1) for sentence in sentences]),
+    )
+    view = trace(joined, steps)
+    return [
+        view.original_span(start, end)
+        for start, end, _ in _find_matches(view.text, Step(f"(?m){pattern}", ""))
+    ]
+
+
+def _find_matches(text: str, step: Step) -> list[tuple[int, int, str]]:
     """Where a step matches in a traced text, and what it puts there."""
     # Arrow has no kernel that lists matches, so bracket each one and read the brackets back.
     bracketed = rf"{_OPEN}\0{_MIDDLE}{step.replacement}{_CLOSE}"

@@ -1,7 +1,6 @@
 """Weigh the evidence into a score for each response, say where it applies, and show the phrases behind it."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,14 +23,11 @@ from audit_helpers.scoring.authenticity.matching import (
     Feature,
     Found,
     Sentences,
-    Step,
-    Traced,
     apply_steps,
-    find_matches,
+    locate,
     matches,
     named,
     split_sentences,
-    trace,
     traced_sentences,
     with_role,
 )
@@ -274,7 +270,7 @@ def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase
     for line in evidence.found.lines[evidence.takes_up]:
         sentence = sentences[line]
         words = (word for word in re.finditer("[a-z]+", sentence.text) if content_stems(word[0]) & stems)
-        candidates += [(_BY_NAME["uptake"], *_original_span(sentence, *word.span())) for word in words]
+        candidates += [(_BY_NAME["uptake"], *sentence.original_span(*word.span())) for word in words]
 
     taken, phrases = np.zeros(len(original), bool), []
     for feature, start, end in sorted(candidates, key=lambda found: -abs(found[0].weight)):
@@ -282,25 +278,6 @@ def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase
             taken[start:end] = True
             phrases.append(Phrase(start, end, feature.family, feature.name, feature.weight > 0))
     return sorted(phrases)
-
-
-def locate(pattern: str, sentences: list[Traced], steps: Sequence[Step] = ()) -> list[tuple[int, int]]:
-    """Where in the original text a pattern matches these sentences, once the steps have been applied to them."""
-    if not pattern or not sentences:
-        return []
-    # Joined again, so that a pattern is compiled once however many sentences hold it.
-    joined = Traced(
-        "".join(sentence.text + "\n" for sentence in sentences),
-        np.concatenate([np.append(sentence.origins, -1) for sentence in sentences]),
-    )
-    view = trace(joined, steps)
-    return [_original_span(view, *found[:2]) for found in find_matches(view.text, Step(f"(?m){pattern}", ""))]
-
-
-def _original_span(view: Traced, start: int, end: int) -> tuple[int, int]:
-    phrase = view.text[start:end]
-    start, end = end - len(phrase.lstrip(" ,")), start + len(phrase.rstrip(" ,"))
-    return int(view.origins[start]), int(view.origins[end - 1]) + 1
 
 
 class Agreement(NamedTuple):
