@@ -221,7 +221,9 @@ class Settings:
             require_one_of(name, PLAIN_COLUMNS, "plain column (the NAME of --map NAME=COLUMN)")
         for meaning in self.choices.values():
             if not re.fullmatch(r"-?[0-9]{1,6}(\.[0-9]{1,6})?", meaning):
-                require_one_of(meaning, MEANINGS, "number or meaning of a choice (--choice PATTERN=MEANING)")
+                require_one_of(
+                    meaning, MEANINGS, "meaning of a choice (--choice PATTERN=MEANING) or a number"
+                )
         for name, table in self._style_tables().items():
             for key in table:
                 require_one_of(key, STYLE_KEYS, f"key of [styles.{name}]")

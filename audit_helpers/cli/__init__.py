@@ -1,12 +1,9 @@
 """The `rater-audit` command.
 
-A command is a module of this package with `register(subparsers)`, which adds a parser whose default `func`
-takes the parsed arguments and returns an exit code (None is 0). `ORDER` places it in the help. Every module
-here is imported for `--help`, so each keeps its heavy imports inside its functions.
+`arguments` declares each command. Only the one that was chosen is imported: it takes the parsed arguments, and
+returns an exit code (None is 0).
 """
 
-import argparse
-import importlib
 import io
 import os
 import pkgutil
@@ -16,18 +13,16 @@ import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from importlib import metadata
 
+from audit_helpers.cli.arguments import PARSER
 from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.parallel import SCHEDULER_VARIABLE
 from audit_helpers.report.in_kernel import spare_needless_work
 from audit_helpers.storage.whole_files import NO_ROOM, cannot_write
 
-__all__ = ["main"]
-
 BAD_INPUT = 2
 FAILED = 3
-DEFAULT_ORDER = 100
+NO_VERDICT = 4
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,13 +31,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A log's own words are printed, and not every console can encode them.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = _parser().parse_args(_with_scale_attached(sys.argv[1:] if argv is None else argv))
+        args = PARSER.parse_args(_with_scale_attached(sys.argv[1:] if argv is None else argv))
     except SystemExit as parsed:
         return int(parsed.code or 0)
     spare_needless_work()
     try:
         with _termination_as_interrupt(), _scheduler(getattr(args, "scheduler", None)):
-            code = args.func(args) or 0
+            code = pkgutil.resolve_name(args.function)(args) or 0
         sys.stdout.flush()
         return code
     except InputError as error:
@@ -74,24 +69,6 @@ def _with_scale_attached(argv: Sequence[str]) -> list[str]:
         else:
             words.append(word)
     return words
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="rater-audit",
-        description="Audit a log of preferences or ratings for rater state shift.",
-        epilog="Exit codes: 0 done; 1 a --fail-on condition was met; 2 bad input or usage; 3 anything else; "
-        "4 --fail-on was given, and the log allowed no verdict.",
-    )
-    parser.add_argument("--version", action="version", version=f"%(prog)s {metadata.version('rater-audit')}")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    modules = [
-        importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
-    ]
-    commands = [module for module in modules if hasattr(module, "register")]
-    for command in sorted(commands, key=lambda module: getattr(module, "ORDER", DEFAULT_ORDER)):
-        command.register(subparsers)
-    return parser
 
 
 @contextmanager

@@ -5,45 +5,24 @@ import json
 import shlex
 import sys
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from audit_helpers.cli import BAD_INPUT
-from audit_helpers.cli.log_options import add_log_options, given_options, local_path
+from audit_helpers.cli.arguments import given_options
 from audit_helpers.errors import InputError
-from audit_helpers.storage.addresses import place
+from audit_helpers.findings.auditing import find
+from audit_helpers.findings.changes import find_changes
+from audit_helpers.findings.finding import Finding
+from audit_helpers.log.loading import load_with
+from audit_helpers.log.log import Log
+from audit_helpers.paradigms.declarations import read_declarations
+from audit_helpers.reading import Reading
+from audit_helpers.reading.files import Excerpt, left_out
+from audit_helpers.reading.offers import Undecided
+from audit_helpers.settings import Settings
 from audit_helpers.storage.config import as_flags, overridden, resolve_settings, write_config
 
-if TYPE_CHECKING:
-    from audit_helpers.findings.finding import Finding
-    from audit_helpers.log.log import Log
-    from audit_helpers.reading import Reading
-    from audit_helpers.reading.offers import Undecided
-    from audit_helpers.settings import Settings
-
-ORDER = 20
 COUNTS = ("judgments", "raters", "items", "sessions")
-
-
-def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    parser = subparsers.add_parser(
-        "check",
-        help="show what was read and what can be tested",
-        description="Read a log, and say which measures and predictions can be tested, and what is missing.",
-    )
-    parser.add_argument("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
-    parser.add_argument(
-        "--json",
-        action="store_true",
-        help="print only the data object of results.json, or the error and the readings that work",
-    )
-    parser.add_argument(
-        "--reading", type=int, metavar="N", help="of the readings that a refusal offers, take this one"
-    )
-    parser.add_argument(
-        "--save", type=local_path, metavar="FILE", help="write the settings as a new audit.toml, for --config"
-    )
-    add_log_options(parser)
-    parser.set_defaults(func=check)
 
 
 def check(args: argparse.Namespace) -> int:
@@ -56,7 +35,6 @@ def check(args: argparse.Namespace) -> int:
 
 
 def _check(args: argparse.Namespace) -> int:
-    from audit_helpers.reading.offers import Undecided
 
     if args.save and args.save.exists():
         raise InputError("it exists already.", "Give --save another name.", file=str(args.save))
@@ -77,16 +55,14 @@ def _check(args: argparse.Namespace) -> int:
     return 0
 
 
-def _load(args: argparse.Namespace, settings: "Settings") -> "Log":
-    from audit_helpers.log.loading import load_with
-    from audit_helpers.paradigms.declarations import read_declarations
+def _load(args: argparse.Namespace, settings: Settings) -> Log:
 
     log = load_with(args.logs, settings)
     read_declarations(log.settings.dimensions, log.dimensions)  # Refuses now what a run would refuse late.
     return log
 
 
-def _chosen(args: argparse.Namespace, settings: "Settings") -> "Settings":
+def _chosen(args: argparse.Namespace, settings: Settings) -> Settings:
     """The settings with the reading that --reading names."""
     if args.reading is None:
         return settings
@@ -99,10 +75,8 @@ def _chosen(args: argparse.Namespace, settings: "Settings") -> "Settings":
     raise InputError("This log is read as it is, so there is no reading to choose.", "Leave out --reading.")
 
 
-def _show_readings(error: "Undecided", options: dict[str, Any], as_json: bool) -> None:
+def _show_readings(error: Undecided, options: dict[str, Any], as_json: bool) -> None:
     """In JSON the flags are complete: the user's own, then the reading's."""
-    from audit_helpers.log.loading import load_with
-    from audit_helpers.reading.files import Excerpt
 
     part, readings, lines = error.tried_on, [], []
     cut = {"first_rows": part.ROWS} if isinstance(part, Excerpt) and part.is_cut else {}
@@ -126,9 +100,7 @@ def _sizes(data: dict[str, Any]) -> str:
     return ", ".join(f"{data[name]:,} {name}" for name in COUNTS)
 
 
-def _show(log: "Log", args: argparse.Namespace) -> None:
-    from audit_helpers.findings.auditing import find
-    from audit_helpers.reading.files import left_out
+def _show(log: Log, args: argparse.Namespace) -> None:
 
     unread = left_out(args.logs, log.settings).files
     print(*_files(log.reading, unread), "", *_counts(log), "", sep="\n")
@@ -139,7 +111,7 @@ def _show(log: "Log", args: argparse.Namespace) -> None:
         print(f"{finding.prediction} {finding.claim}: {_testability(finding)}")
 
 
-def _files(reading: "Reading", unread: tuple[str, ...]) -> list[str]:
+def _files(reading: Reading, unread: tuple[str, ...]) -> list[str]:
     """This goes to the user's own terminal, so files have their real names."""
     lines = []
     for source, name in zip(reading.sources, reading.file_names, strict=True):
@@ -154,7 +126,7 @@ def _files(reading: "Reading", unread: tuple[str, ...]) -> list[str]:
     return lines
 
 
-def _counts(log: "Log") -> list[str]:
+def _counts(log: Log) -> list[str]:
     data = log.describe()
     lines = [_sizes(data)]
     if len(log.judges):
@@ -177,8 +149,7 @@ def _counts(log: "Log") -> list[str]:
     return lines
 
 
-def _measures(log: "Log") -> list[str]:
-    from audit_helpers.findings.changes import find_changes
+def _measures(log: Log) -> list[str]:
 
     changes = find_changes(log, by=[])
     tested = [member.measure for member in changes.members if not member.obstacle]
@@ -202,7 +173,7 @@ def _counted(title: str, counts: dict[str, int]) -> str:
     return f"{title}: {', '.join(f'{name} {count:,}' for name, count in counts.items()) or 'none'}"
 
 
-def _testability(finding: "Finding") -> str:
+def _testability(finding: Finding) -> str:
     if finding.design is None or not finding.members:
         return f"cannot be tested.\n   {finding.summary}"
     if finding.obstacle:

@@ -9,57 +9,23 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from audit_helpers.bundled import notebooks_folder
-from audit_helpers.cli.log_options import add_log_options, local_path
-from audit_helpers.cli.run import FAIL_ON, NO_VERDICT, checked_parameters, report_and_conclude
+from audit_helpers.cli import NO_VERDICT
+from audit_helpers.cli.run import checked_parameters, report_and_conclude
 from audit_helpers.errors import InputError
-from audit_helpers.storage.addresses import Address, Place, place
-from audit_helpers.storage.config import CONFIG_NAME
+from audit_helpers.report.publishing import recover, require_writable, staging_folder
+from audit_helpers.report.record import record_digest
+from audit_helpers.report.series import find_notebooks
+from audit_helpers.storage.addresses import Address, Place
 from audit_helpers.storage.manifest import RECORD
 from audit_helpers.storage.results import RESULTS
 from audit_helpers.tools.compare.datasets import FOLDER, Dataset, Job, Outcome, name_datasets
-
-ORDER = 26
-
-
-def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    parser = subparsers.add_parser(
-        "compare",
-        help="audit many datasets and compare them",
-        description=f"Audit each dataset into DIR/{FOLDER}/NAME, and write an index to DIR/report.html. A dataset's "
-        f"own settings, in NAME.toml beside it or {CONFIG_NAME} inside it, take the place of --config.",
-    )
-    add = parser.add_argument
-    add("datasets", nargs="+", type=place, metavar="DATASET", help="a file, or a folder of one log's files")
-    add("--out", required=True, type=place, metavar="DIR", help="the folder to write to")
-    add("--configs", type=place, metavar="DIR", help="a folder in which to look for each NAME.toml first")
-    add(
-        "--notebooks",
-        type=local_path,
-        metavar="DIR",
-        help="run your own notebooks on each dataset (see init)",
-    )
-    add(
-        "--jobs",
-        type=int,
-        metavar="N",
-        help="audits at once (default: the cores, up to 4, or the cluster's threads)",
-    )
-    add("--title", default="", metavar="TEXT", help="the index's heading")
-    add(
-        "--fail-on",
-        choices=FAIL_ON,
-        help="exit 1 if a shift stands among this many datasets (either word), else 4 if one cannot be tested",
-    )
-    add_log_options(parser)
-    parser.set_defaults(func=compare)
+from audit_helpers.tools.compare.running import run_jobs
 
 
 def compare(args: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
-    from audit_helpers.report.series import find_notebooks
-    from audit_helpers.tools.compare.running import run_jobs
 
     if args.jobs is not None and args.jobs < 1:
         raise InputError(f"--jobs is {args.jobs}. Give 1 or more.")
@@ -110,7 +76,6 @@ def _absolute(value: Any) -> Any:
 @contextmanager
 def _held_open(out: Place) -> Iterator[None]:
     """Refuse now a folder that cannot be written. A job that fails must not tidy away one that others need."""
-    from audit_helpers.report.publishing import recover, require_writable, staging_folder
 
     if isinstance(out, Address):
         require_writable(out)
@@ -128,7 +93,6 @@ def _held_open(out: Place) -> Iterator[None]:
 def _as_the_index_shows_them(
     outcomes: Sequence[Outcome], datasets: Sequence[Dataset], out: Place
 ) -> list[Outcome]:
-    from audit_helpers.report.record import record_digest
 
     named_after_raters = any(
         one.name != dataset.name for one, dataset in zip(outcomes, datasets, strict=True)

@@ -5,60 +5,26 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from audit_helpers.bundled import notebooks_folder
-from audit_helpers.cli import FAILED
-from audit_helpers.cli.log_options import add_log_options, given_options
-from audit_helpers.cli.run import NO_VERDICT
+from audit_helpers.cli import FAILED, NO_VERDICT
+from audit_helpers.cli.arguments import DASHBOARD, WEBHOOK_VARIABLE, given_options
 from audit_helpers.errors import InputError, NotebookError
+from audit_helpers.report.build import make_report
+from audit_helpers.report.publishing import REPORT, published_results, recover
+from audit_helpers.report.series import find_notebooks
 from audit_helpers.settings import Settings
-from audit_helpers.storage.addresses import Place, place
+from audit_helpers.storage.addresses import Place
 from audit_helpers.storage.config import resolve_settings
-
-if TYPE_CHECKING:
-    from audit_helpers.tools.monitor.review import Review
-    from audit_helpers.tools.monitor.status import Status
-
-ORDER = 50
-DASHBOARD = "dashboard"
-WEBHOOK_VARIABLE = "RATER_AUDIT_WEBHOOK"
-
-
-def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    parser = subparsers.add_parser(
-        "monitor",
-        help="add a delivery to a history, and alert on a shift or a pushed process",
-        description=f"Add a delivery to a history. Writes report.html, results.json and tables/ in DIR/{DASHBOARD}.",
-    )
-    add = parser.add_argument
-    add("logs", nargs="*", type=place, metavar="LOG", help="the files of the delivery; rows may come again")
-    add("--history", required=True, metavar="DIR", help="a local folder, the same for every delivery")
-    add(
-        "--fail-on",
-        choices=["alert"],
-        help="exit 1 while an alert is active, and 4 if nothing could be tested",
-    )
-    add(
-        "--dealt-with",
-        action="append",
-        metavar="WEEK",
-        help="stop naming a shifted week: its Monday, a delivery's number, or all. Repeats, and needs no LOG",
-    )
-    add(
-        "--webhook",
-        metavar="URL",
-        help=f"post new alerts to this chat service or server (default: ${WEBHOOK_VARIABLE})",
-    )
-    add("--watch", action="store_true", help="follow the folder LOG, adding each file as it arrives")
-    add_log_options(parser)
-    parser.set_defaults(func=monitor)
+from audit_helpers.storage.manifest import published_names
+from audit_helpers.tools.monitor.adding import add_delivery, arrivals, read_delivery
+from audit_helpers.tools.monitor.history import FILE, local_folder, taking_turns
+from audit_helpers.tools.monitor.review import Review, mark_dealt_with, review_history
+from audit_helpers.tools.monitor.status import Status, status_of
+from audit_helpers.tools.monitor.webhook import Undelivered, announce, check_url
 
 
 def monitor(args: argparse.Namespace) -> int:
-    from audit_helpers.tools.monitor.history import local_folder
-    from audit_helpers.tools.monitor.review import mark_dealt_with
-    from audit_helpers.tools.monitor.webhook import check_url
 
     folder, settings = local_folder(args.history), resolve_settings(**given_options(args))
     if webhook := args.webhook or os.environ.get(WEBHOOK_VARIABLE):
@@ -85,7 +51,6 @@ def monitor(args: argparse.Namespace) -> int:
 def _watch(
     logs: Sequence[Place], folder: Path, settings: Settings, webhook: str | None, is_gate: bool
 ) -> int:
-    from audit_helpers.tools.monitor.adding import arrivals
 
     followed = [log for log in logs if isinstance(log, Path) and log.is_dir()]
     if len(followed) < len(logs):
@@ -121,8 +86,6 @@ def _add_or_skip(file: Path, folder: Path, settings: Settings) -> bool:
 
 
 def _add(logs: Sequence[Place], folder: Path, settings: Settings) -> None:
-    from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
-    from audit_helpers.tools.monitor.history import taking_turns
 
     delivery = read_delivery(logs, settings)
     with taking_turns(folder):
@@ -139,12 +102,8 @@ def _add(logs: Sequence[Place], folder: Path, settings: Settings) -> None:
     print(*receipt.notes, *lines, "", sep="\n")
 
 
-def _review(folder: Path, webhook: str | None) -> tuple["Status", bool]:
+def _review(folder: Path, webhook: str | None) -> tuple[Status, bool]:
     """Print the status, tell the webhook and render the dashboard. False if the webhook was not told."""
-    from audit_helpers.tools.monitor.history import taking_turns
-    from audit_helpers.tools.monitor.review import review_history
-    from audit_helpers.tools.monitor.status import status_of
-    from audit_helpers.tools.monitor.webhook import Undelivered, announce
 
     with taking_turns(folder):
         review = review_history(folder)
@@ -164,12 +123,7 @@ def _review(folder: Path, webhook: str | None) -> tuple["Status", bool]:
     return status, delivered
 
 
-def _render(folder: Path, review: "Review") -> Place:
-    from audit_helpers.report.build import make_report
-    from audit_helpers.report.publishing import REPORT, published_results, recover
-    from audit_helpers.report.series import find_notebooks
-    from audit_helpers.storage.manifest import published_names
-    from audit_helpers.tools.monitor.history import FILE
+def _render(folder: Path, review: Review) -> Place:
 
     out = folder / DASHBOARD
     recover(out)

@@ -5,29 +5,11 @@ import re
 from collections import Counter
 
 from audit_helpers.errors import InputError
-from audit_helpers.storage.addresses import place
-
-ORDER = 28
-
-
-def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    parser = subparsers.add_parser(
-        "verify",
-        help="name whatever has changed since a run",
-        description="Compare a run's outputs, inputs, settings and notebooks with the hashes that it recorded. "
-        "Exits 1 if any has changed, is missing or was added.",
-    )
-    parser.add_argument("folder", type=place, metavar="DIR", help="the --out of the run")
-    parser.add_argument(
-        "--digest", metavar="HASH", help="the digest that the run printed, to check the record itself"
-    )
-    parser.add_argument("--fail-on", choices=["unchecked"], help="also exit 1 if an input is out of reach")
-    parser.set_defaults(func=verify)
+from audit_helpers.report import verifying
+from audit_helpers.report.verifying import Status
 
 
 def verify(args: argparse.Namespace) -> int:
-    from audit_helpers.report import verifying
-    from audit_helpers.report.verifying import Status
 
     digest = None if args.digest is None else args.digest.strip().lower()
     if digest is not None and not re.fullmatch("[0-9a-f]{64}", digest):

@@ -141,7 +141,7 @@ def _from_toml(stored: dict[str, Any]) -> Settings:
     for name, value in stored.items():
         require_one_of(name, _SETTINGS, "setting")
         if name in PAIRED and isinstance(value, dict) and all(isinstance(own, str) for own in value.values()):
-            stored[name] = _table(name, value)
+            stored[name] = as_table(name, value)
     return Settings(**stored)
 
 
@@ -168,7 +168,7 @@ def _as_meant(name: str, value: Any) -> Any:
     if hasattr(value, "tolist"):  # from numpy or pandas
         value = value.tolist()
     if name in PAIRED:
-        return _table(name, value)
+        return as_table(name, value)
     if name in FILE_SETTINGS and isinstance(value, str | int | float | os.PathLike | Address):
         file = place(value)
         return file.url if isinstance(file, Address) else str(file)
@@ -190,11 +190,12 @@ def _with_path_as_text(style: object) -> object:
     return style
 
 
-def _table(name: str, value: Any) -> Any:
+def as_table(name: str, value: Any) -> Any:
+    """One of PAIRED as a dict, from a mapping or from texts of NAME=VALUE."""
     if isinstance(value, str):
         value = [value]
     if isinstance(value, list | tuple):
-        value = dict(pair for text in value for pair in split_pairs(name, str(text)))
+        value = dict(pair for text in value for pair in _split_pairs(name, str(text)))
     if not isinstance(value, Mapping):
         return value
     if name == "columns":
@@ -202,7 +203,7 @@ def _table(name: str, value: Any) -> Any:
     return {str(pattern): str(meaning).strip().lower() for pattern, meaning in value.items()}
 
 
-def split_pairs(name: str, text: str) -> list[tuple[str, str]]:
+def _split_pairs(name: str, text: str) -> list[tuple[str, str]]:
     """Split "NAME=VALUE,..." for `columns` or `choices`, whose free side may itself hold commas and "="."""
     if name == "columns":
         parts = re.split(rf",\s*(?=(?:{'|'.join(PLAIN_COLUMNS)})\s*=)", text)

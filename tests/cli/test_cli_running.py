@@ -164,7 +164,7 @@ def test_render_refuses_notebooks_that_did_not_finish_or_read_different_logs(cap
 
 def test_demo_runs_the_bundled_notebooks_with_no_log_and_a_shift_alone_is_no_failure(monkeypatch):
     write_notebook(Path("mine/08_conclusion.ipynb"), "assert log_path is None", CONCLUDE.format(shift=True))
-    monkeypatch.setattr("audit_helpers.cli.demo.notebooks_folder", lambda: Path("mine"))
+    monkeypatch.setattr("audit_helpers.cli.run.notebooks_folder", lambda: Path("mine"))
     assert main(["demo"]) == 0
     assert Path("out/demo/report.html").is_file()
 
@@ -264,7 +264,7 @@ def test_version(capsys):
 def test_init_copies_the_notebooks_and_never_overwrites_an_edit(monkeypatch, capsys):
     for name in ("00_data", "08_conclusion"):
         write_notebook(Path(f"bundled/{name}.ipynb"))
-    monkeypatch.setattr("audit_helpers.cli.init.notebooks_folder", lambda: Path("bundled"))
+    monkeypatch.setattr("audit_helpers.cli.run.notebooks_folder", lambda: Path("bundled"))
     assert main(["init", "mine", "--smallest-effect", "2"]) == 0
     Path("mine/00_data.ipynb").write_text("edited")
     Path("mine/08_conclusion.ipynb").unlink()
@@ -294,3 +294,8 @@ def test_the_settings_that_init_works_out_read_the_log_the_same_way():
 def test_init_writes_nothing_for_a_log_it_cannot_read():
     assert main(["init", "mine", "missing.csv"]) == 2
     assert not Path("mine").exists()
+
+
+def test_a_simulated_survey_never_replaces_its_log(capsys):
+    assert main(["simulate", "--out", "both.csv", "--state-out", "./both.csv"]) == 2
+    assert "would replace the log" in capsys.readouterr().err

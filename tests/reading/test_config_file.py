@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from audit_helpers.cli.log_options import add_log_options, given_options
+from audit_helpers.cli.arguments import add_log_options, given_options
 from audit_helpers.errors import InputError
 from audit_helpers.settings import Settings
 from audit_helpers.storage.config import resolve_settings, write_config
