@@ -325,7 +325,13 @@ def what_to_do(result: Audit) -> str:
         steps.append(
             f"Only new labels repair the change in {_few(redo.deals_with)}. {redo.step} ({redo.price}).{more}"
         )
-    schedules = [plan_schedule(scope.log, scope.supported) for scope in choose_scopes(result)]
+    scopes = choose_scopes(result)
+    unlisted = _labels(
+        shift for scope in scopes for shift in scope.needing(Remedy.REDO) if may_be_listed(shift)
+    )
+    if unlisted and not redo:  # More doubtful labels fill the list.
+        steps.append(f"Only new labels repair the change in {_few(unlisted)}. A larger --budget lists them.")
+    schedules = [plan_schedule(scope.log, scope.supported) for scope in scopes]
     if conditions := dict.fromkeys(state for schedule in schedules for state in schedule.conditions):
         states = wording.listed([wording.state_name(state) for state in conditions])
         steps.append(f"Look into what drives {states}, for the team and not for any one rater.")

@@ -43,7 +43,7 @@ def test_a_line_that_may_be_a_warm_up_is_not_corrected(tired_scope):
 
 
 def test_teams_that_shift_opposite_ways_are_each_moved_back(make_log, bias_of):
-    frame, _ = make_log(along=lambda work: 0.03 * (work["minutes"] - 60) * (-1) ** work["rater"])
+    frame, _ = make_log(along=lambda work: 0.03 * (work["minutes"] - 60) * (-1) ** work["rater"], raters=50)
     rising = frame.index // 200 % 2 == 0
     frame["team"] = np.where(rising, "north", "south")
     bias = bias_of(frame)
@@ -100,6 +100,9 @@ def test_ties_cost_a_model_the_pairs_that_became_ties(tying):
     assert cost.lost == pytest.approx(
         100 * became.sum() / ((tone["choice"] != "tie") | became).sum(), rel=ONE_LOG
     )
+    # Pairs on which raters disagree fill a short list.
+    assert "repair the change in ties. A larger --budget lists them." in corrections.what_to_do(result)
+    result = replace(result, log=replace(result.log, settings=replace(result.log.settings, budget="25%")))
     redo = corrections.redo_list(result)
     rows = redo.items.query("dimension == 'tone'")["row"] - len(tone)
     assert (tone["choice"][rows] == "tie").all()

@@ -60,7 +60,7 @@ def whole_words(lines: str, more_words: Mapping[str, str] | None = None) -> str:
 
 
 PHRASE_FEATURES = tuple(
-    Feature(name, **{key: whole_words(value) if key in _PATTERNS else value for key, value in entry.items()})
+    Feature(name, **entry | {key: whole_words(entry.get(key, "")) for key in _PATTERNS})
     for name, entry in _read("phrases.toml").items()
 )
 

@@ -23,6 +23,7 @@ from audit_helpers.scoring.authenticity.matching import (
     Feature,
     Found,
     Sentences,
+    Traced,
     apply_steps,
     locate,
     matches,
@@ -268,7 +269,7 @@ def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase
             candidates += [(feature, start, end) for start, end in spans]
     stems = content_stems(apply_steps(asked, CLEANING)[0].as_py())
     for line in evidence.found.lines[evidence.takes_up]:
-        sentence = sentences[line]
+        sentence: Traced = sentences[line]
         words = (word for word in re.finditer("[a-z]+", sentence.text) if content_stems(word[0]) & stems)
         candidates += [(_BY_NAME["uptake"], *sentence.original_span(*word.span())) for word in words]
 
