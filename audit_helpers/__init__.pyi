@@ -16,7 +16,7 @@ from .findings.finding import Finding as Finding
 from .findings.leads import find_lead as find_lead
 from .findings.pipeline import judge as judge
 from .findings.pipeline import shift_behind as shift_behind
-from .findings.sensitivity import train_reward_models as train_reward_models
+from .findings.reward import train_reward_models as train_reward_models
 from .findings.sentinels import sentinel_curve as sentinel_curve
 from .log.loading import load as load
 from .log.log import Log as Log

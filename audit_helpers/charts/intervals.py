@@ -12,7 +12,7 @@ from audit_helpers.design.shift import Shift
 from audit_helpers.findings import wording
 from audit_helpers.findings.changes import Changes
 from audit_helpers.findings.finding import Finding, Member, Verdict
-from audit_helpers.findings.robustness import SAMPLED
+from audit_helpers.findings.pipeline import SAMPLED
 from audit_helpers.findings.verdict import judge_family
 from audit_helpers.log.log import Log
 from audit_helpers.model.effect import Effect

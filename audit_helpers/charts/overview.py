@@ -55,7 +55,7 @@ def summary(result: Audit) -> Any:
     shift = conclusion.shifts[0]
     member = shift.member
     title = f"{wording.capitalised(wording.label(member))} {'rose' if shift.size > 0 else 'fell'} by "
-    title += f"{abs(shift.size):.1f} {wording.unit_of_change(member.unit)}".strip() + wording.where(member)
+    title += wording.size(member, shift.shape) + wording.where(member)
     if member.group is not None:
         groups = [m for m in result.changes.members if (m.question, m.by) == (member.question, member.by)]
         return judged_rows(log, {f"{m.by} {m.group}": m for m in groups}, title)

@@ -24,7 +24,7 @@ from audit_helpers.findings.aggregation import aggregate_shift
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import ConcludedShift, Remedy
 from audit_helpers.findings.finding import Finding, Member, possible_interval
-from audit_helpers.findings.sensitivity import train_reward_models
+from audit_helpers.findings.reward import train_reward_models
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import Kind, measure_named
 from audit_helpers.log.states import StateKind, state_named

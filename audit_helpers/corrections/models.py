@@ -11,6 +11,8 @@ from audit_helpers.corrections.bias import Z_95, Bias
 from audit_helpers.corrections.labels import Labels, majority, uncorrected
 from audit_helpers.errors import InputError
 from audit_helpers.findings.reward import (
+    FEWEST_ITEMS,
+    FEWEST_PROMPTS,
     Embedder,
     PairFeatures,
     best_of_n,
@@ -19,7 +21,6 @@ from audit_helpers.findings.reward import (
     pair_features,
     tested_styles,
 )
-from audit_helpers.findings.sensitivity import FEWEST_ITEMS, FEWEST_PROMPTS
 
 MOST_ROUNDS = 20
 

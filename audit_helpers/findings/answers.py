@@ -50,13 +50,14 @@ def answer_questions(log: Log, conclusion: Conclusion, findings: Findings) -> tu
     answers = {
         "Is there a shift?": _what_was_seen(conclusion) if conclusion.shifts else _why_not(findings),
         "Do raters rush?": " ".join(f"{wording.change(member)}." for member in conclusion.effort),
-        "What does it follow?": _what_it_follows(findings, shifts),
-        "How many labels did it change?": _labels_changed(log, shifts),
-        "What does it do to a model?": _what_it_does(findings, shifts),
-        "How good are the labels?": " ".join(quality.sentences),
-        "What could not be tested?": untested(findings, besides=conclusion.open_question),
-        "What next?": what_next(conclusion, findings, bool(quality.careless_raters)),
     }
+    if shifts:
+        answers["What does it follow?"] = _what_it_follows(findings, shifts)
+        answers["How many labels did it change?"] = _labels_changed(log, shifts)
+        answers["What does it do to a model?"] = _what_it_does(findings, shifts)
+    answers["How good are the labels?"] = " ".join(quality.sentences)
+    answers["What could not be tested?"] = untested(findings, besides=conclusion.open_question)
+    answers["What next?"] = what_next(conclusion, findings, bool(quality.careless_raters))
     return tuple((question, answer) for question, answer in answers.items() if answer)
 
 
@@ -88,24 +89,18 @@ def _why_not(findings: Findings) -> str:
 
 
 def _what_it_follows(findings: Findings, shifts: list[ConcludedShift]) -> str:
-    if not shifts:
-        return ""
     states = list(dict.fromkeys(wording.state_name(shift.member.state) for shift in shifts))
     answer, lead = f"It changes with {wording.listed(states)}.", shifts[0].member
     if lead.state == "minutes" and lead.design != SENTINELS and "P1" in findings:
         hour = [m for m in findings["P1"].by_hour if m.measure == lead.measure and not m.obstacle]
         if not hour or hour[0].ci[1] - hour[0].ci[0] > 4 * (lead.ci[1] - lead.ci[0]):
-            answer += (
-                " Each rater starts at much the same hour, so the hour of day could be the cause instead."
-            )
+            return f"{answer} Each rater starts at much the same hour, so the hour of day could be the cause instead."
     return answer
 
 
 def _labels_changed(log: Log, shifts: list[ConcludedShift]) -> str:
-    if not shifts or log.kind == "ratings":
-        return ""
     member = shifts[0].member
-    if member.group is not None or shifts[0].shape or not member.labels_changed[0]:
+    if log.kind == "ratings" or member.group is not None or shifts[0].shape or not member.labels_changed[0]:
         return ""
     moved, fewest, most = (int(float(f"{count:.2g}")) for count in member.labels_changed)
     total = len(log.judgments)
@@ -126,14 +121,12 @@ def _what_it_does(findings: Findings, shifts: list[ConcludedShift]) -> str:
         return ""
     model, majority = findings["P5"], findings.get("P4")
     measures = {member.measure for member in harmful}
-    parts = list(
-        dict.fromkeys(_TO_A_MODEL.get(m.measure) or _TO_A_MODEL.get(m.kind, "") for m in harmful[:2])
-    )
+    parts = [_TO_A_MODEL.get(member.measure) or _TO_A_MODEL.get(member.kind, "") for member in harmful[:2]]
     if model.supported and model.measure in measures:
         parts = [model.summary]
     if majority and majority.supported and majority.measure in measures:
         parts.append("A majority vote does not remove it.")
-    return " ".join(parts)
+    return " ".join(dict.fromkeys(parts))
 
 
 def untested(findings: Findings, besides: Finding | None = None) -> str:

@@ -214,13 +214,13 @@ def conclude(findings: Mapping[str, Findings], changes: Mapping[str, Changes] | 
         dimensions=tuple(findings),
         shifts=tuple(shifts),
         effort=tuple(member for member in changes[primary].worth_naming if member.kind is Kind.EFFORT),
-        clearest=_clearest(asked, shares, shifts),
+        clearest=_clearest(shares, shifts),
         open_question=open_question,
     )
 
 
-def _asked(findings: Findings, changes: Changes, is_primary: bool) -> dict[str, list[Member]]:
-    """Each effect that could be a shift, once, under its key of `SHARES`."""
+def _asked(findings: Findings, changes: Changes, is_primary: bool) -> dict[Member, str]:
+    """Each effect that could be a shift, once, with its key of `SHARES`."""
     p1, p2, p3 = (findings[name].members if name in findings else () for name in DIRECT)
     families = {
         "style": p2,
@@ -237,30 +237,28 @@ def _asked(findings: Findings, changes: Changes, is_primary: bool) -> dict[str, 
                 first_family, first = distinct.get(key, (family, member))
                 # Two notebooks can differ on one effect, if one was given other controls or another threshold.
                 distinct[key] = first_family, member if member.supported and not first.supported else first
-    return {family: [member for own, member in distinct.values() if own == family] for family in families}
+    return {member: family for family, member in distinct.values()}
 
 
-def _shares(
-    asked: Mapping[str, Mapping[str, list[Member]]], style: str | None
-) -> dict[str, dict[Member, float]]:
+def _shares(asked: Mapping[str, Mapping[Member, str]], style: str | None) -> dict[str, dict[Member, float]]:
     """By dimension, each effect's share of the false alarms. One that can carry no verdict has none."""
-    weights: dict[str, dict[Member, float]] = {name: {} for name in asked}
+    weights = {name: dict.fromkeys(families, 0.0) for name, families in asked.items()}
     for name, families in asked.items():
-        for family, members in families.items():
-            usable = [member for member in members if not member.obstacle]
+        for family, share in SHARES.items():
+            usable = [member for member in families if families[member] == family and not member.obstacle]
             alike = Counter(member.measure == style for member in usable)
-            weights[name] |= {m: SHARES[family] / len(alike) / alike[m.measure == style] for m in usable}
-    total = sum(sum(own.values()) for own in weights.values())
+            weights[name] |= {m: share / len(alike) / alike[m.measure == style] for m in usable}
+    total = sum(sum(own.values()) for own in weights.values()) or 1.0
     return {name: {member: weight / total for member, weight in own.items()} for name, own in weights.items()}
 
 
 def _line_p(member: Member, share: float) -> float:
-    return min(member.effect.p / (share * (1 - SHAPE_SHARE)), 1.0)
+    return min(member.effect.p / (share * (1 - SHAPE_SHARE)), 1.0) if share else 1.0
 
 
 def _shifts(dimension: str, shares: Mapping[Member, float], changes: Changes) -> Iterator[ConcludedShift]:
     for everyone, share in shares.items():
-        if everyone.group is not None:
+        if everyone.group is not None or not share:
             continue
         placed = changes.where_it_is(everyone)
         for member in placed:
@@ -315,18 +313,15 @@ def _standing(shifts: list[ConcludedShift], direct: list[Finding]) -> tuple[Stan
 
 
 def _clearest(
-    asked: Mapping[str, Mapping[str, list[Member]]],
-    shares: Mapping[str, Mapping[Member, float]],
-    shifts: list[ConcludedShift],
+    shares: Mapping[str, Mapping[Member, float]], shifts: list[ConcludedShift]
 ) -> dict[str, Member]:
+    def rank(m: Member) -> tuple[bool, bool, bool, float]:
+        return not m.supported, bool(m.obstacle), m.state not in ALONG_SESSION, m.effect.own_p
+
     clearest: dict[str, Member] = {}
-    for name, families in asked.items():
+    for name, own in shares.items():
         candidates = [replace(shift.member, p=shift.p) for shift in shifts if shift.dimension == name]
-        others = [member for members in families.values() for member in members if member.group is None]
-        others.sort(
-            key=lambda m: (not m.supported, bool(m.obstacle), m.state not in ALONG_SESSION, m.effect.own_p)
-        )
-        candidates += [replace(m, p=1.0 if m.obstacle else _line_p(m, shares[name][m])) for m in others]
+        candidates += [replace(m, p=_line_p(m, own[m])) for m in sorted(own, key=rank) if m.group is None]
         for member in candidates:
             clearest.setdefault(ALL_DIMENSIONS if member.spans_dimensions else name, member)
     return clearest

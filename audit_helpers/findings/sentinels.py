@@ -121,7 +121,16 @@ def _as_answers(rows: pd.DataFrame) -> Answers:
 def sentinel_curve(log: Log, bins: int = 4) -> pd.DataFrame:
     """How often the styled reply of a sentinel won, in steps of the session, as `estimate_curve` gives a measure.
 
-    Each step is against the first, with nothing held fixed.
+    Parameters
+    ----------
+    log : Log
+    bins : int
+        The number of steps.
+
+    Returns
+    -------
+    DataFrame
+        Each step is against the first, with nothing held fixed.
 
     Examples
     --------

@@ -287,13 +287,11 @@ def describe_shape(member: Member) -> str:
     shape = member.shape
     if shape is None:
         return ""
-    low, high = sorted(end if shape.estimate > 0 else -end for end in shape.ci)
-    interval = f"95% interval {low:z.1f} to {high:z.1f}".replace("-", "−")
-    size = f"{abs(shape.estimate):.1f} {wording.unit_of_change(member.unit)}".strip()
     against = " than the line would have it" if shape.line else ""
     return (
-        f"The curve for {wording.label(member)} follows no straight line: it was {size} "
-        f"{'higher' if shape.estimate > 0 else 'lower'} {shape.words}{against} ({interval})."
+        f"The curve for {wording.label(member)} follows no straight line: it was {wording.size(member, shape)} "
+        f"{'higher' if shape.estimate > 0 else 'lower'} {shape.words}{against} "
+        f"({wording.interval_of_size(member, shape)})."
     )
 
 

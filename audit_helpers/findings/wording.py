@@ -53,17 +53,17 @@ def clock(hour: float) -> str:
     return f"{minutes // 60 % 24:02}:{minutes % 60:02}"
 
 
-def interval_of_size(member: Member) -> str:
-    """The interval, turned to match a sentence that has already said more or less."""
-    low, high = member.shown_interval
-    if member.estimate < 0:
+def interval_of_size(member: Member, shape: Shape | None = None) -> str:
+    """The interval, or that of a `shape`, turned to match a sentence that has already said more or less."""
+    low, high = shape.ci if shape else member.shown_interval
+    if (shape or member).estimate < 0:
         low, high = -high, -low
-    level = 90 if member.verdict is Verdict.REFUTED else 95
+    level = 90 if member.verdict is Verdict.REFUTED and not shape else 95
     return f"{level}% interval {low:z.1f} to {high:z.1f}".replace("-", "−")
 
 
-def points_more_or_less(member: Member) -> str:
-    return f"{abs(member.estimate):.1f} points {'more' if member.estimate > 0 else 'less'} often"
+def size(member: Member, shape: Shape | None = None) -> str:
+    return f"{abs((shape or member).estimate):.1f} {unit_of_change(member.unit)}".strip()
 
 
 def behaviour(measure: str) -> str:
@@ -116,33 +116,24 @@ def when_late(state: str) -> str:
     return "later in the day" if state == "hour" else f"when {state_name(state)} was high"
 
 
-def who(member: Member) -> str:
-    return "Raters" if member.group is None else f"Where {member.by} is {member.group}, raters"
-
-
-def from_to(member: Member) -> str:
-    """What raters did when fresh and when late, without a full stop."""
+def change(member: Member) -> str:
+    """What raters did when fresh and when late, as a sentence without its full stop."""
+    detail = f"({'up' if member.estimate > 0 else 'down'} {size(member)}; {interval_of_size(member)})"
+    if math.isnan(member.effect.level):
+        return f"{capitalised(label(member))} changed {when_late(member.state)} {detail}"
     (fresh, late), (then, now) = levels(member), when_fresh_and_late(member)
     did = member.behaviour or behaviour(member.measure)
     if member.unit == "%":
-        return f"{who(member)} {did} {fresh} of the time {then}, and {late} {now}"
-    if member.unit == "points" and member.measure == "level":
-        return f"{who(member)} {did} at {fresh} out of 100 {then}, and at {late} {now}"
-    if member.unit == "points" and member.measure == "spread":
-        return f"{who(member)} {did} by {fresh} out of 100 {then}, and by {late} {now}"
-    if member.unit == "points":
-        return f"{who(member)} {did} {fresh} out of 100 above the rest {then}, and {late} {now}"
-    verb, _, rest = did.partition(" ")
-    return f"{who(member)} {verb} {fresh} {rest} {then}, and {late} {now}"
-
-
-def change(member: Member) -> str:
-    """A sentence with its base rate, without its full stop."""
-    size = f"{abs(member.estimate):.1f} {unit_of_change(member.unit)}".strip()
-    detail = f"{'up' if member.estimate > 0 else 'down'} {size}; {interval_of_size(member)}"
-    if math.isnan(member.effect.level):
-        return f"{capitalised(label(member))} changed {when_late(member.state)} ({detail})"
-    return f"{from_to(member)} ({detail})"
+        did = f"{did} {fresh} of the time"
+    elif member.unit == "points" and (word := {"level": "at", "spread": "by"}.get(member.measure)):
+        did, late = f"{did} {word} {fresh} out of 100", f"{word} {late}"
+    elif member.unit == "points":
+        did = f"{did} {fresh} out of 100 above the rest"
+    else:
+        verb, _, rest = did.partition(" ")
+        did = f"{verb} {fresh} {rest}"
+    who = "Raters" if member.group is None else f"Where {member.by} is {member.group}, raters"
+    return f"{who} {did} {then}, and {late} {now} {detail}"
 
 
 def where(member: Member) -> str:

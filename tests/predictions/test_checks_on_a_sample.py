@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from audit_helpers.findings import robustness
+from audit_helpers.findings import pipeline
 from audit_helpers.findings.auditing import find
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
@@ -15,13 +15,13 @@ def checks(log):
 def test_a_sample_can_pass_a_check_but_only_the_whole_log_can_fail_one(monkeypatch):
     log = draw_trial(World(shift=-12), 0).log
     whole = {check.check: check for check in checks(log)}
-    assert not any(name.endswith(robustness.SAMPLED) for name in whole)
+    assert not any(name.endswith(pipeline.SAMPLED) for name in whole)
 
-    monkeypatch.setattr(robustness, "SAMPLED_JUDGMENTS", 100)
+    monkeypatch.setattr(pipeline, "SAMPLED_JUDGMENTS", 100)
     sampled, repeated = [], []
     for errors in (4.5, 1.5):  # a sample that is large enough, and one that is not
-        monkeypatch.setattr(robustness, "PLAIN_IN_ERRORS", errors)
+        monkeypatch.setattr(pipeline, "PLAIN_IN_ERRORS", errors)
         for check in checks(log):
-            (sampled if check.check.endswith(robustness.SAMPLED) else repeated).append(check)
+            (sampled if check.check.endswith(pipeline.SAMPLED) else repeated).append(check)
     assert sampled and all(check.survives for check in sampled)
     assert repeated and all(check == whole[check.check] for check in repeated)

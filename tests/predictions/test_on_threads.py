@@ -6,15 +6,15 @@ import pandas as pd
 
 from audit_helpers import audit, find_changes
 from audit_helpers import parallel as threads
-from audit_helpers.findings import robustness
+from audit_helpers.findings import pipeline
 from audit_helpers.model import absorbing
 from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
 
 
 def test_threads_change_no_result(monkeypatch):
-    monkeypatch.setattr(robustness, "SAMPLED_JUDGMENTS", 100)
-    monkeypatch.setattr(robustness, "PLAIN_IN_ERRORS", 4)
+    monkeypatch.setattr(pipeline, "SAMPLED_JUDGMENTS", 100)
+    monkeypatch.setattr(pipeline, "PLAIN_IN_ERRORS", 4)
     log = draw_trial(World(shift=-15, raters=120), 0).log
     in_turn = audit(replace(log), ["P1", "P2", "P3"]).to_dict()
     pools, pool = [], threads.ThreadPoolExecutor

@@ -137,3 +137,12 @@ def test_a_spread_over_sliders_is_credited_to_no_one_slider():
     spread = [shift.to_dict()["dimension"] for shift in conclusion.shifts if shift.member.measure == "spread"]
     assert spread == ["all dimensions"]
     assert [name for name, member in conclusion.clearest.items() if member.measure == "spread"] == spread
+
+
+def test_no_labels_are_counted_for_a_shift_that_is_not_of_a_share():
+    log = delivery(0, {})
+    noise = np.random.default_rng(0).normal(size=len(log.table()))
+    log = log.assign(scrolls=(20 + log.table()["position"] / 4 + noise).to_numpy())
+    result = ah.Audit(log, {}, {}, ah.find_changes(log, "scrolls", by=[]))
+    answers = dict(result.conclusion.answers)
+    assert result.conclusion.found and "How many labels did it change?" not in answers

@@ -10,7 +10,7 @@ import pandas as pd
 
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.errors import InputError
-from audit_helpers.findings.sensitivity import FEWEST_ITEMS
+from audit_helpers.findings.reward import FEWEST_ITEMS
 from audit_helpers.findings.verdict import score_validity
 from audit_helpers.log.gaps import standard_gap
 from audit_helpers.log.log import Log
