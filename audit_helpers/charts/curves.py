@@ -122,8 +122,12 @@ def finish(
 
 def course(curve: pd.DataFrame, state: str, axis: str, colour: str) -> alt.LayerChart:
     """A line through the steps of a state, with its interval as a shade."""
-    labels = {"labelExpr": "datum.value % 24"} if state == "hour" else {}
-    x = alt.X("at:Q", title=state_axis(state)).scale(zero=False).axis(grid=False, tickCount=8, **labels)
+    labels = "datum.value % 24" if state == "hour" else "datum.label"
+    x = (
+        alt.X("at:Q", title=state_axis(state))
+        .scale(zero=False)
+        .axis(grid=False, tickCount=8, labelExpr=labels)
+    )
     y = alt.Y("low:Q", title=axis).scale(zero=False).axis(tickCount=4)
     steps = alt.Chart(curve[["at", "estimate", "low", "high"]].round(2))
     steps = steps.encode(x=x, tooltip=theme.interval_tooltip())

@@ -23,8 +23,7 @@ from audit_helpers.design.shapes import profile_of
 from audit_helpers.findings import wording
 from audit_helpers.findings.conclusion import ConcludedShift, Remedy
 from audit_helpers.findings.finding import Member
-from audit_helpers.findings.reward import tested_styles
-from audit_helpers.log.gaps import standard_gap
+from audit_helpers.log.gaps import standard_gap, tested_styles
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import measure_named
 

@@ -14,8 +14,8 @@ from scipy.optimize import least_squares
 
 from audit_helpers.corrections.bias import Bias, fresh_tastes
 from audit_helpers.errors import InputError
-from audit_helpers.findings.reward import tested_styles
 from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.gaps import tested_styles
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import measure_named
 from audit_helpers.quality.relabel import FAR_OFF, Relabelling, list_to_redo

@@ -19,8 +19,8 @@ from audit_helpers.findings.reward import (
     embedder_for,
     fit_bradley_terry,
     pair_features,
-    tested_styles,
 )
+from audit_helpers.log.gaps import tested_styles
 
 MOST_ROUNDS = 20
 

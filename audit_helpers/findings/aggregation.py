@@ -19,8 +19,7 @@ from audit_helpers.design.question import resolve_state
 from audit_helpers.design.rules import independent_looks
 from audit_helpers.design.shift import Shift
 from audit_helpers.errors import InputError, Reason
-from audit_helpers.findings.reward import tested_styles
-from audit_helpers.log.gaps import standard_gap
+from audit_helpers.log.gaps import standard_gap, tested_styles
 from audit_helpers.log.log import Log
 from audit_helpers.model.agreement import intraclass_correlation
 from audit_helpers.model.effect import ALPHA, Effect

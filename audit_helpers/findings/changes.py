@@ -15,6 +15,7 @@ from audit_helpers.log.log import Log, require_log
 from audit_helpers.log.measures import Kind, measure_named, measures_for
 from audit_helpers.log.states import SESSION
 from audit_helpers.model.effect import Effect
+from audit_helpers.model.estimating import Breakdown
 
 COLUMNS = [
     "measure",
@@ -165,7 +166,7 @@ def find_changes(
     smallest = log.settings.smallest_effect if smallest_effect is None else smallest_effect
     log = log.grouped_by(*(column for column in columns if column not in log.group_columns))
     shift = separate_from_hour(log, estimate_shift(log, names, holding=holding))
-    breakdowns = {}
+    breakdowns: dict[tuple[str, str], Breakdown] = {}
     for column in columns:
         split = separate_from_hour(log, estimate_shift(log, list(shift.effects), holding=holding, by=column))
         breakdowns |= {(measure, column): breakdown for measure, breakdown in split.groups.items()}

@@ -13,7 +13,7 @@ from audit_helpers.design.question import resolve_state
 from audit_helpers.design.shift import Shift
 from audit_helpers.errors import InputError, Reason
 from audit_helpers.findings.aggregation import effect_of, separate_looks
-from audit_helpers.log.gaps import gap_scale, missing_for_style, raw_gap, standard_gap
+from audit_helpers.log.gaps import gap_scale, raw_gap, standard_gap, tested_styles
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.uncertainty import Clusters
@@ -68,11 +68,6 @@ class PairFeatures:
         """Each item's fold. A prompt's items share one."""
         prompt = self.items["prompt"].to_numpy()
         return np.random.default_rng(seed).permutation(prompt.max() + 1)[prompt] % count
-
-
-def tested_styles(log: Log) -> tuple[str, ...]:
-    """The styles in which the log's items differ enough to be tested."""
-    return tuple(name for name in log.styles if missing_for_style(log, name) is None)
 
 
 @once_per_log

@@ -145,3 +145,8 @@ def style_examples(log: Log, style: str, count: int = 2) -> pd.DataFrame:
     )
     shown = pd.concat([ranked.head(count), ranked.iloc[count:].tail(count)], ignore_index=True)
     return shown.assign(response=shown["response"].map(without_thinking))
+
+
+def tested_styles(log: Log) -> tuple[str, ...]:
+    """The styles in which the log's items differ enough to be tested."""
+    return tuple(name for name in log.styles if missing_for_style(log, name) is None)

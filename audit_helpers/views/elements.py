@@ -28,7 +28,7 @@ class View:
         return self if other is None else View(self.html + other.html)
 
 
-def tag(name: str, *children: object, css: str = "", **attributes: str) -> View:
+def tag(name: str, *children: "str | View | None", css: str = "", **attributes: str) -> View:
     """An element of class `css`. An attribute with no value is left out, and so is a child that is None."""
     named = {"class": css} | {key.replace("_", "-"): value for key, value in attributes.items()}
     opening = "".join(f' {key}="{escape(value)}"' for key, value in named.items() if value)
@@ -135,7 +135,9 @@ def _cell(column: str, value: object, digits: int) -> View:
     elif isinstance(value, float | int):
         value = number(value, digits) if isinstance(value, float) else f"{value:,}"
     # On a phone, each row of a wide table is stacked, with the columns' names beside its cells.
-    return tag("td", value, css="missing" if str(value) == "–" else "", data_label=escape(column).striptags())
+    return tag(
+        "td", escape(value), css="missing" if str(value) == "–" else "", data_label=escape(column).striptags()
+    )
 
 
 def definitions(pairs: Iterable[tuple[str, str | None]], css: str = "") -> View:
