@@ -154,10 +154,13 @@ class Study:
                 found[name] = self._in_step_with_p2(saved[name])
             else:
                 found[name] = judge(self.log, name, following=found.get("P2"))
-        stored, changes = self._stored("changes"), None
-        if stored and stored["dimension"] == self.log.dimension:
-            changes = restore(Changes, stored["changes"])
-        return Audit(self.log, found, by_dimension, changes)
+        return Audit(self.log, found, by_dimension, self.saved_changes())
+
+    def saved_changes(self) -> Changes | None:
+        """The table of changes that a notebook saved for this dimension, if any."""
+        stored = self._stored("changes")
+        is_own = stored and stored["dimension"] == self.log.dimension
+        return restore(Changes, stored["changes"]) if stored and is_own else None
 
     def publish(self, result: Audit) -> None:
         """Write results.json, and the tables of findings, effects and changes."""

@@ -6,7 +6,7 @@ from paradigm_worlds import SCENARIOS, as_log, simulate_panel
 
 from audit_helpers.paradigms.camps import find_camps
 from audit_helpers.paradigms.declarations import read_declarations
-from audit_helpers.paradigms.flags import find_signs
+from audit_helpers.paradigms.flags import Sign, check_paradigm
 from audit_helpers.paradigms.panel import measure_representation
 
 SMALL = {"raters": 15, "each": 60}
@@ -27,8 +27,8 @@ def flag_rate(name: str, panels: int, seed: int, shape: dict[str, int]) -> float
         declaration = read_declarations(log.settings.dimensions, log.dimensions)["overall"]
         # The search is the slow step, and camps raise no flag where the scenario declares that they are kept.
         camps = None if declaration.aggregation in ("distribution", "vote") else find_camps(log)
-        signs = find_signs(log, declaration, camps, measure_representation(log, declaration))
-        flags = {sign.flag for sign in signs if sign.flag}
+        notes = check_paradigm(log, declaration, camps, measure_representation(log, declaration))
+        flags = {sign.flag for sign in notes if isinstance(sign, Sign)}
         raised += scenario.flag in flags if scenario.flag else bool(flags)
     return raised / panels
 

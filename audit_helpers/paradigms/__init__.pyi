@@ -1,6 +1,5 @@
 from . import charts as charts
 from . import views as views
-from .combining import pair_table as pair_table
 from .drift import measure_drift as measure_drift
 from .flags import flag_sentence as flag_sentence
 from .panel import group_shift_table as group_shift_table
@@ -10,6 +9,7 @@ from .references import check_known_answers as check_known_answers
 from .references import reference_table as reference_table
 from .review import band_table as band_table
 from .review import combined_labels as combined_labels
+from .review import pair_table as pair_table
 from .review import pair_table_if_asked as pair_table_if_asked
 from .review import rater_table_if_asked as rater_table_if_asked
 from .review import reliability_table as reliability_table

@@ -4,13 +4,13 @@ Good and careless raters disagree too, but about one truth. Then the mean produc
 is the geometric mean of the products within each. Camps fall short of that.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
-from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+from scipy.sparse.linalg import ArpackError, LinearOperator, aslinearoperator, eigsh
 
 from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, group_names
 from audit_helpers.log.log import Log
@@ -26,11 +26,11 @@ FEWEST_IN_CAMP, FEWEST_PAIRS, FEWEST_COMPARISONS = 3, 50, 20
 FOLDS, RESAMPLES, SHUFFLES, MOST_GROUPS, MOST_JUDGMENTS = 5, 200, 10, 8, 400_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Camps:
-    column: str | None
+    column: str | None = None
     """None for camps that were found from the judgments alone."""
-    group: str | None
+    group: str | None = None
     """The group that stands against the rest."""
     raters: tuple[int, int] | None
     """In the smaller camp and the larger, if both have five."""
@@ -79,16 +79,12 @@ class _Votes:
         """As `products`, with each pair of raters' agreement."""
         if self.are_ratings:
             return self.products(camp, self.lean)
-        return np.sum(
-            [self.products(camp, (self.first == answer).astype(float)) for answer in (0, 0.5, 1)], axis=0
-        )
+        return np.sum([self.products(camp, 1.0 * (self.first == answer)) for answer in (0, 0.5, 1)], axis=0)
 
     def overrules(self, members: np.ndarray) -> np.ndarray:
         """By item, whether the label of all raters is not the one that `members` alone would give."""
         if self.are_ratings:
-            own = np.bincount(self.item, self.first * members) / np.maximum(
-                np.bincount(self.item, members), 1
-            )
+            own = np.bincount(self.item, self.first * members) / np.bincount(self.item, members).clip(min=1)
             return np.abs(own - np.bincount(self.item, self.first) / self.size) >= OVERRULED
         return winner(tally(self.item, self.first, members)) != winner(tally(self.item, self.first))
 
@@ -133,7 +129,7 @@ def find_camps(log: Log) -> Camps | None:
     if declared:
         p, likeness, column, group, camp = min(declared, key=lambda split: split[:2])
         if p < ALPHA:
-            return _describe(everyone, camp, camp, rng, column=column, group=group, likeness=likeness, p=p)
+            return replace(_describe(everyone, camp, camp, likeness, p, rng), column=column, group=group)
 
     # Each fifth of the pairs is tested with camps drawn from the other four.
     fold = rng.permutation(len(votes.size)) % FOLDS
@@ -151,15 +147,12 @@ def find_camps(log: Log) -> Camps | None:
     # Figures come from held-out pairs too, or the search itself would flatter them.
     rater = pd.Index(np.unique(votes.looks["rater"])).get_indexer(looks["rater"])
     tested = pd.Index(np.unique(votes.looks["item"])).get_indexer(looks["item"])
-    held_out, camp = (
-        np.where(rater >= 0, found, -1) for found in (learnt[fold[tested], rater], final[rater])
-    )
-    return _describe(everyone, held_out, camp, rng, column=None, group=None, likeness=likeness, p=p)
+    held_out, camp = np.where(rater >= 0, [learnt[fold[tested], rater], final[rater]], -1)
+    return _describe(everyone, held_out, camp, likeness, p, rng)
 
 
 def _shared_looks(log: Log) -> pd.DataFrame:
-    columns = ["item", "rater", "first", "side"]
-    looks = log.tested.loc[~log.tested["repeat"], columns]
+    looks = log.tested.loc[~log.tested["repeat"], ["item", "rater", "first", "side"]]
     return looks[looks.duplicated("item", keep=False)].sort_values(["item", "rater"])
 
 
@@ -191,9 +184,9 @@ def _test(
         draws = np.vstack([np.ones(rows.sum()), rng.exponential(size=(RESAMPLES, rows.sum()))])
         folds.append(draws @ (means * weights)[:, rows].T / np.maximum(draws @ weights[:, rows].T, 1e-12))
     # Products are formed within a fold: its camps need not be another fold's.
-    one, other, across_one, across_other = np.transpose(folds)
-    within = _signed_product(one, other).mean(axis=1)
-    across = _signed_product(across_one, across_other).mean(axis=1)
+    one, other = np.transpose(folds)[::2], np.transpose(folds)[1::2]
+    # Two negative means must not pass for a positive one.
+    within, across = np.where((one < 0) & (other < 0), -one * other, one * other).mean(axis=2)
     if within[0] <= 2 * within[1:].std():  # a camp agrees with itself; guessers do not
         return 1.0, -np.inf
     likeness = float(np.clip(np.sign(across[0]) * np.sqrt(abs(across[0]) / within[0]), -1, 1))
@@ -203,26 +196,16 @@ def _test(
     return likeness, float(shortfall[0] / max(shortfall[1:].std(), 1e-12))
 
 
-def _signed_product(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """The product, except that two negatives stay negative."""
-    return np.where((one < 0) & (other < 0), -one * other, one * other)
-
-
-class _Overlap:
+def _overlap(votes: _Votes, values: np.ndarray) -> LinearOperator:
     """The rater-by-rater matrix of summed products, applied without being formed: one gold pair would fill it."""
-
-    def __init__(self, votes: _Votes, values: np.ndarray) -> None:
-        scaled = values / np.sqrt(votes.size - 1)[votes.item]
-        self._by_item = sparse.csr_array((scaled, (votes.item, votes.rater)))
-        self._by_rater, self._own = self._by_item.T.tocsr(), np.bincount(votes.rater, scaled**2)
-
-    def __matmul__(self, raters: np.ndarray) -> np.ndarray:
-        return self._by_rater @ (self._by_item @ raters) - self._own * raters
+    scaled = values / np.sqrt(votes.size - 1)[votes.item]
+    by_item = aslinearoperator(sparse.csr_array((scaled, (votes.item, votes.rater))))
+    return by_item.T @ by_item - aslinearoperator(sparse.diags_array(np.bincount(votes.rater, scaled**2)))
 
 
 def _split_raters(votes: _Votes, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each rater's camp, 0 or 1, or −1 if they are in none of `rows`."""
-    products, counts = _Overlap(votes, votes.lean * rows), _Overlap(votes, rows.astype(float))
+    products, counts = _overlap(votes, votes.lean * rows), _overlap(votes, rows.astype(float))
     raters = votes.rater.max() + 1
     accuracy = np.full(raters, 0.5)
     for _ in range(10):
@@ -238,13 +221,8 @@ def _split_raters(votes: _Votes, rows: np.ndarray, rng: np.random.Generator) -> 
         leading = eigsh(operator, 1, which="LA", v0=rng.normal(size=raters), tol=1e-3)[1][:, 0]
     except ArpackError:  # nothing varies
         return np.full(raters, -1)
-    present = np.bincount(votes.rater, rows) > 0
-    return np.where(present, _settle(leading > 0, products, counts), -1)
-
-
-def _settle(camp: np.ndarray, products: _Overlap, counts: _Overlap) -> np.ndarray:
-    """Move each rater toward the camp whose view is nearer theirs, whatever that camp's accuracy."""
-    share = camp.astype(float)
+    # Each rater moves toward the camp whose view is nearer theirs, whatever that camp's accuracy.
+    share = (leading > 0).astype(float)
     for _ in range(8):
         nearness = []
         for members in (1 - share, share):
@@ -253,21 +231,13 @@ def _settle(camp: np.ndarray, products: _Overlap, counts: _Overlap) -> np.ndarra
             nearness.append(summed / (met + 1) / np.sqrt(max(cohesion, 0.02)))
         # By halves, or two raters could swap camps for ever.
         share = (share + (nearness[1] > nearness[0])) / 2
-    return (share > 0.5).astype(int)
+    return np.where(np.bincount(votes.rater, rows) > 0, share > 0.5, -1)
 
 
 def _describe(
-    votes: _Votes,
-    camp: np.ndarray,
-    members: np.ndarray,
-    rng: np.random.Generator,
-    *,
-    column: str | None,
-    group: str | None,
-    likeness: float,
-    p: float,
+    votes: _Votes, camp: np.ndarray, members: np.ndarray, likeness: float, p: float, rng: np.random.Generator
 ) -> Camps:
-    sizes: Sequence[int] = [len(np.unique(votes.rater[members == side])) for side in (0, 1)]
+    sizes = [len(np.unique(votes.rater[members == side])) for side in (0, 1)]
     smaller = int(sizes[1] <= sizes[0])
     counts = votes.products(camp, np.ones(len(camp)))
     per_pair = 1 / (votes.size - 1)
@@ -281,8 +251,6 @@ def _describe(
     flipped, by_rater = flips(camp), members[np.unique(votes.rater, return_index=True)[1]]
     by_chance = np.concatenate([flips(rng.permutation(by_rater)[votes.rater]) for _ in range(SHUFFLES)])
     return Camps(
-        column=column,
-        group=group,
         raters=(min(sizes), max(sizes)) if min(sizes) >= SMALLEST_GROUP else None,
         likeness=likeness,
         p=float(p),

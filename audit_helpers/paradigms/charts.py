@@ -23,35 +23,23 @@ def reliability(review: Review | None) -> alt.Chart | None:
     """Draw one dimension's raters in bands, from least to most reliable. None if they do not differ."""
     if review is None or (bands := review.bands)["reliability"].round(2).nunique() <= 1:
         return None
-    by_distance = review.log.kind == "ratings" and review.basis != GOLD
-    table = bands.assign(
-        reliability=100 * (1 - bands["reliability"] if by_distance else bands["reliability"])
-    ).round(1)
-    if by_distance:
+    rates, did = 100 * bands["reliability"], "match {2} {0:.0f}% to {1:.0f}% of the time"
+    y = alt.Y("reliability:Q", title="Matches (%)", scale=alt.Scale(domain=[0, 100]))
+    if review.log.kind == "ratings" and review.basis != GOLD:
+        rates, did = 100 - rates, "are {0:.0f} to {1:.0f} points from {2}"
         y = alt.Y("reliability:Q", title="Mean distance (points)")
-    else:
-        y = alt.Y("reliability:Q", title="Matches (%)", scale=alt.Scale(domain=[0, 100]))
-    chart = (
-        alt.Chart(table)
-        .mark_bar(color=theme.GREY)
-        .encode(
-            x=alt.X("band:O", title="Bands of raters, least reliable first", axis=alt.Axis(labelAngle=0)),
-            y=y,
-            tooltip=["raters", "reliability"],
-        )
-    )
-    lowest, highest = table["reliability"].iloc[[0, -1]]
+    x = alt.X("band:O", title="Bands of raters, least reliable first", axis=alt.Axis(labelAngle=0))
+    bars = alt.Chart(bands.assign(reliability=rates.round(1))).mark_bar(color=theme.GREY)
     where = f" in {review.log.dimension}" if len(review.log.dimensions) > 1 else ""
-    if by_distance:
-        did = f"raters are {lowest:.0f} to {highest:.0f} points from {review.basis}"
-    else:
-        did = f"raters match {review.basis} {lowest:.0f}% to {highest:.0f}% of the time"
-    title = f"From the lowest band to the highest, {did}{where}"
-    note = (
-        "Each band is five raters or more. "
-        "Each rater's rate is shrunk toward the mean by as much as chance explains."
+    title = (
+        f"From the lowest band to the highest, raters {did.format(*rates.iloc[[0, -1]], review.basis)}{where}"
     )
-    return theme.finish(review.log, chart, title, note, height=130)
+    note = (
+        "Each band is five raters or more, whose rates are shrunk toward the mean as far as chance explains."
+    )
+    return theme.finish(
+        review.log, bars.encode(x, y, tooltip=["raters", "reliability"]), title, note, height=130
+    )
 
 
 def over_the_calendar(log: Log, drift: Drift) -> alt.LayerChart | None:
@@ -71,10 +59,7 @@ def over_the_calendar(log: Log, drift: Drift) -> alt.LayerChart | None:
         base.mark_rule(strokeWidth=2).encode(y="low:Q", y2="high:Q"),
         base.mark_line(point=True).encode(y=alt.Y("estimate:Q", title=unit)),
     )
-    title = (
-        f"In {lead['dimension']}, {wording.measure_name(lead['measure'])} "
-        f"went {drift.from_and_to(lead['first'], lead['last'])}"
-    )
+    title = wording.capitalised(drift.in_words(lead))
     return theme.finish(log, chart, title, "Lines are 95% intervals.", height=170)
 
 

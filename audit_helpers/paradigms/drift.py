@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from audit_helpers.findings import wording
 from audit_helpers.findings.verdict import ALPHA, holm
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log
@@ -25,10 +26,13 @@ class Drift:
     of_ratings: bool = False
     """Then the figures are points of the scale, from 0 to 100."""
 
-    def from_and_to(self, first: float, last: float) -> str:
-        if self.of_ratings:
-            return f"from {first:.0f} to {last:.0f} points out of 100"
-        return f"from {first:.0f}% to {last:.0f}%"
+    def in_words(self, change: pd.Series) -> str:
+        """One row of `changes`."""
+        ends = "{:.0f} to {:.0f} points out of 100" if self.of_ratings else "{:.0f}% to {:.0f}%"
+        moved = (
+            f"{wording.measure_name(change['measure'])} went from {ends.format(*change[['first', 'last']])}"
+        )
+        return f"in {change['dimension']}, {moved}"
 
 
 def measure_drift(logs: Iterable[Log], smallest_effect: float, periods: int = 6) -> Drift:
@@ -71,9 +75,7 @@ def measure_drift(logs: Iterable[Log], smallest_effect: float, periods: int = 6)
             changes.append((log.dimension, measure, first, last, p))
     changed = pd.DataFrame(changes, columns=["dimension", "measure", "first", "last", "p"])
     changed["p"] = holm(list(changed["p"]))
-    changed["drifted"] = (changed["p"] < ALPHA) & (
-        (changed["last"] - changed["first"]).abs() >= smallest_effect
-    )
+    changed["drifted"] = (changed["p"] < ALPHA) & (abs(changed["last"] - changed["first"]) >= smallest_effect)
     columns = ["dimension", "measure", "start", "end", "judgments", "estimate", "low", "high"]
     return Drift(pd.DataFrame(levels, columns=columns), changed, any(log.kind == "ratings" for log in logs))
 

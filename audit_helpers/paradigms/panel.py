@@ -7,28 +7,19 @@ import pandas as pd
 
 from audit_helpers.findings.changes import find_changes
 from audit_helpers.findings.finding import Member
-from audit_helpers.log.disclosure import (
-    POOLED,
-    SMALLEST_GROUP,
-    UNRECORDED,
-    group_names,
-    safe_groups,
-)
+from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, group_names, safe_groups
 from audit_helpers.log.log import Log
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS, Declaration
+from audit_helpers.paradigms.references import FIGURES, figures_of
 
 
 def shown_groups(log: Log) -> dict[str, pd.Series]:
     """Each judgment's group under the five-person rule, for the columns that have any to show."""
     if log.untestable:
         return {}
-    columns = list(log.group_columns)
-    if "group" in log.judgments and "group" not in columns:
-        columns.append("group")
-    pooled = {column: log.groups(column) for column in columns}
-    return {
-        column: groups for column, groups in pooled.items() if not groups.isin([POOLED, UNRECORDED]).all()
-    }
+    columns = dict.fromkeys([*log.group_columns, *log.judgments.columns.intersection(["group"])])
+    named = {column: log.groups(column) for column in columns}
+    return {column: groups for column, groups in named.items() if not groups.isin([POOLED, UNRECORDED]).all()}
 
 
 def measure_coverage(log: Log) -> pd.DataFrame:
@@ -107,13 +98,8 @@ def group_shift_table(shifts: Mapping[str, Member]) -> pd.DataFrame:
     >>> ah.paradigms.group_shift_table(ah.paradigms.shift_by_group(log, 3)).columns[:3].tolist()
     ['group', 'measure', 'state']
     """
-    rows = [
-        (name, m.measure, m.state, m.verdict, m.estimate, *(m.interval or m.ci), m.p, m.design)
-        for name, m in shifts.items()
-    ]
-    return pd.DataFrame(
-        rows, columns=["group", "measure", "state", "verdict", "estimate", "low", "high", "p", "design"]
-    )
+    rows = [(name, member.measure, *figures_of(member)) for name, member in shifts.items()]
+    return pd.DataFrame(rows, columns=["group", "measure", *FIGURES])
 
 
 UNDECLARED = "(no declared group)"

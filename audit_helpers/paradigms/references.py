@@ -1,6 +1,6 @@
 """Do late raters less often give a known answer: the gold choice, or the response closer to a reference?"""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,15 +10,19 @@ from audit_helpers.design.curve import estimate_curve
 from audit_helpers.design.question import log_for_measure
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.findings import wording
+from audit_helpers.findings.auditing import Audit
+from audit_helpers.findings.changes import Changes
 from audit_helpers.findings.finding import Finding, Member
 from audit_helpers.findings.reward import Embedder, sentence_embedder
 from audit_helpers.findings.verdict import judge, not_testable
 from audit_helpers.log.log import Log
 from audit_helpers.log.states import SESSION, STATE_MEASURES
+from audit_helpers.model.effect import Effect
 from audit_helpers.quality.reliability import GOLD, matches, mean_if_shareable
 
 ON_GOLD, CLOSER = "accuracy on gold", "closeness to the reference"
 BEHAVIOUR = {ON_GOLD: "gave the gold answer", CLOSER: "chose the response closer to the reference"}
+FIGURES = ["state", "verdict", "estimate", "low", "high", "p", "design"]
 # Two responses whose cosines with the reference differ by less are equally close.
 SMALLEST_GAP = 0.02
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
@@ -43,7 +47,9 @@ class ReferenceCheck:
         return self.measure == ON_GOLD and self.finding.state not in STATE_MEASURES
 
 
-def check_known_answers(log: Log, smallest_effect: float | None = None) -> list[ReferenceCheck]:
+def check_known_answers(
+    log: Log, smallest_effect: float | None = None, changes: Changes | None = None
+) -> list[ReferenceCheck]:
     """Test whether late or stressed raters less often give the gold answer, or the response closer to a reference.
 
     Parameters
@@ -52,6 +58,8 @@ def check_known_answers(log: Log, smallest_effect: float | None = None) -> list[
         Gold is checked in every dimension that has it, and references in the primary one.
     smallest_effect : float, optional
         In points; by default, the log's setting.
+    changes : Changes, optional
+        Your own table of changes. Gold along the session has the verdict that it has there, or in the default one.
 
     Returns
     -------
@@ -63,30 +71,22 @@ def check_known_answers(log: Log, smallest_effect: float | None = None) -> list[
     >>> ah.paradigms.check_known_answers(log)
     []
     """
-    smallest = log.settings.smallest_effect if smallest_effect is None else smallest_effect
+    if smallest_effect not in (None, log.settings.smallest_effect):
+        log = replace(log, settings=replace(log.settings, smallest_effect=smallest_effect))
+    with_gold = {name: values for name in log.dimensions if len(values := matches(log.along(name), GOLD))}
+    audited = Audit(log, {}, {name: {} for name in with_gold if name != log.dimension}, changes)
+    checks = []
+    for name, values in with_gold.items():
+        if mean_if_shareable(log.along(name), values) is None:
+            continue
+        settled = next((m for m in audited.changes_by_dimension[name].overall if m.measure == "gold"), None)
+        known = log_for_measure(log.along(name), "gold", None)[0]
+        checks.append(_against_state(known, "gold", values, len(with_gold), settled))
     model = log.settings.embedding_model
-    on_gold = check_gold([log.along(name) for name in log.dimensions], smallest)
-    return on_gold + check_reference(log, smallest, sentence_embedder(model) if model else None)
+    return checks + check_reference(log, sentence_embedder(model) if model else None)
 
 
-def check_gold(logs: Iterable[Log], smallest_effect: float) -> list[ReferenceCheck]:
-    """A check for each dimension that has gold answers. Verdicts allow for their number."""
-    with_gold = [(log, values) for log in logs if len(values := matches(log, GOLD))]
-    return [
-        _against_state(
-            log_for_measure(log, "gold", None)[0],
-            "gold",
-            ON_GOLD,
-            values,
-            smallest_effect,
-            looks=len(with_gold),
-        )
-        for log, values in with_gold
-        if mean_if_shareable(log, values) is not None
-    ]
-
-
-def check_reference(log: Log, smallest_effect: float, embed: Embedder | None = None) -> list[ReferenceCheck]:
+def check_reference(log: Log, embed: Embedder | None = None) -> list[ReferenceCheck]:
     """One check, or none if no response is closer to its reference than its rival. A tie counts a half."""
     if log.kind != "pairs" or "reference" not in log.pairs or "pair_key" not in log.tested:
         return []
@@ -99,9 +99,7 @@ def check_reference(log: Log, smallest_effect: float, embed: Embedder | None = N
     if mean_if_shareable(log, values) is None:
         return []
     known = log.keeping(pd.Series(log.judgments.index.isin(values.index), log.judgments.index))
-    return [
-        _against_state(known.assign(**{CLOSER: values.to_numpy()}), CLOSER, CLOSER, values, smallest_effect)
-    ]
+    return [_against_state(known.assign(**{CLOSER: values.to_numpy()}), CLOSER, values)]
 
 
 def closeness_gap(pairs: pd.DataFrame, embed: Embedder | None = None) -> np.ndarray:
@@ -126,30 +124,34 @@ def closeness_gap(pairs: pd.DataFrame, embed: Embedder | None = None) -> np.ndar
 
 
 def _against_state(
-    log: Log, measure: str, label: str, values: pd.Series, smallest_effect: float, looks: int = 1
+    log: Log, measure: str, values: pd.Series, looks: int = 1, settled: Member | None = None
 ) -> ReferenceCheck:
-    """`measure` is the name that `estimate_shift` knows, and `label` the one in the report."""
-    shifts = [separate_from_hour(log, estimate_shift(log, measure))]
+    """`settled` is the change along the session, where the table of changes has already given it its verdict."""
+    label = ON_GOLD if measure == "gold" else measure
+    shifts = [] if settled else [separate_from_hour(log, estimate_shift(log, measure))]
     shifts += [estimate_shift(log, measure, state) for state in log.state_measures]
     effects = [shift.effects[measure] for shift in shifts if shift.effects]
 
     def sentence(member: Member) -> str:
         return wording.change(replace(member, behaviour=BEHAVIOUR[label]))
 
-    if effects:
+    def judged(family: list[Effect], subject: str) -> Finding:
         # `judge` allows for the size of its family, so each effect stands in it once for each dimension tried.
-        finding = judge(label, log, effects * looks, smallest_effect, subject=label, sentence=sentence)
-        finding = replace(finding, members=finding.members[: len(effects)])
-    else:
-        finding = not_testable(label, shifts[0].missing[measure], log)
-    return ReferenceCheck(
-        dimension=log.dimension,
-        measure=label,
-        judgments=len(values),
-        rate=float(values.mean()),
-        finding=finding,
-        curve=estimate_curve(log, measure, finding.state or SESSION, bins=5),
-    )
+        found = judge(label, log, family * looks, log.settings.smallest_effect, subject, sentence=sentence)
+        return replace(found, members=found.members[: len(family)])
+
+    findings = [judged(effects, f"{label} with state" if settled else label)] if effects else []
+    if settled:
+        alone = judged([settled.effect], label)
+        summary = alone.summary if alone.verdict is settled.verdict else f"{sentence(settled)}."
+        findings.insert(
+            0, replace(alone, verdict=settled.verdict, summary=summary, p=settled.p, members=(settled,))
+        )
+    finding = min(findings, key=lambda each: (not each.supported, each.p), default=None)
+    finding = finding or not_testable(label, shifts[0].missing[measure], log)
+    finding = replace(finding, members=tuple(member for each in findings for member in each.members))
+    curve = estimate_curve(log, measure, finding.state or SESSION, bins=5)
+    return ReferenceCheck(log.dimension, label, len(values), float(values.mean()), finding, curve)
 
 
 def reference_table(checks: Sequence[ReferenceCheck]) -> pd.DataFrame:
@@ -170,11 +172,13 @@ def reference_table(checks: Sequence[ReferenceCheck]) -> pd.DataFrame:
     >>> ah.paradigms.reference_table(ah.paradigms.check_known_answers(log)).empty
     True
     """
-    return pd.DataFrame(
-        {name: getattr(check, name) for name in ("dimension", "measure", "judgments", "rate")}
-        | {"state": m.state, "verdict": m.verdict, "estimate": m.estimate}
-        | dict(zip(("low", "high"), m.interval or m.ci, strict=True))
-        | {"p": m.p, "design": m.design}
-        for check in checks
-        for m in check.finding.members
-    )
+    rows = [
+        (c.dimension, c.measure, c.judgments, c.rate, *figures_of(m))
+        for c in checks
+        for m in c.finding.members
+    ]
+    return pd.DataFrame(rows, columns=["dimension", "measure", "judgments", "rate", *FIGURES])
+
+
+def figures_of(member: Member) -> tuple[object, ...]:
+    return member.state, member.verdict, member.estimate, *member.interval, member.p, member.design

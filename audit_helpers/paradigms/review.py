@@ -1,43 +1,47 @@
-"""Review each dimension under its declared paradigm, and lay the reviews out as tables."""
+"""Review each dimension under its declared paradigm, combine its labels to match, and lay that out as tables."""
 
-import hashlib
 import hmac
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.log.disclosure import SMALLEST_GROUP
-from audit_helpers.log.log import Log
-from audit_helpers.paradigms.camps import Camps, find_camps, missing_for_camps
-from audit_helpers.paradigms.combining import (
-    combine_labels,
-    count_differences,
-    label_table,
-    pair_table,
-    quality_weights,
-)
+from audit_helpers.log.log import Log, once_per_log
+from audit_helpers.log.tables import SHARE_FOR_A, turned
+from audit_helpers.paradigms.camps import Camps, find_camps
 from audit_helpers.paradigms.declarations import Declaration, as_switch, read_declarations
-from audit_helpers.paradigms.flags import MEANINGS, MEASURED, Sign, find_doubt, find_signs
+from audit_helpers.paradigms.flags import MEANINGS, Sign, check_paradigm
 from audit_helpers.paradigms.panel import Representation, measure_representation
 from audit_helpers.parallel import LARGE_LOG
+from audit_helpers.quality.consensus import find_consensus
 from audit_helpers.quality.reliability import (
+    FEWEST_SHARED,
     GOLD,
     OTHERS,
     THEMSELVES,
     Reliability,
+    gold_by_item,
     matches,
     measure_reliability,
     shrunk_means,
+    tally,
+    winner,
 )
 
 # Gold stands for a rater's quality only if the typical rater met this many gold pairs.
 FEWEST_GOLD = 5
 MOST_BANDS = 10
+# Krippendorff (2004), Content Analysis: below this, not even a tentative conclusion should rest on the labels.
+LOWEST_RELIABLE_ALPHA = 0.667
+# Two mean ratings are different labels if they are this share of the scale apart.
+DIFFERENT_MEANS = 0.05
+# Nobody's vote weighs nothing, or against itself.
+LIGHTEST = 0.05
 # Not a setting or a parameter: both are copied into the results.
 KEY_VARIABLE = "RATER_AUDIT_KEY"
 SHORTEST_KEY = 16
@@ -45,25 +49,111 @@ SHORTEST_KEY = 16
 
 @dataclass(frozen=True, eq=False)
 class Review:
+    """One dimension, which is the primary one of `log`, held against what was declared of it."""
+
     log: Log
-    """With the reviewed dimension as its primary one."""
     declaration: Declaration
-    signs: tuple[Sign, ...]
     camps: Camps | None
     representation: Representation | None
     reliability: Reliability
-    basis: str | None
-    """What each rater's reliability is measured against."""
-    bands: pd.DataFrame
-    labels: pd.DataFrame
-    doubt: str | None = None
-    """Why the labels may not serve the paradigm, though that is none of the three flags."""
+    signs: list[Sign]
+    remarks: list[str]
 
     @property
     def flags(self) -> list[str]:
         return [flag for flag in MEANINGS if any(sign.flag == flag for sign in self.signs)]
 
-    def to_dict(self) -> dict[str, Any]:
+    @property
+    def doubt(self) -> str | None:
+        """Why an extension dimension's labels may not apply one standard, flag or no flag."""
+        if self.declaration.paradigm != "extension":
+            return None
+        alpha = self.reliability.alpha if self.reliability.shared_pairs >= FEWEST_SHARED else None
+        if alpha is None and self.reliability.gold_accuracy is None:
+            return (
+                "Nothing shows that raters apply one standard: their agreement could not be measured. Give more "
+                f"{self.log.item_word}s a second rater, or a gold answer."
+            )
+        if alpha is not None and alpha < LOWEST_RELIABLE_ALPHA:
+            return (
+                f"Raters agree too little to be applying one standard: alpha is {alpha:.2f}, and "
+                f"{LOWEST_RELIABLE_ALPHA} is the usual minimum. Make the guideline clearer, or declare this "
+                "dimension to be evidence."
+            )
+        return None
+
+    @cached_property
+    def basis(self) -> str | None:
+        """What a rater is measured against. A witness answers only to themselves, and a representative to no score."""
+        if self.declaration.paradigm in ("evidence", "authority"):
+            return THEMSELVES if self.declaration.paradigm == "evidence" else None
+        met = matches(self.log, GOLD).reindex(self.log.judgments.index).groupby(self.log.judgments["rater"])
+        return GOLD if met.count().median() >= FEWEST_GOLD else OTHERS
+
+    @cached_property
+    def by_rater(self) -> pd.Series:
+        """Reliability, by rater number. Raters with nothing to go by are absent."""
+        values = matches(self.log, self.basis)
+        return shrunk_means(values, self.log.judgments.loc[values.index, "rater"])
+
+    @property
+    def bands(self) -> pd.DataFrame:
+        """Reliability, lowest first, in equal bands of at least five raters."""
+        count = min(len(self.by_rater) // SMALLEST_GROUP, MOST_BANDS)
+        bands = np.array_split(np.sort(self.by_rater), count) if count >= 2 else []
+        rows = [(number, len(band), band.mean()) for number, band in enumerate(bands, 1)]
+        return pd.DataFrame(rows, columns=["band", "raters", "reliability"])
+
+    @cached_property
+    def weights(self) -> pd.Series:
+        """By rater number: their weight in the consensus, with a mean of 1."""
+        weights = find_consensus(self.log).weights.clip(lower=LIGHTEST)
+        return (weights / weights.mean()).reindex(np.unique(self.log.judgments["rater"]), fill_value=1.0)
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        """A row an item, from each rater's first look. A label is the share for a, or a place on the scale.
+
+        Columns: `raters`; whether they `split`; the unweighted label, `majority`; `gold`; the label under
+        `extension`, `evidence` and `authority`; and for pairs each answer's share, or for ratings `sd`.
+        """
+        log, looks = self.log, self.log.judgments[~self.log.judgments["repeat"]]
+        item, items = pd.factorize(looks["item"], sort=True)
+        side, gold = _first_rows(log)["side"][items], gold_by_item(log).reindex(items)
+        for_a = turned(looks["item"].map(side), looks["first"], 1 - looks["first"])[0].to_numpy()
+        by_item, alike = pd.Series(for_a).groupby(items[item]), np.ones(len(looks))
+
+        def combined(weights: np.ndarray) -> np.ndarray:
+            if log.kind == "pairs":
+                return winner(tally(item, for_a, weights))
+            return np.bincount(item, weights * for_a) / np.bincount(item, weights)
+
+        labels = by_item.agg(raters="size", evidence="mean", sd="std")
+        labels["split"], labels["majority"] = by_item.min() < by_item.max(), combined(alike)
+        if log.kind == "pairs":
+            labels[["share_b", "share_tie", "share_a"]] = tally(item, for_a) / labels[["raters"]].to_numpy()
+        quality = looks["rater"].map(self.weights).to_numpy() if self.declaration.quality_weights else alike
+        population = self.representation.weights[looks.index].to_numpy() if self.representation else alike
+        labels["gold"] = turned(side, gold, 1 - gold)[0]
+        labels["extension"] = labels["gold"].where(gold.notna(), combined(quality))
+        return labels.assign(authority=combined(population))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Of all `pairs`: those whose raters `split`, and those where a paradigm's label is not the unweighted one."""
+
+        def differing(one: str, other: str) -> int:
+            return int(((self.labels[one] - self.labels[other]).abs() >= DIFFERENT_MEANS).sum())
+
+        return {
+            "pairs": len(self.labels),
+            "split": int(self.labels["split"].sum()),
+            "extension": differing("extension", "majority"),
+            "authority": differing("authority", "majority"),
+            "extension_from_authority": differing("extension", "authority"),
+        }
+
+    def to_dict(self) -> dict[str, object]:
         """The dimension's entry under `paradigms` in results.json."""
         return {
             "paradigm": self.declaration.paradigm,
@@ -71,11 +161,11 @@ class Review:
             "aggregation": self.declaration.aggregation,
             "flags": self.flags,
             "doubt": self.doubt,
-            "evidence": [asdict(sign) for sign in self.signs if sign.flag],
-            "remarks": [sign.text for sign in self.signs if not sign.flag],
+            "evidence": [asdict(sign) for sign in self.signs],
+            "remarks": self.remarks,
             "camps": asdict(self.camps) if self.camps else None,
             "reliability": asdict(self.reliability),
-            "labels": count_differences(self.labels),
+            "labels": self.counts,
         }
 
 
@@ -98,43 +188,16 @@ def review_log(log: Log) -> dict[str, Review]:
     >>> ah.paradigms.review_log(log)["overall"].flags
     []
     """
-    declarations = read_declarations(log.settings.dimensions, log.dimensions)
-    tested = {name: declared for name, declared in declarations.items() if not log.along(name).tested.empty}
-    return {name: review_dimension(log, name, declared) for name, declared in tested.items()}
-
-
-def review_dimension(log: Log, dimension: str, declaration: Declaration) -> Review:
-    log = log.along(dimension)
-    votes = declaration.paradigm in ("authority", None)
-    representation = measure_representation(log, declaration) if votes else None
-    camps = find_camps(log)
-    signs = find_signs(log, declaration, camps, representation)
-    if declaration.paradigm and (missing := missing_for_camps(log)):
-        signs += (Sign(None, MEASURED, missing),)
-    basis = quality_basis(log, declaration.paradigm)
-    bands = reliability_bands(rater_reliability(log, basis))
-    labels = combine_labels(log, declaration, representation.weights if representation else None)
-    if "gold" in log.judgments:
-        with_gold = log.judgments.dropna(subset="gold")["item"].nunique()
-        if unused := with_gold - labels["gold"].count():
-            text = (
-                f"Gold contradicts itself on {unused:,} of its {with_gold:,} {log.item_word}s, and decides no "
-                "label there. Gold must agree across an item's rows, with sides as each row showed them."
-            )
-            signs += (Sign(None, MEASURED, text),)
-    reliability = measure_reliability(log)
-    return Review(
-        log=log,
-        declaration=declaration,
-        signs=signs,
-        camps=camps,
-        representation=representation,
-        reliability=reliability,
-        basis=basis,
-        bands=bands,
-        labels=labels,
-        doubt=find_doubt(log, declaration, reliability),
-    )
+    reviews = {}
+    for name, declared in read_declarations(log.settings.dimensions, log.dimensions).items():
+        if (own := log.along(name)).tested.empty:
+            continue
+        panel = measure_representation(own, declared) if declared.paradigm in ("authority", None) else None
+        camps = find_camps(own)
+        notes = list(check_paradigm(own, declared, camps, panel))
+        signs, remarks = [n for n in notes if isinstance(n, Sign)], [n for n in notes if isinstance(n, str)]
+        reviews[name] = Review(own, declared, camps, panel, measure_reliability(own), signs, remarks)
+    return reviews
 
 
 def combined_labels(reviews: Mapping[str, Review]) -> pd.DataFrame:
@@ -157,8 +220,73 @@ def combined_labels(reviews: Mapping[str, Review]) -> pd.DataFrame:
     >>> bool(labels["share_a"].between(0, 1).all())
     True
     """
-    tables = [label_table(r.log, r.labels, r.declaration.paradigm) for r in reviews.values()]
-    return pd.concat(tables or [pd.DataFrame()], ignore_index=True)
+    return pd.concat([*map(_label_table, reviews.values())] or [pd.DataFrame()], ignore_index=True)
+
+
+def _label_table(review: Review) -> pd.DataFrame:
+    """`label` is the declared paradigm's; evidence has no single label."""
+    log, labels, paradigm = review.log, review.labels, review.declaration.paradigm
+    shown = _first_rows(log).loc[labels.index]
+    table = shown.filter(["pair", "item"]).assign(raters=labels["raters"])
+    table.insert(0, "dimension", log.dimension)
+    given = labels[["extension", "evidence", "authority"]]
+    if log.kind == "pairs":
+        given = given.apply(pd.Series.map, args=({share: name for name, share in SHARE_FOR_A.items()},))
+        table = table.join(labels[["share_a", "share_tie", "share_b"]])
+    else:
+        low, high = log.reading.scales[log.dimension]
+        given = low + (high - low) * given
+        table = table.assign(mean=given["evidence"], sd=(high - low) * labels["sd"])
+    table["paradigm"] = paradigm
+    table["label"] = given[paradigm] if paradigm in ("extension", "authority") else None
+    if log.kind == "pairs":
+        table["p_a"] = labels[paradigm] if paradigm else np.nan
+    for name in ("extension", "authority"):
+        table[f"label_if_{name}"] = None if paradigm else given[name]
+    return table.assign(first_judgment=shown["first_judgment"]).round(4)
+
+
+@once_per_log
+def _first_rows(log: Log) -> pd.DataFrame:
+    """By item number: its first row in the log, which decides what the tables call a and b."""
+    rows = log.every_dimension.filter(
+        regex="^(item|item_name|side|pair_key|(model|authenticity)_(first|second))$"
+    )
+    rows = rows.sort_index().drop_duplicates("item")
+    rows = rows.assign(pair=rows["item"] + 1, first_judgment=rows.index + 1).set_index("item").sort_index()
+    return rows.rename_axis(None).rename(columns={"item_name": "item"})
+
+
+def pair_table(log: Log) -> pd.DataFrame:
+    """What each `pair` number of the combined labels stands for.
+
+    Parameters
+    ----------
+    log : Log
+
+    Returns
+    -------
+    DataFrame
+        A row an item: your id, its models, your own scores and its texts, as far as the log has them.
+        Ids may name raters, so keep it as private as the log.
+
+    Examples
+    --------
+    >>> ah.paradigms.pair_table(log)["pair"].is_unique
+    True
+    """
+    shown = _first_rows(log)
+    if "pair_key" in shown and len(log.pairs):
+        texts = log.pairs.set_index("pair_key").reindex(columns=["prompt", "first", "second"])
+        shown = shown.join(
+            texts.set_axis(["prompt", "response_first", "response_second"], axis=1), on="pair_key"
+        )
+    table = shown.filter(["pair", "first_judgment", "item", "prompt"])
+    for name in ("response", "model") if log.built_in_score else ("response", "model", "authenticity"):
+        if f"{name}_first" in shown:
+            a, b = turned(shown["side"], shown[f"{name}_first"], shown[f"{name}_second"])
+            table = table.assign(**({name: a} if log.kind == "ratings" else {f"{name}_a": a, f"{name}_b": b}))
+    return table.reset_index(drop=True)
 
 
 def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False) -> pd.DataFrame | None:
@@ -180,14 +308,10 @@ def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False
     >>> ah.paradigms.pair_table_if_asked(ah.paradigms.review_log(log)) is None
     False
     """
-    if not reviews:
-        return None
-    log = next(iter(reviews.values())).log
-    is_asked = as_switch("pair_table", asked) or any(
-        review.declaration.pair_table for review in reviews.values()
-    )
-    if is_asked or len(log.every_dimension) <= LARGE_LOG:
-        return pair_table(log)
+    for review in reviews.values():
+        is_asked = as_switch("pair_table", asked) or review.declaration.pair_table
+        if is_asked or len(review.log.every_dimension) <= LARGE_LOG:
+            return pair_table(review.log)
     return None
 
 
@@ -210,13 +334,8 @@ def reliability_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
     ['overall']
     """
     return pd.DataFrame(
-        {
-            "dimension": name,
-            "paradigm": review.declaration.paradigm,
-            **asdict(review.reliability),
-            "kind": review.log.kind,
-        }
-        for name, review in reviews.items()
+        {"dimension": name, "paradigm": r.declaration.paradigm, **asdict(r.reliability), "kind": r.log.kind}
+        for name, r in reviews.items()
     )
 
 
@@ -242,29 +361,6 @@ def band_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
     tables = [r.bands.assign(dimension=name, measured_against=r.basis) for name, r in reviews.items()]
     columns = ["dimension", "measured_against", "band", "raters", "reliability"]
     return pd.concat(tables or [pd.DataFrame()]).reindex(columns=columns)
-
-
-def quality_basis(log: Log, paradigm: str | None) -> str | None:
-    """What a rater is measured against. A witness answers only to themselves, and a representative to no score."""
-    if paradigm in ("evidence", "authority"):
-        return THEMSELVES if paradigm == "evidence" else None
-    met = log.judgments.index.isin(matches(log, GOLD).index)
-    typical = pd.Series(met).groupby(log.judgments["rater"].to_numpy()).sum().median()
-    return GOLD if typical >= FEWEST_GOLD else OTHERS
-
-
-def rater_reliability(log: Log, basis: str | None) -> pd.Series:
-    """By rater number. Raters with nothing to go by are absent."""
-    values = matches(log, basis) if basis else pd.Series(dtype=float)
-    return shrunk_means(values, log.judgments.loc[values.index, "rater"])
-
-
-def reliability_bands(reliability: pd.Series) -> pd.DataFrame:
-    """The distribution, lowest first, in equal bands of at least five raters: `band`, `raters`, `reliability`."""
-    count = min(len(reliability) // SMALLEST_GROUP, MOST_BANDS)
-    bands = np.array_split(np.sort(reliability.to_numpy()), count) if count >= 2 else []
-    rows = [(number, len(band), band.mean()) for number, band in enumerate(bands, 1)]
-    return pd.DataFrame(rows, columns=["band", "raters", "reliability"])
 
 
 def rater_table_if_asked(reviews: Mapping[str, Review], every_dimension: bool = False) -> pd.DataFrame | None:
@@ -302,18 +398,16 @@ def rater_table_if_asked(reviews: Mapping[str, Review], every_dimension: bool = 
 
 
 def _rows(review: Review, key: bytes) -> pd.DataFrame:
-    log, declaration = review.log, review.declaration
-    table = log.judgments.groupby("rater").size().to_frame("judgments")
-    ids = (str(log.rater_ids[rater]).encode(errors="replace") for rater in table.index)
-    table.insert(
-        0, "pseudonym", [f"p-{hmac.new(key, name, hashlib.sha256).hexdigest()[:16]}" for name in ids]
-    )
-    table.insert(0, "dimension", log.dimension)
-    weighted = declaration.paradigm == "extension" and declaration.quality_weights
-    table = table.assign(
-        measured_against=review.basis,
-        reliability=rater_reliability(log, review.basis),
-        weight=quality_weights(log) if weighted else float("nan"),
-    )
+    log, declared = review.log, review.declaration
+    counts = log.judgments.groupby("rater").size()
+    ids = (str(log.rater_ids[rater]).encode(errors="replace") for rater in counts.index)
+    columns = {
+        "dimension": log.dimension,
+        "pseudonym": [f"p-{hmac.digest(key, name, 'sha256').hex()[:16]}" for name in ids],
+        "judgments": counts,
+        "measured_against": review.basis,
+        "reliability": review.by_rater,
+        "weight": review.weights if declared.paradigm == "extension" and declared.quality_weights else np.nan,
+    }
     # Raters are numbered in the order of their ids, which the order of the rows would give away.
-    return table.sort_values("pseudonym").round(3)
+    return pd.DataFrame(columns, counts.index).sort_values("pseudonym").round(3)

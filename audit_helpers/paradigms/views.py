@@ -8,13 +8,12 @@ from markupsafe import Markup
 from audit_helpers.findings import wording
 from audit_helpers.log.disclosure import POOLED
 from audit_helpers.log.log import Log
-from audit_helpers.paradigms.combining import DIFFERENT_MEANS, count_differences
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.flags import MEANINGS
 from audit_helpers.paradigms.references import BEHAVIOUR, CLOSER, ReferenceCheck
-from audit_helpers.paradigms.review import Review
+from audit_helpers.paradigms.review import DIFFERENT_MEANS, Review
 from audit_helpers.quality.reliability import FEWEST_SHARED
-from audit_helpers.views.elements import View, aside, definitions, heading, note, table
+from audit_helpers.views.elements import View, aside, definitions, heading, note, table, tag
 from audit_helpers.views.findings import finding
 
 _ROLES = {
@@ -38,43 +37,32 @@ def declared(reviews: Mapping[str, Review]) -> View | None:
     shown = _NOTHING
     for name, review in reviews.items():
         paradigm, reason = review.declaration.paradigm, review.declaration.reason
-        if paradigm:
-            shown += heading(f"{name}: {paradigm}")
-            shown += note(
-                _ROLES[paradigm], f"Declared reason: {reason}" if reason else "No reason is declared."
-            )
-            shown += _flags(review)
-            if review.doubt:
-                shown += View(
-                    Markup('<blockquote class="finding inconclusive"><p>{}</p></blockquote>').format(
-                        review.doubt
-                    )
-                )
-            elif not review.flags:
-                shown += note("The checks that this log allows found nothing at odds with that.")
-            shown += note(_quality(review), _labels(review))
-            shown += _panel(review)
-            shown += aside(*(sign.text for sign in review.signs if not sign.flag))
-            shown += _card(review)
-        elif review.flags:
-            shown += heading(name) + _flags(review)
+        if not paradigm:
+            shown += heading(name) + _flags(review) if review.flags else None
+            continue
+        shown += heading(f"{name}: {paradigm}")
+        shown += note(_ROLES[paradigm], f"Declared reason: {reason}" if reason else "No reason is declared.")
+        shown += _flags(review)
+        if review.doubt:
+            shown += tag("blockquote", tag("p", review.doubt), css="finding inconclusive")
+        elif not review.flags:
+            shown += note("The checks that this log allows found nothing at odds with that.")
+        shown += note(_quality(review), _labels(review)) + _panel(review)
+        shown += aside(*review.remarks) + _card(review)
     return shown if shown.html else None
 
 
-def _flags(review: Review) -> View | None:
-    box = Markup(
-        '<blockquote class="finding supported"><p><strong>{}.</strong> <code>{}</code></p><ul>{}</ul></blockquote>'
-    )
-    line = Markup("<li><em>{}:</em> {}</li>")
-    boxes = [
-        box.format(
-            wording.capitalised(MEANINGS[flag]),
-            flag,
-            Markup().join(line.format(s.source.capitalize(), s.text) for s in review.signs if s.flag == flag),
-        )
-        for flag in review.flags
-    ]
-    return View(Markup("<p></p>").join(boxes)) if boxes else None
+def _flags(review: Review) -> View:
+    boxes = []
+    for flag in review.flags:
+        title = tag("p", tag("strong", f"{wording.capitalised(MEANINGS[flag])}."), " ", tag("code", flag))
+        signs = [
+            tag("li", tag("em", f"{s.source.capitalize()}:"), " ", s.text)
+            for s in review.signs
+            if s.flag == flag
+        ]
+        boxes.append(tag("blockquote", title, tag("ul", *signs), css="finding supported"))
+    return View(Markup("<p></p>").join(boxes))
 
 
 def _quality(review: Review) -> str:
@@ -101,7 +89,7 @@ def _differ_from_plain(log: Log) -> str:
 
 
 def _labels(review: Review) -> str:
-    log, counts, declaration = review.log, count_differences(review.labels), review.declaration
+    log, counts, declaration = review.log, review.counts, review.declaration
     majority, vote = ("mean", "mean") if log.kind == "ratings" else ("majority", "vote")
     if declaration.paradigm == "evidence":
         kept = "mean and spread" if log.kind == "ratings" else "distribution"
@@ -116,34 +104,23 @@ def _labels(review: Review) -> str:
         rule = f"a {vote} weighted to the declared population"
     else:
         return f"The combined labels follow an unweighted {vote}."
-    differing = counts[declaration.paradigm or ""]
-    return (
-        f"The combined labels follow {rule}; {differing:,} of {counts['pairs']:,} {_differ_from_plain(log)}."
-    )
+    differing = f"{counts[declaration.paradigm or '']:,} of {counts['pairs']:,} {_differ_from_plain(log)}"
+    return f"The combined labels follow {rule}; {differing}."
 
 
 def _panel(review: Review) -> View | None:
     if review.representation is None:
         return None
     panel = review.representation.table
-    shares = {
-        "declared": "Declared share",
-        "seats": "Share of raters",
-        "votes": "Share of judgments",
-        "turnout": f"{review.log.item_word.capitalize()}s judged",
-    }
-    shown = pd.DataFrame(
-        {"Group": panel["group"], "Raters": panel["raters"]}
-        | {title: panel[name].map(_percent) for name, title in shares.items()}
-    )
-    return _with_pool_note(table(shown), panel["group"])
+    shown = panel.assign(**panel[["declared", "seats", "votes", "turnout"]].map(_percent))
+    shares = ["Declared share", "Share of raters", "Share of judgments"]
+    return _group_table(shown, ["Group", "Raters", *shares, f"{review.log.item_word.capitalize()}s judged"])
 
 
-def _with_pool_note(shown: View | None, groups: pd.Series) -> View | None:
-    pooled = (
-        "Groups of under five raters are pooled, with others if need be, so that totals cannot reveal them."
-    )
-    return shown and shown + aside(pooled if (groups == POOLED).any() else "")
+def _group_table(groups: pd.DataFrame, titles: Sequence[str]) -> View | None:
+    shown = table(groups.set_axis(titles, axis=1))
+    why = "Groups of under five raters are pooled, with others if need be, so that totals cannot reveal them."
+    return shown and shown + aside(why if (groups["group"] == POOLED).any() else "")
 
 
 def _card(review: Review) -> View:
@@ -167,9 +144,7 @@ def undeclared(reviews: Mapping[str, Review]) -> View | None:
         "split": "Evidence: kept as a split",
         "authority": "Authority: changed by groups' weights",
     }
-    counts = pd.DataFrame(
-        [count_differences(r.labels) for r in open_ones.values()], list(open_ones), list(titles)
-    )
+    counts = pd.DataFrame([review.counts for review in open_ones.values()], list(open_ones), list(titles))
     counts = counts.loc[:, counts.any()].rename(columns=titles).rename_axis("Dimension")
     shown = _NOTHING
     if not counts.empty:
@@ -180,8 +155,8 @@ def undeclared(reviews: Mapping[str, Review]) -> View | None:
             "Declare one under [dimensions.NAME] in audit.toml, to have it checked.",
         ) + table(counts)
     for name, review in open_ones.items():
-        if remarks := [sign.text for sign in review.signs if not sign.flag]:
-            shown += note(f"In {name}:" * (len(reviews) > 1), *remarks)
+        if review.remarks:
+            shown += note(f"In {name}:" * (len(reviews) > 1), *review.remarks)
     return shown if shown.html else None
 
 
@@ -208,9 +183,8 @@ def known_answers(checks: Sequence[ReferenceCheck], by_meaning: bool = False) ->
     for check in (check for check in checks if not check.is_in_changes):
         did = f"raters {BEHAVIOUR[check.measure]} in {check.rate:.0%} of {check.judgments:,} judgments"
         basis = f"Closeness is by {'meaning' if by_meaning else 'shared words'}, and a tie counts a half."
-        shown += note(f"In {check.dimension}, {did}.", basis * (check.measure == CLOSER)) + finding(
-            check.finding
-        )
+        shown += note(f"In {check.dimension}, {did}.", basis * (check.measure == CLOSER))
+        shown += finding(check.finding)
     return shown if shown.html else None
 
 
@@ -218,10 +192,9 @@ def coverage(found: pd.DataFrame) -> View | None:
     """Show `measure_coverage`, with the largest groups of each column."""
     largest = found.groupby("by").head(MOST_ROWS)
     shown = largest.assign(by=largest["by"].map(str.capitalize), pairs=largest["pairs"].map(_percent))
-    view = table(shown.set_axis(["By", "Group", "Raters", "Judgments", "Items judged"], axis=1))
-    if view and len(largest) < len(found):
-        view += aside(f"{len(found) - len(largest):,} smaller groups are in tables/coverage.csv.")
-    return _with_pool_note(view, largest["group"])
+    view = _group_table(shown, ["By", "Group", "Raters", "Judgments", "Items judged"])
+    rest = len(found) - len(largest)
+    return view and view + aside(f"{rest:,} smaller groups are in tables/coverage.csv." if rest else "")
 
 
 def drift(found: Drift) -> View | None:
@@ -229,13 +202,7 @@ def drift(found: Drift) -> View | None:
     changes = found.changes
     if changes.empty:
         return None
-    drifted = [
-        (
-            f"in {row['dimension']}, {wording.measure_name(row['measure'])} "
-            f"went {found.from_and_to(row['first'], row['last'])}"
-        )
-        for row in changes[changes["drifted"]].to_dict("records")
-    ]
+    drifted = [found.in_words(row) for _, row in changes[changes["drifted"]].iterrows()]
     if not drifted:
         measures = wording.listed(list(changes["measure"].unique()), "or")
         return note(f"Over the calendar, the last period shows no clear change from the first in {measures}.")

@@ -45,7 +45,7 @@ def measure_reliability(log: Log) -> Reliability:
     )
 
 
-def matches(log: Log, basis: str) -> pd.Series:
+def matches(log: Log, basis: str | None) -> pd.Series:
     """From 0 to 1, for each judgment that can be held against gold, other raters or the rater's first look.
 
     A choice matches or it does not. A rating matches another by 1 less their distance on the scale.

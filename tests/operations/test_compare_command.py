@@ -18,8 +18,7 @@ from audit_helpers import InputError, audit, load, simulate
 from audit_helpers import parallel as cluster
 from audit_helpers.cli import main
 from audit_helpers.storage.manifest import MANIFEST, write_manifest
-from audit_helpers.tools.compare.datasets import Job, name_datasets
-from audit_helpers.tools.compare.running import audit_dataset, run_jobs
+from audit_helpers.tools.compare.running import audit_all, audit_dataset, plan_jobs
 
 HANG_ONCE = """import os, time
 assert "RATER_AUDIT_SCHEDULER" not in os.environ and os.environ["OPENBLAS_NUM_THREADS"] == "1"
@@ -86,7 +85,7 @@ def test_a_dataset_named_after_a_rater_gets_a_number(run, write, write_notebook,
     opening = "from audit_helpers import open_study\nstudy = open_study(log_path, out_dir)"
     write_notebook("mine/01.ipynb", opening, "study.publish(study.gather())")
     out = Path("out").absolute()
-    outcome = audit_dataset(Job(name_datasets([Path("annika.csv")], out)[0], out, {}, None, Path("mine")))
+    outcome = audit_dataset(plan_jobs([Path("annika.csv")], out, {}, None, Path("mine"))[0])
     assert (outcome.name, outcome.message, os.listdir("out/datasets")) == ("dataset-1", "", ["dataset-1"])
 
 
@@ -117,9 +116,9 @@ def test_a_cluster_gives_the_same_results_when_a_worker_is_killed(
     write_notebook("mine/01.ipynb", HANG_ONCE, AUDIT)
     monkeypatch.setenv(cluster.SCHEDULER_VARIABLE, two_workers.scheduler_address)
     out = Path("out").absolute()
-    job = Job(name_datasets([Path("log.parquet")], out)[0], out, {}, None, Path("mine").absolute())
+    jobs = plan_jobs([Path("log.parquet")], out, {}, None, Path("mine"))
     with ThreadPoolExecutor(1) as background:
-        running = background.submit(run_jobs, [job], None, print)
+        running = background.submit(audit_all, jobs, None)
         kernel = hanging_kernel(lambda: not running.done())
         worker = next(
             one

@@ -19,8 +19,7 @@ from audit_helpers.tools.compare import views
 from audit_helpers.tools.compare.audits import Audited
 from audit_helpers.tools.compare.charts import by_measure
 from audit_helpers.tools.compare.comparison import Standing, compare_datasets
-from audit_helpers.tools.compare.datasets import Job, name_datasets
-from audit_helpers.tools.compare.running import shareable_cause
+from audit_helpers.tools.compare.running import plan_jobs, shareable_cause
 
 DATA = {"judgments": 1200, "raters": 9, "items": 400, "simulated": True, "dimension": "x"}
 
@@ -71,7 +70,7 @@ def audited(name, *dimensions, changes=None, **more):
     conclusion = conclude(by_name, changes and {"x": changes}).to_dict()
     results = stored.pop("x") | {"data": DATA, "by_dimension": stored, "conclusion": conclusion} | more
     results["changes"] = changes.to_list() if changes else []
-    return Audited.from_results(name, f"{name}/report.html", json.loads(json.dumps(results)))
+    return Audited(name, f"{name}/report.html", json.loads(json.dumps(results)))
 
 
 def test_p_is_adjusted_across_the_datasets_that_could_be_flagged():
@@ -207,9 +206,20 @@ def test_names_stay_text():
     )
 
 
+def jobs_for(*logs):
+    return plan_jobs(list(map(Path, logs)), Path("out"), {}, Path("configs"), None)
+
+
+def test_results_in_folders_of_one_name_are_told_apart(write):
+    for vendor, gold in (("a", 90), ("b", 70)):
+        stored = audited(vendor, findings(Verdict.REFUTED), **figures(gold, 0.5)).results
+        write(f"{vendor}/out/results.json", json.dumps({"schema": 1, **stored}))
+    assert compare_datasets(compare.read_audits(["a/out", "b/out"])).quality.better == ("out (1)",)
+
+
 def test_same_named_datasets_get_folders_of_their_own():
     logs = ["a/log.csv", "b/Log.jsonl.gz", "x/b/log.csv", "week 1.parquet", "dataset-1", "<>.csv"]
-    names = [dataset.name for dataset in name_datasets(list(map(Path, logs)), Path("out"))]
+    names = [dataset.name for dataset in jobs_for(*logs)]
     assert names == ["a-log", "b-Log", "b-log-2", "week-1", "dataset-1-2", "dataset-6"]
 
 
@@ -219,16 +229,15 @@ def test_same_named_datasets_get_folders_of_their_own():
 )
 def test_datasets_that_would_be_misread_are_refused(logs, said):
     with pytest.raises(InputError, match=said):
-        name_datasets(list(map(Path, logs)), Path("out"))
+        jobs_for(*logs)
 
 
 def test_where_a_datasets_own_settings_are_looked_for(write):
     write("logs/a/log.csv", "")
-    job = Job(name_datasets([Path("logs/a")], Path("out"))[0], Path("out"), {}, Path("configs").absolute())
-    assert job.own_config() is None
+    assert jobs_for("logs/a")[0].config is None
     for config in ("logs/a/audit.toml", "logs/a.toml", "configs/a.toml"):
         write(config, "")
-        assert job.own_config() == Path(config).absolute()
+        assert jobs_for("logs/a")[0].config == Path(config).absolute()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,12 @@ from audit_helpers.errors import InputError
 from audit_helpers.paradigms.camps import find_camps
 from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.paradigms.flags import flag_sentence
-from audit_helpers.paradigms.review import review_dimension
+from audit_helpers.paradigms.review import review_log
 
 
 def review(log, **declared):
     tables = {"overall": declared} if declared else log.settings.dimensions
-    return review_dimension(log, "overall", read_declarations(tables, log.dimensions)["overall"])
+    return review_log(replace(log, settings=replace(log.settings, dimensions=tables)))["overall"]
 
 
 def plain_panel(accuracy, dissenters=0, contested=0.5, items=1200, per_item=3, seed=0):

@@ -9,27 +9,25 @@ import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_helpers import load
+from audit_helpers import audit, find_changes, load
 from audit_helpers.errors import InputError
 from audit_helpers.log.disclosure import POOLED, safe_groups
 from audit_helpers.paradigms import charts
-from audit_helpers.paradigms.combining import pair_table, quality_weights
-from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.paradigms.drift import _uncertainty, measure_drift
 from audit_helpers.paradigms.panel import measure_coverage, shift_by_group
-from audit_helpers.paradigms.references import check_gold, check_reference, closeness_gap
-from audit_helpers.paradigms.review import KEY_VARIABLE, combined_labels, reliability_bands, review_dimension
+from audit_helpers.paradigms.references import (
+    check_known_answers,
+    check_reference,
+    closeness_gap,
+    reference_table,
+)
+from audit_helpers.paradigms.review import KEY_VARIABLE, band_table, combined_labels, pair_table, review_log
 from audit_helpers.paradigms.review import rater_table_if_asked as rater_table
 from audit_helpers.quality.reliability import GOLD, THEMSELVES, matches, shrunk_means
 
 
 def reviews(table, **declared):
-    log = load(table)
-    return {
-        "overall": review_dimension(
-            log, "overall", read_declarations({"overall": declared}, ["overall"])["overall"]
-        )
-    }
+    return review_log(load(table, dimensions={"overall": declared}))
 
 
 def queue(chance_right, raters=30, items=120, seed=0):
@@ -92,7 +90,7 @@ def test_gold_that_contradicts_itself_is_reported_and_decides_nothing():
 
 def test_quality_weights_follow_accuracy_without_gold_and_beat_a_plain_majority():
     table = queue(lambda rater, _: np.where(rater < 3, 0.95, 0.55), raters=9, items=500)
-    weights = quality_weights(load(table.drop(columns="gold")))
+    weights = reviews(table.drop(columns="gold"))["overall"].weights
     assert weights[:3].min() > 3 * weights[3:].max()
     truth = table.groupby(table["item"].astype(str))["gold"].first()
     right = {}
@@ -165,8 +163,11 @@ def test_shrinkage_matches_a_mixed_model():
     expected = [fit.params["Intercept"] + fit.random_effects[number].iloc[0] for number in range(25)]
     shrunk = shrunk_means(data["value"], data["rater"])
     assert shrunk.to_numpy() == pytest.approx(expected, abs=1e-3)  # the optimiser's tolerance
-    assert reliability_bands(shrunk[:14])["raters"].tolist() == [7, 7]
-    assert reliability_bands(shrunk[:9]).empty
+
+
+@pytest.mark.parametrize(("raters", "bands"), [(14, [7, 7]), (9, [])])
+def test_a_band_holds_five_raters_or_more(raters, bands):
+    assert band_table(reviews(queue(lambda *_: 0.8, raters, items=20)))["raters"].tolist() == bands
 
 
 def test_drift_errors_match_two_way_clustering():
@@ -206,10 +207,23 @@ def test_drift_is_found_only_where_planted(late_ties):
 @pytest.mark.parametrize("fall", [0, 0.25])
 def test_accuracy_on_gold_against_state_includes_attention_checks(fall):
     table = queue(lambda _, done: 0.95 - fall * done).assign(attention_check=1)
-    (check,) = check_gold([load(table)], 3)
+    (check,) = check_known_answers(load(table))
     # Fresh to late is 80% of the session, and 5 points is three standard errors.
     assert check.finding.estimate == pytest.approx(-80 * fall, abs=5)
     assert check.finding.supported == ("gave the gold answer" in check.finding.summary) == bool(fall)
+
+
+def test_gold_along_the_session_has_the_verdict_of_the_table_of_changes():
+    # A fall that passes if it is tested alone, but not as one of the table's family.
+    log = load(queue(lambda _, done: 0.85 - 0.05 * done, seed=8))
+    own = find_changes(log, ["gold"])
+    verdicts = []
+    for saved, table in ((None, audit(log, "P1").changes.table()), (own, own.table())):
+        (check,) = check_known_answers(log, changes=saved)
+        (verdict,) = table.query("measure == 'gold'")["verdict"]
+        assert reference_table([check])["verdict"].tolist() == [verdict] == [check.finding.verdict]
+        verdicts.append(verdict)
+    assert verdicts == ["inconclusive", "supported"]
 
 
 def test_late_raters_choose_the_closer_response_less_often():
@@ -226,7 +240,7 @@ def test_late_raters_choose_the_closer_response_less_often():
             response_b=far.where(a_is_close, close),
         )
     )
-    (check,) = check_reference(log, 3)
+    (check,) = check_reference(log)
     for curve in (check.curve, check.curve.assign(estimate=9.0, low=8.0, high=10.0)):
         # The title is the verdict's, whatever the last step shows.
         title = charts.known_answers(log, [replace(check, curve=curve)], 3).to_dict()["description"]
@@ -234,7 +248,7 @@ def test_late_raters_choose_the_closer_response_less_often():
     assert check.rate == pytest.approx((table["choice"] == table["gold"]).mean())
     assert check.finding.supported and check.finding.estimate == pytest.approx(-20, abs=5)
     (by_meaning,) = check_reference(
-        log, 3, lambda texts: np.array([[1, "is long" in text] for text in texts], float)
+        log, lambda texts: np.array([[1, "is long" in text] for text in texts], float)
     )
     assert by_meaning.rate == pytest.approx(1 - check.rate)
 

@@ -5,8 +5,7 @@ import pandas as pd
 from paradigm_worlds import SCENARIOS, simulate_panel
 
 from audit_helpers import load
-from audit_helpers.paradigms.declarations import read_declarations
-from audit_helpers.paradigms.review import KEY_VARIABLE, combined_labels, review_dimension
+from audit_helpers.paradigms.review import KEY_VARIABLE, combined_labels, review_log
 from audit_helpers.report.build import make_report
 
 NOTEBOOKS = Path(__file__).resolve().parents[2] / "notebooks"
@@ -48,8 +47,4 @@ def test_a_run_publishes_flags_and_tables_but_no_id_key_or_markup(tmp_path, monk
 def test_crowdrag_is_reviewed_in_all_seven_dimensions(public_data):
     columns = {"order": "item_index", "session": "questionnaire"}
     log = load(public_data / "crowdrag" / "judgments.parquet", columns, {"N": "tie"})
-    reviews = {
-        name: review_dimension(log, name, blank)
-        for name, blank in read_declarations({}, log.dimensions).items()
-    }
-    assert combined_labels(reviews).groupby("dimension").size().tolist() == [975] * 7
+    assert combined_labels(review_log(log)).groupby("dimension").size().tolist() == [975] * 7

@@ -6,7 +6,6 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.model.agreement import measure_agreement
-from audit_helpers.paradigms.combining import quality_weights
 
 
 def reviewed(table, scale=(1, 5), **declared):
@@ -54,7 +53,7 @@ def test_labels_are_means_on_the_users_scale():
 def test_noisy_raters_weigh_less_and_form_no_camp():
     table = panel(lambda _, quality: quality, noise=[0.05] * 6 + [0.2] * 6)
     review = reviewed(table, (0, 100), paradigm="extension")["overall"]
-    weights = quality_weights(review.log).set_axis(map(int, review.log.rater_ids)).sort_index()
+    weights = review.weights.set_axis(map(int, review.log.rater_ids)).sort_index()
     assert weights[:6].min() > 3 * weights[6:].max()
     assert review.flags == []
 

@@ -1,139 +1,73 @@
 """Audits that have been run, by any release, as their results.json gives them."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from audit_helpers.errors import InputError
-from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import SCHEMA
-from audit_helpers.findings.conclusion import Findings, Remedy, conclude
-from audit_helpers.findings.conclusion import Standing as OwnStanding
-from audit_helpers.findings.finding import DIRECT, Finding, Member, Verdict, restore
-from audit_helpers.log.states import ALONG_SESSION, SESSION
+from audit_helpers.findings.conclusion import Remedy, Standing, conclude
+from audit_helpers.findings.finding import DIRECT, Finding, Member, restore
+from audit_helpers.log.states import ALONG_SESSION
 from audit_helpers.quality.figures import Quality
 from audit_helpers.report.publishing import REPORT
 from audit_helpers.storage.addresses import Place, place
 from audit_helpers.storage.results import RESULTS
 
-
-@dataclass(frozen=True, kw_only=True)
-class Change:
-    """One measure from fresh to late, from a run's table of changes or from its predictions."""
-
-    dimension: str
-    measure: str
-    state: str = SESSION
-    by: str | None = None
-    group: str | None = None
-    unit: str
-    fresh: float | None
-    estimate: float
-    ci: tuple[float, float]
-    verdict: Verdict
-
-    @property
-    def sentence(self) -> str:
-        when = wording.when_late("minutes" if self.state == SESSION else self.state)
-        where = "" if self.group is None else f"where {self.by} is {self.group}, "
-        low, high = sorted(end if self.estimate > 0 else -end for end in self.ci)
-        size = f"{abs(self.estimate):.1f} {wording.unit_of_change(self.unit)}".strip()
-        detail = f"{size}; 95% interval {low:z.1f} to {high:z.1f}".replace("-", "−")
-        if self.unit == "%":
-            what = f"raters {wording.behaviour(self.measure)} {'more' if self.estimate > 0 else 'less'} often"
-        else:
-            what = f"{wording.measure_name(self.measure)} {'rose' if self.estimate > 0 else 'fell'}"
-        ends = (
-            []
-            if self.fresh is None
-            else [wording.amount(self.fresh + by, self.unit) for by in (0, self.estimate)]
-        )
-        levels = f": from {ends[0]} to {ends[1]}" if ends else ""
-        return wording.capitalised(f"{where}{what} {when}{levels} ({detail}).")
+# A row of the table of changes is along the session, and does not say which part of it is fresh and which late.
+_ALONG = {"state": "minutes", "fresh": math.nan, "late": math.nan, "obstacle": None}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Audited:
     """One dataset's results.json."""
 
-    name: str
-    link: str
-    data: Mapping[str, Any]
-    by_dimension: Mapping[str, Findings]
-    """The primary dimension comes first."""
-    standing: OwnStanding
-    headline: str
-    clearest: Mapping[str, Member]
-    """Each dimension's clearest effect, with its p adjusted for all that was asked of the log."""
-    found: Mapping[str, Remedy | None]
-    """The measures in which a shift was found. Earlier releases stored no remedy."""
-    changes: Sequence[Change]
-    table_of_changes: Sequence[Mapping[str, Any]]
-    quality: Quality
-    to_redo: str
-    """What its list of labels to redo should gain."""
+    def __init__(self, name: str, link: str, results: Mapping[str, Any]) -> None:
+        self.name, self.link, self.results, self.data = name, link, results, results["data"]
+        self.kind: str = self.data.get("kind", "pairs")
+        self.quality = _quality(results)
+        self.by_dimension: dict[str, dict[str, Finding]] = {}
+        """The primary dimension comes first."""
+        self.changes: dict[tuple[str, str, str, str | None, str | None], Member] = {}
+        """By dimension, measure, state, column and group. An estimate that can carry no verdict is left out."""
+        for dimension, own in {self.data["dimension"]: results, **results["by_dimension"]}.items():
+            findings = {key: Finding.from_dict(found) for key, found in own["predictions"].items()}
+            self.by_dimension[dimension] = findings
+            members = [
+                restore(Member, row | {"level": row["fresh"]} | _ALONG) for row in own.get("changes", ())
+            ]
+            members += [
+                member for key in DIRECT for member in (*findings[key].members, *findings[key].by_hour)
+            ]
+            for member in (member for member in members if not member.obstacle):
+                state = "minutes" if member.state in ALONG_SESSION else member.state
+                self.changes[dimension, member.measure, state, member.by, member.group] = member
+        self.findings = self.by_dimension[self.data["dimension"]]
 
-    @classmethod
-    def from_results(cls, name: str, link: str, results: Mapping[str, Any]) -> "Audited":
-        stored = {results["data"]["dimension"]: results, **results["by_dimension"]}
-        findings = {
-            dimension: {key: Finding.from_dict(found) for key, found in own["predictions"].items()}
-            for dimension, own in stored.items()
-        }
-        tested = {key: {p: f for p, f in own.items() if f.members} for key, own in findings.items()}
-        said, again = results["conclusion"], conclude(tested)
-        clearest = {own: restore(Member, member) for own, member in said.get("clearest", {}).items()}
-        clearest = clearest or dict(again.clearest)
-        found: dict[str, Remedy | None]
-        if "standing" in said:
-            standing = OwnStanding(said["standing"])
-            found = {shift["measure"]: Remedy(shift["remedy"]) for shift in said["shifts"] if shift["found"]}
-        else:  # An earlier release's word on a shift holds. It stored none on a log without one.
-            is_found = said.get("found", again.found)
-            standing = (
-                OwnStanding.FOUND if is_found else OwnStanding.SIGNS if said["shift"] else again.standing
-            )
-            found = {member.measure: None for member in clearest.values() if is_found and member.supported}
-        return cls(
-            name=name,
-            link=link,
-            data=results["data"],
-            by_dimension=findings,
-            standing=standing,
-            headline=said["headline"],
-            clearest=clearest,
-            found=found,
-            changes=[change for key, own in stored.items() for change in _changes(key, own, findings[key])],
-            table_of_changes=results.get("changes", ()),
-            quality=_quality(results),
-            to_redo=results.get("relabel", {}).get("gain", ""),
+        said = results["conclusion"]
+        self.headline: str = said["headline"]
+        again = conclude(
+            {key: {p: f for p, f in own.items() if f.members} for key, own in self.by_dimension.items()}
         )
-
-    @property
-    def kind(self) -> str:
-        return self.data.get("kind", "pairs")
-
-    @property
-    def findings(self) -> Findings:
-        return self.by_dimension[self.data["dimension"]]
-
-    @property
-    def testable(self) -> bool:
-        return self.standing not in (OwnStanding.NO_VERDICT, OwnStanding.NOT_TESTABLE)
-
-
-def _changes(dimension: str, results: Mapping[str, Any], findings: Findings) -> list[Change]:
-    """Each measure, state and group once. An estimate that can carry no verdict is left out."""
-    members = [member for key in DIRECT for member in (*findings[key].members, *findings[key].by_hour)]
-    rows = [*results.get("changes", ())]
-    for member in members:
-        state = SESSION if member.state in ALONG_SESSION else member.state
-        rows.append(member.to_dict() | {"state": state, "ci": member.interval})
-        rows[-1]["fresh"] = rows[-1]["level"]
-    changes = [restore(Change, row | {"dimension": dimension}) for row in rows if not row.get("obstacle")]
-    return list({(each.measure, each.state, each.by, each.group): each for each in changes}.values())
+        stored = {
+            dimension: restore(Member, member) for dimension, member in said.get("clearest", {}).items()
+        }
+        self.clearest = stored or again.clearest
+        """Each dimension's clearest effect, with its p adjusted for all that was asked of the log."""
+        self.found: dict[str, Remedy | None] = {}
+        """The measures in which a shift was found. Earlier releases stored no remedy."""
+        if "standing" in said:
+            self.standing = Standing(said["standing"])
+            self.found = {
+                shift["measure"]: Remedy(shift["remedy"]) for shift in said["shifts"] if shift["found"]
+            }
+        elif said.get("found", again.found):  # An earlier release's word on a shift holds.
+            self.standing = Standing.FOUND
+            self.found = {member.measure: None for member in self.clearest.values() if member.supported}
+        else:  # It stored no standing for a log without one.
+            self.standing = Standing.SIGNS if said["shift"] else again.standing
+        self.testable = self.standing not in (Standing.NO_VERDICT, Standing.NOT_TESTABLE)
 
 
 def _quality(results: Mapping[str, Any]) -> Quality:
@@ -173,17 +107,17 @@ def read_audits(
     given = [path.absolute() if isinstance(path, Path) else path for path in given]
     files = [path / RESULTS if path.is_dir() else path for path in given]
     links = links or [f"../{file.parent.name}/{REPORT}" for file in files]
-    return [_read(file, link) for file, link in zip(files, links, strict=True)]
+    names = [file.parent.name for file in files]
+    names = [name if names.count(name) == 1 else f"{name} ({at})" for at, name in enumerate(names, 1)]
+    return [_read(*each) for each in zip(files, names, links, strict=True)]
 
 
-def _read(file: Place, link: str) -> Audited:
+def _read(file: Place, name: str, link: str) -> Audited:
     try:
         stored = json.loads(file.read_bytes())
         if stored["schema"] == SCHEMA:
-            return Audited.from_results(file.parent.name, link, stored)
+            return Audited(name, link, stored)
     except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{file} cannot be read as the results of an audit.", "Run that audit again."
-        ) from None
+        raise InputError(f"{file} cannot be read as the results of an audit.", "Run it again.") from None
     cause = f"schema is {stored['schema']!r}, but this version reads {SCHEMA}."
     raise InputError(cause, "Upgrade rater-audit.", file=str(file))

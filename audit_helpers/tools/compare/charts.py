@@ -1,7 +1,8 @@
 """One measure's change through a session, in each of several datasets."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
+
+import altair as alt
 
 from audit_helpers.charts import theme
 from audit_helpers.charts.intervals import Row, interval_rows
@@ -10,15 +11,12 @@ from audit_helpers.findings.finding import Member, Verdict
 from audit_helpers.log.measures import Kind
 from audit_helpers.tools.compare.comparison import Compared, Comparison
 
-if TYPE_CHECKING:
-    import altair as alt
-
 _UNCONFIRMED, _NO_VERDICT = "Unconfirmed", "An estimate only"
 _COLOURS = {**theme.VERDICT_COLOURS, _UNCONFIRMED: theme.ORANGE, _NO_VERDICT: "#c5ccd4"}
 _ON_A_SCALE = "Change from fresh to late (points out of 100 on the scale)"
 
 
-def by_measure(comparison: Comparison) -> list["alt.LayerChart"]:
+def by_measure(comparison: Comparison) -> list[alt.LayerChart]:
     """Draw a chart for each measure, with a row for each dataset's primary dimension.
 
     The measures are those of P1 and P2. Ratings get charts of their own,

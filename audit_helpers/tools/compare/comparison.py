@@ -1,5 +1,6 @@
 """Where each of several audited datasets stands, once their number is allowed for."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
@@ -13,7 +14,7 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.changes import COLUMNS as CHANGE_COLUMNS
 from audit_helpers.findings.conclusion import Remedy
 from audit_helpers.findings.conclusion import Standing as OwnStanding
-from audit_helpers.findings.finding import DIRECT, Member, Verdict, plain
+from audit_helpers.findings.finding import CLAIMS, DIRECT, Member, Verdict, plain
 from audit_helpers.findings.verdict import ALPHA, holm
 from audit_helpers.findings.wording import counted
 from audit_helpers.log.measures import Kind, described
@@ -24,6 +25,8 @@ from audit_helpers.tools.compare.audits import Audited
 from audit_helpers.tools.compare.contrasts import Contrast, contrast_drift, contrast_items, contrast_quality
 
 SCHEMA = 1
+_COUNTS = ("judgments", "raters", "items")
+_EFFECT = ("estimate", "low", "high", "p")
 
 
 class Standing(StrEnum):
@@ -53,18 +56,30 @@ class Compared:
     def sentences(self) -> list[str]:
         """One for each supported change, with what it amounts to."""
         audited, sentences = self.audited, []
-        for change in (change for change in audited.changes if change.verdict is Verdict.SUPPORTED):
-            where = f"In {change.dimension}: " if len(audited.by_dimension) > 1 else ""
+        for (dimension, *_), change in audited.changes.items():
+            if not change.supported:
+                continue
+            levels = (
+                "" if math.isnan(change.effect.level) else ": from {} to {}".format(*wording.levels(change))
+            )
+            size = f"{abs(change.estimate):.1f} {wording.unit_of_change(change.unit)}".strip()
+            said = f"{wording.capitalised(wording.habit(change))}{levels} ({size}; {wording.interval_of_size(change)})."
             if (measure := described(change.measure)) and measure.kind is Kind.EFFORT:
-                sentences.append(f"{change.sentence} That is a change of effort, and no shift.")
+                sentences.append(f"{said} That is a change of effort, and no shift.")
             else:
+                where = f"In {dimension}: " if len(audited.by_dimension) > 1 else ""
                 stands = self.standing is Standing.SHIFT and change.measure in audited.found
-                sentences.append(f"{where}{change.sentence}{'' if stands else ' That could be chance.'}")
+                sentences.append(f"{where}{said}{'' if stands else ' That could be chance.'}")
         return sentences
+
+    def row(self, stored: Mapping[str, Any]) -> dict[str, object]:
+        """An effect as results.json has it, as a row of a table."""
+        whose = {"dataset": self.audited.name, "simulated": self.audited.data["simulated"]}
+        return {**stored, **whose, "low": stored["ci"][0], "high": stored["ci"][1]}
 
     def shown(self, member: Member) -> Member:
         """A member is supported on the index only if its dataset's shift stands."""
-        lost = member.verdict is Verdict.SUPPORTED and self.standing is not Standing.SHIFT
+        lost = member.supported and self.standing is not Standing.SHIFT
         return replace(member, verdict=Verdict.INCONCLUSIVE) if lost else member
 
 
@@ -75,13 +90,12 @@ class Comparison:
     """Each dataset that could not be audited, with the cause."""
 
     @property
-    def tested(self) -> int:
-        """The datasets that could have been flagged: the size of Holm's family."""
-        return sum(one.clearest is not None for one in self.datasets)
+    def audits(self) -> list[Audited]:
+        return [one.audited for one in self.datasets]
 
     @property
     def simulated(self) -> list[str]:
-        return [one.audited.name for one in self.datasets if one.audited.data["simulated"]]
+        return [one.name for one in self.audits if one.data["simulated"]]
 
     def named(self, standing: Standing) -> list[str]:
         if standing is Standing.FAILED:
@@ -111,12 +125,12 @@ class Comparison:
 
     @cached_property
     def quality(self) -> Contrast:
-        return contrast_quality([one.audited for one in self.datasets])
+        return contrast_quality(self.audits)
 
     @cached_property
     def drift(self) -> Contrast:
         shifted = [one.audited for one in self.datasets if one.standing is Standing.SHIFT]
-        return contrast_drift([one.audited for one in self.datasets], shifted)
+        return contrast_drift(self.audits, shifted)
 
     @property
     def choice(self) -> str:
@@ -131,9 +145,8 @@ class Comparison:
             return f"The labels of {names} are steadier, but {but}, so this does not settle which to keep."
         if not self.quality.better:
             return f"Prefer {names}, for steadier labels. Their quality was not shown to differ."
-        remedies = {
-            remedy for one in kept if one.standing is Standing.SHIFT for remedy in one.audited.found.values()
-        }
+        shifted = [one.audited for one in kept if one.standing is Standing.SHIFT]
+        remedies = {remedy for one in shifted for remedy in one.found.values()}
         mend = " Take its shift out with rater-audit correct." if remedies == {Remedy.CORRECT} else ""
         mend = mend or (" Deal with its shift first, as its report says." if remedies else "")
         return f"Keep {names}, for better labels.{mend}"
@@ -145,65 +158,53 @@ class Comparison:
             "Which to keep": self.choice,
             "Quality": " ".join(self.quality.sentences),
             "Drift": " ".join(self.drift.sentences),
-            "Their items": " ".join(contrast_items([one.audited for one in self.datasets])),
+            "Their items": " ".join(contrast_items(self.audits)),
         }
         return {topic: answer for topic, answer in answers.items() if answer and len(self.datasets) > 1}
 
     def table(self) -> pd.DataFrame:
         """A row for each dataset. Counts are of its primary dimension; the effect is its clearest."""
-        rows: list[dict[str, Any]] = []
+        rows = []
         for one in self.datasets:
             audited = one.audited
-            row: dict[str, Any] = {}
-            if member := one.clearest:
-                row = {"dimension": one.dimension, "measure": member.measure, "state": member.state}
-                row |= {"estimate": member.estimate, "low": member.ci[0], "high": member.ci[1], "p": member.p}
-            row |= {name: audited.data[name] for name in (*_COUNTS, "simulated")}
+            row = one.row(one.clearest.to_dict()) if one.clearest else {}
+            row |= {
+                **audited.data,
+                **audited.quality.to_dict(),
+                "dimension": one.dimension,
+                "kind": audited.kind,
+            }
             row |= {name: str(found.verdict) for name, found in audited.findings.items()}
-            rows.append(
-                row
-                | audited.quality.to_dict()
-                | {
-                    "dataset": audited.name,
-                    "standing": one.standing.value,
-                    "summary": audited.headline,
-                    "report": audited.link,
-                    "kind": audited.kind,
-                }
-            )
-        rows += [
-            {"dataset": name, "standing": Standing.FAILED.value, "summary": cause}
-            for name, cause in self.failures.items()
-        ]
-        return pd.DataFrame(rows, columns=_COLUMNS).astype(
-            dict.fromkeys((*_COUNTS, "careless_raters"), "Int64")
-        )
+            row |= {"standing": one.standing.value, "summary": audited.headline, "report": audited.link}
+            rows.append(row | {"dataset": audited.name})
+        failed = {"standing": Standing.FAILED.value}
+        rows += [failed | {"dataset": name, "summary": cause} for name, cause in self.failures.items()]
+        columns = ["dataset", "standing", *_COUNTS, "dimension", "measure", "state", *_EFFECT, *CLAIMS]
+        table = pd.DataFrame(rows, columns=[*columns, "summary", "report", "simulated", "kind", *FIGURES])
+        return table.astype(dict.fromkeys((*_COUNTS, "careless_raters"), "Int64"))
 
     def effects(self) -> pd.DataFrame:
         """A row for each dataset, dimension and member of P1 to P3, with the p of its own report."""
         rows = [
-            one.shown(member).to_dict()
-            | {"dataset": one.audited.name, "dimension": dimension, "prediction": key}
-            | {"low": member.ci[0], "high": member.ci[1], "simulated": one.audited.data["simulated"]}
+            one.row(one.shown(member).to_dict()) | {"dimension": dimension, "prediction": key}
             for one in self.datasets
             for dimension, findings in one.audited.by_dimension.items()
             for key in DIRECT
             for member in (*findings[key].members, *findings[key].by_hour)
         ]
-        return pd.DataFrame(rows, columns=_EFFECT_COLUMNS)
+        columns = ["dataset", "dimension", "prediction", "measure", "state", "verdict", *_EFFECT]
+        return pd.DataFrame(rows, columns=[*columns, "design", "fresh", "late", "simulated"])
 
     def changes(self) -> pd.DataFrame:
         """Each dataset's table of changes. Nothing is supported in a dataset whose shift is unconfirmed."""
-        rows = []
-        for one in self.datasets:
-            for change in one.audited.table_of_changes:
-                row = {**change, "low": change["ci"][0], "high": change["ci"][1]}
-                if one.standing is Standing.UNCONFIRMED and row["verdict"] == Verdict.SUPPORTED:
-                    row["verdict"] = Verdict.INCONCLUSIVE
-                rows.append(row | {"dataset": one.audited.name, "simulated": one.audited.data["simulated"]})
-        return pd.DataFrame(rows, columns=["dataset", *CHANGE_COLUMNS, "simulated"])
+        rows = [one.row(row) for one in self.datasets for row in one.audited.results.get("changes", ())]
+        table = pd.DataFrame(rows, columns=["dataset", *CHANGE_COLUMNS, "simulated"])
+        lost = table["dataset"].isin(self.named(Standing.UNCONFIRMED)) & (
+            table["verdict"] == Verdict.SUPPORTED
+        )
+        return table.assign(verdict=table["verdict"].mask(lost, Verdict.INCONCLUSIVE.value))
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         table = self.table().astype(object)
         title = f"{counted(len(table), 'dataset')} compared"
         lines = [f"{topic}: {answer}" for topic, answer in self.answers.items()]
@@ -211,31 +212,11 @@ class Comparison:
         if self.simulated:
             title += " (some simulated)"
             lines.append(f"Simulated: {wording.listed(self.simulated)}.")
-        found = bool(self.named(Standing.SHIFT))
-        testable = all(one.audited.testable for one in self.datasets)
-        conclusion = {
-            "shift": found,
-            "found": found,
-            "testable": testable,
-            "headline": self.headline,
-            "lines": lines,
-        }
-        contrasts = {"quality": asdict(self.quality), "drift": asdict(self.drift)}
-        datasets = table.where(table.notna(), None).to_dict("records")
-        return plain(
-            {"schema": SCHEMA, "title": title, "conclusion": conclusion, **contrasts, "datasets": datasets}
-        )
-
-
-_COUNTS = ("judgments", "raters", "items")
-_COLUMNS = [
-    *("dataset", "standing", *_COUNTS, "dimension", "measure", "state", "estimate", "low", "high", "p"),
-    *("P1", "P2", "P3", "P4", "P5", "summary", "report", "simulated", "kind", *FIGURES),
-]
-_EFFECT_COLUMNS = [
-    *("dataset", "dimension", "prediction", "measure", "state", "verdict", "estimate", "low", "high", "p"),
-    *("design", "fresh", "late", "simulated"),
-]
+        found, testable = bool(self.named(Standing.SHIFT)), all(one.testable for one in self.audits)
+        conclusion = {"shift": found, "found": found, "testable": testable, "headline": self.headline}
+        results = {"schema": SCHEMA, "title": title, "conclusion": conclusion | {"lines": lines}}
+        results |= {"quality": asdict(self.quality), "drift": asdict(self.drift)}
+        return plain(results | {"datasets": table.where(table.notna(), None).to_dict("records")})
 
 
 def compare_datasets(audits: Sequence[Audited], failures: Mapping[str, str] | None = None) -> Comparison:
@@ -261,24 +242,18 @@ def compare_datasets(audits: Sequence[Audited], failures: Mapping[str, str] | No
     >>> ah.compare.compare_datasets([], {"north": "It has no rater column."}).headline
     'No dataset could be audited.'
     """
-    leads = {at: lead for at, audited in enumerate(audits) if (lead := _clearest(audited))}
-    adjusted = dict(zip(leads, holm([member.p for _, member in leads.values()]), strict=True))
+    leads = {}
+    for audited in audits:
+        if usable := [(name, member) for name, member in audited.clearest.items() if not member.obstacle]:
+            leads[audited] = min(usable, key=lambda pair: (not pair[1].supported, pair[1].p))
+    adjusted = iter(holm([leads[audited][1].p for audited in audits if audited in leads]))
     compared = []
-    for at, audited in enumerate(audits):
-        dimension, member = leads.get(at, (None, None))
-        member = member and replace(member, p=adjusted[at])
+    for audited in audits:
+        dimension, member = leads.get(audited, (None, None))
+        member = member and replace(member, p=next(adjusted))
         compared.append(Compared(audited, _standing(audited, member), dimension, member))
-    order = list(Standing)
-    return Comparison(
-        tuple(sorted(compared, key=lambda one: order.index(one.standing))), dict(failures or {})
-    )
-
-
-def _clearest(audited: Audited) -> tuple[str, Member] | None:
-    usable = [
-        (dimension, member) for dimension, member in audited.clearest.items() if member.obstacle is None
-    ]
-    return min(usable, key=lambda pair: (pair[1].verdict is not Verdict.SUPPORTED, pair[1].p), default=None)
+    compared.sort(key=lambda one: list(Standing).index(one.standing))
+    return Comparison(tuple(compared), dict(failures or {}))
 
 
 def _standing(audited: Audited, clearest: Member | None) -> Standing:

@@ -1,4 +1,4 @@
-"""Audit the datasets of a comparison side by side, on this machine or on a cluster's workers.
+"""Name the datasets of a comparison, and audit them side by side, on this machine or on a cluster's workers.
 
 A job's work is all in its kernel, which is a process of its own. So a thread is enough to see it through, and a
 kernel that is killed fails no other job.
@@ -6,28 +6,38 @@ kernel that is killed fails no other job.
 
 import os
 import re
+import sys
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
 
 from audit_helpers.bundled import notebooks_folder
 from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.parallel import SCHEDULER_VARIABLE, connect
 from audit_helpers.report.build import NamedAfterRater, make_report
 from audit_helpers.report.executing import KERNEL_DIED, Oversight
-from audit_helpers.report.publishing import published_results
+from audit_helpers.report.publishing import published_results, recover, require_writable, staging_folder
 from audit_helpers.report.record import record_digest
 from audit_helpers.report.series import find_notebooks
-from audit_helpers.storage.config import resolve_settings
-from audit_helpers.tools.compare.datasets import FOLDER, Job, Outcome
+from audit_helpers.storage.addresses import Address, Place, is_inside
+from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
+from audit_helpers.storage.log_folders import SUFFIXES
+from audit_helpers.storage.manifest import RECORD
 
 if TYPE_CHECKING:
     from distributed import Client
 
+FOLDER = "datasets"
+_ENDING = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})?(\.gz)?$", re.IGNORECASE)
 _SECONDS_BETWEEN_LOOKS = 0.2
 # Each job holds a whole log in memory, so a large machine does not get one for each core unasked.
 MOST_JOBS_UNASKED = 4
@@ -46,6 +56,131 @@ _ROW_NUMBER = re.compile(r"(row|record|line) [\d,]+")
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
+@dataclass(frozen=True)
+class Job:
+    """All that is needed to audit one dataset. Paths are absolute, since a worker may be in another folder."""
+
+    log: Place
+    name: str
+    named_after: tuple[str, ...]
+    """The names in the log's path that `name` was made from."""
+    neutral_name: str
+    """For use if one of those turns out to hold a rater's id."""
+    folder: Place
+    """Where each dataset gets a folder of its name."""
+    options: Mapping[str, Any]
+    config: Place | None
+    """The dataset's own settings, if it has any."""
+    notebooks: Sequence[Path]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    digest: str | None = None
+    """None if the audit failed."""
+    message: str = ""
+    """The whole error, for the terminal."""
+    cause: str = ""
+    """What the index may say of it."""
+    bad_input: bool = False
+
+
+def plan_jobs(
+    logs: Sequence[Place],
+    out: Place,
+    options: Mapping[str, Any],
+    configs: Place | None,
+    notebooks: Path | None,
+) -> list[Job]:
+    """Each is called after its file or folder; where that is not enough, also after its parent, then its number."""
+    series = find_notebooks(_absolute(notebooks or notebooks_folder()))
+    logs = [Path(os.path.abspath(log)) if isinstance(log, Path) else log for log in logs]
+    folder, options = _absolute(out / FOLDER), {name: _absolute(value) for name, value in options.items()}
+    for log, times in Counter(log.resolve() if isinstance(log, Path) else log for log in logs).items():
+        if times > 1:
+            raise InputError(f"{log} is given {times} times. Give each dataset once.")
+        if is_inside(out, log):
+            raise InputError(f"{out} is inside the dataset {log}, and would be read too. Give another --out.")
+        if is_inside(log, folder):
+            raise InputError(f"{log} is inside {out / FOLDER}, where the audits go. Give another --out.")
+    stems = Counter(_folder_name(_stem(log)).casefold() for log in logs)
+    neutral = [f"dataset-{number}" for number in range(1, len(logs) + 1)]
+    taken, jobs = set(neutral), []
+    for log, neutral_name in zip(logs, neutral, strict=True):
+        parents = [log.parent.name] if stems[_folder_name(_stem(log)).casefold()] > 1 else []
+        name = _folder_name("-".join([*parents, _stem(log)])) or neutral_name
+        name = name if name == neutral_name else _free(name, taken)
+        candidates = [where / f"{_stem(log)}.toml" for where in (_absolute(configs), log.parent) if where]
+        candidates += [log / CONFIG_NAME] if log.is_dir() else []
+        config = next((file for file in candidates if file.is_file()), None)
+        jobs.append(Job(log, name, (*parents, log.name), neutral_name, folder, options, config, series))
+    return jobs
+
+
+def _absolute(value: Any) -> Any:
+    return value.absolute() if isinstance(value, Path) else value
+
+
+def _stem(log: Place) -> str:
+    return _ENDING.sub("", log.name)
+
+
+def _folder_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text)[:60].strip(".-")
+
+
+def _free(name: str, taken: set[str]) -> str:
+    """Some file systems ignore case."""
+    free, number = name, 1
+    while free.casefold() in taken:
+        number += 1
+        free = f"{name}-{number}"
+    taken.add(free.casefold())
+    return free
+
+
+def audit_all(jobs: Sequence[Job], at_once: int | None) -> list[Outcome]:
+    """An outcome for each job, in order, as the index may show it. An interrupt stops them all."""
+    folder, stopping = jobs[0].folder, threading.Event()
+    with ExitStack() as stack:
+        # Refuse now a folder that cannot be written. A job that fails must not tidy away one that others need.
+        if isinstance(folder, Address):
+            require_writable(folder.parent)
+        else:
+            stack.enter_context(staging_folder(folder))
+            for earlier in folder.glob(
+                "[!.]*/"
+            ):  # A killed job leaves one, which may be named after a rater.
+                recover(earlier)
+                with suppress(OSError):
+                    earlier.rmdir()
+        client = stack.enter_context(connect())
+        room = sum(client.nthreads().values()) if client else min(os.cpu_count() or 1, MOST_JOBS_UNASKED)
+        run: Callable[..., Outcome] = partial(_on_cluster, client) if client else audit_dataset
+        threads = ThreadPoolExecutor(at_once or room or 1)
+        stack.callback(threads.shutdown, cancel_futures=True)
+        stack.callback(stopping.set)
+        futures = {threads.submit(run, job, stopping.is_set): job for job in jobs}
+        outcomes = {}
+        progress = tqdm(as_completed(futures), total=len(jobs), unit="dataset", leave=False, disable=None)
+        for done, future in enumerate(progress, 1):
+            job, outcome = futures[future], future.result()
+            own = folder / outcome.name
+            if outcome.digest and not ((own / RECORD).is_file() and record_digest(own) == outcome.digest):
+                cause = "Its results are not in the output folder. Every worker must see the same folder."
+                outcome = Outcome(outcome.name, message=cause, cause=cause)
+            said = f"done, with the settings in {job.config}" if job.config else "done"
+            said = said if outcome.digest else f"failed. {outcome.message}"
+            tqdm.write(f"[{done}/{len(jobs)}] {outcome.name}: {said}", file=sys.stderr)
+            outcomes[job.name] = outcome
+    if any(outcome.name != name for name, outcome in outcomes.items()):
+        # Some are named after raters, and a log that failed cannot say whether it is.
+        for job in (job for job in jobs if not outcomes[job.name].digest):
+            outcomes[job.name] = replace(outcomes[job.name], name=job.neutral_name)
+    return [outcomes[job.name] for job in jobs]
+
+
 def audit_dataset(job: Job, should_stop: Callable[[], bool] = lambda: False) -> Outcome:
     """A failure is an outcome too."""
     # A job that waited for the cluster's workers could be holding the last of them.
@@ -56,28 +191,21 @@ def audit_dataset(job: Job, should_stop: Callable[[], bool] = lambda: False) -> 
     except Exception as error:
         message = str(error) if isinstance(error, InputError | NotebookError) else traceback.format_exc()
         cause, bad_input = shareable_cause(error), isinstance(error, InputError)
-        return Outcome(job.dataset.name, message=message, cause=cause, bad_input=bad_input)
+        return Outcome(job.name, message=message, cause=cause, bad_input=bad_input)
 
 
 def _audit(job: Job, oversight: Oversight) -> Outcome:
-    dataset, config = job.dataset, job.own_config()
-    options = {**job.options, "config": config} if config else job.options
+    options = {**job.options, "config": job.config} if job.config else job.options
     resolve_settings(**options)
-    notebooks = find_notebooks(job.notebooks or notebooks_folder())
-    parameters = {"log_path": [dataset.log], **options}
-
-    def report(name: str, named_after: tuple[str, ...]) -> Outcome:
-        out = job.out / FOLDER / name
-        make_report(notebooks, parameters, out, named_after=named_after, oversight=oversight)
-        if not {"data", "predictions", "conclusion"} <= published_results(out).keys():
-            remedy = "Restore the conclusion notebook with rater-audit init."
-            raise InputError("No notebook drew a conclusion.", remedy, code="no_conclusion")
-        return Outcome(name, record_digest(out), str(config) if config else None)
-
+    parameters, out = {"log_path": [job.log], **options}, job.folder / job.name
     try:
-        return report(dataset.name, dataset.named_after)
+        make_report(job.notebooks, parameters, out, named_after=job.named_after, oversight=oversight)
     except NamedAfterRater:
-        return report(dataset.neutral_name, ())
+        return _audit(replace(job, name=job.neutral_name, named_after=()), oversight)
+    if not {"data", "predictions", "conclusion"} <= published_results(out).keys():
+        remedy = "Restore the conclusion notebook with rater-audit init."
+        raise InputError("No notebook drew a conclusion.", remedy, code="no_conclusion")
+    return Outcome(job.name, record_digest(out))
 
 
 def shareable_cause(error: Exception) -> str:
@@ -97,23 +225,6 @@ def shareable_cause(error: Exception) -> str:
     return f"{error.where} failed with {error.kind}."
 
 
-def run_jobs(jobs: Sequence[Job], at_once: int | None, on_done: Callable[[Outcome], None]) -> list[Outcome]:
-    """An outcome for each job, in order. An interrupt stops them all."""
-    stopping = threading.Event()
-    with connect() as client:
-        room = sum(client.nthreads().values()) if client else min(os.cpu_count() or 1, MOST_JOBS_UNASKED)
-        run: Callable[..., Outcome] = partial(_on_cluster, client) if client else audit_dataset
-        threads = ThreadPoolExecutor(at_once or room or 1)
-        try:
-            futures = [threads.submit(run, job, stopping.is_set) for job in jobs]
-            for future in as_completed(futures):
-                on_done(future.result())
-            return [future.result() for future in futures]
-        finally:
-            stopping.set()
-            threads.shutdown(cancel_futures=True)
-
-
 def _on_cluster(client: "Client", job: Job, should_stop: Callable[[], bool]) -> Outcome:
     """If its worker dies, the scheduler gives the job to another."""
     try:
@@ -127,7 +238,7 @@ def _on_cluster(client: "Client", job: Job, should_stop: Callable[[], bool]) -> 
         cause = "It was interrupted."
     except Exception as error:
         cause = f"The cluster could not finish it ({type(error).__name__}). Its workers may have run out of memory."
-    return Outcome(job.dataset.name, message=cause, cause=cause)
+    return Outcome(job.name, message=cause, cause=cause)
 
 
 def _on_a_worker(job: Job) -> Outcome:

@@ -9,7 +9,7 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.finding import CLAIMS, Finding, Verdict
 from audit_helpers.findings.wording import counted
 from audit_helpers.tools.compare.comparison import Compared, Comparison, Standing
-from audit_helpers.views.elements import View, aside, definitions, lead_line, table
+from audit_helpers.views.elements import View, aside, definitions, lead_line, table, tag
 
 _STYLES = {
     Standing.SHIFT: Verdict.SUPPORTED,
@@ -34,24 +34,22 @@ def headline(comparison: Comparison) -> View:
     view = lead_line(lead, bool(comparison.named(Standing.SHIFT)) and not answers)
     if answers:
         view += definitions((answers | {"Drift": f"{comparison.headline} {answers['Drift']}"}).items())
-    if simulated := comparison.simulated:
-        view = (
-            View(Markup('<p class="simulated">Simulated data: {}.</p>').format(wording.listed(simulated)))
-            + view
-        )
+    if simulated := wording.listed(comparison.simulated):
+        return tag("p", f"Simulated data: {simulated}.", css="simulated") + view
     return view
 
 
 def standings(comparison: Comparison) -> View:
     """Give each dataset's drift, its quality and what to have redone, with a link to its report."""
-    rows: list[tuple[str, Markup]] = []
+    rows: list[tuple[str, str]] = []
     for one in comparison.datasets:
         audited = one.audited
         drift = wording.capitalised(audited.headline.removeprefix("A shift was found: "))
-        redo = audited.to_redo.replace("tables/", f"{audited.link.rpartition('/')[0]}/tables/", 1)
-        said = [" ".join(audited.quality.sentences if audited.quality.counts else ()), redo]
-        rows.append((_link(one), _result(one.standing, [drift, *filter(None, said)], _size(one))))
-    rows += [(name, _result(Standing.FAILED, [cause], "")) for name, cause in comparison.failures.items()]
+        gain = audited.results.get("relabel", {}).get("gain", "")
+        redo = gain.replace("tables/", f"{audited.link.rpartition('/')[0]}/tables/", 1)
+        said = [drift, " ".join(audited.quality.sentences), redo, tag("span", _size(one), css="aside")]
+        rows.append((_link(one), _result(one.standing, said)))
+    rows += [(name, _result(Standing.FAILED, [cause])) for name, cause in comparison.failures.items()]
     return definitions(rows)
 
 
@@ -64,7 +62,7 @@ def changes(comparison: Comparison) -> View | None:
 def meanings(comparison: Comparison) -> View:
     """Explain each standing that occurs."""
     shown = [(standing.label, text) for standing, text in _MEANINGS.items() if comparison.named(standing)]
-    return View(Markup('<div class="aside">{}</div>').format(definitions(shown).html))
+    return tag("div", definitions(shown), css="aside")
 
 
 def verdicts(comparison: Comparison) -> View | None:
@@ -97,17 +95,14 @@ def _link(one: Compared) -> Markup:
     return Markup('<a href="{}">{}</a>').format(quote(one.audited.link), one.audited.name)
 
 
-def _result(standing: Standing, lines: list[str], size: str) -> Markup:
-    html = Markup('<span class="verdict {}">{}.</span> {}<br><span class="aside">{}</span>')
-    return html.format(_STYLES.get(standing, ""), standing.label, Markup("<br>").join(lines), size)
+def _result(standing: Standing, lines: list[str | View]) -> Markup:
+    badge = tag("span", f"{standing.label}.", css=f"verdict {_STYLES.get(standing, '')}")
+    return Markup("{} {}").format(badge, Markup("<br>").join(filter(None, lines)))
 
 
 def _size(one: Compared) -> str:
-    data = one.audited.data
-    parts = [
-        counted(data["judgments"], "rating" if one.audited.kind == "ratings" else "judgment"),
-        counted(data["raters"], "rater"),
-    ]
+    data, noun = one.audited.data, "rating" if one.audited.kind == "ratings" else "judgment"
+    parts = [counted(data["judgments"], noun), counted(data["raters"], "rater")]
     if data["simulated"]:
         parts.append("simulated")
     if warnings := data.get("warnings"):
@@ -115,7 +110,7 @@ def _size(one: Compared) -> str:
     return f"{', '.join(parts)}."
 
 
-def _verdict(one: Compared, found: Finding) -> Markup:
-    unconfirmed = found.supported and one.standing is not Standing.SHIFT
-    style, label = ("", Standing.UNCONFIRMED.label) if unconfirmed else (found.verdict, found.verdict.label)
-    return Markup('<span class="verdict {}">{}</span>').format(style, label)
+def _verdict(one: Compared, found: Finding) -> View:
+    if found.supported and one.standing is not Standing.SHIFT:
+        return tag("span", Standing.UNCONFIRMED.label, css="verdict")
+    return tag("span", found.verdict.label, css=f"verdict {found.verdict}")
