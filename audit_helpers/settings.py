@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, partial
 from types import CodeType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -53,14 +53,41 @@ class About:
     must_be: str = "text"
     flag: str | None = None
     """Unless it is the setting's name. "" if it has none."""
+    parse: Callable[[Any], object] = lambda value: value
+    """From any form that a user may give. It raises ValueError or TypeError."""
     step: Literal["reading", "testing"] = "reading"
 
 
 def _setting(default: object, text: str, metavar: str | None = None, **about: Any) -> Any:
+    if isinstance(default, bool):
+        about["must_be"] = "true or false"
     metadata = {"about": About(text, metavar, **about)}
     if isinstance(default, dict):
         return field(default_factory=dict, metadata=metadata)
     return field(default=default, metadata=metadata)
+
+
+_for_reading, _for_testing = partial(_setting, step="reading"), partial(_setting, step="testing")
+
+
+def _parse_names(value: Any) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(dict.fromkeys(value))
+
+
+def _parse_scale(value: Any) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    low, high = map(float, value.split(":") if isinstance(value, str) else value)
+    if not -math.inf < low < high < math.inf:
+        raise ValueError
+    return low, high
+
+
+def _parse_budget(value: Any) -> str:
+    text = str(value).strip()
+    if not (0 < float(text[:-1]) <= 100 if text.endswith("%") else int(text) > 0):
+        raise ValueError
+    return text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,141 +97,131 @@ class Settings:
     `rater-audit run --help` explains each. A wrong value raises InputError.
     """
 
-    columns: Mapping[str, str] = _setting(
+    columns: Mapping[str, str] = _for_reading(
         {},
-        'The log\'s own name for a plain column, such as rater="worker", or a path, such as "responses[].text" or "Q*". '
-        "An empty name turns a guess off.",
+        'The log\'s own name for a plain column, such as rater="worker", or a path, such as "responses[].text" or '
+        '"Q*". An empty name turns a guess off.',
         "NAME=COLUMN",
         flag="--map",
         must_be='a table such as rater = "worker"',
     )
-    choices: Mapping[str, str] = _setting(
+    choices: Mapping[str, str] = _for_reading(
         {},
         f"What an answer means: {', '.join(MEANINGS)} or a rating's number. * is a wildcard, and case is ignored.",
         "PATTERN=MEANING",
         flag="--choice",
         must_be='a table such as N = "tie"',
     )
-    state: str | None = _setting(
+    state: str | None = _for_reading(
         None, "Workload, deadline and survey scores to join to the log.", "FILE", example="state.csv"
     )
-    dimension: str | None = _setting(
+    dimension: str | None = _for_reading(
         None,
         "The primary dimension. Unset: the one named overall, else the largest.",
         "NAME",
         example="helpfulness",
     )
-    timezone: str | None = _setting(
+    timezone: str | None = _for_reading(
         None,
         "The raters' time zone: sets the hour of day, and reads times that name no zone.",
         "ZONE",
         example="Africa/Nairobi",
     )
-    session_gap: Annotated[float, Interval(gt=0, lt=math.inf)] = _setting(
+    session_gap: Annotated[float, Interval(gt=0, lt=math.inf)] = _for_testing(
         30.0,
         "Minutes without a judgment after which a new session starts.",
         "MINUTES",
         must_be="a number of minutes above 0",
-        step="testing",
     )
-    random_order: bool = _setting(
-        False, "Declares that items were served in random order.", must_be="true or false", step="testing"
-    )
-    style: str = _setting(
+    random_order: bool = _for_testing(False, "Declares that items were served in random order.")
+    style: str = _for_testing(
         "authenticity",
         "The style that the predictions test: a built-in one, such as length, or one of [styles.NAME].",
         "NAME",
         must_be="a style's name",
-        step="testing",
     )
-    smallest_effect: Annotated[float, Interval(gt=0, lt=100)] = _setting(
+    smallest_effect: Annotated[float, Interval(gt=0, lt=100)] = _for_testing(
         3.0,
         "The smallest shift that matters, in percentage points.",
         "POINTS",
         must_be="between 0 and 100 points",
-        step="testing",
     )
-    ratings: str | None = _setting(
+    ratings: str | None = _for_testing(
         None,
         "Your own ratings of some responses, to check and fit the built-in score.",
         "FILE",
         example="ratings.csv",
-        step="testing",
     )
-    sentinel_key: str | None = _setting(
-        None,
-        "The key of the plan that mixed sentinels into this work.",
-        "FILE",
-        example="sentinel_key.json",
-        step="testing",
+    sentinel_key: str | None = _for_testing(
+        None, "The key of the plan that mixed sentinels into this work.", "FILE", example="sentinel_key.json"
     )
-    seed: Annotated[int, Ge(0)] = _setting(
-        0, "Seeds every random step.", "N", must_be="a whole number, 0 or more", step="testing"
+    seed: Annotated[int, Ge(0)] = _for_testing(
+        0, "Seeds every random step.", "N", must_be="a whole number, 0 or more"
     )
-    dimensions: Mapping[str, Mapping[str, Any]] = _setting(
+    dimensions: Mapping[str, Mapping[str, Any]] = _for_reading(
         {},
         "What each dimension's labels are for: extension, evidence or authority.",
         example={"overall": {"paradigm": "evidence"}},
         flag="",
         must_be="tables named [dimensions.NAME]",
     )
-    date_order: DateOrder | None = _setting(  # noqa: RUF009
-        None, "How to read 03/04/2025: day-first or month-first.", "ORDER", example="day-first"
+    date_order: DateOrder | None = _for_reading(  # noqa: RUF009
+        None,
+        "How to read 03/04/2025: day-first or month-first.",
+        "ORDER",
+        example="day-first",
+        must_be="day-first or month-first",
     )
-    sheet: str | None = _setting(
+    sheet: str | None = _for_reading(
         None, "The sheet to read, in a workbook with several.", "NAME", example="Sheet1"
     )
-    encoding: str | None = _setting(
+    encoding: str | None = _for_reading(
         None, "The encoding of text files that are not in UTF-8, such as cp1251.", "NAME", example="cp1252"
     )
-    embedding_model: str | None = _setting(
+    embedding_model: str | None = _for_testing(
         None,
         "A sentence-transformers model, to read texts by meaning. Needs the embeddings extra.",
         "NAME",
         example="sentence-transformers/all-MiniLM-L6-v2",
-        step="testing",
     )
-    sides_unknown: bool = _setting(
-        False,
-        "Declares that a and b are in a stored order, not the one that raters saw.",
-        must_be="true or false",
+    sides_unknown: bool = _for_reading(
+        False, "Declares that a and b are in a stored order, not the one that raters saw."
     )
-    by: tuple[str, ...] = _setting(
+    by: tuple[str, ...] = _for_testing(
         (),
         "A column to break every measure down by, such as site.",
         "COLUMN",
         example=["site"],
         must_be='a list of columns, such as ["site"]',
-        step="testing",
+        parse=_parse_names,
     )
-    scale: tuple[float, float] | None = _setting(
+    scale: tuple[float, float] | None = _for_reading(
         None,
         "The lowest and highest rating, in a log that rates one response at a time.",
         "LOW:HIGH",
         example="1:5",
         must_be='the lowest rating and then the highest, such as "1:5" (in YAML, with the quotes)',
+        parse=_parse_scale,
     )
-    machine: tuple[str, ...] = _setting(
+    machine: tuple[str, ...] = _for_reading(
         (),
         "A rater that is a model, to be audited apart. * is a wildcard, and none says that the rest are people.",
         "RATER",
         example=["gpt-*"],
         must_be='a list of raters, such as ["gpt-*"]',
+        parse=_parse_names,
     )
-    quote: bool = _setting(
-        False,
-        "Lets shared output quote prompts and responses. Without it, none is quoted.",
-        must_be="true or false",
-        step="testing",
+    quote: bool = _for_testing(
+        False, "Lets shared output quote prompts and responses. Without it, none is quoted."
     )
-    budget: str = _setting(
+    budget: str = _for_testing(
         "5%",
         "How many labels to list for redoing: a share, such as 5%, or a count.",
         "SHARE",
         must_be='a share such as "5%", or a whole number',
-        step="testing",
+        parse=_parse_budget,
     )
-    styles: Mapping[str, Any] = _setting(
+    styles: Mapping[str, Any] = _for_reading(
         {},
         "Styles of your own. Each has one of columns, phrases, function and ratings, and may have a validity.",
         example={"apology": {"phrases": ["sorry", "I apologise"]}},
@@ -213,8 +230,6 @@ class Settings:
     )
 
     def __post_init__(self) -> None:
-        if self.date_order is not None:
-            require_one_of(self.date_order, DATE_ORDERS, "date order")
         for setting in fields(self):
             object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
         for name in self.columns:
@@ -268,11 +283,19 @@ def about(setting: Field) -> About:
 
 
 @cache
-def type_checker(setting: Field) -> "TypeAdapter":
+def _type_checker(setting: Field) -> "TypeAdapter":
     from pydantic import ConfigDict, TypeAdapter
 
     annotation: Any = setting.type
     return TypeAdapter(annotation, config=ConfigDict(coerce_numbers_to_str=True))
+
+
+def coerced(setting: Field, value: object) -> object:
+    """The value in the setting's type if it can be read so, such as "15" for a number, and otherwise as it is."""
+    try:
+        return value if isinstance(value, bool) else _type_checker(setting).validate_python(value)
+    except ValueError:
+        return value
 
 
 def require_one_of(value: object, known: Collection[str], what: str) -> None:
@@ -293,41 +316,12 @@ def is_timezone(name: str) -> bool:
 
 def _checked(setting: Field, value: object) -> object:
     try:
-        parse = _PARSERS.get(setting.name)
-        return type_checker(setting).validate_python(parse(value) if parse else value, strict=True)
+        return _type_checker(setting).validate_python(about(setting).parse(value), strict=True)
     except (ValueError, TypeError):
         raise InputError(
             f"The setting {setting.name} is {value!r}, but must be {about(setting).must_be}.",
             code="bad_setting",
         ) from None
-
-
-def _parse_names(value: Any) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(dict.fromkeys(value))
-
-
-def _parse_scale(value: Any) -> tuple[float, float] | None:
-    if value is None:
-        return None
-    low, high = map(float, value.split(":") if isinstance(value, str) else value)
-    if not -math.inf < low < high < math.inf:
-        raise ValueError
-    return low, high
-
-
-def _parse_budget(value: Any) -> str:
-    text = str(value).strip()
-    if not (0 < float(text[:-1]) <= 100 if text.endswith("%") else int(text) > 0):
-        raise ValueError
-    return text
-
-
-_PARSERS: dict[str, Callable[[Any], object]] = {
-    "by": _parse_names,
-    "machine": _parse_names,
-    "scale": _parse_scale,
-    "budget": _parse_budget,
-}
 
 
 def _as_json(value: object) -> object:

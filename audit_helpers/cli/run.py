@@ -20,7 +20,7 @@ from audit_helpers.report.publishing import published_results
 from audit_helpers.report.record import record_digest
 from audit_helpers.report.series import conclusion_last, find_notebooks, read_notebook, require_one_log
 from audit_helpers.settings import Settings
-from audit_helpers.storage.addresses import Place, is_same
+from audit_helpers.storage.addresses import Place, is_among
 from audit_helpers.storage.config import CONFIG_NAME, resolve_settings, write_config
 from audit_helpers.storage.whole_files import writing_whole
 
@@ -77,7 +77,7 @@ def render(args: argparse.Namespace) -> None:
     paths = [
         path for given in args.notebooks for path in (find_notebooks(given) if given.is_dir() else [given])
     ]
-    if any(is_same(args.out, path) for path in paths):
+    if is_among(args.out, paths):
         raise InputError(f"{args.out} is an input, and inputs are never changed.", "Write to another file.")
     if args.out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out is {args.out}, but the report is one HTML file.", "End its name in .html.")

@@ -5,8 +5,7 @@ import re
 from collections import Counter
 
 from audit_helpers.errors import InputError
-from audit_helpers.report import verifying
-from audit_helpers.report.verifying import Status
+from audit_helpers.report.record import Status, verify_run
 
 
 def verify(args: argparse.Namespace) -> int:
@@ -14,7 +13,7 @@ def verify(args: argparse.Namespace) -> int:
     digest = None if args.digest is None else args.digest.strip().lower()
     if digest is not None and not re.fullmatch("[0-9a-f]{64}", digest):
         raise InputError("--digest takes the 64 characters that the run printed after Digest.")
-    checked = verifying.verify(args.folder, digest)
+    checked = verify_run(args.folder, digest)
     if replaced := sum(one.status is Status.REPLACED for one in checked):
         print(
             f"This run comes from another release of rater-audit, which shipped {replaced} of its files differently."

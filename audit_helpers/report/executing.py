@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import nbformat
+from jupyter_client import AsyncKernelClient, AsyncKernelManager
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbformat import NotebookNode
 
@@ -27,7 +27,7 @@ from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.parallel import RUN_VARIABLE
 from audit_helpers.report import in_kernel
 from audit_helpers.report.series import INJECTED, Notebook, has_tag
-from audit_helpers.report.vega import draw_charts, picture_of, undrawn_spec
+from audit_helpers.report.vega import draw_charts
 from audit_helpers.storage.whole_files import temporary_folder
 
 # Socket paths end at about 100 bytes on every system that has them.
@@ -36,6 +36,12 @@ LONGEST_SOCKET_FOLDER = 80
 # OpenBLAS's threads would only compete with ours.
 LEAN_KERNEL = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}
 _SECONDS_BETWEEN_LOOKS = 0.2
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+KERNEL_DIED = "a dead kernel"
+"""The `kind` of NotebookError that no exception caused."""
+
+# It would print that a kernel died, which the error says too.
+logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -57,15 +63,13 @@ ALONE = Oversight()
 
 
 class Kernel(AsyncKernelManager):
-    """Remembers its clients, whose channels papermill leaves open when the kernel is not its own."""
+    """Remembers its client, whose channels papermill leaves open when the kernel is not its own."""
 
-    def __init__(self, **traits: Any) -> None:
-        super().__init__(**traits)
-        self.clients: list[Any] = []
+    opened: AsyncKernelClient | None = None
 
-    def client(self, **traits: Any) -> Any:
-        self.clients.append(super().client(**traits))
-        return self.clients[-1]
+    def client(self, **traits: Any) -> AsyncKernelClient:
+        self.opened = client = super().client(**traits)
+        return client
 
     async def close(self, *, now: bool) -> None:
         # An interrupt leaves the running cell's tasks waiting, and they would report a dead kernel.
@@ -73,8 +77,8 @@ class Kernel(AsyncKernelManager):
         for task in abandoned:
             task.cancel()
         await asyncio.gather(*abandoned, return_exceptions=True)
-        for client in self.clients:
-            client.stop_channels()
+        if self.opened:
+            self.opened.stop_channels()
         if self.has_kernel:
             await self.shutdown_kernel(now=now)
 
@@ -91,6 +95,12 @@ def started_kernel(oversight: Oversight) -> Iterator[Kernel]:
             **({"transport": "ipc", "ip": str(folder / "kernel")} if use_sockets else {}),
         )
         finished, closing = False, threading.Event()
+
+        def kill_when_told() -> None:
+            while not closing.wait(_SECONDS_BETWEEN_LOOKS):
+                if oversight.should_stop():
+                    process.kill()
+
         try:
             run_sync(kernel.start_kernel)(
                 # An empty IPYTHONDIR keeps the user's startup files out of the audit.
@@ -105,29 +115,13 @@ def started_kernel(oversight: Oversight) -> Iterator[Kernel]:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL if oversight.quiet else None,
             )
-            watch = (kernel.provisioner.process, oversight.should_stop, closing)  # type: ignore[union-attr]
-            threading.Thread(target=_kill_when_told, args=watch, daemon=True).start()
+            process = kernel.provisioner.process  # type: ignore[union-attr]
+            threading.Thread(target=kill_when_told, daemon=True).start()
             yield kernel
             finished = True
         finally:
             closing.set()
             run_sync(kernel.close)(now=not finished)
-
-
-def _kill_when_told(
-    process: subprocess.Popen, should_stop: Callable[[], bool], closing: threading.Event
-) -> None:
-    while not closing.wait(_SECONDS_BETWEEN_LOOKS):
-        if should_stop():
-            process.kill()
-
-
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
-KERNEL_DIED = "a dead kernel"
-"""The `kind` of NotebookError that no exception caused."""
-
-# It would print that a kernel died, which the error says too.
-logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -138,6 +132,11 @@ class _Step:
     cell: NotebookNode
     place: str
     announcement: str = ""
+
+    def failure(self, kind: str, detail: str) -> NotebookError:
+        where = f"{self.notebook.path.name}, {self.place}"
+        first_line = self.cell.source.strip().partition("\n")[0]
+        return NotebookError(f"{where} failed: {first_line}\n{detail}", where=where, kind=kind)
 
 
 def execute_notebooks(
@@ -152,15 +151,49 @@ def execute_notebooks(
         for number, notebook in enumerate(notebooks, 1)
         for step in _steps(notebook, f"[{number}/{len(notebooks)}] {notebook.path.stem}")
     ]
-    # vl-convert lets other threads run, so charts are drawn here while the kernel goes on.
-    with ThreadPoolExecutor(1) as drawer:
-        executed = _execute(steps, oversight, drawer, meanwhile)
-    for step, cell in zip(steps, executed.cells, strict=True):
-        step.cell.outputs = cell.outputs
-        draw_charts(step.cell)
+    running = steps[0]
+    drawings: list[tuple[_Step, Future[None]]] = []
+
+    def on_start(cell: NotebookNode, cell_index: int) -> None:
+        nonlocal running
+        running = steps[cell_index]
+        if running.announcement:
+            oversight.say(running.announcement)
+
+    def on_executed(cell: NotebookNode, cell_index: int, execute_reply: dict[str, Any]) -> None:
+        _raise_if_failed(running, cell.outputs, execute_reply["content"])
+        running.cell.outputs = cell.outputs
+        # vl-convert lets other threads run, so charts are drawn while the kernel goes on.
+        drawings.append((running, drawer.submit(draw_charts, cell.outputs)))
+
+    cells = [nbformat.v4.new_code_cell(step.cell.source, metadata={"tags": []}) for step in steps]
+    with ThreadPoolExecutor(1) as drawer, started_kernel(oversight) as kernel:
+        # Imported while the kernel starts.
+        from nbclient.exceptions import DeadKernelError
+        from papermill.engines import NBClientEngine
+
+        drawer.submit(meanwhile)
+        try:
+            executed = NBClientEngine.execute_notebook(
+                nbformat.v4.new_notebook(cells=cells, metadata={"papermill": {}}),
+                kernel_name=NATIVE_KERNEL_NAME,
+                km=kernel,
+                progress_bar=False,
+                on_cell_start=on_start,
+                on_cell_executed=on_executed,
+            )
+        except DeadKernelError:
+            raise running.failure(KERNEL_DIED, "The kernel died. It may have run out of memory.") from None
+    for step, drawing in drawings:
+        if error := drawing.exception():
+            raise step.failure(type(error).__name__, f"Its chart cannot be drawn: {error}")
     for notebook in notebooks:
         notebook.node.metadata.language_info = executed.metadata.language_info
-        _number_cells(notebook)
+        # Counted from 1, as if the notebook had run alone.
+        for count, cell in enumerate(notebook.code_cells, 1):
+            for counted in (cell, *cell.outputs):
+                if "execution_count" in counted:
+                    counted.execution_count = count
 
 
 def _steps(notebook: Notebook, announcement: str) -> Iterator[_Step]:
@@ -177,51 +210,6 @@ def _steps(notebook: Notebook, announcement: str) -> Iterator[_Step]:
             yield _Step(notebook, cell, f"cell {number}")
 
 
-def _execute(
-    steps: Sequence[_Step], oversight: Oversight, drawer: ThreadPoolExecutor, meanwhile: Callable[[], object]
-) -> NotebookNode:
-    running = steps[0]
-    drawings: list[tuple[_Step, Future[str]]] = []
-
-    def on_start(cell: NotebookNode, cell_index: int) -> None:
-        nonlocal running
-        running = steps[cell_index]
-        if running.announcement:
-            oversight.say(running.announcement)
-
-    def on_executed(cell: NotebookNode, cell_index: int, execute_reply: dict[str, Any]) -> None:
-        _raise_if_failed(running, cell.outputs, execute_reply["content"])
-        for spec in filter(None, map(undrawn_spec, cell.outputs)):
-            drawings.append((running, drawer.submit(picture_of, spec)))
-
-    joined = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(step.cell.source) for step in steps])
-    joined.metadata.papermill = {}
-    for cell in joined.cells:
-        cell.metadata.tags = []
-    with started_kernel(oversight) as kernel:
-        # Imported while the kernel starts.
-        from nbclient.exceptions import DeadKernelError
-        from papermill.engines import NBClientEngine
-
-        drawer.submit(meanwhile)
-        try:
-            executed = NBClientEngine.execute_notebook(
-                joined,
-                kernel_name=NATIVE_KERNEL_NAME,
-                km=kernel,
-                progress_bar=False,
-                start_timeout=60,
-                on_cell_start=on_start,
-                on_cell_executed=on_executed,
-            )
-        except DeadKernelError:
-            raise _failure(running, KERNEL_DIED, "The kernel died. It may have run out of memory.") from None
-    for step, drawing in drawings:
-        if error := drawing.exception():
-            raise _failure(step, type(error).__name__, f"Its chart cannot be drawn: {error}")
-    return executed
-
-
 def _raise_if_failed(step: _Step, outputs: Sequence[NotebookNode], reply: dict[str, Any]) -> None:
     payloads = {payload.pop("source"): payload for payload in map(dict, reply.get("payload", ()))}
     if record := payloads.get(in_kernel.INPUT_ERROR):
@@ -233,24 +221,6 @@ def _raise_if_failed(step: _Step, outputs: Sequence[NotebookNode], reply: dict[s
     errors = [output for output in outputs if output.output_type == "error"]
     error = errors[0] if errors else reply if reply["status"] == "error" else None
     if "ask_exit" in payloads or (error and error["ename"] == "SystemExit"):
-        raise _failure(step, "SystemExit", "The cell called exit, which would leave the audit unfinished.")
+        raise step.failure("SystemExit", "The cell called exit, which would leave the audit unfinished.")
     if error:
-        raise _failure(step, error["ename"], _COLOUR_CODE.sub("", "\n".join(error["traceback"])).strip("-\n"))
-
-
-def _failure(step: _Step, kind: str, detail: str) -> NotebookError:
-    where, first_line = (
-        f"{step.notebook.path.name}, {step.place}",
-        step.cell.source.strip().partition("\n")[0],
-    )
-    return NotebookError(f"{where} failed: {first_line}\n{detail}", where=where, kind=kind)
-
-
-def _number_cells(notebook: Notebook) -> None:
-    """Count executions from 1, as if the notebook had run alone."""
-    code = [cell for cell in notebook.node.cells if cell.cell_type == "code"]
-    for count, cell in enumerate(code, 1):
-        cell.execution_count = count
-        for output in cell.outputs:
-            if output.output_type == "execute_result":
-                output.execution_count = count
+        raise step.failure(error["ename"], _COLOUR_CODE.sub("", "\n".join(error["traceback"])).strip("-\n"))

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from audit_helpers.errors import InputError
-from audit_helpers.storage.addresses import Address, Place, is_same
-from audit_helpers.storage.log_folders import logs_in
+from audit_helpers.storage.addresses import Address, Place, is_among
+from audit_helpers.storage.log_folders import files_of
 from audit_helpers.storage.manifest import MANIFEST, RECORD, published_names, write_manifest
 from audit_helpers.storage.results import RESULTS, TABLES, WORKING_FOLDER
 from audit_helpers.storage.whole_files import (
@@ -32,19 +32,28 @@ from audit_helpers.storage.whole_files import (
 
 REPORT = "report.html"
 OWN_FOLDERS = (TABLES, "notebooks")
+# A store has no locks, so only its age tells the staging folder of a killed run from that of a running one.
+_SECONDS_TO_ABANDONED = 24 * 3600
 
 
 @contextmanager
-def staging_folder(out: Path) -> Iterator[Path]:
-    """An empty folder inside `out`, so that files move by renaming. Afterwards nothing of it is left."""
+def staging_folder(out: Place) -> Iterator[Path]:
+    """An empty local folder, of which nothing is left afterwards. Raises at once if `out` cannot be written.
+
+    It is inside a local `out`, so that files move by renaming.
+    """
     with ExitStack() as cleanup:
         try:
-            for folder in reversed([out, *out.parents]):
-                if not folder.exists():
-                    folder.mkdir(exist_ok=True)
-                    cleanup.callback(_remove_if_empty, folder)
-            staging = cleanup.enter_context(held_folder(out, STAGING_PREFIX, _undo_unfinished_move)) / "new"
-            staging.mkdir()
+            if isinstance(out, Address):
+                require_writable(out)
+                held = cleanup.enter_context(temporary_folder())
+            else:
+                for folder in reversed([out, *out.parents]):
+                    if not folder.exists():
+                        folder.mkdir(exist_ok=True)
+                        cleanup.callback(_remove_if_empty, folder)
+                held = cleanup.enter_context(held_folder(out, STAGING_PREFIX, _undo_unfinished_move))
+            (staging := held / "new").mkdir()
         except OSError as error:
             cause = f"Cannot write in {out}: {error.strerror}."
             raise InputError(cause, "Give --out another folder.", code="cannot_write") from error
@@ -63,10 +72,10 @@ def recover(out: Path) -> None:
 
 def refuse_to_overwrite(out: Place, names: Iterable[str], inputs: Sequence[Place]) -> None:
     """Raise if writing `names` under `out` would replace an input, or a file that no run wrote."""
-    replaceable, input_files = {MANIFEST, *published_names(out)}, _files_of(inputs)
+    replaceable, input_files = {MANIFEST, *published_names(out)}, files_of(inputs)
     for name in names:
         target = out / name
-        if _is_among(target, input_files):
+        if is_among(target, input_files):
             cause = "is an input of this run"
         elif target.exists() and (name not in replaceable or target.is_dir()):
             cause = "is not from an earlier run"
@@ -77,22 +86,19 @@ def refuse_to_overwrite(out: Place, names: Iterable[str], inputs: Sequence[Place
         )
 
 
-def stale_names(out: Place, names: Sequence[str], inputs: Sequence[Place]) -> list[str]:
-    """The files that only the earlier run wrote. Raises if `names` may not take their place."""
+def publish(staging: Path, out: Place, inputs: Sequence[Place]) -> None:
+    """Put the staged files into `out`, and take away what only the earlier run wrote."""
+    names = staged_names(staging)
     refuse_to_overwrite(out, names, inputs)
     earlier = [name for name in published_names(out) if (out / name).is_file()]
     handed_out = [name for name in earlier if _is_handed_out(name)]
     if handed_out and not any(map(_is_handed_out, names)):
         cause = f"{out} holds another command's output, such as {handed_out[0]}."
         raise InputError(cause, "Give another --out.", code="would_overwrite")
-    input_files = _files_of(inputs)
-    return [name for name in earlier if name not in names and not _is_among(out / name, input_files)]
-
-
-def publish(staging: Path, out: Path, inputs: Sequence[Place]) -> None:
-    """Move the staged files into `out`, and take away what only the earlier run wrote."""
-    names = staged_names(staging)
-    stale = stale_names(out, names, inputs)
+    input_files = files_of(inputs)
+    stale = [name for name in earlier if name not in names and not is_among(out / name, input_files)]
+    if isinstance(out, Address):
+        return _upload(staging, out, names, stale)
     write_manifest(staging / MANIFEST, names)
     try:
         for name in [*stale, *names, MANIFEST]:
@@ -141,14 +147,6 @@ def _is_handed_out(name: str) -> bool:
     return name not in (REPORT, RESULTS, RECORD) and name.partition("/")[0] not in OWN_FOLDERS
 
 
-def _files_of(inputs: Sequence[Place]) -> list[Place]:
-    return [file for given in inputs for file in (logs_in(given) if given.is_dir() else [given])]
-
-
-def _is_among(path: Place, files: Sequence[Place]) -> bool:
-    return path.exists() and any(is_same(path, file) for file in files)
-
-
 def _files_below(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
@@ -163,10 +161,6 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-# A store has no locks, so only its age tells the staging folder of a killed run from that of a running one.
-_SECONDS_TO_ABANDONED = 24 * 3600
-
-
 def require_writable(out: Address) -> None:
     """Call before any slow work."""
     if out.is_file():
@@ -179,10 +173,9 @@ def require_writable(out: Address) -> None:
             raise error.at(str(out)) from None
 
 
-def upload(folder: Path, out: Address, inputs: Sequence[Place]) -> None:
-    """Send what is staged in `folder`. Nothing in `out` changes until all of it is in the store."""
-    names = sorted(staged_names(folder), key=lambda name: name == RECORD)
-    stale = stale_names(out, names, inputs)
+def _upload(folder: Path, out: Address, names: list[str], stale: list[str]) -> None:
+    """Nothing in `out` changes until all that is staged in `folder` is in the store."""
+    names = sorted(names, key=lambda name: name == RECORD)
     with _remote_staging(out) as staging:
         for name in names:
             (staging / name).upload(folder / name)
@@ -196,10 +189,10 @@ def upload(folder: Path, out: Address, inputs: Sequence[Place]) -> None:
                 (out / name).unlink()
         write_manifest(folder / MANIFEST, names)
         (out / MANIFEST).upload(folder / MANIFEST)
-    for folder_of_a_run in out.iterdir():
-        began = re.fullmatch(rf"{re.escape(STAGING_PREFIX)}(\d+)-\w+", folder_of_a_run.name)
+    for staging in out.iterdir():
+        began = re.fullmatch(rf"{re.escape(STAGING_PREFIX)}(\d+)-\w+", staging.name)
         if began and time.time() - int(began[1]) > _SECONDS_TO_ABANDONED:
-            _remove_folder(folder_of_a_run)
+            staging.remove_folder()
 
 
 @contextmanager
@@ -208,10 +201,4 @@ def _remote_staging(out: Address) -> Iterator[Address]:
     try:
         yield staging
     finally:
-        _remove_folder(staging)
-
-
-def _remove_folder(folder: Address) -> None:
-    with suppress(InputError):
-        for name in folder.files():
-            (folder / name).unlink()
+        staging.remove_folder()

@@ -27,6 +27,14 @@ class Notebook:
     path: Path
     node: NotebookNode
 
+    @property
+    def code_cells(self) -> list[NotebookNode]:
+        return [cell for cell in self.node.cells if cell.cell_type == "code"]
+
+    @property
+    def outputs(self) -> list[NotebookNode]:
+        return [output for cell in self.code_cells for output in cell.outputs]
+
 
 def has_tag(cell: NotebookNode, *tags: str) -> bool:
     return any(tag in cell.metadata.get("tags", ()) for tag in tags)
@@ -78,8 +86,7 @@ def cleared(notebook: Notebook) -> Notebook:
 def said_by(notebooks: Sequence[Notebook], key: str) -> Any:
     """The first value of `key` under `OURS`, in a notebook's own metadata or in an output's."""
     for notebook in notebooks:
-        outputs = (output for cell in notebook.node.cells for output in cell.get("outputs", ()))
-        for holder in (notebook.node, *outputs):
+        for holder in (notebook.node, *notebook.outputs):
             if value := holder.get("metadata", {}).get(OURS, {}).get(key):
                 return value
     return None
@@ -103,18 +110,16 @@ def inject_parameters(notebook: Notebook, parameters: Mapping[str, Any]) -> None
     A parameter that the notebook does not declare goes into `options`. What is not given keeps the notebook's
     value, and a mapping is added to the notebook's, so that one `--map` does not undo an analyst's others.
     """
-    cells = notebook.node.cells
-    places = [i for i, cell in enumerate(cells) if cell.cell_type == "code" and has_tag(cell, PARAMETERS)]
-    places = places or _untagged_parameters(cells)
-    declared = {name for place in places for name in _assigned_names(cells[place].source)}
+    cells, own = notebook.node.cells, [cell for cell in notebook.code_cells if not has_tag(cell, INJECTED)]
+    setting = [cell for cell in own if has_tag(cell, PARAMETERS)]
+    # A cell whose text was copied has lost its tag, so the first that sets `log_path` stands for it.
+    setting = setting or [cell for cell in own if "log_path" in _assigned_names(cell.source)][:1]
+    declared = {name for cell in setting for name in _assigned_names(cell.source)}
 
     values: dict[str, Any] = {name: None for name in (*ALWAYS_NAMED, "options") if name not in declared}
-    options = {}
+    options: dict[str, Any] = {}
     for name, value in parameters.items():
-        if name in declared or name in ALWAYS_NAMED:
-            values[name] = _literal(value)
-        else:
-            options[name] = _literal(value)
+        (values if name in declared or name in ALWAYS_NAMED else options)[name] = _literal(value)
     if options:
         values["options"] = options
 
@@ -122,16 +127,8 @@ def inject_parameters(notebook: Notebook, parameters: Mapping[str, Any]) -> None
     injected = next((cell for cell in cells if has_tag(cell, INJECTED)), None)
     if injected is None:
         injected = nbformat.v4.new_code_cell(metadata={"tags": [INJECTED]})
-        cells.insert(places[-1] + 1 if places else 0, injected)
+        cells.insert(cells.index(setting[-1]) + 1 if setting else 0, injected)
     injected.source = "\n".join(["# Parameters", *lines])
-
-
-def _untagged_parameters(cells: Sequence[NotebookNode]) -> list[int]:
-    """A cell whose text was copied has lost its tag, so the first that sets `log_path` stands for it."""
-    code = (
-        place for place, cell in enumerate(cells) if cell.cell_type == "code" and not has_tag(cell, INJECTED)
-    )
-    return [place for place in code if "log_path" in _assigned_names(cells[place].source)][:1]
 
 
 def _assignment(name: str, value: Any, declared: bool) -> str:

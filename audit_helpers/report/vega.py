@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -29,23 +30,11 @@ def chart_spec(output: NotebookNode) -> dict[str, Any] | None:
     return json.loads(found[1]) if found else None
 
 
-def undrawn_spec(output: NotebookNode) -> str | None:
-    """The specification as JSON, if the output is a chart with no picture."""
-    spec = chart_spec(output)
-    return json.dumps(spec) if spec and SVG_MIME not in output.data else None
-
-
-@lru_cache(maxsize=256)
-def picture_of(spec: str) -> str:
-    """A chart as SVG. Nothing is fetched. It is remembered, so that a run can draw it ahead of time."""
-    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
-
-
-def draw_charts(cell: NotebookNode) -> None:
-    """Give each chart of the cell a picture, for print and for a reader with scripts off."""
-    for output in cell.get("outputs", ()):
-        if spec := undrawn_spec(output):
-            output.data[SVG_MIME] = picture_of(spec)
+def draw_charts(outputs: Iterable[NotebookNode]) -> None:
+    """Give each chart that has none a picture, for print and for a reader with scripts off. Nothing is fetched."""
+    for output in outputs:
+        if (spec := chart_spec(output)) and SVG_MIME not in output.data:
+            output.data[SVG_MIME] = vl_convert.vegalite_to_svg(json.dumps(spec), allowed_base_urls=[])
 
 
 @cache

@@ -4,8 +4,8 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
@@ -114,6 +114,12 @@ class Address:
             # UPath.unlink takes the path for a pattern, so in run[1] it would remove a file of run1.
             path.fs.rm_file(path.path)
 
+    def remove_folder(self) -> None:
+        """As far as the store allows."""
+        with suppress(InputError):
+            for name in self.files():
+                (self / name).unlink()
+
     def _info(self) -> dict[str, Any]:
         with self._path("read") as path:
             try:
@@ -193,12 +199,15 @@ def place(given: "str | float | os.PathLike[str] | Address") -> Place:
     return Path(path if os.path.lexists(path) else unquote(path))
 
 
-def is_same(one: Place, other: Place) -> bool:
-    """Whether they are one file, or will be once their folders exist, as with new/../log.csv."""
-    if isinstance(one, Address) or isinstance(other, Address):
-        return posixpath.normpath(str(one)) == posixpath.normpath(str(other))
-    paths = os.path.realpath(one), os.path.realpath(other)
-    return all(map(os.path.exists, paths)) and os.path.samefile(*paths)
+def is_among(path: Place, files: Iterable[Place]) -> bool:
+    """Whether it is one of these files, or will be once its folders exist, as with new/../log.csv."""
+    if isinstance(path, Address):
+        return any(posixpath.normpath(str(path)) == posixpath.normpath(str(file)) for file in files)
+    real = os.path.realpath(path)
+    local = (os.path.realpath(file) for file in files if isinstance(file, Path))
+    return os.path.exists(real) and any(
+        os.path.exists(file) and os.path.samefile(real, file) for file in local
+    )
 
 
 def is_inside(inner: Place, folder: Place) -> bool:

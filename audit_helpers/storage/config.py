@@ -18,8 +18,8 @@ from audit_helpers.settings import (
     PLAIN_COLUMNS,
     Settings,
     about,
+    coerced,
     require_one_of,
-    type_checker,
 )
 from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.whole_files import writing_whole
@@ -77,10 +77,8 @@ def write_config(path: str | Path, settings: Settings, folder_moves: bool = Fals
     """
     path = Path(path)
     files = {role: _relative_to(path.parent, file, folder_moves) for role, file in settings.files().items()}
-    portable = settings.with_files(files)
-    portable = replace(
-        portable, styles={name: own for name, own in portable.styles.items() if _fits_toml(own)}
-    )
+    styles = {name: style for name, style in settings.styles.items() if _fits_toml(style)}
+    portable = replace(settings, styles=styles).with_files(files)
     keys = [
         f"# Settings for rater-audit. Flags override them. Paths are relative to this file.\nformat = {FORMAT}\n"
     ]
@@ -116,21 +114,16 @@ def _read_config(path: Place) -> Settings:
                 content += block
         if len(content) > MAX_CONFIG_BYTES:
             raise ValueError("it is over 1 MB")
-        stored = tomllib.loads(
-            content.decode(chardet.detect(content, max_bytes=MAX_CONFIG_BYTES)["encoding"] or "utf-8")
-        )
-    except InputError:
-        raise
+        encoding = chardet.detect(content, max_bytes=MAX_CONFIG_BYTES)["encoding"] or "utf-8"
+        settings = _from_toml(tomllib.loads(content.decode(encoding)))
+    except InputError as error:
+        code = "bad_config" if error.file is None else error.code  # A store's failure keeps its own.
+        raise InputError(error.cause, error.remedy, file=str(path), code=code) from None
     except OSError as error:
         cause = f"cannot be read ({error.strerror})."
         raise InputError(cause, "Check the path of --config.", file=str(path), code="bad_config") from None
     except (ValueError, RecursionError) as error:
-        cause = f"not a TOML settings file: {error}."
-        raise InputError(cause, file=str(path), code="bad_config") from None
-    try:
-        settings = _from_toml(stored)
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, file=str(path), code="bad_config") from None
+        raise InputError(f"not a TOML settings file: {error}.", file=str(path), code="bad_config") from None
     return settings.with_files({role: _beside(path, file) for role, file in settings.files().items()})
 
 
@@ -174,14 +167,9 @@ def _as_meant(name: str, value: Any) -> Any:
         return file.url if isinstance(file, Address) else str(file)
     if name == "styles" and isinstance(value, Mapping):
         return {own: _with_path_as_text(style) for own, style in value.items()}
-    if isinstance(value, bool):
-        return value
-    if name == "by" and isinstance(value, int | float):
+    if name == "by" and type(value) in (int, float):
         return str(value)
-    try:
-        return type_checker(_SETTINGS[name]).validate_python(value)
-    except ValueError:
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
+    return coerced(_SETTINGS[name], os.fspath(value) if isinstance(value, os.PathLike) else value)
 
 
 def _with_path_as_text(style: object) -> object:

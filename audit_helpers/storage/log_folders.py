@@ -5,7 +5,7 @@ import gzip
 import os
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from audit_helpers.errors import InputError
@@ -22,6 +22,11 @@ _SIGN_OF_OUTPUT = "report.html"
 def logs_in(folder: Place) -> list[Place]:
     """In the order in which they are read: by name, a folder's own files before its subfolders."""
     return [file for file in files_in(folder) if _is_log(file)]
+
+
+def files_of(inputs: Iterable[Place]) -> list[Place]:
+    """Each input, or its logs if it is a folder."""
+    return [file for given in inputs for file in (logs_in(given) if given.is_dir() else [given])]
 
 
 def files_in(folder: Place) -> list[Place]:
@@ -85,9 +90,8 @@ def _holds_records(file: Place) -> bool:
         return False
     try:
         with file.open("rb") as stream:
-            start = (gzip.GzipFile(fileobj=stream) if file.name.lower().endswith(".gz") else stream).read(
-                100_000
-            )
+            content = gzip.GzipFile(fileobj=stream) if file.name.lower().endswith(".gz") else stream
+            start = content.read(100_000)
     except (OSError, EOFError, zlib.error):
         return True  # Reading it will say what is wrong.
     # Separators are the same bytes in every usual encoding, but for the zeros of UTF-16.

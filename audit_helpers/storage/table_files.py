@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.storage.addresses import Address, Place, is_same, place
-from audit_helpers.storage.log_folders import logs_in
+from audit_helpers.storage.addresses import Address, Place, is_among, place
+from audit_helpers.storage.log_folders import files_of
 from audit_helpers.storage.whole_files import temporary_folder, writing_whole
 
 SUFFIXES = (".csv", ".jsonl", ".parquet")
@@ -21,9 +21,8 @@ def check_table_path(path: Place, inputs: Iterable[str | Place | None] = ()) -> 
     if path.suffix.lower() not in SUFFIXES:
         remedy = f"End its name in {', '.join(SUFFIXES)}."
         raise InputError("cannot write this kind of file.", remedy, file=str(path))
-    for given in map(place, filter(None, inputs)):
-        if any(is_same(path, file) for file in (logs_in(given) if given.is_dir() else [given])):
-            raise InputError(f"{path} is an input, and inputs are never changed.", "Write to another file.")
+    if is_among(path, files_of(map(place, filter(None, inputs)))):
+        raise InputError(f"{path} is an input, and inputs are never changed.", "Write to another file.")
 
 
 def write_table(table: pd.DataFrame, path: Place) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from audit_helpers.report import record as recording
-from audit_helpers.report import verifying
 
 
 @pytest.fixture
@@ -62,8 +61,7 @@ def test_each_change_is_named_alone(audited, verify, change, path, line):
 def test_after_an_upgrade_an_intact_run_passes_and_an_edited_one_fails(
     run, verify, write, log_text, monkeypatch, upgrade
 ):
-    for module in (recording, verifying):
-        monkeypatch.setattr(module, "notebooks_folder", Path("mine").resolve)
+    monkeypatch.setattr(recording, "notebooks_folder", Path("mine").resolve)
     write("log.csv", log_text("ann", "bob"))
     assert run("log.csv") == 0
     assert "another release" not in verify("out")[1][0]
