@@ -27,27 +27,20 @@ COUNTS = ("judgments", "raters", "items", "sessions")
 
 def check(args: argparse.Namespace) -> int:
     try:
-        return _check(args)
+        if args.save and args.save.exists():
+            raise InputError("it exists already.", "Give --save another name.", file=str(args.save))
+        settings = _chosen(args, resolve_settings(**given_options(args)))
+        log = _load(args, settings)
+        if args.save:
+            write_config(args.save, settings)
+            print(f"Saved. Give --config {shlex.quote(str(args.save))} to any command.", file=sys.stderr)
+    except Undecided as error:
+        _show_readings(error, given_options(args), args.json)
+        return BAD_INPUT
     except InputError as error:
         if args.json:
             print(json.dumps({"error": str(error), "readings": []}, indent=1))
         raise
-
-
-def _check(args: argparse.Namespace) -> int:
-
-    if args.save and args.save.exists():
-        raise InputError("it exists already.", "Give --save another name.", file=str(args.save))
-    options = given_options(args)
-    try:
-        settings = _chosen(args, resolve_settings(**options))
-        log = _load(args, settings)
-    except Undecided as error:
-        _show_readings(error, options, args.json)
-        return BAD_INPUT
-    if args.save:
-        write_config(args.save, settings)
-        print(f"Saved. Give --config {shlex.quote(str(args.save))} to any command.", file=sys.stderr)
     if args.json:
         print(json.dumps(log.describe(), indent=1))
     else:

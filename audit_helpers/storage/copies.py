@@ -63,13 +63,10 @@ class Copies:
 
         named = configured_files(parameters)
         copies = {role: str(self.fetch(file)) for role, file in named.items() if isinstance(file, Address)}
-        overrides = {}
-        if copies:
-            settings = resolve_settings(parameters["config"]).with_files(copies)
-            overrides = {
-                name: getattr(settings, name) for name in {role.partition(".")[0] for role in copies}
-            }
-        return {name: local(value) for name, value in parameters.items()} | overrides
+        localised = {name: local(value) for name, value in parameters.items()}
+        for name in {role.partition(".")[0] for role in copies}:
+            localised[name] = getattr(resolve_settings(parameters["config"]).with_files(copies), name)
+        return localised
 
     def address_of(self, path: Path) -> str | None:
         """Where a copy came from, without credentials. None for any other path."""
@@ -77,11 +74,6 @@ class Copies:
             if path.is_relative_to(local):
                 return "/".join([known_as, *path.relative_to(local).parts])
         return None
-
-    def restore_names(self, message: str) -> str:
-        for local, known_as in self.stands_for.items():
-            message = message.replace(str(local), known_as)
-        return message
 
 
 def configured_files(parameters: Mapping[str, Any]) -> dict[str, Place]:
@@ -99,5 +91,6 @@ def local_copies() -> Iterator[Copies]:
         try:
             yield copies
         except InputError as error:
-            error.args = (copies.restore_names(str(error)),)
+            for local, known_as in copies.stands_for.items():
+                error.args = (str(error).replace(str(local), known_as),)
             raise

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,10 +41,8 @@ def cannot_write(where: object, error: OSError) -> InputError:
     return InputError(cause, "Choose another place.", code="cannot_write")
 
 
-@contextmanager
-def temporary_folder() -> Iterator[Path]:
-    with held_folder(Path(tempfile.gettempdir()), _TEMPORARY_PREFIX) as folder:
-        yield folder
+def temporary_folder() -> AbstractContextManager[Path]:
+    return held_folder(Path(tempfile.gettempdir()), _TEMPORARY_PREFIX)
 
 
 @contextmanager

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit_helpers.tools.plan.schedule import Shape, write_schedule
+from audit_helpers.tools.plan.study import Shape, write_schedule
 
 
 @st.composite

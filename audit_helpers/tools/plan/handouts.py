@@ -1,6 +1,5 @@
 """The one writer of a plan's files: its tasks as JSON Lines, for Label Studio and for Argilla, and its settings."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +16,8 @@ from audit_helpers.reading import names
 from audit_helpers.reading.cells import cell_text
 from audit_helpers.reading.chats import MODEL, USER, read_messages
 from audit_helpers.reading.messages import as_messages
+from audit_helpers.report.publishing import read_results
+from audit_helpers.report.record import file_hash
 from audit_helpers.storage.addresses import Place
 from audit_helpers.storage.config import write_config
 from audit_helpers.storage.table_files import write_csv
@@ -76,25 +77,23 @@ def write_handouts(plan: Plan, folder: str | Path) -> dict[str, str]:
         (folder / KEY).write_bytes(work.key)
         settings = replace(settings, sentinel_key=str(folder / KEY))
     write_config(folder / CONFIG, settings, folder_moves=True)
-    return {name: _sha256(folder / name) for name in (CONFIG, *work.tables, *[KEY] * bool(work.key))}
+    return {name: file_hash(folder / name) for name in (CONFIG, *work.tables, *[KEY] * bool(work.key))}
 
 
 def refuse_to_replace_work(folder: Path, tasks: Place | None = None) -> None:
     """An edited table may hold the only copy of people's answers, and a key is needed until its queue is audited."""
     try:
-        written = dict(json.loads((folder / "results.json").read_text(encoding="utf-8"))["files"])
+        written = dict(read_results(folder)["files"])
     except (OSError, ValueError, KeyError, TypeError):
         written = {}
     for name in (SCHEDULE, SURVEY, SECOND_LOOKS, CLEAREST, CONFIG):
-        if (folder / name).is_file() and _sha256(folder / name) != written.get(name):
+        if (folder / name).is_file() and file_hash(folder / name) != written.get(name):
             cause = f"{folder / name} was edited, or is not from a plan, and would be lost."
             raise InputError(cause, "Give another --out.")
-    if (folder / KEY).is_file():
-        sha256 = _sha256(tasks) if tasks and tasks.is_file() else None
-        if read_key(str(folder / KEY)).tasks_sha256 != sha256:
-            raise InputError(
-                f"{folder / KEY} is the key to another queue, and would be lost.", "Give another --out."
-            )
+    if (key := folder / KEY).is_file():
+        sha256 = file_hash(tasks) if tasks and tasks.is_file() else None
+        if read_key(str(key)).tasks_sha256 != sha256:
+            raise InputError(f"{key} is the key to another queue, and would be lost.", "Give another --out.")
 
 
 def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder: Path) -> None:
@@ -102,9 +101,8 @@ def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder
     shown = [name for name in ("notice" * work.assigned, "prompt", *responses) if name in tasks]
     tasks, chats = _in_turns(tasks, responses)
     misread = names.named(tasks.columns, [name for plain in _OF_THE_ANSWER for name in names.synonyms(plain)])
-    renamed = {
-        name: f"{'planned' if work.assigned else 'task'}_{'_'.join(names.words(name))}" for name in misread
-    }
+    prefix = "planned" if work.assigned else "task"
+    renamed = {name: "_".join([prefix, *names.words(name)]) for name in misread}
     for tool in ("label_studio", "argilla"):
         (folder / tool).mkdir(exist_ok=True)
     question = _RATING if responses == ["response"] else _CHOICE
@@ -114,7 +112,7 @@ def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder
 
     with (folder / work.name).open("wb", buffering=_BUFFER) as file:
         file.writelines(_as_json(b"%b\n", tasks))
-    seen = tasks.rename(columns=renamed).assign(**_as_seen(tasks[chats]))
+    seen = tasks.rename(columns=renamed).assign(**tasks[chats].map(_as_seen))
     for name, queue in seen.groupby("planned_queue") if "planned_queue" in seen else [("tasks", seen)]:
         for number, start in enumerate(range(0, len(queue), TASKS_A_FILE), 1):
             part = queue.iloc[start : start + TASKS_A_FILE]
@@ -130,21 +128,16 @@ def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder
 def _in_turns(tasks: pd.DataFrame, responses: list[str]) -> tuple[pd.DataFrame, list[str]]:
     """If any prompt is a chat, all become lists of messages, and so for responses. Also gives those columns."""
     chats = []
-    for role, columns in (
-        (USER, tasks.filter(["prompt"])),
-        (MODEL, tasks.filter(responses)),
-    ):
+    for role, columns in ((USER, tasks.filter(["prompt"])), (MODEL, tasks.filter(responses))):
         if any(pd.api.types.infer_dtype(columns[name]) != "string" for name in columns):
             tasks = tasks.assign(**columns.astype(object).map(as_messages, role=role))
             chats += list(columns)
     return tasks, chats
 
 
-def _as_seen(chats: pd.DataFrame) -> pd.DataFrame:
+def _as_seen(chat: object) -> list[dict[str, str]]:
     """Both tools show only a role and a text for each turn."""
-    return chats.map(
-        lambda chat: [{"role": turn.role, "content": turn.text} for turn in read_messages(chat) or ()]
-    )
+    return [{"role": turn.role, "content": turn.text} for turn in read_messages(chat) or ()]
 
 
 def _as_json(form: bytes, *parts: pd.DataFrame) -> Iterator[bytes]:
@@ -188,17 +181,11 @@ def _argilla_settings(
     shown: list[str], chats: list[str], question: tuple[str, str], answers: Sequence[str]
 ) -> str:
     kinds = {name: {"type": "chat" if name in chats else "text", "use_markdown": False} for name in shown}
-    options = {
-        "type": "label_selection",
-        "options": [{"value": answer, "text": answer} for answer in answers],
-    }
+    labels = [{"value": answer, "text": answer} for answer in answers]
+    options = {"type": "label_selection", "options": labels}
     settings = {
         "fields": [{"name": name, "title": _TITLES[name], "settings": kinds[name]} for name in shown],
         "questions": [{"name": question[0], "title": question[1], "settings": options}],
         "allow_extra_metadata": True,
     }
     return json.dumps(settings, indent=1)
-
-
-def _sha256(path: Place) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -1,6 +1,9 @@
-"""The pairs that a study can draw on: the user's own, or stand-ins for ones still to be written."""
+"""The tables that a plan starts from: the user's tasks, their bank of sentinels, and a study's pairs."""
 
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,18 +16,111 @@ from audit_helpers.findings.verdict import score_validity
 from audit_helpers.log.gaps import emotional_pairs, missing_for_style, raw_gap
 from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
+from audit_helpers.log.sentinels import Sentinel
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_number, as_text
+from audit_helpers.reading.cells import BadCell, as_number, as_text, refuse_first
+from audit_helpers.reading.chats import MAY_BE_A_CHAT, SYSTEM, USER, sample_chats
+from audit_helpers.reading.files import RawFile, open_file
+from audit_helpers.reading.layout import listed
+from audit_helpers.reading.messages import read_texts
+from audit_helpers.reading.result import EXACT
 from audit_helpers.scoring.styles import STYLES
 from audit_helpers.scoring.texts import RESPONSE_MEASURES
 from audit_helpers.settings import Settings
-from audit_helpers.tools.plan.tasks import TEXTS, read_tasks, sided_columns
 
+TEXTS = ("prompt", "response_a", "response_b")
+BANK_COLUMNS = ("kind", "prompt", "styled", "plain")
 Styles: TypeAlias = Mapping[str, Mapping[str, Any]]
 FEWEST_CONTRASTING = 40
 # Assumed where there are no texts to measure: a response with more of a style tends to be longer.
 LENGTH_CORRELATION = 0.3
 _STAND_INS = 5_000
+
+
+@contextmanager
+def opened(path: str | Path, settings: Settings) -> Iterator[tuple[pd.DataFrame, RawFile]]:
+    """A file's whole table, by its own numbering. An InputError inside the block is placed in that file."""
+    file = open_file(Path(path).expanduser(), settings)
+    try:
+        table = pd.concat(list(file.batches) or [pd.DataFrame()])
+        if table.empty:
+            raise InputError("it holds no pairs.", "Give a row for each, under a header.")
+        yield table, file
+    except InputError as error:
+        raise file.locate(error) from None
+
+
+def as_tasks(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """A row a task: the user's other columns, then TEXTS, each a string or a chat's list of messages."""
+    if "data" in table and isinstance(table["data"].iloc[0], dict):  # as Label Studio imports them
+        table = pd.DataFrame(table["data"].tolist(), table.index, dtype=object)
+    sides = _sided_columns(table, "response", settings) or names.named(table.columns, ("chosen", "rejected"))
+    if len(sides) != 2:
+        raise InputError(
+            "it needs the columns response_a and response_b: a queue of ratings, with one response a task, cannot "
+            "be planned.",
+            f"If two of these hold the responses, name them with --map: {listed(table.columns)}.",
+        )
+    if third := names.named(table.columns, [names.key(sides[1])[:-1] + end for end in ("c", "3")]):
+        raise InputError(f'it has a third response, "{third[0]}", and only a queue of pairs can be planned.')
+    context = _context_columns(table.drop(columns=sides), settings)
+    texts = _as_they_came(table, context, sides)
+    if (texts["prompt"] == "").all():
+        raise InputError(
+            f"it has no prompts. Name their column prompt; the columns are {listed(table.columns)}."
+        )
+    if ((texts["response_a"] == "") | (texts["response_b"] == "")).all():
+        raise InputError("no row holds response_a and response_b.", "Fill in those columns.")
+    return table.drop(columns=[*sides, *context]).assign(**texts)
+
+
+def _as_they_came(table: pd.DataFrame, context: dict[str, str], sides: list[str]) -> pd.DataFrame:
+    """Most queues hold three plain texts a task, which need no dividing into turns."""
+    cells, may_be_a_chat = table[[*context, *sides]], re.compile(MAY_BE_A_CHAT).match
+    if list(context.values()) == [USER] and not any(
+        type(cell) is not str or may_be_a_chat(cell) for name in cells for cell in cells[name].tolist()
+    ):
+        return cells.set_axis(TEXTS, axis=1)
+    spoken = [(role, table[column]) for column, role in context.items()]
+    texts = read_texts(spoken, [table[column] for column in sides], exact=True).columns
+    return pd.DataFrame({name: texts[name + EXACT] for name in TEXTS})
+
+
+def _sided_columns(table: pd.DataFrame, kind: str, settings: Settings) -> list[str]:
+    """The two columns of responses, models or scores, by --map or by any names that a log may use."""
+    mapped = [names.find(table.columns, settings.columns.get(f"{kind}_{side}", "")) or "" for side in "ab"]
+    options = [mapped, *(names.named(table.columns, two) for two in names.side_names(kind))]
+    return next((two for two in options if len(two) == 2 and all(two)), [])
+
+
+def _context_columns(table: pd.DataFrame, settings: Settings) -> dict[str, str]:
+    """Those that come before the responses, in order, each with who speaks in it."""
+    mapped = names.find(table.columns, settings.columns.get("prompt", ""))
+    prompt = [mapped] if mapped else names.named(table.columns, names.synonyms("prompt"))[:1]
+    system = names.named(table.columns, ("system_prompt", "system_message", "system_instruction"))[:1]
+    history = [own for own in names.named(table.columns, names.CONVERSATIONS) if sample_chats(table[own])]
+    return dict.fromkeys(system, SYSTEM) | dict.fromkeys([*history[:1], *prompt], USER)
+
+
+def as_bank(table: pd.DataFrame) -> list[Sentinel]:
+    """The user's own sentinels, from any table with BANK_COLUMNS."""
+    columns = {name: names.find(table.columns, name) for name in BANK_COLUMNS}
+    if lacking := [name for name, own in columns.items() if own is None]:
+        raise InputError(f"the bank has no column {lacking[0]}.", f"Give it {listed(BANK_COLUMNS)}.")
+    kind, prompt, styled, plain = (table[own] for own in columns.values())
+    kinds = as_text(kind).str.lower()
+    refuse_first(~kinds.isin(["pure", "mirror"]), kind, "which is an unknown kind.", "Write pure or mirror.")
+    texts = read_texts([(USER, prompt)], [styled, plain], exact=True).columns
+    for name, cells in zip(TEXTS, (prompt, styled, plain), strict=True):
+        refuse_first(texts[name] == "", cells, "which is empty.", "Fill it in, or delete the row.")
+    bank = pd.DataFrame({"kind": kinds, "prompt": texts["prompt" + EXACT]})
+    bank = bank.assign(styled=texts["response_a"], plain=texts["response_b"])
+    alike = bank["styled"].str.casefold().str.split() == bank["plain"].str.casefold().str.split()
+    refuse_first(alike, styled, "which is identical to plain.", "Make the two differ in the style.")
+    pairs = map(frozenset, zip(texts["prompt"], bank["styled"], bank["plain"], strict=True))
+    if (repeated := pd.Series(pairs, bank.index).duplicated()).any():
+        raise BadCell(repeated.idxmax(), "it repeats an earlier pair.", "Delete one of the two.")
+    return [Sentinel(*row) for row in bank.itertuples(index=False)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +151,7 @@ class Pairs:
         reuse = self.texts is None
         plain = int(count * (1 - share) + 1e-9)
         plain = plain if reuse else min(max(plain, count - len(contrasting)), len(others))
-        drawn = [
-            rng.choice(rows, size, reuse) for rows, size in ((contrasting, count - plain), (others, plain))
-        ]
+        drawn = [rng.choice(contrasting, count - plain, reuse), rng.choice(others, plain, reuse)]
         return pd.Index(rng.permutation(np.concatenate(drawn)))
 
 
@@ -67,22 +161,17 @@ def stand_in_pairs(log: Log | None, style: str) -> Pairs:
         measures = _measures(log, style)
         if measures["contrasting"].sum() >= FEWEST_CONTRASTING:
             if measures["contrasting"].all():
-                alike = {name: measures[name.replace("_second", "_first")] for name in measures}
-                measures = pd.concat(
-                    [measures, measures.assign(**alike | {"contrasting": False})], ignore_index=True
-                )
+                alike = pd.DataFrame({name: measures[name.replace("_second", "_first")] for name in measures})
+                measures = pd.concat([measures, alike.assign(contrasting=False)], ignore_index=True)
             return Pairs(measures, "the log", validity=score_validity(log, style))
     gap, other, formatting = np.random.default_rng(0).normal(size=(3, _STAND_INS))
     contrasting = np.arange(_STAND_INS) % 2 == 0
     length = LENGTH_CORRELATION * gap + np.sqrt(1 - LENGTH_CORRELATION**2) * other
     gaps = {"length": length, "formatting": formatting} | {style: gap * contrasting}
-    sides = {
-        f"{name}_{side}": gap * sign / 2
-        for name, gap in gaps.items()
-        for side, sign in (("first", 1), ("second", -1))
-    }
+    halves = pd.DataFrame(gaps) / 2
+    sides = halves.add_suffix("_first").join(-halves.add_suffix("_second"))
     validity = STYLES[style].validity if style in STYLES else 1.0
-    return Pairs(pd.DataFrame({"contrasting": contrasting, **sides}), "assumed", validity=validity)
+    return Pairs(sides.assign(contrasting=contrasting), "assumed", validity=validity)
 
 
 def read_pairs(path: str | Path, style: str, settings: Settings | None = None) -> Pairs:
@@ -91,24 +180,16 @@ def read_pairs(path: str | Path, style: str, settings: Settings | None = None) -
     Its ids and models are kept. `settings` holds the definitions of the user's own styles.
     """
     settings = settings or Settings()
-    tasks, file = read_tasks(path, settings)
-    try:
-        texts = _plain_columns(tasks, file.decimal_comma, settings)
-    except InputError as error:
-        raise file.locate(error) from None
+    with opened(path, settings) as (table, file):
+        texts = _plain_columns(as_tasks(table, settings), file.decimal_comma, settings)
     settings = Settings(style=style, styles=as_scheduled(settings.styles))
     # Read as one rater's log, so that pairs are told apart and scored just as the audit will.
-    log = load_with(
-        texts.drop(columns="item", errors="ignore").assign(
-            rater="plan", choice="a", order=np.arange(len(texts))
-        ),
-        settings,
-    )
+    unnamed = texts.drop(columns="item", errors="ignore")
+    log = load_with(unnamed.assign(rater="plan", choice="a", order=np.arange(len(texts))), settings)
     if f"{style}_first" not in log.tested:
         raise InputError(f"{file.name}: no row holds style_a and style_b. Fill in those columns.")
-    left_out = log.judgments["left_out"].mask(
-        log.judgments["repeat"] & (log.judgments["left_out"] == ""), "a duplicate"
-    )
+    left_out = log.judgments["left_out"]
+    left_out = left_out.mask(log.judgments["repeat"] & (left_out == ""), "a duplicate")
     measures = _measures(log, style)
     unscored = measures[[f"{style}_first", f"{style}_second"]].isna().any(axis=1)
     left_out[unscored.index[unscored]] = "a missing score"
@@ -119,14 +200,8 @@ def read_pairs(path: str | Path, style: str, settings: Settings | None = None) -
             f"{file.name}: only {found} of its {len(texts):,} pairs contrast in {style}. "
             f"Give at least {FEWEST_CONTRASTING} that do, or plan for another --style.{hint}"
         )
-    set_aside = left_out[left_out != ""].value_counts().sort_index()
-    return Pairs(
-        measures,
-        "your pairs",
-        texts=texts.loc[measures.index],
-        set_aside={str(reason): int(count) for reason, count in set_aside.items()},
-        validity=score_validity(log, style),
-    )
+    set_aside = dict(sorted(Counter(left_out[left_out != ""]).items()))
+    return Pairs(measures, "your pairs", texts.loc[measures.index], set_aside, score_validity(log, style))
 
 
 def as_scheduled(styles: Styles) -> Styles:
@@ -144,7 +219,7 @@ def _columns_of(style: object) -> list[str]:
 def _plain_columns(table: pd.DataFrame, decimal_comma: bool, settings: Settings) -> pd.DataFrame:
     plain = {name: table[name] for name in TEXTS}
     for kind in ("model", "authenticity", "style"):
-        for side, column in zip("ab", sided_columns(table, kind, settings), strict=False):
+        for side, column in zip("ab", _sided_columns(table, kind, settings), strict=False):
             cells = table[column]
             plain[f"{kind}_{side}"] = as_text(cells) if kind == "model" else as_number(cells, decimal_comma)
     if ids := names.named(table.columns, [*names.synonyms("item"), *names.WEAK_ITEMS]):
@@ -161,10 +236,6 @@ def _measures(log: Log, style: str) -> pd.DataFrame:
     contrasting = raw_gap(log, style).abs() > 0
     if style == "authenticity" and log.built_in_score:
         contrasting &= emotional_pairs(log)
-    wanted = [
-        f"{name}_{side}"
-        for name in dict.fromkeys([*RESPONSE_MEASURES, *log.styles])
-        for side in ("first", "second")
-    ]
-    measures = log.tested[[name for name in wanted if name in log.tested]].assign(contrasting=contrasting)
+    sided = (f"{name}_{side}" for name in (*RESPONSE_MEASURES, *log.styles) for side in ("first", "second"))
+    measures = log.tested.filter(list(dict.fromkeys(sided))).assign(contrasting=contrasting)
     return measures[~log.tested["item"].duplicated()]

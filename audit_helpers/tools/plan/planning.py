@@ -98,9 +98,8 @@ def make_plan(
     if request.sentinels is not None:
         plan = plan_sentinels(request, team, resolved, log, pairs, bank)
     else:
-        drawn_from = (
-            read_pairs(pairs, resolved.style, resolved) if pairs else stand_in_pairs(log, resolved.style)
-        )
+        style = resolved.style
+        drawn_from = read_pairs(pairs, style, resolved) if pairs else stand_in_pairs(log, style)
         plan = plan_study(request, team, drawn_from, resolved, effort)
     choices = {answer: meaning for answer, meaning in answers.items() if answer in resolved.choices}
     return replace(plan, settings=replace(plan.settings, choices=choices))
@@ -111,9 +110,7 @@ def _offered_answers(log: Log | None, settings: Settings) -> dict[str, str]:
     if log is not None and (scale := log.reading.scales.get(log.dimension)):
         points = np.linspace(*scale, min(max(round(scale[1] - scale[0]), 1) + 1, MOST_RATINGS))
         return {f"{point:g}": f"{point:g}" for point in points}
-    own = {
-        meaning: answer for answer, meaning in reversed(list(settings.choices.items())) if "*" not in answer
-    }
+    own = {meaning: answer for answer, meaning in reversed([*settings.choices.items()]) if "*" not in answer}
     steps, has_ties = 1, log is None or (log.judgments["choice"] == "tie").any()
     if log is not None and "grade" in log.judgments:
         grades = log.judgments["grade"].abs()

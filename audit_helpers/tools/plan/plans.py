@@ -1,5 +1,6 @@
 """What every kind of plan gives: its power, its words, and the work to hand out."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -65,6 +66,7 @@ class Plan(ABC):
 
     size_name: ClassVar[str]
     """The column of `power_by_size` that says how large the plan is."""
+    least_size: ClassVar[float] = 1
     request: Request
     settings: Settings
     """To audit the finished work with."""
@@ -88,9 +90,12 @@ class Plan(ABC):
     def hours(self) -> float:
         return self.judgments * self.team.seconds / 3600
 
-    @abstractmethod
     def power_by_size(self) -> pd.DataFrame:
         """The `power` of larger and smaller plans."""
+        widest = 2 * max(1.0, self.times_needed if math.isfinite(self.times_needed) else 1.0)
+        sizes = np.unique(np.linspace(self.least_size, widest * self.size, 40).round()).astype(int)
+        power = [self.power_of(self.precision.with_data(size / self.size)) for size in sizes]
+        return pd.DataFrame({self.size_name: sizes, "power": power})
 
     @abstractmethod
     def describe(self) -> Description: ...
@@ -105,6 +110,13 @@ class Plan(ABC):
     @property
     def shift_found(self) -> float:
         return self.precision.shift_found(self.request.power, self.settings.smallest_effect)
+
+    @property
+    def times_needed(self) -> float:
+        """How many times this work would give the power asked for."""
+        return self.precision.times_the_data(
+            self.request.shift, self.request.power, self.settings.smallest_effect
+        )
 
     @property
     def threshold(self) -> float:
@@ -153,18 +165,22 @@ class Plan(ABC):
             "session_minutes": ("Minutes a session", f"{team.session_minutes:.0f}"),
         }
         if team.rates:
-            figures["agreement"] = ("Correlation between two raters' ratings", f"{team.correlation:.2f}")
+            figures["agreement"] = "Correlation between two raters' ratings", f"{team.correlation:.2f}"
             figures["taste"] = (
                 f"Points for a response 1 SD above the mean in {style}",
                 f"{100 * team.taste:+.0f}",
             )
-        sources = {name: "you" for name in names if getattr(self.request, name, None)}
-        sources = dict.fromkeys(team.learned, "the log") | sources
+        sources = dict.fromkeys(team.learned, "the log")
+        sources |= {name: "you" for name in names if getattr(self.request, name, None)}
         return [(*figures[name], sources.get(name, "assumed")) for name in names]
 
 
 def percent(chance: float) -> str:
     return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
+
+
+def roughly(count: float) -> int:
+    return int(float(f"{count:.2g}"))
 
 
 def numbered(word: str, numbers: pd.Series) -> pd.Series:

@@ -63,48 +63,34 @@ def learn_team(log: Log | None) -> Team:
     """Whatever the log holds at least 200 observations of."""
     if log is None:
         return Team()
-    rates = log.kind == "ratings"
-    found = (_noise_of_ratings(log) if rates else _noise_of_choices(log)) | _pace(log)
-    team = Team(**found, raters=log.judgments["rater"].nunique(), rates=rates, learned=tuple(found))
-    return replace(team, ties=0.0) if rates else team
+    found = _noise(log) | _pace(log)
+    team = Team(**found, raters=log.judgments["rater"].nunique(), learned=tuple(found))
+    return replace(team, ties=0.0, rates=True) if log.kind == "ratings" else team
 
 
-def _noise_of_choices(log: Log) -> dict[str, Any]:
-    judgments, found = log.tested, {}
-    decided = (judgments["first"] != 0.5) & ~judgments["repeat"]
-    if len(judgments) >= FEWEST_TO_LEARN_FROM:
-        found["ties"] = float((judgments["first"] == 0.5).mean())
-    votes = judgments[decided & _ordinary(log)].groupby("item")["first"].agg(["sum", "size"])
-    votes = votes[votes["size"] >= 2]
-    if (votes["size"] - 1).sum() >= FEWEST_TO_LEARN_FROM:
-        split = 2 * votes["sum"] * (votes["size"] - votes["sum"]) / (votes["size"] - 1)
-        found["agreement"] = float(1 - split.sum() / votes["size"].sum())
-    return found | _taste(log, decided, middle=0.5)
-
-
-def _noise_of_ratings(log: Log) -> dict[str, Any]:
-    first_looks, found = ~log.tested["repeat"], {}
-    shared = log.tested[first_looks & _ordinary(log)]
+def _noise(log: Log) -> dict[str, Any]:
+    judgments, rates, found = log.tested, log.kind == "ratings", {}
+    tied = (judgments["first"] == 0.5) & (not rates)
+    if not rates and len(judgments) >= FEWEST_TO_LEARN_FROM:
+        found["ties"] = float(tied.mean())
+    decided = judgments[~tied & ~judgments["repeat"]]
+    # Gold pairs are easy and widely shared, so they would flatter the raters' agreement.
+    shared = decided[decided["gold"].isna()] if "gold" in decided else decided
     shared = shared[shared.duplicated("item", keep=False)]
     if shared.duplicated("item").sum() >= FEWEST_TO_LEARN_FROM:
-        found["agreement"] = (
-            0.5 + intraclass_correlation(shared["first"].to_numpy(), shared["item"].to_numpy()) / 2
-        )
-    return found | _taste(log, first_looks, middle=log.tested["first"].mean())
-
-
-def _ordinary(log: Log) -> pd.Series:
-    """Gold pairs are easy and widely shared, so they would flatter the raters' agreement."""
-    return log.tested["gold"].isna() if "gold" in log.tested else pd.Series(True, log.tested.index)
-
-
-def _taste(log: Log, rows: pd.Series, middle: float) -> dict[str, Any]:
-    if log.tested.empty or missing_for_style(log, log.settings.style):
-        return {}
-    gap = standard_gap(log, log.settings.style)[rows].fillna(0)
-    if (gap != 0).sum() < FEWEST_TO_LEARN_FROM:
-        return {}
-    return {"taste": float(gap @ (log.tested.loc[rows, "first"] - middle) / (gap @ gap))}
+        first, item = shared["first"], shared["item"]
+        if rates:
+            found["agreement"] = 0.5 + intraclass_correlation(first.to_numpy(), item.to_numpy()) / 2
+        else:
+            votes = first.groupby(item).agg(["sum", "size"])
+            split = 2 * votes["sum"] * (votes["size"] - votes["sum"]) / (votes["size"] - 1)
+            found["agreement"] = float(1 - split.sum() / len(shared))
+    if len(judgments) and not missing_for_style(log, log.settings.style):
+        gap = standard_gap(log, log.settings.style).loc[decided.index].fillna(0)
+        if (gap != 0).sum() >= FEWEST_TO_LEARN_FROM:
+            middle = judgments["first"].mean() if rates else 0.5
+            found["taste"] = float(gap @ (decided["first"] - middle) / (gap @ gap))
+    return found
 
 
 def _pace(log: Log) -> dict[str, Any]:
@@ -121,9 +107,8 @@ def _pace(log: Log) -> dict[str, Any]:
                 "session_minutes": float(np.clip(np.round(typical), *SESSION_MINUTES)),
             }
     if "duration" in judgments and (judgments["duration"] > 0).sum() >= FEWEST_TO_LEARN_FROM:
-        return {
-            "seconds": max(float(judgments["duration"].clip(upper=60 * log.settings.session_gap).mean()), 1.0)
-        }
+        seconds = judgments["duration"].clip(upper=60 * log.settings.session_gap).mean()
+        return {"seconds": max(float(seconds), 1.0)}
     return {}
 
 
@@ -237,9 +222,8 @@ def rehearse(blank: Log, team: Team, shift: float, times: int, rng: np.random.Ge
     if scores:
         # One test stands for the two that thin overlap must pass. It is given the standard error that yields
         # their mean z. Half of the rehearsals, those in the harder direction, gave up the allowance.
-        return Precision(
-            se=max((shift - allowance / 2) / max(float(np.mean(scores)), LEAST_Z), se), allowance=allowance
-        )
+        from_scores = (shift - allowance / 2) / max(float(np.mean(scores)), LEAST_Z)
+        return Precision(se=max(from_scores, se), allowance=allowance)
     return Precision(
         se=se,
         df=float(stats.hmean([effect.uncertainty.df for effect in effects])),

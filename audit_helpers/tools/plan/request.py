@@ -21,7 +21,6 @@ _RANGES = {
     "session_minutes": (5, 480, False, "minutes"),
     "seconds": (1, 1_800, False, "seconds a judgment"),
 }
-_REQUIRED = ("shift", "power", "contrasting")
 _FOR_A_STUDY = {"raters": (FEWEST_RATERS, 5_000), "overlap": (FEWEST_OVERLAP, 50)}
 # For each other kind of plan: the largest share that it takes, and the fields that it has no use for.
 _KINDS = {
@@ -78,7 +77,7 @@ class Request:
         for name, (low, high, whole, unit) in _RANGES.items():
             low, high = (low, high) if kind else _FOR_A_STUDY.get(name, (low, high))
             value = getattr(self, name)
-            if value is None and name not in _REQUIRED:
+            if value is None and getattr(Request, name) is None:
                 continue
             numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
             if not (numeric and low <= value <= high):
@@ -125,11 +124,10 @@ class Request:
             amount = float(text.removesuffix("%"))
         except ValueError:
             amount = math.nan
-        if text.endswith("%") and 0 < amount <= 100 * most:
-            return amount / 100
-        if not text.endswith("%") and (
-            0 < amount <= min(most, 0.99) or (amount >= LEAST_COUNT and amount.is_integer())
-        ):
+        if text.endswith("%"):
+            if 0 < amount <= 100 * most:
+                return amount / 100
+        elif 0 < amount <= min(most, 0.99) or (amount >= LEAST_COUNT and amount.is_integer()):
             return amount
         raise InputError(
             f"{_flag(kind)} is {getattr(self, kind)!r}.",
@@ -138,9 +136,8 @@ class Request:
 
     def threshold(self, given: float | None, usual: float) -> float:
         """The smallest effect to pre-register. An estimate falls short of its truth half the time, so it is lower."""
-        if (
-            self.sentinels is not None
-        ):  # They show twice the shift, and leave the rest of the audit as it was.
+        # Sentinels show twice the shift, and leave the rest of the audit as it was.
+        if self.sentinels is not None:
             usual = usual if given is None else given
             if usual >= 2 * self.shift:
                 raise InputError(

@@ -17,10 +17,10 @@ from audit_helpers.log.log import Log
 from audit_helpers.model.power import Precision
 from audit_helpers.reading import names, read_log
 from audit_helpers.reading.result import EXACT, OVERALL, OWN
+from audit_helpers.tools.plan.pairs import TEXTS
 from audit_helpers.tools.plan.plans import CONFIG, IMPORTING, Description, Plan, Work, numbered, percent
 from audit_helpers.tools.plan.rehearsal import REHEARSED_JUDGMENTS, CannotBeSettled, Team, rehearse
 from audit_helpers.tools.plan.request import Request
-from audit_helpers.tools.plan.tasks import TEXTS
 
 SECOND_LOOKS, TASKS = "second_looks.csv", "second_looks.jsonl"
 # Multiples of the budget, for the curve of power.

@@ -4,6 +4,7 @@ import math
 import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +23,23 @@ from audit_helpers.reading.cells import as_text
 from audit_helpers.reading.chats import SYSTEM, USER
 from audit_helpers.reading.messages import as_messages
 from audit_helpers.settings import Settings
-from audit_helpers.tools.plan.plans import CONFIG, IMPORTING, Description, Plan, Work, numbered, percent
+from audit_helpers.tools.plan.pairs import BANK_COLUMNS, TEXTS, as_bank, as_tasks, opened
+from audit_helpers.tools.plan.plans import (
+    CONFIG,
+    IMPORTING,
+    Description,
+    Plan,
+    Work,
+    numbered,
+    percent,
+    roughly,
+)
 from audit_helpers.tools.plan.rehearsal import Team
 from audit_helpers.tools.plan.request import Request
-from audit_helpers.tools.plan.tasks import BANK_COLUMNS, TEXTS, read_bank, read_tasks, require_enough
 
 QUEUE, KEY, CLEAREST = "queue.jsonl", "sentinel_key.json", "clearest_pairs.csv"
 CLEAREST_PAIRS = 200
+FEWEST_OF_A_KIND = 10
 # Assumed: the correlation between two raters' answers to one sentinel, which they meet at much the same minute.
 SHARED_BY_RATERS = 0.15
 # The queue has plain columns, so the settings that read a past log do not apply.
@@ -45,44 +56,33 @@ class SentinelPlan(Plan):
     """None if the plan is only sized, on a past log."""
     tasks_sha256: str
     bank: list[Sentinel]
+    ordinary: int
+    """The slots that hold a task of the user's."""
     log: Log | None
 
     @property
     def size(self) -> int:
-        return int((self.schedule["sentinel"] >= 0).sum())
+        return len(self.schedule) - self.ordinary
 
     @property
     def judgments(self) -> int:
         return self.size * (1 if self.request.raters else self.request.overlap or 1)
 
-    @property
-    def sentinels_needed(self) -> float:
-        wanted = self.request.shift, self.request.power, self.settings.smallest_effect
-        return self.size * self.precision.times_the_data(*wanted)
-
-    @property
-    def weeks(self) -> int:
-        """Until the power asked for is reached. Without a past log, this queue is taken for a week's work."""
-        in_a_queue = len(self.schedule) * self.judgments / self.size
-        return math.ceil(self.sentinels_needed / self.size * in_a_queue / (self.team.weekly or in_a_queue))
-
-    def power_by_size(self) -> pd.DataFrame:
-        """Columns `sentinels` and `power`."""
-        counts = np.unique(np.linspace(1, 2 * max(self.size, self.sentinels_needed), 40).astype(int))
-        power = [self.power_of(self.precision.with_data(count / self.size)) for count in counts]
-        return pd.DataFrame({"sentinels": counts, "power": power})
-
     def describe(self) -> Description:
-        slots, needed = len(self.schedule), int(float(f"{self.sentinels_needed:.2g}"))
+        needed = roughly(self.size * self.times_needed)
+        # Without a past log, this queue is taken for a week's work.
+        in_a_queue = len(self.schedule) * self.judgments / self.size
+        weeks = math.ceil(self.times_needed * in_a_queue / (self.team.weekly or in_a_queue))
         pace = "at the log's pace" if self.team.weekly else "if this is one week's work"
+        on_sentinels = CONTRAST * self.request.shift
         return Description(
             title="Plan for sentinels, and pre-registration",
-            headline=f"{self.size:,} sentinels among {slots - self.size:,} tasks {self.what_it_gives()}",
+            headline=f"{self.size:,} sentinels among {self.ordinary:,} tasks {self.what_it_gives()}",
             cautions=self._cautions(),
             design={
                 "Queues": "One for each rater." if self.request.raters else "One, which all raters share.",
                 "An answer": f"{percent(self.request.power)} power takes about {needed:,} sentinels, which is "
-                f"{self.weeks:,} week{'s' * (self.weeks > 1)} {pace}.",
+                f"{weeks:,} week{'s' * (weeks > 1)} {pace}.",
                 "Sentinels": f"Pairs that differ in {self.style.noun}, from a bank of {len(self.bank):,}"
                 f"{', written by a model' * (self.bank == shipped_bank())}. Each has a random slot and side.",
             },
@@ -92,25 +92,21 @@ class SentinelPlan(Plan):
             secondary=[],
             assumed=[
                 *self.team_figures("ties", "seconds"),
-                (
-                    "The shift on sentinels",
-                    f"{CONTRAST * self.request.shift:g} points",
-                    f"a gap of {CONTRAST} SD, assumed",
-                ),
+                ("The shift on sentinels", f"{on_sentinels:g} points", f"a gap of {CONTRAST} SD, assumed"),
             ],
             steps=[] if self.tasks is None else _STEPS,
             command=f"rater-audit run EXPORT --config {CONFIG} --out audit",
             figures={
                 "sentinels": self.size,
-                "tasks": slots - self.size,
+                "tasks": self.ordinary,
                 "sentinels_needed": needed,
-                "weeks": self.weeks,
+                "weeks": weeks,
             },
         )
 
     def _cautions(self) -> list[str]:
         lines, pairs = [self.shortfall()], len(self.bank)
-        asked = self.request.count_sentinels(len(self.schedule) - self.size)
+        asked = self.request.count_sentinels(self.ordinary)
         if self.size > pairs and not self.request.raters:
             lines.append(
                 f"The bank has {pairs:,} pairs, so each comes round again, {pairs:,} sentinels later. Only a "
@@ -141,9 +137,7 @@ class SentinelPlan(Plan):
             (each.prompt, each.styled, each.plain) if first else (each.prompt, each.plain, each.styled)
             for each, first in zip(shown, slots["styled_first"], strict=True)
         ]
-        sentinels = neighbours.drop(columns=list(TEXTS)).join(
-            pd.DataFrame(texts, columns=TEXTS, dtype=object)
-        )
+        sentinels = neighbours.assign(**pd.DataFrame(texts, columns=TEXTS, dtype=object))
         rows = np.where(is_sentinel, len(self.tasks) + np.cumsum(is_sentinel) - 1, schedule["task"])
         queue = pd.concat([self.tasks, sentinels], ignore_index=True).take(rows).reset_index(drop=True)
         if self.request.raters:
@@ -155,7 +149,7 @@ class SentinelPlan(Plan):
         slots.subtract(map(orjson.dumps, self.bank))
         key = SentinelKey(
             style=self.settings.style,
-            tasks=len(self.schedule) - self.size,
+            tasks=self.ordinary,
             tasks_sha256=self.tasks_sha256,
             sentinels=[Sentinel(**orjson.loads(each) | {"slots": count}) for each, count in slots.items()],
         )
@@ -181,21 +175,30 @@ def plan_sentinels(
     bank_path: str | Path | None,
 ) -> SentinelPlan:
     """Without tasks, the plan is for a queue as long as the log."""
-    if bank_path is None and settings.style != "authenticity":
-        raise InputError(
-            f"The shipped sentinels differ in authenticity, not {settings.style}.", "Give a --bank."
-        )
-    bank = shipped_bank() if bank_path is None else read_bank(bank_path, settings)
+    if bank_path is not None:
+        with opened(bank_path, Settings(encoding=settings.encoding)) as (table, _):
+            bank = as_bank(table)
+    elif settings.style == "authenticity":
+        bank = shipped_bank()
+    else:
+        cause = f"The shipped sentinels differ in authenticity, not {settings.style}."
+        raise InputError(cause, "Give a --bank.")
     tasks, sha256, count = None, "", 0 if log is None else len(log.judgments)
     if tasks_path is not None:
-        tasks, file = read_tasks(tasks_path, settings)
+        with opened(tasks_path, settings) as (table, file):
+            tasks = as_tasks(table, settings)
         bank, sha256, count = _not_among(tasks, bank), file.sha256, len(tasks)
-    require_enough(bank, Path(bank_path or "the shipped bank").name)
+    pure = sum(sentinel.kind == "pure" for sentinel in bank)
+    if min(pure, len(bank) - pure) < FEWEST_OF_A_KIND:
+        raise InputError(
+            f"the bank has too few pairs: {pure} pure and {len(bank) - pure} mirror, apart from any that are tasks.",
+            f"Give at least {FEWEST_OF_A_KIND} of each kind. It takes both to tell a change of taste from noise.",
+            file=Path(bank_path or "the shipped bank").name,
+        )
     # Each week's tasks get a draw of their own, and the same tasks the same one in any format.
     opening = b"" if tasks is None else orjson.dumps(tasks["prompt"].iloc[:20].tolist())
-    schedule = draw_slots(
-        request, count, len(bank), np.random.default_rng([settings.seed, zlib.crc32(opening)])
-    )
+    rng = np.random.default_rng([settings.seed, zlib.crc32(opening)])
+    schedule = draw_slots(request, count, len(bank), rng)
     return SentinelPlan(
         request=request,
         settings=Settings(**{name: getattr(settings, name) for name in _CARRIED_OVER}),
@@ -205,6 +208,7 @@ def plan_sentinels(
         tasks=tasks,
         tasks_sha256=sha256,
         bank=bank,
+        ordinary=int((schedule["sentinel"] < 0).sum()),
         log=log,
     )
 
@@ -282,11 +286,9 @@ def _new_ids(ids: pd.Series, beside: np.ndarray, rng: np.random.Generator) -> li
             return [f"{a}{n:0{len(old)}}{z}" for (a, old, z), n in zip(parts.to_numpy(), new, strict=True)]
     taken, made = set(ids.tolist()), []
     others = ids.sample(min(len(ids), 1_000), random_state=rng).tolist()
-    alike = {
-        size: [other for other in others if len(other) == size] for size in set(ids.iloc[beside].str.len())
-    }
+    alike = {size: list(same) for size, same in groupby(sorted(others, key=len), len)}
     for new_id in ids.iloc[beside]:
-        donors, tries = alike[len(new_id)] or [new_id], 0
+        donors, tries = alike.get(len(new_id), [new_id]), 0
         while new_id in taken:
             drawn = rng.integers(len(donors), size=len(donors[0]))
             new_id = "".join(donors[donor][at] for at, donor in enumerate(drawn))

@@ -1,4 +1,4 @@
-"""A study: the smallest that gives the power asked for, and the tables that it is run from."""
+"""A study: who judges which pair, when and on which side, at the smallest size that gives the power asked for."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,13 +10,13 @@ from audit_helpers.errors import InputError
 from audit_helpers.model.power import Precision
 from audit_helpers.reading.cells import cell_text
 from audit_helpers.settings import Settings
-from audit_helpers.tools.plan.pairs import Pairs, as_scheduled
-from audit_helpers.tools.plan.plans import CONFIG, IMPORTING, Description, Plan, Work, numbered
+from audit_helpers.tools.plan.pairs import TEXTS, Pairs, as_scheduled
+from audit_helpers.tools.plan.plans import CONFIG, IMPORTING, Description, Plan, Work, numbered, roughly
 from audit_helpers.tools.plan.rehearsal import REHEARSED_JUDGMENTS, CannotBeSettled, Team, blank_log, rehearse
 from audit_helpers.tools.plan.request import FEWEST_RATERS, MOST_JUDGMENTS, Request
-from audit_helpers.tools.plan.schedule import START_HOURS, Shape, write_schedule
-from audit_helpers.tools.plan.tasks import TEXTS
 
+REPEAT_SHARE = 0.05
+START_HOURS = (9, 15)
 SCHEDULE, SURVEY = "schedule.csv", "survey.csv"
 # Practice can be held fixed only with a second session. Raters count for more than further sessions do.
 FEWEST_SESSIONS, USUAL_SESSIONS, ENOUGH_RATERS = 2, 4, 30
@@ -28,9 +28,115 @@ SEARCH_ROUNDS, CLOSE_ENOUGH = 7, 0.2
 MOST_REHEARSALS = 40
 
 
+@dataclass(frozen=True)
+class Shape:
+    raters: int
+    sessions: int
+    """For each rater."""
+    session_size: int
+    least_overlap: int
+    most_pairs: int | None = None
+
+    @property
+    def judgments(self) -> int:
+        return self.raters * self.sessions * self.session_size
+
+    @property
+    def first_looks(self) -> int:
+        """For each rater. The rest of their work is repeats."""
+        work, most_repeats = self.sessions * self.session_size, self.session_size // 2
+        fresh = work - min(math.ceil(REPEAT_SHARE * work), most_repeats)
+        # A multiple of the overlap gives every pair the same number of raters.
+        even = fresh - fresh % self.least_overlap
+        return even if work - even <= most_repeats else fresh
+
+    @property
+    def repeats(self) -> int:
+        return self.sessions * self.session_size - self.first_looks
+
+    @property
+    def pairs(self) -> int:
+        wanted = self.raters * self.first_looks // self.least_overlap
+        return min(wanted, self.most_pairs or wanted)
+
+    @property
+    def overlap(self) -> float:
+        """Raters a pair, on average."""
+        return self.raters * self.first_looks / self.pairs
+
+
+def write_schedule(shape: Shape, rng: np.random.Generator) -> pd.DataFrame:
+    """A row a judgment, in each rater's order. All numbers start at 0.
+
+    Columns: `rater`, `session`, `position`, `pair`, `swapped`, `repeat`, `survey` (answered just before this
+    judgment) and `start_hour` (of the session).
+    """
+    pair, lateness = _deal_pairs(shape, rng)
+    size, work = shape.session_size, shape.sessions * shape.session_size
+    placed = np.empty((shape.raters, work), dtype=int)
+    first_look = np.tile(np.arange(work), (shape.raters, 1))
+    for rater in range(shape.raters):
+        again, earlier = _place_repeats(shape, rng)
+        free = np.setdiff1d(np.arange(work), again)
+        by_position = free[np.argsort(free % size + rng.random(len(free)))]
+        placed[rater, by_position] = pair[rater, np.argsort(lateness[rater])]
+        placed[rater, again], first_look[rater, again] = placed[rater, earlier], earlier
+
+    slot, step = np.divmod(np.arange(shape.judgments), work)
+    schedule = pd.DataFrame(
+        {"rater": slot, "session": step // size, "position": step % size, "pair": placed.ravel()}
+    )
+    repeat = first_look.ravel() != step
+    # Left, right, right, left from fresh to late: each pair's sides are even, and do not follow the session.
+    rank = (
+        schedule[~repeat].groupby("pair")["position"].rank(method="first").reindex(schedule.index).fillna(0)
+    )
+    swapped = (rank.to_numpy() % 4 >= 2) ^ (rng.random(shape.pairs) < 0.5)[schedule["pair"]]
+    return schedule.assign(
+        swapped=swapped[slot * work + first_look.ravel()] ^ repeat,
+        repeat=repeat,
+        survey=schedule["position"].isin([0, size // 2]),
+        start_hour=_start_hours(shape, rng)[slot, step // size],
+    )
+
+
+def _deal_pairs(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Each rater's pairs, and how late in a session (0 to 1) each should come.
+
+    In each round, some pairs stand in a ring and the raters at even steps around it, in a new random order.
+    Each takes the pairs ahead of them, the nearest to judge fresh and the farthest late. So no rater meets
+    a pair twice, and a pair's raters are spread evenly from fresh to late.
+    """
+    rounds = max(shape.first_looks // math.ceil(shape.overlap), 1)
+    looks = np.arange(rounds + 1) * shape.first_looks // rounds
+    rings = looks * shape.pairs // shape.first_looks
+    pairs, lateness = [], []
+    for count, first, ring in zip(np.diff(looks), rings[:-1], np.diff(rings), strict=True):
+        ahead, stands = np.arange(count), rng.permutation(shape.raters) * ring // shape.raters
+        pairs.append(first + (stands[:, None] + ahead) % ring)
+        lateness.append((ahead + rng.random((shape.raters, count))) / count)
+    return np.hstack(pairs), np.hstack(lateness)
+
+
+def _place_repeats(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The steps that are second looks, and those that they repeat: a session earlier, from its other end."""
+    size = shape.session_size
+    from_an_end = rng.choice(size // 2, shape.repeats, replace=False)
+    position = np.where(rng.random(shape.repeats) < 0.5, from_an_end, size - 1 - from_an_end)
+    session = 1 + np.arange(shape.repeats) % (shape.sessions - 1)
+    return session * size + position, (session - 1) * size + size - 1 - position
+
+
+def _start_hours(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    """If every session began at one hour, time in the session could not be told from the hour of day."""
+    first, last = START_HOURS
+    spread = (np.arange(shape.sessions) + rng.random((shape.raters, 1))) / shape.sessions
+    return rng.permuted(first + (spread * (last - first + 1)).astype(int), axis=1)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StudyPlan(Plan):
-    size_name = "raters"
+    size_name, least_size = "raters", FEWEST_RATERS / 2
     pairs: Pairs
     shape: Shape
     chosen: pd.Index
@@ -42,7 +148,7 @@ class StudyPlan(Plan):
 
     @property
     def judgments_needed(self) -> float:
-        return self.shape.judgments * _times(self.precision, self.request, self.settings)
+        return self.judgments * self.times_needed
 
     @property
     def contrasting(self) -> float:
@@ -53,17 +159,12 @@ class StudyPlan(Plan):
         return self.shape.session_size * self.team.seconds / 60
 
     def power_by_size(self) -> pd.DataFrame:
-        """Columns `judgments`, `raters` (each doing as much as planned) and `power`."""
-        needed = self.judgments_needed / self.shape.judgments
-        widest = 2 * max(1.0, needed if math.isfinite(needed) else 1.0)
-        raters = np.unique(np.linspace(FEWEST_RATERS / 2, widest * self.shape.raters, 40).round()).astype(int)
-        times = raters / self.shape.raters
-        power = [self.power_of(self.precision.with_data(each)) for each in times]
-        work = self.shape.sessions * self.shape.session_size
-        return pd.DataFrame({"judgments": raters * work, "raters": raters, "power": power})
+        """Columns `raters` (each doing as much as planned), `power` and `judgments`."""
+        table = super().power_by_size()
+        return table.assign(judgments=table["raters"] * self.shape.sessions * self.shape.session_size)
 
     def describe(self) -> Description:
-        shape = self.shape
+        shape, pairs = self.shape, self.pairs
         repeats = "1 pair" if shape.repeats == 1 else f"{shape.repeats:,} pairs"
         sizes = ("raters", "sessions", "session_size", "judgments", "pairs", "overlap", "repeats")
         figures = ("judgments_needed", "contrasting", "session_minutes")
@@ -82,11 +183,7 @@ class StudyPlan(Plan):
             test=self.scored_test(),
             assumed=[
                 *self.team_figures("ties", "agreement", "taste", "seconds", "session_minutes"),
-                (
-                    "The pairs' gaps in style and length",
-                    f"{self.pairs.share:.0%} contrast",
-                    self.pairs.source,
-                ),
+                ("The pairs' gaps in style and length", f"{pairs.share:.0%} contrast", pairs.source),
             ],
             secondary=["P1", "P3", "P4", "P5"],
             steps=[] if self.pairs.texts is None else self._steps(),
@@ -99,7 +196,7 @@ class StudyPlan(Plan):
         request, shape, lines = self.request, self.shape, []
         if shortfall := self.shortfall():
             if math.isfinite(needed := self.judgments_needed):
-                lines.append(f"{shortfall} It would take about {float(f'{needed:.2g}'):,.0f} judgments.")
+                lines.append(f"{shortfall} It would take about {roughly(needed):,} judgments.")
             else:
                 lines.append(f"{shortfall} It would take more raters on each pair.")
             if request.raters and (shape.sessions + 1) * shape.session_size > (shape.most_pairs or math.inf):
@@ -121,9 +218,8 @@ class StudyPlan(Plan):
 
     def _steps(self) -> list[str]:
         first, last = START_HOURS
-        used = (
-            f"The schedule uses {self.shape.pairs:,} of the file's {len(self.pairs.measures):,} usable pairs."
-        )
+        usable = len(self.pairs.measures)
+        used = f"The schedule uses {self.shape.pairs:,} of the file's {usable:,} usable pairs."
         if aside := ", ".join(f"{count:,} for {reason}" for reason, count in self.set_aside.items()):
             used += f" Set aside: {aside}."
         return [
@@ -142,13 +238,8 @@ class StudyPlan(Plan):
         if texts is None:
             return Work()
         shown = texts.loc[self.chosen[schedule["pair"]]].reset_index(drop=True)
-        turned = {
-            name: np.where(
-                schedule["swapped"], shown[name[:-1] + {"a": "b", "b": "a"}[name[-1]]], shown[name]
-            )
-            for name in shown
-            if name.endswith(("_a", "_b"))
-        }
+        for a, b in ((name, f"{name[:-1]}b") for name in shown.columns if name.endswith("_a")):
+            shown[a], shown[b] = np.where(schedule["swapped"], shown[[b, a]].T, shown[[a, b]].T)
         work = pd.DataFrame(
             {
                 "rater": numbered("slot", schedule["rater"]),
@@ -160,16 +251,13 @@ class StudyPlan(Plan):
         )
         if "item" in shown:
             work["item"] = shown["item"].where(shown["item"] != "", work["item"])
-        work = work.join(shown.assign(**turned).drop(columns="item", errors="ignore"))
+        work = work.join(shown.drop(columns="item", errors="ignore"))
         table = work.assign(**work[list(TEXTS)].map(cell_text), choice="", time="")
         points = work[schedule["survey"]]
-        survey = points[["rater", "session"]].assign(
-            before_pair=points["order"], time="", fatigue="", stress=""
-        )
+        survey = points[["rater", "session"]].assign(before_pair=points["order"])
+        tables = {SCHEDULE: table, SURVEY: survey.assign(time="", fatigue="", stress="")}
         tasks = work.assign(planned_queue=work["rater"])
-        return Work(
-            tasks=tasks, name="schedule.jsonl", assigned=True, tables={SCHEDULE: table, SURVEY: survey}
-        )
+        return Work(tasks=tasks, name="schedule.jsonl", assigned=True, tables=tables)
 
     def _notices(self) -> pd.Series:
         schedule, size = self.schedule, self.shape.session_size
@@ -207,11 +295,13 @@ def plan_study(
                 "Give a larger --budget, a larger share of --contrasting pairs, or a past log with fewer ties.",
             ) from None
 
-    shape, settled, stride, last_growth = _first_shape(request, team, pairs, settings), False, 1.0, 1.0
+    aim = request.shift, request.power, settings.smallest_effect
+    wanted = Precision(SE_OF_ONE).times_the_data(*aim) / request.contrasting
+    shape, settled, stride, last_growth = _first_shape(request, team, pairs, wanted), False, 1.0, 1.0
     for left in reversed(range(SEARCH_ROUNDS)):
         thorough = settled or not left
         precision = measured(shape, effort if thorough else effort / 5)
-        times = min(_times(precision, request, settings), 4)
+        times = min(precision.times_the_data(*aim), 4)
         resized = _resized(shape, shape.judgments * times, request)
         growth = resized.judgments / shape.judgments
         if thorough and abs(growth - 1) <= CLOSE_ENOUGH:
@@ -237,10 +327,6 @@ def plan_study(
     )
 
 
-def _times(precision: Precision, request: Request, settings: Settings) -> float:
-    return precision.times_the_data(request.shift, request.power, settings.smallest_effect)
-
-
 def _overlap(team: Team) -> int:
     """Guessing is measured from a pair's other raters, so the less they agree, the more it takes.
 
@@ -250,8 +336,7 @@ def _overlap(team: Team) -> int:
     return min(2 * math.ceil(1 + 0.5 / correlation), MOST_OVERLAP)
 
 
-def _first_shape(request: Request, team: Team, pairs: Pairs, settings: Settings) -> Shape:
-    wanted = _times(Precision(SE_OF_ONE), request, settings) / request.contrasting
+def _first_shape(request: Request, team: Team, pairs: Pairs, wanted: float) -> Shape:
     if wanted > MOST_JUDGMENTS and (request.budget or math.inf) > MOST_JUDGMENTS:
         raise InputError(
             f"This would take roughly {float(f'{wanted:.2g}'):,.0f} judgments, and a plan holds {MOST_JUDGMENTS:,} "

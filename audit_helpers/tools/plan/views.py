@@ -13,7 +13,7 @@ from markupsafe import Markup
 from audit_helpers.findings.finding import CLAIMS, plain
 from audit_helpers.model.effect import ALPHA
 from audit_helpers.storage.results import ResultsFolder
-from audit_helpers.tools.plan.plans import Plan, percent
+from audit_helpers.tools.plan.plans import Plan, percent, roughly
 from audit_helpers.tools.plan.study import StudyPlan
 from audit_helpers.views.elements import View, bullets, definitions, lead_line, note, table
 
@@ -42,10 +42,7 @@ def other_shares(plan: Plan) -> View | None:
     if not isinstance(plan, StudyPlan) or not math.isfinite(plan.judgments_needed):
         return None
     shares = sorted({0.1, 0.25, 0.5, round(plan.contrasting, 2), 1.0})
-    rows = [
-        (f"{share:.0%}", int(float(f"{plan.judgments_needed * plan.contrasting / share:.2g}")))
-        for share in shares
-    ]
+    rows = [(f"{share:.0%}", roughly(plan.judgments_needed * plan.contrasting / share)) for share in shares]
     columns = ["Share of pairs that contrast", f"Judgments for {percent(plan.request.power)} power, roughly"]
     return table(pd.DataFrame(rows, columns=columns))
 
@@ -116,9 +113,6 @@ def record(plan: Plan, files: Mapping[str, str], folder: str | Path) -> View:
         f"style {settings.style}, smallest effect {settings.smallest_effect:g} points, "
         f"session gap {settings.session_gap:g} minutes, {order}, seed {settings.seed}"
     )
-    hashes = [
-        (name, Markup('<span class="hash">SHA-256 {}</span>').format(sha)) for name, sha in files.items()
-    ]
-    return definitions(
-        [("Written", f"{stamp['written']}, by rater-audit {stamp['version']}"), ("Settings", fixed), *hashes]
-    )
+    facts = {"Written": f"{stamp['written']}, by rater-audit {stamp['version']}", "Settings": fixed}
+    facts |= {name: Markup('<span class="hash">SHA-256 {}</span>').format(sha) for name, sha in files.items()}
+    return definitions(facts.items())
