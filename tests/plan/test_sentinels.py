@@ -246,3 +246,10 @@ def test_check_names_the_cheapest_way_at_the_cost_that_its_plan_states(tmp_path,
     assert (
         cost in (said := capsys.readouterr().out) and "rater-audit plan --pairs TASKS --sentinels 5%" in said
     )
+
+
+def test_the_plan_notebook_can_be_run_again_on_the_same_tasks(tmp_path):
+    plan, _ = planned(tmp_path, factual_tasks(100))
+    files = ah.plan.write_handouts(plan, tmp_path / "again")
+    ah.plan.views.record(plan, files, tmp_path / "again")
+    assert ah.plan.write_handouts(plan, tmp_path / "again") == files

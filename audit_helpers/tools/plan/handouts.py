@@ -18,7 +18,6 @@ from audit_helpers.reading.chats import MODEL, USER, read_messages
 from audit_helpers.reading.messages import as_messages
 from audit_helpers.report.publishing import read_results
 from audit_helpers.report.record import file_hash
-from audit_helpers.storage.addresses import Place
 from audit_helpers.storage.config import write_config
 from audit_helpers.storage.table_files import write_csv
 from audit_helpers.tools.plan.plans import CONFIG, Plan, Work
@@ -66,7 +65,7 @@ def write_handouts(plan: Plan, folder: str | Path) -> dict[str, str]:
     ['audit.toml']
     """
     folder, work, settings = Path(folder), plan.work(), plan.settings
-    refuse_to_replace_work(folder)
+    refuse_to_replace_work(folder, work.key.tasks_sha256 if work.key else None)
     folder.mkdir(parents=True, exist_ok=True)
     if work.tasks is not None:
         _write_tasks(work, work.tasks, plan.team.answers, folder)
@@ -74,13 +73,13 @@ def write_handouts(plan: Plan, folder: str | Path) -> dict[str, str]:
         write_csv(table, folder / name)
     if work.key:
         (folder / KEY).touch(mode=0o600)
-        (folder / KEY).write_bytes(work.key)
+        (folder / KEY).write_bytes(orjson.dumps(work.key, option=orjson.OPT_INDENT_2))
         settings = replace(settings, sentinel_key=str(folder / KEY))
     write_config(folder / CONFIG, settings, folder_moves=True)
     return {name: file_hash(folder / name) for name in (CONFIG, *work.tables, *[KEY] * bool(work.key))}
 
 
-def refuse_to_replace_work(folder: Path, tasks: Place | None = None) -> None:
+def refuse_to_replace_work(folder: Path, tasks_sha256: str | None) -> None:
     """An edited table may hold the only copy of people's answers, and a key is needed until its queue is audited."""
     try:
         written = dict(read_results(folder)["files"])
@@ -90,10 +89,8 @@ def refuse_to_replace_work(folder: Path, tasks: Place | None = None) -> None:
         if (folder / name).is_file() and file_hash(folder / name) != written.get(name):
             cause = f"{folder / name} was edited, or is not from a plan, and would be lost."
             raise InputError(cause, "Give another --out.")
-    if (key := folder / KEY).is_file():
-        sha256 = file_hash(tasks) if tasks and tasks.is_file() else None
-        if read_key(str(key)).tasks_sha256 != sha256:
-            raise InputError(f"{key} is the key to another queue, and would be lost.", "Give another --out.")
+    if (key := folder / KEY).is_file() and read_key(str(key)).tasks_sha256 != tasks_sha256:
+        raise InputError(f"{key} is the key to another queue, and would be lost.", "Give another --out.")
 
 
 def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder: Path) -> None:

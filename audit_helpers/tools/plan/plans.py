@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.findings.finding import as_scored
+from audit_helpers.log.sentinels import SentinelKey
 from audit_helpers.model.power import Precision
 from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.settings import Settings
@@ -57,7 +58,7 @@ class Work:
     """Whether their `rater` is who the plan wants, and not just a column of the user's."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """CSV files, by name."""
-    key: bytes = b""
+    key: SentinelKey | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,8 +79,8 @@ class Plan(ABC):
     set_aside: dict[str, int] = field(default_factory=dict)
 
     @property
-    @abstractmethod
-    def size(self) -> int: ...
+    def size(self) -> int:
+        return self.judgments
 
     @property
     def judgments(self) -> int:

@@ -47,10 +47,6 @@ class SecondLookPlan(Plan):
     """By the number of second looks. None where the audit could give no verdict."""
 
     @property
-    def size(self) -> int:
-        return len(self.schedule)
-
-    @property
     def power_without(self) -> float:
         """Of the log as it stands."""
         return self.power_of(self.other_budgets[0])
@@ -148,19 +144,16 @@ class SecondLookPlan(Plan):
             }
         )
         if "pace" in (raters := usual_sessions(log)):
-            table["minutes"] = (
-                (schedule["position"] * schedule["rater"].map(raters["pace"])).round().astype(int)
-            )
-        when = table["when"].map(
-            {"fresh": "first, before your other work", "late": "last, after your other work"}
-        )
+            minutes = schedule["position"] * schedule["rater"].map(raters["pace"])
+            table["minutes"] = minutes.round().astype(int)
         table = table.join(_first_looks(log, schedule["first_look"]))
-        tasks = table.assign(
-            notice="In session " + table["session"].astype(str) + " from now, do this " + when + "."
+        when = np.where(schedule["late"], "last, after", "first, before")
+        notice = (
+            "In session " + table["session"].astype(str) + " from now, do this " + when + " your other work."
         )
         # A CSV would alter texts that look like formulas, and the audit would then take them for other items.
-        table = table.drop(columns=[*TEXTS, "response"], errors="ignore")
-        return Work(tasks=tasks, name=TASKS, assigned=True, tables={SECOND_LOOKS: table})
+        tables = {SECOND_LOOKS: table.drop(columns=[*TEXTS, "response"], errors="ignore")}
+        return Work(tasks=table.assign(notice=notice), name=TASKS, assigned=True, tables=tables)
 
 
 def plan_second_looks(request: Request, team: Team, log: Log, effort: float = 1.0) -> SecondLookPlan:
@@ -235,7 +228,8 @@ def schedule_second_looks(log: Log, count: int, rng: np.random.Generator) -> pd.
     `position` (in it) and `late`.
     """
     raters = usual_sessions(log)
-    pools = _pools(log)
+    shared = [name for name in SHARED_WITH_FIRST if name in log.tested]
+    pools = log.tested.groupby(shared, dropna=False).ngroup() if shared else pd.Series(0, log.tested.index)
     available = log.tested["rater"].isin(raters.index)
     members = log.tested["rater"][available].groupby(pools[available]).unique()
     members = members[members.map(len) >= 2]
@@ -255,13 +249,6 @@ def schedule_second_looks(log: Log, count: int, rng: np.random.Generator) -> pd.
     looks["position"] = np.where(looks["late"], size - 1 - from_the_end, from_the_end)
     ordered = looks.rename_axis("first_look").reset_index().sort_values(["rater", "session", "position"])
     return ordered[["first_look", "rater", "session", "position", "late"]].reset_index(drop=True)
-
-
-def _pools(log: Log) -> pd.Series:
-    columns = [name for name in SHARED_WITH_FIRST if name in log.tested]
-    if not columns:
-        return pd.Series(0, log.tested.index)
-    return log.tested.groupby(columns, dropna=False).ngroup()
 
 
 def _most_telling(log: Log, candidates: pd.Series, count: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -144,16 +144,15 @@ class SentinelPlan(Plan):
             queue["planned_queue"] = numbered("slot", schedule["queue"])
         return Work(tasks=queue, name=QUEUE, tables=tables, key=self._key(shown))
 
-    def _key(self, shown: list[Sentinel]) -> bytes:
+    def _key(self, shown: list[Sentinel]) -> SentinelKey:
         slots = Counter(map(orjson.dumps, [*shown, *self.bank]))
         slots.subtract(map(orjson.dumps, self.bank))
-        key = SentinelKey(
+        return SentinelKey(
             style=self.settings.style,
             tasks=self.ordinary,
             tasks_sha256=self.tasks_sha256,
             sentinels=[Sentinel(**orjson.loads(each) | {"slots": count}) for each, count in slots.items()],
         )
-        return orjson.dumps(key, option=orjson.OPT_INDENT_2)
 
 
 _STEPS = [
