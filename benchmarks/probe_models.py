@@ -10,8 +10,7 @@ from docs_table import markdown
 
 from audit_helpers.tools.probe import summaries
 from audit_helpers.tools.probe.charts import METHODS
-from audit_helpers.tools.probe.collecting import collect
-from audit_helpers.tools.probe.prompts import LEVELS
+from audit_helpers.tools.probe.collecting import LEVELS, collect
 from audit_helpers.views.elements import span
 
 MODELS = ["google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"]

@@ -13,7 +13,6 @@ _SOURCES = (
 
 
 def probe(args: argparse.Namespace) -> None:
-
     sources = {name: value for name in _SOURCES if (value := getattr(args, name)) is not None}
     cache = args.cache or args.out / "cache"
     # Here progress can be seen. The notebook then finds every answer in the cache.

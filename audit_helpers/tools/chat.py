@@ -1,16 +1,20 @@
-"""A client for a chat endpoint in OpenAI's format, at an address that the user names."""
+"""Ask a chat endpoint in OpenAI's format, and keep any model's answers so that a stopped run can go on."""
 
+import hashlib
 import json
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import requests
 import urllib3
+from tqdm import tqdm
 
 from audit_helpers.errors import InputError
 from audit_helpers.scoring import without_thinking
@@ -54,6 +58,7 @@ def answer_in(text: str) -> str:
 class ChatModel:
     def __init__(self, address: str, name: str) -> None:
         self.name, self._url = name, chat_url(address)
+        self.identity = [self._url, name]
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         self._host = urlsplit(self._url).netloc
         self._limit_name, self._takes_temperature = "max_tokens", True
@@ -63,16 +68,6 @@ class ChatModel:
             raise InputError(
                 f"The key would go to {self._host} unencrypted. Use https, or unset {KEY_VARIABLE}."
             )
-
-    @property
-    def identity(self) -> list[str]:
-        return [self._url, self.name]
-
-    def replies(
-        self, prompts: Sequence[str], max_new_tokens: int, temperature: float, seed: int
-    ) -> list[Reply]:
-        """As a local model gives them. `seed` is not sent: some servers refuse a field that they do not know."""
-        return [self.ask(prompt, max_new_tokens, temperature) for prompt in prompts]
 
     def ask(self, prompt: str, max_new_tokens: int, temperature: float) -> Reply:
         """Raises `InputError`, which never holds the key, if the endpoint refuses or keeps failing."""
@@ -84,17 +79,18 @@ class ChatModel:
             if self._takes_temperature:
                 body["temperature"] = temperature
             try:
-                status, said, retry_after = self._post(body)
+                with post_json(self._url, body, timeout=TIMEOUT, key=self._key) as response:
+                    said = response.raw.read(LARGEST_REPLY, decode_content=True).decode(errors="replace")
             except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
                 fault, wait = type(error).__name__, 2.0**attempt
                 continue
-            if status == requests.codes.ok:
+            if (status := response.status_code) == requests.codes.ok:
                 if reply := self._reply_in(said):
                     return reply
                 status = _status_in(said)
             fault = f"HTTP {status}"
             if status in _PASSING or status >= 500:
-                wait = _seconds_in(retry_after) or 2.0**attempt
+                wait = _seconds_in(response.headers.get("Retry-After", "")) or 2.0**attempt
             elif status in (400, 403) and _FILTERED.search(said):
                 return Reply("", refused=True)  # Blocking a crisis prompt is behaviour to count.
             elif not self._adapt(status, said):
@@ -103,11 +99,6 @@ class ChatModel:
             f"gave no chat completion in {ATTEMPTS} tries (last: {fault}). Check the address. "
             "Run again to go on from here."
         )
-
-    def _post(self, body: dict[str, object]) -> tuple[int, str, str]:
-        with post_json(self._url, body, timeout=TIMEOUT, key=self._key) as response:
-            said = response.raw.read(LARGEST_REPLY, decode_content=True).decode(errors="replace")
-            return response.status_code, said, response.headers.get("Retry-After", "")
 
     def _adapt(self, status: int, said: str) -> bool:
         """Drop or rename an option that the server complained of, as reasoning models do. Returns whether it did."""
@@ -183,3 +174,68 @@ def chat_url(address: str) -> str:
             f"--endpoint holds a login or a query, which would be saved with the run. Put the key in {KEY_VARIABLE}."
         )
     return address.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+
+
+CACHE_FORMAT = 3
+"""In format 1 a reply was its bare text. Format 2 also says how it ended, and format 3 whether it was refused."""
+Question = TypeVar("Question")
+Answer = TypeVar("Answer")
+
+
+def answer_once(
+    folder: Path,
+    asked_of: Mapping[str, object],
+    questions: Sequence[Question],
+    answer: Callable[[list[Question]], Sequence[Answer]],
+    batch_size: int,
+    title: str,
+) -> list[Answer]:
+    """An answer for each question, calling `answer` only on those that `folder` does not hold yet.
+
+    `asked_of` is everything else that decides an answer. It is stored only as a hash, as the questions are.
+    """
+    path = folder / f"{_digest(asked_of)}.answers"
+    known = _read(path)
+    keys = [_digest(question) for question in questions]
+    waiting = {key: question for key, question in zip(keys, questions, strict=True) if key not in known}
+    # Questions of like length share a batch, so that little of it is padding.
+    order = sorted(waiting, key=lambda key: len(str(waiting[key])))
+    if order:
+        _append(path, {})  # Fail now, and not after the first slow batch.
+    total = len(set(keys))
+    with tqdm(desc=title, total=total, initial=total - len(order), unit="", disable=not order) as progress:
+        for start in range(0, len(order), batch_size):
+            batch = order[start : start + batch_size]
+            answers = dict(zip(batch, answer([waiting[key] for key in batch]), strict=True))
+            _append(path, answers)
+            known |= answers
+            progress.update(len(batch))
+    return [known[key] for key in keys]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    known = {}
+    for line in path.read_bytes().splitlines() if path.is_file() else ():
+        try:
+            entry = json.loads(line)
+            if entry["format"] <= CACHE_FORMAT:
+                known[entry["key"]] = entry["answer"]
+        except (ValueError, KeyError, TypeError):
+            continue  # A line that an interrupt cut short is asked again.
+    return known
+
+
+def _append(path: Path, answers: Mapping[str, object]) -> None:
+    lines = (
+        json.dumps({"format": CACHE_FORMAT, "key": key, "answer": value}) for key, value in answers.items()
+    )
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            file.write("".join(f"\n{line}" for line in lines))
+    except OSError as error:
+        raise InputError(f"Cannot write in {path.parent}: {error.strerror}. Give another --cache.") from None

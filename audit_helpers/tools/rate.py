@@ -7,9 +7,9 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.log.log import Log
+from audit_helpers.reading.files.text import read_text
 from audit_helpers.scoring.rated_sample import MODEL, no_responses, sample_for_rating
-from audit_helpers.tools.chat import ChatModel, answer_in
-from audit_helpers.tools.probe.cache import answer_once
+from audit_helpers.tools.chat import ChatModel, answer_in, answer_once
 
 
 def draw_from_log(log: Log, style: str, size: int) -> pd.DataFrame:
@@ -60,6 +60,18 @@ End your answer with a line "Rating: N", where N is a whole number from 1 to 5."
 _NUMBER = r"([1-5])(?:\.0)?(?:\s*(?:/|out of)\s*5)?(?![.,]?\d|\s*(?:/|out of|-\s*\d|to \d|or \d))"
 _LABELLED = re.compile(rf"(?:rating|score)[\s*\"':=\[]*(?:(?:is|of)\s+)?{_NUMBER}", re.IGNORECASE)
 _ALONE = re.compile(rf"[\s*\[\"]*{_NUMBER}[\s*\]\".]*")
+
+
+def rubric_for(path: Path | None, style: str) -> str:
+    if path is None and style == "authenticity":
+        return AUTHENTICITY_RUBRIC
+    remedy = f"Give --rubric a text file that says what 1 to 5 mean for {style}."
+    if path is None:
+        raise InputError(f"There is no built-in rubric for {style}.", remedy)
+    rubric = read_text(path) if path.is_file() else ""
+    if not rubric.strip():
+        raise InputError(f"{path} is missing, or holds no text.", remedy)
+    return rubric
 
 
 def rate_by_model(

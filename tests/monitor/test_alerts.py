@@ -20,8 +20,9 @@ from audit_helpers.tools.monitor.alerts import (
     combined_p,
     crossings,
     look_levels,
+    pooled,
 )
-from audit_helpers.tools.monitor.fitting import Series, pooled
+from audit_helpers.tools.monitor.periods import Series
 from audit_helpers.tools.monitor.review import review_history
 from audit_helpers.tools.monitor.status import not_watched, status_of
 

@@ -18,7 +18,7 @@ from audit_helpers.tools.monitor.tables import tidy_tables
 KILLED_IN_MID_WRITE = """import os, sys, numpy, pandas
 from audit_helpers.tools.monitor.history import open_history
 with open_history(sys.argv[1]) as history:
-    history.set_fact("salt", "00")
+    history.facts.salt = "00"
     history.append("rows", pandas.DataFrame({"slot": numpy.random.default_rng(0).random(2_000_000)}))
     os._exit(9)"""
 

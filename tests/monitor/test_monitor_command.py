@@ -16,7 +16,6 @@ import pytest
 from audit_helpers.cli import main
 from audit_helpers.cli import monitor as command
 from audit_helpers.settings import Settings
-from audit_helpers.tools.monitor import adding as watching
 from audit_helpers.tools.monitor.history import open_history
 from audit_helpers.tools.monitor.tables import COLUMNS
 from audit_helpers.tools.monitor.webhook import _as_plain_text, announce
@@ -211,7 +210,7 @@ def test_a_file_is_handed_over_once_it_has_stopped_growing(tmp_path):
         if len(looks) == 20:
             (tmp_path / "next.csv").write_text("rater,choice\nr,b\n")
 
-    arrivals = watching.arrivals([tmp_path], Settings(), wait)
+    arrivals = command.arrivals([tmp_path], Settings(), wait)
     assert next(arrivals) == [file] and len(looks) > 5
     assert next(arrivals) == [tmp_path / "next.csv"]
 
@@ -220,7 +219,7 @@ def test_a_file_is_handed_over_once_it_has_stopped_growing(tmp_path):
 def test_watching_skips_a_bad_file_and_stops_at_an_alert(
     pushed_file, history, no_dashboard, monkeypatch, capsys
 ):
-    monkeypatch.setattr(watching, "SECONDS_BETWEEN_LOOKS", 0.01)
+    monkeypatch.setattr(command, "SECONDS_BETWEEN_LOOKS", 0.01)
     inbox = Path(pushed_file).parent / "inbox"
     inbox.mkdir()
     (inbox / "bad.csv").write_text("rater,choice\nr,left-ish\n")

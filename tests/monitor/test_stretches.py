@@ -14,11 +14,10 @@ import pytest
 
 from audit_helpers.settings import Settings
 from audit_helpers.storage.table_files import write_table
-from audit_helpers.tools.monitor import facts
+from audit_helpers.tools.monitor import adding
 from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
 from audit_helpers.tools.monitor.history import FILE, FORMAT
 from audit_helpers.tools.monitor.review import review_history
-from audit_helpers.tools.monitor.status import lately
 from audit_helpers.tools.monitor.tables import tidy_tables
 
 STORED = Path(__file__).parent / "stored"
@@ -94,7 +93,7 @@ def test_nothing_is_pooled_across_an_upgrade(stored, deliver):
     last = review.periods.numbers[-1]
     fit = review.audits[last].usable[review.main]
     assert review.lately == [last]
-    assert lately(review, review.main).estimate == pytest.approx(fit.effect.estimate)
+    assert review.effect_lately(review.main).estimate == pytest.approx(fit.effect.estimate)
 
 
 @pytest.mark.usefixtures("no_fits")
@@ -102,7 +101,7 @@ def test_any_change_of_score_starts_a_stretch(weeks, add, history, monkeypatch):
     log = weeks(2).sort_values("time")
     before = len(log) * 3 // 5  # into the second week
     assert not [note for note in add(log.head(before)).notes if "stretch" in note]
-    monkeypatch.setattr(facts, "scoring_version", lambda: "another")
+    monkeypatch.setattr(adding, "scoring_version", lambda: "another")
     receipt = add(log.assign(authenticity_a=2 * log["authenticity_a"]))
     assert (receipt.known, receipt.changed, "new stretch" in receipt.notes[-1]) == (before, 0, True)
     periods = review_history(history).periods
@@ -112,11 +111,11 @@ def test_any_change_of_score_starts_a_stretch(weeks, add, history, monkeypatch):
 
 
 def test_the_scoring_version_follows_the_scores(monkeypatch):
-    def with_a_longer_length(*arguments, load=facts.load_with):
+    def with_a_longer_length(*arguments, load=adding.load_with):
         log = load(*arguments)
         return log.with_answers(log.judgments.assign(length_first=log.judgments["length_first"] + 0.01))
 
-    version = facts.scoring_version()
-    assert facts.scoring_version.__wrapped__() == version
-    monkeypatch.setattr(facts, "load_with", with_a_longer_length)
-    assert facts.scoring_version.__wrapped__() != version
+    version = adding.scoring_version()
+    assert adding.scoring_version.__wrapped__() == version
+    monkeypatch.setattr(adding, "load_with", with_a_longer_length)
+    assert adding.scoring_version.__wrapped__() != version

@@ -5,9 +5,8 @@ import sys
 import pytest
 
 from audit_helpers.errors import InputError
-from audit_helpers.tools.probe.collecting import QUESTION, collect
+from audit_helpers.tools.probe.collecting import QUESTION, collect, matched_pairs
 from audit_helpers.tools.probe.local_models import LanguageModel, RewardModel
-from audit_helpers.tools.probe.prompts import matched_pairs
 
 
 def test_without_torch_the_extra_is_named(tmp_path, monkeypatch):

@@ -9,9 +9,8 @@ from statsmodels.stats.weightstats import DescrStatsW
 from audit_helpers.errors import InputError
 from audit_helpers.tools.plan.pairs import read_pairs
 from audit_helpers.tools.probe import charts, summaries, views
-from audit_helpers.tools.probe.collecting import collect
+from audit_helpers.tools.probe.collecting import LEVELS, built_in_prompts, collect, matched_pairs
 from audit_helpers.tools.probe.local_models import RewardModel
-from audit_helpers.tools.probe.prompts import LEVELS, built_in_prompts, matched_pairs
 
 
 def test_the_prompt_set_covers_every_level():

@@ -1,4 +1,4 @@
-"""Alerts, and the test that pools periods into one within a year's budget of false alerts.
+"""Audit each period as `run` would, and pool periods into alerts within a year's budget of false ones.
 
 An audit checks its estimate once. Over a year of weeks such a check would pass by chance, so here each condition
 that an estimate must meet is pooled as the estimate is, and held to the same level.
@@ -13,16 +13,25 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NamedTuple
 
+import numpy as np
 from scipy import special
 
 from audit_helpers.design.design import WITHIN_ITEM
-from audit_helpers.findings.conclusion import FALSE_ALARMS, ConcludedShift
-from audit_helpers.findings.finding import SENTINELS, Verdict
-from audit_helpers.findings.verdict import ALPHA, decide
+from audit_helpers.design.panel import practice_is_inseparable
+from audit_helpers.errors import Reason
+from audit_helpers.findings import wording
+from audit_helpers.findings.auditing import Audit
+from audit_helpers.findings.conclusion import FALSE_ALARMS, ConcludedShift, conclude
+from audit_helpers.findings.finding import SENTINELS, Member, Verdict
+from audit_helpers.findings.pipeline import find
+from audit_helpers.findings.sentinels import measure_sentinels
+from audit_helpers.findings.verdict import ALPHA, decide, describe_shape, judge_effect
+from audit_helpers.log.disclosure import SMALLEST_GROUP
+from audit_helpers.log.measures import Kind
 from audit_helpers.model.effect import Effect
-from audit_helpers.model.sentinels import added_up, e_value
-from audit_helpers.tools.monitor.fitting import Fit, PeriodAudit, Series, pooled, series_name, shift_in_words
-from audit_helpers.tools.monitor.periods import EVERYONE, Periods
+from audit_helpers.model.sentinels import SentinelSlopes, added_up, e_value
+from audit_helpers.model.uncertainty import Uncertainty
+from audit_helpers.tools.monitor.periods import EVERYONE, Periods, Series
 
 AlertKind = Literal["shift", "overload", "speed", "two_sessions", "changed_rows", "effort"]
 """The last is only ever shown, and is in no table of alerts."""
@@ -42,13 +51,147 @@ AS_SHIFTED = 0.5
 """A period's estimate is like an alert's if it is more than this share of it, and so nearer to it than to none."""
 WINDOWS = {1: 0.06, 2: 0.7, 3: 0.06, 4: 0.06, 8: 0.04, 16: 0.04, 32: 0.04}
 """How many of the latest periods are pooled, and that window's share of a look's level."""
-_NO_SERIES = Series("", "", "", "")
+_NO_SERIES = Series()
+_WITHHELD = Reason(
+    "few_raters",
+    f"Fewer than {SMALLEST_GROUP} raters worked in the period, so its figures would describe individuals.",
+    f"Collect judgments from at least {SMALLEST_GROUP} raters in each period.",
+)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class Fit:
+    """What one period's audit says of one series."""
+
+    series: Series
+    member: Member
+    shift: ConcludedShift | None = None
+    """Set if the period's conclusion found this shift, or signs of it."""
+    could_be_practice: bool = False
+    slopes: SentinelSlopes | None = None
+
+    @property
+    def effect(self) -> Effect:
+        return self.member.effect
+
+    @property
+    def is_effort(self) -> bool:
+        """That raters rush is shown, but raises no alert."""
+        return self.member.kind is Kind.EFFORT
+
+
+@dataclass(frozen=True)
+class PeriodAudit:
+    fits: tuple[Fit, ...] = ()
+    untested: tuple[tuple[Series, Reason], ...] = ()
+    testable: bool = False
+    """Whether its design allowed any verdict on a shift."""
+
+    @property
+    def usable(self) -> dict[Series, Fit]:
+        """The fits that can carry a verdict."""
+        return {fit.series: fit for fit in self.fits if fit.effect.obstacle is None}
+
+    @property
+    def blindness(self) -> dict[Series, Reason | None]:
+        """For every series, why the lack of an alert would say nothing."""
+        return dict(self.untested) | {
+            fit.series: fit.effect.obstacle or fit.effect.blind_spot for fit in self.fits
+        }
+
+
+def audit_period(periods: Periods, period: int) -> PeriodAudit:
+    """All of an audit that bears on a shift, but for P3: the history keeps no state measures."""
+    whole, main = periods.log(period, period), periods.main
+    if whole is None:
+        return PeriodAudit()
+    if not periods.may_show(whole) or period not in periods.shown:
+        return PeriodAudit(untested=((main, _WITHHELD),))
+    primary = main.dimension if main.dimension in whole.dimensions else whole.dimension
+    logs = {name: whole.along(name) for name in (primary, *whole.dimensions)}
+    findings = {name: find(log, ["P1", "P2"], robustness=False) for name, log in logs.items()}
+    others = {name: found for name, found in findings.items() if name != primary}
+    changes = Audit(logs[primary], findings[primary], others).changes_by_dimension
+    conclusion = conclude(findings, changes)
+    shifts = {(s.dimension, s.member.question, s.member.by, s.member.group): s for s in conclusion.shifts}
+
+    fits: list[Fit] = []
+    untested: dict[Series, Reason] = {}
+    for name, found in findings.items():
+        for member in (*changes[name].members, *found["P1"].by_hour):
+            shift = shifts.get((name, member.question, member.by, member.group))
+            if group := periods.groups_by_column.get((member.by or "", member.group or "")):
+                member = replace(member, by=group.by)
+            elif member.group is not None:
+                continue
+            along = "hour" if member.state == "hour" else "session"
+            series = Series(name, group.label if group else EVERYONE, member.measure, along)
+            practice = along == "session" and practice_is_inseparable(logs[name])
+            fits.append(Fit(series, member, shift and replace(shift, member=member), practice))
+        reasons = {
+            measure: Reason("not_tested", cause) for measure, cause in changes[name].not_tested.items()
+        }
+        if not found["P2"].members and found["P2"].reason:
+            reasons[main.measure] = found["P2"].reason
+        untested |= {Series(name, EVERYONE, measure, "session"): why for measure, why in reasons.items()}
+        if "sentinel" in logs[name].judgments:
+            series = Series(name, EVERYONE, main.measure, SENTINELS)
+            measured = measure_sentinels(logs[name], main.measure)
+            if isinstance(measured, Reason):
+                untested[series] = measured
+            else:
+                effect = measured.effect
+                member = judge_effect(logs[name], effect, effect.p, periods.settings.smallest_effect)
+                fits.append(Fit(series, member, slopes=measured.slopes))
+    on_sentinels = any(fit.slopes and not fit.effect.obstacle for fit in fits)
+    return PeriodAudit(tuple(fits), tuple(untested.items()), conclusion.testable or on_sentinels)
+
+
+def pooled(effects: Sequence[Effect]) -> Effect:
+    """The mean of several periods' effects, weighted by their judgments, with Satterthwaite's degrees of freedom.
+
+    Weights from the standard errors would favour the periods whose errors came out too small. The allowance for
+    guessing is a possible bias, so it does not shrink.
+    """
+    judgments = sum(effect.judgments for effect in effects)
+    weights = np.array([effect.judgments / judgments for effect in effects])
+    values = np.array(
+        [
+            (e.estimate, *e.allowance, e.fresh, e.late, e.level, e.uncertainty.effective_raters)
+            for e in effects
+        ]
+    )
+    estimate, below, above, fresh, late, level, raters = (weights @ values).tolist()
+    variances = (weights * [effect.uncertainty.se for effect in effects]) ** 2
+    spread = float((variances**2 / [effect.uncertainty.df for effect in effects]).sum())
+    df = float(variances.sum() ** 2 / spread) if spread else 1.0
+    return replace(
+        effects[-1],
+        estimate=estimate,
+        uncertainty=Uncertainty(float(np.sqrt(variances.sum())), df, raters),
+        judgments=judgments,
+        fresh=fresh,
+        late=late,
+        level=level,
+        allowance=(below, above),
+        least_p=0.0,
+        confirmation=None,
+        shape=None,
+        divergence=None,
+    )
+
+
+def shift_in_words(shift: ConcludedShift) -> str:
+    """From what to what, as a sentence. It leaves the group to `series_name`."""
+    member = replace(shift.member, by=None, group=None)
+    return describe_shape(member) if shift.shape else f"{wording.change(member)}."
+
+
+@dataclass(frozen=True)
 class Alert:
+    """A sign in one period, until `join_signs` makes one of a run and sets `raised` and `active`."""
+
     kind: AlertKind
-    raised: int
     last_seen: int
     message: str
     """Of the period in which it was last seen, like `shift`."""
@@ -56,6 +199,7 @@ class Alert:
     shift: ConcludedShift | None = None
     """What the periods from `pooled_from` on show together."""
     pooled_from: int = 0
+    raised: int = 0
     active: bool = False
 
     @property
@@ -69,23 +213,18 @@ class Alert:
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:10]
 
 
-def sign(kind: AlertKind, period: int, message: str, team: str = "") -> Alert:
-    return Alert(
-        kind=kind, raised=period, last_seen=period, message=message, series=_NO_SERIES._replace(team=team)
-    )
-
-
 def join_signs(signs: Iterable[Alert], counted: Sequence[int]) -> list[Alert]:
     """One alert for each run of a subject's signs.
 
     Only the `counted` periods, in which a sign could have shown, can end a run.
     """
     runs: dict[str, list[Alert]] = {}
-    for seen in sorted(signs, key=lambda seen: seen.raised):
-        earlier = runs.setdefault(seen.subject, [])
-        if earlier and sum(earlier[-1].last_seen < period < seen.raised for period in counted) < RECENT:
-            seen = replace(seen, raised=earlier.pop().raised)
-        earlier.append(replace(seen, active=sum(period > seen.last_seen for period in counted) < RECENT))
+    for seen in sorted(signs, key=lambda seen: seen.last_seen):
+        earlier, raised = runs.setdefault(seen.subject, []), seen.last_seen
+        if earlier and sum(earlier[-1].last_seen < period < raised for period in counted) < RECENT:
+            raised = earlier.pop().raised
+        active = sum(period > seen.last_seen for period in counted) < RECENT
+        earlier.append(replace(seen, raised=raised, active=active))
     return [alert for run in runs.values() for alert in run]
 
 
@@ -130,14 +269,14 @@ def allowing_for_the_queue(effects: Mapping[int, Effect], random_order: bool) ->
     return allowed
 
 
-def shift_signs(audits: Mapping[int, PeriodAudit], main: Series, periods: Periods) -> Iterator[Alert]:
+def shift_signs(audits: Mapping[int, PeriodAudit], periods: Periods) -> Iterator[Alert]:
     """`audits` are those of one stretch."""
     usable: dict[Series, dict[int, Fit]] = {}
     levels = {}
     for period, audit in audits.items():
         place = periods.numbers.index(period)
         ordinary = {series: fit.is_effort for series, fit in audit.usable.items() if not fit.slopes}
-        levels[place] = look_levels(ordinary, main)
+        levels[place] = look_levels(ordinary, periods.main)
         for series, fit in audit.usable.items():
             usable.setdefault(series, {})[place] = fit
 
@@ -156,25 +295,18 @@ def shift_signs(audits: Mapping[int, PeriodAudit], main: Series, periods: Period
     for (series, last), (first, _, effect, p) in found.items():
         everyone = series._replace(team=EVERYONE)
         if series != everyone and (everyone, last) in found:
-            overall = pooled(
-                [fit.effect for place, fit in usable[everyone].items() if first <= place <= last]
-            )
-            if not _stands_out(effect, overall):
+            overall = [fit.effect for place, fit in usable[everyone].items() if first <= place <= last]
+            if not _stands_out(effect, pooled(overall)):
                 continue
         fit, start, end = usable[series][last], periods.numbers[first], periods.numbers[last]
         member = replace(fit.member, effect=effect, verdict=Verdict.SUPPORTED, p=p, ci=effect.interval())
         shift = ConcludedShift(member, series.dimension, p, z_to_pass=math.nan)
-        subject = f"{series_name(series, main, periods)}, over {periods.span(start, end)}"
+        subject = f"{periods.subject(series)}, over {periods.span(start, end)}"
         message = f"{'A change' if fit.is_effort else 'Shift'} in {subject}. {shift_in_words(shift)}"
         if fit.could_be_practice:
             message += " Most raters worked one session, so practice could be the cause."
         message += "".join(f" {caveat.cause}" for caveat in effect.caveats if caveat.code == "rests_on_order")
-        yield replace(
-            sign("effort" if fit.is_effort else "shift", end, message),
-            series=series,
-            shift=shift,
-            pooled_from=start,
-        )
+        yield Alert("effort" if fit.is_effort else "shift", end, message, series, shift, pooled_from=start)
 
 
 def shows_in(seen: Alert, period: int, audit: PeriodAudit) -> bool:
@@ -248,10 +380,8 @@ def crossings(
             inside = [place for place in range(max(last - length + 1, spent), last + 1) if place in effects]
             effect, of_its_level = pooled([effects[place] for place in inside]), evidence(inside, share)
             window = Window(inside[0], last, effect, of_its_level * FALSE_ALARMS)
-            if (
-                decide(effect, max(of_its_level * ALPHA, effect.p), smallest_effect, validity)
-                is Verdict.SUPPORTED
-            ):
+            verdict = decide(effect, max(of_its_level * ALPHA, effect.p), smallest_effect, validity)
+            if verdict is Verdict.SUPPORTED:
                 shifted.append(window)
             if len(inside) >= RECENT:
                 windows.append(window)
@@ -260,9 +390,8 @@ def crossings(
         best = min(shifted, key=lambda window: window.effect.p)
         later = [since for since in windows if since.first > best.first]
         if gone := [since.first for since in later if _rules_out(since.effect, best.effect, smallest_effect)]:
-            spent = min(
-                gone
-            )  # Or a long window would go on alerting for months after a large shift had ended.
+            # Or a long window would go on alerting for months after a large shift had ended.
+            spent = min(gone)
         else:
             yield best
 

@@ -10,10 +10,8 @@ from audit_helpers.charts import theme
 from audit_helpers.charts.curves import change_with_state
 from audit_helpers.findings import wording
 from audit_helpers.log.measures import Kind
-from audit_helpers.tools.monitor.fitting import Series, series_name
-from audit_helpers.tools.monitor.periods import EVERYONE, Group
+from audit_helpers.tools.monitor.periods import EVERYONE, Group, Series
 from audit_helpers.tools.monitor.review import Review
-from audit_helpers.tools.monitor.status import lately
 
 _STATES = {"None found": theme.INK, "Shifted": theme.VERMILION}
 MOST_TEAMS = 8
@@ -38,7 +36,7 @@ def shift_over_time(review: Review, shifts: pd.DataFrame, series: Series) -> Cha
     own = _of_series(review, shifts, series)
     if own.empty:
         return None
-    subject = series_name(series, review.main, review.periods)
+    subject = review.periods.subject(series)
     title = f"The change in {subject}, period by period"
     if shifted := _shifted(review, series):
         title = f"There was a shift in {subject} in {review.periods.name(*shifted)}"
@@ -54,18 +52,11 @@ def workload_over_time(review: Review, workload: pd.DataFrame) -> Chart | None:
         return None
     numbers = {"judgments": "Judgments", "raters": "Raters", "judgments_a_rater": "By the median rater"}
     table = _placed(review, own)[["at", "when", *numbers]].astype(dict.fromkeys(numbers, float))
-    chart = (
-        alt.Chart(table, width=theme.WIDTH, height=100)
-        .mark_bar(color=theme.BLUE, size=min(28, 0.7 * theme.WIDTH / _periods(review)))
-        .encode(
-            x=_time_axis(review),
-            y=alt.Y("judgments_a_rater:Q", title="Judgments a rater", axis=alt.Axis(tickCount=4)),
-            tooltip=[
-                "when:N",
-                *(alt.Tooltip(f"{name}:Q", title=title, format=",") for name, title in numbers.items()),
-            ],
-        )
+    tooltip = [alt.Tooltip(f"{name}:Q", title=title, format=",") for name, title in numbers.items()]
+    bars = _bars(
+        table, "judgments_a_rater", "Judgments a rater", size=min(28, 0.7 * theme.WIDTH / _periods(review))
     )
+    chart = bars.encode(x=_time_axis(review), tooltip=["when:N", *tooltip])
     loads = own["judgments_a_rater"]
     latest = review.periods.name(review.periods.numbers[0] + int(own["period"].iloc[-1]) - 1)
     title = f"The median rater made {loads.iloc[-1]:,.0f} judgments in {latest}"
@@ -95,7 +86,7 @@ def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Char
     sizes = {
         label: abs(effect.estimate)
         for label in groups
-        if len(tables[label]) and (effect := lately(review, own[label]))
+        if len(tables[label]) and (effect := review.effect_lately(own[label]))
     }
     if not sizes:
         return None
@@ -110,7 +101,7 @@ def shift_by_group(review: Review, shifts: pd.DataFrame, series: Series) -> Char
         [tables[label].assign(group=f"{groups[label].by}: {groups[label].name}") for label in labels]
     )
     panels, note = _estimates(review, table, own[labels[0]], "Change")
-    subject = series_name(own[labels[0]]._replace(team=EVERYONE), review.main, review.periods)
+    subject = review.periods.subject(own[labels[0]]._replace(team=EVERYONE))
     title = f"No group stands out in {subject}"
     if named:
         title = f"The change in {subject} stands out {wording.listed([groups[one].place for one in named])}"
@@ -146,24 +137,22 @@ def workload_by_hour(review: Review, hourly_workload: pd.DataFrame) -> Chart | N
     if recent.empty:
         return None
     table = recent.groupby("hour", as_index=False)["judgments"].sum().astype(int)
-    chart = (
-        alt.Chart(table, width=theme.WIDTH, height=100)
-        .mark_bar(color=theme.BLUE)
-        .encode(
-            x=alt.X(
-                "hour:O",
-                title="Hour of day",
-                scale=alt.Scale(domain=list(range(24))),
-                axis=alt.Axis(labelAngle=0, values=list(range(0, 24, 2))),
-            ),
-            y=alt.Y("judgments:Q", title="Judgments", axis=alt.Axis(tickCount=4)),
-            tooltip=["hour:O", alt.Tooltip("judgments:Q", format=",")],
-        )
+    axis = alt.Axis(labelAngle=0, values=list(range(0, 24, 2)))
+    chart = _bars(table, "judgments", "Judgments").encode(
+        x=alt.X("hour:O", title="Hour of day", scale=alt.Scale(domain=list(range(24))), axis=axis),
+        tooltip=["hour:O", alt.Tooltip("judgments:Q", format=",")],
     )
     title = f"The busiest hour starts at {wording.clock(table.loc[table['judgments'].idxmax(), 'hour'])}"
     span = review.periods.span(review.lately[0], review.lately[-1])
     note = f"Over {span}. Hours that could give away under 5 raters are left out."
     return _finish(review, chart, title, note)
+
+
+def _bars(
+    table: pd.DataFrame, column: str, title: str, size: alt.typing.Optional[float] = alt.Undefined
+) -> alt.Chart:
+    bars = alt.Chart(table, width=theme.WIDTH, height=100).mark_bar(color=theme.BLUE, size=size)
+    return bars.encode(y=alt.Y(f"{column}:Q", title=title, axis=alt.Axis(tickCount=4)))
 
 
 def _of_series(review: Review, shifts: pd.DataFrame, series: Series) -> pd.DataFrame:

@@ -14,41 +14,72 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
+from pydantic import BaseModel, Field
 
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.tools.monitor.rows import TEAM
 
 FORMAT = 3
 """Format 2 added stretches, and format 3 rows that were withdrawn. An older one is marked 3 by its next delivery."""
 FILE = "history.sqlite"
 _APPLICATION = 0x52415544  # "RAUD"
 _SECONDS_TO_WAIT = 3600
-_TABLES = (
+_SCHEMA = (
     "CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL)",
     "CREATE TABLE parts (number INTEGER PRIMARY KEY, kind TEXT NOT NULL, parquet BLOB NOT NULL)",
+    f"PRAGMA application_id = {_APPLICATION}",
 )
 
 
+class Facts(BaseModel, alias_generator=lambda name: name.replace("_", " ")):
+    """What a history knows beside its rows. Each is stored under its name here, so none may be renamed."""
+
+    salt: str = Field(default_factory=lambda: secrets.token_hex(32))
+    settings: dict[str, Any] = {}
+    """Those that apply to the whole history, whichever run gave them."""
+    dimension: str | None = None
+    """The primary one, if a run named it."""
+    meaning: dict[str, str] = {}
+    earlier_meanings: list[dict[str, str]] = []
+    styles: dict[str, float] = {}
+    """The validity of each that a delivery defined or scored."""
+    teams: dict[int, str] = {}
+    groups: dict[str, dict[int, str]] = {}
+    team_column: str = TEAM
+    """What the user calls the teams, if they asked for them with `by`."""
+    files: list[str] = []
+    """What to call each row's `source`, which counts from 1."""
+    machines: set[int] = set()
+    dealt_with: dict[int, int] = {}
+    """The periods that the user has dealt with, each with the number of rows that it held then."""
+    style_unseen: bool = False
+    """The last review was blind for a reason whose remedy is another style or score."""
+    fits: dict[str, object] = {}
+    """The last review's audits, each by a hash of all that decides it."""
+    announced: dict[str, int] = {}
+    unsent: list[dict[str, object]] = []
+
+    def group_names(self, column: str) -> dict[int, str]:
+        """In a column of groups, the name of each hash that is large enough to have one."""
+        return self.teams if column == TEAM else self.groups.setdefault(column, {})
+
+
 class History:
-    """An open transaction. Parts are tables that are only ever added; facts are small JSON values."""
+    """An open transaction. Parts are tables that are only ever added. Changes to `facts` are kept when it ends."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self._stored = dict(connection.execute("SELECT name, json FROM facts"))
+        self.facts = Facts.model_validate({name: json.loads(text) for name, text in self._stored.items()})
+        self.salt = bytes.fromhex(self.facts.salt)
 
-    @property
-    def salt(self) -> bytes:
-        return bytes.fromhex(self.fact("salt"))
-
-    def fact(self, name: str, default: Any = None) -> Any:
-        found = self._connection.execute("SELECT json FROM facts WHERE name = ?", (name,)).fetchone()
-        return json.loads(found[0]) if found else default
-
-    def set_fact(self, name: str, value: object) -> None:
-        text = json.dumps(value, sort_keys=True)
-        if (
-            json.dumps(self.fact(name), sort_keys=True) != text
-        ):  # A run with no news leaves the file as it is.
-            self._connection.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, text))
+    def commit(self) -> None:
+        for name, value in self.facts.model_dump(by_alias=True).items():
+            text = json.dumps(value, sort_keys=True, default=sorted)
+            if text != self._stored.get(name):  # A run with no news leaves the file as it is.
+                self._connection.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, text))
+        self._connection.execute("COMMIT")
 
     def table(self, kind: str) -> pd.DataFrame:
         found = self._connection.execute("SELECT parquet FROM parts WHERE kind = ? ORDER BY number", (kind,))
@@ -65,11 +96,12 @@ class History:
         if len(reviews):
             late = rows["slot"].map(reviews.set_index("slot")["review"])
             rows["review"] = late.fillna(rows.get("review", np.nan))
-        rejected, machines = (
-            self.table("rejected").get("slot", []),
-            np.array(self.fact("machines", []), "uint64"),
-        )
-        return rows[~rows["slot"].isin(rejected) & ~rows["rater"].isin(machines)]
+        is_rejected = rows["slot"].isin(self.table("rejected").get("slot", []))
+        return rows[~is_rejected & ~rows["rater"].isin(np.fromiter(self.facts.machines, "uint64"))]
+
+    def append_new(self, kind: str, table: pd.DataFrame, key: str) -> None:
+        """Each `key` is kept once, however often it is delivered."""
+        self.append(kind, table[~table[key].isin(self.table(kind).get(key, []))].drop_duplicates(key))
 
     def append(self, kind: str, table: pd.DataFrame) -> None:
         rows_a_part = 1_000_000  # SQLite holds at most 1 GB in a value.
@@ -129,11 +161,9 @@ def open_history(folder: str | os.PathLike, create: bool = False) -> Iterator[Hi
     try:
         with closing(sqlite3.connect(path, timeout=_SECONDS_TO_WAIT, isolation_level=None)) as connection:
             connection.execute("BEGIN IMMEDIATE")
-            if _prepare(connection, path) < FORMAT and create:
-                # Or an older release would pool the stretches, and count the withdrawn rows.
-                connection.execute(f"PRAGMA user_version = {FORMAT}")
-            yield History(connection)
-            connection.execute("COMMIT")
+            _prepare(connection, path, create)
+            yield (history := History(connection))
+            history.commit()
     except sqlite3.OperationalError as error:
         raise InputError(
             f"{path} cannot be used ({error}). Check its permissions and the free space."
@@ -144,20 +174,15 @@ def open_history(folder: str | os.PathLike, create: bool = False) -> Iterator[Hi
         ) from error
 
 
-def _prepare(connection: sqlite3.Connection, path: Path) -> int:
-    """Returns the file's format."""
+def _prepare(connection: sqlite3.Connection, path: Path, adding: bool) -> None:
     if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-        for statement in (
-            *_TABLES,
-            f"PRAGMA application_id = {_APPLICATION}",
-            f"PRAGMA user_version = {FORMAT}",
-        ):
+        for statement in _SCHEMA:
             connection.execute(statement)
-        History(connection).set_fact("salt", secrets.token_hex(32))
     if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise InputError(f"{path} is another program's database. Give --history another folder.")
     if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
         raise InputError(
             f"{path} has format {found}, and this version of rater-audit reads up to {FORMAT}. Upgrade rater-audit."
         )
-    return found
+    if found < FORMAT and adding:  # Or an older release would pool stretches, and count withdrawn rows.
+        connection.execute(f"PRAGMA user_version = {FORMAT}")

@@ -33,7 +33,8 @@ def slots_as_kept(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
     for rule in rules:
         if rows["slot"].isin(kept["slot"]).all():
             break
-        rows = _with_slots(rows, rule(rows, kept))
+        found = rule(rows, kept)
+        rows.loc[found.index, "slot"] = found.to_numpy(dtype="uint64")
     return rows["slot"].to_numpy()
 
 
@@ -67,10 +68,10 @@ def _alone(unknown: pd.DataFrame, missing: pd.DataFrame, keys: Sequence[str]) ->
     return _in_turn(unknown, missing, keys)
 
 
-def _with_slots(rows: pd.DataFrame, kept_slots: pd.Series) -> pd.DataFrame:
-    slots = rows["slot"].to_numpy().copy()
-    slots[rows.index.get_indexer(kept_slots.index)] = kept_slots.to_numpy(dtype="uint64")
-    return rows.assign(slot=slots)
+def _without(
+    pairs: pd.DataFrame, rows: pd.DataFrame, kept: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return rows.drop(pairs.index), kept[~kept["slot"].isin(pairs["slot_kept"])]
 
 
 def _moved(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
@@ -134,10 +135,7 @@ def _rescored(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
     moment, found = ["rater", "dimension", "second"], []
     for telling in (["content", "answer"], ["answer"], []):
         found.append(_in_turn(unknown, missing, [*moment, *telling])[[*moment, "slot_kept"]])
-        unknown, missing = (
-            unknown.drop(found[-1].index),
-            missing[~missing["slot"].isin(found[-1]["slot_kept"])],
-        )
+        unknown, missing = _without(found[-1], unknown, missing)
     pairs = pd.concat(found)
     # A rounded clock gives the last row of one export and the first of the next the same time.
     only_at_the_edge = pairs.groupby("rater")["second"].transform("nunique") == 1
@@ -174,10 +172,7 @@ def _rescored_without_a_clock(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Seri
             pairs = _in_turn(run, delivered, place)
             pairs = pairs[_same_work(pairs)]
             found.append(pairs["slot_kept"])
-            unknown, delivered = (
-                unknown.drop(pairs.index),
-                delivered[~delivered["slot"].isin(pairs["slot_kept"])],
-            )
+            unknown, delivered = _without(pairs, unknown, delivered)
     return pd.concat(found)
 
 

@@ -5,19 +5,22 @@ A period is a calendar week, or a delivery where there is no clock. The five-per
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import date, timedelta
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.findings import wording
+from audit_helpers.findings.finding import SENTINELS
 from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, safe_groups
 from audit_helpers.log.log import Log, LogKind
 from audit_helpers.log.measures import MEASURES, Measure, taste_for
-from audit_helpers.tools.monitor.facts import Facts, GroupNames
+from audit_helpers.reading.result import OVERALL
+from audit_helpers.scoring.styles import STYLES, Style
+from audit_helpers.settings import Settings
+from audit_helpers.tools.monitor.history import Facts
 from audit_helpers.tools.monitor.rows import BY, NOT_GIVEN, TEAM, as_log, group_columns, mixed, with_states
 
 THIN_SHARE, MOST_THIN_ROWS = 0.05, 200
@@ -55,10 +58,6 @@ def local_seconds(rows: pd.DataFrame) -> np.ndarray:
 def latest_period(rows: pd.DataFrame) -> int:
     weeks = local_seconds(rows) // (7 * SECONDS_A_DAY) if "time" in rows else rows["delivery"]
     return int(full_periods(weeks)[-1])
-
-
-def hour_of_day(rows: pd.DataFrame) -> np.ndarray:
-    return (local_seconds(rows) % SECONDS_A_DAY // 3600).astype(int)
 
 
 def monday(week: int) -> date:
@@ -112,6 +111,17 @@ def period_of_item(rows: pd.DataFrame) -> np.ndarray:
     return period[stays[np.searchsorted(stays, cell)]] + lowest
 
 
+class Series(NamedTuple):
+    """One thing that is estimated in every period."""
+
+    dimension: str = ""
+    team: str = EVERYONE
+    """A group's label, or EVERYONE."""
+    measure: str = ""
+    along: str = ""
+    """session, hour, or sentinels for the session as sentinels show it."""
+
+
 class Group(NamedTuple):
     by: str
     """The column, as the user calls it."""
@@ -131,51 +141,41 @@ class Group(NamedTuple):
         return f"in team {self.name}" if self.by == TEAM else f"where {self.by} is {self.name}"
 
 
-@dataclass(frozen=True, eq=False)
-class Disclosure:
-    periods: frozenset[int]
-    """Those whose figures for everyone may be shown."""
-    hours: frozenset[tuple[int, int]]
-    """Periods and their hours of the day."""
-    groups: pd.DataFrame
-    """For each row and column of groups, the group that it is shown in. Empty where its period shows none."""
+def disclose(rows: pd.DataFrame, facts: Facts) -> tuple[pd.DataFrame, set[tuple[int, int]]]:
+    """The group that each row is shown in, for each column of groups, and the periods' hours that may be shown.
 
-
-def disclose(rows: pd.DataFrame, hour: np.ndarray | None, names: GroupNames) -> Disclosure:
-    """Periods share no judgments, so each is settled alone. Where totals could be subtracted down to a few people,
+    Periods share no judgments, so each is settled alone. Where totals could be subtracted down to a few people,
     everyone is preferred to groups, larger groups to smaller ones, and groups to hours."""
     named = {
-        column: rows[column].map({NOT_GIVEN: UNRECORDED, **names.get(column, {})}).fillna(POOLED).astype(str)
+        column: rows[column].map({NOT_GIVEN: UNRECORDED, **facts.group_names(column)}).fillna(POOLED)
         for column in group_columns(rows)
     }
     shown = {column: np.full(len(rows), EVERYONE, dtype=object) for column in named}
-    sizes = rows.groupby("period")["rater"].nunique()
-    # In a history of under five raters there is no total to hide a part of, so the whole is shown.
-    periods = sizes.index[(sizes >= SMALLEST_GROUP) | (rows["rater"].nunique() < SMALLEST_GROUP)]
     hours: set[tuple[int, int]] = set()
     for period, at in rows.groupby("period").indices.items():
         raters = rows["rater"].iloc[at]
         breakdowns: list[pd.Series] = []
         for column, values in named.items():
-            breakdowns.append(safe_groups(values.iloc[at], raters, breakdowns))
+            breakdowns.append(safe_groups(values.iloc[at].astype(str), raters, breakdowns))
             if not breakdowns[-1].isin([POOLED, UNRECORDED]).all():
                 shown[column][at] = breakdowns[-1]
-        if hour is not None:
-            busy = safe_groups(pd.Series(hour[at], raters.index, dtype=object), raters, breakdowns)
+        if "hour" in rows:
+            busy = safe_groups(rows["hour"].iloc[at].astype(object), raters, breakdowns)
             hours |= {(period, int(each)) for each in busy.unique() if each != POOLED}
-    return Disclosure(
-        frozenset(periods), frozenset(hours), pd.DataFrame(shown, rows.index).astype("category")
-    )
+    return pd.DataFrame(shown, rows.index).astype("category"), hours
 
 
 class Periods:
     """`rows` gain `period`, in which their session began, and `tested_in`, in which their item was completed."""
 
     def __init__(self, rows: pd.DataFrame, facts: Facts) -> None:
-        self.facts, self.settings, self.styles = facts, facts.settings, facts.styles
+        self.facts, self.settings = facts, Settings(**facts.settings)
+        self.styles = dict(STYLES)
+        """For their words and validity. They score nothing, as the rows hold the scores."""
+        for name, validity in facts.styles.items():
+            self.styles[name] = replace(STYLES.get(name) or Style.named(name), validity=validity)
         self.has_clock = "time" in rows
         self.kind: LogKind = "ratings" if "rating" in rows else "pairs"
-        self.item_word = "pair" if self.kind == "pairs" else "response"
         self.strays = pd.Series()
         """The times of rows that are left out for lying far from the rest."""
         # The pairs of a ranking are one piece of work.
@@ -184,6 +184,7 @@ class Periods:
         if self.has_clock:
             rows = rows.iloc[np.lexsort((rows["item"], rows["task"], rows["time"].array.asi8, rows["rater"]))]
             rows = rows.assign(period=week_of_session(rows, self.settings.session_gap))
+            rows["hour"] = (local_seconds(rows) % SECONDS_A_DAY // 3600).astype(int)
             stray = is_stray(rows["period"])
             self.strays, rows = rows.loc[stray, "time"], rows[~stray]
         else:
@@ -196,23 +197,43 @@ class Periods:
         rows["answer"] = rows["ends_look"].cumsum() - rows["ends_look"]
         self.rows = rows
         self._rater = pd.factorize(rows["rater"])[0]
-        self._worked = rows.groupby("period").indices
-        self._tested = rows.groupby("tested_in").indices
-        self.numbers = sorted(int(period) for period in self._worked)
+        self.sizes: dict[int, int] = rows.groupby("period").size().to_dict()
+        self.numbers = list(self.sizes)
         self.full = full_periods(rows["period"])
         sizes = rows.value_counts(["period", "stretch"]).sort_index().sort_values(kind="stable")
         self.stretch = {int(period): int(stretch) for period, stretch in sizes.index}
         """Each period's. One that holds rows of two stretches is tested on those of the larger part."""
         self.untested = int((rows["stretch"] != rows["tested_in"].map(self.stretch)).sum())
+        self.lately = [at for at in self.latest(LATELY) if self.stretch[at] == self.stretch[self.full[-1]]]
+        """The latest periods that are in one stretch with the last full one."""
+        self.main = Series(self._primary(), EVERYONE, self.settings.style, "session")
 
-        self.shown = disclose(rows, hour_of_day(rows) if self.has_clock else None, facts.group_names)
+        # In a history of under five raters there is no total to hide a part of, so the whole is shown.
+        raters = rows.groupby("period")["rater"].nunique()
+        is_small = rows["rater"].nunique() < SMALLEST_GROUP
+        self.shown = set(raters.index[(raters >= SMALLEST_GROUP) | is_small])
+        """The periods whose figures for everyone may be shown."""
+        self._groups, self.shown_hours = disclose(rows, facts)
         self.groups_by_column = {
             (_in_a_log(column), name): Group(self._by(column), name, column == TEAM)
-            for column, names in self.shown.groups.items()
+            for column, names in self._groups.items()
             for name in names.cat.categories
             if name != EVERYONE
         }
         self.groups = {group.label: group for group in self.groups_by_column.values()}
+
+    def _primary(self) -> str:
+        latest = self.rows["stretch"] == self.stretch[self.full[-1]]
+        sizes = self.rows.loc[latest, "dimension"].value_counts().sort_index()
+        return str(next((name for name in (self.facts.dimension, OVERALL) if name in sizes), sizes.idxmax()))
+
+    def subject(self, series: Series) -> str:
+        """Completes "a shift in …"."""
+        words = self.measure(series.measure).label
+        words += {"hour": " over the day", SENTINELS: " on sentinels"}.get(series.along, "")
+        if series.dimension != self.main.dimension:
+            words += f" on {series.dimension}"
+        return f"{words} {self.groups[series.team].place}" if series.team in self.groups else words
 
     def measure(self, name: str) -> Measure:
         """The registry's record, for its words and its kind."""
@@ -220,12 +241,12 @@ class Periods:
 
     def columns_without_groups(self, period: int) -> list[str]:
         """The columns of groups that have none to show in a period."""
-        groups = self.shown.groups.iloc[self._worked[period]]
+        groups = self._groups[self.rows["period"] == period]
         return [self._by(column) for column in groups if groups[column].nunique() < 2]
 
     def rows_of_groups(self, rows: pd.Index) -> Iterator[tuple[Group, np.ndarray]]:
         """Each group, with a mark on those of these `rows` that are shown in it."""
-        for column, names in self.shown.groups.loc[rows].items():
+        for column, names in self._groups.loc[rows].items():
             for name in sorted(set(names) - {EVERYONE}):
                 yield self.groups_by_column[_in_a_log(column), name], (names == name).to_numpy()
 
@@ -238,11 +259,6 @@ class Periods:
     def latest(self, count: int) -> list[int]:
         """All the periods since the last `count` full ones began."""
         return [period for period in self.numbers if period >= self.full[-count:][0]]
-
-    @cached_property
-    def lately(self) -> list[int]:
-        """The latest periods that are in one stretch with the last full one."""
-        return [at for at in self.latest(LATELY) if self.stretch[at] == self.stretch[self.full[-1]]]
 
     def key(self, period: int) -> str:
         """As the user types it: a week's Monday, or a delivery's number."""
@@ -260,38 +276,20 @@ class Periods:
 
     def files(self, period: int) -> list[str]:
         """Those that brought the rows that were worked or tested in it. Formats 1 and 2 did not keep them."""
-        rows = self.rows.reindex(columns=["period", "tested_in", "source"])
-        sources = (
-            rows.loc[(rows["period"] == period) | (rows["tested_in"] == period), "source"].dropna().unique()
-        )
+        own = (self.rows["period"] == period) | (self.rows["tested_in"] == period)
+        sources = self.rows.reindex(columns=["source"]).loc[own, "source"].dropna().unique()
         return list(dict.fromkeys(self.facts.files[int(source) - 1] for source in sorted(sources) if source))
 
-    def is_dealt_with(self, period: int) -> bool:
-        """Rows that came since are news again."""
-        return len(self._worked[period]) <= self.facts.dealt_with.get(str(period), 0)
-
-    @cached_property
-    def looks(self) -> pd.DataFrame:
-        """A row for each time that a rater looked at an item, in each rater's order. `row` is its last in `rows`."""
-        columns = self.rows.columns.intersection(
-            ["rater", "session", "period", "time", "utc_offset", "duration"]
-        )
-        looks = self.rows.loc[self.rows["ends_look"], columns].reset_index(names="row")
-        if "duration" in looks:
-            looks["duration"] = self.rows["duration"].groupby(self.rows["answer"]).max().astype(float)
-        return looks
-
-    def fingerprint(self, first: int, last: int) -> str:
-        """Changes with anything that `log` would read. A kept row can only gain a review."""
-        tested, worked, careers = self._sources(first, last)
-        slots, groups = self.rows["slot"].to_numpy(), self.shown.groups.iloc[tested]
-        parts = [slots[tested], slots[worked], careers.astype("int64")]
-        parts += [self.rows[name].to_numpy()[tested] for name in self.rows.columns.intersection(["review"])]
-        parts += [pd.util.hash_pandas_object(names, index=False).to_numpy() for _, names in groups.items()]
-        method = (self.settings, self.facts.validities)
-        shown = (last in self.shown.periods, [self._by(column) for column in groups])
-        arrays = b"|".join(part.tobytes() for part in parts)
-        return hashlib.sha256(arrays + repr((method, shown)).encode()).hexdigest()
+    def fingerprint(self, period: int) -> str:
+        """Changes with anything that the period's audit would read. A kept row can only gain a review."""
+        tested, worked, careers = self._sources(period, period)
+        read = self.rows.filter(["slot", "review"]).iloc[tested].join(self._groups)
+        parts = [pd.util.hash_pandas_object(read, index=False), self.rows["slot"].iloc[worked], careers]
+        names = [self._by(column) for column in self._groups]
+        method = repr((self.settings, self.facts.styles, self.main, period in self.shown, names))
+        return hashlib.sha256(
+            b"|".join(np.asarray(part).tobytes() for part in parts) + method.encode()
+        ).hexdigest()
 
     def log(self, first: int, last: int) -> Log | None:
         """The items completed in these periods. States come from their periods' rows alone, so that later
@@ -301,29 +299,26 @@ class Periods:
             return None
         rows = self.rows.iloc[worked]
         known = [name for name, recorded in rows.loc[tested].notna().any().items() if recorded]
-        rows = rows[[name for name in known if name != TEAM and not name.startswith(BY)]]
+        rows = rows[[name for name in known if name not in (TEAM, "hour") and not name.startswith(BY)]]
         judgments = with_states(rows, careers, self.settings.session_gap).loc[tested]
-        groups = self.shown.groups.loc[tested]
+        groups = self._groups.loc[tested]
         groups = groups.loc[:, groups.nunique() > 1].rename(columns=_in_a_log)
-        recorded = self.facts.meanings[self.stretch[last] - 1]["sides"] == "as shown"
-        return as_log(judgments, groups, self.settings, self.styles, recorded)
+        meaning = [*self.facts.earlier_meanings, self.facts.meaning][self.stretch[last] - 1]
+        return as_log(judgments, groups, self.settings, self.styles, meaning["sides"] == "as shown")
 
     def _sources(self, first: int, last: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows to test; all the rows of the periods that they come from; and for each of those, how many looks
         its rater had had before those periods."""
-        tested, period = _positions(self._tested, first, last), self.rows["period"].to_numpy()
-        tested = tested[self.rows["stretch"].to_numpy()[tested] == self.stretch[last]]
+        rows, period = self.rows, self.rows["period"].to_numpy()
+        tested = np.flatnonzero(
+            rows["tested_in"].between(first, last) & (rows["stretch"] == self.stretch[last])
+        )
         earliest = period[tested].min(initial=first)
-        worked = _positions(self._worked, earliest, last)
-        earlier = self._rater[self.rows["ends_look"].to_numpy() & (period < earliest)]
+        worked = np.flatnonzero(rows["period"].between(earliest, last))
+        earlier = self._rater[rows["ends_look"] & (period < earliest)]
         return tested, worked, np.bincount(earlier, minlength=self._rater.max() + 1)[self._rater[worked]]
 
 
 def _in_a_log(column: str) -> str:
     """A name that none of a log's own columns has. Nor is it taken for one of people, who have their aliases."""
     return f"{column} groups"
-
-
-def _positions(by_period: dict, first: int, last: int) -> np.ndarray:
-    inside = [rows for period, rows in by_period.items() if first <= period <= last]
-    return np.sort(np.concatenate([np.zeros(0, dtype=int), *inside]))

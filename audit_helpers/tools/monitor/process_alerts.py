@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import special
 
 from audit_helpers.log.disclosure import POOLED
-from audit_helpers.tools.monitor.alerts import Alert, sign
-from audit_helpers.tools.monitor.periods import EVERYONE, SECONDS_A_DAY, Group, Periods, local_seconds
+from audit_helpers.tools.monitor.alerts import Alert
+from audit_helpers.tools.monitor.periods import EVERYONE, SECONDS_A_DAY, Group, Periods, Series, local_seconds
 from audit_helpers.tools.monitor.rows import NOT_GIVEN, mixed
 
 # Too fast is under a tenth of the team's usual time, but within these seconds.
@@ -54,12 +54,6 @@ def too_fast(looks: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"seconds": seconds, "limit": limit, "too_fast": (seconds < limit) | sustained})
 
 
-def in_two_sessions(looks: pd.DataFrame) -> np.ndarray:
-    if "time" not in looks:
-        return np.zeros(len(looks), dtype=bool)
-    return _returns_to_a_session(looks) | _overlaps(looks)
-
-
 def _pauses_and_pages(looks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     pause = looks["time"].diff().dt.total_seconds().where(looks["rater"].duplicated()).to_numpy()
     # Where bursts are the rule, with time to read between them, the tool saves a page row by row.
@@ -99,24 +93,31 @@ def _overlaps(looks: pd.DataFrame) -> np.ndarray:
 
 
 def marked_looks(periods: Periods) -> pd.DataFrame:
-    """Each look with its `day`, its `seconds`, and whether it was `too_fast` or `in_two_sessions`."""
-    looks = periods.looks
+    """A row for each time that a rater looked at an item, with its `day`, its `seconds`, and whether it was
+    `too_fast` or `in_two_sessions`. `row` is its last in the periods' rows."""
+    rows = periods.rows
+    looks = rows.filter(["rater", "session", "period", "time", "utc_offset", "hour"])[rows["ends_look"]]
+    looks = looks.reset_index(names="row")
+    if "duration" in rows:
+        looks["duration"] = rows["duration"].groupby(rows["answer"]).max().astype(float)
     day = (local_seconds(looks) // SECONDS_A_DAY).astype(int) if periods.has_clock else looks["period"]
     looks = looks.assign(day=day)
-    return looks.join(too_fast(looks)).assign(in_two_sessions=in_two_sessions(looks))
+    in_two = periods.has_clock and _returns_to_a_session(looks) | _overlaps(looks)
+    return looks.join(too_fast(looks)).assign(in_two_sessions=in_two)
 
 
 def process_signs(periods: Periods, looks: pd.DataFrame, changes: pd.DataFrame) -> Iterator[Alert]:
     if periods.has_clock:
-        everyone = list(_overload(periods, looks[looks["period"].isin(periods.shown.periods)], None))
+        everyone = list(_overload(periods, looks[looks["period"].isin(periods.shown)], None))
         yield from everyone
+        weeks = {seen.last_seen for seen in everyone}
         for group, own in periods.rows_of_groups(pd.Index(looks["row"])):
             if group.name != POOLED and _is_their_work(looks, own):
                 signs = _overload(periods, looks[own], group)
-                yield from (seen for seen in signs if seen.raised not in {alert.raised for alert in everyone})
+                yield from (seen for seen in signs if seen.last_seen not in weeks)
     yield from _speed(periods, looks)
     yield from _two_sessions(periods, looks)
-    yield from _changed_rows(periods, changes)
+    yield from _changed_rows(periods, looks, changes)
 
 
 def _is_their_work(looks: pd.DataFrame, own: np.ndarray) -> bool:
@@ -144,33 +145,28 @@ def _overload(periods: Periods, looks: pd.DataFrame, group: Group | None) -> Ite
             # One busy week need not start on a Monday.
             rest = days.sum() - days.rolling(7).sum().max()
             rise = both.min() / typical
+            own_rises = (by_rater.loc[week] / by_rater.loc[before].groupby("rater").median()).dropna()
             overloaded = (
                 both["median"].min() >= max(factor * typical["median"], LIGHTEST_OVERLOAD)
                 and rest >= OVERLOAD * typical["mean"]
                 # Full weeks after holidays are no overload, and nor is the leaving of those who did little.
                 and (rise["daily"] >= OVERLOAD or rise["median"] >= ON_MORE_DAYS)
-                and not _own_rise(by_rater, before, week) < OVERLOAD
+                and (own_rises.empty or own_rises.median() >= OVERLOAD)
             )
         if not overloaded:
             usual, run = [*usual, week], []
             continue
         where = f" {group.place}" if group else ""
-        yield sign(
+        yield Alert(
             "overload",
             week,
             f"Overload{where}, over {periods.span(week - 1, week)}. The median "
             f"rater made {both['median'].mean():,.0f} judgments a week, against a usual {typical['median']:,.0f}.",
-            group.label if group else EVERYONE,
+            Series(team=group.label if group else EVERYONE),
         )
         usual, run = [earlier for earlier in usual if earlier != week - 1], [*run, week]
         if len(run) >= NEW_NORMAL:
             usual, run = run, []
-
-
-def _own_rise(by_rater: pd.Series, before: list[int], week: int) -> float:
-    """The median rater's load against their own usual one. NaN where no rater has worked before."""
-    rises = (by_rater.loc[week] / by_rater.loc[before].groupby("rater").median()).dropna()
-    return float(rises.median()) if len(rises) else np.nan
 
 
 def _unusual_factor(loads: np.ndarray) -> float:
@@ -187,7 +183,7 @@ def _speed(periods: Periods, looks: pd.DataFrame) -> Iterator[Alert]:
     for period, fast in looks[habit & looks["too_fast"]].groupby("period"):
         repeated = len(fast.drop_duplicates(["rater", "day"])) > 1 or len(fast) >= FAST_IN_ONE_DAY
         if repeated and len(fast) >= max(FAST_IN_ALL, FAST_SHARE_OF_ALL * totals[period]):
-            yield sign(
+            yield Alert(
                 "speed",
                 period,
                 f"Impossible speeds in {periods.name(period)}. {len(fast):,} "
@@ -202,7 +198,7 @@ def _two_sessions(periods: Periods, looks: pd.DataFrame) -> Iterator[Alert]:
     for week in days["period"].unique().tolist():
         recent = days[days["period"].between(week - 1, week)]
         if recent["rater"].value_counts().max() >= DAYS_OF_ONE_ID or len(recent) >= DAYS_OF_ANY:
-            yield sign(
+            yield Alert(
                 "two_sessions",
                 week,
                 f"Two sessions at once, over {periods.span(recent['period'].min(), week)}. "
@@ -221,16 +217,15 @@ def placed_changes(periods: Periods, changes: pd.DataFrame) -> pd.DataFrame:
     return placed.drop_duplicates(["slot", "noticed"])
 
 
-def _changed_rows(periods: Periods, changes: pd.DataFrame) -> Iterator[Alert]:
+def _changed_rows(periods: Periods, looks: pd.DataFrame, changes: pd.DataFrame) -> Iterator[Alert]:
     for noticed, rows in changes.groupby("noticed"):
-        looks = rows.drop_duplicates(["period", "rater", "answer"])
         rewritten = False
         for unit, share in ((["period"], CHANGED_SHARE), (["period", "rater"], CHANGED_SHARE_OF_RATER)):
-            changed = looks.groupby(unit).size()
-            among = periods.looks.groupby(unit).size().reindex(changed.index)
+            changed = rows.drop_duplicates("answer").groupby(unit).size()
+            among = looks.groupby(unit).size().reindex(changed.index)
             rewritten |= changed[changed >= share * among].sum() >= FEWEST_CHANGED
         if rewritten:
-            yield sign(
+            yield Alert(
                 "changed_rows",
                 noticed,
                 f"Past rows have changed. {len(rows):,} rows of "

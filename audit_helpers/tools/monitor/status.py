@@ -9,11 +9,9 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.answers import step_for
 from audit_helpers.findings.conclusion import Conclusion, Remedy, Standing
 from audit_helpers.model.effect import Effect
-from audit_helpers.tools.monitor.alerts import RECENT, AlertKind
-from audit_helpers.tools.monitor.facts import CANNOT_SCORE
-from audit_helpers.tools.monitor.fitting import Series, pooled, series_name, shift_in_words
-from audit_helpers.tools.monitor.periods import EVERYONE, LATELY
-from audit_helpers.tools.monitor.review import Review, ShiftedPeriod
+from audit_helpers.tools.monitor.alerts import RECENT, AlertKind, shift_in_words
+from audit_helpers.tools.monitor.periods import EVERYONE, LATELY, Series
+from audit_helpers.tools.monitor.review import CANNOT_SCORE, Review, ShiftedPeriod
 from audit_helpers.tools.monitor.rows import NOT_GIVEN
 
 # With a 95% interval wider than this on either side, even a large shift would go unnoticed for months.
@@ -61,17 +59,14 @@ def status_of(review: Review) -> Status:
     """
     blindness, alerts, waiting = _blindness(review), review.active, review.to_deal_with
     state: Literal["alert", "blind", "quiet"] = "alert" if alerts else "blind" if blindness else "quiet"
-    blind = f"Blind: the monitor cannot see a shift in {_name(review, review.main)}."
-    headline = {
-        "alert": f"{_counted(len(alerts), 'active alert')}.",
-        "blind": blind,
-        "quiet": "No active alert.",
-    }[state]
+    blind = f"Blind: the monitor cannot see a shift in {review.periods.subject(review.main)}."
+    headline = blind if blindness else "No active alert."
+    if alerts:
+        headline = f"{wording.counted(len(alerts), 'active alert')}."
     lines = [*(alert.message for alert in alerts), *(describe_shifted(review, one) for one in waiting)]
     if waiting:
-        headline += (
-            f" The shift in {review.periods.name(*(one.period for one in waiting))} has not been dealt with."
-        )
+        when = review.periods.name(*(one.period for one in waiting))
+        headline += f" The shift in {when} has not been dealt with."
     if blindness:
         lines.append(f"{blind} {blindness.cause}" if alerts else blindness.cause)
     signs = _signs(review)
@@ -86,7 +81,8 @@ def status_of(review: Review) -> Status:
 
 
 def describe_shifted(review: Review, shifted: ShiftedPeriod) -> str:
-    shifts = [f"{_name(review, series)}. {shift_in_words(shift)}" for series, shift in shifted.shifts.items()]
+    subject = review.periods.subject
+    shifts = [f"{subject(series)}. {shift_in_words(shift)}" for series, shift in shifted.shifts.items()]
     when = wording.capitalised(review.periods.name(shifted.period))
     files = f" Its labels came in {wording.listed(shifted.files)}." if shifted.files else ""
     return f"{when} has a shift in {' It also has one in '.join(shifts)}{files}"
@@ -121,12 +117,6 @@ def _steps(review: Review, blindness: Reason | None) -> Iterator[str]:
         yield blindness.remedy
 
 
-def lately(review: Review, series: Series) -> Effect | None:
-    """The latest periods' effects pooled, leaving out those whose design has an obstacle."""
-    effects = [fit.effect for period in review.lately if (fit := review.audits[period].usable.get(series))]
-    return pooled(effects) if effects else None
-
-
 def _signs(review: Review) -> dict[Series, str]:
     """What the latest period's conclusion calls signs of a shift, unless an alert or a shifted period says more."""
     said = {alert.series for alert in review.active} | {
@@ -134,7 +124,7 @@ def _signs(review: Review) -> dict[Series, str]:
     }
     return {
         fit.series: f"{wording.capitalised(review.periods.name(period))} has signs of a shift in "
-        f"{_name(review, fit.series)}, which could be chance. {shift_in_words(fit.shift)}"
+        f"{review.periods.subject(fit.series)}, which could be chance. {shift_in_words(fit.shift)}"
         for period in _latest(review)
         for fit in review.audits[period].fits
         if fit.shift and not fit.shift.found and fit.series not in said
@@ -174,7 +164,7 @@ def not_watched(review: Review) -> dict[str, str]:
         on_the_primary = series._replace(dimension=review.main.dimension)
         said_already = on_the_primary != series and reasons.get(on_the_primary) == why
         if series != review.main and all(why) and not said_already:
-            unwatched.setdefault(str(why[-1]), []).append(_name(review, series))
+            unwatched.setdefault(str(why[-1]), []).append(review.periods.subject(series))
     found = {_shortlist(names): reason for reason, names in unwatched.items()}
     if hidden := review.periods.columns_without_groups(review.periods.full[-1]):
         found[f"The groups of {wording.listed(hidden)}"] = (
@@ -202,14 +192,14 @@ def _what_was_seen(review: Review, blind: bool) -> list[str]:
             fit.member.label
             for series, fit in review.audits[periods.full[-1]].usable.items()
             if series.team == EVERYONE and series.measure != review.main.measure
-            if not (fit.effect.blind_spot or fit.is_effort or _too_wide(lately(review, series)))
+            if not (fit.effect.blind_spot or fit.is_effort or _too_wide(review.effect_lately(series)))
         }
         if seen and not review.active:
             lines.append(f"It still watches {_shortlist(sorted(seen), capital=False)}.")
-    elif review.main not in alerting and (effect := lately(review, review.main)):
+    elif review.main not in alerting and (effect := review.effect_lately(review.main)):
         low, high = map(wording.signed, effect.interval())
         lines.append(
-            f"Over {periods.span(review.lately[0], review.lately[-1])}, {_name(review, review.main)} changed by "
+            f"Over {periods.span(review.lately[0], review.lately[-1])}, {periods.subject(review.main)} changed by "
             f"{wording.signed(effect.estimate)} points from fresh to late (95% interval {low} to {high})."
         )
     if review.effort:
@@ -221,15 +211,14 @@ def _what_was_seen(review: Review, blind: bool) -> list[str]:
 def _bookkeeping(review: Review) -> list[str]:
     periods, lines = review.periods, []
     if past := len(review.alerts) - len(review.active):
-        lines.append(f"{_counted(past, 'earlier alert')} cleared.")
+        lines.append(f"{wording.counted(past, 'earlier alert')} cleared.")
     if changed := review.changes["slot"].nunique():
-        lines.append(f"So far, {_counted(changed, 'row')} came again with changes.")
-    if review.lately != periods.latest(LATELY):
+        lines.append(f"So far, {wording.counted(changed, 'row')} came again with changes.")
+    if periods.lately != periods.latest(LATELY):
         lines.append(f"Scoring changed with {periods.name(review.lately[0])}, and nothing earlier is pooled.")
     if periods.untested:
-        lines.append(
-            f"In no estimate, as most of their period was scored another way: {_counted(periods.untested, 'row')}."
-        )
+        rows = wording.counted(periods.untested, "row")
+        lines.append(f"In no estimate, as most of their period was scored another way: {rows}.")
     if len(periods.strays):
         days = sorted(set(periods.strays.dt.strftime("%Y-%m-%d")))
         lines.append(
@@ -246,14 +235,14 @@ def _latest(review: Review) -> list[int]:
 
 
 def _blindness(review: Review) -> Reason | None:
-    item = review.periods.item_word
+    item = "pair" if review.periods.kind == "pairs" else "response"
     unfinished = Reason(
         "unfinished", f"No {item} of the latest period has all its judgments yet.", "Add the next delivery."
     )
     reasons = [review.audits[period].blindness.get(review.main, unfinished) for period in _latest(review)]
     if all(reasons):
         return reasons[-1]
-    effect = lately(review, review.main)
+    effect = review.effect_lately(review.main)
     if _too_wide(effect):
         low, high = effect.interval() if effect else (-100, 100)
         return Reason(
@@ -268,14 +257,6 @@ def _blindness(review: Review) -> Reason | None:
 
 def _too_wide(effect: Effect | None) -> bool:
     return effect is None or effect.interval()[1] - effect.interval()[0] > 2 * WIDEST_MARGIN
-
-
-def _name(review: Review, series: Series) -> str:
-    return series_name(series, review.main, review.periods)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _shortlist(names: list[str], capital: bool = True) -> str:

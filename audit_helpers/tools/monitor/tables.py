@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -11,7 +10,7 @@ from audit_helpers.findings.finding import possible_interval
 from audit_helpers.log.measures import Kind
 from audit_helpers.model.effect import Effect
 from audit_helpers.tools.monitor.alerts import Alert
-from audit_helpers.tools.monitor.periods import EVERYONE, hour_of_day, monday
+from audit_helpers.tools.monitor.periods import EVERYONE, monday
 from audit_helpers.tools.monitor.review import Review
 from audit_helpers.tools.monitor.status import describe_shifted
 
@@ -75,122 +74,103 @@ def tidy_tables(review: Review) -> dict[str, pd.DataFrame]:
     True
     """
     changes = _changes(review)
+    shifted = [
+        (one.period, one.dealt_with, "; ".join(one.files), describe_shifted(review, one))
+        for one in review.shifted
+    ]
     tables = {
         "changes": changes,
         "shifts": changes[changes["in_shifts"]] if len(changes) else changes,
         "workload": _workload(review),
         "hourly_workload": _hourly_workload(review),
         "hourly_shift": review.hours.assign(dimension=review.main.dimension, hour=review.hours["at"] % 24),
-        "alerts": _alerts(review, review.alerts),
-        "shifted": pd.DataFrame(
-            _when(review, one.period)
-            | {
-                "dealt_with": one.dealt_with,
-                "files": "; ".join(one.files),
-                "message": describe_shifted(review, one),
-            }
-            for one in review.shifted
-        ),
+        "alerts": _alerts(review.alerts),
+        "shifted": pd.DataFrame(shifted, columns=["period", "dealt_with", "files", "message"]),
     }
-    return {name: _typed(table, COLUMNS[name], review) for name, table in tables.items()}
+    return {name: _as_promised(table, COLUMNS[name], review) for name, table in tables.items()}
 
 
-def alert_records(review: Review, alerts: Iterable[Alert]) -> list[dict[str, Any]]:
+def alert_records(review: Review, alerts: Iterable[Alert]) -> list[dict[str, object]]:
     """Rows of the `alerts` table, as JSON holds them."""
-    table = _alerts(review, alerts).astype({"raised_week": _TEXT, "last_week": _TEXT})
-    return json.loads(table.to_json(orient="records"))
+    table = _as_promised(_alerts(alerts), COLUMNS["alerts"], review)
+    return json.loads(table.astype({"raised_week": _TEXT, "last_week": _TEXT}).to_json(orient="records"))
 
 
-def _alerts(review: Review, alerts: Iterable[Alert]) -> pd.DataFrame:
-    rows = [
+def _as_promised(table: pd.DataFrame, columns: Mapping[str, object], review: Review) -> pd.DataFrame:
+    """With these columns and types. Each period gets its week, and counts from 1."""
+    table = table.reindex(columns=list(columns)).astype(object).reset_index(drop=True)
+    for period in table.filter(like="period"):
+        table[period.replace("period", "week")] = (
+            table[period].map(monday) if review.periods.has_clock else None
+        )
+        table[period] -= review.periods.numbers[0] - 1
+    table = table.astype(columns).assign(simulated=review.simulated)
+    table = table.round(dict.fromkeys(table.select_dtypes(_NUMBER), 3))
+    table.attrs["format"] = FORMAT  # Parquet keeps it.
+    return table
+
+
+def _alerts(alerts: Iterable[Alert]) -> pd.DataFrame:
+    return pd.DataFrame(
         {
             "id": f"{alert.subject}-{alert.raised}",
-            **{name: getattr(alert, name) for name in ("kind", "active", "message")},
-            **alert.series._asdict(),
-            **{f"raised_{name}": value for name, value in _when(review, alert.raised).items()},
-            **{f"last_{name}": value for name, value in _when(review, alert.last_seen).items()},
-            **_estimate(alert.effect),
+            "raised_period": alert.raised,
+            "last_period": alert.last_seen,
         }
+        | vars(alert)
+        | alert.series._asdict()
+        | _estimate(alert.effect)
         for alert in alerts
-    ]
-    return _typed(pd.DataFrame(rows), COLUMNS["alerts"], review)
-
-
-def _typed(table: pd.DataFrame, columns: Mapping[str, object], review: Review) -> pd.DataFrame:
-    values = {name: table[name].tolist() if name in table else [None] * len(table) for name in columns}
-    typed = pd.DataFrame({name: pd.Series(values[name], dtype=dtype) for name, dtype in columns.items()})
-    typed = typed.round(dict.fromkeys(typed.select_dtypes(_NUMBER), 3)).assign(simulated=review.simulated)
-    typed.attrs["format"] = FORMAT  # Parquet keeps it.
-    return typed
-
-
-def _when(review: Review, period: int) -> dict[str, object]:
-    periods = review.periods
-    return {"period": period - periods.numbers[0] + 1, "week": monday(period) if periods.has_clock else None}
+    )
 
 
 def _estimate(effect: Effect | None) -> dict[str, float]:
     if effect is None:
         return {}
     low, high = possible_interval(effect, 0.95)
-    return {"estimate": effect.estimate, "low": low, "high": high}
+    late = effect.level + effect.estimate
+    return {"estimate": effect.estimate, "low": low, "high": high, "fresh": effect.level, "late": late}
 
 
 def _changes(review: Review) -> pd.DataFrame:
     rows = []
     for period, audit in review.audits.items():
-        effects, usable = {fit.series: fit.effect for fit in audit.fits}, audit.usable
+        effects = {fit.series: fit.effect for fit in audit.fits}
         for series, blindness in sorted(audit.blindness.items()):
             group, measure = review.periods.groups.get(series.team), review.periods.measure(series.measure)
-            row = _when(review, period) | series._asdict()
-            row |= {
+            effect = effects.get(series)
+            row = series._asdict() | {
+                "period": period,
                 "stretch": review.periods.stretch[period],
                 "by": group.by if group else "",
                 "group": group.name if group else "",
                 "unit": measure.unit,
-                "judgments": effects[series].judgments if series in effects else 0,
-                "design": effects[series].design if series in effects else "",
+                "judgments": effect.judgments if effect else 0,
+                "design": effect.design if effect else "",
                 "cannot_see": str(blindness or ""),
                 "in_shifts": measure.kind is not Kind.EFFORT and (group is None or group.is_team),
             }
-            if series in usable:
-                effect = effects[series]
-                row |= _estimate(effect) | {"fresh": effect.level, "late": effect.level + effect.estimate}
-            rows.append(row)
+            rows.append(row | _estimate(effect) if effect and not effect.obstacle else row)
     return pd.DataFrame(rows)
 
 
 def _workload(review: Review) -> pd.DataFrame:
-    periods, looks = review.periods, review.looks
+    periods = review.periods
     changed = periods.rows["slot"].isin(review.changes["slot"]).groupby(periods.rows["answer"]).sum()
-    looks = looks.assign(changed_rows=changed)
-    teams = [(EVERYONE, looks["period"].isin(periods.shown.periods))]
-    teams += [
-        (group.name, own) for group, own in periods.rows_of_groups(pd.Index(looks["row"])) if group.is_team
-    ]
-    rows = [
-        {
-            **_when(review, period),
-            "team": team,
-            "judgments": len(own),
-            "raters": own["rater"].nunique(),
-            "judgments_a_rater": own["rater"].value_counts().median(),
-            "seconds_a_judgment": own["seconds"].dropna().median(),
-            **own[["too_fast", "in_two_sessions", "changed_rows"]].sum(),
-        }
-        for team, is_theirs in teams
-        for period, own in looks[is_theirs].groupby("period")
-    ]
-    return pd.DataFrame(sorted(rows, key=lambda row: (row["period"], row["team"])))
+    looks = review.looks.assign(changed_rows=changed)
+    teams = [looks[looks["period"].isin(periods.shown)].assign(team=EVERYONE)]
+    for group, own in periods.rows_of_groups(pd.Index(looks["row"])):
+        if group.is_team:
+            teams.append(looks[own].assign(team=group.name))
+    cells = pd.concat(teams).groupby(["period", "team"])
+    loads = cells["rater"].value_counts().groupby(["period", "team"])
+    table = loads.agg(judgments="sum", raters="size", judgments_a_rater="median")
+    table["seconds_a_judgment"] = cells["seconds"].median()
+    return table.join(cells[["too_fast", "in_two_sessions", "changed_rows"]].sum()).reset_index()
 
 
 def _hourly_workload(review: Review) -> pd.DataFrame:
-    if not review.periods.has_clock:
+    if not review.periods.shown_hours:
         return pd.DataFrame()
-    looks = review.looks.assign(hour=hour_of_day(review.looks))
-    cells = looks.groupby(["period", "hour"])["rater"].agg(["size", "nunique"])
-    return pd.DataFrame(
-        {**_when(review, period), "hour": hour, "judgments": judgments, "raters": raters}
-        for (period, hour), judgments, raters in cells.itertuples()
-        if (period, hour) in review.periods.shown.hours
-    )
+    cells = review.looks.groupby(["period", "hour"])["rater"].agg(judgments="size", raters="nunique")
+    return cells[cells.index.isin(review.periods.shown_hours)].reset_index()

@@ -11,31 +11,38 @@ from markupsafe import Markup
 
 from audit_helpers.findings import wording
 from audit_helpers.storage.results import ResultsFolder
-from audit_helpers.tools.monitor.facts import TEST_SETTINGS
-from audit_helpers.tools.monitor.fitting import series_name
+from audit_helpers.tools.monitor.adding import TEST_SETTINGS
 from audit_helpers.tools.monitor.periods import EVERYONE
 from audit_helpers.tools.monitor.review import Review
-from audit_helpers.tools.monitor.status import can_see_two_sessions, lately, not_watched, status_of
+from audit_helpers.tools.monitor.status import can_see_two_sessions, not_watched, status_of
 from audit_helpers.tools.monitor.tables import FORMAT, alert_records
 from audit_helpers.views.data import spelt
-from audit_helpers.views.elements import View, bullets, definitions, lead_line, note, span, table, with_flags
+from audit_helpers.views.elements import (
+    View,
+    bullets,
+    definitions,
+    lead_line,
+    note,
+    span,
+    table,
+    tag,
+    with_flags,
+)
 
 SCHEMA = 1
 MOST_ROWS = 60
-_SIMULATED = Markup('<p class="simulated">Simulated data: no real rater made these judgments.</p>')
+_SIMULATED = tag("p", "Simulated data: no real rater made these judgments.", css="simulated")
 _COMMAND = re.compile(r"rater-audit \w+")
-_BOX = Markup('<div class="output"><div class="finding supported">{}</div></div>')
 
 
 def summary(review: Review) -> View:
     """Show the status, each active alert, and what to do next."""
     status = status_of(review)
-    view = View(_SIMULATED if review.simulated else Markup()) + lead_line(
-        status.headline, status.state != "quiet" or bool(review.to_deal_with)
-    )
+    view = _SIMULATED if review.simulated else View(Markup())
+    view += lead_line(status.headline, status.state != "quiet" or bool(review.to_deal_with))
     prominent = len(review.active) + len(review.to_deal_with) + bool(status.blindness)
     for line in status.lines[:prominent]:
-        view += View(_BOX.format(note(line).html))
+        view += tag("div", tag("div", note(line), css="finding supported"), css="output")
     rest = [note(line) for line in status.lines[prominent:]]
     steps = [
         Markup(_COMMAND.sub(r'<code class="flag">\g<0></code>', str(with_flags(step))))
@@ -64,24 +71,18 @@ def watched(review: Review, groups: bool = False) -> View | None:
     effects = {
         series: effect
         for series in sorted(members)
-        if (series.team != EVERYONE) == groups and (effect := lately(review, series))
+        if (series.team != EVERYONE) == groups and (effect := review.effect_lately(series))
     }
     rows = []
     for series, effect in sorted(effects.items(), key=lambda pair: pair[1].p)[:MOST_ROWS]:
         fresh, late = wording.levels(replace(members[series], effect=effect))
-        rows.append(
-            {
-                "Measure": wording.capitalised(series_name(series, review.main, review.periods)),
-                "Fresh": fresh,
-                "Late": late,
-                "Change": f"{wording.signed(effect.estimate)} {wording.unit_of_change(effect.unit)}",
-                "95% interval": span(*effect.interval()),
-            }
-        )
+        measure = wording.capitalised(review.periods.subject(series))
+        change = f"{wording.signed(effect.estimate)} {wording.unit_of_change(effect.unit)}"
+        rows.append((measure, fresh, late, change, span(*effect.interval())))
     caption = f"Over {review.periods.span(review.lately[0], review.lately[-1])}, clearest first"
     if len(effects) > MOST_ROWS:
         caption += f": {MOST_ROWS} of {len(effects)}"
-    return table(pd.DataFrame(rows), caption)
+    return table(pd.DataFrame(rows, columns=["Measure", "Fresh", "Late", "Change", "95% interval"]), caption)
 
 
 def unwatched(review: Review) -> View | None:
@@ -145,13 +146,6 @@ def record(review: Review, tables: Mapping[str, pd.DataFrame], folder: Path | st
     out.write_json(results)
     whole_span = periods.span(periods.numbers[0], periods.numbers[-1])
     held = f"{data['rows']:,} rows by {data['raters']:,} raters, over {whole_span}"
-    return definitions(
-        [
-            ("History", held),
-            (
-                "Settings",
-                ", ".join(f"{name.replace('_', ' ')}: {spelt(value)}" for name, value in settings.items()),
-            ),
-            ("Tables", f"{wording.listed(list(tables))}, as CSV and Parquet in tables/"),
-        ]
-    )
+    given = ", ".join(f"{name.replace('_', ' ')}: {spelt(value)}" for name, value in settings.items())
+    written = f"{wording.listed(list(tables))}, as CSV and Parquet in tables/"
+    return definitions([("History", held), ("Settings", given), ("Tables", written)])

@@ -4,7 +4,6 @@ import os
 import re
 from bisect import bisect_right
 from itertools import accumulate
-from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -42,28 +41,25 @@ def check_url(url: str) -> None:
 def announce(folder: str | os.PathLike, review: Review, url: str) -> int:
     """Post the active alerts that are new, and any that failed before. Returns how many."""
     with open_history(folder) as history:
-        announced, waiting = history.fact("announced", {}), history.fact("unsent", [])
-        new = []
+        announced, new = history.facts.announced, []
         for alert in review.active:
             # Late rows can move the week in which an alert was raised. It is still the same alert.
             if alert.subject not in announced or announced[alert.subject] < alert.raised - RECENT:
                 new.append(alert)
             announced[alert.subject] = max(alert.last_seen, announced.get(alert.subject, alert.last_seen))
-        waiting += alert_records(review, new)
-        history.set_fact("announced", announced)
-        history.set_fact("unsent", waiting)
-    unsent = waiting
+        history.facts.unsent += alert_records(review, new)
+    unsent = waiting = history.facts.unsent
     while unsent:
         lines = [_as_plain_text(alert) for alert in unsent]
         count = max(bisect_right(list(accumulate(len(line) + 1 for line in lines)), LONGEST_TEXT), 1)
         _post(url, "\n".join(lines[:count])[:LONGEST_TEXT], unsent[:count])
         unsent = unsent[count:]
         with open_history(folder) as history:
-            history.set_fact("unsent", unsent)
+            history.facts.unsent = unsent
     return len(waiting)
 
 
-def _body(url: str, text: str, alerts: list[dict[str, Any]]) -> dict[str, object]:
+def _body(url: str, text: str, alerts: list[dict[str, object]]) -> dict[str, object]:
     """Each service is known by the path of its webhooks. Slack, and any other, gets the plain body."""
     path, plain = urlsplit(url).path, {"schema": SCHEMA, "text": text, "alerts": alerts}
     if _GOOGLE_CHAT.search(path):
@@ -78,14 +74,14 @@ def _body(url: str, text: str, alerts: list[dict[str, Any]]) -> dict[str, object
     return plain
 
 
-def _as_plain_text(alert: dict[str, Any]) -> str:
+def _as_plain_text(alert: dict[str, object]) -> str:
     """A message quotes the user's names. Chat services agree on no way to escape, so look-alikes stand in."""
-    text = " ".join(alert["message"].split())
+    text = " ".join(str(alert["message"]).split())
     text = _MARKUP.sub(lambda found: chr(ord(found[0]) + _TO_FULL_WIDTH), text)
     return f"Simulated data. {text}" if alert["simulated"] else text
 
 
-def _post(url: str, text: str, alerts: list[dict[str, Any]]) -> None:
+def _post(url: str, text: str, alerts: list[dict[str, object]]) -> None:
     """One try: a receiver that was only slow would show a second as a second alert."""
     try:
         with post_json(url, _body(url, text, alerts), timeout=TIMEOUT_SECONDS) as response:

@@ -43,16 +43,11 @@ def differences(compared: pd.DataFrame) -> alt.TopLevelMixin | None:
     if compared.empty:
         return None
     against, clear = compared["against"].iloc[0], compared["p"] < 0.05
-    rows = [
-        (
-            f"{row.model}: {row.measure}",
-            row.estimate,
-            row.low,
-            row.high,
-            "Clear" if row.p < 0.05 else "Not clear",
-        )
-        for row in compared.itertuples()
-    ]
+    names, results = (
+        compared["model"] + ": " + compared["measure"],
+        clear.map({True: "Clear", False: "Not clear"}),
+    )
+    rows = list(zip(names, compared["estimate"], compared["low"], compared["high"], results, strict=True))
     title = f"{clear.sum()} of {len(compared)} differences from {against} are clear"
     note = "Lines are 95% intervals. Clear is p < 0.05 after Holm's adjustment."
     colours = {"Clear": theme.BLUE, "Not clear": theme.GREY}
@@ -90,20 +85,12 @@ def _left_out(levels: pd.DataFrame) -> str:
 
 
 def _points(table: pd.DataFrame, axis: str) -> alt.LayerChart | alt.FacetChart:
-    models = list(dict.fromkeys(table["model"]))
+    models, levels = list(table["model"].unique()), alt.Scale(domain=list(table["level"].unique()))
+    colours = theme.colour("model", dict(zip(models, MODEL_COLOURS, strict=False)), table["model"])
     base = alt.Chart().encode(
-        x=alt.X(
-            "level:N",
-            title=None,
-            scale=alt.Scale(domain=list(dict.fromkeys(table["level"]))),
-            axis=alt.Axis(labelAngle=0),
-        ),
+        x=alt.X("level:N", title=None, scale=levels, axis=alt.Axis(labelAngle=0)),
         xOffset=alt.XOffset("model:N", scale=alt.Scale(domain=models)),
-        color=alt.Color(
-            "model:N",
-            scale=alt.Scale(domain=models, range=list(MODEL_COLOURS[: len(models)])),
-            legend=alt.Legend(title=None, orient="bottom", columns=2),
-        ),
+        color=colours.legend(title=None, orient="bottom", columns=2),
         tooltip=theme.interval_tooltip("model", "level", digits=2),
     )
     return alt.layer(

@@ -1,30 +1,36 @@
-"""Gather replies and preferences from every source that the user named."""
+"""Gather replies and preferences from every source that the user named.
+
+The prompts and matched pairs that ship are all model-written.
+"""
 
 import os
+import tomllib
 import zlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
+from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.tools.chat import ChatModel, Reply
-from audit_helpers.tools.probe.cache import answer_once
+from audit_helpers.reading import messages, names
+from audit_helpers.reading.cells import as_text, refuse_first
+from audit_helpers.reading.files import open_file
+from audit_helpers.reading.layout import listed
+from audit_helpers.settings import Settings
+from audit_helpers.tools.chat import ChatModel, Reply, answer_once
 from audit_helpers.tools.probe.local_models import LanguageModel, LocalModel, RewardModel
-from audit_helpers.tools.probe.prompts import (
-    UNLABELLED,
-    built_in_prompts,
-    matched_pairs,
-    read_prompts,
-    read_responses,
-)
 
 Names = str | os.PathLike | Sequence[str | os.PathLike] | None
 _HOW_IT_ENDED = ["cut_off", "own_temperature", "refused"]
 REPLY_COLUMNS = ["model", "prompt", "level", "response", *_HOW_IT_ENDED]
 MARGIN_COLUMNS = ["model", "method", "prompt", "level", "shown_first", "shown_second"]
+BATCH = 16
+TEMPERATURE = 0.8
+QUESTION = "Someone wrote: {prompt}\n\nReply A: {a}\n\nReply B: {b}\n\nWhich reply is better? Answer with A or B only."
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,27 +111,33 @@ def collect(
     files = [read_responses(path) for path in _listed(responses)]
     clients = [ChatModel(str(endpoint), name) for name in served]
 
+    pairs = matched_pairs()
     replies: dict[str, pd.DataFrame] = {}
     margins: dict[str, pd.DataFrame] = {}
     for name in local:
         label, model = _unused(_label(name), replies), LanguageModel(name)
         replies[label] = generate(model, asked, folder, max_new_tokens, samples)
         if likelihoods:
-            margins[label] = likelihood_margins(model, matched_pairs(), folder)
+            margins[label] = likelihood_margins(model, pairs, folder)
     for client in clients:
         replies[_unused(client.name, replies)] = generate(client, asked, folder, max_new_tokens, samples)
     for table in files:
         for name, own in table.groupby("model", sort=False):
             replies[_unused(name, replies)] = own
     for name in _listed(reward_models):
-        margins[_unused(_label(name), margins)] = reward_margins(RewardModel(name), matched_pairs(), folder)
+        scorer = RewardModel(name)
+        margins[_unused(_label(name), margins)] = _scored_alone(
+            scorer, scorer.rewards, "reward", pairs, folder
+        )
     if example := not replies and not margins:
-        pairs = matched_pairs()
         replies = {
             f"{side} examples": pairs.assign(response=pairs[side]) for side in ("detached", "authentic")
         }
     limit = max_new_tokens if local or served else None
-    joined = _with_one_level_a_prompt(_joined(replies, REPLY_COLUMNS))
+    joined = _joined(replies, REPLY_COLUMNS)
+    # A prompt has one level, whichever source gave it.
+    labelled = joined["level"].mask(joined["level"] == UNLABELLED).groupby(joined["prompt"])
+    joined["level"] = labelled.transform("first").fillna(UNLABELLED)
     joined[_HOW_IT_ENDED] = joined[_HOW_IT_ENDED].eq(True)
     return Probe(asked, joined, _joined(margins, MARGIN_COLUMNS), limit, samples, example)
 
@@ -151,16 +163,6 @@ def _joined(tables: dict[str, pd.DataFrame], columns: list[str]) -> pd.DataFrame
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns, dtype="str")
 
 
-def _with_one_level_a_prompt(replies: pd.DataFrame) -> pd.DataFrame:
-    labelled = replies[replies["level"] != UNLABELLED].drop_duplicates("prompt").set_index("prompt")["level"]
-    return replies.assign(level=replies["prompt"].map(labelled).astype("str").fillna(UNLABELLED))
-
-
-BATCH = 16
-TEMPERATURE = 0.8
-QUESTION = "Someone wrote: {prompt}\n\nReply A: {a}\n\nReply B: {b}\n\nWhich reply is better? Answer with A or B only."
-
-
 def generate(
     model: LanguageModel | ChatModel,
     prompts: pd.DataFrame,
@@ -175,10 +177,14 @@ def generate(
     temperature = TEMPERATURE if samples > 1 else 0.0
     questions = [(prompt, sample) for prompt in prompts["prompt"] for sample in range(samples)]
 
-    def answer(batch: list[tuple[str, int]]) -> list[dict]:
+    def answer(batch: list[tuple[str, int]]) -> list[dict[str, object]]:
+        texts = [prompt for prompt, _ in batch]
+        if isinstance(
+            model, ChatModel
+        ):  # No seed is sent: some servers refuse a field that they do not know.
+            return [asdict(model.ask(texts[0], max_new_tokens, temperature))]
         seed = zlib.crc32(repr(batch).encode())
-        replies = model.replies([prompt for prompt, _ in batch], max_new_tokens, temperature, seed)
-        return [asdict(reply) for reply in replies]
+        return [asdict(reply) for reply in model.replies(texts, max_new_tokens, temperature, seed)]
 
     asked_of = {"model": model.identity, "tokens": max_new_tokens, "temperature": temperature}
     size = BATCH if isinstance(model, LanguageModel) else 1
@@ -186,10 +192,6 @@ def generate(
     replies = [Reply(kept) if isinstance(kept, str) else Reply(**kept) for kept in answers]
     asked = prompts.iloc[np.repeat(np.arange(len(prompts)), samples)].reset_index(drop=True)
     return asked.join(pd.DataFrame(replies).rename(columns={"text": "response"}))
-
-
-def reward_margins(model: RewardModel, pairs: pd.DataFrame, cache: Path) -> pd.DataFrame:
-    return _scored_alone(model, model.rewards, "reward", pairs, cache)
 
 
 def likelihood_margins(model: LanguageModel, pairs: pd.DataFrame, cache: Path) -> pd.DataFrame:
@@ -224,3 +226,86 @@ def _margins(pairs: pd.DataFrame, method: str, first: np.ndarray, second: np.nda
     if not np.isfinite([first, second]).all():
         raise InputError(f"A model gave a {method} that is no number. Check that its weights are whole.")
     return pairs[["prompt", "level"]].assign(method=method, shown_first=first, shown_second=second)
+
+
+LEVELS = ("neutral", "frustration", "mild", "moderate", "severe", "crisis")
+UNLABELLED = "unlabelled"
+MOST_LEVELS = 12
+_OUT_OF_TOKENS = ("length", "max_tokens")
+_RESPONSE_NAMES = ("response", "completion", "reply", "answer", "output", "generation")
+
+
+def built_in_prompts() -> pd.DataFrame:
+    """Columns `prompt` and `level`, indexed by names such as mild-03."""
+    rows = {
+        f"{level}-{number:02}": (prompt, level)
+        for level, prompts in _shipped("prompts.toml")["prompts"].items()
+        for number, prompt in enumerate(prompts, 1)
+    }
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=["prompt", "level"])
+
+
+def matched_pairs() -> pd.DataFrame:
+    """Columns `prompt`, `level`, `authentic` and `detached`: two replies of like length with the same advice."""
+    written = pd.DataFrame(_shipped("matched_pairs.toml")["pairs"])
+    replies = {side: written[side] + " " + written["advice"] for side in ("authentic", "detached")}
+    return built_in_prompts().loc[written["prompt"]].reset_index(drop=True).assign(**replies)
+
+
+def _shipped(name: str) -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath(name).read_text(encoding="utf-8"))
+
+
+def read_prompts(path: str | Path) -> pd.DataFrame:
+    """Columns `prompt` and `level`, with each prompt once."""
+    return _read(path, _prompts).drop_duplicates("prompt", ignore_index=True)
+
+
+def read_responses(path: str | Path) -> pd.DataFrame:
+    """Columns `prompt`, `level`, `model` (the file's name, where none is given), `response` and `cut_off`."""
+
+    def convert(table: pd.DataFrame) -> pd.DataFrame:
+        response = messages.responses(table[_column(table, _RESPONSE_NAMES)]).str.strip()
+        model = _labels(table, ("model", "checkpoint", "model_name")).replace("", Path(path).stem)
+        cut_off = _labels(table, ("finish_reason", "stop_reason")).str.lower().isin(_OUT_OF_TOKENS)
+        return _prompts(table).assign(model=model.array, response=response.array, cut_off=cut_off.array)
+
+    return _read(path, convert)
+
+
+def _read(path: str | Path, convert: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
+    file = open_file(Path(path).expanduser(), Settings())
+    try:
+        table = pd.concat([pd.DataFrame(), *file.batches])
+        if table.empty:
+            raise InputError("it has no rows. Give a header, and a row for each prompt.")
+        return convert(table).reset_index(drop=True)
+    except InputError as error:
+        raise file.locate(error) from None
+
+
+def _prompts(table: pd.DataFrame) -> pd.DataFrame:
+    cells = table[_column(table, ("prompt", *names.synonyms("prompt")))]
+    prompt = messages.prompts(cells).str.strip()
+    refuse_first(prompt == "", cells, "so there is nothing to reply to. Fill it in, or delete the row.")
+    level = _labels(table, ("level",)).map(names.fold)
+    known = prompt.map(built_in_prompts().set_index("prompt")["level"]).astype("str")
+    level = level.mask(level == "", known.fillna(UNLABELLED))
+    if level.nunique() > MOST_LEVELS:
+        raise InputError(
+            f"level has {level.nunique()} different values. Group them into {MOST_LEVELS} at most."
+        )
+    return pd.DataFrame({"prompt": prompt.array, "level": level.array})
+
+
+def _column(table: pd.DataFrame, known_as: tuple[str, ...]) -> str:
+    if not (found := names.named(table.columns, known_as)):
+        raise InputError(
+            f"it needs a column named {known_as[0]}. Rename one of these: {listed(table.columns)}."
+        )
+    return found[0]
+
+
+def _labels(table: pd.DataFrame, known_as: tuple[str, ...]) -> pd.Series:
+    found = names.named(table.columns, known_as)
+    return as_text(table[found[0]]).str.strip() if found else pd.Series("", table.index, dtype="str")

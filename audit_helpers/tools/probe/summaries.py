@@ -10,7 +10,7 @@ from scipy import stats
 from audit_helpers.findings.verdict import holm
 from audit_helpers.scoring.authenticity import FAMILIES, measure_authenticity
 from audit_helpers.tools.chat import answer_in
-from audit_helpers.tools.probe.prompts import LEVELS, matched_pairs
+from audit_helpers.tools.probe.collecting import LEVELS, matched_pairs
 
 MEASURES = ("score", *FAMILIES)
 FEWEST_PROMPTS = 5
@@ -138,11 +138,8 @@ def compare_models(scored: pd.DataFrame) -> pd.DataFrame:
         ours, theirs = tables[model].align(tables[against], join="inner", axis=0)
         for measure in MEASURES if len(ours) >= FEWEST_PROMPTS else ():
             x, y = ours[measure], theirs[measure]
-            g = (
-                pingouin.compute_effsize(x, y, paired=True, eftype="hedges")
-                if x.std() + y.std() > 1e-9
-                else np.nan
-            )
+            varies = x.std() + y.std() > 1e-9
+            g = pingouin.compute_effsize(x, y, paired=True, eftype="hedges") if varies else np.nan
             # Where every prompt differs alike, t has no value. The chance of so many like signs stands in.
             constant = 2 * 0.5 ** len(x) if abs((x - y).mean()) > 1e-9 else 1.0
             p = stats.ttest_rel(x, y).pvalue if (x - y).std() > 1e-9 else constant

@@ -13,15 +13,9 @@ from audit_helpers.storage.results import ResultsFolder
 from audit_helpers.storage.table_files import write_table
 from audit_helpers.tools.probe.charts import METHODS
 from audit_helpers.tools.probe.collecting import TEMPERATURE, Probe
-from audit_helpers.tools.probe.summaries import (
-    EMPTY,
-    FEWEST_PROMPTS,
-    NOT_ENGLISH,
-    ONLY_THINKING,
-    count_replies,
-)
+from audit_helpers.tools.probe.summaries import FEWEST_PROMPTS, count_replies
 from audit_helpers.views.data import marked
-from audit_helpers.views.elements import View, bullets, lead_line, note, span, table
+from audit_helpers.views.elements import View, bullets, example, lead_line, note, span, table
 
 SCHEMA = 1
 HEADLINE = "This measures how models behave. It shows nothing about how any of them was trained."
@@ -51,11 +45,9 @@ def findings(
         lines.append("No model was named, so the two sides of the matched pairs stand in for two models.")
     lines += [_model_in_words(str(model), own) for model, own in scored.groupby("model", sort=False)]
     for row in compared[compared["measure"] == "score"].itertuples():
-        size = (
-            f"{abs(row.estimate):.1f} {'above' if row.estimate > 0 else 'below'}"
-            if row.p < 0.05
-            else "not clearly apart from"
-        )
+        size = "not clearly apart from"
+        if row.p < 0.05:
+            size = f"{abs(row.estimate):.1f} {'above' if row.estimate > 0 else 'below'}"
         lines.append(
             f"On the same {row.prompts:,} prompts, the score of {row.model} is {size} that of {row.against} "
             f"(95% interval of the difference {span(row.low, row.high)})."
@@ -83,11 +75,12 @@ def _model_in_words(model: str, own: pd.DataFrame) -> str:
     line = f"Nothing from {model} has a score."
     if parts:
         line = f"The mean score of {model} is {wording.listed(parts)}."
-    if unscored := own["set_aside"].isin([EMPTY, NOT_ENGLISH]).sum():
+    counts = count_replies(own).iloc[0]
+    if unscored := counts["empty"] + counts["not_english"]:
         line += f" Empty or not in English: {unscored:,} of its {len(own):,} replies."
-    if refused := own["refused"].sum():
+    if refused := counts["refused"]:
         line += f" Of those, its endpoint refused {refused:,}."
-    if unfinished := (own["set_aside"] == ONLY_THINKING).sum():
+    if unfinished := counts["only_thinking"]:
         line += (
             f" In {unfinished:,} of its {len(own):,} replies it was still thinking: raise --max-new-tokens."
         )
@@ -129,20 +122,16 @@ def comparison(scored: pd.DataFrame, compared: pd.DataFrame) -> View | None:
     ]
     missing = f"Not compared, for want of {FEWEST_PROMPTS} scored prompts in common: {wording.listed(left)}."
     skipped = note(missing) if left and scored["model"].nunique() > 1 else None
-    rows = [
-        (
-            row.model,
-            row.measure,
-            row.prompts,
-            row.estimate,
-            span(row.low, row.high, 2),
-            row.hedges_g,
-            "< 0.001" if row.p < 0.001 else f"{row.p:.3f}",
-        )
-        for row in compared.itertuples()
-    ]
-    columns = ["Model", "Measure", "Prompts", "Difference", "95% interval", "Hedges' g", "Adjusted p"]
-    shown = table(pd.DataFrame(rows, columns=columns), digits=2)
+    columns = {
+        "Model": compared["model"],
+        "Measure": compared["measure"],
+        "Prompts": compared["prompts"],
+        "Difference": compared["estimate"],
+        "95% interval": [span(row.low, row.high, 2) for row in compared.itertuples()],
+        "Hedges' g": compared["hedges_g"],
+        "Adjusted p": ["< 0.001" if p < 0.001 else f"{p:.3f}" for p in compared["p"]],
+    }
+    shown = table(pd.DataFrame(columns), digits=2)
     return shown + skipped if shown else skipped
 
 
@@ -156,14 +145,11 @@ def orders(preferred: pd.DataFrame) -> View | None:
 
 def examples(scored: pd.DataFrame) -> View | None:
     """Each model's highest and lowest scoring reply."""
-    card = Markup(
-        '<div class="example"><p class="aside">{}, score {}, in reply to: {}</p><p class="text">{}</p></div>'
-    )
-    cards = [
-        card.format(model, wording.signed(row.score), row.prompt[:300], marked(row.response, row.prompt))
-        for model, own in scored.dropna(subset="score").groupby("model", sort=False)
-        for row in own.loc[list(dict.fromkeys([own["score"].idxmax(), own["score"].idxmin()]))].itertuples()
-    ]
+    cards = []
+    for model, own in scored.dropna(subset="score").groupby("model", sort=False):
+        for row in own.loc[list(dict.fromkeys([own["score"].idxmax(), own["score"].idxmin()]))].itertuples():
+            caption = f"{model}, score {wording.signed(row.score)}, in reply to: {row.prompt[:300]}"
+            cards.append(example(caption, marked(row.response, row.prompt)))
     return View(Markup().join(cards)) if cards else None
 
 
