@@ -137,16 +137,16 @@ def _changes(conclusion: Conclusion) -> View | None:
 
 def _row(conclusion: Conclusion, member: Member, shift: ConcludedShift | None = None) -> View:
     fresh, late = wording.levels(member)
-    levels, when = [f"{fresh} → ", tag("strong", late)], wording.when_late(member.state)
+    levels, when = f"{fresh} → " + tag("strong", late).html, wording.when_late(member.state)
     if shift and shift.shape:
         size = f"{wording.signed(shift.size)} {wording.unit_of_change(member.unit)}"
-        levels, when = [tag("strong", size)], shift.shape.words
+        levels, when = tag("strong", size).html, shift.shape.words
     elif member.state in ALONG_SESSION:
         when = wording.when_fresh_and_late(member)[1]
     who = "all raters" if member.group is None else f"{member.by} {member.group}"
     what = tag("td", wording.row_name(member), conclusion.in_dimension(shift) if shift else "", css="what")
     where = tag("td", f"{wording.capitalised(when)}, {who}", css="where")
-    return tag("tr", what, tag("td", *levels, css="levels"), where)
+    return tag("tr", what, tag("td", levels, css="levels"), where)
 
 
 def _warnings(warnings: Sequence[str]) -> View:
