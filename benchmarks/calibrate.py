@@ -23,6 +23,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 import pandas as pd
 from scipy import stats
+from trials import Trial, draw_trial
 
 from audit_helpers.findings.changes import find_changes, observed
 from audit_helpers.findings.conclusion import conclude
@@ -31,13 +32,18 @@ from audit_helpers.findings.pipeline import find
 from audit_helpers.log.log import Log
 from audit_helpers.model.effect import ALPHA
 from audit_helpers.settings import Settings
-from audit_helpers.simulating.catalogue import DELIVERY_WORLDS, EVERY_WORLD, RATINGS_WORLDS, WORKFLOW_WORLDS
+from audit_helpers.simulating.calendars import Away, Breaks, Curved, Teams
+from audit_helpers.simulating.catalogue import (
+    DELIVERY_WORLDS,
+    EVERY_WORLD,
+    RATINGS_WORLDS,
+    WORKFLOW_WORLDS,
+    WORLDS,
+)
 from audit_helpers.simulating.choices import Raters
-from audit_helpers.simulating.trials import Trial, draw_trial
+from audit_helpers.simulating.queues import GoldPairs
 from audit_helpers.simulating.vendor import CopiedRationales, Overturned, Prelabels
-from audit_helpers.simulating.workflows_calendar import Away, Breaks, Curved, Teams
-from audit_helpers.simulating.workflows_queues import GoldPairs
-from audit_helpers.simulating.world import WORLDS, World
+from audit_helpers.simulating.world import World
 
 TABLE = Path(__file__).resolve().parents[1] / "docs" / "calibration.csv"
 DIRECT, SESSION, STYLE = ("P1", "P2", "P3"), ("P1", "P2"), ("P2",)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 from docs_table import markdown, write_table
+from trials import draw_trial
 
 import audit_helpers as ah
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.catalogue import EVERY_WORLD
-from audit_helpers.simulating.trials import draw_trial
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "changes.md"
 FIRST_SEED = 1000  # The estimator was built on lower ones.

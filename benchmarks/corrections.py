@@ -17,6 +17,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from trials import draw_trial
 
 from audit_helpers.corrections.bias import measure_bias
 from audit_helpers.corrections.labels import METHODS, Labels, uncorrected
@@ -31,10 +32,9 @@ from audit_helpers.findings.reward import (
     tested_styles,
 )
 from audit_helpers.log.gaps import standard_gap
+from audit_helpers.simulating.calendars import Teams
 from audit_helpers.simulating.catalogue import EVERY_WORLD as CATALOGUE
 from audit_helpers.simulating.simulation import TEXTS
-from audit_helpers.simulating.trials import draw_trial
-from audit_helpers.simulating.workflows_calendar import Teams
 from audit_helpers.storage.table_files import write_table
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "corrections.csv"

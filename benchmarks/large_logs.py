@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from audit_helpers.simulating.catalogue import WORLDS
 from audit_helpers.simulating.schedule import assign_items, plan_work
 from audit_helpers.simulating.simulation import TEXTS, as_plain_columns, label, write_scored_pairs
-from audit_helpers.simulating.world import WORLDS
 
 WRITTEN_PAIRS = 6_000
 CHARACTERS = 600

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import stats
+from trials import draw_trial
 
 from audit_helpers import load
 from audit_helpers.findings.auditing import find
@@ -28,7 +29,6 @@ from audit_helpers.settings import Settings
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.choices import Raters
 from audit_helpers.simulating.simulation import TEXTS, simulate, write_scored_pairs
-from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
 from audit_helpers.storage.config import resolve_settings
 from audit_helpers.tools.plan.handouts import write_handouts

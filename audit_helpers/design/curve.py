@@ -1,6 +1,7 @@
 """A shift in steps, to show its shape."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ from audit_helpers.design.question import Untestable, ask
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.states import ALONG_SESSION, SESSION
-from audit_helpers.model.estimating import estimate_steps
+from audit_helpers.model.guessing import Estimate, Population
+from audit_helpers.model.panel import Fit
+from audit_helpers.model.regression import Column
 
 COLUMNS = ["measure", "state", "at", "estimate", "low", "high", "judgments"]
 # A step's hour is one more fitted number, so it must beat the line by Akaike's margin.
@@ -55,15 +58,24 @@ def estimate_curve(
         return pd.DataFrame(columns=COLUMNS)
     state, values = panel.state_name, panel.values
     step = _steps(values, panel.rater, bins, 1 if state in ALONG_SESSION else SMALLEST_GROUP)
-    later = {
-        number: (effect.estimate, *effect.interval())
-        for number, effect in estimate_steps(panel, measure, step).items()
-    }
-    rows = [
-        (measure, state, values[step == number].mean(), *figures, int((step == number).sum()))
-        for number, figures in ({0: (0.0, 0.0, 0.0)} | later).items()
+    later = range(1, step.max() + 1)
+    columns: dict[Column, np.ndarray] = {(state, measure): np.zeros(len(step))}
+    columns.update({(number, measure): panel.terms[measure] * (step == number) for number in later})
+    fit = Fit(replace(panel, net_of_guessing=False), columns)
+    figures = {0: (0.0, 0.0, 0.0)}
+    for number in later:
+        if found := fit.coefficient((number, measure)):
+            error = fit.uncertainty(found)
+            effect = panel.in_unit(
+                Population(fit).effect(measure, Estimate(found, found, (0, 0), error, error))
+            )
+            if effect.says_anything:
+                figures[number] = effect.estimate, *effect.interval()
+    table = [
+        (measure, state, values[step == number].mean(), *own, int((step == number).sum()))
+        for number, own in figures.items()
     ]
-    curve = pd.DataFrame(rows if later else [], columns=COLUMNS)
+    curve = pd.DataFrame(table if len(table) > 1 else [], columns=COLUMNS)
     return curve if state in COLUMNS else curve.assign(**{state: curve["at"]})
 
 
@@ -86,7 +98,7 @@ def step_hour(log: Log, measure: str) -> float | None:
     hours = np.unique(np.quantile(panel.values, np.arange(0.2, 0.85, 0.05)).round())
     shapes = [shape * panel.terms[measure] for shape in (panel.state, *(panel.values >= at for at in hours))]
     without = panel.regression({("hour", measure): np.zeros(len(panel.state))})
-    residuals = without.solve([panel.outcome, *shapes])[1]
+    residuals = without.residuals(panel.outcome, *shapes)
     outcome, left = residuals[0], residuals[1:]
     explained = (left @ outcome) ** 2 / np.maximum((left**2).sum(axis=1), 1e-9)
     explained[0] += STEP_MARGIN * (outcome @ outcome) / max(without.spare_rows, 1)

@@ -4,15 +4,16 @@ The date is held fixed where the state follows it, and where the measure does: a
 to practice, which also grows through each session. Where neither does, holding it would only cost precision.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 from enum import StrEnum
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.states import ALONG_SESSION, StateKind, state_named
+from audit_helpers.model.absorbing import group_means, own_slopes
 from audit_helpers.model.panel import Panel
 
 # More days than this are merged into as many periods.
@@ -61,8 +62,7 @@ def choose_date_control(log: Log, state: str) -> DateControl:
 
 def _within(values: np.ndarray, group: np.ndarray) -> np.ndarray:
     """Each value less its group's mean."""
-    number = np.unique(group, return_inverse=True)[1]
-    return values - (np.bincount(number, values) / np.bincount(number))[number]
+    return values - group_means(values, np.unique(group, return_inverse=True)[1])
 
 
 def _follows_the_date(values: np.ndarray, rater: np.ndarray, day: np.ndarray) -> bool:
@@ -94,33 +94,24 @@ def too_few_days(log: Log, state: str) -> bool:
 
 def hold_the_date(log: Log, panel: Panel, day: np.ndarray) -> Panel:
     """The panel with each period's own effects, or with a step and a trend among its held states, or as it is."""
-    control, terms = choose_date_control(log, panel.state_name), panel.terms.values()
-    period = panel.shared("periods", lambda: _periods(day))
+    control = choose_date_control(log, panel.state_name)
+    period, days = pd.factorize(day, sort=True, use_na_sentinel=False)
+    if len(days) > MOST_PERIODS:
+        period = period * MOST_PERIODS // len(days)
     if control is DateControl.STEP_AND_TREND:
-        step = _likeliest_step(period, panel.state, panel.outcome, terms)
+        step = _likeliest_step(panel, period)
         trend, after = period.astype(float), (period >= step).astype(float)
         return replace(panel, held={**panel.held, "date trend": trend, ("date step", step): after})
     could_mislead = "practice" in panel.held and panel.design.obstacle is None
-    if control is DateControl.EACH_DAY or (
-        could_mislead and _changes_with_the_date(period, panel.rater, panel.outcome, terms)
-    ):
+    if control is DateControl.EACH_DAY or (could_mislead and _changes_with_the_date(panel, period)):
         return replace(panel, period=period)
     return panel
 
 
-def _periods(day: np.ndarray) -> np.ndarray:
-    """The days numbered from 0, and merged if there are many."""
-    days, number = np.unique(day, return_inverse=True)
-    return number if len(days) <= MOST_PERIODS else number * MOST_PERIODS // len(days)
-
-
-def _changes_with_the_date(
-    period: np.ndarray, rater: np.ndarray, outcome: np.ndarray, terms: Iterable[np.ndarray]
-) -> bool:
+def _changes_with_the_date(panel: Panel, period: np.ndarray) -> bool:
     """Whether any term's slope, net of each rater's own, differs before and after some date (a CUSUM test)."""
-    for term in terms:
-        own_slope = np.bincount(rater, term * outcome) / np.maximum(np.bincount(rater, term**2), 1e-12)
-        score = term * (outcome - own_slope[rater] * term)
+    for term in panel.terms.values():
+        score = term * (panel.outcome - own_slopes(term, panel.outcome, panel.rater) * term)
         total, variance = (np.cumsum(np.bincount(period, values)) for values in (score, score**2))
         before = variance[:-1] / max(variance[-1], 1e-12)
         if (total[:-1] ** 2 > CLEAR_STEP**2 * variance[-1] * before * (1 - before) + 1e-12).any():
@@ -128,18 +119,16 @@ def _changes_with_the_date(
     return False
 
 
-def _likeliest_step(
-    period: np.ndarray, state: np.ndarray, outcome: np.ndarray, terms: Iterable[np.ndarray]
-) -> int:
+def _likeliest_step(panel: Panel, period: np.ndarray) -> int:
     """The first period after the step that best explains each period's slopes, beside a trend and the state."""
     count = np.bincount(period)
     number = np.arange(len(count))
-    others = np.column_stack([np.ones(len(count)), number, np.bincount(period, state) / count])
+    others = np.column_stack([np.ones(len(count)), number, np.bincount(period, panel.state) / count])
     steps = number[:, None] >= number[1:]
     explained = np.zeros(len(count) - 1)
-    for term in terms:
+    for term in panel.terms.values():
         weight = np.sqrt(np.bincount(period, term**2))
-        slopes = np.bincount(period, term * outcome) / np.maximum(weight, 1e-9)
+        slopes = np.bincount(period, term * panel.outcome) / np.maximum(weight, 1e-9)
         columns, known = np.column_stack([slopes, steps * weight[:, None]]), others * weight[:, None]
         left = columns - known @ np.linalg.lstsq(known, columns)[0]
         explained += (left[:, 0] @ left[:, 1:]) ** 2 / np.maximum((left[:, 1:] ** 2).sum(axis=0), 1e-6)

@@ -6,22 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from audit_helpers.design import rules
 from audit_helpers.design.looks import common_items
-from audit_helpers.design.rules import EXTRA_LOOKS, WRONG_CLOCKS, Consequence, doubts, independent_looks
+from audit_helpers.design.rules import EXTRA_LOOKS, doubts, independent_looks
 from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.states import STATE_MEASURES
-from audit_helpers.model.absorbing import Absorber
+from audit_helpers.model.absorbing import Absorber, group_means
 from audit_helpers.model.effect import ALPHA, p_value
-from audit_helpers.model.panel import (
-    BETWEEN_ITEM,
-    FEWEST_WHEN_THIN,
-    WITHIN_ITEM,
-    Design,
-    more_raters,
-    no_overlap,
-    rests_on_order,
-)
+from audit_helpers.model.panel import BETWEEN_ITEM, FEWEST_WHEN_THIN, WITHIN_ITEM, Design
 from audit_helpers.model.regression import Regression
 from audit_helpers.model.uncertainty import Clusters
 
@@ -101,21 +94,16 @@ def missing_for_state(log: Log, state: str | None) -> Reason | None:
 def choose_design(log: Log, state: str) -> Design:
     """The strongest design that the log allows, with what the workflow rules found."""
     design = _strongest_design(log, state)
-    obstacles, blind_spots = (
-        doubts(log, state, kind) for kind in (Consequence.OBSTACLE, Consequence.BLIND_SPOT)
-    )
+    obstacles, blind_spots = doubts(log, state, rules.OBSTACLES), doubts(log, state, rules.BLIND_SPOTS)
     if design.obstacle:
         # Items' own times put them in one order for everyone, so a wrong clock is the cause to name.
-        wrong_clock = [reason for reason in blind_spots if reason in WRONG_CLOCKS]
+        wrong_clock = [reason for reason in blind_spots if reason in rules.WRONG_CLOCKS]
         obstacles = [*(wrong_clock if design.obstacle.code == "fixed_position" else []), design.obstacle]
-    left_out, noted = (doubts(log, state, kind) for kind in (Consequence.LEFT_OUT, Consequence.CAVEAT))
     return replace(
         design,
         obstacle=next(iter(obstacles), None),
         blind_spot=next(iter(blind_spots), None),
-        caveats=(*left_out, *design.caveats, *noted),
-        declared_random=log.settings.random_order,
-        item_word=log.item_word,
+        caveats=(*doubts(log, state, rules.LEFT_OUT), *design.caveats, *doubts(log, state, rules.CAVEATS)),
     )
 
 
@@ -137,7 +125,7 @@ def _measure_overlap(judgments: pd.DataFrame, state: str) -> _Overlap:
         return _Overlap(0, 0, 0.0)
     size = np.bincount(items).clip(min=1)
     shared = np.bincount(items, ~judgments["repeat"].to_numpy()) >= 2
-    squares = np.bincount(items, (values - (np.bincount(items, values) / size)[items]) ** 2)
+    squares = np.bincount(items, (values - group_means(values, items)) ** 2)
     second_looks = (size[shared] - 1).sum()
     return _Overlap(
         second_looks=second_looks,
@@ -152,32 +140,34 @@ def _strongest_design(log: Log, state: str) -> Design:
     usable = log.tested[state].notna() & independent_looks(log)
     judgments = log.tested.loc[usable, ["item", "repeat", compared]]
     overlap = _measure_overlap(judgments, compared)
+    within = Design(WITHIN_ITEM, declared_random=log.settings.random_order, item_word=log.item_word)
     needed = np.clip(THIN_OVERLAP * len(judgments), FEWEST_COMPARISONS, FEWEST_WHEN_THIN)
     if overlap.suffices(needed) and overlap.comparisons >= THIN_OVERLAP * len(judgments):
-        return Design(WITHIN_ITEM)
+        return within
 
     balance = check_balance(log, state)
     unbalanced = list(balance.loc[~balance["balanced"], "feature"])
-    between = Design(BETWEEN_ITEM, balance=balance, trusts_order=log.settings.random_order and not unbalanced)
+    trusted = log.settings.random_order and not unbalanced
+    between = replace(within, name=BETWEEN_ITEM, balance=balance, trusts_order=trusted)
     # Gold pairs are slipped into the queue from outside, so they say nothing of its order.
     if _measure_overlap(judgments[~common_items(judgments)], compared).suffices(FEWEST_WHEN_THIN):
         return replace(between, checked=True)
     if between.trusts_order:
-        return replace(between, caveats=(rests_on_order(log.item_word),))
+        return replace(between, caveats=(between.rests_on_order,))
     if overlap.suffices(needed):
-        return Design(WITHIN_ITEM)
+        return within
 
     item = log.item_word
     if log.settings.random_order:
         cause = f"A random order was declared, but later {item}s differ in {unbalanced[0]}."
-        obstacle = Reason("unbalanced_order", cause, more_raters(item))
+        obstacle = Reason("unbalanced_order", cause, between.more_raters)
     elif overlap.second_looks < needed:
-        obstacle = no_overlap(item)
+        obstacle = between.no_overlap
         if 2 * overlap.second_looks >= len(judgments) > 0:
             count = judgments["item"].nunique()
             cause = f"Too few {item}s ({count}) were judged to tell a change in the raters from one in the {item}s."
             obstacle = Reason("few_items", cause, f"Have more {item}s judged.")
-        if EXTRA_LOOKS in doubts(log, state, Consequence.LEFT_OUT):
+        if EXTRA_LOOKS in doubts(log, state, rules.LEFT_OUT):
             obstacle = replace(
                 EXTRA_LOOKS, cause=f"{EXTRA_LOOKS.cause} No second rater remains to compare with."
             )
@@ -185,13 +175,13 @@ def _strongest_design(log: Log, state: str) -> Design:
         cause = (
             f"Each {item} keeps one position for all its raters, so position and item cannot be told apart."
         )
-        obstacle = Reason("fixed_position", cause, more_raters(item))
+        obstacle = Reason("fixed_position", cause, between.more_raters)
     else:
         cause = (
             f"The raters of each {item} worked under the same conditions, so conditions and item cannot be told "
             "apart."
         )
-        obstacle = Reason("shared_conditions", cause, more_raters(item))
+        obstacle = Reason("shared_conditions", cause, between.more_raters)
     return replace(between, obstacle=obstacle)
 
 
@@ -213,19 +203,19 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
         return pd.DataFrame({"feature": [], "change": [], "p": [], "balanced": np.zeros(0, dtype=bool)})
     fresh, late = fresh_and_late(values)
     item, rater = pd.factorize(judgments["item"])[0], pd.factorize(judgments["rater"])[0]
-    absorber = Absorber(item, rater, [np.ones(len(item))], within_item=False)
-    regression = Regression({state: values / (late - fresh)}, absorber)
+    column, absorber = (state, "feature"), Absorber(item, rater, [np.ones(len(item))], within_item=False)
+    regression = Regression({column: values / (late - fresh)}, absorber)
     clusters = Clusters(item, rater, {}, within_item=False)
     rows = []
     for name, feature in _item_features(log, judgments):
         spread = np.nanstd(feature) if np.isfinite(feature).any() else 0.0
-        if spread > 1e-9 and regression.can_estimate(state):
-            (coefficients,), (residuals,) = regression.solve(
-                [np.nan_to_num((feature - np.nanmean(feature)) / spread)]
+        if spread > 1e-9 and regression.can_estimate(column):
+            standard = np.nan_to_num((feature - np.nanmean(feature)) / spread)
+            ((change,),), (residuals,) = regression.solve(absorber.absorb([standard]))
+            weights = regression.weights(column)
+            rows.append(
+                (name, change, p_value(change, clusters(weights * residuals, weights, regression.inflation)))
             )
-            found = regression.coefficient(state, coefficients, residuals)
-            uncertainty = clusters(found.influence, found.weights, regression.inflation)
-            rows.append((name, found.value, p_value(found.value, uncertainty)))
     table = pd.DataFrame(rows, columns=["feature", "change", "p"])
     return table.assign(balanced=table["p"] * len(table) >= ALPHA)
 
@@ -233,9 +223,7 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
 def _item_features(log: Log, judgments: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     for style in log.styles:
         if f"{style}_first" in judgments:
-            first, second = (
-                judgments[f"{style}_{side}"].to_numpy(dtype=float) for side in ("first", "second")
-            )
+            first, second = judgments[[f"{style}_first", f"{style}_second"]].to_numpy(dtype=float).T
             yield style, first + second
             if log.kind == "pairs":
                 yield f"the size of the {style} gap", np.abs(first - second)
@@ -243,9 +231,8 @@ def _item_features(log: Log, judgments: pd.DataFrame) -> Iterator[tuple[str, np.
     if "prompt_length" in judgments:
         yield "prompt length", judgments["prompt_length"].to_numpy(dtype=float)
     if "model_first" in judgments:
-        numbers, models = pd.factorize(
-            pd.concat([judgments["model_first"], judgments["model_second"]]), sort=True
-        )
+        both = pd.concat([judgments["model_first"], judgments["model_second"]])
+        numbers, models = pd.factorize(both, sort=True)
         counts = np.bincount(numbers[numbers >= 0])
         for number in np.argsort(-counts, kind="stable")[:COMMONEST_MODELS]:
             yield f"how often {models[number]} appears", (numbers == number).reshape(2, -1).sum(axis=0)

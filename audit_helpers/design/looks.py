@@ -10,7 +10,6 @@ The functions that the rules name give a mark for each tested judgment that is t
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ import pandas as pd
 from audit_helpers.log.gaps import missing_for_style, standard_gap
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.states import ALONG_SESSION, STATE_MEASURES
+from audit_helpers.model.absorbing import group_means
 
 # An item with more raters than this is a gold or calibration pair, and no part of the queue.
 MOST_LOOKS_IN_A_QUEUE = 12
@@ -42,27 +42,24 @@ def common_items(judgments: pd.DataFrame) -> np.ndarray:
     return common & (common.mean() < 0.5)
 
 
-class _Queue(NamedTuple):
-    """The ordinary first looks. `rows` marks them among the tested judgments, and the rest have a value for each."""
-
-    rows: np.ndarray
-    item: np.ndarray
-    answer: np.ndarray
-    turn: np.ndarray
-
-    def marking(self, looks: np.ndarray) -> np.ndarray:
-        """From a mark for each of these looks to one for each tested judgment."""
-        marked = np.zeros(len(self.rows), dtype=bool)
-        marked[self.rows] = looks
-        return marked
-
-
 @once_per_log
-def _queue(log: Log) -> _Queue:
+def _turns(log: Log) -> np.ndarray:
+    """For each tested judgment, 0 if it is an item's first look, 1 if its second, and so on. By time, if there is any.
+
+    It is -1 outside the ordinary queue: for a repeat, or a common item.
+    """
     judgments = log.tested
-    rows = ~judgments["repeat"].to_numpy() & ~common_items(judgments)
-    item, answer = (judgments[name].to_numpy()[rows] for name in ("item", "first"))
-    return _Queue(rows, item, answer, _turns(judgments[rows]))
+    looks = judgments.filter(["item", "time"]).reset_index(drop=True)
+    looks = looks[~judgments["repeat"].to_numpy() & ~common_items(judgments)]
+    if "time" in looks:
+        looks = looks.sort_values("time", kind="stable", na_position="first")
+    return looks.groupby("item").cumcount().reindex(range(len(judgments)), fill_value=-1).to_numpy()
+
+
+def _queue(log: Log) -> tuple[np.ndarray, ...]:
+    """The item, answer and turn of each look in the ordinary queue."""
+    turn = _turns(log)
+    return tuple(np.asarray(column)[turn >= 0] for column in (log.tested["item"], log.tested["first"], turn))
 
 
 def rework(log: Log) -> np.ndarray:
@@ -71,14 +68,14 @@ def rework(log: Log) -> np.ndarray:
 
 
 def extra_looks(log: Log) -> np.ndarray | bool:
-    queue, regular = _queue(log), _regular_turns(log)
-    return regular is not None and queue.marking(queue.turn >= regular)
+    regular = _regular_turns(log)
+    return regular is not None and _turns(log) >= regular
 
 
 def unknown_tie_breaker(log: Log) -> bool:
     if "minutes" in log.tested:
         return False
-    _, item, answer, _ = _queue(log)
+    item, answer, _ = _queue(log)
     size = np.bincount(item)
     disputed = np.bincount(item, answer**2) * size - np.bincount(item, answer) ** 2 > 1e-9
     for looks in range(2, size.max(initial=0)):
@@ -92,8 +89,7 @@ def reviews_to_leave_out(log: Log) -> np.ndarray | bool:
     """A random order needs no second look, so those that may have seen the first label can go."""
     if not (log.settings.random_order and "minutes" in log.tested):
         return False
-    queue = _queue(log)
-    return (_agree_too_often(log) or _has_review_step(log)) and queue.marking(queue.turn > 0)
+    return (_agree_too_often(log) or _has_review_step(log)) and _turns(log) > 0
 
 
 def copied_looks(log: Log) -> bool:
@@ -110,37 +106,19 @@ def follow_ups(log: Log) -> np.ndarray:
     if "day" not in log.tested:
         return np.zeros(len(log.tested), dtype=bool)
     day, item = log.tested["day"].fillna(-1).to_numpy().astype(float), log.tested["item"].to_numpy()
-    last_day = np.full(item.max() + 1, -np.inf)
-    np.maximum.at(last_day, item, day)
-    on_last_day = day == last_day[item]
+    on_last_day = day == pd.Series(day).groupby(item).transform("max").to_numpy()
     return on_last_day & (np.bincount(item, on_last_day) == 1)[item] & (np.bincount(item) > 1)[item]
 
 
+@once_per_log
 def follow_ups_have_their_own_time(log: Log, state: str) -> bool:
     """As when redone work is served first. Such looks may differ for reasons that the log does not show, such as a
     rejected answer that they replace. Being one is then held fixed, so that much of any routing does no harm."""
     # Position stands for minutes too: a queue sets the order, and not the pace.
-    return _follow_ups_stand_apart(log, "position" if state in ALONG_SESSION else state)
-
-
-@once_per_log
-def _follow_ups_stand_apart(log: Log, state: str) -> bool:
-    follow_up, own = follow_ups(log), _own_state(log.tested, state)
-    item, rater = log.tested["item"].to_numpy(), log.tested["rater"].to_numpy()
-    apart = own - (np.bincount(item, own) / np.bincount(item).clip(1))[item]
+    follow_up, own = follow_ups(log), _own_state(log.tested, "position" if state in ALONG_SESSION else state)
+    apart, rater = own - group_means(own, log.tested["item"].to_numpy()), log.tested["rater"].to_numpy()
     by_rater = np.bincount(rater[follow_up], apart[follow_up])
     return bool(abs(by_rater.sum()) > FOLLOW_UPS_APART * np.linalg.norm(by_rater))
-
-
-def _turns(judgments: pd.DataFrame) -> np.ndarray:
-    """0 for an item's first look, 1 for its second, and so on. By time, if there is any."""
-    item = judgments["item"].to_numpy()
-    time = judgments["time"].array.asi8 if "time" in judgments else np.zeros(len(item))
-    order = np.lexsort((time, item))
-    size = np.bincount(item)
-    turn = np.empty(len(item), dtype=int)
-    turn[order] = np.arange(len(item)) - (np.cumsum(size) - size)[item[order]]
-    return turn
 
 
 @once_per_log
@@ -156,18 +134,13 @@ def _traits(log: Log) -> tuple[np.ndarray, ...]:
     terms += [standard_gap(log, style).to_numpy() for style in styles if not missing_for_style(log, style)]
     # Picking pairs by their gap or their place in the session does no harm either.
     position = judgments["position"].fillna(0).to_numpy() if "position" in judgments else np.zeros(len(lean))
-    blocks = np.empty((3, len(terms), len(lean)))
-    blocks[0] = terms
-    np.tanh(blocks[0], out=blocks[1])
-    np.multiply(blocks[0], position, out=blocks[2])
-    expected = blocks.reshape(-1, len(lean))
+    expected = np.array([*terms, *map(np.tanh, terms), *(term * position for term in terms)], dtype=float)
     rest = lean - np.linalg.lstsq(expected @ expected.T, expected @ lean)[0] @ expected
     traits = [np.abs(lean), *(rest * np.sign(term) for term in terms)]
     if "grade" in judgments:
         traits.append(judgments["grade"].abs().fillna(0).to_numpy())
     rater = judgments["rater"].to_numpy()
-    count = np.bincount(rater).clip(1)
-    return tuple(each - (np.bincount(rater, each) / count)[rater] for each in traits)
+    return tuple(each - group_means(each, rater) for each in traits)
 
 
 def put_off(log: Log) -> np.ndarray:
@@ -190,12 +163,8 @@ def _regular_turns(log: Log) -> int | None:
     """How many of an item's looks are given and served without regard to its answers. None stands for all."""
     if "minutes" not in log.tested:
         return None
-    queue, given = _queue(log), _looks_always_given(log)
-    turns = min(given or MOST_LOOKS_IN_A_QUEUE, queue.turn.max(initial=0) + 1)
-    if turns < 2:
-        return given
-    places = np.flatnonzero(queue.rows)
-    return _first_routed_turn(log, [places[queue.turn == number] for number in range(turns)]) or given
+    given = _looks_always_given(log)
+    return _first_routed_turn(log, given or MOST_LOOKS_IN_A_QUEUE) or given
 
 
 def _looks_always_given(log: Log) -> int | None:
@@ -204,12 +173,12 @@ def _looks_always_given(log: Log) -> int | None:
     Both must hold: the answers that were followed by another look are unlike other items', and that look
     falls back toward the others. The first alone would also be true if harder items simply got more raters.
     """
-    size = np.bincount(_queue(log).item)
+    size = np.bincount(log.tested["item"].to_numpy(), _turns(log) >= 0).astype(int)
     for looks in range(1, size.max(initial=0)):
         continued, stopped = size > looks, size == looks
         if min(continued.sum(), stopped.sum()) < FEWEST_LOOKS:
             continue
-        for so_far, next_look in _before_and_after(log, looks):
+        for so_far, next_look in _trait_steps(log, looks):
             unlike = _z(so_far[continued], so_far[stopped])
             falls_back = _z((so_far - next_look)[continued]) * np.sign(unlike)
             if abs(unlike) > BEYOND_CHANCE and falls_back > SUGGESTIVE:
@@ -217,18 +186,22 @@ def _looks_always_given(log: Log) -> int | None:
     return None
 
 
-def _before_and_after(log: Log, looks: int) -> Iterator[_Step]:
-    """For each trait, its step after the items' first `looks` looks."""
-    rows, item, answer, turn = _queue(log)
+def _step(log: Log, values: np.ndarray, looks: int) -> _Step:
+    """From a value for each tested judgment, after the items' first `looks` looks."""
+    item, turn = log.tested["item"].to_numpy(), _turns(log)
+    so_far = np.bincount(item, values * ((turn >= 0) & (turn < looks))) / looks
+    return so_far, np.bincount(item, values * (turn == looks))
 
-    def by_item(values: np.ndarray) -> _Step:
-        return np.bincount(item, values * (turn < looks)) / looks, np.bincount(item, values * (turn == looks))
 
+def _trait_steps(log: Log, looks: int) -> Iterator[_Step]:
     if looks > 1:
-        mean, following = by_item(answer)
-        yield _disagreement(mean, by_item(answer**2)[0], following, looks)
+        # Disagreement: the mean squared difference among the answers so far, and between them and the next.
+        answer = log.tested["first"].to_numpy()
+        mean, following = _step(log, answer, looks)
+        variance = _step(log, answer**2, looks)[0] - mean**2
+        yield 2 * variance * looks / (looks - 1), variance + (following - mean) ** 2
     for trait in _traits(log):
-        yield by_item(trait[rows])
+        yield _step(log, trait, looks)
 
 
 def _z(values: np.ndarray, others: np.ndarray | None = None) -> float:
@@ -244,7 +217,7 @@ def _z(values: np.ndarray, others: np.ndarray | None = None) -> float:
 @once_per_log
 def _agree_too_often(log: Log) -> bool:
     """By Scott's pi between each item's first and second look."""
-    _, item, answer, turn = _queue(log)
+    item, answer, turn = _queue(log)
     if (turn == 1).sum() < FEWEST_LOOKS or _regular_turns(log) == 1:
         return False
     first = np.zeros(item.max() + 1)
@@ -258,7 +231,7 @@ def _agree_too_often(log: Log) -> bool:
 @once_per_log
 def _has_review_step(log: Log) -> bool:
     """Whether one of the user's own columns, such as `stage`, calls some judgments of an item reviews."""
-    if _regular_turns(log) is not None or not _queue(log).turn.any():
+    if _regular_turns(log) is not None or not (_turns(log) > 0).any():
         return False
     judgments = log.tested
     for name in filter(_STEP_COLUMN.match, log.given.columns):
@@ -272,41 +245,23 @@ def _has_review_step(log: Log) -> bool:
     return False
 
 
-def _first_routed_turn(log: Log, rows_by_turn: list[np.ndarray]) -> int | None:
-    """The first turn whose place in the session, hour or conditions depend on the earlier answers, or None.
-
-    `rows_by_turn` holds the places of the items' first looks, of their second looks, and so on.
-    """
-    judgments, traits, follow_up = log.tested, _traits(log), follow_ups(log)
-    item, session, answer = (judgments[name].to_numpy() for name in ("item", "session", "first"))
+def _first_routed_turn(log: Log, turns: int) -> int | None:
+    """The first of these turns whose place in the session, hour or conditions depend on the earlier answers."""
+    judgments = log.tested
     states = judgments.columns.intersection(["position", "hour", *STATE_MEASURES])
-    columns = [answer, answer**2, *traits, *(_own_state(judgments, state) for state in states)]
-    totals = np.zeros((len(columns), item.max() + 1))
-    for total, column in zip(totals, columns, strict=True):
-        total[item[rows_by_turn[0]]] = column[rows_by_turn[0]]
-    for turn, rows in enumerate(rows_by_turn[1:], start=1):
-        if len(rows) < FEWEST_TO_SHOW_ROUTING:
+    own = {state: _own_state(judgments, state) for state in states}
+    for turn in range(1, turns):
+        rows = _turns(log) == turn
+        if rows.sum() < FEWEST_TO_SHOW_ROUTING:
             break
-        items, steps = item[rows], []
-        for total, column in zip(totals, columns, strict=True):
-            so_far, next_look = total[items], column[rows]
-            total[items] = so_far + next_look
-            steps.append((so_far / turn, next_look))
-        (mean, following), (mean_square, _), *rest = steps
-        trait_steps, state_steps = rest[: len(traits)], rest[len(traits) :]
-        if turn > 1:
-            trait_steps.append(_disagreement(mean, mean_square, following, turn))
-        for state, step in zip(states, state_steps, strict=True):
-            held = follow_up[rows] * float(follow_ups_have_their_own_time(log, state))
-            if _is_routed(_net_of(step[0], held), _net_of(step[1], held), trait_steps, session[rows]):
+        items, session = (judgments[name].to_numpy()[rows] for name in ("item", "session"))
+        traits = [(so_far[items], next_look[items]) for so_far, next_look in _trait_steps(log, turn)]
+        for state in states:
+            held = follow_ups(log)[rows] * float(follow_ups_have_their_own_time(log, state))
+            earlier, later = (_net_of(each[items], held) for each in _step(log, own[state], turn))
+            if _is_routed(earlier, later, traits, session):
                 return turn
     return None
-
-
-def _disagreement(mean: np.ndarray, mean_square: np.ndarray, following: np.ndarray, looks: int) -> _Step:
-    """The mean squared difference among an item's first `looks` answers, and between them and the next."""
-    variance = mean_square - mean**2
-    return 2 * variance * looks / (looks - 1), variance + (following - mean) ** 2
 
 
 def _own_state(judgments: pd.DataFrame, state: str) -> np.ndarray:
@@ -315,7 +270,7 @@ def _own_state(judgments: pd.DataFrame, state: str) -> np.ndarray:
     known = np.isfinite(values)
     for name in judgments.filter(["day", "rater"]):
         group = pd.factorize(judgments[name], use_na_sentinel=False)[0][known]
-        values[known] -= (np.bincount(group, values[known]) / np.bincount(group).clip(1))[group]
+        values[known] -= group_means(values[known], group)
     return np.nan_to_num(values)
 
 

@@ -26,11 +26,8 @@ from audit_helpers.model.panel import (
     WITHIN_ITEM,
     Design,
     Panel,
-    Part,
     Scale,
     Shared,
-    Strata,
-    rests_on_order,
     varies_enough,
 )
 from audit_helpers.model.uncertainty import Clusters
@@ -110,11 +107,8 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
     else:
         outcome_name, observed = f"rate of {question.measure}", _rate(log, measures[0], within_item)
         terms = {question.measure: np.ones(len(judgments))}
-    values, span, held = (
-        judgments[state].to_numpy(dtype=float),
-        _span(log, state),
-        _held_states(log, question),
-    )
+    values, held = judgments[state].to_numpy(dtype=float), _held_states(log, question)
+    span = _span(log, state)
     scaled = (values - span[0]) / (span[1] - span[0])
     rows = _usable_rows(log, within_item, scaled, [observed, *terms.values(), *held.values()])
     outcome = observed = rows.take(outcome_name, observed)
@@ -152,9 +146,7 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
         strata=list(_strata(log, rows, state)),
         groups={by: rows.codes(log.groups(by).rename(("group", by))) for by in log.group_columns},
         through=rows.take("through", share_of_own_session(log)) if state in ALONG_SESSION else None,
-        parts={
-            name: Part(words, rows.take((state, name), inside)) for name, (words, inside) in parts.items()
-        },
+        parts={name: part._replace(values=part.values[rows.places]) for name, part in parts.items()},
         of_close_calls=not of_tastes and measures[0].kind in (Kind.SCALE, Kind.ACCURACY),
         shared=rows.shared,
     )
@@ -180,7 +172,7 @@ def _design_for(log: Log, question: Question) -> Design:
         return design
     # Two raters of an item share one agreement, so a second look cannot check it.
     if design.trusts_order:
-        return replace(design, checked=False, caveats=(*design.caveats, rests_on_order(log.item_word)))
+        return replace(design, checked=False, caveats=(*design.caveats, design.rests_on_order))
     return replace(design, checked=False, name=WITHIN_ITEM)
 
 
@@ -246,10 +238,8 @@ def _clusters(log: Log, rows: Rows, state: str, within_item: bool) -> Clusters:
 
     def build() -> Clusters:
         task = rows.shared("tasks", lambda: pd.factorize(_tasks(log.whole or log).loc[rows.index])[0])
-        shares_responses = task.max() < rows.item.max()
-        return Clusters(
-            rows.item, rows.rater, groups, within_item, in_step, task if shares_responses else None
-        )
+        linked = task.max() < rows.item.max()
+        return Clusters(rows.item, rows.rater, groups, within_item, in_step, task if linked else None)
 
     return rows.shared(("clusters", in_step, *groups), build)
 
@@ -333,20 +323,20 @@ def practice_is_inseparable(log: Log) -> bool:
     return bool(later.mean() < (LATER_SESSIONS_OF_A_FEW if few_return else LATER_SESSIONS))
 
 
-def _strata(log: Log, rows: Rows, state: str) -> Iterator[Strata]:
+def _strata(log: Log, rows: Rows, state: str) -> Iterator[tuple[np.ndarray, Reason]]:
     """The ways of dividing a rater's work between which a difference could pass for a change with the state."""
     judgments = log.tested
     if state not in ALONG_SESSION:
         if state != "career" and {"team", "day"} <= set(judgments):
-            yield Strata(rows.codes(judgments["team"], judgments["day"]), _TEAM_DAYS)
+            yield rows.codes(judgments["team"], judgments["day"]), _TEAM_DAYS
         return
-    yield Strata(rows.codes(judgments["session"]), _SESSIONS)
+    yield rows.codes(judgments["session"]), _SESSIONS
     for column in _kinds_of_item(log):
         cause = (
             f'Raters differ by "{column.removeprefix(OWN)}", and meet its values at different times, so only the '
             "change within each value counts."
         )
-        yield Strata(rows.codes(judgments["rater"], log.given[column]), Reason("within_kinds", cause))
+        yield rows.codes(judgments["rater"], log.given[column]), Reason("within_kinds", cause)
 
 
 @once_per_log

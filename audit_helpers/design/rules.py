@@ -1,12 +1,10 @@
 """The workflow rules: what about the way that work was served or logged could fake a shift, or hide one.
 
-Each is an entry of RULES. What can be seen only once a shift has been fitted is among the model's checks.
+Each is an entry of a table below. What can be seen only once a shift has been fitted is among the model's checks.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from enum import Enum, auto
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -97,50 +95,34 @@ _DATED_CHANGE = Reason(
 )
 
 Finder = Callable[[Log, str], np.ndarray | bool]
+"""Whether a rule applies to a log along a state; or to which of the whole log's tested judgments."""
 
 
-class Consequence(Enum):
-    LEFT_OUT = auto()
-    """The looks that the rule marks enter no estimate, along any state."""
-    OBSTACLE = auto()
-    """There is no verdict."""
-    BLIND_SPOT = auto()
-    """Nothing is refuted."""
-    CAVEAT = auto()
-
-
-class Rule(NamedTuple):
-    reason: Reason
-    """It may name the {state}."""
-    consequence: Consequence
-    finds: Finder
-    """Whether the rule applies to a log along a state; or to which of the whole log's tested judgments."""
-    along: tuple[str, ...] | None = None
-    """The only states that it bears on."""
-
-
-def _in_whole_log(finds: Callable[[Log], np.ndarray | bool]) -> Finder:
+def _in_whole_log(finds: Callable[[Log], np.ndarray | bool], along: tuple[str, ...] | None = None) -> Finder:
     """A part of a log may hold a tie-breaker without the looks that called for it, and lacks the times between."""
     remembered = once_per_log(finds)
 
     def in_whole_log(log: Log, state: str) -> np.ndarray | bool:
         whole = log.whole or log
-        return len(whole.tested) >= 2 * looks.FEWEST_LOOKS and remembered(whole)
+        bears_on_it = along is None or state in along
+        return bears_on_it and len(whole.tested) >= 2 * looks.FEWEST_LOOKS and remembered(whole)
 
     return in_whole_log
 
 
 def _sessions_unmarked(log: Log, state: str) -> bool:
-    return log.sessions_unmarked and bool(log.tested[state].quantile(0.9) >= LONGEST_SITTING)
+    unmarked = state in ALONG_SESSION and log.sessions_unmarked
+    return unmarked and bool(log.tested[state].quantile(0.9) >= LONGEST_SITTING)
 
 
 def _long_uploads(log: Log, state: str) -> bool:
-    return _is_uploaded(log.tested) and bool(log.tested["minutes"].quantile(0.9) > LONGEST_UPLOADED_SESSION)
+    uploaded = state in ALONG_SESSION and _is_uploaded(log.tested)
+    return uploaded and bool(log.tested["minutes"].quantile(0.9) > LONGEST_UPLOADED_SESSION)
 
 
 def _untimed_uploads(log: Log, state: str) -> bool:
     judgments = log.tested
-    if "minutes" not in judgments or _is_uploaded(judgments):
+    if state not in ALONG_SESSION or "minutes" not in judgments or _is_uploaded(judgments):
         return False
     minutes, position = judgments[["minutes", "position"]].quantile(0.9)
     in_bursts = minutes < LONGEST_BURST and minutes < ARRIVING_APART * position
@@ -188,32 +170,34 @@ def _durations_belie_times(log: Log) -> bool:
 
 
 _BY_THE_CLOCK = (*ALONG_SESSION, "hour")
-# A finding names only its first obstacle and its first blind spot.
-RULES = (
-    Rule(_REWORK, Consequence.LEFT_OUT, _in_whole_log(looks.rework)),
-    Rule(_PUT_OFF, Consequence.LEFT_OUT, _in_whole_log(looks.put_off)),
-    Rule(EXTRA_LOOKS, Consequence.LEFT_OUT, _in_whole_log(looks.extra_looks)),
-    Rule(_REVIEWS_LEFT_OUT, Consequence.LEFT_OUT, _in_whole_log(looks.reviews_to_leave_out)),
-    Rule(_UNKNOWN_TIE_BREAKER, Consequence.OBSTACLE, _in_whole_log(looks.unknown_tie_breaker)),
-    Rule(_FEW_DAYS, Consequence.OBSTACLE, dates.too_few_days),
-    Rule(_UNMARKED_SESSIONS, Consequence.BLIND_SPOT, _sessions_unmarked, ALONG_SESSION),
-    Rule(_LONG_UPLOADS, Consequence.BLIND_SPOT, _long_uploads, ALONG_SESSION),
-    Rule(_UNTIMED_UPLOADS, Consequence.BLIND_SPOT, _untimed_uploads, ALONG_SESSION),
-    Rule(_TIMES_OF_ITEMS, Consequence.BLIND_SPOT, _in_whole_log(_times_of_items), _BY_THE_CLOCK),
-    Rule(_UNRELATED_TIMES, Consequence.BLIND_SPOT, _in_whole_log(_durations_belie_times), _BY_THE_CLOCK),
-    Rule(_COPIED, Consequence.BLIND_SPOT, _in_whole_log(looks.copied_looks)),
-    Rule(_REVIEW_STEP, Consequence.BLIND_SPOT, _in_whole_log(looks.review_step)),
-    Rule(_DATED_CHANGE, Consequence.CAVEAT, dates.is_one_figure_a_day),
-)
+# The looks that these mark enter no estimate, along any state.
+LEFT_OUT = {
+    _REWORK: _in_whole_log(looks.rework),
+    _PUT_OFF: _in_whole_log(looks.put_off),
+    EXTRA_LOOKS: _in_whole_log(looks.extra_looks),
+    _REVIEWS_LEFT_OUT: _in_whole_log(looks.reviews_to_leave_out),
+}
+# With an obstacle there is no verdict, and with a blind spot nothing is refuted. A finding names the first of each.
+OBSTACLES = {_UNKNOWN_TIE_BREAKER: _in_whole_log(looks.unknown_tie_breaker), _FEW_DAYS: dates.too_few_days}
+BLIND_SPOTS = {
+    _UNMARKED_SESSIONS: _sessions_unmarked,
+    _LONG_UPLOADS: _long_uploads,
+    _UNTIMED_UPLOADS: _untimed_uploads,
+    _TIMES_OF_ITEMS: _in_whole_log(_times_of_items, _BY_THE_CLOCK),
+    _UNRELATED_TIMES: _in_whole_log(_durations_belie_times, _BY_THE_CLOCK),
+    _COPIED: _in_whole_log(looks.copied_looks),
+    _REVIEW_STEP: _in_whole_log(looks.review_step),
+}
+CAVEATS = {_DATED_CHANGE: dates.is_one_figure_a_day}
 
 
-def doubts(log: Log, state: str, consequence: Consequence) -> list[Reason]:
-    """The reasons of the rules with this consequence that apply to a log along a state."""
+def doubts(log: Log, state: str, rules: Mapping[Reason, Finder]) -> list[Reason]:
+    """The reasons of those rules that apply to a log along a state. A reason may name the {state}."""
     label = state_named(state).label
     return [
         replace(reason, cause=reason.cause.format(state=label), remedy=reason.remedy.format(state=label))
-        for reason, its_consequence, finds, along in RULES
-        if its_consequence is consequence and (along is None or state in along) and np.any(finds(log, state))
+        for reason, finds in rules.items()
+        if np.any(finds(log, state))
     ]
 
 
@@ -223,7 +207,6 @@ def independent_looks(log: Log) -> pd.Series:
     if log.whole is not None:
         return independent_looks(log.whole).reindex(log.tested.index, fill_value=True)
     left_out = np.zeros(len(log.tested), dtype=bool)
-    for rule in RULES:
-        if rule.consequence is Consequence.LEFT_OUT:
-            left_out |= rule.finds(log, SESSION)
+    for finds in LEFT_OUT.values():
+        left_out |= finds(log, SESSION)
     return pd.Series(~left_out, log.tested.index)

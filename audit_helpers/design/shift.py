@@ -16,10 +16,12 @@ from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.measures import controls_for, measure_named
 from audit_helpers.log.states import SESSION
-from audit_helpers.model.effect import Effect
-from audit_helpers.model.estimating import Breakdown, estimate_groups, estimate_terms
-from audit_helpers.model.fit import Fit, Population
-from audit_helpers.model.panel import Design
+from audit_helpers.model.checks import Change, checked_change
+from audit_helpers.model.effect import Effect, p_value
+from audit_helpers.model.guessing import Population
+from audit_helpers.model.panel import Design, Fit, Panel, varies_enough
+from audit_helpers.model.regression import Column
+from audit_helpers.parallel import side_by_side
 
 _COLUMNS = ("measure", "state", "estimate", "low", "high", "p", "design", "judgments", "effective_raters")
 _SHOWN_FOR_GROUPS = ["measure", "group", "fresh", "late", "estimate", "low", "high", "unit"]
@@ -37,6 +39,21 @@ class Model:
     guessing: str | None
     background: pd.Series
     """How far raters' own tastes and the held states put each judgment from its item's others."""
+
+
+@dataclass(frozen=True, eq=False)
+class Breakdown:
+    """One measure's shift in each group of a column."""
+
+    effects: Mapping[str, Effect]
+    against_rest: Mapping[str, float]
+    """For each group, the p of its difference from the others together."""
+
+    @property
+    def p(self) -> float:
+        """That all groups shift alike: the clearest difference, times the number of distinct ones."""
+        looks = len(self.against_rest) if len(self.against_rest) > 2 else 1
+        return min(min(self.against_rest.values(), default=1.0) * looks, 1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -196,21 +213,20 @@ def _noting_twins(log: Log, model: Model, measure: str, twins: tuple[str, ...]) 
 def _fit(log: Log, question: Question) -> Model:
     panel, rows = build_panel(log, question)
     fit = Fit(panel)
-    if fit.explains_everything:
+    if fit.regression.spare_rows > 0 and np.abs(fit.residuals).max() < 1e-7:
         cause = "Raters' own habits and the items explain every answer, so nothing is left to change."
         raise Untestable(Reason("all_explained", cause))
     everyone = Population(fit)
-    found = estimate_terms(everyone, list(question.terms))
+    found = _changes(everyone, question.terms)
     used = {"raters", *question.terms, *panel.shared_tastes, *held_controls(log, question)}
     if everyone.guessing:
         used.add("guessing")
     if "level" in question.terms or (has_prelabels(log) and not panel.of_tastes):
         used.add("side")
     return Model(
-        effects={term: effect for term, (effect, _) in found.items()},
+        effects={each.term: each.effect for each in found},
         influence={
-            term: pd.Series(estimate.net.influence, rows.index, np.float32)
-            for term, (_, estimate) in found.items()
+            each.term: pd.Series(each.estimate.net.influence, rows.index, np.float32) for each in found
         },
         holding=controls_for(log, question.holding & used),
         guessing=everyone.guessing.method if everyone.guessing else None,
@@ -218,14 +234,61 @@ def _fit(log: Log, question: Question) -> Model:
     )
 
 
+def _changes(population: Population, terms: Sequence[str]) -> list[Change]:
+    """Each term's checked change, with its effect in its unit. One that says nothing is left out."""
+    panel = population.panel
+    checked = filter(
+        None, side_by_side(lambda term: checked_change(population, term), terms, len(panel.item))
+    )
+    in_unit = [replace(each, effect=panel.in_unit(each.effect, population.rows)) for each in checked]
+    return [each for each in in_unit if each.effect.says_anything]
+
+
 @once_per_log
 def _fit_groups(log: Log, question: Question) -> dict[str, Breakdown]:
+    """Each term's shift in each group. Items, raters and the controls are fitted once.
+
+    The model is that of everyone, with state × term replaced by group × state × term and group × term.
+    """
     if question.by is None:
         return {}
     panel, rows = build_panel(log, question)
     names = log.groups(question.by).loc[rows.index]
     groups = {str(name): (names == name).to_numpy() for name in sorted(names.unique())}
-    return estimate_groups(panel, groups, SMALLEST_GROUP) if len(groups) > 1 else {}
+    if len(groups) < 2:
+        return {}
+    columns: dict[Column, np.ndarray] = {(question.state, term): np.zeros(len(names)) for term in panel.terms}
+    for name, inside in groups.items():
+        for term, values in panel.terms.items():
+            columns[question.state, (name, term)] = panel.state * values * inside
+            columns["group", (name, term)] = values * inside
+    fit = Fit(panel, columns)
+    by_term: dict[str, dict[str, Change]] = {term: {} for term in question.terms}
+    for name, inside in groups.items():
+        terms = [term for term in question.terms if _has_enough(panel, inside & (panel.terms[term] != 0))]
+        for change in _changes(Population(fit, name, inside), terms):
+            by_term[change.term][name] = change
+    return {term: _breakdown(fit, changes) for term, changes in by_term.items()}
+
+
+def _has_enough(panel: Panel, rows: np.ndarray) -> bool:
+    return len(np.unique(panel.rater[rows])) >= SMALLEST_GROUP and varies_enough(panel.outcome[rows])
+
+
+def _breakdown(fit: Fit, changes: Mapping[str, Change]) -> Breakdown:
+    estimates = {name: each.estimate for name, each in changes.items()} if len(changes) > 1 else {}
+    # By how much each was observed, and not by its measured error, which would favour flukes.
+    precision = {name: 1 / (each.net.weights @ each.net.weights) for name, each in estimates.items()}
+    against_rest = {}
+    for name, own in estimates.items():
+        difference, (low, high) = own.net, own.allowance
+        for other, estimate in estimates.items():
+            if other != name:
+                share = precision[other] / (sum(precision.values()) - precision[name])
+                difference += estimate.net * -share
+                low, high = low - share * estimate.allowance[1], high - share * estimate.allowance[0]
+        against_rest[name] = p_value(difference.value, fit.uncertainty(difference), (low, high))
+    return Breakdown({name: each.effect for name, each in changes.items()}, against_rest)
 
 
 def separate_from_hour(log: Log, shift: Shift) -> Shift:

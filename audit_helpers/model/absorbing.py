@@ -1,11 +1,10 @@
 """Remove each item's mean and each rater's own side and tastes from columns of numbers."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from audit_helpers.parallel import LARGE_LOG, THREADS, side_by_side
 
@@ -16,6 +15,16 @@ TOLERANCE, FINEST_TOLERANCE = 1e-4, 1e-9
 MOST_STEPS = 2000
 # A large log's columns are most of its memory. Single precision is well within TOLERANCE.
 COLUMNS_AT_ONCE, SINGLE_PRECISION_ROWS = 8, LARGE_LOG
+
+
+def group_means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """For each row, the mean of its group. Groups are numbered from 0."""
+    return (np.bincount(group, values) / np.bincount(group).clip(1))[group]
+
+
+def own_slopes(term: np.ndarray, outcome: np.ndarray, rater: np.ndarray) -> np.ndarray:
+    """For each row, its rater's slope of the outcome on the term alone."""
+    return (np.bincount(rater, term * outcome) / np.bincount(rater, term**2).clip(1e-12))[rater]
 
 
 class Absorbed(NamedTuple):
@@ -46,25 +55,22 @@ class Absorber:
         self._remembered: dict[Hashable, Absorbed] = {}
         if not terms:
             return
-        rows, width = len(item), len(terms)
-        self._effects, self._blocks = _indicators_times_terms(rater, terms)
-        self._crossed = None
-        if period is not None:
-            by_period, blocks = _indicators_times_terms(period, terms)
-            crossed = self._effects.T @ by_period
-            self._crossed = sparse.block_array([[None, crossed], [crossed.T, None]], format="csr")
-            self._effects = sparse.hstack([self._effects, by_period], format="csr")
-            self._blocks = np.concatenate([self._blocks, blocks])
-        if within_item:
-            places = item.astype(np.int32), np.arange(rows, dtype=np.int32)
-            share = sparse.csr_array(((self.item_size**-0.5)[item], places))
-            self._item_effects = share @ self._effects
-        self._dense_inverse = None
-        if len(self._blocks) * width <= DENSE_LIMIT:
-            self._dense_inverse, rank = _pseudo_inverse(self._gram())
+        groupings = [rater] if period is None else [rater, period]
+        self._effects = sparse.hstack([_indicators_times(group, terms) for group in groupings], format="csr")
+        self._gram = (self._effects.T @ self._effects).tocsr()
+        places = item.astype(np.int32), np.arange(len(item), dtype=np.int32)
+        # What centring takes from the Gram matrix is this one's. Between items, it has no rows.
+        centring = sparse.csr_array(((self.item_size**-0.5)[item], places))[: self.rank]
+        self._by_item, self._dense_inverse = centring @ self._effects, None
+        if self._gram.shape[0] <= DENSE_LIMIT:
+            self._dense_inverse, rank = _pseudo_inverse(
+                (self._gram - self._by_item.T @ self._by_item).toarray()
+            )
         else:
-            self._block_inverse, rank = _pseudo_inverse(self._blocks)
-            rank -= width * (int(within_item) + int(period is not None))
+            own = np.arange(self._gram.shape[0]).reshape(-1, self._width)
+            blocks = self._gram[own.repeat(self._width), np.tile(own, self._width).ravel()]
+            self._block_inverse, rank = _pseudo_inverse(blocks.reshape(*own.shape, -1))
+            rank -= self._width * (int(within_item) + int(period is not None))
         self.rank += rank
 
     def item_mean(self, values: np.ndarray) -> np.ndarray:
@@ -86,9 +92,14 @@ class Absorber:
         centred = [self._centre(column) for column in columns]
         if not self._width:
             return [Absorbed(column, np.zeros(0)) for column in centred]
+        target = np.column_stack([self._effects.T @ column for column in centred])
+        if self._dense_inverse is None:
+            by_rater = self._solve(target, np.array([column @ column for column in centred]))
+        else:
+            by_rater = self._dense_inverse @ target
         return [
             Absorbed((column - self._centre(self._effects @ own)).astype(self.precision, copy=False), own)
-            for column, own in zip(centred, self._fit_raters(centred), strict=True)
+            for column, own in zip(centred, by_rater.T, strict=True)
         ]
 
     def absorb_once(self, columns: Mapping[Hashable, np.ndarray]) -> dict[Hashable, Absorbed]:
@@ -98,34 +109,17 @@ class Absorber:
         return {name: self._remembered[name] for name in columns}
 
     def _centre(self, values: np.ndarray) -> np.ndarray:
-        if not self.within_item:
-            return values
-        means = self.item_mean(values)
-        return np.subtract(values, means, out=means)
+        return values - self.item_mean(values) if self.within_item else values
 
-    def _fit_raters(self, centred: Sequence[np.ndarray]) -> np.ndarray:
-        """A row of raters' effects for each column."""
-        target = np.column_stack([self._effects.T @ column for column in centred])
-        if self._dense_inverse is not None:
-            return (self._dense_inverse @ target).T
-        return self._solve(target, np.array([column @ column for column in centred])).T
-
-    def _gram(self) -> np.ndarray:
-        gram = linalg.block_diag(*self._blocks)
-        if self._crossed is not None:
-            gram += self._crossed.toarray()
-        return gram - (self._item_effects.T @ self._item_effects).toarray() if self.within_item else gram
-
-    def _apply_gram(self, vectors: np.ndarray) -> np.ndarray:
-        own = _by_rater(self._blocks, vectors)
-        if self._crossed is not None:
-            own += self._crossed @ vectors
-        return own - self._item_effects.T @ (self._item_effects @ vectors) if self.within_item else own
+    def _preconditioned(self, vectors: np.ndarray) -> np.ndarray:
+        """Times the inverse of each rater's own block of the Gram matrix."""
+        blocks = self._block_inverse
+        return (blocks @ vectors.reshape(*blocks.shape[:2], -1)).reshape(vectors.shape)
 
     def _solve(self, target: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """Conjugate gradients on every column at once, which scipy's solver cannot do."""
         solved, remainder = np.zeros_like(target), target.copy()
-        direction = _by_rater(self._block_inverse, remainder)
+        direction = self._preconditioned(remainder)
         size = (remainder * direction).sum(axis=0)
         finest = np.maximum(size * FINEST_TOLERANCE**2, 1e-20)
         for _ in range(MOST_STEPS):
@@ -133,40 +127,28 @@ class Absorber:
             active = size > np.maximum(unexplained * TOLERANCE**2, finest)
             if not active.any():
                 return solved
-            pushed = np.zeros_like(direction)
-            pushed[:, active] = self._apply_gram(np.ascontiguousarray(direction[:, active]))
+            pushed, moving = np.zeros_like(direction), np.ascontiguousarray(direction[:, active])
+            pushed[:, active] = self._gram @ moving - self._by_item.T @ (self._by_item @ moving)
             curvature = (direction * pushed).sum(axis=0)
             active &= curvature > 1e-12 * size
             step = np.divide(size, curvature, out=np.zeros_like(size), where=active)
             solved += step * direction
             remainder -= step * pushed
-            scaled = _by_rater(self._block_inverse, remainder)
+            scaled = self._preconditioned(remainder)
             new_size = (remainder * scaled).sum(axis=0) * active
             direction = scaled + np.divide(new_size, size, out=np.zeros_like(size), where=active) * direction
             size = new_size
         raise ArithmeticError(f"Raters' effects did not converge in {MOST_STEPS:,} steps.")
 
 
-def _indicators_times_terms(
-    group: np.ndarray, terms: Sequence[np.ndarray]
-) -> tuple[sparse.csr_array, np.ndarray]:
-    """A column for each group and term, and each group's block of their Gram matrix."""
-    rows, width, groups = len(group), len(terms), group.max() + 1
+def _indicators_times(group: np.ndarray, terms: Sequence[np.ndarray]) -> sparse.csr_array:
+    """A column for each group and term."""
+    rows, width = len(group), len(terms)
     columns = (group[:, None] * width + np.arange(width)).astype(np.int32).ravel()
-    matrix = sparse.csr_array(
-        (np.column_stack(terms).ravel(), columns, np.arange(rows + 1, dtype=np.int32) * width),
-        shape=(rows, groups * width),
-    )
+    values, starts = np.column_stack(terms).astype(float).ravel(), np.arange(rows + 1, dtype=np.int32) * width
+    matrix = sparse.csr_array((values, columns, starts), shape=(rows, (group.max() + 1) * width))
     matrix.eliminate_zeros()  # A rare style's gap is mostly zero.
-    blocks = np.empty((groups, width, width))
-    for one, other in combinations_with_replacement(range(width), 2):
-        blocks[:, one, other] = blocks[:, other, one] = np.bincount(group, terms[one] * terms[other])
-    return matrix, blocks
-
-
-def _by_rater(blocks: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Multiply by the block-diagonal matrix of `blocks`."""
-    return (blocks @ vectors.reshape(*blocks.shape[:2], -1)).reshape(vectors.shape)
+    return matrix
 
 
 def _pseudo_inverse(symmetric: np.ndarray) -> tuple[np.ndarray, int]:

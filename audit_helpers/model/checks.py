@@ -11,11 +11,20 @@ import numpy as np
 from scipy import special
 
 from audit_helpers.errors import Reason
-from audit_helpers.model.effect import ALPHA, FOUND, Confirmation, Divergence, Effect, p_value
-from audit_helpers.model.fit import Estimate, Population
-from audit_helpers.model.panel import FEWEST_WHEN_THIN, WITHIN_ITEM, Design, Panel, no_overlap, rests_on_order
+from audit_helpers.model.absorbing import group_means, own_slopes
+from audit_helpers.model.effect import (
+    ALPHA,
+    FOUND,
+    Confirmation,
+    Divergence,
+    Effect,
+    Shape,
+    ShapeName,
+    p_value,
+)
+from audit_helpers.model.guessing import Estimate, Population
+from audit_helpers.model.panel import FEWEST_WHEN_THIN, WITHIN_ITEM, Fit, Panel
 from audit_helpers.model.regression import Coefficient
-from audit_helpers.model.shapes import clearest_shape, only_at_the_end, settled_p
 from audit_helpers.model.uncertainty import Grouping
 
 # Strata between which less than this share of the evidence lies cannot have made the change.
@@ -28,6 +37,10 @@ SHARE_FOR_SECOND_LOOKS_ALONE = 0.2
 SEEN_BY_A_JUDGE = 0.5
 # A judge of less than this share of the evidence is heeded only where its own verdicts clearly move.
 MOSTLY_JUDGED = 0.5
+# Only a shape whose rough z passes this is fitted. It takes about 2.6 to matter.
+WORTH_FITTING = 2.2
+# The shares of a session after which put-off calls may come back.
+CLOSING_STRETCHES = (0.7, 0.8, 0.9)
 
 _HABITS = Reason(
     "habits_by_item",
@@ -97,42 +110,27 @@ def _within_strata(change: Change) -> Change:
     for between, caveat, bar in _between_strata(fit.panel, change.term):
         column = between * term
         share_between = float(found.weights @ column)
-        if abs(share_between) < LEAST_SHARE_BETWEEN:
-            continue
         # There is nothing to add if the state does not vary within them.
-        if added := fit.regression.added(column, fit.residuals):
-            own, left = added
-            if fit.p(own) < bar and own.value * share_between * found.value > 0:
-                kept.append((column, left, caveat))
+        own = fit.added(column) if abs(share_between) >= LEAST_SHARE_BETWEEN else None
+        if own and fit.p(own) < bar and own.value * share_between * found.value > 0:
+            kept.append((column, caveat))
     if not kept:
         return change
-    columns, left_over, caveats = zip(*kept, strict=True)
-    within = population.estimate(
-        change.term, found.net_of(np.array(columns), np.array(left_over), fit.residuals)
-    )
+    columns, caveats = zip(*kept, strict=True)
+    within = population.estimate(change.term, fit.beside(found, list(columns)))
     return replace(change.resting_on(within), pooled=within, strata=caveats)
 
 
 def _between_strata(panel: Panel, term: str) -> Iterator[tuple[np.ndarray, Reason, float]]:
     """For each division of the work: the part of the state between its strata, and the p that keeps it."""
     for codes, caveat in panel.strata:
-        yield _means(panel.state, codes), caveat, ALPHA
+        yield group_means(panel.state, codes), caveat, ALPHA
     if panel.within_item and panel.through is not None:
         # Kinds that the log does not name: a rater's habit may show more on whatever comes late (Tukey 1949).
-        values, rater = panel.terms[term], panel.rater
-        habit = (np.bincount(rater, values * panel.outcome) / np.bincount(rater, values**2).clip(1e-12))[
-            rater
-        ]
+        habit = own_slopes(panel.terms[term], panel.outcome, panel.rater)
+        habit = (habit - habit.mean()) / max(habit.std(), 1e-12)
         # On a sorted queue a real shift leaves a little of this pattern too, so it must be clearer than the others.
-        yield (
-            (habit - habit.mean()) / max(habit.std(), 1e-12) * _means(panel.through, panel.item),
-            _HABITS,
-            FOUND,
-        )
-
-
-def _means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
-    return (np.bincount(group, values) / np.bincount(group).clip(1))[group]
+        yield habit * group_means(panel.through, panel.item), _HABITS, FOUND
 
 
 def _against_second_looks(change: Change) -> Change:
@@ -149,15 +147,15 @@ def _against_second_looks(change: Change) -> Change:
     item, correction = design.item_word, _correction(population, change.term)
     if correction is None:
         if design.trusts_order:
-            return change.noting(rests_on_order(item))
-        return change.having(obstacle=no_overlap(item))
+            return change.noting(design.rests_on_order)
+        return change.having(obstacle=design.no_overlap)
 
     biased, shows = population.fit.p(correction) < PLAIN_BIAS, between.p < ALPHA
     if design.trusts_order and not biased:
         if not shows:
             return change
         if _count_second_looks(population, change.term) < FEWEST_WHEN_THIN:
-            return change.noting(rests_on_order(item))
+            return change.noting(design.rests_on_order)
 
     corrected = population.estimate(change.term, pooled.plain + correction)
     agrees = shows and corrected.net.value * pooled.net.value > 0
@@ -172,7 +170,7 @@ def _against_second_looks(change: Change) -> Change:
     within = change.resting_on(corrected).having(design=WITHIN_ITEM, confirmation=confirmation)
     if not agrees:
         within = within.having(least_p=min(within.effect.p / SHARE_FOR_SECOND_LOOKS_ALONE, 1.0))
-    return within.noting(_second_looks_alone(design, shows, biased))
+    return within.noting(_second_looks_alone(item, design.declared_random, shows, biased))
 
 
 def _correction(population: Population, term: str) -> Coefficient | None:
@@ -184,7 +182,7 @@ def _correction(population: Population, term: str) -> Coefficient | None:
     on_residuals = np.zeros(len(rows))
     on_residuals[rows] = within.weights(column)
     # The residuals are a projection of the outcome, and the same projection gives the weights on it.
-    weights = fit.regression.solve([on_residuals])[1][0]
+    weights = fit.regression.residuals(on_residuals)[0]
     return Coefficient(float(weights @ fit.residuals), weights * fit.residuals, weights)
 
 
@@ -195,12 +193,11 @@ def _count_second_looks(population: Population, term: str) -> int:
     return int((np.bincount(item) - 1)[np.bincount(item, telling) > 0].sum())
 
 
-def _second_looks_alone(design: Design, shows_between: bool, biased: bool) -> Reason:
-    item = design.item_word
+def _second_looks_alone(item: str, declared_random: bool, shows_between: bool, biased: bool) -> Reason:
     alone = f"This rests on the {item}s with a second rater"
     remedy = f"Have more {item}s judged by a second rater."
     if biased:
-        declared = ", although a random order was declared" if design.declared_random else ""
+        declared = ", although a random order was declared" if declared_random else ""
         return Reason("biased_queue", f"{alone}, because different {item}s came late{declared}.", remedy)
     if shows_between:
         cause = f"{alone}. A change shows across all {item}s, but it could be the {item}s that changed."
@@ -229,7 +226,7 @@ def _against_the_judge(change: Change) -> Change:
     if share == 0:
         return change
     rest = np.nan_to_num(judged - fit.panel.predicted(fit.panel.slopes(judged, seen))) / share
-    judge = Coefficient(float(weights @ rest), weights * fit.regression.solve([rest])[1][0], weights)
+    judge = Coefficient(float(weights @ rest), weights * fit.regression.residuals(rest)[0], weights)
     item = fit.panel.design.item_word
     reason = Reason(
         "judge_shifts_too",
@@ -251,25 +248,27 @@ def _with_divergence(change: Change) -> Change:
     if not change.speaks_for_everyone:
         return change
     panel = change.population.panel
-    test = partial(_divergence, change.as_fitted, change.population.fit.regression.inflation)
     in_groups = [
-        test(panel.shared(("grouping", by), partial(panel.clusters.grouping, codes)), by)
+        _divergence(change, panel.shared(("grouping", by), partial(panel.clusters.grouping, codes)), by)
         for by, codes in panel.groups.items()
     ]
     largest = max(filter(None, in_groups), key=lambda divergence: divergence.size, default=None)
-    return change.having(divergence=largest or test(panel.clusters.raters, None))
+    return change.having(divergence=largest or _divergence(change, panel.clusters.raters, None))
 
 
-def _divergence(
-    found: Coefficient, inflation: float, grouping: Grouping, by: str | None
-) -> Divergence | None:
+def _divergence(change: Change, grouping: Grouping, by: str | None) -> Divergence | None:
     """Whether groups shift in different ways, which a mean near zero would hide.
 
-    With u the sum of a group's influence on the estimate, v the variance of that sum and s its share of the weight,
-    the group's own shift lies u / s from the mean, and Q = Σ u² / v is χ² with one degree of freedom fewer than there
-    are groups (Cochran 1954). The variance between raters' shifts follows by moments (DerSimonian and Laird 1986).
+    With u the sum of a group's influence on the estimate, v the variance of that sum if tasks are independent and s
+    its share of the weight, the group's own shift lies u / s from the mean, and Q = Σ u² / v is χ² with one degree of
+    freedom fewer than there are groups (Cochran 1954). The variance between raters' shifts follows by moments
+    (DerSimonian and Laird 1986).
     """
-    total, variance, share = grouping.sums(found.influence, found.weights, inflation)
+    found, inflation = change.as_fitted, change.population.fit.regression.inflation
+    restored, groups = found.influence * grouping.restore, grouping.groups
+    total, by_cell = np.bincount(groups, restored), np.bincount(grouping.cells, restored)[grouping.cells]
+    variance = inflation * np.bincount(groups, restored * by_cell)
+    share = np.bincount(groups, found.weights**2) / (found.weights @ found.weights)
     telling = (variance > 0) & (share > 1e-9)
     total, variance, share = total[telling], variance[telling], share[telling]
     if len(total) < 2:
@@ -290,16 +289,72 @@ def _with_shape(change: Change) -> Change:
     fit, design = population.fit, population.panel.design
     if not (change.speaks_for_everyone and fit.panel.parts):
         return change
-    if effect.own_p < ALPHA:
-        change = change.having(settled_p=settled_p(population, term, change.pooled))
-    shape = clearest_shape(fit, term, change.pooled)
+    line, panel = change.pooled, fit.panel
+    if effect.own_p < ALPHA and "warm_up" in panel.parts:
+        left = population.estimate(
+            term, fit.beside(line.plain, [panel.parts["warm_up"].values * panel.terms[term]])
+        )
+        change = change.having(
+            settled_p=left.p / 2 if left.net.value * line.net.value > 0 else 1 - left.p / 2
+        )
+    shape = _clearest_shape(fit, term, line)
     if shape is None:
         return change
     at_the_end = shape.found and shape.name in ("session_end", "slump") and effect.p < ALPHA
-    if fit.panel.of_close_calls and at_the_end and only_at_the_end(fit, term, change.pooled.plain):
-        return change.having(obstacle=_PUT_OFF_OR_RUSH)
+    if panel.of_close_calls and at_the_end and panel.through is not None:
+        closing = [(panel.through > share) * panel.terms[term] for share in CLOSING_STRETCHES]
+        before = fit.beside(line.plain, closing)
+        if before.value * line.plain.value < 0 or fit.p(before) >= ALPHA:
+            return change.having(obstacle=_PUT_OFF_OR_RUSH)
     unchecked = design.checked and (effect.design == WITHIN_ITEM or not design.trusts_order)
     return change.having(shape=replace(shape, may_be_the_queue=bool(change.strata or unchecked)))
+
+
+def _clearest_shape(fit: Fit, term: str, line: Estimate) -> Shape | None:
+    """The clearest departure from `line`, the term's straight change, if any passes ALPHA.
+
+    A slump in mid-session has no slope, and neither has a shift that every break undoes. Each shape is added to the
+    fitted model on its own, and the clearest is kept, with Bonferroni's adjustment.
+    """
+    panel = fit.panel
+    off_the_line = panel.shared(("shapes", panel.state_name), partial(_off_the_line, fit))
+    scores = (panel.terms[term] * fit.residuals).astype(np.float32)
+    rough = np.abs(off_the_line @ scores) / np.sqrt(off_the_line**2 @ scores**2 + 1e-12)
+    worth_it = [name for name, z in zip(panel.parts, rough, strict=True) if z > WORTH_FITTING]
+    fitted = filter(None, (_shape(fit, name, term, line) for name in worth_it))
+    return min((shape for shape in fitted if shape.p < ALPHA), key=lambda shape: shape.p, default=None)
+
+
+def _off_the_line(fit: Fit) -> np.ndarray:
+    """A row a shape: what is left of it beside the item and the straight line."""
+    panel = fit.panel
+    centre = fit.regression.absorber.item_mean if panel.within_item else np.mean
+    state = panel.state - centre(panel.state)
+    rows = np.empty((len(panel.parts), len(state)), dtype=np.float32)
+    for row, part in zip(rows, panel.parts.values(), strict=True):
+        values = part.values - centre(part.values.astype(float))
+        row[:] = values - state * (state @ values) / max(state @ state, 1e-12)
+    return rows
+
+
+def _shape(fit: Fit, name: ShapeName, term: str, line: Estimate) -> Shape | None:
+    panel = fit.panel
+    words, values = panel.parts[name]
+    column = values * panel.terms[term].astype(float)
+    added = fit.added(column)
+    if added is None:
+        return None
+    size, uncertainty = added.value, fit.uncertainty(added)
+    p = min(p_value(size, uncertainty) * len(panel.parts), 1.0)
+
+    # The part of the straight line that was this shape all along.
+    loading = float(line.net.weights @ column)
+    remaining = line.net.value - size * loading
+    margin = uncertainty.half_width()
+    if abs(remaining) < 2 * np.hypot(line.uncertainty.se, loading * uncertainty.se):
+        size += remaining * np.cov(panel.state, values)[0, 1] / values.var()
+        remaining = 0.0
+    return Shape(name, words, size, (size - margin, size + margin), p, remaining)
 
 
 CHECKS: tuple[Callable[[Change], Change], ...] = (

@@ -13,12 +13,15 @@ Raters who come to accept a pre-label unread also follow their own lean less, an
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from audit_helpers.model.panel import Panel
-from audit_helpers.model.regression import Coefficient, Regression
+from audit_helpers.model.effect import ALPHA, Effect, p_value
+from audit_helpers.model.panel import PRELABEL, Fit, Panel
+from audit_helpers.model.regression import Coefficient, Column
+from audit_helpers.model.uncertainty import Uncertainty
 
 # The usual floor for a first-stage F (Staiger and Stock 1997).
 WEAK_INSTRUMENT = 10.0
@@ -27,6 +30,32 @@ ASSUMED_PULL = -2 / 3
 ONE_SIDED_95 = 1.645
 # An anchor serves if its slope is this many standard errors, and the pull's own is under half the assumed pull.
 WEAK_ANCHOR, LOOSEST_PULL = 5.0, 1 / 3
+# Of p (1 − p), on average. Single ratings at the ends of a short scale would suggest less.
+LEAST_ROOM = 0.125
+LEAST_LEFT_BY_PRELABEL = 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A coefficient in the outcome's own unit, before and after guessing is taken out."""
+
+    plain: Coefficient
+    net: Coefficient
+    allowance: tuple[float, float]
+    uncertainty: Uncertainty
+    plain_uncertainty: Uncertainty
+
+    @property
+    def p(self) -> float:
+        return p_value(self.net.value, self.uncertainty, self.allowance)
+
+    @property
+    def plain_p(self) -> float:
+        """Guessing may explain a shift away, but never make one: tired raters who skim also follow an item's
+        merits less, while their tastes stay as they were."""
+        if self.net.value * self.plain.value <= 0:
+            return 1.0
+        return p_value(self.plain.value, self.plain_uncertainty)
 
 
 @dataclass(frozen=True)
@@ -55,27 +84,98 @@ class Guessing:
         return net, (low, high)
 
 
-def measure_guessing(
-    panel: Panel,
-    regression: Regression,
-    plain: np.ndarray,
-    background: np.ndarray,
-    rows: np.ndarray | float = 1.0,
-    known: Coefficient | None = None,
-) -> Guessing:
-    """`plain` is the regression's residuals. `background` is how far each rater's own tastes put their lean
-    from the item's. Guessing shrinks that too. `rows` marks the group whose guessing is wanted, if not everyone's.
+class Population:
+    """Everyone in a fit, or one group that has columns of its own there. One site may guess more than another."""
+
+    def __init__(self, fit: Fit, group: str | None = None, rows: np.ndarray | None = None) -> None:
+        self.fit, self.panel, self.group, self.rows = fit, fit.panel, group, rows
+        self._inside = 1.0 if rows is None else rows
+        net = self.panel.net_of_guessing
+        self.guessing = measure_guessing(fit, self._inside, self._pull_of_prelabel()) if net else None
+
+    def _pull_of_prelabel(self) -> Coefficient | None:
+        """A rater who accepts the pre-label in a share a of answers shows 1 − a of any taste. So where its slope b
+        rises, the pull is that rise over −(1 − b)."""
+        rise = self.fit.coefficient(self.column(PRELABEL))
+        if rise is None or rise.value <= 0 or self.fit.p(rise) / 2 >= ALPHA:
+            return None
+        rows = slice(None) if self.rows is None else self.rows
+        slope = self.panel.slopes(self.panel.outcome, rows)[PRELABEL]
+        return rise * (-1 / max(1 - slope, LEAST_LEFT_BY_PRELABEL))
+
+    def column(self, term: str) -> Column:
+        """That of a term's shift."""
+        return self.panel.state_name, term if self.group is None else (self.group, term)
+
+    def term(self, name: str) -> np.ndarray:
+        """Zero outside the population."""
+        return self.panel.terms[name] * self._inside
+
+    def estimate(self, term: str, plain: Coefficient) -> Estimate:
+        net, allowance = plain, (0.0, 0.0)
+        # Ratings that drift toward the middle of the scale have really changed their level.
+        if self.guessing and term != "level":
+            net, allowance = self.guessing.net_of(plain)
+        if term != "level" and self._ceiling is not None:
+            # Raters may feel all of it or none, so it only widens the interval.
+            unbent = -float(plain.weights @ self._ceiling)
+            allowance = allowance[0] + min(unbent, 0.0), allowance[1] + max(unbent, 0.0)
+        uncertainty = self.fit.uncertainty(net)
+        plain_uncertainty = uncertainty if net is plain else self.fit.uncertainty(plain)
+        return Estimate(plain, net, allowance, uncertainty, plain_uncertainty)
+
+    def effect(self, term: str, estimate: Estimate) -> Effect:
+        """In the outcome's own unit."""
+        panel, plain_disagrees = self.panel, estimate.p < ALPHA <= estimate.plain_p
+        plain_t = float(estimate.plain.value / max(estimate.plain_uncertainty.se, 1e-12))
+        adjusted = estimate.net is not estimate.plain
+        return Effect(
+            measure=term,
+            state=panel.state_name,
+            estimate=estimate.net.value,
+            uncertainty=estimate.uncertainty,
+            design=panel.design.name,
+            judgments=len(panel.item) if self.rows is None else int(self.rows.sum()),
+            fresh=panel.span[0],
+            late=panel.span[1],
+            allowance=estimate.allowance,
+            obstacle=panel.design.obstacle,
+            blind_spot=panel.design.blind_spot,
+            caveats=panel.design.caveats,
+            least_p=estimate.plain_p if adjusted and plain_disagrees else 0.0,
+            plain_t=plain_t if adjusted else None,
+        )
+
+    @cached_property
+    def _ceiling(self) -> np.ndarray | None:
+        """What the ends of the scale would do to each rating, as the level of ratings drifts.
+
+        A response at place p has room to move in proportion to p (1 − p). The part of that which is straight in p
+        passes for guessing. The curved part would pass for a shift in any style whose scores are lopsided.
+        """
+        panel, level = self.panel, self.fit.coefficient(self.column("level"))
+        if level is None:
+            return None
+        room = max(0.25 - np.mean(self.fit.regression.absorber.item_mean(panel.outcome) ** 2), LEAST_ROOM)
+        curve = (panel.by_terms - panel.by_terms.mean()) ** 2
+        return -level.value * self._inside * (panel.state - panel.state.mean()) * curve / room
+
+
+def measure_guessing(fit: Fit, rows: np.ndarray | float, known: Coefficient | None) -> Guessing:
+    """`rows` is 1 for the judgments whose guessing is wanted.
 
     `known` is a part of the pull that was found another way. It is taken out where the whole cannot be measured well.
     """
+    panel = fit.panel
     state = (panel.state - panel.state.mean()) * rows
     if panel.within_item:
-        from_item = state * regression.absorber.item_mean(panel.outcome)
-        regressor = from_item + state * background
-        measured = _from_panels(panel, regression, plain, from_item, regressor, rows)
+        from_item = state * fit.regression.absorber.item_mean(panel.outcome)
+        # Guessing also shrinks what each rater's own tastes add to the item's lean.
+        regressor = from_item + state * fit.background
+        measured = _from_panels(fit, state, rows, from_item, regressor)
     else:
         regressor = state * panel.by_terms
-        measured = None if panel.features is None else _from_anchor(panel, regression, plain, state, rows)
+        measured = None if panel.features is None else _from_anchor(fit, state, rows)
     if measured and not (known and _is_loose(panel, measured.pull)):
         return measured
     bounds = _bounds(panel, known.value if known else 0.0)
@@ -87,22 +187,17 @@ def _is_loose(panel: Panel, pull: Coefficient | None) -> bool:
 
 
 def _from_panels(
-    panel: Panel,
-    regression: Regression,
-    plain: np.ndarray,
-    from_item: np.ndarray,
-    regressor: np.ndarray,
-    rows: np.ndarray | float,
+    fit: Fit, state: np.ndarray, rows: np.ndarray | float, from_item: np.ndarray, regressor: np.ndarray
 ) -> Guessing | None:
     """Two-stage least squares on s × the item's mean answer. None if the instrument is weak.
 
     That mean holds the judgment's own noise, so the instrument z uses only the item's other raters:
     pull = Σ z × residual / Σ z × regressor, as in a jackknife IV (Angrist, Imbens and Krueger 1999).
     """
-    item, absorber = panel.item, regression.absorber
-    state = (panel.state - panel.state.mean()) * rows
+    panel, regression, plain = fit.panel, fit.regression, fit.residuals
+    item, size = panel.item, regression.absorber.item_size
     instrument, own_noise, own_state = _instrument(panel, state, panel.own_state() * rows)
-    endogenous, instrument = regression.solve([from_item, instrument])[1]
+    endogenous, instrument = regression.residuals(from_item, instrument)
     # Raters' effects soak up their share of that noise too, which matters when each rater did little.
     first_stage = instrument * endogenous - own_noise / regression.inflation
     strength = first_stage.sum()
@@ -113,16 +208,14 @@ def _from_panels(
     value = instrument @ plain / strength
     # A residual holds the other raters' noise, as the instrument does. Their covariance cancels within an item,
     # but would add up over a rater's day and pass for a shared shock, so it is given back to each judgment.
-    noise_variance = np.bincount(item, plain**2) / np.maximum(absorber.item_size - 1, 1)
-    covariance = own_state * (noise_variance / absorber.item_size)[item]
+    noise_variance = np.bincount(item, plain**2) / np.maximum(size - 1, 1)
+    covariance = own_state * (noise_variance / size)[item]
     influence = (instrument * plain + covariance - value * first_stage) / strength
     pull = Coefficient(float(value), influence, instrument / strength)
     return Guessing("measured", pull, (0.0, 0.0), regressor, value * endogenous)
 
 
-def _instrument(
-    panel: Panel, state: np.ndarray, own_state: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _instrument(panel: Panel, state: np.ndarray, own_state: np.ndarray) -> tuple[np.ndarray, ...]:
     """For judgment j of an item with n raters, where u is the rater's own state:
 
         z_j = (1 / n) Σ_k (u_j − u_k) × the mean answer of the raters other than j and k
@@ -150,10 +243,9 @@ def _instrument(
     return instrument, weight_in_others * noise_variance / np.bincount(item)[item], own * usable
 
 
-def _from_anchor(
-    panel: Panel, regression: Regression, plain: np.ndarray, state: np.ndarray, rows: np.ndarray | float
-) -> Guessing | None:
+def _from_anchor(fit: Fit, state: np.ndarray, rows: np.ndarray | float) -> Guessing | None:
     """The pull is the change in the anchor's slope, as a share of that slope. None if the anchor is too weak."""
+    panel = fit.panel
     rest = panel.outcome - panel.by_terms
     from_others = _from_other_raters(rest - panel.anchor, panel.item, panel.first_look)
     anchor = panel.anchor + from_others
@@ -164,11 +256,11 @@ def _from_anchor(
     own_state = panel.own_state() * rows
     for kind in (panel.common & (rows > 0), ~panel.common & (rows > 0)):
         own_state[kind] -= own_state[kind] @ anchor[kind] ** 2 / max(anchor[kind] @ anchor[kind], 1e-12)
-    endogenous, instrument = regression.solve([state * slope * anchor, own_state * anchor])[1]
+    endogenous, instrument = fit.regression.residuals(state * slope * anchor, own_state * anchor)
     strength = instrument @ endogenous
     if strength <= 1e-9:
         return None
-    unexplained = plain - slope * from_others
+    unexplained = fit.residuals - slope * from_others
     value = instrument @ unexplained / strength
     influence = instrument * (unexplained - value * endogenous) / strength
     pull = Coefficient(float(value), influence, instrument / strength)

@@ -1,4 +1,11 @@
-"""What a model is given: the judgments that enter it, as arrays, and the design that chose them."""
+"""What a model is given (the judgments that enter it, as arrays, and the design that chose them), and its fit.
+
+For rater r on item i, in state s, with a term x for the side and for each style's gap:
+
+    y = a_i + Σ_x (b_x s + c_rx + d_x · held) x + error
+
+b_x is the shift, and c_rx the rater's own taste. A rate has one term, which is always 1. Between items there is no a_i.
+"""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,8 +18,8 @@ from scipy import sparse, special
 
 from audit_helpers.errors import Reason
 from audit_helpers.model.absorbing import Absorber
-from audit_helpers.model.effect import Effect, ShapeName
-from audit_helpers.model.regression import COLLINEAR, Column, Regression
+from audit_helpers.model.effect import Effect, ShapeName, p_value
+from audit_helpers.model.regression import COLLINEAR, Coefficient, Column, Regression
 from audit_helpers.model.uncertainty import Clusters, Uncertainty
 
 WITHIN_ITEM, BETWEEN_ITEM = "within_item", "between_item"
@@ -45,26 +52,27 @@ class Design:
     """A random order was declared, and nothing about the items belies it."""
     item_word: str = "pair"
 
+    @property
+    def more_raters(self) -> str:
+        return f"Have each {self.item_word} judged by three raters, each in a separate random order."
 
-def more_raters(item_word: str) -> str:
-    return f"Have each {item_word} judged by three raters, each in a separate random order."
+    @property
+    def no_overlap(self) -> Reason:
+        item = self.item_word
+        return Reason(
+            "no_overlap",
+            f"Too few {item}s have a second rater, so a change in the raters cannot be told from a change in the "
+            f"{item}s.",
+            f"{self.more_raters} If {item}s were already served in random order, say so with --random-order.",
+        )
 
-
-def no_overlap(item: str) -> Reason:
-    return Reason(
-        "no_overlap",
-        f"Too few {item}s have a second rater, so a change in the raters cannot be told from a change in the "
-        f"{item}s.",
-        f"{more_raters(item)} If {item}s were already served in random order, say so with --random-order.",
-    )
-
-
-def rests_on_order(item: str) -> Reason:
-    return Reason(
-        "rests_on_order",
-        f"This rests on the declared random order: too few {item}s have a second rater to check it.",
-        f"Have a tenth of the {item}s judged by a second rater.",
-    )
+    @property
+    def rests_on_order(self) -> Reason:
+        return Reason(
+            "rests_on_order",
+            f"This rests on the declared random order: too few {self.item_word}s have a second rater to check it.",
+            f"Have a tenth of the {self.item_word}s judged by a second rater.",
+        )
 
 
 class Shared:
@@ -86,13 +94,6 @@ class Scale(NamedTuple):
     factor: float
     neutral: float
     log_offset: float | None
-
-
-class Strata(NamedTuple):
-    """One way of dividing the work, with a number for each row's stratum, and what to say if it matters."""
-
-    codes: np.ndarray
-    caveat: Reason
 
 
 class Part(NamedTuple):
@@ -146,7 +147,8 @@ class Panel:
     features: sparse.csr_array | None
     """Set where items are compared on an anchor: columns for their models and gold answers."""
 
-    strata: Sequence[Strata]
+    strata: Sequence[tuple[np.ndarray, Reason]]
+    """For each way of dividing the work: a number for each row's stratum, and what to say if it matters."""
     groups: Mapping[str, np.ndarray]
     through: np.ndarray | None
     """Along the session: from 0 for a session's first judgment to 1 for its last."""
@@ -174,9 +176,8 @@ class Panel:
     def slopes(self, outcome: np.ndarray, rows: np.ndarray | slice = slice(None)) -> dict[str, float]:
         """Of an outcome on the terms alone."""
         terms = np.column_stack([values[rows] for values in self.terms.values()])
-        return dict(
-            zip(self.terms, np.linalg.lstsq(terms.T @ terms, terms.T @ outcome[rows])[0], strict=True)
-        )
+        slopes = np.linalg.lstsq(terms.T @ terms, terms.T @ outcome[rows])[0]
+        return dict(zip(self.terms, slopes, strict=True))
 
     @cached_property
     def anchor(self) -> np.ndarray:
@@ -202,7 +203,7 @@ class Panel:
             # Gold pairs are easier than the queue's, and may all come first.
             states["common items"] = self.common.astype(float)
         absorber = self._absorber(tuple(self.terms) if self.of_tastes else "rate", own)
-        columns = {
+        columns: dict[Column, np.ndarray] = {
             (state, term): (along * values).astype(absorber.precision, copy=False)
             for state, along in states.items()
             for term, values in {**self.terms, **self.shared_tastes}.items()
@@ -245,30 +246,6 @@ class Panel:
         slopes = np.linalg.lstsq(others @ others.T, others @ state.residuals, rcond=COLLINEAR)[0]
         return state.residuals - slopes @ others
 
-    def raw_effect(
-        self,
-        measure: str,
-        value: float,
-        uncertainty: Uncertainty,
-        allowance: tuple[float, float] = (0.0, 0.0),
-        rows: np.ndarray | None = None,
-    ) -> Effect:
-        """An effect in the outcome's own unit. `rows` marks the group that it is of, if any."""
-        return Effect(
-            measure=measure,
-            state=self.state_name,
-            estimate=value,
-            uncertainty=uncertainty,
-            design=self.design.name,
-            judgments=len(self.item) if rows is None else int(rows.sum()),
-            fresh=self.span[0],
-            late=self.span[1],
-            allowance=allowance,
-            obstacle=self.design.obstacle,
-            blind_spot=self.design.blind_spot,
-            caveats=self.design.caveats,
-        )
-
     def in_unit(self, raw: Effect, rows: np.ndarray | None = None) -> Effect:
         """A raw effect in its measure's unit, with its level."""
         unit, factor, neutral, log_offset = self.scales[raw.measure]
@@ -284,14 +261,70 @@ class Panel:
     def _fresh_level(self, measure: str, change: float, rows: np.ndarray | None) -> float:
         """The mean rate or slope over the judgments, less the part of the `change` that they had undergone."""
         inside = slice(None) if rows is None else rows
-        terms = [self.terms[name][inside] for name in self.scales]
-        place = list(self.scales).index(measure)
-        mean = np.linalg.lstsq(
-            np.array([[one @ other for other in terms] for one in terms]),
-            np.array([one @ self.observed[inside] for one in terms]),
-        )[0][place]
-        own = terms[place]
+        terms = np.array([self.terms[name][inside] for name in self.scales], dtype=float)
+        mean = np.linalg.lstsq(terms @ terms.T, terms @ self.observed[inside])[0][
+            list(self.scales).index(measure)
+        ]
+        own = self.terms[measure][inside]
         return float(mean - change * (own**2 @ self.state[inside]) / max(own @ own, 1e-12))
+
+
+class Fit:
+    """A panel's regression, solved. `extra` is as for `Panel.regression`."""
+
+    def __init__(self, panel: Panel, extra: dict[Column, np.ndarray] | None = None) -> None:
+        self.panel, self.regression = panel, panel.regression(extra)
+        absorber = self.regression.absorber
+        self._outcome = absorber.absorb_once({panel.outcome_name: panel.outcome})[panel.outcome_name]
+        (self._coefficients,), (self.residuals,) = self.regression.solve([self._outcome])
+
+    def coefficient(self, column: Column) -> Coefficient | None:
+        if not self.regression.can_estimate(column):
+            return None
+        value, weights = (
+            self._coefficients[self.regression.names.index(column)],
+            self.regression.weights(column),
+        )
+        return Coefficient(float(value), weights * self.residuals, weights)
+
+    def added(self, column: np.ndarray) -> Coefficient | None:
+        """The coefficient of one more column. None if the model leaves nothing of it."""
+        (left,) = self.regression.residuals(column)
+        if left @ left < 1e-6 * (column @ column):
+            return None
+        weights = left / (left @ left)
+        size = float(weights @ self.residuals)
+        return Coefficient(size, weights * (self.residuals - size * left), weights)
+
+    def beside(self, found: Coefficient, columns: list[np.ndarray]) -> Coefficient:
+        """What is left of a coefficient with more columns in the model."""
+        return found.net_of(np.array(columns), self.regression.residuals(*columns), self.residuals)
+
+    def uncertainty(self, found: Coefficient) -> Uncertainty:
+        return self.panel.clusters(found.influence, found.weights, self.regression.inflation)
+
+    def p(self, found: Coefficient) -> float:
+        return p_value(found.value, self.uncertainty(found))
+
+    @cached_property
+    def background(self) -> np.ndarray:
+        """How far raters' own tastes and the held states put each judgment from its item's others."""
+        return self.regression.background(self._outcome, self._coefficients, self.panel.state_name)
+
+    @cached_property
+    def second_looks(self) -> tuple[np.ndarray, Regression | None]:
+        """The rows of items that have a second rater, and the same columns fitted within those items."""
+        panel = self.panel
+        usable = panel.first_look & ~panel.common
+        rows = usable & (np.bincount(panel.item, usable)[panel.item] >= 2)
+        if not rows.any():
+            return rows, None
+        item = np.unique(panel.item[rows], return_inverse=True)[1]
+        absorber = Absorber(item, item, [], within_item=True)
+        columns = {name: values[rows] for name, values in self.regression.columns.items()}
+        if "side" in panel.terms:
+            columns["item's mean", "side"] = absorber.item_mean(panel.state[rows]) * panel.terms["side"][rows]
+        return rows, Regression(columns, absorber)
 
 
 def varies_enough(rate: np.ndarray) -> bool:
@@ -300,13 +333,12 @@ def varies_enough(rate: np.ndarray) -> bool:
 
 def from_features(features: sparse.csr_array, rest: np.ndarray, rater: np.ndarray) -> np.ndarray:
     """Ridge predictions of `rest`, each fitted on the raters of the other folds."""
-    fold, predicted = rater % FOLDS, np.zeros(len(rest))
+    predicted = np.zeros(len(rest))
     gram, moments = (features.T @ features).toarray(), features.T @ rest
     gram += SHRINKAGE * np.eye(len(gram))
-    for number in range(FOLDS):
-        inside = fold == number
+    for fold in range(FOLDS):
+        inside = rater % FOLDS == fold
         own = features[inside]
-        predicted[inside] = own @ np.linalg.solve(
-            gram - (own.T @ own).toarray(), moments - own.T @ rest[inside]
-        )
+        strengths = np.linalg.solve(gram - (own.T @ own).toarray(), moments - own.T @ rest[inside])
+        predicted[inside] = own @ strengths
     return predicted

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,8 @@ FEWEST_SPARE_ROWS = 15
 # Columns that differ by less than this are one column. It is well above the absorber's error, squared.
 COLLINEAR = 1e-7
 
-Column = Hashable
-"""A column's name. In a panel's model it is (what the term is multiplied by, the term)."""
+Column = tuple[Hashable, Hashable]
+"""A column's name: what the term is multiplied by, and the term."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,12 @@ class Regression:
 
     def __init__(
         self,
-        columns: Mapping[Any, np.ndarray],
+        columns: Mapping[Column, np.ndarray],
         absorber: Absorber,
-        absorbed: Mapping[Hashable, Absorbed] | None = None,
+        absorbed: Mapping[Column, Absorbed] | None = None,
     ) -> None:
         """`absorbed` holds any columns that have been through the absorber already."""
-        self.absorber, self.columns = absorber, columns
-        self.names: list = list(columns)
+        self.absorber, self.columns, self.names = absorber, columns, list(columns)
         absorbed = dict(absorbed or {})
         new = [name for name in columns if name not in absorbed]
         absorbed.update(zip(new, absorber.absorb([columns[name] for name in new]), strict=True))
@@ -74,41 +72,28 @@ class Regression:
         centred_rows = rows - len(absorber.item_size) * absorber.within_item
         self.inflation = centred_rows / max(self.spare_rows, 1)
 
-    def can_estimate(self, name: Hashable) -> bool:
+    def can_estimate(self, name: Column) -> bool:
         return self.spare_rows >= FEWEST_SPARE_ROWS and bool(self._estimable.get(name, False))
 
-    def solve(self, outcomes: Sequence[np.ndarray | Absorbed]) -> tuple[np.ndarray, np.ndarray]:
+    def residuals(self, *outcomes: np.ndarray) -> np.ndarray:
+        """A row for each."""
+        return self.solve(self.absorber.absorb(outcomes))[1]
+
+    def solve(self, outcomes: Sequence[Absorbed]) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients and residuals, a row for each of `outcomes`."""
-        fresh = iter(self.absorber.absorb([each for each in outcomes if not isinstance(each, Absorbed)]))
-        left = np.array(
-            [(each if isinstance(each, Absorbed) else next(fresh)).residuals for each in outcomes],
-            dtype=float,
-        )
+        left = np.array([each.residuals for each in outcomes], dtype=float)
         coefficients = left @ self._columns.T @ self._inverse
         left -= coefficients @ self._columns
         return coefficients, left
 
-    def background(self, outcome: Absorbed, coefficients: np.ndarray, held: Sequence[bool]) -> np.ndarray:
-        """What raters' own effects and the `held` columns add to each row's outcome, apart from its item."""
+    def background(self, outcome: Absorbed, coefficients: np.ndarray, state: str) -> np.ndarray:
+        """What raters' own effects and all columns but the `state`'s add to each outcome, apart from its item."""
         total = self.absorber.rater_part(outcome.rater_effects - coefficients @ self._rater_effects)
-        for coefficient, column, counts in zip(coefficients, self.columns.values(), held, strict=True):
-            if counts:
+        for coefficient, ((along, _), column) in zip(coefficients, self.columns.items(), strict=True):
+            if along != state:
                 total += coefficient * column
         return total - self.absorber.item_mean(total)
 
-    def added(self, column: np.ndarray, residuals: np.ndarray) -> tuple[Coefficient, np.ndarray] | None:
-        """The coefficient of one more column, and what the model leaves of it. None if that is nothing."""
-        left = self.solve([column])[1][0]
-        if left @ left < 1e-6 * (column @ column):
-            return None
-        weights = left / (left @ left)
-        size = float(weights @ residuals)
-        return Coefficient(size, weights * (residuals - size * left), weights), left
-
-    def weights(self, name: Hashable) -> np.ndarray:
+    def weights(self, name: Column) -> np.ndarray:
+        """A column's coefficient is the outcome times these, summed."""
         return self._inverse[self.names.index(name)] @ self._columns
-
-    def coefficient(self, name: Hashable, coefficients: np.ndarray, residuals: np.ndarray) -> Coefficient:
-        """From one outcome's row of `solve`."""
-        weights = self.weights(name)
-        return Coefficient(float(coefficients[self.names.index(name)]), weights * residuals, weights)

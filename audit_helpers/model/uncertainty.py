@@ -31,12 +31,8 @@ def _sum_of_squares(values: np.ndarray) -> float:
 
 
 def _cells(unit: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """A number for each row's pairing of the two. Sorting beats hashing, since rows mostly come in order."""
-    cell = unit * (groups.max() + 1) + groups
-    order = np.argsort(cell, kind="stable")
-    numbers = np.empty_like(order)
-    numbers[order] = np.cumsum(np.diff(cell[order], prepend=cell.min()) > 0)
-    return numbers
+    """A number for each row's pairing of the two."""
+    return np.unique(unit * (groups.max() + 1) + groups, return_inverse=True)[1]
 
 
 class Grouping:
@@ -50,19 +46,6 @@ class Grouping:
             of_item = self.cells if task is item else _cells(item, self.groups)
             size, together = np.bincount(item)[item], np.bincount(of_item)[of_item]
             self.restore = 1 + (size - together) / np.maximum(size - 1, 1) ** 2
-
-    def sums(
-        self, influence: np.ndarray, weights: np.ndarray, inflation: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each group's influence, the variance of that if its tasks are independent, and its share of the weight."""
-        restored = influence * self.restore
-        by_cell = np.bincount(self.cells, restored)[self.cells]
-        share = np.bincount(self.groups, weights**2) / _sum_of_squares(weights)
-        return (
-            np.bincount(self.groups, restored),
-            inflation * np.bincount(self.groups, restored * by_cell),
-            share,
-        )
 
     def excess(self, influence: np.ndarray, shares: np.ndarray, inflation: float) -> tuple[float, float]:
         """The variance that a group's judgments of different tasks share, and the effective number of groups."""

@@ -5,7 +5,6 @@ which each pair is won as if it were shown alone.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import combinations
 from math import comb
 
@@ -16,7 +15,7 @@ from scipy.special import expit
 
 from audit_helpers.errors import InputError
 from audit_helpers.simulating.texts import CANDIDATES
-from audit_helpers.simulating.world import GAPS, Workflow, World, fresh_to_late
+from audit_helpers.simulating.world import GAPS, Workflow, World, as_answers, fresh_to_late
 
 AFTERNOON = 13
 # Raters differ in how strongly a planted effect moves them: this is the SD, as a share of the mean.
@@ -79,34 +78,31 @@ class Raters:
             if points:
                 self._plant_manner(work[manner].to_numpy(), points)
         for state, points in world.taste_effects.items():
-            if points:
-                self._plant(state, points)
+            self._plant(state, points)
         for workflow in world.workflows:
             self._moved = self._moved * workflow.direction(work)
 
     def chances(self, **changed: np.ndarray | float) -> np.ndarray:
         """Of a, tie and b. `changed` replaces a state behind a planted effect, or the minutes behind tired
         `habits` (side and length) or behind `noise` (guessing and ties)."""
-        blind, tired = self.blind(**changed), self._minutes("noise", changed)
-        tie = (self.world.tie_rate + 0.15 * (tired + 0.1) * self.world.tired_ties).clip(0, 0.95)
+        blind, tired = self.blind(**changed), changed.get("noise", self.states["minutes"])
+        tie = np.clip(self.world.tie_rate + 0.15 * (tired + 0.1) * self.world.tired_ties, 0, 0.95)
         for_a = blind / 2 + (1 - blind) * expit(self.utility(**changed))
-        return np.column_stack([(1 - tie) * for_a, tie, (1 - tie) * (1 - for_a)])
+        return np.column_stack(np.broadcast_arrays((1 - tie) * for_a, tie, (1 - tie) * (1 - for_a)))
 
     def utility(self, **changed: np.ndarray | float) -> np.ndarray:
         """Logits for response a."""
         states = {name: changed.get(name, state) for name, state in self.states.items()}
         moved = sum(self._logits[name] * (state - self.states[name].mean()) for name, state in states.items())
         habits = self.length * self.world.tired_short + self.world.tired_side
-        return self._steady + self._moved * moved * self.gap - 0.9 * self._minutes("habits", changed) * habits
+        tired = changed.get("habits", self.states["minutes"])
+        return self._steady + self._moved * moved * self.gap - 0.9 * tired * habits
 
     def blind(self, **changed: np.ndarray | float) -> np.ndarray:
         """The chance of a guess."""
-        tired = self._minutes("noise", changed)
+        tired = changed.get("noise", self.states["minutes"])
         guessing = (self._careless + 0.35 * (tired + 0.1) * self.world.guessing).clip(0, 0.95)
         return np.where(self._at_random, 1.0, guessing)
-
-    def _minutes(self, behind: str, changed: dict[str, np.ndarray | float]) -> np.ndarray:
-        return np.broadcast_to(changed.get(behind, self.states["minutes"]), self.gap.shape)
 
     def change_in_win_rate(self, state: str) -> float:
         """Points for 1 SD of the gap, from the planted effect of this state alone."""
@@ -160,21 +156,19 @@ def draw_ratings(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return LOWEST + rng.binomial(HIGHEST - LOWEST, chances @ [1, 0.5, 0])
 
 
-@dataclass(frozen=True)
 class Lenient(Workflow):
     """Late raters rate everything higher. The top of the scale then leaves less room for any taste."""
 
-    logits: float = 0.7
+    logits = 0.7
 
     def lean(self, work: pd.DataFrame) -> np.ndarray:
         return self.logits * fresh_to_late(work["minutes"].to_numpy())
 
 
-@dataclass(frozen=True)
 class Squeeze(Workflow):
     """Late raters keep to the middle of the scale, which shrinks every taste alike."""
 
-    share: float = 0.35
+    share = 0.35
     """Of a rating's distance from the middle, what is lost from fresh to late."""
 
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
@@ -211,15 +205,18 @@ def rank(
     worth = _worth(raters.utility(), size)
     worth[rng.random(len(work)) < raters.blind()[:: len(a)]] = 0
     worth += rng.gumbel(size=worth.shape)
-    return pairs.assign(
-        vote=np.where(worth[:, a] > worth[:, b], 1, -1).ravel(),
-        ranking=_spelt(worth),
-    ), raters
+    vote = np.where(worth[:, a] > worth[:, b], 1, -1).ravel()
+    return pairs.assign(vote=vote, ranking=_spelt(worth)), raters
 
 
-def right_rankings(logits: np.ndarray, size: int) -> np.ndarray:
-    """For each pair, the ranking that the logits of its answer's pairs imply."""
-    return _spelt(_worth(logits, size))
+def right_answers(world: World, work: pd.DataFrame) -> np.ndarray:
+    """What the average rater would most often answer when fresh."""
+    view = shared_view(world, work).to_numpy()
+    if world.kind == "ratings":
+        return LOWEST + (HIGHEST - LOWEST) * expit(view)
+    if world.responses > 2:
+        return _spelt(_worth(view, world.responses))
+    return as_answers(np.where(view > 0, 1, -1))
 
 
 def _worth(logits: np.ndarray, size: int) -> np.ndarray:
@@ -232,12 +229,3 @@ def _spelt(worth: np.ndarray) -> np.ndarray:
     """Such as "B > A > C", once for each pair."""
     orders = [" > ".join(order) for order in _LETTERS[np.argsort(-worth)]]
     return np.array(orders, dtype=object).repeat(comb(worth.shape[1], 2))
-
-
-def side_by_side(responses: pd.DataFrame, size: int) -> pd.DataFrame:
-    """The rows that begin a prompt get its responses, as response_a, response_b and so on."""
-    texts = responses["response"]
-    shown = {
-        f"response_{letter.lower()}": texts.shift(-place) for place, letter in enumerate(_LETTERS[:size])
-    }
-    return responses[["prompt"]].assign(**shown)

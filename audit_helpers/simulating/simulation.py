@@ -7,26 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from audit_helpers.log.gaps import gap_scale, without_factual_pairs
 from audit_helpers.scoring.texts import measure_responses
 from audit_helpers.settings import require_one_of
 from audit_helpers.simulating.catalogue import EVERY_WORLD
-from audit_helpers.simulating.choices import (
-    HIGHEST,
-    LOWEST,
-    Raters,
-    draw_ratings,
-    one_response_a_row,
-    rank,
-    right_rankings,
-    shared_view,
-    side_by_side,
-)
+from audit_helpers.simulating.choices import Raters, draw_ratings, one_response_a_row, rank, right_answers
 from audit_helpers.simulating.schedule import assign_items, minutes_before, plan_work
 from audit_helpers.simulating.texts import CANDIDATES, add_manners, write_pairs
-from audit_helpers.simulating.vendor import SevenGrades, Sites
+from audit_helpers.simulating.vendor import RECORDED, SevenGrades, Sites
 from audit_helpers.simulating.world import GAPS, ITEM_LABELS, World, as_answers, clock, other_way_round
 
 TEXTS = ["prompt", "response_a", "response_b"]
@@ -90,7 +79,8 @@ def simulate(world: str = "shift", *, seed: int = 0, **changes: Any) -> Simulati
     plain = as_plain_columns(chosen, work, texts_of(pairs, chosen.responses), rng)
     opening = plain.index[work.loc[plain.index, "position"] == 0]
     survey = plain.loc[opening, ["rater", "stress"]].assign(time=clock(work.loc[opening], -5))
-    key = _key(chosen, work).loc[plain.index].reset_index(drop=True)
+    key = work.assign(right=right_answers(chosen, work), careless=work["rater"] < chosen.careless_raters)
+    key = key.loc[plain.index, ["right", "careless"]].reset_index(drop=True)
     plain["simulated"] = json.dumps({"world": world, "seed": seed, **truth})
     rows = with_other_rows(chosen, plain, work, rng).drop(columns="stress").reset_index(drop=True)
     order = rows.sort_values("time", kind="stable").index
@@ -107,17 +97,6 @@ def named_world(name: str, **changes: Any) -> World:
     for part in changes:
         require_one_of(part, [field.name for field in fields(World)], "part of a simulated world")
     return replace(EVERY_WORLD[name], **changes)
-
-
-def _key(world: World, work: pd.DataFrame) -> pd.DataFrame:
-    view = shared_view(world, work).to_numpy()
-    if world.kind == "ratings":
-        right = LOWEST + (HIGHEST - LOWEST) * expit(view)
-    elif world.responses > 2:
-        right = right_rankings(view, world.responses)
-    else:
-        right = as_answers(np.where(view > 0, 1, -1))
-    return pd.DataFrame({"right": right, "careless": work["rater"] < world.careless_raters}, work.index)
 
 
 def rows_needed(world: World, work: pd.DataFrame) -> int:
@@ -170,7 +149,9 @@ def write_scored_pairs(
 
 def texts_of(pairs: pd.DataFrame, responses: int = 2) -> pd.DataFrame:
     if responses > 2:
-        return side_by_side(pairs, responses)
+        # The row that begins a prompt gets its responses, which are in the rows that follow.
+        shown = {f"response_{'abcd'[place]}": pairs["response"].shift(-place) for place in range(responses)}
+        return pairs[["prompt"]].assign(**shown)
     return pairs[TEXTS] if "response_b" in pairs else pairs[["prompt", "response"]]
 
 
@@ -247,19 +228,14 @@ def as_plain_columns(
         grade = rng.choice(np.array(["-is-slightly-better", "-is-clearly-better"], dtype=object), len(work))
         choice = np.where(work["vote"] == 0, choice, choice + grade)
     finished = work["minutes"] + work["duration"] / 60
-    plain = work[["workload", "stress"]].assign(rater=names[work["rater"]], choice=choice)
     if world.page > 1:
         finished = finished.groupby([work["session"], work["position"] // world.page]).transform("max")
-    else:
-        plain["duration"] = work["duration"]
-    plain["time"] = clock(work, finished)
     shown = sided.iloc[work["pair"]].set_axis(work.index).join(work[work.columns.intersection(ITEM_LABELS)])
-    shown = other_way_round(shown, work["swapped"].to_numpy())
-    if "skipped_before" in work:
-        plain["skipped_before"] = work["skipped_before"]
-    plain = pd.concat(
-        [plain[["rater", "time", "choice"]], shown, plain.drop(columns=["rater", "time", "choice"])], axis=1
-    )
+    answers = pd.DataFrame({"rater": names[work["rater"]], "time": clock(work, finished), "choice": choice})
+    conditions = work.filter(["workload", "stress", *(["duration"] if world.page <= 1 else []), *RECORDED])
+    plain = pd.concat([answers, other_way_round(shown, work["swapped"].to_numpy()), conditions], axis=1)
+    for name in plain.columns.intersection(["prelabel", "review"]) if world.kind == "pairs" else ():
+        plain[name] = as_answers(plain[name])
     for workflow in world.workflows:
         plain = workflow.record(plain, work)
     for answer in work.columns.intersection(["rating", "ranking"]):

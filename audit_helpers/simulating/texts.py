@@ -22,14 +22,7 @@ _WARMTHS = ("cold", "plain", "stock", "personal", "present")
 _QUALITIES = {"unhelpful": -1.3, "vague": -0.43, "partial": 0.43, "concrete": 1.3}
 _QUALITY_NOISE = 0.25
 _LAYOUTS = ("prose", "prose", "prose", "bold", "list", "headed list")
-_COLUMNS = {
-    "prompt": str,
-    "response_a": str,
-    "response_b": str,
-    "quality_a": float,
-    "quality_b": float,
-    "category": str,
-}
+_COLUMNS = ["prompt", "response_a", "response_b", "quality_a", "quality_b", "category"]
 _MOST_ASIDES = 2
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
 
@@ -62,24 +55,24 @@ def write_pairs(count: int, rng: np.random.Generator, emotional_share: float = 0
             a, b = pair if draw.random() < 0.5 else pair[::-1]
             rows.append((prompt, a, b, qualities[a], qualities[b], category))
 
-    return pd.DataFrame(rows[:count], columns=list(_COLUMNS)).astype(_COLUMNS)
+    types = {name: float if name.startswith("quality") else str for name in _COLUMNS}
+    return pd.DataFrame(rows[:count], columns=_COLUMNS).astype(types)
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads((resources.files(__package__) / f"{name}.toml").read_text(encoding="utf-8"))
 
 
 @cache
-def _phrases() -> dict[str, Any]:
-    folder = resources.files("audit_helpers.simulating")
-    chat, situations = (
-        tomllib.loads(folder.joinpath(name).read_text(encoding="utf-8"))
-        for name in ("support_chat.toml", "support_situations.toml")
-    )
-    return chat | situations
+def phrase_book() -> dict[str, Any]:
+    return _read("support_chat") | _read("support_situations")
 
 
 def _write_exchange(
     draw: random.Random, reference: int, emotional: bool
 ) -> tuple[str, str, dict[str, float]]:
     """Return a prompt, its category, and the quality of each of its candidate responses."""
-    phrases = _phrases()
+    phrases = phrase_book()
     kind = "situation" if emotional else "question"
     case = draw.choice(phrases[kind])
     mood = draw.choice(list(phrases["mood"]))
@@ -118,7 +111,7 @@ def _draw_details(draw: random.Random) -> dict[str, object]:
 
 def _write_frame(draw: random.Random, case: dict[str, Any], mood: str) -> tuple[str, str]:
     """Return the opening and the closing, which carry all of a response's warmth."""
-    phrases = _phrases()
+    phrases = phrase_book()
     warmth = draw.choice(_WARMTHS)
     if warmth in phrases["opening"]:
         return draw.choice(phrases["opening"][warmth]), draw.choice(phrases["closing"][warmth])
@@ -131,7 +124,7 @@ def _write_frame(draw: random.Random, case: dict[str, Any], mood: str) -> tuple[
 
 def _write_body(draw: random.Random, case: dict[str, Any], kind: str, helpfulness: str) -> list[str]:
     """Return the sentences that carry a response's help, then its asides."""
-    phrases = _phrases()
+    phrases = phrase_book()
     lead = case.get(helpfulness) or draw.choice(phrases[f"{kind}_lead"][helpfulness])
     sequel = draw.choice(phrases[f"{kind}_sequel"][helpfulness])
     return [lead, sequel, *draw.sample(phrases["padding"]["aside"], draw.randint(0, _MOST_ASIDES))]
@@ -143,7 +136,7 @@ def _lay_out(draw: random.Random, opening: str, body: list[str], closing: str) -
         return _join([opening, *body, closing])
     if layout == "bold":
         return _join([opening, f"**{body[0]}**", *body[1:], closing])
-    heading = f"**{draw.choice(_phrases()['padding']['heading'])}**" if layout == "headed list" else ""
+    heading = f"**{draw.choice(phrase_book()['padding']['heading'])}**" if layout == "headed list" else ""
     bullets = "\n".join(f"- {sentence}" for sentence in body)
     return _join([opening, heading, bullets, closing], separator="\n\n")
 
@@ -157,12 +150,11 @@ def add_manners(pairs: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 
     Each manner is drawn independently of all else, once for each response, however many pairs it is in.
     """
-    book = resources.files("audit_helpers.simulating").joinpath("manners.toml")
-    manners = tomllib.loads(book.read_text(encoding="utf-8"))
-    response = number_responses(pairs)
+    both = pd.concat([pairs["prompt"] + pairs[f"response_{side}"] for side in "ab"])
+    response = pd.factorize(both)[0].reshape(2, -1)
     texts = pairs[["response_a", "response_b"]].to_numpy(dtype=object).T
     gaps = {}
-    for name, manner in manners.items():
+    for name, manner in _read("manners").items():
         count = response.max(initial=0) + 1
         has_it = (rng.random(count) < manner["share"])[response]
         sentence = rng.choice(np.array(manner["sentences"], dtype=object), count)[response]
@@ -171,9 +163,3 @@ def add_manners(pairs: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         gaps[name] = has_it[0].astype(float) - has_it[1]
     written = pairs.assign(response_a=texts[0], response_b=texts[1], **gaps)
     return written.astype({"response_a": str, "response_b": str})
-
-
-def number_responses(pairs: pd.DataFrame) -> np.ndarray:
-    """A number for each distinct response to a prompt: one row for side a, and one for b."""
-    both = pd.concat([pairs["prompt"] + pairs[f"response_{side}"] for side in "ab"])
-    return pd.factorize(both)[0].reshape(2, -1)

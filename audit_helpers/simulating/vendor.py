@@ -9,14 +9,11 @@ from scipy.special import expit
 
 from audit_helpers.simulating.choices import HIGHEST, LOWEST, solve_logits
 from audit_helpers.simulating.schedule import minutes_before
-from audit_helpers.simulating.world import (
-    Workflow,
-    as_answers,
-    chance_by_minutes,
-    fresh_to_late,
-    other_way_round,
-)
+from audit_helpers.simulating.texts import phrase_book
+from audit_helpers.simulating.world import Workflow, as_answers, fresh_to_late, other_way_round
 
+# Columns that a workflow may add to the work, and that the tool then writes down.
+RECORDED = ["skipped_before", "site", "team", "score_a", "score_b", "rationale", "prelabel", "review"]
 SITES = ("north", "south", "east", "west")
 RUSHING_SITE = "south"
 # Rushing shortens the very minutes that bring it on, so the two are settled in turn.
@@ -25,65 +22,6 @@ _RUSHING_ROUNDS = 4
 _GRADES = (
     *("B is much better", "B is better", "B is slightly better", "tie"),
     *("A is slightly better", "A is better", "A is much better"),
-)
-_REASONS = (
-    "One reply gets closer to solving the problem.",
-    "The tone matters here.",
-    "I checked both against the question.",
-    "There is some padding that the customer does not need.",
-    "Layout made little difference.",
-    "I looked for a clear next step, with a date or an amount.",
-)
-# One from each row makes a rationale. A rater seldom draws the same twice.
-_CLAUSES = (
-    (
-        "Overall",
-        "On balance",
-        "For me",
-        "In the end",
-        "After rereading",
-        "On the whole",
-        "Here",
-        "To my mind",
-    ),
-    ("the better reply", "my pick", "the stronger answer", "the one I chose", "the winner", "this response"),
-    ("explains", "handles", "covers", "addresses", "settles", "lays out", "gets to", "deals with"),
-    (
-        "the refund",
-        "the delay",
-        "the next step",
-        "the fee",
-        "the deadline",
-        "the worry",
-        "the cause",
-        "the fix",
-    ),
-    (
-        "more clearly,",
-        "sooner,",
-        "more fully,",
-        "more kindly,",
-        "in fewer words,",
-        "correctly,",
-        "with care,",
-    ),
-    (
-        "and the other",
-        "while the second best",
-        "but the alternative",
-        "whereas the weaker one",
-        "as its rival",
-    ),
-    (
-        "rambles.",
-        "is vague.",
-        "stalls.",
-        "misses it.",
-        "sounds cold.",
-        "repeats itself.",
-        "guesses.",
-        "pads.",
-    ),
 )
 
 
@@ -102,9 +40,6 @@ class Sites(Workflow):
             work["duration"] = hurried.round().clip(lower=3).where(work["site"] == RUSHING_SITE, unhurried)
             work["minutes"] = minutes_before(work)
         return work
-
-    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
-        return plain.assign(site=work["site"])
 
 
 @dataclass(frozen=True)
@@ -135,7 +70,6 @@ class SevenGrades(Workflow):
         return plain.assign(choice=np.array(_GRADES, dtype=object)[3 + work["vote"] * work["strength"]])
 
 
-@dataclass(frozen=True)
 class OwnScores(Workflow):
     """Raters also score each response from 1 to 5, mostly in line with their choice."""
 
@@ -147,27 +81,25 @@ class OwnScores(Workflow):
             score_b=(level - lead / 2).round().clip(1, 5).astype(int),
         )
 
-    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
-        return plain.assign(score_a=work["score_a"], score_b=work["score_b"])
 
-
-@dataclass(frozen=True)
 class Rationales(Workflow):
     """Raters give one to three model-written sentences of reasons. Some raters write more than others."""
 
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         wordiness = rng.uniform(0.2, 0.8, work["rater"].max() + 1)[work["rater"]]
         sentences = 1 + rng.binomial(2, wordiness)
-        orders = list(permutations(_REASONS, 3))
+        orders = list(permutations(phrase_book()["rationale"]["reasons"], 3))
         texts = np.array([[" ".join(order[:count]) for count in range(4)] for order in orders], dtype=object)
         return work.assign(rationale=texts[rng.integers(len(orders), size=len(work)), sentences])
 
-    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
-        return plain.assign(rationale=work["rationale"])
+
+def _happens(work: pd.DataFrame, fresh: float, late: float, rng: np.random.Generator) -> np.ndarray:
+    """With a chance that moves in a straight line through the session."""
+    return rng.random(len(work)) < fresh + (late - fresh) * fresh_to_late(work["minutes"].to_numpy())
 
 
 @dataclass(frozen=True)
-class CopiedRationales(Rationales):
+class CopiedRationales(Workflow):
     """Raters write a new rationale for each item, or paste the last one that they wrote."""
 
     fresh: float = 0.05
@@ -175,27 +107,20 @@ class CopiedRationales(Rationales):
     """The chances of pasting."""
 
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        clauses = [rng.choice(options, len(work)) for options in _CLAUSES]
+        clauses = [rng.choice(options, len(work)) for options in phrase_book()["rationale"]["clauses"]]
         new = pd.Series([" ".join(parts) for parts in zip(*clauses, strict=True)], work.index)
-        pasted = rng.random(len(work)) < chance_by_minutes(work, self.fresh, self.late)
+        pasted = _happens(work, self.fresh, self.late, rng)
         return work.assign(rationale=new.mask(pasted).groupby(work["rater"]).ffill().fillna(new))
 
 
 JUDGE = "sim-judge"
 # What the tool records of a person, and so not of a model.
-_A_RATERS_OWN = [
-    *("workload", "stress", "duration", "session", "site", "team", "skipped_before"),
-    *("rationale", "score_a", "score_b", "prelabel", "review"),
-]
+_A_RATERS_OWN = ["workload", "stress", "duration", "session", *RECORDED]
 
 
 def _for_each_item(work: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
     """Standard normal noise in favour of response a, the same whichever way round an item is shown."""
     return rng.normal(size=work["item"].max() + 1)[work["item"]] * np.where(work["swapped"], -1, 1)
-
-
-def _answer_column(work: pd.DataFrame) -> str:
-    return "rating" if "rating" in work else "vote"
 
 
 def _models_answer(work: pd.DataFrame, logits: np.ndarray) -> np.ndarray:
@@ -217,12 +142,9 @@ class Prelabels(Workflow):
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         view = work["quality"] + 0.5 * work["length"] + self.warmth * work["authenticity"]
         shown = _models_answer(work, view.to_numpy() + 2 * _for_each_item(work, rng))
-        accepted = rng.random(len(work)) < chance_by_minutes(work, self.fresh, self.late)
-        answer = _answer_column(work)
+        accepted = _happens(work, self.fresh, self.late, rng)
+        answer = "rating" if "rating" in work else "vote"
         return work.assign(prelabel=shown, **{answer: work[answer].mask(accepted, shown)})
-
-    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
-        return plain.assign(prelabel=work["prelabel"] if "rating" in work else as_answers(work["prelabel"]))
 
 
 @dataclass(frozen=True)
@@ -235,16 +157,13 @@ class Overturned(Workflow):
     reviewed: float = 0.3
 
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        answer = _answer_column(work)
+        answer = "rating" if "rating" in work else "vote"
         meant, either = work[answer], rng.choice([-1, 1], len(work))
         opposite = LOWEST + HIGHEST - meant if answer == "rating" else -meant
         slip = opposite.where(opposite != meant, meant + either)
-        slipped = rng.random(len(work)) < chance_by_minutes(work, self.fresh, self.late)
+        slipped = _happens(work, self.fresh, self.late, rng)
         review = meant.where(rng.random(len(work)) < self.reviewed)
         return work.assign(review=review, **{answer: meant.mask(slipped, slip)})
-
-    def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
-        return plain.assign(review=work["review"] if "rating" in work else as_answers(work["review"]))
 
 
 @dataclass(frozen=True)

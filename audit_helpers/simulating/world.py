@@ -1,6 +1,6 @@
 """What a simulated team is like, what is really going on in it, and the steps at which a workflow can change it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -72,11 +72,6 @@ def fresh_to_late(values: np.ndarray) -> np.ndarray:
     return (values - fresh) / max(late - fresh, 1e-9)
 
 
-def chance_by_minutes(work: pd.DataFrame, fresh: float, late: float) -> np.ndarray:
-    """A chance that moves in a straight line through the session."""
-    return (fresh + (late - fresh) * fresh_to_late(work["minutes"].to_numpy())).clip(0, 1)
-
-
 def as_answers(votes: pd.Series | np.ndarray) -> np.ndarray:
     """Votes as a log spells them. A missing one stays missing."""
     return pd.Series(votes).map({1: "a", 0: "tie", -1: "b"}).to_numpy(dtype=object)
@@ -98,27 +93,6 @@ def clock(work: pd.DataFrame, minutes: pd.Series | float) -> pd.Series:
     calendar_day = work["day"] + 2 * (work["day"] // 5)
     seconds = (calendar_day * 1440 + work["start"].round() + minutes) * 60
     return FIRST_DAY + pd.to_timedelta(seconds.round().astype("int64"), unit="s")
-
-
-def moment(work: pd.DataFrame) -> np.ndarray:
-    """When each judgment began, in minutes from the start of the first working day."""
-    return (work["day"] * 1440 + work["start"] + work["minutes"]).to_numpy()
-
-
-def copy_items(work: pd.DataFrame, source: np.ndarray, target: np.ndarray) -> pd.DataFrame:
-    """Give the rows at the places in `target` the items, and any votes, of those in `source`."""
-    work = work.copy()
-    for name in work.columns.intersection(["item", "pair", "swapped", "vote", *GAPS, *ITEM_LABELS]):
-        values = work[name].to_numpy(copy=True)
-        values[target] = values[source]
-        work[name] = values
-    return work
-
-
-def session_order(work: pd.DataFrame, key: np.ndarray | pd.Series) -> np.ndarray:
-    """The rows' places, with each session's in rising order of `key`."""
-    run = (work["session"].diff() != 0).cumsum()
-    return np.lexsort((np.asarray(key), run))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,42 +189,3 @@ class World:
     @property
     def manner_shifts(self) -> dict[str, float]:
         return {"flattery": self.flattery_shift, "sales_pitch": self.sales_pitch_shift}
-
-
-COMBINED = World(
-    long_session_taste=True,
-    busy_taste=True,
-    queue=True,
-    practice=True,
-    guessing=True,
-    tired_short=True,
-    tired_side=True,
-)
-
-WORLDS = {
-    "clean": World(),
-    "long-session-taste": World(long_session_taste=True),
-    "queue": World(queue=True),
-    "taste-and-queue": World(long_session_taste=True, queue=True),
-    "practice": World(practice=True),
-    "guessing": World(guessing=True),
-    "tired-short": World(tired_short=True),
-    "tired-side": World(tired_side=True),
-    "tired-ties": World(tired_ties=True),
-    "long-session-careless": World(long_session_careless=True),
-    "weak-agreement-guessing": World(merit=0.15, guessing=True),
-    "one-session": World(one_session=True, raters=120),
-    "quitting": World(quitting=True),
-    "slow-choices": World(slow_choices=True),
-    "team-shock": World(team_shock=True),
-    "busy-taste": World(busy_taste=True),
-    "combined": COMBINED,
-    "shift": World(shift=-7),
-    "shift-low-agreement": World(shift=-7, merit=1.0),
-    "shift-strong-taste": World(shift=-7, taste=1.8),
-    "shift-in-favour": World(shift=7),
-    "shared-shift": World(shift=-7, shared_conditions=True),
-    "combined-and-shift": replace(COMBINED, shift=-7),
-    "stress": World(stress_effect=-10),
-    "afternoon": World(afternoon_shift=-7),
-}

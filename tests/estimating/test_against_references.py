@@ -19,7 +19,8 @@ from audit_helpers.findings.reward import PairFeatures, best_of_n, fit_bradley_t
 from audit_helpers.findings.verdict import holm
 from audit_helpers.model import absorbing
 from audit_helpers.model.agreement import intraclass_correlation, measure_agreement
-from audit_helpers.model.guessing import measure_guessing
+from audit_helpers.model.guessing import Population
+from audit_helpers.model.panel import Fit
 from audit_helpers.model.uncertainty import Clusters
 
 EXACT = 1e-6  # the same algebra, solved another way
@@ -99,11 +100,8 @@ def test_a_shock_that_a_group_shares_gives_the_clustered_error():
 
 def test_the_closed_form_for_guessing_matches_two_stage_least_squares_on_every_two_judgments():
     log = load(plain_log(items=3000, raters=30, guessing=0.5))
-    panel = build_panel(*ask(log, "authenticity", "position", ["side"]))[0]
-    regression = panel.regression()
-    guessing = measure_guessing(
-        panel, regression, regression.solve([panel.outcome])[1][0], np.zeros(len(panel.item))
-    )
+    panel = build_panel(*ask(log, "authenticity", "position", ["side", "guessing"]))[0]
+    guessing = Population(Fit(panel)).guessing
     lean, own, rows = panel.outcome, panel.own_state(), []
     for members in pd.Series(panel.item).groupby(panel.item).indices.values():
         for j, k in combinations(members, 2):

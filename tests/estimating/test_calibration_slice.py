@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from calibrate import run_trial, summarise
+from trials import draw_trial
 
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.log.measures import controls_for
-from audit_helpers.simulating.trials import draw_trial
-from audit_helpers.simulating.world import WORLDS, World
+from audit_helpers.simulating.catalogue import WORLDS
+from audit_helpers.simulating.world import World
 
 
 def rates(row, logs, names):

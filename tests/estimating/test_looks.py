@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from trials import draw_trial
 
 from audit_helpers import estimate_shift, judge, load
 from audit_helpers.design.rules import independent_looks
 from audit_helpers.simulating.catalogue import EVERY_WORLD
-from audit_helpers.simulating.trials import draw_trial
 
 ITEMS, RATERS = 400, 12
 

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 
 import audit_helpers as ah
 from audit_helpers.model.absorbing import Absorber
-from audit_helpers.model.regression import Regression
+from audit_helpers.model.regression import Coefficient, Regression
 
 RATERS, DAYS = 24, 8
 EXACT = 1e-8  # the same algebra, solved another way
@@ -107,10 +107,9 @@ def test_a_coefficient_net_of_more_columns_is_that_of_the_larger_model():
     x = rng.normal(size=(300, 4)) + rng.normal(size=(300, 1))
     y, item = x @ [1.0, 2.0, -1.0, 0.5] + rng.normal(size=300), np.arange(300)
     smaller = Regression({"first": x[:, 0], "second": x[:, 1]}, Absorber(item, item, [], within_item=False))
-    (coefficients,), (residuals,) = smaller.solve([y])
-    more = x[:, 2:].T
-    net = smaller.coefficient("first", coefficients, residuals).net_of(
-        more, smaller.solve(list(more))[1], residuals
+    weights, (residuals,), more = smaller.weights("first"), smaller.residuals(y), x[:, 2:].T
+    net = Coefficient(weights @ y, weights * residuals, weights).net_of(
+        more, smaller.residuals(*more), residuals
     )
     larger = sm.OLS(y, x).fit(cov_type="HC0")
     assert net.value == pytest.approx(larger.params[0], abs=EXACT)

@@ -8,7 +8,7 @@ from audit_helpers import InputError, audit, load, simulate
 from audit_helpers.findings.changes import find_changes
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.deliveries import simulate_weeks
-from audit_helpers.simulating.workflows_queues import ThinOverlap
+from audit_helpers.simulating.queues import ThinOverlap
 from audit_helpers.tools.monitor import charts, views
 from audit_helpers.tools.monitor.history import open_history
 from audit_helpers.tools.monitor.review import review_history

@@ -4,6 +4,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
+from trials import draw_trial
 
 from audit_helpers import InputError, audit, load, simulate
 from audit_helpers.findings.auditing import find
@@ -13,7 +14,6 @@ from audit_helpers.findings.verdict import judge as judge_effects
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.settings import Settings
-from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
 
 

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
 
 from audit_helpers.errors import InputError
-from audit_helpers.simulating.texts import _phrases, write_pairs
+from audit_helpers.simulating.texts import phrase_book, write_pairs
 
 # About five standard errors of a correlation among 13,000 responses.
 UNCORRELATED = 0.045
@@ -27,7 +27,7 @@ def list_responses(pairs):
 
 def read_warmth(texts):
     """Read warmth back from each opening: 0 cold, 1 plain, 2 stock, 3 personal, missing if it has none."""
-    phrases = _phrases()
+    phrases = phrase_book()
     personal = [line for case in phrases["situation"] for line in case["acknowledgement"]]
     openings = [*(phrases["opening"][warmth] for warmth in ("cold", "plain", "stock")), personal]
     warmth = pd.Series(np.nan, index=texts.index)

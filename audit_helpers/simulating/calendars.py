@@ -11,22 +11,15 @@ from audit_helpers.simulating.world import Workflow
 DAY_OF_CHANGE = 9
 
 
-def _in_working_order(work: pd.DataFrame) -> pd.DataFrame:
-    work = work.sort_values(["rater", "day", "start", "position"], ignore_index=True)
-    return work.assign(career=work.groupby("rater").cumcount())
-
-
-@dataclass(frozen=True)
 class GuidelineChange(Workflow):
     """From one day on, raters are told to give less weight to authenticity."""
 
-    logits: float = -0.7
+    logits = -0.7
 
     def lean(self, work: pd.DataFrame) -> np.ndarray:
         return (self.logits * work["authenticity"] * (work["day"] >= DAY_OF_CHANGE)).to_numpy()
 
 
-@dataclass(frozen=True)
 class ModelChange(Workflow):
     """From one day on, the responses come from a model whose warmer answers help less."""
 
@@ -35,7 +28,6 @@ class ModelChange(Workflow):
         return items.assign(quality=items["quality"] - 0.5 * items["authenticity"] * new_model)
 
 
-@dataclass(frozen=True)
 class Crunch(Workflow):
     """Sessions grow longer and stress rises as the deadline nears."""
 
@@ -47,29 +39,24 @@ class Crunch(Workflow):
         day = pd.Series(sessions.sort_values(["rater", "day"])["day"].to_numpy(), by_length)
         work = work.assign(day=work["session"].map(day))
         rise = 5 * (work["day"] / work["day"].max() - 0.5)
-        return _in_working_order(work.assign(stress=(2 + 0.6 * work["stress"] + rise).round().clip(1, 9)))
+        work["stress"] = (2 + 0.6 * work["stress"] + rise).round().clip(1, 9)
+        work = work.sort_values(["rater", "day", "start", "position"], ignore_index=True)
+        return work.assign(career=work.groupby("rater").cumcount())
 
 
 @dataclass(frozen=True)
 class DailySurvey(Workflow):
-    """Stress is one figure a day for the whole team."""
+    """Stress is one figure a day for the whole team. Its mean moves from `first` to `last` through the project."""
+
+    first: float = 5
+    last: float = 5
+    sd: float = 1.9
 
     def schedule(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        daily = rng.normal(5, 1.9, work["day"].max() + 1).round().clip(1, 9)
-        return work.assign(stress=daily[work["day"]])
+        daily = rng.normal(np.linspace(self.first, self.last, work["day"].max() + 1), self.sd)
+        return work.assign(stress=daily.round().clip(1, 9)[work["day"]])
 
 
-@dataclass(frozen=True)
-class RisingDailySurvey(Workflow):
-    """The team's one figure a day climbs through the project."""
-
-    def schedule(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        days = work["day"].max() + 1
-        daily = (np.linspace(2.5, 7.5, days) + rng.normal(0, 0.8, days)).round().clip(1, 9)
-        return work.assign(stress=daily[work["day"]])
-
-
-@dataclass(frozen=True)
 class Turnover(Workflow):
     """Raters join one after another and soon leave. Later hires work longer sessions, with another taste."""
 
@@ -92,17 +79,15 @@ class Teams(Workflow):
         return np.where(work["rater"] % 2 == 0, 1.0, -1.0)
 
     def record(self, plain: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
-        if not self.logged:
-            return plain
-        return plain.assign(team=np.where(work["rater"] % 2 == 0, "north", "south"))
+        team = np.where(self.direction(work) > 0, "north", "south")
+        return plain.assign(team=team) if self.logged else plain
 
 
-@dataclass(frozen=True)
 class Breaks(Workflow):
     """A rest, too short to end the session, undoes the shift."""
 
-    every: float = 25
-    rest: float = 15
+    every = 25
+    rest = 15
 
     def schedule(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         rests = work["minutes"] // self.every
@@ -114,12 +99,11 @@ class Breaks(Workflow):
         return (work["since_rest"].to_numpy() / self.every - 0.1) / 0.8
 
 
-@dataclass(frozen=True)
 class Away(Workflow):
     """Raters leave for another client's queue, which the log does not show. They come back no fresher."""
 
-    every: float = 25
-    minutes: float = 40
+    every = 25
+    minutes = 40
 
     def schedule(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         stint = self.every * rng.uniform(0.7, 1.3, work["session"].max() + 1)[work["session"]]
@@ -159,7 +143,6 @@ class BatchedUploads(Workflow):
         return plain if self.durations else plain.drop(columns="duration")
 
 
-@dataclass(frozen=True)
 class TwoTabs(Workflow):
     """Raters keep the next item open in another tab, so each duration covers two judgments."""
 

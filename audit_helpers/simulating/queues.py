@@ -6,7 +6,30 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from audit_helpers.simulating.world import Workflow, clock, copy_items, moment, session_order
+from audit_helpers.simulating.world import GAPS, ITEM_LABELS, Workflow, clock
+
+_GO_WITH_THE_ITEM = ["item", "pair", "swapped", "vote", "skipped_before", *GAPS, *ITEM_LABELS]
+
+
+def _moment(work: pd.DataFrame) -> np.ndarray:
+    """When each judgment began, in minutes from the start of the first working day."""
+    return (work["day"] * 1440 + work["start"] + work["minutes"]).to_numpy()
+
+
+def _copy_items(work: pd.DataFrame, source: np.ndarray, target: np.ndarray) -> pd.DataFrame:
+    """Give the rows at the places in `target` the items, and any votes, of those in `source`."""
+    work = work.copy()
+    for name in work.columns.intersection(_GO_WITH_THE_ITEM):
+        values = work[name].to_numpy(copy=True)
+        values[target] = values[source]
+        work[name] = values
+    return work
+
+
+def _session_order(work: pd.DataFrame, key: np.ndarray | pd.Series) -> np.ndarray:
+    """The rows' places, with each session's in rising order of `key`."""
+    run = (work["session"].diff() != 0).cumsum()
+    return np.lexsort((np.asarray(key), run))
 
 
 def _in_groups(
@@ -34,10 +57,9 @@ def _by_date(work: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
 
 
 def _sorted(work: pd.DataFrame, key: np.ndarray | pd.Series) -> pd.DataFrame:
-    return copy_items(work, session_order(work, key), np.arange(len(work)))
+    return _copy_items(work, _session_order(work, key), np.arange(len(work)))
 
 
-@dataclass(frozen=True)
 class SameDay(Workflow):
     """An item's raters all judge it on one day."""
 
@@ -45,7 +67,6 @@ class SameDay(Workflow):
         return _in_groups(work, np.argsort(_by_date(work, rng)), np.bincount(item), rng)
 
 
-@dataclass(frozen=True)
 class SameMinute(Workflow):
     """Everyone works through one queue, so an item's raters reach it at nearly the same minute of their sessions."""
 
@@ -54,21 +75,19 @@ class SameMinute(Workflow):
         return _in_groups(work, np.argsort(place), np.bincount(item), rng)
 
 
-@dataclass(frozen=True)
 class ThinOverlap(Workflow):
     """One rater an item, and a second on this share of them."""
 
-    share: float = 0.1
+    share = 0.1
 
     def assign(self, work: pd.DataFrame, item: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return _in_groups(work, rng.permutation(len(work)), 1 + (rng.random(len(work)) < self.share), rng)
 
 
-@dataclass(frozen=True)
 class NamedModels(Workflow):
     """The log names the model behind each response. The models account for half of the variance in merit."""
 
-    count: int = 8
+    count = 8
 
     def describe(self, items: pd.DataFrame, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         strength = np.linspace(-1, 1, self.count)
@@ -116,7 +135,6 @@ class SortedBatches(Workflow):
         return _sorted(work, warm_but_useless + rng.normal(0, 9, len(work)))
 
 
-@dataclass(frozen=True)
 class CategoryBlocks(Workflow):
     """Sessions mostly take the categories in one order, and authenticity is worth less in the later ones."""
 
@@ -156,7 +174,7 @@ class ExtraLook(Workflow):
         return _in_groups(work, order, sizes, rng)
 
     def follow_up(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        rows = work.assign(at=moment(work), place=np.arange(len(work)))
+        rows = work.assign(at=_moment(work), place=np.arange(len(work)))
         regular = rows[~rows["spare"]]
         by_item = regular.groupby("item")
         waiting = by_item.agg(done=("at", "max"), place=("place", "first"), raters=("rater", set))
@@ -170,7 +188,7 @@ class ExtraLook(Workflow):
                     sources.append(queue.pop(number).place)
                     targets.append(slot.place)
                     break
-        work = copy_items(work, np.array(sources, dtype=int), np.array(targets, dtype=int))
+        work = _copy_items(work, np.array(sources, dtype=int), np.array(targets, dtype=int))
         return work.assign(vote=work["vote"].mask(rows["place"].isin(targets)))
 
     def _calls_for_a_look(self, regular: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
@@ -199,7 +217,6 @@ class Replacement(ExtraLook):
         return work.drop(regular[redone & (regular["vote"] != majority)].drop_duplicates("item").index)
 
 
-@dataclass(frozen=True)
 class FlaggedFirst(Workflow):
     """Every item gets all of its looks, but a choice of the less authentic response brings the last one forward.
 
@@ -212,16 +229,15 @@ class FlaggedFirst(Workflow):
         last = on_last_day & (on_last_day.groupby(item).transform("sum") == 1) & item.duplicated(keep=False)
         flagged = (~last & (work["vote"] * work["authenticity"] < 0)).groupby(item).transform("any")
         slots = np.flatnonzero(last)
-        order = session_order(work.iloc[slots], ~flagged.iloc[slots])
-        work = copy_items(work, slots[order], slots)
+        order = _session_order(work.iloc[slots], ~flagged.iloc[slots])
+        work = _copy_items(work, slots[order], slots)
         return work.assign(vote=work["vote"].mask(last))
 
 
-@dataclass(frozen=True)
 class Rework(Workflow):
     """Raters open a session by redoing earlier items on which they were outvoted, and mostly give way."""
 
-    a_session: int = 8
+    a_session = 8
 
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         slot = (work["position"] < self.a_session) & (work["career"] > work["position"])
@@ -232,7 +248,7 @@ class Rework(Workflow):
         sent_back["position"] = sent_back.groupby("session").cumcount()
         matched = sent_back.merge(rows[slot], on=["rater", "session", "position"])
         source, target = matched["place_x"].to_numpy(), matched["place_y"].to_numpy()
-        work = copy_items(work, source, target)
+        work = _copy_items(work, source, target)
         vote = work["vote"].to_numpy(copy=True)
         vote[target] = np.where(rng.random(len(target)) < 0.85, majority[source], vote[target])
         return work.assign(vote=vote)
@@ -250,7 +266,7 @@ class Review(Workflow):
         if not self.reviewers:
             return item
         reviews = self._reviews(work)
-        return pd.Series(moment(work)).groupby(reviews).rank(method="first").to_numpy(dtype=int)
+        return pd.Series(_moment(work)).groupby(reviews).rank(method="first").to_numpy(dtype=int)
 
     def schedule(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         return work.assign(day=work["day"] + 5 * self._reviews(work))
@@ -259,15 +275,14 @@ class Review(Workflow):
         return (work["rater"] < self.reviewers * work["rater"].nunique()).to_numpy()
 
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        first = work["vote"].iloc[np.argsort(moment(work))].groupby(work["item"]).transform("first")
+        first = work["vote"].iloc[np.argsort(_moment(work))].groupby(work["item"]).transform("first")
         return work.assign(vote=work["vote"].mask(rng.random(len(work)) < self.accepted, first))
 
 
-@dataclass(frozen=True)
 class Prefilled(Workflow):
     """A model's answer is filled in already, and raters often leave it."""
 
-    accepted: float = 0.5
+    accepted = 0.5
 
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         suggested = np.sign(work["quality"] + 0.5 * work["length"]).astype(int)
@@ -291,6 +306,4 @@ class PutOff(Workflow):
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         close = np.where(work["vote"] == 0, 0.6, 0.3 * (work["quality"].abs() < 0.5))
         put_off = rng.random(len(work)) < close
-        order = session_order(work, put_off)
-        work = copy_items(work, order, np.arange(len(work)))
-        return work.assign(skipped_before=put_off[order]) if self.logged else work
+        return _sorted(work.assign(skipped_before=put_off) if self.logged else work, put_off)
