@@ -24,7 +24,7 @@ def write_log(path: Path, judgments: int, raters: int, raters_per_item: int = 3)
     work = plan_work(world, rng)
     work["item"] = assign_items(world, work, rng)
     count = work["item"].max() + 1
-    written = write_scored_pairs(min(count, WRITTEN_PAIRS), world.emotional_share, rng)
+    written = write_scored_pairs(world, min(count, WRITTEN_PAIRS), rng)
     pairs = written.iloc[np.arange(count) % len(written)].reset_index(drop=True)
     pairs["prompt"] += " (ticket " + pairs.index.astype("str") + ")"
     for side in ("response_a", "response_b"):

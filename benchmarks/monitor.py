@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
+from functools import cache
 from typing import Any
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -27,9 +28,11 @@ from scipy import stats
 
 from audit_helpers.log.build import build_log
 from audit_helpers.reading import Reading
+from audit_helpers.scoring.texts import TextMeasurer
 from audit_helpers.settings import Settings
 from audit_helpers.simulating.catalogue import EVERY_WORLD
-from audit_helpers.simulating.deliveries import simulate_weeks
+from audit_helpers.simulating.deliveries import pool_of, simulate_weeks
+from audit_helpers.simulating.simulation import texts_of
 from audit_helpers.simulating.world import World
 from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
 from audit_helpers.tools.monitor.alerts import Alert
@@ -111,10 +114,25 @@ def delivery_of(plain: pd.DataFrame, settings: Settings) -> Delivery:
     return Delivery(build_log(reading, pd.DataFrame(), settings), plain["session"])
 
 
+@cache
+def measured_pool(emotional_share: float) -> pd.DataFrame:
+    return TextMeasurer()(texts_of(pool_of(emotional_share, False, "pairs")))
+
+
+def weeks_of(row: Row, seed: int) -> pd.DataFrame:
+    """Texts are measured once for all teams, unless the world needs the reader."""
+    world = row.world
+    if world.manners or world.kind == "ratings":
+        return simulate_weeks(world, row.weeks, seed, row.clean_weeks, texts=True)
+    log = simulate_weeks(world, row.weeks, seed, row.clean_weeks, texts=measured_pool(world.emotional_share))
+    # The pool's texts come round again, and the same keys would be taken for the same item.
+    item = log["item"].str.removeprefix("pair-").astype("uint64").to_numpy()
+    return log.assign(key_a=log["key_a"] + item, key_b=log["key_b"] + item)
+
+
 def alerts_of_team(row: Row, seed: int) -> list[tuple[int, Alert]]:
     """Every alert that any run showed, with the week in which it was raised, from 0."""
-    needs_reader = row.world.manners or row.world.kind == "ratings"
-    log = simulate_weeks(row.world, row.weeks, seed, row.clean_weeks, measured=True, texts=needs_reader)
+    log = weeks_of(row, seed)
     alerts = []
     with tempfile.TemporaryDirectory() as folder:
         for plain in row.deliveries(log, np.random.default_rng(seed)):

@@ -108,7 +108,7 @@ def outcome(found: list[Finding], power: float, direction: float) -> dict[str, s
 
 
 def measure(case: Case, studies: int, folder: Path) -> dict[str, str]:
-    pool = write_scored_pairs(case.pairs, 0.85, np.random.default_rng(0))
+    pool = write_scored_pairs(World(), case.pairs, np.random.default_rng(0))
     pool[TEXTS].to_parquet(folder / "pairs.parquet")
     past = load(simulate("clean", seed=1, **case.raters).judgments) if case.past_log else None
     settings = Settings(smallest_effect=case.request.threshold(None, Settings.smallest_effect))

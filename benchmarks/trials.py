@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from math import ceil
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -31,16 +30,8 @@ POOL_STEP = 6_000
 
 
 class Pool:
-    def __init__(
-        self,
-        size: int,
-        emotional_share: float,
-        manners: bool = False,
-        kind: Literal["pairs", "ratings"] = "pairs",
-        responses: int = 2,
-    ) -> None:
-        rng = np.random.default_rng(0)
-        self.pairs = write_scored_pairs(size, emotional_share, rng, manners, kind, responses)
+    def __init__(self, texts: World, size: int) -> None:
+        self.pairs = write_scored_pairs(texts, size, np.random.default_rng(0))
         self.measurer = TextMeasurer()
         self._vectors: pd.DataFrame | None = None
 
@@ -78,7 +69,8 @@ def draw_trial(world: World, seed: int | Sequence[int], settings: Settings | Non
     work = plan_work(world, rng)
     work["item"] = assign_items(world, work, rng)
     size = ceil(rows_needed(world, work) / POOL_STEP) * POOL_STEP
-    pool = _pool(size, world.emotional_share, world.manners, world.kind, world.responses)
+    of_texts = {name: getattr(world, name) for name in ("emotional_share", "manners", "kind", "responses")}
+    pool = _pool(World(tie_rate=0, **of_texts), size)
     work, raters = label(world, work, pool.pairs, rng)
     if world.kind == "ratings":
         plain = as_plain_columns(world, work, pool.pairs[[]], rng).reset_index(drop=True)

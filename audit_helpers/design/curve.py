@@ -11,9 +11,9 @@ from audit_helpers.design.question import Untestable, ask
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.states import ALONG_SESSION, SESSION
+from audit_helpers.model.absorbing import Column
 from audit_helpers.model.guessing import Estimate, Population
 from audit_helpers.model.panel import Fit
-from audit_helpers.model.regression import Column
 
 COLUMNS = ["measure", "state", "at", "estimate", "low", "high", "judgments"]
 # A step's hour is one more fitted number, so it must beat the line by Akaike's margin.

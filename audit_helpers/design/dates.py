@@ -5,7 +5,7 @@ to practice, which also grows through each session. Where neither does, holding 
 """
 
 from dataclasses import replace
-from enum import StrEnum
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -27,13 +27,8 @@ FEWEST_DAYS = 7
 # The largest z over every possible date of a step passes this by chance about once in 100.
 CLEAR_STEP = 3.2
 
-
-class DateControl(StrEnum):
-    NONE = "none"
-    EACH_DAY = "each_day"
-    """Every day has its own level of every term."""
-    STEP_AND_TREND = "step_and_trend"
-    """For a state that each day's own level would leave nothing of, such as one team's daily survey."""
+DateControl = Literal["each day", "step and trend"] | None
+"""Every day has its own level of every term, unless that would leave nothing of the state: a daily survey, say."""
 
 
 def date_can_be_held(log: Log, state: str) -> bool:
@@ -44,20 +39,20 @@ def date_can_be_held(log: Log, state: str) -> bool:
 @once_per_log
 def choose_date_control(log: Log, state: str) -> DateControl:
     if not date_can_be_held(log, state):
-        return DateControl.NONE
+        return None
     # A visit is one rater's day. Its judgments share most states, so they count once.
     visits = log.tested.groupby(["rater", "day"])[state].mean().dropna()
     values = visits.to_numpy(dtype=float)
     rater, day = (visits.index.get_level_values(name).to_numpy() for name in ("rater", "day"))
     days = len(np.unique(day))
     if days < 2 or np.ptp(values) == 0:
-        return DateControl.NONE
+        return None
     daily, spare = state not in ALONG_SESSION and state != "hour", len(values) - days
     if daily and spare and (_within(values, day) ** 2).sum() / spare < LEAST_WITHIN_DAYS * values.var(ddof=1):
-        return DateControl.STEP_AND_TREND
+        return "step and trend"
     if not _follows_the_date(values, rater, day):
-        return DateControl.NONE
-    return DateControl.STEP_AND_TREND if daily and spare < FEWEST_VISITS else DateControl.EACH_DAY
+        return None
+    return "step and trend" if daily and spare < FEWEST_VISITS else "each day"
 
 
 def _within(values: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -85,7 +80,7 @@ def _follows_the_date(values: np.ndarray, rater: np.ndarray, day: np.ndarray) ->
 
 
 def is_one_figure_a_day(log: Log, state: str) -> bool:
-    return choose_date_control(log, state) is DateControl.STEP_AND_TREND
+    return choose_date_control(log, state) == "step and trend"
 
 
 def too_few_days(log: Log, state: str) -> bool:
@@ -98,12 +93,12 @@ def hold_the_date(log: Log, panel: Panel, day: np.ndarray) -> Panel:
     period, days = pd.factorize(day, sort=True, use_na_sentinel=False)
     if len(days) > MOST_PERIODS:
         period = period * MOST_PERIODS // len(days)
-    if control is DateControl.STEP_AND_TREND:
+    if control == "step and trend":
         step = _likeliest_step(panel, period)
         trend, after = period.astype(float), (period >= step).astype(float)
         return replace(panel, held={**panel.held, "date trend": trend, ("date step", step): after})
     could_mislead = "practice" in panel.held and panel.design.obstacle is None
-    if control is DateControl.EACH_DAY or (could_mislead and _changes_with_the_date(panel, period)):
+    if control == "each day" or (could_mislead and _changes_with_the_date(panel, period)):
         return replace(panel, period=period)
     return panel
 

@@ -12,10 +12,9 @@ from audit_helpers.design.rules import EXTRA_LOOKS, doubts, independent_looks
 from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.states import STATE_MEASURES
-from audit_helpers.model.absorbing import Absorber, group_means
+from audit_helpers.model.absorbing import Absorber, Regression, group_means
 from audit_helpers.model.effect import ALPHA, p_value
 from audit_helpers.model.panel import BETWEEN_ITEM, FEWEST_WHEN_THIN, WITHIN_ITEM, Design
-from audit_helpers.model.regression import Regression
 from audit_helpers.model.uncertainty import Clusters
 
 FEWEST_RATERS, FEWEST_JUDGMENTS, FEWEST_COMPARISONS = 3, 50, 50

@@ -54,7 +54,7 @@ def _rises(panel: Panel, rate: np.ndarray) -> bool:
     if state @ rate <= 1e-9:
         return False
     weights = state / (state @ state)
-    slope, rest = float(weights @ rate), panel.rate_absorber().absorb([rate])[0].residuals
+    slope, rest = float(weights @ rate), panel.absorber().absorb([rate])[0].residuals
     return p_value(slope, panel.clusters(weights * (rest - slope * state), weights)) / 2 < ALPHA
 
 
@@ -86,6 +86,5 @@ def judges_outcome(log: Log, measure: Measure) -> np.ndarray | None:
     if not (measure.is_slope or measure.name == "ties") or log.judges.empty:
         return None
     verdict = log.tested["item"].map(log.judges.groupby("item")["first"].mean()).astype(float)
-    return (verdict - 0.5 if measure.is_slope else (verdict == 0.5).where(verdict.notna())).to_numpy(
-        dtype=float
-    )
+    outcome = verdict - 0.5 if measure.is_slope else (verdict == 0.5).where(verdict.notna())
+    return outcome.to_numpy(dtype=float)

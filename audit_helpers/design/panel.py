@@ -84,11 +84,8 @@ class Rows:
         """A number for the rows that are alike in these columns."""
 
         def build() -> np.ndarray:
-            together = np.zeros(len(self.item), dtype=int)
-            for column in columns:
-                codes, distinct = pd.factorize(column.loc[self.index], use_na_sentinel=False)
-                together = pd.factorize(together * len(distinct) + codes)[0]
-            return together.astype(np.int32)
+            alike = pd.Series(0, self.index).groupby(list(columns), sort=False, dropna=False, observed=True)
+            return alike.ngroup().to_numpy(np.int32)
 
         return self.shared(("codes", *(column.name for column in columns)), build)
 
@@ -98,27 +95,29 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
     judgments, state, holding = log.tested, question.state, question.holding
     design, measures = _design_for(log, question), [measure_named(log, name) for name in question.terms]
     within_item, of_tastes = design.name == WITHIN_ITEM, measures[0].is_slope
+    of_styles = of_tastes and question.terms != ("level",)
     holds_prelabel = "side" in holding and machines.has_prelabels(log)
     if of_tastes:
         outcome_name, observed = "answer", judgments["first"].to_numpy() - 0.5
         terms = {measure.name: measure.values(log).to_numpy() for measure in measures}
-        if holds_prelabel and question.terms != ("level",):
+        if holds_prelabel and of_styles:
             terms[PRELABEL] = machines.prelabel_term(log)
     else:
         outcome_name, observed = f"rate of {question.measure}", _rate(log, measures[0], within_item)
         terms = {question.measure: np.ones(len(judgments))}
     values, held = judgments[state].to_numpy(dtype=float), _held_states(log, question)
-    span = _span(log, state)
+    span = fresh_and_late(values[~np.isnan(values)])
     scaled = (values - span[0]) / (span[1] - span[0])
     rows = _usable_rows(log, within_item, scaled, [observed, *terms.values(), *held.values()])
     outcome = observed = rows.take(outcome_name, observed)
-    _require_enough(log, rows, measures[0], observed)
+    _require_enough(log.item_word, rows, measures[0], observed)
     if question.measure == "agreement" and within_item:
         # Two raters' agreement with each other cancels from their difference, and dilutes it.
         raters = np.bincount(rows.item)[rows.item]
         outcome = observed * (raters - 1) / np.maximum(raters - 2, 1)
     # Pairs that cannot carry a verdict keep the plain comparison.
     anchored = not within_item and (design.obstacle is None or log.kind == "ratings")
+    shared_tastes = _shared_tastes(log, question) if of_styles else ()
     parts = session_parts(log, state) if state in ("minutes", "position") else {}
 
     panel = Panel(
@@ -139,7 +138,7 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
         outcome=outcome,
         outcome_name=outcome_name,
         own_tastes="raters" in holding,
-        shared_tastes={name: rows.take(("term", name), gap) for name, gap in _shared_tastes(log, question)},
+        shared_tastes={name: rows.take(("term", name), gap) for name, gap in shared_tastes},
         held={name: rows.take(("held", name), column) for name, column in held.items()},
         net_of_guessing=of_tastes and "guessing" in holding,
         features=_item_features(log, of_tastes)[rows.places] if anchored else None,
@@ -192,15 +191,12 @@ def _usable_rows(log: Log, within_item: bool, state: np.ndarray, columns: list[n
     if within_item:
         item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
         keep &= np.bincount(item, first_look & keep)[item] >= 2
-    known, key = _known_rows(log), (within_item, np.packbits(keep).tobytes())
-    if key not in known:
-        known[key] = Rows(judgments, keep)
-    return known[key]
+    return _known_rows(log)((within_item, np.packbits(keep).tobytes()), lambda: Rows(judgments, keep))
 
 
 @once_per_log
-def _known_rows(log: Log) -> dict[Hashable, Rows]:
-    return {}
+def _known_rows(log: Log) -> Shared:
+    return Shared()
 
 
 def free_memory(log: Log) -> None:
@@ -210,8 +206,7 @@ def free_memory(log: Log) -> None:
             _known_rows(each).clear()
 
 
-def _require_enough(log: Log, rows: Rows, measure: Measure, observed: np.ndarray) -> None:
-    item = log.item_word
+def _require_enough(item: str, rows: Rows, measure: Measure, observed: np.ndarray) -> None:
     if len(rows.item) < FEWEST_JUDGMENTS or rows.rater.max() + 1 < FEWEST_RATERS:
         few = Reason(
             "few_panels", f"Too few {item}s have three raters.", f"Have each {item} judged by three."
@@ -222,11 +217,6 @@ def _require_enough(log: Log, rows: Rows, measure: Measure, observed: np.ndarray
         raise Untestable(
             Reason("hardly_varies", "The log has almost no ties." if measure.name == "ties" else cause)
         )
-
-
-@once_per_log
-def _span(log: Log, state: str) -> tuple[float, float]:
-    return fresh_and_late(log.tested[state].dropna().to_numpy(dtype=float))
 
 
 def _clusters(log: Log, rows: Rows, state: str, within_item: bool) -> Clusters:
@@ -275,13 +265,10 @@ def _works_in_step(log: Log, state: str) -> bool:
 
 def _shared_tastes(log: Log, question: Question) -> Iterator[tuple[str, pd.Series]]:
     """The gaps of the styles that are held fixed with one taste for all raters."""
-    if question.terms == ("level",) or not measure_named(log, question.measure).is_slope:
-        return
     for name in log.styles:
-        if name in question.holding and name not in (*MAIN_STYLES, *question.terms):
-            style = measure_named(log, name)
-            if not style.lacks(log):
-                yield name, style.values(log)
+        style = measure_named(log, name)
+        if name in question.holding and name not in (*MAIN_STYLES, *question.terms) and not style.lacks(log):
+            yield name, style.values(log)
 
 
 def held_controls(log: Log, question: Question) -> list[str]:
@@ -359,28 +346,23 @@ def _item_features(log: Log, signed: bool) -> sparse.csr_array:
 
     If `signed`, they count for the first response and against the second, as in a Bradley-Terry model.
     """
-    judgments, parts = log.tested, []
-    rows = np.arange(len(judgments))
-    sides = [name for name in ("model_first", "model_second") if name in judgments]
-    if sides:
-        sides = sides if log.kind == "pairs" else sides[:1]
-        models = pd.concat([judgments[name] for name in sides]).value_counts().sort_index()
-        commonest = models.nlargest(MOST_MODELS).index
-        counts = sparse.csr_array((len(rows), len(commonest)))
-        for name, sign in zip(sides, (1.0, -1.0 if signed else 1.0), strict=False):
-            number = commonest.get_indexer(judgments[name])
-            named = number >= 0
-            counts += sparse.csr_array(
-                (np.full(named.sum(), sign), (rows[named], number[named])), counts.shape
-            )
-        parts.append(counts)
+    judgments = log.tested
+    parts = [sparse.csr_array((len(judgments), 0))]
+    sides = judgments.filter(["model_first", "model_second"] if log.kind == "pairs" else ["model_first"])
+    if len(sides.columns):
+        models = (
+            pd.concat([sides[name] for name in sides]).value_counts().sort_index().nlargest(MOST_MODELS).index
+        )
+        # Any other model has the number -1, and so the last row, which is empty.
+        indicators = sparse.eye_array(len(models) + 1, len(models), format="csr")
+        first, *second = (indicators[models.get_indexer(sides[name])] for name in sides)
+        parts.append(first + (-1 if signed else 1) * second[0] if second else first)
     if "gold" in judgments:
         if log.kind == "pairs":
             known = (2 * judgments["gold"].map(SHARE_FOR_A).astype(float) - 1) * judgments["side"]
         else:
             known = pd.to_numeric(judgments["gold"], errors="coerce")
             known -= known.mean()
-        parts.append(
-            sparse.csr_array((known.fillna(0) if signed else known.notna()).to_numpy(float)[:, None])
-        )
-    return sparse.hstack(parts, format="csr") if parts else sparse.csr_array((len(rows), 0))
+        gold = known.fillna(0) if signed else known.notna()
+        parts.append(sparse.csr_array(gold.to_numpy(float)[:, None]))
+    return sparse.hstack(parts, format="csr")

@@ -68,7 +68,9 @@ def _model_terms(log: Log, measure: str, holding: frozenset[str]) -> tuple[str, 
     # The level at the mean of a rare style would hang on the few responses that have it.
     if not measure_named(log, measure).is_slope or measure == "level":
         return (measure,)
-    styles = log.styles if _raters_do_much(log) else MAIN_STYLES
+    rater = log.tested["rater"].to_numpy()
+    by_typical_rater = np.median(np.bincount(rater)[rater])
+    styles = log.styles if by_typical_rater >= ENOUGH_FOR_EVERY_TASTE else MAIN_STYLES
     names = {measure, *(name for name in styles if name in holding)}
     if log.kind == "ratings":  # Without the level, ratings would have no intercept.
         names.add("level")
@@ -77,13 +79,6 @@ def _model_terms(log: Log, measure: str, holding: frozenset[str]) -> tuple[str, 
     if measure in FAMILIES:
         names = (names | set(FAMILIES)) - {"authenticity"}
     return tuple(sorted(name for name in names if not measure_named(log, name).lacks(log)))
-
-
-@once_per_log
-def _raters_do_much(log: Log) -> bool:
-    """Whether the rater of a typical judgment made enough of them to be given a taste for every style."""
-    rater = log.tested["rater"].to_numpy()
-    return bool(np.median(np.bincount(rater)[rater]) >= ENOUGH_FOR_EVERY_TASTE)
 
 
 def resolve_state(log: Log, state: str | None) -> tuple[Log, str | None]:

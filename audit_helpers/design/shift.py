@@ -16,14 +16,15 @@ from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.measures import controls_for, measure_named
 from audit_helpers.log.states import SESSION
+from audit_helpers.model.absorbing import Column
 from audit_helpers.model.checks import Change, checked_change
 from audit_helpers.model.effect import Effect, p_value
 from audit_helpers.model.guessing import Population
 from audit_helpers.model.panel import Design, Fit, Panel, varies_enough
-from audit_helpers.model.regression import Column
 from audit_helpers.parallel import side_by_side
 
-_COLUMNS = ("measure", "state", "estimate", "low", "high", "p", "design", "judgments", "effective_raters")
+_COLUMNS = ("state", "estimate", "low", "high", "p", "design", "judgments", "effective_raters")
+_LEVELS = ("unit", "fresh", "late")
 _SHOWN_FOR_GROUPS = ["measure", "group", "fresh", "late", "estimate", "low", "high", "unit"]
 
 
@@ -81,15 +82,15 @@ class Shift:
         `fresh` and `late` are its levels in `unit`, and `estimate` their difference, with the 95% interval `low`
         to `high`. `p` is unadjusted. With `by`, `groups_differ_p` tests whether the groups shift alike.
         """
-        columns = [*_COLUMNS, "unit", "fresh", "late"]
         if self.by is None:
-            return pd.DataFrame([_row(effect) for effect in self.effects.values()], columns=columns)
+            rows = [(measure, *_row(effect)) for measure, effect in self.effects.items()]
+            return pd.DataFrame(rows, columns=["measure", *_COLUMNS, *_LEVELS])
         rows = [
-            {**_row(effect), "by": self.by, "group": group, "groups_differ_p": breakdown.p}
-            for breakdown in self.groups.values()
+            (measure, self.by, group, *_row(effect), breakdown.p)
+            for measure, breakdown in self.groups.items()
             for group, effect in breakdown.effects.items()
         ]
-        return pd.DataFrame(rows, columns=["measure", "by", "group", *columns[1:], "groups_differ_p"])
+        return pd.DataFrame(rows, columns=["measure", "by", "group", *_COLUMNS, *_LEVELS, "groups_differ_p"])
 
     def _shown(self) -> pd.DataFrame:
         table = self.table().round(3)
@@ -117,22 +118,10 @@ class Shift:
         return table + "".join(f"<p>{escape(remark)}</p>" for remark in self._remarks())
 
 
-def _row(effect: Effect) -> dict[str, object]:
-    low, high = effect.interval()
-    return {
-        "measure": effect.measure,
-        "state": effect.state,
-        "estimate": effect.estimate,
-        "low": low,
-        "high": high,
-        "p": effect.own_p,
-        "design": effect.design,
-        "judgments": effect.judgments,
-        "effective_raters": effect.uncertainty.effective_raters,
-        "unit": effect.unit,
-        "fresh": effect.level,
-        "late": effect.level + effect.estimate,
-    }
+def _row(effect: Effect) -> tuple[object, ...]:
+    evidence = effect.design, effect.judgments, effect.uncertainty.effective_raters
+    levels = effect.unit, effect.level, effect.level + effect.estimate
+    return effect.state, effect.estimate, *effect.interval(), effect.own_p, *evidence, *levels
 
 
 def estimate_shift(

@@ -1,6 +1,7 @@
-"""Remove each item's mean and each rater's own side and tastes from columns of numbers."""
+"""Least squares, once each item's mean and each rater's own side and tastes have been absorbed."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,13 @@ TOLERANCE, FINEST_TOLERANCE = 1e-4, 1e-9
 MOST_STEPS = 2000
 # A large log's columns are most of its memory. Single precision is well within TOLERANCE.
 COLUMNS_AT_ONCE, SINGLE_PRECISION_ROWS = 8, LARGE_LOG
+# With fewer residual degrees of freedom than this, an interval means nothing.
+FEWEST_SPARE_ROWS = 15
+# Columns that differ by less than this are one column. It is well above the absorber's error, squared.
+COLLINEAR = 1e-7
+
+Column = tuple[Hashable, Hashable]
+"""A column's name: what the term is multiplied by, and the term."""
 
 
 def group_means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -53,15 +61,16 @@ class Absorber:
         self.rank = len(self.item_size) if within_item else 0
         self.precision = np.float32 if len(item) > SINGLE_PRECISION_ROWS else np.float64
         self._remembered: dict[Hashable, Absorbed] = {}
+        self.effects = sparse.csr_array((len(item), 0))
         if not terms:
             return
         groupings = [rater] if period is None else [rater, period]
-        self._effects = sparse.hstack([_indicators_times(group, terms) for group in groupings], format="csr")
-        self._gram = (self._effects.T @ self._effects).tocsr()
+        self.effects = sparse.hstack([_indicators_times(group, terms) for group in groupings], format="csr")
+        self._gram = (self.effects.T @ self.effects).tocsr()
         places = item.astype(np.int32), np.arange(len(item), dtype=np.int32)
         # What centring takes from the Gram matrix is this one's. Between items, it has no rows.
         centring = sparse.csr_array(((self.item_size**-0.5)[item], places))[: self.rank]
-        self._by_item, self._dense_inverse = centring @ self._effects, None
+        self._by_item, self._dense_inverse = centring @ self.effects, None
         if self._gram.shape[0] <= DENSE_LIMIT:
             self._dense_inverse, rank = _pseudo_inverse(
                 (self._gram - self._by_item.T @ self._by_item).toarray()
@@ -76,10 +85,6 @@ class Absorber:
     def item_mean(self, values: np.ndarray) -> np.ndarray:
         return (np.bincount(self._item, values) / self.item_size).take(self._item)
 
-    def rater_part(self, rater_effects: np.ndarray) -> np.ndarray:
-        """What these effects add to each row."""
-        return self._effects @ rater_effects if self._width else np.zeros(len(self._item))
-
     def absorb(self, columns: Sequence[np.ndarray]) -> list[Absorbed]:
         rows = len(self._item)
         size = max(len(columns), 1)
@@ -92,13 +97,13 @@ class Absorber:
         centred = [self._centre(column) for column in columns]
         if not self._width:
             return [Absorbed(column, np.zeros(0)) for column in centred]
-        target = np.column_stack([self._effects.T @ column for column in centred])
+        target = np.column_stack([self.effects.T @ column for column in centred])
         if self._dense_inverse is None:
             by_rater = self._solve(target, np.array([column @ column for column in centred]))
         else:
             by_rater = self._dense_inverse @ target
         return [
-            Absorbed((column - self._centre(self._effects @ own)).astype(self.precision, copy=False), own)
+            Absorbed((column - self._centre(self.effects @ own)).astype(self.precision, copy=False), own)
             for column, own in zip(centred, by_rater.T, strict=True)
         ]
 
@@ -156,3 +161,86 @@ def _pseudo_inverse(symmetric: np.ndarray) -> tuple[np.ndarray, int]:
     kept = values > 1e-9 * max(values.max(), 1.0)
     inverse = np.divide(1, values, out=np.zeros_like(values), where=kept)
     return (vectors * inverse[..., None, :]) @ np.swapaxes(vectors, -1, -2), int(kept.sum())
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    value: float
+    influence: np.ndarray
+    """What each judgment adds to the estimate's error."""
+    weights: np.ndarray
+    """The estimate is the outcome times these, summed."""
+
+    def __add__(self, other: "Coefficient") -> "Coefficient":
+        return Coefficient(
+            self.value + other.value, self.influence + other.influence, self.weights + other.weights
+        )
+
+    def __mul__(self, factor: float) -> "Coefficient":
+        return Coefficient(self.value * factor, self.influence * factor, self.weights * factor)
+
+    def net_of(self, columns: np.ndarray, left: np.ndarray, residuals: np.ndarray) -> "Coefficient":
+        """With more `columns` in the model, of which it explains all but `left` (Frisch-Waugh-Lovell)."""
+        on_outcome = np.linalg.pinv(left @ left.T) @ left
+        sizes, loadings = on_outcome @ residuals, columns @ self.weights
+        weights = self.weights - loadings @ on_outcome
+        return Coefficient(
+            self.value - float(loadings @ sizes), weights * (residuals - sizes @ left), weights
+        )
+
+
+class Regression:
+    """Least squares on named columns, after an `Absorber`. Columns that add nothing are ignored."""
+
+    def __init__(
+        self,
+        columns: Mapping[Column, np.ndarray],
+        absorber: Absorber,
+        absorbed: Mapping[Column, Absorbed] | None = None,
+    ) -> None:
+        """`absorbed` holds any columns that have been through the absorber already."""
+        self.absorber, self.columns, self.names = absorber, columns, list(columns)
+        absorbed = dict(absorbed or {})
+        new = [name for name in columns if name not in absorbed]
+        absorbed.update(zip(new, absorber.absorb([columns[name] for name in new]), strict=True))
+        self._columns = np.array([absorbed[name].residuals for name in columns], dtype=float)
+        self._rater_effects = np.array([absorbed[name].rater_effects for name in columns])
+        gram = self._columns @ self._columns.T
+        norm = np.sqrt(np.diag(gram))
+        varies = norm > 1e-6 * np.maximum([np.linalg.norm(column) for column in columns.values()], 1e-6)
+        scale = np.divide(1, norm, out=np.zeros_like(norm), where=varies)
+        gram *= np.outer(scale, scale)
+        inverse = np.linalg.pinv(gram, rcond=COLLINEAR, hermitian=True)
+        identified = np.diag(inverse @ gram)
+        self._inverse = inverse * np.outer(scale, scale)
+        self._estimable = dict(zip(self.names, identified > 1 - 1e-6, strict=True))
+        rows = self._columns.shape[1]
+        self.spare_rows = rows - absorber.rank - round(identified.sum())
+        centred_rows = rows - len(absorber.item_size) * absorber.within_item
+        self.inflation = centred_rows / max(self.spare_rows, 1)
+
+    def can_estimate(self, name: Column) -> bool:
+        return self.spare_rows >= FEWEST_SPARE_ROWS and bool(self._estimable.get(name, False))
+
+    def residuals(self, *outcomes: np.ndarray) -> np.ndarray:
+        """A row for each."""
+        return self.solve(self.absorber.absorb(outcomes))[1]
+
+    def solve(self, outcomes: Sequence[Absorbed]) -> tuple[np.ndarray, np.ndarray]:
+        """Coefficients and residuals, a row for each of `outcomes`."""
+        left = np.array([each.residuals for each in outcomes], dtype=float)
+        coefficients = left @ self._columns.T @ self._inverse
+        left -= coefficients @ self._columns
+        return coefficients, left
+
+    def background(self, outcome: Absorbed, coefficients: np.ndarray, state: str) -> np.ndarray:
+        """What raters' own effects and all columns but the `state`'s add to each outcome, apart from its item."""
+        total = self.absorber.effects @ (outcome.rater_effects - coefficients @ self._rater_effects)
+        for coefficient, ((along, _), column) in zip(coefficients, self.columns.items(), strict=True):
+            if along != state:
+                total += coefficient * column
+        return total - self.absorber.item_mean(total)
+
+    def weights(self, name: Column) -> np.ndarray:
+        """A column's coefficient is the outcome times these, summed."""
+        return self._inverse[self.names.index(name)] @ self._columns

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from audit_helpers.errors import Reason
-from audit_helpers.model.absorbing import group_means, own_slopes
+from audit_helpers.model.absorbing import Coefficient, group_means, own_slopes
 from audit_helpers.model.effect import (
     ALPHA,
     FOUND,
@@ -24,7 +24,6 @@ from audit_helpers.model.effect import (
 )
 from audit_helpers.model.guessing import Estimate, Population
 from audit_helpers.model.panel import FEWEST_WHEN_THIN, WITHIN_ITEM, Fit, Panel
-from audit_helpers.model.regression import Coefficient
 from audit_helpers.model.uncertainty import Grouping
 
 # Strata between which less than this share of the evidence lies cannot have made the change.
@@ -154,7 +153,10 @@ def _against_second_looks(change: Change) -> Change:
     if design.trusts_order and not biased:
         if not shows:
             return change
-        if _count_second_looks(population, change.term) < FEWEST_WHEN_THIN:
+        # Only the second looks at items of which some judgment says anything about the term.
+        rows = population.fit.second_looks[0]
+        shared, telling = population.panel.item[rows], population.term(change.term)[rows] != 0
+        if (np.bincount(shared) - 1)[np.bincount(shared, telling) > 0].sum() < FEWEST_WHEN_THIN:
             return change.noting(design.rests_on_order)
 
     corrected = population.estimate(change.term, pooled.plain + correction)
@@ -184,13 +186,6 @@ def _correction(population: Population, term: str) -> Coefficient | None:
     # The residuals are a projection of the outcome, and the same projection gives the weights on it.
     weights = fit.regression.residuals(on_residuals)[0]
     return Coefficient(float(weights @ fit.residuals), weights * fit.residuals, weights)
-
-
-def _count_second_looks(population: Population, term: str) -> int:
-    """At the items of which some judgment says anything about the term."""
-    rows = population.fit.second_looks[0]
-    item, telling = population.panel.item[rows], population.term(term)[rows] != 0
-    return int((np.bincount(item) - 1)[np.bincount(item, telling) > 0].sum())
 
 
 def _second_looks_alone(item: str, declared_random: bool, shows_between: bool, biased: bool) -> Reason:

@@ -12,15 +12,15 @@ allows: from an item's other raters, from an anchor, or only within bounds.
 Raters who come to accept a pre-label unread also follow their own lean less, and that is part of the pull.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from audit_helpers.model.absorbing import Coefficient, Column
 from audit_helpers.model.effect import ALPHA, Effect, p_value
 from audit_helpers.model.panel import PRELABEL, Fit, Panel
-from audit_helpers.model.regression import Coefficient, Column
 from audit_helpers.model.uncertainty import Uncertainty
 
 # The usual floor for a first-stage F (Staiger and Stock 1997).
@@ -76,12 +76,8 @@ class Guessing:
         low, high = sorted(0.0 - pull * taste for pull in self.bounds)
         if self.pull is None:
             return plain, (low, high)
-        net = Coefficient(
-            plain.value - taste * self.pull.value,
-            plain.influence - plain.weights * self.explained - taste * self.pull.influence,
-            plain.weights - taste * self.pull.weights,
-        )
-        return net, (low, high)
+        plain = replace(plain, influence=plain.influence - plain.weights * self.explained)
+        return plain + self.pull * -taste, (low, high)
 
 
 class Population:

@@ -17,9 +17,8 @@ import pandas as pd
 from scipy import sparse, special
 
 from audit_helpers.errors import Reason
-from audit_helpers.model.absorbing import Absorber
+from audit_helpers.model.absorbing import COLLINEAR, Absorber, Coefficient, Column, Regression
 from audit_helpers.model.effect import Effect, ShapeName, p_value
-from audit_helpers.model.regression import COLLINEAR, Coefficient, Column, Regression
 from audit_helpers.model.uncertainty import Clusters, Uncertainty
 
 WITHIN_ITEM, BETWEEN_ITEM = "within_item", "between_item"
@@ -75,16 +74,13 @@ class Design:
         )
 
 
-class Shared:
+class Shared(dict[Hashable, object]):
     """Builds each thing once."""
 
-    def __init__(self) -> None:
-        self._built: dict[Hashable, object] = {}
-
     def __call__(self, name: Hashable, build: Callable[[], _Built]) -> _Built:
-        if name not in self._built:
-            self._built[name] = build()
-        return cast(_Built, self._built[name])
+        if name not in self:
+            self[name] = build()
+        return cast(_Built, self[name])
 
 
 class Scale(NamedTuple):
@@ -196,13 +192,12 @@ class Panel:
         `extra` adds columns, or replaces those with the same (state, term).
         """
         extra, states = extra or {}, {self.state_name: self.state, **self.held}
-        own = list(self.terms.values()) if self.own_tastes else []
-        if not own:
+        if not self.own_tastes:
             states["always"] = np.ones(len(self.item))
         if not self.within_item and self.common.any():
             # Gold pairs are easier than the queue's, and may all come first.
             states["common items"] = self.common.astype(float)
-        absorber = self._absorber(tuple(self.terms) if self.of_tastes else "rate", own)
+        absorber = self.absorber(self.of_tastes, self.own_tastes)
         columns: dict[Column, np.ndarray] = {
             (state, term): (along * values).astype(absorber.precision, copy=False)
             for state, along in states.items()
@@ -221,15 +216,14 @@ class Panel:
         known = absorber.absorb_once({key: columns[name] for name, key in usual.items()})
         return Regression({**columns, **extra}, absorber, {name: known[key] for name, key in usual.items()})
 
-    def _absorber(self, name: Hashable, own: list[np.ndarray]) -> Absorber:
+    def absorber(self, of_tastes: bool = False, by_rater: bool = True) -> Absorber:
+        """Removes each rater's mean or tastes, and those of any periods and items that are held fixed."""
+        terms = self.terms if of_tastes else {"rate": np.ones(len(self.item))}
+        own = list(terms.values()) if by_rater else []
         return self.shared(
-            ("absorber", name, len(own), self.period is None),
+            ("absorber", of_tastes, *terms, by_rater, self.period is None),
             lambda: Absorber(self.item, self.rater, own, self.within_item, self.period),
         )
-
-    def rate_absorber(self) -> Absorber:
-        """Removes each rater's mean, and those of any periods and items that are held fixed."""
-        return self._absorber("rate", [np.ones(len(self.item))])
 
     def own_state(self) -> np.ndarray:
         """The state, net of its rater, of its item if that is held fixed, and of the held states.
@@ -237,9 +231,8 @@ class Panel:
         Raters and items are removed together. Where an item's raters reach it at about the same minute, their
         distances from their own means would mostly tell who works long sessions.
         """
-        absorber = self.rate_absorber()
-        states = {self.state_name: self.state, **self.held}
-        state, *held = absorber.absorb_once({(name,): values for name, values in states.items()}).values()
+        states = {(name,): values for name, values in {self.state_name: self.state, **self.held}.items()}
+        state, *held = self.absorber().absorb_once(states).values()
         if not held:
             return state.residuals.astype(float)
         others = np.array([each.residuals for each in held], dtype=float)

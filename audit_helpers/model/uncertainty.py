@@ -30,22 +30,20 @@ def _sum_of_squares(values: np.ndarray) -> float:
     return float(values @ values)
 
 
-def _cells(unit: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """A number for each row's pairing of the two."""
-    return np.unique(unit * (groups.max() + 1) + groups, return_inverse=True)[1]
-
-
 class Grouping:
     """One way of deleting judgments together, and the cells where its groups cross tasks."""
 
     def __init__(self, groups: np.ndarray, item: np.ndarray, task: np.ndarray, within_item: bool) -> None:
         self.groups = pd.factorize(groups, use_na_sentinel=False)[0]
-        self.cells, self.restore = _cells(task, self.groups), np.ones(1)
+        self.cells, self.restore = self._cells(task), np.ones(1)
         if within_item:
             # Centring hides part of a judgment's residual in the item's mean, unless the whole item goes with it.
-            of_item = self.cells if task is item else _cells(item, self.groups)
+            of_item = self.cells if task is item else self._cells(item)
             size, together = np.bincount(item)[item], np.bincount(of_item)[of_item]
             self.restore = 1 + (size - together) / np.maximum(size - 1, 1) ** 2
+
+    def _cells(self, unit: np.ndarray) -> np.ndarray:
+        return np.unique(unit * (self.groups.max() + 1) + self.groups, return_inverse=True)[1]
 
     def excess(self, influence: np.ndarray, shares: np.ndarray, inflation: float) -> tuple[float, float]:
         """The variance that a group's judgments of different tasks share, and the effective number of groups."""

@@ -2,20 +2,14 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.scoring.texts import TextMeasurer
+from audit_helpers.simulating import simulation
 from audit_helpers.simulating.schedule import assign_items, plan_work
-from audit_helpers.simulating.simulation import (
-    as_plain_columns,
-    label,
-    texts_of,
-    with_other_rows,
-    write_scored_pairs,
-)
 from audit_helpers.simulating.world import World
 
 POOL_PAIRS = 1_000
@@ -24,24 +18,18 @@ BREAK_MINUTES = 60
 
 
 @cache
-def _pool(texts: World) -> pd.DataFrame:
+def pool_of(emotional_share: float, manners: bool, kind: Literal["pairs", "ratings"]) -> pd.DataFrame:
     """Every week draws on the same texts, which are written and scored once."""
-    rng = np.random.default_rng(0)
-    return write_scored_pairs(POOL_PAIRS, texts.emotional_share, rng, texts.manners, texts.kind)
-
-
-@cache
-def _measured(texts: World) -> pd.DataFrame:
-    return TextMeasurer()(texts_of(_pool(texts)).rename(columns={"response": "response_a"}))
+    texts = World(emotional_share=emotional_share, manners=manners, kind=kind)
+    return simulation.write_scored_pairs(texts, POOL_PAIRS, np.random.default_rng(0))
 
 
 def simulate_weeks(
-    world: World, weeks: int, seed: int, clean_weeks: int = 0, measured: bool = False, texts: bool = False
+    world: World, weeks: int, seed: int, clean_weeks: int = 0, texts: bool | pd.DataFrame = False
 ) -> pd.DataFrame:
     """Plain columns, and the `week` from 0. `world.judgments` is a week's, and its shift starts after `clean_weeks`.
 
-    Items have their own scores for authenticity; or with `measured`, all that a `TextMeasurer` would make of their
-    texts; or with `texts`, the texts.
+    Items have their own scores for authenticity, or else `texts`: the pool's, or columns that stand for those.
     """
     if world.responses > 2:
         raise InputError("Rankings cannot be simulated week by week. Choose a world of pairs or ratings.")
@@ -52,41 +40,37 @@ def simulate_weeks(
         items[places] = assign_items(world, work.iloc[places], rng) * weeks + week
     work["item"] = np.unique(items, return_inverse=True)[1]
 
-    of_texts = World(emotional_share=world.emotional_share, manners=world.manners, kind=world.kind)
-    pool = _pool(of_texts)
-    gaps = pool.drop(columns=texts_of(pool).columns)
+    pool = pool_of(world.emotional_share, world.manners, world.kind)
+    gaps = pool.drop(columns=simulation.texts_of(pool).columns)
     pairs = gaps.iloc[np.arange(work["item"].max() + 1) % POOL_PAIRS]
     # One seed gives the same raters and pairs with the shift and without it.
-    labelled = label(world, work, pairs, np.random.default_rng([seed, 1]))[0]
+    labelled = simulation.label(world, work, pairs, np.random.default_rng([seed, 1]))[0]
     if clean_weeks:
         unshifted = replace(world, shift=0.0, afternoon_shift=0.0, stress_effect=0.0, flattery_shift=0.0)
-        clean = label(unshifted, work, pairs, np.random.default_rng([seed, 1]))[0]
+        clean = simulation.label(unshifted, work, pairs, np.random.default_rng([seed, 1]))[0]
         labelled = pd.concat([clean[clean["week"] < clean_weeks], labelled[labelled["week"] >= clean_weeks]])
     labelled["pair"] %= POOL_PAIRS
 
     gap = gaps["authenticity"].round(4)
-    if texts:
-        shown = texts_of(pool)
-    elif measured:
-        shown = _measured(of_texts)
+    if isinstance(texts, pd.DataFrame):
+        shown = texts
+    elif texts:
+        shown = simulation.texts_of(pool)
     elif world.kind == "ratings":
         shown = pd.DataFrame({"authenticity": gap})
     else:
         shown = pd.DataFrame({"authenticity_a": gap / 2, "authenticity_b": -gap / 2}).round(4)
-    plain = as_plain_columns(world, labelled, shown, rng).drop(columns=["workload", "stress"])
+    plain = simulation.as_plain_columns(world, labelled, shown, rng).drop(columns=["workload", "stress"])
     # The pool's texts come round again, and the same texts would be taken for the same item.
-    if texts:
+    if "prompt" in plain:
         plain["prompt"] += " Ticket " + labelled["item"].astype(str) + "."
-    elif measured:
-        for side in "ab":
-            plain[f"key_{side}"] += labelled["item"].to_numpy("uint64")
     plain = plain.assign(
         item="pair-" + labelled["item"].astype(str),
         session="sitting-" + labelled["session"].astype(str),
         week=labelled["week"],
         simulated="simulated",
     )
-    return with_other_rows(world, plain, labelled, rng)
+    return simulation.with_other_rows(world, plain, labelled, rng)
 
 
 def _in_weeks(work: pd.DataFrame, weeks: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import json
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -71,9 +71,7 @@ def simulate(world: str = "shift", *, seed: int = 0, **changes: Any) -> Simulati
     chosen, rng = named_world(world, **changes), np.random.default_rng(seed)
     work = plan_work(chosen, rng)
     work["item"] = assign_items(chosen, work, rng)
-    pairs = write_scored_pairs(
-        rows_needed(chosen, work), chosen.emotional_share, rng, chosen.manners, chosen.kind, chosen.responses
-    )
+    pairs = write_scored_pairs(chosen, rows_needed(chosen, work), rng)
     work, _ = label(chosen, work, pairs, rng)
     truth = _planted(chosen)
     plain = as_plain_columns(chosen, work, texts_of(pairs, chosen.responses), rng)
@@ -117,22 +115,15 @@ def _planted(world: World) -> dict[str, float]:
     return {name: float(value) for name, value in truth.items()}
 
 
-def write_scored_pairs(
-    count: int,
-    emotional_share: float,
-    rng: np.random.Generator,
-    manners: bool = False,
-    kind: Literal["pairs", "ratings"] = "pairs",
-    responses: int = 2,
-) -> pd.DataFrame:
+def write_scored_pairs(world: World, count: int, rng: np.random.Generator) -> pd.DataFrame:
     """Texts and their category, with each of GAPS: a minus b, and for a style in SDs as the audit will measure it.
 
     For ratings and rankings a row holds one `response`, and its gaps are from the average response.
     """
-    pairs = write_pairs(count, rng, emotional_share).assign(flattery=0.0, sales_pitch=0.0)
-    if manners:
+    pairs = write_pairs(count, rng, world.emotional_share).assign(flattery=0.0, sales_pitch=0.0)
+    if world.manners:
         pairs = add_manners(pairs, rng)
-    if kind == "ratings" or responses > 2:
+    if world.kind == "ratings" or world.responses > 2:
         pairs = one_response_a_row(pairs)
         a = measure_responses(pairs["response"], pairs["prompt"])
         gaps, emotional = (a - a.mean())[_STYLES], a["emotional"] > 0
@@ -140,7 +131,7 @@ def write_scored_pairs(
         a, b = (measure_responses(pairs[f"response_{side}"], pairs["prompt"]) for side in "ab")
         gaps, emotional = (a - b)[_STYLES], a["emotional"] + b["emotional"] > 0
         pairs["quality"] = 0.9 * (pairs["quality_a"] - pairs["quality_b"])
-    if responses > 2:
+    if world.responses > 2:
         scale = gaps.groupby(pairs["prompt"]).diff().apply(gap_scale)
         return pairs.assign(quality=0.9 * pairs["quality"]).join(gaps / scale)
     gaps["authenticity"] = without_factual_pairs(gaps["authenticity"], emotional)

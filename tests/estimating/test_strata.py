@@ -6,8 +6,7 @@ import pytest
 import statsmodels.api as sm
 
 import audit_helpers as ah
-from audit_helpers.model.absorbing import Absorber
-from audit_helpers.model.regression import Coefficient, Regression
+from audit_helpers.model.absorbing import Absorber, Coefficient, Regression
 
 RATERS, DAYS = 24, 8
 EXACT = 1e-8  # the same algebra, solved another way
