@@ -18,8 +18,7 @@ import pandas as pd
 from scipy.optimize import nnls
 from scipy.special import expit, log_ndtr, softmax
 
-from audit_helpers.design.curve import step_hour
-from audit_helpers.design.shapes import profile_of
+from audit_helpers.design.curve import profile_of, step_hour
 from audit_helpers.findings import wording
 from audit_helpers.findings.conclusion import ConcludedShift, Remedy
 from audit_helpers.findings.finding import Member

@@ -1,4 +1,4 @@
-"""A shift in steps, to show its shape."""
+"""The shape of a shift: in steps of its state, as a jump at some hour, or judgment by judgment."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from audit_helpers.design.panel import build_panel
+from audit_helpers.design.panel import build_panel, session_parts
 from audit_helpers.design.question import Untestable, ask
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.states import ALONG_SESSION, SESSION
 from audit_helpers.model.absorbing import Column
+from audit_helpers.model.effect import Effect
 from audit_helpers.model.guessing import Estimate, Population
 from audit_helpers.model.panel import Fit
 
@@ -104,3 +105,20 @@ def step_hour(log: Log, measure: str) -> float | None:
     explained[0] += STEP_MARGIN * (outcome @ outcome) / max(without.spare_rows, 1)
     best = int(explained.argmax())
     return float(hours[best - 1]) if best else None
+
+
+def profile_of(log: Log, effect: Effect) -> pd.Series:
+    """How far the effect puts each tested judgment from the settled level, in the effect's unit.
+
+    Without a shape, that is the straight line, from 0 at the start of a session. With one, it is the shape and
+    whatever line remains. After a warm-up, the settled level is the one at which the warm-up ends.
+    """
+    values = log.tested[effect.state].to_numpy(dtype=float)
+    line, start, departure = effect.estimate, np.nanmin(values), np.zeros(len(values))
+    if effect.shape is not None and effect.shape.found:
+        part = session_parts(log, effect.state)[effect.shape.name].values
+        line, departure = effect.shape.line, effect.shape.estimate * part
+        if effect.shape.name == "warm_up":
+            start = np.nanmax(values[part])
+    along = np.nan_to_num((values - start) / (effect.late - effect.fresh))
+    return pd.Series(line * along + departure, log.tested.index)

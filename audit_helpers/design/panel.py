@@ -14,22 +14,13 @@ from audit_helpers.design.design import FEWEST_JUDGMENTS, FEWEST_RATERS, choose_
 from audit_helpers.design.looks import common_items, follow_ups, follow_ups_have_their_own_time
 from audit_helpers.design.question import MAIN_STYLES, Question, Untestable
 from audit_helpers.design.rules import independent_looks
-from audit_helpers.design.shapes import session_parts, share_of_own_session
 from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import Kind, Measure, measure_named
 from audit_helpers.log.states import ALONG_SESSION
 from audit_helpers.log.tables import ENDS, SHARE_FOR_A
-from audit_helpers.model.panel import (
-    BETWEEN_ITEM,
-    PRELABEL,
-    WITHIN_ITEM,
-    Design,
-    Panel,
-    Scale,
-    Shared,
-    varies_enough,
-)
+from audit_helpers.model.effect import ShapeName
+from audit_helpers.model.panel import BETWEEN_ITEM, PRELABEL, WITHIN_ITEM, Design, Panel, Part, Scale, Shared
 from audit_helpers.model.uncertainty import Clusters
 from audit_helpers.parallel import LARGE_LOG
 from audit_helpers.reading.result import OWN
@@ -44,9 +35,14 @@ FARTHEST_STATE = 2.5
 LEAST_OVERLAP_OF_REVIEWS = 0.4
 # Items that share responses are one task in the errors, unless they hold more than this share of the judgments.
 LARGEST_TASK = 1 / 30
+FEWEST_EVENTS = 10
 MOST_MODELS, MOST_KINDS = 300, 30
 # A column describes the item if this share of second looks has the first look's value.
 SAME_FOR_AN_ITEM = 0.95
+# Minutes, or judgments where there is no clock. In short sessions it is the first fifth.
+WARM_UP = 10
+# A part of the session holds at least this share of the judgments, and leaves as much outside.
+SMALLEST_PART = 0.03
 
 TOO_FEW = Reason(
     "too_few", "Too few judgments tell fresh from late within a rater.", "Collect more from each rater."
@@ -144,7 +140,7 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
         features=_item_features(log, of_tastes)[rows.places] if anchored else None,
         strata=list(_strata(log, rows, state)),
         groups={by: rows.codes(log.groups(by).rename(("group", by))) for by in log.group_columns},
-        through=rows.take("through", share_of_own_session(log)) if state in ALONG_SESSION else None,
+        through=rows.take("through", _share_of_own_session(log)) if state in ALONG_SESSION else None,
         parts={name: part._replace(values=part.values[rows.places]) for name, part in parts.items()},
         of_close_calls=not of_tastes and measures[0].kind in (Kind.SCALE, Kind.ACCURACY),
         shared=rows.shared,
@@ -204,6 +200,10 @@ def free_memory(log: Log) -> None:
     if len(log.every_dimension) > LARGE_LOG:
         for each in log.derived():
             _known_rows(each).clear()
+
+
+def varies_enough(rate: np.ndarray) -> bool:
+    return bool(min((rate > rate.min()).sum(), (rate < rate.max()).sum()) >= FEWEST_EVENTS)
 
 
 def _require_enough(item: str, rows: Rows, measure: Measure, observed: np.ndarray) -> None:
@@ -366,3 +366,46 @@ def _item_features(log: Log, signed: bool) -> sparse.csr_array:
         gold = known.fillna(0) if signed else known.notna()
         parts.append(sparse.csr_array(gold.to_numpy(float)[:, None]))
     return sparse.hstack(parts, format="csr")
+
+
+@once_per_log
+def session_parts(log: Log, state: str) -> dict[ShapeName, Part]:
+    """The shapes that are tried along `minutes` or `position`, with a value for each tested judgment."""
+    values, through = log.tested[state].to_numpy(dtype=float), _share_of_own_session(log)
+    fifth, third, two_thirds, late = np.nanquantile(values, [0.2, 1 / 3, 2 / 3, 0.9])
+    warm_up = max(round(min(WARM_UP, fifth)), 1)
+    unit = "minute" if state == "minutes" else "judgment"
+    # Minutes are counted from 0, and judgments from 1.
+    first = 0 if state == "minutes" else 1
+    parts: dict[ShapeName, Part] = {
+        "warm_up": Part(
+            f"in a session's first {unit if warm_up == 1 else f'{warm_up} {unit}s'}", values < warm_up
+        ),
+        "middle_minutes": Part(
+            f"from {unit} {third + first:.0f} to {two_thirds + first:.0f} of a session",
+            (values >= third) & (values <= two_thirds),
+        ),
+        "slump": Part("in the middle third of each session", np.abs(through - 0.5) < 1 / 6),
+        "late_cliff": Part(f"after {unit} {late + first:.0f} of a session", values > late),
+        # The very last answer may be why the rater stopped.
+        "session_end": Part("in the last tenth of each session", (through > 0.9) & (through < 1)),
+    }
+    parts = {
+        name: part for name, part in parts.items() if SMALLEST_PART <= part.values.mean() <= 1 - SMALLEST_PART
+    }
+    if state == "minutes" and "since_pause" in log.tested:
+        since = log.tested["since_pause"].to_numpy(dtype=float)
+        fresh, tired = fresh_and_late(since[np.isfinite(since)])
+        if (since < values).mean() >= SMALLEST_PART and tired > fresh:
+            parts["since_pause"] = Part(
+                f"after {tired:.0f} minutes without a pause", np.nan_to_num(since) / tired
+            )
+    return parts
+
+
+@once_per_log
+def _share_of_own_session(log: Log) -> np.ndarray:
+    """From 0 for a session's first judgment to 1 for its last."""
+    position = log.judgments["position"]
+    last = position.groupby(log.judgments["session"]).transform("max").clip(lower=1)
+    return (position / last).loc[log.tested.index].to_numpy(dtype=float)

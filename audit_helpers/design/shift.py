@@ -9,7 +9,7 @@ import pandas as pd
 
 from audit_helpers.design.design import choose_design, missing_for_state
 from audit_helpers.design.machines import has_prelabels
-from audit_helpers.design.panel import TOO_FEW, build_panel, held_controls
+from audit_helpers.design.panel import TOO_FEW, build_panel, held_controls, varies_enough
 from audit_helpers.design.question import Question, Untestable, ask, resolve_state
 from audit_helpers.errors import InputError, Reason
 from audit_helpers.log.disclosure import SMALLEST_GROUP
@@ -20,7 +20,7 @@ from audit_helpers.model.absorbing import Column
 from audit_helpers.model.checks import Change, checked_change
 from audit_helpers.model.effect import Effect, p_value
 from audit_helpers.model.guessing import Population
-from audit_helpers.model.panel import Design, Fit, Panel, varies_enough
+from audit_helpers.model.panel import Design, Fit, Panel
 from audit_helpers.parallel import side_by_side
 
 _COLUMNS = ("state", "estimate", "low", "high", "p", "design", "judgments", "effective_raters")

@@ -24,7 +24,6 @@ from audit_helpers.model.uncertainty import Clusters, Uncertainty
 WITHIN_ITEM, BETWEEN_ITEM = "within_item", "between_item"
 PRELABEL = "the pre-label"
 """The term that holds it fixed."""
-FEWEST_EVENTS = 10
 # Where overlap is thin, it takes this many second looks to check a comparison between items.
 FEWEST_WHEN_THIN = 200
 FOLDS = 5
@@ -231,8 +230,8 @@ class Panel:
         Raters and items are removed together. Where an item's raters reach it at about the same minute, their
         distances from their own means would mostly tell who works long sessions.
         """
-        states = {(name,): values for name, values in {self.state_name: self.state, **self.held}.items()}
-        state, *held = self.absorber().absorb_once(states).values()
+        states = {self.state_name: self.state, **self.held}
+        state, *held = self.absorber().absorb_once({(name,): each for name, each in states.items()}).values()
         if not held:
             return state.residuals.astype(float)
         others = np.array([each.residuals for each in held], dtype=float)
@@ -318,10 +317,6 @@ class Fit:
         if "side" in panel.terms:
             columns["item's mean", "side"] = absorber.item_mean(panel.state[rows]) * panel.terms["side"][rows]
         return rows, Regression(columns, absorber)
-
-
-def varies_enough(rate: np.ndarray) -> bool:
-    return bool(min((rate > rate.min()).sum(), (rate < rate.max()).sum()) >= FEWEST_EVENTS)
 
 
 def from_features(features: sparse.csr_array, rest: np.ndarray, rater: np.ndarray) -> np.ndarray:

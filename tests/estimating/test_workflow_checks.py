@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from statsmodels.stats.meta_analysis import combine_effects
 
 import audit_helpers as ah
-from audit_helpers.design.shapes import profile_of
+from audit_helpers.design.curve import profile_of
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings.finding import Finding, restore
 from audit_helpers.findings.verdict import adjusted_p

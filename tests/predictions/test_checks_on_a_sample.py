@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from trials import draw_trial
+
 from audit_helpers.findings import pipeline
 from audit_helpers.findings.auditing import find
-from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
 
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import pandas as pd
+from trials import draw_trial
 
 from audit_helpers import audit, find_changes
 from audit_helpers import parallel as threads
 from audit_helpers.findings import pipeline
 from audit_helpers.model import absorbing
-from audit_helpers.simulating.trials import draw_trial
 from audit_helpers.simulating.world import World
 
 
