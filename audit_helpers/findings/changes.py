@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.design.question import resolve_state
-from audit_helpers.design.shift import estimate_shift, separate_from_hour
+from audit_helpers.design.shift import Breakdown, estimate_shift, separate_from_hour
 from audit_helpers.findings.finding import Member, plain
 from audit_helpers.findings.verdict import ALPHA, adjusted_p, family_measures, holm, judge_effect
 from audit_helpers.log.log import Log, require_log
 from audit_helpers.log.measures import Kind, measure_named, measures_for
 from audit_helpers.log.states import SESSION
 from audit_helpers.model.effect import Effect
-from audit_helpers.model.estimating import Breakdown
 
 COLUMNS = [
     "measure",
