@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from audit_helpers.errors import InputError
@@ -11,9 +11,10 @@ from audit_helpers.settings import require_one_of
 
 # Each paradigm, and the aggregations that suit it. The first is assumed when none is declared.
 PARADIGMS = {"extension": ("gold", "majority"), "evidence": ("distribution",), "authority": ("vote",)}
-AGGREGATIONS = ("gold", "majority", "distribution", "vote")
 GROUP_COLUMNS = ("group", "team", "language")
-_SWITCHES = ("held_to_gold", "removes_dissenters", "quality_weights", "per_rater_table", "pair_table")
+_AGGREGATIONS = [name for names in PARADIGMS.values() for name in names]
+_OPTIONS = {"paradigm": PARADIGMS, "aggregation": _AGGREGATIONS, "group_column": GROUP_COLUMNS}
+_KINDS = {bool: "true or false", str: "text in quotes"}
 _ROUNDING = 0.02
 
 
@@ -48,10 +49,7 @@ def read_declarations(
         try:
             dimension = match_dimension(name, dimensions)
             if dimension is None:
-                raise InputError(
-                    "the log has no such dimension. Remove the table, "
-                    f"or name it after one of: {', '.join(dimensions)}."
-                )
+                raise InputError(f"the log has no such dimension. Use one of: {', '.join(dimensions)}.")
             if dimension in declared:
                 raise InputError(f"another table already declares {dimension}. Keep one of them.")
             declared[dimension] = _declaration(table)
@@ -68,46 +66,34 @@ def as_switch(name: str, value: bool | str) -> bool:
 
 
 def _declaration(table: Mapping[str, Any]) -> Declaration:
-    known = {"paradigm": PARADIGMS, "aggregation": AGGREGATIONS, "group_column": GROUP_COLUMNS}
-    given: dict[str, Any] = {}
+    defaults = vars(Declaration())
     for key, value in table.items():
-        require_one_of(key, [entry.name for entry in fields(Declaration)], "key of a dimension")
-        if key in known:
-            require_one_of(value, known[key], f"known {key}")
-        elif key == "affected_groups":
-            value = _shares(value)
-        elif key in _SWITCHES and not isinstance(value, bool):
-            raise InputError(f"{key} is {value!r}, but must be true or false.")
-        elif key not in _SWITCHES and not isinstance(value, str):
-            raise InputError(f"{key} is {value!r}, but must be text in quotes.")
-        given[key] = value.strip() if isinstance(value, str) else value
+        require_one_of(key, defaults, "key of a dimension")
+        if key in _OPTIONS:
+            require_one_of(value, _OPTIONS[key], f"known {key}")
+        elif (kind := type(defaults[key])) in _KINDS and not isinstance(value, kind):
+            raise InputError(f"{key} is {value!r}, but must be {_KINDS[kind]}.")
+    given = dict(table)
+    given |= {key: value.strip() for key, value in table.items() if isinstance(value, str)}
+    given["affected_groups"] = _shares(table.get("affected_groups", ()))
     if given.get("quality_weights") and given.get("paradigm") in ("evidence", "authority"):
-        raise InputError(
-            "quality_weights is for extension dimensions only: elsewhere it would silence dissent. Remove it."
-        )
+        raise InputError("quality_weights is for extension dimensions only: it silences dissent. Remove it.")
     return Declaration(**given)
 
 
 def _shares(groups: Any) -> dict[str, float | None]:
     listed = isinstance(groups, list | tuple)
-    if not (listed or isinstance(groups, Mapping)) or not all(
-        isinstance(name, str) and name.strip() for name in groups
-    ):
-        raise InputError(
-            "affected_groups must be shares, such as { teens = 0.3, adults = 0.7 }, or a list of names."
-        )
+    is_named = (listed or isinstance(groups, Mapping)) and all(isinstance(name, str) for name in groups)
+    if not (is_named and all(name.strip() for name in groups)):
+        raise InputError("affected_groups must be shares, such as { teens = 0.3, adults = 0.7 }, or names.")
     if len({name.strip().casefold() for name in groups}) < len(groups):
         raise InputError("affected_groups names a group twice. Keep one.")
     if listed or not groups:
         return dict.fromkeys(name.strip() for name in groups)
     for name, share in groups.items():
         if isinstance(share, bool) or not isinstance(share, int | float) or not 0 < share < math.inf:
-            raise InputError(
-                f"the share of {name} in affected_groups is {share!r}, but must be a number above 0."
-            )
+            raise InputError(f"affected_groups gives {name} {share!r}, but a share is a number above 0.")
     total = sum(groups.values())
     if not any(math.isclose(total, whole, rel_tol=_ROUNDING) for whole in (1, 100)):
-        raise InputError(
-            f"the shares in affected_groups add up to {total:g}. Make them add up to 1, or to 100."
-        )
+        raise InputError(f"the shares in affected_groups add up to {total:g}. Make that 1, or 100.")
     return {name.strip(): share / total for name, share in groups.items()}

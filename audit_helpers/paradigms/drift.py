@@ -59,7 +59,10 @@ def measure_drift(logs: Iterable[Log], smallest_effect: float, periods: int = 6)
     """
     logs, levels, changes = list(logs), [], []
     for log in logs:
-        for measure, values in _rates(log).items():
+        if "time" not in log.tested or log.tested.empty:
+            continue
+        for measure in ("agreement", "level" if log.kind == "ratings" else "ties"):
+            values = log.tested["first"] if measure == "level" else MEASURES[measure].values(log)
             rows = log.tested[["rater", "item", "time"]].assign(value=100 * values)
             parts = _periods(rows.dropna(), periods)
             if not parts or rows["value"].nunique() < 2:
@@ -80,24 +83,16 @@ def measure_drift(logs: Iterable[Log], smallest_effect: float, periods: int = 6)
     return Drift(pd.DataFrame(levels, columns=columns), changed, any(log.kind == "ratings" for log in logs))
 
 
-def _rates(log: Log) -> dict[str, pd.Series]:
-    if "time" not in log.tested or log.tested.empty:
-        return {}
-    rates = {"agreement": MEASURES["agreement"].values(log)}
-    if log.kind == "ratings":
-        return rates | {"level": log.tested["first"]}
-    return rates | {"ties": MEASURES["ties"].values(log)}
-
-
 def _periods(rows: pd.DataFrame, most: int) -> list[pd.DataFrame]:
     day = rows["time"].dt.floor("D")
     work = day.value_counts().sort_index()
     done = day.map((work.cumsum() - work / 2) / len(rows))
     for count in range(min(most, len(work)), 1, -1):
         parts = [part for _, part in rows.groupby(np.floor(done * count))]
-        if len(parts) > 1 and all(
+        enough = [
             len(part) >= FEWEST_JUDGMENTS and part["rater"].nunique() >= SMALLEST_GROUP for part in parts
-        ):
+        ]
+        if len(parts) > 1 and all(enough):
             return parts
     return []
 

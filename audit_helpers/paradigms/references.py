@@ -1,5 +1,6 @@
 """Do late raters less often give a known answer: the gold choice, or the response closer to a reference?"""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -18,7 +19,7 @@ from audit_helpers.findings.verdict import judge, not_testable
 from audit_helpers.log.log import Log
 from audit_helpers.log.states import SESSION, STATE_MEASURES
 from audit_helpers.model.effect import Effect
-from audit_helpers.quality.reliability import GOLD, matches, mean_if_shareable
+from audit_helpers.quality.reliability import GOLD, is_shareable, matches
 
 ON_GOLD, CLOSER = "accuracy on gold", "closeness to the reference"
 BEHAVIOUR = {ON_GOLD: "gave the gold answer", CLOSER: "chose the response closer to the reference"}
@@ -77,7 +78,7 @@ def check_known_answers(
     audited = Audit(log, {}, {name: {} for name in with_gold if name != log.dimension}, changes)
     checks = []
     for name, values in with_gold.items():
-        if mean_if_shareable(log.along(name), values) is None:
+        if not is_shareable(log.along(name), values):
             continue
         settled = next((m for m in audited.changes_by_dimension[name].overall if m.measure == "gold"), None)
         known = log_for_measure(log.along(name), "gold", None)[0]
@@ -86,17 +87,19 @@ def check_known_answers(
     return checks + check_reference(log, sentence_embedder(model) if model else None)
 
 
+def has_references(log: Log) -> bool:
+    return "reference" in log.pairs and bool((log.pairs["reference"] != "").any())
+
+
 def check_reference(log: Log, embed: Embedder | None = None) -> list[ReferenceCheck]:
     """One check, or none if no response is closer to its reference than its rival. A tie counts a half."""
-    if log.kind != "pairs" or "reference" not in log.pairs or "pair_key" not in log.tested:
+    if log.kind != "pairs" or not has_references(log) or "pair_key" not in log.tested:
         return []
     pairs = log.pairs[log.pairs["reference"] != ""]
-    if pairs.empty:
-        return []
     gap = pd.Series(closeness_gap(pairs, embed), pairs["pair_key"])
     closer = log.tested["pair_key"].map(np.sign(gap[gap.abs() >= SMALLEST_GAP]))
     values = (0.5 + (log.tested["first"] - 0.5) * closer).dropna()
-    if mean_if_shareable(log, values) is None:
+    if not is_shareable(log, values):
         return []
     known = log.keeping(pd.Series(log.judgments.index.isin(values.index), log.judgments.index))
     return [_against_state(known.assign(**{CLOSER: values.to_numpy()}), CLOSER, values)]
@@ -109,13 +112,9 @@ def closeness_gap(pairs: pd.DataFrame, embed: Embedder | None = None) -> np.ndar
 
     codes, distinct = pd.factorize(pd.concat([pairs[name] for name in ("first", "second", "reference")]))
     texts: Sequence[str] = list(distinct)
-    if embed is not None:
-        vectors = embed(texts)
-    else:
-        try:
-            vectors = TfidfVectorizer(token_pattern=_WORD, sublinear_tf=True).fit_transform(texts)
-        except ValueError:  # no text holds a word
-            return np.zeros(len(pairs))
+    if not any(re.search(_WORD, text) for text in texts):
+        return np.zeros(len(pairs))
+    vectors = (embed or TfidfVectorizer(token_pattern=_WORD, sublinear_tf=True).fit_transform)(texts)
     first, second, reference = (vectors[rows] for rows in codes.reshape(3, -1))
     gap = paired_cosine_distances(second, reference) - paired_cosine_distances(first, reference)
     # A text without a word has no direction, and so no distance.
@@ -144,9 +143,8 @@ def _against_state(
     if settled:
         alone = judged([settled.effect], label)
         summary = alone.summary if alone.verdict is settled.verdict else f"{sentence(settled)}."
-        findings.insert(
-            0, replace(alone, verdict=settled.verdict, summary=summary, p=settled.p, members=(settled,))
-        )
+        alone = replace(alone, verdict=settled.verdict, summary=summary, p=settled.p, members=(settled,))
+        findings.insert(0, alone)
     finding = min(findings, key=lambda each: (not each.supported, each.p), default=None)
     finding = finding or not_testable(label, shifts[0].missing[measure], log)
     finding = replace(finding, members=tuple(member for each in findings for member in each.members))

@@ -10,7 +10,7 @@ from audit_helpers.log.disclosure import POOLED
 from audit_helpers.log.log import Log
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.flags import MEANINGS
-from audit_helpers.paradigms.references import BEHAVIOUR, CLOSER, ReferenceCheck
+from audit_helpers.paradigms.references import BEHAVIOUR, CLOSER, ReferenceCheck, has_references
 from audit_helpers.paradigms.review import DIFFERENT_MEANS, Review
 from audit_helpers.quality.reliability import FEWEST_SHARED
 from audit_helpers.views.elements import View, aside, definitions, heading, note, table, tag
@@ -56,12 +56,9 @@ def _flags(review: Review) -> View:
     boxes = []
     for flag in review.flags:
         title = tag("p", tag("strong", f"{wording.capitalised(MEANINGS[flag])}."), " ", tag("code", flag))
-        signs = [
-            tag("li", tag("em", f"{s.source.capitalize()}:"), " ", s.text)
-            for s in review.signs
-            if s.flag == flag
-        ]
-        boxes.append(tag("blockquote", title, tag("ul", *signs), css="finding supported"))
+        signs = [sign for sign in review.signs if sign.flag == flag]
+        lines = [tag("li", tag("em", f"{sign.source.capitalize()}:"), " ", sign.text) for sign in signs]
+        boxes.append(tag("blockquote", title, tag("ul", *lines), css="finding supported"))
     return View(Markup("<p></p>").join(boxes))
 
 
@@ -214,10 +211,9 @@ def drift(found: Drift) -> View | None:
 
 def to_collect(log: Log) -> View | None:
     """What this section left out for want of a column."""
-    has_reference = "reference" in log.pairs and (log.pairs["reference"] != "").any()
     known = "gold or reference" if log.kind == "pairs" else "gold"
     wanted = {
-        f"{known}, for accuracy against state": "gold" in log.every_dimension or has_reference,
+        f"{known}, for accuracy against state": "gold" in log.every_dimension or has_references(log),
         "team, language or group, for coverage": bool(log.group_columns) or "group" in log.every_dimension,
         "time, for drift": "time" in log.every_dimension,
     }

@@ -126,13 +126,15 @@ def find_consensus(log: Log) -> Consensus:
         skill = np.where(np.isnan(known), (skill + learnt) / 2, known)
 
     evidence, precision = weights(skill)[voter] * value, (weights(skill) * skill)[voter]
-    clarity, weight = _clarity_to_others(item, skill[voter] * value, skill[voter] ** 2)
+    # How well an item's other voters agree, and how well they usually would, which is also how much that says.
+    agreeing = (skill[voter] * value, skill[voter] ** 2)
+    seen, expected = (_of_others(item, each) ** 2 - _of_others(item, each**2) for each in agreeing)
     looks = log.judgments.loc[votes.index[is_rater]][["item", "rater", "answer", "first"]]
     looks = looks.assign(
         side=side[is_rater],
         others=_merit_by_others(item, evidence, precision)[is_rater],
-        clarity=clarity[is_rater],
-        clarity_weight=weight[is_rater],
+        clarity=(seen / expected.clip(min=1e-6))[is_rater],
+        clarity_weight=expected.clip(0, 1)[is_rater],
         taken_as_clear=((size == 2) | items.isin(gold_by_item(log).index))[item[is_rater]],
     )
     # A choice is read by its sign, so its scale is free. A rating's is that of the attentive raters.
@@ -150,14 +152,6 @@ def _merit_by_others(item: np.ndarray, evidence: np.ndarray, precision: np.ndarr
 
 def _of_others(item: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.bincount(item, values)[item] - values
-
-
-def _clarity_to_others(
-    item: np.ndarray, said: np.ndarray, skill: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each vote: how well the item's other voters agree, as a multiple of the usual; and how much that says."""
-    seen, expected = (_of_others(item, each) ** 2 - _of_others(item, each**2) for each in (said, skill))
-    return seen / expected.clip(min=1e-6), expected.clip(0, 1)
 
 
 @once_per_log
@@ -242,13 +236,11 @@ def _minority(votes: pd.DataFrame) -> list[int]:
     for matrix in (together, variance):
         np.fill_diagonal(matrix, 0)
     inside, sums, variances = np.ones(len(raters), dtype=bool), together.sum(axis=1), variance.sum(axis=1)
-    best, lowest = [], np.log(MINORITY_ALPHA)
-    for size in range(len(raters), 1, -1):
+    best, lowest, count = [], np.log(MINORITY_ALPHA), len(raters)
+    for size in range(count, 1, -1):
         z = sums[inside].sum() / np.sqrt(2 * abs(variances[inside].sum()) + 1e-9)
-        groups = -special.betaln(size + 1, len(raters) - size + 1) - np.log(
-            len(raters) + 1
-        )  # log(n choose size)
-        log_p = special.log_ndtr(-z) + groups
+        log_groups = -special.betaln(size + 1, count - size + 1) - np.log(count + 1)  # of count choose size
+        log_p = special.log_ndtr(-z) + log_groups
         own = np.where(inside, sums / np.sqrt(variances.clip(min=1e-9)), np.inf)
         if log_p < lowest and own.min() > 1:
             best, lowest = list(raters[inside]), log_p

@@ -14,8 +14,8 @@ from audit_helpers.quality.reliability import (
     FEWEST_SHARED,
     GOLD,
     OTHERS,
+    is_shareable,
     matches,
-    mean_if_shareable,
     measure_reliability,
     tasks_of,
     variance_of_sum,
@@ -117,34 +117,32 @@ def measure_quality(log: Log) -> Quality:
     require_log(log)
     if log.tested.empty:
         return Quality()
-    found, overturned, raters = measure_reliability(log), _overturned(log), screen_raters(log)
+    found, raters = measure_reliability(log), screen_raters(log)
     careless = int(raters["careless"].sum())
     share = float(100 * log.tested["rater"].isin(raters.index[raters["careless"]]).mean())
     if 0 < careless < SMALLEST_GROUP:
         share = max(COARSE_SHARE * round(share / COARSE_SHARE), 1.0)
     checked = int(raters["checked"].sum())
     can_tell = careless or checked >= min(SMALLEST_GROUP, max(len(raters) / 2, 1))
-    prelabel = MEASURES["prelabel"]
-    accepted = None if prelabel.lacks(log) else mean_if_shareable(log, prelabel.values(log).dropna())
-    errors = {}
-    if found.gold_accuracy is not None:
-        errors["gold"] = 100 * _error(log, matches(log, GOLD))
+    values = {"gold": matches(log, GOLD), "overturned": _overturned(log)}
+    if not MEASURES["prelabel"].lacks(log):
+        values["prelabel"] = MEASURES["prelabel"].values(log).dropna()
+    rates = {name: 100 * float(each.mean()) for name, each in values.items() if is_shareable(log, each)}
+    errors = {name: 100 * _error(log, values[name]) for name in rates if name != "prelabel"}
     if found.alpha is not None and found.agreement is not None and found.shared_pairs >= FEWEST_SHARED:
         per_disagreement = (1 - found.alpha) / max(1 - found.agreement, 1e-9)
         errors["alpha"] = per_disagreement * _error(log, matches(log, OTHERS), raters_each=2)
-    if (changed := mean_if_shareable(log, overturned)) is not None:
-        errors["overturned"] = 100 * _error(log, overturned)
     return Quality(
-        gold=None if found.gold_accuracy is None else 100 * found.gold_accuracy,
+        gold=rates.get("gold"),
         alpha=found.alpha,
-        overturned=None if changed is None else 100 * changed,
-        prelabel=None if accepted is None else 100 * accepted,
+        overturned=rates.get("overturned"),
+        prelabel=rates.get("prelabel"),
         careless_raters=careless if can_tell else None,
         careless_labels=float(share) if can_tell else None,
         counts={
             "gold": found.gold_judgments,
             "shared": found.shared_pairs,
-            "reviewed": len(overturned),
+            "reviewed": len(values["overturned"]),
             "raters": int(log.judgments["rater"].nunique()),
             "checked": checked,
             "dissenting": int(raters["dissenting"].sum()),

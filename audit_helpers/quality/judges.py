@@ -8,7 +8,7 @@ from scipy import special
 
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.model.effect import ALPHA
-from audit_helpers.quality.reliability import FEWEST_SHARED, mean_if_shareable, tasks_of, variance_of_sum
+from audit_helpers.quality.reliability import FEWEST_SHARED, is_shareable, tasks_of, variance_of_sum
 
 # A step is reported only if it is this unlikely over all that was searched, since the items may change too.
 STEP_ALPHA = 0.01
@@ -115,26 +115,24 @@ def _audit(log: Log, name: str, rows: pd.DataFrame) -> JudgeAudit:
     beside = people[people["item"].isin(verdicts["item"])]
     same_items = beside["item"].nunique() >= FEWEST_SHARED
     own, theirs = _habits(log, verdicts), _habits(log, beside if same_items else people)
-    shown = {
-        key: values
-        for key, values in own.items()
-        if verdicts["item"][values.index].nunique() >= FEWEST_SHARED
-    }
+    shown = {key: each for key, each in own.items() if rows["item"][each.index].nunique() >= FEWEST_SHARED}
     tasks, habits = tasks_of(verdicts), []
     for (measure, behaviour), values in shown.items():
         variance = variance_of_sum(values, tasks)
         error = np.sqrt(variance) / len(values)
-        level, doubt = _level_of_people(log, theirs.get((measure, behaviour)))
-        indifferent = values.mean() if measure in ("ties", "level") else 0.5 * (log.kind == "pairs")
+        # It is held against people if enough of them could show the habit, and otherwise against indifference.
+        level, doubt = values.mean() if measure in ("ties", "level") else 0.5 * (log.kind == "pairs"), 0.0
+        like = theirs.get((measure, behaviour), values.iloc[:0])
+        if has_people := len(like) >= FEWEST_SHARED and is_shareable(log, like):
+            level, doubt = like.mean(), np.sqrt(variance_of_sum(like, tasks_of(log.tested))) / len(like)
         least = -special.ndtri(ALPHA / 2 / len(shown)) * np.hypot(error, doubt)
-        difference = abs(values.mean() - (indifferent if level is None else level))
         habit = Habit(
             measure=measure,
             behaviour=behaviour,
             judge=float(100 * values.mean()),
             margin=float(-100 * special.ndtri(ALPHA / 2) * error),
-            people=None if level is None else 100 * level,
-            stands_out=bool(difference > max(least, log.settings.smallest_effect / 100)),
+            people=float(100 * level) if has_people else None,
+            stands_out=bool(abs(values.mean() - level) > max(least, log.settings.smallest_effect / 100)),
             step=_step(log, values, verdicts.index, variance, len(shown)) if order else None,
         )
         habits.append(habit)
@@ -148,8 +146,8 @@ def _audit(log: Log, name: str, rows: pd.DataFrame) -> JudgeAudit:
         judgments=len(rows),
         first=_percent(own.get(_SIDE, pd.Series())),
         same_when_swapped=_same_when_swapped(verdicts),
-        agrees=None if mean_if_shareable(log, beside["first"]) is None else _percent(agrees),
-        people_agree=None if mean_if_shareable(log, people_agree) is None else _percent(people_agree),
+        agrees=_percent(agrees) if is_shareable(log, beside["first"]) else None,
+        people_agree=_percent(people_agree) if is_shareable(log, people_agree) else None,
         unit="%" if log.kind == "pairs" else " points",
         same_items=same_items,
         is_ordered=bool(order),
@@ -161,14 +159,13 @@ def _habits(log: Log, rows: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
     """For each measure and what doing it is called, a value for each row that could show it."""
     first, pairs = rows["first"], log.kind == "pairs"
     decided = first[first != 0.5] - 0.5
-    habits = (
-        {_SIDE: 0.5 + decided * rows["side"][decided.index]} if pairs and log.reading.sides_recorded else {}
-    )
-    habits |= (
-        {("ties", "called a tie"): (first == 0.5) * 1.0}
-        if pairs
-        else {("level", "gave a mean rating of"): first}
-    )
+    habits = {}
+    if pairs and log.reading.sides_recorded:
+        habits[_SIDE] = 0.5 + decided * rows["side"][decided.index]
+    if pairs:
+        habits["ties", "called a tie"] = (first == 0.5) * 1.0
+    else:
+        habits["level", "gave a mean rating of"] = first
     for name, style in log.styles.items():
         if f"{name}_first" not in rows:
             continue
@@ -183,13 +180,6 @@ def _habits(log: Log, rows: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
             contrast = (more - more.mean()) / more.var(ddof=0)
             habits[name, f"rated {style.more} higher by"] = (first - first.mean()) * contrast
     return {key: values.reindex(rows.index).dropna() for key, values in habits.items()}
-
-
-def _level_of_people(log: Log, values: pd.Series | None) -> tuple[float | None, float]:
-    """Their mean and its standard error, if enough of them could show the habit."""
-    if values is None or len(values) < FEWEST_SHARED or (mean := mean_if_shareable(log, values)) is None:
-        return None, 0.0
-    return mean, np.sqrt(variance_of_sum(values, tasks_of(log.tested))) / len(values)
 
 
 def _step(

@@ -39,9 +39,9 @@ def measure_reliability(log: Log) -> Reliability:
         agreement=agreement.raw,
         alpha=agreement.alpha,
         second_looks=len(again),
-        retest=mean_if_shareable(log, again),
+        retest=float(again.mean()) if is_shareable(log, again) else None,
         gold_judgments=len(gold),
-        gold_accuracy=mean_if_shareable(log, gold),
+        gold_accuracy=float(gold.mean()) if is_shareable(log, gold) else None,
     )
 
 
@@ -63,11 +63,11 @@ def matches(log: Log, basis: str | None) -> pd.Series:
     return pd.Series(dtype=float, index=judgments.index[:0])
 
 
-def mean_if_shareable(log: Log, values: pd.Series) -> float | None:
-    """The mean over some judgments, unless it would single out fewer than five of the log's raters."""
+def is_shareable(log: Log, values: pd.Series) -> bool:
+    """Whether there are values, and their mean would not single out fewer than five of the log's raters."""
     raters = log.judgments["rater"]
     enough = raters.loc[values.index].nunique() >= min(SMALLEST_GROUP, raters.nunique())
-    return float(values.mean()) if len(values) and enough and not log.untestable else None
+    return bool(len(values) and enough and not log.untestable)
 
 
 def gold_by_item(log: Log) -> pd.Series:

@@ -21,8 +21,13 @@ from audit_helpers.log.measures import Kind, described
 from audit_helpers.quality.figures import FIGURES
 from audit_helpers.storage.addresses import place
 from audit_helpers.storage.results import ResultsFolder
-from audit_helpers.tools.compare.audits import Audited
-from audit_helpers.tools.compare.contrasts import Contrast, contrast_drift, contrast_items, contrast_quality
+from audit_helpers.tools.compare.audits import (
+    Audited,
+    Contrast,
+    contrast_drift,
+    contrast_items,
+    contrast_quality,
+)
 
 SCHEMA = 1
 _COUNTS = ("judgments", "raters", "items")
@@ -59,11 +64,11 @@ class Compared:
         for (dimension, *_), change in audited.changes.items():
             if not change.supported:
                 continue
-            levels = (
-                "" if math.isnan(change.effect.level) else ": from {} to {}".format(*wording.levels(change))
-            )
+            said = wording.capitalised(wording.habit(change))
+            if not math.isnan(change.effect.level):
+                said += ": from {} to {}".format(*wording.levels(change))
             size = f"{abs(change.estimate):.1f} {wording.unit_of_change(change.unit)}".strip()
-            said = f"{wording.capitalised(wording.habit(change))}{levels} ({size}; {wording.interval_of_size(change)})."
+            said += f" ({size}; {wording.interval_of_size(change)})."
             if (measure := described(change.measure)) and measure.kind is Kind.EFFORT:
                 sentences.append(f"{said} That is a change of effort, and no shift.")
             else:
@@ -168,15 +173,10 @@ class Comparison:
         for one in self.datasets:
             audited = one.audited
             row = one.row(one.clearest.to_dict()) if one.clearest else {}
-            row |= {
-                **audited.data,
-                **audited.quality.to_dict(),
-                "dimension": one.dimension,
-                "kind": audited.kind,
-            }
+            row |= {**audited.data, **audited.quality.to_dict(), "dimension": one.dimension}
             row |= {name: str(found.verdict) for name, found in audited.findings.items()}
             row |= {"standing": one.standing.value, "summary": audited.headline, "report": audited.link}
-            rows.append(row | {"dataset": audited.name})
+            rows.append(row | {"dataset": audited.name, "kind": audited.kind})
         failed = {"standing": Standing.FAILED.value}
         rows += [failed | {"dataset": name, "summary": cause} for name, cause in self.failures.items()]
         columns = ["dataset", "standing", *_COUNTS, "dimension", "measure", "state", *_EFFECT, *CLAIMS]
@@ -199,10 +199,9 @@ class Comparison:
         """Each dataset's table of changes. Nothing is supported in a dataset whose shift is unconfirmed."""
         rows = [one.row(row) for one in self.datasets for row in one.audited.results.get("changes", ())]
         table = pd.DataFrame(rows, columns=["dataset", *CHANGE_COLUMNS, "simulated"])
-        lost = table["dataset"].isin(self.named(Standing.UNCONFIRMED)) & (
-            table["verdict"] == Verdict.SUPPORTED
-        )
-        return table.assign(verdict=table["verdict"].mask(lost, Verdict.INCONCLUSIVE.value))
+        unconfirmed = table["dataset"].isin(self.named(Standing.UNCONFIRMED))
+        table.loc[unconfirmed & (table["verdict"] == Verdict.SUPPORTED), "verdict"] = Verdict.INCONCLUSIVE
+        return table
 
     def to_dict(self) -> dict[str, object]:
         table = self.table().astype(object)
