@@ -67,7 +67,7 @@ class Kernel(AsyncKernelManager):
 
     opened: AsyncKernelClient | None = None
 
-    def client(self, **traits: Any) -> AsyncKernelClient:
+    def client(self, **traits: Any) -> AsyncKernelClient:  # type: ignore[override]
         self.opened = client = super().client(**traits)
         return client
 
