@@ -35,7 +35,7 @@ from audit_helpers.log.gaps import standard_gap
 from audit_helpers.simulating.calendars import Teams
 from audit_helpers.simulating.catalogue import EVERY_WORLD as CATALOGUE
 from audit_helpers.simulating.simulation import TEXTS
-from audit_helpers.storage.table_files import write_table
+from audit_helpers.storage.results import write_table
 
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "corrections.csv"
 STYLES = ["authenticity", "length", "formatting"]

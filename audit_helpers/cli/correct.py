@@ -8,7 +8,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import is_inside, place
 from audit_helpers.storage.config import resolve_settings
 from audit_helpers.storage.copies import local_copies
-from audit_helpers.storage.table_files import check_table_path
+from audit_helpers.storage.results import check_table_path
 
 
 def correct(args: argparse.Namespace) -> None:

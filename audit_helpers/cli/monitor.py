@@ -20,7 +20,7 @@ from audit_helpers.report.series import find_notebooks
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Place
 from audit_helpers.storage.config import resolve_settings
-from audit_helpers.storage.manifest import published_names
+from audit_helpers.storage.log_folders import published_names
 from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
 from audit_helpers.tools.monitor.history import FILE, local_folder, taking_turns
 from audit_helpers.tools.monitor.review import Review, mark_dealt_with, review_history

@@ -9,7 +9,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.log.loading import load_with
 from audit_helpers.settings import Settings
 from audit_helpers.storage.config import resolve_settings
-from audit_helpers.storage.table_files import check_table_path, write_table
+from audit_helpers.storage.results import check_table_path, write_table
 from audit_helpers.tools.chat import ChatModel
 from audit_helpers.tools.rate import draw_from_log, rate_by_model, rubric_for
 

@@ -7,7 +7,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.simulating import simulation
 from audit_helpers.simulating.deliveries import simulate_weeks
 from audit_helpers.simulating.simulation import named_world
-from audit_helpers.storage.table_files import SUFFIXES, check_table_path, write_table
+from audit_helpers.storage.results import SUFFIXES, check_table_path, write_table
 
 MOST_WEEKS = 104
 

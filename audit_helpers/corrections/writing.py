@@ -27,7 +27,7 @@ from audit_helpers.reading.result import EXACT, OWN
 from audit_helpers.reading.state import read_state
 from audit_helpers.settings import PLAIN_COLUMNS, Settings, require_one_of
 from audit_helpers.storage.addresses import Place
-from audit_helpers.storage.table_files import write_table
+from audit_helpers.storage.results import write_table
 
 Method = Literal["reweight", "normalise"]
 _TEXTS = ("prompt", "response", "response_a", "response_b", "chosen", "rejected")

@@ -15,7 +15,7 @@ from audit_helpers.report.series import OURS, cleared, inject_parameters, read_n
 from audit_helpers.report.vega import vega_bundle
 from audit_helpers.storage.addresses import Place
 from audit_helpers.storage.copies import configured_files, local_copies
-from audit_helpers.storage.manifest import RECORD
+from audit_helpers.storage.log_folders import RECORD
 from audit_helpers.storage.results import RESULTS
 
 if TYPE_CHECKING:

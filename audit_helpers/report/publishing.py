@@ -18,8 +18,14 @@ from typing import Any
 
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, is_among
-from audit_helpers.storage.log_folders import files_of
-from audit_helpers.storage.manifest import MANIFEST, RECORD, published_names, write_manifest
+from audit_helpers.storage.log_folders import (
+    MANIFEST,
+    RECORD,
+    REPORT,
+    files_of,
+    published_names,
+    write_manifest,
+)
 from audit_helpers.storage.results import RESULTS, TABLES, WORKING_FOLDER
 from audit_helpers.storage.whole_files import (
     NO_ROOM,
@@ -30,7 +36,6 @@ from audit_helpers.storage.whole_files import (
     temporary_folder,
 )
 
-REPORT = "report.html"
 OWN_FOLDERS = (TABLES, "notebooks")
 # A store has no locks, so only its age tells the staging folder of a killed run from that of a running one.
 _SECONDS_TO_ABANDONED = 24 * 3600

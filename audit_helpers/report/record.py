@@ -23,8 +23,7 @@ from audit_helpers.report.publishing import read_results, staged_names
 from audit_helpers.settings import FILE_SETTINGS
 from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.copies import Copies
-from audit_helpers.storage.log_folders import files_in, logs_in
-from audit_helpers.storage.manifest import MANIFEST, RECORD, published_names
+from audit_helpers.storage.log_folders import MANIFEST, RECORD, files_in, logs_in, published_names
 from audit_helpers.storage.results import RESULTS, WORKING_FOLDER
 
 FORMAT = 1

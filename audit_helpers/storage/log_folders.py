@@ -1,7 +1,8 @@
-"""Which files of a folder are its log. It imports nothing heavy, so `verify` can ask too."""
+"""Which files of a folder are its log, and which a run wrote. Only the manifest tells those from the user's."""
 
 import csv
 import gzip
+import json
 import os
 import zlib
 from collections import Counter
@@ -10,13 +11,15 @@ from pathlib import Path, PurePosixPath
 
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Place
-from audit_helpers.storage.manifest import published_names
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
 _PERHAPS_TABLES = (".txt", ".tab", ".psv", ".dat", ".log")
 _USUAL_NAME = 30
 """Most of a header's names are no longer than this; most clauses of a sentence are."""
-_SIGN_OF_OUTPUT = "report.html"
+REPORT = "report.html"
+MANIFEST = ".rater-audit.json"
+RECORD = "integrity.json"
+SCHEMA = 1
 
 
 def logs_in(folder: Place) -> list[Place]:
@@ -43,7 +46,7 @@ def _unpublished(folder: Place) -> Iterator[tuple[Place, bool]]:
     """Each file that is neither hidden nor a run's, and whether it is in or below a subfolder with a report."""
     names = _walked(folder) if isinstance(folder, Path) else folder.files()
     files = sorted(map(PurePosixPath, names), key=lambda file: (file.parent.parts, file.name))
-    outputs = {file.parent for file in files if file.name == _SIGN_OF_OUTPUT} | {PurePosixPath()}
+    outputs = {file.parent for file in files if file.name == REPORT} | {PurePosixPath()}
     published = {
         out / name for out in outputs for name in published_names(folder / str(out) if out.parts else folder)
     }
@@ -105,3 +108,23 @@ def _holds_records(file: Place) -> bool:
             if width > 2 and count > 1 and sorted(map(len, header))[width // 2] <= _USUAL_NAME:
                 return True
     return False
+
+
+def write_manifest(file: Path, names: Iterable[str]) -> None:
+    file.write_text(json.dumps({"schema": SCHEMA, "files": sorted(names)}, indent=1) + "\n", encoding="utf-8")
+
+
+def published_names(out: Place) -> list[str]:
+    """Paths relative to `out`. Knowing of none is safe: none is then replaced or deleted."""
+    try:
+        if (out / MANIFEST).is_file():
+            manifest = json.loads((out / MANIFEST).read_bytes())
+            names = manifest["files"] if manifest["schema"] == SCHEMA else []
+        elif (out / RECORD).is_file():  # A copy of the folder may have lost its hidden files.
+            record = json.loads((out / RECORD).read_bytes())
+            names = [*record["outputs"].keys(), RECORD] if record["format"] == 1 else []
+        else:
+            return []
+        return [name for name in names if not Path(name).anchor and ".." not in Path(name).parts]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return []

@@ -16,7 +16,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from audit_helpers.cli import main
 from audit_helpers.report.exporter import ReportExporter
 from audit_helpers.storage.config import resolve_settings
-from audit_helpers.storage.manifest import MANIFEST, write_manifest
+from audit_helpers.storage.log_folders import MANIFEST, write_manifest
 
 PARAMETERS = "log_path = None\nout_dir = None\nconfig = None\noptions = None\n"
 CONCLUDE = """import json, pathlib

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from audit_helpers.settings import Settings
-from audit_helpers.storage.table_files import write_table
+from audit_helpers.storage.results import write_table
 from audit_helpers.tools.monitor import adding
 from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
 from audit_helpers.tools.monitor.history import FILE, FORMAT

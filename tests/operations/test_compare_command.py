@@ -17,7 +17,7 @@ import pytest
 from audit_helpers import InputError, audit, load, simulate
 from audit_helpers import parallel as cluster
 from audit_helpers.cli import main
-from audit_helpers.storage.manifest import MANIFEST, write_manifest
+from audit_helpers.storage.log_folders import MANIFEST, write_manifest
 from audit_helpers.tools.compare.running import audit_all, audit_dataset, plan_jobs
 
 HANG_ONCE = """import os, time

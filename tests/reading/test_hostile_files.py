@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import limits
-from audit_helpers.storage.table_files import write_csv
+from audit_helpers.storage.results import write_csv
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "data" / "examples"
 STATES = ["state-by-rater.csv", "survey-template.csv"]

@@ -8,8 +8,7 @@ import pytest
 
 from audit_helpers.errors import InputError
 from audit_helpers.report.publishing import MANIFEST, publish, published_results, recover, staging_folder
-from audit_helpers.storage.results import ResultsFolder
-from audit_helpers.storage.table_files import check_table_path
+from audit_helpers.storage.results import ResultsFolder, check_table_path
 
 
 def write(folder, files):

@@ -30,8 +30,7 @@ from audit_helpers.report.record import record_digest
 from audit_helpers.report.series import find_notebooks
 from audit_helpers.storage.addresses import Address, Place, is_inside
 from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
-from audit_helpers.storage.log_folders import SUFFIXES
-from audit_helpers.storage.manifest import RECORD
+from audit_helpers.storage.log_folders import RECORD, SUFFIXES
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -19,7 +19,7 @@ from audit_helpers.reading.messages import as_messages
 from audit_helpers.report.publishing import read_results
 from audit_helpers.report.record import file_hash
 from audit_helpers.storage.config import write_config
-from audit_helpers.storage.table_files import write_csv
+from audit_helpers.storage.results import write_csv
 from audit_helpers.tools.plan.plans import CONFIG, Plan, Work
 from audit_helpers.tools.plan.second_looks import SECOND_LOOKS
 from audit_helpers.tools.plan.sentinels import CLEAREST, KEY

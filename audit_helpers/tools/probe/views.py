@@ -9,8 +9,7 @@ from markupsafe import Markup
 
 from audit_helpers.findings import wording
 from audit_helpers.findings.finding import plain
-from audit_helpers.storage.results import ResultsFolder
-from audit_helpers.storage.table_files import write_table
+from audit_helpers.storage.results import ResultsFolder, write_table
 from audit_helpers.tools.probe.charts import METHODS
 from audit_helpers.tools.probe.collecting import TEMPERATURE, Probe
 from audit_helpers.tools.probe.summaries import FEWEST_PROMPTS, count_replies
