@@ -16,9 +16,8 @@ from audit_helpers.findings.finding import Finding
 from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
 from audit_helpers.paradigms.declarations import read_declarations
-from audit_helpers.reading import Reading
+from audit_helpers.reading import Reading, Undecided
 from audit_helpers.reading.files import Excerpt, left_out
-from audit_helpers.reading.offers import Undecided
 from audit_helpers.settings import Settings
 from audit_helpers.storage.config import as_flags, overridden, resolve_settings, write_config
 

@@ -14,7 +14,7 @@ from scipy.linalg import orth
 
 from audit_helpers.errors import Reason
 from audit_helpers.reading import names
-from audit_helpers.reading.privacy import RaterNames
+from audit_helpers.reading.result import RaterNames
 
 SMALLEST_GROUP = 5
 POOLED, UNRECORDED = "(other groups)", "(not recorded)"

@@ -13,8 +13,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.log.build import build_log
 from audit_helpers.log.definitions import as_table, define_style
 from audit_helpers.log.log import Log
-from audit_helpers.reading import Reading
-from audit_helpers.reading.offers import Undecided
+from audit_helpers.reading import Reading, Undecided
 from audit_helpers.scoring.rated_sample import SCALE, check_score, read_rated_sample
 from audit_helpers.scoring.styles import STYLES
 from audit_helpers.scoring.texts import Sources, as_it_is_now, read_and_score

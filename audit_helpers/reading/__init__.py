@@ -1,29 +1,41 @@
-"""Read logs, in whatever form they come, as one table of plain columns."""
+"""Read logs, in whatever form they come, as one table of plain columns.
 
-from collections.abc import Callable, Iterable, Sequence
+The readings that a refusal suggests are tried, so that only advice that works is ever given.
+"""
+
+import shlex
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
 from pathlib import PurePath
+from typing import Any
 
 import pandas as pd
 
 from audit_helpers.errors import InputError
+from audit_helpers.reading.cells import quoted
 from audit_helpers.reading.files import Excerpt, Sources, left_out, list_files, open_file, open_files
 from audit_helpers.reading.gather import Gathered, Measure
 from audit_helpers.reading.joining import join
-from audit_helpers.reading.offers import with_offers
 from audit_helpers.reading.result import Reading
 from audit_helpers.reading.state import read_state
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Place
+from audit_helpers.storage.config import as_flags, overridden
 
 ReadApart = Callable[[Sequence[Place], Gathered], Iterable[Gathered | None]]
+Overrides = Mapping[str, Any]
+
+MOST_STEPS = 3
+"""A suggestion may meet a further refusal with suggestions of its own: a column, then its scale."""
+_TABLES = ("columns", "choices")
+MOST_OFFERS = 8
+MOST_TRIALS = 40
+MOST_TRIALS_ON_A_LARGE_LOG = 4
 
 
 def read_log(
-    sources: Sources,
-    settings: Settings,
-    measure: Measure | None = None,
-    read_apart: ReadApart | None = None,
+    sources: Sources, settings: Settings, measure: Measure | None = None, read_apart: ReadApart | None = None
 ) -> Reading:
     """Read files, folders or a DataFrame, and the state file if `settings` names one.
 
@@ -36,7 +48,7 @@ def read_log(
     except InputError as refusal:
         if not refusal.readings:
             raise
-        raise with_offers(refusal, sources, settings, _read) from None
+        raise _with_offers(refusal, sources, settings) from None
 
 
 def _read(
@@ -67,3 +79,86 @@ def _told_apart(files: Sequence[Place]) -> list[str]:
         if len(set(paths)) == len(set(parts)):
             break
     return paths
+
+
+class Undecided(InputError):
+    """A refusal whose `readings` were all tried, and work."""
+
+    question: str
+    """The refusal, without the readings."""
+    examples: list[str]
+    """For each reading, one judgment in plain words."""
+    tried_on: Sources
+
+
+def _with_offers(refusal: InputError, sources: Sources, settings: Settings) -> InputError:
+    """The refusal with those of its `readings` that work, and their flags in its message."""
+    part, trials = Excerpt(sources), MOST_TRIALS
+    tried_on: Sources = part
+    met = _attempt(part, settings, {})
+    if part.is_cut and not (isinstance(met, InputError) and met.cause == refusal.cause):
+        # The fault lies further on, so the first rows would prove nothing.
+        tried_on, trials = sources, MOST_TRIALS_ON_A_LARGE_LOG
+    # The likeliest come first, and those of the fewest steps. Two that give the same log are one.
+    waiting = deque((overrides, 1) for overrides in refusal.readings)
+    tried: list[Overrides] = []
+    offers: dict[object, tuple[Overrides, str]] = {}
+    while waiting and len(tried) < trials and len(offers) < MOST_OFFERS:
+        overrides, steps = waiting.popleft()
+        if overrides in tried:
+            continue
+        tried.append(overrides)
+        outcome = _attempt(tried_on, settings, overrides)
+        if isinstance(outcome, Reading):
+            rows = outcome.judgments.loc[:, outcome.judgments.dtypes != "object"]
+            log = pd.util.hash_pandas_object(rows, index=False).sum()
+            offers.setdefault((log, outcome.primary, outcome.sides_recorded), (overrides, _example(outcome)))
+        elif steps < MOST_STEPS:
+            then: Overrides
+            for then in outcome.readings:
+                tables = {name: {**overrides.get(name, {}), **then[name]} for name in _TABLES if name in then}
+                waiting.append(({**overrides, **then, **tables}, steps + 1))
+    remedy, readings = refusal.remedy, [overrides for overrides, _ in offers.values()]
+    if flags := " or with ".join(shlex.join(as_flags(overrides)) for overrides in readings):
+        remedy = f"{remedy} It can be read with {flags} (rater-audit check shows the result).".strip()
+    error = Undecided(
+        refusal.cause, remedy, code=refusal.code, file=refusal.file, row=refusal.row, readings=readings
+    )
+    error.question, error.tried_on = str(refusal), tried_on
+    error.examples = [words for _, words in offers.values()]
+    return error
+
+
+def _attempt(sources: Sources, settings: Settings, overrides: Overrides) -> Reading | InputError:
+    try:
+        return _read(sources, overridden(settings, **overrides))
+    except InputError as error:
+        return error
+
+
+def _example(reading: Reading) -> str:
+    """The first decided judgment, since a tie would look the same in two readings that are opposites."""
+    rows = reading.judgments[reading.judgments["dimension"] == reading.primary]
+    decided = rows[rows["choice"] != "tie"] if "choice" in rows else rows
+    row = (decided if len(decided) else rows).iloc[0].dropna()
+    texts = {side: row.get(f"response_{side}") or row.get(f"model_{side}") for side in "ab"}
+    a, b = (f"{side} ({quoted(text)})" if text else side for side, text in texts.items())
+    if reading.kind == "ratings":
+        low, high = reading.scales[reading.primary]
+        rated = quoted(texts["a"]) if texts["a"] else "a response"
+        did = f"gave {rated} {row['rating']:g} on a scale from {low:g} to {high:g}"
+    else:
+        deeds = {"a": f"preferred {a} to {b}", "b": f"preferred {b} to {a}", "tie": f"tied {a} and {b}"}
+        did = deeds[row["choice"]]
+    parts = [f"In data row {row['row'] + 1}, rater {quoted(row['rater'])} {did}"]
+    if len(reading.set_aside) > 1:
+        parts.append(f"for {reading.primary}")
+    if row.get("prompt"):
+        parts.append(f"in answer to {quoted(row['prompt'])}")
+    elif row.get("item"):
+        parts.append(f"on item {quoted(row['item'])}")
+    if "time" in row:
+        parts.append(f"on {row['time']:%d %B %Y at %H:%M} UTC")
+    if "duration" in row:
+        parts.append(f"in {row['duration']:g} seconds")
+    return ", ".join(parts) + "."

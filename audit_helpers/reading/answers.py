@@ -1,28 +1,24 @@
 """Find the columns that hold the raters' answers, and say why any other that holds answers is not read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from itertools import chain
 
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading import contents, names, paths, roles
+from audit_helpers.reading import contents, names, paths
 from audit_helpers.reading.cells import MISSING, as_text, is_filled, sample
 from audit_helpers.reading.choices import Spellings, strength_of
 from audit_helpers.reading.formats.base import Flat
-from audit_helpers.reading.layout import SIDED, Layout, each_as, flag, listed
-from audit_helpers.reading.own_columns import asked_columns
+from audit_helpers.reading.layout import SIDED, Layout, asked_columns, each_as, listed
 from audit_helpers.reading.result import OVERALL
-from audit_helpers.reading.shown import find_paired_chats, find_rated_text, lone_response
+from audit_helpers.reading.shown import find_paired_chats, lone_response
 from audit_helpers.settings import Settings
 
-_WEAK_RATINGS = (*names.WEAK_CHOICES, "feedback", "user_feedback", "grade", "value", "liked", "reaction")
-_GENERIC = (*names.synonyms("choice"), *_WEAK_RATINGS, *names.RATINGS)
-_FILLERS = {
-    *names.lone_names("response"),
-    *names.RATINGS,
-    *names.words("scores ratings annotations model human is"),
-}
+_WEAK_RATINGS = names.WEAK_CHOICES + names.keys("feedback user_feedback grade value liked reaction")
+_GENERIC = (*names.CHOICES, *_WEAK_RATINGS, *names.RATINGS)
+_FILLERS = {*names.RESPONSES, *names.RATINGS, *names.words("scores ratings annotations model human is")}
 _EITHER_WAY = {"less", "least", "harmful", "toxic", "unsafe"}
 """Words in the name of a column that may point to the better response or to the worse."""
 _YES_OR_NO = (0, 1)
@@ -32,28 +28,18 @@ _MOST_GRADES = 7
 class Columns:
     """The columns that raters may have filled in, what each holds, and what the settings say of them."""
 
-    def __init__(self, flat: Flat, layout: Layout, settings: Settings) -> None:
-        self.flat, self.table, self.layout, self.settings = flat, flat.table, layout, settings
-        self.spellings = Spellings(settings.choices, layout.response_columns())
-        others = {*flat.shared, *roles.inside_a_role(flat.table.columns, layout.columns["rater"])}
+    def __init__(self, flat: Flat, layout: Layout) -> None:
+        self.flat, self.table, self.layout = flat, flat.table, layout
+        self.settings, self.spellings = layout.settings, layout.spellings
+        others = {*flat.shared, *contents.inside_a_role(flat.table.columns, layout.columns["rater"])}
         own = set(flat.answers or flat.table) - others | set(flat.questions)
         self.free = [column for column in layout.free(flat.table) if column in own]
         self.names = _questions_of(flat.table.columns)
-        declared = [name for name in (settings.dimension, *settings.dimensions) if name]
-        self.asked = [
-            column
-            for column in self.free
-            if column in flat.questions
-            or any(match_dimension(name, [self.names[column]]) for name in declared)
-        ]
-        self.groups = asked_columns(self.free, settings)
+        declared = [own for own in self.free if is_asked(self.names[own], self.settings)]
+        self.asked = [own for own in self.free if own in (*flat.questions, *declared)]
+        self.groups = asked_columns(self.free, self.settings)
         # A number for each response is a score, even where --choice gives that number a meaning.
-        paired = {
-            column
-            for pair in layout.pairs(self.free)
-            for column in pair
-            if contents.holds_numbers(self.table[column])
-        }
+        paired = [own for own in chain(*layout.pairs(self.free)) if contents.holds_numbers(self.table[own])]
         self.open = [own for own in self.free if own in self.asked or own not in {*self.groups, *paired}]
         self.choices = [own for own in self.open if self.strange(own) is not None]
 
@@ -70,36 +56,42 @@ class Columns:
 
     def is_generic(self, column: str) -> bool:
         """Whether it is called the choice, the rating or the like, and not after what it is about."""
-        return bool(names.named([self.names[column]], _GENERIC))
+        return names.stem(self.names[column]) in _GENERIC
 
-    def is_fixed_per_rater(self, column: str) -> bool:
-        """As a rater's cohort A or B would be."""
+    def is_a_raters(self, column: str) -> bool:
+        """Whether the column may hold the rater's own answers. One that is fixed for each rater is a cohort."""
+        is_quality = names.is_quality(column)
+        if self.layout.kind == "pairs":
+            is_likely = contents.may_be_a_raters(column)
+        else:
+            ratings = self.ratings(column)
+            is_likely = contents.may_name_a_score(column, self.settings) and contents.from_a_person(ratings)
+            is_likely &= is_quality or (len(ratings) > 1 and not names.is_ranking(column))
+            is_likely &= not (contents.role_of(column) and "rating" in self.layout.columns)
+        if is_quality or not is_likely:
+            return is_likely
         cells, raters = as_text(self.table[column]), as_text(self.table[self.layout.columns["rater"]])
         most = cells.groupby(raters.to_numpy()).nunique().max()
-        return most == 1 and cells.nunique() > 1 and len(self.table) >= 4 * raters.nunique()
+        return not (most == 1 and cells.nunique() > 1 and len(self.table) >= 4 * raters.nunique())
 
 
 def _questions_of(columns: Iterable[str]) -> dict[str, str]:
     """What each column's question is called: tone for Answer.tone, scores.tone or tone.rating."""
-    leaves = Counter(
-        names.steps(own)[-1] for own in columns if names.steps(own)[1:] and not roles.role_of(own)
-    )
+    steps = {own: names.steps(own) for own in columns}
+    leaves = Counter(path[-1] for own, path in steps.items() if path[1:] and not contents.role_of(own))
     found = {}
-    for column in columns:
-        *outer, last = names.steps(column)
-        is_leaf = (
-            outer and names.named([last], _GENERIC) and (names.is_quality(outer[-1]) or leaves[last] > 1)
-        )
+    for column, (*outer, last) in steps.items():
+        is_leaf = outer and names.stem(last) in _GENERIC and (names.is_quality(outer[-1]) or leaves[last] > 1)
         found[column] = (outer[-1] if is_leaf else last).removesuffix("_pref") or column
     return found
 
 
-def find_answers(flat: Flat, layout: Layout, settings: Settings) -> None:
+def find_answers(flat: Flat, layout: Layout) -> None:
     """Fill in `layout.kind`, the column of answers for each dimension, and what stands beside each."""
     find_paired_chats(flat.inputs, layout)
-    columns = Columns(flat, layout, settings)
+    columns = Columns(flat, layout)
     is_paired = any(f"{kind}_a" in layout.columns for kind in SIDED)
-    response = None if is_paired else lone_response(flat.inputs, layout, columns.spellings)
+    response = None if is_paired else lone_response(flat.inputs, layout)
     columns.open = [own for own in columns.open if own != response]
     rated = [] if is_paired else [own for own in columns.open if columns.ratings(own)]
     if _is_rated(columns, is_paired, response, rated):
@@ -124,57 +116,49 @@ def find_answers(flat: Flat, layout: Layout, settings: Settings) -> None:
     for column in sorted(chosen, key=place.__getitem__):
         name = OVERALL if columns.is_generic(column) and not has_overall else columns.names[column]
         layout.choices[column if name in layout.choices else name] = column
-    if answer == "rating":
-        find_rated_text(flat.inputs, layout, columns.spellings)
-    else:
+    if answer == "choice":
         _find_scores(columns)
-        _find_strength(columns)
-    _settle_direction(columns)
+    _settle_direction(columns, answer)
 
 
 def _is_rated(columns: Columns, is_paired: bool, response: str | None, rated: list[str]) -> bool:
     """Whether each row rates one response, with no sign that raters chose between two."""
     layout, scale = columns.layout, columns.settings.scale
-    if "choice" in layout.columns and "rating" not in layout.given:
+    if "choice" in layout.columns and not layout.is_given("rating"):
         return False
     if is_paired and (column := layout.columns.get("rating")):
-        raise InputError(
-            f'"{column}" is one rating for two responses.',
-            f"If it rates one of them, name that one with {flag('response', 'COLUMN')}.",
-            code="rating_of_a_pair",
-            readings=[{"columns": {"rating": "", "choice": column}}],
-        )
+        cause = f'"{column}" is one rating for two responses.'
+        remedy = "If it rates one of them, name that one with --map response=COLUMN."
+        readings = [{"columns": {"rating": "", "choice": column}}]
+        raise InputError(cause, remedy, code="rating_of_a_pair", readings=readings)
     if is_paired or "rating" in layout.columns:
         return not is_paired
     choices = [own for own in columns.choices if own != response and contents.may_be_a_raters(own)]
-    named, is_named = columns.called(names.synonyms("choice")), columns.called(names.RATINGS)
+    named, is_named = columns.called(names.CHOICES), columns.called(names.RATINGS)
     if response:
         # A column of A and B under any other name is more likely an experiment's arm.
-        choices = [
-            own for own in choices if columns.is_generic(own) or names.is_quality(own) or columns.flat.answers
-        ]
+        if not columns.flat.answers:
+            choices = [own for own in choices if columns.is_generic(own) or names.is_quality(own)]
         # A vote of up or down is a rating. One of 1 or 2 may still be a choice.
         may_choose = not is_named and any(contents.holds_numbers(columns.table[own]) for own in named)
     else:
         may_choose = bool(named) or any(a in columns.open for a, _ in layout.pairs(columns.free))
     if "choice" not in layout.off and (choices or (may_choose and not scale)):
         return False
-    has_model = names.named(columns.flat.inputs, names.lone_names("model")) and any(
-        map(names.is_quality, rated)
-    )
+    has_model = names.named(columns.flat.inputs, names.MODELS) and any(map(names.is_quality, rated))
     return bool(is_named or (rated and (response or scale or has_model)))
 
 
 def _named(columns: Columns, answer: str, holding: list[str]) -> str | None:
     """The column that is called the choice or the rating, or the like. Two that differ are asked about."""
-    choices = (*names.synonyms("choice"), *names.WEAK_CHOICES)
-    tiers = [choices] if answer == "choice" else [names.RATINGS, (*choices, *_WEAK_RATINGS)]
-    found = columns.called([answer]) if answer not in columns.layout.off else []
-    for tier in tiers if answer not in columns.layout.off else ():
-        found = found or [own for own in columns.called(tier) if own in holding]
+    found: list[str] = []
+    if answer not in columns.layout.off:
+        found = columns.called([answer])
+        for tier in [names.VOTES] if answer == "choice" else [names.RATINGS, names.VOTES + _WEAK_RATINGS]:
+            found = found or [own for own in columns.called(tier) if own in holding]
     if answer == "choice":  # whatever it holds, so that its answers are asked about
-        found = found or columns.called(names.synonyms(answer)) or names.named(columns.open, [answer])
-        found = found or ([] if holding else names.named(columns.open, choices))
+        found = found or columns.called(names.CHOICES) or names.named(columns.open, [answer])
+        found = found or ([] if holding else names.named(columns.open, names.VOTES))
     if any(not as_text(columns.table[own]).equals(as_text(columns.table[found[0]])) for own in found[1:]):
         cause = f"several columns may hold the {answer}: {listed(found)}."
         raise InputError(cause, code=f"several_{answer}s", readings=each_as(answer, found))
@@ -183,25 +167,24 @@ def _named(columns: Columns, answer: str, holding: list[str]) -> str | None:
 
 def _with_dimensions(columns: Columns, main: str | None, holding: list[str]) -> list[str]:
     """The main column, and each other that holds such answers and has no reason against it."""
-    layout, settings = columns.layout, columns.settings
+    layout, reasons = columns.layout, defaultdict(list)
     is_rated, others = layout.kind == "ratings", [own for own in holding if own != main]
+    likely = [own for own in others if own in columns.asked or columns.is_a_raters(own)]
     if is_rated:
-        others = [
-            own
-            for own in others
-            if names.is_quality(own) or names.is_ranking(own) or contents.may_name_a_score(own, settings)
-        ]
-    likely = [own for own in others if own in columns.asked or _is_a_raters(columns, own)]
-    alike = _on_one_scale(columns, main, likely) if is_rated else _spelled_alike(columns, main, likely)
-    reasons = defaultdict(list)
+        alike = _on_one_scale(columns, main, likely)
+    else:  # choices with no unknown answer that the main column lacks
+        allowed = (columns.strange(main) or set()) if main else None
+        alike = [own for own in likely if allowed is None or allowed.issuperset(columns.strange(own) or ())]
     for column in others:
+        is_judged = names.is_quality(column) or names.is_ranking(column)
+        is_another_answer = main and columns.is_generic(column) and not names.is_quality(main)
+        if is_rated and not (is_judged or contents.may_name_a_score(column, layout.settings)):
+            continue
         if column in columns.asked:
             reason = ""
         elif column not in likely:
             reason = f"they do not look like the rater's own {'ratings' if is_rated else 'choices'}"
-        elif main and (
-            "dimension" in layout.columns or (columns.is_generic(column) and not names.is_quality(main))
-        ):
+        elif is_another_answer or (main and "dimension" in layout.columns):
             reason = f'"{main}" holds the answers'
         elif main and columns.is_generic(main) and not (names.is_quality(column) or columns.flat.answers):
             reason = "they are not named for a quality, or in --dimension"
@@ -212,26 +195,9 @@ def _with_dimensions(columns: Columns, main: str | None, holding: list[str]) -> 
     questions = [own for own in columns.flat.questions if own in columns.free]
     chosen = list(dict.fromkeys([*([main] if main else []), *reasons.pop("", []), *questions]))
     for reason, unread in reasons.items():
-        if unread := [own for own in unread if not roles.answer_of(own)]:
+        if unread := [own for own in unread if not contents.answer_of(own)]:
             layout.other_guesses.append(f"Did not read {listed(unread)} as answers, since {reason}.")
     return chosen
-
-
-def _is_a_raters(columns: Columns, column: str) -> bool:
-    if columns.layout.kind == "pairs":
-        is_likely = contents.may_be_a_raters(column)
-    else:
-        ratings = columns.ratings(column)
-        is_likely = contents.may_name_a_score(column, columns.settings) and contents.from_a_person(ratings)
-        is_likely &= names.is_quality(column) or (len(ratings) > 1 and not names.is_ranking(column))
-        is_likely &= not (roles.role_of(column) and "rating" in columns.layout.columns)
-    return is_likely and (names.is_quality(column) or not columns.is_fixed_per_rater(column))
-
-
-def _spelled_alike(columns: Columns, main: str | None, likely: list[str]) -> list[str]:
-    """The columns of choices with no unknown answer that the main one lacks."""
-    allowed = columns.strange(main) if main else None
-    return [own for own in likely if not main or (columns.strange(own) or set()) <= (allowed or set())]
 
 
 def _on_one_scale(columns: Columns, main: str | None, likely: list[str]) -> list[str]:
@@ -239,7 +205,7 @@ def _on_one_scale(columns: Columns, main: str | None, likely: list[str]) -> list
     candidates = [main, *likely] if main else likely
     scales = {own: contents.scale_of(columns.ratings(own), columns.settings) for own in candidates}
     named = [own for own in candidates if own == main or own in columns.asked or names.is_quality(own)]
-    families = [list(family.columns.values()) for family in paths.families(candidates)]
+    families = [list(family.columns.values()) for family in paths.families(*candidates)]
     known = {scales[own] for own in named or candidates} - {None}
     if named:
         known.discard(_YES_OR_NO)  # many a flag is 0 or 1
@@ -248,7 +214,7 @@ def _on_one_scale(columns: Columns, main: str | None, likely: list[str]) -> list
         if known == {_YES_OR_NO}:
             columns.layout.warnings.append(
                 f'"{named[0]}" was read as a rating only because no other column could be one. '
-                f"To confirm it or name another, add {flag('rating', 'COLUMN')}."
+                "To confirm it or name another, add --map rating=COLUMN."
             )
     else:
         cause = f"several columns may hold the rating: {listed(likely)}."
@@ -261,48 +227,33 @@ def _no_answers(columns: Columns, response: str | None) -> InputError:
     if response and (ranks := next(filter(names.is_ranking, columns.open), None)):
         remedy = "Save a row for each task, with response_a, response_b and so on beside rank_a and rank_b."
         return InputError(f'"{ranks}" ranks responses that have a row each.', remedy, code="no_rating")
-    few = [own for own in columns.open if 1 < len(set(sample(columns.table[own]))) <= _MOST_GRADES][:5]
+    answer = "rating" if response else "choice"
+    does = f'rates the response in "{response}"' if response else "says which response was preferred"
     scores = [two for two in columns.layout.pairs(columns.free, any_sides=True) if columns.ratings(two[0])]
+    few = [own for own in columns.open if 1 < len(set(sample(columns.table[own]))) <= _MOST_GRADES][:5]
+    readings: list[dict[str, object]] = [{"columns": {"score_a": a, "score_b": b}} for a, b in scores]
     return InputError(
-        f'no column was found that rates the response in "{response}".'
-        if response
-        else "no column was found that says which response was preferred.",
-        f"Add {flag('choice', 'COLUMN')} for a choice between two responses, {flag('rating', 'COLUMN')} for a "
-        f"rating of one, or {flag('score_a', 'COLUMN')} {flag('score_b', 'COLUMN')} for a rating of each. "
+        f"no column was found that {does}.",
+        "Add --map choice=COLUMN for a choice between two responses, --map rating=COLUMN for a rating of one, "
+        "or --map score_a=COLUMN --map score_b=COLUMN for a rating of each. "
         f"The columns are: {listed(columns.free or columns.table.columns)}.",
-        code="no_rating" if response else "no_choice",
-        readings=[
-            *({"columns": {"score_a": a, "score_b": b}} for a, b in scores),
-            *each_as(
-                "rating" if response else "choice",
-                [own for own in few if not any(own in two for two in scores)],
-            ),
-        ],
+        code=f"no_{answer}",
+        readings=readings + each_as(answer, [own for own in few if own not in chain(*scores)]),
     )
 
 
-def _score_pairs(columns: Columns) -> dict[str, tuple[str, str]]:
-    """The columns in which raters seem to score each response, by the quality that they score."""
-    layout, settings = columns.layout, columns.settings
-    if ("score_a" in layout.columns) != ("score_b" in layout.columns):
-        raise InputError("only one of score_a and score_b is mapped.", "Map both.", code="one_side")
-    if "score_a" in layout.columns:
-        return {OVERALL: (layout.columns["score_a"], layout.columns["score_b"])}
-    found: dict[str, tuple[str, str]] = {}
-    is_open = layout.is_open("score_a") and layout.is_open("score_b")
-    for pair, shared in layout.pairs(columns.free if is_open else []).items():
-        cells = columns.table[pair[0]].rename(shared)
-        is_others = roles.role_of(shared) or pair[0] in columns.groups
-        if not is_others and contents.holds_numbers(cells) and contents.is_a_score(cells, settings):
-            found.setdefault(
-                "_".join(word for word in names.words(shared) if word not in _FILLERS) or OVERALL, pair
-            )
-    return found
-
-
 def _find_scores(columns: Columns) -> None:
-    """Give each dimension of choices the scores of its own name, and the overall one the likeliest."""
-    layout, pairs = columns.layout, _score_pairs(columns)
+    """Give each dimension of choices the rater's scores of its own name, and the overall one the likeliest."""
+    layout, is_mapped = columns.layout, "score_a" in columns.layout.columns
+    if is_mapped != ("score_b" in layout.columns):
+        raise InputError("only one of score_a and score_b is mapped.", "Map both.", code="one_side")
+    pairs = {OVERALL: (layout.columns["score_a"], layout.columns["score_b"])} if is_mapped else {}
+    for pair, shared in layout.pairs(columns.free if layout.is_open("score_a", "score_b") else []).items():
+        cells = columns.table[pair[0]].rename(shared)
+        is_others = contents.role_of(shared) or pair[0] in columns.groups
+        if not is_others and contents.holds_numbers(cells) and contents.is_a_score(cells, layout.settings):
+            quality = "_".join(word for word in names.words(shared) if word not in _FILLERS)
+            pairs.setdefault(quality or OVERALL, pair)
     for dimension, column in layout.choices.items():
         own = [quality for quality in pairs if names.key(quality) in names.key(dimension)]
         if not own and (len(layout.choices) == 1 or OVERALL in names.words(dimension)):
@@ -311,131 +262,82 @@ def _find_scores(columns: Columns) -> None:
                 own = own or sorted(pairs, key=lambda quality: "help" not in quality)
         if own:
             a, b = layout.scores[dimension] = pairs[own[0]]
-            if (a, b) != ("score_a", "score_b") and "score_a" not in layout.columns:
-                layout.other_guesses.append(
-                    f'Read "{a}" and "{b}" as the rater\'s own scores for {dimension}.'
-                )
-
-
-def _find_strength(columns: Columns) -> None:
-    """Some forms ask which response is better, and then by how much."""
-    layout, table = columns.layout, columns.table
-    for column in names.named(layout.free(table), ("strength", "preference_strength", "how_much_better")):
-        answers = set(map(str.lower, sample(table[column]))) - {"0", "tie", "none", *MISSING}
-        if len(layout.choices) == 1 and len(answers) > 1 and all(map(strength_of, answers)):
+            if a != "score_a" and not is_mapped:
+                layout.other_guesses.append(f'Read "{a}" and "{b}" as the rater\'s scores for {dimension}.')
+    # Some forms ask which response is better, and then by how much.
+    for column in layout.free(columns.table, ("strength", "preference_strength", "how_much_better")):
+        answers = set(map(str.lower, sample(columns.table[column]))) - {"0", "tie", "none", *MISSING}
+        if not layout.strength and len(layout.choices) == 1 < len(answers) and all(map(strength_of, answers)):
             layout.strength = column
             layout.other_guesses.append(f'Read "{column}" as how much better the choice is.')
-            return
 
 
-def _settle_direction(columns: Columns) -> None:
+def _settle_direction(columns: Columns, answer: str) -> None:
     """A column such as loser names the worse response. Where the user gives its answers meanings, those are final."""
     layout, spellings = columns.layout, columns.spellings
-    answer = "rating" if layout.kind == "ratings" else "choice"
     for column in layout.choices.values():
-        words, texts = set(names.words(column)), set(sample(columns.table[column]))
+        words, texts = set(names.words(column)), sorted(set(sample(columns.table[column])))
         is_worse = bool(words & names.WORST_WORDS) and not words & {"best", "better", "winner", "up"}
         is_worse |= "worsttobest" in names.key(column)
         declared = [text for text in texts if spellings.declared(text) not in (None, "tie", "skip")]
-        is_settled = answer in layout.given or len(layout.choices) > 1 or column in layout.reversed
-        if layout.kind == "ratings":
-            if is_worse and len(texts) <= 2 and not is_settled and not declared:
-                raise InputError(
-                    f'"{column}" may be high for a bad response, so a rise in it would be a fall in quality.',
-                    code="direction",
-                    readings=[
-                        {
-                            "choices": {
-                                own: str(int(own.lower() in ("false", "no", "0"))) for own in sorted(texts)
-                            }
-                        },
-                        *each_as("rating", [column]),
-                    ],
-                )
-        elif is_worse and not declared:
+        is_settled = layout.is_given(answer) or len(layout.choices) > 1 or column in layout.reversed
+        in_doubt = words & _EITHER_WAY or (is_worse and not any(map(Spellings({}).meaning, declared)))
+        if answer == "choice" and is_worse and not declared:
             layout.reversed.add(column)
-        elif not is_settled and (
-            words & _EITHER_WAY or (is_worse and not any(map(Spellings({}).meaning, declared)))
-        ):
-            raise InputError(
-                f'"{column}" may name the better response, or the worse.',
-                code="direction",
-                readings=[*each_as("worst", [column]), *each_as("choice", [column])],
-            )
+        elif answer == "choice" and in_doubt and not is_settled:
+            cause = f'"{column}" may name the better response, or the worse.'
+            readings = each_as("worst", [column]) + each_as("choice", [column])
+            raise InputError(cause, code="direction", readings=readings)
+        elif answer == "rating" and is_worse and len(texts) <= 2 and not is_settled and not declared:
+            cause = f'"{column}" may be high for a bad response, so a rise in it would be a fall in quality.'
+            turned = {own: str(int(own.lower() in ("false", "no", "0"))) for own in texts}
+            readings = [{"choices": turned}, *each_as(answer, [column])]
+            raise InputError(cause, code="direction", readings=readings)
     layout.other_guesses += [f'Read "{own}" as naming the worse response.' for own in sorted(layout.reversed)]
 
 
-def find_roles(table: pd.DataFrame, layout: Layout, settings: Settings) -> None:
+def find_roles(table: pd.DataFrame, layout: Layout) -> None:
     """Give each dimension its gold, pre-label and review. Later batches may bring more of them."""
-    spellings = Spellings(settings.choices, layout.response_columns())
-    main = _main_dimension(layout)
-    for role in roles.ROLES:
+    # One right answer cannot hold for every dimension.
+    overall = [name for name in layout.choices if OVERALL in names.words(name)]
+    mapped = [name for name, own in layout.choices.items() if own == layout.columns.get("choice")]
+    main = [*overall, *mapped, *layout.choices][:1]
+    for role in contents.ROLES:
         if column := layout.columns.get(role):
             own = [name for name in layout.choices if names.key(name) == names.stem(column)]
-            layout.roles.setdefault(((own or [main])[0], role), column)
-    raters_role = (roles.role_of(layout.columns["rater"]) or [None])[0]
+            layout.roles.setdefault(((own or main)[0], role), column)
+    raters_role = (contents.role_of(layout.columns["rater"]) or [None])[0]
     for column in layout.free(table):
-        role, subject = roles.answer_of(column) or ("", "")
-        about = [name for name in layout.choices if subject and subject in names.key(name)] or [main] * (
-            not subject
-        )
+        role, subject = contents.answer_of(column) or ("", "")
+        about = [name for name in layout.choices if subject in names.key(name)] if subject else main
         if not about or not role or role in (*layout.off, raters_role) or (about[0], role) in layout.roles:
             continue
-        if _is_written_as(table[column], table[layout.choices[about[0]]], layout, spellings):
+        if _is_written_as(table[column], table[layout.choices[about[0]]], layout):
             layout.roles[about[0], role] = column
             if column != role:
                 layout.other_guesses.append(f'Read "{column}" as the {role} for {about[0]}.')
 
 
-def _main_dimension(layout: Layout) -> str:
-    """One right answer cannot hold for every dimension."""
-    overall = [name for name in layout.choices if OVERALL in names.words(name)]
-    mapped = [name for name, own in layout.choices.items() if own == layout.columns.get("choice")]
-    return next(iter([*overall, *mapped, *layout.choices]))
-
-
-def _is_written_as(cells: pd.Series, answers: pd.Series, layout: Layout, spellings: Spellings) -> bool:
+def _is_written_as(cells: pd.Series, answers: pd.Series, layout: Layout) -> bool:
     """A column called review may as well hold a reviewer's remarks, or marks for the rater's work."""
-    texts = pd.Series(sample(cells), dtype="str")
-    texts = texts[~texts.str.lower().isin([*roles.APPROVALS, *MISSING])]
-    if texts.empty:
-        return False
+    texts, spellings = pd.Series(sample(cells), dtype="str"), layout.spellings
+    texts = texts[~texts.str.lower().isin([*contents.APPROVALS, *MISSING])]
     if layout.kind == "pairs":
-        return bool((spellings.meanings(texts).notna() | texts.isin(sample(answers))).all())
-    theirs, own = (contents.ratings_in(each, spellings) for each in (texts, answers))
-    numbers = [rating for rating in own if isinstance(rating, float)]
-    if not numbers:
-        return bool(theirs) and all(isinstance(rating, str) for rating in theirs)
-    return bool(theirs) and all(
-        isinstance(one, float) and min(numbers) - 2 <= one <= max(numbers) + 2 for one in theirs
-    )
+        fit = list(spellings.meanings(texts).notna() | texts.isin(sample(answers)))
+    elif numbers := [own for own in contents.ratings_in(answers, spellings) if isinstance(own, float)]:
+        low, high = min(numbers) - 2, max(numbers) + 2
+        fit = [isinstance(one, float) and low <= one <= high for one in contents.ratings_in(texts, spellings)]
+    else:
+        fit = [isinstance(one, str) for one in contents.ratings_in(texts, spellings)]
+    return bool(fit) and all(fit)
 
 
-def lone_columns(layouts: Iterable[Layout], settings: Settings) -> set[str]:
-    """The dimensions that are some file's only one, and that nothing else names: these are called overall."""
-    lone, named = set(), {settings.dimension or OVERALL, *settings.dimensions}
-    for layout in layouts:
-        if len(layout.choices) > 1:
-            named |= set(layout.choices)
-        elif "dimension" not in layout.columns:
-            lone |= set(layout.choices)
-    return {name for name in lone if not any(match_dimension(other, [name]) for other in named)}
+def is_asked(name: str, settings: Settings) -> bool:
+    """Whether the settings name this dimension."""
+    return any(match_dimension(own, [name]) for own in (settings.dimension, *settings.dimensions) if own)
 
 
 def match_dimension(name: str, dimensions: Iterable[str]) -> str | None:
     dimensions = list(dimensions)
     spellings = (name, name.removesuffix("_pref"), names.steps(name)[-1])
     return next(filter(None, (names.find(dimensions, own) for own in spellings)), None)
-
-
-def primary_dimension(sizes: Mapping[str, int], mapped: str | None, settings: Settings) -> str:
-    """--dimension, else the mapped choice column, else the one named overall, else the largest."""
-    if settings.dimension is not None:
-        if found := match_dimension(settings.dimension, sizes):
-            return found
-        raise InputError(
-            f'there is no dimension "{settings.dimension}". Give --dimension one of: {listed(sizes)}.'
-        )
-    if mapped is not None and mapped in sizes:
-        return mapped
-    return max(sizes, key=lambda name: (name.lower() == OVERALL, OVERALL in names.words(name), sizes[name]))

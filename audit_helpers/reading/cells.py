@@ -6,10 +6,10 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,20 @@ import pandas as pd
 import pyarrow as pa
 
 from audit_helpers.errors import InputError
+from audit_helpers.reading import names
 from audit_helpers.reading.text_bytes import as_bytes, to_arrow
 
 Readings = Iterable[Mapping[str, object]]
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—")
 """What stands for nothing in a column of choices, numbers or times. Texts and ids stay as they are."""
 
+# 007 and a number too long for a float are ids.
+_NUMBER = r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d{1,2})?"
 _WORDS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
+_NO_LITERAL = (ValueError, TypeError, SyntaxError, MemoryError, RecursionError)
 _PYTHON_LITERAL = re.compile(r"""\s*[\[{][\s\[{(]{0,20}['"]""")
+_RANGES = {"kss": (1, 9), "samnperelli": (1, 7), "nasatlx": (0, 100), "tlx": (0, 100), "pss4": (0, 16)}
+_LEVELS = {"low": 1, "medium": 2, "moderate": 2, "high": 3}
 
 
 class BadCell(InputError):
@@ -38,24 +44,13 @@ class BadCell(InputError):
 
 
 def refuse_first(
-    bad: pd.Series,
-    cells: pd.Series,
-    problem: str,
-    remedy: str = "",
-    *,
-    code: str = "bad_cell",
-    readings: Readings = (),
+    bad: pd.Series | np.ndarray, cells: pd.Series, problem: str, remedy: str = "", **details: Any
 ) -> None:
-    """Raise for the first bad cell. `problem` follows 'COLUMN is "VALUE", '."""
+    """Raise for the first bad cell. `problem` follows 'COLUMN is "VALUE", ', and `details` are BadCell's."""
     if bad.any():
-        at = int(np.argmax(bad.to_numpy(dtype=bool)))
-        raise BadCell(
-            cells.index[at],
-            f"{cells.name} is {quoted(cells.iloc[at])}, {problem}",
-            remedy,
-            code=code,
-            readings=readings,
-        )
+        at = int(np.argmax(np.asarray(bad, dtype=bool)))
+        cause = f"{cells.name} is {quoted(cells.iloc[at])}, {problem}"
+        raise BadCell(cells.index[at], cause, remedy, **details)
 
 
 def quoted(value: object) -> str:
@@ -91,17 +86,26 @@ def as_text(cells: pd.Series) -> pd.Series:
     return as_given(cells).str.strip()
 
 
+def texts_of(table: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
+    """Those of the columns that the table has, as text."""
+    return pd.DataFrame({own: as_text(table[own]).array for own in columns if own in table})
+
+
+def side_by_side(columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:
+    """The columns by position, and without pandas' search of each column of objects for a better type."""
+    arrays = {name: getattr(cells, "array", cells) for name, cells in columns.items()}
+    return pd.DataFrame({name: pd.Series(own, index, own.dtype) for name, own in arrays.items()}, index=index)
+
+
 def as_given(cells: pd.Series) -> pd.Series:
     """Text with its surrounding spaces, empty where the cell is missing."""
-    if cells.dtype.kind in "iuM":
-        cells = cells.astype("str")
-    elif not isinstance(cells.dtype, pd.StringDtype):
-        texts = [value if type(value) is str else cell_text(value) for value in cells.tolist()]
+    if cells.dtype.kind not in "iuM" and not isinstance(cells.dtype, pd.StringDtype):
+        values = [value if type(value) is str else cell_text(value) for value in cells.tolist()]
         try:
-            cells = pd.Series(texts, index=cells.index, name=cells.name, dtype="str")
+            return pd.Series(values, index=cells.index, name=cells.name, dtype="str")
         except UnicodeEncodeError:  # half an emoji, left by a tool that cut the text short
-            texts = [text.encode("utf-8", "replace").decode() for text in texts]
-            cells = pd.Series(texts, index=cells.index, name=cells.name, dtype="str")
+            values = [text.encode("utf-8", "replace").decode() for text in values]
+            return pd.Series(values, index=cells.index, name=cells.name, dtype="str")
     texts = cells.astype("str")
     return texts.fillna("") if to_arrow(texts).null_count else texts
 
@@ -135,14 +139,11 @@ def holds_prose(cells: pd.Series) -> bool:
 
 def first_cell(cells: pd.Series) -> Any:
     """The first that holds something, or None."""
-    for cell in chain(cells.array[:1], _filled_cells(cells)):
-        if len(cell) if isinstance(cell, dict | list | np.ndarray) else cell_text(cell) not in ("", "[]"):
-            return cell
+    for whole in (False, True):  # most columns show it in their first cell
+        for cell in cells.array[~is_blank(cells)] if whole else cells.array[:1]:
+            if len(cell) if isinstance(cell, dict | list | np.ndarray) else cell_text(cell) not in ("", "[]"):
+                return cell
     return None
-
-
-def _filled_cells(cells: pd.Series) -> Iterator[Any]:
-    yield from cells.array[~is_blank(cells)]
 
 
 def is_blank(cells: pd.Series) -> np.ndarray:
@@ -170,15 +171,9 @@ def is_missing(texts: pd.Series) -> pd.Series:
     return texts.str.lower().isin(MISSING)
 
 
-def _is_numeric(cells: pd.Series) -> bool:
-    return cells.infer_objects().dtype.kind in "iufb"
-
-
-def as_number(
-    cells: pd.Series, decimal_comma: bool = False, words: dict[str, int] | None = None
-) -> pd.Series:
+def as_number(cells: pd.Series, decimal_comma: bool = False, words: Mapping[str, int] = _WORDS) -> pd.Series:
     """Floats, with a decimal point or comma. Yes and no are 1 and 0."""
-    if _is_numeric(cells):
+    if cells.infer_objects().dtype.kind in "iufb":
         numbers = cells.astype(float)
         refuse_first(np.isinf(numbers), cells, "which is not a finite number.")
         return numbers
@@ -189,7 +184,7 @@ def as_number(
     if texts.str.contains(",", regex=False).any():
         texts = _with_decimal_point(texts, original, decimal_comma)
     numbers = pd.to_numeric(texts.where(texts.str.len() < 40), errors="coerce").astype(float)
-    numbers = numbers.fillna(texts.map(_WORDS | (words or {})).astype(float))
+    numbers = numbers.fillna(texts.map({**_WORDS, **words}).astype(float))
     absent = is_missing(original) | (texts == "none")
     refuse_first(~np.isfinite(numbers) & ~absent, original, "which is not a number.")
     return numbers
@@ -200,9 +195,7 @@ def _plain_numbers(texts: pd.Series) -> pd.Series | None:
     if not texts.str.fullmatch(r"(?:-?[0-9]{1,20}(?:\.[0-9]{1,18})?)?").all():
         return None
     numbers = to_arrow(texts.mask(texts == "")).cast(pa.float64())
-    return pd.Series(
-        numbers.to_numpy(zero_copy_only=False, writable=True), index=texts.index, name=texts.name
-    )
+    return pd.Series(numbers.to_numpy(zero_copy_only=False, writable=True), texts.index, name=texts.name)
 
 
 def _with_decimal_point(texts: pd.Series, original: pd.Series, decimal_comma: bool) -> pd.Series:
@@ -212,30 +205,17 @@ def _with_decimal_point(texts: pd.Series, original: pd.Series, decimal_comma: bo
     point = plain.str.fullmatch(r"[-+]?((\d*|\d{1,3}(,\d{3})+)\.\d+|\d{1,3}(,\d{3}){2,})").any()
     comma = comma or (decimal_comma and not point)
     if comma == point:
-        refuse_first(
-            either_way & texts.str.contains(",", regex=False),
-            original,
-            "in which the comma may mark decimals or thousands. Save the column with a decimal point.",
-        )
+        problem = "in which the comma may mark decimals or thousands. Save the column with a decimal point."
+        refuse_first(either_way & texts.str.contains(",", regex=False), original, problem)
     if point and not comma:
         return texts.str.replace(",", "")
     grouped = texts.str.contains(",", regex=False) | (either_way & (not point))
     return texts.mask(grouped, texts.str.replace(".", "").str.replace(",", "."))
 
 
-def as_count(cells: pd.Series, decimal_comma: bool) -> pd.Series:
-    """Numbers that are expected to be whole, so that the mark in 1.000 or 1,000 is for thousands."""
-    if _is_numeric(cells):
-        return as_number(cells)
-    texts = as_text(cells)
-    if texts.str.fullmatch(r"\d*|[1-9]\d{0,2}([.,]\d{3})+").all():
-        texts = texts.str.replace("[.,]", "", regex=True)
-    return as_number(texts, decimal_comma)
-
-
 def as_seconds(cells: pd.Series, unit: float, decimal_comma: bool) -> pd.Series:
     """Durations: numbers of `unit` seconds, clock readings such as 0:01:23, or numbers with a unit."""
-    if _is_numeric(cells):
+    if cells.infer_objects().dtype.kind in "iufb":
         return as_number(cells) * unit
     texts = as_text(cells).str.lower()
     if (plain := _plain_numbers(texts)) is not None:
@@ -253,23 +233,17 @@ def from_json(value: Any) -> Any:
     """The list or object that a table's cell holds as JSON or as Python prints it; any other cell as it is."""
     if isinstance(value, np.ndarray):
         return value.tolist()
-    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            return _from_python(value) if _PYTHON_LITERAL.match(value) else value
+    if not isinstance(value, str) or value.lstrip()[:1] not in ("[", "{"):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(value)
+    if _PYTHON_LITERAL.match(value):
+        # NumPy prints an array's items a line each, with no commas.
+        source = re.sub(r"(?<=[}\]'\"])\r?\n (?=[{\['\"])", ", ", value.strip())
+        with suppress(*_NO_LITERAL), warnings.catch_warnings(action="ignore"):
+            if isinstance(found := ast.literal_eval(source), list | dict):
+                return found
     return value
-
-
-def _from_python(text: str) -> Any:
-    # NumPy prints an array's items a line each, with no commas.
-    source = re.sub(r"(?<=[}\]'\"])\r?\n (?=[{\['\"])", ", ", text.strip())
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(source)
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-        return text
-    return value if isinstance(value, list | dict) else text
 
 
 def as_list(value: Any) -> list[Any]:
@@ -280,3 +254,38 @@ def as_list(value: Any) -> list[Any]:
 def as_object(value: Any) -> dict[str, Any]:
     value = from_json(value)
     return value if isinstance(value, dict) else {}
+
+
+def as_plain_numbers(name: str, cells: pd.Series, decimal_comma: bool) -> pd.Series:
+    """A plain column's numbers. A measure must be on its scale, on which higher is worse."""
+    if name in ("order", "respondents") and cells.infer_objects().dtype.kind not in "iufb":
+        # These are whole, so the mark in 1.000 or 1,000 is for thousands.
+        cells = as_text(cells)
+        if cells.str.fullmatch(r"\d*|[1-9]\d{0,2}([.,]\d{3})+").all():
+            cells = cells.str.replace("[.,]", "", regex=True)
+    values = as_number(cells, decimal_comma, _LEVELS if name in names.MEASURES else {})
+    if name in names.MEASURES and (scale := names.stem(str(cells.name))) in _RANGES:
+        low, high = _RANGES[scale]
+        refuse_first((values < low) | (values > high), cells, f"but that scale runs from {low} to {high}.")
+    return values
+
+
+def with_their_type(cells: pd.Series, decimal_comma: bool) -> pd.Series:
+    """Numbers or booleans if every filled cell is one, however the file held them; else text."""
+    if cells.dtype.kind in "iufbM":
+        return cells
+    texts = cells.fillna("") if isinstance(cells.dtype, pd.StringDtype) else as_text(cells)
+    as_it_is = texts.mask(texts == "")
+    first = {text.lower() for text in texts.array[:200].tolist()} - {*MISSING, "true", "false"}
+    if not all(re.fullmatch(_NUMBER, text) for text in first):  # most columns of text show it at once
+        return as_it_is
+    if all(map(str.isdigit, first)) and texts.str.fullmatch("0|[1-9][0-9]{0,14}").all():
+        return pd.Series(to_arrow(texts).cast(pa.int64()).to_numpy(), index=texts.index)
+    lower, missing = texts.str.lower(), is_missing(texts)
+    if not missing.all() and (lower.isin(["true", "false"]) | missing).all():
+        return (lower == "true").astype("boolean").mask(missing) if missing.any() else lower == "true"
+    if not missing.all() and (texts.str.fullmatch(_NUMBER) | missing).all():
+        with suppress(BadCell):
+            numbers = as_number(texts, decimal_comma)
+            return numbers if missing.any() or texts.str.contains("[.,eE]").any() else numbers.astype("int64")
+    return as_it_is

@@ -1,7 +1,8 @@
 """Read one cell as the turns of a chat, however it was saved."""
 
 import re
-from itertools import islice
+from collections.abc import Iterable
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ _ROLES = {
 _SPEAKER_KEYS = ("role", "from", "author", "speaker", "sender")
 _TEXT_KEYS = ("content", "text", "value", "parts", "message", "utterance", "body", "html")
 _THINKING = ("thinking", "reasoning", "redacted_thinking", "reasoning_text", "analysis", "thought")
+_PARTS = ("text", "output_text", "image_url", "image", *_THINKING)
 _TOOL_PARTS = ("tool_use", "tool_result", "tool_call")
 _KEYS_FOR_TRAINING = ("reasoning_content", "reasoning", "thinking", "channel", "tool_calls", "tool_call_id")
 _SPEAKER = r"(?:### )?(human|user|system|assistant|ai|bot) ?: ?"
@@ -84,7 +86,7 @@ def read_messages(cell: Any) -> list[Turn] | None:
     speakers = [_speaker(message) for message in chat]
     if any(speaker in _ROLES for speaker in speakers):
         return _with_speakers(chat, speakers)
-    if len(chat) and all(_is_part(part) for part in chat):
+    if len(chat) and all(isinstance(part, dict) and part.get("type") in _PARTS for part in chat):
         return [Turn("", _seen(chat), chat)]
     if isinstance(cell, str):  # a model may well answer in JSON
         return None
@@ -137,7 +139,7 @@ def read_whole_chat(cell: Any, by_turns: bool) -> list[Turn]:
         return [turn._replace(text=turn.text.strip()) for turn in turns]
     texts = as_list(chat)
     if by_turns and len(texts) % 2 == 0 and all(isinstance(text, str) for text in texts):
-        return [Turn(MODEL if at % 2 else USER, text) for at, text in enumerate(texts)]
+        return in_turn(texts)
     return _read_exchanges(chat)
 
 
@@ -146,24 +148,24 @@ def _read_exchanges(exchanges: Any) -> list[Turn]:
     if not isinstance(exchanges, _LISTS) or not len(exchanges):
         return []
     if isinstance(exchanges[0], dict) and not _speaker(exchanges[0]):
-        turns = [turn for each in exchanges for turn in _question_and_answer(as_object(each))]
+        turns = []
+        for each in map(as_object, exchanges):
+            # The keys may be in any order. "model" names the model if another key holds its answer.
+            said = {role: each[key] for key, role in reversed(_ROLES.items()) if each.get(key)}
+            turns += [Turn(role, cell_text(said[role])) for role in (USER, MODEL) if role in said]
         return turns if {USER, MODEL} <= {turn.role for turn in turns} else []
-    if all(map(_is_two_texts, exchanges)):
-        if all(cell_text(first).lower() in _ROLES for first, _ in exchanges):
-            return [Turn(_ROLES[role.lower()], cell_text(text)) for role, text in exchanges]
-        turns = [
-            Turn(role, cell_text(text))
-            for two in exchanges
-            for role, text in zip((USER, MODEL), two, strict=True)
-        ]
-        return [turn for turn in turns if turn.text]
-    return []
+    if not all(isinstance(two, _LISTS) and len(two) == 2 for two in exchanges):
+        return []
+    if not all(isinstance(first, str) and isinstance(second, str | None) for first, second in exchanges):
+        return []
+    if all(first.lower() in _ROLES for first, _ in exchanges):
+        return [Turn(_ROLES[role.lower()], cell_text(text)) for role, text in exchanges]
+    return [turn for turn in in_turn(chain(*exchanges)) if turn.text]
 
 
-def _question_and_answer(exchange: dict[str, Any]) -> list[Turn]:
-    """In that order, whatever the order of the keys. "model" names the model if another key holds its answer."""
-    said = {role: exchange[key] for key, role in reversed(_ROLES.items()) if exchange.get(key)}
-    return [Turn(role, cell_text(said[role])) for role in (USER, MODEL) if role in said]
+def in_turn(texts: Iterable[object]) -> list[Turn]:
+    """The texts as the user's and the model's, by turns."""
+    return [Turn(MODEL if at % 2 else USER, cell_text(text)) for at, text in enumerate(texts)]
 
 
 def read_transcript(cell: Any) -> list[Turn] | None:
@@ -219,25 +221,6 @@ def _speaker(message: Any) -> str:
             return (_speaker(speaker) if isinstance(speaker, dict) else cell_text(speaker)).strip().lower()
     kind = message.get("type")
     return kind if kind in ("human", "ai", "system") else ""
-
-
-def _is_part(part: Any) -> bool:
-    return isinstance(part, dict) and part.get("type") in (
-        "text",
-        "output_text",
-        "image_url",
-        "image",
-        *_THINKING,
-    )
-
-
-def _is_two_texts(two: Any) -> bool:
-    return (
-        isinstance(two, _LISTS)
-        and len(two) == 2
-        and isinstance(two[0], str)
-        and isinstance(two[1], str | None)
-    )
 
 
 def _seen(content: Any) -> str:

@@ -1,42 +1,60 @@
-"""What a column holds, by a sample of its cells and by its name: choices, ratings, lists or something else."""
+"""What a column holds, by its name and a sample of its cells: choices, ratings or lists, and whose they are.
+
+Beside a person's answer may stand the gold, a pre-label or a reviewer's, and the rater may be a machine.
+"""
 
 import re
 from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
 
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading import names, roles
-from audit_helpers.reading.cells import MISSING, first_cell, from_json, sample, share
-from audit_helpers.reading.choices import Spellings
-from audit_helpers.reading.rating_scales import UNANSWERED, Scale, customary_scale, rating_of
+from audit_helpers.reading import names
+from audit_helpers.reading.cells import MISSING, as_text, first_cell, from_json, sample, share
+from audit_helpers.reading.choices import UNANSWERED, Scale, Spellings, customary_scale, rating_of
 from audit_helpers.settings import STYLES, Settings
 
-_NOT_CHOICES = {
-    *names.words("true side position shown displayed order first swapped flipped confidence"),
-    *names.words("gpt llm model judge auto predicted prediction reward majority consensus"),
-    *names.words("variant condition arm batch group version"),
-}
+_NOT_CHOICES = names.words(
+    "true side position shown displayed order first swapped flipped confidence gpt llm model judge auto predicted "
+    "prediction reward majority consensus variant condition arm batch group version"
+)
 """Words in the name of a column of a and b that is not the rater's answer."""
-NOT_SCORES = {
-    *names.words("gold golden expected gpt llm judge auto predicted prediction reward rm classifier"),
-    *names.words("mean avg average elo toxicity logprob prob probability"),
-    *names.words("id idx index number num no n count tokens words chars length turn turns round"),
-    *names.words("age year month week day hour time seconds ms latency seed temperature batch version"),
-    *names.words("step rank page task question item session confidence difficulty priority tier cohort"),
-    *names.words("wave group condition arm variant unnamed attempt position"),
-}
+NOT_SCORES = names.words(
+    "gold golden expected gpt llm judge auto predicted prediction reward rm classifier mean avg average elo toxicity "
+    "logprob prob probability id idx index number num no n count tokens words chars length turn turns round age year "
+    "month week day hour time seconds ms latency seed temperature batch version step rank page task question item "
+    "session confidence difficulty priority tier cohort wave group condition arm variant unnamed attempt position"
+)
 """Words in the name of a number that a program gave, or that is no score at all."""
 _HIGHEST_SCORE = 100
 _CODES = (*UNANSWERED, -9, 97, 98, 99, 999)
 """Numbers that often stand for no answer."""
+ROLES = ("gold", "prelabel", "review")
+_ROLE_WORDS = {
+    "gold": r"gold(en)?|ground truth|expected|correct",
+    "prelabel": r"pre ?(label(l?ed)?|annotat(ion|ed)|fill(ed)?|selected)s?|suggest(ed|ions?)",
+    "review": r"review(s|er|ed)?|qa|qc|adjudicat(ed|ion|or)",
+}
+_BY_A_MODEL = {"ai", "llm", "auto", "corrected"}
+_NO_ANSWERS = names.words("model reviewer reviewed adjudicator adjudicated qa qc correct expected")
+"""Last words of a name, as in prelabel.model, that make it a name or a flag."""
+_VERDICT_WORDS = {"verdict", "status", "decision", "outcome", "result"}
+APPROVALS = names.words("approved approve accepted accept agree agreed confirmed upheld ok passed")
+_MACHINES = (
+    r"(.*[ _-])?(llm|ai|model|machine|bot|auto|automatic|automated|autorater|code|eval|synthetic)([ _-].*)?"
+)
+_SAYS_WHO_JUDGED = r".*(judge|eval|grader|rater|annotator).*"
+_WHO = names.words("annotator rater judge labeler labeller evaluator grader worker")
+_SOURCES = names.keys("source source_type label_source annotation_source feedback_source score_source")
+KINDS_OF_RATER = (*(who + kind for who in _WHO for kind in ("kind", "type")), *_SOURCES)
+"""Columns that may say whether a person or a model answered."""
 
 
 def lists(table: pd.DataFrame) -> list[str]:
-    objects = [column for column, kind in table.dtypes.items() if kind.kind == "O"]
-    return [
-        str(own) for own in objects if isinstance(found := from_json(first_cell(table[own])), list) and found
-    ]
+    firsts = {own: from_json(first_cell(table[own])) for own in table if table[own].dtype.kind == "O"}
+    return [own for own, first in firsts.items() if isinstance(first, list) and first]
 
 
 def holds_objects(cells: pd.Series) -> bool:
@@ -50,11 +68,10 @@ def holds_numbers(cells: pd.Series) -> bool:
 
 def holds_answers(cells: pd.Series, spellings: Spellings) -> bool:
     """A column called response may hold the rater's."""
-
-    def is_an_answer(text: str) -> bool:
-        return len(text) <= 25 and (rating_of(text, spellings), spellings.meaning(text)) != (None, None)
-
-    return share(sample(cells, 50), is_an_answer) >= 0.5
+    texts = sample(cells, 50)
+    short = [text for text in texts if len(text) <= 25]
+    known = [text for text in short if spellings.meaning(text) or rating_of(text, spellings) is not None]
+    return len(known) >= max(len(texts), 1) / 2
 
 
 def strange_choices(cells: pd.Series, spellings: Spellings) -> set[str] | None:
@@ -78,15 +95,12 @@ def may_be_a_raters(name: str) -> bool:
     """Whether a column of choices may be the rater's own, by its name."""
     first, *rest = names.words(name) or [""]
     words = {first, *rest} - ({"model", "order"} if names.is_placing(name) and first != "model" else set())
-    return words.isdisjoint(_NOT_CHOICES) and roles.role_of(name) is None
+    return words.isdisjoint(_NOT_CHOICES) and role_of(name) is None
 
 
 def choice_columns(table: pd.DataFrame, spellings: Spellings) -> list[str]:
-    return [
-        own
-        for own in table.columns
-        if may_be_a_raters(own) and strange_choices(table[own], spellings) is not None
-    ]
+    likely = filter(may_be_a_raters, table.columns)
+    return [own for own in likely if strange_choices(table[own], spellings) is not None]
 
 
 def ratings_in(cells: pd.Series, spellings: Spellings) -> list[float | str]:
@@ -146,3 +160,53 @@ def is_a_score(cells: pd.Series, settings: Settings, any_name: bool = False) -> 
     if not ratings or not (is_named or scale_of(ratings, settings) not in (None, (0, 0), (0, 1))):
         return False
     return name == "score" or from_a_person(ratings)
+
+
+@lru_cache(maxsize=8192)
+def role_of(column: str) -> tuple[str, list[str]] | None:
+    """The role that a column's name gives it, and its other words: ("review", ["tone"]) for review.tone_rating."""
+    spaced = " ".join(names.words(column[:200]))
+    for role, pattern in _ROLE_WORDS.items():
+        if found := re.search(rf"\b({pattern})\b", spaced):
+            rest = (spaced[: found.start()] + spaced[found.end() :]).split()
+            return role, [word for word in rest if word not in (*names.ANSWER_WORDS, *_BY_A_MODEL)]
+    return None
+
+
+def answer_of(column: str) -> tuple[str, str] | None:
+    """The role of a column that may hold an answer, and what it is about. reviewer_id or qa_score holds none."""
+    found, words = role_of(column), names.words(column)
+    if found is None or words[-1] in _NO_ANSWERS or words[0] == "is":
+        return None
+    is_a_mark = "score" in words and {"qa", "qc"} & set(words)
+    is_an_id = words[-1] in ("id", "index", "order") and words[-2] not in names.ANSWER_WORDS
+    return None if is_a_mark or is_an_id else (found[0], "".join(found[1]))
+
+
+def inside_a_role(columns: Iterable[str], rater: str) -> list[str]:
+    """The keys of an object such as review, whose time and model are not the rater's. Unless it holds the rater."""
+    outer = {column: names.steps(column)[:-1] for column in columns}
+    return [own for own in outer if outer[own] != names.steps(rater)[:-1] and any(map(role_of, outer[own]))]
+
+
+def approved(table: pd.DataFrame, review: str) -> pd.Series:
+    """The rows whose reviewer gave no answer of their own, but let the rater's stand."""
+    given = as_text(table[review])
+    stands = given.str.lower().isin(APPROVALS)
+    for column in table.columns:
+        role, rest = role_of(column) or ("", [])
+        if role == "review" and rest and _VERDICT_WORDS.issuperset(rest):
+            stands |= as_text(table[column]).str.lower().isin(APPROVALS) & (given == "")
+    return stands
+
+
+def machine_marks(cells: pd.Series) -> pd.DataFrame:
+    """`machine`, and `_unsure` where a source such as "model" might say what wrote the response instead."""
+    codes, texts = as_text(cells).str.lower().factorize()
+    says_yes = texts.isin(["true", "yes", "y", "1"])
+    if "human" in names.words(str(cells.name)):
+        says_yes = texts.isin(["false", "no", "n", "0"])
+    is_source = bool(names.named([str(cells.name)], _SOURCES))
+    marks = (texts.str.fullmatch(_MACHINES) & ~texts.str.contains("human")) | (says_yes & (not is_source))
+    unsure = marks & ~texts.str.fullmatch(_SAYS_WHO_JUDGED) & (names.stem(str(cells.name)) == "source")
+    return pd.DataFrame({"machine": marks[codes], "_unsure": unsure[codes]}, index=cells.index)

@@ -16,16 +16,13 @@ from audit_helpers.reading.cells import as_text, has_text
 from audit_helpers.reading.files import RawFile
 from audit_helpers.reading.formats.base import REASON, Flat, Format
 from audit_helpers.reading.layout import Layout, add_by_name, find_layout, own_inputs
-from audit_helpers.reading.result import EXACT, OWN, Source
+from audit_helpers.reading.result import EXACT, HASHED, OWN, ROWS_A_FILE, Source
 from audit_helpers.reading.rows import Tally, plain_rows
 from audit_helpers.reading.shapes import Step, find_steps
-from audit_helpers.reading.shown import find_shown
-from audit_helpers.reading.sides import HASHED, find_swapped
+from audit_helpers.reading.shown import find_shown, find_swapped
 from audit_helpers.settings import Settings
 
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
-ROWS_A_FILE = 10**10
-"""A row's label is its file's place times this, plus its row number."""
 
 
 @dataclass
@@ -50,9 +47,8 @@ class Gathered:
         self.files.append(replace(file, batches=iter(())))
         self.guesses += file.guesses
         for rows, format in self._batches(file):
-            self.parts.append(
-                self._measured(rows.assign(_reimports=format.reimports, _utc=format.naive_is_utc))
-            )
+            rows = rows.assign(_reimports=format.reimports, _utc=format.naive_is_utc)
+            self.parts.append(self._measured(rows))
 
     def merge(self, other: "Gathered") -> None:
         """Take on files that were read apart, as if they had been added here."""
@@ -61,10 +57,7 @@ class Gathered:
             getattr(self, name).extend(getattr(other, name))
         self.tally.update(other.tally)
         self.sides_recorded &= other.sides_recorded
-        self._count_judgments(other._count)
-
-    def _count_judgments(self, more: int) -> None:
-        self._count += more
+        self._count += other._count
         limits.check_judgments(self._count)
 
     def _batches(self, file: RawFile) -> Iterator[tuple[pd.DataFrame, Format]]:
@@ -80,13 +73,16 @@ class Gathered:
                     flat, steps = find_steps(flat, self.settings)
                 else:
                     flat = reduce(lambda flat, step: step(flat), steps, flat)
-                self._account_for(flat)
-                if flat.table.empty or (layout is None and self._is_all_set_aside(flat)):
+                self._account_for(flat, is_first=layout is None)
+                if flat.table.empty or (layout is None and flat.is_all_set_aside):
                     continue
-                layout = layout or _find_layout(flat, export, self.settings, file.decimal_comma)
+                if layout is None:
+                    layout = _find_layout(flat, export, self.settings)
+                    layout.decimal_comma = file.decimal_comma
+                    self.layouts.append(layout)
                 add_by_name(own_inputs(flat, layout), layout)
-                find_roles(flat.table, layout, self.settings)
-                rows = plain_rows(flat.table, layout, self.settings, self.tally, self.measure is None)
+                find_roles(flat.table, layout)
+                rows = plain_rows(flat.table, layout, self.tally, self.measure is None)
                 rows["row"] = count - len(batch) + batch.index.get_indexer(rows.index)
                 if not file.sha256:
                     digest.update(_content(rows, layout))
@@ -95,11 +91,7 @@ class Gathered:
         except InputError as error:
             raise file.locate(error) from None
         except RecursionError:
-            raise InputError(
-                f"{file.name}: a cell is nested over {limits.NESTING} levels deep, which is the limit."
-            ) from None
-        if layout is not None:
-            self.layouts.append(layout)
+            raise file.locate(limits.exceeded(f"a cell is over {limits.NESTING} levels deep")) from None
         kind = file.container
         if format is not None and format.name != "plain":
             self.formats.append(format.name)
@@ -109,9 +101,8 @@ class Gathered:
     def _flat(self, format: Format, batch: pd.DataFrame) -> Flat:
         """A mapped name in `elsewhere` may be absent, as the state file has it."""
         flat = format.flatten(batch, self.settings)
-        if REASON in flat.table and (
-            kept := [own for own, means in self.settings.choices.items() if means == "keep"]
-        ):
+        kept = [own for own, means in self.settings.choices.items() if means == "keep"]
+        if kept and REASON in flat.table:
             flat.table[REASON] = flat.table[REASON].mask(flat.table[REASON].isin(kept), "")
         given = {
             name: path
@@ -120,21 +111,18 @@ class Gathered:
         }
         return replace(flat, given=given)
 
-    def _account_for(self, flat: Flat) -> None:
-        self._count_judgments(len(flat.table))
+    def _account_for(self, flat: Flat, is_first: bool) -> None:
+        self._count += len(flat.table)
+        limits.check_judgments(self._count)
         self.guesses += flat.guesses
         self.notes += flat.notes
         self.warnings += flat.warnings
         self.sides_recorded &= flat.sides_recorded
-
-    def _is_all_set_aside(self, flat: Flat) -> bool:
-        """Such a batch does not show which columns hold the answers, so its rows are counted here."""
-        if flat.is_all_set_aside:
+        if is_first and flat.is_all_set_aside:  # it does not show which columns hold the answers
             self.tally.counts.update((None, reason) for reason in flat.table[REASON])
-            named = names.named(flat.table.columns, names.synonyms("rater"))
+            named = names.named(flat.table.columns, names.RATERS)
             for column in {flat.columns.get("rater"), *named} & set(flat.table.columns):
                 self.tally.raters.update(as_text(flat.table[column]))
-        return flat.is_all_set_aside
 
     def _measured(self, rows: pd.DataFrame) -> pd.DataFrame:
         rows["_row"] = rows.index.to_numpy(dtype=np.int64) + (len(self.files) - 1) * ROWS_A_FILE
@@ -156,14 +144,13 @@ class Gathered:
         return pd.concat([measured, rows[held]], axis=1)
 
 
-def _find_layout(flat: Flat, export: Flat, settings: Settings, decimal_comma: bool) -> Layout:
+def _find_layout(flat: Flat, export: Flat, settings: Settings) -> Layout:
     """Name the columns of a table that was reshaped from `export`."""
-    layout = find_layout(flat)
-    layout.decimal_comma = decimal_comma
-    find_answers(flat, layout, settings)
-    find_roles(flat.table, layout, settings)
+    layout = find_layout(flat, settings)
+    find_answers(flat, layout)
+    find_roles(flat.table, layout)
     if layout.kind == "pairs" and flat.sides_recorded:
-        find_swapped(flat.table, layout, settings)
+        find_swapped(flat.table, layout)
     find_shown(own_inputs(flat, layout), layout)
     if len(flat.table) != len(export.table) or flat.guesses or flat.questions != export.questions:
         layout.reshaped = {name for name, own in layout.columns.items() if own not in export.table}

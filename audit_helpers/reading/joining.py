@@ -1,39 +1,40 @@
 """Join the batches of all files into one table of judgments."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading import formats, names
-from audit_helpers.reading.answers import lone_columns, match_dimension, primary_dimension
-from audit_helpers.reading.cells import BadCell
-from audit_helpers.reading.choices import grades
-from audit_helpers.reading.clock import add_times, drop_false_times
-from audit_helpers.reading.duplicates import join_resaved_ids, without_duplicates
+from audit_helpers.reading import names
+from audit_helpers.reading.answers import is_asked, match_dimension
+from audit_helpers.reading.cells import BadCell, with_their_type
+from audit_helpers.reading.choices import grades, place_on_scales
+from audit_helpers.reading.contents import ROLES
+from audit_helpers.reading.duplicates import (
+    answer_ids,
+    duplicates_in,
+    join_resaved_ids,
+    link_planned_raters,
+    settle_machines,
+)
 from audit_helpers.reading.files import file_warnings
+from audit_helpers.reading.formats import prodigy
 from audit_helpers.reading.formats.base import IDENTITY, UNMOVED
-from audit_helpers.reading.gather import ROWS_A_FILE, Gathered
-from audit_helpers.reading.keys import answer_ids
-from audit_helpers.reading.layout import listed
-from audit_helpers.reading.own_columns import with_one_spelling, with_their_type
-from audit_helpers.reading.planned_raters import link_planned_raters
-from audit_helpers.reading.privacy import RaterNames, reworded, shared_names
-from audit_helpers.reading.rating_scales import place_on_scales
-from audit_helpers.reading.result import EXACT, OVERALL, OWN, Kind, Reading
-from audit_helpers.reading.roles import ROLES, settle_machines
-from audit_helpers.reading.rows import LABELS, SCORES
-from audit_helpers.reading.sense import doubts, refuse_regrouping, rows_without_a_rater
+from audit_helpers.reading.gather import Gathered
+from audit_helpers.reading.layout import Layout, listed
+from audit_helpers.reading.result import EXACT, OVERALL, OWN, ROWS_A_FILE, RaterNames, Reading, reworded
+from audit_helpers.reading.rows import LABELS, NAMES, SCORES, Tally
+from audit_helpers.reading.sense import doubts, refuse_regrouping
 from audit_helpers.reading.state import State
+from audit_helpers.reading.times import add_times, drop_false_times
 
 _WORKING = ("started", "shift", "timezone")
-_OPTIONAL = (
-    *("time", "utc_offset", "duration", *ROLES, "attention_check", "rationale", "score_a", "score_b"),
-    *SCORES,
-    *LABELS,
-    *names.MEASURES,
-)
+_OPTIONAL = {"time", "utc_offset", "duration", "attention_check", "rationale", "score_a", "score_b"}
+_OPTIONAL |= {*ROLES, *SCORES, *LABELS, *NAMES, *names.MEASURES}
+_TEXTS = {"time", "started", "rationale", IDENTITY, UNMOVED, *LABELS, *NAMES, *names.TEXTS}
 _RANKINGS_TO_JUDGE = 5
 _WIDE = 60
 
@@ -42,177 +43,191 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
     """`paths` tells the files apart in the column `file`."""
     settings, layouts = gathered.settings, gathered.layouts
     guesses, notes, warnings = gathered.guesses, gathered.notes, gathered.warnings
-    rows, kind = _concatenate(gathered), _kind(gathered)
-    for name, absent in layouts[0].missing.items():
-        if all(name in layout.missing for layout in layouts):
-            raise absent.at(gathered.files[0].name)
-    _mark_skipped_before(rows, gathered.tally.skips)
-    spelled = _unify_spellings(rows, gathered, guesses)
-    join_resaved_ids(rows, guesses)
-    link_planned_raters(rows, rows["_row"] // ROWS_A_FILE, guesses)
-    settle_machines(rows, settings)
-    if state is not None:
-        state.add_roster(rows)
-    scales = {}
     try:
+        rows = _concatenate(gathered)
+        kind, spelled = layouts[0].kind, _unify_spellings(rows, gathered)
+        join_resaved_ids(rows, guesses)
+        link_planned_raters(rows, guesses)
+        settle_machines(rows, settings)
+        if state is not None:
+            state.add_roster(rows)
         if "time" in rows:
             columns = {name: own for layout in layouts for name, own in layout.columns.items()}
             add_times(rows, columns, settings, guesses, notes)
         sizes = rows["dimension"].value_counts(sort=False).to_dict()
-        primary = primary_dimension(sizes, spelled.get(names.fold(_mapped_dimension(gathered))), settings)
+        primary, scales = _primary_dimension(sizes, spelled, gathered), {}
         if kind == "ratings":
             scales = place_on_scales(rows, primary, settings)
-            coded = rows["rating"].isna()
-            gathered.tally.counts.update((name, "no answer") for name in rows["dimension"][coded])
-            rows = rows.assign(_strength=rows["rating"])[~coded].reset_index(drop=True)
-        rows = without_duplicates(rows, gathered)
+            rows["_strength"] = rows["rating"]
+            rows = _without(rows, rows["rating"].isna(), "no answer", gathered)
+        rows = _without(rows, duplicates_in(rows, gathered.tally.rejected), "duplicate", gathered)
         _check_rankings(rows, gathered)
         refuse_regrouping(rows[rows["dimension"] == primary] if len(sizes) > 1 else rows, layouts)
     except BadCell as error:
-        place, row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
-        error.row = row
+        place, error.row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
         raise gathered.files[place].locate(error) from None
     except InputError as error:
         raise error.at(error.file or listed(file.name for file in gathered.files), error.row) from None
     if "time" in rows:
         warnings += drop_false_times(rows, notes)
-        _drop_false_sessions(rows, gathered)
-    _drop_empty(rows, kind)
+    _drop_useless(rows, layouts)
     if state is not None:
         state.add_measures(rows, guesses, notes)
     sides_recorded = kind == "pairs" and gathered.sides_recorded and not settings.sides_unknown
     if kind == "pairs" and not sides_recorded:
         notes.append("The log does not record which response was shown first, so the side is not tested.")
-    guesses = [guess for layout in layouts for guess in layout.guesses()] + guesses
     if len(sizes) > 1 and any(len(layout.choices) > 1 for layout in layouts):
-        guesses.append(
-            f"Read a dimension from each of the columns {listed(sizes)}; {primary} is the primary one."
-        )
+        guesses.append(f"Read a dimension from each of {listed(sizes)}; {primary} is the primary one.")
     if scales and settings.scale is None:
         guesses += [f"Read ratings on a scale from {low:g} to {high:g}." for low, high in scales.values()]
     warnings += file_warnings(gathered.files) + [warning for layout in layouts for warning in layout.warnings]
-    warnings += formats.rater_warnings(gathered.formats, rows["rater"].unique())
+    if prodigy.FORMAT.name in gathered.formats:
+        warnings += prodigy.rater_warnings(rows["rater"].unique())
     audited = rows if len(sizes) == 1 else rows[rows["dimension"] == primary]
     if "machine" in rows and not audited["machine"].all():
         audited = audited[~audited["machine"]]
-    warnings += doubts(audited, layouts, settings, sides_recorded)
-    set_aside = _set_aside(gathered, list(sizes), spelled)
-    warnings += rows_without_a_rater(set_aside[primary], len(audited))
-    sources = (*gathered.sources, *([state.source] if state else []))
+    set_aside = _set_aside(gathered.tally, list(sizes), spelled)
+    warnings += doubts(audited, layouts, sides_recorded, set_aside[primary].get("no rater", 0))
     reading = Reading(
-        judgments=_finish(rows, kind, paths),
+        judgments=_finish(rows, paths),
         primary=primary,
         set_aside=set_aside,
-        sources=sources,
-        columns=_columns(gathered, primary),
-        guesses=tuple(guesses),
-        notes=(*notes, *(note for layout in layouts for note in layout.notes)),
+        sources=(*gathered.sources, *([state.source] if state else [])),
+        columns=dict(settings.columns) | _agreed_columns(layouts, primary),
         sides_recorded=sides_recorded,
         kind=kind,
         scales=scales,
-        warnings=tuple(warnings),
-        unused_columns=tuple(own for layout in layouts for own in layout.unused_columns()),
-        file_names=tuple(source.name for source in sources),
         rater_names=RaterNames(tuple(sorted(gathered.tally.raters))),
     )
-    return _fit_to_share(reading, gathered)
+    return _with_account(reading, gathered)
 
 
 def _concatenate(gathered: Gathered) -> pd.DataFrame:
-    if not gathered.parts:
-        aside = Counter[str]()
-        for (_, reason), count in gathered.tally.counts.items():
-            aside[reason] += count
-        why = "; set aside: " + ", ".join(f"{n:,} {reason}" for reason, n in aside.items()) if aside else ""
-        files = listed(file.name for file in gathered.files)
-        raise InputError(
-            f"the log is empty. It holds no judgments{why}.",
-            "Check the export.",
-            code="empty_log",
-            file=files,
-        )
-    parts = with_one_spelling(gathered.parts) if len(gathered.files) > 1 else gathered.parts
+    parts, layouts = gathered.parts, gathered.layouts
+    if not parts:
+        raise _empty(gathered)
+    if len({layout.kind for layout in layouts}) > 1:
+        cause = "some of the files hold choices between two responses, and others ratings of one."
+        raise InputError(cause, "Audit the two kinds apart.", code="mixed_kinds")
+    for name, absent in layouts[0].missing.items():
+        if all(name in layout.missing for layout in layouts):
+            raise absent
+    first: dict[str, str] = {}
+    for part in parts if len(gathered.files) > 1 else ():  # Category in one file is category in another
+        spelled = {first.setdefault(names.key(own), own): own for own in part if own.startswith(OWN)}
+        part.rename(columns={own: name for name, own in spelled.items() if name not in part}, inplace=True)
     rows = pd.concat(parts, ignore_index=True)
     parts.clear()
-    gathered.parts.clear()
-    long = {name for layout in gathered.layouts for name in layout.long}
-    decimal_comma = all(layout.decimal_comma for layout in gathered.layouts)
     for name in rows.columns:
-        if name in long and gathered.measure is not None:  # it showed itself long only in a later batch
-            del rows[name]
+        if gathered.measure is not None and any(name in layout.long for layout in layouts):
+            del rows[name]  # it showed itself long only in a later batch
         elif name.startswith(OWN):
-            rows[name] = with_their_type(rows[name], decimal_comma)
-        elif name in (
-            "time",
-            "started",
-            "rationale",
-            IDENTITY,
-            UNMOVED,
-            *LABELS,
-            *names.TEXTS,
-        ) or name.endswith(EXACT):
+            rows[name] = with_their_type(rows[name], all(layout.decimal_comma for layout in layouts))
+        elif name in _TEXTS or name.endswith(EXACT):
             rows[name] = rows[name].fillna("")
         elif name == "swapped":
             rows[name] = rows[name].fillna(False).astype(bool)
+    # Raters who put off their close calls would seem to tie more as they tire.
+    if skips := [skip for skip in gathered.tally.skips if skip[1]]:
+        rows["skipped_before"] = pd.MultiIndex.from_frame(rows[["rater", "_item"]]).isin(skips)
     # pandas warns of a frame that has been put together from over a hundred separate columns.
     return rows.copy() if len(rows.columns) > _WIDE else rows
 
 
-def _kind(gathered: Gathered) -> Kind:
-    kinds = {layout.kind for layout in gathered.layouts}
-    if len(kinds) > 1:
-        raise InputError(
-            "some of the files hold choices between two responses, and others ratings of one.",
-            "Audit the two kinds apart.",
-            code="mixed_kinds",
-            file=listed(file.name for file in gathered.files),
-        )
-    return kinds.pop()
+def _empty(gathered: Gathered) -> InputError:
+    aside = Counter(reason for _, reason in gathered.tally.counts.elements())
+    why = "; set aside: " + ", ".join(f"{n:,} {reason}" for reason, n in aside.items()) if aside else ""
+    return InputError(f"the log is empty. It holds no judgments{why}.", "Check the export.", code="empty_log")
 
 
-def _mark_skipped_before(rows: pd.DataFrame, skips: set[tuple[str, int]]) -> None:
-    """Raters who put off their close calls would seem to tie more as they tire."""
-    if known := [skip for skip in skips if skip[1]]:
-        rows["skipped_before"] = pd.MultiIndex.from_frame(rows[["rater", "_item"]]).isin(known)
+def _without(rows: pd.DataFrame, aside: pd.Series, reason: str, gathered: Gathered) -> pd.DataFrame:
+    gathered.tally.counts.update((name, reason) for name in rows["dimension"][aside])
+    if aside.all():
+        raise _empty(gathered)
+    return rows[~aside].reset_index(drop=True) if aside.any() else rows
 
 
-def _fit_to_share(reading: Reading, gathered: Gathered) -> Reading:
-    """The reading with numbers in place of the names of files, columns and dimensions that could give a rater away."""
-    raters = reading.rater_names
-    shared = shared_names(reading.file_names, len(gathered.files), raters)
-    replacements = dict(zip(reading.file_names, shared, strict=True))
+def _primary_dimension(sizes: Mapping[str, int], spelled: dict[str, str], gathered: Gathered) -> str:
+    """--dimension, else the mapped column of answers, else the one named overall, else the largest."""
+    if (asked := gathered.settings.dimension) is not None:
+        if found := match_dimension(asked, sizes):
+            return found
+        cause = f'there is no dimension "{asked}". It must be one of: {listed(sizes)}.'
+        raise InputError(cause, code="no_dimension", readings=[{"dimension": name} for name in sizes])
     for layout in gathered.layouts:
-        for number, column in enumerate(
-            dict.fromkeys([*layout.unused, *layout.columns.values(), *layout.item_columns]), 1
-        ):
+        mapped = [layout.columns.get(answer) for answer in ("choice", "rating") if layout.is_given(answer)]
+        for name, column in layout.choices.items():
+            if column in mapped and spelled.get(names.fold(name)) in sizes:
+                return spelled[names.fold(name)]
+    return max(sizes, key=lambda name: (name.lower() == OVERALL, OVERALL in names.words(name), sizes[name]))
+
+
+def _with_account(reading: Reading, gathered: Gathered) -> Reading:
+    """Add how it was read, with numbers for the files, columns and dimensions whose names could give a rater away."""
+    raters, files = reading.rater_names, tuple(source.name for source in reading.sources)
+    # Several logs are numbered, as a search for ids could miss one.
+    is_named = [len(gathered.files) == 1 and not raters.appear_in(name) for name in files]
+    shared = [name if is_named[at] else f"file {at + 1}" for at, name in enumerate(files)]
+    private = dict(zip(files, shared, strict=True))
+    guesses, notes, unused = list[str](), gathered.notes, list[str]()
+    for layout in gathered.layouts:
+        guessed = [name for name in layout.columns if name in layout.guessed]
+        guesses += [f'Read "{layout.columns[name]}" as {name}.' for name in guessed] + layout.other_guesses
+        notes += layout.notes
+        # A column that was empty at first may have found a use in a later batch.
+        used = {*layout.columns.values(), *layout.roles.values()}
+        unused += [own for own in layout.unused if own not in used]
+        columns = dict.fromkeys([*layout.unused, *layout.columns.values(), *layout.item_columns])
+        for number, column in enumerate(columns, 1):
             if raters.name_a_column(column):
-                replacements.setdefault(column, f"unnamed column {number}")
-    asked = [name for name in (gathered.settings.dimension, *gathered.settings.dimensions) if name]
-    dimensions = {
-        name: replacements.setdefault(name, f"dimension {number}")
-        for number, name in enumerate(reading.set_aside, 1)
-        if name != OVERALL
-        and raters.name_a_column(name)
-        and not any(match_dimension(own, [name]) for own in asked)
-    }
-    if dimensions:
-        reading.judgments["dimension"] = reading.judgments["dimension"].replace(dimensions)
+                private.setdefault(column, f"unnamed column {number}")
+    dimensions = {name: name for name in reading.set_aside}
+    for number, name in enumerate(reading.set_aside, 1):
+        if name != OVERALL and raters.name_a_column(name) and not is_asked(name, gathered.settings):
+            dimensions[name] = private.setdefault(name, f"dimension {number}")
+            reading.judgments["dimension"] = reading.judgments["dimension"].replace(name, dimensions[name])
     return replace(
         reading,
-        primary=dimensions.get(reading.primary, reading.primary),
-        set_aside={dimensions.get(name, name): reasons for name, reasons in reading.set_aside.items()},
-        scales={dimensions.get(name, name): scale for name, scale in reading.scales.items()},
-        sources=tuple(
-            replace(source, name=name) for source, name in zip(reading.sources, shared, strict=True)
-        ),
-        guesses=reworded(reading.guesses, replacements),
-        notes=reworded(reading.notes, replacements),
-        warnings=reworded(reading.warnings, replacements),
-        unused_columns=tuple(dict.fromkeys(replacements.get(own, own) for own in reading.unused_columns)),
+        primary=dimensions[reading.primary],
+        set_aside={dimensions[name]: reasons for name, reasons in reading.set_aside.items()},
+        scales={dimensions[name]: scale for name, scale in reading.scales.items()},
+        sources=tuple(replace(own, name=name) for own, name in zip(reading.sources, shared, strict=True)),
+        file_names=files,
+        guesses=reworded(guesses + gathered.guesses, private),
+        notes=reworded(notes, private),
+        warnings=reworded(gathered.warnings, private),
+        unused_columns=tuple(dict.fromkeys(private.get(own, own) for own in unused)),
     )
 
 
-def _unify_spellings(rows: pd.DataFrame, gathered: Gathered, guesses: list[str]) -> dict[str, str]:
+def _drop_useless(rows: pd.DataFrame, layouts: list[Layout]) -> None:
+    """Empty columns, a lone side, and a session_id that names the conversation, as in many a chat log."""
+    guessed = [layout for layout in layouts if "session" in layout.columns and "session" in layout.guessed]
+    is_timed = bool(guessed) and "time" in rows and rows["time"].notna().any()
+    if is_timed and rows.duplicated(["rater", "session", "dimension"]).mean() < 0.2:
+        rows[OWN + guessed[0].columns["session"]] = rows.pop("session")
+        for layout in guessed:
+            layout.ignore("session", "changes with nearly every judgment")
+    for name in _OPTIONAL & set(rows.columns):
+        if (rows[name].isna() | (rows[name] == "")).all():
+            del rows[name]
+    for name in ("model", "authenticity", "style", "score"):
+        sides = [f"{name}_{side}" for side in "ab" if f"{name}_{side}" in rows]
+        if "choice" in rows and len(sides) == 1:
+            del rows[sides[0]]
+
+
+def _agreed_columns(layouts: list[Layout], primary: str) -> dict[str, str]:
+    """The columns on which all files agree: mapping any other would fail on one of them."""
+    each = []
+    for layout in layouts:
+        answer = {"rating" if layout.kind == "ratings" else "choice": layout.choices.get(primary, "")}
+        columns = (answer | layout.columns).items()
+        each.append({name: own for name, own in columns if own and name not in layout.reshaped})
+    return {name: own for name, own in each[0].items() if all(other.get(name) == own for other in each)}
+
+
+def _unify_spellings(rows: pd.DataFrame, gathered: Gathered) -> dict[str, str]:
     """Give names that differ only in letter case one spelling. Returns the dimensions' spellings."""
     for name in [n for n in ("rater", "team", "group", "session", "language", "dimension") if n in rows]:
         found = rows[name].value_counts().sort_index().sort_values(ascending=False, kind="stable").index
@@ -220,28 +235,18 @@ def _unify_spellings(rows: pd.DataFrame, gathered: Gathered, guesses: list[str])
         fold = names.fold if name == "dimension" else lambda own: names.fold(own).removesuffix(".0")
         spelled = {fold(own): own for own in found[::-1]}
         if len(spelled) < len(found):
-            guesses.append(f"Values of {name} that differ only in case or typing were read as one.")
+            gathered.guesses.append(f"Values of {name} that differ only in case or typing were read as one.")
         if name == "dimension":
             spelled |= {names.fold(own): own for own in (OVERALL, *gathered.settings.dimensions)}
-            spelled |= {names.fold(own): OVERALL for own in lone_columns(gathered.layouts, gathered.settings)}
+            # A file's only dimension is the overall one, unless something else names it.
+            named = [OVERALL] if gathered.settings.dimension is None else []
+            named += chain(*(each.choices for each in gathered.layouts if len(each.choices) > 1))
+            for own in chain(*(each.choices for each in gathered.layouts if "dimension" not in each.columns)):
+                if not is_asked(own, gathered.settings) and not any(match_dimension(n, [own]) for n in named):
+                    spelled[names.fold(own)] = OVERALL
         if any(spelled[fold(own)] != own for own in found):
             rows[name] = rows[name].map({own: spelled[fold(own)] for own in found})
     return spelled
-
-
-def _drop_false_sessions(rows: pd.DataFrame, gathered: Gathered) -> None:
-    """In chat logs, session_id often names the conversation that was judged."""
-    guessed = [
-        layout for layout in gathered.layouts if "session" in layout.columns and "session" in layout.guessed
-    ]
-    if (
-        guessed
-        and rows["time"].notna().any()
-        and rows.duplicated(["rater", "session", "dimension"]).mean() < 0.2
-    ):
-        rows[OWN + guessed[0].columns["session"]] = rows.pop("session")
-        for layout in guessed:
-            layout.ignore("session", "changes with nearly every judgment")
 
 
 def _check_rankings(rows: pd.DataFrame, gathered: Gathered) -> None:
@@ -259,41 +264,16 @@ def _check_rankings(rows: pd.DataFrame, gathered: Gathered) -> None:
             readings=[] if gathered.formats else [{"sides_unknown": True}],
         )
     if unmoved:
-        gathered.notes.append(
-            f"{unmoved:,} of {len(rankings):,} rankings are the order shown, "
-            "as an untouched one would be. They are kept."
-        )
+        how_many = f"{unmoved:,} of {len(rankings):,} rankings"
+        gathered.notes.append(f"{how_many} are the order shown, as an untouched one would be. They are kept.")
 
 
-def _mapped_dimension(gathered: Gathered) -> str:
-    for layout in gathered.layouts:
-        mapped = [
-            layout.columns[name]
-            for name in ("choice", "rating")
-            if name in layout.given & set(layout.columns)
-        ]
-        for name, column in layout.choices.items():
-            if column in mapped:
-                return name
-    return ""
-
-
-def _drop_empty(rows: pd.DataFrame, kind: Kind) -> None:
-    for name in set(_OPTIONAL) & set(rows.columns):
-        if (rows[name].isna() | (rows[name] == "")).all():
-            del rows[name]
-    for name in ("model", "authenticity", "style", "score"):
-        sides = [f"{name}_{side}" for side in "ab" if f"{name}_{side}" in rows]
-        if kind == "pairs" and len(sides) == 1:
-            del rows[sides[0]]
-
-
-def _finish(rows: pd.DataFrame, kind: Kind, paths: list[str]) -> pd.DataFrame:
+def _finish(rows: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
     codes, distinct = pd.factorize(pd.Series(paths, dtype="str"))
     rows["file"] = pd.Categorical.from_codes(codes[rows["_row"] // ROWS_A_FILE], distinct)
-    if kind == "pairs" and (answers := answer_ids(rows)) is not None:
+    if (answers := answer_ids(rows)) is not None:
         rows["answer"] = answers
-    if kind == "pairs" and (grade := grades(rows["_strength"])) is not None:
+    if "choice" in rows and (grade := grades(rows["_strength"])) is not None:
         rows["grade"] = grade
     if "attention_check" in rows:
         rows["attention_check"] = rows["attention_check"].fillna(0) != 0
@@ -303,27 +283,9 @@ def _finish(rows: pd.DataFrame, kind: Kind, paths: list[str]) -> pd.DataFrame:
     return rows[first + rest + last]
 
 
-def _set_aside(
-    gathered: Gathered, dimensions: list[str], spelled: dict[str, str]
-) -> dict[str, dict[str, int]]:
+def _set_aside(tally: Tally, dimensions: list[str], spelled: dict[str, str]) -> dict[str, dict[str, int]]:
     aside = {name: Counter[str]() for name in dimensions}
-    for (name, reason), count in sorted(gathered.tally.counts.items(), key=lambda entry: entry[0][0] is None):
+    for (name, reason), count in sorted(tally.counts.items(), key=lambda entry: entry[0][0] is None):
         for dimension in list(aside) if name is None else [spelled.get(names.fold(name), name)]:
             aside.setdefault(dimension, Counter())[reason] += count
     return {name: dict(sorted(reasons.items())) for name, reasons in aside.items()}
-
-
-def _columns(gathered: Gathered, primary: str) -> dict[str, str]:
-    """The columns on which all files agree: mapping any other would fail on one of them."""
-    each = []
-    for layout in gathered.layouts:
-        answer = {
-            "rating" if layout.kind == "ratings" else "choice": own
-            for name, own in layout.choices.items()
-            if name == primary
-        }
-        each.append(
-            {name: own for name, own in (answer | layout.columns).items() if name not in layout.reshaped}
-        )
-    agreed = {name: own for name, own in each[0].items() if all(other.get(name) == own for other in each)}
-    return dict(gathered.settings.columns) | agreed

@@ -1,41 +1,35 @@
 """Work out which of a table's columns is which, and ask where two readings are possible."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading import names, paths, roles
-from audit_helpers.reading.cells import as_text, is_filled, quoted, sample
+from audit_helpers.reading import contents, names, paths
+from audit_helpers.reading.cells import as_text, is_filled, quoted, sample, texts_of
+from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.formats.base import RESERVED, Flat
 from audit_helpers.reading.result import Kind
-from audit_helpers.settings import PLAIN_COLUMNS
+from audit_helpers.settings import PLAIN_COLUMNS, Settings
 
 SIDED = ("response", "model", "authenticity", "style")
 MOST_DIMENSIONS = 30
-_LONGEST_REACTION = 300
 FORMS = ("ranking", "rank", "best", "worst")
 """The plain names of an answer about several responses."""
-_FOUND_BY_CONTENT = (
-    *("choice", "item", "rating", "score_a", "score_b", "swapped", "rationale", "prelabel", "review"),
-    *SIDED,
-    *FORMS,
-)
-_BY_NAME = [name for name in PLAIN_COLUMNS if name[:-2] not in SIDED and name not in _FOUND_BY_CONTENT]
+_BY_CONTENT = {"choice", "item", "rating", "swapped", "rationale", "prelabel", "review", *SIDED, *FORMS}
+_BY_NAME = [name for name in PLAIN_COLUMNS if name not in _BY_CONTENT and not name.endswith(("_a", "_b"))]
 
 
 @dataclass
 class Layout:
     """Which of one file's columns is which."""
 
+    settings: Settings
     columns: dict[str, str] = field(default_factory=dict)
     """Plain name to the table's column."""
-    given: set[str] = field(default_factory=set)
-    """The plain names that the user mapped."""
-    turned_off: set[str] = field(default_factory=set)
-    """Those that the user left out."""
     guessed: set[str] = field(default_factory=set)
     """The plain names that neither the user, the format nor an exact name settled."""
     kind: Kind = "pairs"
@@ -55,7 +49,7 @@ class Layout:
     """The plain names whose columns are not the file's own, and so not fit for audit.toml."""
     missing: dict[str, InputError] = field(default_factory=dict)
     """What the user mapped and this tool's export lacks. Another of the log's files may have it."""
-    seconds: float = 1.0
+    seconds: float | None = None
     """In a unit of duration."""
     winners: dict[str, str | None] = field(default_factory=dict)
     """For each column of choices, "model" or "response" if it names the winner rather than its side."""
@@ -78,15 +72,19 @@ class Layout:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def free(self, table: pd.DataFrame) -> list[str]:
-        taken = {
-            *self.columns.values(),
-            *self.choices.values(),
-            *self.roles.values(),
-            *self.context,
-            *RESERVED,
-        }
-        return [column for column in table.columns if column not in taken]
+    @property
+    def spellings(self) -> Spellings:
+        return Spellings(self.settings.choices, self.response_columns())
+
+    def is_given(self, name: str) -> bool:
+        """Whether the user mapped it, or for a choice, a ranking or a pick of the two responses."""
+        return any(map(self.settings.columns.get, (name, *FORMS) if name == "choice" else [name]))
+
+    def free(self, table: pd.DataFrame, called: Iterable[str] | None = None) -> list[str]:
+        """The columns that are not yet taken, or those of them that go by these names."""
+        taken = {*self.columns.values(), *self.choices.values(), *self.roles.values(), *self.context}
+        free = [column for column in table.columns if column not in taken and column not in RESERVED]
+        return free if called is None else names.named(free, called)
 
     def sided(self) -> dict[str, str]:
         """`columns`, with a lone response as side a."""
@@ -98,23 +96,17 @@ class Layout:
         Their sides are a and b, or spelled as the responses' are: beside response_a, Q1 is no side.
         """
         known = [own for name, own in self.columns.items() if name[:-2] in SIDED]
-        spelled = {tuple(family.columns) for family in paths.families(known)}
+        spelled = {tuple(family.columns) for family in paths.families(*known)}
         sides = {*spelled, ("a", "b")} if spelled and not any_sides else set(names.SIDES)
         return {
             (a, b): "_".join(names.words(family.path.replace("{n}", " ")))
-            for family in paths.families(columns)
+            for family in paths.families(*columns)
             if tuple(family.columns) in sides
             for a, b in [family.columns.values()]
         }
 
-    def unused_columns(self) -> list[str]:
-        """A column that was empty at first may have found a use in a later batch."""
-        return [
-            column for column in self.unused if column not in (*self.columns.values(), *self.roles.values())
-        ]
-
-    def is_open(self, name: str) -> bool:
-        return name not in self.columns and name not in self.off
+    def is_open(self, *plain: str) -> bool:
+        return all(name not in self.columns and name not in self.off for name in plain)
 
     def guess(self, name: str, column: str) -> None:
         self.columns[name] = column
@@ -125,14 +117,23 @@ class Layout:
         self.notes.append(f'"{self.columns.pop(name)}" {why}, so it was not read as {name}.')
         self.off.add(name)
 
-    def guesses(self) -> list[str]:
-        renamed = [f'Read "{own}" as {name}.' for name, own in self.columns.items() if name in self.guessed]
-        return renamed + self.other_guesses
-
     def response_columns(self) -> tuple[str, str] | None:
-        return (
-            (self.columns["response_a"], self.columns["response_b"]) if "response_a" in self.columns else None
-        )
+        a, b = self.columns.get("response_a"), self.columns.get("response_b")
+        return (a, b) if a and b else None
+
+
+def style_columns(settings: Settings) -> list[list[str]]:
+    """The column, or the two, of each style that is defined by columns."""
+    tables = [style for style in settings.styles.values() if isinstance(style, Mapping)]
+    given = [style["columns"] for style in tables if style.get("columns")]
+    return [[columns] if isinstance(columns, str) else list(map(str, columns)) for columns in given]
+
+
+def asked_columns(columns: Iterable[str], settings: Settings) -> dict[str, str]:
+    """The columns that the settings name as groups or styles, to how the settings spell them."""
+    columns = list(columns)
+    asked = [*settings.by, *(name for style in style_columns(settings) for name in style)]
+    return {column: name for name in asked if (column := names.find(columns, name))}
 
 
 def flag(name: str, column: str) -> str:
@@ -144,61 +145,55 @@ def each_as(name: str, columns: Iterable[str]) -> list[dict[str, object]]:
     return [{"columns": {name: column}} for column in columns]
 
 
-def listed(columns: Iterable[str]) -> str:
-    shown = [quoted(column)[1:-1] for column in columns if column not in RESERVED]
-    return ", ".join(shown[:40]) + (", ..." if len(shown) > 40 else "")
-
-
-def find_layout(flat: Flat) -> Layout:
+def find_layout(flat: Flat, settings: Settings) -> Layout:
     """The columns that the user, the format or their own names give away."""
-    table, layout = flat.table, Layout(is_paged=flat.is_paged)
+    table, layout = flat.table, Layout(settings, is_paged=flat.is_paged)
+    layout.off = {name for name, own in (*flat.given.items(), *flat.columns.items()) if not own}
     for name, own in sorted(flat.given.items(), key=lambda entry: entry[0] == "worst"):
-        if not own:
-            layout.off.add(name)
-            layout.turned_off.add(name)
-        elif column := names.find(table.columns, own):
-            layout.given.add(name)
+        if own and (column := names.find(table.columns, own)):
             _take(name, column, layout)
-        else:
-            error = InputError(
-                f"{flag(name, own)} names no column. The columns are: {listed(table.columns)}."
-            )
-            if "planned_rater" in table:  # a plan's own tasks have plain names, whatever the log's were
-                continue
+        elif own and "planned_rater" not in table:  # a plan's tasks have plain names, whatever the log's were
+            cause = f"{flag(name, own)} names no column. The columns are: {listed(table.columns)}."
+            layout.missing[name] = InputError(cause)
             if name not in flat.columns:
-                raise error
-            layout.missing[name] = error
+                raise layout.missing[name]
     for name, own in flat.columns.items():
         if layout.is_open(name) and own in table and own not in layout.columns.values():
             _take(name, own, layout)
-        elif not own:
-            layout.off.add(name)
     if "response" in layout.columns:
         layout.off |= {f"{kind}_{side}" for kind in SIDED for side in "ab"}
-    _find_rater(flat.inputs, layout)
+    if "rater" not in layout.columns:
+        layout.guess("rater", _find_rater(flat.inputs, layout))
     inputs = own_inputs(flat, layout)
     add_by_name(inputs, layout)
     _find_bare_sides(inputs, layout)
-    if layout.is_open("item") and (found := names.named(layout.free(inputs), ["item"])):
+    if layout.is_open("item") and (found := layout.free(inputs, ["item"])):
         layout.guess("item", found[0])
     _check_order(table, layout)
-    _check_dimension(table, layout)
-    _find_date(inputs, layout)
-    _find_rationale(table.drop(columns=roles.inside_a_role(table.columns, layout.columns["rater"])), layout)
-    _find_unit(table, layout)
-    for kind in SIDED:
-        for have, lack in ("ab", "ba"):
-            if f"{kind}_{have}" in layout.columns and f"{kind}_{lack}" not in layout.columns:
-                raise InputError(
-                    f"it has {kind}_{have} but not {kind}_{lack}. Add {flag(f'{kind}_{lack}', 'COLUMN')}."
-                )
+    asked = layout.columns.get("dimension")
+    if "dimension" in layout.guessed and as_text(table[asked]).nunique() > MOST_DIMENSIONS:
+        layout.ignore("dimension", f"has over {MOST_DIMENSIONS} different values")
+    if "started" in layout.columns and "time" not in layout.off:
+        time = layout.columns.get("time")
+        if time is None or (names.stem(time) == "date" and not as_text(table[time]).str.contains(":").any()):
+            layout.guess("time", layout.columns.pop("started"))
+    if "time" in layout.columns:
+        layout.date = next(iter(layout.free(inputs, ("date", "day", "work_date"))), None)
+    raters_own = table.drop(columns=contents.inside_a_role(table.columns, layout.columns["rater"]))
+    for column in layout.free(raters_own, names.synonyms("rationale")):
+        # Under another name, it may hold a code picked from a list.
+        is_text = names.stem(column) == "rationale" or any(" " in text for text in sample(table[column]))
+        if is_text and layout.is_open("rationale"):
+            layout.guess("rationale", column)
+    for kind, (have, lack) in product(SIDED, ("ab", "ba")):
+        if f"{kind}_{have}" in layout.columns and f"{kind}_{lack}" not in layout.columns:
+            raise InputError(f"it has {kind}_{have} but not {kind}_{lack}. Add --map {kind}_{lack}=COLUMN.")
     return layout
 
 
 def _take(name: str, column: str, layout: Layout) -> None:
     """Of two responses, a ranking or a pick is a choice."""
     if name in FORMS and "choice" not in layout.columns:
-        layout.given |= {"choice"} if name in layout.given else set()
         layout.reversed |= {column} if name == "worst" else set()
         name = "choice"
     layout.columns[name] = column
@@ -206,132 +201,79 @@ def _take(name: str, column: str, layout: Layout) -> None:
 
 def own_inputs(flat: Flat, layout: Layout) -> pd.DataFrame:
     """The columns that may describe the rater's work. A reviewer's status is about that work too."""
-    others = roles.inside_a_role(flat.inputs.columns, layout.columns["rater"])
+    others = contents.inside_a_role(flat.inputs.columns, layout.columns["rater"])
     return flat.inputs.drop(columns=[own for own in others if names.stem(own) != "status"])
 
 
 def add_by_name(table: pd.DataFrame, layout: Layout) -> None:
     """Take the columns whose names tell what they are. Later batches of JSON may bring more."""
-    for name in _BY_NAME:
-        if layout.is_open(name) and (found := names.named(layout.free(table), names.synonyms(name))):
-            _refuse_twins(name, found, table)
-            if filled := [column for column in found if is_filled(table[column])]:
-                layout.guess(name, filled[0])
-            elif name != "prompt":
-                layout.guess(name, found[0])
-            if name == "duration":
-                _find_unit(table, layout)
-    kinds = [own for own in names.named(layout.free(table), roles.KINDS_OF_RATER) if is_filled(table[own])]
+    for name in filter(layout.is_open, _BY_NAME):
+        if found := layout.free(table, names.synonyms(name)):
+            twin = f"{found[0]} (2)"
+            if twin in found and not as_text(table[twin]).equals(as_text(table[found[0]])):
+                cause = f'two columns are named "{found[0]}".'
+                raise InputError(cause, readings=each_as(name, (found[0], twin)))
+            filled = [column for column in found if is_filled(table[column])]
+            if filled or name != "prompt":
+                layout.guess(name, (filled or found)[0])
+    kinds = [own for own in layout.free(table, contents.KINDS_OF_RATER) if is_filled(table[own])]
     if kinds and layout.is_open("machine"):
         layout.kind_of_rater = kinds[0]
     stems = {names.stem(column): column for column in reversed(layout.free(table))}
     for kind in SIDED:
         a, b = f"{kind}_a", f"{kind}_b"
         pairs = [pair for pair in names.side_names(kind) if pair[0] in stems and pair[1] in stems]
-        if pairs and layout.is_open(a) and layout.is_open(b):
-            layout.guess(a, stems[pairs[0][0]])
-            layout.guess(b, stems[pairs[0][1]])
-        for name in (a, b):
-            if layout.is_open(name) and names.key(name) in stems:
-                layout.guess(name, stems[names.key(name)])
+        spelled = pairs[0] if pairs and layout.is_open(a, b) else (names.key(a), names.key(b))
+        for name, stem in zip((a, b), spelled, strict=True):
+            if layout.is_open(name) and stem in stems:
+                layout.guess(name, stems[stem])
 
 
-def _refuse_twins(name: str, found: list[str], table: pd.DataFrame) -> None:
-    twin = f"{found[0]} (2)"
-    if twin in found and not as_text(table[twin]).equals(as_text(table[found[0]])):
-        raise InputError(f'two columns are named "{found[0]}".', readings=each_as(name, (found[0], twin)))
-
-
-def _find_rater(table: pd.DataFrame, layout: Layout) -> None:
-    if "rater" in layout.columns:
-        return
-    free = layout.free(table)
-    outside = [own for own in free if own not in roles.inside_a_role([own], "")]
-    free = outside if names.named(outside, (*names.synonyms("rater"), *names.WEAK_RATERS)) else free
-    likely, possible = names.named(free, names.synonyms("rater")), names.named(free, names.WEAK_RATERS)
-    found = _naming_people(table, likely) or _naming_people(table, possible) or likely or possible
+def _find_rater(table: pd.DataFrame, layout: Layout) -> str:
+    people = layout.free(table, names.PEOPLE)
+    people = [own for own in people if not contents.inside_a_role([own], "")] or people
+    filled = [own for own in people if not as_text(table[own]).str.lower().isin(["", *names.NOBODY]).all()]
+    found = names.named(filled, names.RATERS) or filled or names.named(people, names.RATERS) or people
     if not found:
         raise InputError(
-            "no column says who made each judgment, so no shift in a rater's state can be audited. "
-            f"If one does, add {flag('rater', 'COLUMN')}. "
-            "If not, log a rater id and a time with each choice. "
-            f"The columns are: {listed(table.columns)}."
+            "no column says who made each judgment, so no shift in a rater's state can be audited.",
+            "If one does, add --map rater=COLUMN. If not, log a rater id and a time with each choice. "
+            f"The columns are: {listed(table.columns)}.",
         )
-    ids = {column: as_text(table[column]) for column in found}
     # An id and a name for the same people are one reading.
-    groups = {pd.factorize(ids[column])[0].tobytes() for column in found}
+    groups = {pd.factorize(as_text(table[column]))[0].tobytes() for column in found}
     if len(groups) > 1 and (names.key(found[0]) != "rater" or names.stem(found[1]) == "rater"):
         cause = f"several columns may name the rater: {listed(found)}."
         raise InputError(cause, code="several_raters", readings=each_as("rater", found))
-    layout.guess("rater", found[0])
-
-
-def _naming_people(table: pd.DataFrame, columns: list[str]) -> list[str]:
-    return [own for own in columns if not as_text(table[own]).str.lower().isin(["", *names.NOBODY]).all()]
+    return found[0]
 
 
 def _find_bare_sides(table: pd.DataFrame, layout: Layout) -> None:
     """Columns named only for a side hold models if a few short names recur in both, else responses."""
     for sides in (("left", "right"), ("a", "b"), ("first", "second")):
-        found = names.named(layout.free(table), sides)
+        found = layout.free(table, sides)
         if list(map(names.stem, found)) == list(sides):
             left, right = (as_text(table[column]) for column in found)
             both = pd.concat([left, right])
             few = both.nunique() <= min(300, len(both) / 3) and both.str.len().max() <= 60
             kind = "model" if few and left.isin(right).any() else "response"
-            if layout.is_open(f"{kind}_a") and layout.is_open(f"{kind}_b"):
+            if layout.is_open(f"{kind}_a", f"{kind}_b"):
                 layout.guess(f"{kind}_a", found[0])
                 layout.guess(f"{kind}_b", found[1])
 
 
 def _check_order(table: pd.DataFrame, layout: Layout) -> None:
     """A column named position or order may tell which side a response was on, rather than when."""
-    if "order" not in layout.columns or "order" in layout.given or layout.is_paged:
+    if "order" not in layout.columns or layout.is_given("order") or layout.is_paged:
         return
     order = as_text(table[layout.columns["order"]])
     two_values = order.nunique() <= 2
     keys = {"rater", "dimension", "order"} | (set() if two_values else {"session"})
-    places = pd.DataFrame(
-        {name: as_text(table[own]).array for name, own in layout.columns.items() if name in keys}
-    )
+    places = texts_of(table, [own for name, own in layout.columns.items() if name in keys])
     if (two_values or "order" in layout.guessed) and (order != "").any() and places.duplicated().mean() > 0.5:
         layout.ignore("order", "repeats within a rater's work")
 
 
-def _check_dimension(table: pd.DataFrame, layout: Layout) -> None:
-    if (
-        "dimension" in layout.guessed
-        and as_text(table[layout.columns["dimension"]]).nunique() > MOST_DIMENSIONS
-    ):
-        layout.ignore("dimension", f"has over {MOST_DIMENSIONS} different values")
-
-
-def _find_date(table: pd.DataFrame, layout: Layout) -> None:
-    if "started" in layout.columns and "time" not in layout.off:
-        own = layout.columns.get("time")
-        if own is None or (names.stem(own) == "date" and not as_text(table[own]).str.contains(":").any()):
-            layout.guess("time", layout.columns.pop("started"))
-    dates = names.named(layout.free(table), ("date", "day", "work_date"))
-    if dates and "time" in layout.columns:
-        layout.date = dates[0]
-
-
-def _find_rationale(table: pd.DataFrame, layout: Layout) -> None:
-    for column in names.named(layout.free(table), names.synonyms("rationale")):
-        # Under another name, it may hold a code picked from a list.
-        is_text = names.stem(column) == "rationale" or any(" " in text for text in sample(table[column]))
-        if is_text and layout.is_open("rationale"):
-            layout.guess("rationale", column)
-
-
-def _find_unit(table: pd.DataFrame, layout: Layout) -> None:
-    """Experiments give a response time in seconds or in milliseconds, and nobody takes five minutes to react."""
-    if column := layout.columns.get("duration"):
-        layout.seconds = names.seconds_in_unit(column)
-        if names.key(column) in ("rt", "reactiontime") or (
-            names.key(column) == "responsetime" and "time" not in layout.columns
-        ):
-            usual = pd.to_numeric(pd.Series(sample(table[column])), errors="coerce").median()
-            if usual > _LONGEST_REACTION:
-                layout.seconds = 0.001
-                layout.other_guesses.append(f'Read "{column}" as milliseconds.')
+def listed(columns: Iterable[str]) -> str:
+    shown = [quoted(column)[1:-1] for column in columns if column not in RESERVED]
+    return ", ".join(shown[:40]) + (", ..." if len(shown) > 40 else "")

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from audit_helpers.errors import InputError
 
-Row = TypeVar("Row")
+Record = TypeVar("Record")
 
 MB = 1_000_000
 
@@ -22,7 +22,7 @@ BATCH_CHARACTERS = 64 * MB
 BATCH_CELLS = 2_000_000
 
 
-def batched(rows: Iterable[Row], characters: Callable[[Row], int], most: int) -> Iterator[list[Row]]:
+def batched(rows: Iterable[Record], characters: Callable[[Record], int], most: int) -> Iterator[list[Record]]:
     """Lists of `most` rows, or of fewer if they are long."""
     batch, size = [], 0
     for row in rows:
@@ -37,11 +37,13 @@ def batched(rows: Iterable[Row], characters: Callable[[Row], int], most: int) ->
 
 def check_columns(count: int) -> None:
     if count > COLUMNS:
-        raise InputError(
-            f"it has over {COLUMNS:,} columns or different keys, which is the limit.",
-            "Give each judgment a row, with the same names in every row.",
-            code="over_limit",
-        )
+        remedy = "Give each judgment a row, with the same names in every row."
+        raise exceeded(f"it has over {COLUMNS:,} columns or different keys", remedy)
+
+
+def exceeded(what: str, remedy: str = "") -> InputError:
+    """The error for something such as "it has over 5,000 columns"."""
+    return InputError(f"{what}, which is the limit.", remedy, code="over_limit")
 
 
 def check_keys(keys: Collection[str], records: Collection[Collection[str]]) -> None:
@@ -50,26 +52,8 @@ def check_keys(keys: Collection[str], records: Collection[Collection[str]]) -> N
     if any("\ud800" <= character <= "\udfff" for key in keys for character in key):
         raise InputError("a key holds half of a character.", "Export it again.", code="bad_json")
     if len(keys) > SPARSE_KEYS and sum(map(len, records)) < 0.02 * len(keys) * len(records):
-        raise InputError(
-            f"its records have over {SPARSE_KEYS:,} different keys and share few of them, which is the limit.",
-            "Use the same keys in every record, and give ids as values.",
-            code="over_limit",
-        )
-
-
-def unpacked_bytes(packed: int) -> int:
-    """The most that a gzip file of this size may expand to."""
-    return min(max(50 * MB, 200 * packed), FILE_BYTES)
-
-
-def workbook_bytes(packed: int) -> int:
-    """The most that an xlsx file of this size may expand to. Parsed XML takes far more memory than text."""
-    return min(max(10 * MB, 100 * packed), 4_000 * MB)
-
-
-def repeated_characters(packed: int) -> int:
-    """The most text that a Parquet or xlsx file of this size may hold, as both store a repeated text once."""
-    return min(max(1_000 * MB, 2_000 * packed), FILE_BYTES)
+        what = f"its records have over {SPARSE_KEYS:,} different keys and share few of them"
+        raise exceeded(what, "Use the same keys in every record, and give ids as values.")
 
 
 def check_judgments(count: int) -> None:

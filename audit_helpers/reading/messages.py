@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,32 +31,29 @@ class Texts:
 
 def read_texts(context: Sequence[tuple[str, pd.Series]], sides: Sequence[pd.Series], exact: bool) -> Texts:
     """`context` is the columns before the responses, each with who speaks in it. `sides` has up to two."""
-    cells = [column for _, column in context] + list(sides)
+    roles, cells = [role for role, _ in context], [column for _, column in context] + list(sides)
     given, may_be_chats = zip(*map(_as_given, cells), strict=True)
     by_turn = np.logical_or.reduce(may_be_chats)
     prompt = pd.Series("", index=cells[0].index, dtype="str")
-    for at, (role, _) in enumerate(context):
+    for at, role in enumerate(roles):
         if role == USER and at == len(context) - 1:
             prompt = given[at]
         else:
             by_turn |= (given[at] != "").to_numpy()
     texts = dict(zip(_NAMES, [prompt, *given[len(context) :]], strict=False))
-    as_came = {name + EXACT: column for name, column in texts.items()} if exact else {}
-    broken: dict[str, None] = {}
+    texts |= {name + EXACT: column for name, column in texts.items() if exact}
+    divided, broken = [], dict[str, None]()
     if by_turn.any():
-        roles = [role for role, _ in context]
-        said, written = [], []
         for row in zip(*(column[by_turn].tolist() for column in cells), strict=True):
-            divided = _divide(roles, row)
-            said.append(tuple(divided.texts))
-            if exact:
-                written.append(divided.as_it_came())
-            broken |= {str(cells[at].name): None for at, cell in enumerate(row) if _is_broken(cell, divided)}
-        for at, name in enumerate(texts):
-            texts[name] = _with_values(texts[name], by_turn, [each[at] for each in said])
-        for at, name in enumerate(as_came):
-            as_came[name] = _with_values(as_came[name], by_turn, [each[at] for each in written])
-    return Texts({name: _for_scoring(column) for name, column in texts.items()} | as_came, list(broken))
+            divided.append(_divide(roles, row, exact))
+            for column, cell in zip(cells, row, strict=True):
+                if type(cell) is str and cell in divided[-1] and _LIST_OF_MESSAGES.match(cell):
+                    broken[str(column.name)] = None
+        for name, values in zip(texts, zip(*divided, strict=True), strict=True):
+            whole = texts[name].to_numpy(dtype=object, copy=True)
+            whole[by_turn] = np.fromiter(values, dtype=object, count=len(values))
+            texts[name] = pd.Series(whole, prompt.index, object)
+    return Texts(texts | {name: _for_scoring(texts[name]) for name in _NAMES if name in texts}, list(broken))
 
 
 def prompts(cells: pd.Series) -> pd.Series:
@@ -68,11 +66,6 @@ def responses(cells: pd.Series) -> pd.Series:
     return read_texts([], [cells], exact=False).columns["response_a"].rename(cells.name)
 
 
-def questions(cells: pd.Series) -> pd.Series:
-    """What the user said in each cell that holds a conversation; else empty."""
-    return read_texts([], [cells], exact=False).columns["prompt"]
-
-
 def as_messages(exact: str | list[dict[str, Any]], role: str) -> list[dict[str, Any]]:
     """An exact text as a list of messages. `role` is who speaks if it is a string."""
     if not isinstance(exact, str):
@@ -81,59 +74,47 @@ def as_messages(exact: str | list[dict[str, Any]], role: str) -> list[dict[str, 
     return [turn.as_message() for turn in turns]
 
 
-@dataclass(slots=True)
-class _Divided:
-    prompt: list[Turn]
-    sides: list[list[Turn]]
-    texts: list[str]
-    """The prompt and each response, for scoring."""
-    prompt_text: str | None = None
-    """The prompt's cell, if it was a string."""
-
-    def as_it_came(self) -> list[Any]:
-        """Strings for one plain question and its answers; otherwise lists of messages."""
-        prompt, *sides = ([turn.as_message() for turn in turns] for turns in (self.prompt, *self.sides))
-        if not (_is_plain(prompt, USER) and all(_is_plain(side, MODEL) for side in sides)):
-            return [prompt, *sides]
-        strings = [messages[0]["content"] if messages else "" for messages in (prompt, *sides)]
-        return [self.prompt_text or strings[0], *strings[1:]]
-
-
-def _is_broken(cell: Any, divided: _Divided) -> bool:
-    return type(cell) is str and cell in divided.texts and _LIST_OF_MESSAGES.match(cell) is not None
-
-
 def _is_plain(messages: list[dict[str, Any]], role: str) -> bool:
     if len(messages) != 1:
         return not messages
     return len(messages[0]) == 2 and messages[0]["role"] == role and isinstance(messages[0]["content"], str)
 
 
-def _divide(roles: list[str], row: Sequence[Any]) -> _Divided:
-    """What the sides share at the start is the prompt. The model's turns after that are the responses."""
+def _divide(roles: list[str], row: Sequence[Any], exact: bool) -> list[Any]:
+    """The prompt and each response for scoring; with `exact`, then each as it came.
+
+    What the sides share at the start is the prompt. The model's turns after that are the responses.
+    """
     before, cells = row[: len(roles)], row[len(roles) :]
-    if by_turn := _a_list_each(before, cells):
-        context, sides = _context(roles[:-1], before[:-1]), by_turn
+    if sides := _a_list_each(before, cells):
+        context = _context(roles[:-1], before[:-1])
     else:
         context = _context(roles, before)
         sides = _sides(cells, context)
         context = _before_the_reply(context, sides)
-    sides = [_up_to_last_reply(side) for side in sides]
-    if len(sides) == 2:
-        sides = _without_own_system_turns(*sides)
+    for side in sides:
+        if replies := [at for at, turn in enumerate(side) if turn.role == MODEL]:
+            del side[replies[-1] + 1 :]
+    # A system prompt that only one side had is part of that model, and not of what the rater was shown.
+    first = [side[0] for side in sides if side]
+    if len(first) == 2 and SYSTEM in (first[0].role, first[1].role) and not _same(*first):
+        sides = [[turn for turn in side if turn.role != SYSTEM] for side in sides]
     shared = _shared_start(sides)
     prompt = _not_repeated(context, sides) + (sides[0][:shared] if sides else [])
     rest = [side[shared:] for side in sides]
-    asked = prompt
-    if len(rest) == 1:
-        asked = prompt + [turn for turn in rest[0] if turn.role == USER]
-    texts = [_joined(asked), *(_joined([turn for turn in side if turn.role == MODEL]) for side in rest)]
-    is_transcript = len(before) == 1 and not shared and chats.read_transcript(before[0]) is not None
-    return _Divided(prompt, rest, texts, before[0] if is_transcript else None)
-
-
-def _joined(turns: list[Turn]) -> str:
-    return "\n\n".join([turn.text for turn in turns if turn.text])
+    asked = prompt + [turn for turn in rest[0] if turn.role == USER] if len(rest) == 1 else prompt
+    scored = [asked, *([turn for turn in side if turn.role == MODEL] for side in rest)]
+    texts = ["\n\n".join([turn.text for turn in turns if turn.text]) for turns in scored]
+    if not exact:
+        return texts
+    written = [[turn.as_message() for turn in turns] for turns in (prompt, *rest)]
+    if not all(map(_is_plain, written, (USER, MODEL, MODEL))):
+        return [*texts, *written]
+    # One plain question and its answers are strings.
+    strings = [messages[0]["content"] if messages else "" for messages in written]
+    if len(before) == 1 and not shared and chats.read_transcript(before[0]):
+        strings[0] = before[0]
+    return [*texts, *strings]
 
 
 def _context(roles: Sequence[str], cells: Sequence[Any]) -> list[Turn]:
@@ -175,14 +156,7 @@ def _a_list_each(before: Sequence[Any], cells: Sequence[Any]) -> list[list[Turn]
     answered = [as_list(cell) for cell in cells]
     if any(len(texts) != len(asked) or isinstance(texts[0], chats.NESTED) for texts in answered):
         return []
-    return [
-        [
-            Turn(role, cell_text(text))
-            for exchange in zip(asked, answers, strict=True)
-            for role, text in zip((USER, MODEL), exchange, strict=True)
-        ]
-        for answers in answered
-    ]
+    return [chats.in_turn(chain(*zip(asked, answers, strict=True))) for answers in answered]
 
 
 def _sides(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
@@ -208,55 +182,32 @@ def _whole_chats(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
         asked = {turn for turn in _said(context) if turn[0] == USER}
         if found and asked and asked.isdisjoint(_said(found[0])):
             return []
-    if len(found) == len(cells) == 2 and found[0][0] == found[1][0]:
-        return found
-    if len(found) == len(cells) == 1 and not _not_repeated(context, found):
-        return found
-    return []
-
-
-def _up_to_last_reply(side: list[Turn]) -> list[Turn]:
-    end = len(side)
-    while end and side[end - 1].role != MODEL:
-        end -= 1
-    return side[:end] or side
-
-
-def _without_own_system_turns(a: list[Turn], b: list[Turn]) -> list[list[Turn]]:
-    """A system prompt that only one side had is part of that model, and not of what the rater was shown."""
-    if not a or not b or SYSTEM not in (a[0].role, b[0].role) or _same(a[0], b[0]):
-        return [a, b]
-    return [[turn for turn in side if turn.role != SYSTEM] for side in (a, b)]
+    if len(found) == len(cells) == 2:
+        return found if found[0][0] == found[1][0] else []
+    return found if len(found) == len(cells) and not _not_repeated(context, found) else []
 
 
 def _same(one: Turn, other: Turn) -> bool:
     """But for the spaces and quotation marks that saving a file may change."""
-    return one.role == other.role and (one.text == other.text or _as_typed(one.text) == _as_typed(other.text))
-
-
-def _as_typed(text: str) -> list[str]:
-    return unicodedata.normalize("NFC", text).translate(_STRAIGHT).split()
+    if one.role != other.role or one.text == other.text:
+        return one.role == other.role
+    a, b = (unicodedata.normalize("NFC", turn.text).translate(_STRAIGHT).split() for turn in (one, other))
+    return a == b
 
 
 def _shared_start(sides: list[list[Turn]]) -> int:
     """How many turns open every side. A side's last reply is never among them."""
-    if not sides:
-        return 0
-    shared, last = 0, min(map(len, sides)) - 1
-    for turns in zip(*sides, strict=False):
-        if turns[0].role == MODEL and (len(sides) == 1 or shared == last):
-            break
-        if not _same(turns[0], turns[-1]):
-            break
-        shared += 1
-    return shared
+    shortest = min(map(len, sides), default=0)
+    for at, turns in enumerate(zip(*sides, strict=False)):
+        is_the_reply = turns[0].role == MODEL and (len(sides) == 1 or at == shortest - 1)
+        if is_the_reply or not _same(turns[0], turns[-1]):
+            return at
+    return shortest
 
 
 def _not_repeated(context: list[Turn], sides: list[list[Turn]]) -> list[Turn]:
     """The context, without what the sides hold as well."""
-    if not context or not sides:
-        return context
-    asked = [text for role, text in _said(sides[0]) if role == USER and text]
+    asked = [text for role, text in _said(sides[0]) if role == USER and text] if context and sides else []
     if not asked:
         return context
     held = set(_said(sides[0]))
@@ -282,12 +233,6 @@ def _as_given(cells: pd.Series) -> tuple[pd.Series, np.ndarray]:
     rows = np.flatnonzero(np.isin(data.take(np.append(0, ends[:-1]), mode="clip"), list(chats.FIRST_BYTES)))
     nested[rows] |= texts.iloc[rows].str.match(chats.MAY_BE_A_CHAT).to_numpy(dtype=bool)
     return texts, nested
-
-
-def _with_values(column: pd.Series, where: np.ndarray, values: list[Any]) -> pd.Series:
-    cells = column.to_numpy(dtype=object, copy=True)
-    cells[where] = np.fromiter(values, dtype=object, count=len(values))
-    return pd.Series(cells, index=column.index, name=column.name, dtype=object)
 
 
 def _for_scoring(cells: pd.Series) -> pd.Series:

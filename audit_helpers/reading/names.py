@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 from audit_helpers.settings import PLAIN_COLUMNS, Settings
 
@@ -55,78 +54,8 @@ _SIDE_STEMS = {
     "style": "style",
 }
 SIDES = (("a", "b"), ("left", "right"), ("first", "second"), ("0", "1"), ("1", "2"))
-WEAK_RATERS = (
-    "user",
-    "user_id",
-    "username",
-    "reviewer",
-    "reviewer_id",
-    "coder",
-    "voter",
-    "subject",
-    "subject_id",
-    "email",
-)
-WEAK_CHOICES = ("label", "answer", "decision", "result", "verdict", "rating", "response", "chosen", "outcome")
-RATINGS = (
-    *("rating", "score", "stars", "star_rating", "user_rating", "human_rating", "human_score"),
-    *("rating_value", "likert", "thumbs", "thumb", "thumbs_up"),
-)
-WEAK_ITEMS = ("id", "task_id", "task", "hit_id", "question_id", "example_id", "sample_id", "record_id")
-CONVERSATIONS = (
-    *("conversation", "conversations", "messages", "history", "chat", "chat_history", "conversation_history"),
-    *("message_history", "dialogue", "dialog", "transcript", "turns"),
-    *("previous_turns", "prior_turns", "previous_messages", "dialogue_history", "dialog_history"),
-)
-SEVERAL_RESPONSES: tuple[str, ...] = (
-    "responses",
-    "completions",
-    "answers",
-    "outputs",
-    "summaries",
-    "replies",
-    "generations",
-)
-SEVERAL_RESPONSES += ("candidates", "options", "choices", "alternatives", "texts")
-PLURALS = ("scores", "ratings", "models", "ids", "positions")
-_RANKING_WORDS = {"rank", "ranks", "ranking", "rankings", "ranked", "place", "placement"}
-WORST_WORDS = {"worst", "worse", "loser", "losing", "rejected", "down", "dislike", "disliked", "downvote"}
-_PICK_WORDS = {
-    *("best", "better", "winner", "wins", "win", "won", "choice", "chosen", "pick", "picked", "selected"),
-    *(
-        "selection",
-        "preferred",
-        "preference",
-        "pref",
-        "vote",
-        "label",
-        "favorite",
-        "favourite",
-        "worst",
-        "loser",
-    ),
-}
-ANSWER_WORDS = {
-    *_RANKING_WORDS,
-    *_PICK_WORDS - WORST_WORDS,
-    *("answer", "rating", "score", "value", "order", "final", "overall", "is", "id", "ids", "index", "idx"),
-    *("indices", "model", "models", "response", "responses", "completion", "candidate", "option", "output"),
-}
-"""The words of a column's name that do not say what its answers are about."""
-DISPLAY_ORDERS = ("display_order", "presentation_order", "presented_order", "shown_order", "order_shown")
-NOBODY = (
-    *("anonymous", "anon", "anonymous_user", "unknown", "guest"),
-    *("none", "null", "nan", "n/a", "undefined"),
-)
-"""What tools write in place of a rater's id."""
-_QUALITIES = (
-    *("overall", "help", "harm", "safe", "honest", "truth", "accura", "correctness", "factual", "empath"),
-    *("tone", "coheren", "fluen", "relevan", "quality", "clarity", "concis", "complete", "acceptable"),
-    *("satisf", "useful", "interest", "engag", "natural", "verbos", "grade", "likert", "thumb"),
-)
-
 _NAMED_OBJECTS = (*_RATERS.split(), "user", "reviewer", "model", "team", "session")
-_UNITS = {
+SECONDS_IN = {
     **dict.fromkeys(("s", "sec", "secs", "seconds", "utc"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 0.001),
     **dict.fromkeys(("min", "mins", "minutes"), 60.0),
@@ -156,7 +85,7 @@ def stem(name: str) -> str:
     parts = words(re.sub(r"(?<=\S)\s*\([^()]*\)$", "", last))
     if outer and key(last) in ("id", "name", "email") and key(outer[-1]) in _NAMED_OBJECTS:
         parts = [key(outer[-1]), *parts]
-    if len(parts) > 1 and parts[-1] in _UNITS and parts[:-1] != ["time"]:
+    if len(parts) > 1 and parts[-1] in SECONDS_IN and parts[:-1] != ["time"]:
         parts = parts[:-2] if parts[-2] == "in" else parts[:-1]
     return "".join(parts)
 
@@ -164,22 +93,9 @@ def stem(name: str) -> str:
 @lru_cache(maxsize=8192)
 def steps(name: str) -> list[str]:
     """The parts of a path such as scores.tone or OUTPUT:tone. A question's own punctuation divides nothing."""
-    prefix = re.match(r"(?i)(answer\.|output:)(?=.)", name)
-    return (
-        [prefix[0][:-1], *steps(name[prefix.end() :])]
-        if prefix
-        else [name]
-        if " " in name
-        else re.split(r"\.(?=[^\W\d])", name)
-    )
-
-
-def seconds_in_unit(name: str) -> float:
-    return _UNITS.get(("", *words(name))[-1], 1.0)
-
-
-def synonyms(plain: str) -> list[str]:
-    return [key(name) for name in (plain, *_SYNONYMS.get(plain, "").split())]
+    if prefix := re.match(r"(?i)(answer\.|output:)(?=.)", name):
+        return [prefix[0][:-1], *steps(name[prefix.end() :])]
+    return [name] if " " in name else re.split(r"\.(?=[^\W\d])", name)
 
 
 def named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
@@ -199,18 +115,13 @@ def side_names(kind: str) -> list[tuple[str, str]]:
     ]
 
 
-def lone_names(kind: str) -> list[str]:
-    """The names for a two-sided column in a log that shows one response, such as completion."""
-    return _SIDE_STEMS[kind].split()
-
-
 def is_ranking(column: str) -> bool:
     return not _RANKING_WORDS.isdisjoint(words(column))
 
 
 def is_placing(column: str) -> bool:
     """Whether it is named for a ranking or a pick."""
-    return is_ranking(column) or not _PICK_WORDS.isdisjoint(words(column))
+    return is_ranking(column) or not {*_PICK_WORDS, "worst", "loser"}.isdisjoint(words(column))
 
 
 def subject(column: str) -> frozenset[str]:
@@ -247,25 +158,11 @@ def find(columns: Iterable[str], name: str) -> str | None:
     return None
 
 
-_TEXT_NAMES = frozenset(
-    [
-        *synonyms("prompt"),
-        *map(key, (*lone_names("response"), *CONVERSATIONS, "chosen", "rejected", "reference")),
-    ]
-    + [name for pair in side_names("response") for name in pair]
-)
-_KNOWN = frozenset(
-    [name for plain in PLAIN_COLUMNS for name in synonyms(plain)]
-    + [name for kind in _SIDE_STEMS for pair in side_names(kind) for name in pair]
-    + [key(name) for name in (*WEAK_RATERS, *WEAK_CHOICES, *WEAK_ITEMS, "shift_start", "shift_end")]
-)
-
-
 def is_known(name: str) -> bool:
     return key(name) in _KNOWN
 
 
-def header_score(cells: Sequence[Any], settings: Settings) -> int:
+def header_score(cells: Sequence[object], settings: Settings) -> int:
     """How many different known column names a row holds."""
     mapped = {stem(name) for name in settings.columns.values() if name}
     stems = {stem(cell) for cell in cells[:500] if isinstance(cell, str) and 0 < len(cell) < 100}
@@ -276,3 +173,56 @@ def as_a_spreadsheet_saves(name: str) -> str:
     """An id that looks like a whole number loses its leading zeros and its ".0"."""
     number = re.fullmatch(r"0*([0-9]+)(?:\.0+)?", name)
     return number[1] if number else name
+
+
+def keys(names: str) -> tuple[str, ...]:
+    """The key of each of the names, which spaces divide."""
+    return tuple(map(key, names.split()))
+
+
+def synonyms(plain: str) -> tuple[str, ...]:
+    return keys(f"{plain} {_SYNONYMS.get(plain, '')}")
+
+
+# A weak name is that of such a column in some logs, and of something else in others.
+RATERS, CHOICES = synonyms("rater"), synonyms("choice")
+WEAK_RATERS = keys("user user_id username reviewer reviewer_id coder voter subject subject_id email")
+WEAK_CHOICES = keys("label answer decision result verdict rating response chosen outcome")
+WEAK_ITEMS = keys("id task_id task hit_id question_id example_id sample_id record_id")
+PEOPLE, VOTES, ITEMS = RATERS + WEAK_RATERS, CHOICES + WEAK_CHOICES, synonyms("item") + WEAK_ITEMS
+RESPONSES, MODELS = keys(_SIDE_STEMS["response"]), keys(_SIDE_STEMS["model"])
+RATINGS = keys(
+    "rating score stars star_rating user_rating human_rating human_score rating_value likert thumbs thumb thumbs_up"
+)
+CONVERSATIONS = keys(
+    "conversation conversations messages history chat chat_history conversation_history message_history dialogue "
+    "dialog transcript turns previous_turns prior_turns previous_messages dialogue_history dialog_history"
+)
+SEVERAL_RESPONSES = keys(
+    "responses completions answers outputs summaries replies generations candidates options choices "
+    "alternatives texts"
+)
+PLURALS = keys("scores ratings models ids positions")
+DISPLAY_ORDERS = keys("display_order presentation_order presented_order shown_order order_shown")
+NOBODY = (*words("anonymous anon unknown guest none null nan undefined"), "anonymous_user", "n/a")
+"""What tools write in place of a rater's id."""
+WORST_WORDS = set(words("worst worse loser losing rejected down dislike disliked downvote"))
+_RANKING_WORDS = set(words("rank ranks ranking rankings ranked place placement"))
+_PICK_WORDS = words(
+    "best better winner wins win won choice chosen pick picked selected selection preferred preference pref vote "
+    "label favorite favourite"
+)
+ANSWER_WORDS = _RANKING_WORDS.union(
+    _PICK_WORDS,
+    words("answer rating score value order final overall is id ids index idx indices model models"),
+    words("response responses completion candidate option output"),
+)
+"""The words of a column's name that do not say what its answers are about."""
+_QUALITIES = words(
+    "overall help harm safe honest truth accura correctness factual empath tone coheren fluen relevan quality "
+    "clarity concis complete acceptable satisf useful interest engag natural verbos grade likert thumb"
+)
+_TEXT_NAMES = {*synonyms("prompt"), *RESPONSES, *CONVERSATIONS, "chosen", "rejected", "reference"}
+_TEXT_NAMES.update(*side_names("response"))
+_KNOWN = {*PEOPLE, *VOTES, *ITEMS, *keys("shift_start shift_end")}
+_KNOWN.update(*map(synonyms, PLAIN_COLUMNS), *(pair for kind in _SIDE_STEMS for pair in side_names(kind)))

@@ -6,7 +6,7 @@ projections leave out missing values, so a response without a score would get th
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
@@ -16,7 +16,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from audit_helpers.errors import InputError
 from audit_helpers.reading import limits, names
 from audit_helpers.reading.cells import as_list, as_object, first_cell, from_json, is_blank
 
@@ -81,9 +80,8 @@ class Members:
             return self
         cells = self.cells.drop(columns=[new, *children(old, self.cells.columns)], errors="ignore")
         sources = {name: own for name, own in self.sources.items() if name not in (old, new)}
-        return replace(
-            self, cells=cells.rename(columns={old: new}), sources=sources | {new: (*self.sources[old], old)}
-        )
+        sources[new] = (*self.sources[old], old)
+        return replace(self, cells=cells.rename(columns={old: new}), sources=sources)
 
     def filled(self) -> Self:
         """Without the members that hold nothing, as when a form's last page is short."""
@@ -92,20 +90,15 @@ class Members:
         return replace(self, cells=cells, labels=self.labels[kept], parent=self.parent[kept])
 
 
-def families(columns: Iterable[str]) -> list[Family]:
-    """Every family among the columns. One with two labels in its name, such as output1_a, is in two."""
-    return _families(tuple(columns))
-
-
 @lru_cache(maxsize=64)
-def _families(columns: tuple[str, ...]) -> list[Family]:
+def families(*columns: str) -> list[Family]:
+    """Every family among the columns. One with two labels in its name, such as output1_a, is in two."""
     alike: dict[tuple[str, str], tuple[str, dict[str, str]]] = {}
     for column in columns:
         for word in reversed(list(_WORD.finditer(column[:200]))):
             before, after = column[: word.start()], column[word.end() :]
-            _, members = alike.setdefault(
-                (names.key(before), names.key(after)), (f"{before}{{n}}{after}", {})
-            )
+            ends = names.key(before), names.key(after)
+            _, members = alike.setdefault(ends, (f"{before}{{n}}{after}", {}))
             members.setdefault(str(int(word[0])) if word[0].isdigit() else word[0].lower(), column)
     found = []
     for path, members in alike.values():
@@ -124,10 +117,8 @@ def family_at(path: str, columns: Iterable[str]) -> Family | None:
         return None
     ends = [own for own in columns if own.lower().startswith(before) and own.lower().endswith(after[0])]
     if "*" not in path:
-        return next(
-            (replace(own, path=path) for own in families(ends) if names.key(own.path) == names.key(path)),
-            None,
-        )
+        found = [own for own in families(*ends) if names.key(own.path) == names.key(path)]
+        return replace(found[0], path=path) if found else None
     members = {
         own[len(before) : len(own) - len(after[0])].lower().lstrip("0") or "0": own
         for own in ends
@@ -194,25 +185,14 @@ def follow(table: pd.DataFrame, paths: Iterable[str]) -> pd.DataFrame:
         head = path.partition("[]")[0]
         steps = [step for step in _STEP.split(head) if step]
         if len(steps) + path.count("[]") > limits.NESTING:
-            cause = f"a path is nested over {limits.NESTING} levels deep, which is the limit."
-            raise InputError(cause, code="over_limit")
+            raise limits.exceeded(f"a path is nested over {limits.NESTING} levels deep")
         if head not in table and len(steps) > 1 and (column := names.find(table.columns, steps[0])):
             cells = table[column].tolist()
             for step in steps[1:]:
-                cells = list(map(_inside(step), cells))
+                cells = [_inside(from_json(cell), step) for cell in cells]
             if any(cell is not None for cell in cells):
                 table = table.assign(**{head: objects(cells, table.index)})
     return table
-
-
-def _inside(step: str) -> Callable[[Any], Any]:
-    def inner(cell: Any) -> Any:
-        cell = from_json(cell)
-        if isinstance(cell, list) and step.isdecimal() and len(step) < 5:
-            return cell[int(step)] if int(step) < len(cell) else None
-        return cell.get(step) if isinstance(cell, dict) else None
-
-    return inner
 
 
 def objects(cells: list[Any], index: pd.Index | None = None) -> pd.Series:
@@ -223,3 +203,9 @@ def objects(cells: list[Any], index: pd.Index | None = None) -> pd.Series:
 def children(column: str, columns: Iterable[str]) -> list[str]:
     """The columns that `spread` made of this one."""
     return [other for other in columns if other.startswith(f"{column}.")]
+
+
+def _inside(cell: object, step: str) -> object:
+    if isinstance(cell, list) and step.isdecimal() and len(step) < 5:
+        return cell[int(step)] if int(step) < len(cell) else None
+    return cell.get(step) if isinstance(cell, dict) else None

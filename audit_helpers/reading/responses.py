@@ -4,16 +4,18 @@ import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading import contents, messages, names, paths, rankings, roles
+from audit_helpers.reading import contents, messages, names, paths, rankings
 from audit_helpers.reading.cells import (
     as_list,
     as_number,
+    as_object,
     cell_text,
     first_cell,
     from_json,
@@ -23,18 +25,18 @@ from audit_helpers.reading.cells import (
 )
 from audit_helpers.reading.chats import sample_chats
 from audit_helpers.reading.choices import Spellings
-from audit_helpers.reading.formats.base import REASON, RESERVED, Flat
-from audit_helpers.reading.layout import FORMS, SIDED, each_as
-from audit_helpers.reading.own_columns import style_columns
+from audit_helpers.reading.contents import holds_numbers, is_a_score, may_be_a_raters
+from audit_helpers.reading.formats.base import ANSWER, REASON, RESERVED, Flat
+from audit_helpers.reading.layout import FORMS, SIDED, each_as, style_columns
 from audit_helpers.reading.paths import Family, Members
-from audit_helpers.reading.rankings import UNPLACED, Coding, Placed
-from audit_helpers.reading.views import TEXT, as_pairs, as_rows
+from audit_helpers.reading.rankings import TEXT, UNPLACED, Coding, Placed, as_pairs, as_rows
 from audit_helpers.settings import Settings
 
 Unfold = Callable[[pd.DataFrame], Members]
 
-_TEXTS = (*names.lone_names("response"), "content", "body", "message", "messages", "html", "title")
+_TEXTS = (*names.RESPONSES, "content", "body", "message", "messages", "html", "title")
 _SHOWN = ("position", "display_position", "shown_position", "display_index", *names.DISPLAY_ORDERS)
+_ANSWERS = (*FORMS, "choice")
 _MOST_GRADES = 11
 
 
@@ -70,22 +72,24 @@ def _of_list(table: pd.DataFrame, column: str, text: str) -> Members:
 def _in_columns(flat: Flat, settings: Settings) -> Unfold | None:
     """Two responses with a choice between them are a pair already, and are left as they are."""
     table, mapped = flat.table, flat.paths
-    found = paths.families(table.columns)
-    sided = _mapped_sides(flat, settings)
+    found = paths.families(*table.columns)
+    # Each two columns that the settings name as side a's and side b's are a family, whatever they are called.
+    sides = {own[0]: own for own in style_columns(settings) if len(own) == 2}
+    sides |= {kind: [mapped.get(f"{kind}_{side}", "") for side in "ab"] for kind in (*SIDED, "score")}
+    sides = {name: [names.find(table.columns, own) or "" for own in two] for name, two in sides.items()}
+    sided = [Family(f"{name}{{n}}", {"a": a, "b": b}) for name, (a, b) in sides.items() if a and b]
     texts = _family_of_texts(flat, found, sided)
-    models = [own for own in found if names.named([own.name], names.lone_names("model"))]
-    placing = [
-        own for own in found if _form_of(own.name, table[own.first]) or own.path in map(mapped.get, FORMS)
-    ]
-    rated = [own for own in [*sided, *found] if own.name == "score" or _is_a_score(table, own, settings)]
+    models = [own for own in found if names.stem(own.name) in names.MODELS]
+    asked = list(map(mapped.get, FORMS))
+    placing = [own for own in found if _form_of(own.name, table[own.first]) or own.path in asked]
+    scores = {own.path: table[own.first].rename(own.name) for own in (*sided, *found)}
+    rated = [own for own in (*sided, *found) if own.name == "score" or is_a_score(scores[own.path], settings)]
     if texts is None and (mapped.get("response") or names.named(table, _TEXTS[:4])):
         rated = []  # they are several scores of one response
     lead = texts or next(iter(placing + models + rated), None)
     if lead is None or ("chosen" in lead.columns and names.has_responses(table.columns)):
         return None
-    choices = names.named(
-        table, (mapped.get("choice") or "choice", *names.synonyms("choice"), *names.WEAK_CHOICES)
-    )
+    choices = names.named(table, (mapped.get("choice") or "choice", *names.VOTES))
     choices = [own for own in choices if not names.is_ranking(own) and is_filled(table[own])]
     choices = [own for own in choices if not any(own in family.columns.values() for family in rated)]
     if len(lead.columns) > 2:
@@ -93,24 +97,12 @@ def _in_columns(flat: Flat, settings: Settings) -> Unfold | None:
         if is_mapped_pair and contents.strange_choices(table[choices[0]], Spellings({})) == set():
             return None
     elif "chosen" not in lead.columns and not {"response", "ranking", "rank"} & set(mapped):
-        is_chosen = choices and mapped.get("choice") != ""
         may_be_rated = (rated or texts) and not contents.choice_columns(table, Spellings(settings.choices))
-        is_rated = may_be_rated and any(contents.holds_numbers(table[own.first]) for own in (*found, *sided))
-        if is_chosen or not (
-            placing or is_rated or mapped.get("choice") == "" or any(map(names.is_ranking, table))
-        ):
+        is_rated = may_be_rated and any(map(holds_numbers, scores.values()))
+        is_placed = placing or is_rated or any(map(names.is_ranking, table))
+        if mapped.get("choice") != "" and (choices or not is_placed):
             return None
     return partial(_of_families, lead=lead, sided=sided, text=texts.name if texts else "")
-
-
-def _mapped_sides(flat: Flat, settings: Settings) -> list[Family]:
-    """Each two columns that the settings name as side a's and side b's, whatever they are called."""
-    sides = {own[0]: own for own in style_columns(settings) if len(own) == 2}
-    sides |= {kind: [flat.paths.get(f"{kind}_{side}", "") for side in "ab"] for kind in (*SIDED, "score")}
-    found = {name: [names.find(flat.table.columns, own) or "" for own in two] for name, two in sides.items()}
-    return [
-        Family(f"{name}{{n}}", dict(zip("ab", two, strict=True))) for name, two in found.items() if all(two)
-    ]
 
 
 def _family_of_texts(flat: Flat, found: list[Family], sided: list[Family]) -> Family | None:
@@ -118,9 +110,7 @@ def _family_of_texts(flat: Flat, found: list[Family], sided: list[Family]) -> Fa
         return paths.family_at(path, flat.table.columns)
     for pair in [own for own in sided if own.name == TEXT]:
         return next((own for own in found if [*own.columns.values()][:2] == [*pair.columns.values()]), pair)
-    named = [
-        own for name in _TEXTS for own in found if names.stem(own.name).removesuffix("s") == names.key(name)
-    ]
+    named = [own for name in _TEXTS for own in found if names.stem(own.name).removesuffix("s") == name]
     if any(map(names.is_placing, flat.table.columns)) and not names.has_responses(flat.table.columns):
         several = [own for own in found if len(own.columns) > 2 and not names.is_text(own.name)]
         named += [own for own in several if holds_prose(flat.table[own.first]) and not own.is_numbered]
@@ -134,13 +124,9 @@ def _holds_texts(cells: pd.Series, flat: Flat) -> bool:
     return any(map(names.is_placing, flat.table.columns)) or not contents.holds_answers(cells, Spellings({}))
 
 
-def _is_a_score(table: pd.DataFrame, family: Family, settings: Settings) -> bool:
-    return contents.is_a_score(table[family.first].rename(family.name), settings)
-
-
 def _of_families(table: pd.DataFrame, lead: Family, sided: list[Family], text: str) -> Members:
     """A later batch may have more responses, or more that is known of them."""
-    found = paths.families(table.columns)
+    found = paths.families(*table.columns)
     lead = next((own for own in found if own.path == lead.path and own.first == lead.first), lead)
     group = [own for own in found if set(own.columns) <= set(lead.columns)]
     if len(lead.columns) == 2:
@@ -150,9 +136,7 @@ def _of_families(table: pd.DataFrame, lead: Family, sided: list[Family], text: s
     members = paths.of_families(table, [lead, *group]).renamed(text, TEXT)
     if "chosen" in lead.columns:
         won, lost = (from_json(first_cell(table[own])) for own in lead.columns.values())
-        if (
-            isinstance(won, str) and isinstance(lost, list) and isinstance(lost[0], str)
-        ):  # several were rejected
+        if isinstance(won, str) and isinstance(lost, list) and isinstance(lost[0], str):  # several lost
             cells = members.cells.assign(**{TEXT: members.cells[TEXT].map(from_json)}).explode(TEXT)
             labels, parent = members.labels[cells.index], members.parent[cells.index]
             members = replace(members, cells=cells.reset_index(drop=True), labels=labels, parent=parent)
@@ -163,8 +147,8 @@ def _of_families(table: pd.DataFrame, lead: Family, sided: list[Family], text: s
 def _form_of(name: str, cells: pd.Series) -> str | None:
     """Whether a column of the responses holds each one's rank, or a flag on the one that was picked."""
     if names.is_ranking(name):
-        return "rank" if contents.holds_numbers(cells) else None
-    is_pick = (names.is_placing(name) and not names.subject(name)) or roles.role_of(name)
+        return "rank" if holds_numbers(cells) else None
+    is_pick = (names.is_placing(name) and not names.subject(name)) or contents.role_of(name)
     return "best" if is_pick and is_filled(cells) and rankings.are_flags(cells) else None
 
 
@@ -180,14 +164,13 @@ class Tasks:
     def __call__(self, flat: Flat) -> Flat:
         responses = _with_keyed_columns(self.unfold(flat.table))
         shown = self._order_shown(responses)
-        answers = self._answers_of_tasks(flat, responses) | _answers_in(responses, flat)
-        mapped = {
-            responses.column(path): name for name, path in flat.paths.items() if name in (*FORMS, "choice")
-        }
+        mapped = {responses.column(path): name for name, path in flat.paths.items() if name in _ANSWERS}
+        answers = self._answers_of_tasks(flat, responses) | _answers_in(responses, mapped)
+        mapped = {responses.column(path): name for name, path in flat.paths.items() if name in _ANSWERS}
         answers, notes = _one_for_each_subject(answers, mapped)
-        own = tuple(name for name in answers if contents.may_be_a_raters(name) or name in mapped)
+        own = tuple(name for name in answers if may_be_a_raters(name) or name in mapped)
         if self._are_rated is None:
-            is_asked = flat.given.get("rating") and not any(map(flat.given.get, (*FORMS, "choice")))
+            is_asked = flat.given.get("rating") and not any(map(flat.given.get, _ANSWERS))
             self._are_rated = bool(is_asked) or (not own and self._is_rated(flat, responses))
         if TEXT in responses.cells:
             source = next(own for own in responses.sources[TEXT] if own != "{n}")
@@ -197,15 +180,12 @@ class Tasks:
         if self._are_rated:
             for name in responses.cells.columns.intersection(list(styles)):
                 responses = responses.renamed(name, styles[name][0])
+            responses.rest[ANSWER] = np.arange(len(responses.rest))
             rows = as_rows(replace(flat, shared=(*flat.shared, *responses.rest)), responses.filled())
             return replace(rows, questions=self._scores(responses))
-        flat = replace(
-            flat,
-            questions=own,
-            shared=(*flat.shared, *notes),
-            notes=(*flat.notes, *notes.values()),
-            sides_recorded=flat.sides_recorded and "chosen" not in responses.labels[:1],
-        )
+        sides_recorded = flat.sides_recorded and "chosen" not in responses.labels[:1]
+        flat = replace(flat, shared=(*flat.shared, *notes), notes=(*flat.notes, *notes.values()))
+        flat = replace(flat, questions=own, sides_recorded=sides_recorded)
         return as_pairs(flat, responses, answers, shown, styles)
 
     def _order_shown(self, responses: Members) -> np.ndarray | None:
@@ -213,7 +193,7 @@ class Tasks:
             # An order that depends on the texts alone, so that it tells nothing of the choice.
             return np.array([zlib.crc32(text.encode()) for text in messages.responses(responses.cells[TEXT])])
         for column in names.named(responses.cells, _SHOWN):
-            if contents.holds_numbers(responses.cells[column]):
+            if holds_numbers(responses.cells[column]):
                 return as_number(responses.cells.pop(column)).to_numpy()
         for column in names.named(responses.rest, names.DISPLAY_ORDERS):
             if placed := self._placed(responses, column, "ranking"):
@@ -227,10 +207,10 @@ class Tasks:
         found = {}
         for column in responses.rest.columns.difference([*RESERVED, *flat.shared], sort=False):
             name = mapped.get(column)
-            is_asked = name in (*FORMS, "choice", *roles.ROLES) or column in (flat.answers or ())
-            may_answer = names.is_placing(column) or names.is_quality(column) or roles.role_of(column)
+            is_asked = name in (*_ANSWERS, *contents.ROLES) or column in (flat.answers or ())
+            may_answer = names.is_placing(column) or names.is_quality(column) or contents.role_of(column)
             if is_asked or (may_answer and not name and "second" not in names.words(column)):
-                must = name in (*FORMS, "choice") or names.stem(column) in ("ranking", "best")
+                must = name in _ANSWERS or names.stem(column) in ("ranking", "best")
                 found[column] = self._placed(responses, column, name if name in FORMS else None, must)
         return {column: placed for column, placed in found.items() if placed}
 
@@ -240,65 +220,51 @@ class Tasks:
             cells = cells.astype(object).where(responses.rest[REASON].fillna("") == "", None)
         if column not in self._codings and is_filled(cells) and not contents.holds_objects(cells):
             # A pre-label or a review is written as the answers are.
-            like = next(iter(self._codings.values()), None) if roles.role_of(column) else None
+            like = next(iter(self._codings.values()), None) if contents.role_of(column) else None
             if coding := rankings.find_coding(responses, cells, form, like, spellings, must):
                 self._codings[column] = coding
         coding = self._codings.get(column)
         return rankings.from_answers(responses, cells, coding, spellings) if coding else None
 
     def _scores(self, responses: Members) -> tuple[str, ...]:
-        own = [name for name in responses.cells if name != TEXT and not roles.role_of(name)]
-        return tuple(
-            name for name in own if contents.is_a_score(responses.cells[name], self.settings, any_name=True)
-        )
+        own = [name for name in responses.cells if name != TEXT and not contents.role_of(name)]
+        return tuple(name for name in own if is_a_score(responses.cells[name], self.settings, any_name=True))
 
     def _is_rated(self, flat: Flat, responses: Members) -> bool:
         """For responses that no answer places. Of two, some column may still hold a choice."""
         rest = responses.rest.drop(columns=[*RESERVED, *flat.shared], errors="ignore")
+        choice = flat.paths.get("choice")
         is_rated = bool(self._scores(responses) or flat.paths.get("rating") or flat.paths.get("score_a"))
-        placing = [
-            own
-            for own in rest
-            if not (
-                names.is_text(own) or contents.holds_numbers(rest[own]) or rest[own].astype(str).nunique() < 2
-            )
-            and contents.may_be_a_raters(own.replace("order", ""))
-            and self._placed(responses, own, "ranking")
-        ]
-        doubts = placing + [own for own in rest if _may_say_who_won(rest[own])]
-        if is_rated and not flat.paths.get("choice") and (not doubts or "choice" in flat.paths):
+        placing, doubts = [], []
+        for own, cells in rest.items():
+            may_name = not (names.is_text(own) or holds_numbers(cells)) and len(set(sample(cells))) > 1
+            may_name &= may_be_a_raters(own.replace("order", ""))
+            if may_name and self._placed(responses, own, "ranking"):
+                placing.append(own)
+            inner = as_object((as_list(first_cell(cells)) or [None])[0])
+            is_graded = names.is_quality(own) or names.stem(own) in names.RATINGS
+            is_graded &= len(set(sample(cells))) <= _MOST_GRADES
+            is_placing = any(map(names.is_placing, [own, *map(str, inner)]))
+            if may_be_a_raters(own) and is_filled(cells) and (is_placing or is_graded):
+                doubts.append(own)
+        doubts = placing + doubts
+        if is_rated and not choice and (not doubts or choice == ""):
             return True
-        if np.bincount(responses.parent).max(initial=0) == 2:
-            choices = contents.choice_columns(rest, Spellings(self.settings.choices))
-            if (
-                not is_rated
-                or choices
-                or flat.paths.get("choice")
-                or names.named(rest, names.synonyms("choice"))
-            ):
-                return False
-        raise InputError(
-            f'each response has a rating, but "{doubts[0]}" may say which of them won.'
-            if is_rated and doubts
-            else "each row has several responses, but no ranking, pick or rating of them was found.",
-            "Name it with --map ranking=COLUMN, --map best=COLUMN or --map rating=PATH.",
-            code="many_responses",
-            readings=[*each_as("ranking", placing), *each_as("choice", [*doubts[:1], ""])],
+        choices = contents.choice_columns(rest, Spellings(self.settings.choices)) + names.named(
+            rest, names.CHOICES
         )
+        if np.bincount(responses.parent).max(initial=0) == 2 and (not is_rated or choices or choice):
+            return False
+        cause = "each row has several responses, but no ranking, pick or rating of them was found."
+        if is_rated and doubts:
+            cause = f'each response has a rating, but "{doubts[0]}" may say which of them won.'
+        remedy = "Name it with --map ranking=COLUMN, --map best=COLUMN or --map rating=PATH."
+        readings = each_as("ranking", placing) + each_as("choice", [*doubts[:1], ""])
+        raise InputError(cause, remedy, code="many_responses", readings=readings)
 
 
-def _may_say_who_won(cells: pd.Series) -> bool:
-    name, first = str(cells.name), (as_list(first_cell(cells)) or [None])[0]
-    if not contents.may_be_a_raters(name) or not is_filled(cells):
-        return False
-    is_graded = names.is_quality(name) or names.named([name], names.RATINGS)
-    is_placing = any(map(names.is_placing, [name, *(map(str, first) if isinstance(first, dict) else ())]))
-    return is_placing or bool(is_graded and len(set(sample(cells))) <= _MOST_GRADES)
-
-
-def _answers_in(responses: Members, flat: Flat) -> dict[str, Placed]:
+def _answers_in(responses: Members, mapped: Mapping[str, str]) -> dict[str, Placed]:
     """Take out of the responses each column of ranks or flags. As choices, they are called ranking or winner."""
-    mapped = {responses.column(path): name for name, path in flat.paths.items() if name in (*FORMS, "choice")}
     ties = [own for own in responses.rest if names.subject(own) == {"tie"}]
     found = {}
     for column in list(responses.cells.columns):
@@ -321,21 +287,17 @@ def _one_for_each_subject(
     found: dict[str, Placed], mapped: Mapping[str, str]
 ) -> tuple[dict[str, Placed], dict[str, str]]:
     """The user's column, else a ranking, else a pick; and a note on each other. A best and a worst are one answer."""
-
-    def is_worst(name: str) -> bool:
-        return mapped.get(name) == "worst" or not names.WORST_WORDS.isdisjoint(names.words(name))
-
+    worst = {name for name in found if names.WORST_WORDS & {mapped.get(name), *names.words(name)}}
     first: dict[frozenset[str], str] = {}
-    kept: dict[str, Placed] = {}
-    notes = {}
-    for name in sorted(found, key=lambda own: (own not in mapped, is_worst(own), found[own].is_pick)):
+    kept, notes = dict[str, Placed](), dict[str, str]()
+    for name in sorted(found, key=lambda own: (own not in mapped, own in worst, found[own].is_pick)):
         other = first.setdefault(frozenset() if name in mapped else names.subject(name), name)
-        if other != name and is_worst(name) and kept[other].is_pick:
+        if other != name and name in worst and kept[other].is_pick:
             places = np.where(kept[other].places == UNPLACED, -found[name].places, kept[other].places)
             kept[other] = replace(kept[other], places=places)
             notes[name] = f'"{other}" and "{name}" were read together, as the best and the worst.'
         elif other != name and (
-            other in mapped or found[name].is_pick > kept[other].is_pick or is_worst(name)
+            other in mapped or name in worst or found[name].is_pick > kept[other].is_pick
         ):
             notes[name] = f'"{name}" was not read, since "{other}" holds the answers.'
         else:
@@ -354,9 +316,14 @@ def _with_keyed_columns(responses: Members) -> Members:
         if isinstance(first, dict) or isinstance(first[0], dict):
             values = _by_name(rest[column], responses)
         else:
-            is_answer = names.is_placing(column) or "order" in names.words(column) or roles.role_of(column)
+            is_answer = names.is_placing(column) or "order" in names.words(column) or contents.role_of(column)
             is_score = not is_answer and not isinstance(first[0], str)
-            values = _in_turn(rest[column], responses) if name != column or is_score else None
+            lists = list(map(as_list, rest[column]))
+            sizes = np.bincount(responses.parent, minlength=len(rest))
+            values = None
+            if (name != column or is_score) and (sizes >= list(map(len, lists))).all():
+                padded = (own + [None] * (size - len(own)) for own, size in zip(lists, sizes, strict=True))
+                values = list(chain.from_iterable(padded))
         if values is not None:
             added = paths.spread(pd.DataFrame({name: paths.objects(values)}))
             cells = cells.assign(**dict(added.items()))
@@ -364,16 +331,6 @@ def _with_keyed_columns(responses: Members) -> Members:
             rest = rest.drop(columns=[column, *paths.children(column, rest.columns)])
     spread = [own for own in cells if own != TEXT and paths.children(own, cells.columns)]
     return replace(responses, cells=cells.drop(columns=spread), rest=rest.copy(deep=False))
-
-
-def _in_turn(cells: pd.Series, responses: Members) -> list[Any] | None:
-    values = []
-    for cell, size in zip(cells.tolist(), np.bincount(responses.parent, minlength=len(cells)), strict=True):
-        listed = as_list(cell)
-        if len(listed) > size:
-            return None
-        values += listed + [None] * (size - len(listed))
-    return values
 
 
 def _by_name(cells: pd.Series, responses: Members) -> list[Any] | None:
@@ -390,13 +347,10 @@ def _by_name(cells: pd.Series, responses: Members) -> list[Any] | None:
     return None
 
 
-def _entries(cell: Any) -> dict[str, Any]:
-    cell = from_json(cell)
-    if isinstance(cell, dict):
-        return {cell_text(name).casefold(): value for name, value in cell.items() if value is not None}
-    entries = {}
-    for each in cell if isinstance(cell, list) else ():
-        key = next((key for key in (*rankings.IDS, "model") if isinstance(each, dict) and key in each), None)
+def _entries(cell: object) -> dict[str, object]:
+    entries = {name: value for name, value in as_object(cell).items() if value is not None}
+    for each in map(as_object, as_list(cell)):
+        key = next((key for key in (*rankings.IDS, "model") if key in each), None)
         if key is not None and len(each) > 1:
-            entries[cell_text(each[key]).casefold()] = {name: each[name] for name in each if name != key}
-    return entries
+            entries[cell_text(each[key])] = {name: each[name] for name in each if name != key}
+    return {cell_text(name).casefold(): value for name, value in entries.items()}

@@ -2,45 +2,41 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 
 import numpy as np
 import pandas as pd
 
-from audit_helpers.reading import keys, limits, names, roles, sides
+from audit_helpers.reading import choices, contents, limits, messages, names
 from audit_helpers.reading.cells import (
     MISSING,
     BadCell,
-    as_count,
     as_number,
+    as_plain_numbers,
     as_seconds,
     as_text,
+    hash_texts,
+    holds_prose,
     is_blank,
     refuse_first,
+    sample,
+    side_by_side,
 )
 from audit_helpers.reading.chats import USER
-from audit_helpers.reading.choices import (
-    STRENGTHS,
-    Spellings,
-    kind_of_winner,
-    named_side,
-    strength_of,
-    unknown_choice,
-)
-from audit_helpers.reading.formats.base import FOLLOWS, IDENTITY, PART, REASON, UNMOVED
-from audit_helpers.reading.layout import Layout, each_as, listed
+from audit_helpers.reading.choices import STRENGTHS
+from audit_helpers.reading.contents import is_a_style
+from audit_helpers.reading.duplicates import HASHED_TEXTS, item_keys, item_names, with_keys
+from audit_helpers.reading.formats.base import ANSWER, IDENTITY, PART, REASON, UNMOVED
+from audit_helpers.reading.layout import Layout, asked_columns, each_as, listed
 from audit_helpers.reading.messages import read_texts
-from audit_helpers.reading.own_columns import own_columns
-from audit_helpers.reading.rating_scales import read_ratings
-from audit_helpers.reading.result import OVERALL
-from audit_helpers.reading.scales import as_measure
-from audit_helpers.reading.sides import HASHED as HASHED
+from audit_helpers.reading.result import HASHED, OVERALL, OWN
+from audit_helpers.reading.shown import as_seen
 from audit_helpers.reading.text_bytes import as_bytes, to_arrow
-from audit_helpers.settings import Settings
+from audit_helpers.reading.times import with_date
 
-LABELS = (
-    *("session", "item", "model_a", "model_b", "team", "shift"),
-    *("language", "group", "timezone", "simulated"),
-)
+LABELS = ("session", "team", "shift", "language", "group", "timezone", "simulated")
+NAMES = ("item", "model_a", "model_b")
+_SCORE = r"[-+]?[0-9]{0,15}\.?[0-9]{1,20}([eE][-+]?[0-9]{1,2})?"
 SCORES = ("order", "authenticity_a", "authenticity_b", "style_a", "style_b")
 _STATUSES = {
     names.key(status): reason
@@ -59,7 +55,12 @@ _STATUSES = {
 }
 """Why a row with each status is set aside. An overturned answer is still the rater's."""
 _REASONS = {"blank": "no answer", "skip": "skipped", "apart": "not compared"}
+_LONGEST_REACTION = 300
 _SKIP_FLAGS = ("skipped", "is_skipped", "was_skipped", "was_cancelled", "deleted", "is_deleted")
+LONG_TEXT = 100
+"""The mean number of characters above which a column is kept only when the texts are."""
+_GROUPS = ("team", "shift", "language", "group")
+_NOT_CARRIED = ("shift", "timezone", "started")
 
 
 @dataclass
@@ -80,9 +81,7 @@ class Tally:
         self.raters |= other.raters
 
 
-def plain_rows(
-    table: pd.DataFrame, layout: Layout, settings: Settings, tally: Tally, for_writing: bool
-) -> pd.DataFrame:
+def plain_rows(table: pd.DataFrame, layout: Layout, tally: Tally, for_writing: bool) -> pd.DataFrame:
     """A row per kept judgment and dimension, with times still as text. The index is the file's row.
 
     `for_writing` adds the texts as they came, and the user's columns of long texts.
@@ -90,174 +89,139 @@ def plain_rows(
     expected = {*layout.columns.values(), *layout.choices.values(), *layout.roles.values(), *layout.context}
     expected.update(layout.item_columns, *layout.scores.values())
     table = table.assign(**dict.fromkeys(expected - set(table.columns)))
-    spellings = Spellings(settings.choices, layout.response_columns())
-    table = _set_aside_whole_rows(table, layout, spellings, tally)
+    table = _set_aside_whole_rows(table, layout, tally)
     shown = _shown(table, layout, for_writing)
-    work = _about_the_work(table, layout, settings)
-    own = own_columns(table, layout, settings, with_long=for_writing)
-    theirs = pd.DataFrame({name: own[name].array for name in own}, index=table.index)
-    shared = pd.concat([shown, work, theirs], axis=1)
+    work = _about_the_work(table, layout) | _own_columns(table, layout, with_long=for_writing)
+    shared = pd.concat([shown, side_by_side(work, table.index)], axis=1)
     others = table[layout.free(table) + [own for name, own in layout.columns.items() if name == "rationale"]]
-    shared = keys.with_keys(shared, others)
+    shared = with_keys(shared, others)
     if PART in table:  # two items of one record are no duplicates, even if they are alike
         shared["_pair"] += table[PART].to_numpy(dtype="uint64")
-    if FOLLOWS in table:
-        shared["_answer"] = np.cumsum(~_follows(table))
     parts = []
-    for name, column in layout.choices.items():
-        answers = _read(table[column], shown, spellings, layout)
-        if layout.strength in table:
-            answers = _with_strength(answers, table[layout.strength])
-        answers = answers.assign(**_scores(table, name, layout), dimension=_dimension(table, name, layout))
-        for role in roles.ROLES:
-            if (name, role) in layout.roles:
-                answers = answers.assign(**_of_a_role(role, table, name, answers, shown, spellings, layout))
-        parts.append(_answered(shared, answers, _follows(table), tally))
+    for dimension in layout.choices:
+        answers = _answers(table, dimension, shown, layout)
+        reason = answers.pop("reason")
+        reason = reason.mask(reason.isna() & (shared["rater"] == ""), "no rater")
+        rows = shared.assign(**{name: answers[name].array for name in answers})
+        if (aside := reason.notna().to_numpy()).any():
+            counted = aside & (_is_counted(table, layout) | (reason == _REASONS["apart"]).to_numpy())
+            tally.counts.update(zip(rows["dimension"][counted], reason[counted], strict=True))
+            skipped = rows[(reason == "skipped").to_numpy()]
+            tally.skips.update(zip(skipped["rater"], skipped["_item"].tolist(), strict=True))
+        parts.append(rows[~aside] if aside.any() else rows)
     rows = pd.concat(parts)
-    return sides.as_seen(rows, layout, settings) if "swapped" in rows else rows
+    return as_seen(rows, layout) if "swapped" in rows else rows
 
 
-def _follows(table: pd.DataFrame) -> np.ndarray:
-    return table[FOLLOWS].eq(True).to_numpy() if FOLLOWS in table else np.zeros(len(table), dtype=bool)
+def _is_counted(table: pd.DataFrame, layout: Layout) -> np.ndarray:
+    """A ranking that is set aside counts once."""
+    if ANSWER not in table or layout.kind == "ratings":
+        return np.ones(len(table), dtype=bool)
+    return (~table[ANSWER].duplicated() | table[ANSWER].isna()).to_numpy()
 
 
-def _read(cells: pd.Series, shown: pd.DataFrame, spellings: Spellings, layout: Layout) -> pd.DataFrame:
+def _answers(table: pd.DataFrame, dimension: str, shown: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """One dimension's answers, with the scores, gold, pre-label and review that stand beside them."""
+    answers = _read(table[layout.choices[dimension]], shown, layout)
+    if layout.strength in table:
+        texts = as_text(table[layout.strength])
+        given = (
+            texts.map({text: choices.strength_of(text) for text in texts.unique()}).astype(float).to_numpy()
+        )
+        signed = np.sign(answers["_strength"]) * given
+        answers["_strength"] = signed.where(signed.notna(), answers["_strength"].array)
+    for name, column in zip(("score_a", "score_b"), layout.scores.get(dimension, ()), strict=False):
+        texts = as_text(table[column]).str.replace(",", ".")  # a cell such as "not sure" is no score
+        answers[name] = as_number(texts.where(texts.str.fullmatch(_SCORE), "")).array
+    asked = layout.columns.get("dimension")
+    answers["dimension"] = as_text(table[asked]).replace("", OVERALL).array if asked else dimension
+    answer = answers.columns[0]
+    for role in [role for role in contents.ROLES if (dimension, role) in layout.roles]:
+        cells = as_text(table[layout.roles[dimension, role]])
+        if role == "gold" and cells.str.lower().isin(["true", "false", "yes", "no", *MISSING]).all():
+            if "attention_check" not in layout.columns:  # it marks the gold questions, and answers none
+                answers["attention_check"] = as_number(cells).array
+            continue
+        stands = contents.approved(table, str(cells.name)) & (role == "review")
+        try:
+            read = _read(cells.mask(stands, ""), shown, layout)
+            theirs = read[answer].where(read["reason"].isna())
+            answers[role] = theirs.mask(stands, answers[answer].array).array
+        except BadCell as error:
+            if role not in layout.guessed:
+                raise BadCell(error.row, error.cause, readings=each_as(role, [""])) from None
+            layout.ignore(role, "does not hold answers")
+            del layout.roles[dimension, role]
+    return answers
+
+
+def _read(cells: pd.Series, shown: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """`rating`, or `choice` and its signed `_strength`; and the `reason` why a cell is neither."""
+    answers, column, spellings = as_text(cells), str(cells.name), layout.spellings
     if layout.kind == "ratings":
-        return read_ratings(cells, spellings)
-    codes, meanings = _meanings(as_text(cells), shown, spellings, layout).factorize()
-    if cells.name in layout.reversed:
-        meanings = [own.translate(str.maketrans("ab", "ba")) if own in STRENGTHS else own for own in meanings]
-    columns = {
-        "choice": pd.array([meaning.rstrip("123") for meaning in meanings], dtype="str").take(codes),
-        "_strength": np.array([STRENGTHS.get(meaning, np.nan) for meaning in meanings], dtype=float)[codes],
-        "reason": pd.array([_REASONS.get(meaning) for meaning in meanings], dtype="str").take(codes),
-    }
-    return pd.DataFrame(columns, index=cells.index)
-
-
-def _meanings(answers: pd.Series, shown: pd.DataFrame, spellings: Spellings, layout: Layout) -> pd.Series:
-    """Some logs name the winning model, or repeat the winning text."""
+        return choices.read_ratings(answers, spellings)
     meaning = spellings.meanings(answers)
-    column = str(answers.name)
+    # Some logs name the winning model, or repeat the winning text.
     if column not in layout.winners and meaning.ne("blank").any():
-        layout.winners[column] = kind_of_winner(answers, meaning, shown, spellings, "best" in layout.given)
+        layout.winners[column] = choices.kind_of_winner(
+            answers, meaning, shown, spellings, layout.is_given("best")
+        )
     for kind in ("model", "response"):
         by_name = layout.winners.get(column) == kind
         if f"{kind}_a" in shown and (by_name or meaning.isna().any()):
-            named = named_side(answers, shown, kind)
+            named = choices.named_side(answers, shown, kind)
             meaning = named.fillna(meaning) if by_name else meaning.fillna(named)
     if meaning.isna().any():
-        maybe_rating = not {"response_a", "model_a"} & set(shown.columns) and "choice" not in layout.given
-        raise unknown_choice(answers, meaning.isna(), maybe_rating)
-    return meaning
+        maybe_rating = not {"response_a", "model_a"} & set(shown.columns) and not layout.is_given("choice")
+        raise choices.unknown_choice(answers, meaning.isna(), maybe_rating)
+    codes, meanings = meaning.factorize()
+    if column in layout.reversed:
+        meanings = [own.translate(str.maketrans("ab", "ba")) if own in STRENGTHS else own for own in meanings]
+    read = [(own.rstrip("123"), STRENGTHS.get(own), _REASONS.get(own)) for own in meanings]
+    types = {"choice": "str", "_strength": "float", "reason": "str"}
+    return pd.DataFrame(read, columns=list(types)).astype(types).take(codes).set_axis(cells.index)
 
 
-def _with_strength(answers: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:
-    texts = as_text(cells)
-    given = texts.map({text: strength_of(text) for text in texts.unique()}).astype(float).to_numpy()
-    signed = np.sign(answers["_strength"]) * given
-    return answers.assign(_strength=np.where(np.isnan(given), answers["_strength"], signed))
-
-
-def _of_a_role(
-    role: str,
-    table: pd.DataFrame,
-    dimension: str,
-    answers: pd.DataFrame,
-    shown: pd.DataFrame,
-    spellings: Spellings,
-    layout: Layout,
-) -> dict[str, pd.Series]:
-    """The gold, the pre-label or the review, coded as the rater's answer is."""
-    cells, answer = as_text(table[layout.roles[dimension, role]]), answers.columns[0]
-    if role == "gold" and cells.str.lower().isin(["true", "false", "yes", "no", *MISSING]).all():
-        # It marks the gold questions, rather than answering them.
-        return {} if "attention_check" in layout.columns else {"attention_check": as_number(cells)}
-    stands = roles.approved(table, str(cells.name)) & (role == "review")
-    try:
-        read = _read(cells.mask(stands, ""), shown, spellings, layout)
-    except BadCell as error:
-        if role not in layout.guessed:
-            raise BadCell(error.row, error.cause, readings=each_as(role, [""])) from None
-        layout.ignore(role, "does not hold answers")
-        del layout.roles[dimension, role]
-        return {}
-    return {role: read[answer].where(read["reason"].isna()).mask(stands, answers[answer].array)}
-
-
-def _dimension(table: pd.DataFrame, name: str, layout: Layout) -> pd.Series:
-    if "dimension" in layout.columns:
-        return as_text(table[layout.columns["dimension"]]).replace("", OVERALL)
-    return pd.Series(name, index=table.index, dtype="str")
-
-
-def _answered(shared: pd.DataFrame, answers: pd.DataFrame, follows: np.ndarray, tally: Tally) -> pd.DataFrame:
-    reason = answers.pop("reason")
-    reason = reason.mask(reason.isna() & (shared["rater"] == ""), "no rater")
-    aside = reason.notna().to_numpy()
-    rows = shared.assign(**{name: answers[name].array for name in answers})
-    if not aside.any():
-        return rows
-    # A ranking that is set aside counts once.
-    counted = aside & (~follows | (reason == _REASONS["apart"]).to_numpy())
-    tally.counts.update(zip(answers["dimension"][counted], reason[counted], strict=True))
-    skipped = (reason == "skipped").to_numpy()
-    tally.skips.update(zip(rows["rater"][skipped], rows["_item"][skipped].tolist(), strict=True))
-    return rows[~aside]
-
-
-def _set_aside_whole_rows(
-    table: pd.DataFrame, layout: Layout, spellings: Spellings, tally: Tally
-) -> pd.DataFrame:
+def _set_aside_whole_rows(table: pd.DataFrame, layout: Layout, tally: Tally) -> pd.DataFrame:
     raters = as_text(table[layout.columns["rater"]])
     tally.raters.update(raters.unique().tolist())
     reason = as_text(table[REASON]) if REASON in table else pd.Series("", index=table.index, dtype="str")
     if "status" in layout.columns:
-        reason = reason.mask(reason == "", _by_status(table, reason == "", layout, spellings).array)
-    for column in names.named(layout.free(table), _SKIP_FLAGS):
+        reason = reason.mask(reason == "", _by_status(table, reason == "", layout).array)
+    for column in layout.free(table, _SKIP_FLAGS):
         reason = reason.mask(as_text(table[column]).str.lower().isin(["true", "1", "yes"]), "skipped")
-    if spellings.declared("rejected") == "keep":  # however the tool or the status says so
+    if layout.spellings.declared("rejected") == "keep":  # however the tool or the status says so
         reason = reason.mask(reason == "rejected", "")
     aside = (reason != "").to_numpy()
     if not aside.any():
         return table
-    counted = aside & ~_follows(table)
-    dimensions: list[str | None] = [None for _ in range(counted.sum())]
-    if "dimension" in layout.columns:
-        dimensions = [name or None for name in as_text(table[layout.columns["dimension"]][counted])]
-    tally.counts.update(zip(dimensions, reason[counted], strict=True))
+    counted = aside & _is_counted(table, layout)
+    asked = layout.columns.get("dimension")
+    dimensions = [name or None for name in as_text(table[asked][counted])] if asked else repeat(None)
+    tally.counts.update(zip(dimensions, reason[counted], strict=False))
     if IDENTITY in table:
         tally.rejected.update(as_text(table[IDENTITY][(reason == "rejected").to_numpy()]))
     if (skipped := (reason == "skipped").to_numpy()).any():
-        items = keys.item_keys(_shown(table[skipped], layout, exact=False))
+        items = item_keys(_shown(table[skipped], layout, exact=False))
         tally.skips.update(zip(raters[skipped], items.tolist(), strict=True))
     return table[~aside]
 
 
-def _by_status(table: pd.DataFrame, is_open: pd.Series, layout: Layout, spellings: Spellings) -> pd.Series:
+def _by_status(table: pd.DataFrame, is_open: pd.Series, layout: Layout) -> pd.Series:
     """Why each row's status sets it aside. One that is not known is asked about, unless every row has it."""
-    statuses = as_text(table[layout.columns["status"]])
-    declared = {"keep": "", "skip": "skipped"}
-    known = {
-        own: declared.get(
-            spellings.declared(own) or "", _STATUSES.get(names.key(names.fold(own))) if names.key(own) else ""
-        )
-        for own in statuses.unique()
-    }
+    statuses, declared = as_text(table[layout.columns["status"]]), {"keep": "", "skip": "skipped"}
+    known = {}
+    for own in statuses.unique():
+        usual = _STATUSES.get(names.key(names.fold(own))) if names.key(own) else ""
+        known[own] = declared.get(layout.spellings.declared(own) or "", usual)
     reasons = statuses.map(known).astype("str")
     has_answer = ~np.logical_and.reduce([is_blank(table[own]) for own in layout.choices.values()])
-    unknown = reasons.isna() & is_open.to_numpy() & has_answer
-    if len(known) > 1:
-        asked = statuses[unknown.to_numpy()].unique()[:10]
-        refuse_first(
-            unknown,
-            statuses,
-            "and it is not known whether such a row is a rater's finished answer.",
-            f"Say --choice STATUS=keep or --choice STATUS=skip for each of: {listed(asked)}.",
-            code="unknown_status",
-            readings=[{"choices": dict.fromkeys(asked, meaning)} for meaning in declared],
-        )
+    unknown = reasons.isna().to_numpy() & is_open.to_numpy() & has_answer & (len(known) > 1)
+    asked = statuses[unknown].unique()[:10]
+    problem = "and it is not known whether such a row is a rater's finished answer."
+    remedy = f"Say --choice STATUS=keep or --choice STATUS=skip for each of: {listed(asked)}."
+    readings = [{"choices": dict.fromkeys(asked, meaning)} for meaning in declared]
+    refuse_first(unknown, statuses, problem, remedy, code="unknown_status", readings=readings)
     for (_, role), column in layout.roles.items():
         if role == "review":  # a reviewer who gives an answer overturns the rater's, which stays the judgment
             reasons = reasons.mask((reasons == "rejected").to_numpy() & ~is_blank(table[column]), "")
@@ -265,13 +229,11 @@ def _by_status(table: pd.DataFrame, is_open: pd.Series, layout: Layout, spelling
 
 
 def _shown(table: pd.DataFrame, layout: Layout, exact: bool) -> pd.DataFrame:
-    """What the rater was shown: the texts, and the names of the item and its models."""
+    """What the rater was shown: the texts with their hashes, and the names of the item and its models."""
     own = {name: table[column] for name, column in layout.sided().items()}
-    plain: dict[str, pd.Series] = {
-        name: as_text(own[name]) for name in ("item", "model_a", "model_b") if name in own
-    }
+    plain: dict[str, pd.Series] = {name: as_text(own[name]) for name in NAMES if name in own}
     if layout.item_columns:
-        plain["item"] = keys.item_names(table[layout.item_columns])
+        plain["item"] = item_names(table[layout.item_columns])
     context = [(role, table[column]) for column, role in layout.context.items()]
     if "prompt" in own:
         context.append((USER, own["prompt"]))
@@ -285,82 +247,95 @@ def _shown(table: pd.DataFrame, layout: Layout, exact: bool) -> pd.DataFrame:
             for column in texts.broken
         ]
     if "reference" in own:
-        plain["reference"] = read_texts([], [own["reference"]], exact=False).columns["response_a"]
-    for name in names.TEXTS:
-        if name in plain:
-            _refuse_long_text(plain[name].rename(own[name].name if name in own else name))
-    rows = pd.DataFrame(
-        {name: _values(plain[name]) for name in sorted(plain)}, index=pd.RangeIndex(len(table))
-    )
-    return keys.with_text_hashes(rows.set_axis(table.index))
+        plain["reference"] = messages.responses(own["reference"])
+    for name in plain.keys() & set(names.TEXTS):
+        # Counting bytes is quick, and no text has more characters than bytes.
+        if np.diff(as_bytes(to_arrow(plain[name]))[1], prepend=0).max(initial=0) > limits.FIELD_CHARACTERS:
+            cells = plain[name].rename(layout.sided().get(name, name))
+            problem = f"which is over the limit of {limits.FIELD_CHARACTERS // limits.MB} MB a field."
+            refuse_first(cells.str.len() > limits.FIELD_CHARACTERS, cells, problem)
+    # Hashing is much of the cost of a long text, so it is done once.
+    hashes = {name + HASHED: hash_texts(plain[name]) for name in HASHED_TEXTS if name in plain}
+    return side_by_side(dict(sorted(plain.items())), table.index).assign(**hashes)
 
 
-def _values(column: pd.Series) -> pd.Series:
-    return column.reset_index(drop=True)
-
-
-def _refuse_long_text(texts: pd.Series) -> None:
-    longest_in_bytes = np.diff(as_bytes(to_arrow(texts))[1], prepend=0).max(initial=0)
-    if longest_in_bytes > limits.FIELD_CHARACTERS:
-        problem = f"which is over the limit of {limits.FIELD_CHARACTERS // limits.MB} MB a field."
-        refuse_first(texts.str.len() > limits.FIELD_CHARACTERS, texts, problem)
-
-
-def _about_the_work(table: pd.DataFrame, layout: Layout, settings: Settings) -> pd.DataFrame:
+def _about_the_work(table: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]:
     own = {name: table[column] for name, column in layout.sided().items()}
-    texts = {"rater", "time", "started", "rationale", *LABELS} - {"item", "model_a", "model_b"}
-    plain = {name: as_text(own[name]) for name in texts if name in own}
-    if layout.date is not None and layout.date in table:
-        for name in {"time", "started"} & set(plain):
-            plain[name] = with_date(plain[name], as_text(table[layout.date]))
+    own |= {name: table[name] for name in (IDENTITY, UNMOVED) if name in table}
+    texts = ("rater", "time", "started", "rationale", IDENTITY, UNMOVED, *LABELS)
+    plain = {name: as_text(own[name]) for name in texts if name in own} | dict(table.filter([ANSWER]))
+    for name in {"time", "started"} & set(plain) if layout.date in table else ():
+        plain[name] = with_date(plain[name], as_text(table[layout.date]))
     for name in (*SCORES, "duration", "attention_check", *names.MEASURES):
-        if name in own and (numbers := _numbers(name, own[name], layout, settings)) is not None:
+        if name in own and (numbers := _numbers(name, own[name], layout)) is not None:
             plain[name] = numbers
     if (kinds := layout.columns.get("machine", layout.kind_of_rater)) in table:
-        plain |= dict(roles.machine_marks(table[kinds]))
+        plain |= dict(contents.machine_marks(table[kinds]))
         plain["rater"] = plain["rater"].mask(plain["machine"] & (plain["rater"] == ""), as_text(table[kinds]))
-    if "swapped" in own:
-        plain["swapped"] = sides.as_flags(own["swapped"])
-    for name in (IDENTITY, UNMOVED):
-        if name in table:
-            plain[name] = as_text(table[name])
-    return pd.DataFrame({name: plain[name].array for name in sorted(plain)}, index=table.index)
+    if "swapped" in own:  # true, or the order shown, as in "b" or "BA"
+        flags = as_text(own["swapped"]).str.replace(r"[^\w.-]", "", regex=True)
+        flags = as_number(flags, words={"a": 0, "ab": 0, "b": 1, "ba": 1}).fillna(0)
+        refuse_first(~flags.isin([0, 1]), own["swapped"], "but must be true where b was first, else false.")
+        plain["swapped"] = flags == 1
+    return dict(sorted(plain.items()))
 
 
-def with_date(clocks: pd.Series, dates: pd.Series) -> pd.Series:
-    """Put the date before each time that has none."""
-    bare = clocks.str.match(r"\d\d?:\d\d(:[\d.,]+)?\s*([AaPp]\.?[Mm]\.?)?\s*(Z|[A-Z]{3,4}|[+-][\d:]+)?$")
-    return clocks.mask(bare, dates.str.replace(r"[T ]00:00:00$", "", regex=True) + " " + clocks)
-
-
-def _scores(table: pd.DataFrame, dimension: str, layout: Layout) -> dict[str, np.ndarray]:
-    """A cell that is no number, such as "not sure", is no score."""
-    if dimension not in layout.scores:
-        return {}
-    scores = {}
-    for name, column in zip(("score_a", "score_b"), layout.scores[dimension], strict=True):
-        texts = as_text(table[column]).str.replace(",", ".")
-        numbers = texts.where(
-            texts.str.fullmatch(r"[-+]?[0-9]{0,15}\.?[0-9]{1,20}([eE][-+]?[0-9]{1,2})?"), ""
-        )
-        scores[name] = as_number(numbers).to_numpy()
-    return scores
-
-
-def _numbers(name: str, cells: pd.Series, layout: Layout, settings: Settings) -> pd.Series | None:
+def _numbers(name: str, cells: pd.Series, layout: Layout) -> pd.Series | None:
     try:
         if name == "duration":
+            layout.seconds = layout.seconds or _seconds_in_unit(cells, layout)
             seconds = as_seconds(cells, layout.seconds, layout.decimal_comma)
             return seconds.where(seconds >= 0)
-        if name in names.MEASURES:
-            return as_measure(cells, layout.decimal_comma)
-        return (as_count if name == "order" else as_number)(cells, layout.decimal_comma)
+        return as_plain_numbers(name, cells, layout.decimal_comma)
     except BadCell as error:
         name = name if name in layout.columns else name.removesuffix("_a")
-        if name in settings.columns or as_text(cells).str.fullmatch(r"[-+−\d.,: ]*\d ?[a-z]{0,3}").any():
-            without = each_as(name, [""])
-            raise BadCell(
-                error.row, str(error), "Correct it.", code="not_a_number", readings=without
-            ) from None
+        if layout.is_given(name) or as_text(cells).str.fullmatch(r"[-+−\d.,: ]*\d ?[a-z]{0,3}").any():
+            cause, without = f"{error} Correct it.", each_as(name, [""])
+            raise BadCell(error.row, cause, code="not_a_number", readings=without) from None
         layout.ignore(name, "holds no numbers")
         return None
+
+
+def _seconds_in_unit(cells: pd.Series, layout: Layout) -> float:
+    """Experiments give a response time in seconds or in milliseconds, and nobody takes five minutes to react."""
+    column = str(cells.name)
+    reactions = ("rt", "reactiontime", *(() if "time" in layout.columns else ["responsetime"]))
+    usual = pd.to_numeric(pd.Series(sample(cells)), errors="coerce").median()
+    if names.key(column) in reactions and usual > _LONGEST_REACTION:
+        layout.other_guesses.append(f'Read "{column}" as milliseconds.')
+        return 0.001
+    return names.SECONDS_IN.get(("", *names.words(column))[-1], 1.0)
+
+
+def _own_columns(table: pd.DataFrame, layout: Layout, with_long: bool) -> dict[str, pd.Series]:
+    """A batch's other columns, by their names in the judgments. `layout` learns which are long or unused."""
+    settings = layout.settings
+    asked = asked_columns(table.columns, settings)
+    free = layout.free(table)
+    # A column such as site stays under its own name too, though it was read as the team.
+    renamed = [
+        column
+        for name, column in layout.sided().items()
+        if (column in asked or name in _GROUPS)
+        and (names.key(column) != names.key(name) or name in _NOT_CARRIED)
+    ]
+    answers = [column for column in layout.choices.values() if column in asked]
+    scores = set(chain(*layout.scores.values()))
+    styles = chain(*(pair for pair, shared in layout.pairs(free).items() if is_a_style(shared, settings)))
+    used = {*asked, *scores, *styles, *layout.item_columns, layout.date, layout.strength}
+    layout.unused |= {own: None for own in free if own not in used and not is_a_style(own, settings)}
+    plain = scores & {"score_a", "score_b"}  # these are in the judgments already, under the same names
+    kept = {}
+    for column in dict.fromkeys([*(own for own in free if own not in plain), *renamed, *answers]):
+        cells, name = table[column], OWN + asked.get(column, column)
+        if cells.dtype.kind in "iufbM":
+            kept[name] = cells
+            continue
+        texts = sample(cells, 50)
+        if column not in asked and sum(map(len, texts)) > LONG_TEXT * len(texts):
+            layout.long.add(name)
+        if column in layout.unused and holds_prose(cells):
+            layout.prose.add(column)
+        if with_long or name not in layout.long:
+            kept[name] = as_text(cells)
+    return kept

@@ -7,25 +7,28 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import pandas as pd
 
-from audit_helpers.reading import contents, names, paths, roles
-from audit_helpers.reading.cells import as_list, as_text, first_cell, holds_prose, is_blank
+from audit_helpers.reading import contents, names, paths
+from audit_helpers.reading.cells import as_list, as_text, first_cell, holds_prose, is_blank, texts_of
 from audit_helpers.reading.chats import sample_chats
 from audit_helpers.reading.choices import Spellings
+from audit_helpers.reading.contents import holds_answers, holds_numbers, ratings_in
 from audit_helpers.reading.formats.base import RESERVED, Flat
-from audit_helpers.reading.paths import Family
+from audit_helpers.reading.paths import Family, Members
+from audit_helpers.reading.rankings import as_rows
 from audit_helpers.reading.responses import find_responses
-from audit_helpers.reading.views import as_rows
 from audit_helpers.settings import Settings
 
 Step = Callable[[Flat], Flat]
 
-_ANSWERS = (*names.synonyms("choice"), *names.WEAK_CHOICES, *names.RATINGS, "ranking")
-_IDS = (*names.synonyms("item"), *names.WEAK_ITEMS)
+_ANSWERS = (*names.VOTES, *names.RATINGS, "ranking")
 _LISTS_IN_LISTS = 4
 _FEWEST_QUESTIONS = 3
+_is_display_order = re.compile(r"(?:^|_)DO(?:_|$)|(?i:[ _]do[ _]q$)").search
+"""As Qualtrics marks the place at which each question was shown."""
 
 
 def find_steps(flat: Flat, settings: Settings) -> tuple[Flat, list[Step]]:
@@ -53,7 +56,7 @@ def _with_objects_spread(flat: Flat) -> Flat:
     table = flat.table
     if _raters_in(flat):
         for column in contents.lists(table):
-            if roles.role_of(column) and isinstance(as_list(first_cell(table[column]))[0], dict):
+            if contents.role_of(column) and isinstance(as_list(first_cell(table[column]))[0], dict):
                 last = [(as_list(cell) or [None])[-1] for cell in table[column].tolist()]
                 table = table.assign(**{column: paths.objects(last, table.index)})
     return replace(flat, table=paths.follow(paths.spread(table), flat.paths.values()))
@@ -65,15 +68,11 @@ def _without_objects(flat: Flat) -> Flat:
     parents = table.columns.intersection([own.rpartition(".")[0] for own in table.columns])
     if parents.empty:
         return flat
-    spent = [
-        own
-        for own in parents
-        if contents.holds_objects(table[own])
-        and not (own in mapped or names.is_text(own) or sample_chats(table[own]))
-    ]
+    spent = [own for own in parents if own not in mapped and not names.is_text(own)]
+    spent = [own for own in spent if contents.holds_objects(table[own]) and not sample_chats(table[own])]
     sided = {
         column: f"{family.name}_{label}"
-        for family in paths.families(table.columns)
+        for family in paths.families(*table.columns)
         if "{n}." in family.path and len(family.columns) == 2 and mapped.isdisjoint(family.columns.values())
         for label, column in family.columns.items()
         if f"{family.name}_{label}" not in table
@@ -85,7 +84,7 @@ def _raters_in(flat: Flat) -> list[str]:
     """The columns that may name who answered: the one that is mapped, if any is."""
     if path := flat.paths.get("rater"):
         return [own for own in [names.find(flat.table.columns, path)] if own]
-    return names.named(flat.table.columns, names.synonyms("rater"))
+    return names.named(flat.table.columns, names.RATERS)
 
 
 def _a_list_of_raters(flat: Flat, settings: Settings) -> Step | None:
@@ -97,9 +96,10 @@ def _a_list_of_raters(flat: Flat, settings: Settings) -> Step | None:
     if _raters_in(flat):
         return None
     lists = [own for own in contents.lists(table) if not sample_chats(table[own])]
-    inner = {own: _keys_within(table, own) for own in sorted(lists, key=lambda own: bool(roles.role_of(own)))}
+    lists.sort(key=lambda own: bool(contents.role_of(own)))
+    inner = {own: _keys_within(table, own) for own in lists}
     weak = () if names.named(table.columns, names.WEAK_RATERS) else names.WEAK_RATERS
-    for called in [[path]] if path else [names.synonyms("rater"), weak]:
+    for called in [[path]] if path else [names.RATERS, weak]:
         for column, keys in inner.items():
             if names.named(keys, called):
                 return partial(_unnested, column=column, by_raters=True)
@@ -123,55 +123,42 @@ def _a_list_of_answers(flat: Flat, settings: Settings) -> Step | None:
 
 def _keys_within(table: pd.DataFrame, column: str, depth: int = _LISTS_IN_LISTS) -> list[str]:
     """The keys of a list's elements, and of those in their own lists."""
-    cells = paths.of_list(table[[column]].dropna().iloc[: paths.SAMPLE], column).cells.drop(
-        columns=column, errors="ignore"
-    )
-    deeper = [
-        key for own in contents.lists(cells) if depth > 1 for key in _keys_within(cells, own, depth - 1)
-    ]
-    return [*cells.columns, *deeper]
+    cells = paths.of_list(table[[column]].dropna().iloc[: paths.SAMPLE], column).cells
+    cells = cells.drop(columns=column, errors="ignore")
+    deeper = [_keys_within(cells, own, depth - 1) for own in contents.lists(cells) if depth > 1]
+    return list(chain(cells.columns, *deeper))
 
 
 def _unnested(flat: Flat, column: str, by_raters: bool) -> Flat:
     members = paths.of_list(flat.table, column)
+    flat = _by_rater(flat, members) if by_raters else as_rows(flat, members, are_items=False)
+    return replace(flat, table=paths.follow(flat.table, flat.paths.values()))
+
+
+def _by_rater(flat: Flat, members: Members) -> Flat:
+    """A row for each of a task's raters. What they all share is none of their answers, nor the time of one."""
     flat = as_rows(flat, members, are_items=False)
-    flat = replace(flat, table=paths.follow(flat.table, flat.paths.values()))
-    return _with_own_answers(flat, members) if by_raters else flat
-
-
-def _with_own_answers(flat: Flat, members: paths.Members) -> Flat:
-    """What all of a task's raters share is none of their answers, nor the time of one."""
-    times = names.named(members.cells.columns, names.synonyms("time"))
+    time = dict(zip(["time"], names.named(members.cells.columns, names.synonyms("time")), strict=False))
     outer = flat.table.columns.difference([*members.cells.columns, *flat.given.values()], sort=False)
-    shared = [own for own in outer if roles.role_of(own) is None]
-    return replace(
-        flat, shared=tuple(shared), columns=dict(zip(["time"], times, strict=False)) | dict(flat.columns)
-    )
+    shared = tuple(own for own in outer if contents.role_of(own) is None)
+    return replace(flat, shared=shared, columns=time | dict(flat.columns))
 
 
 def _raters_in_columns(flat: Flat, settings: Settings) -> Step | None:
     """Such as annotator_1 and label_1, annotator_2 and label_2. Two responses may be numbered 1 and 2 as well."""
-    found = paths.families(flat.table.columns)
-    people = (*names.synonyms("rater"), *names.WEAK_RATERS)
-    lead = paths.family_at(flat.paths.get("rater", ""), flat.table.columns)
-    if lead is None and "rater" not in flat.paths:
-        lead = next((own for own in found if names.named([own.name], people)), None)
-        if lead is None or set(_raters_in(flat)) - set(lead.columns.values()):
-            return None
-    if lead is None:
+    found = paths.families(*flat.table.columns)
+    lead = next((own for own in found if names.stem(own.name) in names.PEOPLE), None)
+    if "rater" in flat.paths:
+        lead = paths.family_at(flat.paths["rater"], flat.table.columns)
+    if lead is None or ("rater" not in flat.paths and set(_raters_in(flat)) - set(lead.columns.values())):
         return None
-    group = [
-        own
-        for own in _alongside(lead, found)
-        if own is lead or not (names.is_text(own.name) and "{n}." not in own.path)
-        if own is lead or not names.named([own.name], names.lone_names("model"))
-    ]
+    beside = [own for own in _alongside(lead, found)[1:] if names.stem(own.name) not in names.MODELS]
+    group = [lead, *(own for own in beside if "{n}." in own.path or not names.is_text(own.name))]
 
     def step(flat: Flat) -> Flat:
         members = paths.of_families(flat.table, group).filled()
         objects = [name for name in members.cells if contents.holds_objects(members.cells[name])]
-        members = replace(members, cells=members.cells.drop(columns=objects))
-        return _with_own_answers(as_rows(flat, members, are_items=False), members)
+        return _by_rater(flat, replace(members, cells=members.cells.drop(columns=objects)))
 
     return step
 
@@ -185,21 +172,18 @@ def _alongside(lead: Family, found: list[Family]) -> list[Family]:
 
 def _a_column_a_place(flat: Flat, settings: Settings) -> Step | None:
     """Such as first_choice and second_choice, or rank_1 and rank_2, that each hold a response's letter or id."""
-    for family in paths.families(flat.table.columns):
+    for family in paths.families(*flat.table.columns):
         is_ordinal = "second" in family.columns and names.is_placing(family.name)
-        if is_ordinal or (family.is_numbered and names.stem(family.name) in ("rank", "place")):
-            columns = list(family.columns.values())
-            if is_ordinal or not contents.holds_numbers(flat.table[columns[0]]):
-                return partial(_joined_as_a_ranking, columns=columns)
+        is_place = family.is_numbered and names.stem(family.name) in ("rank", "place")
+        if is_ordinal or (is_place and not holds_numbers(flat.table[family.first])):
+            return partial(_joined_as_a_ranking, columns=list(family.columns.values()))
     return None
 
 
 def _joined_as_a_ranking(flat: Flat, columns: list[str]) -> Flat:
-    first, *others = (as_text(cells) for _, cells in flat.table.reindex(columns=columns).items())
-    for cells in others:
-        first = first + " > " + cells.array
-    table = flat.table.drop(columns=columns, errors="ignore").assign(ranking=first.str.strip("> "))
-    return replace(flat, table=table)
+    places = texts_of(flat.table.reindex(columns=columns), columns)
+    ranking = places.pop(columns[0]).str.cat(places, sep=" > ").str.strip("> ").array
+    return replace(flat, table=flat.table.drop(columns=columns, errors="ignore").assign(ranking=ranking))
 
 
 def _items_on_a_page(flat: Flat, settings: Settings) -> Step | None:
@@ -207,17 +191,24 @@ def _items_on_a_page(flat: Flat, settings: Settings) -> Step | None:
     table, mapped = flat.table, flat.paths
     path = mapped.get("rating") or mapped.get("choice") or ""
     asked = paths.family_at(path, table.columns.difference([*mapped.values(), *RESERVED], sort=False))
-    if not asked and names.named(table, (*names.synonyms("choice"), "rating")):
+    if not asked and names.named(table, (*names.CHOICES, "rating")):
         return None
-    found = paths.families(table.columns)
+    found = paths.families(*table.columns)
     leads = [asked] if asked else [own for own in found if _holds_answers(flat, own, settings)]
     for lead in leads:
         group = _alongside(lead, found)
-        if _counts_items([own.name for own in group[1:]], len(lead.columns)):
+        beside = [own.name for own in group[1:]]
+        prompts = [own for own in names.named(beside, names.synonyms("prompt")) if names.stem(own) != "text"]
+        # Two numbered ids, or ids beside texts, are those of responses.
+        has_ids = any("id" in names.words(own) for own in beside) and not any(map(names.is_text, beside))
+        has_texts = prompts or names.has_responses(beside) or paths.families(*beside)
+        if has_texts or (has_ids and len(lead.columns) != 2):
             return partial(_as_items, group=group)
     if _shows_something(flat, found, {own for lead in leads for own in lead.columns.values()}):
-        is_of_responses = asked and any(names.is_text(own.name) for own in _alongside(asked, found))
-        return partial(_as_dimensions, family=asked) if asked and not is_of_responses else None
+        if not asked or any(names.is_text(own.name) for own in _alongside(asked, found)):
+            return None
+        given = {name: asked.first if path == asked.path else path for name, path in flat.given.items()}
+        return lambda flat: replace(flat, given=given, questions=(*flat.questions, *asked.columns.values()))
     leads = [own for own in leads if asked or len(own.columns) >= _FEWEST_QUESTIONS]
     return _a_form(flat, leads, settings) if (leads := leads or _unnumbered(flat, settings)) else None
 
@@ -225,16 +216,14 @@ def _items_on_a_page(flat: Flat, settings: Settings) -> Step | None:
 def _a_form(flat: Flat, leads: list[Family], settings: Settings) -> Step:
     """As a survey tool exports: a row for each person, and a column for each item."""
     table, spellings = flat.table, Spellings(settings.choices)
-    lead, *beside = _alongside(max(leads, key=lambda own: len(own.columns)), paths.families(table.columns))
+    lead, *beside = _alongside(max(leads, key=lambda own: len(own.columns)), paths.families(*table.columns))
     if lead.is_numbered and lead.name in table:  # a form numbers only the repeats of a title
         lead = replace(lead, columns={"0": lead.name, **lead.columns})
     cells = paths.of_families(table.iloc[: paths.SAMPLE], [lead]).cells[lead.name]
-    may_be_sides = contents.holds_numbers(cells) and len(contents.ratings_in(cells, spellings)) < 3
-    is_chosen = contents.strange_choices(cells, spellings) is not None or (
-        may_be_sides and not settings.scale
-    )
+    may_be_sides = not settings.scale and holds_numbers(cells) and len(ratings_in(cells, spellings)) < 3
+    is_chosen = contents.strange_choices(cells, spellings) is not None or may_be_sides
     # On each page that has an id, a question's number is another item.
-    pages = [own for own in names.named(table, _IDS) if table[own].nunique() > 1]
+    pages = [own for own in names.named(table, names.ITEMS) if table[own].nunique() > 1]
     pages = [own for own in pages if table[own].duplicated().any() or not _answered_once(flat, lead)]
     columns = {"choice" if is_chosen else "rating": lead.name, "item": next(iter(pages), "item")}
     columns |= {"time": names.find(table.columns, "EndDate") or "time", "order": "order"}
@@ -248,34 +237,14 @@ def _a_form(flat: Flat, leads: list[Family], settings: Settings) -> Step:
 
 
 def _holds_answers(flat: Flat, family: Family, settings: Settings) -> bool:
-    columns, words = list(family.columns.values()), set(names.words(family.name))
-    if (
-        not family.is_numbered
-        or _is_display_order(family.name)
-        or names.named([family.name], names.synonyms("dimension"))
-    ):
+    stem = names.stem(family.name)
+    is_other = _is_display_order(family.name) or stem in names.synonyms("dimension")
+    if is_other or not family.is_numbered or (flat.answers is not None and family.first not in flat.answers):
         return False
-    if flat.answers is not None and columns[0] not in flat.answers:
-        return False
-    if names.named([family.name], (*names.synonyms("choice"), "ranking")):
-        return True
-    cells = pd.concat([flat.table[own].iloc[: paths.SAMPLE] for own in columns[:20]])
-    is_measured = not contents.NOT_SCORES.isdisjoint(words - {"task", "question", "item", "page"})
-    return not is_measured and contents.holds_answers(cells, Spellings(settings.choices))
-
-
-def _is_display_order(name: str) -> bool:
-    """As Qualtrics marks the place at which each question was shown."""
-    return re.search(r"(?:^|_)DO(?:_|$)|(?i:[ _]do[ _]q$)", name) is not None
-
-
-def _counts_items(beside: list[str], count: int) -> bool:
-    """Whether numbered columns of these names, beside numbered answers, are separate items and not responses."""
-    prompts = [own for own in names.named(beside, names.synonyms("prompt")) if names.stem(own) != "text"]
-    if prompts or names.has_responses(beside) or paths.families(beside):
-        return True
-    has_ids = any("id" in names.words(own) for own in beside)
-    return has_ids and not (count == 2 or any(map(names.is_text, beside)))
+    cells = pd.concat([flat.table[own].iloc[: paths.SAMPLE] for own in [*family.columns.values()][:20]])
+    words = set(names.words(family.name)) - {"task", "question", "item", "page"}
+    may_answer = words.isdisjoint(contents.NOT_SCORES)
+    return stem in names.CHOICES or (may_answer and holds_answers(cells, Spellings(settings.choices)))
 
 
 def _shows_something(flat: Flat, found: list[Family], answers: set[str]) -> bool:
@@ -283,7 +252,7 @@ def _shows_something(flat: Flat, found: list[Family], answers: set[str]) -> bool
     called = [*columns, *(own.name for own in found if answers.isdisjoint(own.columns.values()))]
     return bool(
         {"prompt", "response", "response_a", "item"} & {name for name, path in flat.paths.items() if path}
-        or names.named(called, (*names.synonyms("item"), *names.lone_names("model")))
+        or names.named(called, (*names.synonyms("item"), *names.MODELS))
         or any(names.is_text(own) or own.lower().startswith(("input.", "input:")) for own in called)
     )
 
@@ -291,26 +260,18 @@ def _shows_something(flat: Flat, found: list[Family], answers: set[str]) -> bool
 def _unnumbered(flat: Flat, settings: Settings) -> list[Family]:
     """Columns named for their items, in which each rater has about one answer."""
     table, spellings = flat.table, Spellings(settings.choices)
-    free = [
-        own
-        for own in table
-        if not names.is_known(own) and own not in RESERVED and own in (flat.answers or table)
-    ]
+    free = table.columns.intersection(flat.answers or table.columns)
+    free = [own for own in free if not names.is_known(own) and own not in RESERVED]
     if len(free) < _FEWEST_QUESTIONS or any(names.is_quality(own) or holds_prose(table[own]) for own in free):
         return []
-    columns = list(contents.choice_columns(table[free], spellings))
-    columns = columns or [own for own in free if _may_be_rated(table[own], settings)]
+    if not (columns := contents.choice_columns(table[free], spellings)):
+        for own in free:  # a column of a form has too few answers to fill its scale
+            ratings = ratings_in(table[own], spellings)
+            is_flag = {"true", "false"}.issuperset(ratings)
+            if not is_flag and contents.may_name_a_score(own, settings) and contents.from_a_person(ratings):
+                columns.append(own)
     family = Family("answer*", dict(zip(columns, columns, strict=True)))
     return [family] if len(columns) >= _FEWEST_QUESTIONS and _answered_once(flat, family) else []
-
-
-def _may_be_rated(cells: pd.Series, settings: Settings) -> bool:
-    """A column of a form has too few answers to fill its scale."""
-    ratings = contents.ratings_in(cells, Spellings(settings.choices))
-    is_flag = {"true", "false"}.issuperset(ratings) or not contents.may_name_a_score(
-        str(cells.name), settings
-    )
-    return not is_flag and contents.from_a_person(ratings)
 
 
 def _answered_once(flat: Flat, family: Family) -> bool:
@@ -330,16 +291,8 @@ def _as_items(flat: Flat, group: list[Family], is_named: bool = False) -> Flat:
     if blocks := [as_text(members.rest[own]) for own in members.rest if _is_display_order(own)]:  # "Q3|Q1|Q2"
         lists = ["|".join(row).split("|") for row in zip(*blocks, strict=True)]
         places = [{name: at for at, name in enumerate(own, 1)} for own in lists]
-        members.cells["order"] = [
-            places[row].get(item) for row, item in zip(members.parent, items, strict=True)
-        ]
+        members.cells["order"] = [places[row].get(items[at]) for at, row in enumerate(members.parent)]
     if is_named:
         members.cells["item"] = items
     guess = f'Read each of the {len(titles)} columns from "{group[0].first}" on as an item of its own.'
     return replace(as_rows(flat, members), guesses=(*flat.guesses, guess), is_paged=True)
-
-
-def _as_dimensions(flat: Flat, family: Family) -> Flat:
-    columns = tuple(family.columns.values())
-    given = {name: columns[0] if path == family.path else path for name, path in flat.given.items()}
-    return replace(flat, given=given, questions=(*flat.questions, *columns))

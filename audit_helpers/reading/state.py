@@ -1,6 +1,7 @@
 """Join a file of workload and survey scores to the judgments, using nothing from after a judgment's shift."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,11 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_count, as_text, is_filled, refuse_first
+from audit_helpers.reading.cells import as_plain_numbers, as_text, is_filled, refuse_first
 from audit_helpers.reading.files import RawFile, open_file
-from audit_helpers.reading.gather import Source
 from audit_helpers.reading.layout import listed
-from audit_helpers.reading.rows import with_date
-from audit_helpers.reading.scales import as_measure
-from audit_helpers.reading.times import check_zones, on_the_wall, read_times
+from audit_helpers.reading.result import Source
+from audit_helpers.reading.times import check_zones, on_the_wall, read_times, with_date
 from audit_helpers.settings import Settings
 
 SMALLEST_GROUP = 5
@@ -25,9 +24,10 @@ _NAMES = {
     "end": ("shift_end", "end", "end_time", "to", "until"),
     "date": ("date", "day", "shift_date", "work_date"),
     "respondents": (*_COUNTS, "n_respondents", "n_responses", "sample_size"),
-    "rater": (*names.synonyms("rater"), *names.WEAK_RATERS),
+    "rater": names.PEOPLE,
     **{name: names.synonyms(name) for name in ("time", "shift", "session", *_ROSTER, *names.MEASURES)},
 }
+_unmatched = partial(InputError, code="state_unmatched")
 _BETWEEN_SHIFTS = pd.Timedelta(hours=8)
 
 
@@ -41,10 +41,9 @@ class State:
 
     def add_roster(self, rows: pd.DataFrame) -> None:
         """Fill in each rater's time zone, team and group, where the file gives a rater only one."""
-        if "rater" not in self.table:
-            return
-        for name in set(_ROSTER) & set(self.table.columns):
-            given = self.table.loc[self.table[name] != "", ["rater", name]].drop_duplicates()
+        for name in self.table.columns.intersection(_ROSTER if "rater" in self.table else []):
+            given = self.table[[name]].assign(rater=_folded(self.table["rater"]))
+            given = given[given[name] != ""].drop_duplicates()
             own = given.drop_duplicates("rater", keep=False).set_index("rater")[name]
             found = _folded(rows["rater"]).map(own).astype("str").fillna("")
             rows[name] = rows[name].mask(rows[name] == "", found) if name in rows else found
@@ -67,9 +66,7 @@ class State:
     def _join(self, rows: pd.DataFrame, measures: list[str], notes: list[str]) -> None:
         who = "rater" if "rater" in self.table else "team"
         if who not in rows:
-            raise InputError(
-                "it is by team, but the log names no teams.", "Add --map team=COLUMN.", code="no_teams"
-            )
+            raise _unmatched("it is by team, but the log names no teams.", "Add --map team=COLUMN.")
         table, work = self._align(rows, who)
         keys = [name for name in (who, "shift", "day") if name in work]
         period = [*keys, "from"] if "from" in table else keys
@@ -78,11 +75,9 @@ class State:
         counted = "respondents" in table or table["period"].duplicated().any()
         for name in measures:
             periods = _periods(table[table[name].notna()], keys, name)
-            if not counted:
-                periods["answers"] = np.nan
-            found = _look_up(work, periods, keys)
+            found = _look_up(work, periods if counted else periods.assign(answers=np.nan), keys)
             if who == "team":
-                found = _withhold_small_groups(found, rows["rater"], name, notes)
+                _withhold_small_groups(found, rows["rater"], name, notes)
             if missing := found["value"].isna().mean():
                 notes.append(f"{self.file.name} gives no {name} for {missing:.1%} of judgments.")
             if missing == 1:
@@ -99,11 +94,7 @@ class State:
         table = self.table.assign(**{who: _folded(self.table[who])})
         work = pd.DataFrame({who: _folded(rows[who])})
         if not work[who].isin(table[who]).any():
-            raise InputError(
-                f"none of its {who}s is in the log.",
-                f"Both files must use the same {who} ids.",
-                code="state_unmatched",
-            )
+            raise _unmatched(f"none of its {who}s is in the log.", f"Both files must use the same {who} ids.")
         ours, theirs = (next((n for n in ("shift", "session") if n in t), None) for t in (table, rows))
         named = bool(ours and theirs) and "start" not in table and not (who == "rater" and "time" in table)
         theirs = ours if ours in rows else theirs
@@ -111,33 +102,23 @@ class State:
         if named:
             table["shift"], work["shift"] = _folded(table[ours]), _folded(rows[theirs])
         elif ours and not {"start", "time"} & set(table.columns):
-            several = "date" not in table or table.groupby([who, "date"])[ours].nunique().max() > 1
-            if several:
-                raise InputError(
-                    "it names shifts that the log does not.",
-                    "Give it the columns shift_start and shift_end, or add --map shift=COLUMN for the log.",
-                    code="state_unmatched",
-                )
+            remedy = "Give it the columns shift_start and shift_end, or add --map shift=COLUMN for the log."
+            if "date" not in table or table.groupby([who, "date"])[ours].nunique().max() > 1:
+                raise _unmatched("it names shifts that the log does not.", remedy)
         when = next((name for name in ("start", "time", "date") if name in table), None)
         if when is None:
             return table, work
         if "time" not in rows:
-            raise InputError(
-                "it is by time, but the log has no times.",
-                "Give both a session column instead.",
-                code="state_unmatched",
-            )
+            raise _unmatched("it is by time, but the log has no times.", "Give both a session column.")
         work["began"] = _began(rows, self.settings.session_gap)
         local = on_the_wall(work["began"], rows.get("utc_offset", pd.Series(0, index=rows.index)))
         moments, wall, has_clock = self._times(table, when, rows, who)
         if when != "start" and (named or not has_clock):
             if named:  # a night shift belongs to the day on which it began
-                local = _opening(local, [rows["rater"], work["shift"]])
-                wall = _opening(wall, [table[who], table["shift"]]) if has_clock else wall
-            table["day"], work["day"] = (
-                wall.dt.floor("D").dt.as_unit("us"),
-                local.dt.floor("D").dt.as_unit("us"),
-            )
+                local = _runs(local, [rows["rater"], work["shift"]], _BETWEEN_SHIFTS).transform("min")
+                if has_clock:
+                    wall = _runs(wall, [table[who], table["shift"]], _BETWEEN_SHIFTS).transform("min")
+            table["day"], work["day"] = (clock.dt.floor("D").dt.as_unit("us") for clock in (wall, local))
         elif when == "start":
             table["from"] = moments
             if "end" in table:
@@ -146,7 +127,8 @@ class State:
                 table["until"] = until.mask(overnight, until + pd.Timedelta(days=1))
         else:
             # Anonymous answers count as one round, known once the last is in.
-            table["from"] = moments if who == "rater" else _round_ends(moments, table[who], self.settings)
+            gap = pd.Timedelta(minutes=min(self.settings.session_gap, 24 * 60))
+            table["from"] = moments if who == "rater" else _runs(moments, [table[who]], gap).transform("max")
         return table, work
 
     def _times(
@@ -154,28 +136,19 @@ class State:
     ) -> tuple[pd.Series, pd.Series, bool]:
         texts = with_date(table[name], table["date"]) if "date" in table else table[name]
         texts = texts.rename(self.columns[name])
-        zones = table.get("timezone")
-        if zones is None and "timezone" in rows:
+        work = table.filter(["timezone"]).assign(rater=table[who])
+        if "timezone" in rows and "timezone" not in work:
             known = rows["timezone"].groupby(_folded(rows[who])).first()
-            zones = table[who].map(known).astype("str").fillna("")
-        times = read_times(texts, self.settings, zones=zones, raters=table[who])
+            work["timezone"] = table[who].map(known).astype("str").fillna("")
+        times = read_times(texts, self.settings, work)
         scored = table[[measure for measure in names.MEASURES if measure in table]].notna().any(axis=1)
-        refuse_first(
-            (texts == "") & scored,
-            texts,
-            "so its scores cannot be placed.",
-            "Fill it in, or delete the row.",
-            code="bad_time",
-        )
+        refuse_first((texts == "") & scored, texts, "so its scores cannot be placed.", "Fill it in.")
         has_clock = bool(times.has_clock.any())
         unplaced = has_clock and times.offset.isna().all() and not texts.str.fullmatch(r"[\d.]*").all()
         if unplaced and "utc_offset" in rows and rows["utc_offset"].abs().max() > 0:
-            raise InputError(
-                "its times name no zone, but the log's do.",
-                "Add --timezone to say which clock they are on.",
-                code="no_zone",
-            )
-        return times.utc, times.wall, has_clock
+            remedy = "Add --timezone to say which clock they are on."
+            raise InputError("its times name no zone, but the log's do.", remedy, code="no_zone")
+        return times.utc, on_the_wall(times.utc, times.offset), has_clock
 
 
 def read_state(path: str, settings: Settings) -> State:
@@ -186,9 +159,11 @@ def read_state(path: str, settings: Settings) -> State:
             raise InputError("the state file is empty.", "Fill it in, or leave out --state.", code="no_state")
         raw = pd.concat(batches)
         columns = _find_columns(raw, settings)
-        table = pd.DataFrame(
-            {name: _convert(name, raw[own], file.decimal_comma) for name, own in columns.items()}
-        )
+        table = pd.DataFrame({name: as_text(raw[own]) for name, own in columns.items()})
+        for name in table.columns.intersection([*names.MEASURES, "respondents"]):
+            table[name] = as_plain_numbers(name, raw[columns[name]], file.decimal_comma)
+        if "timezone" in table:
+            check_zones(table["timezone"])
         if "rater" in table and (table["rater"] == "").all():
             del table["rater"]
         _require_content(set(table.columns), raw)
@@ -224,17 +199,6 @@ def _find_columns(raw: pd.DataFrame, settings: Settings) -> dict[str, str]:
     return columns
 
 
-def _convert(name: str, cells: pd.Series, decimal_comma: bool) -> pd.Series:
-    if name in names.MEASURES:
-        return as_measure(cells, decimal_comma)
-    if name == "respondents":
-        return as_count(cells, decimal_comma)
-    texts = as_text(cells)
-    if name == "timezone":
-        check_zones(texts)
-    return _folded(texts) if name == "rater" else texts
-
-
 def _folded(labels: pd.Series) -> pd.Series:
     return labels.map({label: names.fold(label) for label in labels.unique()}).astype("str")
 
@@ -250,19 +214,10 @@ def _began(rows: pd.DataFrame, session_gap: float) -> pd.Series:
     return (rows["time"] - pd.to_timedelta(took, unit="s")).dt.as_unit("us")
 
 
-def _runs(moments: pd.Series, keys: list[pd.Series], gap: pd.Timedelta) -> list[pd.Series]:
-    """Keys that group moments with no pause longer than `gap` between them."""
+def _runs(moments: pd.Series, keys: list[pd.Series], gap: pd.Timedelta) -> "pd.api.typing.SeriesGroupBy":
+    """The moments, in groups with no pause longer than `gap` between them."""
     pause = moments.sort_values().groupby(keys).diff()
-    return [*keys, (pause > gap).groupby(keys).cumsum()]
-
-
-def _opening(moments: pd.Series, keys: list[pd.Series]) -> pd.Series:
-    return moments.groupby(_runs(moments, keys, _BETWEEN_SHIFTS)).transform("min")
-
-
-def _round_ends(moments: pd.Series, teams: pd.Series, settings: Settings) -> pd.Series:
-    gap = pd.Timedelta(minutes=min(settings.session_gap, 24 * 60))
-    return moments.groupby(_runs(moments, [teams], gap)).transform("max")
+    return moments.groupby([*keys, (pause > gap).groupby(keys).cumsum()])
 
 
 def _periods(table: pd.DataFrame, keys: list[str], measure: str) -> pd.DataFrame:
@@ -286,16 +241,11 @@ def _look_up(work: pd.DataFrame, periods: pd.DataFrame, keys: list[str]) -> pd.D
     return found
 
 
-def _withhold_small_groups(
-    found: pd.DataFrame, raters: pd.Series, measure: str, notes: list[str]
-) -> pd.DataFrame:
+def _withhold_small_groups(found: pd.DataFrame, raters: pd.Series, measure: str, notes: list[str]) -> None:
     """Their values are dropped here, so they enter no total from which they could be worked out."""
     small = raters.groupby(found["period"]).transform("nunique") < SMALLEST_GROUP
     small |= found["answers"] < SMALLEST_GROUP
-    small &= found["value"].notna()
-    if small.any():
-        count = found["period"][small].nunique()
-        notes.append(
-            f"{measure.capitalize()} is withheld for {count:,} team shifts of under {SMALLEST_GROUP} people."
-        )
-    return found.assign(value=found["value"].mask(small))
+    if count := found["period"][small & found["value"].notna()].nunique():
+        what = f"{count:,} team shifts of under {SMALLEST_GROUP} people"
+        notes.append(f"{measure.capitalize()} is withheld for {what}.")
+    found["value"] = found["value"].mask(small)

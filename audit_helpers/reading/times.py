@@ -1,4 +1,4 @@
-"""Times, as numbers or spelled out, placed in their zones.
+"""Read times and place them in their zones, then drop those that say nothing about when the work was done.
 
 Arrow takes the clock readings out of all cells at once. What is left of a cell (date, AM or PM, zone) has few
 different values in a log, and dateutil reads each of those.
@@ -8,7 +8,6 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser, tz
 
-from audit_helpers.reading.cells import is_missing, refuse_first
+from audit_helpers.reading.cells import Readings, is_missing, refuse_first
+from audit_helpers.reading.formats.base import IDENTITY
+from audit_helpers.reading.result import ROWS_A_FILE
 from audit_helpers.reading.text_bytes import to_arrow
 from audit_helpers.settings import DATE_ORDERS, Settings, is_timezone
 
@@ -46,8 +47,24 @@ _HOURS_AHEAD = {
     **{"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
     **dict.fromkeys(("CST", "IST", "BST", "AST"), np.inf),  # each has several meanings
 }
-_UNREADABLE = "which is not a date and time."
 _WRITE_IT = "Write it like 2025-03-14 09:30:00, or name another column with --map."
+_FAULTS = {
+    "bad_time": ("which is not a date and time.", _WRITE_IT),
+    "rounded_time": ("which a spreadsheet has rounded.", "Export the times again, in full."),
+    "not_a_time": ("which is neither a date nor Unix time.", "Say what the column holds with --map."),
+    "bad_zone": ("which is no time zone.", "Use names such as Africa/Nairobi, or leave the column out."),
+    "zone_in_doubt": ("whose zone has several meanings.", "Add --timezone with the name of its city."),
+    "skipped_time": ("which its zone's clocks skipped.", "Correct --timezone, or end times in UTC with a Z."),
+    "no_zone": ("which names no zone, while other times do.", "Add --timezone to say which clock it is on."),
+    "year_may_be_first": ("in which the year may come first, since the last number changes.", _WRITE_IT),
+    "mixed_date_order": ("but the dates put now the day and now the month first.", _WRITE_IT),
+    "no_date_order": ("in which the day or the month may come first.", "Say which with --date-order."),
+}
+"""For the code of each refusal, the problem and its remedy."""
+_BURST = 5
+"""So many annotations in a row, each within a second of the last, are an import."""
+_FEW = 0.01
+"""Up to this share of bare dates gets a note, and no warning: some programs write midnight so."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +74,8 @@ class Times:
     """Minutes ahead of UTC on the rater's clock; NaN where nothing says."""
     has_clock: pd.Series
     """False for a bare date, and throughout a file whose times are all midnight."""
-    guesses: tuple[str, ...]
-    notes: tuple[str, ...]
-
-    @property
-    def wall(self) -> pd.Series:
-        return on_the_wall(self.utc, self.offset)
+    guesses: list[str]
+    notes: list[str]
 
 
 def on_the_wall(utc: pd.Series, offset: pd.Series) -> pd.Series:
@@ -72,36 +85,26 @@ def on_the_wall(utc: pd.Series, offset: pd.Series) -> pd.Series:
 
 def check_zones(zones: pd.Series) -> None:
     unknown = [zone for zone in zones.unique() if zone and not is_timezone(zone)]
-    refuse_first(
-        zones.isin(unknown),
-        zones,
-        "which is no time zone.",
-        "Use names such as Africa/Nairobi, or leave the column out.",
-        code="bad_zone",
-        readings=[{"columns": {"timezone": ""}}],
-    )
+    _refuse(zones.isin(unknown), zones, "bad_zone", [{"columns": {"timezone": ""}}])
 
 
-def read_times(
-    texts: pd.Series,
-    settings: Settings,
-    *,
-    files: np.ndarray | None = None,
-    zones: pd.Series | None = None,
-    raters: pd.Series | None = None,
-    in_utc: np.ndarray | None = None,
-) -> Times:
-    """Parse `texts`, in which empty cells are allowed.
+def _refuse(bad: pd.Series | np.ndarray, texts: pd.Series, code: str, readings: Readings = ()) -> None:
+    refuse_first(bad, texts, *_FAULTS[code], code=code, readings=readings)
 
-    A time that names no zone is on the clock of `zones`, else of the declared zone, else UTC. Where `in_utc`,
-    the tool that wrote it is known to use UTC. `files` numbers each row's file: no file's dates explain another's.
+
+def read_times(texts: pd.Series, settings: Settings, work: pd.DataFrame | None = None) -> Times:
+    """Parse `texts`, in which empty cells are allowed. `work` may give each one's `rater` and `timezone`.
+
+    A time that names no zone is on the rater's clock, else the declared zone's, else UTC. Where `work` has `_utc`,
+    the tool that wrote it is known to use UTC. Its `_row` tells the file: no file's dates explain another's.
     """
-    guesses: list[str] = []
-    files = np.zeros(len(texts), dtype=int) if files is None else files
+    guesses, notes = list[str](), list[str]()
+    work = pd.DataFrame({"rater": 0}, texts.index) if work is None else work
+    files = work["_row"].to_numpy() // ROWS_A_FILE if "_row" in work else np.zeros(len(texts), dtype=int)
     given = texts.mask(is_missing(texts) | (texts == "None"), "")
     zone = pd.Series(settings.timezone or "", index=texts.index, dtype="str")
-    if zones is not None:
-        zone = zones.mask(zones == "", zone)
+    if "timezone" in work:
+        zone = work["timezone"].mask(work["timezone"] == "", zone)
     numeric = given.str.fullmatch(r"(\d{1,13}|\d{15,19})([.,]\d+)?([eE]\+?\d\d?)?").to_numpy()
     seconds, written = np.full((2, len(texts)), np.nan)
     absolute, has_clock = np.zeros(len(texts), dtype=bool), numeric.copy()
@@ -113,43 +116,29 @@ def read_times(
         seconds[spelled], written[spelled], has_clock[spelled] = read
     has_clock &= np.isin(files, np.unique(files[seconds % _DAY > 0]))
 
-    if in_utc is not None:
-        absolute |= in_utc
+    absolute |= np.asarray(work.get("_utc", False))
     naive = ~np.isnan(seconds) & np.isnan(written) & ~absolute
     undeclared = naive & (zone == "").to_numpy()
     if np.nansum(np.abs(written)) > 0:
-        refuse_first(
-            pd.Series(undeclared & has_clock),
-            texts,
-            "which names no zone, while other times do.",
-            "Add --timezone to say which clock it is on.",
-            code="no_zone",
-        )
+        _refuse(undeclared & has_clock, texts, "no_zone")
     if (has_clock & undeclared).any():
         guesses.append(NO_ZONE)
     if (has_clock & naive & ~undeclared).any():
-        clock = "each rater's own" if zones is not None else f"the {settings.timezone}"
+        clock = "each rater's own" if "timezone" in work else f"the {settings.timezone}"
         guesses.append(f"Times that name no zone were read on {clock} clock.")
     utc = seconds - 60 * np.nan_to_num(written)
     offset = written.copy()
     for name in set(zone.unique()) - {""}:
         here = (zone == name).to_numpy()
         if (local := here & naive).any():
-            who = raters[local].to_numpy() if raters is not None else np.zeros(local.sum())
-            utc[local] = _localise(seconds[local], name, who, texts[local])
+            utc[local] = _localise(seconds[local], name, work["rater"][local].to_numpy(), texts[local])
         instants = _instants(utc[here])
         ahead = instants.tz_localize("UTC").tz_convert(name).tz_localize(None) - instants
         offset[here] = ahead.total_seconds() / 60
-    notes = []
     if lost := int((np.isnan(utc) & naive).sum()):
         notes.append(f"{lost:,} times fall in the hour that a clock change repeats, and could not be placed.")
-    return Times(
-        utc=pd.Series(_instants(utc).tz_localize("UTC"), index=texts.index),
-        offset=pd.Series(offset, index=texts.index),
-        has_clock=pd.Series(has_clock, index=texts.index),
-        guesses=tuple(guesses),
-        notes=tuple(notes),
-    )
+    moments = pd.Series(_instants(utc).tz_localize("UTC"), texts.index)
+    return Times(moments, pd.Series(offset, texts.index), pd.Series(has_clock, texts.index), guesses, notes)
 
 
 def _instants(seconds: np.ndarray) -> pd.DatetimeIndex:
@@ -160,13 +149,7 @@ def _from_numbers(texts: pd.Series, guesses: list[str]) -> tuple[np.ndarray, np.
     """Seconds since 1970, and whether each is an instant (Unix) or a wall clock's reading (Excel)."""
     rounded = texts.str.fullmatch(r"\d([.,]\d{0,7})?[eE].*")
     if rounded.mean() > 0.5:
-        refuse_first(
-            rounded,
-            texts,
-            "which a spreadsheet has rounded.",
-            "Export the times again, in full.",
-            code="bad_time",
-        )
+        _refuse(rounded, texts, "rounded_time")
     numbers = texts.str.replace(",", ".").astype(float).to_numpy()
     first, last = (pd.Timestamp(year, 1, 1).timestamp() for year in (_YEARS.start, _YEARS.stop))
     as_excel = np.round(numbers * _DAY + _EXCEL_EPOCH, 3)
@@ -175,14 +158,8 @@ def _from_numbers(texts: pd.Series, guesses: list[str]) -> tuple[np.ndarray, np.
     excel = seconds == as_excel
     if excel.any():
         guesses.append(f'The numbers in "{texts.name}" were read as spreadsheet dates.')
-    refuse_first(
-        pd.Series(np.isnan(seconds)),
-        texts,
-        "which is neither a date nor Unix time.",
-        "If the column holds a sequence or durations, say so with --map.",
-        code="bad_time",
-        readings=[{"columns": {"time": "", name: texts.name}} for name in ("order", "duration")],
-    )
+    others = [{"columns": {"time": "", name: texts.name}} for name in ("order", "duration")]
+    _refuse(np.isnan(seconds), texts, "not_a_time", others)
     return seconds, ~excel
 
 
@@ -193,13 +170,7 @@ def _localise(wall: np.ndarray, zone: str, raters: np.ndarray, texts: pd.Series)
         placed = _instants(wall).tz_localize(zone, ambiguous=np.full(len(wall), summer), nonexistent="NaT")
         readings.append((placed - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy())
     early, late = np.minimum(*readings), np.maximum(*readings)
-    refuse_first(
-        pd.Series(np.isnan(early)),
-        texts,
-        f"which the clocks of {zone} skipped.",
-        "Correct --timezone, or end times in UTC with a Z.",
-        code="bad_zone",
-    )
+    _refuse(np.isnan(early), texts, "skipped_time")
     utc = np.where(early == late, early, np.nan)
     repeated = pd.DataFrame({"rater": raters, "night": wall // _DAY})[early != late]
     for (rater, _), rows in repeated.groupby(["rater", "night"]).groups.items():
@@ -223,7 +194,7 @@ def _from_spellings(
     texts: pd.Series, files: np.ndarray, settings: Settings, guesses: list[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Seconds since 1970 on the wall clock, the offset written beside it in minutes, and whether it has a clock."""
-    refuse_first(texts.str.len() > 100, texts, _UNREADABLE, _WRITE_IT, code="bad_time")
+    _refuse(texts.str.len() > 100, texts, "bad_time")
     cells = to_arrow(texts).cast(pa.string())
     if texts.str.fullmatch(_ISO_IN_UTC).all():  # as programs write it, and ten times quicker to read
         with suppress(pa.ArrowInvalid):
@@ -234,101 +205,54 @@ def _from_spellings(
             cells = pc.replace_substring_regex(cells, pattern, replacement)
     parts = pc.extract_regex(cells, _CLOCK)
     before, *clock, after = parts.flatten()
-    hour, minute, second = (
-        pc.binary_join_element_wise("0", pc.replace_substring(digits.fill_null(""), ",", "."), "")
-        .cast(pa.float64())
-        .to_numpy()
-        for digits in clock
-    )
+    digits = (pc.replace_substring(part.fill_null(""), ",", ".") for part in clock)
+    hour, minute, second = (pc.binary_join_element_wise("0", own, "").cast("f8").to_numpy() for own in digits)
     rests = pc.coalesce(pc.binary_join_element_wise(before, after, "00:00"), cells).dictionary_encode()
     codes = rests.indices.to_numpy()
     spelled = [" ".join(rest.upper().replace("−", "-").split()) for rest in rests.dictionary.to_pylist()]
-    morning, afternoon = (
-        np.array([bool(half.search(s)) for s in spelled])[codes] for half in (_MORNING, _AFTERNOON)
-    )
-
-    day_first = _day_first(spelled, codes, files, texts, settings, guesses)
+    morning = np.array([bool(_MORNING.search(own)) for own in spelled])[codes]
+    afternoon = np.array([bool(_AFTERNOON.search(own)) for own in spelled])[codes]
+    day_first = np.zeros(len(codes), dtype=bool)
+    if any(found := list(map(_DAY_AND_MONTH.search, spelled))):
+        numbers = [(int(own[1]), ord(own[2]), int(own[3]), int(own[4])) if own else () for own in found]
+        dates = pd.DataFrame(numbers, columns=["first", "mark", "second", "year"], dtype=float)
+        day_first = _day_first(dates.take(codes).reset_index(drop=True), files, texts, settings, guesses)
     # The same spelling may be another date in another file.
     keys, turns = pd.factorize(2 * codes + day_first)
-    zones = _HOURS_AHEAD | _declared_zones(settings.timezone)
-    midnight, offset = np.array([_date_and_zone(spelled[turn // 2], turn % 2, zones) for turn in turns])[
-        keys
-    ].T
+    zones = dict(_HOURS_AHEAD)
+    for month in (1, 7) if settings.timezone else ():  # the declared zone's names in winter and summer
+        moment = pd.Timestamp(2025, month, 15).tz_localize(settings.timezone)
+        zones[str(moment.tzname())] = moment.utcoffset().total_seconds() / 3600
+    read = np.array([_date_and_zone(spelled[turn // 2], turn % 2, zones) for turn in turns])
+    midnight, offset = read[keys].T
     impossible = (hour > 24) | (minute > 59) | (second >= 61) | (morning & (afternoon | (hour > 12)))
-    refuse_first(pd.Series(np.isnan(midnight) | impossible), texts, _UNREADABLE, _WRITE_IT, code="bad_time")
-    refuse_first(
-        pd.Series(np.isinf(offset)),
-        texts,
-        "whose zone has several meanings.",
-        "Add --timezone with its name, such as Asia/Kolkata.",
-        code="bad_zone",
-    )
+    _refuse(np.isnan(midnight) | impossible, texts, "bad_time")
+    _refuse(np.isinf(offset), texts, "zone_in_doubt")
     hour = np.where(morning | afternoon, hour % 12 + 12 * afternoon, hour)
-    return (
-        midnight + hour * 3600 + minute * 60 + second,
-        offset,
-        parts.is_valid().to_numpy(zero_copy_only=False),
-    )
+    return midnight + hour * 3600 + minute * 60 + second, offset, np.asarray(parts.is_valid())
 
 
 def _day_first(
-    spelled: list[str],
-    codes: np.ndarray,
-    files: np.ndarray,
-    texts: pd.Series,
-    settings: Settings,
-    guesses: list[str],
+    dates: pd.DataFrame, files: np.ndarray, texts: pd.Series, settings: Settings, guesses: list[str]
 ) -> np.ndarray:
     """For each row. Only dates from the same file, with the same separator, can show which comes first."""
-    found = pd.Series(spelled, dtype=object).str.extract(_DAY_AND_MONTH)
-    if found[0].isna().all():
-        return np.zeros(len(codes), dtype=bool)
-    first, second, dotted = (
-        pd.Series(part.to_numpy()[codes])
-        for part in (found[0].astype(float), found[2].astype(float), found[1] == ".")
-    )
-    alike = [files, pd.factorize(found[1])[0][codes]]
-    short_year = pd.Series(pd.to_numeric(found[3].where(found[3].str.len() == 2)).to_numpy()[codes])
+    first, second, dotted = dates["first"], dates["second"], dates["mark"] == ord(".")
+    short_year, alike = dates["year"].where(dates["year"] < 100), [files, dates["mark"].fillna(0)]
     years, firsts = (number.groupby(alike).transform("nunique") for number in (short_year, first))
-    refuse_first(
-        years > firsts,
-        texts,
-        "in which the year may come first, since it is the last number that changes.",
-        "Write the dates like 2025-03-14.",
-        code="year_may_be_first",
-    )
+    _refuse(years > firsts, texts, "year_may_be_first")
     day, month = ((number > 12).groupby(alike).transform("any") for number in (first, second))
     unsure = first.notna() & (first != second)
-    refuse_first(
-        unsure & day & month,
-        texts,
-        "but the dates put now the day and now the month first.",
-        "Write them all like 2025-03-14.",
-        code="mixed_date_order",
-    )
+    _refuse(unsure & day & month, texts, "mixed_date_order")
     unproved = unsure & ~day & ~month
     # Dots mean that the day comes first, unless --date-order can only have been given for them.
     undecided = unproved & ~dotted if (unproved & ~dotted).any() or not settings.date_order else unproved
     if not settings.date_order:
-        refuse_first(
-            undecided,
-            texts,
-            "in which the day or the month may come first.",
-            "Say which with --date-order.",
-            code="no_date_order",
-            readings=[{"date_order": order} for order in DATE_ORDERS],
-        )
+        _refuse(undecided, texts, "no_date_order", [{"date_order": order} for order in DATE_ORDERS])
     day_first = (day | (dotted & ~month)).mask(undecided, settings.date_order == "day-first")
     for order in day_first[unsure & ~undecided].map({True: "day", False: "month"}).unique():
         if settings.date_order != f"{order}-first":
             guesses.append(f"Dates were read with the {order} first, as their spelling shows.")
     return day_first.to_numpy(dtype=bool)
-
-
-def _declared_zones(timezone: str | None) -> dict[str, float]:
-    """The abbreviations of that zone in winter and summer, with the hours by which each is ahead."""
-    moments = [pd.Timestamp(2025, month, 15).tz_localize(ZoneInfo(timezone)) for month in (1, 7) if timezone]
-    return {str(moment.tzname()): moment.utcoffset().total_seconds() / 3600 for moment in moments}
 
 
 def _date_and_zone(rest: str, day_first: bool, zones: dict[str, float]) -> tuple[float, float]:
@@ -343,10 +267,8 @@ def _date_and_zone(rest: str, day_first: bool, zones: dict[str, float]) -> tuple
         return np.nan, np.nan
     try:
         # Two defaults, so that a part which the text lacks shows as a difference.
-        one, other = (
-            parser.parse(rest, default=default, tzinfos=_as_written)
-            for default in (datetime(2000, 1, 1), datetime(2001, 3, 2))
-        )
+        one = parser.parse(rest, default=datetime(2000, 1, 1), tzinfos=_as_written)
+        other = parser.parse(rest, default=datetime(2001, 3, 2), tzinfos=_as_written)
     except (ValueError, ArithmeticError):
         return np.nan, np.nan
     name, ahead = one.tzname(), one.utcoffset()
@@ -360,3 +282,100 @@ def _as_written(name: str | None, seconds: int | None) -> tz.tzoffset | None:
     if seconds is not None and abs(seconds) > 15 * 3600:
         raise ValueError("No zone is that far from UTC.")
     return None if name is None and seconds is None else tz.tzoffset(None if seconds else name, seconds or 0)
+
+
+def with_date(clocks: pd.Series, dates: pd.Series) -> pd.Series:
+    """Put the date before each time that has none."""
+    bare = clocks.str.match(r"\d\d?:\d\d(:[\d.,]+)?\s*([AaPp]\.?[Mm]\.?)?\s*(Z|[A-Z]{3,4}|[+-][\d:]+)?$")
+    return clocks.mask(bare, dates.str.replace(r"[T ]00:00:00$", "", regex=True) + " " + clocks)
+
+
+def add_times(
+    rows: pd.DataFrame, columns: dict[str, str], settings: Settings, guesses: list[str], notes: list[str]
+) -> None:
+    """Replace the text in `time` and add `utc_offset` and `duration`. `columns` is for errors."""
+    if "timezone" in rows:
+        check_zones(rows["timezone"])
+    work = rows[[name for name in ("rater", "time", "started", "timezone", "_utc", "_row") if name in rows]]
+    if "order" in rows and "session" not in rows:  # work order settles the hour that a clock change repeats
+        work = work.iloc[np.argsort(rows["order"].to_numpy(), kind="stable")]
+    times = read_times(work["time"].rename(columns.get("time", "time")), settings, work)
+    guesses += times.guesses
+    notes += times.notes
+    rows["time"], rows["utc_offset"] = times.utc, times.offset
+    if "started" in rows and ("duration" not in rows or rows["duration"].isna().any()):
+        started = read_times(work["started"].rename(columns.get("started", "started")), settings, work)
+        took = (times.utc - started.utc).dt.total_seconds().where(times.has_clock & started.has_clock)
+        rows["duration"] = rows.get("duration", took * np.nan).fillna(took.where(took >= 0))
+    rows["_dated_only"] = times.utc.notna() & (~times.has_clock | _lone_midnights(times, work["rater"]))
+
+
+def _lone_midnights(times: Times, raters: pd.Series) -> pd.Series:
+    """Bare dates that were saved among times as 00:00:00. Real work at midnight has other work near it."""
+    wall = on_the_wall(times.utc, times.offset)
+    day = wall.dt.round("D")
+    midnight = wall == day
+    if midnight.sum() < 2:
+        return pd.Series(False, index=wall.index)
+    near = ~midnight & ((wall - day).abs() <= pd.Timedelta(hours=2))
+    return midnight & ~near.groupby([raters, day], dropna=False).transform("any")
+
+
+def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> list[str]:
+    """Blank the bare dates, and the times of an import. Returns any warnings."""
+    time = rows["time"]
+    if time.isna().all():
+        return []
+    warnings: list[str] = []
+    false = rows["_dated_only"].astype(bool)
+    if false.sum() == time.count():
+        has_order = "order" in rows and rows["order"].notna().any()
+        outcome = "no sessions can be read from it"
+        if has_order and not ("session" in rows and rows["session"].any()):
+            rows["session"] = time.dt.strftime("%Y-%m-%d").fillna("")
+            outcome = "each rater's day is read as one session"
+        notes.append(f"The log has dates but no times of day, so {outcome}.")
+    elif _is_one_moment(rows.loc[~false & time.notna(), ["rater", "time", "_pair", "_rest"]]):
+        false = time.notna()
+        notes.append("All judgments carry one time or nearly, as after an import, so there are no sessions.")
+    else:
+        if bare := false.mean():
+            said = warnings if bare > _FEW else notes
+            said.append(f"{bare:.1%} of judgments have a date but no time of day, so they are in no session.")
+        if (imported := _imported(rows) & ~false).any():
+            notes.append(f"{imported.mean():.1%} of judgments carry an import's time, and are in no session.")
+        false |= imported
+    rows["time"] = time.mask(false)
+    rows["utc_offset"] = rows["utc_offset"].where(rows["time"].notna())
+    if untimed := time.isna().mean():
+        notes.append(f"{untimed:.1%} of judgments have no time. They are counted, but in no session.")
+    return warnings
+
+
+def _is_one_moment(timed: pd.DataFrame) -> bool:
+    """Whether all the judgments were made faster than their raters could have made them."""
+    span = (timed["time"].max() - timed["time"].min()).total_seconds()
+    if len(timed) < 2 or span > len(timed):
+        return False
+    looks = len(timed.drop_duplicates())
+    return span <= max(min(looks / 10, 2 + looks / 200), 0.8 * (looks / timed["rater"].nunique() - _BURST))
+
+
+def _imported(rows: pd.DataFrame) -> pd.Series:
+    """The rows that a tool stamped as it imported them, or synced them from storage."""
+    time = rows["time"]
+    if not rows["_reimports"].any() or not (time.dt.second + time.dt.microsecond > 0).any():
+        return pd.Series(False, index=rows.index)
+    work = rows.reindex(columns=["rater", "time", "duration"])
+    work["annotation"] = rows[IDENTITY].str.replace(r"/.*", "", regex=True)
+    work = work[rows["_reimports"] & time.notna()].drop_duplicates().sort_values("time")
+    # A rater who really clicked that fast has durations to show for it.
+    stamps = [_bursts(own["time"]) for _, own in work[~(work["duration"] <= 2)].groupby("rater")]
+    if "duration" in rows:  # The tool times work that is done in it, so the rest may be anyone's import.
+        stamps.append(_bursts(work["time"][work["duration"].isna()]))
+    return time.dt.floor("s").isin(pd.concat([time[:0], *stamps]).dt.floor("s")) & rows["_reimports"]
+
+
+def _bursts(times: pd.Series) -> pd.Series:
+    runs = (times.diff() > pd.Timedelta(seconds=1)).cumsum()
+    return times[runs.groupby(runs).transform("size") >= _BURST]

@@ -23,7 +23,7 @@ from audit_helpers.reading import Reading, read_log
 from audit_helpers.reading.cells import hash_texts
 from audit_helpers.reading.files import Excerpt, Sources, open_file
 from audit_helpers.reading.gather import Gathered
-from audit_helpers.reading.rows import HASHED
+from audit_helpers.reading.result import HASHED
 from audit_helpers.scoring.authenticity import FAMILIES
 from audit_helpers.scoring.batches import Columns, as_texts, measure_in_batches
 from audit_helpers.scoring.shape import measure_styles

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading.files.pages import missing_pages, unwrap
+from audit_helpers.reading.files.json_records import missing_pages, unwrap
 
 FIVE_GRADES = "1=a,2=slightly-a,3=tie,4=slightly-b,5=b"
 RATINGS = [1, 5, 3, 2, 4, 5]

@@ -1,13 +1,15 @@
-"""Files as batches of raw rows. Each batch's index is the row numbers that a user would look up."""
+"""Files and folders as batches of raw rows. Each batch's index is the row numbers that a user would look up."""
 
 import hashlib
 import os
+import re
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,13 +18,27 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
-from audit_helpers.reading.files import delimited, header, json_records, parquet, text, workbook
-from audit_helpers.reading.files.folders import left_out, list_files
-from audit_helpers.reading.files.pages import Page, missing_pages
+from audit_helpers.reading.files import json_records
+from audit_helpers.reading.files.json_records import Page, missing_pages
+from audit_helpers.reading.files.packed import ROWS_A_SHEET, parquet_batches, workbook_batches
+from audit_helpers.reading.files.text import (
+    delimited_rows,
+    find_separator,
+    text_file,
+    under_header,
+    unique_names,
+)
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.storage.log_folders import SUFFIXES, files_in, logs_beside_reports, logs_in
 
-__all__ = ["Excerpt", "RawFile", "Sources", "left_out", "list_files", "open_file", "open_files"]
+Given: TypeAlias = str | os.PathLike | Address
+_unreadable = partial(InputError, code="unreadable_file")
+_NO_DATA = re.compile(
+    r"^(readme|licen[cs]e|notice|makefile|thumbs\.db)|\.(txt|md|rst|pdf|docx?|pptx?|html?|png|jpe?g|gif|svg"
+    r"|py|r|sh|ipynb|toml|ya?ml|ini|cfg|lock|md5|sha256|crc)$|^_success$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -44,8 +60,8 @@ class RawFile:
         """The error, with this file's name and the row."""
         if not isinstance(error, BadCell):
             return error.at(self.name, error.row)
-        if self.container == "xlsx" and int(str(error.row)) > workbook.ROWS_A_SHEET:
-            sheet, row = divmod(int(str(error.row)), workbook.ROWS_A_SHEET)
+        if self.container == "xlsx" and int(str(error.row)) > ROWS_A_SHEET:
+            sheet, row = divmod(int(str(error.row)), ROWS_A_SHEET)
             return error.at(self.name, f"sheet {sheet}, row {row}")
         return error.at(self.name, f"{self.row_word} {error.row}")
 
@@ -64,116 +80,93 @@ class Excerpt:
     def files(self, settings: Settings) -> list[RawFile]:
         key = (settings.sheet, settings.encoding)
         if key not in self._opened:
-            self._opened[key] = list(self._first_batches(settings))
-        return [
-            replace(file, batches=(batch.copy(deep=False) for batch in batches))
-            for file, batches in self._opened[key]
-        ]
-
-    def _first_batches(self, settings: Settings) -> Iterator[tuple[RawFile, list[pd.DataFrame]]]:
-        room = self.ROWS
-        for file in open_files(self._sources, settings):
-            batches = []
-            for batch in file.batches:
-                batches.append(batch.iloc[:room])
-                room -= len(batch)
+            room, opened = self.ROWS, []
+            for file in open_files(self._sources, settings):
+                batches = []
+                while room > 0 and (batch := next(file.batches, None)) is not None:
+                    batches.append(batch.iloc[:room])
+                    room -= len(batch)
+                opened.append((file, batches))
                 if room <= 0:
                     break
-            yield file, batches
-            if room <= 0:
-                self.is_cut = True
-                return
+            self._opened[key], self.is_cut = opened, room <= 0
+        return [replace(file, batches=map(pd.DataFrame, batches)) for file, batches in self._opened[key]]
 
 
 Sources: TypeAlias = str | os.PathLike | Sequence[str | os.PathLike] | pd.DataFrame | Excerpt
 
 
-def open_files(sources: Sources, settings: Settings) -> Iterable[RawFile]:
-    if isinstance(sources, pd.DataFrame):
-        return [open_frame(sources)]
-    if isinstance(sources, Excerpt):
-        return sources.files(settings)
-    return (open_file(file, settings) for file in list_files(sources, settings))
-
-
 def file_warnings(files: Sequence[RawFile]) -> list[str]:
     """The doubts about a log's files, once they are read. Files are numbered, as a name may be a rater's."""
-    warnings = [
-        f"In {f'file {number}' if len(files) > 1 else 'the file'}, {warning}"
-        for number, file in enumerate(files, 1)
-        for warning in file.warnings
-    ]
+    called = ["the file"] if len(files) == 1 else [f"file {at + 1}" for at in range(len(files))]
+    warnings = [f"In {called[at]}, {warning}" for at, file in enumerate(files) for warning in file.warnings]
     return warnings + missing_pages(page for file in files for page in file.pages)
 
 
 def open_file(path: Place, settings: Settings) -> RawFile:
     """Open a file by what it holds, whatever its name says."""
     file = place(path)
-    return _open_copy(file, settings) if isinstance(file, Address) else _open_local(file, settings, str(file))
-
-
-def _open_copy(address: Address, settings: Settings) -> RawFile:
-    """The copy lasts until its batches have been read, or are let go."""
     with ExitStack() as cleanup:
-        folder = tempfile.TemporaryDirectory(prefix="rater-audit-", ignore_cleanup_errors=True)
-        copy = Path(cleanup.enter_context(folder), address.name)
-        address.download(copy)
-        file = _open_local(copy, settings, str(address))
-        return replace(file, name=address.name, batches=_then_closing(file.batches, cleanup.pop_all()))
+        if isinstance(file, Address):
+            folder = tempfile.TemporaryDirectory(prefix="rater-audit-", ignore_cleanup_errors=True)
+            file.download(local := Path(cleanup.enter_context(folder), file.name))
+        try:
+            opened = _open(local if isinstance(file, Address) else file, settings)
+        except InputError as error:
+            raise error.at(str(file)) from None
+        except (OSError, EOFError, zlib.error, ValueError) as error:
+            cause = f"cannot be read ({getattr(error, 'strerror', None) or error})."
+            raise _unreadable(cause, "Check it, or export it again.", file=str(file)) from None
+        return replace(opened, batches=_then_closing(opened.batches, cleanup.pop_all()))
 
 
 def _then_closing(batches: Iterator[pd.DataFrame], cleanup: ExitStack) -> Iterator[pd.DataFrame]:
+    """A downloaded copy lasts until its batches have been read, or are let go."""
     with cleanup:
         yield from batches
 
 
-def _open_local(path: Path, settings: Settings, shown: str) -> RawFile:
-    try:
-        if not path.exists():
-            raise InputError("no such file.", "Check the path.", code="no_file")
-        if not path.is_file():
-            raise InputError("not a regular file.", code="no_file")
-        if path.stat().st_size > limits.FILE_BYTES:
-            raise InputError(
-                f"over the limit of {limits.FILE_BYTES // 10**9} GB a file.", "Split it.", code="over_limit"
-            )
-        return _open(path, settings)
-    except InputError as error:
-        raise error.at(shown) from None
-    except (OSError, EOFError, zlib.error, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(
-            f"cannot be read ({reason}).", "Check it, or export it again.", code="unreadable_file", file=shown
-        ) from None
+def open_files(sources: Sources, settings: Settings) -> Iterable[RawFile]:
+    """A DataFrame is a file too. Its hash is filled in from the judgments, once they are read."""
+    if isinstance(sources, Excerpt):
+        return sources.files(settings)
+    if not isinstance(sources, pd.DataFrame):
+        return (open_file(file, settings) for file in list_files(sources, settings))
+    frame = sources
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    frame = frame.set_axis(unique_names(list(frame.columns)), axis=1)
+    frame.index = pd.RangeIndex(1, len(frame) + 1)
+    starts = range(0, len(frame), limits.BATCH_ROWS)
+    return [RawFile("DataFrame", "", "DataFrame", (frame.iloc[at : at + limits.BATCH_ROWS] for at in starts))]
 
 
 def _open(path: Path, settings: Settings) -> RawFile:
+    if not path.is_file():
+        cause = "not a regular file." if path.exists() else "no such file."
+        raise InputError(cause, "Check the path.", code="no_file")
+    if path.stat().st_size > limits.FILE_BYTES:
+        raise limits.exceeded(f"it is over {limits.FILE_BYTES // 10**9} GB", "Split it.")
     with path.open("rb") as file:
         magic = file.read(4)
         if magic == bytes(4):
-            raise InputError("not a text, Parquet or xlsx file.", "Export it again.", code="unreadable_file")
+            raise _unreadable("not a text, Parquet or xlsx file.", "Export it again.")
+        if magic == b"\xd0\xcf\x11\xe0":
+            raise _unreadable("an old or password-protected Excel file.", "Save it as a plain .xlsx.")
         file.seek(0)
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    warnings: list[str] = []
-    opened = partial(RawFile, path.name, sha256, warnings=warnings)
+    warnings, pages = list[str](), list[Page]()
+    opened = partial(RawFile, path.name, sha256, warnings=warnings, pages=pages)
     if magic == b"PAR1":
-        return opened("Parquet", _or_unreadable(parquet.batches(path), "Parquet file", "Export it again."))
+        return opened("Parquet", _or_unreadable(parquet_batches(path), "Parquet file", "Export it again."))
     if magic == b"PK\x03\x04":
-        remedy = "Save it again; if it is a zip archive, unpack it."
-        return opened(
-            "xlsx", _or_unreadable(workbook.batches(path, settings, warnings), "xlsx workbook", remedy)
-        )
-    if magic == b"\xd0\xcf\x11\xe0":
-        cause = "an old or password-protected Excel file."
-        raise InputError(cause, "Save it as .xlsx with no password.", code="unreadable_file")
-    content = text.text_file(path, settings.encoding)
+        batches = workbook_batches(path, settings, warnings)
+        return opened("xlsx", _or_unreadable(batches, "xlsx workbook", "Save it again, or unpack it."))
+    content = text_file(path, settings.encoding)
     if container := json_records.container(content.start):
-        pages: list[Page] = []
-        return opened(
-            container, json_records.batches(content, pages), "record", content.guesses(), pages=pages
-        )
-    separator = delimited.find_separator(content.start, settings)
-    batches = header.table(delimited.rows(content, separator), settings, warnings, text=True)
+        return opened(container, json_records.batches(content, pages), "record", content.guesses())
+    separator = find_separator(content.start, settings)
+    batches = under_header(delimited_rows(content, separator), settings, warnings, text=True)
     container = "TSV" if separator == "\t" else "CSV"
     return opened(container, batches, guesses=content.guesses(), decimal_comma=separator == ";")
 
@@ -184,15 +177,73 @@ def _or_unreadable(batches: Iterator[pd.DataFrame], kind: str, remedy: str) -> I
     except (InputError, MemoryError):
         raise
     except Exception as error:  # the libraries let out whatever their zip, XML and Thrift parsers raise
-        cause = f"not a readable {kind} ({type(error).__name__})."
-        raise InputError(cause, remedy, code="unreadable_file") from None
+        raise _unreadable(f"not a readable {kind} ({type(error).__name__}).", remedy) from None
 
 
-def open_frame(frame: pd.DataFrame) -> RawFile:
-    """A DataFrame as a file. Its hash is filled in from the judgments, once they are read."""
-    if any(name is not None for name in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    frame = frame.set_axis(header.unique_names(list(frame.columns)), axis=1)
-    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
-    starts = range(0, len(frame), limits.BATCH_ROWS)
-    return RawFile("DataFrame", "", "DataFrame", (frame.iloc[at : at + limits.BATCH_ROWS] for at in starts))
+@dataclass(frozen=True)
+class LeftOut:
+    """The files in the given folders that are not read."""
+
+    files: tuple[str, ...] = ()
+    """Their paths. These may name a rater, so they are not for a report."""
+    warnings: tuple[str, ...] = ()
+    """About those that could hold judgments, by number and kind only."""
+
+
+def list_files(sources: Given | Sequence[Given], settings: Settings) -> list[Place]:
+    """The given files, and the logs in the given folders and below."""
+    others = _other_inputs(settings)
+    files = []
+    for path in _places(sources):
+        if not _is_folder(path):
+            files.append(path)
+        elif found := [file for file in logs_in(path) if _identity(file) not in others]:
+            files += found
+        else:
+            remedy = f"Logs end in {', '.join(SUFFIXES)} or .gz. Unpack any archive first."
+            raise InputError("this folder holds no log.", remedy, code="no_log", file=str(path))
+    return files
+
+
+def left_out(sources: Given | Sequence[Given], settings: Settings) -> LeftOut:
+    """What the given folders hold besides their logs and the run's other inputs."""
+    folders = [path for path in _places(sources) if _is_folder(path)]
+    if not folders:
+        return LeftOut()
+    used = _other_inputs(settings) | set(map(_identity, list_files(sources, settings)))
+    unread = [file for folder in folders for file in files_in(folder) if _identity(file) not in used]
+    beside = [file for file in chain(*map(logs_beside_reports, folders)) if _identity(file) not in used]
+    warnings = []
+    if doubtful := [file for file in unread if not _NO_DATA.search(file.name)]:
+        # An ending such as the ".smith" of "week1.smith" could be a name.
+        endings = {file.suffix.lower() if 2 < len(file.suffix) <= 4 else "other" for file in doubtful}
+        warnings.append(
+            f"{len(doubtful):,} of the folder's files could hold judgments but cannot be read "
+            f"({', '.join(sorted(endings))}): unpack them, or save them as CSV."
+        )
+    if beside:
+        warnings.append(
+            f"{len(beside):,} of the folder's tables lie beside a report.html and were not read: "
+            "if they are logs, give their folders too."
+        )
+    return LeftOut(tuple(map(str, unread + beside)), tuple(warnings))
+
+
+def _places(sources: Given | Sequence[Given]) -> list[Place]:
+    given: Sequence[object] = sources if isinstance(sources, list | tuple) else [sources]
+    paths = [place(source) for source in given if isinstance(source, str | os.PathLike | Address)]
+    if not paths or len(paths) < len(given):
+        raise InputError("Give a log: a path, a list of paths or a DataFrame.", code="no_log")
+    return paths
+
+
+def _is_folder(path: Place) -> bool:
+    return os.path.isdir(path) if isinstance(path, Path) else path.is_dir()
+
+
+def _other_inputs(settings: Settings) -> set[str]:
+    return {_identity(place(path)) for path in settings.files().values()}
+
+
+def _identity(file: Place) -> str:
+    return str(file.resolve() if isinstance(file, Path) else file)

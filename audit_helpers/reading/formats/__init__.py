@@ -1,10 +1,8 @@
 """The exports that are recognised. A new one is a `Format`, with a place in the list here."""
 
-from collections.abc import Iterable
-
 import pandas as pd
 
-from audit_helpers.reading.formats import argilla, chat_apps, crowds, datasets, label_studio, prodigy
+from audit_helpers.reading.formats import argilla, chat_apps, crowds, label_studio, prodigy
 from audit_helpers.reading.formats.base import RESERVED, Flat, Format
 
 # The first that recognises a file reads it.
@@ -14,8 +12,8 @@ _FORMATS = (
     crowds.TOLOKA,
     argilla.FORMAT,
     prodigy.FORMAT,
-    datasets.MULTIPREF,
-    datasets.SUMMARIES,
+    crowds.MULTIPREF,
+    crowds.SUMMARIES,
     *chat_apps.FORMATS,
     Format(
         "plain", lambda _: True, lambda batch, _: Flat(batch.drop(columns=list(RESERVED), errors="ignore"))
@@ -27,6 +25,5 @@ def recognise(batch: pd.DataFrame) -> Format:
     return next(format for format in _FORMATS if format.recognises(batch))
 
 
-def rater_warnings(format_names: Iterable[str], raters: Iterable[str]) -> list[str]:
-    """Doubts about the raters' ids that only show once all files, of these formats, are read."""
-    return prodigy.rater_warnings(raters) if prodigy.FORMAT.name in format_names else []
+def recognise(batch: pd.DataFrame) -> Format:
+    return next(format for format in _FORMATS if format.recognises(batch))

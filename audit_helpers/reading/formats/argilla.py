@@ -8,7 +8,7 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import BadCell, as_list, as_object, as_text, cell_text
+from audit_helpers.reading.cells import BadCell, as_list, as_object, as_text, cell_text, is_filled
 from audit_helpers.reading.formats import base
 from audit_helpers.reading.formats.base import IDENTITY, OPTIONS, REASON, Flat, Format, Row, has
 from audit_helpers.settings import Settings
@@ -16,9 +16,7 @@ from audit_helpers.settings import Settings
 _COLUMNS = {"rater": "user_id", "time": "inserted_at", "status": ""}
 _REASONS = {"draft": "draft", "discarded": "skipped"}
 _SIDE = re.compile(r"\d{1,4}|[a-z]|left|right|first|second|third")
-_NO_TIMES = (
-    "Argilla's SDK exports no time for a response. Export the records through its REST API to get them."
-)
+_NO_TIMES = "Argilla's SDK exports no time for a response. Export the records through its REST API."
 _NO_STATUS = (
     "This Argilla export gives no status for a response, so drafts and discarded responses count as judgments: "
     "export the records through the REST API, or with to_datasets()."
@@ -30,10 +28,6 @@ _SAVED_TWICE = (
 _ONE_SITTING = pd.Timedelta(minutes=10)
 _FEW = 0.05
 """Up to this share of judgments can lose their time with a note, and no warning."""
-
-
-def _recognises(batch: pd.DataFrame) -> bool:
-    return has(batch, "fields", "responses") or any(c.endswith(".responses.users") for c in batch.columns)
 
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
@@ -59,40 +53,45 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
                 IDENTITY: cell_text(record.get("id")) and f"{cell_text(record.get('id'))} {user}",
                 REASON: _REASONS.get(cell_text(response.get("status")).strip().lower(), ""),
             }
-            values = {
-                name: as_object(v).get("value") for name, v in as_object(response.get("values")).items()
-            }
-            ranked = {name: value for name, value in values.items() if _is_ranking(value)}
+            saved = as_object(response.get("values"))
+            values = {name: as_object(own).get("value") for name, own in saved.items()}
+            ranked = {name: own for name, own in values.items() if _is_ranking(own)}
             answers = {name: value for name, value in values.items() if name not in ranked}
             for name, value in answers.items():
                 if isinstance(value, list) and not row[REASON]:
                     listed[name].append(frozenset(map(cell_text, value)))
                     answers[name] = " + ".join(map(cell_text, value))
-            if ranked and not row[REASON] and not base.asks_another_question(answers, settings):
+            if ranked and not row[REASON] and not base.mapped_answer(answers, settings):
                 options, in_order = _options(at, fields, list(ranked.values()))
                 sides_recorded &= in_order
                 row[OPTIONS] = base.as_options(options.values(), "text")
-                answers = {
-                    name: base.as_ranking(list(options), _ranks(own)) for name, own in ranked.items()
-                } | answers
+                orders = {name: base.as_ranking(list(options), _ranks(own)) for name, own in ranked.items()}
+                answers = orders | answers
             rows.append((at, row | answers))
             questions |= answers
-    _refuse_lost_ranks(listed, questions, settings)
+    # A question whose every answer lists all the same options is a ranking, not a multi-label question.
+    for name, sets in listed.items():
+        if (
+            len(set(sets)) == 1
+            and len(sets[0]) > 1
+            and base.mapped_answer(questions, settings) in (None, name)
+        ):
+            raise InputError(
+                f'the ranking "{name}" has no ranks. Argilla\'s SDK export drops them, so that every '
+                "ranking would read as a win for the first response.",
+                "Export the records through the REST API (GET /api/v1/datasets/ID/records?include=responses).",
+                code="lost_ranks",
+                readings=[{"columns": {"choice": other}} for other in questions if other not in listed],
+            )
     table = base.from_rows(rows)
     if "user_id" not in table:
         return Flat(table, _COLUMNS, ())
-    timed = (as_text(table["inserted_at"]) != "").any()
-    unplaced = _place_at_last_save(table)
-    notes = [] if timed else [_NO_TIMES]
+    notes = [] if is_filled(table["inserted_at"]) else [_NO_TIMES]
     warnings = [] if has_status else [_NO_STATUS]
-    if unplaced > _FEW:
-        warnings.append(_SAVED_TWICE)
-    elif unplaced:
-        notes.append(_SAVED_TWICE)
+    if unplaced := _place_at_last_save(table):
+        (warnings if unplaced > _FEW else notes).append(_SAVED_TWICE)
     columns = _COLUMNS | (base.OPTION_TEXTS if OPTIONS in table else {})
-    return Flat(
-        table, columns, tuple(questions), sides_recorded, notes=tuple(notes), warnings=tuple(warnings)
-    )
+    return Flat(table, columns, tuple(questions), sides_recorded, tuple(notes), tuple(warnings))
 
 
 def _place_at_last_save(table: pd.DataFrame) -> float:
@@ -113,9 +112,8 @@ def _responses(record: dict[str, Any]) -> list[dict[str, Any]]:
     """A response for each user, in the REST API's shape. The SDK lists them by question instead."""
     if by_user := as_list(record.get("responses")):
         return list(map(as_object, by_user))
-    by_question = {
-        name: list(map(as_object, as_list(v))) for name, v in as_object(record.get("responses")).items()
-    }
+    nested = as_object(record.get("responses"))
+    by_question = {name: list(map(as_object, as_list(own))) for name, own in nested.items()}
     for column in record:
         if column.endswith(".responses"):
             values, users, states = (as_list(record.get(column + end)) for end in ("", ".users", ".status"))
@@ -131,7 +129,7 @@ def _responses(record: dict[str, Any]) -> list[dict[str, Any]]:
     return list(responses.values())
 
 
-def _is_ranking(value: Any) -> bool:
+def _is_ranking(value: object) -> bool:
     return any("value" in as_object(option) for option in as_list(value))
 
 
@@ -152,28 +150,14 @@ def _options(at: int, fields: dict[str, Any], values: list[Any]) -> tuple[dict[s
         alike = [name for name in alike if "model" not in names.words(name)] or alike
         field = names.find(fields, option) or (alike[0] if len(alike) == 1 else None)
         if field is None and len(options) > 2:
-            raise BadCell(
-                at,
-                f'no field holds the ranked option "{option[:40]}".',
-                "Name the options after the fields.",
-                code="bad_ranking",
-            )
+            cause = f'no field holds the ranked option "{option[:40]}".'
+            raise BadCell(at, cause, "Name the options after the fields.", code="bad_ranking")
         shown[option] = {"text": fields[field]} if field else {}
     return shown, len(set(ends.values())) == len(ends) and all(map(_SIDE.fullmatch, ends.values()))
 
 
-def _refuse_lost_ranks(listed: dict[str, list[frozenset[str]]], questions: dict, settings: Settings) -> None:
-    """A question whose every answer lists all the same options is a ranking, not a multi-label question."""
-    mapped = names.find(questions, settings.columns.get("choice") or settings.columns.get("rating", ""))
-    for name, answers in listed.items():
-        if len(set(answers)) == 1 and len(answers[0]) > 1 and mapped in (None, name):
-            raise InputError(
-                f'the ranking "{name}" has no ranks. Argilla\'s SDK export drops them, so that every '
-                "ranking would read as a win for the first response.",
-                "Export the records through the REST API (GET /api/v1/datasets/ID/records?include=responses).",
-                code="lost_ranks",
-                readings=[{"columns": {"choice": other}} for other in questions if other not in listed],
-            )
+def _recognises(batch: pd.DataFrame) -> bool:
+    return has(batch, "fields", "responses") or any(c.endswith(".responses.users") for c in batch.columns)
 
 
 FORMAT = Format("Argilla", _recognises, _flatten, naive_is_utc=True, reimports=True)

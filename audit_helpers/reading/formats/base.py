@@ -19,9 +19,9 @@ UNMOVED = "_unmoved"
 """For a pair from a ranking: whether the whole ranking is the order shown."""
 PART = "_part"
 """Which of its record's several items or pairs a row is, from 0."""
-FOLLOWS = "_follows"
-"""Whether a pair belongs to the same answer as the one before it."""
-RESERVED = (REASON, IDENTITY, UNMOVED, PART, FOLLOWS)
+ANSWER = "_answer"
+"""A number that the pairs of one ranking share, or the ratings of one task's responses, within their record."""
+RESERVED = (REASON, IDENTITY, UNMOVED, PART, ANSWER)
 
 OPTIONS = "ranked options"
 """The column for `as_options`."""
@@ -126,6 +126,6 @@ def as_ranking(ids: Sequence[str], ranks: Mapping[str, int]) -> str:
     return " > ".join(map(" = ".join, tiers))
 
 
-def asks_another_question(answers: Iterable[str], settings: Settings) -> bool:
-    """Whether the user has named one of these as the answer, so that a ranking beside it is not read."""
-    return bool(names.find(answers, settings.columns.get("choice") or settings.columns.get("rating", "")))
+def mapped_answer(columns: Iterable[str], settings: Settings) -> str | None:
+    """The one of these that the user has named as the answer. A ranking beside it is then not read."""
+    return names.find(columns, settings.columns.get("choice") or settings.columns.get("rating", ""))

@@ -25,13 +25,7 @@ _FASTCHAT_NOTES = (
     "Events other than votes between two responses are not judgments, and are not counted.",
 )
 _POINTERS = ("message_id", "rated_message_id", "message_index", "rated_message_index", "turn_index", "index")
-_OPEN_WEBUI = {
-    "rater": "user_id",
-    "time": "created_at",
-    "rating": "data.rating",
-    "model": "data.model_id",
-    "rationale": "data.comment",
-}
+_OPEN_WEBUI = {"rater": "user_id", "time": "created_at", "rating": "data.rating", "model": "data.model_id"}
 _AUTHORS = ("author_user_id", "author_user_name", "author", "created_by")
 
 
@@ -86,7 +80,7 @@ def _open_webui(batch: pd.DataFrame, settings: Settings) -> Flat:
             branch.insert(0, message | {"id": step})
             step = cell_text(message.get("parentId"))
         rows.append((at, record | _divided(branch or chat.get("messages"), rated)))
-    return Flat(from_rows(rows), _OPEN_WEBUI, ("data.rating",))
+    return Flat(from_rows(rows), _OPEN_WEBUI | {"rationale": "data.comment"}, ("data.rating",))
 
 
 def _pointer_to_a_message(batch: pd.DataFrame) -> tuple[str, str, int] | None:
@@ -125,7 +119,7 @@ def _divided(chat: Any, pointer: Any, first: int = 0) -> dict[str, Any]:
 
 
 def _is_langfuse(batch: pd.DataFrame) -> bool:
-    return has(batch, "traceId", "name", "source") and not names.named(batch.columns, names.synonyms("rater"))
+    return has(batch, "traceId", "name", "source") and not names.named(batch.columns, names.RATERS)
 
 
 def _langfuse(batch: pd.DataFrame, settings: Settings) -> Flat:

@@ -1,44 +1,31 @@
-"""Crowd platforms' results: MTurk's row per assignment, and Toloka's row per task."""
+"""Crowd work: MTurk's and Toloka's results, and the published MultiPref and summarize-from-feedback."""
 
 import re
 from collections import defaultdict
-from typing import Any
+from itertools import chain
 
 import pandas as pd
 
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_list, as_object, as_text
+from audit_helpers.reading.cells import as_list, as_object, as_text, is_filled, texts_of
 from audit_helpers.reading.choices import Spellings
-from audit_helpers.reading.formats.base import (
-    IDENTITY,
-    REASON,
-    Flat,
-    Format,
-    from_rows,
-    has,
-    has_pair,
-    respell,
-)
+from audit_helpers.reading.formats import base
+from audit_helpers.reading.formats.base import IDENTITY, REASON, Flat, Format, Row, has, respell
 from audit_helpers.settings import Settings
 
-_MTURK = {
-    "rater": "WorkerId",
-    "time": "SubmitTime",
-    "started": "AcceptTime",
-    "duration": "WorkTimeInSeconds",
-    "status": "AssignmentStatus",
-}
-_TOLOKA = {
-    "rater": "ASSIGNMENT:worker_id",
-    "time": "ASSIGNMENT:submitted",
-    "started": "ASSIGNMENT:started",
-    "status": "ASSIGNMENT:status",
-}
+_MTURK = {"rater": "WorkerId", "time": "SubmitTime", "started": "AcceptTime", "status": "AssignmentStatus"}
+_MTURK["duration"] = "WorkTimeInSeconds"
+_TOLOKA = {"rater": "ASSIGNMENT:worker_id", "time": "ASSIGNMENT:submitted"}
+_TOLOKA |= {name: f"ASSIGNMENT:{name}" for name in ("started", "status")}
 _IDS = ("ASSIGNMENT:assignment_id", "ASSIGNMENT:task_id")
 _INPUTS = "INPUT:(all)"
 """A column, made where nothing else names the task, that stands for all of its inputs."""
 _PAGES = "The tasks on a Toloka page share the page's time and duration."
 _STARTS = "The export has no ASSIGNMENT:submitted, so each page's start stands for its time."
+_GROUPS = {"normal_worker_annotations": "normal", "expert_worker_annotations": "expert"}
+_MULTIPREF = {"rater": "evaluator", "time": "timestamp", "duration": "time_spent", "prompt": "text"}
+_SUMMARIES = {"rater": "worker", "response": "summaries[].text", "model": "summaries[].policy"}
+_NO_TIMES = "summarize-from-feedback records no times or order, so it cannot show a shift."
 
 
 def _prefixed(table: pd.DataFrame, prefix: str) -> list[str]:
@@ -47,25 +34,18 @@ def _prefixed(table: pd.DataFrame, prefix: str) -> list[str]:
 
 def _mturk(batch: pd.DataFrame, settings: Settings) -> Flat:
     table = respell(batch, "WorkerId", "HITId", "AssignmentId", "Answer.taskAnswers")
-    table = _join_options(_spread_task_answers(table))
+    rows: list[Row] = []
+    for at, cell in table.pop("Answer.taskAnswers").items():
+        rows.append((at, answers := {}))
+        for name, value in chain(*(as_object(form).items() for form in as_list(cell))):
+            options = value.items() if isinstance(value, dict) else [("", value)]
+            answers |= {f"Answer.{name}.{option}".rstrip("."): picked for option, picked in options}
+    spread = base.from_rows(rows).drop(columns=list(table.columns), errors="ignore")
+    table = _join_options(pd.concat([table, spread], axis=1))
     assignment = as_text(table["AssignmentId"])
     table[IDENTITY] = (assignment + " " + as_text(table["WorkerId"]).str.lower()).where(assignment != "", "")
     columns = {name: own for name, column in _MTURK.items() if (own := names.find(table.columns, column))}
     return Flat(table, columns, tuple(_prefixed(table, "answer.")))
-
-
-def _spread_task_answers(table: pd.DataFrame) -> pd.DataFrame:
-    def answers(cell: Any) -> dict[str, Any]:
-        spread: dict[str, Any] = {}
-        for form in as_list(cell):
-            for name, value in as_object(form).items():
-                options = value.items() if isinstance(value, dict) else [("", value)]
-                spread |= {f"Answer.{name}.{option}".rstrip("."): picked for option, picked in options}
-        return spread
-
-    spread = from_rows([(at, answers(cell)) for at, cell in table["Answer.taskAnswers"].items()])
-    spread = spread.drop(columns=list(table.columns), errors="ignore")
-    return pd.concat([table.drop(columns="Answer.taskAnswers"), spread], axis=1)
 
 
 def _join_options(table: pd.DataFrame) -> pd.DataFrame:
@@ -83,17 +63,14 @@ def _join_options(table: pd.DataFrame) -> pd.DataFrame:
         elif option == "label" and f"Answer.{question}" not in table:
             table = table.rename(columns={column: f"Answer.{question}"})
     for question, options in groups.items():
-        labels, picked = _as_points(list(options)), zip(*options.values(), strict=True)
+        labels, picked = list(options), zip(*options.values(), strict=True)
+        # warm_1 to warm_5 are the points of a scale, but response_1 and response_2 are sides.
+        if len({own.rstrip("0123456789") for own in labels}) == 1 and not any(
+            map(Spellings({}).meaning, labels)
+        ):
+            labels = [re.sub(r"^[^\W\d].*?(?=\d+$)", "", own) for own in labels]
         table[question] = [" + ".join(o for o, on in zip(labels, row, strict=True) if on) for row in picked]
     return table
-
-
-def _as_points(options: list[str]) -> list[str]:
-    """warm_1 to warm_5 are the points of a scale, but response_1 and response_2 are sides."""
-    are_alike = len({option.rstrip("0123456789") for option in options}) == 1
-    if not are_alike or any(map(Spellings({}).meaning, options)):
-        return options
-    return [re.sub(r"^[^\W\d].*?(?=\d+$)", "", option) for option in options]
 
 
 def _toloka(batch: pd.DataFrame, settings: Settings) -> Flat:
@@ -107,34 +84,55 @@ def _toloka(batch: pd.DataFrame, settings: Settings) -> Flat:
         notes.append(_STARTS)
     assignment, task = (as_text(table[column]) for column in _IDS)
     table[IDENTITY] = (assignment + "/" + task).where((assignment != "") & (task != ""), "")
-    if (inputs := _prefixed(table, "INPUT:")) and _needs_item(table, settings):
-        texts = pd.DataFrame({column: as_text(table[column]) for column in sorted(inputs)})
-        table[_INPUTS] = pd.util.hash_pandas_object(texts, index=False).astype("str")
+    is_named = (
+        is_filled(task)
+        or names.named(table, names.synonyms("item"))
+        or base.has_pair(table.columns, settings)
+    )
+    if (inputs := _prefixed(table, "INPUT:")) and settings.columns.get(
+        "item", is_named or _INPUTS
+    ) == _INPUTS:
+        hashes = pd.util.hash_pandas_object(texts_of(table, sorted(inputs)), index=False)
+        table[_INPUTS] = hashes.astype("str").array
         columns["item"] = _INPUTS
     table[REASON] = as_text(table[columns["status"]]).str.lower().map({"active": "draft"})
     spellings = Spellings(settings.choices)
-    golden = [
-        column
-        for column in _prefixed(table, "GOLDEN:")
-        if spellings.meanings(as_text(table[column])).notna().all()
-    ]
+    marked = _prefixed(table, "GOLDEN:")
+    golden = [column for column in marked if spellings.meanings(as_text(table[column])).notna().all()]
     if golden:
         mapped = names.stem(settings.columns.get("choice", ""))
         golden.sort(key=lambda column: (names.stem(column) != mapped, (as_text(table[column]) == "").all()))
         table["control task"] = as_text(table[golden[0]]) != ""
         columns |= {"gold": golden[0], "attention_check": "control task"}
-    elif marked := _prefixed(table, "GOLDEN:"):
+    elif marked:
         table["control task"] = (table[marked].apply(as_text) != "").any(axis=1)
         columns["attention_check"] = "control task"
     return Flat(table, columns, tuple(_prefixed(table, "OUTPUT:")), notes=tuple(notes))
 
 
-def _needs_item(table: pd.DataFrame, settings: Settings) -> bool:
-    if "item" in settings.columns:
-        return settings.columns["item"] == _INPUTS
-    has_ids = (as_text(table["ASSIGNMENT:task_id"]) != "").any() or names.named(table, names.synonyms("item"))
-    return not has_ids and not has_pair(table.columns, settings)
-
-
 MTURK = Format("MTurk", lambda batch: has(batch, "WorkerId") and bool(_prefixed(batch, "answer.")), _mturk)
 TOLOKA = Format("Toloka", lambda batch: has(batch, _TOLOKA["rater"]), _toloka, naive_is_utc=True)
+
+
+def _multipref(batch: pd.DataFrame, settings: Settings) -> Flat:
+    rows = []
+    for at, pair in base.records(respell(batch, *_GROUPS)):
+        lists = {group: as_list(pair.pop(column)) for column, group in _GROUPS.items()}
+        answers = [{"group": group} | as_object(each) for group in lists for each in lists[group]]
+        rows += [(at, pair | answer) for answer in answers or [{REASON: "unlabelled"}]]
+    table = base.from_rows(rows)
+    questions = tuple(name for name in table.columns if name.endswith("_pref"))
+    return Flat(table, _MULTIPREF, questions, questions=questions)
+
+
+def _summaries(batch: pd.DataFrame, settings: Settings) -> Flat:
+    table = batch.assign(choice=as_text(batch["choice"]).replace({"0": "a", "1": "b"}))
+    return Flat(table, _SUMMARIES | {"choice": "choice"}, ("choice",), notes=(_NO_TIMES,))
+
+
+MULTIPREF = Format("MultiPref", lambda batch: any(has(batch, column) for column in _GROUPS), _multipref)
+SUMMARIES = Format(
+    "summarize-from-feedback",
+    lambda batch: {"info", "summaries", "choice", "worker"} <= set(batch),
+    _summaries,
+)

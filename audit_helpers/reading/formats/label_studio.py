@@ -1,7 +1,7 @@
 """Label Studio: JSON with tasks or single annotations, and the flat JSON-MIN and CSV."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -21,30 +21,18 @@ _GOLD, _EDITED = "ground truth", "changed by a reviewer"
 _REVIEWS = (
     "A reviewer's edit overwrites the rater's answer, so it was read as a review of the task's other answers."
 )
+_Values = dict[str, dict[str, Any]]
+_Annotation = tuple[dict[str, Any], dict[str, Any], _Values, _Values]
+"""The task's data; who made it and when; each control's value; and the values that the rater started from."""
 _UNTIMED = (
     "Some annotations have no lead_time, so they may have been imported or copied from a model's predictions: "
     "export as JSON, which tells them from raters' work."
 )
 
 
-class _Annotation(NamedTuple):
-    data: dict[str, Any]
-    """The task's data."""
-    own: dict[str, Any]
-    """Who made it and when, and why it is set aside."""
-    values: dict[str, dict[str, Any]]
-    """Each control's value."""
-    predicted: dict[str, dict[str, Any]] = {}  # noqa: RUF012
-    """The values of the prediction that the rater started from."""
-
-
 def _is_nested(batch: pd.DataFrame) -> bool:
     tasks = has(batch, "data", "annotations") or has(batch, "data", "completions")
     return tasks or has(batch, "result", "task", "completed_by")
-
-
-def _recognises(batch: pd.DataFrame) -> bool:
-    return _is_nested(batch) or has(batch, "annotator", "annotation_id", "lead_time")
 
 
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
@@ -55,14 +43,10 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
         for data, own, values, predicted in _nested(record) if nested else _flat(record):
             values = {spelled.setdefault(names.fold(name), name): value for name, value in values.items()}
             row = {f"data.{key}" if key in values or key in own else key: cell for key, cell in data.items()}
-            if base.asks_another_question(
-                [name for name in values if "ranker" not in values[name]], settings
-            ):
-                values = {name: value for name, value in values.items() if "ranker" not in value}
+            others = {name: value for name, value in values.items() if "ranker" not in value}
+            values = others if base.mapped_answer(others, settings) else values
             answers = {name: _answer(at, value, row) for name, value in values.items()}
-            shown = {
-                f"prelabel.{name}": _answer(at, predicted[name], row) for name in values if name in predicted
-            }
+            shown = {f"prelabel.{n}": _answer(at, predicted[n], row) for n in values if n in predicted}
             rows.append((at, row | answers | shown | own))
             controls |= answers
     table = base.from_rows(rows)
@@ -70,14 +54,19 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     # An import marks every annotation as ground truth, whoever made it.
     if not (table[REASON] == "").any() and as_text(table["annotator"][marked]).nunique() > 1:
         table[REASON] = table[REASON].mask(marked, "")
-    _share_within_tasks(table, controls)
+    # Each annotation gets its task's ground truth as gold.CONTROL, and a reviewer's answer as review.CONTROL.
+    task = names.find(table.columns, "task_id") or names.find(table.columns, "id")
+    for role, reason in (("gold", _GOLD), ("review", _EDITED)):
+        theirs = table[(table[REASON] == reason).to_numpy()]
+        for control in controls if task and len(theirs) else ():
+            by_task = dict(zip(as_text(theirs[task]), as_text(theirs[control]), strict=True))
+            table[f"{role}.{control}"] = as_text(table[task]).map(by_task | {"": ""})
     if (gold := settings.columns.get("gold", "")).startswith("gold.") and gold not in table:
         table[gold] = ""  # audit.toml was written for an export that had some
     columns = _COLUMNS | (base.OPTION_TEXTS if OPTIONS in table else {})
     if nested:
-        return Flat(
-            table, columns, tuple(controls), notes=(_REVIEWS,) if (table[REASON] == _EDITED).any() else ()
-        )
+        notes = (_REVIEWS,) if (table[REASON] == _EDITED).any() else ()
+        return Flat(table, columns, tuple(controls), notes=notes)
     labelled = table[(table[REASON] == "").to_numpy()]
     if len(labelled) and not controls:
         _refuse_without_answers(labelled, settings)
@@ -86,22 +75,10 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     return Flat(table, columns, warnings=(_UNTIMED,) if untimed.any() and not untimed.all() else ())
 
 
-def _share_within_tasks(table: pd.DataFrame, controls: Iterable[str]) -> None:
-    """Give each annotation its task's ground truth as gold.CONTROL, and a reviewer's answer as review.CONTROL."""
-    task = names.find(table.columns, "task_id") or names.find(table.columns, "id")
-    for role, reason in (("gold", _GOLD), ("review", _EDITED)):
-        theirs = table[(table[REASON] == reason).to_numpy()]
-        for control in controls if task and len(theirs) else ():
-            by_task = dict(zip(as_text(theirs[task]), as_text(theirs[control]), strict=True))
-            table[f"{role}.{control}"] = as_text(table[task]).map(by_task | {"": ""})
-
-
 def _refuse_without_answers(table: pd.DataFrame, settings: Settings) -> None:
     """A column of answers has a name or values that say so, or else values that recur in other tasks."""
-    if {"choice", "rating"} & set(settings.columns):
-        return
     data = table.drop(columns=[*_COLUMNS.values(), *RESERVED, "id"], errors="ignore")
-    if names.named(data.columns, (*names.synonyms("choice"), *names.WEAK_CHOICES)):
+    if {"choice", "rating"} & set(settings.columns) or names.named(data.columns, names.VOTES):
         return
     spellings = Spellings(settings.choices)
     tasks = as_text(table["id"]) if "id" in table else table.index
@@ -144,24 +121,16 @@ def _why_not_a_judgment(annotation: dict[str, Any]) -> str:
         return "copied from a prediction"
     if said("bulk_created") == "true" or said("last_action") == "propagated_annotation":
         return "made in bulk"
-    reviews = list(map(as_object, as_list(annotation.get("reviews"))))
-    reviews.sort(
-        key=lambda review: (cell_text(review.get("created_at")), cell_text(review.get("id")).zfill(20))
-    )
-    latest = reviews[-1] if reviews else {}
+    reviews = map(as_object, as_list(annotation.get("reviews")))
+    order = [(cell_text(own.get("created_at")), cell_text(own.get("id")).zfill(20), own) for own in reviews]
+    *_, latest = max(reversed(order), key=lambda review: review[:2], default=[{}])
     if said("last_action") == "rejected" or cell_text(latest.get("accepted")).lower() == "false":
         return "rejected"
-    maker = as_object(annotation.get("completed_by")).get("id", annotation.get("completed_by"))
-    by_another = (
-        said("updated_by").isdigit() and cell_text(maker).isdigit() and said("updated_by") != cell_text(maker)
-    )
+    maker = cell_text(as_object(annotation.get("completed_by")).get("id", annotation.get("completed_by")))
+    by_another = said("updated_by").isdigit() and maker.isdigit() and said("updated_by") != maker
     # An import names whoever ran it, at the second of creation. The Community edition sets no last_action.
-    is_edited = (
-        by_another
-        and said("updated_at")[:19] != said("created_at")[:19]
-        and said("last_action") != "accepted"
-    )
-    return _EDITED if is_edited or said("last_action") == "fixed_and_accepted" else ""
+    is_later = said("updated_at")[:19] != said("created_at")[:19] and said("last_action") != "accepted"
+    return _EDITED if (by_another and is_later) or said("last_action") == "fixed_and_accepted" else ""
 
 
 def _nested(record: dict[str, Any]) -> Iterator[_Annotation]:
@@ -172,21 +141,19 @@ def _nested(record: dict[str, Any]) -> Iterator[_Annotation]:
     data = {"task_id": task.get("id")} | as_object(task.get("data"))
     drafts = as_list(record.get("drafts"))
     for _ in drafts:
-        yield _Annotation(data, _own({}, "draft"), {})
+        yield data, _own({}, "draft"), {}, {}
     if not annotations and not drafts:
-        yield _Annotation(data, _own({}, "unlabelled"), {})
+        yield data, _own({}, "unlabelled"), {}, {}
     for annotation in map(as_object, annotations):
         values, parent = _values(annotation), annotation.get("parent_prediction")
         predictions = map(as_object, [annotation.get("prediction"), *as_list(task.get("predictions"))])
         shown = next((own for own in predictions if parent and own.get("id") == parent), {})
-        yield _Annotation(data, _own(annotation, "" if values else "no answer"), values, _values(shown))
+        yield data, _own(annotation, "" if values else "no answer"), values, _values(shown)
 
 
-def _values(annotation: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def _values(annotation: dict[str, Any]) -> _Values:
     results = map(as_object, as_list(annotation.get("result")))
-    return {
-        cell_text(own.get("from_name")).strip() or "choice": as_object(own.get("value")) for own in results
-    }
+    return {cell_text(r.get("from_name")).strip() or "choice": as_object(r.get("value")) for r in results}
 
 
 def _flat(record: dict[str, Any]) -> Iterator[_Annotation]:
@@ -201,7 +168,7 @@ def _flat(record: dict[str, Any]) -> Iterator[_Annotation]:
         del data["ground_truth"]
     annotation = record | {"completed_by": record["annotator"], "id": record["annotation_id"]}
     labelled = any(cell_text(record[name]).strip() for name in _FLAT)
-    yield _Annotation(data, _own(annotation, "" if labelled else "unlabelled"), values)
+    yield data, _own(annotation, "" if labelled else "unlabelled"), values, {}
 
 
 def _answer(at: int, value: dict[str, Any], row: dict[str, Any]) -> Any:
@@ -220,12 +187,9 @@ def _ranking(at: int, ranker: Any, row: dict[str, Any]) -> str:
     """Also gives `row` the responses that were ranked, from the list in the task's data that holds them."""
     lists = [ids for bucket, ids in ranker.items() if bucket != "_"] if isinstance(ranker, dict) else [ranker]
     if len(lists) > 1:
-        raise BadCell(
-            at,
-            "its Ranker sorts responses into buckets, and the export does not say which bucket is better.",
-            "Name another control with --map choice=NAME, or use a Ranker without buckets.",
-            code="bad_ranking",
-        )
+        cause = "its Ranker sorts responses into buckets, and the export does not say which bucket is better."
+        remedy = "Name another control with --map choice=NAME, or use a Ranker without buckets."
+        raise BadCell(at, cause, remedy, code="bad_ranking")
     ranks = {cell_text(each): rank for ids in lists for rank, each in enumerate(as_list(ids))}
     if not ranks:
         return ""
@@ -236,6 +200,10 @@ def _ranking(at: int, ranker: Any, row: dict[str, Any]) -> str:
             return base.as_ranking(list(items), ranks)
     cause = "its Ranker names ids that no list in the task's data holds."
     raise BadCell(at, cause, "Export the tasks with their data.", code="bad_ranking")
+
+
+def _recognises(batch: pd.DataFrame) -> bool:
+    return _is_nested(batch) or has(batch, "annotator", "annotation_id", "lead_time")
 
 
 FORMAT = Format("Label Studio", _recognises, _flatten, reimports=True)

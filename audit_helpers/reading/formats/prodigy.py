@@ -3,16 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell, as_list, as_object, as_text, cell_text, quoted
-from audit_helpers.reading.choices import Spellings
+from audit_helpers.reading.choices import STRENGTHS, Spellings
 from audit_helpers.reading.formats import base
-from audit_helpers.reading.formats.base import OPTIONS, REASON, Flat, Format, has, has_pair, respell
+from audit_helpers.reading.formats.base import OPTIONS, REASON, Flat, Format, has, respell
 from audit_helpers.settings import Settings
 
 # _session_id names a user, not a sitting.
@@ -24,11 +23,7 @@ _NAME = "annotator name"
 _POINT = re.compile(r"\s*(-?\d{1,3})\s*(?:$|[-–:=(]\s*[^\W\d]|stars?$)")
 _NOBODY = r"(?s).*(\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d|-default)"
 """With no ?session=NAME in its address, Prodigy calls whoever is there by the time at which the server started."""
-_RATERS = (*names.synonyms("rater"), *names.WEAK_RATERS)
 _FEWEST_TASKS = 3
-
-Options = dict[str, dict[str, Any]]
-"""A task's options by their ids, each with its `text`."""
 
 
 def _recognises(batch: pd.DataFrame) -> bool:
@@ -42,12 +37,10 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     ids = ids.mask(ids == "", as_text(batch["_session_id"]))
     nobody = ids.str.fullmatch(_NOBODY) & ("rater" not in settings.columns)
     if nobody.all():
-        raise InputError(
-            f"its ids, such as {quoted(ids.iloc[0])}, name no person: each is a time at which the server started.",
-            "Have each rater open Prodigy with ?session=NAME. If a column says who judged, name it with --map.",
-            code="no_rater",
-            readings=[{"columns": {"rater": own}} for own in names.named(batch, _RATERS) if own[0] != "_"],
-        )
+        cause = f"its ids, such as {quoted(ids.iloc[0])}, name no person: each is when the server started."
+        others = [{"columns": {"rater": own}} for own in names.named(batch, names.PEOPLE) if own[0] != "_"]
+        remedy = "Have each rater open Prodigy with ?session=NAME, or --map a column that says who judged."
+        raise InputError(cause, remedy, code="no_rater", readings=others)
     batch["_annotator_id"] = ids.mask(nobody, "")
     if names.find([_NAME], settings.columns.get("rater", "")):
         batch[_NAME] = batch["_annotator_id"].str.replace(r"(?s)^.*-", "", regex=True)
@@ -57,9 +50,13 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
 def _from_answer(batch: pd.DataFrame, settings: Settings) -> Flat:
     """With one response and no other question, accept and reject are a thumb up and down."""
     answer = as_text(batch["answer"]).str.lower()
-    other_question = names.named(batch.columns, (*names.synonyms("choice"), *names.synonyms("rating")))
-    if has_pair(batch.columns, settings) or other_question or {"choice", "rating"} & set(settings.columns):
-        asked = names.find(["answer"], settings.columns.get("choice") or settings.columns.get("rating", ""))
+    other_question = names.named(batch.columns, (*names.CHOICES, *names.synonyms("rating")))
+    if (
+        base.has_pair(batch.columns, settings)
+        or other_question
+        or {"choice", "rating"} & set(settings.columns)
+    ):
+        asked = base.mapped_answer(["answer"], settings)
         reasons = {"ignore": "skipped"} if asked or not other_question else _REASONS
         return Flat(batch.assign(**{REASON: answer.map(reasons)}), _COLUMNS)
     table = batch.assign(answer=answer.map(_THUMBS), **{REASON: answer.map({"ignore": "skipped"})})
@@ -69,61 +66,43 @@ def _from_answer(batch: pd.DataFrame, settings: Settings) -> Flat:
 def _from_options(batch: pd.DataFrame, settings: Settings) -> Flat:
     batch = respell(batch, "options", "accept")
     spellings = Spellings(settings.choices)
-    offered = [_options(cell) for cell in batch["options"]]
-    menus = [frozenset(cell_text(own["text"]) for own in options.values()) for options in offered if options]
-    are_labels = has_pair(batch.columns, settings) or all(
-        any((spellings.meaning(text) or "")[-1:].isdigit() for text in menu) for menu in menus
-    )
-    are_scale = not are_labels and _is_scale(menus)
+    lists = [map(as_object, as_list(cell)) for cell in batch["options"]]
+    offered = [{cell_text(option.get("id")): option for option in own} for own in lists]
+    texts = [{name: cell_text(o.get("text", o.get("html"))) for name, o in own.items()} for own in offered]
+    menus = [frozenset(own.values()) for own in texts if own]
+    sides = STRENGTHS.keys() - {"tie"}
+    name_sides = all(sides.intersection(map(spellings.meaning, menu)) for menu in menus)
+    are_labels = base.has_pair(batch.columns, settings) or name_sides
+    # A scale has the same few short options in every task, where responses would differ from task to task.
+    are_scale = not are_labels and len(set(menus)) == 1
+    if are_scale and not all(map(_POINT.match, menus[0])):
+        are_scale = len(menus) >= _FEWEST_TASKS and all(len(text.split()) <= 4 for text in menus[0])
     rows = []
-    for (at, task), options in zip(base.records(batch), offered, strict=True):
+    for (at, task), options, labels in zip(base.records(batch), offered, texts, strict=True):
         accepted = set(map(cell_text, as_list(task["accept"])))
         row = {name: cell for name, cell in task.items() if name not in ("options", "answer")}
         row[REASON] = _REASONS.get(cell_text(task["answer"]).strip().lower(), "" if accepted else "no answer")
         if not accepted <= options.keys() and not row[REASON]:
             cause = "it accepts an id that none of its options has."
             raise BadCell(at, cause, "Export the dataset again.", code="unknown_choice")
-        labels = {
-            name: _label(name, cell_text(option["text"]), spellings, are_scale)
-            for name, option in options.items()
-        }
+        for name, text in labels.items():
+            if are_scale and (point := _POINT.match(text) or _POINT.match(name)):  # as in "5 - very good"
+                labels[name] = point[1]
+            elif not are_scale and spellings.meaning(text) in (None, "blank") and spellings.meaning(name):
+                labels[name] = name
         row["accept"] = " + ".join(label for name, label in labels.items() if name in accepted)
         if not (are_labels or are_scale):
             # Beside the responses may stand an option for a tie or a skip.
-            extra = [
-                name
-                for name in options
-                if len(options) > 2 and spellings.meaning(labels[name]) in ("tie", "skip")
-            ]
-            shown = [name for name in options if name not in extra]
+            extra = [own for own in options if spellings.meaning(labels[own]) in ("tie", "skip")]
+            shown = [own for own in options if len(options) < 3 or own not in extra]
             row[OPTIONS] = base.as_options(map(options.__getitem__, shown), "text", "html")
             picks = base.as_ranking(shown, dict.fromkeys(accepted, 0))
-            row["accept"] = picks or next((labels[name] for name in extra if name in accepted), "")
+            row["accept"] = picks or next((labels[name] for name in options if name in accepted), "")
         rows.append((at, row))
     answer = {"rating": "accept"} if are_scale else {"choice": "accept"}
     if not (are_labels or are_scale):
         answer = {"best": "accept"} | base.OPTION_TEXTS
     return Flat(base.from_rows(rows), _COLUMNS | answer, ("accept",))
-
-
-def _options(cell: Any) -> Options:
-    options = map(as_object, as_list(cell))
-    return {cell_text(own.get("id")): own | {"text": own.get("text", own.get("html"))} for own in options}
-
-
-def _is_scale(menus: list[frozenset[str]]) -> bool:
-    """Every task offers the same few short options, where responses would differ from task to task."""
-    if len(set(menus)) != 1:
-        return False
-    short = all(len(text.split()) <= 4 for text in menus[0])
-    return all(map(_POINT.match, menus[0])) or (short and len(menus) >= _FEWEST_TASKS)
-
-
-def _label(name: str, text: str, spellings: Spellings, is_point: bool) -> str:
-    """An option's text, unless only its id has a meaning. Of a point such as "5 - very good", the number."""
-    if is_point:
-        return found[1] if (found := _POINT.match(text) or _POINT.match(name)) else text
-    return name if spellings.meaning(text) in (None, "blank") and spellings.meaning(name) else text
 
 
 def rater_warnings(raters: Iterable[str]) -> list[str]:
@@ -133,12 +112,8 @@ def rater_warnings(raters: Iterable[str]) -> list[str]:
         dataset, _, name = rater.rpartition("-")
         datasets[name].add(dataset)
     shared = sum(len(found) > 1 for found in datasets.values())
-    if not shared:
-        return []
-    return [
-        f"Prodigy's ids are DATASET-name, and {shared:,} of the names come under several datasets, "
-        f"as separate raters: if they are the same people, add --map 'rater={_NAME}'."
-    ]
+    doubt = f"Prodigy's ids are DATASET-name, and {shared:,} of the names come under several datasets"
+    return [f"{doubt}: if they are the same people, add --map 'rater={_NAME}'."] if shared else []
 
 
 FORMAT = Format("Prodigy", _recognises, _flatten)
