@@ -6,7 +6,7 @@ The readings that a refusal suggests are tried, so that only advice that works i
 import shlex
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import repeat
+from itertools import count, repeat
 from pathlib import PurePath
 from typing import Any
 
@@ -15,8 +15,7 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading.cells import quoted
 from audit_helpers.reading.files import Excerpt, Sources, left_out, list_files, open_file, open_files
-from audit_helpers.reading.gather import Gathered, Measure
-from audit_helpers.reading.joining import join
+from audit_helpers.reading.gather import Gathered, Measure, join
 from audit_helpers.reading.result import Reading
 from audit_helpers.reading.state import read_state
 from audit_helpers.settings import Settings
@@ -68,17 +67,10 @@ def _read(
         else:
             gathered.merge(read)
     gathered.warnings += left_out(sources, settings).warnings
-    return join(gathered, state, _told_apart(files))
-
-
-def _told_apart(files: Sequence[Place]) -> list[str]:
-    """The files' names, each with as many of its folders as it takes to make them differ."""
+    # Each file is called by as many of its folders as it takes to tell them apart.
     parts = [PurePath(str(file)).parts for file in files]
-    for depth in range(1, max(map(len, parts)) + 1):
-        paths = ["/".join(own[-depth:]) for own in parts]
-        if len(set(paths)) == len(set(parts)):
-            break
-    return paths
+    depth = next(depth for depth in count(1) if len({own[-depth:] for own in parts}) == len(set(parts)))
+    return join(gathered, state, ["/".join(own[-depth:]) for own in parts])
 
 
 class Undecided(InputError):
@@ -121,9 +113,8 @@ def _with_offers(refusal: InputError, sources: Sources, settings: Settings) -> I
     remedy, readings = refusal.remedy, [overrides for overrides, _ in offers.values()]
     if flags := " or with ".join(shlex.join(as_flags(overrides)) for overrides in readings):
         remedy = f"{remedy} It can be read with {flags} (rater-audit check shows the result).".strip()
-    error = Undecided(
-        refusal.cause, remedy, code=refusal.code, file=refusal.file, row=refusal.row, readings=readings
-    )
+    error = Undecided(refusal.cause, remedy, code=refusal.code, file=refusal.file, row=refusal.row)
+    error.readings = tuple(readings)
     error.question, error.tried_on = str(refusal), tried_on
     error.examples = [words for _, words in offers.values()]
     return error

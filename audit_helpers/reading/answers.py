@@ -13,7 +13,7 @@ from audit_helpers.reading.choices import Spellings, strength_of
 from audit_helpers.reading.formats.base import Flat
 from audit_helpers.reading.layout import SIDED, Layout, asked_columns, each_as, listed
 from audit_helpers.reading.result import OVERALL
-from audit_helpers.reading.shown import find_paired_chats, lone_response
+from audit_helpers.reading.shown import lone_response
 from audit_helpers.settings import Settings
 
 _WEAK_RATINGS = names.WEAK_CHOICES + names.keys("feedback user_feedback grade value liked reaction")
@@ -88,7 +88,6 @@ def _questions_of(columns: Iterable[str]) -> dict[str, str]:
 
 def find_answers(flat: Flat, layout: Layout) -> None:
     """Fill in `layout.kind`, the column of answers for each dimension, and what stands beside each."""
-    find_paired_chats(flat.inputs, layout)
     columns = Columns(flat, layout)
     is_paired = any(f"{kind}_a" in layout.columns for kind in SIDED)
     response = None if is_paired else lone_response(flat.inputs, layout)
@@ -209,15 +208,10 @@ def _on_one_scale(columns: Columns, main: str | None, likely: list[str]) -> list
     known = {scales[own] for own in named or candidates} - {None}
     if named:
         known.discard(_YES_OR_NO)  # many a flag is 0 or 1
-    elif len(known) == 1 or len(likely) < 2 or likely in families:
+    elif known != {_YES_OR_NO} and (len(known) == 1 or len(likely) < 2 or likely in families):
         named = [own for own in likely if scales[own] in known or not known]
-        if known == {_YES_OR_NO}:
-            columns.layout.warnings.append(
-                f'"{named[0]}" was read as a rating only because no other column could be one. '
-                "To confirm it or name another, add --map rating=COLUMN."
-            )
     else:
-        cause = f"several columns may hold the rating: {listed(likely)}."
+        cause = f"no column is named as the rating, which may be in: {listed(likely)}."
         raise InputError(cause, code="several_ratings", readings=each_as("rating", likely[:8]))
     related = [own for family in families if not set(family).isdisjoint(named) for own in family]
     return [own for own in likely if own in (*named, *related) or scales[own] in known]

@@ -91,12 +91,6 @@ def texts_of(table: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
     return pd.DataFrame({own: as_text(table[own]).array for own in columns if own in table})
 
 
-def side_by_side(columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:
-    """The columns by position, and without pandas' search of each column of objects for a better type."""
-    arrays = {name: getattr(cells, "array", cells) for name, cells in columns.items()}
-    return pd.DataFrame({name: pd.Series(own, index, own.dtype) for name, own in arrays.items()}, index=index)
-
-
 def as_given(cells: pd.Series) -> pd.Series:
     """Text with its surrounding spaces, empty where the cell is missing."""
     if cells.dtype.kind not in "iuM" and not isinstance(cells.dtype, pd.StringDtype):
@@ -129,12 +123,6 @@ def sample(cells: pd.Series, size: int = 500) -> list[str]:
 def share(texts: list[str], holds: Callable[[str], object]) -> float:
     """The share of the texts for which something holds; 0 if there are none."""
     return sum(count for text, count in Counter(texts).items() if holds(text)) / max(len(texts), 1)
-
-
-def holds_prose(cells: pd.Series) -> bool:
-    """Whether the cells are varied sentences, and not labels or ids."""
-    texts = sample(cells, 50)
-    return len(set(texts)) > 1 and sum(text.count(" ") for text in texts) >= 3 * len(texts)
 
 
 def first_cell(cells: pd.Series) -> Any:

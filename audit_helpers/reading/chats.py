@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ _SPEAKER_KEYS = ("role", "from", "author", "speaker", "sender")
 _TEXT_KEYS = ("content", "text", "value", "parts", "message", "utterance", "body", "html")
 _THINKING = ("thinking", "reasoning", "redacted_thinking", "reasoning_text", "analysis", "thought")
 _PARTS = ("text", "output_text", "image_url", "image", *_THINKING)
+_KINDS = ("type", "channel")
 _TOOL_PARTS = ("tool_use", "tool_result", "tool_call")
 _KEYS_FOR_TRAINING = ("reasoning_content", "reasoning", "thinking", "channel", "tool_calls", "tool_call_id")
 _SPEAKER = r"(?:### )?(human|user|system|assistant|ai|bot) ?: ?"
@@ -76,8 +78,10 @@ class Turn(NamedTuple):
 def read_messages(cell: Any) -> list[Turn] | None:
     """The turns in a list of messages, or in its JSON or Python text. None for any other cell."""
     chat = from_json(cell)
-    if type(chat) is list and (usual := _usual_turns(chat)):
-        return usual
+    if type(chat) is list and all(type(each) is dict and each.keys().isdisjoint(_KINDS) for each in chat):
+        with suppress(KeyError, TypeError):  # the quick way, for known roles that each have a text
+            if chat and all(type(each["content"]) is str for each in chat):
+                return [Turn(_ROLES[each["role"]], each["content"], each) for each in chat]
     if isinstance(chat, dict):
         inner = chat.get("messages", chat.get("conversation"))
         chat = inner if isinstance(inner, _LISTS) else _messages_in(chat)
@@ -102,19 +106,6 @@ def _messages_in(cell: dict[str, Any]) -> list[Any]:
         return [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=False)]
     completions = [as_object(choice).get("message") for choice in as_list(cell.get("choices"))[:1]]
     return completions if any(map(_speaker, completions)) else [cell]
-
-
-def _usual_turns(chat: list[Any]) -> list[Turn]:
-    """The quick way, for messages that each have a known role and a text as their content."""
-    try:
-        turns = [
-            Turn(_ROLES[each["role"]], each["content"], each)
-            for each in chat
-            if type(each["content"]) is str and "channel" not in each and "type" not in each
-        ]
-    except (KeyError, TypeError, IndexError):
-        return []
-    return turns if len(turns) == len(chat) else []
 
 
 def read_history(cell: Any) -> list[Turn] | None:

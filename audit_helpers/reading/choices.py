@@ -198,18 +198,15 @@ def unknown_choice(answers: pd.Series, unknown: pd.Series, maybe_rating: bool) -
         meanings = a + ["tie"] * (len(steps) % 2) + b[::-1]
         readings += [{"choices": dict(zip(own, meanings, strict=True))} for own in (steps, steps[::-1])]
     else:
-        unread = dict.fromkeys(map(_pattern, strange.unique()[:7]), "MEANING")
+        unread = {}
+        for answer in strange.unique()[:7]:
+            opening = " ".join(answer.split()[:2])[:25].rstrip(".,;:") + "*"
+            unread[quoted(answer if len(answer) <= 25 else opening)[1:-1]] = "MEANING"
         flags = shlex.join(as_flags({"choices": unread}))
         remedy = f"Add {flags}, where MEANING is a, b, tie or skip and * is a wildcard."
         remedy += " Or say so under [choices] in audit.toml."
     cause = f"{answers.name} is {quoted(strange.iloc[0])}, which is none of a, b, tie."
     return BadCell(strange.index[0], cause, remedy, code="unknown_choice", readings=readings)
-
-
-def _pattern(answer: str) -> str:
-    if len(answer) <= 25:
-        return quoted(answer)[1:-1]
-    return quoted(" ".join(answer.split()[:2])[:25].rstrip(".,;:"))[1:-1] + "*"
 
 
 def _as_scale(values: set[str]) -> list[str]:

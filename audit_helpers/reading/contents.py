@@ -42,9 +42,7 @@ _NO_ANSWERS = names.words("model reviewer reviewed adjudicator adjudicated qa qc
 """Last words of a name, as in prelabel.model, that make it a name or a flag."""
 _VERDICT_WORDS = {"verdict", "status", "decision", "outcome", "result"}
 APPROVALS = names.words("approved approve accepted accept agree agreed confirmed upheld ok passed")
-_MACHINES = (
-    r"(.*[ _-])?(llm|ai|model|machine|bot|auto|automatic|automated|autorater|code|eval|synthetic)([ _-].*)?"
-)
+_MACHINES = r"(.*[ _-])?(llm|ai|model|machine|bot|auto(matic|mated|rater)?|code|eval|synthetic)([ _-].*)?"
 _SAYS_WHO_JUDGED = r".*(judge|eval|grader|rater|annotator).*"
 _WHO = names.words("annotator rater judge labeler labeller evaluator grader worker")
 _SOURCES = names.keys("source source_type label_source annotation_source feedback_source score_source")
@@ -210,3 +208,9 @@ def machine_marks(cells: pd.Series) -> pd.DataFrame:
     marks = (texts.str.fullmatch(_MACHINES) & ~texts.str.contains("human")) | (says_yes & (not is_source))
     unsure = marks & ~texts.str.fullmatch(_SAYS_WHO_JUDGED) & (names.stem(str(cells.name)) == "source")
     return pd.DataFrame({"machine": marks[codes], "_unsure": unsure[codes]}, index=cells.index)
+
+
+def holds_prose(cells: pd.Series) -> bool:
+    """Whether the cells are varied sentences, and not labels or ids."""
+    texts = sample(cells, 50)
+    return len(set(texts)) > 1 and sum(text.count(" ") for text in texts) >= 3 * len(texts)

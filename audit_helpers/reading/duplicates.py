@@ -37,7 +37,7 @@ def with_keys(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     timed = np.any([~is_blank(rows[own]) for own in ("time", "order") if own in rows], axis=0)
     named = (hashes["item"] | hashes["response_a"] | hashes["response_b"]) != 0
     is_told = timed & named
-    rest = np.uint64(0) if is_told.all() else np.where(is_told, np.uint64(0), _hash_rows(others))
+    rest = np.uint64(0) if is_told.all() else np.where(is_told, np.uint64(0), hash_rows(others))
     keys = {"_item": item_keys(rows, hashes), "_pair": _combined([*hashes.values(), *scores], len(rows))}
     for side in "ab" if "response_b" in rows and "prompt" in rows else "":
         keys[f"_key_{side}"] = (hashes["prompt"] + hashes[f"response_{side}"]).astype("uint32")
@@ -85,12 +85,8 @@ def item_keys(rows: pd.DataFrame, hashes: dict[str, np.ndarray] | None = None) -
     return np.where(responses != 0, by_texts, np.where(is_named, by_names, np.uint64(0)))
 
 
-def item_names(table: pd.DataFrame) -> pd.Series:
-    """An id for each distinct row of `table`."""
-    return pd.Series([f"{key:016x}" if key else "" for key in _hash_rows(table).tolist()], dtype="str")
-
-
-def _hash_rows(table: pd.DataFrame) -> np.ndarray:
+def hash_rows(table: pd.DataFrame) -> np.ndarray:
+    """A number for each distinct row; 0 for an empty one."""
     return _combined((_hash(as_text(table[column])) for column in sorted(table.columns)), len(table))
 
 
@@ -112,7 +108,7 @@ def _hash(texts: pd.Series, known: pd.Series | None = None) -> np.ndarray:
     return np.where(has_text(texts), hash_texts(texts) if known is None else known, np.uint64(0))
 
 
-def duplicates_in(rows: pd.DataFrame, rejected: set[str]) -> pd.Series:
+def copies_in(rows: pd.DataFrame, rejected: set[str]) -> pd.Series:
     """Marks the copies. `rejected` is the identities of the judgments that any export rejects."""
     file, same = rows["_row"] // ROWS_A_FILE, [own for own in _SAME if own in rows]
     duplicate = rows.duplicated(same) & rows["_comparable"]

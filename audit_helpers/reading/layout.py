@@ -10,6 +10,7 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import contents, names, paths
 from audit_helpers.reading.cells import as_text, is_filled, quoted, sample, texts_of
+from audit_helpers.reading.chats import sample_chats
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.formats.base import RESERVED, Flat
 from audit_helpers.reading.result import Kind
@@ -167,6 +168,10 @@ def find_layout(flat: Flat, settings: Settings) -> Layout:
     inputs = own_inputs(flat, layout)
     add_by_name(inputs, layout)
     _find_bare_sides(inputs, layout)
+    for a, b in layout.pairs(layout.free(flat.inputs)):  # two chats are the responses under any name
+        if layout.is_open("response_a", "response_b") and sample_chats(table[a]) and sample_chats(table[b]):
+            layout.guess("response_a", a)
+            layout.guess("response_b", b)
     if layout.is_open("item") and (found := layout.free(inputs, ["item"])):
         layout.guess("item", found[0])
     _check_order(table, layout)

@@ -1,11 +1,8 @@
 """How large an input may be. Each limit is far above real use, and past it the refusal is quick."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Collection
 
 from audit_helpers.errors import InputError
-
-Record = TypeVar("Record")
 
 MB = 1_000_000
 
@@ -20,19 +17,6 @@ RANKED_RESPONSES = 30
 BATCH_ROWS = 20_000
 BATCH_CHARACTERS = 64 * MB
 BATCH_CELLS = 2_000_000
-
-
-def batched(rows: Iterable[Record], characters: Callable[[Record], int], most: int) -> Iterator[list[Record]]:
-    """Lists of `most` rows, or of fewer if they are long."""
-    batch, size = [], 0
-    for row in rows:
-        batch.append(row)
-        size += characters(row)
-        if len(batch) == most or size > BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def check_columns(count: int) -> None:
@@ -58,4 +42,4 @@ def check_keys(keys: Collection[str], records: Collection[Collection[str]]) -> N
 
 def check_judgments(count: int) -> None:
     if count > JUDGMENTS:
-        raise InputError(f"the log is over the limit of {JUDGMENTS:,} judgments. Audit it in parts.")
+        raise exceeded(f"the log has over {JUDGMENTS:,} judgments", "Audit it in parts.")

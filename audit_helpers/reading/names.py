@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import product
 
 from audit_helpers.settings import PLAIN_COLUMNS, Settings
 
@@ -107,12 +108,8 @@ def named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
 
 def side_names(kind: str) -> list[tuple[str, str]]:
     """The pairs of names for a two-sided column, such as (completion_a, completion_b)."""
-    return [
-        (form.format(word, a), form.format(word, b))
-        for word in map(key, _SIDE_STEMS[kind].split())
-        for a, b in SIDES
-        for form in ("{0}{1}", "{1}{0}")
-    ]
+    spelled = product(keys(_SIDE_STEMS[kind]), SIDES)
+    return [pair for word, (a, b) in spelled for pair in ((word + a, word + b), (a + word, b + word))]
 
 
 def is_ranking(column: str) -> bool:

@@ -209,3 +209,9 @@ def _inside(cell: object, step: str) -> object:
     if isinstance(cell, list) and step.isdecimal() and len(step) < 5:
         return cell[int(step)] if int(step) < len(cell) else None
     return cell.get(step) if isinstance(cell, dict) else None
+
+
+def side_by_side(columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:
+    """The columns by position, and without pandas' search of each column of objects for a better type."""
+    arrays = {name: getattr(cells, "array", cells) for name, cells in columns.items()}
+    return pd.DataFrame({name: pd.Series(own, index, own.dtype) for name, own in arrays.items()}, index=index)

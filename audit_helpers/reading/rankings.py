@@ -17,20 +17,11 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import contents, limits, names
-from audit_helpers.reading.cells import (
-    BadCell,
-    as_number,
-    as_text,
-    cell_text,
-    from_json,
-    is_blank,
-    quoted,
-    side_by_side,
-)
+from audit_helpers.reading.cells import BadCell, as_number, as_text, cell_text, from_json, is_blank, quoted
 from audit_helpers.reading.choices import UNCOMPARED, Spellings
 from audit_helpers.reading.formats.base import ANSWER, IDENTITY, PART, REASON, UNMOVED, Flat
 from audit_helpers.reading.layout import SIDED, each_as
-from audit_helpers.reading.paths import ORDINALS, SAMPLE, Members
+from audit_helpers.reading.paths import ORDINALS, SAMPLE, Members, side_by_side
 
 UNPLACED = 0.0
 _TOP = -1e6
@@ -240,8 +231,8 @@ def as_rows(flat: Flat, members: Members, are_items: bool = True) -> Flat:
         has_texts = not {TEXT, "item"}.isdisjoint(members.cells) or names.has_responses(table.columns)
         _tell_apart(table, members.rest.columns, members.labels, has_texts)
 
-    def unfolded(paths: Mapping[str, str]) -> dict[str, str]:
-        named = {name: members.column(path) for name, path in paths.items()}
+    def unfolded(mapped: Mapping[str, str]) -> dict[str, str]:
+        named = {name: members.column(path) for name, path in mapped.items()}
         for name, kind in _OF_A_RESPONSE.items():
             if named.get(f"{kind}_a") and named[f"{kind}_a"] == named.get(f"{kind}_b"):
                 named[name] = named.pop(f"{kind}_a")
@@ -294,9 +285,9 @@ def as_pairs(
         between = responses.labels[np.minimum(a, b)] + "-" + responses.labels[np.maximum(a, b)]
         _tell_apart(table, rest.columns, between, TEXT in responses.cells)
 
-    def unfolded(paths: Mapping[str, str]) -> dict[str, str]:
+    def unfolded(mapped: Mapping[str, str]) -> dict[str, str]:
         named: dict[str, str] = {}
-        for name, path in paths.items():
+        for name, path in mapped.items():
             column, kind = responses.column(path), name.removesuffix("_a").removesuffix("_b")
             if column in responses.cells and kind in (*_OF_A_RESPONSE, "score"):
                 named |= {f"{_OF_A_RESPONSE.get(kind, kind)}_{side}": f"{column}_{side}" for side in "ab"}

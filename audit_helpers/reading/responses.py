@@ -19,13 +19,12 @@ from audit_helpers.reading.cells import (
     cell_text,
     first_cell,
     from_json,
-    holds_prose,
     is_filled,
     sample,
 )
 from audit_helpers.reading.chats import sample_chats
 from audit_helpers.reading.choices import Spellings
-from audit_helpers.reading.contents import holds_numbers, is_a_score, may_be_a_raters
+from audit_helpers.reading.contents import holds_numbers, holds_prose, is_a_score, may_be_a_raters
 from audit_helpers.reading.formats.base import ANSWER, REASON, RESERVED, Flat
 from audit_helpers.reading.layout import FORMS, SIDED, each_as, style_columns
 from audit_helpers.reading.paths import Family, Members
@@ -47,10 +46,15 @@ def find_responses(flat: Flat, settings: Settings) -> Callable[[Flat], Flat] | N
 
 
 def _in_a_list(flat: Flat) -> Unfold | None:
+    def of_list(table: pd.DataFrame, column: str, text: str) -> Members:
+        members = paths.of_list(table, column)
+        members.sources[text] = (f"{column}[].{text}".removesuffix(f".{column}"),)
+        return members.renamed(text, TEXT)
+
     table = flat.table
     head, is_list, tail = flat.paths.get("response", "").partition("[]")
     if is_list and (column := names.find(table.columns, head)):
-        return partial(_of_list, column=column, text=tail.lstrip(".") or column)
+        return partial(of_list, column=column, text=tail.lstrip(".") or column)
     if {"response", "response_a"} & set(flat.paths) or names.has_responses(table.columns):
         return None
     for column in contents.lists(table):
@@ -59,14 +63,8 @@ def _in_a_list(flat: Flat) -> Unfold | None:
         cells = paths.of_list(table[[column]].iloc[: paths.SAMPLE], column).cells
         texts = names.named(cells, (*_TEXTS, names.stem(column)) if is_named else () if is_other else _TEXTS)
         if text := next((own for own in texts if _holds_texts(cells[own], flat)), None):
-            return partial(_of_list, column=column, text=text)
+            return partial(of_list, column=column, text=text)
     return None
-
-
-def _of_list(table: pd.DataFrame, column: str, text: str) -> Members:
-    members = paths.of_list(table, column)
-    members.sources[text] = (f"{column}[].{text}".removesuffix(f".{column}"),)
-    return members.renamed(text, TEXT)
 
 
 def _in_columns(flat: Flat, settings: Settings) -> Unfold | None:
@@ -250,9 +248,8 @@ class Tasks:
         doubts = placing + doubts
         if is_rated and not choice and (not doubts or choice == ""):
             return True
-        choices = contents.choice_columns(rest, Spellings(self.settings.choices)) + names.named(
-            rest, names.CHOICES
-        )
+        choices = contents.choice_columns(rest, Spellings(self.settings.choices))
+        choices += names.named(rest, names.CHOICES)
         if np.bincount(responses.parent).max(initial=0) == 2 and (not is_rated or choices or choice):
             return False
         cause = "each row has several responses, but no ranking, pick or rating of them was found."
@@ -292,13 +289,13 @@ def _one_for_each_subject(
     kept, notes = dict[str, Placed](), dict[str, str]()
     for name in sorted(found, key=lambda own: (own not in mapped, own in worst, found[own].is_pick)):
         other = first.setdefault(frozenset() if name in mapped else names.subject(name), name)
-        if other != name and name in worst and kept[other].is_pick:
+        if other == name:
+            kept[name] = found[name]
+        elif name in worst and kept[other].is_pick:
             places = np.where(kept[other].places == UNPLACED, -found[name].places, kept[other].places)
             kept[other] = replace(kept[other], places=places)
             notes[name] = f'"{other}" and "{name}" were read together, as the best and the worst.'
-        elif other != name and (
-            other in mapped or name in worst or found[name].is_pick > kept[other].is_pick
-        ):
+        elif other in mapped or name in worst or found[name].is_pick > kept[other].is_pick:
             notes[name] = f'"{name}" was not read, since "{other}" holds the answers.'
         else:
             kept[name] = found[name]

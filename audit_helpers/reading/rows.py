@@ -1,13 +1,14 @@
 """Turn one batch of a table into plain rows, setting aside those that are not judgments."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 
 import numpy as np
 import pandas as pd
 
-from audit_helpers.reading import choices, contents, limits, messages, names
+from audit_helpers.reading import choices, contents, limits, messages, names, paths
 from audit_helpers.reading.cells import (
     MISSING,
     BadCell,
@@ -16,16 +17,14 @@ from audit_helpers.reading.cells import (
     as_seconds,
     as_text,
     hash_texts,
-    holds_prose,
     is_blank,
     refuse_first,
     sample,
-    side_by_side,
 )
 from audit_helpers.reading.chats import USER
 from audit_helpers.reading.choices import STRENGTHS
-from audit_helpers.reading.contents import is_a_style
-from audit_helpers.reading.duplicates import HASHED_TEXTS, item_keys, item_names, with_keys
+from audit_helpers.reading.contents import holds_prose, is_a_style
+from audit_helpers.reading.duplicates import HASHED_TEXTS, hash_rows, item_keys, with_keys
 from audit_helpers.reading.formats.base import ANSWER, IDENTITY, PART, REASON, UNMOVED
 from audit_helpers.reading.layout import Layout, asked_columns, each_as, listed
 from audit_helpers.reading.messages import read_texts
@@ -74,6 +73,14 @@ class Tally:
     """The rater and the item's key, for each skip."""
     raters: set[str] = field(default_factory=set)
 
+    def by_dimension(self, dimensions: Iterable[str], spelled: dict[str, str]) -> dict[str, dict[str, int]]:
+        """Dimension to reason to count."""
+        aside = {name: Counter[str]() for name in dimensions}
+        for (name, reason), count in sorted(self.counts.items(), key=lambda entry: entry[0][0] is None):
+            for dimension in list(aside) if name is None else [spelled.get(names.fold(name), name)]:
+                aside.setdefault(dimension, Counter())[reason] += count
+        return {name: dict(sorted(reasons.items())) for name, reasons in aside.items()}
+
     def update(self, other: "Tally") -> None:
         self.counts.update(other.counts)
         self.rejected |= other.rejected
@@ -92,7 +99,7 @@ def plain_rows(table: pd.DataFrame, layout: Layout, tally: Tally, for_writing: b
     table = _set_aside_whole_rows(table, layout, tally)
     shown = _shown(table, layout, for_writing)
     work = _about_the_work(table, layout) | _own_columns(table, layout, with_long=for_writing)
-    shared = pd.concat([shown, side_by_side(work, table.index)], axis=1)
+    shared = pd.concat([shown, paths.side_by_side(work, table.index)], axis=1)
     others = table[layout.free(table) + [own for name, own in layout.columns.items() if name == "rationale"]]
     shared = with_keys(shared, others)
     if PART in table:  # two items of one record are no duplicates, even if they are alike
@@ -125,10 +132,8 @@ def _answers(table: pd.DataFrame, dimension: str, shown: pd.DataFrame, layout: L
     answers = _read(table[layout.choices[dimension]], shown, layout)
     if layout.strength in table:
         texts = as_text(table[layout.strength])
-        given = (
-            texts.map({text: choices.strength_of(text) for text in texts.unique()}).astype(float).to_numpy()
-        )
-        signed = np.sign(answers["_strength"]) * given
+        strengths = {text: choices.strength_of(text) for text in texts.unique()}
+        signed = np.sign(answers["_strength"]) * texts.map(strengths).astype(float).to_numpy()
         answers["_strength"] = signed.where(signed.notna(), answers["_strength"].array)
     for name, column in zip(("score_a", "score_b"), layout.scores.get(dimension, ()), strict=False):
         texts = as_text(table[column]).str.replace(",", ".")  # a cell such as "not sure" is no score
@@ -163,9 +168,8 @@ def _read(cells: pd.Series, shown: pd.DataFrame, layout: Layout) -> pd.DataFrame
     meaning = spellings.meanings(answers)
     # Some logs name the winning model, or repeat the winning text.
     if column not in layout.winners and meaning.ne("blank").any():
-        layout.winners[column] = choices.kind_of_winner(
-            answers, meaning, shown, spellings, layout.is_given("best")
-        )
+        by_name = layout.is_given("best")
+        layout.winners[column] = choices.kind_of_winner(answers, meaning, shown, spellings, by_name)
     for kind in ("model", "response"):
         by_name = layout.winners.get(column) == kind
         if f"{kind}_a" in shown and (by_name or meaning.isna().any()):
@@ -233,7 +237,8 @@ def _shown(table: pd.DataFrame, layout: Layout, exact: bool) -> pd.DataFrame:
     own = {name: table[column] for name, column in layout.sided().items()}
     plain: dict[str, pd.Series] = {name: as_text(own[name]) for name in NAMES if name in own}
     if layout.item_columns:
-        plain["item"] = item_names(table[layout.item_columns])
+        keys = hash_rows(table[layout.item_columns]).tolist()
+        plain["item"] = pd.Series([f"{key:016x}" if key else "" for key in keys], dtype="str")
     context = [(role, table[column]) for column, role in layout.context.items()]
     if "prompt" in own:
         context.append((USER, own["prompt"]))
@@ -256,7 +261,7 @@ def _shown(table: pd.DataFrame, layout: Layout, exact: bool) -> pd.DataFrame:
             refuse_first(cells.str.len() > limits.FIELD_CHARACTERS, cells, problem)
     # Hashing is much of the cost of a long text, so it is done once.
     hashes = {name + HASHED: hash_texts(plain[name]) for name in HASHED_TEXTS if name in plain}
-    return side_by_side(dict(sorted(plain.items())), table.index).assign(**hashes)
+    return paths.side_by_side(dict(sorted(plain.items())), table.index).assign(**hashes)
 
 
 def _about_the_work(table: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]:
@@ -313,12 +318,8 @@ def _own_columns(table: pd.DataFrame, layout: Layout, with_long: bool) -> dict[s
     asked = asked_columns(table.columns, settings)
     free = layout.free(table)
     # A column such as site stays under its own name too, though it was read as the team.
-    renamed = [
-        column
-        for name, column in layout.sided().items()
-        if (column in asked or name in _GROUPS)
-        and (names.key(column) != names.key(name) or name in _NOT_CARRIED)
-    ]
+    read = {name: own for name, own in layout.sided().items() if own in asked or name in _GROUPS}
+    renamed = [own for name, own in read.items() if names.key(own) != names.key(name) or name in _NOT_CARRIED]
     answers = [column for column in layout.choices.values() if column in asked]
     scores = set(chain(*layout.scores.values()))
     styles = chain(*(pair for pair, shared in layout.pairs(free).items() if is_a_style(shared, settings)))

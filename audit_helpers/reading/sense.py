@@ -70,15 +70,16 @@ def _about_items(rows: pd.DataFrame, raters: pd.Series, item: str | None, layout
     # Texts leave no doubt about an item. An id may be the row's, and hide the overlap between raters.
     if has_texts or len(rows) < FEWEST_ROWS or raters.max() == 0:
         return
-    if _share_of_second_looks(rows["_item"][known := rows["_item"] != 0], raters[known]) > 0:
+    seen = pd.DataFrame({"item": rows["_item"], "rater": raters})[rows["_item"] != 0]
+    if seen.drop_duplicates()["item"].duplicated().any():
         return
     for name, cells in rows.items():
         column = str(name).removeprefix(OWN)
         # A count such as 1, 2, 3 is shared by all raters too, so numbers must be called an id.
         is_id = "id" in names.words(column) or isinstance(cells.dtype, pd.StringDtype)
         if name != column and column not in layout.prose and is_id and cells.notna().all():
-            again = pd.DataFrame({"item": cells, "rater": raters}).duplicated().mean()
-            if again < _NOTICEABLE < _share_of_second_looks(cells, raters):
+            again = pd.DataFrame({"item": cells, "rater": raters}).duplicated()
+            if again.mean() < _NOTICEABLE < cells[~again].duplicated().mean():
                 remedy = f"If that names the item, add {flag('item', column)}."
                 yield f'No two raters were found to share an item, yet they share values of "{column}". {remedy}'
                 return
@@ -165,11 +166,6 @@ def times_belong_to_items(looks: pd.DataFrame) -> bool:
 
 def _come_in_batches(looks: pd.DataFrame) -> bool:
     return bool(looks.duplicated(["rater", "time"]).mean() > 0.5)
-
-
-def _share_of_second_looks(items: pd.Series, raters: pd.Series) -> float:
-    looks = pd.DataFrame({"item": items, "rater": raters}).drop_duplicates()
-    return float(looks["item"].duplicated().mean()) if len(looks) else 0.0
 
 
 def _about_durations(rows: pd.DataFrame, raters: pd.Series, column: str, settings: Settings) -> Iterator[str]:

@@ -12,10 +12,10 @@ from itertools import chain
 import pandas as pd
 
 from audit_helpers.reading import contents, names, paths
-from audit_helpers.reading.cells import as_list, as_text, first_cell, holds_prose, is_blank, texts_of
+from audit_helpers.reading.cells import as_list, as_text, first_cell, is_blank, texts_of
 from audit_helpers.reading.chats import sample_chats
 from audit_helpers.reading.choices import Spellings
-from audit_helpers.reading.contents import holds_answers, holds_numbers, ratings_in
+from audit_helpers.reading.contents import holds_answers, holds_numbers, holds_prose, ratings_in
 from audit_helpers.reading.formats.base import RESERVED, Flat
 from audit_helpers.reading.paths import Family, Members
 from audit_helpers.reading.rankings import as_rows
@@ -54,11 +54,10 @@ def find_steps(flat: Flat, settings: Settings) -> tuple[Flat, list[Step]]:
 def _with_objects_spread(flat: Flat) -> Flat:
     """A list of reviews or suggestions beside the rater's own answer counts by its last."""
     table = flat.table
-    if _raters_in(flat):
-        for column in contents.lists(table):
-            if contents.role_of(column) and isinstance(as_list(first_cell(table[column]))[0], dict):
-                last = [(as_list(cell) or [None])[-1] for cell in table[column].tolist()]
-                table = table.assign(**{column: paths.objects(last, table.index)})
+    for column in filter(contents.role_of, contents.lists(table)) if _raters_in(flat) else ():
+        if isinstance(as_list(first_cell(table[column]))[0], dict):
+            last = [(as_list(cell) or [None])[-1] for cell in table[column].tolist()]
+            table = table.assign(**{column: paths.objects(last, table.index)})
     return replace(flat, table=paths.follow(paths.spread(table), flat.paths.values()))
 
 

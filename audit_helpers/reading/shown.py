@@ -8,9 +8,9 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import contents, names
-from audit_helpers.reading.cells import as_text, holds_prose, is_filled, sample, share, texts_of
+from audit_helpers.reading.cells import as_text, is_filled, sample, share, texts_of
 from audit_helpers.reading.chats import MODEL, SYSTEM, USER, sample_chats
-from audit_helpers.reading.contents import holds_answers, holds_numbers
+from audit_helpers.reading.contents import holds_answers, holds_numbers, holds_prose
 from audit_helpers.reading.layout import SIDED, Layout, each_as, flag, listed, style_columns
 from audit_helpers.reading.messages import read_texts
 from audit_helpers.reading.result import EXACT, HASHED, OWN
@@ -26,14 +26,6 @@ _SHARED_OPENING = 40
 """Two replies seldom agree in this many first characters."""
 _FLAG_WORDS = names.words("swap swapped switch switched flip flipped reversed reverse inverted shuffled")
 _ORDER_NAMES = names.keys("shown_first first_shown b_first a_position position_a a_side shown_left left_is")
-
-
-def find_paired_chats(table: pd.DataFrame, layout: Layout) -> None:
-    """Two columns of chats, one for each side, are the responses under any name."""
-    for a, b in layout.pairs(layout.free(table)):
-        if layout.is_open("response_a", "response_b") and sample_chats(table[a]) and sample_chats(table[b]):
-            layout.guess("response_a", a)
-            layout.guess("response_b", b)
 
 
 def lone_response(table: pd.DataFrame, layout: Layout) -> str | None:

@@ -27,6 +27,7 @@ _NAMES = {
     "rater": names.PEOPLE,
     **{name: names.synonyms(name) for name in ("time", "shift", "session", *_ROSTER, *names.MEASURES)},
 }
+_FILL_IT = "Fill it in, or leave out --state."
 _unmatched = partial(InputError, code="state_unmatched")
 _BETWEEN_SHIFTS = pd.Timedelta(hours=8)
 
@@ -50,11 +51,9 @@ class State:
 
     def add_measures(self, rows: pd.DataFrame, guesses: list[str], notes: list[str]) -> None:
         measures = [name for name in names.MEASURES if name in self.table]
-        guesses += [
-            f'Read "{own}" in {self.file.name} as {name}.'
-            for name, own in self.columns.items()
-            if names.key(own) not in (names.key(name), f"shift{name}")
-        ]
+        for name, own in self.columns.items():
+            if names.key(own) not in (names.key(name), f"shift{name}"):
+                guesses.append(f'Read "{own}" in {self.file.name} as {name}.')
         if any(names.stem(own) == "pss4" for own in self.columns.values()):
             notes.append("PSS-4 asks about the last month, so it cannot show change within a shift.")
         try:
@@ -156,7 +155,7 @@ def read_state(path: str, settings: Settings) -> State:
     try:
         batches = list(file.batches)
         if not batches:
-            raise InputError("the state file is empty.", "Fill it in, or leave out --state.", code="no_state")
+            raise InputError("the state file is empty.", _FILL_IT, code="no_state")
         raw = pd.concat(batches)
         columns = _find_columns(raw, settings)
         table = pd.DataFrame({name: as_text(raw[own]) for name, own in columns.items()})
@@ -166,24 +165,19 @@ def read_state(path: str, settings: Settings) -> State:
             check_zones(table["timezone"])
         if "rater" in table and (table["rater"] == "").all():
             del table["rater"]
-        _require_content(set(table.columns), raw)
+        # The file says who, and gives either a measure or, as a roster, each rater's zone, team or group.
+        found = set(table.columns)
+        is_roster = "rater" in found and found & set(_ROSTER) and not found & {"time", "date", "start"}
+        if not is_roster and not (found & {"rater", "team"} and found & set(names.MEASURES)):
+            if blank := [own for own in names.named(raw.columns, names.MEASURES) if not is_filled(raw[own])]:
+                raise InputError(f"nothing is filled in under {listed(blank)}.", _FILL_IT, code="no_state")
+            cause = f"a state file needs a rater or a team column, and one of {listed(names.MEASURES)} or timezone."
+            remedy = f"Add --map stress=COLUMN or the like. The columns are: {listed(raw.columns)}."
+            raise InputError(cause, remedy, code="no_state")
     except InputError as error:
         raise file.locate(error) from None
     source = Source(file.name, file.sha256, f"state ({file.container})", len(raw))
     return State(table, columns, file, source, settings)
-
-
-def _require_content(found: set[str], raw: pd.DataFrame) -> None:
-    """The file says who, and gives either a measure or, as a roster, each rater's zone, team or group."""
-    is_roster = "rater" in found and found & set(_ROSTER) and not found & {"time", "date", "start"}
-    if is_roster or (found & {"rater", "team"} and found & set(names.MEASURES)):
-        return
-    if blank := [own for own in names.named(raw.columns, names.MEASURES) if not is_filled(raw[own])]:
-        cause, remedy = f"nothing is filled in under {listed(blank)}.", "Fill it in, or leave out --state."
-    else:
-        cause = f"a state file needs a rater or a team column, and one of {', '.join(names.MEASURES)} or timezone."
-        remedy = f"Add --map stress=COLUMN or the like. The columns are: {listed(raw.columns)}."
-    raise InputError(cause, remedy, code="no_state")
 
 
 def _find_columns(raw: pd.DataFrame, settings: Settings) -> dict[str, str]:

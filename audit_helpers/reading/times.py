@@ -307,18 +307,13 @@ def add_times(
         started = read_times(work["started"].rename(columns.get("started", "started")), settings, work)
         took = (times.utc - started.utc).dt.total_seconds().where(times.has_clock & started.has_clock)
         rows["duration"] = rows.get("duration", took * np.nan).fillna(took.where(took >= 0))
-    rows["_dated_only"] = times.utc.notna() & (~times.has_clock | _lone_midnights(times, work["rater"]))
-
-
-def _lone_midnights(times: Times, raters: pd.Series) -> pd.Series:
-    """Bare dates that were saved among times as 00:00:00. Real work at midnight has other work near it."""
+    rows["_dated_only"] = times.utc.notna() & ~times.has_clock
+    # Bare dates may have been saved among times as 00:00:00. Real work at midnight has other work near it.
     wall = on_the_wall(times.utc, times.offset)
     day = wall.dt.round("D")
-    midnight = wall == day
-    if midnight.sum() < 2:
-        return pd.Series(False, index=wall.index)
-    near = ~midnight & ((wall - day).abs() <= pd.Timedelta(hours=2))
-    return midnight & ~near.groupby([raters, day], dropna=False).transform("any")
+    if (midnight := wall == day).sum() > 1:
+        near = ~midnight & ((wall - day).abs() <= pd.Timedelta(hours=2))
+        rows["_dated_only"] |= midnight & ~near.groupby([work["rater"], day], dropna=False).transform("any")
 
 
 def drop_false_times(rows: pd.DataFrame, notes: list[str]) -> list[str]:

@@ -474,3 +474,17 @@ def test_a_score_for_each_of_several_responses_is_a_rating(layout, read):
     rows = read(pd.DataFrame(map(layout, tasks()))).judgments
     for name, column in {"texts": "response_a", "models": "model_a", "scores": "rating"}.items():
         assert rows[column].tolist() == [cell for task in tasks() for cell in task[name]]
+
+
+@pytest.mark.parametrize("name", ["forms/three-scores-a-row.csv", "tools/argilla-three-ratings.json"])
+def test_the_ratings_of_one_record_are_one_piece_of_work(name):
+    log = ah.load(CASES / name)
+    answers = log.judgments.groupby("answer")["position"]
+    assert (answers.ngroups, set(answers.size()), set(answers.nunique())) == (60, {3}, {1})
+    assert "bursts" not in str(ah.audit(log).conclusion)
+
+
+def test_a_flag_is_not_taken_for_the_rating_unasked(read):
+    table = pd.DataFrame({"rater": "r", "response": ["One.", "Two.", "Three."], "flagged": [0, 1, 0]})
+    with pytest.raises(InputError, match="--map rating=flagged"):
+        read(table)

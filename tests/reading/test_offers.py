@@ -73,3 +73,16 @@ def test_a_large_log_is_tried_on_its_first_rows_unless_the_fault_lies_beyond(
 def test_any_refusal_is_json(words, capsys):
     code, refusal = checked(capsys, *words)
     assert (code, refusal["readings"], words[-1] in refusal["error"]) == (2, [], True)
+
+
+def test_a_sheet_or_dimension_that_is_offered_was_tried(plain, tmp_path):
+    with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
+        plain.to_excel(book, sheet_name="March", index=False)
+        plain[["prompt"]].to_excel(book, sheet_name="Prompts", index=False)
+    for wrong, offered in (
+        ({"sheet": "May"}, {"sheet": "March"}),
+        ({"dimension": "x"}, {"dimension": "overall"}),
+    ):
+        with pytest.raises(ah.InputError) as refusal:
+            ah.load(tmp_path / "log.xlsx", **wrong)
+        assert refusal.value.readings == (offered,)

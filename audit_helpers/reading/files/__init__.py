@@ -18,16 +18,9 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
-from audit_helpers.reading.files import json_records
-from audit_helpers.reading.files.json_records import Page, missing_pages
+from audit_helpers.reading.files import json_records, text
+from audit_helpers.reading.files.json_records import Page
 from audit_helpers.reading.files.packed import ROWS_A_SHEET, parquet_batches, workbook_batches
-from audit_helpers.reading.files.text import (
-    delimited_rows,
-    find_separator,
-    text_file,
-    under_header,
-    unique_names,
-)
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.log_folders import SUFFIXES, files_in, logs_beside_reports, logs_in
@@ -96,13 +89,6 @@ class Excerpt:
 Sources: TypeAlias = str | os.PathLike | Sequence[str | os.PathLike] | pd.DataFrame | Excerpt
 
 
-def file_warnings(files: Sequence[RawFile]) -> list[str]:
-    """The doubts about a log's files, once they are read. Files are numbered, as a name may be a rater's."""
-    called = ["the file"] if len(files) == 1 else [f"file {at + 1}" for at in range(len(files))]
-    warnings = [f"In {called[at]}, {warning}" for at, file in enumerate(files) for warning in file.warnings]
-    return warnings + missing_pages(page for file in files for page in file.pages)
-
-
 def open_file(path: Place, settings: Settings) -> RawFile:
     """Open a file by what it holds, whatever its name says."""
     file = place(path)
@@ -135,7 +121,7 @@ def open_files(sources: Sources, settings: Settings) -> Iterable[RawFile]:
     frame = sources
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    frame = frame.set_axis(unique_names(list(frame.columns)), axis=1)
+    frame = frame.set_axis(text.unique_names(list(frame.columns)), axis=1)
     frame.index = pd.RangeIndex(1, len(frame) + 1)
     starts = range(0, len(frame), limits.BATCH_ROWS)
     return [RawFile("DataFrame", "", "DataFrame", (frame.iloc[at : at + limits.BATCH_ROWS] for at in starts))]
@@ -162,11 +148,11 @@ def _open(path: Path, settings: Settings) -> RawFile:
     if magic == b"PK\x03\x04":
         batches = workbook_batches(path, settings, warnings)
         return opened("xlsx", _or_unreadable(batches, "xlsx workbook", "Save it again, or unpack it."))
-    content = text_file(path, settings.encoding)
+    content = text.text_file(path, settings.encoding)
     if container := json_records.container(content.start):
         return opened(container, json_records.batches(content, pages), "record", content.guesses())
-    separator = find_separator(content.start, settings)
-    batches = under_header(delimited_rows(content, separator), settings, warnings, text=True)
+    separator = text.find_separator(content.start, settings)
+    batches = text.under_header(text.delimited_rows(content, separator), settings, warnings, text=True)
     container = "TSV" if separator == "\t" else "CSV"
     return opened(container, batches, guesses=content.guesses(), decimal_comma=separator == ";")
 

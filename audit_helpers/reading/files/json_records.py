@@ -7,7 +7,7 @@ logs hold: NaN, half an emoji, a raw tab in a text, or a key whose type changes.
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
@@ -60,8 +60,12 @@ def container(start: str) -> str | None:
 
 
 def batches(text: TextFile, pages: list[Page]) -> Iterator[pd.DataFrame]:
+    def without_mongo_type(value: dict[str, Any]) -> Any:
+        """MongoDB's extended JSON writes a time as {"$date": ...}, and likewise ids and numbers."""
+        return next(iter(value.values())) if len(value) == 1 and next(iter(value)) in _MONGO_TYPES else value
+
     from_mongo = any(f'"{name}"' in text.start for name in _MONGO_TYPES)
-    decoder = json.JSONDecoder(strict=False, object_hook=_without_mongo_type if from_mongo else None)
+    decoder = json.JSONDecoder(strict=False, object_hook=without_mongo_type if from_mongo else None)
     first, keys = 1, set[str]()
     with text.open() as file:
         for records in _records(file, decoder, pages):
@@ -73,11 +77,6 @@ def batches(text: TextFile, pages: list[Page]) -> Iterator[pd.DataFrame]:
                 del records[:step]  # so that the texts are not in memory twice
                 first += len(frame)
                 yield frame
-
-
-def _without_mongo_type(value: dict[str, Any]) -> Any:
-    """MongoDB's extended JSON writes a time as {"$date": ...}, and likewise ids and numbers."""
-    return next(iter(value.values())) if len(value) == 1 and next(iter(value)) in _MONGO_TYPES else value
 
 
 def _frame(records: list[dict[str, Any]], first: int) -> pd.DataFrame:
@@ -172,9 +171,8 @@ def _page(answer: dict[str, Any], records: int) -> Page:
     return Page(records, max(totals, default=0), more, earlier, max(counts, default=0))
 
 
-def missing_pages(pages: Iterable[Page]) -> list[str]:
+def missing_pages(pages: list[Page]) -> list[str]:
     """A warning if these pages, from all of a log's files, are not all that the API had."""
-    pages = list(pages)
     advice = "ask the API for the other pages (by offset, page or cursor), and give all the files together."
     held = Counter[int]()
     for page in pages:

@@ -30,6 +30,7 @@ _BYTES_TO_GUESS_FROM = 8 * limits.MB
 _TOO_LONG = f"it is over the limit of {limits.RECORD_CHARACTERS:,} characters or {limits.COLUMNS:,} columns."
 HEADER_WITHIN = 50
 Cells = Sequence[Any]
+Numbered = tuple[int, Cells]
 _FOOTER = re.compile(r"#|```|(grand )?totals?\b|sum\b|generated\b|exported\b|end of\b|\(?\d+ rows?\b", re.I)
 _TIME = re.compile(r"\d{9}|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ]\d")
 _UNIT = re.compile(r"-?|[(\[][a-z%]{1,12}[)\]]")
@@ -178,7 +179,7 @@ def under_header(
 ) -> Iterator[pd.DataFrame]:
     """Batches of the rows below the header. In `text`, unlike a worksheet, a stray separator shifts cells."""
     numbered = ((at, row) for at, row in enumerate(rows, 1) if any(map(_filled, row)))
-    top = next(limits.batched(numbered, _size, HEADER_WITHIN), [])
+    top = next(_batched(numbered, HEADER_WITHIN), [])
     if not top:
         return
     top = top[find_header([row for _, row in top], settings) :]
@@ -186,14 +187,27 @@ def under_header(
     headers = [list(row) for _, row in top[: _header_rows([row for _, row in top], settings)]]
     columns = unique_names(headers[0])
     body = _body(itertools.chain(top[len(headers) :], numbered), headers, warnings, text)
-    for batch in limits.batched(body, _size, min(limits.BATCH_ROWS, limits.BATCH_CELLS // len(columns))):
+    for batch in _batched(body, min(limits.BATCH_ROWS, limits.BATCH_CELLS // len(columns))):
         frame = pd.DataFrame([row for _, row in batch], columns=columns, dtype="str" if text else object)
         frame.index = pd.Index([at for at, _ in batch])
         batch.clear()  # so that the next batch is read without this one in memory
         yield frame
 
 
-def _require_header(top: list[tuple[int, Cells]], settings: Settings) -> None:
+def _batched(rows: Iterable[Numbered], most: int) -> Iterator[list[Numbered]]:
+    """Lists of `most` rows, or of fewer if they are long."""
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        size += sum(map(length_hint, row[1]))
+        if len(batch) == most or size > limits.BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _require_header(top: list[Numbered], settings: Settings) -> None:
     """A column's name is no time, and does not recur below it as an id or an answer does."""
     (at, first), below = top[0], [row for _, row in top[2:] if row != top[0][1]]
     values = sum(
@@ -228,8 +242,8 @@ def _header_rows(top: Sequence[Cells], settings: Settings) -> int:
 
 
 def _body(
-    rows: Iterable[tuple[int, Cells]], headers: list[list[Any]], warnings: list[str], text: bool
-) -> Iterator[tuple[int, Cells]]:
+    rows: Iterable[Numbered], headers: list[list[Any]], warnings: list[str], text: bool
+) -> Iterator[Numbered]:
     """Rows as wide as the header, without repeated headers or a closing remark."""
     width, openings = len(headers[0]), {header[0] for header in headers} | set(filter(_filled, headers[0]))
     widths = Counter[int]()
@@ -256,10 +270,6 @@ def _body(
 
 def _filled(cell: object) -> bool:
     return cell is not None and not (isinstance(cell, str) and (not cell or cell.isspace()))
-
-
-def _size(numbered: tuple[int, Cells]) -> int:
-    return sum(map(length_hint, numbered[1]))
 
 
 def _is_remark(row: Cells) -> bool:

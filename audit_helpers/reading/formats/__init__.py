@@ -15,15 +15,9 @@ _FORMATS = (
     crowds.MULTIPREF,
     crowds.SUMMARIES,
     *chat_apps.FORMATS,
-    Format(
-        "plain", lambda _: True, lambda batch, _: Flat(batch.drop(columns=list(RESERVED), errors="ignore"))
-    ),
 )
+PLAIN = Format("plain", lambda _: True, lambda rows, _: Flat(rows.drop(columns=[*RESERVED], errors="ignore")))
 
 
 def recognise(batch: pd.DataFrame) -> Format:
-    return next(format for format in _FORMATS if format.recognises(batch))
-
-
-def recognise(batch: pd.DataFrame) -> Format:
-    return next(format for format in _FORMATS if format.recognises(batch))
+    return next((format for format in _FORMATS if format.recognises(batch)), PLAIN)

@@ -71,11 +71,8 @@ def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
             questions |= answers
     # A question whose every answer lists all the same options is a ranking, not a multi-label question.
     for name, sets in listed.items():
-        if (
-            len(set(sets)) == 1
-            and len(sets[0]) > 1
-            and base.mapped_answer(questions, settings) in (None, name)
-        ):
+        is_read = base.mapped_answer(questions, settings) in (None, name)
+        if is_read and len(set(sets)) == 1 and len(sets[0]) > 1:
             raise InputError(
                 f'the ranking "{name}" has no ranks. Argilla\'s SDK export drops them, so that every '
                 "ranking would read as a win for the first response.",

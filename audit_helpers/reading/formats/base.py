@@ -82,6 +82,11 @@ def has(batch: pd.DataFrame, *columns: str) -> bool:
     return set(map(names.key, columns)) <= set(map(names.key, batch.columns))
 
 
+def with_any(*sets: str) -> Callable[[pd.DataFrame], bool]:
+    """Recognises an export by one of these sets of columns, whose names spaces divide."""
+    return lambda batch: any(has(batch, *columns.split()) for columns in sets)
+
+
 def has_pair(columns: Collection[str], settings: Settings) -> bool:
     """Whether two of the columns hold responses, by their names or as the user has mapped them."""
     return bool(names.find(columns, settings.columns.get("response_a", ""))) or names.has_responses(columns)

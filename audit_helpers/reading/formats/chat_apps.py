@@ -10,6 +10,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import as_list, as_object, as_text, cell_text, is_filled
 from audit_helpers.reading.chats import MODEL, USER, read_history
+from audit_helpers.reading.formats import base
 from audit_helpers.reading.formats.base import REASON, Flat, Format, from_rows, has, records, respell
 from audit_helpers.settings import Settings
 
@@ -142,17 +143,9 @@ def _langfuse(batch: pd.DataFrame, settings: Settings) -> Flat:
 
 
 FORMATS = (
-    Format(
-        "FastChat",
-        lambda batch: any(has(batch, "tstamp", "type", own) for own in ("states", "state")),
-        _fastchat,
-    ),
-    Format(
-        "Arena", lambda batch: any(has(batch, "model_a", "model_b", "winner", own) for own in _JUDGES), _arena
-    ),
-    Format(
-        "Open WebUI", lambda batch: has(batch, "user_id", "type", "data", "meta", "snapshot"), _open_webui
-    ),
+    Format("FastChat", base.with_any("tstamp type states", "tstamp type state"), _fastchat),
+    Format("Arena", base.with_any(*(f"model_a model_b winner {judge}" for judge in _JUDGES)), _arena),
+    Format("Open WebUI", base.with_any("user_id type data meta snapshot"), _open_webui),
     Format("Langfuse", _is_langfuse, _langfuse),
     Format("rated messages", lambda batch: _pointer_to_a_message(batch) is not None, _one_message),
 )

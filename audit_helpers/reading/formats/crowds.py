@@ -65,9 +65,8 @@ def _join_options(table: pd.DataFrame) -> pd.DataFrame:
     for question, options in groups.items():
         labels, picked = list(options), zip(*options.values(), strict=True)
         # warm_1 to warm_5 are the points of a scale, but response_1 and response_2 are sides.
-        if len({own.rstrip("0123456789") for own in labels}) == 1 and not any(
-            map(Spellings({}).meaning, labels)
-        ):
+        are_alike = len({own.rstrip("0123456789") for own in labels}) == 1
+        if are_alike and not any(map(Spellings({}).meaning, labels)):
             labels = [re.sub(r"^[^\W\d].*?(?=\d+$)", "", own) for own in labels]
         table[question] = [" + ".join(o for o, on in zip(labels, row, strict=True) if on) for row in picked]
     return table
@@ -84,14 +83,9 @@ def _toloka(batch: pd.DataFrame, settings: Settings) -> Flat:
         notes.append(_STARTS)
     assignment, task = (as_text(table[column]) for column in _IDS)
     table[IDENTITY] = (assignment + "/" + task).where((assignment != "") & (task != ""), "")
-    is_named = (
-        is_filled(task)
-        or names.named(table, names.synonyms("item"))
-        or base.has_pair(table.columns, settings)
-    )
-    if (inputs := _prefixed(table, "INPUT:")) and settings.columns.get(
-        "item", is_named or _INPUTS
-    ) == _INPUTS:
+    has_ids = is_filled(task) or names.named(table, names.synonyms("item"))
+    item = settings.columns.get("item", "" if has_ids or base.has_pair(table.columns, settings) else _INPUTS)
+    if item == _INPUTS and (inputs := _prefixed(table, "INPUT:")):
         hashes = pd.util.hash_pandas_object(texts_of(table, sorted(inputs)), index=False)
         table[_INPUTS] = hashes.astype("str").array
         columns["item"] = _INPUTS
@@ -99,19 +93,16 @@ def _toloka(batch: pd.DataFrame, settings: Settings) -> Flat:
     spellings = Spellings(settings.choices)
     marked = _prefixed(table, "GOLDEN:")
     golden = [column for column in marked if spellings.meanings(as_text(table[column])).notna().all()]
-    if golden:
-        mapped = names.stem(settings.columns.get("choice", ""))
-        golden.sort(key=lambda column: (names.stem(column) != mapped, (as_text(table[column]) == "").all()))
-        table["control task"] = as_text(table[golden[0]]) != ""
-        columns |= {"gold": golden[0], "attention_check": "control task"}
-    elif marked:
-        table["control task"] = (table[marked].apply(as_text) != "").any(axis=1)
-        columns["attention_check"] = "control task"
+    mapped = names.stem(settings.columns.get("choice", ""))
+    golden.sort(key=lambda column: (names.stem(column) != mapped, not is_filled(table[column])))
+    if marked:
+        table["control task"] = (texts_of(table, golden[:1] or marked) != "").any(axis=1).array
+        columns |= {"attention_check": "control task"} | ({"gold": golden[0]} if golden else {})
     return Flat(table, columns, tuple(_prefixed(table, "OUTPUT:")), notes=tuple(notes))
 
 
 MTURK = Format("MTurk", lambda batch: has(batch, "WorkerId") and bool(_prefixed(batch, "answer.")), _mturk)
-TOLOKA = Format("Toloka", lambda batch: has(batch, _TOLOKA["rater"]), _toloka, naive_is_utc=True)
+TOLOKA = Format("Toloka", base.with_any(_TOLOKA["rater"]), _toloka, naive_is_utc=True)
 
 
 def _multipref(batch: pd.DataFrame, settings: Settings) -> Flat:
@@ -126,13 +117,10 @@ def _multipref(batch: pd.DataFrame, settings: Settings) -> Flat:
 
 
 def _summaries(batch: pd.DataFrame, settings: Settings) -> Flat:
-    table = batch.assign(choice=as_text(batch["choice"]).replace({"0": "a", "1": "b"}))
+    table = respell(batch, "choice", "worker", "summaries")
+    table["choice"] = as_text(table["choice"]).replace({"0": "a", "1": "b"})
     return Flat(table, _SUMMARIES | {"choice": "choice"}, ("choice",), notes=(_NO_TIMES,))
 
 
-MULTIPREF = Format("MultiPref", lambda batch: any(has(batch, column) for column in _GROUPS), _multipref)
-SUMMARIES = Format(
-    "summarize-from-feedback",
-    lambda batch: {"info", "summaries", "choice", "worker"} <= set(batch),
-    _summaries,
-)
+MULTIPREF = Format("MultiPref", base.with_any(*_GROUPS), _multipref)
+SUMMARIES = Format("summarize-from-feedback", base.with_any("info summaries choice worker"), _summaries)

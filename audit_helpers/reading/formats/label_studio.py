@@ -10,17 +10,16 @@ from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell, as_list, as_object, as_text, cell_text, from_json
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.formats import base
-from audit_helpers.reading.formats.base import IDENTITY, OPTIONS, REASON, RESERVED, Flat, Format, has
+from audit_helpers.reading.formats.base import IDENTITY, OPTIONS, REASON, RESERVED, Flat, Format
 from audit_helpers.settings import Settings
 
 _COLUMNS = {"rater": "annotator", "time": "created_at", "duration": "lead_time"}
+_NESTED = ("data annotations", "data completions", "result task completed_by")
 _FLAT = ("annotator", "annotation_id", "created_at", "lead_time")
 _BOOKKEEPING = ("updated_at", "reviews", "last_action", "was_cancelled")
 _VALUE_KEYS = {"selected", "ranker", "choices", "rating", "number"}
 _GOLD, _EDITED = "ground truth", "changed by a reviewer"
-_REVIEWS = (
-    "A reviewer's edit overwrites the rater's answer, so it was read as a review of the task's other answers."
-)
+_REVIEWS = "A reviewer's edit overwrites the rater's answer, so it is a review of the task's other answers."
 _Values = dict[str, dict[str, Any]]
 _Annotation = tuple[dict[str, Any], dict[str, Any], _Values, _Values]
 """The task's data; who made it and when; each control's value; and the values that the rater started from."""
@@ -30,13 +29,8 @@ _UNTIMED = (
 )
 
 
-def _is_nested(batch: pd.DataFrame) -> bool:
-    tasks = has(batch, "data", "annotations") or has(batch, "data", "completions")
-    return tasks or has(batch, "result", "task", "completed_by")
-
-
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
-    nested = _is_nested(batch)
+    nested = base.with_any(*_NESTED)(batch)
     rows, controls = [], dict[str, Any]()
     spelled: dict[str, str] = {}
     for at, record in base.records(batch if nested else base.respell(batch, *_FLAT)):
@@ -202,8 +196,5 @@ def _ranking(at: int, ranker: Any, row: dict[str, Any]) -> str:
     raise BadCell(at, cause, "Export the tasks with their data.", code="bad_ranking")
 
 
-def _recognises(batch: pd.DataFrame) -> bool:
-    return _is_nested(batch) or has(batch, "annotator", "annotation_id", "lead_time")
-
-
+_recognises = base.with_any(*_NESTED, "annotator annotation_id lead_time")
 FORMAT = Format("Label Studio", _recognises, _flatten, reimports=True)

@@ -26,10 +26,6 @@ _NOBODY = r"(?s).*(\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d|-default)"
 _FEWEST_TASKS = 3
 
 
-def _recognises(batch: pd.DataFrame) -> bool:
-    return has(batch, "options", "answer", "accept") or has(batch, "answer", "_task_hash")
-
-
 def _flatten(batch: pd.DataFrame, settings: Settings) -> Flat:
     with_options = has(batch, "options")
     batch = respell(batch, "answer", "_annotator_id", "_session_id")
@@ -51,11 +47,8 @@ def _from_answer(batch: pd.DataFrame, settings: Settings) -> Flat:
     """With one response and no other question, accept and reject are a thumb up and down."""
     answer = as_text(batch["answer"]).str.lower()
     other_question = names.named(batch.columns, (*names.CHOICES, *names.synonyms("rating")))
-    if (
-        base.has_pair(batch.columns, settings)
-        or other_question
-        or {"choice", "rating"} & set(settings.columns)
-    ):
+    is_mapped = {"choice", "rating"} & set(settings.columns)
+    if base.has_pair(batch.columns, settings) or other_question or is_mapped:
         asked = base.mapped_answer(["answer"], settings)
         reasons = {"ignore": "skipped"} if asked or not other_question else _REASONS
         return Flat(batch.assign(**{REASON: answer.map(reasons)}), _COLUMNS)
@@ -116,4 +109,4 @@ def rater_warnings(raters: Iterable[str]) -> list[str]:
     return [f"{doubt}: if they are the same people, add --map 'rater={_NAME}'."] if shared else []
 
 
-FORMAT = Format("Prodigy", _recognises, _flatten)
+FORMAT = Format("Prodigy", base.with_any("options answer accept", "answer _task_hash"), _flatten)
