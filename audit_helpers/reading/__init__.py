@@ -92,7 +92,7 @@ def _with_offers(refusal: InputError, sources: Sources, settings: Settings) -> I
         # The fault lies further on, so the first rows would prove nothing.
         tried_on, trials = sources, MOST_TRIALS_ON_A_LARGE_LOG
     # The likeliest come first, and those of the fewest steps. Two that give the same log are one.
-    waiting = deque((overrides, 1) for overrides in refusal.readings)
+    waiting = deque[tuple[Overrides, int]]((overrides, 1) for overrides in refusal.readings)
     tried: list[Overrides] = []
     offers: dict[object, tuple[Overrides, str]] = {}
     while waiting and len(tried) < trials and len(offers) < MOST_OFFERS:
@@ -106,8 +106,7 @@ def _with_offers(refusal: InputError, sources: Sources, settings: Settings) -> I
             log = pd.util.hash_pandas_object(rows, index=False).sum()
             offers.setdefault((log, outcome.primary, outcome.sides_recorded), (overrides, _example(outcome)))
         elif steps < MOST_STEPS:
-            then: Overrides
-            for then in outcome.readings:
+            for then in list[Overrides](outcome.readings):
                 tables = {name: {**overrides.get(name, {}), **then[name]} for name in _TABLES if name in then}
                 waiting.append(({**overrides, **then, **tables}, steps + 1))
     remedy, readings = refusal.remedy, [overrides for overrides, _ in offers.values()]

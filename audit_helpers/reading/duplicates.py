@@ -17,9 +17,9 @@ from audit_helpers.reading.result import HASHED, OWN, ROWS_A_FILE
 from audit_helpers.settings import Settings
 
 HASHED_TEXTS = ("prompt", "response_a", "response_b")
+_SCORES = ("authenticity_a", "authenticity_b", "style_a", "style_b")
 _BY_CHANCE = 0.02
 """Up to this share of separate pairs may look like a ranking, as after a double click."""
-_SCORES = ("authenticity_a", "authenticity_b", "style_a", "style_b")
 SHARED_MOMENTS = 0.01
 """Times tell a rater's judgments apart if no more than this share repeat one."""
 _FEWEST_RESAVED = 20

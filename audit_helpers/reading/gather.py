@@ -208,7 +208,8 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
         _check_rankings(rows, gathered)
         refuse_regrouping(rows[rows["dimension"] == primary] if len(sizes) > 1 else rows, layouts)
     except BadCell as error:
-        place, error.row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
+        place, row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
+        error.row = str(row)
         raise gathered.files[place].locate(error) from None
     except InputError as error:
         raise error.at(error.file or listed(file.name for file in gathered.files), error.row) from None

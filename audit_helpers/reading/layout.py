@@ -190,7 +190,7 @@ def find_layout(flat: Flat, settings: Settings) -> Layout:
         is_text = names.stem(column) == "rationale" or any(" " in text for text in sample(table[column]))
         if is_text and layout.is_open("rationale"):
             layout.guess("rationale", column)
-    for kind, (have, lack) in product(SIDED, ("ab", "ba")):
+    for kind, (have, lack) in product(SIDED, [("a", "b"), ("b", "a")]):
         if f"{kind}_{have}" in layout.columns and f"{kind}_{lack}" not in layout.columns:
             raise InputError(f"it has {kind}_{have} but not {kind}_{lack}. Add --map {kind}_{lack}=COLUMN.")
     return layout

@@ -82,10 +82,8 @@ class Tally:
         return {name: dict(sorted(reasons.items())) for name, reasons in aside.items()}
 
     def update(self, other: "Tally") -> None:
-        self.counts.update(other.counts)
-        self.rejected |= other.rejected
-        self.skips |= other.skips
-        self.raters |= other.raters
+        for name, own in vars(self).items():
+            own.update(getattr(other, name))
 
 
 def plain_rows(table: pd.DataFrame, layout: Layout, tally: Tally, for_writing: bool) -> pd.DataFrame:

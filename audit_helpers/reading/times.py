@@ -51,7 +51,7 @@ _WRITE_IT = "Write it like 2025-03-14 09:30:00, or name another column with --ma
 _FAULTS = {
     "bad_time": ("which is not a date and time.", _WRITE_IT),
     "rounded_time": ("which a spreadsheet has rounded.", "Export the times again, in full."),
-    "not_a_time": ("which is neither a date nor Unix time.", "Say what the column holds with --map."),
+    "not_a_time": ("which is neither a date nor Unix time.", "Durations need --map duration=COLUMN."),
     "bad_zone": ("which is no time zone.", "Use names such as Africa/Nairobi, or leave the column out."),
     "zone_in_doubt": ("whose zone has several meanings.", "Add --timezone with the name of its city."),
     "skipped_time": ("which its zone's clocks skipped.", "Correct --timezone, or end times in UTC with a Z."),
@@ -159,7 +159,7 @@ def _from_numbers(texts: pd.Series, guesses: list[str]) -> tuple[np.ndarray, np.
     if excel.any():
         guesses.append(f'The numbers in "{texts.name}" were read as spreadsheet dates.')
     others = [{"columns": {"time": "", name: texts.name}} for name in ("order", "duration")]
-    _refuse(np.isnan(seconds), texts, "not_a_time", others)
+    _refuse(np.isnan(seconds), texts, "not_a_time", [*others, {"columns": {"time": ""}}])
     return seconds, ~excel
 
 

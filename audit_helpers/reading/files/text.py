@@ -148,7 +148,7 @@ def delimited_rows(text: TextFile, separator: str) -> Iterator[list[str]]:
             problem = f"a field is over the limit of {limits.FIELD_CHARACTERS // limits.MB} MB"
             raise BadCell(row, f"{problem}, or a quote is not closed.", code="over_limit") from None
         cause = f"a quote is not closed or not doubled ({error})."
-        remedy = 'Inside quotes, write " as "". If it is the last row, the file is cut: export it again.'
+        remedy = 'Inside quotes, write " as "". In the last row, the file was cut short: export it again.'
         raise BadCell(row, cause, remedy, code="open_quote") from None
 
 

@@ -36,7 +36,7 @@ def _mturk(batch: pd.DataFrame, settings: Settings) -> Flat:
     table = respell(batch, "WorkerId", "HITId", "AssignmentId", "Answer.taskAnswers")
     rows: list[Row] = []
     for at, cell in table.pop("Answer.taskAnswers").items():
-        rows.append((at, answers := {}))
+        rows.append((at, answers := dict[str, object]()))
         for name, value in chain(*(as_object(form).items() for form in as_list(cell))):
             options = value.items() if isinstance(value, dict) else [("", value)]
             answers |= {f"Answer.{name}.{option}".rstrip("."): picked for option, picked in options}

@@ -116,8 +116,8 @@ def _why_not_a_judgment(annotation: dict[str, Any]) -> str:
     if said("bulk_created") == "true" or said("last_action") == "propagated_annotation":
         return "made in bulk"
     reviews = map(as_object, as_list(annotation.get("reviews")))
-    order = [(cell_text(own.get("created_at")), cell_text(own.get("id")).zfill(20), own) for own in reviews]
-    *_, latest = max(reversed(order), key=lambda review: review[:2], default=[{}])
+    dated = {(cell_text(own.get("created_at")), cell_text(own.get("id")).zfill(20)): own for own in reviews}
+    latest = dated[max(dated)] if dated else {}
     if said("last_action") == "rejected" or cell_text(latest.get("accepted")).lower() == "false":
         return "rejected"
     maker = cell_text(as_object(annotation.get("completed_by")).get("id", annotation.get("completed_by")))
