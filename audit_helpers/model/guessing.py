@@ -192,7 +192,7 @@ def _from_panels(
     """
     panel, regression, plain = fit.panel, fit.regression, fit.residuals
     item, size = panel.item, regression.absorber.item_size
-    instrument, own_noise, own_state = _instrument(panel, state, panel.own_state() * rows)
+    instrument, own_noise, own_state = _instrument(panel, state, panel.own_state(rows))
     endogenous, instrument = regression.residuals(from_item, instrument)
     # Raters' effects soak up their share of that noise too, which matters when each rater did little.
     first_stage = instrument * endogenous - own_noise / regression.inflation

@@ -224,14 +224,17 @@ class Panel:
             lambda: Absorber(self.item, self.rater, own, self.within_item, self.period),
         )
 
-    def own_state(self) -> np.ndarray:
+    def own_state(self, rows: np.ndarray | float = 1.0) -> np.ndarray:
         """The state, net of its rater, of its item if that is held fixed, and of the held states.
 
         Raters and items are removed together. Where an item's raters reach it at about the same minute, their
-        distances from their own means would mostly tell who works long sessions.
+        distances from their own means would mostly tell who works long sessions. `rows` marks a group whose
+        state alone is wanted. It is marked first, or the other groups' states would come in through the item.
         """
         states = {self.state_name: self.state, **self.held}
         state, *held = self.absorber().absorb_once({(name,): each for name, each in states.items()}).values()
+        if isinstance(rows, np.ndarray):
+            state = self.absorber().absorb([(self.state - self.state.mean()) * rows])[0]
         if not held:
             return state.residuals.astype(float)
         others = np.array([each.residuals for each in held], dtype=float)
