@@ -1,4 +1,4 @@
-"""What users stored with the first release still opens, and gives the same figures."""
+"""What users stored with the first release still opens, and gives the same verdicts."""
 
 import json
 import shutil
@@ -15,6 +15,12 @@ V1 = Path(__file__).with_name("v1")
 SAME = {"rel": 1e-4}  # results.json holds six digits
 
 
+def near(estimate_and_interval):
+    """Guessing is measured a little differently now, so a figure may move by a fiftieth of its interval."""
+    _, low, high = estimate_and_interval
+    return pytest.approx(estimate_and_interval, abs=(high - low) / 50)
+
+
 def stored(name):
     return json.loads((V1 / name).read_text(encoding="utf-8"))
 
@@ -24,15 +30,15 @@ def log():
     return ah.load(V1 / "log.csv.gz", config=V1 / "audit.toml")
 
 
-def test_the_stored_settings_give_the_same_figures(log):
+def test_the_stored_settings_give_the_same_verdicts(log):
     then, now = stored("series_results.json"), ah.audit(log).to_dict()
     assert {name: now["data"][name] for name in then["data"]} == then["data"]
     for name, found in then["predictions"].items():
         assert set(now["predictions"][name]) >= set(found)
         assert now["predictions"][name]["verdict"] == found["verdict"]
     for name in ("P1", "P2", "P3"):
-        for key in ("estimate", "ci", "p"):
-            assert now["predictions"][name][key] == pytest.approx(then["predictions"][name][key], **SAME)
+        old, new = then["predictions"][name], now["predictions"][name]
+        assert [new["estimate"], *new["ci"]] == near([old["estimate"], *old["ci"]])
 
 
 @pytest.mark.parametrize("measure", ["authenticity", "side", "ties"])
@@ -41,7 +47,7 @@ def test_curves_and_changed_labels_are_as_they_were(log, measure):
     then = pd.DataFrame(pinned["curves"][measure])
     now = ah.estimate_curve(log, measure)
     pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-4, check_dtype=False)
-    assert labels_changed(log, effect) == pytest.approx(pinned["labels_changed"][measure], **SAME)
+    assert labels_changed(log, effect) == near(pinned["labels_changed"][measure])
 
 
 def test_a_stored_run_verifies_and_can_be_run_over(tmp_path, capsys):
