@@ -262,9 +262,9 @@ def _concatenate(gathered: Gathered) -> pd.DataFrame:
         if all(name in layout.missing for layout in layouts):
             raise absent
     first: dict[str, str] = {}
-    for part in parts if len(gathered.files) > 1 else ():  # Category in one file is category in another
+    for at, part in enumerate(parts):  # Category in one file is category in another
         spelled = {first.setdefault(names.key(own), own): own for own in part if own.startswith(OWN)}
-        part.rename(columns={own: name for name, own in spelled.items() if name not in part}, inplace=True)
+        parts[at] = part.rename(columns={own: name for name, own in spelled.items() if name not in part})
     rows = pd.concat(parts, ignore_index=True)
     parts.clear()
     for name in rows.columns:
