@@ -22,7 +22,7 @@ from audit_helpers.log.definitions import (
     without_far_out_scores,
 )
 from audit_helpers.log.disclosure import POOLED, group_names, names_of_people, safe_groups, too_few_raters
-from audit_helpers.log.sentinels import SentinelKey
+from audit_helpers.log.sentinels import SENTINEL, SentinelKey
 from audit_helpers.log.sessions import with_states
 from audit_helpers.log.states import STATE_MEASURES
 from audit_helpers.log.tables import Columns, Sides, Tables, for_each_row, table_columns, text_columns
@@ -450,6 +450,11 @@ class Log:
     def with_answers(self, answers: pd.DataFrame) -> "Log":
         """The log with other rows, made from its `answers` or its `judgments`. It remembers its `whole`."""
         return replace(self, tables=replace(self.tables, answers=answers), whole=self.whole or self)
+
+    def ordinary(self) -> "Log":
+        """The log without its sentinels, for whatever describes or writes out its own labels."""
+        is_sentinel = self.answers["left_out"] == SENTINEL
+        return self.with_answers(self.answers[~is_sentinel]) if is_sentinel.any() else self
 
     def keeping(self, keep: pd.Series) -> "Log":
         """Only some rows of `judgments`, without the other dimensions."""

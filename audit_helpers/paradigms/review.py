@@ -188,7 +188,7 @@ def review_log(log: Log) -> dict[str, Review]:
     >>> ah.paradigms.review_log(log)["overall"].flags
     []
     """
-    reviews = {}
+    log, reviews = log.ordinary(), {}
     for name, declared in read_declarations(log.settings.dimensions, log.dimensions).items():
         if (own := log.along(name)).tested.empty:
             continue
@@ -249,7 +249,7 @@ def _label_table(review: Review) -> pd.DataFrame:
 @once_per_log
 def _first_rows(log: Log) -> pd.DataFrame:
     """By item number: its first row in the log, which decides what the tables call a and b."""
-    rows = log.every_dimension.filter(
+    rows = log.ordinary().every_dimension.filter(
         regex="^(item|item_name|side|pair_key|(model|authenticity)_(first|second))$"
     )
     rows = rows.sort_index().drop_duplicates("item")

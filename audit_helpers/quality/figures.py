@@ -156,7 +156,7 @@ def _overturned(log: Log) -> pd.Series:
     """For each reviewed answer, whether the reviewer changed any part of it. Its first pair stands for a ranking."""
     if "review" not in log.judgments:
         return pd.Series(dtype=float)
-    rows = log.judgments.dropna(subset="review")
+    rows = log.ordinary().judgments.dropna(subset="review")
     changed = ((rows["review"] - rows["first"]).abs() > 1e-9).astype(float)
     return changed.groupby(rows["answer"]).transform("max")[~rows["answer"].duplicated()]
 

@@ -50,7 +50,7 @@ def matches(log: Log, basis: str | None) -> pd.Series:
 
     A choice matches or it does not. A rating matches another by 1 less their distance on the scale.
     """
-    judgments = log.judgments
+    judgments = log.ordinary().judgments
     if basis == OTHERS:
         return MEASURES["agreement"].values(log).dropna()
     if basis == THEMSELVES and judgments["repeat"].any():

@@ -109,6 +109,13 @@ def test_no_sentinel_reaches_a_training_file(folder, answered, tmp_path, with_ke
     assert len(written) > 300 and written["prompt"].astype(str).str.contains("Where is part").all()
 
 
+def test_no_sentinel_reaches_the_combined_labels(answered):
+    work = answered.head(600)
+    log, ordinary = ah.load(work), work.loc[~work["prompt"].isin(BANK["prompt"]), "prompt"]
+    assert set(ah.paradigms.pair_table(log)["prompt"]) == set(ordinary)
+    assert len(ah.paradigms.combined_labels(ah.paradigms.review_log(log))) == ordinary.nunique()
+
+
 def test_work_that_cannot_carry_a_verdict_says_why(folder, answered):
     is_sentinel = answered["prompt"].isin(BANK["prompt"])
     late = ah.load(answered).table()["position"] > 30

@@ -77,7 +77,8 @@ class SentinelPlan(Plan):
         on_sentinels = CONTRAST * self.request.shift
         return Description(
             title="Plan for sentinels, and pre-registration",
-            headline=f"{self.size:,} sentinels among {self.ordinary:,} tasks {self.what_it_gives()}",
+            headline=f"{self.size:,} sentinels among {self.ordinary:,} tasks {self.what_it_gives()} "
+            f"On sentinels, whose contrast is strong, that would show as {on_sentinels:g} points.",
             cautions=self._cautions(),
             design={
                 "Queues": "One for each rater." if self.request.raters else "One, which all raters share.",
