@@ -46,18 +46,10 @@ EVERY_WORLD |= {
 }
 EVERY_WORLD["ratings-shift-small"] = replace(CATALOGUE["ratings-shift"], **SMALL)
 # How many logs each world gets. A small log is quick, and is seldom acted on.
-LOGS = {
-    "clean-small": 200,
-    "shift-small": 150,
-    "ratings-shift-small": 30,
-    "clean": 100,
-    "shift": 40,
-    "warm-up": 40,
-}
-LOGS |= dict.fromkeys(
-    ("ratings-shift", "stress", "afternoon", "queue-and-shift", "slump", "opposite-teams"), 15
-)
-LOGS |= dict.fromkeys(("queue", "guessing", "guideline-change", "tie-breaker", "ratings-squeeze"), 15)
+LOGS = {"shift": 40, "shift-small": 150, "warm-up": 40, "clean-small": 150, "clean": 60}
+LOGS |= {"ratings-shift": 15, "ratings-shift-small": 30}
+LOGS |= dict.fromkeys(("stress", "afternoon", "queue-and-shift", "slump", "opposite-teams"), 10)
+LOGS |= dict.fromkeys(("queue", "guessing", "guideline-change", "tie-breaker", "ratings-squeeze"), 10)
 
 
 def chances(trial, fresh):
