@@ -29,7 +29,7 @@ PLAIN_COLUMNS = (
     *("dimension", "gold", "attention_check", "status", "team", "shift", "language", "group"),
     *("workload", "deadline", "stress", "fatigue", "simulated"),
     *("rating", "response", "model", "authenticity", "style", "rationale", "swapped", "score_a", "score_b"),
-    *("best", "worst", "ranking", "rank", "prelabel", "review", "machine"),
+    *("best", "worst", "ranking", "rank", "prelabel", "review", "machine", "response_key"),
 )
 Meaning = Literal["a", "b", "tie", "skip", "slightly-a", "slightly-b", "much-a", "much-b", "keep"]
 DateOrder = Literal["day-first", "month-first"]

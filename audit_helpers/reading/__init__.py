@@ -29,6 +29,7 @@ MOST_STEPS = 3
 """A suggestion may meet a further refusal with suggestions of its own: a column, then its scale."""
 _TABLES = ("columns", "choices")
 MOST_OFFERS = 8
+MOST_EXAMPLES = 100
 MOST_TRIALS = 40
 MOST_TRIALS_ON_A_LARGE_LOG = 4
 
@@ -94,7 +95,7 @@ def _with_offers(refusal: InputError, sources: Sources, settings: Settings) -> I
     # The likeliest come first, and those of the fewest steps. Two that give the same log are one.
     waiting = deque[tuple[Overrides, int]]((overrides, 1) for overrides in refusal.readings)
     tried: list[Overrides] = []
-    offers: dict[object, tuple[Overrides, str]] = {}
+    offers: dict[object, tuple[Overrides, list[str]]] = {}
     while waiting and len(tried) < trials and len(offers) < MOST_OFFERS:
         overrides, steps = waiting.popleft()
         if overrides in tried:
@@ -104,7 +105,7 @@ def _with_offers(refusal: InputError, sources: Sources, settings: Settings) -> I
         if isinstance(outcome, Reading):
             rows = outcome.judgments.loc[:, outcome.judgments.dtypes != "object"]
             log = pd.util.hash_pandas_object(rows, index=False).sum()
-            offers.setdefault((log, outcome.primary, outcome.sides_recorded), (overrides, _example(outcome)))
+            offers.setdefault((log, outcome.primary, outcome.sides_recorded), (overrides, _examples(outcome)))
         elif steps < MOST_STEPS:
             for then in list[Overrides](outcome.readings):
                 tables = {name: {**overrides.get(name, {}), **then[name]} for name in _TABLES if name in then}
@@ -115,7 +116,9 @@ def _with_offers(refusal: InputError, sources: Sources, settings: Settings) -> I
     error = Undecided(refusal.cause, remedy, code=refusal.code, file=refusal.file, row=refusal.row)
     error.readings = tuple(readings)
     error.question, error.tried_on = str(refusal), tried_on
-    error.examples = [words for _, words in offers.values()]
+    # The first judgment that best tells the readings apart. A tie says least.
+    alike = zip(*(examples for _, examples in offers.values()), strict=False)
+    error.examples = list(max(alike, key=lambda own: (len(set(own)), " tied " not in own[0]), default=()))
     return error
 
 
@@ -126,11 +129,12 @@ def _attempt(sources: Sources, settings: Settings, overrides: Overrides) -> Read
         return error
 
 
-def _example(reading: Reading) -> str:
-    """The first decided judgment, since a tie would look the same in two readings that are opposites."""
+def _examples(reading: Reading) -> list[str]:
     rows = reading.judgments[reading.judgments["dimension"] == reading.primary]
-    decided = rows[rows["choice"] != "tie"] if "choice" in rows else rows
-    row = (decided if len(decided) else rows).iloc[0].dropna()
+    return [_in_words(row.dropna(), reading) for _, row in rows.head(MOST_EXAMPLES).iterrows()]
+
+
+def _in_words(row: pd.Series, reading: Reading) -> str:
     texts = {side: row.get(f"response_{side}") or row.get(f"model_{side}") for side in "ab"}
     a, b = (f"{side} ({quoted(text)})" if text else side for side, text in texts.items())
     if reading.kind == "ratings":

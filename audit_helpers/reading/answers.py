@@ -91,6 +91,8 @@ def find_answers(flat: Flat, layout: Layout) -> None:
     columns = Columns(flat, layout)
     is_paired = any(f"{kind}_a" in layout.columns for kind in SIDED)
     response = None if is_paired else lone_response(flat.inputs, layout)
+    if response and (ranks := flat.given.get("rank") or flat.given.get("ranking")):
+        raise _ranks_in_rows(ranks)
     columns.open = [own for own in columns.open if own != response]
     rated = [] if is_paired else [own for own in columns.open if columns.ratings(own)]
     if _is_rated(columns, is_paired, response, rated):
@@ -217,10 +219,14 @@ def _on_one_scale(columns: Columns, main: str | None, likely: list[str]) -> list
     return [own for own in likely if own in (*named, *related) or scales[own] in known]
 
 
+def _ranks_in_rows(column: str) -> InputError:
+    remedy = "Save a row for each task, with response_a, response_b and so on beside rank_a and rank_b."
+    return InputError(f'"{column}" ranks responses that have a row each.', remedy, code="no_rating")
+
+
 def _no_answers(columns: Columns, response: str | None) -> InputError:
     if response and (ranks := next(filter(names.is_ranking, columns.open), None)):
-        remedy = "Save a row for each task, with response_a, response_b and so on beside rank_a and rank_b."
-        return InputError(f'"{ranks}" ranks responses that have a row each.', remedy, code="no_rating")
+        return _ranks_in_rows(ranks)
     answer = "rating" if response else "choice"
     does = f'rates the response in "{response}"' if response else "says which response was preferred"
     scores = [two for two in columns.layout.pairs(columns.free, any_sides=True) if columns.ratings(two[0])]

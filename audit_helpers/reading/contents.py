@@ -34,7 +34,8 @@ _CODES = (*UNANSWERED, -9, 97, 98, 99, 999)
 ROLES = ("gold", "prelabel", "review")
 _ROLE_WORDS = {
     "gold": r"gold(en)?|ground truth|expected|correct",
-    "prelabel": r"pre ?(label(l?ed)?|annotat(ion|ed)|fill(ed)?|selected)s?|suggest(ed|ions?)",
+    "prelabel": r"pre ?(label(l?ed)?|annotat(ion|ed)|fill(ed)?|selected)s?|suggest(ed|ions?)"
+    r"|^ai (rank(s|ing)?|best|pick|choice|preference|winner)",
     "review": r"review(s|er|ed)?|qa|qc|adjudicat(ed|ion|or)",
 }
 _BY_A_MODEL = {"ai", "llm", "auto", "corrected"}
@@ -169,6 +170,13 @@ def role_of(column: str) -> tuple[str, list[str]] | None:
             rest = (spaced[: found.start()] + spaced[found.end() :]).split()
             return role, [word for word in rest if word not in (*names.ANSWER_WORDS, *_BY_A_MODEL)]
     return None
+
+
+def rejects(cells: pd.Series) -> bool:
+    """Whether the column is a reviewer's verdict, such as review.verdict, that turns down some of the work."""
+    role, words = role_of(str(cells.name)) or ("", [])
+    is_verdict = role == "review" and _VERDICT_WORDS.issuperset(words)
+    return is_verdict and bool(as_text(cells).str.lower().isin(["rejected", "reject"]).any())
 
 
 def answer_of(column: str) -> tuple[str, str] | None:

@@ -34,7 +34,7 @@ from audit_helpers.reading.result import (
     reworded,
 )
 from audit_helpers.reading.rows import LABELS, NAMES, SCORES, Tally, plain_rows
-from audit_helpers.reading.sense import doubts, refuse_regrouping
+from audit_helpers.reading.sense import doubts, refuse_inversion, refuse_regrouping
 from audit_helpers.reading.shapes import Step, find_steps
 from audit_helpers.reading.shown import find_shown, find_swapped
 from audit_helpers.reading.state import State
@@ -206,7 +206,9 @@ def join(gathered: Gathered, state: State | None, paths: list[str]) -> Reading:
             rows = _without(rows, rows["rating"].isna(), "no answer", gathered)
         rows = _without(rows, duplicates.copies_in(rows, gathered.tally.rejected), "duplicate", gathered)
         _check_rankings(rows, gathered)
-        refuse_regrouping(rows[rows["dimension"] == primary] if len(sizes) > 1 else rows, layouts)
+        audited = rows[rows["dimension"] == primary] if len(sizes) > 1 else rows
+        refuse_regrouping(audited, layouts)
+        refuse_inversion(audited, layouts[0], primary)
     except BadCell as error:
         place, row = divmod(int(rows["_row"].iloc[error.row]), ROWS_A_FILE)
         error.row = str(row)

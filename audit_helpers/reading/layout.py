@@ -21,6 +21,7 @@ MOST_DIMENSIONS = 30
 FORMS = ("ranking", "rank", "best", "worst")
 """The plain names of an answer about several responses."""
 _BY_CONTENT = {"choice", "item", "rating", "swapped", "rationale", "prelabel", "review", *SIDED, *FORMS}
+_BY_CONTENT |= {"response_key"}
 _BY_NAME = [name for name in PLAIN_COLUMNS if name not in _BY_CONTENT and not name.endswith(("_a", "_b"))]
 
 
@@ -197,8 +198,8 @@ def find_layout(flat: Flat, settings: Settings) -> Layout:
 
 
 def _take(name: str, column: str, layout: Layout) -> None:
-    """Of two responses, a ranking or a pick is a choice."""
-    if name in FORMS and "choice" not in layout.columns:
+    """Of two responses, a ranking or a pick is a choice. Mapping it as the worst too turns it round."""
+    if name in FORMS and layout.columns.get("choice", column) == column:
         layout.reversed |= {column} if name == "worst" else set()
         name = "choice"
     layout.columns[name] = column
@@ -207,7 +208,8 @@ def _take(name: str, column: str, layout: Layout) -> None:
 def own_inputs(flat: Flat, layout: Layout) -> pd.DataFrame:
     """The columns that may describe the rater's work. A reviewer's status is about that work too."""
     others = contents.inside_a_role(flat.inputs.columns, layout.columns["rater"])
-    return flat.inputs.drop(columns=[own for own in others if names.stem(own) != "status"])
+    statuses = [own for own in others if names.stem(own) == "status" or contents.rejects(flat.inputs[own])]
+    return flat.inputs.drop(columns=[own for own in others if own not in statuses])
 
 
 def add_by_name(table: pd.DataFrame, layout: Layout) -> None:
@@ -221,6 +223,9 @@ def add_by_name(table: pd.DataFrame, layout: Layout) -> None:
             filled = [column for column in found if is_filled(table[column])]
             if filled or name != "prompt":
                 layout.guess(name, (filled or found)[0])
+    for column in layout.free(table):
+        if layout.is_open("status") and contents.rejects(table[column]):
+            layout.guess("status", column)
     kinds = [own for own in layout.free(table, contents.KINDS_OF_RATER) if is_filled(table[own])]
     if kinds and layout.is_open("machine"):
         layout.kind_of_rater = kinds[0]

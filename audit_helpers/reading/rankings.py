@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from audit_helpers.errors import InputError
 from audit_helpers.reading import contents, limits, names
 from audit_helpers.reading.cells import BadCell, as_number, as_text, cell_text, from_json, is_blank, quoted
 from audit_helpers.reading.choices import UNCOMPARED, Spellings
@@ -26,6 +27,8 @@ from audit_helpers.reading.paths import ORDINALS, SAMPLE, Members, side_by_side
 UNPLACED = 0.0
 _TOP = -1e6
 IDS = ("id", "response_id", "completion_id", "candidate_id", "option_id", "value", "key", "label")
+_NAMES = (*IDS, *names.MODELS, "name", "response")
+_JUDGING = {*names.RATINGS, *contents.ROLES}
 _TRUE, _FALSE = ("true", "yes", "1"), ("false", "no", "0")
 _LETTERS = {name: at for series in (ascii_lowercase, ORDINALS) for at, name in enumerate(series)}
 _NOUN = re.compile(r"^(?:model|response|answer|option|text|completion|output|summary|reply|candidate)[ _#-]*")
@@ -121,9 +124,21 @@ def keys_by_task(responses: Members, by: str | None, tasks: int | None = None) -
     return [tuple(texts[start:end]) for start, end in pairwise(edges)]
 
 
-def naming_columns(responses: Members) -> list[str | None]:
-    """The columns by which an answer may name a response. None stands for its letter or number."""
-    return [*names.named(responses.cells, (*IDS, *names.MODELS, "name", "response")), None]
+def naming_columns(responses: Members, key: str | None = None) -> list[str | None]:
+    """The columns by which an answer may name a response. None stands for its letter or number.
+
+    `key` is the user's choice among those that are not called an id or the like.
+    """
+    known = names.named(responses.cells, _NAMES)
+    if key is not None:
+        return [*responses.cells.columns.intersection([key]), *known, None]
+    others = [own for own in responses.cells if own not in known and not _JUDGING & {*names.words(own)}]
+    return [*known, *(own for own in others if not (names.is_placing(own) or names.is_quality(own))), None]
+
+
+def key_in_doubt(column: str, key: str) -> InputError:
+    cause = f'"{column}" may name the responses by "{key}", or by their place in the list.'
+    return InputError(cause, code="key_in_doubt", readings=each_as("response_key", [key, ""]))
 
 
 def find_coding(
@@ -133,13 +148,14 @@ def find_coding(
     like: Coding | None,
     spellings: Spellings,
     must: bool,
+    key: str | None,
 ) -> Coding | None:
     """The coding that reads most of a column's first answers. None if it reads few, unless it `must` do.
 
     `form` is the plain name that the user mapped it to, and `like` the coding of the answers beside it.
     """
     filled = np.flatnonzero(~is_blank(cells))[:SAMPLE].tolist()
-    keys = {by: keys_by_task(responses, by, filled[-1] + 1) for by in naming_columns(responses)}
+    keys = {by: keys_by_task(responses, by, filled[-1] + 1) for by in naming_columns(responses, key)}
     answers = {at: cells.iloc[at] for at in filled if not _says_nothing(cells.iloc[at], spellings)}
     column, words = str(cells.name), set(names.words(str(cells.name)))
     listed = [(list(chain(*tiers_in(cell))), len(keys[None][at])) for at, cell in answers.items()]
@@ -158,24 +174,35 @@ def find_coding(
     # A column called ranking may be in either form.
     is_pick = names.is_placing(column) and not names.is_ranking(column) and "order" not in words
     are_ranks = words & {"rank", "ranks"} or (like and like.form == "rank" and not is_pick)
-    said = "best" if form == "worst" else form or ("rank" if are_ranks else "best" if is_pick else None)
+    if form == "worst":
+        form = None if names.is_ranking(column) else "best"
+    said = form or ("rank" if are_ranks else "best" if is_pick else None)
     has_ties = any(len(set(some)) < len(some) for some, _ in numbers)
     forms = ["rank"] * (said == "rank" or (has_ties and not said)) + ["best" if said == "best" else "ranking"]
     codings = [Coding(own, by, first) for own in forms for by in keys]
-    read = [sum(_places(answers[at], keys[own.by][at], own) is not None for at in answers) for own in codings]
+    places = {own: [_places(answers[at], keys[own.by][at], own) for at in answers] for own in codings}
+    read = [len(answers) - places[own].count(None) for own in codings]
     coding, most = codings[int(np.argmax(read))], max(map(len, keys[None]))
-    if coding.by is None and numbers and all(len(some) == 1 for some, _ in listed):
+    is_named = coding.by is not None and names.stem(coding.by) in map(names.key, _NAMES)
+    if not is_named and numbers and all(len(some) == 1 for some, _ in listed):
         # Of two responses, 1 may mean either. And a number for a quality is its rating.
         is_index = form or words & _INDEX_WORDS
-        return coding if is_index or (most > 2 and (said == "best" or must or like)) else None
+        if not (is_index or (most > 2 and (said == "best" or must or like))):
+            return None
+        must = True
+    by_place = replace(coding, by=None)
+    is_read = must or max(read) >= 0.8 * max(len(answers), 1)
+    may_be_places = read[codings.index(by_place)] == max(read) and places[by_place] != places[coding]
+    if is_read and may_be_places and not is_named and key is None:
+        raise key_in_doubt(column, str(coding.by))
     is_unclear = len(numbers) == len(listed) > 0 and all(len(some) == size for some, size in numbers)
-    if is_unclear and most > 2 and not (said or like) and coding == Coding("ranking", None, 1):
+    if is_unclear and most > 2 and not (said or like or is_named) and by_place == Coding("ranking", None, 1):
         at = next(iter(answers))
         if ">" not in cell_text(answers[at]):
             cause = f"{column} is {quoted(answers[at])}, which may be the responses best first, or ranks."
             readings = each_as("ranking", [column]) + each_as("rank", [column])
             raise BadCell(cells.index[at], cause, code="bad_ranking", readings=readings)
-    return coding if must or max(read) >= 0.8 * max(len(answers), 1) else None
+    return coding if is_read else None
 
 
 def _says_nothing(cell: Any, spellings: Spellings) -> bool:

@@ -26,7 +26,7 @@ from audit_helpers.reading.chats import sample_chats
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.contents import holds_numbers, holds_prose, is_a_score, may_be_a_raters
 from audit_helpers.reading.formats.base import ANSWER, REASON, RESERVED, Flat
-from audit_helpers.reading.layout import FORMS, SIDED, each_as, style_columns
+from audit_helpers.reading.layout import FORMS, SIDED, each_as, flag, listed, style_columns
 from audit_helpers.reading.paths import Family, Members
 from audit_helpers.reading.rankings import TEXT, UNPLACED, Coding, Placed, as_pairs, as_rows
 from audit_helpers.settings import Settings
@@ -161,9 +161,19 @@ class Tasks:
 
     def __call__(self, flat: Flat) -> Flat:
         responses = _with_keyed_columns(self.unfold(flat.table))
-        shown = self._order_shown(responses)
+        key, known = self._key(responses), [*responses.cells, *responses.rest]
+        order, shown = self._order_shown(responses)
+        if key and key not in (order, *responses.cells):
+            raise InputError(f"{flag('response_key', key)} names no key. There are: {listed(known)}.")
+        if shown is not None and key == order:
+            seen = np.lexsort((shown, responses.parent))
+            cells = responses.cells.take(seen).reset_index(drop=True)
+            responses, shown = replace(responses, cells=cells, labels=responses.labels[seen]), None
+        flat = replace(flat, given={name: own for name, own in flat.given.items() if name != "response_key"})
         mapped = {responses.column(path): name for name, path in flat.paths.items() if name in _ANSWERS}
         answers = self._answers_of_tasks(flat, responses) | _answers_in(responses, mapped)
+        if shown is not None and key is None and responses.list_name:
+            self._refuse_two_orders(responses, order, shown)
         mapped = {responses.column(path): name for name, path in flat.paths.items() if name in _ANSWERS}
         answers, notes = _one_for_each_subject(answers, mapped)
         own = tuple(name for name in answers if may_be_a_raters(name) or name in mapped)
@@ -186,22 +196,36 @@ class Tasks:
         flat = replace(flat, questions=own, sides_recorded=sides_recorded)
         return as_pairs(flat, responses, answers, shown, styles)
 
-    def _order_shown(self, responses: Members) -> np.ndarray | None:
+    def _key(self, responses: Members) -> str | None:
+        path = self.settings.columns.get("response_key")
+        return path and responses.column(path)
+
+    def _refuse_two_orders(self, responses: Members, order: str, shown: np.ndarray) -> None:
+        """A letter may count along the list or along the screen, unless the order shown is in letters too."""
+        by_place = [name for name, own in self._codings.items() if own.by is None and own.form != "rank"]
+        is_shuffled = ((np.diff(shown) < 0) & (np.diff(responses.parent) == 0)).any()
+        if by_place and order not in by_place and is_shuffled:
+            raise rankings.key_in_doubt(by_place[0], order)
+
+    def _order_shown(self, responses: Members) -> tuple[str, np.ndarray | None]:
+        """The column that gives each response's place on the screen, and those places."""
         if "chosen" in responses.labels[:1]:
             # An order that depends on the texts alone, so that it tells nothing of the choice.
-            return np.array([zlib.crc32(text.encode()) for text in messages.responses(responses.cells[TEXT])])
+            texts = messages.responses(responses.cells[TEXT])
+            return TEXT, np.array([zlib.crc32(text.encode()) for text in texts])
         for column in names.named(responses.cells, _SHOWN):
             if holds_numbers(responses.cells[column]):
-                return as_number(responses.cells.pop(column)).to_numpy()
+                return column, as_number(responses.cells.pop(column)).to_numpy()
         for column in names.named(responses.rest, names.DISPLAY_ORDERS):
             if placed := self._placed(responses, column, "ranking"):
                 del responses.rest[column]
-                return placed.places
-        return None
+                return column, placed.places
+        return "", None
 
     def _answers_of_tasks(self, flat: Flat, responses: Members) -> dict[str, Placed]:
         """The task's columns that name its responses. One that is mapped as the answer, or so called, has to."""
-        mapped = {names.find(responses.rest.columns, path): name for name, path in flat.paths.items()}
+        given = sorted(flat.paths.items(), key=lambda entry: entry[0] != "worst")  # a form outweighs it
+        mapped = {names.find(responses.rest.columns, path): name for name, path in given}
         found = {}
         for column in responses.rest.columns.difference([*RESERVED, *flat.shared], sort=False):
             name = mapped.get(column)
@@ -219,7 +243,9 @@ class Tasks:
         if column not in self._codings and is_filled(cells) and not contents.holds_objects(cells):
             # A pre-label or a review is written as the answers are.
             like = next(iter(self._codings.values()), None) if contents.role_of(column) else None
-            if coding := rankings.find_coding(responses, cells, form, like, spellings, must):
+            if coding := rankings.find_coding(
+                responses, cells, form, like, spellings, must, self._key(responses)
+            ):
                 self._codings[column] = coding
         coding = self._codings.get(column)
         return rankings.from_answers(responses, cells, coding, spellings) if coding else None

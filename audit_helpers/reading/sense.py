@@ -121,6 +121,22 @@ def _about_texts(rows: pd.DataFrame, layouts: list[Layout]) -> Iterator[str]:
         yield f"The prompt is empty in {empty:.0%} of judgments. {remedy}"
 
 
+def refuse_inversion(rows: pd.DataFrame, layout: Layout, primary: str) -> None:
+    """Choices that go against the raters' own scores, mostly and beyond chance, may be the wrong way round."""
+    if "score_a" not in rows or "choice" not in rows:
+        return
+    agreement = np.sign(rows["_strength"] * (rows["score_a"] - rows["score_b"]))
+    along, against = int((agreement > 0).sum()), int((agreement < 0).sum())
+    if against > 2 * along and against - along > 3 * np.sqrt(against + along):
+        column = layout.choices.get(primary) or next(iter(layout.choices.values()))
+        raise InputError(
+            f'in {against:,} of {against + along:,} pairs, "{column}" prefers the response with the lower score.',
+            "Map it as worst if it runs from worst to best, or map no scores if it is right as it is.",
+            code="direction",
+            readings=[*each_as("worst", [column]), {"columns": {"score_a": "", "score_b": ""}}],
+        )
+
+
 def refuse_regrouping(rows: pd.DataFrame, layouts: list[Layout]) -> None:
     """`rows` is the primary dimension's judgments, still with their working columns."""
     if rows["rater"].iloc[:1_000].str.fullmatch(r"\d[.,]\d{1,5}E\+\d\d").any():

@@ -9,14 +9,17 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
+import numpy as np
 import pandas as pd
 
+from audit_helpers.errors import InputError
 from audit_helpers.reading import contents, names, paths
-from audit_helpers.reading.cells import as_list, as_text, first_cell, is_blank, texts_of
+from audit_helpers.reading.cells import as_list, as_number, as_text, first_cell, is_blank, texts_of
 from audit_helpers.reading.chats import sample_chats
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.contents import holds_answers, holds_numbers, holds_prose, ratings_in
 from audit_helpers.reading.formats.base import RESERVED, Flat
+from audit_helpers.reading.layout import each_as
 from audit_helpers.reading.paths import Family, Members
 from audit_helpers.reading.rankings import as_rows
 from audit_helpers.reading.responses import find_responses
@@ -27,6 +30,8 @@ Step = Callable[[Flat], Flat]
 _ANSWERS = (*names.VOTES, *names.RATINGS, "ranking")
 _LISTS_IN_LISTS = 4
 _FEWEST_QUESTIONS = 3
+_FEWEST_TO_SETTLE = 5
+"""Scores settle a reading if over this many rows fit it alone, for each that fits only the other."""
 _is_display_order = re.compile(r"(?:^|_)DO(?:_|$)|(?i:[ _]do[ _]q$)").search
 """As Qualtrics marks the place at which each question was shown."""
 
@@ -171,18 +176,58 @@ def _alongside(lead: Family, found: list[Family]) -> list[Family]:
 
 def _a_column_a_place(flat: Flat, settings: Settings) -> Step | None:
     """Such as first_choice and second_choice, or rank_1 and rank_2, that each hold a response's letter or id."""
-    for family in paths.families(*flat.table.columns):
+    found = paths.families(*flat.table.columns)
+    lead = paths.family_at(flat.paths.get("ranking", ""), flat.table.columns)
+    for family in [] if lead or flat.paths.get("rank") else found:
         is_ordinal = "second" in family.columns and names.is_placing(family.name)
-        is_place = family.is_numbered and names.stem(family.name) in ("rank", "place")
-        if is_ordinal or (is_place and not holds_numbers(flat.table[family.first])):
-            return partial(_joined_as_a_ranking, columns=list(family.columns.values()))
-    return None
+        is_place = family.is_numbered and names.stem(family.name) in ("rank", "place", "ranking")
+        is_place &= not contents.role_of(family.path)
+        if is_ordinal or (is_place and _holds_places(flat.table, family, found)):
+            lead = family
+            break
+    if lead is None:
+        return None
+    # A flattened list, such as gold.0 and gold.1, is written as the answers are.
+    roles = {own.name: own for own in found if own.path.endswith(".{n}") and contents.role_of(own.path)}
+    return partial(_joined_as_rankings, families=roles | {"ranking": lead})
 
 
-def _joined_as_a_ranking(flat: Flat, columns: list[str]) -> Flat:
-    places = texts_of(flat.table.reindex(columns=columns), columns)
-    ranking = places.pop(columns[0]).str.cat(places, sep=" > ").str.strip("> ").array
-    return replace(flat, table=flat.table.drop(columns=columns, errors="ignore").assign(ranking=ranking))
+def _holds_places(table: pd.DataFrame, family: Family, found: list[Family]) -> bool:
+    """Whether rank_1 names the winner. A number there may as well be the rank of response 1."""
+    if not holds_numbers(table[family.first]):
+        return True
+    ranks = np.column_stack([as_number(table[own]) for own in family.columns.values()])
+    order, blank = np.argsort(ranks), np.isnan(ranks)
+    if (np.diff(np.sort(ranks)) == 0).any() or (blank[:, :-1] & ~blank[:, 1:]).any():
+        return False  # places have no ties and no gaps
+    texts = [own for own in found if names.stem(own.name) in names.RESPONSES]
+    if texts and all(set(own.columns) != set(family.columns) for own in texts):
+        return True
+    slots = ranks - np.nanmin(ranks)
+    if ((slots == order) | blank).all():
+        return False  # both readings are one
+    for scores in [own for own in _alongside(family, found) if names.stem(own.name) in names.RATINGS]:
+        marks = np.column_stack([as_number(table[own]).fillna(-np.inf) for own in scores.columns.values()])
+        is_top = marks == marks.max(axis=1, keepdims=True)
+        winners = (slots[:, :1], order[:, :1])
+        as_places, as_ranks = ((is_top & (np.arange(len(is_top.T)) == own)).any(axis=1) for own in winners)
+        for holds_places, fits, other in ((True, as_places, as_ranks), (False, as_ranks, as_places)):
+            if (fits & ~other).sum() > _FEWEST_TO_SETTLE * (1 + (other & ~fits).sum()):
+                return holds_places
+    cause = f'"{family.first}" may hold the number of the best response, or the rank of the first.'
+    readings = each_as("ranking", [family.path]) + each_as("rank", [family.path])
+    raise InputError(cause, code="bad_ranking", readings=readings)
+
+
+def _joined_as_rankings(flat: Flat, families: dict[str, Family]) -> Flat:
+    table = flat.table
+    for name, family in families.items():
+        columns = list(family.columns.values())
+        places = texts_of(table.reindex(columns=columns), columns)
+        ranking = places.pop(columns[0]).str.cat(places, sep=" > ").str.strip("> ").array
+        table = table.drop(columns=columns, errors="ignore").assign(**{name: ranking})
+    given = {name: "ranking" if own == families["ranking"].path else own for name, own in flat.given.items()}
+    return replace(flat, table=table, given=given)
 
 
 def _items_on_a_page(flat: Flat, settings: Settings) -> Step | None:

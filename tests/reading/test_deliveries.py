@@ -309,7 +309,7 @@ RANKED = {
         t["work"] | in_columns(t) | {"best": letters(t)[0], "ranking": ",".join(letters(t))}
     ),
     "flat": lambda t: t["work"] | in_columns(t) | {"ranking": " > ".join(letters(t))},
-    "flat and numbered": lambda t: t["work"] | in_columns(t, "1234", "{} {}", rank=ranks(t)),
+    "flat and numbered": lambda t: t["work"] | in_columns(t, "1234", "{} {}", response_rank=ranks(t)),
     "a column a place": lambda t: (
         t["work"] | in_columns(t) | {f"rank_{at}": letter for at, letter in enumerate(letters(t), 1)}
     ),
@@ -488,3 +488,70 @@ def test_a_flag_is_not_taken_for_the_rating_unasked(read):
     table = pd.DataFrame({"rater": "r", "response": ["One.", "Two.", "Three."], "flagged": [0, 1, 0]})
     with pytest.raises(InputError, match="--map rating=flagged"):
         read(table)
+
+
+def refusal_of(read, table, **options):
+    with pytest.raises(InputError) as refusal:
+        read(table, **options)
+    return refusal.value
+
+
+def backwards(task, **more):
+    return task["work"] | {"responses": listed(task, **more)[::-1], "ranking": letters(task)}
+
+
+def winners(reading):
+    rows = reading.judgments
+    return sorted(rows["response_a"].where(rows["choice"] == "a", rows["response_b"]))
+
+
+IN_DOUBT = {
+    "an index": lambda t: backwards(t, index=int) | {"ranking": t["order"]},
+    "a slot": lambda t: backwards(t, slot="ABCD".__getitem__),
+    "a position": lambda t: backwards(t, position=int),
+    "an order shown": lambda t: RANKED["an order shown"](t) | {"ranking": letters(t)},
+    "places": lambda t: (
+        t["work"] | in_columns(t, "1234") | {f"rank_{at}": own + 1 for at, own in enumerate(t["order"], 1)}
+    ),
+    "numbers": lambda t: t["work"] | {"responses": listed(t), "ranking": [at + 1 for at in t["order"]]},
+}
+
+
+@pytest.mark.parametrize("layout", IN_DOUBT)
+def test_answers_that_may_name_other_responses_are_asked_about(layout, expected, read, save):
+    file = save(list(map(IN_DOUBT[layout], tasks())), "log.json")
+    refusal = refusal_of(read, file)
+    meant, other = (winners(read(file, **own)) for own in refusal.readings)
+    assert meant == winners(read(as_pairs(tasks()))) != other
+    assert len(set(refusal.examples)) == 2
+
+
+def scored_as_ranked():
+    return [task | {"scores": [5 - rank for rank in ranks(task)]} for task in tasks(sizes=[4] * 20)]
+
+
+@pytest.mark.parametrize("layout", ["by id", "a rank in each", "a list of ranks", "flat"])
+def test_choices_against_the_raters_scores_are_refused(layout, read):
+    delivery = scored_as_ranked()
+    turned = [task | {"order": task["order"][::-1]} for task in delivery]
+    table = pd.DataFrame(map(RANKED[layout], turned))
+    offered = [winners(read(table, **own)) for own in refusal_of(read, table).readings]
+    assert offered == [winners(read(as_pairs(own).filter(regex="^(?!score)"))) for own in (delivery, turned)]
+
+
+def test_scores_settle_places_or_ranks(read):
+    delivery = scored_as_ranked()
+    for layout in (IN_DOUBT["places"], lambda t: t["work"] | in_columns(t, "1234", rank=ranks(t))):
+        assert winners(read(pd.DataFrame(map(layout, delivery)))) == winners(read(as_pairs(delivery)))
+
+
+def test_a_models_ranking_is_a_prelabel_and_a_verdict_a_status(read):
+    table = pd.DataFrame(RANKED["flat"](t) | {"ai_ranking": letters(t)} for t in tasks())
+    reading = read(table.assign(review=[{"verdict": own} for own in ["rejected"] + ["approved"] * 5]))
+    assert reading.set_aside == {"overall": {"rejected": 1}}
+    assert reading.judgments["prelabel"].tolist() == reading.judgments["choice"].tolist()
+
+
+def test_ranks_in_rows_are_not_offered_as_choices(read):
+    table = pd.DataFrame({"rater": "r", "response": ["One.", "Two.", "Six.", "Ten."], "rank": [1, 2, 3, 4]})
+    assert "a row each" in str(refusal_of(read, table, columns={"rank": "rank"}))
