@@ -203,7 +203,8 @@ def sentence_embedder(model: str) -> Embedder:
     """Embeddings are reduced to as many components as the default has, which the models' priors expect."""
     encoder = load_encoder(model)
 
-    def embed(texts: Sequence[str]) -> np.ndarray:
+    @lru_cache(maxsize=1)  # Several sections embed the same texts, which takes minutes.
+    def embed(texts: tuple[str, ...]) -> np.ndarray:
         from sklearn.decomposition import PCA
 
         if not len(texts):
@@ -214,7 +215,7 @@ def sentence_embedder(model: str) -> Embedder:
             return vectors
         return PCA(min(TEXT_DIMENSIONS, len(vectors) - 1), random_state=0).fit_transform(vectors)
 
-    return embed
+    return lambda texts: embed(tuple(texts))
 
 
 @dataclass(frozen=True, eq=False)
