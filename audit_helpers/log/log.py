@@ -444,8 +444,11 @@ class Log:
 
     def derived(self) -> list["Log"]:
         """This log, and every other that it remembers having been turned into."""
-        others = [kept for kept in list(self._results.values()) if isinstance(kept, Log)]
-        return [self, *(each for other in others for each in other.derived())]
+        logs = [self]
+        for log in logs:  # A step may give back the log that it was given.
+            kept = [result for result in list(log._results.values()) if isinstance(result, Log)]
+            logs += [other for other in dict.fromkeys(kept) if other not in logs]
+        return logs
 
     def with_answers(self, answers: pd.DataFrame) -> "Log":
         """The log with other rows, made from its `answers` or its `judgments`. It remembers its `whole`."""
