@@ -164,7 +164,7 @@ def test_relabelling_keeps_to_its_budget_and_names_no_rater(tired_bias):
     items = aggregate(tired_bias.log, normalise(tired_bias))
     plan = plan_relabelling(tired_bias.log, items, budget=300)
     assert 297 < plan.items["judgments"].sum() <= 300
-    assert plan.covered / plan.changed > 2 * 300 / len(tired_bias.log.tested)
+    assert plan.covered / plan.changed > 4 * 300 / len(tired_bias.log.tested)
     assert "person-" not in plan.items.to_csv()
     assert plan_relabelling(tired_bias.log, items, budget=0).items.empty
     with pytest.raises(InputError, match="whole number"):
