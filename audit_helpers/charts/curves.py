@@ -7,7 +7,7 @@ import pandas as pd
 
 from audit_helpers.charts import theme
 from audit_helpers.findings import wording
-from audit_helpers.findings.finding import Finding, Member, Verdict
+from audit_helpers.findings.finding import Finding, Hypothesis, Verdict
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import measure_named
 from audit_helpers.log.states import state_named
@@ -31,7 +31,7 @@ def state_axis(state: str) -> str:
     return _AXES.get(state) or f"{wording.capitalised(state_named(state).label)}, on the log's own scale"
 
 
-def words(about: Finding | Member | None) -> Words:
+def words(about: Finding | Hypothesis | None) -> Words:
     """The title and the axes' names for a chart of one effect. The title is its verdict, and gives no number.
 
     Parameters
@@ -137,7 +137,9 @@ def course(curve: pd.DataFrame, state: str, axis: str, colour: str) -> alt.Layer
     return steps.mark_area(color=colour, opacity=0.13).encode(y=y, y2="high:Q") + line
 
 
-def change_with_state(log: Log, curve: pd.DataFrame, threshold: float, judged: Member | None = None) -> Any:
+def change_with_state(
+    log: Log, curve: pd.DataFrame, threshold: float, judged: Hypothesis | None = None
+) -> Any:
     """From `estimate_curve`. Its title is the verdict of `judged`; with none, it only names what is drawn."""
     if curve.empty:
         return None

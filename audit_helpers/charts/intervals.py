@@ -11,7 +11,7 @@ from audit_helpers.charts import theme
 from audit_helpers.design.shift import Shift
 from audit_helpers.findings import wording
 from audit_helpers.findings.changes import Changes
-from audit_helpers.findings.finding import Finding, Member, Verdict
+from audit_helpers.findings.finding import Finding, Hypothesis, Verdict
 from audit_helpers.findings.pipeline import SAMPLED
 from audit_helpers.findings.verdict import judge_family
 from audit_helpers.log.log import Log
@@ -64,7 +64,7 @@ def _whiskers(
 
 def judged_rows(
     log: Log,
-    members: Mapping[str, Member],
+    members: Mapping[str, Hypothesis],
     title: str,
     axis: str = theme.POINTS,
     results: Mapping[str, str] | None = None,
@@ -80,7 +80,7 @@ def judged_rows(
 
 def effects(
     log: Log,
-    members: Sequence[Member] | Mapping[str, Member] | Shift,
+    members: Sequence[Hypothesis] | Mapping[str, Hypothesis] | Shift,
     smallest_effect: float | None = None,
     axis: str = theme.POINTS,
 ) -> Any:
@@ -126,7 +126,7 @@ def effects(
     return judged_rows(log, rows, title, axis.replace("points", wording.listed(sorted(units), "or")))
 
 
-def _judged(log: Log, shift: Shift, smallest_effect: float) -> list[Member]:
+def _judged(log: Log, shift: Shift, smallest_effect: float) -> list[Hypothesis]:
     placed: list[tuple[str | None, Effect]] = [(None, effect) for effect in shift.effects.values()]
     if shift.by is not None:
         placed = [pair for breakdown in shift.groups.values() for pair in breakdown.effects.items()]
@@ -134,7 +134,7 @@ def _judged(log: Log, shift: Shift, smallest_effect: float) -> list[Member]:
     return [replace(m, by=shift.by, group=group) for m, (group, _) in zip(members, placed, strict=True)]
 
 
-def _named(members: Sequence[Member] | Mapping[str, Member]) -> dict[str, Member]:
+def _named(members: Sequence[Hypothesis] | Mapping[str, Hypothesis]) -> dict[str, Hypothesis]:
     if isinstance(members, Mapping):
         return {f"{key}: {wording.label(member)}": member for key, member in members.items()}
     several_states, named = len({member.state for member in members}) > 1, {}
@@ -227,6 +227,6 @@ def groups(log: Log, changes: Changes, by: str) -> Any:
     return theme.titled(log, chart, title, "The change from fresh to late, with each group's 95% interval.")
 
 
-def _panel_name(member: Member) -> str:
+def _panel_name(member: Hypothesis) -> str:
     name, unit = member.measure.replace("_", " "), wording.unit_of_change(member.unit)
     return name if unit in (name, "") else f"{name} ({unit})"

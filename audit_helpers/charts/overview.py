@@ -12,7 +12,7 @@ from audit_helpers.charts.intervals import CHANCE, judged_rows
 from audit_helpers.design.curve import estimate_curve
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
-from audit_helpers.findings.finding import SENTINELS, Member
+from audit_helpers.findings.finding import SENTINELS, Hypothesis
 from audit_helpers.findings.sentinels import sentinel_curve
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import Kind, measures_for
@@ -83,7 +83,7 @@ def _by_dimension(result: Audit) -> Any:
     return judged_rows(log, rows, title, results=signs) if rows else None
 
 
-def _course(log: Log, member: Member, title: str) -> Any:
+def _course(log: Log, member: Hypothesis, title: str) -> Any:
     """The measure's own level in steps of its state, placed so that its mean lies on the verdict's line."""
     effect, on_sentinels = member.effect, member.design == SENTINELS
     curve = sentinel_curve(log) if on_sentinels else estimate_curve(log, member.measure, member.state, STEPS)

@@ -21,7 +21,7 @@ from scipy.special import expit, log_ndtr, softmax
 from audit_helpers.design.curve import profile_of, step_hour
 from audit_helpers.findings import wording
 from audit_helpers.findings.conclusion import ConcludedShift, Remedy
-from audit_helpers.findings.finding import Member
+from audit_helpers.findings.finding import Hypothesis
 from audit_helpers.log.gaps import standard_gap, tested_styles
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import measure_named
@@ -38,7 +38,7 @@ ROUNDS = 8
 class Course:
     """A shift moved each tested judgment by `size` times its `exposure`."""
 
-    member: Member
+    member: Hypothesis
     size: float
     """In the measure's unit. It is less than the audit's estimate, by as much as being found overstates."""
     exposure: np.ndarray

@@ -23,7 +23,7 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.aggregation import aggregate_shift
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import ConcludedShift, Remedy
-from audit_helpers.findings.finding import Finding, Member, possible_interval
+from audit_helpers.findings.finding import Finding, Hypothesis, possible_interval
 from audit_helpers.findings.reward import train_reward_models
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import Kind, measure_named
@@ -243,7 +243,7 @@ def _follow(scope: Scope, shift: ConcludedShift, findings: Mapping[str, Finding]
     )
 
 
-def _vote_and_model(log: Log, member: Member, findings: Mapping[str, Finding]) -> list[Effect | None]:
+def _vote_and_model(log: Log, member: Hypothesis, findings: Mapping[str, Finding]) -> list[Effect | None]:
     """Where P4 and P5 asked the same question, their answers, so that one thing has one number."""
     p2, p4, p5 = (findings.get(name) for name in ("P2", "P4", "P5"))
     if p2 and p4 and p5 and member.by is None and (p2.measure, p2.state) == (member.measure, member.state):
@@ -252,7 +252,7 @@ def _vote_and_model(log: Log, member: Member, findings: Mapping[str, Finding]) -
 
 
 @once_per_log
-def _estimate_vote_and_model(log: Log, member: Member) -> list[Effect | None]:
+def _estimate_vote_and_model(log: Log, member: Hypothesis) -> list[Effect | None]:
     if member.by is not None:
         log = log.keeping((log.groups(member.by) == member.group) & (log.judgments["left_out"] == ""))
     shift = estimate_shift(log, [member.measure], member.state)

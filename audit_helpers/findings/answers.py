@@ -6,7 +6,7 @@ from dataclasses import replace
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings import wording
 from audit_helpers.findings.conclusion import ConcludedShift, Conclusion, Findings, Remedy
-from audit_helpers.findings.finding import DIRECT, SENTINELS, Finding, Member, Verdict
+from audit_helpers.findings.finding import DIRECT, SENTINELS, Finding, Hypothesis, Verdict
 from audit_helpers.findings.verdict import BY_DIRECTION, describe_shape, score_validity, what_is_ruled_out
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import Kind
@@ -228,7 +228,7 @@ def _second_looks(log: Log, measure: str, shift: float, flags: str) -> dict[int,
     return {count: f"have about {count:,} {log.item_word}s judged again: {command}"}
 
 
-def _more_of_the_same(log: Log, lead: Member, shift: float) -> dict[int, str]:
+def _more_of_the_same(log: Log, lead: Hypothesis, shift: float) -> dict[int, str]:
     effect = lead.effect
     precision = Precision(effect.uncertainty.se, allowance=max(map(abs, effect.allowance)))
     times = precision.times_the_data(shift * lead.validity)

@@ -12,7 +12,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.findings.answers import answer_questions
 from audit_helpers.findings.changes import Changes, find_changes
 from audit_helpers.findings.conclusion import Conclusion, Findings, conclude
-from audit_helpers.findings.finding import CLAIMS, DIRECT, Finding, Member, plain
+from audit_helpers.findings.finding import CLAIMS, DIRECT, Finding, Hypothesis, plain
 from audit_helpers.findings.pipeline import find
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.measures import Kind, measures_for
@@ -112,7 +112,7 @@ class Audit:
         }
 
 
-def _figures(judged: Finding | Member) -> dict[str, object]:
+def _figures(judged: Finding | Hypothesis) -> dict[str, object]:
     low, high = judged.ci or (None, None)
     named = {name: getattr(judged, name) for name in ("measure", "state", "verdict", "estimate")}
     return named | {"low": low, "high": high, "p": judged.p, "design": judged.design}

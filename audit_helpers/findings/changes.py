@@ -9,7 +9,7 @@ import pandas as pd
 
 from audit_helpers.design.question import resolve_state
 from audit_helpers.design.shift import Breakdown, estimate_shift, separate_from_hour
-from audit_helpers.findings.finding import Member, plain
+from audit_helpers.findings.finding import Hypothesis, plain
 from audit_helpers.findings.verdict import ALPHA, adjusted_p, family_measures, holm, judge_effect
 from audit_helpers.log.log import Log, require_log
 from audit_helpers.log.measures import Kind, measure_named, measures_for
@@ -46,7 +46,7 @@ class Difference:
 class Changes:
     """Every measure's change through a session. A measure of P1 or P2 has the verdict that it has there."""
 
-    members: tuple[Member, ...] = ()
+    members: tuple[Hypothesis, ...] = ()
     differences: tuple[Difference, ...] = ()
     not_tested: Mapping[str, str] = field(default_factory=dict)
     """Measures that the log does not allow, each with the cause."""
@@ -55,21 +55,21 @@ class Changes:
     """Columns that have no two groups of five raters or more."""
 
     @property
-    def overall(self) -> list[Member]:
+    def overall(self) -> list[Hypothesis]:
         return [member for member in self.members if member.group is None]
 
     @property
-    def shifts(self) -> list[Member]:
+    def shifts(self) -> list[Hypothesis]:
         """What is supported, apart from effort."""
         return [member for member in self.worth_naming if member.kind is not Kind.EFFORT]
 
     @property
-    def worth_naming(self) -> list[Member]:
+    def worth_naming(self) -> list[Hypothesis]:
         """What is supported, each where it is, clearest first."""
         named = [member for everyone in self.overall for member in self.where_it_is(everyone)]
         return sorted(named, key=lambda member: member.p)
 
-    def where_it_is(self, everyone: Member) -> list[Member]:
+    def where_it_is(self, everyone: Hypothesis) -> list[Hypothesis]:
         """Who a measure's change is supported for: everyone, unless groups really differ or only some show it.
 
         A judgment is in a group of every column, so only the column that differs most clearly is used.
@@ -86,7 +86,7 @@ class Changes:
         clearest = min(groups, key=lambda member: (differing.get(str(member.by), 1.0), member.p))
         return [member for member in groups if member.by == clearest.by]
 
-    def is_alike(self, member: Member) -> bool:
+    def is_alike(self, member: Hypothesis) -> bool:
         """Whether a group shares a change that is supported over everyone, with no sign that groups differ in it."""
         everyone = any(other.supported and other.question == member.question for other in self.overall)
         return everyone and member.by not in self._differing(member.measure)
@@ -94,10 +94,10 @@ class Changes:
     def _differing(self, measure: str) -> dict[str, float]:
         return {each.by: each.p for each in self.differences if each.measure == measure}
 
-    def clearest(self, besides: str | None = None) -> Member | None:
+    def clearest(self, besides: str | None = None) -> Hypothesis | None:
         """The clearest change over everyone, other than `besides` if there is any. A shift comes before effort."""
 
-        def rank(m: Member) -> tuple[bool, bool, bool, float]:
+        def rank(m: Hypothesis) -> tuple[bool, bool, bool, float]:
             return m.measure == besides, not (m.supported or m.shape), m.kind is Kind.EFFORT, m.effect.own_p
 
         return min(self.overall, key=rank, default=None)

@@ -16,7 +16,7 @@ from scipy import special
 
 from audit_helpers.findings import wording
 from audit_helpers.findings.changes import Changes
-from audit_helpers.findings.finding import DIRECT, SENTINELS, Finding, Member, Verdict, plain
+from audit_helpers.findings.finding import DIRECT, SENTINELS, Finding, Hypothesis, Verdict, plain
 from audit_helpers.log.measures import Kind
 from audit_helpers.log.states import ALONG_SESSION
 from audit_helpers.model.effect import ALPHA, FOUND, Effect, Shape, ShapeName
@@ -67,7 +67,7 @@ class Remedy(StrEnum):
 class ConcludedShift:
     """A shift that was found, or a sign of one. `member` has its `effect`, and its `by` and `group` if any."""
 
-    member: Member
+    member: Hypothesis
     dimension: str
     p: float
     """Adjusted for everything that was asked of the log."""
@@ -121,9 +121,9 @@ class Conclusion:
     """The primary one is first."""
     shifts: tuple[ConcludedShift, ...] = ()
     """Those found, then the signs. Where groups really differ, each that shifted stands in place of everyone."""
-    effort: tuple[Member, ...] = ()
+    effort: tuple[Hypothesis, ...] = ()
     """Supported changes of effort, which are no shift."""
-    clearest: Mapping[str, Member] = field(default_factory=dict)
+    clearest: Mapping[str, Hypothesis] = field(default_factory=dict)
     """Each dimension's clearest effect, with its p adjusted for everything that was asked of the log."""
     open_question: Finding | None = None
     """Where no shift was either seen or ruled out, the finding that says why."""
@@ -219,7 +219,7 @@ def conclude(findings: Mapping[str, Findings], changes: Mapping[str, Changes] | 
     )
 
 
-def _asked(findings: Findings, changes: Changes, is_primary: bool) -> dict[Member, str]:
+def _asked(findings: Findings, changes: Changes, is_primary: bool) -> dict[Hypothesis, str]:
     """Each effect that could be a shift, once, with its key of `SHARES`."""
     p1, p2, p3 = (findings[name].members if name in findings else () for name in DIRECT)
     families = {
@@ -229,7 +229,7 @@ def _asked(findings: Findings, changes: Changes, is_primary: bool) -> dict[Membe
         "hour": findings["P1"].by_hour if "P1" in findings else (),
         "groups": [member for member in changes.members if member.group is not None],
     }
-    distinct: dict[tuple[object, ...], tuple[str, Member]] = {}
+    distinct: dict[tuple[object, ...], tuple[str, Hypothesis]] = {}
     for family, members in families.items():
         for member in sorted(members, key=lambda member: member.effect.p):
             if member.kind is not Kind.EFFORT and (is_primary or not member.spans_dimensions):
@@ -240,7 +240,9 @@ def _asked(findings: Findings, changes: Changes, is_primary: bool) -> dict[Membe
     return {member: family for family, member in distinct.values()}
 
 
-def _shares(asked: Mapping[str, Mapping[Member, str]], style: str | None) -> dict[str, dict[Member, float]]:
+def _shares(
+    asked: Mapping[str, Mapping[Hypothesis, str]], style: str | None
+) -> dict[str, dict[Hypothesis, float]]:
     """By dimension, each effect's share of the false alarms. One that can carry no verdict has none."""
     weights = {name: dict.fromkeys(families, 0.0) for name, families in asked.items()}
     for name, families in asked.items():
@@ -252,11 +254,11 @@ def _shares(asked: Mapping[str, Mapping[Member, str]], style: str | None) -> dic
     return {name: {member: weight / total for member, weight in own.items()} for name, own in weights.items()}
 
 
-def _line_p(member: Member, share: float) -> float:
+def _line_p(member: Hypothesis, share: float) -> float:
     return min(member.effect.p / (share * (1 - SHAPE_SHARE)), 1.0) if share else 1.0
 
 
-def _shifts(dimension: str, shares: Mapping[Member, float], changes: Changes) -> Iterator[ConcludedShift]:
+def _shifts(dimension: str, shares: Mapping[Hypothesis, float], changes: Changes) -> Iterator[ConcludedShift]:
     for everyone, share in shares.items():
         if everyone.group is not None or not share:
             continue
@@ -290,7 +292,7 @@ def _beside_one_found(shift: ConcludedShift, dimensions: int) -> ConcludedShift:
     return replace(shift, p=p, z_to_pass=_z_to_pass(member, FALSE_ALARMS * member.effect.p / p))
 
 
-def _z_to_pass(member: Member, level: float) -> float:
+def _z_to_pass(member: Hypothesis, level: float) -> float:
     """To have a p under `level` after the allowance for guessing, and to be large enough to matter."""
     effect = member.effect
     allowance = abs(effect.allowance[0 if effect.estimate > 0 else 1])
@@ -313,12 +315,12 @@ def _standing(shifts: list[ConcludedShift], direct: list[Finding]) -> tuple[Stan
 
 
 def _clearest(
-    shares: Mapping[str, Mapping[Member, float]], shifts: list[ConcludedShift]
-) -> dict[str, Member]:
-    def rank(m: Member) -> tuple[bool, bool, bool, float]:
+    shares: Mapping[str, Mapping[Hypothesis, float]], shifts: list[ConcludedShift]
+) -> dict[str, Hypothesis]:
+    def rank(m: Hypothesis) -> tuple[bool, bool, bool, float]:
         return not m.supported, bool(m.obstacle), m.state not in ALONG_SESSION, m.effect.own_p
 
-    clearest: dict[str, Member] = {}
+    clearest: dict[str, Hypothesis] = {}
     for name, own in shares.items():
         candidates = [replace(shift.member, p=shift.p) for shift in shifts if shift.dimension == name]
         candidates += [replace(m, p=_line_p(m, own[m])) for m in sorted(own, key=rank) if m.group is None]

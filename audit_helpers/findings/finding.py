@@ -51,8 +51,8 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Member:
-    """An effect with its verdict, as one of a family of tests. Its `p` and `ci` allow for the family's size."""
+class Hypothesis:
+    """That an effect is real, tested as one member of a family. Its `p` and `ci` allow for the family's size."""
 
     effect: Effect
     verdict: Verdict
@@ -219,10 +219,10 @@ class Finding:
     """What would settle it, or turn it on."""
     smallest_effect: float | None = None
     style: str | None = None
-    members: tuple[Member, ...] = ()
+    members: tuple[Hypothesis, ...] = ()
     not_tested: tuple[tuple[str, str], ...] = ()
     """Members of the family that could not be estimated, each with the cause."""
-    by_hour: tuple[Member, ...] = ()
+    by_hour: tuple[Hypothesis, ...] = ()
     robustness: tuple[Check, ...] = ()
     reason: Reason | None = None
     """Why there is no verdict, where it is not just for want of data."""
@@ -250,7 +250,7 @@ class Finding:
         return CLAIMS[self.prediction]
 
     @property
-    def lead(self) -> Member | None:
+    def lead(self) -> Hypothesis | None:
         """The member that the estimate is of."""
         return next((m for m in self.members if (m.measure, m.state) == (self.measure, self.state)), None)
 
@@ -294,7 +294,7 @@ class Finding:
 
 
 def restore(record: type[Record], stored: object) -> Record:
-    """A `Finding`, a `Member` or the `Changes`, from what any release wrote in results.json or saved."""
+    """A `Finding`, a `Hypothesis` or the `Changes`, from what any release wrote in results.json or saved."""
     return TypeAdapter(record).validate_python(stored)
 
 

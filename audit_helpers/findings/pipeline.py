@@ -14,7 +14,7 @@ from audit_helpers.errors import InputError, Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.aggregation import Aggregation, aggregate_shift
 from audit_helpers.findings.answers import with_cheapest_way
-from audit_helpers.findings.finding import CLAIMS, DIRECT, Check, Finding, Member, Prediction, Verdict
+from audit_helpers.findings.finding import CLAIMS, DIRECT, Check, Finding, Hypothesis, Prediction, Verdict
 from audit_helpers.findings.reward import Embedder, RewardModels, train_reward_models
 from audit_helpers.findings.sentinels import judge_sentinels
 from audit_helpers.findings.verdict import ALPHA, family_measures, judge_family, not_testable
@@ -250,7 +250,7 @@ def _following(
     p2: Finding,
     smallest_effect: float,
     subject: str,
-    sentence: Callable[[Member], str],
+    sentence: Callable[[Hypothesis], str],
 ) -> Finding:
     """P4 or P5, neither of which can be supported without P2."""
     prediction, effect = "P4" if isinstance(result, Aggregation) else "P5", result.effect
@@ -287,7 +287,7 @@ def _judge_panels(log: Log, p2: Finding, smallest_effect: float, combined: objec
     else:
         subject, rule, verb = "the mean rating", "mean", "put" if panels else "would put"
 
-    def sentence(member: Member) -> str:
+    def sentence(member: Hypothesis) -> str:
         return (
             f"Combining raters does not remove the shift: the {rule} of {raters} late raters {verb} "
             f"{wording.response_with_more(member.measure)} {_by_how_much(log, member)} than that of {raters} "
@@ -314,7 +314,7 @@ def _judge_models(log: Log, p2: Finding, smallest_effect: float, models: object)
     labels, learnt = ("labels", "expects {} to win") if log.kind == "pairs" else ("ratings", "scores {}")
     same = f"of the same {log.item_word}s" if models.same_items else "by the same raters"
 
-    def sentence(member: Member) -> str:
+    def sentence(member: Hypothesis) -> str:
         return (
             f"A reward model trained on late {labels} {learnt.format(wording.response_with_more(member.measure))} "
             f"{_by_how_much(log, member)} than one trained on fresh {labels} {same} "
@@ -336,7 +336,7 @@ def _judge_models(log: Log, p2: Finding, smallest_effect: float, models: object)
     return finding.adding(f"A placebo, fresh against fresh, gives {_points(placebo)}.")
 
 
-def _by_how_much(log: Log, member: Member) -> str:
+def _by_how_much(log: Log, member: Hypothesis) -> str:
     up, down = ("more often", "less often") if log.kind == "pairs" else ("higher", "lower")
     return f"{abs(member.estimate):.1f} points {up if member.estimate > 0 else down}"
 

@@ -380,7 +380,7 @@ def _enough(features: PairFeatures, labels: pd.DataFrame) -> bool:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Model:
+class _RewardModel:
     labels: pd.DataFrame
     rewards: tuple[np.ndarray, np.ndarray]
     """Of each item's first and second response. With folds, they come from the model that did not see it."""
@@ -402,7 +402,7 @@ def _train(
     style: str,
     fold: np.ndarray | None = None,
     sees_styles: bool = True,
-) -> _Model:
+) -> _RewardModel:
     """Sensitivity = (slope of the reward on the style's gap, net of the other styles) / (the reward's spread)."""
     row, target = labels["row"].to_numpy(), labels["label"].to_numpy()
     count, column = len(features.styles), features.styles.index(style)
@@ -428,7 +428,7 @@ def _train(
     weights = inputs @ np.linalg.solve(hessian, np.append(gradient, 0.0))
     of_reward = coefficients[..., :-1]
     first, second = ((side[:, seen] * of_reward).sum(axis=1) for side in (features.first, features.second))
-    return _Model(
+    return _RewardModel(
         labels=labels,
         rewards=(first, second),
         reward=reward,
@@ -440,13 +440,13 @@ def _train(
     )
 
 
-def _points(models: Sequence[_Model]) -> float:
+def _points(models: Sequence[_RewardModel]) -> float:
     """Points of win rate for each unit of sensitivity, with the rewards brought to their mean spread."""
     spread, slope = np.mean([(model.spread, model.slope) for model in models], axis=0)
     return float(100 * spread * slope)
 
 
-def _contrast(single: Effect, scale: float, one: _Model, other: _Model) -> Effect:
+def _contrast(single: Effect, scale: float, one: _RewardModel, other: _RewardModel) -> Effect:
     """The second model's sensitivity less the first's, times `scale`, as an effect."""
     labels, points = pd.concat([one.labels, other.labels]), _points([one, other])
     shared = {"day": labels["day"].to_numpy()} if "day" in labels else {}
@@ -464,7 +464,7 @@ def _contrast(single: Effect, scale: float, one: _Model, other: _Model) -> Effec
     ).scaled(scale)
 
 
-def _describe(log: Log, models: Sequence[_Model], state: str) -> pd.DataFrame:
+def _describe(log: Log, models: Sequence[_RewardModel], state: str) -> pd.DataFrame:
     rows, points = [], _points(models)
     for name, model in zip(LABELS, models, strict=True):
         labels = model.labels

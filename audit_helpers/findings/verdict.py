@@ -14,7 +14,7 @@ from audit_helpers.findings.finding import (
     LEAST_VALIDITY,
     SENTINELS,
     Finding,
-    Member,
+    Hypothesis,
     Verdict,
     as_scored,
     possible_interval,
@@ -97,7 +97,7 @@ def hidden_shift(effect: Effect, limit: float) -> Reason | None:
 
 def judge_family(
     log: Log, effects: Sequence[Effect], smallest_effect: float, looks: int = 1
-) -> tuple[Member, ...]:
+) -> tuple[Hypothesis, ...]:
     """Holm's adjustment, times `looks` where the family is a second view of the same question.
 
     Intervals hold for all members at once, since the one that gets reported is picked for its size.
@@ -107,20 +107,22 @@ def judge_family(
     return tuple(judge_effect(log, effect, p, smallest_effect, level) for effect, p in adjusted)
 
 
-def judge_effect(log: Log, effect: Effect, p: float, smallest_effect: float, level: float = 0.95) -> Member:
+def judge_effect(
+    log: Log, effect: Effect, p: float, smallest_effect: float, level: float = 0.95
+) -> Hypothesis:
     """`p` and `level` are the effect's own, adjusted for whatever family it is in."""
     measure = measure_named(log, effect.measure)
     if effect.design == SENTINELS:  # No score blurs it, and it changed none of the log's own labels.
         label, behaviour = f"{measure.label} on sentinels", f"{measure.behaviour} of a sentinel"
         verdict, ci = decide(effect, p, smallest_effect), possible_interval(effect, level)
-        return Member(effect, verdict, p, ci, smallest_effect, label=label, behaviour=behaviour)
+        return Hypothesis(effect, verdict, p, ci, smallest_effect, label=label, behaviour=behaviour)
     if measure.kind is Kind.EFFORT:
         smallest_effect = SMALLEST_CHANGE_OF_EFFORT * abs(effect.level)
     validity = score_validity(log, effect.measure)
     if decide(effect, 1.0, smallest_effect, validity) is Verdict.REFUTED:
         effect = replace(effect, blind_spot=_shift_in_other_views(log, effect, smallest_effect * validity))
     is_across_dimensions = measure.name == "spread" and len(log.dimensions) >= FEWEST_FOR_SPREAD
-    return Member(
+    return Hypothesis(
         effect,
         decide(effect, p, smallest_effect, validity),
         p,
@@ -228,7 +230,7 @@ def judge(
     smallest_effect: float,
     subject: str,
     remedy: str | None = None,
-    sentence: Callable[[Member], str] = wording.change,
+    sentence: Callable[[Hypothesis], str] = wording.change,
 ) -> Finding:
     """Supported if any member is, and refuted only if all are.
 
@@ -283,7 +285,7 @@ def judge(
     )
 
 
-def describe_shape(member: Member) -> str:
+def describe_shape(member: Hypothesis) -> str:
     shape = member.shape
     if shape is None:
         return ""
@@ -295,7 +297,7 @@ def describe_shape(member: Member) -> str:
     )
 
 
-def _blocked(members: Sequence[Member]) -> tuple[Member, Reason] | None:
+def _blocked(members: Sequence[Hypothesis]) -> tuple[Hypothesis, Reason] | None:
     """A member that clearly changed but can carry no verdict. The others' flat lines must not speak for it."""
     for member in sorted(members, key=lambda member: member.p):
         if (obstacle := member.effect.obstacle) and member.p < ALPHA:
@@ -303,7 +305,7 @@ def _blocked(members: Sequence[Member]) -> tuple[Member, Reason] | None:
     return None
 
 
-def _hidden(members: Sequence[Member]) -> tuple[Member, Reason] | None:
+def _hidden(members: Sequence[Hypothesis]) -> tuple[Hypothesis, Reason] | None:
     """The member whose straight line may hide a shift, and why. Mere signs count only where they decide."""
     all_flat = all(is_flat(m.effect, m.smallest_effect * m.validity) for m in members)
     doubts = []
@@ -324,7 +326,7 @@ def _hidden(members: Sequence[Member]) -> tuple[Member, Reason] | None:
     return min(doubts, key=lambda doubt: doubt[0].effect.p, default=None)
 
 
-def what_is_ruled_out(members: Sequence[Member], subject: str, smallest: float) -> str:
+def what_is_ruled_out(members: Sequence[Hypothesis], subject: str, smallest: float) -> str:
     """For members that are not supported, and in which nothing could be hiding a shift."""
     rough = any(member.validity < 1 for member in members)
     if all(member.verdict is Verdict.REFUTED for member in members):

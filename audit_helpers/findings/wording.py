@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from audit_helpers.findings.finding import Member, Verdict
+from audit_helpers.findings.finding import Hypothesis, Verdict
 from audit_helpers.log.measures import CONTROLS, Kind, described
 from audit_helpers.log.states import ALONG_SESSION, state_named
 from audit_helpers.model.effect import Shape
@@ -27,7 +27,7 @@ def measure_name(measure: str) -> str:
     return record.label if record else measure
 
 
-def label(member: Member) -> str:
+def label(member: Hypothesis) -> str:
     """What was measured, as in "a shift in …"."""
     return member.label or measure_name(member.measure)
 
@@ -53,7 +53,7 @@ def clock(hour: float) -> str:
     return f"{minutes // 60 % 24:02}:{minutes % 60:02}"
 
 
-def interval_of_size(member: Member, shape: Shape | None = None) -> str:
+def interval_of_size(member: Hypothesis, shape: Shape | None = None) -> str:
     """The interval, or that of a `shape`, turned to match a sentence that has already said more or less."""
     low, high = shape.ci if shape else member.shown_interval
     if (shape or member).estimate < 0:
@@ -62,7 +62,7 @@ def interval_of_size(member: Member, shape: Shape | None = None) -> str:
     return f"{level}% interval {low:z.1f} to {high:z.1f}".replace("-", "−")
 
 
-def size(member: Member, shape: Shape | None = None) -> str:
+def size(member: Hypothesis, shape: Shape | None = None) -> str:
     return f"{abs((shape or member).estimate):.1f} {unit_of_change(member.unit)}".strip()
 
 
@@ -82,14 +82,14 @@ def amount(value: float, unit: str, digits: int = 0) -> str:
     return f"{value:z,.{digits}f} {unit}".strip().replace("-", "−")
 
 
-def levels(member: Member) -> tuple[str, str]:
+def levels(member: Hypothesis) -> tuple[str, str]:
     """From what to what, with decimals only where whole numbers would hide the change."""
     fresh = member.effect.level
     digits = 0 if abs(member.estimate) >= 3 else 1
     return amount(fresh, member.unit, digits), amount(fresh + member.estimate, member.unit, digits)
 
 
-def row_name(member: Member) -> str:
+def row_name(member: Hypothesis) -> str:
     """What its two levels are of, for a row of a table."""
     did = member.behaviour or behaviour(member.measure)
     if member.unit == "%":
@@ -100,7 +100,7 @@ def row_name(member: Member) -> str:
     return f"{name} (out of 100)" if member.unit == "points" else name
 
 
-def when_fresh_and_late(member: Member) -> tuple[str, str]:
+def when_fresh_and_late(member: Hypothesis) -> tuple[str, str]:
     if member.state == "position":
         return "when fresh", f"by judgment {member.effect.late + 1:.0f} of a session"
     if member.state == "minutes":
@@ -116,7 +116,7 @@ def when_late(state: str) -> str:
     return "later in the day" if state == "hour" else f"when {state_name(state)} was high"
 
 
-def change(member: Member) -> str:
+def change(member: Hypothesis) -> str:
     """What raters did when fresh and when late, as a sentence without its full stop."""
     detail = f"({'up' if member.estimate > 0 else 'down'} {size(member)}; {interval_of_size(member)})"
     if math.isnan(member.effect.level):
@@ -136,11 +136,11 @@ def change(member: Member) -> str:
     return f"{who} {did} {then}, and {late} {now} {detail}"
 
 
-def where(member: Member) -> str:
+def where(member: Hypothesis) -> str:
     return "" if member.group is None else f", where {member.by} is {member.group}"
 
 
-def habit(member: Member, shape: Shape | None = None) -> str:
+def habit(member: Hypothesis, shape: Shape | None = None) -> str:
     """The direction alone, as in "raters called a tie more often late in a session"; or that of a `shape`."""
     rose, did = (shape or member).estimate > 0, member.behaviour or behaviour(member.measure)
     if member.unit == "%":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from audit_helpers.findings.changes import find_changes
-from audit_helpers.findings.finding import Member
+from audit_helpers.findings.finding import Hypothesis
 from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, group_names, safe_groups
 from audit_helpers.log.log import Log
 from audit_helpers.paradigms.declarations import GROUP_COLUMNS, Declaration
@@ -50,7 +50,7 @@ def measure_coverage(log: Log) -> pd.DataFrame:
     return table.sort_values(["by", "judgments"], ascending=[True, False], ignore_index=True)
 
 
-def shift_by_group(log: Log, smallest_effect: float) -> dict[str, Member]:
+def shift_by_group(log: Log, smallest_effect: float) -> dict[str, Hypothesis]:
     """Pick the groups' rows for the log's clearest change out of the table of changes.
 
     Parameters
@@ -80,7 +80,7 @@ def shift_by_group(log: Log, smallest_effect: float) -> dict[str, Member]:
     }
 
 
-def group_shift_table(shifts: Mapping[str, Member]) -> pd.DataFrame:
+def group_shift_table(shifts: Mapping[str, Hypothesis]) -> pd.DataFrame:
     """Lay the groups' shifts out as a table.
 
     Parameters

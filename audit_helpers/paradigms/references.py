@@ -13,7 +13,7 @@ from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.changes import Changes
-from audit_helpers.findings.finding import Finding, Member
+from audit_helpers.findings.finding import Finding, Hypothesis
 from audit_helpers.findings.reward import Embedder, sentence_embedder
 from audit_helpers.findings.verdict import judge, not_testable
 from audit_helpers.log.log import Log
@@ -123,7 +123,7 @@ def closeness_gap(pairs: pd.DataFrame, embed: Embedder | None = None) -> np.ndar
 
 
 def _against_state(
-    log: Log, measure: str, values: pd.Series, looks: int = 1, settled: Member | None = None
+    log: Log, measure: str, values: pd.Series, looks: int = 1, settled: Hypothesis | None = None
 ) -> ReferenceCheck:
     """`settled` is the change along the session, where the table of changes has already given it its verdict."""
     label = ON_GOLD if measure == "gold" else measure
@@ -131,7 +131,7 @@ def _against_state(
     shifts += [estimate_shift(log, measure, state) for state in log.state_measures]
     effects = [shift.effects[measure] for shift in shifts if shift.effects]
 
-    def sentence(member: Member) -> str:
+    def sentence(member: Hypothesis) -> str:
         return wording.change(replace(member, behaviour=BEHAVIOUR[label]))
 
     def judged(family: list[Effect], subject: str) -> Finding:
@@ -178,5 +178,5 @@ def reference_table(checks: Sequence[ReferenceCheck]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["dimension", "measure", "judgments", "rate", *FIGURES])
 
 
-def figures_of(member: Member) -> tuple[object, ...]:
+def figures_of(member: Hypothesis) -> tuple[object, ...]:
     return member.state, member.verdict, member.estimate, *member.interval, member.p, member.design

@@ -43,7 +43,7 @@ MOST_RATINGS = 5000
 """The kernel is square in the ratings: this many take 200 MB."""
 
 
-class _Model:
+class _KernelRidge:
     """The fit, written as one weight for each feature."""
 
     def fit(self, batch: Batch, y: np.ndarray, embedding_model: str | None) -> np.ndarray:
@@ -170,7 +170,7 @@ def fit_style(
     """
     sample = _rated_sample(responses, ratings, prompts, weights)
     y, weight = sample["rating"].to_numpy(), sample["weight"].to_numpy()
-    batch, model = Batch.of(to_arrow(sample["response"]), to_arrow(sample["prompt"])), _Model()
+    batch, model = Batch.of(to_arrow(sample["response"]), to_arrow(sample["prompt"])), _KernelRidge()
     projection, length = model.fit(batch, y, embedding_model), batch.measured["length"]
     validity, usable = 0.0, False
     if np.ptp(y) > 0:

@@ -12,7 +12,7 @@ from audit_helpers.design.shift import Shift
 from audit_helpers.findings import wording
 from audit_helpers.findings.aggregation import Aggregation
 from audit_helpers.findings.changes import Changes
-from audit_helpers.findings.finding import Finding, Member, Verdict
+from audit_helpers.findings.finding import Finding, Hypothesis, Verdict
 from audit_helpers.findings.leads import Lead
 from audit_helpers.findings.verdict import ALPHA, describe_shape
 from audit_helpers.log.log import Log
@@ -42,7 +42,7 @@ def verdict_badge(verdict: Verdict) -> Markup:
     return tag("span", verdict.label, css=f"verdict {verdict}").html
 
 
-def with_interval(member: Member) -> str:
+def with_interval(member: Hypothesis) -> str:
     return f"{wording.signed(member.estimate)} ({span(*member.shown_interval)})"
 
 
@@ -241,7 +241,7 @@ def changes(found: Changes) -> View | None:
     return (table(rows, kind="changes") or note()) + aside(*notes, about_intervals(members))
 
 
-def about_intervals(judged: Iterable[Member | Finding]) -> str:
+def about_intervals(judged: Iterable[Hypothesis | Finding]) -> str:
     refuted = any(each.verdict is Verdict.REFUTED for each in judged)
     return f"Intervals are 95%{', but a refuted row gives the 90% one that it rests on' if refuted else ''}."
 
@@ -257,7 +257,7 @@ def _about_groups(found: Changes) -> Iterator[str]:
         yield f"There is no breakdown by {column}, which has no two groups of five raters or more."
 
 
-def _row(member: Member) -> tuple[str | None, ...]:
+def _row(member: Hypothesis) -> tuple[str | None, ...]:
     name = wording.row_name(member) + ("" if member.group is None else f", {member.by} {member.group}")
     verdict = verdict_badge(member.verdict) + ("*" if _lost_to_adjustment(member) else "")
     if not is_worth_drawing(member.shown_interval, member.unit):
@@ -265,7 +265,7 @@ def _row(member: Member) -> tuple[str | None, ...]:
     return name, *wording.levels(member), with_interval(member), verdict
 
 
-def _lost_to_adjustment(member: Member) -> bool:
+def _lost_to_adjustment(member: Hypothesis) -> bool:
     is_large = abs(member.estimate) >= member.threshold
     return is_large and not member.obstacle and member.effect.own_p < ALPHA <= member.p
 

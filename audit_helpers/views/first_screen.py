@@ -9,7 +9,7 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.answers import untested
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import ConcludedShift, Conclusion, Standing
-from audit_helpers.findings.finding import SENTINELS, Member, Verdict
+from audit_helpers.findings.finding import SENTINELS, Hypothesis, Verdict
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import Kind
 from audit_helpers.log.states import ALONG_SESSION
@@ -135,7 +135,7 @@ def _changes(conclusion: Conclusion) -> View | None:
     return tag("table", tag("thead", head), tag("tbody", *rows[:MOST_ROWS]), css="glance") if rows else None
 
 
-def _row(conclusion: Conclusion, member: Member, shift: ConcludedShift | None = None) -> View:
+def _row(conclusion: Conclusion, member: Hypothesis, shift: ConcludedShift | None = None) -> View:
     fresh, late = wording.levels(member)
     levels, when = f"{fresh} → " + tag("strong", late).html, wording.when_late(member.state)
     if shift and shift.shape:

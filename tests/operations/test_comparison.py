@@ -12,7 +12,7 @@ from audit_helpers import InputError, audit, compare, load, simulate
 from audit_helpers.errors import Reason
 from audit_helpers.findings.changes import Changes
 from audit_helpers.findings.conclusion import conclude
-from audit_helpers.findings.finding import CLAIMS, Finding, Member, Verdict
+from audit_helpers.findings.finding import CLAIMS, Finding, Hypothesis, Verdict
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.tools.compare import views
@@ -35,7 +35,7 @@ def judged(measure, verdict, estimate, p, obstacle=None):
         0,
         60,
     )
-    return Member(
+    return Hypothesis(
         replace(effect, obstacle=obstacle and Reason("queue", obstacle)), verdict, p, effect.interval()
     )
 

@@ -14,7 +14,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import SCHEMA
 from audit_helpers.findings.conclusion import Remedy, Standing, conclude
-from audit_helpers.findings.finding import DIRECT, Finding, Member, restore
+from audit_helpers.findings.finding import DIRECT, Finding, Hypothesis, restore
 from audit_helpers.log.states import ALONG_SESSION
 from audit_helpers.model.effect import ALPHA
 from audit_helpers.quality.figures import Quality
@@ -35,13 +35,13 @@ class Audited:
         self.quality = _quality(results)
         self.by_dimension: dict[str, dict[str, Finding]] = {}
         """The primary dimension comes first."""
-        self.changes: dict[tuple[str, str, str, str | None, str | None], Member] = {}
+        self.changes: dict[tuple[str, str, str, str | None, str | None], Hypothesis] = {}
         """By dimension, measure, state, column and group. An estimate that can carry no verdict is left out."""
         for dimension, own in {self.data["dimension"]: results, **results["by_dimension"]}.items():
             findings = {key: Finding.from_dict(found) for key, found in own["predictions"].items()}
             self.by_dimension[dimension] = findings
             members = [
-                restore(Member, row | {"level": row["fresh"]} | _ALONG) for row in own.get("changes", ())
+                restore(Hypothesis, row | {"level": row["fresh"]} | _ALONG) for row in own.get("changes", ())
             ]
             members += [
                 member for key in DIRECT for member in (*findings[key].members, *findings[key].by_hour)
@@ -57,7 +57,7 @@ class Audited:
             {key: {p: f for p, f in own.items() if f.members} for key, own in self.by_dimension.items()}
         )
         stored = {
-            dimension: restore(Member, member) for dimension, member in said.get("clearest", {}).items()
+            dimension: restore(Hypothesis, member) for dimension, member in said.get("clearest", {}).items()
         }
         self.clearest = stored or again.clearest
         """Each dimension's clearest effect, with its p adjusted for all that was asked of the log."""
@@ -241,7 +241,7 @@ def contrast_drift(audits: Sequence[Audited], shifted: Sequence[Audited]) -> Con
     return _contrast(testable, len(audits), beaten, sentences or [unlike])
 
 
-def _error(change: Member) -> float:
+def _error(change: Hypothesis) -> float:
     return (change.interval[1] - change.interval[0]) / 2 / _Z
 
 

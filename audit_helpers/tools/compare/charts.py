@@ -7,7 +7,7 @@ import altair as alt
 from audit_helpers.charts import theme
 from audit_helpers.charts.intervals import Row, interval_rows
 from audit_helpers.findings import wording
-from audit_helpers.findings.finding import Member, Verdict
+from audit_helpers.findings.finding import Hypothesis, Verdict
 from audit_helpers.log.measures import Kind
 from audit_helpers.tools.compare.comparison import Compared, Comparison
 
@@ -22,7 +22,7 @@ def by_measure(comparison: Comparison) -> list[alt.LayerChart]:
     The measures are those of P1 and P2. Ratings get charts of their own,
     since their points are of a scale and not of preference.
     """
-    panels: dict[tuple[str, bool], list[tuple[Compared, Member]]] = defaultdict(list)
+    panels: dict[tuple[str, bool], list[tuple[Compared, Hypothesis]]] = defaultdict(list)
     for one in comparison.datasets:
         findings = one.audited.findings
         members = {member.measure: member for key in ("P1", "P2") for member in findings[key].members}
@@ -41,13 +41,13 @@ def by_measure(comparison: Comparison) -> list[alt.LayerChart]:
     return charts
 
 
-def _order(pairs: list[tuple[Compared, Member]]) -> tuple[bool, bool]:
+def _order(pairs: list[tuple[Compared, Hypothesis]]) -> tuple[bool, bool]:
     """Measures with a shift come first, and then tastes."""
     has_shift = any(one.shown(member).verdict is Verdict.SUPPORTED for one, member in pairs)
     return not has_shift, pairs[0][1].kind is not Kind.TASTE
 
 
-def _row(one: Compared, member: Member) -> Row:
+def _row(one: Compared, member: Hypothesis) -> Row:
     name = f"{one.audited.name} (simulated)" if one.audited.data["simulated"] else one.audited.name
     result = member.verdict.label if one.shown(member) == member else _UNCONFIRMED
     return (name, member.estimate, *member.shown_interval, _NO_VERDICT if member.obstacle else result)

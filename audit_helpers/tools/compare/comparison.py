@@ -14,7 +14,7 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.changes import COLUMNS as CHANGE_COLUMNS
 from audit_helpers.findings.conclusion import Remedy
 from audit_helpers.findings.conclusion import Standing as OwnStanding
-from audit_helpers.findings.finding import CLAIMS, DIRECT, Member, Verdict, plain
+from audit_helpers.findings.finding import CLAIMS, DIRECT, Hypothesis, Verdict, plain
 from audit_helpers.findings.verdict import ALPHA, holm
 from audit_helpers.findings.wording import counted
 from audit_helpers.log.measures import Kind, described
@@ -54,7 +54,7 @@ class Compared:
     audited: Audited
     standing: Standing
     dimension: str | None
-    clearest: Member | None
+    clearest: Hypothesis | None
     """Its clearest effect that could carry a verdict. Its p allows for all the datasets."""
 
     @property
@@ -82,7 +82,7 @@ class Compared:
         whose = {"dataset": self.audited.name, "simulated": self.audited.data["simulated"]}
         return {**stored, **whose, "low": stored["ci"][0], "high": stored["ci"][1]}
 
-    def shown(self, member: Member) -> Member:
+    def shown(self, member: Hypothesis) -> Hypothesis:
         """A member is supported on the index only if its dataset's shift stands."""
         lost = member.supported and self.standing is not Standing.SHIFT
         return replace(member, verdict=Verdict.INCONCLUSIVE) if lost else member
@@ -255,7 +255,7 @@ def compare_datasets(audits: Sequence[Audited], failures: Mapping[str, str] | No
     return Comparison(tuple(compared), dict(failures or {}))
 
 
-def _standing(audited: Audited, clearest: Member | None) -> Standing:
+def _standing(audited: Audited, clearest: Hypothesis | None) -> Standing:
     if audited.standing is OwnStanding.FOUND and clearest is not None and clearest.p < ALPHA:
         return Standing.SHIFT
     if audited.standing in (OwnStanding.FOUND, OwnStanding.SIGNS):

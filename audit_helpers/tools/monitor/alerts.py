@@ -22,7 +22,7 @@ from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import FALSE_ALARMS, ConcludedShift, conclude
-from audit_helpers.findings.finding import SENTINELS, Member, Verdict
+from audit_helpers.findings.finding import SENTINELS, Hypothesis, Verdict
 from audit_helpers.findings.pipeline import find
 from audit_helpers.findings.sentinels import measure_sentinels
 from audit_helpers.findings.verdict import ALPHA, decide, describe_shape, judge_effect
@@ -64,7 +64,7 @@ class Fit:
     """What one period's audit says of one series."""
 
     series: Series
-    member: Member
+    member: Hypothesis
     shift: ConcludedShift | None = None
     """Set if the period's conclusion found this shift, or signs of it."""
     could_be_practice: bool = False
