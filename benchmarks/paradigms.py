@@ -5,9 +5,9 @@ import argparse
 from paradigm_worlds import SCENARIOS, as_log, simulate_panel
 
 from audit_helpers.paradigms.camps import find_camps
-from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.paradigms.flags import Sign, check_paradigm
 from audit_helpers.paradigms.panel import measure_representation
+from audit_helpers.quality.declarations import read_declarations
 
 SMALL = {"raters": 15, "each": 60}
 SMALL_ROWS = (

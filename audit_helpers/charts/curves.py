@@ -1,6 +1,7 @@
 """Estimates along an axis, and the words and the frame around a chart that a notebook builds for itself."""
 
-from typing import Any, Literal, NamedTuple
+import textwrap
+from typing import Literal, NamedTuple
 
 import altair as alt
 import pandas as pd
@@ -18,6 +19,8 @@ _AXES = {
     "hour": "Hour of day",
     "earlier_work": "Judgments in the 24 hours before the session",
 }
+_MODEL_COLOURS = {"freshest": theme.BLUE, "latest": theme.ORANGE}
+DRAWS = "N: responses drawn for each prompt"
 
 
 class Words(NamedTuple):
@@ -27,7 +30,7 @@ class Words(NamedTuple):
     threshold: float | None = None
 
 
-def state_axis(state: str) -> str:
+def _axis_name(state: str) -> str:
     return _AXES.get(state) or f"{wording.capitalised(state_named(state).label)}, on the log's own scale"
 
 
@@ -64,19 +67,19 @@ def words(about: Finding | Hypothesis | None) -> Words:
     else:
         title = f"This log cannot tell whether there is a change in {label} with {state}"
     change = f"Change ({wording.unit_of_change(member.unit)})"
-    return Words(title, state_axis(member.state), change, member.threshold)
+    return Words(title, _axis_name(member.state), change, member.threshold)
 
 
 def finish(
     log: Log,
-    chart: Any,
+    chart: alt.Chart | alt.LayerChart | alt.FacetChart,
     title: str,
     note: str = "",
     *,
     effect_on: Literal["x", "y"] | None = "y",
     smallest_effect: float | None = None,
     height: int = 160,
-) -> Any:
+) -> theme.Chart | None:
     """Give an Altair chart the report's look, a line at zero, and a band for the effects too small to matter.
 
     Parameters
@@ -106,53 +109,57 @@ def finish(
     >>> ah.charts.finish(log, steps, "Ties through a session", smallest_effect=3).to_dict()["description"]
     'Ties through a session'
     """
-    data = chart.data if isinstance(chart.data, pd.DataFrame) else None
-    if data is not None and data.empty:
-        return None
-    if data is not None and smallest_effect is not None and {"low", "high"} <= set(data):
-        widest = data.loc[(data["high"] - data["low"]).idxmax()]
-        if not theme.is_worth_drawing((widest["low"], widest["high"])):
+    data = chart.data
+    if isinstance(data, pd.DataFrame):
+        is_judged = smallest_effect is not None and {"low", "high"} <= set(data)
+        if data.empty or (is_judged and (data["high"] - data["low"]).max() >= theme.WIDEST_DRAWN):
             return None
-    if smallest_effect is not None and effect_on is not None:
-        note = f"{note} A change within the strip around zero (±{smallest_effect:.2g}) is too small to matter.".strip()
     marks = theme.reference_marks(effect_on, smallest_effect) if effect_on else []
-    finished = theme.finish(log, alt.layer(*marks, chart), title, note, height)
+    if marks and smallest_effect is not None:
+        note += f" A change within the strip around zero (±{smallest_effect:.2g}) is too small to matter."
+    finished = theme.finish(log, alt.layer(*marks, chart), title, note.strip(), height)
     return finished.configure_mark(color=theme.INK).configure_point(color=theme.INK)
 
 
-def course(curve: pd.DataFrame, state: str, axis: str, colour: str) -> alt.LayerChart:
-    """A line through the steps of a state, with its interval as a shade."""
+def state_axis(state: str) -> alt.X:
     labels = "datum.value % 24" if state == "hour" else "datum.label"
-    x = (
-        alt.X("at:Q", title=state_axis(state))
-        .scale(zero=False)
-        .axis(grid=False, tickCount=8, labelExpr=labels)
+    axis = alt.Axis(grid=False, tickCount=8, labelExpr=labels)
+    return alt.X("at:Q", title=_axis_name(state), axis=axis).scale(zero=False)
+
+
+def doubling_axis(values: pd.Series, title: str) -> alt.X:
+    """For a column whose values double at each step."""
+    ticks = alt.Axis(values=sorted(set(values.tolist())), format="~g")
+    return alt.X(f"{values.name}:Q", title=title, axis=ticks).scale(
+        type="log", base=2, padding=24, nice=False
     )
-    y = alt.Y("low:Q", title=axis).scale(zero=False).axis(tickCount=4)
-    steps = alt.Chart(curve[["at", "estimate", "low", "high"]].round(2))
-    steps = steps.encode(x=x, tooltip=theme.interval_tooltip())
-    line = steps.mark_line(color=colour, point=alt.OverlayMarkDef(color=colour, size=50)).encode(
-        y="estimate:Q"
-    )
-    return steps.mark_area(color=colour, opacity=0.13).encode(y=y, y2="high:Q") + line
+
+
+def shaded_lines(
+    table: pd.DataFrame, x: alt.X, axis: str, colour: alt.Color | str
+) -> alt.LayerChart | alt.FacetChart:
+    """A line through each colour's `estimate`, with `low` to `high` as a shade."""
+    color = alt.value(colour) if isinstance(colour, str) else colour
+    base = alt.Chart(table.round(3)).encode(x=x, color=color, tooltip=theme.interval_tooltip(digits=2))
+    y = alt.Y("low:Q", title=textwrap.wrap(axis, 36)).scale(zero=False).axis(tickCount=4)
+    shade = base.mark_area(opacity=0.13).encode(y=y, y2="high:Q")
+    return shade + base.mark_line(point=alt.OverlayMarkDef(size=50)).encode(y="estimate:Q")
 
 
 def change_with_state(
     log: Log, curve: pd.DataFrame, threshold: float, judged: Hypothesis | None = None
-) -> Any:
+) -> theme.Chart | None:
     """From `estimate_curve`. Its title is the verdict of `judged`; with none, it only names what is drawn."""
     if curve.empty:
         return None
     measure, state = curve[["measure", "state"]].iloc[0]
-    title = (
-        words(judged).title or f"A look at {measure_named(log, measure).label} by {wording.state_name(state)}"
-    )
+    only_named = f"A look at {measure_named(log, measure).label} by {wording.state_name(state)}"
     note = "Each step is set against the first, and the shade is its 95% interval."
-    chart = course(curve, state, "Change (points)", theme.INK)
-    return finish(log, chart, title, note, smallest_effect=threshold)
+    chart = shaded_lines(curve[["at", *theme.INTERVAL]], state_axis(state), "Change (points)", theme.INK)
+    return finish(log, chart, words(judged).title or only_named, note, smallest_effect=threshold)
 
 
-def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Any:
+def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> theme.Chart | None:
     """How much of a style best-of-N picks under the fresh reward model and under the late one.
 
     Parameters
@@ -174,21 +181,13 @@ def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Any:
     """
     if picks.empty:
         return None
-    name = "style" if style == "custom" else style
-    # The two models' points are nudged apart, so that neither hides the other.
-    nudged = picks.assign(at=picks["n"] * picks["labels"].map({"freshest": 0.98, "latest": 1.02}))
-    x = alt.X("at:Q", title="N: responses drawn for each prompt")
-    base = alt.Chart(nudged.round(3)).encode(
-        x=x.scale(type="log", base=2, padding=24, nice=False),
-        color=theme.colour("labels", theme.LABEL_COLOURS, picks["labels"]),
-        tooltip=theme.interval_tooltip("labels", digits=2),
-    )
-    intervals = base.mark_rule(opacity=0.55).encode(y="low:Q", y2="high:Q")
-    lines = base.mark_line(point=True).encode(y=alt.Y("estimate:Q", title="Above the prompt's mean (SD)"))
-    most = picks[picks["n"] == picks["n"].max()].set_index("labels")["estimate"]
+    colour = theme.colour("labels", _MODEL_COLOURS, picks["labels"])
+    chart = shaded_lines(picks, doubling_axis(picks["n"], DRAWS), "Above the prompt's mean (SD)", colour)
+    draws = picks["n"].max()
+    most = picks[picks["n"] == draws].set_index("labels")["estimate"]
     title = (
-        f"Best-of-{picks['n'].max()} changes {name} by {most['freshest']:+.2f} SD under the fresh model, and "
-        f"{most['latest']:+.2f} under the late one"
+        f"Best-of-{draws} changes {log.styles[style].noun} by {most['freshest']:+.2f} SD under the fresh model, "
+        f"and {most['latest']:+.2f} under the late one"
     )
-    note = "Lines are 95% intervals over prompts. They leave out the noise of training, so they carry no verdict."
-    return finish(log, intervals + lines, title, note, height=150)
+    note = "Shades are 95% intervals over prompts. They leave out the noise of training, so they carry no verdict."
+    return finish(log, chart, title, note, height=150)

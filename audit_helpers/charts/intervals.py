@@ -1,8 +1,7 @@
 """Estimates with their intervals, one to a row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import altair as alt
 import pandas as pd
@@ -32,16 +31,17 @@ def interval_rows(
     note: str,
     threshold: float | Mapping[str, float] | None,
     axis: str = theme.POINTS,
-) -> Any:
+) -> theme.Chart | None:
     """Each row is a name, an estimate, its interval and a key of `colours`. `threshold` may be by name."""
-    if vague := [name for name, _, low, high, _ in rows if not theme.is_worth_drawing((low, high))]:
-        note += f" Too uncertain to draw: {'; '.join(vague)}."
-        rows = [row for row in rows if row[0] not in vague]
-    if not rows:
+    table = pd.DataFrame(rows, columns=["effect", *theme.INTERVAL, "result"])
+    is_drawn = table["high"] - table["low"] < theme.WIDEST_DRAWN
+    if not is_drawn.any():
         return None
-    if any(row[-1] == Verdict.REFUTED.label for row in rows):
+    if not is_drawn.all():
+        note += f" Too uncertain to draw: {'; '.join(table['effect'][~is_drawn])}."
+    table = table[is_drawn].round(3)
+    if (table["result"] == Verdict.REFUTED.label).any():
         note += " A refuted row has the 90% interval that it rests on."
-    table = pd.DataFrame(rows, columns=["effect", "estimate", "low", "high", "result"]).round(3)
     y = alt.Y("effect:N", title=None).scale(domain=list(table["effect"]))
     y = y.axis(ticks=False, domain=False, labelPadding=8)
     x = alt.X("low:Q", title=axis).scale(padding=12, nice=False).axis(tickCount=7)
@@ -67,11 +67,11 @@ def judged_rows(
     members: Mapping[str, Hypothesis],
     title: str,
     axis: str = theme.POINTS,
-    results: Mapping[str, str] | None = None,
-) -> Any:
-    """A row for each named member, on the band that it was judged by. `results` stand in place of verdicts."""
+    signs: Collection[str] = (),
+) -> theme.Chart | None:
+    """A row for each named member, on the band that it was judged by. Those named in `signs` could be chance."""
     rows = [
-        (name, member.estimate, *member.shown_interval, (results or {}).get(name, member.verdict.label))
+        (name, member.estimate, *member.shown_interval, CHANCE if name in signs else member.verdict.label)
         for name, member in members.items()
     ]
     thresholds = {name: member.threshold for name, member in members.items()}
@@ -83,7 +83,7 @@ def effects(
     members: Sequence[Hypothesis] | Mapping[str, Hypothesis] | Shift,
     smallest_effect: float | None = None,
     axis: str = theme.POINTS,
-) -> Any:
+) -> theme.Chart | None:
     """Judged effects with their intervals, one to a row.
 
     Parameters
@@ -137,7 +137,8 @@ def _judged(log: Log, shift: Shift, smallest_effect: float) -> list[Hypothesis]:
 def _named(members: Sequence[Hypothesis] | Mapping[str, Hypothesis]) -> dict[str, Hypothesis]:
     if isinstance(members, Mapping):
         return {f"{key}: {wording.label(member)}": member for key, member in members.items()}
-    several_states, named = len({member.state for member in members}) > 1, {}
+    several_states = len({member.state for member in members}) > 1
+    named = {}
     for member in members:
         name = member.measure if member.measure in FAMILIES else wording.label(member)
         place = member.group or (several_states and wording.state_name(member.state))
@@ -145,7 +146,7 @@ def _named(members: Sequence[Hypothesis] | Mapping[str, Hypothesis]) -> dict[str
     return named
 
 
-def robustness(log: Log, finding: Finding) -> Any:
+def robustness(log: Log, finding: Finding) -> theme.Chart | None:
     """A supported effect, refitted under other reasonable choices of analysis.
 
     Parameters
@@ -179,7 +180,7 @@ def robustness(log: Log, finding: Finding) -> Any:
     return interval_rows(log, rows, colours, finding.survival, note, finding.lead.threshold)
 
 
-def groups(log: Log, changes: Changes, by: str) -> Any:
+def groups(log: Log, changes: Changes, by: str) -> theme.Chart | None:
     """A small chart for each measure that changed, or else for every measure, with a row for each group.
 
     Parameters
@@ -212,7 +213,7 @@ def groups(log: Log, changes: Changes, by: str) -> Any:
             rows.append((_panel_name(member), member.group, member.estimate, *member.shown_interval, result))
     if not rows:
         return None
-    table = pd.DataFrame(rows, columns=["measure", "group", "estimate", "low", "high", "result"]).round(2)
+    table = pd.DataFrame(rows, columns=["measure", "group", *theme.INTERVAL, "result"]).round(2)
     x = alt.X("low:Q", title=None).axis(tickCount=3, labelFontSize=10, grid=False)
     y = alt.Y("group:N", title=None).axis(ticks=False, domain=False, labelLimit=150)
     zero = alt.Chart(table).mark_rule(color=theme.INK).encode(x=alt.datum(0))

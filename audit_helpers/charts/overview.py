@@ -1,14 +1,12 @@
 """The whole log in one chart: what was concluded, or counts of what it holds."""
 
-from typing import Any
-
 import altair as alt
 import numpy as np
 import pandas as pd
 
 from audit_helpers.charts import theme
-from audit_helpers.charts.curves import course
-from audit_helpers.charts.intervals import CHANCE, judged_rows
+from audit_helpers.charts.curves import shaded_lines, state_axis
+from audit_helpers.charts.intervals import judged_rows
 from audit_helpers.design.curve import estimate_curve
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
@@ -20,7 +18,7 @@ from audit_helpers.log.measures import Kind, measures_for
 STEPS, MOST_ROWS = 6, 4
 
 
-def summary(result: Audit) -> Any:
+def summary(result: Audit) -> theme.Chart | None:
     """The one chart that makes the conclusion's point, for the report's first screen.
 
     It shows each dimension if there are several, and otherwise the first shift: its groups, or its course. With
@@ -44,14 +42,7 @@ def summary(result: Audit) -> Any:
     if len(conclusion.dimensions) > 1:
         return _by_dimension(result)
     if not conclusion.shifts:
-        if conclusion.open_question and conclusion.open_question.uneven:
-            return None  # The ends of a straight line would mislead.
-        seen = [m for m in result.changes.overall if m.kind is not Kind.EFFORT and m.unit in ("%", "points")]
-        nearest = {wording.row_name(m): m for m in sorted(seen, key=lambda m: m.effect.own_p)[:MOST_ROWS]}
-        title = "Even the clearest changes could be chance, or too small to matter"
-        if not conclusion.testable:
-            title = "What was seen, though this log cannot put it down to the raters"
-        return judged_rows(log, nearest, title) if nearest else None
+        return _nearest_to_a_shift(result)
     shift = conclusion.shifts[0]
     member = shift.member
     title = f"{wording.capitalised(wording.label(member))} {'rose' if shift.size > 0 else 'fell'} by "
@@ -61,10 +52,22 @@ def summary(result: Audit) -> Any:
         return judged_rows(log, {f"{m.by} {m.group}": m for m in groups}, title)
     if member.measure not in measures_for(log):
         return judged_rows(log, {wording.row_name(member): member}, title)
-    return _course(log, member, title + (f" {shift.shape.words}" if shift.shape else ""))
+    return _levels(log, member, f"{title} {shift.shape.words}" if shift.shape else title)
 
 
-def _by_dimension(result: Audit) -> Any:
+def _nearest_to_a_shift(result: Audit) -> theme.Chart | None:
+    question = result.conclusion.open_question
+    if question and question.uneven:
+        return None  # The ends of a straight line would mislead.
+    seen = [m for m in result.changes.overall if m.kind is not Kind.EFFORT and m.unit in ("%", "points")]
+    seen.sort(key=lambda member: member.effect.own_p)
+    title = "Even the clearest changes could be chance, or too small to matter"
+    if not result.conclusion.testable:
+        title = "What was seen, though this log cannot put it down to the raters"
+    return judged_rows(result.log, {wording.row_name(member): member for member in seen[:MOST_ROWS]}, title)
+
+
+def _by_dimension(result: Audit) -> theme.Chart | None:
     """Beside a shift, a dimension with nothing supported shows the same measure, and otherwise its clearest."""
     conclusion, log = result.conclusion, result.log
     shown = dict(conclusion.clearest)
@@ -74,31 +77,32 @@ def _by_dimension(result: Audit) -> Any:
             shown[name] = next((member for member in same if not member.spans_dimensions), shown[name])
     rows = {f"{name}: {wording.label(m)}{wording.where(m)}": m for name, m in shown.items()}
     found = {shift.member.effect for shift in conclusion.found_shifts}
-    signs = {name: CHANCE for name, member in rows.items() if member.supported and member.effect not in found}
+    signs = [name for name, member in rows.items() if member.supported and member.effect not in found]
     title = "The clearest change in each dimension"
     if changed := {shift.dimension for shift in conclusion.found_shifts if not shift.member.spans_dimensions}:
         title = f"A change was found in {len(changed)} of the {len(conclusion.dimensions)} dimensions"
     elif not conclusion.testable:
         title += ", though this log cannot put any down to the raters"
-    return judged_rows(log, rows, title, results=signs) if rows else None
+    return judged_rows(log, rows, title, signs=signs)
 
 
-def _course(log: Log, member: Hypothesis, title: str) -> Any:
+def _levels(log: Log, member: Hypothesis, title: str) -> theme.Chart | None:
     """The measure's own level in steps of its state, placed so that its mean lies on the verdict's line."""
-    effect, on_sentinels = member.effect, member.design == SENTINELS
+    effect = member.effect
+    on_sentinels = member.design == SENTINELS
     curve = sentinel_curve(log) if on_sentinels else estimate_curve(log, member.measure, member.state, STEPS)
     if curve.empty:
         return None
     on_line = effect.level + effect.estimate * (curve["at"] - effect.fresh) / (effect.late - effect.fresh)
     start = np.average(on_line - curve["estimate"], weights=curve["judgments"])
-    levels = (curve[["estimate", "low", "high"]] + start).assign(at=curve["at"])
+    levels = (curve[theme.INTERVAL] + start).assign(at=curve["at"])
     unit = {"%": "% of the time", "points": "Out of 100"}.get(member.unit, member.unit)
-    chart = course(levels, member.state, unit, theme.VERMILION)
+    chart = shaded_lines(levels, state_axis(member.state), unit, theme.VERMILION)
     note = f"{wording.row_name(member)}. The shade is the 95% interval of the change."
     return theme.finish(log, chart, title, note, height=105, width=700)
 
 
-def choices(log: Log) -> Any:
+def choices(log: Log) -> theme.Chart:
     """How often each choice, or each rating, was given.
 
     Parameters
@@ -116,9 +120,8 @@ def choices(log: Log) -> Any:
     """
     if log.kind == "ratings":
         ratings = log.judgments["rating"]
-        return _histogram(
-            log, ratings, f"The mean rating is {ratings.mean():.3g}", "Rating", "Judgments", 120
-        )
+        chart = _histogram(ratings, "Rating", "Judgments")
+        return theme.finish(log, chart, f"The mean rating is {ratings.mean():.3g}", height=120)
     names = {"a": "First response (a)", "tie": "Tie", "b": "Second response (b)"}
     counts = log.describe()["choices"]
     table = pd.DataFrame({"choice": names.values(), "judgments": [counts[name] for name in names]})
@@ -126,19 +129,18 @@ def choices(log: Log) -> Any:
     chart = alt.Chart(table).mark_bar(color=theme.GREY).encode(x=x, y=y, tooltip=list(table))
     a, tie, b = table["judgments"] / len(log.judgments)
     title = f"Raters chose the first response in {a:.0%} of judgments, the second in {b:.0%}, and a tie in {tie:.0%}"
-    return theme.finish(log, chart, title, "", height=78, width=470)
+    return theme.finish(log, chart, title, height=78, width=470)
 
 
-def _histogram(log: Log, values: pd.Series, title: str, axis: str, counted: str, height: int) -> Any:
+def _histogram(values: pd.Series, axis: str, counted: str) -> alt.Chart:
     counts, edges = np.histogram(values, bins=min(30, values.nunique()))
     table = pd.DataFrame({"from": edges[:-1], "to": edges[1:], "count": counts}).round(2)
     bars = alt.Chart(table).mark_bar(color=theme.GREY, stroke="white", strokeWidth=0.5)
     x, y = alt.X("from:Q", title=axis), alt.Y("count:Q", title=counted)
-    chart = bars.encode(x=x, x2="to:Q", y=y, y2=alt.datum(0), tooltip=list(table))
-    return theme.finish(log, chart, title, "", height)
+    return bars.encode(x=x, x2="to:Q", y=y, y2=alt.datum(0), tooltip=list(table))
 
 
-def sessions(log: Log) -> Any:
+def sessions(log: Log) -> theme.Chart | None:
     """How long the sessions are.
 
     Parameters
@@ -156,11 +158,12 @@ def sessions(log: Log) -> Any:
     True
     """
     state = log.session_state
-    if state is None or log.judgments[state].isna().all():
+    if state is None:
         return None
     unit = "minutes" if state == "minutes" else "judgments"
     length = log.judgments.groupby("session")[state].max() + (state == "position")
     if length.nunique() < 3:
         return None
     title = f"Half of all sessions last {length.median():.0f} {unit} or less; the longest, {length.max():.0f}"
-    return _histogram(log, length, title, f"Length of the session ({unit})", "Sessions", height=90)
+    chart = _histogram(length, f"Length of the session ({unit})", "Sessions")
+    return theme.finish(log, chart, title, height=90)

@@ -13,10 +13,14 @@ import pandas as pd
 from audit_helpers.log.log import Log
 from audit_helpers.parallel import RUN_VARIABLE
 
+Chart = alt.TopLevelMixin
+
 BLUE, ORANGE, VERMILION, GREEN, GREY, INK = "#0072b2", "#e69f00", "#d55e00", "#009e73", "#7d8794", "#1d2733"
 VERDICT_COLOURS = {"Supported": VERMILION, "Inconclusive": GREY, "Refuted": GREEN}
-LABEL_COLOURS = {"freshest": BLUE, "latest": ORANGE}
 WIDTH = 560
+INTERVAL = ["estimate", "low", "high"]
+# In points. An interval as wide as a share's whole range says nothing, and would squeeze the others.
+WIDEST_DRAWN = 100
 POINTS = "Change from fresh to late (points)"
 # JupyterLab 4 has no renderer for a later version, and draws Altair 6's specs under this one.
 VEGA_LITE_MIME = "application/vnd.vegalite.v5+json"
@@ -72,18 +76,17 @@ def band_note(*thresholds: float) -> str:
 
 
 def finish(
-    log: Log | Origin, chart: Any, title: str, note: str, height: Any = 220, width: int = WIDTH
-) -> Any:
+    log: Log | Origin, chart: Chart, title: str, note: str = "", height: int = 220, width: int = WIDTH
+) -> Chart:
     """`title` is the chart's finding."""
     return titled(log, chart.properties(width=width, height=height), title, note)
 
 
 def is_worth_drawing(interval: tuple[float, float], unit: str = "%") -> bool:
-    """An interval as wide as a share's whole range says nothing, and would squeeze the others."""
-    return unit not in ("%", "points") or interval[1] - interval[0] < 100
+    return unit not in ("%", "points") or interval[1] - interval[0] < WIDEST_DRAWN
 
 
-def titled(log: Log | Origin, chart: Any, title: str, note: str) -> Any:
+def titled(log: Log | Origin, chart: Chart, title: str, note: str) -> Chart:
     note = f"Simulated data. {note}" if log.simulated else note
     heading = alt.Title(textwrap.wrap(title, 90), subtitle=textwrap.wrap(note, 118), anchor="start")
     return (
@@ -111,7 +114,7 @@ def enable_charts() -> None:
     alt.renderers.enable("rater_audit")
 
 
-def chart_bundle(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
+def chart_bundle(spec: dict[str, Any], **_: object) -> dict[str, Any]:
     """The notebook output of one chart."""
     own = spec.get("config", {})
     # JupyterLab's dark theme would turn the text white, and leave our darker marks on black.

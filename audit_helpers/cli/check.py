@@ -15,7 +15,7 @@ from audit_helpers.findings.changes import find_changes
 from audit_helpers.findings.finding import Finding
 from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
-from audit_helpers.paradigms.declarations import read_declarations
+from audit_helpers.quality.declarations import read_declarations
 from audit_helpers.reading import Reading, Undecided
 from audit_helpers.reading.files import Excerpt, left_out
 from audit_helpers.settings import Settings

@@ -1,19 +1,16 @@
 """Reward models with and without correction, what a policy picks under each, and what a session cap buys."""
 
-import textwrap
-
 import altair as alt
 import pandas as pd
 
 from audit_helpers.charts import theme
+from audit_helpers.charts.curves import DRAWS, doubling_axis, shaded_lines, state_axis
 from audit_helpers.corrections.advice import Schedule
 from audit_helpers.corrections.bias import Bias
-from audit_helpers.corrections.models import Comparison
+from audit_helpers.corrections.models import CORRECTED, Comparison
 from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
-from audit_helpers.log.states import state_named
 
-Chart = alt.LayerChart | None
 LABEL_COLOURS = {"as given": theme.ORANGE, "corrected": theme.BLUE}
 MODEL_COLOURS = {
     "raw": theme.ORANGE,
@@ -21,92 +18,74 @@ MODEL_COLOURS = {
     "normalise": "#56b4e9",
     "adversarial": "#cc79a7",
 }
-# The corrected models often agree, and would hide one another.
-MODEL_SHAPES = {"raw": "circle", "reweight": "square", "normalise": "diamond", "adversarial": "triangle-up"}
-NO_INTERVALS = "The models share their pairs. No interval is drawn, and the lines carry no verdict."
 
 
-def corrected_curve(bias: Bias, curve: pd.DataFrame) -> Chart:
+def corrected_curve(bias: Bias, curve: pd.DataFrame) -> theme.Chart | None:
     """A taste along its state, as given and as corrected. From `before_and_after`."""
     if curve.empty:
         return None
     member, *others = (course.member for course in bias.members)
-    state = state_named(member.state)
     unit = "%" if member.unit == "%" else " points"
-    along = f"{state.label} ({state.unit})" if state.unit else state.label
-    level = f"Raters {member.behaviour} (%)" if member.unit == "%" else f"{member.label} (points of 100)"
-    base = alt.Chart(curve.round(2)).encode(
-        x=alt.X("at:Q", title=wording.capitalised(along)).scale(zero=False, padding=24, nice=False),
-        color=theme.colour("labels", LABEL_COLOURS, curve["labels"]),
-        tooltip=theme.interval_tooltip("labels"),
-    )
-    y = alt.Y("low:Q", title=textwrap.wrap(wording.capitalised(level), 36), scale=alt.Scale(zero=False))
-    chart = alt.layer(
-        base.mark_area(opacity=0.15).encode(y=y, y2="high:Q"),
-        base.mark_line(point=True).encode(y="estimate:Q"),
-    )
+    axis = f"Raters {member.behaviour} (%)" if member.unit == "%" else wording.row_name(member)
+    colour = theme.colour("labels", LABEL_COLOURS, curve["labels"])
     given, corrected = (curve.loc[curve["labels"] == name, "estimate"].tolist() for name in LABEL_COLOURS)
     title = (
         f"{wording.capitalised(wording.label(member))} goes from {given[0]:z.0f} to {given[-1]:z.0f}{unit} as "
-        f"given, and from {corrected[0]:z.0f} to {corrected[-1]:z.0f}{unit} once corrected"
+        f"given, and from {corrected[0]:z.0f} to {corrected[-1]:z.0f}{unit} once corrected{wording.where(member)}"
     )
     note = (
-        "Bands are 95% intervals. These plain levels also carry any difference between early and late items."
+        "Shades are 95% intervals. These plain levels also carry any difference between early and late items."
     )
     if any(other.measure == member.measure and other.state != member.state for other in others):
         note += " The lines start apart because it is also corrected for another state."
-    if member.group is not None:
-        note = f"Where {member.by} is {member.group}. {note}"
-    return theme.finish(bias.log, chart, title, note)
+    return theme.finish(bias.log, shaded_lines(curve, state_axis(member.state), axis, colour), title, note)
 
 
-def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> Chart:
+def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> theme.Chart | None:
     """The style that best-of-N picks under each model. From `picks_of_best_of_n`."""
-    return _picks(log, picks, style, "n", "N: responses drawn for each prompt", f"Best-of-{picks['n'].max()}")
+    return _picks(log, picks, style, "n", DRAWS, f"Best-of-{picks['n'].max()}")
 
 
-def picked_under_kl(log: Log, picks: pd.DataFrame, style: str) -> Chart:
+def picked_under_kl(log: Log, picks: pd.DataFrame, style: str) -> theme.Chart | None:
     """The style that a tuned policy picks under each model. From `picks_under_kl`."""
     axis = "Pressure: 1 over the weight of the KL penalty"
     return _picks(log, picks[picks["pressure"] > 0], style, "pressure", axis, "The highest pressure")
 
 
-def _picks(log: Log, picks: pd.DataFrame, style: str, along: str, axis: str, subject: str) -> Chart:
+def _picks(
+    log: Log, picks: pd.DataFrame, style: str, along: str, axis: str, subject: str
+) -> theme.Chart | None:
     if picks.empty:
         return None
-    table, name = picks[picks["model"].isin(MODEL_COLOURS)].round(3), log.styles[style].noun
-    ticks = alt.Axis(values=sorted(set(table[along].tolist())), format="~g")
+    name = log.styles[style].noun
+    table = picks[picks["model"].isin(MODEL_COLOURS)].round(3)
+    colour = theme.colour("model", MODEL_COLOURS, table["model"])
+    y = alt.Y("style:Q", title=f"{name.capitalize()} above the prompt's mean (SD)")
     base = alt.Chart(table).encode(
-        x=alt.X(f"{along}:Q", title=axis, axis=ticks).scale(type="log", base=2, padding=24, nice=False),
-        y=alt.Y("style:Q", title=f"{name.capitalize()} above the prompt's mean (SD)"),
-        color=theme.colour("model", MODEL_COLOURS, table["model"]),
-        tooltip=[alt.Tooltip(column, title=column.capitalize()) for column in table],
+        x=doubling_axis(table[along], axis), y=y, color=colour, tooltip=list(table)
     )
-    shapes = alt.Scale(domain=list(MODEL_SHAPES), range=list(MODEL_SHAPES.values()))
-    points = base.mark_point(size=70, opacity=1).encode(
-        shape=alt.Shape("model:N", scale=shapes, legend=alt.Legend(title=None, orient="bottom"))
-    )
+    # The corrected models often agree, and would hide one another.
+    points = base.mark_point(size=70, opacity=1).encode(shape=alt.Shape("model:N", sort=None, title=None))
     most = table[table[along] == table[along].max()].set_index("model")["style"]
     raw, reweighted = (f"{most[model]:+z.2f}".replace("-", "−") for model in ("raw", "reweight"))
     title = f"{subject} changes {name} by {raw} SD under the raw model, and {reweighted} after reweighting"
-    chart = alt.layer(*theme.reference_marks("y", None), base.mark_line(), points)
-    return theme.finish(log, chart, title, NO_INTERVALS)
+    note = "The models share their pairs. No interval is drawn, and the lines carry no verdict."
+    return theme.finish(
+        log, alt.layer(*theme.reference_marks("y", None), base.mark_line(), points), title, note
+    )
 
 
-def sensitivity_regained(log: Log, models: Comparison) -> Chart:
+def sensitivity_regained(log: Log, models: Comparison) -> theme.Chart | None:
     """How much of its taste each corrected model gets back. From `compare_models`."""
     if models.table is None or models.loss is None:
         return None
-    corrected = models.table.dropna(subset=["removed"]).query("model != 'raw'")
-    table = corrected[["model", "change", "removed"]].round(2)
+    table = models.table.loc[models.table["model"].isin(CORRECTED), ["model", "change", "removed"]].round(2)
     bars = alt.Chart(table, mark=alt.MarkDef("bar", height=14)).encode(
-        y=alt.Y("model:N", sort=None).axis(title=None, ticks=False, domain=False, labelPadding=8),
-        x=alt.X("change:Q", title="Change from the raw model (percentage points)").scale(padding=12),
+        y=alt.Y("model:N", sort=None, title=None),
+        x=alt.X("change:Q", title="Change from the raw model (points)").scale(padding=12),
         color=theme.colour("model", MODEL_COLOURS, table["model"]).legend(None),
-        tooltip=["model:N", "change:Q"],
     )
-    loss = alt.Chart(pd.DataFrame({"change": [round(models.loss, 2)]}))
-    target = loss.mark_rule(color=theme.INK, strokeDash=[4, 3]).encode(x="change:Q")
+    target = alt.Chart().mark_rule(color=theme.INK, strokeDash=[4, 3]).encode(x=alt.datum(models.loss))
     shares = table.set_index("model")["removed"]
     title = (
         f"Reweighting undoes {shares['reweight']:.0f}% of the estimated shift in a reward model, "
@@ -116,11 +95,10 @@ def sensitivity_regained(log: Log, models: Comparison) -> Chart:
         f"The model's taste for {wording.response_with_more(models.style)}. The dashed line is what the shift "
         "is likely to have done, averaged over all judgments. It is as uncertain as the shift itself."
     )
-    chart = alt.layer(bars, target, *theme.reference_marks("x", None))
-    return theme.finish(log, chart, title, note, height=26 * len(table) + 6)
+    return theme.finish(log, bars + target, title, note, height=84)
 
 
-def session_caps(log: Log, schedule: Schedule) -> Chart:
+def session_caps(log: Log, schedule: Schedule) -> theme.Chart | None:
     """What each session cap saves, against what it costs. From `plan_schedule`."""
     sessions = schedule.sessions
     if sessions is None or len(sessions.options) < 2:

@@ -64,7 +64,8 @@ def _leak(states: np.ndarray, gradients: np.ndarray) -> float:
 
 
 RAW, ADVERSARIAL, MAJORITY, STATE_AWARE = "raw", "adversarial", "majority", "state-aware"
-TRAININGS = (RAW, "reweight", "normalise", ADVERSARIAL, MAJORITY, STATE_AWARE)
+CORRECTED = ["reweight", "normalise", ADVERSARIAL]
+TRAININGS = (RAW, *CORRECTED, MAJORITY, STATE_AWARE)
 
 
 class Trainer:

@@ -11,7 +11,7 @@ from audit_helpers.findings.pipeline import find
 from audit_helpers.log.gaps import twins_of
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import measures_for
-from audit_helpers.paradigms.declarations import read_declarations
+from audit_helpers.quality.declarations import declaration_of
 
 # Each completes "The shift in …".
 _WHY_LEFT = {
@@ -117,9 +117,10 @@ def choose_scopes(result: Audit, correct_votes: bool = False) -> list[Scope]:
     >>> ah.corrections.choose_scopes(ah.audit(log))[0].log.dimension
     'overall'
     """
-    log, conclusion, scopes = result.log, result.conclusion, []
+    log, conclusion = result.log, result.conclusion
     measures = measures_for(log)
     columns = {None, "model", *log.group_columns, *log.column_names(), *log.reading.columns.values()}
+    scopes = []
     for name in conclusion.dimensions:
         shifts = [shift for shift in conclusion.shifts if shift.dimension == name]
         known = [shift for shift in shifts if shift.member.measure in measures and shift.member.by in columns]
@@ -128,12 +129,8 @@ def choose_scopes(result: Audit, correct_votes: bool = False) -> list[Scope]:
                 log=log.along(name),
                 supported=tuple(known),
                 testable=conclusion.testable,
-                protected=holds_votes(log, name) and not correct_votes,
+                protected=declaration_of(log.along(name)).paradigm == "authority" and not correct_votes,
                 unknown=tuple(shift for shift in shifts if shift.found and shift not in known),
             )
         )
     return scopes
-
-
-def holds_votes(log: Log, dimension: str) -> bool:
-    return read_declarations(log.settings.dimensions, log.dimensions)[dimension].paradigm == "authority"

@@ -8,14 +8,13 @@ from audit_helpers.corrections.advice import Option, Schedule
 from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.impact import Consequence
 from audit_helpers.corrections.labels import Labels
-from audit_helpers.corrections.models import Comparison
+from audit_helpers.corrections.models import CORRECTED, Comparison
 from audit_helpers.corrections.scope import Scope, name_shifts, said_of
 from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
 from audit_helpers.quality.relabel import Relabelling
 from audit_helpers.views.elements import View, bullets, note, table
 
-CORRECTED_MODELS = ("reweight", "normalise", "adversarial")
 # A model has overshot if it moved by more than this percentage of the estimated loss.
 OVERSHOT = 125
 
@@ -57,7 +56,8 @@ def what_got_worse(models: Comparison) -> View | None:
     if models.table is None:
         return None
     found = models.table.set_index("model")
-    corrected, said = found.loc[list(CORRECTED_MODELS)], []
+    corrected = found.loc[CORRECTED]
+    said = []
     worse = corrected[found.loc["raw", "accuracy"] - corrected["accuracy"] > corrected["accuracy_margin"]]
     if len(worse):
         said.append(

@@ -13,7 +13,7 @@ import pyarrow
 
 from audit_helpers.corrections.bias import Bias, measure_bias
 from audit_helpers.corrections.labels import METHODS, Labels
-from audit_helpers.corrections.scope import Scope, audit_shifts, choose_scopes, holds_votes, name_shifts
+from audit_helpers.corrections.scope import Scope, audit_shifts, choose_scopes, name_shifts
 from audit_helpers.errors import InputError
 from audit_helpers.findings.conclusion import Remedy
 from audit_helpers.log.loading import load_with
@@ -21,6 +21,7 @@ from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import SENTINEL
 from audit_helpers.log.states import STATE_MEASURES
 from audit_helpers.log.tables import SHARE_FOR_A
+from audit_helpers.quality.declarations import declaration_of
 from audit_helpers.reading import read_log
 from audit_helpers.reading.messages import as_messages
 from audit_helpers.reading.result import EXACT, OWN
@@ -151,7 +152,7 @@ def _what_was_done(scope: Scope, bias: Bias, labels: Labels, method: Method) -> 
                 said.append("--method normalise can take out more.")
         if unknown := (~bias.known).sum():
             said.append(f"{unknown:,} judgments lack a state, and are not corrected along it.")
-        if holds_votes(log, log.dimension):
+        if declaration_of(log).paradigm == "authority":
             said.append("These labels are votes, and were altered because of --correct-votes.")
         said += scope.caveats()
     if scope.needing(Remedy.REDO):

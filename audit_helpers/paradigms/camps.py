@@ -14,13 +14,13 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, aslinearoperator, e
 
 from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, group_names
 from audit_helpers.log.log import Log
-from audit_helpers.paradigms.declarations import GROUP_COLUMNS
-from audit_helpers.quality.reliability import tally, winner
+from audit_helpers.quality.declarations import GROUP_COLUMNS
+from audit_helpers.quality.reliability import combine, first_looks
 
 # Once for the declared groups together, and once for camps found from the judgments.
 ALPHA = 0.02
 MOST_LIKENESS = 0.8
-# For ratings: a camp is overruled where the mean of all is this share of the scale from its own.
+# A camp is overruled where the label of all is this share of the scale from its own, as any other choice is.
 OVERRULED = 0.25
 FEWEST_IN_CAMP, FEWEST_PAIRS, FEWEST_COMPARISONS = 3, 50, 20
 FOLDS, RESAMPLES, SHUFFLES, MOST_GROUPS, MOST_JUDGMENTS = 5, 200, 10, 8, 400_000
@@ -55,47 +55,47 @@ class _Votes:
     """
 
     def __init__(self, log: Log, looks: pd.DataFrame) -> None:
-        self.looks = looks
-        self.item, self.rater = (pd.factorize(looks[name], sort=True)[0] for name in ("item", "rater"))
-        self.first, side = looks["first"].to_numpy(), looks["side"].to_numpy()
+        self.log, self.looks = log, looks
+        self.item = pd.factorize(looks["item"], sort=True)[0]
+        self.rater = pd.factorize(looks["rater"], sort=True)[0]
+        self.size = np.bincount(self.item)
+        self.first, side = looks[["first", "side"]].to_numpy(dtype=float).T
         shown = (2 * self.first - 1) * side
-        self.are_ratings = log.kind == "ratings"
-        if log.reading.sides_recorded or self.are_ratings:
-            shown = shown - (np.bincount(self.rater, shown) / np.bincount(self.rater))[self.rater]
-        if self.are_ratings:
-            shown = shown / max(shown.std(), 1e-9)
-        self.lean, self.size = shown * side, np.bincount(self.item)
-        self.within_item = (self.size >= 3).mean() >= 0.3
+        if log.reading.sides_recorded or log.kind == "ratings":
+            shown -= (np.bincount(self.rater, shown) / np.bincount(self.rater))[self.rater]
+        if log.kind == "ratings":
+            shown /= max(shown.std(), 1e-9)
+        self.lean = shown * side
 
-    def products(self, camp: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """By item, the sums of products of two raters' values: within camp 0, within camp 1, and across."""
-        sums, squares = (
-            [np.bincount(self.item, power * (camp == side)) for side in (0, 1)]
-            for power in (values, values**2)
-        )
-        return np.array([(sums[0] ** 2 - squares[0]) / 2, (sums[1] ** 2 - squares[1]) / 2, sums[0] * sums[1]])
+    def products(self, camp: np.ndarray, values: np.ndarray | float = 1.0) -> np.ndarray:
+        """By item, the sums of products of two raters' values: within camp 0, within camp 1, and across.
+
+        Without values, it counts the pairs of raters.
+        """
+        sums = [np.bincount(self.item, values * (camp == side)) for side in (0, 1)]
+        squares = [np.bincount(self.item, values**2 * (camp == side)) for side in (0, 1)]
+        return np.vstack([(np.square(sums) - squares) / 2, sums[0] * sums[1]])
 
     def alike(self, camp: np.ndarray) -> np.ndarray:
         """As `products`, with each pair of raters' agreement."""
-        if self.are_ratings:
+        if self.log.kind == "ratings":
             return self.products(camp, self.lean)
         return np.sum([self.products(camp, 1.0 * (self.first == answer)) for answer in (0, 0.5, 1)], axis=0)
 
-    def overrules(self, members: np.ndarray) -> np.ndarray:
-        """By item, whether the label of all raters is not the one that `members` alone would give."""
-        if self.are_ratings:
-            own = np.bincount(self.item, self.first * members) / np.bincount(self.item, members).clip(min=1)
-            return np.abs(own - np.bincount(self.item, self.first) / self.size) >= OVERRULED
-        return winner(tally(self.item, self.first, members)) != winner(tally(self.item, self.first))
+    def overruled(self, camp: np.ndarray, smaller: int) -> np.ndarray:
+        """For each item that both camps judged, whether the label of all is not the smaller camp's own."""
+        own = combine(self.log, self.item, self.first, camp == smaller)
+        apart = np.abs(own - combine(self.log, self.item, self.first))
+        return apart[self.products(camp)[2] > 0] >= OVERRULED
 
-    def comparisons(self, camp: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def comparisons(self, camp: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By item, mean products and their weights: within camp 0, within 1, across beside 0, across beside 1.
 
         With three raters a pair, within and across are taken on the same pairs, so hard pairs cannot pass for camps.
         """
-        counts = self.products(camp, np.ones(len(values)))[[0, 1, 2, 2]]
-        means = self.products(camp, values)[[0, 1, 2, 2]] / np.maximum(counts, 1)
-        if self.within_item:
+        counts = self.products(camp)[[0, 1, 2, 2]]
+        means = self.products(camp, self.lean)[[0, 1, 2, 2]] / np.maximum(counts, 1)
+        if (self.size >= 3).mean() >= 0.3:
             counts = np.minimum(counts[:2], counts[2])[[0, 1, 0, 1]]
         return means, np.sqrt(counts)
 
@@ -119,63 +119,59 @@ def find_camps(log: Log) -> Camps | None:
     if len(looks) > MOST_JUDGMENTS:
         drawn = rng.random(len(votes.size)) < MOST_JUDGMENTS / len(looks)
         votes = _Votes(log, looks[drawn[votes.item]])
-    margin = 2 * log.settings.smallest_effect / 100  # a product moves twice as far as agreement does
 
     splits, declared = list(_declared_splits(log, looks)), []
-    for column, group, membership in splits:
-        camp = membership[votes.looks.index].to_numpy()
-        likeness, z = _test(votes, camp, np.zeros(len(votes.size), dtype=int), margin, rng)
-        declared.append((special.ndtr(-z) * len(splits), likeness, column, group, membership.to_numpy()))
+    for column, group, camp in splits:
+        likeness, z = _test(votes, camp[votes.looks.index].to_numpy(), np.zeros(len(votes.size)), rng)
+        declared.append((special.ndtr(-z) * len(splits), likeness, column, group, camp.to_numpy()))
     if declared:
-        p, likeness, column, group, camp = min(declared, key=lambda split: split[:2])
+        p, likeness, column, group, members = min(declared, key=lambda split: split[:2])
         if p < ALPHA:
-            return replace(_describe(everyone, camp, camp, likeness, p, rng), column=column, group=group)
+            return replace(
+                _describe(everyone, members, members, likeness, p, rng), column=column, group=group
+            )
 
     # Each fifth of the pairs is tested with camps drawn from the other four.
     fold = rng.permutation(len(votes.size)) % FOLDS
     learnt = np.array([_split_raters(votes, fold[votes.item] != number, rng) for number in range(FOLDS)])
-    likeness, z = _test(votes, learnt[fold[votes.item], votes.rater], fold, margin, rng)
+    likeness, z = _test(votes, learnt[fold[votes.item], votes.rater], fold, rng)
     # Each fold also helps to draw the others' camps, which can double the variance.
     p = special.ndtr(-z / np.sqrt(2))
     if p >= ALPHA:
         return None
     final = _split_raters(votes, np.ones(len(votes.item), dtype=bool), rng)
-    turned = (learnt == final).mean(axis=1, keepdims=True) < (learnt == 1 - final).mean(axis=1, keepdims=True)
-    learnt = np.where(turned & (learnt >= 0), 1 - learnt, learnt)
     if min((final == 0).sum(), (final == 1).sum()) < FEWEST_IN_CAMP:
         return None
+    turned = (learnt == final).mean(axis=1, keepdims=True) < (learnt == 1 - final).mean(axis=1, keepdims=True)
+    learnt = np.where(turned & (learnt >= 0), 1 - learnt, learnt)
     # Figures come from held-out pairs too, or the search itself would flatter them.
     rater = pd.Index(np.unique(votes.looks["rater"])).get_indexer(looks["rater"])
     tested = pd.Index(np.unique(votes.looks["item"])).get_indexer(looks["item"])
-    held_out, camp = np.where(rater >= 0, [learnt[fold[tested], rater], final[rater]], -1)
-    return _describe(everyone, held_out, camp, likeness, p, rng)
+    held_out, members = np.where(rater >= 0, [learnt[fold[tested], rater], final[rater]], -1)
+    return _describe(everyone, held_out, members, likeness, p, rng)
 
 
 def _shared_looks(log: Log) -> pd.DataFrame:
-    looks = log.tested.loc[~log.tested["repeat"], ["item", "rater", "first", "side"]]
+    looks = first_looks(log.tested)[["item", "rater", "first", "side"]]
     return looks[looks.duplicated("item", keep=False)].sort_values(["item", "rater"])
 
 
 def _declared_splits(log: Log, looks: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
     """Each large group (1) against the rest (0). Raters with no recorded group are −1."""
-    for column in GROUP_COLUMNS:
-        if column in log.judgments:
-            names = group_names(log.judgments, column)
-            shown = log.groups(column)[looks.index]
-            recorded = names[looks.index] != UNRECORDED
-            sizes = looks["rater"][recorded].groupby(shown[recorded]).nunique()
-            named = sizes.drop(POOLED, errors="ignore").sort_values(ascending=False, kind="stable")
-            for group in named.index[-1:] if len(sizes) == 2 else named.index[:MOST_GROUPS]:
-                camp = (shown == group).astype(int).where(recorded, -1)
-                if min(looks["rater"][camp == side].nunique() for side in (0, 1)) >= SMALLEST_GROUP:
-                    yield column, group, camp
+    for column in pd.Index(GROUP_COLUMNS).intersection(log.judgments.columns):
+        shown = log.groups(column)[looks.index]
+        recorded = group_names(log.judgments, column)[looks.index] != UNRECORDED
+        sizes = looks["rater"][recorded].groupby(shown[recorded]).nunique()
+        named = sizes.drop(POOLED, errors="ignore").sort_values(ascending=False, kind="stable")
+        for group in named.index[-1:] if len(sizes) == 2 else named.index[:MOST_GROUPS]:
+            camp = (shown == group).astype(int).where(recorded, -1)
+            if min(looks["rater"][camp == side].nunique() for side in (0, 1)) >= SMALLEST_GROUP:
+                yield column, group, camp
 
 
-def _test(
-    votes: _Votes, camp: np.ndarray, fold: np.ndarray, margin: float, rng: np.random.Generator
-) -> tuple[float, float]:
+def _test(votes: _Votes, camp: np.ndarray, fold: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
     """The camps' likeness, and the z of its shortfall from 1 by resampling pairs; −inf if they are no camps."""
-    means, weights = votes.comparisons(camp, votes.lean)
+    means, weights = votes.comparisons(camp)
     if (weights > 0).sum(axis=1).min() < FEWEST_COMPARISONS:
         return 1.0, -np.inf
     folds = []
@@ -190,6 +186,7 @@ def _test(
     if within[0] <= 2 * within[1:].std():  # a camp agrees with itself; guessers do not
         return 1.0, -np.inf
     likeness = float(np.clip(np.sign(across[0]) * np.sqrt(abs(across[0]) / within[0]), -1, 1))
+    margin = 2 * votes.log.settings.smallest_effect / 100  # a product moves twice as far as agreement does
     if likeness > MOST_LIKENESS or np.sqrt(within[0]) * (1 - likeness) < margin:
         return likeness, -np.inf
     shortfall = within - across
@@ -239,17 +236,12 @@ def _describe(
 ) -> Camps:
     sizes = [len(np.unique(votes.rater[members == side])) for side in (0, 1)]
     smaller = int(sizes[1] <= sizes[0])
-    counts = votes.products(camp, np.ones(len(camp)))
     per_pair = 1 / (votes.size - 1)
-    alike, met = votes.alike(camp) @ per_pair, counts @ per_pair
-
-    def flips(dealt: np.ndarray) -> np.ndarray:
-        """For each pair that both camps judged, whether the smaller one is outvoted."""
-        both_judged = votes.products(dealt, np.ones(len(dealt)))[2] > 0
-        return votes.overrules((dealt == smaller).astype(float))[both_judged]
-
-    flipped, by_rater = flips(camp), members[np.unique(votes.rater, return_index=True)[1]]
-    by_chance = np.concatenate([flips(rng.permutation(by_rater)[votes.rater]) for _ in range(SHUFFLES)])
+    alike, met = votes.alike(camp) @ per_pair, votes.products(camp) @ per_pair
+    flipped = votes.overruled(camp, smaller)
+    by_rater = members[np.unique(votes.rater, return_index=True)[1]]
+    dealt = (rng.permutation(by_rater)[votes.rater] for _ in range(SHUFFLES))
+    by_chance = np.concatenate([votes.overruled(each, smaller) for each in dealt])
     return Camps(
         raters=(min(sizes), max(sizes)) if min(sizes) >= SMALLEST_GROUP else None,
         likeness=likeness,

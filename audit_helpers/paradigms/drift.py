@@ -28,11 +28,13 @@ class Drift:
 
     def in_words(self, change: pd.Series) -> str:
         """One row of `changes`."""
-        ends = "{:.0f} to {:.0f} points out of 100" if self.of_ratings else "{:.0f}% to {:.0f}%"
-        moved = (
-            f"{wording.measure_name(change['measure'])} went from {ends.format(*change[['first', 'last']])}"
+        first, last = change[["first", "last"]]
+        ends = (
+            f"{first:.0f} to {last:.0f} points out of 100"
+            if self.of_ratings
+            else f"{first:.0f}% to {last:.0f}%"
         )
-        return f"in {change['dimension']}, {moved}"
+        return f"in {change['dimension']}, {wording.measure_name(change['measure'])} went from {ends}"
 
 
 def measure_drift(logs: Iterable[Log], smallest_effect: float, periods: int = 6) -> Drift:
@@ -57,10 +59,9 @@ def measure_drift(logs: Iterable[Log], smallest_effect: float, periods: int = 6)
     >>> ah.paradigms.measure_drift([log], smallest_effect=3).changes["measure"].tolist()
     ['agreement', 'ties']
     """
-    logs, levels, changes = list(logs), [], []
+    logs = [log for log in logs if "time" in log.tested and len(log.tested)]
+    levels, changes = [], []
     for log in logs:
-        if "time" not in log.tested or log.tested.empty:
-            continue
         for measure in ("agreement", "level" if log.kind == "ratings" else "ties"):
             values = log.tested["first"] if measure == "level" else MEASURES[measure].values(log)
             rows = log.tested[["rater", "item", "time"]].assign(value=100 * values)
@@ -89,10 +90,8 @@ def _periods(rows: pd.DataFrame, most: int) -> list[pd.DataFrame]:
     done = day.map((work.cumsum() - work / 2) / len(rows))
     for count in range(min(most, len(work)), 1, -1):
         parts = [part for _, part in rows.groupby(np.floor(done * count))]
-        enough = [
-            len(part) >= FEWEST_JUDGMENTS and part["rater"].nunique() >= SMALLEST_GROUP for part in parts
-        ]
-        if len(parts) > 1 and all(enough):
+        raters = min(part["rater"].nunique() for part in parts)
+        if len(parts) > 1 and min(map(len, parts)) >= FEWEST_JUDGMENTS and raters >= SMALLEST_GROUP:
             return parts
     return []
 

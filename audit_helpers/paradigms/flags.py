@@ -8,11 +8,12 @@ from scipy import stats
 
 from audit_helpers.design.panel import practice_is_inseparable
 from audit_helpers.design.shift import estimate_shift
+from audit_helpers.findings import wording
 from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP
 from audit_helpers.log.log import Log
 from audit_helpers.paradigms.camps import OVERRULED, Camps, missing_for_camps
-from audit_helpers.paradigms.declarations import PARADIGMS, Declaration
 from audit_helpers.paradigms.panel import Representation
+from audit_helpers.quality.declarations import PARADIGMS, Declaration
 from audit_helpers.quality.reliability import GOLD, OTHERS, gold_by_item, matches
 
 EXTENSION_AS_EVIDENCE = "extension_as_evidence"
@@ -71,8 +72,7 @@ def flag_sentence(paradigms: Mapping[str, Mapping[str, Collection[str]]]) -> str
         if names := [name for name, entry in paradigms.items() if flag in entry["flags"]]:
             where = " and ".join(names) if len(names) <= 2 else f"{len(names)} dimensions"
             clauses.append(f"in {where}, {meaning}" if len(paradigms) > 1 else meaning)
-    sentence = "; ".join(clauses)
-    return f"{sentence[0].upper()}{sentence[1:]}." if clauses else None
+    return f"{wording.capitalised('; '.join(clauses))}." if clauses else None
 
 
 def check_paradigm(
@@ -130,7 +130,8 @@ def _left_early(judgments: pd.DataFrame) -> pd.Series:
 
 def _departures(log: Log) -> Notes:
     """Welch's t over raters, that those who left early matched less than others did on the same items."""
-    early, tested = _left_early(log.judgments), {}
+    early = _left_early(log.judgments)
+    tested = {}
     for basis in (OTHERS, GOLD):
         values = matches(log, basis)
         judged = log.judgments.loc[values.index, ["rater", "item"]].assign(value=values)
@@ -158,7 +159,8 @@ def _departures(log: Log) -> Notes:
 
 def _convergence(log: Log) -> Notes:
     """The change in a rater's agreement with others from early in their career to late, net of time in the session."""
-    effect, items = None, f"{log.item_word}s"
+    items = f"{log.item_word}s"
+    effect = None
     if log.session_state is not None:
         holding = ["raters"] if practice_is_inseparable(log) else ["raters", "session"]
         effect = estimate_shift(log, ["agreement"], "career", holding).effects.get("agreement")
@@ -211,9 +213,8 @@ def _shortfall(panel: Representation) -> str:
         return ", in groups too small to show"
     worst = short.loc[(short[measure] / short["declared"]).idxmin()]
     part = "raters" if measure == "seats" else "votes"
-    return (
-        f": {worst.name} has {worst[measure]:.0%} of the {part}, against a declared {worst['declared']:.0%}"
-    )
+    has, due = worst[[measure, "declared"]]
+    return f": {worst.name} has {has:.0%} of the {part}, against a declared {due:.0%}"
 
 
 def _voted_away(log: Log, declared: Declaration, camps: Camps) -> Notes:

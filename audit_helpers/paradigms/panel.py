@@ -9,8 +9,9 @@ from audit_helpers.findings.changes import find_changes
 from audit_helpers.findings.finding import Hypothesis
 from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP, UNRECORDED, group_names, safe_groups
 from audit_helpers.log.log import Log
-from audit_helpers.paradigms.declarations import GROUP_COLUMNS, Declaration
 from audit_helpers.paradigms.references import FIGURES, figures_of
+from audit_helpers.quality.declarations import GROUP_COLUMNS, Declaration
+from audit_helpers.quality.reliability import first_looks
 
 
 def shown_groups(log: Log) -> dict[str, pd.Series]:
@@ -122,7 +123,7 @@ class Representation:
 
 def measure_representation(log: Log, declaration: Declaration) -> Representation | None:
     """None where no groups are declared, or the log does not say who belongs to them."""
-    votes = log.judgments[~log.judgments["repeat"]]
+    votes = first_looks(log.judgments)
     spelling = {name.casefold(): name for name in declaration.affected_groups}
     columns = [declaration.group_column] if declaration.group_column else GROUP_COLUMNS
     members = {

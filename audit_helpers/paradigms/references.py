@@ -14,12 +14,12 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.changes import Changes
 from audit_helpers.findings.finding import Finding, Hypothesis
-from audit_helpers.findings.reward import Embedder, sentence_embedder
+from audit_helpers.findings.reward import sentence_embedder
 from audit_helpers.findings.verdict import judge, not_testable
 from audit_helpers.log.log import Log
 from audit_helpers.log.states import SESSION, STATE_MEASURES
 from audit_helpers.model.effect import Effect
-from audit_helpers.quality.reliability import GOLD, is_shareable, matches
+from audit_helpers.quality.reliability import GOLD, matches, shareable_mean
 
 ON_GOLD, CLOSER = "accuracy on gold", "closeness to the reference"
 BEHAVIOUR = {ON_GOLD: "gave the gold answer", CLOSER: "chose the response closer to the reference"}
@@ -78,43 +78,43 @@ def check_known_answers(
     audited = Audit(log, {}, {name: {} for name in with_gold if name != log.dimension}, changes)
     checks = []
     for name, values in with_gold.items():
-        if not is_shareable(log.along(name), values):
-            continue
-        settled = next((m for m in audited.changes_by_dimension[name].overall if m.measure == "gold"), None)
-        known = log_for_measure(log.along(name), "gold", None)[0]
-        checks.append(_against_state(known, "gold", values, len(with_gold), settled))
-    model = log.settings.embedding_model
-    return checks + check_reference(log, sentence_embedder(model) if model else None)
+        if shareable_mean(log.along(name), values) is not None:
+            settled = next(
+                (m for m in audited.changes_by_dimension[name].overall if m.measure == "gold"), None
+            )
+            known = log_for_measure(log.along(name), "gold", None)[0]
+            checks.append(_against_state(known, "gold", values, len(with_gold), settled))
+    closer = _chose_the_closer(log)
+    if shareable_mean(log, closer) is not None:
+        known = log.with_answers(log.answers.loc[closer.index]).assign(**{CLOSER: closer.to_numpy()})
+        checks.append(_against_state(known, CLOSER, closer))
+    return checks
 
 
 def has_references(log: Log) -> bool:
     return "reference" in log.pairs and bool((log.pairs["reference"] != "").any())
 
 
-def check_reference(log: Log, embed: Embedder | None = None) -> list[ReferenceCheck]:
-    """One check, or none if no response is closer to its reference than its rival. A tie counts a half."""
-    if log.kind != "pairs" or not has_references(log) or "pair_key" not in log.tested:
-        return []
+def _chose_the_closer(log: Log) -> pd.Series:
+    """For each judgment in which one response is closer to the reference. A tie counts a half."""
+    if log.kind != "pairs" or not has_references(log):
+        return pd.Series(dtype=float)
     pairs = log.pairs[log.pairs["reference"] != ""]
-    gap = pd.Series(closeness_gap(pairs, embed), pairs["pair_key"])
+    gap = pd.Series(_closeness_gap(pairs, log.settings.embedding_model), pairs["pair_key"])
     closer = log.tested["pair_key"].map(np.sign(gap[gap.abs() >= SMALLEST_GAP]))
-    values = (0.5 + (log.tested["first"] - 0.5) * closer).dropna()
-    if not is_shareable(log, values):
-        return []
-    known = log.keeping(pd.Series(log.judgments.index.isin(values.index), log.judgments.index))
-    return [_against_state(known.assign(**{CLOSER: values.to_numpy()}), CLOSER, values)]
+    return (0.5 + (log.tested["first"] - 0.5) * closer).dropna()
 
 
-def closeness_gap(pairs: pd.DataFrame, embed: Embedder | None = None) -> np.ndarray:
-    """The first response's cosine with the reference, minus the second's: of TF-IDF vectors, or of `embed`'s."""
+def _closeness_gap(pairs: pd.DataFrame, model: str | None) -> np.ndarray:
+    """The first response's cosine with the reference, minus the second's: of TF-IDF vectors, or of a model's."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.metrics.pairwise import paired_cosine_distances
 
-    codes, distinct = pd.factorize(pd.concat([pairs[name] for name in ("first", "second", "reference")]))
-    texts: Sequence[str] = list(distinct)
+    codes, texts = pd.factorize(pd.concat([pairs[name] for name in ("first", "second", "reference")]))
     if not any(re.search(_WORD, text) for text in texts):
         return np.zeros(len(pairs))
-    vectors = (embed or TfidfVectorizer(token_pattern=_WORD, sublinear_tf=True).fit_transform)(texts)
+    by_words = TfidfVectorizer(token_pattern=_WORD, sublinear_tf=True)
+    vectors = sentence_embedder(model)(texts) if model else by_words.fit_transform(texts)
     first, second, reference = (vectors[rows] for rows in codes.reshape(3, -1))
     gap = paired_cosine_distances(second, reference) - paired_cosine_distances(first, reference)
     # A text without a word has no direction, and so no distance.
@@ -137,7 +137,8 @@ def _against_state(
     def judged(family: list[Effect], subject: str) -> Finding:
         # `judge` allows for the size of its family, so each effect stands in it once for each dimension tried.
         found = judge(label, log, family * looks, log.settings.smallest_effect, subject, sentence=sentence)
-        return replace(found, members=found.members[: len(family)])
+        members = [replace(member, behaviour=BEHAVIOUR[label]) for member in found.members[: len(family)]]
+        return replace(found, members=tuple(members))
 
     findings = [judged(effects, f"{label} with state" if settled else label)] if effects else []
     if settled:
@@ -171,9 +172,9 @@ def reference_table(checks: Sequence[ReferenceCheck]) -> pd.DataFrame:
     True
     """
     rows = [
-        (c.dimension, c.measure, c.judgments, c.rate, *figures_of(m))
-        for c in checks
-        for m in c.finding.members
+        (check.dimension, check.measure, check.judgments, check.rate, *figures_of(member))
+        for check in checks
+        for member in check.finding.members
     ]
     return pd.DataFrame(rows, columns=["dimension", "measure", "judgments", "rate", *FIGURES])
 

@@ -14,23 +14,24 @@ from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.tables import SHARE_FOR_A, turned
 from audit_helpers.paradigms.camps import Camps, find_camps
-from audit_helpers.paradigms.declarations import Declaration, as_switch, read_declarations
 from audit_helpers.paradigms.flags import MEANINGS, Sign, check_paradigm
 from audit_helpers.paradigms.panel import Representation, measure_representation
 from audit_helpers.parallel import LARGE_LOG
 from audit_helpers.quality.consensus import find_consensus
+from audit_helpers.quality.declarations import Declaration, declaration_of
 from audit_helpers.quality.reliability import (
     FEWEST_SHARED,
     GOLD,
     OTHERS,
     THEMSELVES,
     Reliability,
+    combine,
+    first_looks,
     gold_by_item,
     matches,
     measure_reliability,
+    on_the_scale,
     shrunk_means,
-    tally,
-    winner,
 )
 
 # Gold stands for a rater's quality only if the typical rater met this many gold pairs.
@@ -85,10 +86,11 @@ class Review:
     @cached_property
     def basis(self) -> str | None:
         """What a rater is measured against. A witness answers only to themselves, and a representative to no score."""
-        if self.declaration.paradigm in ("evidence", "authority"):
+        if not self.declaration.has_one_right_answer:
             return THEMSELVES if self.declaration.paradigm == "evidence" else None
-        met = matches(self.log, GOLD).reindex(self.log.judgments.index).groupby(self.log.judgments["rater"])
-        return GOLD if met.count().median() >= FEWEST_GOLD else OTHERS
+        rater = self.log.judgments["rater"]
+        met = matches(self.log, GOLD).reindex(rater.index).groupby(rater).count()
+        return GOLD if met.median() >= FEWEST_GOLD else OTHERS
 
     @cached_property
     def by_rater(self) -> pd.Series:
@@ -117,26 +119,23 @@ class Review:
         Columns: `raters`; whether they `split`; the unweighted label, `majority`; `gold`; the label under
         `extension`, `evidence` and `authority`; and for pairs each answer's share, or for ratings `sd`.
         """
-        log, looks = self.log, self.log.judgments[~self.log.judgments["repeat"]]
-        item, items = pd.factorize(looks["item"], sort=True)
-        side, gold = _first_rows(log)["side"][items], gold_by_item(log).reindex(items)
-        for_a = turned(looks["item"].map(side), looks["first"], 1 - looks["first"])[0].to_numpy()
-        by_item, alike = pd.Series(for_a).groupby(items[item]), np.ones(len(looks))
-
-        def combined(weights: np.ndarray) -> np.ndarray:
-            if log.kind == "pairs":
-                return winner(tally(item, for_a, weights))
-            return np.bincount(item, weights * for_a) / np.bincount(item, weights)
-
+        log, looks = self.log, first_looks(self.log.judgments)
+        item, given = looks["item"].to_numpy(), for_a(log, looks.set_index("item")["first"])
+        by_item = given.groupby(item)
         labels = by_item.agg(raters="size", evidence="mean", sd="std")
-        labels["split"], labels["majority"] = by_item.min() < by_item.max(), combined(alike)
+        labels["split"] = by_item.min() < by_item.max()
         if log.kind == "pairs":
-            labels[["share_b", "share_tie", "share_a"]] = tally(item, for_a) / labels[["raters"]].to_numpy()
-        quality = looks["rater"].map(self.weights).to_numpy() if self.declaration.quality_weights else alike
-        population = self.representation.weights[looks.index].to_numpy() if self.representation else alike
-        labels["gold"] = turned(side, gold, 1 - gold)[0]
-        labels["extension"] = labels["gold"].where(gold.notna(), combined(quality))
-        return labels.assign(authority=combined(population))
+            for choice, share in SHARE_FOR_A.items():
+                labels[f"share_{choice}"] = (given == share).groupby(item).mean()
+        weights = {
+            "majority": None,
+            "extension": looks["rater"].map(self.weights) if self.declaration.quality_weights else None,
+            "authority": self.representation.weights[looks.index] if self.representation else None,
+        }
+        for name, weight in weights.items():
+            labels[name] = pd.Series(combine(log, item, given.to_numpy(), weight))
+        labels["gold"] = for_a(log, gold_by_item(log).reindex(labels.index))
+        return labels.assign(extension=labels["gold"].fillna(labels["extension"]))
 
     @property
     def counts(self) -> dict[str, int]:
@@ -188,14 +187,18 @@ def review_log(log: Log) -> dict[str, Review]:
     >>> ah.paradigms.review_log(log)["overall"].flags
     []
     """
-    log, reviews = log.ordinary(), {}
-    for name, declared in read_declarations(log.settings.dimensions, log.dimensions).items():
-        if (own := log.along(name)).tested.empty:
+    log = log.ordinary()
+    reviews = {}
+    for name in log.dimensions:
+        own = log.along(name)
+        declared = declaration_of(own)
+        if own.tested.empty:
             continue
         panel = measure_representation(own, declared) if declared.paradigm in ("authority", None) else None
         camps = find_camps(own)
         notes = list(check_paradigm(own, declared, camps, panel))
-        signs, remarks = [n for n in notes if isinstance(n, Sign)], [n for n in notes if isinstance(n, str)]
+        signs = [note for note in notes if isinstance(note, Sign)]
+        remarks = [note for note in notes if isinstance(note, str)]
         reviews[name] = Review(own, declared, camps, panel, measure_reliability(own), signs, remarks)
     return reviews
 
@@ -229,19 +232,19 @@ def _label_table(review: Review) -> pd.DataFrame:
     shown = _first_rows(log).loc[labels.index]
     table = shown.filter(["pair", "item"]).assign(raters=labels["raters"])
     table.insert(0, "dimension", log.dimension)
-    given = labels[["extension", "evidence", "authority"]]
     if log.kind == "pairs":
-        given = given.apply(pd.Series.map, args=({share: name for name, share in SHARE_FOR_A.items()},))
-        table = table.join(labels[["share_a", "share_tie", "share_b"]])
+        given = labels[["extension", "authority"]].replace(
+            {share: name for name, share in SHARE_FOR_A.items()}
+        )
+        table = table.join(labels.filter(like="share_"))
+        table = table.assign(paradigm=paradigm, label=given.get(paradigm), p_a=labels.get(paradigm, np.nan))
     else:
-        low, high = log.reading.scales[log.dimension]
-        given = low + (high - low) * given
-        table = table.assign(mean=given["evidence"], sd=(high - low) * labels["sd"])
-    table["paradigm"] = paradigm
-    table["label"] = given[paradigm] if paradigm in ("extension", "authority") else None
-    if log.kind == "pairs":
-        table["p_a"] = labels[paradigm] if paradigm else np.nan
-    for name in ("extension", "authority"):
+        given = on_the_scale(log, labels[["extension", "authority", "evidence"]])
+        table = table.assign(
+            mean=given.pop("evidence"), sd=labels["sd"] * np.ptp(log.reading.scales[log.dimension])
+        )
+        table = table.assign(paradigm=paradigm, label=given.get(paradigm))
+    for name in given:
         table[f"label_if_{name}"] = None if paradigm else given[name]
     return table.assign(first_judgment=shown["first_judgment"]).round(4)
 
@@ -249,12 +252,15 @@ def _label_table(review: Review) -> pd.DataFrame:
 @once_per_log
 def _first_rows(log: Log) -> pd.DataFrame:
     """By item number: its first row in the log, which decides what the tables call a and b."""
-    rows = log.ordinary().every_dimension.filter(
-        regex="^(item|item_name|side|pair_key|(model|authenticity)_(first|second))$"
-    )
-    rows = rows.sort_index().drop_duplicates("item")
+    wanted = "^(item|item_name|side|pair_key|(model|authenticity)_(first|second))$"
+    rows = log.ordinary().every_dimension.filter(regex=wanted).sort_index().drop_duplicates("item")
     rows = rows.assign(pair=rows["item"] + 1, first_judgment=rows.index + 1).set_index("item").sort_index()
     return rows.rename_axis(None).rename(columns={"item_name": "item"})
+
+
+def for_a(log: Log, first: pd.Series) -> pd.Series:
+    """Labels by item number, turned from the item's first response to the one that the tables call a."""
+    return first.where(_first_rows(log)["side"][first.index].to_numpy() > 0, 1 - first)
 
 
 def pair_table(log: Log) -> pd.DataFrame:
@@ -277,16 +283,14 @@ def pair_table(log: Log) -> pd.DataFrame:
     """
     shown = _first_rows(log)
     if "pair_key" in shown and len(log.pairs):
-        texts = log.pairs.set_index("pair_key").reindex(columns=["prompt", "first", "second"])
-        shown = shown.join(
-            texts.set_axis(["prompt", "response_first", "response_second"], axis=1), on="pair_key"
-        )
+        texts = log.pairs.rename(columns={"first": "response_first", "second": "response_second"})
+        shown = shown.join(texts.set_index("pair_key"), on="pair_key")
     table = shown.filter(["pair", "first_judgment", "item", "prompt"])
     for name in ("response", "model") if log.built_in_score else ("response", "model", "authenticity"):
         if f"{name}_first" in shown:
             a, b = turned(shown["side"], shown[f"{name}_first"], shown[f"{name}_second"])
             table = table.assign(**({name: a} if log.kind == "ratings" else {f"{name}_a": a, f"{name}_b": b}))
-    return table.reset_index(drop=True)
+    return table
 
 
 def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False) -> pd.DataFrame | None:
@@ -309,10 +313,17 @@ def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False
     False
     """
     for review in reviews.values():
-        is_asked = as_switch("pair_table", asked) or review.declaration.pair_table
+        is_asked = _as_switch("pair_table", asked) or review.declaration.pair_table
         if is_asked or len(review.log.every_dimension) <= LARGE_LOG:
             return pair_table(review.log)
     return None
+
+
+def _as_switch(name: str, value: bool | str) -> bool:
+    """A notebook's true-or-false parameter, which papermill may pass as text."""
+    if str(value).lower() not in ("true", "false"):
+        raise InputError(f"{name} is {value!r}, but must be True or False.")
+    return str(value).lower() == "true"
 
 
 def reliability_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
@@ -384,7 +395,7 @@ def rater_table_if_asked(reviews: Mapping[str, Review], every_dimension: bool = 
     >>> ah.paradigms.rater_table_if_asked(ah.paradigms.review_log(log)) is None
     True
     """
-    every = as_switch("per_rater_table", every_dimension)
+    every = _as_switch("per_rater_table", every_dimension)
     asked = [review for review in reviews.values() if every or review.declaration.per_rater_table]
     if not asked:
         return None

@@ -13,20 +13,18 @@ from audit_helpers.paradigms.flags import MEANINGS
 from audit_helpers.paradigms.references import BEHAVIOUR, CLOSER, ReferenceCheck, has_references
 from audit_helpers.paradigms.review import DIFFERENT_MEANS, Review
 from audit_helpers.quality.reliability import FEWEST_SHARED
-from audit_helpers.views.elements import View, aside, definitions, heading, note, table, tag
-from audit_helpers.views.findings import finding
+from audit_helpers.views.elements import View, aside, definitions, heading, note, table, tag, together
 
 _ROLES = {
     "extension": "Raters apply the designers' standard, so disagreement is error.",
     "evidence": "Raters are witnesses, so disagreement is signal.",
     "authority": "Raters are representatives, so disagreement is a vote.",
 }
-_NOTHING = View(Markup())
 MOST_ROWS = 12
 
 
 def _percent(share: float | None) -> str | None:
-    return None if share is None or pd.isna(share) else f"{share:.0%}"
+    return None if pd.isna(share) else f"{share:.0%}"
 
 
 def declared(reviews: Mapping[str, Review]) -> View | None:
@@ -34,22 +32,27 @@ def declared(reviews: Mapping[str, Review]) -> View | None:
 
     A dimension with none is shown only if it has a flag. `reviews` is from `review_log`.
     """
-    shown = _NOTHING
-    for name, review in reviews.items():
-        paradigm, reason = review.declaration.paradigm, review.declaration.reason
-        if not paradigm:
-            shown += heading(name) + _flags(review) if review.flags else None
-            continue
-        shown += heading(f"{name}: {paradigm}")
-        shown += note(_ROLES[paradigm], f"Declared reason: {reason}" if reason else "No reason is declared.")
-        shown += _flags(review)
-        if review.doubt:
-            shown += tag("blockquote", tag("p", review.doubt), css="finding inconclusive")
-        elif not review.flags:
-            shown += note("The checks that this log allows found nothing at odds with that.")
-        shown += note(_quality(review), _labels(review)) + _panel(review)
-        shown += aside(*review.remarks) + _card(review)
-    return shown if shown.html else None
+    return together(*map(_dimension, reviews.values()))
+
+
+def _dimension(review: Review) -> View | None:
+    name, paradigm, reason = review.log.dimension, review.declaration.paradigm, review.declaration.reason
+    if not paradigm:
+        return heading(name) + _flags(review) if review.flags else None
+    shown = heading(f"{name}: {paradigm}")
+    shown += note(_ROLES[paradigm], f"Declared reason: {reason}" if reason else "No reason is declared.")
+    shown += _flags(review)
+    if review.doubt:
+        shown += tag("blockquote", tag("p", review.doubt), css="finding inconclusive")
+    elif not review.flags:
+        shown += note("The checks that this log allows found nothing at odds with that.")
+    return (
+        shown
+        + note(_quality(review), _labels(review))
+        + _panel(review)
+        + aside(*review.remarks)
+        + _card(review)
+    )
 
 
 def _flags(review: Review) -> View:
@@ -76,7 +79,7 @@ def _quality(review: Review) -> str:
 
 
 def _distance(closeness: float | None) -> str | None:
-    return None if closeness is None or pd.isna(closeness) else f"{100 * (1 - closeness):.0f} points"
+    return None if pd.isna(closeness) else f"{100 * (1 - closeness):.0f} points"
 
 
 def _differ_from_plain(log: Log) -> str:
@@ -117,7 +120,7 @@ def _panel(review: Review) -> View | None:
 def _group_table(groups: pd.DataFrame, titles: Sequence[str]) -> View | None:
     shown = table(groups.set_axis(titles, axis=1))
     why = "Groups of under five raters are pooled, with others if need be, so that totals cannot reveal them."
-    return shown and shown + aside(why if (groups["group"] == POOLED).any() else "")
+    return together(shown, aside(why if (groups["group"] == POOLED).any() else ""))
 
 
 def _card(review: Review) -> View:
@@ -143,18 +146,20 @@ def undeclared(reviews: Mapping[str, Review]) -> View | None:
     }
     counts = pd.DataFrame([review.counts for review in open_ones.values()], list(open_ones), list(titles))
     counts = counts.loc[:, counts.any()].rename(columns=titles).rename_axis("Dimension")
-    shown = _NOTHING
-    if not counts.empty:
-        differ = _differ_from_plain(next(iter(open_ones.values())).log)
-        shown += note(
-            f"No paradigm is declared for {wording.listed(list(open_ones))}.",
-            f"The table counts the labels that would {differ} under each.",
-            "Declare one under [dimensions.NAME] in audit.toml, to have it checked.",
-        ) + table(counts)
-    for name, review in open_ones.items():
-        if review.remarks:
-            shown += note(f"In {name}:" * (len(reviews) > 1), *review.remarks)
-    return shown if shown.html else None
+    remarks = [
+        note(f"In {name}:" if len(reviews) > 1 else "", *review.remarks)
+        for name, review in open_ones.items()
+        if review.remarks
+    ]
+    if counts.empty:
+        return together(*remarks)
+    differ = _differ_from_plain(next(iter(open_ones.values())).log)
+    opening = note(
+        f"No paradigm is declared for {wording.listed(list(open_ones))}.",
+        f"The table counts the labels that would {differ} under each.",
+        "Declare one under [dimensions.NAME] in audit.toml, to have it checked.",
+    )
+    return together(opening, table(counts), *remarks)
 
 
 def reliability(found: pd.DataFrame) -> View | None:
@@ -176,13 +181,14 @@ def reliability(found: pd.DataFrame) -> View | None:
 
 def known_answers(checks: Sequence[ReferenceCheck], by_meaning: bool = False) -> View | None:
     """Show the checks of `check_known_answers` that the table of changes does not already hold."""
-    shown = _NOTHING
-    for check in (check for check in checks if not check.is_in_changes):
-        did = f"raters {BEHAVIOUR[check.measure]} in {check.rate:.0%} of {check.judgments:,} judgments"
-        basis = f"Closeness is by {'meaning' if by_meaning else 'shared words'}, and a tie counts a half."
-        shown += note(f"In {check.dimension}, {did}.", basis * (check.measure == CLOSER))
-        shown += finding(check.finding)
-    return shown if shown.html else None
+    basis = f"Closeness is by {'meaning' if by_meaning else 'shared words'}, and a tie counts a half."
+    shown = []
+    for check in checks:
+        if not check.is_in_changes:
+            did = f"raters {BEHAVIOUR[check.measure]} in {check.rate:.0%} of {check.judgments:,} judgments"
+            shown.append(note(f"In {check.dimension}, {did}.", basis if check.measure == CLOSER else ""))
+            shown.append(View(Markup(check.finding._repr_html_())))
+    return together(*shown)
 
 
 def coverage(found: pd.DataFrame) -> View | None:
@@ -191,7 +197,7 @@ def coverage(found: pd.DataFrame) -> View | None:
     shown = largest.assign(by=largest["by"].map(str.capitalize), pairs=largest["pairs"].map(_percent))
     view = _group_table(shown, ["By", "Group", "Raters", "Judgments", "Items judged"])
     rest = len(found) - len(largest)
-    return view and view + aside(f"{rest:,} smaller groups are in tables/coverage.csv." if rest else "")
+    return together(view, aside(f"{rest:,} smaller groups are in tables/coverage.csv." if rest else ""))
 
 
 def drift(found: Drift) -> View | None:

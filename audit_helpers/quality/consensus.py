@@ -17,7 +17,7 @@ from scipy import sparse, special
 
 from audit_helpers.log.gaps import missing_for_style, standard_gap
 from audit_helpers.log.log import Log, once_per_log
-from audit_helpers.quality.reliability import gold_by_item, shrunk_means
+from audit_helpers.quality.reliability import first_looks, gold_by_item, shrunk_means
 
 # Raters keep their numbers as voters. Judges count down from _FIRST_JUDGE.
 _GOLD, _REVIEW, _FIRST_JUDGE = -1, -2, -3
@@ -54,12 +54,14 @@ class Consensus:
 
 def _votes(log: Log) -> pd.DataFrame:
     """Every voter's `value` for each item, from −1 to 1. Raters come first."""
-    looks = log.judgments[~log.judgments["repeat"]]
+    looks = first_looks(log.judgments)
     gold = gold_by_item(log)
     looks = looks[(looks["left_out"] == "") | looks["item"].isin(gold.index)]
     value = 2 * looks["first"] - 1
-    if log.kind == "pairs":
-        value = _with_conviction(looks, value)
+    # A slight preference counts for less, and one that the rater's own scores contradict for nothing.
+    if "grade" in looks:
+        value *= (1 + looks["grade"].abs().fillna(1.0)) / 2
+    value = value.mask(against_own_scores(looks), 0.0)
     parts = [looks[["item", "side"]].assign(voter=looks["rater"], value=value)]
     side = looks.groupby("item")["side"].mean()
     for voter, known in ((_GOLD, gold), (_REVIEW, _reviews(looks))):
@@ -73,17 +75,10 @@ def _votes(log: Log) -> pd.DataFrame:
 
 def against_own_scores(looks: pd.DataFrame) -> pd.Series:
     """Marks the choices of a response that the rater scored lower. If most are, lower scores are the better ones."""
-    if "score_first" not in looks:
+    if "score_first" not in looks or "rating" in looks:
         return pd.Series(False, looks.index)
     agrees = np.sign(looks["score_first"] - looks["score_second"]) * np.sign(looks["first"] - 0.5)
     return agrees * np.sign(agrees.sum()) < 0
-
-
-def _with_conviction(looks: pd.DataFrame, value: pd.Series) -> pd.Series:
-    """A slight preference counts for less, and one that the rater's own scores contradict for nothing."""
-    if "grade" in looks:
-        value = value * (1 + looks["grade"].abs().fillna(1.0)) / 2
-    return value.mask(against_own_scores(looks), 0.0)
 
 
 def _reviews(looks: pd.DataFrame) -> pd.Series:
@@ -99,55 +94,71 @@ def _reviews(looks: pd.DataFrame) -> pd.Series:
 @once_per_log
 def find_consensus(log: Log) -> Consensus:
     votes = _votes(log)
-    (item, items), (voter, voters) = (pd.factorize(votes[name], sort=True) for name in ("item", "voter"))
-    side, is_rater = votes["side"].to_numpy(dtype=float), votes["voter"].to_numpy() >= 0
-    leaning = pd.Series(votes["value"].to_numpy() * side)
-    lean = shrunk_means(leaning, pd.Series(voter)).to_numpy()
-    value = votes["value"].to_numpy() - lean[voter] * side
+    item, items = pd.factorize(votes["item"], sort=True)
+    voter, voters = pd.factorize(votes["voter"], sort=True)
+    value, side = votes[["value", "side"]].to_numpy(dtype=float).T
+    is_rater = votes["voter"].to_numpy() >= 0
+    lean = shrunk_means(pd.Series(value * side), pd.Series(voter)).to_numpy()[voter]
+    value = value - lean * side
     scale = max(float(np.sqrt(np.mean(value[is_rater] ** 2))), 1e-6)
-    value = value / scale
+    value /= scale
+
+    skills, weights, usual = _learn_skills(item, voter, voters, value, LEAST_NOISE[log.kind])
+    skill = skills[voter]
+    evidence, precision = weights[voter] * value, weights[voter] * skill
+    # How well an item's other voters agree, and how well they usually would, which is also how much that says.
+    seen, expected = _products_of_others(item, skill * value), _products_of_others(item, skill**2)
+    size = np.bincount(item)
+    checks = pd.DataFrame(
+        {
+            "side": side,
+            "others": _merit_by_others(item, evidence, precision),
+            "clarity": seen / expected.clip(min=1e-6),
+            "clarity_weight": expected.clip(0, 1),
+            "taken_as_clear": ((size == 2) | items.isin(gold_by_item(log).index))[item],
+        },
+        votes.index,
+    )
+    looks = checks[is_rater].join(log.judgments[["item", "rater", "answer", "first"]])
+
+    # A choice is read by its sign, so its scale is free. A rating's is that of the attentive raters.
+    attentive = scale * max(float(np.median(skill[is_rater])), usual, 0.1)
+    total = 1 + np.bincount(item, precision)
+    level = np.median(lean[is_rater]) * np.bincount(item, side) / size
+    by_item = {"mean": level + attentive * np.bincount(item, evidence) / total, "sd": attentive / total**0.5}
+    return Consensus(looks, pd.DataFrame(by_item, items), pd.Series(weights, voters)[voters >= 0])
+
+
+def _learn_skills(
+    item: np.ndarray, voter: np.ndarray, voters: pd.Index, value: np.ndarray, least_noise: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each voter's skill and weight, and the panel's usual skill."""
     variance = (np.bincount(voter, value**2) + CREDIT) / (np.bincount(voter) + CREDIT)
     known = voters.map(_KNOWN_SKILLS).to_numpy(dtype=float)
-    size = np.bincount(item)
-    shared = size[item] > 1
+    is_learnt, is_rater = np.isnan(known), voters >= 0
 
     def weights(skill: np.ndarray) -> np.ndarray:
-        noise = (variance - skill**2).clip(min=LEAST_NOISE[log.kind])
-        return skill / np.where(np.isnan(known), noise, 1 - known**2)
+        return skill / np.where(is_learnt, (variance - skill**2).clip(min=least_noise), 1 - known**2)
 
-    skill, usual = np.where(np.isnan(known), USUAL_SKILL, known), USUAL_SKILL
-    on, by, said = item[shared], voter[shared], value[shared]
+    skill = np.where(is_learnt, USUAL_SKILL, known)
     for _ in range(ROUNDS):
-        others = _merit_by_others(on, (weights(skill)[by] * said), (weights(skill) * skill)[by])
-        tracked, chances = (np.bincount(by, each * others, len(voters)) for each in (said, others))
-        usual = (tracked[voters >= 0].sum() + CREDIT * USUAL_SKILL) / (chances[voters >= 0].sum() + CREDIT)
-        # Halfway each round, or two raters' skills would swing against each other.
+        weight = weights(skill)[voter]
+        others = _merit_by_others(item, weight * value, weight * skill[voter])
+        tracked, chances = np.bincount(voter, value * others), np.bincount(voter, others**2)
+        usual = (tracked[is_rater].sum() + CREDIT * USUAL_SKILL) / (chances[is_rater].sum() + CREDIT)
         learnt = ((tracked + CREDIT * usual) / (chances + CREDIT)).clip(-np.sqrt(variance), np.sqrt(variance))
-        skill = np.where(np.isnan(known), (skill + learnt) / 2, known)
-
-    evidence, precision = weights(skill)[voter] * value, (weights(skill) * skill)[voter]
-    # How well an item's other voters agree, and how well they usually would, which is also how much that says.
-    agreeing = (skill[voter] * value, skill[voter] ** 2)
-    seen, expected = (_of_others(item, each) ** 2 - _of_others(item, each**2) for each in agreeing)
-    looks = log.judgments.loc[votes.index[is_rater]][["item", "rater", "answer", "first"]]
-    looks = looks.assign(
-        side=side[is_rater],
-        others=_merit_by_others(item, evidence, precision)[is_rater],
-        clarity=(seen / expected.clip(min=1e-6))[is_rater],
-        clarity_weight=expected.clip(0, 1)[is_rater],
-        taken_as_clear=((size == 2) | items.isin(gold_by_item(log).index))[item[is_rater]],
-    )
-    # A choice is read by its sign, so its scale is free. A rating's is that of the attentive raters.
-    attentive = scale * max(float(np.median(skill[voter[is_rater]])), usual, 0.1)
-    total = 1 + np.bincount(item, precision)
-    level = np.median(lean[voter[is_rater]]) * np.bincount(item, side) / size
-    by_item = {"mean": level + attentive * np.bincount(item, evidence) / total, "sd": attentive / total**0.5}
-    return Consensus(looks, pd.DataFrame(by_item, items), pd.Series(weights(skill), voters)[voters >= 0])
+        # Halfway each round, or two raters' skills would swing against each other.
+        skill = np.where(is_learnt, (skill + learnt) / 2, known)
+    return skill, weights(skill), usual
 
 
 def _merit_by_others(item: np.ndarray, evidence: np.ndarray, precision: np.ndarray) -> np.ndarray:
     """For each vote, its item's posterior mean without that vote."""
     return _of_others(item, evidence) / (1 + _of_others(item, precision))
+
+
+def _products_of_others(item: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return _of_others(item, values) ** 2 - _of_others(item, values**2)
 
 
 def _of_others(item: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -204,8 +215,8 @@ def _standard_answers(votes: pd.DataFrame) -> pd.Series:
 def _tracking(votes: pd.DataFrame, reference: pd.Series) -> tuple[pd.Series, pd.Series]:
     """By rater: the slope of their answers on a reference, and its standard error if they answered blindly."""
     reference, rater = _net_of_side(votes, reference), votes["rater"]
-    products, squares = _standard_answers(votes) * reference, (reference**2).groupby(rater).sum() + 1e-9
-    variance = squares
+    products = _standard_answers(votes) * reference
+    variance = squares = (reference**2).groupby(rater).sum() + 1e-9
     if not votes["answer"].is_unique:  # The pairs of a ranking are one piece of work.
         by_answer = products.groupby([rater, votes["answer"]]).sum()
         variance = np.maximum(squares, (by_answer**2).groupby("rater").sum())
@@ -235,8 +246,10 @@ def _minority(votes: pd.DataFrame) -> list[int]:
     variance *= (6 + np.sqrt(1 + 8 * pairs)) / 9
     for matrix in (together, variance):
         np.fill_diagonal(matrix, 0)
-    inside, sums, variances = np.ones(len(raters), dtype=bool), together.sum(axis=1), variance.sum(axis=1)
-    best, lowest, count = [], np.log(MINORITY_ALPHA), len(raters)
+    count = len(raters)
+    inside = np.ones(count, dtype=bool)
+    sums, variances = together.sum(axis=1), variance.sum(axis=1)
+    best, lowest = [], np.log(MINORITY_ALPHA)
     for size in range(count, 1, -1):
         z = sums[inside].sum() / np.sqrt(2 * abs(variances[inside].sum()) + 1e-9)
         log_groups = -special.betaln(size + 1, count - size + 1) - np.log(count + 1)  # of count choose size
@@ -245,5 +258,7 @@ def _minority(votes: pd.DataFrame) -> list[int]:
         if log_p < lowest and own.min() > 1:
             best, lowest = list(raters[inside]), log_p
         least = own.argmin()
-        inside[least], sums, variances = False, sums - together[least], variances - variance[least]
+        inside[least] = False
+        sums -= together[least]
+        variances -= variance[least]
     return best

@@ -14,9 +14,9 @@ from audit_helpers.quality.reliability import (
     FEWEST_SHARED,
     GOLD,
     OTHERS,
-    is_shareable,
     matches,
     measure_reliability,
+    shareable_mean,
     tasks_of,
     variance_of_sum,
 )
@@ -119,7 +119,7 @@ def measure_quality(log: Log) -> Quality:
         return Quality()
     found, raters = measure_reliability(log), screen_raters(log)
     careless = int(raters["careless"].sum())
-    share = float(100 * log.tested["rater"].isin(raters.index[raters["careless"]]).mean())
+    share = float(100 * log.tested["rater"].isin(_careless(log)).mean())
     if 0 < careless < SMALLEST_GROUP:
         share = max(COARSE_SHARE * round(share / COARSE_SHARE), 1.0)
     checked = int(raters["checked"].sum())
@@ -127,16 +127,15 @@ def measure_quality(log: Log) -> Quality:
     values = {"gold": matches(log, GOLD), "overturned": _overturned(log)}
     if not MEASURES["prelabel"].lacks(log):
         values["prelabel"] = MEASURES["prelabel"].values(log).dropna()
-    rates = {name: 100 * float(each.mean()) for name, each in values.items() if is_shareable(log, each)}
+    means = {name: shareable_mean(log, each) for name, each in values.items()}
+    rates = {name: 100 * mean for name, mean in means.items() if mean is not None}
     errors = {name: 100 * _error(log, values[name]) for name in rates if name != "prelabel"}
     if found.alpha is not None and found.agreement is not None and found.shared_pairs >= FEWEST_SHARED:
         per_disagreement = (1 - found.alpha) / max(1 - found.agreement, 1e-9)
         errors["alpha"] = per_disagreement * _error(log, matches(log, OTHERS), raters_each=2)
     return Quality(
-        gold=rates.get("gold"),
+        **rates,
         alpha=found.alpha,
-        overturned=rates.get("overturned"),
-        prelabel=rates.get("prelabel"),
         careless_raters=careless if can_tell else None,
         careless_labels=float(share) if can_tell else None,
         counts={
@@ -150,6 +149,10 @@ def measure_quality(log: Log) -> Quality:
         errors=errors,
         items=_describe_items(log),
     )
+
+
+def _careless(log: Log) -> pd.Index:
+    return screen_raters(log).query("careless").index if len(log.tested) else pd.Index([])
 
 
 def _overturned(log: Log) -> pd.Series:
@@ -168,7 +171,7 @@ def _error(log: Log, values: pd.Series, raters_each: int = 1) -> float:
     than one answer in as many.
     """
     rater = log.judgments["rater"]
-    attentive = values[~rater[values.index].map(screen_raters(log)["careless"]).fillna(False).astype(bool)]
+    attentive = values[~rater[values.index].isin(_careless(log))]
     by_raters = variance_of_sum(attentive, rater) - ((attentive - attentive.mean()) ** 2).sum()
     variance = variance_of_sum(values, tasks_of(log.judgments)) + raters_each**2 * by_raters
     return float(np.sqrt(max(variance, 1)) / len(values))
@@ -207,10 +210,9 @@ def careless_raters(log: Log) -> pd.DataFrame:
     ['rater', 'judgments', 'gold', 'others']
     """
     require_log(log)
-    rater = log.judgments["rater"]
-    named = screen_raters(log).query("careless").index if len(log.tested) else pd.Index([])
+    rater, named = log.judgments["rater"], _careless(log)
     table = pd.DataFrame({"rater": [log.rater_ids[number] for number in named]}, named)
     table["judgments"] = rater.value_counts().reindex(named)
     for name, basis in (("gold", GOLD), ("others", OTHERS)):
-        table[name] = (100 * matches(log, basis).groupby(rater).mean()).reindex(named).round(1)
-    return table.reset_index(drop=True)
+        table[name] = 100 * matches(log, basis).groupby(rater).mean().reindex(named)
+    return table.round(1).reset_index(drop=True)

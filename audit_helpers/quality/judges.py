@@ -8,7 +8,13 @@ from scipy import special
 
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.model.effect import ALPHA
-from audit_helpers.quality.reliability import FEWEST_SHARED, is_shareable, tasks_of, variance_of_sum
+from audit_helpers.quality.reliability import (
+    FEWEST_SHARED,
+    first_looks,
+    shareable_mean,
+    tasks_of,
+    variance_of_sum,
+)
 
 # A step is reported only if it is this unlikely over all that was searched, since the items may change too.
 STEP_ALPHA = 0.01
@@ -111,43 +117,45 @@ def audit_judges(log: Log) -> tuple[JudgeAudit, ...]:
 def _audit(log: Log, name: str, rows: pd.DataFrame) -> JudgeAudit:
     order = [column for column in ("time", "order") if column in rows and rows[column].nunique() > 1]
     verdicts = rows[rows["left_out"] == ""].sort_values(order, kind="stable")
-    people = log.tested[~log.tested["repeat"]]
+    people = first_looks(log.tested)
     beside = people[people["item"].isin(verdicts["item"])]
     same_items = beside["item"].nunique() >= FEWEST_SHARED
     own, theirs = _habits(log, verdicts), _habits(log, beside if same_items else people)
     shown = {key: each for key, each in own.items() if rows["item"][each.index].nunique() >= FEWEST_SHARED}
     tasks, habits = tasks_of(verdicts), []
     for (measure, behaviour), values in shown.items():
-        variance = variance_of_sum(values, tasks)
-        error = np.sqrt(variance) / len(values)
+        error = _error(values, tasks)
+        peoples = theirs.get((measure, behaviour), values.iloc[:0])
+        level = shareable_mean(log, peoples) if len(peoples) >= FEWEST_SHARED else None
         # It is held against people if enough of them could show the habit, and otherwise against indifference.
-        level, doubt = values.mean() if measure in ("ties", "level") else 0.5 * (log.kind == "pairs"), 0.0
-        like = theirs.get((measure, behaviour), values.iloc[:0])
-        if has_people := len(like) >= FEWEST_SHARED and is_shareable(log, like):
-            level, doubt = like.mean(), np.sqrt(variance_of_sum(like, tasks_of(log.tested))) / len(like)
-        least = -special.ndtri(ALPHA / 2 / len(shown)) * np.hypot(error, doubt)
+        if level is not None:
+            apart, noise = values.mean() - level, np.hypot(error, _error(peoples, tasks_of(log.tested)))
+        elif measure in ("ties", "level"):
+            apart, noise = 0.0, error
+        else:
+            apart, noise = values.mean() - (0.5 if log.kind == "pairs" else 0), error
+        least = max(-special.ndtri(ALPHA / 2 / len(shown)) * noise, log.settings.smallest_effect / 100)
         habit = Habit(
             measure=measure,
             behaviour=behaviour,
             judge=float(100 * values.mean()),
             margin=float(-100 * special.ndtri(ALPHA / 2) * error),
-            people=float(100 * level) if has_people else None,
-            stands_out=bool(abs(values.mean() - level) > max(least, log.settings.smallest_effect / 100)),
-            step=_step(log, values, verdicts.index, variance, len(shown)) if order else None,
+            people=_percent(level),
+            stands_out=bool(abs(apart) > least),
+            step=_step(log, values, verdicts.index, error, len(shown)) if order else None,
         )
         habits.append(habit)
 
     by_item = beside["first"].groupby(beside["item"])
     others = (by_item.transform("sum") - beside["first"]) / (by_item.transform("size") - 1).replace(0, np.nan)
     agrees = _agrees(log, verdicts["first"], verdicts["item"].map(by_item.mean()))
-    people_agree = _agrees(log, beside["first"], others)
     return JudgeAudit(
         name=name,
         judgments=len(rows),
-        first=_percent(own.get(_SIDE, pd.Series())),
+        first=_percent(own[_SIDE].mean()) if _SIDE in own else None,
         same_when_swapped=_same_when_swapped(verdicts),
-        agrees=_percent(agrees) if is_shareable(log, beside["first"]) else None,
-        people_agree=_percent(people_agree) if is_shareable(log, people_agree) else None,
+        agrees=None if shareable_mean(log, beside["first"]) is None else _percent(agrees.mean()),
+        people_agree=_percent(shareable_mean(log, _agrees(log, beside["first"], others))),
         unit="%" if log.kind == "pairs" else " points",
         same_items=same_items,
         is_ordered=bool(order),
@@ -155,39 +163,44 @@ def _audit(log: Log, name: str, rows: pd.DataFrame) -> JudgeAudit:
     )
 
 
+def _error(values: pd.Series, tasks: pd.Series) -> float:
+    return np.sqrt(variance_of_sum(values, tasks)) / len(values)
+
+
 def _habits(log: Log, rows: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
     """For each measure and what doing it is called, a value for each row that could show it."""
-    first, pairs = rows["first"], log.kind == "pairs"
-    decided = first[first != 0.5] - 0.5
+    first = rows["first"]
+    styles = [style for style in log.styles.values() if f"{style.name}_first" in rows]
+    gaps = [(style, rows[f"{style.name}_first"] - rows[f"{style.name}_second"]) for style in styles]
     habits = {}
-    if pairs and log.reading.sides_recorded:
-        habits[_SIDE] = 0.5 + decided * rows["side"][decided.index]
-    if pairs:
-        habits["ties", "called a tie"] = (first == 0.5) * 1.0
-    else:
+    if log.kind == "ratings":
         habits["level", "gave a mean rating of"] = first
-    for name, style in log.styles.items():
-        if f"{name}_first" not in rows:
-            continue
-        gap = rows[f"{name}_first"] - rows[f"{name}_second"]
-        if pairs and name == "authenticity" and log.built_in_score:  # A stray pronoun is no emotion.
-            gap = gap.where(rows["emotional_first"] + rows["emotional_second"] > 0)
-        more = gap > gap.median()
-        if pairs:
-            habits[name, f"chose {style.more}"] = 0.5 + (decided * np.sign(gap[gap.abs() > 1e-9])).dropna()
-        elif min(more.sum(), (~more).sum()) >= FEWEST_SHARED:
-            # The mean of these is the mean rating of the upper half less that of the lower.
-            contrast = (more - more.mean()) / more.var(ddof=0)
-            habits[name, f"rated {style.more} higher by"] = (first - first.mean()) * contrast
-    return {key: values.reindex(rows.index).dropna() for key, values in habits.items()}
+        for style, gap in gaps:
+            more = gap > gap.median()
+            if min(more.sum(), (~more).sum()) >= FEWEST_SHARED:
+                # The mean of these is the mean rating of the upper half less that of the lower.
+                contrast = (more - more.mean()) / more.var(ddof=0)
+                habits[style.name, f"rated {style.more} higher by"] = (first - first.mean()) * contrast
+        return habits
+    lean = (first - 0.5).where(first != 0.5)
+    if log.reading.sides_recorded:
+        habits[_SIDE] = 0.5 + lean * rows["side"]
+    habits["ties", "called a tie"] = (first == 0.5).astype(float)
+    for style, gap in gaps:
+        differs = gap.abs() > 1e-9
+        if style.name == "authenticity" and log.built_in_score:  # A stray pronoun is no emotion.
+            differs &= rows["emotional_first"] + rows["emotional_second"] > 0
+        habits[style.name, f"chose {style.more}"] = 0.5 + lean * np.sign(gap).where(differs)
+    return {key: values.dropna() for key, values in habits.items()}
 
 
 def _step(
-    log: Log, values: pd.Series, run: pd.Index, variance: float, tried: int
+    log: Log, values: pd.Series, run: pd.Index, error: float, tried: int
 ) -> tuple[int, float, float] | None:
     """The CUSUM test: with no step, the running sum of deviations is a Brownian bridge, whose peak is Kolmogorov's."""
     bridge = np.abs(np.cumsum(values.to_numpy() - values.mean()))[:-1]
-    at, p = int(bridge.argmax()) + 1, special.kolmogorov(bridge.max() / np.sqrt(variance + 1e-12))
+    at = int(bridge.argmax()) + 1
+    p = special.kolmogorov(bridge.max() / (error * len(values) + 1e-6))
     before, since = float(100 * values.iloc[:at].mean()), float(100 * values.iloc[at:].mean())
     if p * tried >= STEP_ALPHA or abs(since - before) < log.settings.smallest_effect:
         return None
@@ -197,7 +210,7 @@ def _step(
 def _same_when_swapped(verdicts: pd.DataFrame) -> float | None:
     """Its first verdict each way round. Later ones would weigh some pairs more."""
     ways = verdicts.groupby(["item", "side"])["first"].first().unstack().reindex(columns=[-1.0, 1.0]).dropna()
-    return _percent(ways[-1.0] == ways[1.0])
+    return _percent((ways[-1.0] == ways[1.0]).mean())
 
 
 def _agrees(log: Log, answers: pd.Series, mean_of_others: pd.Series) -> pd.Series:
@@ -207,5 +220,5 @@ def _agrees(log: Log, answers: pd.Series, mean_of_others: pd.Series) -> pd.Serie
     return (product > 0)[product.abs() > 1e-9]
 
 
-def _percent(values: pd.Series) -> float | None:
-    return float(100 * values.mean()) if len(values) else None
+def _percent(share: float | None) -> float | None:
+    return None if share is None or np.isnan(share) else float(100 * share)

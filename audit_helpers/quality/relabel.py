@@ -10,15 +10,15 @@ from scipy import special
 from audit_helpers.errors import InputError
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.quality.consensus import against_own_scores, find_consensus, screen_raters
+from audit_helpers.quality.declarations import declaration_of
 from audit_helpers.quality.reliability import (
     FEWEST_SHARED,
+    combine,
+    first_looks,
     gold_by_item,
     shrunk_means,
-    tally,
     tasks_of,
-    winner,
 )
-from audit_helpers.reading.answers import match_dimension
 
 # A rating is wrong if it is this share of the scale from the right one: most of a step from 1 to 5.
 FAR_OFF = 0.2
@@ -120,13 +120,13 @@ def list_to_redo(log: Log, changed: pd.Series | None = None, budget: int | str |
     tasks = pd.concat(by_dimension).sort_values(["doubt", "task"], ascending=[False, True])
     tasks = tasks.drop_duplicates("task")
     chosen = tasks.head(_length(log.settings.budget if budget is None else budget, len(tasks)))
-    checked = len(tasks) and _has_one_right_answer(log) and _is_checked(log)
+    checked = len(tasks) and _is_checked(log)
     return Relabelling(
         items=_in_users_terms(log, chosen),
         tasks=len(tasks),
         wrong=float(chosen["doubt"].sum()) if checked else None,
         wrong_in_log=float(tasks["doubt"].sum()) if checked else None,
-        has_one_right_answer=_has_one_right_answer(log),
+        has_one_right_answer=declaration_of(log).has_one_right_answer,
         changed=float(tasks["changed"].sum()),
         covered=float(chosen["changed"].sum()),
     )
@@ -144,25 +144,25 @@ def _length(budget: int | str, tasks: int) -> int:
 
 
 def _is_checked(log: Log) -> bool:
-    """Whether enough answers meet another voter's for raters' skill to be measured, and not assumed."""
-    return (find_consensus(log).votes["others"].abs() > 1e-9).sum() >= 2 * FEWEST_SHARED
+    """Whether there is one right answer, and raters' skill at it is measured against other voters, not assumed."""
+    met = find_consensus(log).votes["others"].abs() > 1e-9
+    return declaration_of(log).has_one_right_answer and met.sum() >= 2 * FEWEST_SHARED
 
 
 def _by_task(log: Log, changed: pd.Series, primary: bool) -> pd.DataFrame:
     """A row a task: its `doubt` and `why`, and the `judgment` that stands for it."""
-    looks = log.tested.loc[~log.tested["repeat"], ["item", "rater"]].rename_axis("judgment")
+    looks = first_looks(log.tested)[["item", "rater"]].rename_axis("judgment")
     looks = looks.assign(doubt=0.0, why=SPOT_CHECK, backs=True)
     if primary and len(looks):
         looks = looks.assign(**_doubts(log))
-    looks["changed"] = changed.reindex(looks.index, fill_value=0.0)
-    # A change of one judgment matters if the label rests on it.
-    backing = looks["changed"].where(looks["backs"]).groupby(looks["item"]).transform("mean").fillna(0.0)
+    own = changed.reindex(looks.index, fill_value=0.0)
+    backing = _mean_of_backers(own, looks["backs"], looks["item"])
     shifted = (backing >= WORTH_SAYING) & looks["why"].isin([UNCONFIRMED, SPOT_CHECK])
     looks = looks.assign(
         task=tasks_of(log.every_dimension).loc[looks.index],
         doubt=_with_change(looks["doubt"], backing).round(6),
         why=looks["why"].mask(shifted, "a shift may have changed it"),
-        own=looks["changed"],
+        own=own,
         changed=backing,
     )
     tasks = looks.groupby("task").agg({"doubt": "mean", "changed": "mean", "rater": "nunique"})
@@ -171,51 +171,52 @@ def _by_task(log: Log, changed: pd.Series, primary: bool) -> pd.DataFrame:
     return leads.join(tasks.rename(columns={"rater": "judgments"}), on="task")
 
 
+def _mean_of_backers(values: pd.Series, backs: pd.Series, item: pd.Series) -> pd.Series:
+    """A fault in one judgment matters if its item's label rests on it."""
+    return values.astype(float).where(backs).groupby(item).transform("mean").fillna(0.0)
+
+
 @once_per_log
 def _doubts(log: Log) -> dict[str, pd.Series]:
     """For each tested first look: its item's `doubt` and `why`, and whether the look `backs` the item's label."""
-    looks = log.tested[~log.tested["repeat"]]
-    item, first, pairs = looks["item"], looks["first"], log.kind == "pairs"
-    if pairs:
-        label = pd.Series(winner(tally(item.to_numpy(), first.to_numpy()))[item], looks.index)
-        backs = (first == label) | (label == 0.5)
-    else:
-        label, backs = first.groupby(item).transform("mean"), pd.Series(True, looks.index)
-
-    def of_backers(values: pd.Series) -> pd.Series:
-        return values.astype(float).where(backs).groupby(item).transform("mean").fillna(0.0)
+    looks = first_looks(log.tested)
+    item, first = looks["item"], looks["first"]
+    rated = log.kind == "ratings"
+    label = pd.Series(combine(log, item.to_numpy(), first.to_numpy())[item], looks.index)
+    backs = (first == label) | (label == 0.5) | rated
 
     def differs(answers: pd.Series) -> pd.Series:
-        return (answers - label).abs() > (0.25 if pairs else FAR_OFF)
+        return (answers - label).abs() > (FAR_OFF if rated else 0.25)
 
-    careless = of_backers(looks["rater"].map(screen_raters(log)["careless"]))
-    slipped, stamped = of_backers(against_own_scores(looks) & pairs), of_backers(_stamped(looks))
-    split = differs(first).groupby(item).transform("any")
+    careless = _mean_of_backers(looks["rater"].map(screen_raters(log)["careless"]), backs, item)
+    slipped = _mean_of_backers(against_own_scores(looks), backs, item)
+    stamped = _mean_of_backers(_stamped(looks), backs, item)
     judged = item.map(log.judges.groupby("item")["first"].mean()).astype(float)
-    disputed = differs(judged) & ((judged != 0.5) | (not pairs))
+    has_one_answer = declaration_of(log).has_one_right_answer
+    split = differs(first).groupby(item).transform("any") & has_one_answer
+    disputed = differs(judged) & ((judged != 0.5) | rated) & has_one_answer
     # A guess and a slip are right half the time. This is all that counts where raters may rightly differ.
     doubt = np.maximum(careless, slipped) / 2
-    has_one_answer, is_checked = _has_one_right_answer(log), _is_checked(log)
-    modelled = (split | disputed | is_checked) & has_one_answer
-    doubt = doubt.mask(modelled, _chance_of_error(log, item, label, split, careless))
+    doubt = doubt.mask(
+        split | disputed | _is_checked(log), _chance_of_error(log, looks, label, split, careless)
+    )
     doubt = _with_change(doubt, stamped)
 
     gold = item.map(gold_by_item(log)).astype(float)
     review = looks["review"].groupby(item).transform("mean") if "review" in looks else gold * np.nan
     doubt = doubt.mask(differs(review), np.maximum(doubt, REVIEWER_IS_RIGHT))
     doubt = doubt.mask(gold.notna(), differs(gold).astype(float))
-    reasons = {
-        "gold says otherwise": differs(gold),
-        "a reviewer overturned it": differs(review),
-        "a careless rater gave it": careless > 0,
-        "the rater's own scores say otherwise": slipped > 0,
-        "its raters disagree": split & has_one_answer,
-        "a judge says otherwise": disputed & has_one_answer,
-        "its rater rubber-stamps the pre-label": stamped >= WORTH_SAYING,
-    }
-    why = np.select(list(reasons.values()), range(len(reasons)), len(reasons))
-    names = np.array([*reasons, UNCONFIRMED if has_one_answer and is_checked else SPOT_CHECK], dtype=object)
-    return {"doubt": doubt, "why": pd.Series(names[why], looks.index), "backs": backs}
+    reasons = [
+        (differs(gold), "gold says otherwise"),
+        (differs(review), "a reviewer overturned it"),
+        (careless > 0, "a careless rater gave it"),
+        (slipped > 0, "the rater's own scores say otherwise"),
+        (split, "its raters disagree"),
+        (disputed, "a judge says otherwise"),
+        (stamped >= WORTH_SAYING, "its rater rubber-stamps the pre-label"),
+    ]
+    why = pd.Series(UNCONFIRMED if _is_checked(log) else SPOT_CHECK, looks.index).case_when(reasons)
+    return {"doubt": doubt, "why": why, "backs": backs}
 
 
 def _with_change(doubt: pd.Series, changed: pd.Series) -> pd.Series:
@@ -223,17 +224,16 @@ def _with_change(doubt: pd.Series, changed: pd.Series) -> pd.Series:
 
 
 def _chance_of_error(
-    log: Log, item: pd.Series, label: pd.Series, split: pd.Series, careless: pd.Series
+    log: Log, looks: pd.DataFrame, label: pd.Series, split: pd.Series, careless: pd.Series
 ) -> pd.Series:
-    merit = find_consensus(log).items.loc[item].set_axis(item.index)
+    merit = find_consensus(log).items.loc[looks["item"]].set_axis(looks.index)
     if log.kind == "ratings":
         off = merit["mean"] - (2 * label - 1)
         return sum(special.ndtr((sign * off - 2 * FAR_OFF) / merit["sd"]) for sign in (1, -1))
     against = special.ndtr(np.sign(0.5 - label) * merit["mean"] / merit["sd"])
     # Level votes leave a coin to choose. A tie that raters called is an answer, and as good as they are.
-    decided = log.tested["first"].loc[item.index] != 0.5
-    is_draw = split & (decided.groupby(item).transform("mean") >= 2 / 3)
-    return against.mask(label == 0.5, np.where(is_draw, 0.5, careless / 2))
+    decided = (looks["first"] != 0.5).groupby(looks["item"]).transform("mean")
+    return against.mask(label == 0.5, np.where(split & (decided >= 2 / 3), 0.5, careless / 2))
 
 
 def _stamped(looks: pd.DataFrame) -> pd.Series:
@@ -244,14 +244,6 @@ def _stamped(looks: pd.DataFrame) -> pd.Series:
     rates = shrunk_means(accepts, looks["rater"][accepts.index])
     excess = (1 - rates.median() / rates.clip(lower=1e-9)).clip(lower=0)
     return (accepts * looks["rater"].map(excess)).fillna(0.0)
-
-
-def _has_one_right_answer(log: Log) -> bool:
-    """False where the dimension is declared to gather raters' own views or votes, which no majority makes wrong."""
-    return not any(
-        match_dimension(name, [log.dimension]) and table.get("paradigm") in ("evidence", "authority")
-        for name, table in log.settings.dimensions.items()
-    )
 
 
 def _in_users_terms(log: Log, chosen: pd.DataFrame) -> pd.DataFrame:

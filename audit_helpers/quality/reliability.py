@@ -1,9 +1,10 @@
-"""How far raters match gold, each other and themselves."""
+"""How far raters match gold, each other and themselves, and the label that they give an item together."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -33,15 +34,16 @@ class Reliability:
 
 @once_per_log
 def measure_reliability(log: Log) -> Reliability:
-    agreement, again, gold = measure_agreement(log.tested), matches(log, THEMSELVES), matches(log, GOLD)
+    agreement = measure_agreement(log.tested)
+    again, gold = matches(log, THEMSELVES), matches(log, GOLD)
     return Reliability(
         shared_pairs=agreement.items,
         agreement=agreement.raw,
         alpha=agreement.alpha,
         second_looks=len(again),
-        retest=float(again.mean()) if is_shareable(log, again) else None,
+        retest=shareable_mean(log, again),
         gold_judgments=len(gold),
-        gold_accuracy=float(gold.mean()) if is_shareable(log, gold) else None,
+        gold_accuracy=shareable_mean(log, gold),
     )
 
 
@@ -63,11 +65,21 @@ def matches(log: Log, basis: str | None) -> pd.Series:
     return pd.Series(dtype=float, index=judgments.index[:0])
 
 
-def is_shareable(log: Log, values: pd.Series) -> bool:
-    """Whether there are values, and their mean would not single out fewer than five of the log's raters."""
+def shareable_mean(log: Log, values: pd.Series) -> float | None:
+    """None if there are no values, or their mean would single out fewer than five of the log's raters."""
     raters = log.judgments["rater"]
-    enough = raters.loc[values.index].nunique() >= min(SMALLEST_GROUP, raters.nunique())
-    return bool(len(values) and enough and not log.untestable)
+    if (
+        values.empty
+        or log.untestable
+        or raters[values.index].nunique() < min(SMALLEST_GROUP, raters.nunique())
+    ):
+        return None
+    return float(values.mean())
+
+
+def first_looks(judgments: pd.DataFrame) -> pd.DataFrame:
+    """A rater votes once on an item."""
+    return judgments[~judgments["repeat"]]
 
 
 def gold_by_item(log: Log) -> pd.Series:
@@ -84,16 +96,22 @@ def gold_by_item(log: Log) -> pd.Series:
     return by_item.min()[by_item.min() == by_item.max()]
 
 
-def tally(item: np.ndarray, first: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """A row an item number: the votes for its second response, for a tie and for its first."""
-    answer = item * 3 + (first * 2).astype(int)
-    return np.bincount(answer, weights, minlength=3 * (item.max(initial=-1) + 1)).reshape(-1, 3)
+def combine(log: Log, item: np.ndarray, first: np.ndarray, weights: ArrayLike | None = None) -> np.ndarray:
+    """By item number, its raters' label: their mean rating, or 1, 0.5 or 0 for the first response.
+
+    It is a tie if most said so, or if the two responses are level.
+    """
+    weights = np.ones(len(item)) if weights is None else np.asarray(weights)
+    if log.kind == "ratings":
+        return np.bincount(item, weights * first) / np.bincount(item, weights).clip(min=1e-12)
+    wins, ties, losses = (np.bincount(item, weights * (first == vote)).round(9) for vote in (1, 0.5, 0))
+    return np.where(ties > np.maximum(wins, losses), 0.5, 0.5 + np.sign(wins - losses) / 2)
 
 
-def winner(votes: np.ndarray) -> np.ndarray:
-    """1, 0.5 or 0 for the first response. It is a tie if most said so, or if the two responses are level."""
-    second, tie, first = np.round(votes, 9).T
-    return np.where(tie > np.maximum(first, second), 0.5, 0.5 + np.sign(first - second) / 2)
+def on_the_scale(log: Log, places: pd.DataFrame) -> pd.DataFrame:
+    """From places between 0 and 1 to ratings as the user writes them."""
+    low, high = log.reading.scales[log.dimension]
+    return low + (high - low) * places
 
 
 def shrunk_means(values: pd.Series, raters: pd.Series) -> pd.Series:
@@ -119,4 +137,5 @@ def tasks_of(rows: pd.DataFrame) -> pd.Series:
 def variance_of_sum(values: pd.Series, clusters: pd.Series) -> float:
     """Values of one cluster may be alike, so they count for no more than separate ones, and maybe for less."""
     deviations = values - values.mean()
-    return float(max((deviations.groupby(clusters[values.index]).sum() ** 2).sum(), (deviations**2).sum()))
+    by_cluster = deviations.groupby(clusters[values.index]).sum()
+    return float(max(by_cluster @ by_cluster, deviations @ deviations))

@@ -27,6 +27,7 @@ from audit_helpers.views.elements import (
     number,
     table,
     tag,
+    together,
 )
 
 LONGEST_EXAMPLE = 600
@@ -56,8 +57,8 @@ def overview(log: Log) -> View:
     """
     data = log.describe()
     nouns = {"judgments": "judgment", "raters": "rater", "items": log.item_word, "sessions": "session"}
-    counts = {noun if data[name] == 1 else f"{noun}s": data[name] for name, noun in nouns.items()}
-    tiles = [tag("li", tag("strong", f"{count:,}"), f" {noun}") for noun, count in counts.items() if count]
+    counts = [wording.counted(data[name], noun).split() for name, noun in nouns.items() if data[name]]
+    tiles = [tag("li", tag("strong", count), f" {noun}") for count, noun in counts]
     said = ["This log is simulated."] if log.simulated else []
     if data["start"]:
         said.append(f"It runs from {data['start'][:10]} to {data['end'][:10]}.")
@@ -118,7 +119,9 @@ def provenance(log: Log) -> View:
     run, reading = describe_run(log), log.reading
     sources = [(s.name, s.format, s.rows, tag("code", s.sha256, css="hash").html) for s in reading.sources]
     files = pd.DataFrame(sources, columns=["File", "Format", "Rows", "SHA-256"], dtype=object)
-    unused = pd.DataFrame(log.describe()["set_aside"].items(), columns=["Set aside because", "Judgments"])
+    unused = pd.DataFrame(
+        reading.set_aside.get(log.dimension, {}).items(), columns=["Set aside because", "Judgments"]
+    )
     settings = [
         f"{name}: {spelt(value)}"
         for name, value in run["settings"].items()
@@ -169,15 +172,15 @@ def examples(log: Log, count: int = 2, style: str | None = None) -> View | None:
         return None
     if not log.settings.quote:
         return aside("To see the responses that score highest and lowest, rerun with --quote.")
-    cards = View(Markup())
+    cards = []
     for prompt, response, score in shown.itertuples(index=False):
         asked = f", in reply to: {shareable(prompt, log, 170)}" if prompt else ""
         text = marked(_without_ids(response, log), prompt, chosen.mark or (lambda *_: []))
-        cards += example(f"Score {number(score)}{asked}", text)
-    key = [_mark("These phrases raise the score", raises=True)]
+        cards.append(example(f"Score {number(score)}{asked}", text))
+    key = _mark("These phrases raise the score", raises=True)
     if _is_built_in_score(chosen):
-        key.append(_mark("these lower it", raises=False))
-    return note(Markup(" and ").join(key) + ".") + cards if chosen.mark else cards
+        key += " and " + _mark("these lower it", raises=False)
+    return together(note(key + ".") if chosen.mark else None, *cards)
 
 
 def _mark(text: str, raises: bool, title: str = "") -> Markup:
@@ -214,11 +217,14 @@ def _shortened(text: str, length: int) -> str:
 def marked(
     response: str, prompt: str, mark: Callable[[str, str | None], list[Phrase]] = mark_phrases
 ) -> Markup:
-    shown, html, done = _shortened(response, LONGEST_EXAMPLE), Markup(), 0
+    shown = _shortened(response, LONGEST_EXAMPLE)
+    html, done = Markup(), 0
     for phrase in sorted(mark(response, prompt), key=lambda phrase: phrase.start):
         if phrase.end <= LONGEST_EXAMPLE:
-            words, title = shown[phrase.start : phrase.end], f"{phrase.family}: {phrase.feature}"
-            html += shown[done : phrase.start] + _mark(words, phrase.raises, title)
+            html += shown[done : phrase.start]
+            html += _mark(
+                shown[phrase.start : phrase.end], phrase.raises, f"{phrase.family}: {phrase.feature}"
+            )
             done = phrase.end
     return html + shown[done:]
 
@@ -298,13 +304,14 @@ def label_quality(result: Audit, redo: Relabelling) -> View | None:
             f"For {unchecked:,} of the {counts['raters']:,} raters, the checks were too few or too hard."
         )
     shown = note(*found.sentences) + aside(*remarks)
-    rising = [shift.member for shift in result.conclusion.found_shifts if shift.size > 0 and not shift.shape]
-    if accepting := next((member for member in rising if member.measure == "prelabel"), None):
-        shown += note(
-            f"Raters rubber-stamp the pre-label. {wording.change(accepting)}.",
-            "Many of those labels are the model's, however well they agree, so the list of labels to redo",
-            "counts a late match against a label. Hide the pre-label when they are redone.",
-        )
+    for shift in result.conclusion.found_shifts:
+        if shift.member.measure == "prelabel" and shift.size > 0 and not shift.shape:
+            shown += note(
+                f"Raters rubber-stamp the pre-label. {wording.change(shift.member)}.",
+                "Many of those labels are the model's, however well they agree, so the list of labels to redo",
+                "counts a late match against a label. Hide the pre-label when they are redone.",
+            )
+            break
     reasons = redo.items["why"].str.capitalize().value_counts().rename_axis("Why it is listed")
     return shown + note(redo.gain) + table(reasons.to_frame("Tasks") if len(reasons) > 1 else None)
 
@@ -326,8 +333,7 @@ def judges(log: Log) -> View | None:
     >>> ah.views.judges(log) is None
     True
     """
-    views = [_judge(judge) for judge in audit_judges(log)]
-    return sum(views[1:], views[0]) if views else None
+    return together(*map(_judge, audit_judges(log)))
 
 
 def _judge(judge: JudgeAudit) -> View:

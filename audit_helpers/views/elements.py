@@ -28,6 +28,12 @@ class View:
         return self if other is None else View(self.html + other.html)
 
 
+def together(*views: View | None) -> View | None:
+    """One after another, or None if they hold nothing."""
+    html = Markup().join(view for view in views if view)
+    return View(html) if html else None
+
+
 def tag(name: str, *children: "str | View | None", css: str = "", **attributes: str) -> View:
     """An element of class `css`. An attribute with no value is left out, and so is a child that is None."""
     named = {"class": css} | {key.replace("_", "-"): value for key, value in attributes.items()}
@@ -64,10 +70,10 @@ def note(*sentences: str) -> View:
     return tag("p", Markup(" ").join(with_flags(sentence) for sentence in sentences if sentence))
 
 
-def aside(*sentences: str) -> View:
-    """A note in small print, or nothing."""
+def aside(*sentences: str) -> View | None:
+    """A note in small print, or None."""
     text = " ".join(sentence for sentence in sentences if sentence)
-    return tag("p", with_flags(text), css="aside") if text else View(Markup())
+    return tag("p", with_flags(text), css="aside") if text else None
 
 
 def example(caption: str, text: str) -> View:
@@ -135,9 +141,8 @@ def _cell(column: str, value: object, digits: int) -> View:
     elif isinstance(value, float | int):
         value = number(value, digits) if isinstance(value, float) else f"{value:,}"
     # On a phone, each row of a wide table is stacked, with the columns' names beside its cells.
-    return tag(
-        "td", escape(value), css="missing" if str(value) == "–" else "", data_label=escape(column).striptags()
-    )
+    label = escape(column).striptags()
+    return tag("td", escape(value), css="missing" if str(value) == "–" else "", data_label=label)
 
 
 def definitions(pairs: Iterable[tuple[str, str | None]], css: str = "") -> View:

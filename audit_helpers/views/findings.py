@@ -18,7 +18,7 @@ from audit_helpers.findings.verdict import ALPHA, describe_shape
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import Kind
 from audit_helpers.views.data import shareable
-from audit_helpers.views.elements import View, aside, example, note, number, span, table, tag
+from audit_helpers.views.elements import View, aside, example, note, number, span, table, tag, together
 
 _GUESSING = {
     "measured": "Guessing was measured from each item's other raters.",
@@ -32,10 +32,6 @@ _SPREAD = {
     True: "The spread is the standard deviation of the ratings that one rater gives one response, over all dimensions.",
 }
 _ORDER = (Kind.TASTE, Kind.SCALE, Kind.ACCURACY, Kind.EFFORT, Kind.OWN)
-
-
-def finding(found: Finding) -> View:
-    return View(Markup(found._repr_html_()))
 
 
 def verdict_badge(verdict: Verdict) -> Markup:
@@ -238,7 +234,7 @@ def changes(found: Changes) -> View | None:
         )
     if any(map(_lost_to_adjustment, members)):
         notes.append("* Clear by itself, but not after allowing for how many measures were tested.")
-    return (table(rows, kind="changes") or note()) + aside(*notes, about_intervals(members))
+    return together(table(rows, kind="changes"), aside(*notes, about_intervals(members)))
 
 
 def about_intervals(judged: Iterable[Hypothesis | Finding]) -> str:
@@ -293,14 +289,15 @@ def lead(log: Log, found: Lead) -> View | None:
         return None
     if not found.found:
         return aside("A search of the texts found no sign of any other change of taste.")
-    words = wording.listed([f"“{word}”" for word in found.words])
+    words = "To see its words and examples, rerun with --quote."
+    if found.quote:
+        quoted = [f"“{word}”" for word in found.words]
+        words = f"Its words are {wording.listed(quoted)}." if quoted else ""
     shown = note(
         Markup("<strong>A lead, not a verdict.</strong>"),
         f"Late raters seem to turn {'toward' if found.favoured else 'away from'} a kind of response that no style",
         "describes.",
-        "To see its words and examples, rerun with --quote."
-        if not found.quote
-        else words and f"Its words are {words}.",
+        words,
         "To test it, define a style from them, and audit the next delivery.",
     )
     for text in found.examples if found.quote else ():

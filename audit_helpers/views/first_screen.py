@@ -57,12 +57,11 @@ def summary(
     """
     conclusion, log = result.conclusion, result.log
     only_a_model = bool(result.judges) and log.judgments.empty
-    title = (
-        "This log holds a model's verdicts, and none of people's." if only_a_model else _headline(conclusion)
-    )
-    if (
-        careless := result.quality.careless_raters
-    ):  # Steady labels can still be bad ones, so this is no all-clear.
+    title = _headline(conclusion)
+    if only_a_model:
+        title = "This log holds a model's verdicts, and none of people's."
+    # Steady labels can still be bad ones, so this is no all-clear.
+    if careless := result.quality.careless_raters:
         title += f" Also, {wording.counted(careless, 'rater')} did no better than chance."
     shown = _simulated(log) + lead_line(title, conclusion.shift) + _changes(conclusion)
     if conclusion.found:
@@ -217,20 +216,20 @@ def verdicts(result: Audit) -> View:
     >>> "P2 Emotionally" in repr(ah.views.verdicts(ah.audit(log, "P2")))
     True
     """
-    conclusion, usual = result.conclusion, result.log.settings.smallest_effect
-    rows, notes = [], [dict(conclusion.answers).get("What does it follow?", "")]
+    conclusion = result.conclusion
+    notes = [dict(conclusion.answers).get("What does it follow?", "")]
     if signs := [conclusion.subject(shift) for shift in conclusion.shifts if not shift.found]:
         notes.append(
             f"The shift in {wording.listed(list(dict.fromkeys(signs)))} is supported by its own test, but with so "
             "many tests chance could give it. It is only a sign, and nothing is advised for it."
         )
     notes.append(about_intervals(result.predictions.values()))
+    rows, usual = [], result.log.settings.smallest_effect
     for name, found in result.predictions.items():
         lead, own = found.lead, found.smallest_effect
         clearest = lead and wording.label(lead).removeprefix("the taste for ")
-        rows.append(
-            (f"{name} {found.claim}", verdict_badge(found.verdict), clearest, lead and with_interval(lead))
-        )
+        size = lead and with_interval(lead)
+        rows.append((f"{name} {found.claim}", verdict_badge(found.verdict), clearest, size))
         if own not in (None, usual):
             notes.append(f"{name} was judged by a smallest effect of {own:g} points, not {usual:g}.")
     columns = ["Prediction", "Verdict", "Clearest in", "Points (interval)"]

@@ -9,9 +9,9 @@ from paradigm_worlds import SCENARIOS, as_log, simulate_panel
 from audit_helpers import load
 from audit_helpers.errors import InputError
 from audit_helpers.paradigms.camps import find_camps
-from audit_helpers.paradigms.declarations import read_declarations
 from audit_helpers.paradigms.flags import flag_sentence
 from audit_helpers.paradigms.review import review_log
+from audit_helpers.quality.declarations import read_declarations
 
 
 def review(log, **declared):

@@ -1,11 +1,11 @@
-"""The [dimensions.NAME] tables of audit.toml, checked."""
+"""What each dimension's raters are for, and so what counts as an error: audit.toml's [dimensions.NAME] tables."""
 
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from audit_helpers.errors import InputError
+from audit_helpers.log.log import Log
 from audit_helpers.reading.answers import match_dimension
 from audit_helpers.settings import require_one_of
 
@@ -39,12 +39,23 @@ class Declaration:
     per_rater_table: bool = False
     pair_table: bool = False
 
+    @property
+    def has_one_right_answer(self) -> bool:
+        """False for raters' own views or votes, which no majority makes wrong."""
+        return self.paradigm not in ("evidence", "authority")
+
+
+def declaration_of(log: Log) -> Declaration:
+    # A part of a log may lack a dimension that is declared.
+    return read_declarations(log.settings.dimensions, (log.whole or log).dimensions)[log.dimension]
+
 
 def read_declarations(
-    tables: Mapping[str, Mapping[str, Any]], dimensions: Iterable[str]
+    tables: Mapping[str, Mapping[str, object]], dimensions: Iterable[str]
 ) -> dict[str, Declaration]:
     """A declaration for each of the log's `dimensions`, from `settings.dimensions`. It may be blank."""
-    dimensions, declared = list(dimensions), {}
+    dimensions = list(dimensions)
+    declared = {}
     for name, table in tables.items():
         try:
             dimension = match_dimension(name, dimensions)
@@ -58,37 +69,31 @@ def read_declarations(
     return {dimension: declared.get(dimension, Declaration()) for dimension in dimensions}
 
 
-def as_switch(name: str, value: bool | str) -> bool:
-    """A notebook's true-or-false parameter, which papermill may pass as text."""
-    if str(value).lower() not in ("true", "false"):
-        raise InputError(f"{name} is {value!r}, but must be True or False.")
-    return str(value).lower() == "true"
-
-
-def _declaration(table: Mapping[str, Any]) -> Declaration:
-    defaults = vars(Declaration())
+def _declaration(table: Mapping[str, object]) -> Declaration:
+    given = vars(Declaration())
     for key, value in table.items():
-        require_one_of(key, defaults, "key of a dimension")
+        require_one_of(key, given, "key of a dimension")
+        kind = type(given[key])
         if key in _OPTIONS:
             require_one_of(value, _OPTIONS[key], f"known {key}")
-        elif (kind := type(defaults[key])) in _KINDS and not isinstance(value, kind):
+        elif kind in _KINDS and not isinstance(value, kind):
             raise InputError(f"{key} is {value!r}, but must be {_KINDS[kind]}.")
-    given = dict(table)
-    given |= {key: value.strip() for key, value in table.items() if isinstance(value, str)}
-    given["affected_groups"] = _shares(table.get("affected_groups", ()))
-    if given.get("quality_weights") and given.get("paradigm") in ("evidence", "authority"):
+        given[key] = value.strip() if isinstance(value, str) else value
+    given["affected_groups"] = _shares(given["affected_groups"])
+    declared = Declaration(**given)
+    if table.get("quality_weights") and not declared.has_one_right_answer:
         raise InputError("quality_weights is for extension dimensions only: it silences dissent. Remove it.")
-    return Declaration(**given)
+    return declared
 
 
-def _shares(groups: Any) -> dict[str, float | None]:
-    listed = isinstance(groups, list | tuple)
-    is_named = (listed or isinstance(groups, Mapping)) and all(isinstance(name, str) for name in groups)
-    if not (is_named and all(name.strip() for name in groups)):
+def _shares(groups: object) -> dict[str, float | None]:
+    if not isinstance(groups, list | tuple | Mapping) or not all(
+        isinstance(n, str) and n.strip() for n in groups
+    ):
         raise InputError("affected_groups must be shares, such as { teens = 0.3, adults = 0.7 }, or names.")
     if len({name.strip().casefold() for name in groups}) < len(groups):
         raise InputError("affected_groups names a group twice. Keep one.")
-    if listed or not groups:
+    if not isinstance(groups, Mapping) or not groups:
         return dict.fromkeys(name.strip() for name in groups)
     for name, share in groups.items():
         if isinstance(share, bool) or not isinstance(share, int | float) or not 0 < share < math.inf:
