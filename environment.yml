@@ -36,7 +36,7 @@ dependencies:
   - python-tzdata
   - requests>=2.33
   - scikit-learn>=1.5
-  - scipy>=1.14.1
+  - scipy>=1.15
   - tomli-w>=1
   - tqdm>=4.66
   - traitlets>=5.14

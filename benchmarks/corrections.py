@@ -137,7 +137,7 @@ def measure_trl(trial, bias, labels):
     with tempfile.TemporaryDirectory() as folder:
         for name, own in labels.items():
             path = Path(folder, f"{name}.parquet")
-            pairs = trl_pairs(corrected_table(plain, [(log, own)]), log, bias.total)[0]
+            pairs = trl_pairs(corrected_table(plain, [(log, own)]), log, bias.total, plain[[]])[0]
             pairs.to_parquet(path)
             pairs = pd.read_parquet(path)
             chosen, rejected = (

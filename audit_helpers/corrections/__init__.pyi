@@ -8,11 +8,11 @@ from .bias import measure_bias as measure_bias
 from .impact import consequences as consequences
 from .impact import labels_to_redo as labels_to_redo
 from .impact import redo_list as redo_list
-from .labels import aggregate as aggregate
+from .items import aggregate as aggregate
+from .items import name_items as name_items
+from .items import plan_relabelling as plan_relabelling
 from .labels import before_and_after as before_and_after
-from .labels import name_items as name_items
 from .labels import normalise as normalise
-from .labels import plan_relabelling as plan_relabelling
 from .labels import reweight as reweight
 from .models import compare_models as compare_models
 from .models import picks_of_best_of_n as picks_of_best_of_n

@@ -1,8 +1,8 @@
 """The ways to deal with a shift, with what each saves and costs: correct, relabel, cap sessions or move hours."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal
+from dataclasses import dataclass, field, fields
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from audit_helpers.corrections.bias import Course, course_of
 from audit_helpers.corrections.impact import Consequence, may_be_listed, redo_list
 from audit_helpers.corrections.labels import Labels
-from audit_helpers.corrections.models import Comparison
+from audit_helpers.corrections.models import ModelComparison
 from audit_helpers.corrections.scope import Scope, choose_scopes
 from audit_helpers.design.curve import step_hour
 from audit_helpers.design.panel import practice_is_inseparable
@@ -48,7 +48,8 @@ class Break:
 @once_per_log
 def find_break(log: Log, course: Course) -> Break:
     """The shorter of two kinds of pause that works: those within a session, and those between close sessions."""
-    assumed, member = Break(TRIAL_BREAK, None), course.member
+    member = course.member
+    assumed = Break(TRIAL_BREAK, None)
     # The test needs a straight line over everyone, to say how much had built up.
     if member.state != "minutes" or not course.straight or member.by is not None:
         return assumed
@@ -57,9 +58,9 @@ def find_break(log: Log, course: Course) -> Break:
     earlier = work.groupby("rater")[["time", "minutes", "session"]].shift()
     between = (work["time"] - earlier["time"]).dt.total_seconds() / 60
     pause = between - (work.get("duration", pd.Series(np.nan, work.index)) / 60).fillna(between.median())
-    paused, same_session = pause.between(SHORTEST_PAUSE, LONGEST_PAUSE), work["session"] == earlier["session"]
+    same_session = work["session"] == earlier["session"]
     for within in (True, False):
-        resumed = paused & (same_session == within)
+        resumed = pause.between(SHORTEST_PAUSE, LONGEST_PAUSE) & (same_session == within)
         if resumed.sum() < FEWEST_PAUSES:
             continue
         # A session's clock runs through a pause within it, and starts again after a pause between two.
@@ -172,47 +173,53 @@ def plan_schedule(log: Log, members: Sequence[ConcludedShift]) -> Schedule:
     )
 
 
-@once_per_log
-def _cap_sessions(log: Log, course: Course, share: float) -> SessionCap | None:
-    """The longest cap under which the shift would be too small to matter, or else the shortest bearable one."""
-    member, rest = course.member, find_break(log, course)
-    known = log.tested[member.state].notna().to_numpy() & course.inside
-    state, timed = log.tested.loc[known, member.state], member.state == "minutes"
+def _try_caps(log: Log, course: Course, share: float, rest: Break) -> pd.DataFrame:
+    """The `options` of a `SessionCap`."""
+    along = course.member.state
+    known = log.tested[along].notna().to_numpy() & course.inside
+    state = log.tested.loc[known, along]
     lengths = state.groupby(log.tested["session"]).max().to_numpy()
     by_state = pd.Series(course.exposure[known]).groupby(state.round().to_numpy()).mean().abs()
     # Quantiles stand for the judgments, however many there are.
     typical = np.quantile(state, (np.arange(2000) + 0.5) / 2000)
-    uncapped, rows = np.interp(typical, by_state.index, by_state).mean(), []
-    for cap in (cap for cap in CAPS[member.state] if cap < np.quantile(typical, 0.99)):
-        capped, breaks = np.interp(typical % cap, by_state.index, by_state), (lengths // cap).sum()
-        fresh, late = np.quantile(capped, [0.1, 0.9])
-        rows.append(
-            {
-                "cap": cap,
-                "shift_left": course.size * (late - fresh),
-                "bias_saved": 100 * share * (1 - capped.mean() / max(uncapped, 1e-9)),
-                "more_sessions": 100 * breaks / len(lengths),
-                "more_time": 100 * breaks * rest.minutes / lengths.sum() if timed else np.nan,
-            }
-        )
-    if not rows or rest.works is False:
-        return None
-    options = pd.DataFrame(rows)
-    caps, enough = options["cap"], options["shift_left"].abs() < log.settings.smallest_effect
-    bearable = (
-        rest.minutes <= LONGEST_BREAK * caps if timed else options["more_sessions"] <= MOST_NEW_SESSIONS
+    caps = np.array([cap for cap in CAPS[along] if cap < np.quantile(typical, 0.99)])
+    uncapped = np.interp(typical, by_state.index, by_state).mean()
+    capped = np.interp(typical[:, None] % caps, by_state.index, by_state)
+    fresh, late = np.quantile(capped, [0.1, 0.9], axis=0)
+    breaks = (lengths[:, None] // caps).sum(axis=0)
+    return pd.DataFrame(
+        {
+            "cap": caps,
+            "shift_left": course.size * (late - fresh),
+            "bias_saved": 100 * share * (1 - capped.mean(axis=0) / max(uncapped, 1e-9)),
+            "more_sessions": 100 * breaks / len(lengths),
+            "more_time": 100 * breaks * rest.minutes / lengths.sum() if along == "minutes" else np.nan,
+        }
     )
-    if not bearable.any():
+
+
+@once_per_log
+def _cap_sessions(log: Log, course: Course, share: float) -> SessionCap | None:
+    """The longest cap under which the shift would be too small to matter, or else the shortest bearable one."""
+    member, rest = course.member, find_break(log, course)
+    options = _try_caps(log, course, share, rest)
+    caps = options["cap"]
+    timed = member.state == "minutes"
+    bearable = caps[
+        rest.minutes <= LONGEST_BREAK * caps if timed else options["more_sessions"] <= MOST_NEW_SESSIONS
+    ]
+    if bearable.empty or rest.works is False:
         return None
-    cap = int(max([caps[bearable].min(), *caps[enough]]))
-    chosen, costs = options.set_index("cap").loc[cap], "time" if timed else "sessions"
+    enough = caps[options["shift_left"].abs() < log.settings.smallest_effect]
+    cap = int(max([bearable.min(), *enough]))
+    chosen = options.set_index("cap").loc[cap]
     if chosen["bias_saved"] < LEAST_SAVED:
         return None
     where = f" in {member.by} {member.group}" if member.by else ""
-    breaks_every = (
-        f"{'Give raters' if rest.works else 'Try'} a {rest.minutes:g}-minute break every {cap} minutes"
-    )
-    step = f"{breaks_every}{where}" if timed else f"Cap sessions{where} at {cap:,} judgments"
+    step, costs = f"Cap sessions{where} at {cap:,} judgments", "sessions"
+    if timed:
+        verb = "Give raters" if rest.works else "Try"
+        step, costs = f"{verb} a {rest.minutes:g}-minute break every {cap} minutes{where}", "time"
     return SessionCap(
         name="shorter sessions",
         step=f"{step}, unless practice is the cause" if practice_is_inseparable(log) else step,
@@ -272,9 +279,10 @@ def weigh_options(result: Audit, relabelling: Relabelling | None = None) -> tupl
     >>> costs == sorted(costs)
     True
     """
-    scopes, options = choose_scopes(result), []
+    scopes = choose_scopes(result)
     to_correct = [shift for scope in scopes for shift in scope.to_correct]
-    to_redo = [shift for scope in scopes for shift in scope.needing(Remedy.REDO)]
+    to_redo = [shift for scope in scopes for shift in scope.to_redo]
+    options = []
     if to_correct:
         options.append(Option(name="correct", step="Correct the labels", deals_with=_labels(to_correct)))
     if (to_redo or to_correct) and (plan := relabelling or redo_list(result)).covered:
@@ -313,8 +321,10 @@ def what_to_do(result: Audit) -> str:
     >>> isinstance(ah.corrections.what_to_do(ah.audit(log)), str)
     True
     """
-    options, steps = {option.name: option for option in weigh_options(result)}, []
+    scopes = choose_scopes(result)
+    options = {option.name: option for option in weigh_options(result)}
     correct, redo = options.pop("correct", None), options.pop("relabel", None)
+    steps = []
     if correct:
         steps.append(f"To undo the change in {_few(correct.deals_with)}, {correct.clause}.")
     if cheapest := next(iter(options.values()), None):
@@ -322,13 +332,9 @@ def what_to_do(result: Audit) -> str:
         steps.append(f"To prevent up to {change}, {cheapest.clause}.")
     if redo and (not correct or redo.deals_with != correct.deals_with):
         more = " A larger --budget lists more." if redo.removes < 50 else ""
-        steps.append(
-            f"Only new labels repair the change in {_few(redo.deals_with)}. {redo.step} ({redo.price}).{more}"
-        )
-    scopes = choose_scopes(result)
-    unlisted = _labels(
-        shift for scope in scopes for shift in scope.needing(Remedy.REDO) if may_be_listed(shift)
-    )
+        repair = f"Only new labels repair the change in {_few(redo.deals_with)}."
+        steps.append(f"{repair} {redo.step} ({redo.price}).{more}")
+    unlisted = _labels(shift for scope in scopes for shift in scope.to_redo if may_be_listed(shift))
     if unlisted and not redo:  # More doubtful labels fill the list.
         steps.append(f"Only new labels repair the change in {_few(unlisted)}. A larger --budget lists them.")
     schedules = [plan_schedule(scope.log, scope.supported) for scope in scopes]
@@ -349,12 +355,12 @@ def _labels(shifts: Iterable[ConcludedShift]) -> tuple[str, ...]:
 def as_results(
     scopes: Sequence[Scope],
     corrected: Mapping[str, Labels],
-    models: Comparison,
+    models: ModelComparison,
     schedule: Schedule,
     plan: Relabelling,
     consequences: Sequence[Consequence] = (),
     options: Sequence[Option] = (),
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """Gather the section's results for `study.save_results`. They name no rater and no item.
 
     Parameters
@@ -385,7 +391,7 @@ def as_results(
             scope.log.dimension: [s.to_dict() | {"corrected": s in scope.to_correct} for s in scope.supported]
             for scope in scopes
         },
-        "consequences": [asdict(consequence) for consequence in consequences],
+        "consequences": [consequence.to_dict() for consequence in consequences],
         "options": [{key.name: getattr(option, key.name) for key in fields(Option)} for option in options],
         "effective_sample": corrected["reweight"].effective_share,
         "models": [] if models.table is None else models.table.to_dict("records"),

@@ -58,10 +58,11 @@ class Course:
 
 @once_per_log
 def course_of(log: Log, shift: ConcludedShift) -> Course:
-    member, effect, inside = shift.member, shift.effect, np.ones(len(log.tested), dtype=bool)
+    member, effect = shift.member, shift.effect
+    inside = np.ones(len(log.tested), dtype=bool)
     if member.by is not None:
         inside = (log.groups(member.by).loc[log.tested.index] == member.group).to_numpy(dtype=bool)
-    state, span = log.tested[member.state].to_numpy(dtype=float), effect.late - effect.fresh
+    state = log.tested[member.state].to_numpy(dtype=float)
     # Where only a shape was found, any straight line beside it is left alone.
     shape = replace(shift.shape, line=0.0) if shift.shape else member.shape
     if shape is not None:
@@ -69,7 +70,7 @@ def course_of(log: Log, shift: ConcludedShift) -> Course:
     elif member.state == "hour" and (hour := step_hour(log, member.measure)) is not None:
         exposure = (state >= hour).astype(float)
     else:
-        lowest = np.nanmin(state)
+        lowest, span = np.nanmin(state), effect.late - effect.fresh
         if member.state != log.session_state:
             lowest = max(lowest, effect.fresh - FURTHEST_BELOW_FRESH * span)
         exposure = ((state - lowest) / span).clip(min=0)
@@ -164,6 +165,11 @@ def measure_bias(log: Log, members: Sequence[ConcludedShift]) -> Bias:
     return Bias(log, courses, exposure, terms, sizes, saturation)
 
 
+def is_decided(log: Log) -> np.ndarray:
+    """Marks the tested judgments that are no tie."""
+    return (log.tested["first"].to_numpy() != 0.5) | (log.kind == "ratings")
+
+
 def fresh_tastes(log: Log) -> np.ndarray:
     """A column for the side and for each style's gap."""
     return np.column_stack([log.tested["side"], *(standard_gap(log, style) for style in tested_styles(log))])
@@ -208,25 +214,27 @@ def _weights(log: Log, course: Course, term: np.ndarray, states: set[str]) -> np
 
 def _saturation(log: Log, exposure: np.ndarray, terms: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The module's formula over the straight line, for each judgment and shift."""
-    first, tastes, pushed = log.tested["first"].to_numpy(), fresh_tastes(log), exposure * terms
-    decided = np.flatnonzero((first != 0.5) | (log.kind == "ratings"))
-    rows = decided[:: len(decided) // MOST_FITTED + 1]
+    tastes, decided = fresh_tastes(log), is_decided(log)
+    sizes = sizes / decided.mean()
+    rows = np.flatnonzero(decided)[:: decided.sum() // MOST_FITTED + 1]
+    first, inputs = log.tested["first"].to_numpy()[rows], tastes[rows]
     typical = np.average(exposure, axis=0, weights=terms**2 + 1e-12)
-    centred, inputs = ((exposure - typical) * terms)[rows], tastes[rows]
-    share, leverage = len(decided) / len(first), centred**2 + 1e-12
+    centred = ((exposure - typical) * terms)[rows]
     # For each shift, the probability that a linear model finds for each unit of its log odds.
-    slopes, coefficients = np.full(len(sizes), 0.25), np.zeros(tastes.shape[1])
+    slopes = np.full(len(sizes), 0.25)
+    coefficients = np.zeros(tastes.shape[1])
     for _ in range(ROUNDS):
-        moves = centred * (sizes / share / slopes)
+        moves = centred * sizes / slopes
         lean = inputs @ coefficients + moves.sum(axis=1)
-        slopes = np.average(_secant(lean[:, None] - moves, moves), axis=0, weights=leverage).clip(min=0.05)
+        secants = _secant(lean[:, None] - moves, moves)
+        slopes = np.average(secants, axis=0, weights=centred**2 + 1e-12).clip(min=0.05)
         # One Newton step for the tastes in the typical state.
         chance = expit(lean)
         hessian = (inputs.T * (chance * (1 - chance))) @ inputs + np.eye(len(coefficients))
-        coefficients += np.linalg.solve(hessian, inputs.T @ (first[rows] - chance) - coefficients)
-    log_odds = sizes / share / slopes
+        coefficients += np.linalg.solve(hessian, inputs.T @ (first - chance) - coefficients)
+    log_odds = sizes / slopes
     fresh = tastes @ coefficients - (typical * terms) @ log_odds
-    return _secant(fresh, pushed @ log_odds)[:, None] / slopes
+    return _secant(fresh, (exposure * terms) @ log_odds)[:, None] / slopes
 
 
 def _secant(start: np.ndarray, move: np.ndarray) -> np.ndarray:

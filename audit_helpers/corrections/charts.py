@@ -7,7 +7,7 @@ from audit_helpers.charts import theme
 from audit_helpers.charts.curves import DRAWS, doubling_axis, shaded_lines, state_axis
 from audit_helpers.corrections.advice import Schedule
 from audit_helpers.corrections.bias import Bias
-from audit_helpers.corrections.models import CORRECTED, Comparison
+from audit_helpers.corrections.models import CORRECTED, ModelComparison
 from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
 
@@ -75,7 +75,7 @@ def _picks(
     )
 
 
-def sensitivity_regained(log: Log, models: Comparison) -> theme.Chart | None:
+def sensitivity_regained(log: Log, models: ModelComparison) -> theme.Chart | None:
     """How much of its taste each corrected model gets back. From `compare_models`."""
     if models.table is None or models.loss is None:
         return None

@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from audit_helpers.corrections.bias import Course, course_of, measure_bias
+from audit_helpers.corrections.bias import Course, course_of, is_decided, measure_bias
 from audit_helpers.corrections.labels import normalise
 from audit_helpers.corrections.scope import Scope, choose_scopes, said_of
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
@@ -31,41 +31,33 @@ from audit_helpers.log.states import StateKind, state_named
 from audit_helpers.model.effect import Effect
 from audit_helpers.quality.relabel import FAR_OFF, Relabelling, list_to_redo
 
-Action = Literal["correct", "relabel", "none"]
 # Past this the formula for accuracy says only that the labels are noise.
 MOST_GUESSES = 0.9
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """In points, with its 95% interval."""
-
-    estimate: float
-    ci: tuple[float, float]
-
-    def confirms(self, size: float) -> bool:
-        """Whether the whole interval lies on the same side of zero as `size`."""
-        return all(end * size > 0 for end in self.ci)
-
-
-@dataclass(frozen=True, kw_only=True)
 class Consequence:
     """What one shift does to a model, and what can be done about the labels that you have."""
 
-    dimension: str
-    measure: str
-    state: str
-    by: str | None
-    group: str | None
-    action: Action
+    shift: ConcludedShift
+    action: Literal["correct", "relabel", "none"]
     sentence: str
-    labels_changed: int | None = None
-    vote: Estimate | None = None
+    labels_changed: int | None
+    vote: Effect | None
     """For a taste: the shift in a panel's majority label, or mean rating."""
-    model: Estimate | None = None
+    model: Effect | None
     """For a taste: the shift in a reward model's taste."""
-    lost: float | None = None
+    lost: float | None
     """For a rate: the percentage of decided pairs, strongest grades or spread lost, or of labels as if guessed."""
+
+    def to_dict(self) -> dict[str, object]:
+        """As in results.json."""
+        entry = {name: getattr(self.shift.member, name) for name in ("measure", "state", "by", "group")}
+        entry |= {"dimension": self.shift.dimension, **vars(self)}
+        for name, effect in (("vote", self.vote), ("model", self.model)):
+            entry[name] = effect and {"estimate": effect.estimate, "ci": possible_interval(effect, 0.95)}
+        del entry["shift"]
+        return entry
 
 
 def consequences(result: Audit) -> tuple[Consequence, ...]:
@@ -88,7 +80,8 @@ def consequences(result: Audit) -> tuple[Consequence, ...]:
     >>> all(each.sentence.endswith(".") for each in found)
     True
     """
-    findings, followed = {result.log.dimension: result.predictions, **result.by_dimension}, {}
+    findings = {result.log.dimension: result.predictions, **result.by_dimension}
+    followed = {}
     for scope in choose_scopes(result):
         for shift in scope.needing(Remedy.CORRECT, Remedy.REDO):
             # A measure that also follows a second state is told once.
@@ -116,8 +109,8 @@ def redo_list(result: Audit) -> Relabelling:
     >>> ah.corrections.redo_list(ah.audit(log)).items["doubt"].is_monotonic_decreasing
     True
     """
-    harmful = [(*scope.to_correct, *scope.needing(Remedy.REDO)) for scope in choose_scopes(result)]
-    return _redo_list(result.log, tuple(filter(may_be_listed, sum(harmful, ()))))
+    harmful = [shift for scope in choose_scopes(result) for shift in scope.to_correct + scope.to_redo]
+    return _redo_list(result.log, tuple(filter(may_be_listed, harmful)))
 
 
 def labels_to_redo(result: Audit) -> pd.DataFrame:
@@ -150,7 +143,8 @@ def may_be_listed(shift: ConcludedShift) -> bool:
 def _redo_list(whole: Log, shifts: tuple[ConcludedShift, ...]) -> Relabelling:
     changed = []  # For each tested judgment, the chance that one of the shifts changed it.
     for dimension in dict.fromkeys(shift.dimension for shift in shifts):
-        log, own = whole.along(dimension), [shift for shift in shifts if shift.dimension == dimension]
+        log = whole.along(dimension)
+        own = [shift for shift in shifts if shift.dimension == dimension]
         moved = (log.tested["first"] - normalise(measure_bias(log, own)).first).abs()
         kept = 1 - (moved if log.kind == "pairs" else moved / FAR_OFF).clip(upper=1)
         for shift in own:
@@ -171,8 +165,7 @@ def _assess_damage(log: Log, course: Course) -> tuple[np.ndarray, float]:
     if course.size > 0:
         fresh, suspect = 1 - level + min(mean_harm, level), unchecked | (values == 1)
     elif measure.kind is Kind.SCALE:
-        decided = (log.tested["first"].to_numpy() != 0.5) | (log.kind == "ratings")
-        fresh, suspect = level + mean_harm, decided & (values < level)
+        fresh, suspect = level + mean_harm, is_decided(log) & (values < level)
     else:
         fresh, suspect = level + mean_harm - _by_chance(log, measure.name), unchecked | (values < level)
     suspect_anyway = max(float(suspect[inside].mean()) - mean_harm, 1e-9)
@@ -195,7 +188,8 @@ def _by_chance(log: Log, measure: str) -> float:
 
 
 def _follow(scope: Scope, shift: ConcludedShift, findings: Mapping[str, Finding]) -> Consequence:
-    log, member, course = scope.log, shift.member, course_of(scope.log, shift)
+    log, member = scope.log, shift.member
+    course = course_of(log, shift)
     vote = model = lost = None
     # The conclusion's own count, so that one thing has one number.
     count = member.labels_changed[0] if course.straight else course.mean_size * len(log.tested) / 100
@@ -203,17 +197,13 @@ def _follow(scope: Scope, shift: ConcludedShift, findings: Mapping[str, Finding]
     if shift.remedy is Remedy.REDO:
         lost = _assess_damage(log, replace(course, size=shift.size))[1]
         sentence = _cost(course, changed, lost)
-        if member.measure == "agreement" and "ties" in {s.member.measure for s in scope.needing(Remedy.REDO)}:
+        if member.measure == "agreement" and any(other.member.measure == "ties" for other in scope.to_redo):
             sentence += " Part of this may be the rise in ties, seen again."
     elif member.kind is Kind.TASTE:
         # Both compare fresh with late, which says little of a warm-up or a slump.
         if course.straight:
-            vote, model = (
-                Estimate(effect.estimate, possible_interval(effect, 0.95))
-                if effect and not effect.obstacle
-                else None
-                for effect in _vote_and_model(log, member, findings)
-            )
+            effects = _vote_and_model(log, member, findings)
+            vote, model = (effect if effect and not effect.obstacle else None for effect in effects)
         sentence = _about_a_taste(log, course, vote, model)
     elif log.kind == "pairs":
         sentence = (
@@ -229,11 +219,7 @@ def _follow(scope: Scope, shift: ConcludedShift, findings: Mapping[str, Finding]
     if member.by is not None:
         places.append(f"{member.by} {member.group}")
     return Consequence(
-        dimension=log.dimension,
-        measure=member.measure,
-        state=member.state,
-        by=member.by,
-        group=member.group,
+        shift,
         action="relabel" if shift.remedy is Remedy.REDO else "none" if scope.protected else "correct",
         sentence=said_of(places, sentence),
         labels_changed=None if log.kind == "ratings" else changed,
@@ -261,25 +247,28 @@ def _estimate_vote_and_model(log: Log, member: Hypothesis) -> list[Effect | None
     return [follow(log, shift, member.measure).effect for follow in (aggregate_shift, train_reward_models)]
 
 
-def _about_a_taste(log: Log, course: Course, vote: Estimate | None, model: Estimate | None) -> str:
-    member = course.member
-    size, style, pairs = course.size, log.styles[member.measure], log.kind == "pairs"
+def _about_a_taste(log: Log, course: Course, vote: Effect | None, model: Effect | None) -> str:
+    def confirms(effect: Effect) -> bool:
+        return all(end * course.size > 0 for end in effect.interval())
+
+    style, pairs = log.styles[course.member.measure], log.kind == "pairs"
     labels = f"{'labels' if pairs else 'ratings'} given {course.when}"
-    direction = "more" if size > 0 else "less"
-    if model and model.confirms(size):
+    more, higher = ("more", "higher") if course.size > 0 else ("less", "lower")
+    if model and confirms(model):
         points = f"{abs(model.estimate):.1f} points"
-        if pairs:
-            learnt = f"expects {style.more} to win {points} {direction} often"
-        else:
-            learnt = f"scores {style.more} {points} {'higher' if size > 0 else 'lower'}"
+        learnt = (
+            f"expects {style.more} to win {points} {more} often"
+            if pairs
+            else f"scores {style.more} {points} {higher}"
+        )
         first = f"A reward model trained on {labels} {learnt}."
     else:
         unconfirmed = ", though models trained on this log do not confirm it" if model else ""
-        first = f"The {labels} teach a reward model to value {style.noun} {direction}{unconfirmed}."
+        first = f"The {labels} teach a reward model to value {style.noun} {more}{unconfirmed}."
     combined = "A majority vote" if pairs else "A mean of several raters"
-    if vote and vote.confirms(size):
+    if vote and confirms(vote):
         return f"{first} {combined} would keep the change, at {abs(vote.estimate):.1f} points."
-    if member.group is not None:  # The other groups' votes may outweigh it.
+    if course.member.group is not None:  # The other groups' votes may outweigh it.
         return first
     return f"{first} {combined} cannot remove a change that raters share."
 

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import expit, rel_entr
 
 from audit_helpers.corrections.bias import Z_95, Bias
-from audit_helpers.corrections.labels import Labels, majority, uncorrected
+from audit_helpers.corrections.items import majority
+from audit_helpers.corrections.labels import Labels, uncorrected
 from audit_helpers.errors import InputError
 from audit_helpers.findings.reward import (
     FEWEST_ITEMS,
@@ -16,6 +17,7 @@ from audit_helpers.findings.reward import (
     Embedder,
     PairFeatures,
     best_of_n,
+    candidates_of,
     embedder_for,
     fit_bradley_terry,
     pair_features,
@@ -38,8 +40,9 @@ def train_against_adversary(
     branch, state times gap, which is trained only against the adversary and is dropped afterwards.
     `exposure` and `terms` are as in a `Bias`.
     """
-    shapes, centred = exposure * terms, exposure - exposure.mean(axis=0)
-    contrasts, branch = centred * terms, np.zeros(terms.shape[1])
+    centred = exposure - exposure.mean(axis=0)
+    shapes, contrasts = exposure * terms, centred * terms
+    branch = np.zeros(terms.shape[1])
     coefficients, reward = fit(labels)
     for _ in range(MOST_ROUNDS):
         chance = expit(reward + shapes @ branch)
@@ -75,44 +78,53 @@ class Trainer:
         self.bias, self.features, self.labels = bias, features, labels
         self.row = features.items.index.get_indexer(bias.log.tested["item"])
         """Each tested judgment's row of the features, or -1."""
-        self._votes = ~bias.log.tested["repeat"].to_numpy()
         self._start: np.ndarray | None = None
 
     def train(self, training: str, seen: np.ndarray) -> np.ndarray:
         """The reward's coefficients. `seen` marks the tested judgments to learn from."""
-        seen, cast = seen & (self.row >= 0), self.labels[RAW].first
-        row = self.row[seen]
+        seen = seen & (self.row >= 0)
+        row, cast = self.row[seen], self.labels[RAW].first
         if training == ADVERSARIAL:
 
             def fit(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                coefficients = self._fit(row, labels, np.ones(len(row)))
+                coefficients = self._fit(row, labels)
                 return coefficients, (self.features.gaps @ coefficients)[row]
 
             return train_against_adversary(fit, cast[seen], self.bias.exposure[seen], self.bias.terms[seen])
         if training in (MAJORITY, STATE_AWARE):
-            seen &= self._votes
+            seen &= ~self.bias.log.tested["repeat"].to_numpy()
             votes = cast if training == MAJORITY else self.labels["normalise"].first
             label = majority(self.row[seen], votes[seen], cast[seen] != 0.5)
-            return self._fit(label.index.to_numpy(), label.to_numpy(), np.ones(len(label)))
-        labels = self.labels[training]
-        return self._fit(row, labels.first[seen], labels.weight[seen])
+            return self._fit(label.index.to_numpy(), label.to_numpy())
+        return self._fit(row, self.labels[training].first[seen], self.labels[training].weight[seen])
 
-    def _fit(self, row: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def alike(self, training: str, along: np.ndarray) -> float:
+        """The percentage of items ranked alike by models trained on the lower and the upper half of a state."""
+        middle = np.nanmedian(along)
+        halves = along < middle, along >= middle
+        if not halves[0].any():
+            halves = along <= middle, along > middle
+        if min(half.sum() for half in halves) < FEWEST_ITEMS:
+            return np.nan
+        # No label enters this comparison, so nothing needs to be held out.
+        early, late = (self.features.gaps @ self.train(training, half) for half in halves)
+        return 100 * float((np.sign(early) == np.sign(late)).mean())
+
+    def _fit(self, row: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         # An item's judgments share their features, so their weighted mean gives the same loss.
         total = np.bincount(row, weights)
         used = np.flatnonzero(total)
-        mean = np.bincount(row, weights * labels)[used] / total[used]
+        mean = np.bincount(row, labels if weights is None else weights * labels)[used] / total[used]
         gaps, penalty = self.features.gaps[used], self.features.penalty
         self._start = fit_bradley_terry(gaps, mean, penalty, total[used], self._start)[0]
         return self._start
 
 
 FRESH_SHARE = 1 / 3
-_BASELINES = dict.fromkeys(TRAININGS, RAW) | {MAJORITY: MAJORITY, STATE_AWARE: MAJORITY}
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class ModelComparison:
     missing: str | None = None
     style: str = ""
     table: pd.DataFrame | None = None
@@ -125,20 +137,16 @@ class Comparison:
     """
     loss: float | None = None
     """The points of win rate that the shift is estimated to have taken, if it was in this style."""
-    features: PairFeatures | None = None
-    rewards: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
-    """Each model's held-out reward for each item's first and second response."""
+    has_text: bool = False
+    candidates: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """For each model, every prompt's responses with their held-out rewards."""
     left_in_fresh: float = 0.0
     """The share of the mean shift that even the freshest third carries."""
 
 
 def compare_models(
-    bias: Bias,
-    reweighted: Labels,
-    normalised: Labels,
-    folds: int = 3,
-    embed: Embedder | None = None,
-) -> Comparison:
+    bias: Bias, reweighted: Labels, normalised: Labels, folds: int = 3, embed: Embedder | None = None
+) -> ModelComparison:
     """Train a small reward model on each set of labels, and try it on prompts that it never saw.
 
     Parameters
@@ -154,7 +162,7 @@ def compare_models(
 
     Returns
     -------
-    Comparison
+    ModelComparison
         `table` has a row a model, or `missing` says why there is none.
 
     Examples
@@ -165,66 +173,57 @@ def compare_models(
     """
     log = bias.log
     if not bias.members:
-        return Comparison("No shift is corrected, so every model would be the same.")
+        return ModelComparison("No shift is corrected, so every model would be the same.")
     if not tested_styles(log):
-        return Comparison("The log has no texts or style scores that a reward model could learn from.")
+        return ModelComparison("The log has no texts or style scores that a reward model could learn from.")
     features = pair_features(log, embed or embedder_for(log.settings))
-    if len(features.items) < FEWEST_ITEMS or features.items["prompt"].nunique() < FEWEST_PROMPTS:
-        return Comparison(
-            f"Reward models need at least {FEWEST_ITEMS} {log.item_word}s, from {FEWEST_PROMPTS} prompts."
-        )
+    prompt = features.items["prompt"].to_numpy()
+    if len(prompt) < FEWEST_ITEMS or len(set(prompt)) < FEWEST_PROMPTS:
+        needed = f"{FEWEST_ITEMS} {log.item_word}s, from {FEWEST_PROMPTS} prompts"
+        return ModelComparison(f"Reward models need at least {needed}.")
     shifted = [course.member.measure for course in bias.members]
     style = next(name for name in (*shifted, log.settings.style, *features.styles) if name in features.styles)
-    labels = {RAW: uncorrected(bias), "reweight": reweighted, "normalise": normalised}
-    trainer = Trainer(bias, features, labels)
+    given = uncorrected(bias)
+    trainer = Trainer(bias, features, {RAW: given, "reweight": reweighted, "normalise": normalised})
     fold = features.folds(folds, log.settings.seed)
-
-    def alike(training: str, along: np.ndarray) -> float:
-        middle = np.nanmedian(along)
-        halves = along < middle, along >= middle
-        if not halves[0].any():
-            halves = along <= middle, along > middle
-        if min(half.sum() for half in halves) < FEWEST_ITEMS:
-            return np.nan
-        # No label enters this comparison, so nothing needs to be held out.
-        early, late = (features.gaps @ trainer.train(training, half) for half in halves)
-        return 100 * float((np.sign(early) == np.sign(late)).mean())
-
     # 1 for the first response or a rating above the mean, -1 for the opposite, and 0 for a tie.
-    leaning = np.sign(labels[RAW].first - (0.5 if log.kind == "pairs" else labels[RAW].first.mean()))
+    leaning = np.sign(given.first - (0.5 if log.kind == "pairs" else given.first.mean()))
     fresh = _freshest(bias, (trainer.row >= 0) & (leaning != 0))
-    fresh_rows, rows, rewards, right = trainer.row[fresh], [], {}, {}
+    hour = log.tested.get("hour")
+
+    rows, candidates, right, win_rate = [], {}, {}, {}
     # The mean of an item's ratings trains the same model as the ratings do.
-    for training in TRAININGS if log.kind == "pairs" else TRAININGS[:-2]:
+    for training in TRAININGS if log.kind == "pairs" else (RAW, *CORRECTED):
         # Each item gets the coefficients of the model that did not see its prompt.
         held_out = np.array([trainer.train(training, fold[trainer.row] != k) for k in range(folds)])[fold]
-        rewards[training] = (features.first * held_out).sum(axis=1), (features.second * held_out).sum(axis=1)
+        rewards = (features.first * held_out).sum(axis=1), (features.second * held_out).sum(axis=1)
+        candidates[training] = candidates_of(features, rewards, style)
         log_odds = (features.gaps * held_out).sum(axis=1)
-        right[training] = (1 + np.sign(log_odds[fresh_rows]) * leaning[fresh]) / 2
-        gain = right[training] - right[_BASELINES[training]]
-        by_prompt = np.bincount(features.items["prompt"].to_numpy()[fresh_rows], gain - gain.mean())
+        win_rate[training] = 50 + _slope_on_style(features, style, expit(log_odds) - 0.5)
+        right[training] = (1 + np.sign(log_odds[trainer.row[fresh]]) * leaning[fresh]) / 2
+        baseline = MAJORITY if training in (MAJORITY, STATE_AWARE) else RAW
+        gain = right[training] - right[baseline]
+        by_prompt = np.bincount(prompt[trainer.row[fresh]], gain - gain.mean())
         rows.append(
             {
                 "model": training,
-                "win_rate": 50 + slope_on_style(features, style, expit(log_odds) - 0.5),
+                "win_rate": win_rate[training],
+                "change": win_rate[training] - win_rate[baseline],
+                "removed": np.nan,
                 "accuracy": 100 * right[training].mean(),
                 "accuracy_margin": 100 * Z_95 * np.linalg.norm(by_prompt) / len(gain),
-                "alike_by_day": alike(training, log.tested["hour"].to_numpy())
-                if "hour" in log.tested
-                else np.nan,
-                "alike_by_state": alike(training, bias.dose),
+                "alike_by_day": np.nan if hour is None else trainer.alike(training, hour.to_numpy()),
+                "alike_by_state": trainer.alike(training, bias.dose),
             }
         )
-    table, loss = pd.DataFrame(rows).set_index("model", drop=False), None
+    table, loss = pd.DataFrame(rows), None
     if style in shifted:
         by_item = pd.Series(bias.total).groupby(trainer.row).mean().drop(-1, errors="ignore")
-        loss = -slope_on_style(features, style, by_item.to_numpy())
-    change = table["win_rate"] - table["model"].map(_BASELINES).map(table["win_rate"])
-    table.insert(2, "change", change)
-    # A majority sharpens every taste, so what it lost is on another scale.
-    table.insert(3, "removed", 100 * change.drop([MAJORITY, STATE_AWARE], errors="ignore") / (loss or np.nan))
+        loss = -_slope_on_style(features, style, by_item.to_numpy())
+        # A majority sharpens every taste, so what it lost is on another scale.
+        table["removed"] = 100 * table["change"].where(table["model"].isin([RAW, *CORRECTED])) / loss
     left = float(bias.dose[fresh].mean() / bias.dose.mean())
-    return Comparison(None, style, table.reset_index(drop=True), loss, features, rewards, left)
+    return ModelComparison(None, style, table, loss, features.has_text, candidates, left)
 
 
 def _freshest(bias: Bias, usable: np.ndarray) -> np.ndarray:
@@ -234,18 +233,18 @@ def _freshest(bias: Bias, usable: np.ndarray) -> np.ndarray:
     return usable & (bias.dose <= np.quantile(bias.dose[usable], FRESH_SHARE))
 
 
-def slope_on_style(features: PairFeatures, style: str, lean: np.ndarray) -> float:
+def _slope_on_style(features: PairFeatures, style: str, lean: np.ndarray) -> float:
     """Points for 1 SD of the style's gap, net of the other styles. `lean` is each item's probability minus a half."""
     slopes = np.linalg.lstsq(features.gaps[:, : len(features.styles)], lean)[0]
     return 100 * float(slopes[features.styles.index(style)])
 
 
-def picks_of_best_of_n(models: Comparison, draws: Sequence[int]) -> pd.DataFrame:
+def picks_of_best_of_n(models: ModelComparison, draws: Sequence[int]) -> pd.DataFrame:
     """Find the style of what best-of-N picks from each prompt's responses, under each reward model.
 
     Parameters
     ----------
-    models : Comparison
+    models : ModelComparison
         From `compare_models`.
     draws : sequence of int
         The values of N.
@@ -264,19 +263,18 @@ def picks_of_best_of_n(models: Comparison, draws: Sequence[int]) -> pd.DataFrame
     """
     rows = [
         (name, n, picked.mean())
-        for name, rewards in models.rewards.items()
-        if models.features
-        for n, picked in best_of_n(models.features, rewards, models.style, draws).items()
+        for name, candidates in models.candidates.items()
+        for n, picked in best_of_n(candidates, draws).items()
     ]
     return pd.DataFrame(rows, columns=["model", "n", "style"])
 
 
-def picks_under_kl(models: Comparison, pressures: Sequence[float]) -> pd.DataFrame:
+def picks_under_kl(models: ModelComparison, pressures: Sequence[float]) -> pd.DataFrame:
     """Find the style of what a policy tuned against each reward model picks, as its KL penalty weakens.
 
     Parameters
     ----------
-    models : Comparison
+    models : ModelComparison
         From `compare_models`.
     pressures : sequence of float
         Each is 1 over the weight of the KL penalty.
@@ -293,36 +291,16 @@ def picks_under_kl(models: Comparison, pressures: Sequence[float]) -> pd.DataFra
     >>> list(ah.corrections.picks_under_kl(models, [1]))
     ['model', 'pressure', 'style', 'kl']
     """
-    rows = [
-        (name, pressure, *picked)
-        for name, rewards in models.rewards.items()
-        if models.features
-        for pressure, picked in kl_policy(models.features, rewards, models.style, pressures).items()
-    ]
-    return pd.DataFrame(rows, columns=["model", "pressure", "style", "kl"])
-
-
-def kl_policy(
-    features: PairFeatures, rewards: tuple[np.ndarray, np.ndarray], style: str, pressures: Sequence[float]
-) -> dict[float, tuple[float, float]]:
-    """The policy that maximises reward minus KL / pressure, from a reference that picks evenly.
-
-    It picks in proportion to exp(pressure × reward). Gives its style and its KL, averaged over prompts.
-    """
     if min(pressures, default=0) < 0:
         raise InputError(f"pressures is {list(pressures)}. Give numbers of 0 or more.")
-    items, column = features.items, features.styles.index(style)
-    prompt = np.tile(items["prompt"], 2)
-    response = np.concatenate([items["first"], items["second"]])
-    distinct = ~pd.MultiIndex.from_arrays([prompt, response]).duplicated()
-    prompt = pd.factorize(prompt[distinct])[0]
-    reward = pd.Series(np.concatenate(rewards)[distinct])
-    below_best = (reward - reward.groupby(prompt).transform("max")).to_numpy()
-    styles = np.concatenate([features.first[:, column], features.second[:, column]])[distinct]
-    size = np.bincount(prompt)
-    picked = {}
-    for pressure in pressures:
-        weight = np.exp(pressure * below_best)
-        chance, evenly = weight / np.bincount(prompt, weight)[prompt], 1 / size[prompt]
-        picked[pressure] = (chance - evenly) @ styles / len(size), rel_entr(chance, evenly).sum() / len(size)
-    return picked
+    rows = []
+    for name, candidates in models.candidates.items():
+        prompt, rewards = candidates["prompt"], candidates.groupby("prompt")["reward"]
+        evenly = 1 / rewards.transform("size")
+        for pressure in pressures:
+            # This maximises reward minus KL / pressure, from a reference that picks evenly.
+            weight = np.exp(pressure * (candidates["reward"] - rewards.transform("max")))
+            chance = weight / weight.groupby(prompt).transform("sum")
+            style, kl = chance @ candidates["style"], rel_entr(chance, evenly).sum()
+            rows.append((name, pressure, style / rewards.ngroups, kl / rewards.ngroups))
+    return pd.DataFrame(rows, columns=["model", "pressure", "style", "kl"])

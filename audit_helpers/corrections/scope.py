@@ -54,9 +54,13 @@ class Scope:
         kept: list[ConcludedShift] = []
         for shift in self.needing(Remedy.CORRECT):
             twins = twins_of(self.log, shift.member.measure)
-            if not any(k.member.measure in twins and k.member.state == shift.member.state for k in kept):
+            if not any(other.member.measure in twins and _overlap(other, shift) for other in kept):
                 kept.append(shift)
         return tuple(kept)
+
+    @property
+    def to_redo(self) -> tuple[ConcludedShift, ...]:
+        return self.needing(Remedy.REDO)
 
     def needing(self, *remedies: Remedy) -> tuple[ConcludedShift, ...]:
         return tuple(shift for shift in self.supported if shift.remedy in remedies)
@@ -71,6 +75,12 @@ class Scope:
         if self.protected:
             left[_VOTES] = self.needing(Remedy.CORRECT)
         return [f"The shift in {name_shifts(shifts)} {why}" for why, shifts in left.items() if shifts]
+
+
+def _overlap(one: ConcludedShift, other: ConcludedShift) -> bool:
+    """Whether two shifts follow one state in some of the same judgments."""
+    apart = one.member.by == other.member.by and one.member.group != other.member.group
+    return one.member.state == other.member.state and not apart
 
 
 def name_shifts(shifts: Sequence[ConcludedShift]) -> str:

@@ -8,12 +8,12 @@ from audit_helpers.corrections.advice import Option, Schedule
 from audit_helpers.corrections.bias import Bias
 from audit_helpers.corrections.impact import Consequence
 from audit_helpers.corrections.labels import Labels
-from audit_helpers.corrections.models import CORRECTED, Comparison
+from audit_helpers.corrections.models import CORRECTED, ModelComparison
 from audit_helpers.corrections.scope import Scope, name_shifts, said_of
 from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
 from audit_helpers.quality.relabel import Relabelling
-from audit_helpers.views.elements import View, bullets, note, table
+from audit_helpers.views.elements import View, bullets, note, span, table
 
 # A model has overshot if it moved by more than this percentage of the estimated loss.
 OVERSHOT = 125
@@ -36,22 +36,18 @@ def what_it_costs(consequences: Sequence[Consequence]) -> View | None:
 
 def side_by_side(options: Sequence[Option]) -> View | None:
     """The options with their costs, the cheapest first. From `weigh_options`."""
-    rows = [
-        {
-            "Option": option.step,
-            "Cost": wording.capitalised(option.price),
-            "Deals with": wording.capitalised(wording.listed(option.deals_with)),
-            "Removes": "All that is likely to be real"
-            if option.name == "correct"
-            else f"{'About' if option.mends_this_log else 'Up to'} {option.removes:.0f}%",
-            "From": "These labels" if option.mends_this_log else "Later work only",
-        }
-        for option in options
-    ]
-    return table(pd.DataFrame(rows))
+    rows = []
+    for option in options:
+        about, source = ("About", "These labels") if option.mends_this_log else ("Up to", "Later work only")
+        removes = (
+            "All that is likely to be real" if option.name == "correct" else f"{about} {option.removes:.0f}%"
+        )
+        deals_with = wording.capitalised(wording.listed(option.deals_with))
+        rows.append((option.step, wording.capitalised(option.price), deals_with, removes, source))
+    return table(pd.DataFrame(rows, columns=["Option", "Cost", "Deals with", "Removes", "From"]))
 
 
-def what_got_worse(models: Comparison) -> View | None:
+def what_got_worse(models: ModelComparison) -> View | None:
     """Each correction that made a reward model less accurate, or overshot. From `compare_models`."""
     if models.table is None:
         return None
@@ -74,19 +70,13 @@ def corrected_labels(bias: Bias, corrected: Mapping[str, Labels]) -> View | None
     if not bias.members:
         return None
     given = bias.log.tested["first"].to_numpy()
-    rows = [
-        {
-            "Method": method,
-            "Judgments altered": int(((labels.first != given) | (labels.weight != 1)).sum()),
-            "Weights": "1"
-            if (labels.weight == 1).all()
-            else f"{labels.weight.min():.2f} to {labels.weight.max():.2f}",
-            "Effective sample": f"{labels.effective_share:.0%}",
-            "Estimated bias taken out": f"{labels.reached:.0%}",
-        }
-        for method, labels in corrected.items()
-    ]
-    return table(pd.DataFrame(rows))
+    rows = []
+    for method, labels in corrected.items():
+        altered = int(((labels.first != given) | (labels.weight != 1)).sum())
+        weights = "1" if (labels.weight == 1).all() else span(labels.weight.min(), labels.weight.max(), 2)
+        rows.append((method, altered, weights, f"{labels.effective_share:.0%}", f"{labels.reached:.0%}"))
+    columns = ["Method", "Judgments altered", "Weights", "Effective sample", "Estimated bias taken out"]
+    return table(pd.DataFrame(rows, columns=columns))
 
 
 def aggregated_labels(bias: Bias, items: pd.DataFrame) -> View | None:
@@ -109,9 +99,9 @@ def aggregated_labels(bias: Bias, items: pd.DataFrame) -> View | None:
     )
 
 
-def compared_models(bias: Bias, models: Comparison) -> View | None:
+def compared_models(bias: Bias, models: ModelComparison) -> View | None:
     """A row for each reward model. From `compare_models`."""
-    if models.table is None or models.features is None:
+    if models.table is None:
         return note(models.missing or "") if bias.members else None
     response, found = wording.response_with_more(models.style), models.table
     if bias.log.kind == "pairs":
@@ -133,7 +123,7 @@ def compared_models(bias: Bias, models: Comparison) -> View | None:
         "alike_by_day": "Alike, early and late in the day (%)",
         "alike_by_state": "Alike, fresh and late half (%)",
     }
-    if not models.features.has_text:
+    if not models.has_text:
         caption += " These models see no text, only style scores, so they rank responses crudely."
     return table(found[list(columns)].dropna(axis=1, how="all").rename(columns=columns), caption)
 
@@ -142,26 +132,16 @@ def rescheduling(log: Log, schedule: Schedule) -> View | None:
     """The grounds for the advised cap, break and hours. From `plan_schedule`."""
     said = []
     if sessions := schedule.sessions:
-        left, smallest, rest = sessions.shift_left, log.settings.smallest_effect, sessions.rest
-        cap, measure = f"Stopping after {sessions.cap:,} {sessions.unit}", sessions.deals_with[0]
-        if left < smallest:
-            said.append(
-                f"{cap} would bring the shift in {measure} under the {smallest:g} points that matter."
-            )
-        else:
-            said.append(
-                f"{cap} would leave a shift of {left:.1f} points, but stopping sooner would cost too much."
-            )
+        smallest = log.settings.smallest_effect
+        would = f"leave a shift of {sessions.shift_left:.1f} points, but stopping sooner would cost too much"
+        if sessions.shift_left < smallest:
+            would = f"bring the shift in {sessions.deals_with[0]} under the {smallest:g} points that matter"
+        rest = "The log does not show how long a break must be. Try this one on a delivery, and audit that."
         if sessions.unit != "minutes":
-            said.append("The log has no clock, so it cannot say how long a break must be.")
-        elif rest.works:
-            said.append(
-                f"In this log, pauses of about {rest.minutes:g} minutes took back over half of the shift."
-            )
-        else:
-            said.append(
-                "The log does not show how long a break must be. Try this one on a delivery, and audit that."
-            )
+            rest = "The log has no clock, so it cannot say how long a break must be."
+        elif sessions.rest.works:
+            rest = f"In this log, pauses of about {sessions.rest.minutes:g} minutes took back over half of the shift."
+        said += [f"Stopping after {sessions.cap:,} {sessions.unit} would {would}.", rest]
     if schedule.hours:
         said.append("Moving work takes no more labelling time, if the earlier hours can be staffed.")
     if schedule.conditions:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import timedelta, timezone
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -15,7 +16,6 @@ from audit_helpers.corrections.bias import Bias, measure_bias
 from audit_helpers.corrections.labels import METHODS, Labels
 from audit_helpers.corrections.scope import Scope, audit_shifts, choose_scopes, name_shifts
 from audit_helpers.errors import InputError
-from audit_helpers.findings.conclusion import Remedy
 from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import SENTINEL
@@ -31,7 +31,7 @@ from audit_helpers.storage.addresses import Place
 from audit_helpers.storage.results import write_table
 
 Method = Literal["reweight", "normalise"]
-_TEXTS = ("prompt", "response", "response_a", "response_b", "chosen", "rejected")
+TEXTS = ("prompt", "response_a", "response_b")
 
 
 def correct_files(
@@ -62,10 +62,8 @@ def correct_files(
         raise InputError(
             "the log changed while it was being read.", "Correct a finished copy.", file=str(logs[0])
         )
-    plain, surveyed = (
-        reading.judgments,
-        read_state(settings.state, settings).columns if settings.state else {},
-    )
+    plain = reading.judgments
+    surveyed = read_state(settings.state, settings).columns if settings.state else {}
     withheld = [name for name in (*STATE_MEASURES, "group") if name in surveyed and name in plain]
     extra = extra_columns(plain, keep, withheld)
 
@@ -84,25 +82,22 @@ def correct_files(
         if len(log.dimensions) > 1:
             lines.append(f"The file holds only {log.dimension}. Choose another with --dimension.")
     else:
-        sentinels = log.every_dimension.index[log.every_dimension["left_out"] == SENTINEL]
         for name, kept in extra.items():
             # A user's own `weight`, say, must not replace the one that was worked out.
             table[name if name not in table or kept.equals(table[name]) else f"{name}_given"] = kept
+        sentinels = log.answers.index[log.answers["left_out"] == SENTINEL]
         table = table.drop(index=sentinels)
-        if len(sentinels):
-            lines.append(
-                f"{len(sentinels):,} answers to sentinels were left out, so that none reaches training."
-            )
-        if withheld:
-            lines.append(
-                f"Left out, so that no rater is named beside them: {', '.join(withheld)} from --state."
-            )
+        if count := len(sentinels):
+            lines.append(f"{count:,} answers to sentinels were left out, so that none reaches training.")
+        if names := ", ".join(withheld):
+            lines.append(f"Left out, so that no rater is named beside them: {names} from --state.")
     lines += _write(table, out)
     return [*lines, f"Wrote {len(table):,} {'pairs' if for_trl else 'judgments'} to {out}."]
 
 
 def _write(table: pd.DataFrame, out: Place) -> list[str]:
-    texts, lines = table.columns.intersection(_TEXTS), []
+    texts = table.columns.intersection([*TEXTS, "response", "chosen", "rejected"])
+    lines = []
     if out.suffix.lower() == ".csv" and len(texts):
         chats = [name for name in texts if table[name].dtype == object]
         table = table.assign(**{name: table[name].map(_as_cell) for name in chats})
@@ -125,48 +120,42 @@ def _as_cell(text: object) -> object:
     return json.dumps(text, ensure_ascii=False) if isinstance(text, list) else text
 
 
-def _what_was_done(scope: Scope, bias: Bias, labels: Labels, method: Method) -> list[str]:
-    log, said = scope.log, []
-    if not scope.to_correct:
-        said += [*scope.caveats(), "Weights are 1 and labels are unchanged."]
-    else:
-        said.append(f"Corrected the shift in {name_shifts(scope.to_correct)}.")
+def _what_was_done(scope: Scope, bias: Bias, labels: Labels, method: Method) -> Iterator[str]:
+    log = scope.log
+    if scope.to_correct:
+        yield f"Corrected the shift in {name_shifts(scope.to_correct)}."
         share = sum(abs(course.size) for course in bias.members) / sum(abs(s.size) for s in scope.to_correct)
         if share < 0.95:
-            said.append(
-                f"A shift that is picked for its size is overstated, so {share:.0%} of that was taken out."
-            )
+            yield f"A shift that is picked for its size is overstated, so {share:.0%} of that was taken out."
         moved = (log.tested["first"] - labels.first).abs().loc[lambda moved: moved > 0]
         if method == "reweight":
             weights = f"Weights run from {labels.weight.min():.2f} to {labels.weight.max():.2f}"
-            said.append(f"{weights}, and keep {labels.effective_share:.0%} of the effective sample.")
+            yield f"{weights}, and keep {labels.effective_share:.0%} of the effective sample."
         elif log.kind == "ratings":
-            said.append(f"{len(moved):,} ratings moved, by {moved.mean():.1%} of the scale on average.")
+            yield f"{len(moved):,} ratings moved, by {moved.mean():.1%} of the scale on average."
         else:
-            said.append(f"{len(moved):,} labels moved, which adds up to {moved.sum():,.0f} whole choices.")
+            yield f"{len(moved):,} labels moved, which adds up to {moved.sum():,.0f} whole choices."
         if labels.reached < 0.95:
-            said.append(
-                f"The shift is too large to take out whole: about {labels.reached:.0%} of it is gone."
-            )
+            yield f"The shift is too large to take out whole: about {labels.reached:.0%} of it is gone."
             if method == "reweight":
-                said.append("--method normalise can take out more.")
+                yield "--method normalise can take out more."
         if unknown := (~bias.known).sum():
-            said.append(f"{unknown:,} judgments lack a state, and are not corrected along it.")
+            yield f"{unknown:,} judgments lack a state, and are not corrected along it."
         if declaration_of(log).paradigm == "authority":
-            said.append("These labels are votes, and were altered because of --correct-votes.")
-        said += scope.caveats()
-    if scope.needing(Remedy.REDO):
-        said.append("To list the labels worth redoing, use rater-audit run.")
+            yield "These labels are votes, and were altered because of --correct-votes."
+    yield from scope.caveats()
+    if not scope.to_correct:
+        yield "Weights are 1 and labels are unchanged."
+    if scope.to_redo:
+        yield "To list the labels worth redoing, use rater-audit run."
     if aside := log.reading.set_aside.get(log.dimension):
-        said.append(f"Set aside when reading, and not written: {_counted(aside)}.")
-    return said
+        yield f"Set aside when reading, and not written: {_counted(aside)}."
 
 
 def _counted(reasons: dict[str, int]) -> str:
     return ", ".join(f"{count:,} ({reason})" for reason, count in reasons.items())
 
 
-TEXTS = ("prompt", "response_a", "response_b")
 _PLAIN = (*PLAIN_COLUMNS, "grade")
 # The sides are written as the rater saw them, so a reader must not turn them again. A rationale may name people.
 _ONLY_IF_ASKED = ("swapped", "rationale")
@@ -198,8 +187,10 @@ def corrected_table(
         else:
             for_a = np.where(judgments["side"] > 0, labels.first, 1 - labels.first)
             table.loc[judgments.index, "p_a"] = for_a.round(6)
-    if "time" in plain and "utc_offset" in plain and plain["utc_offset"].fillna(0).any():
-        table["time"] = _local_times(plain["time"], plain["utc_offset"].fillna(0))
+    if "time" in plain and "utc_offset" in plain and plain["utc_offset"].any():
+        table["time"] = (
+            plain["time"].groupby(plain["utc_offset"].fillna(0), group_keys=False).apply(_local_times)
+        )
     return table
 
 
@@ -216,7 +207,7 @@ def _as_chat(name: str, text: object) -> list:
     return as_messages(text, role) if isinstance(text, str | list) and text else []
 
 
-def extra_columns(plain: pd.DataFrame, names: Iterable[str], withheld: Collection[str] = ()) -> pd.DataFrame:
+def extra_columns(plain: pd.DataFrame, names: Iterable[str], withheld: Collection[str]) -> pd.DataFrame:
     """Columns that the user asked to keep, by their plain name or the file's own."""
     hidden = {*withheld, *TEXTS, "swapped"}
     known = {name: name for name in (*_PLAIN, "file", "row") if name in plain and name not in hidden}
@@ -226,14 +217,10 @@ def extra_columns(plain: pd.DataFrame, names: Iterable[str], withheld: Collectio
     return pd.DataFrame({name: plain[known[name]] for name in names}, index=plain.index)
 
 
-def _local_times(time: pd.Series, utc_offset: pd.Series) -> pd.Series:
-    """As ISO 8601 text, since one column of timestamps cannot hold several zones and the hour is a state."""
-    local = time.dt.tz_localize(None) + pd.to_timedelta(utc_offset, unit="min")
-    zones = {
-        offset: "{}{:02}:{:02}".format("-" if offset < 0 else "+", *divmod(round(abs(offset)), 60))
-        for offset in utc_offset.unique()
-    }
-    return local.dt.strftime("%Y-%m-%dT%H:%M:%S.%f").str.removesuffix(".000000") + utc_offset.map(zones)
+def _local_times(times: pd.Series) -> pd.Series:
+    """Times of one offset as text, since one column of timestamps cannot hold several zones and the hour is a state."""
+    zone = timezone(timedelta(minutes=float(times.name)))
+    return times.dt.tz_convert(zone).map(pd.Timestamp.isoformat, na_action="ignore")
 
 
 _OPPOSITE = {"chosen": "rejected", "rejected": "chosen"}
@@ -241,7 +228,7 @@ _NAME_A_SIDE = ("choice", "gold", "prelabel", "review")
 
 
 def trl_pairs(
-    table: pd.DataFrame, log: Log, bias: np.ndarray, extra: pd.DataFrame | None = None
+    table: pd.DataFrame, log: Log, bias: np.ndarray, extra: pd.DataFrame
 ) -> tuple[pd.DataFrame, list[str]]:
     """The log's dimension of a `corrected_table`, resampled so that it needs no weights or soft labels,
     and the lines that say what that took.
@@ -278,16 +265,14 @@ def trl_pairs(
             "rejected": rows["response_b"].where(a_is_chosen, rows["response_a"]),
         }
     )
-    if extra is not None:
-        pairs = pairs.join(_turned_to_chosen(extra.loc[rows.index], chose_a, swap))
+    pairs = pairs.join(_turned_to_chosen(extra.loc[rows.index], chose_a, swap))
     pairs = pairs.iloc[np.repeat(np.arange(len(pairs)), copies)].reset_index(drop=True)
 
     left_out = reason[reason != ""].value_counts().to_dict()
     if len(log.judges):
         left_out["given by a model"] = len(log.judges)
-    lines = [
-        f"{left_out.pop('a tie', 0):,} ties were left out, since a pair needs a chosen and a rejected text."
-    ]
+    ties = left_out.pop("a tie", 0)
+    lines = [f"{ties:,} ties were left out, since a pair needs a chosen and a rejected text."]
     if left_out:
         lines.append(f"Also left out: {_counted(left_out)}.")
     if (copies != 1).any():
@@ -310,14 +295,15 @@ def _is_blank(texts: pd.Series) -> pd.Series:
 def _turned_to_chosen(extra: pd.DataFrame, chose_a: np.ndarray, swap: np.ndarray) -> pd.DataFrame:
     """A row no longer says which side was a, and may have been swapped. So whatever belongs to a response, or
     favours one, is restated for the response that is written as chosen."""
-    a_is_chosen, turned = chose_a != swap, {}
+    a_is_chosen = chose_a != swap
+    turned = {}
     for name, values in extra.items():
-        name = str(name)
+        stem = name[:-2]
         other = re.sub("chosen|rejected", lambda word: _OPPOSITE[word[0]], name)
-        if name[-2:] in ("_a", "_b") and {f"{name[:-2]}_a", f"{name[:-2]}_b"} <= set(extra):
-            of_a, of_b = extra[f"{name[:-2]}_a"], extra[f"{name[:-2]}_b"]
-            turned[f"{name[:-2]}_chosen"] = of_a.where(a_is_chosen, of_b)
-            turned[f"{name[:-2]}_rejected"] = of_b.where(a_is_chosen, of_a)
+        if name.endswith(("_a", "_b")) and {f"{stem}_a", f"{stem}_b"} <= set(extra):
+            of_a, of_b = extra[f"{stem}_a"], extra[f"{stem}_b"]
+            turned[f"{stem}_chosen"] = of_a.where(a_is_chosen, of_b)
+            turned[f"{stem}_rejected"] = of_b.where(a_is_chosen, of_a)
         elif other != name and other in extra:
             turned[name] = values.mask(swap, extra[other])
         elif name == "grade" or "margin" in name.lower():
@@ -336,9 +322,10 @@ def _turned_to_chosen(extra: pd.DataFrame, chose_a: np.ndarray, swap: np.ndarray
 def _for_the_raters_choice(name: str, values: pd.Series, chose_a: np.ndarray) -> pd.Series:
     """A margin may be a size, a over b, or b over a. Read rightly, it mostly favours the rater's choice."""
     try:
-        margin, side = pd.to_numeric(values), np.where(chose_a, 1, -1)
+        margin = pd.to_numeric(values)
     except (ValueError, TypeError):
         raise InputError(f"--keep {name} must hold numbers, to be turned with its pair.") from None
+    side = np.where(chose_a, 1, -1)
     return max([margin, margin * side, margin * -side], key=lambda reading: np.sign(reading).sum())
 
 

@@ -169,11 +169,9 @@ def leave_folds_out(
     return fitted + np.linalg.solve(hessians, remaining[..., None])[..., 0]
 
 
-def best_of_n(
-    features: PairFeatures, rewards: tuple[np.ndarray, np.ndarray], style: str, draws: Sequence[int]
-) -> pd.DataFrame:
-    """A row a prompt and a column for each N: the expected style of the best of N draws from the prompt's
-    responses, above their mean, in SDs of the gap. `rewards` are of each item's first and second response."""
+def candidates_of(features: PairFeatures, rewards: tuple[np.ndarray, np.ndarray], style: str) -> pd.DataFrame:
+    """A row for each response to each `prompt`: its `reward`, and its `style` above the prompt's mean, in SDs of
+    the gap. `rewards` are of each item's first and second response."""
     items, column = features.items, features.styles.index(style)
     candidates = pd.DataFrame(
         {
@@ -183,14 +181,17 @@ def best_of_n(
             "style": np.concatenate([features.first[:, column], features.second[:, column]]),
         }
     ).drop_duplicates(["prompt", "response"])
+    candidates["style"] -= candidates.groupby("prompt")["style"].transform("mean")
+    return candidates
+
+
+def best_of_n(candidates: pd.DataFrame, draws: Sequence[int]) -> pd.DataFrame:
+    """A row a prompt and a column for each N: the expected style of the best of N draws from its candidates."""
     by_prompt = candidates.groupby("prompt")
     count = by_prompt["reward"].transform("size")
     below, through = by_prompt["reward"].rank(method="min") - 1, by_prompt["reward"].rank(method="max")
-    above_mean = candidates["style"] - by_prompt["style"].transform("mean")
-    picked = {
-        n: ((through / count) ** n - (below / count) ** n) / (through - below) * above_mean for n in draws
-    }
-    return pd.DataFrame(picked).groupby(candidates["prompt"]).sum()
+    chances = {n: ((through / count) ** n - (below / count) ** n) / (through - below) for n in draws}
+    return pd.DataFrame(chances).mul(candidates["style"], axis=0).groupby(candidates["prompt"]).sum()
 
 
 def embedder_for(settings: Settings) -> Embedder:
@@ -251,7 +252,7 @@ class RewardModels:
         """For each model, the style of its pick: a row a prompt and a column for each N."""
         if self.features is None:
             return []
-        return [best_of_n(self.features, rewards, self.style, draws) for rewards in self.rewards]
+        return [best_of_n(candidates_of(self.features, each, self.style), draws) for each in self.rewards]
 
     def best_of_n(self, draws: Sequence[int] = (1, 2, 4, 8, 16)) -> pd.DataFrame:
         """The style of what each model picks. The interval is over prompts, and leaves out training noise."""

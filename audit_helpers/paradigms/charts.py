@@ -10,13 +10,13 @@ from audit_helpers.findings import wording
 from audit_helpers.log.log import Log
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.references import ReferenceCheck
-from audit_helpers.paradigms.review import Review
+from audit_helpers.paradigms.review import RoleReview
 from audit_helpers.quality.reliability import GOLD
 
 _MEASURE_COLOURS = {"agreement": theme.INK, "ties": theme.GREY, "level": theme.GREY}
 
 
-def reliability(review: Review | None) -> theme.Chart | None:
+def reliability(review: RoleReview | None) -> theme.Chart | None:
     """Draw one dimension's raters in bands, from least to most reliable. None if they do not differ."""
     if review is None or review.bands["reliability"].round(2).nunique() <= 1:
         return None

@@ -49,7 +49,7 @@ SHORTEST_KEY = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Review:
+class RoleReview:
     """One dimension, which is the primary one of `log`, held against what was declared of it."""
 
     log: Log
@@ -168,7 +168,7 @@ class Review:
         }
 
 
-def review_log(log: Log) -> dict[str, Review]:
+def review_log(log: Log) -> dict[str, RoleReview]:
     """Check each dimension against the paradigm declared for it, and combine its labels to match.
 
     Parameters
@@ -180,7 +180,7 @@ def review_log(log: Log) -> dict[str, Review]:
     Returns
     -------
     dict
-        For each dimension, a `Review` with its `flags`, `reliability` and `labels`.
+        For each dimension, a `RoleReview` with its `flags`, `reliability` and `labels`.
 
     Examples
     --------
@@ -199,11 +199,11 @@ def review_log(log: Log) -> dict[str, Review]:
         notes = list(check_paradigm(own, declared, camps, panel))
         signs = [note for note in notes if isinstance(note, Sign)]
         remarks = [note for note in notes if isinstance(note, str)]
-        reviews[name] = Review(own, declared, camps, panel, measure_reliability(own), signs, remarks)
+        reviews[name] = RoleReview(own, declared, camps, panel, measure_reliability(own), signs, remarks)
     return reviews
 
 
-def combined_labels(reviews: Mapping[str, Review]) -> pd.DataFrame:
+def combined_labels(reviews: Mapping[str, RoleReview]) -> pd.DataFrame:
     """Each item's label under its dimension's paradigm.
 
     Parameters
@@ -226,7 +226,7 @@ def combined_labels(reviews: Mapping[str, Review]) -> pd.DataFrame:
     return pd.concat([*map(_label_table, reviews.values())] or [pd.DataFrame()], ignore_index=True)
 
 
-def _label_table(review: Review) -> pd.DataFrame:
+def _label_table(review: RoleReview) -> pd.DataFrame:
     """`label` is the declared paradigm's; evidence has no single label."""
     log, labels, paradigm = review.log, review.labels, review.declaration.paradigm
     shown = _first_rows(log).loc[labels.index]
@@ -293,7 +293,7 @@ def pair_table(log: Log) -> pd.DataFrame:
     return table
 
 
-def pair_table_if_asked(reviews: Mapping[str, Review], asked: bool | str = False) -> pd.DataFrame | None:
+def pair_table_if_asked(reviews: Mapping[str, RoleReview], asked: bool | str = False) -> pd.DataFrame | None:
     """Build `pair_table`. For a log of over 200,000 judgments, where that is slow, only on request.
 
     Parameters
@@ -326,7 +326,7 @@ def _as_switch(name: str, value: bool | str) -> bool:
     return str(value).lower() == "true"
 
 
-def reliability_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
+def reliability_table(reviews: Mapping[str, RoleReview]) -> pd.DataFrame:
     """How far raters match each other, themselves and gold.
 
     Parameters
@@ -350,7 +350,7 @@ def reliability_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
     )
 
 
-def band_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
+def band_table(reviews: Mapping[str, RoleReview]) -> pd.DataFrame:
     """Raters' reliability, from lowest to highest, in bands of five raters or more.
 
     Parameters
@@ -374,7 +374,7 @@ def band_table(reviews: Mapping[str, Review]) -> pd.DataFrame:
     return pd.concat(tables or [pd.DataFrame()]).reindex(columns=columns)
 
 
-def rater_table_if_asked(reviews: Mapping[str, Review], every_dimension: bool = False) -> pd.DataFrame | None:
+def rater_table_if_asked(reviews: Mapping[str, RoleReview], every_dimension: bool = False) -> pd.DataFrame | None:
     """Each rater's reliability, under a pseudonym keyed by the environment variable RATER_AUDIT_KEY.
 
     Parameters
@@ -408,7 +408,7 @@ def rater_table_if_asked(reviews: Mapping[str, Review], every_dimension: bool = 
     return pd.concat([_rows(review, key) for review in asked], ignore_index=True)
 
 
-def _rows(review: Review, key: bytes) -> pd.DataFrame:
+def _rows(review: RoleReview, key: bytes) -> pd.DataFrame:
     log, declared = review.log, review.declaration
     counts = log.judgments.groupby("rater").size()
     ids = (str(log.rater_ids[rater]).encode(errors="replace") for rater in counts.index)

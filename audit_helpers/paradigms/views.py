@@ -11,7 +11,7 @@ from audit_helpers.log.log import Log
 from audit_helpers.paradigms.drift import Drift
 from audit_helpers.paradigms.flags import MEANINGS
 from audit_helpers.paradigms.references import BEHAVIOUR, CLOSER, ReferenceCheck, has_references
-from audit_helpers.paradigms.review import DIFFERENT_MEANS, Review
+from audit_helpers.paradigms.review import DIFFERENT_MEANS, RoleReview
 from audit_helpers.quality.reliability import FEWEST_SHARED
 from audit_helpers.views.elements import View, aside, definitions, heading, note, table, tag, together
 
@@ -27,7 +27,7 @@ def _percent(share: float | None) -> str | None:
     return None if pd.isna(share) else f"{share:.0%}"
 
 
-def declared(reviews: Mapping[str, Review]) -> View | None:
+def declared(reviews: Mapping[str, RoleReview]) -> View | None:
     """For each dimension with a paradigm: its flags, its quality checks, its labels and who answers for it.
 
     A dimension with none is shown only if it has a flag. `reviews` is from `review_log`.
@@ -35,7 +35,7 @@ def declared(reviews: Mapping[str, Review]) -> View | None:
     return together(*map(_dimension, reviews.values()))
 
 
-def _dimension(review: Review) -> View | None:
+def _dimension(review: RoleReview) -> View | None:
     name, paradigm, reason = review.log.dimension, review.declaration.paradigm, review.declaration.reason
     if not paradigm:
         return heading(name) + _flags(review) if review.flags else None
@@ -55,7 +55,7 @@ def _dimension(review: Review) -> View | None:
     )
 
 
-def _flags(review: Review) -> View:
+def _flags(review: RoleReview) -> View:
     boxes = []
     for flag in review.flags:
         title = tag("p", tag("strong", f"{wording.capitalised(MEANINGS[flag])}."), " ", tag("code", flag))
@@ -65,7 +65,7 @@ def _flags(review: Review) -> View:
     return View(Markup("<p></p>").join(boxes))
 
 
-def _quality(review: Review) -> str:
+def _quality(review: RoleReview) -> str:
     """What the paradigm means by a good rater."""
     log, found, paradigm = review.log, review.reliability, review.declaration.paradigm
     if paradigm == "authority":
@@ -88,7 +88,7 @@ def _differ_from_plain(log: Log) -> str:
     return "differ from a simple count of votes"
 
 
-def _labels(review: Review) -> str:
+def _labels(review: RoleReview) -> str:
     log, counts, declaration = review.log, review.counts, review.declaration
     majority, vote = ("mean", "mean") if log.kind == "ratings" else ("majority", "vote")
     if declaration.paradigm == "evidence":
@@ -108,7 +108,7 @@ def _labels(review: Review) -> str:
     return f"The combined labels follow {rule}; {differing}."
 
 
-def _panel(review: Review) -> View | None:
+def _panel(review: RoleReview) -> View | None:
     if review.representation is None:
         return None
     panel = review.representation.table
@@ -123,7 +123,7 @@ def _group_table(groups: pd.DataFrame, titles: Sequence[str]) -> View | None:
     return together(shown, aside(why if (groups["group"] == POOLED).any() else ""))
 
 
-def _card(review: Review) -> View:
+def _card(review: RoleReview) -> View:
     said = review.declaration
     card = {
         "Who sets the standard": said.standard_set_by,
@@ -136,7 +136,7 @@ def _card(review: Review) -> View:
     return definitions((question, answer or "Not declared") for question, answer in card.items())
 
 
-def undeclared(reviews: Mapping[str, Review]) -> View | None:
+def undeclared(reviews: Mapping[str, RoleReview]) -> View | None:
     """For the dimensions with no paradigm, how many labels each would change. None if no label depends on it."""
     open_ones = {name: review for name, review in reviews.items() if not review.declaration.paradigm}
     titles = {

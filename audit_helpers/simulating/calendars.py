@@ -32,8 +32,8 @@ class Crunch(Workflow):
     """Sessions grow longer and stress rises as the deadline nears."""
 
     def schedule(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        sessions = work.groupby("session").agg(
-            rater=("rater", "first"), day=("day", "first"), size=("day", "size")
+        sessions = (
+            work.groupby("session")[["rater", "day"]].first().assign(size=work["session"].value_counts())
         )
         by_length = sessions.sort_values(["rater", "size"]).index
         day = pd.Series(sessions.sort_values(["rater", "day"])["day"].to_numpy(), by_length)
@@ -91,9 +91,8 @@ class Breaks(Workflow):
 
     def schedule(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         rests = work["minutes"] // self.every
-        return work.assign(
-            since_rest=work["minutes"] % self.every, minutes=work["minutes"] + rests * self.rest
-        )
+        since_rest = work["minutes"] % self.every
+        return work.assign(since_rest=since_rest, minutes=work["minutes"] + rests * self.rest)
 
     def tiredness(self, work: pd.DataFrame, straight: np.ndarray) -> np.ndarray:
         return (work["since_rest"].to_numpy() / self.every - 0.1) / 0.8

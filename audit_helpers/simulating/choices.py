@@ -22,6 +22,8 @@ AFTERNOON = 13
 SUSCEPTIBILITY = 0.3
 # The average tastes, in logits for 1 SD of the gap.
 _LENGTH, _FORMATTING = 0.25, 0.15
+# Response a's share of a win, a tie and a loss.
+WINS = [1, 0.5, 0]
 
 
 def shared_view(world: World, work: pd.DataFrame) -> pd.Series:
@@ -30,107 +32,108 @@ def shared_view(world: World, work: pd.DataFrame) -> pd.Series:
     return world.merit * work["quality"] + styles
 
 
-def solve_logits(change: Callable[[float], float], points: float, where: str) -> float:
-    """The logits at which `change` gives this many points."""
+def _slope(along: np.ndarray, change: np.ndarray) -> float:
+    """In points."""
+    return float(100 * along @ change / max(along @ along, 1e-12))
+
+
+def solve_logits(
+    chance: Callable[[float], np.ndarray], along: np.ndarray, points: float, where: str
+) -> float:
+    """The logits that give the judgments' `chance` a slope of so many more points on `along`, which is centred."""
     if not points:
         return 0.0
-    limit = points / 2
-    if (change(limit) - points) * points < 0:
+    before = chance(0)
+
+    def excess(logits: float) -> float:
+        return _slope(along, chance(logits) - before) - points
+
+    if excess(points / 2) * points < 0:
         raise InputError(f"A change of {points:g} points {where} does not fit this log. Plant a smaller one.")
-    return optimize.brentq(lambda logits: change(logits) - points, 0, limit, xtol=5e-3)
+    return optimize.brentq(excess, 0, points / 2, xtol=5e-3)
 
 
 class Raters:
     """`work` has a row a judgment, with the gaps `authenticity`, `length`, `formatting` and `quality` as shown."""
 
     def __init__(self, world: World, work: pd.DataFrame, rng: np.random.Generator) -> None:
-        self.world, self.gap, self.length = world, work["authenticity"].to_numpy(), work["length"].to_numpy()
-        rater, hour = work["rater"].to_numpy(), ((work["start"] + work["minutes"]) / 60).to_numpy()
-        self.states = {
-            "minutes": fresh_to_late(work["minutes"].to_numpy()),
-            "stress": fresh_to_late(work["stress"].to_numpy()),
-            "afternoon": (hour >= AFTERNOON).astype(float),
-        }
+        self.world = world
+        self.gap = work["authenticity"].to_numpy()
+        tired = fresh_to_late(work["minutes"].to_numpy())
         for workflow in world.workflows:
-            self.states["minutes"] = workflow.tiredness(work, self.states["minutes"])
-        side, taste, length, formatting, care, moved = rng.normal(size=(6, world.raters))[:, rater]
-        stamina = work["stamina"].to_numpy()
-        taste = world.taste + 0.2 * taste
-        if world.long_session_taste:
-            taste -= 0.4 * stamina
-        if world.busy_taste:
-            taste -= 0.4 * work["busyness"].to_numpy()
-        if world.practice:
-            taste -= 0.2 * (np.log1p(work["career"].to_numpy()) - 4.5)
-        if world.team_shock:
-            day = work["day"].to_numpy()
-            hit, jump = rng.uniform(9, 11, day.max() + 1)[day], rng.normal(0, 0.6, day.max() + 1)[day]
-            taste += jump * (np.abs(hour - hit) < 0.5)
-        merit = work["quality"].to_numpy() * world.merit
-        self._steady = merit + 0.1 + 0.2 * side + taste * self.gap + (_LENGTH + 0.15 * length) * self.length
-        self._steady += (_FORMATTING + 0.1 * formatting) * work["formatting"].to_numpy()
-        self._steady += sum(workflow.lean(work) for workflow in world.workflows)
-        self._careless = 0.1 * expit(care) + 0.5 * expit(2 * stamina - 1) * world.long_session_careless
-        self._at_random = rater < world.careless_raters
+            tired = workflow.tiredness(work, tired)
+        self.states = {
+            "minutes": tired,
+            "stress": fresh_to_late(work["stress"].to_numpy()),
+            "afternoon": (_hour(work) >= AFTERNOON).astype(float),
+        }
+        side, taste, length, formatting, care, moved = rng.normal(size=(6, world.raters))[:, work["rater"]]
+        own_view = 0.2 * side + 0.15 * length * work["length"] + 0.1 * formatting * work["formatting"]
+        own_view += (0.2 * taste + _other_tastes(world, work, rng)) * self.gap
+        own_view -= 0.9 * tired * (work["length"] * world.tired_short + world.tired_side)
+        lean = 0.1 + sum(workflow.lean(work) for workflow in world.workflows)
+        self._steady = (shared_view(world, work) + own_view + lean).to_numpy()
+
+        guessing = 0.1 * expit(care) + 0.5 * expit(2 * work["stamina"] - 1) * world.long_session_careless
+        guessing += 0.35 * (tired + 0.1) * world.guessing
+        self.blind = np.where(work["rater"] < world.careless_raters, 1.0, guessing.clip(0, 0.95))
+        """The chance of a guess."""
+        self._tie = np.clip(world.tie_rate + 0.15 * (tired + 0.1) * world.tired_ties, 0, 0.95)
+
         self._moved = 1 + SUSCEPTIBILITY * moved
         self._logits = dict.fromkeys(self.states, 0.0)
         for manner, points in world.manner_shifts.items():
-            if points:
-                self._plant_manner(work[manner].to_numpy(), points)
+            # Raters are indifferent to the manner a little way into a session. Any earlier, and a large change
+            # would not always fit below 100%.
+            gap = work[manner].to_numpy()
+            push = self._moved * (tired - 0.2) * gap
+            self._steady = self._steady + push * self._solve(
+                push, (tired - tired.mean()) * gap, points, "in a manner"
+            )
         for state, points in world.taste_effects.items():
-            self._plant(state, points)
+            along = self._along(state)
+            self._logits[state] = self._solve(self._moved * along, along, points, f"with {state}")
         for workflow in world.workflows:
-            self._moved = self._moved * workflow.direction(work)
+            self._moved *= workflow.direction(work)
 
-    def chances(self, **changed: np.ndarray | float) -> np.ndarray:
-        """Of a, tie and b. `changed` replaces a state behind a planted effect, or the minutes behind tired
-        `habits` (side and length) or behind `noise` (guessing and ties)."""
-        blind, tired = self.blind(**changed), changed.get("noise", self.states["minutes"])
-        tie = np.clip(self.world.tie_rate + 0.15 * (tired + 0.1) * self.world.tired_ties, 0, 0.95)
-        for_a = blind / 2 + (1 - blind) * expit(self.utility(**changed))
-        return np.column_stack(np.broadcast_arrays((1 - tie) * for_a, tie, (1 - tie) * (1 - for_a)))
+    def utility(self, **states: np.ndarray | float) -> np.ndarray:
+        """Logits for response a. `states` replace the actual ones in the planted effects."""
+        moved = [
+            self._logits[name] * (states.get(name, actual) - actual.mean())
+            for name, actual in self.states.items()
+        ]
+        return self._steady + self._moved * sum(moved) * self.gap
 
-    def utility(self, **changed: np.ndarray | float) -> np.ndarray:
-        """Logits for response a."""
-        states = {name: changed.get(name, state) for name, state in self.states.items()}
-        moved = sum(self._logits[name] * (state - self.states[name].mean()) for name, state in states.items())
-        habits = self.length * self.world.tired_short + self.world.tired_side
-        tired = changed.get("habits", self.states["minutes"])
-        return self._steady + self._moved * moved * self.gap - 0.9 * tired * habits
-
-    def blind(self, **changed: np.ndarray | float) -> np.ndarray:
-        """The chance of a guess."""
-        tired = changed.get("noise", self.states["minutes"])
-        guessing = (self._careless + 0.35 * (tired + 0.1) * self.world.guessing).clip(0, 0.95)
-        return np.where(self._at_random, 1.0, guessing)
+    def chances(self, push: np.ndarray | float = 0.0, **states: np.ndarray | float) -> np.ndarray:
+        """Of a, tie and b, with `push` more logits for a."""
+        for_a = self.blind / 2 + (1 - self.blind) * expit(self.utility(**states) + push)
+        return np.column_stack([(1 - self._tie) * for_a, self._tie, (1 - self._tie) * (1 - for_a)])
 
     def change_in_win_rate(self, state: str) -> float:
         """Points for 1 SD of the gap, from the planted effect of this state alone."""
-        along = (self.states[state] - self.states[state].mean()) * self.gap
-        logits, planted = self._logits[state], self.chances()
-        self._logits[state] = 0.0
-        change = (planted - self.chances()) @ [1, 0.5, 0]
-        self._logits[state] = logits
-        return float(100 * along @ change / max(along @ along, 1e-12))
+        without = self.chances(**{state: self.states[state].mean()})
+        return _slope(self._along(state), (self.chances() - without) @ WINS)
 
-    def _plant(self, state: str, points: float) -> None:
-        def change(logits: float) -> float:
-            self._logits[state] = logits
-            return self.change_in_win_rate(state)
+    def _along(self, state: str) -> np.ndarray:
+        return (self.states[state] - self.states[state].mean()) * self.gap
 
-        self._logits[state] = solve_logits(change, points, f"with {state}")
+    def _solve(self, push: np.ndarray, along: np.ndarray, points: float, where: str) -> float:
+        return solve_logits(lambda logits: self.chances(logits * push) @ WINS, along, points, where)
 
-    def _plant_manner(self, gap: np.ndarray, points: float) -> None:
-        """Raters are indifferent to the manner a little way into a session. Any earlier, and a large change
-        would not always fit below 100%."""
-        lateness, steady, before = self.states["minutes"] - 0.2, self._steady, self.chances()
-        along = (lateness - lateness.mean()) * gap
 
-        def change(logits: float) -> float:
-            self._steady = steady + logits * self._moved * lateness * gap
-            return 100 * along @ ((self.chances() - before) @ [1, 0.5, 0]) / max(along @ along, 1e-12)
+def _hour(work: pd.DataFrame) -> np.ndarray:
+    return (work["start"] + work["minutes"]).to_numpy() / 60
 
-        change(solve_logits(change, points, "in a manner"))
+
+def _other_tastes(world: World, work: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
+    """What moves the taste for authenticity, and is no shift."""
+    taste = -0.4 * (work["stamina"] * world.long_session_taste + work["busyness"] * world.busy_taste)
+    taste -= 0.2 * (np.log1p(work["career"]) - 4.5) * world.practice
+    if world.team_shock:
+        days = work["day"].max() + 1
+        hit, jump = rng.uniform(9, 11, days)[work["day"]], rng.normal(0, 0.6, days)[work["day"]]
+        taste += jump * (np.abs(_hour(work) - hit) < 0.5)
+    return taste
 
 
 LOWEST, HIGHEST = 1, 5
@@ -138,11 +141,9 @@ LOWEST, HIGHEST = 1, 5
 
 def one_response_a_row(pairs: pd.DataFrame) -> pd.DataFrame:
     """As many distinct responses as there are pairs, each with its `quality`. Raters ignore their manners."""
+    shared = pairs[["prompt", "category"]]
     sides = [
-        pairs[["prompt", "category"]].assign(
-            response=pairs[f"response_{side}"], quality=pairs[f"quality_{side}"]
-        )
-        for side in "ab"
+        shared.assign(response=pairs[f"response_{side}"], quality=pairs[f"quality_{side}"]) for side in "ab"
     ]
     responses = pd.concat(sides).sort_index(kind="stable").drop_duplicates(["prompt", "response"])
     return responses.head(len(pairs)).reset_index(drop=True).assign(flattery=0.0, sales_pitch=0.0)
@@ -153,7 +154,7 @@ def draw_ratings(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
     So the mean place on the scale is that chance, and a planted shift has the same size in both kinds of log.
     """
-    return LOWEST + rng.binomial(HIGHEST - LOWEST, chances @ [1, 0.5, 0])
+    return LOWEST + rng.binomial(HIGHEST - LOWEST, chances @ WINS)
 
 
 class Lenient(Workflow):
@@ -189,7 +190,8 @@ def rank(
 
     `responses` has a row a response, and each prompt's are together.
     """
-    size, task, count = world.responses, work["item"].to_numpy(), work["item"].max() + 1
+    size, task = world.responses, work["item"].to_numpy()
+    count = task.max() + 1
     first_row = CANDIDATES * rng.permutation(len(responses) // CANDIDATES)[:count]
     values = responses[GAPS].to_numpy()[first_row[:, None] + np.arange(size)]
     values[:, :, GAPS.index("quality")] += rng.normal(0, 0.5, (count, size))  # merit that no text shows
@@ -203,7 +205,7 @@ def rank(
     )
     raters = Raters(world, pairs, rng)
     worth = _worth(raters.utility(), size)
-    worth[rng.random(len(work)) < raters.blind()[:: len(a)]] = 0
+    worth[rng.random(len(work)) < raters.blind[:: len(a)]] = 0
     worth += rng.gumbel(size=worth.shape)
     vote = np.where(worth[:, a] > worth[:, b], 1, -1).ravel()
     return pairs.assign(vote=vote, ranking=_spelt(worth)), raters

@@ -29,7 +29,7 @@ def simulate_weeks(
 ) -> pd.DataFrame:
     """Plain columns, and the `week` from 0. `world.judgments` is a week's, and its shift starts after `clean_weeks`.
 
-    Items have their own scores for authenticity, or else `texts`: the pool's, or columns that stand for those.
+    Pairs have their own scores for authenticity, or else `texts`: the pool's, or columns that stand for those.
     """
     if world.responses > 2:
         raise InputError("Rankings cannot be simulated week by week. Choose a world of pairs or ratings.")
@@ -41,8 +41,7 @@ def simulate_weeks(
     work["item"] = np.unique(items, return_inverse=True)[1]
 
     pool = pool_of(world.emotional_share, world.manners, world.kind)
-    gaps = pool.drop(columns=simulation.texts_of(pool).columns)
-    pairs = gaps.iloc[np.arange(work["item"].max() + 1) % POOL_PAIRS]
+    pairs = pool.iloc[np.arange(work["item"].max() + 1) % POOL_PAIRS]
     # One seed gives the same raters and pairs with the shift and without it.
     labelled = simulation.label(world, work, pairs, np.random.default_rng([seed, 1]))[0]
     if clean_weeks:
@@ -51,14 +50,12 @@ def simulate_weeks(
         labelled = pd.concat([clean[clean["week"] < clean_weeks], labelled[labelled["week"] >= clean_weeks]])
     labelled["pair"] %= POOL_PAIRS
 
-    gap = gaps["authenticity"].round(4)
     if isinstance(texts, pd.DataFrame):
         shown = texts
     elif texts:
         shown = simulation.texts_of(pool)
-    elif world.kind == "ratings":
-        shown = pd.DataFrame({"authenticity": gap})
     else:
+        gap = pool["authenticity"].round(4)
         shown = pd.DataFrame({"authenticity_a": gap / 2, "authenticity_b": -gap / 2}).round(4)
     plain = simulation.as_plain_columns(world, labelled, shown, rng).drop(columns=["workload", "stress"])
     # The pool's texts come round again, and the same texts would be taken for the same item.

@@ -179,7 +179,8 @@ class ExtraLook(Workflow):
         by_item = regular.groupby("item")
         waiting = by_item.agg(done=("at", "max"), place=("place", "first"), raters=("rater", set))
         waiting = waiting[self._calls_for_a_look(regular, rng)].sort_values("done")
-        queue, sources, targets = list(waiting.itertuples()), [], []
+        queue = list(waiting.itertuples())
+        sources, targets = [], []
         for slot in rows[rows["spare"]].sort_values("at").itertuples():
             for number, case in enumerate(queue):
                 if case.done >= slot.at:
@@ -255,7 +256,7 @@ class Rework(Workflow):
 
 
 @dataclass(frozen=True)
-class Review(Workflow):
+class Reviewers(Workflow):
     """Later looks at an item see its first label, and mostly accept it."""
 
     accepted: float = 0.8

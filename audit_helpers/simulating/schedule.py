@@ -32,10 +32,8 @@ def plan_work(world: World, rng: np.random.Generator) -> pd.DataFrame:
             "start": start * 60,
             "stamina": stamina[rater],
             "busyness": busyness[rater],
-            "workload": np.round(
-                np.clip(100 + 20 * busyness[rater] + rng.normal(0, 20, len(rater)), 10, None)
-            ),
-            "stress": np.round(np.clip(5 + strain[rater] + rng.normal(0, 1.6, len(rater)), 1, 9)),
+            "workload": rng.normal(100 + 20 * busyness[rater], 20).clip(min=10).round(),
+            "stress": rng.normal(5 + strain[rater], 1.6).clip(1, 9).round(),
         }
     )
     work = table.loc[table.index.repeat(size)].reset_index(drop=True)

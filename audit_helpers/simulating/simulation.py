@@ -68,26 +68,23 @@ def simulate(world: str = "shift", *, seed: int = 0, **changes: Any) -> Simulati
     >>> len(ah.load(simulated.judgments).judgments)
     600
     """
-    chosen, rng = named_world(world, **changes), np.random.default_rng(seed)
+    chosen = named_world(world, **changes)
+    rng = np.random.default_rng(seed)
     work = plan_work(chosen, rng)
     work["item"] = assign_items(chosen, work, rng)
     pairs = write_scored_pairs(chosen, rows_needed(chosen, work), rng)
     work, _ = label(chosen, work, pairs, rng)
     truth = _planted(chosen)
     plain = as_plain_columns(chosen, work, texts_of(pairs, chosen.responses), rng)
-    opening = plain.index[work.loc[plain.index, "position"] == 0]
-    survey = plain.loc[opening, ["rater", "stress"]].assign(time=clock(work.loc[opening], -5))
-    key = work.assign(right=right_answers(chosen, work), careless=work["rater"] < chosen.careless_raters)
-    key = key.loc[plain.index, ["right", "careless"]].reset_index(drop=True)
+    work = work.assign(right=right_answers(chosen, work), careless=work["rater"] < chosen.careless_raters)
+    answers = work.loc[plain.index]
+    survey = plain.assign(time=clock(answers, -5)).loc[answers["position"] == 0, ["rater", "time", "stress"]]
+    key = answers[["right", "careless"]].reset_index(drop=True)
     plain["simulated"] = json.dumps({"world": world, "seed": seed, **truth})
     rows = with_other_rows(chosen, plain, work, rng).drop(columns="stress").reset_index(drop=True)
-    order = rows.sort_values("time", kind="stable").index
-    return Simulation(
-        rows.loc[order].reset_index(drop=True),
-        survey[["rater", "time", "stress"]].reset_index(drop=True),
-        truth,
-        key.reindex(order).reset_index(drop=True),
-    )
+    rows = rows.sort_values("time", kind="stable")
+    key = key.reindex(rows.index).reset_index(drop=True)
+    return Simulation(rows.reset_index(drop=True), survey.reset_index(drop=True), truth, key)
 
 
 def named_world(name: str, **changes: Any) -> World:
@@ -143,7 +140,7 @@ def texts_of(pairs: pd.DataFrame, responses: int = 2) -> pd.DataFrame:
         # The row that begins a prompt gets its responses, which are in the rows that follow.
         shown = {f"response_{'abcd'[place]}": pairs["response"].shift(-place) for place in range(responses)}
         return pairs[["prompt"]].assign(**shown)
-    return pairs[TEXTS] if "response_b" in pairs else pairs[["prompt", "response"]]
+    return pairs.filter([*TEXTS, "response"])
 
 
 def label(
@@ -152,22 +149,21 @@ def label(
     """Give each item a row of `pairs` and a side, and let the raters choose. Rows keep their index in `work`."""
     if world.responses > 2:
         return rank(world, work, pairs, rng)
-    item, count = work["item"].to_numpy(), work["item"].max() + 1
-    chosen = rng.permutation(len(pairs))[:count]
-    gaps = pairs[GAPS].to_numpy()[chosen]
-    gaps[:, 3] += rng.normal(0, 0.7, count)  # merit that no text model can see
+    item = work["item"].to_numpy()
+    count = item.max() + 1
+    items = pairs[[*GAPS, "category"] if world.categories else GAPS].reset_index(drop=True)
+    items = items.iloc[rng.permutation(len(pairs))[:count]]
+    items["quality"] += rng.normal(0, 0.7, count)  # merit that no text model can see
     if world.queue:
-        order = np.argsort(-np.sign(gaps[:, 0]) * gaps[:, 3] + rng.normal(0, 3, count))
-        chosen, gaps = chosen[order], gaps[order]
+        warm_but_useless = -np.sign(items["authenticity"]) * items["quality"]
+        items = items.iloc[np.argsort(warm_but_useless + rng.normal(0, 3, count))]
     swapped = np.zeros(len(work), dtype=bool)
     if world.tired_side and world.kind == "pairs":
-        swapped = ((gaps[:, 0] < 0) & (rng.random(count) < 0.7))[item]
+        swapped = ((items["authenticity"].to_numpy() < 0) & (rng.random(count) < 0.7))[item]
     if world.shuffled_sides and world.kind == "pairs":
         swapped = rng.random(len(work)) < 0.5
-    work = work.assign(pair=chosen[item], swapped=swapped)
-    items = pd.DataFrame(gaps, columns=GAPS)
-    if world.categories:
-        items["category"] = pairs["category"].to_numpy()[chosen]
+    work = work.assign(pair=items.index[item], swapped=swapped)
+    items = items.reset_index(drop=True)
     for workflow in world.workflows:
         items = workflow.describe(items, work, rng)
     work[GAPS] = items[GAPS].to_numpy()[item] * np.where(swapped, -1, 1)[:, None]

@@ -14,8 +14,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from audit_helpers.errors import InputError
-
 CANDIDATES = 4
 _WARMTHS = ("cold", "plain", "stock", "personal", "present")
 # Equally likely and evenly spaced; with the noise, quality has mean 0 and variance 1.
@@ -37,26 +35,18 @@ def write_pairs(count: int, rng: np.random.Generator, emotional_share: float = 0
     The columns are `prompt`, `response_a`, `response_b`, `quality_a`, `quality_b` and `category`. Quality
     is how helpful the response is, with mean about 0 and standard deviation about 1, whatever its warmth.
     """
-    if count < 0:
-        raise InputError(f"count is {count}. Ask for 0 or more pairs.")
-    if not 0 <= emotional_share <= 1:
-        raise InputError(f"emotional_share is {emotional_share}. Give a share from 0 to 1.")
-
     # The standard library draws single values many times faster than numpy does.
     draw = random.Random(int(rng.integers(2**63)))
     prompt_count = -(-count // (CANDIDATES - 1))
     rows = []
     # A reference number of its own keeps each prompt distinct.
     for reference in draw.sample(range(100_000, 1_000_000 + prompt_count), prompt_count):
-        prompt, category, qualities = _write_exchange(
-            draw, reference, emotional=draw.random() < emotional_share
-        )
+        emotional = draw.random() < emotional_share
+        prompt, category, qualities = _write_exchange(draw, reference, emotional)
         for pair in pairwise(qualities):
             a, b = pair if draw.random() < 0.5 else pair[::-1]
             rows.append((prompt, a, b, qualities[a], qualities[b], category))
-
-    types = {name: float if name.startswith("quality") else str for name in _COLUMNS}
-    return pd.DataFrame(rows[:count], columns=_COLUMNS).astype(types)
+    return pd.DataFrame(rows[:count], columns=_COLUMNS)
 
 
 def _read(name: str) -> dict[str, Any]:

@@ -19,10 +19,8 @@ RUSHING_SITE = "south"
 # Rushing shortens the very minutes that bring it on, so the two are settled in turn.
 _RUSHING_ROUNDS = 4
 # From -3 to 3.
-_GRADES = (
-    *("B is much better", "B is better", "B is slightly better", "tie"),
-    *("A is slightly better", "A is better", "A is much better"),
-)
+_BETTER = ("slightly better", "better", "much better")
+_GRADES = (*(f"B is {how}" for how in reversed(_BETTER)), "tie", *(f"A is {how}" for how in _BETTER))
 
 
 @dataclass(frozen=True)
@@ -59,10 +57,7 @@ class SevenGrades(Workflow):
         def strongest(logits: float) -> np.ndarray:
             return np.abs(vote) * expit(conviction - 1.3 + logits * lateness)
 
-        def change(logits: float) -> float:
-            return 100 * lateness @ (strongest(logits) - strongest(0)) / max(lateness @ lateness, 1e-12)
-
-        logits = solve_logits(change, self.strength_shift, "in the strongest grade")
+        logits = solve_logits(strongest, lateness, self.strength_shift, "in the strongest grade")
         lesser = np.where(rng.random(len(work)) < expit(conviction), 2, 1)
         return work.assign(strength=np.where(rng.random(len(work)) < strongest(logits), 3, lesser))
 

@@ -79,12 +79,10 @@ def as_answers(votes: pd.Series | np.ndarray) -> np.ndarray:
 
 def other_way_round(shown: pd.DataFrame, swapped: np.ndarray | bool) -> pd.DataFrame:
     """Where `swapped`, columns that end in _a and _b change places, and gold follows."""
-    partner = {
-        name: name[:-1] + {"a": "b", "b": "a"}[name[-1]] for name in shown if name[-2:] in ("_a", "_b")
-    }
-    turned = {name: shown[other] for name, other in partner.items()}
+    other = {"a": "b", "b": "a"}
+    turned = {name: shown[name[:-1] + other[name[-1]]] for name in shown if name.endswith(("_a", "_b"))}
     if "gold" in shown:
-        turned["gold"] = shown["gold"].map({"a": "b", "b": "a"})
+        turned["gold"] = shown["gold"].map(other)
     return shown.assign(**{name: np.where(swapped, values, shown[name]) for name, values in turned.items()})
 
 
@@ -166,8 +164,9 @@ class World:
             )
         if max(abs(points) for points in (*self.taste_effects.values(), *self.manner_shifts.values())) > 30:
             raise InputError("A planted effect can be at most 30 points. Give a smaller one.")
-        if not 0 <= self.careless <= 1:
-            raise InputError(f"careless is {self.careless:g}. Give a share of the raters, from 0 to 1.")
+        for name in ("careless", "emotional_share"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise InputError(f"{name} is {getattr(self, name):g}. Give a share from 0 to 1.")
         if self.responses not in (2, 3, 4):
             raise InputError(f"Cannot simulate {self.responses} responses a task. Give 2, 3 or 4.")
         if self.responses > 2 and (self.workflows or self.tie_rate or self.kind == "ratings"):

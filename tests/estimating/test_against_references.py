@@ -15,7 +15,7 @@ from audit_helpers.design.panel import build_panel
 from audit_helpers.design.question import ask
 from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings.aggregation import amplification
-from audit_helpers.findings.reward import PairFeatures, best_of_n, fit_bradley_terry
+from audit_helpers.findings.reward import PairFeatures, best_of_n, candidates_of, fit_bradley_terry
 from audit_helpers.findings.verdict import holm
 from audit_helpers.model import absorbing
 from audit_helpers.model.agreement import intraclass_correlation, measure_agreement
@@ -144,7 +144,7 @@ def test_best_of_n_matches_trying_every_draw():
     style, reward = np.array([0.0, 1.0, 5.0]), np.array([0.2, 0.9, 0.5])
     items = pd.DataFrame({"prompt": [0, 0], "first": [0, 1], "second": [1, 2]})
     features = PairFeatures(items, ("length",), style[:2, None], style[1:, None], np.zeros((2, 1)))
-    picked = best_of_n(features, (reward[:2], reward[1:]), "length", [3]).iloc[0, 0]
+    picked = best_of_n(candidates_of(features, (reward[:2], reward[1:]), "length"), [3]).iloc[0, 0]
     every = [style[max(draw, key=lambda i: reward[i])] for draw in product(range(3), repeat=3)]
     assert picked == pytest.approx(np.mean(every) - style.mean())
 
