@@ -153,10 +153,12 @@ def change_with_state(
     if curve.empty:
         return None
     measure, state = curve[["measure", "state"]].iloc[0]
-    only_named = f"A look at {measure_named(log, measure).label} by {wording.state_name(state)}"
+    title = words(judged).title
+    if judged is None:
+        title = f"A look at {measure_named(log, measure).label} by {wording.state_name(state)}"
     note = "Each step is set against the first, and the shade is its 95% interval."
     chart = shaded_lines(curve[["at", *theme.INTERVAL]], state_axis(state), "Change (points)", theme.INK)
-    return finish(log, chart, words(judged).title or only_named, note, smallest_effect=threshold)
+    return finish(log, chart, title, note, smallest_effect=threshold)
 
 
 def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> theme.Chart | None:

@@ -61,7 +61,10 @@ class Quality:
     @property
     def sentences(self) -> list[str]:
         """Who is careless, the other figures, and what cannot be known."""
-        counts, said = self.counts, []
+        counts = self.counts
+        if not counts:
+            return []
+        said = [self._carelessness()]
         if self.gold is not None:
             said.append(f"Raters gave the gold answer in {self.gold:.0f}% of {counts['gold']:,} checks.")
         if self.alpha is not None:
@@ -74,7 +77,7 @@ class Quality:
             said.append(f"Reviewers overturned {self.overturned:.0f}% of {counts['reviewed']:,} answers.")
         if self.prelabel is not None:
             said.append(f"{self.prelabel:.0f}% of answers are the same as the pre-label that the rater saw.")
-        return [self._carelessness(), *said] if counts else []
+        return said
 
     def _carelessness(self) -> str:
         if not any(self.counts[name] for name in ("gold", "shared", "reviewed", "checked")):

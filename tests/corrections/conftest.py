@@ -1,9 +1,14 @@
+import io
+from contextlib import redirect_stderr, redirect_stdout
+from functools import cache, partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 
 import audit_helpers as ah
+from audit_helpers.cli import main
 
 
 def team_log(seed=0, along=None, raters=30, sessions=5, length=40, pauses=None, texts=False):
@@ -65,18 +70,52 @@ def tired():
     return team_log(along=tiring, texts=True)
 
 
-@pytest.fixture(scope="session")
-def scope_of():
-    return lambda frame: ah.corrections.choose_scopes(ah.audit(ah.load(frame), ["P1", "P2", "P3"]))[0]
+def run_correct(folder, frame, *flags, method="reweight", out="out.parquet"):
+    """Gives the file that was written, or the exit code; and what was printed."""
+    frame.to_parquet(folder / "log.parquet")
+    arguments = [folder / "log.parquet", "--method", method, "--out", folder / out, *flags]
+    with redirect_stdout(io.StringIO()) as said, redirect_stderr(said):
+        code = main(["correct", *map(str, arguments)])
+    if code:
+        return code, said.getvalue()
+    if out.endswith(".jsonl"):
+        return pd.read_json(folder / out, lines=True), said.getvalue()
+    return (pd.read_csv if out.endswith(".csv") else pd.read_parquet)(folder / out), said.getvalue()
+
+
+@pytest.fixture
+def correct(tmp_path):
+    return partial(run_correct, tmp_path)
 
 
 @pytest.fixture(scope="session")
-def bias_of(scope_of):
-    def measured(frame):
-        scope = scope_of(frame)
-        return ah.corrections.measure_bias(scope.log, scope.to_correct)
+def tired_corrected(tired, tmp_path_factory):
+    """By method, what `correct` gives for the tired team."""
+    folder, outs = tmp_path_factory.mktemp("tired"), {"reweight": "out.parquet", "normalise": "out.jsonl"}
+    return cache(lambda method: run_correct(folder, tired[0], method=method, out=outs[method]))
 
-    return measured
+
+@pytest.fixture(scope="session")
+def audit_of():
+    return lambda frame, **settings: ah.audit(ah.load(frame, **settings), ["P1", "P2", "P3"])
+
+
+@pytest.fixture(scope="session")
+def scope_of(audit_of):
+    return lambda frame: ah.corrections.choose_scopes(audit_of(frame))[0]
+
+
+@pytest.fixture(scope="session")
+def after_lunch(scope_of):
+    """The scope of a team whose taste steps down at 13:00."""
+    return scope_of(team_log(along=lambda work: -0.9 * (work["hour"] >= 13))[0])
+
+
+@pytest.fixture(scope="session")
+def stressed(audit_of):
+    """The frame, the fresh chances and the audit of a team whose taste follows stress."""
+    frame, fresh = team_log(along=lambda work: -0.14 * (work["stress"] - 1))
+    return frame, fresh, audit_of(frame)
 
 
 @pytest.fixture(scope="session")

@@ -10,31 +10,13 @@ from audit_helpers.cli import main
 SHARE = {"a": 1.0, "tie": 0.5, "b": 0.0}
 
 
-@pytest.fixture
-def correct(tmp_path, capsys):
-    """Gives the file that was written, or the exit code; and what was printed."""
-
-    def run(frame, *flags, method="reweight", out="out.parquet"):
-        frame.to_parquet(tmp_path / "log.parquet")
-        arguments = [tmp_path / "log.parquet", "--method", method, "--out", tmp_path / out, *flags]
-        code = main(["correct", *map(str, arguments)])
-        said = "".join(capsys.readouterr())
-        if code:
-            return code, said
-        if out.endswith(".jsonl"):
-            return pd.read_json(tmp_path / out, lines=True), said
-        return (pd.read_csv if out.endswith(".csv") else pd.read_parquet)(tmp_path / out), said
-
-    return run
-
-
 def unchanged(table):
     return ((table["weight"] == 1) & (table["p_a"] == table["choice"].map(SHARE))).all()
 
 
-@pytest.mark.parametrize(("method", "out"), [("reweight", "out.parquet"), ("normalise", "out.jsonl")])
-def test_the_original_columns_stay_as_they_were_shown(tired, correct, method, out):
-    table, said = correct(tired[0], method=method, out=out)
+@pytest.mark.parametrize("method", ["reweight", "normalise"])
+def test_the_original_columns_stay_as_they_were_shown(tired, tired_corrected, method):
+    table, said = tired_corrected(method)
     kept = ["rater", "choice", "item", "prompt", "response_a", "response_b"]
     assert table[kept].to_numpy().tolist() == tired[0][kept].to_numpy().tolist()
     assert (table["weight"] == 1).all() == (method == "normalise")
@@ -76,9 +58,9 @@ def test_every_dimension_is_corrected_except_votes(tired, correct, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["reweight", "normalise"])
-def test_the_trl_file_carries_the_correction_without_weights(tired, correct, method):
+def test_the_trl_file_carries_the_correction_without_weights(tired, tired_corrected, correct, method):
     frame = tired[0]
-    table, _ = correct(frame, method=method)
+    table, _ = tired_corrected(method)
     pairs, said = correct(frame, "--format", "trl", method=method, out="pairs.jsonl")
     assert list(pairs) == ["prompt", "chosen", "rejected"]
     assert f"{(frame['choice'] == 'tie').sum():,} ties were left out" in said

@@ -1,6 +1,7 @@
 """Reward models, the adversary, policies and embeddings."""
 
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,29 +10,16 @@ import pytest
 import statsmodels.api as sm
 from scipy import special, stats
 
-from audit_helpers.corrections.labels import normalise, reweight
-from audit_helpers.corrections.models import (
-    compare_models,
-    kl_policy,
-    picks_of_best_of_n,
-    picks_under_kl,
-    train_against_adversary,
-)
-from audit_helpers.errors import InputError
-from audit_helpers.findings.reward import (
-    TEXT_DIMENSIONS,
-    PairFeatures,
-    embed_words,
-    embedder_for,
-    fit_bradley_terry,
-    sentence_embedder,
-)
-from audit_helpers.settings import Settings
+import audit_helpers as ah
+from audit_helpers.corrections.models import train_against_adversary
+from audit_helpers.findings.reward import PairFeatures, candidates_of, fit_bradley_terry
 
 
 @pytest.fixture(scope="module")
 def models(tired_bias):
-    return compare_models(tired_bias, reweight(tired_bias), normalise(tired_bias))
+    return ah.corrections.compare_models(
+        tired_bias, ah.corrections.reweight(tired_bias), ah.corrections.normalise(tired_bias)
+    )
 
 
 def test_each_correction_gives_a_model_its_sensitivity_back(models):
@@ -42,7 +30,7 @@ def test_each_correction_gives_a_model_its_sensitivity_back(models):
 
 
 def test_policies_pick_more_of_the_style_once_corrected(models):
-    for picks in (picks_of_best_of_n(models, [4]), picks_under_kl(models, [1])):
+    for picks in (ah.corrections.picks_of_best_of_n(models, [4]), ah.corrections.picks_under_kl(models, [1])):
         style = picks.set_index("model")["style"]
         assert style["reweight"] > style["raw"] > 0
 
@@ -62,39 +50,49 @@ def test_the_beaten_adversary_leaves_the_logit_at_state_zero():
     assert coefficients == pytest.approx(reference.params[:2], abs=0.03)
 
 
-def test_the_kl_policy_is_a_softmax_over_distinct_responses():
+def test_the_kl_policy_is_a_softmax_over_distinct_responses(models):
     style, reward = np.array([0.0, 1.0, 3.0]), np.array([0.2, -1.0, 0.9])
     first, second = [0, 0], [1, 2]
     items = pd.DataFrame({"prompt": 0, "first": first, "second": second})
     sides = style[first, None], style[second, None]
     features = PairFeatures(items, ("length",), *sides, sides[0] - sides[1])
-    picked = kl_policy(features, (reward[first], reward[second]), "length", [0, 2, 1e4])
+    one_prompt = replace(
+        models, candidates={"raw": candidates_of(features, (reward[first], reward[second]), "length")}
+    )
+    table = ah.corrections.picks_under_kl(one_prompt, [0, 2, 1e4])
+    picked = {row.pressure: (row.style, row.kl) for row in table.itertuples()}
     chance = special.softmax(2 * reward)
     assert picked[0] == pytest.approx((0, 0))
     assert picked[2] == pytest.approx((chance @ style - style.mean(), stats.entropy(chance, [1, 1, 1])))
     assert picked[1e4] == pytest.approx((3 - style.mean(), np.log(3)))
 
 
-def test_words_are_the_default_embedding():
-    assert embedder_for(Settings()) is embed_words
+def embedded_by(model, bias):
+    """The features that reward models get."""
+    log = replace(bias.log, settings=replace(bias.log.settings, embedding_model=model))
+    return ah.train_reward_models(log, ah.estimate_shift(bias.log, "authenticity"), "authenticity").features
 
 
-def test_a_missing_extra_says_how_to_install_it(monkeypatch):
+def test_words_are_the_default_embedding(models):
+    assert models.has_text
+
+
+def test_a_missing_extra_says_how_to_install_it(tired_bias, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(InputError, match=r"\.\[embeddings\]"):
-        sentence_embedder("absent")
+    with pytest.raises(ah.InputError, match=r"\.\[embeddings\]"):
+        embedded_by("absent", tired_bias)
 
 
-def test_a_model_that_cannot_load_is_bad_input(monkeypatch):
+def test_a_model_that_cannot_load_is_bad_input(tired_bias, monkeypatch):
     def refuse(name, **options):
         raise OSError("no such model\nand a long story")
 
     monkeypatch.setitem(sys.modules, "sentence_transformers", SimpleNamespace(SentenceTransformer=refuse))
-    with pytest.raises(InputError, match=r'"typo" cannot be loaded \(no such model\)'):
-        sentence_embedder("typo")
+    with pytest.raises(ah.InputError, match=r'"typo" cannot be loaded \(no such model\)'):
+        embedded_by("typo", tired_bias)
 
 
-def test_embeddings_are_reduced_and_computed_once(monkeypatch):
+def test_embeddings_are_reduced_and_computed_once(tired_bias, monkeypatch):
     calls = []
 
     def encode(texts, **options):
@@ -103,7 +101,7 @@ def test_embeddings_are_reduced_and_computed_once(monkeypatch):
 
     library = SimpleNamespace(SentenceTransformer=lambda name, **options: SimpleNamespace(encode=encode))
     monkeypatch.setitem(sys.modules, "sentence_transformers", library)
-    texts = [str(number) for number in range(60)]
-    assert sentence_embedder("wide")(texts).shape == (60, TEXT_DIMENSIONS)
-    sentence_embedder("wide")(texts)
-    assert calls == [texts]
+    features = embedded_by("wide", tired_bias)
+    assert features.gaps.shape[1] - len(features.styles) == 48
+    embedded_by("wide", tired_bias)
+    assert len(calls) == 1

@@ -6,17 +6,16 @@ import pandas as pd
 import pytest
 from paradigm_worlds import SCENARIOS, as_log, simulate_panel
 
-from audit_helpers import load
-from audit_helpers.errors import InputError
-from audit_helpers.paradigms.camps import find_camps
-from audit_helpers.paradigms.flags import flag_sentence
-from audit_helpers.paradigms.review import review_log
-from audit_helpers.quality.declarations import read_declarations
+import audit_helpers as ah
 
 
 def review(log, **declared):
     tables = {"overall": declared} if declared else log.settings.dimensions
-    return review_log(replace(log, settings=replace(log.settings, dimensions=tables)))["overall"]
+    return ah.paradigms.review_log(replace(log, settings=replace(log.settings, dimensions=tables)))["overall"]
+
+
+def find_camps(log):
+    return review(log).camps
 
 
 def plain_panel(accuracy, dissenters=0, contested=0.5, items=1200, per_item=3, seed=0):
@@ -38,7 +37,7 @@ def test_each_simulated_panel_raises_its_own_flag(name):
 
 def test_a_simulated_panel_is_the_same_log_as_load_makes():
     table, declared = simulate_panel(SCENARIOS["extension, camps by team"], 2, raters=20, each=100)
-    loaded, built = review(load(table), **declared), review(as_log(table, declared))
+    loaded, built = review(ah.load(table), **declared), review(as_log(table, declared))
     assert loaded.reliability == built.reliability
     assert loaded.flags == built.flags == ["evidence_as_extension"]
 
@@ -47,36 +46,36 @@ def test_a_simulated_panel_is_the_same_log_as_load_makes():
     "shape", [{"per_item": 2, "items": 3000}, {"per_item": 3}, {"per_item": 24, "items": 150}], ids=str
 )
 def test_camps_are_found_and_accuracy_is_not_taken_for_them(shape):
-    camps = find_camps(load(plain_panel([0.9] * 24, dissenters=9, **shape)))
+    camps = find_camps(ah.load(plain_panel([0.9] * 24, dissenters=9, **shape)))
     assert camps.raters == (9, 15)
     assert camps.likeness == pytest.approx(0, abs=0.25)  # half the pairs are contested
     # Right 90% of the time, two raters agree 82% of the time with one view and 18% with opposite ones.
     assert (camps.agreement_within, camps.agreement_across) == pytest.approx((0.82, 0.5), abs=0.06)
     assert camps.flipped > camps.flipped_by_chance
     uneven = plain_panel([0.55] * 12 + [0.98] * 12, **shape)
-    assert find_camps(load(uneven.assign(team=np.where(uneven["rater"] < 12, "new", "old")))) is None
+    assert find_camps(ah.load(uneven.assign(team=np.where(uneven["rater"] < 12, "new", "old")))) is None
 
 
 def test_camps_that_always_oppose_each_other_are_found():
-    assert find_camps(load(plain_panel([0.85] * 20, dissenters=7, contested=1))).likeness < -0.8
+    assert find_camps(ah.load(plain_panel([0.85] * 20, dissenters=7, contested=1))).likeness < -0.8
 
 
 def test_flipped_labels_are_those_where_the_smaller_team_is_outvoted():
     table = plain_panel([1.0] * 15, dissenters=5, per_item=15, items=100)
-    camps = find_camps(load(table.assign(language=np.where(table["rater"] < 5, "sw", "en"))))
+    camps = find_camps(ah.load(table.assign(language=np.where(table["rater"] < 5, "sw", "en"))))
     split = (table.groupby("item")["choice"].nunique() == 2).sum()
     assert (camps.column, camps.group, camps.flipped, camps.pairs) == ("language", "sw", split, 100)
 
 
 def test_a_team_of_under_five_is_never_named_as_a_camp():
     table = plain_panel([0.95] * 16, dissenters=4, per_item=6)
-    camps = find_camps(load(table.assign(team=np.where(table["rater"] < 4, "night", "day"))))
+    camps = find_camps(ah.load(table.assign(team=np.where(table["rater"] < 4, "night", "day"))))
     assert (camps.column, camps.group, camps.raters) == (None, None, None)
 
 
 @pytest.fixture(scope="module")
 def divided():
-    return load(plain_panel([0.9] * 20, dissenters=8))
+    return ah.load(plain_panel([0.9] * 20, dissenters=8))
 
 
 @pytest.mark.parametrize(
@@ -100,7 +99,7 @@ def test_what_camps_mean_depends_on_the_declaration(divided, declared, flags):
     results = json.loads(json.dumps(review(divided, **declared).to_dict(), allow_nan=False))
     assert results["flags"] == flags
     assert {sign["flag"] for sign in results["evidence"]} == set(flags)
-    assert bool(flag_sentence({"overall": results})) == bool(flags)
+    assert bool(ah.paradigms.flag_sentence({"overall": results})) == bool(flags)
 
 
 def test_rising_agreement_in_a_fixed_queue_is_a_remark_not_a_flag():
@@ -109,7 +108,7 @@ def test_rising_agreement_in_a_fixed_queue_is_a_remark_not_a_flag():
     right = rng.random(3000) < 0.55 + 0.4 * item / 300  # the pairs get easier
     choice = np.where(right == (item % 2 == 0), "a", "b")
     found = review(
-        load(pd.DataFrame({"rater": rater, "item": item, "order": item, "choice": choice})),
+        ah.load(pd.DataFrame({"rater": rater, "item": item, "order": item, "choice": choice})),
         paradigm="evidence",
     )
     assert found.flags == []
@@ -118,8 +117,8 @@ def test_rising_agreement_in_a_fixed_queue_is_a_remark_not_a_flag():
 
 def test_the_sentence_names_dimensions_only_if_there_are_several():
     flagged, healthy = {"flags": ["evidence_as_extension"]}, {"flags": []}
-    assert flag_sentence({"tone": flagged}).startswith("A stable disagreement")
-    assert flag_sentence({"tone": flagged, "facts": healthy}).startswith("In tone, a stable")
+    assert ah.paradigms.flag_sentence({"tone": flagged}).startswith("A stable disagreement")
+    assert ah.paradigms.flag_sentence({"tone": flagged, "facts": healthy}).startswith("In tone, a stable")
 
 
 @pytest.mark.parametrize(
@@ -140,6 +139,6 @@ def test_the_sentence_names_dimensions_only_if_there_are_several():
         ({"overall": {"affected_groups": {"teens": float("nan")}}}, "number above 0"),
     ],
 )
-def test_a_bad_declaration_is_refused(tables, message):
-    with pytest.raises(InputError, match=message):
-        read_declarations(tables, ["overall"])
+def test_a_bad_declaration_is_refused(divided, tables, message):
+    with pytest.raises(ah.InputError, match=message):
+        ah.paradigms.review_log(replace(divided, settings=replace(divided.settings, dimensions=tables)))

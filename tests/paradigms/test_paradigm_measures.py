@@ -1,6 +1,8 @@
 import hashlib
 import hmac
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,25 +11,13 @@ import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_helpers import audit, find_changes, load
-from audit_helpers.errors import InputError
-from audit_helpers.log.disclosure import POOLED, safe_groups
-from audit_helpers.paradigms import charts
-from audit_helpers.paradigms.drift import _uncertainty, measure_drift
-from audit_helpers.paradigms.panel import measure_coverage, shift_by_group
-from audit_helpers.paradigms.references import (
-    check_known_answers,
-    check_reference,
-    closeness_gap,
-    reference_table,
-)
-from audit_helpers.paradigms.review import KEY_VARIABLE, band_table, combined_labels, pair_table, review_log
-from audit_helpers.paradigms.review import rater_table_if_asked as rater_table
-from audit_helpers.quality.reliability import GOLD, THEMSELVES, matches, shrunk_means
+import audit_helpers as ah
+from audit_helpers.paradigms.drift import _uncertainty
+from audit_helpers.quality.reliability import shrunk_means
 
 
 def reviews(table, **declared):
-    return review_log(load(table, dimensions={"overall": declared}))
+    return ah.paradigms.review_log(ah.load(table, dimensions={"overall": declared}))
 
 
 def queue(chance_right, raters=30, items=120, seed=0):
@@ -56,7 +46,7 @@ SWAPPED = pd.DataFrame(
 
 def test_labels_are_in_terms_of_the_pairs_first_row_and_count_a_rater_once():
     found = reviews(SWAPPED, paradigm="evidence")
-    labels = combined_labels(found).set_index("item")
+    labels = ah.paradigms.combined_labels(found).set_index("item")
     assert labels.loc["q1", ["raters", "share_a", "share_tie", "share_b", "p_a"]].tolist() == [
         4,
         0.5,
@@ -65,7 +55,9 @@ def test_labels_are_in_terms_of_the_pairs_first_row_and_count_a_rater_once():
         0.625,
     ]
     assert labels["label"].isna().all()
-    pairs = pair_table(found["overall"].log).set_index("pair").loc[labels["pair"]].set_index("item")
+    pairs = (
+        ah.paradigms.pair_table(found["overall"].log).set_index("pair").loc[labels["pair"]].set_index("item")
+    )
     assert pairs["response_a"].to_dict() == {"q1": "pear", "q2": "apple"}
     reliability = found["overall"].reliability
     assert (reliability.second_looks, reliability.retest, reliability.gold_accuracy) == (
@@ -73,18 +65,18 @@ def test_labels_are_in_terms_of_the_pairs_first_row_and_count_a_rater_once():
         None,
         None,
     )  # too few raters to show
-    assert matches(found["overall"].log, THEMSELVES).tolist() == [1]
-    assert matches(found["overall"].log, GOLD).tolist() == [0, 0]
+    assert found["overall"].by_rater.tolist() == [1]
+    assert reviews(SWAPPED.query("item == 'q2'"))["overall"].reliability.gold_accuracy == 0
 
 
 def test_gold_decides_an_extension_label_but_never_a_vote():
-    labels = combined_labels(reviews(SWAPPED)).set_index("item")
+    labels = ah.paradigms.combined_labels(reviews(SWAPPED)).set_index("item")
     assert labels.loc["q2", ["label_if_extension", "label_if_authority"]].tolist() == ["b", "a"]
 
 
 def test_gold_that_contradicts_itself_is_reported_and_decides_nothing():
     found = reviews(SWAPPED.assign(gold=SWAPPED["gold"].replace("a", "b")), paradigm="extension")
-    assert combined_labels(found).set_index("item").loc["q2", "label"] == "a"
+    assert ah.paradigms.combined_labels(found).set_index("item").loc["q2", "label"] == "a"
     assert "contradicts itself on 1 of" in found["overall"].to_dict()["remarks"][-1]
 
 
@@ -96,7 +88,9 @@ def test_quality_weights_follow_accuracy_without_gold_and_beat_a_plain_majority(
     right = {}
     for weighted in (True, False):
         found = reviews(table.drop(columns="gold"), paradigm="extension", quality_weights=weighted)
-        right[weighted] = (combined_labels(found).set_index("item")["label"].sort_index() == truth).mean()
+        right[weighted] = (
+            ah.paradigms.combined_labels(found).set_index("item")["label"].sort_index() == truth
+        ).mean()
     assert right[True] > 0.95 > 0.92 > right[False]
 
 
@@ -113,7 +107,7 @@ def authority(table, groups):
 
 def test_a_vote_is_weighted_to_the_declared_population():
     found = authority(voters({"young": 11, "old": 9}), {"Young": 40, "old": 60})
-    assert combined_labels(found)["label"].tolist() == ["b"]
+    assert ah.paradigms.combined_labels(found)["label"].tolist() == ["b"]
     assert found["overall"].flags == []
 
 
@@ -143,16 +137,15 @@ def test_groups_that_the_log_lacks_are_a_remark():
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=6).filter(lambda sizes: sum(sizes) >= 5))
 def test_no_shown_group_and_so_no_remainder_is_under_five(sizes):
-    groups = pd.Series(np.repeat([f"g{number}" for number in range(len(sizes))], sizes))
-    shown = safe_groups(groups, pd.Series(range(len(groups))))
+    shown = ah.load(voters({f"g{number}": size for number, size in enumerate(sizes)})).groups("group")
     assert shown.value_counts().min() >= 5
-    assert (POOLED in set(shown)) == (min(sizes) < 5)
+    assert ("(other groups)" in set(shown)) == (min(sizes) < 5)
 
 
 def test_coverage_hides_a_second_group_beside_a_small_one():
-    coverage = measure_coverage(load(voters({"young": 12, "old": 6, "carers": 2})))
-    assert dict(zip(coverage["group"], coverage["raters"], strict=True)) == {"young": 12, POOLED: 8}
-    assert measure_coverage(load(voters({"young": 12, "old": 2}))).empty
+    coverage = ah.paradigms.measure_coverage(ah.load(voters({"young": 12, "old": 6, "carers": 2})))
+    assert dict(zip(coverage["group"], coverage["raters"], strict=True)) == {"young": 12, "(other groups)": 8}
+    assert ah.paradigms.measure_coverage(ah.load(voters({"young": 12, "old": 2}))).empty
 
 
 def test_shrinkage_matches_a_mixed_model():
@@ -167,7 +160,9 @@ def test_shrinkage_matches_a_mixed_model():
 
 @pytest.mark.parametrize(("raters", "bands"), [(14, [7, 7]), (9, [])])
 def test_a_band_holds_five_raters_or_more(raters, bands):
-    assert band_table(reviews(queue(lambda *_: 0.8, raters, items=20)))["raters"].tolist() == bands
+    assert (
+        ah.paradigms.band_table(reviews(queue(lambda *_: 0.8, raters, items=20)))["raters"].tolist() == bands
+    )
 
 
 def test_drift_errors_match_two_way_clustering():
@@ -197,7 +192,7 @@ def test_drift_is_found_only_where_planted(late_ties):
         time=pd.Timestamp("2026-01-05") + pd.to_timedelta(day * 1440 + table["order"], "min"),
         choice=table["choice"].mask(tied, "tie"),
     )
-    drift = measure_drift([load(table)], 3)
+    drift = ah.paradigms.measure_drift([ah.load(table)], 3)
     ties = drift.changes.set_index("measure").loc["ties"]
     assert ties["drifted"] == (late_ties > 0.1)
     assert ties["last"] == pytest.approx(100 * late_ties, abs=4)
@@ -207,7 +202,7 @@ def test_drift_is_found_only_where_planted(late_ties):
 @pytest.mark.parametrize("fall", [0, 0.25])
 def test_accuracy_on_gold_against_state_includes_attention_checks(fall):
     table = queue(lambda _, done: 0.95 - fall * done).assign(attention_check=1)
-    (check,) = check_known_answers(load(table))
+    (check,) = ah.paradigms.check_known_answers(ah.load(table))
     # Fresh to late is 80% of the session, and 5 points is three standard errors.
     assert check.finding.estimate == pytest.approx(-80 * fall, abs=5)
     assert check.finding.supported == ("gave the gold answer" in check.finding.summary) == bool(fall)
@@ -215,58 +210,69 @@ def test_accuracy_on_gold_against_state_includes_attention_checks(fall):
 
 def test_gold_along_the_session_has_the_verdict_of_the_table_of_changes():
     # A fall that passes if it is tested alone, but not as one of the table's family.
-    log = load(queue(lambda _, done: 0.85 - 0.05 * done, seed=8))
-    own = find_changes(log, ["gold"])
+    log = ah.load(queue(lambda _, done: 0.85 - 0.05 * done, seed=8))
+    own = ah.find_changes(log, ["gold"])
     verdicts = []
-    for saved, table in ((None, audit(log, "P1").changes.table()), (own, own.table())):
-        (check,) = check_known_answers(log, changes=saved)
+    for saved, table in ((None, ah.audit(log, "P1").changes.table()), (own, own.table())):
+        (check,) = ah.paradigms.check_known_answers(log, changes=saved)
         (verdict,) = table.query("measure == 'gold'")["verdict"]
-        assert reference_table([check])["verdict"].tolist() == [verdict] == [check.finding.verdict]
+        assert (
+            ah.paradigms.reference_table([check])["verdict"].tolist() == [verdict] == [check.finding.verdict]
+        )
         verdicts.append(verdict)
     assert verdicts == ["inconclusive", "supported"]
 
 
-def test_late_raters_choose_the_closer_response_less_often():
+def test_late_raters_choose_the_closer_response_less_often(monkeypatch):
     table = queue(lambda _, done: 0.95 - 0.25 * done)
-    close, far = (
-        "the river is long " + table["item"].astype(str),
-        "ask someone else " + table["item"].astype(str),
-    )
-    a_is_close = table["gold"] == "a"
-    log = load(
-        table.assign(
-            reference="a long river",
-            response_a=close.where(a_is_close, far),
-            response_b=far.where(a_is_close, close),
-        )
-    )
-    (check,) = check_reference(log)
+    a_is_close, number = table["gold"] == "a", table["item"].astype(str)
+    close, far = "the river is long " + number, "ask someone else " + number
+    texts = {"response_a": close.where(a_is_close, far), "response_b": far.where(a_is_close, close)}
+    log = ah.load(table.drop(columns="gold").assign(reference="a long river", **texts))
+    (check,) = ah.paradigms.check_known_answers(log)
     for curve in (check.curve, check.curve.assign(estimate=9.0, low=8.0, high=10.0)):
         # The title is the verdict's, whatever the last step shows.
-        title = charts.known_answers(log, [replace(check, curve=curve)], 3).to_dict()["description"]
-        assert title == "Raters chose the response closer to the reference less often late in a session"
+        chart = ah.paradigms.charts.known_answers(log, [replace(check, curve=curve)], 3)
+        assert (
+            chart.description
+            == "Raters chose the response closer to the reference less often late in a session"
+        )
     assert check.rate == pytest.approx((table["choice"] == table["gold"]).mean())
     assert check.finding.supported and check.finding.estimate == pytest.approx(-20, abs=5)
-    (by_meaning,) = check_reference(
-        log, lambda texts: np.array([[1, "is long" in text] for text in texts], float)
+
+    contrary = SimpleNamespace(
+        encode=lambda texts, **_: np.array([[1, "is long" in text] for text in texts], float)
     )
-    assert by_meaning.rate == pytest.approx(1 - check.rate)
+    library = SimpleNamespace(SentenceTransformer=lambda name, **_: contrary)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", library)
+    log = replace(log, settings=replace(log.settings, embedding_model="contrary"))
+    assert ah.paradigms.check_known_answers(log)[0].rate == pytest.approx(1 - check.rate)
 
 
 def test_closeness_reads_unspaced_text_and_skips_wordless_text():
-    pairs = pd.DataFrame(
-        {"first": ["首都是巴黎", "???"], "second": ["我不知道", "no"], "reference": ["巴黎是法国首都", "yes"]}
-    )
-    gap = closeness_gap(pairs)
-    assert gap[0] > 0.5 and gap[1] == 0
+    texts = {
+        "response_a": ["首都是巴黎", "???"],
+        "response_b": ["我不知道", "yes"],
+        "reference": ["巴黎是法国首都", "yes"],
+    }
+    (check,) = ah.paradigms.check_known_answers(ah.load(pd.DataFrame(texts).assign(rater="ann", choice="a")))
+    assert (check.judgments, check.rate) == (1, 1)
+
+
+def test_a_part_of_a_log_may_lack_a_declared_dimension():
+    table = pd.concat([SWAPPED.assign(dimension="overall"), SWAPPED.tail(2).assign(dimension="tone")])
+    log = ah.load(table, dimensions={"tone": {"paradigm": "evidence"}})
+    assert list(ah.paradigms.review_log(log.where(log.table()["item_id"] == "q1"))) == ["overall"]
 
 
 def test_a_shift_in_one_team_is_shown_for_that_team():
     table = queue(lambda *_: 0.8).drop(columns="gold")
     north = table["rater"] < 15
     tied = np.random.default_rng(1).random(len(table)) < 0.1 + north * table["order"] / 400
-    found = shift_by_group(
-        load(table.assign(team=np.where(north, "north", "south"), choice=table["choice"].mask(tied, "tie"))),
+    found = ah.paradigms.shift_by_group(
+        ah.load(
+            table.assign(team=np.where(north, "north", "south"), choice=table["choice"].mask(tied, "tie"))
+        ),
         3,
     )
     assert {name: (m.measure, m.verdict == "supported") for name, m in found.items()} == {
@@ -277,15 +283,19 @@ def test_a_shift_in_one_team_is_shown_for_that_team():
 
 def test_the_rater_table_needs_a_request_and_a_key(monkeypatch):
     table, key = SWAPPED.assign(stress=3, team="north"), "a key for this test only"
-    monkeypatch.delenv(KEY_VARIABLE, raising=False)
-    assert rater_table(reviews(table)) is None
-    with pytest.raises(InputError, match=KEY_VARIABLE):
-        rater_table(reviews(table), every_dimension=True)
-    monkeypatch.setenv(KEY_VARIABLE, key)
-    raters = rater_table(reviews(table, paradigm="evidence", per_rater_table=True)).set_index("pseudonym")
+    monkeypatch.delenv("RATER_AUDIT_KEY", raising=False)
+    assert ah.paradigms.rater_table_if_asked(reviews(table)) is None
+    with pytest.raises(ah.InputError, match="RATER_AUDIT_KEY"):
+        ah.paradigms.rater_table_if_asked(reviews(table), every_dimension=True)
+    monkeypatch.setenv("RATER_AUDIT_KEY", key)
+    raters = ah.paradigms.rater_table_if_asked(
+        reviews(table, paradigm="evidence", per_rater_table=True)
+    ).set_index("pseudonym")
     assert list(raters.columns) == ["dimension", "judgments", "measured_against", "reliability", "weight"]
     assert (
         raters.loc["p-" + hmac.new(key.encode(), b"dee", hashlib.sha256).hexdigest()[:16], "judgments"] == 1
     )
     assert raters["weight"].isna().all() and raters.index.is_monotonic_increasing
-    assert rater_table(reviews(table, paradigm="extension"), True)["weight"].notna().all()
+    assert (
+        ah.paradigms.rater_table_if_asked(reviews(table, paradigm="extension"), True)["weight"].notna().all()
+    )

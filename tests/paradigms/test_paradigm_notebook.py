@@ -1,12 +1,12 @@
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
 from paradigm_worlds import SCENARIOS, simulate_panel
 
-from audit_helpers import load
-from audit_helpers.paradigms.review import KEY_VARIABLE, combined_labels, review_log
-from audit_helpers.report.build import make_report
+import audit_helpers as ah
+from audit_helpers.cli import main
 
 NOTEBOOKS = Path(__file__).resolve().parents[2] / "notebooks"
 HOSTILE, KEY = "=<img src=x onerror=alert(1)>", "a key for this test only"
@@ -25,10 +25,14 @@ def test_a_run_publishes_flags_and_tables_but_no_id_key_or_markup(tmp_path, monk
         tmp_path / "log.csv", index=False
     )
     (tmp_path / "audit.toml").write_text(CONFIG)
-    monkeypatch.setenv(KEY_VARIABLE, KEY)
-    out, inputs = tmp_path / "out", {"log_path": tmp_path / "log.csv", "config": tmp_path / "audit.toml"}
-    notebooks = [NOTEBOOKS / "07_paradigms.ipynb", NOTEBOOKS / "08_conclusion.ipynb"]
-    page = make_report(notebooks, inputs, out).read_text(encoding="utf-8")
+    monkeypatch.setenv("RATER_AUDIT_KEY", KEY)
+    monkeypatch.chdir(tmp_path)
+    Path("two").mkdir()
+    for name in ("07_paradigms.ipynb", "08_conclusion.ipynb"):
+        shutil.copy(NOTEBOOKS / name, "two")
+    assert main(["run", "log.csv", "--config", "audit.toml", "--notebooks", "two", "--out", "out"]) == 0
+    out = tmp_path / "out"
+    page = (out / "report.html").read_text(encoding="utf-8")
 
     results = json.loads((out / "results.json").read_text())["paradigms"]
     assert {name: entry["flags"] for name, entry in results.items()} == {
@@ -46,5 +50,8 @@ def test_a_run_publishes_flags_and_tables_but_no_id_key_or_markup(tmp_path, monk
 
 def test_crowdrag_is_reviewed_in_all_seven_dimensions(public_data):
     columns = {"order": "item_index", "session": "questionnaire"}
-    log = load(public_data / "crowdrag" / "judgments.parquet", columns, {"N": "tie"})
-    assert combined_labels(review_log(log)).groupby("dimension").size().tolist() == [975] * 7
+    log = ah.load(public_data / "crowdrag" / "judgments.parquet", columns, {"N": "tie"})
+    assert (
+        ah.paradigms.combined_labels(ah.paradigms.review_log(log)).groupby("dimension").size().tolist()
+        == [975] * 7
+    )

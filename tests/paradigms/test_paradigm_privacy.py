@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.log.disclosure import POOLED, SMALLEST_GROUP
 
+POOLED = "(other groups)"
 # Each case gives, for runs of raters, their number, team, language and group.
 CASES = {
     "a language is a team and one more": [
@@ -54,4 +54,4 @@ def test_subtraction_across_tables_reveals_no_small_group(case):
     shown = np.unique(shown, axis=0)
     assert len(shown) >= 3
     people = np.count_nonzero(np.array(list(product((-1, 0, 1), repeat=len(shown)))) @ shown, axis=1)
-    assert people[people > 0].min() >= SMALLEST_GROUP
+    assert people[people > 0].min() >= 5

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.model.agreement import measure_agreement
 
 
 def reviewed(table, scale=(1, 5), **declared):
@@ -36,7 +35,7 @@ def test_interval_alpha_matches_krippendorffs_worked_example():
         if value != "."
     ]
     log = ah.load(pd.DataFrame(rows, columns=["rater", "item", "rating"]), scale=(1, 5))
-    assert measure_agreement(log.tested).alpha == pytest.approx(0.849, abs=5e-4)
+    assert ah.quality.measure_quality(log).alpha == pytest.approx(0.849, abs=5e-4)
 
 
 def test_labels_are_means_on_the_users_scale():

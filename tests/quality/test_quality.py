@@ -117,8 +117,13 @@ def test_where_raters_are_witnesses_dissent_is_not_listed():
     assert set(redo.items["why"]) == {"spot check"} and redo.wrong is None
 
 
+def test_a_misspelt_paradigm_is_refused_before_dissent_is_listed():
+    with pytest.raises(ah.InputError, match="Did you mean evidence"):
+        ah.quality.list_to_redo(ah.load(panel(items=5)[0], dimensions={"overall": {"paradigm": "evidense"}}))
+
+
 def test_a_ranking_is_one_task_to_redo():
-    log = ah.load(ah.simulate("rankings-of-four", judgments=1200).judgments)
+    log = ah.load(ah.simulate("rankings-of-four", raters=10, judgments=150).judgments)
     redo = ah.quality.list_to_redo(log, budget="100%")
     assert redo.tasks * 6 == log.describe()["items"] and redo.items["row"].is_unique
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
 
-from audit_helpers.errors import InputError
+import audit_helpers as ah
 from audit_helpers.simulating.texts import phrase_book, write_pairs
 
 # About five standard errors of a correlation among 13,000 responses.
@@ -59,9 +59,11 @@ def test_writes_as_many_pairs_as_asked(count):
 
 
 def test_the_seed_decides_the_texts():
-    first, again, other = (write_pairs(30, np.random.default_rng(seed)) for seed in (5, 5, 6))
+    first, again, other = (
+        ah.simulate(seed=seed, shift=0, raters=3, judgments=30).judgments for seed in (5, 5, 6)
+    )
     assert first.equals(again)
-    assert not first.equals(other)
+    assert not set(first["prompt"]) & set(other["prompt"])
 
 
 def test_each_prompt_has_three_distinct_pairs_among_four_responses(pairs, responses):
@@ -105,12 +107,3 @@ def test_factual_questions_get_no_emotional_content():
     texts = list_responses(write_pairs(900, np.random.default_rng(2), emotional_share=0)).text
     assert read_warmth(texts).isna().all()
     assert not texts.str.contains(r"\b(?:i|we|you|sorry|feel|understand)\b", flags=re.IGNORECASE).any()
-
-
-@pytest.mark.parametrize(
-    ("count", "share", "named"),
-    [(-1, 0.5, "count"), (3, 1.5, "emotional_share"), (3, np.nan, "emotional_share")],
-)
-def test_refuses_impossible_arguments(count, share, named):
-    with pytest.raises(InputError, match=named):
-        write_pairs(count, np.random.default_rng(0), share)

@@ -6,7 +6,6 @@ import pytest
 
 from audit_helpers import InputError, load, score_authenticity, simulate
 from audit_helpers.cli import main
-from audit_helpers.simulating.vendor import RUSHING_SITE
 
 
 def lateness(judgments):
@@ -58,7 +57,7 @@ def test_flattery_gains(vendor):
 def test_one_site_halves_its_time(vendor):
     for site, own in vendor.groupby("site"):
         ratio = np.exp(slope(own["late"], np.log(own["duration"])))
-        assert ratio == pytest.approx(0.5 if site == RUSHING_SITE else 1, abs=0.15)
+        assert ratio == pytest.approx(0.5 if site == "south" else 1, abs=0.15)
 
 
 def test_a_shift_in_ratings_is_in_points_of_the_scale():
@@ -94,6 +93,8 @@ def test_a_seed_gives_the_draws_that_it_gave_in_the_first_release():
         ("clean", {"rater": 5}, "Did you mean raters"),
         ("clean", {"responses": 3}, "rankings-clean"),
         ("clean", {"careless": 20}, "from 0 to 1"),
+        ("clean", {"emotional_share": 1.5}, "emotional_share"),
+        ("clean", {"emotional_share": np.nan}, "emotional_share"),
         ("clean", {"flattery_shift": 5}, "vendor-clean"),
     ],
 )
