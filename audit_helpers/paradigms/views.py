@@ -79,7 +79,7 @@ def _quality(review: RoleReview) -> str:
 
 
 def _distance(closeness: float | None) -> str | None:
-    return None if pd.isna(closeness) else f"{100 * (1 - closeness):.0f} points"
+    return None if closeness is None or pd.isna(closeness) else f"{100 * (1 - closeness):.0f} points"
 
 
 def _differ_from_plain(log: Log) -> str:
