@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.reading.cells import as_list, as_object, cell_text, from_json
 
+Message = dict[str, object]
 USER, MODEL, SYSTEM = "user", "assistant", "system"
 MAY_BE_A_CHAT = (
     r"""\s*(?:[\[{]\s*[\[{("']|(?:### |\*\*)?(?i:human|user|system|customer)[ *]{0,2}:|<[|sb]|\[INST)"""
@@ -31,7 +31,6 @@ _SPEAKER_KEYS = ("role", "from", "author", "speaker", "sender")
 _TEXT_KEYS = ("content", "text", "value", "parts", "message", "utterance", "body", "html")
 _THINKING = ("thinking", "reasoning", "redacted_thinking", "reasoning_text", "analysis", "thought")
 _PARTS = ("text", "output_text", "image_url", "image", *_THINKING)
-_KINDS = ("type", "channel")
 _TOOL_PARTS = ("tool_use", "tool_result", "tool_call")
 _KEYS_FOR_TRAINING = ("reasoning_content", "reasoning", "thinking", "channel", "tool_calls", "tool_call_id")
 _SPEAKER = r"(?:### )?(human|user|system|assistant|ai|bot) ?: ?"
@@ -61,45 +60,37 @@ class Turn(NamedTuple):
     """Empty if the cell does not say who spoke."""
     text: str
     """What a reader sees: no reasoning parts, images or tool calls."""
-    source: Any = None
+    source: object = None
     """The message or the parts as they came, if they were more than a text."""
 
-    def as_message(self) -> dict[str, Any]:
+    def as_message(self) -> Message:
         """The turn as a trainer takes it, with its content unchanged."""
-        if not isinstance(self.source, dict):
-            return {"role": self.role, "content": self.text if self.source is None else _plain(self.source)}
-        content = self.source.get("content")
+        message = self.source if isinstance(self.source, dict) else {"content": self.source}
+        content = message.get("content")
         if not isinstance(content, (str, *_LISTS)):
             content = self.text
-        extras = {key: self.source[key] for key in _KEYS_FOR_TRAINING if cell_text(self.source.get(key))}
-        return _plain({"role": self.role, "content": content, **extras})
+        extras = {key: _plain(message[key]) for key in _KEYS_FOR_TRAINING if cell_text(message.get(key))}
+        return {"role": self.role, "content": _plain(content), **extras}
 
 
-def read_messages(cell: Any) -> list[Turn] | None:
+def read_messages(cell: object) -> list[Turn] | None:
     """The turns in a list of messages, or in its JSON or Python text. None for any other cell."""
     chat = from_json(cell)
-    if type(chat) is list and all(type(each) is dict and each.keys().isdisjoint(_KINDS) for each in chat):
-        with suppress(KeyError, TypeError):  # the quick way, for known roles that each have a text
-            if chat and all(type(each["content"]) is str for each in chat):
-                return [Turn(_ROLES[each["role"]], each["content"], each) for each in chat]
     if isinstance(chat, dict):
         inner = chat.get("messages", chat.get("conversation"))
         chat = inner if isinstance(inner, _LISTS) else _messages_in(chat)
     if not isinstance(chat, _LISTS):
         return None
     speakers = [_speaker(message) for message in chat]
-    if any(speaker in _ROLES for speaker in speakers):
+    is_text = isinstance(cell, str)  # a model may well answer in JSON
+    if _ROLES.keys() & speakers or (any(speakers) and not is_text):
         return _with_speakers(chat, speakers)
     if len(chat) and all(isinstance(part, dict) and part.get("type") in _PARTS for part in chat):
         return [Turn("", _seen(chat), chat)]
-    if isinstance(cell, str):  # a model may well answer in JSON
-        return None
-    if any(speakers):
-        return _with_speakers(chat, speakers)
-    return [Turn("", _seen(message)) for message in chat]
+    return None if is_text else [Turn("", _seen(message)) for message in chat]
 
 
-def _messages_in(cell: dict[str, Any]) -> list[Any]:
+def _messages_in(cell: Message) -> list[object]:
     """An object is one message, an API's completion, or a list for each key, as Hugging Face saves sequences."""
     if isinstance(cell.get("role", cell.get("from")), _LISTS):
         lists = {key: values for key, values in cell.items() if isinstance(values, _LISTS)}
@@ -108,7 +99,7 @@ def _messages_in(cell: dict[str, Any]) -> list[Any]:
     return completions if any(map(_speaker, completions)) else [cell]
 
 
-def read_history(cell: Any) -> list[Turn] | None:
+def read_history(cell: object) -> list[Turn] | None:
     """As `read_messages`, but also a transcript, or a list of exchanges."""
     exchanges = from_json(cell)
     if isinstance(cell, str) and exchanges == []:
@@ -117,7 +108,7 @@ def read_history(cell: Any) -> list[Turn] | None:
     return read_transcript(cell) if messages is None else messages
 
 
-def read_whole_chat(cell: Any, by_turns: bool) -> list[Turn]:
+def read_whole_chat(cell: object, by_turns: bool) -> list[Turn]:
     """The turns of a response's cell that holds both speakers as exchanges, or in a chat template.
 
     With `by_turns`, a list of bare texts is the user's turn and the model's, by turns.
@@ -134,7 +125,7 @@ def read_whole_chat(cell: Any, by_turns: bool) -> list[Turn]:
     return _read_exchanges(chat)
 
 
-def _read_exchanges(exchanges: Any) -> list[Turn]:
+def _read_exchanges(exchanges: object) -> list[Turn]:
     """The turns in a list of [question, answer], of [role, text] or of {"user": question, "bot": answer}."""
     if not isinstance(exchanges, _LISTS) or not len(exchanges):
         return []
@@ -159,7 +150,7 @@ def in_turn(texts: Iterable[object]) -> list[Turn]:
     return [Turn(MODEL if at % 2 else USER, cell_text(text)) for at, text in enumerate(texts)]
 
 
-def read_transcript(cell: Any) -> list[Turn] | None:
+def read_transcript(cell: object) -> list[Turn] | None:
     """The turns of a text such as "Human: ...\\n\\nAssistant: ...". None for any other cell."""
     if not isinstance(cell, str):
         return None
@@ -190,7 +181,7 @@ def sample_chats(cells: pd.Series) -> list[list[Turn]]:
     return [chat for chat in chats if chat and chat[0].role]
 
 
-def _with_speakers(chat: Any, speakers: list[str]) -> list[Turn]:
+def _with_speakers(chat: Iterable[object], speakers: list[str]) -> list[Turn]:
     """A speaker with an unknown name is the model, unless the model is known or nobody else is the user."""
     roles = {speaker: _ROLES[speaker] for speaker in speakers if speaker in _ROLES}
     known = set(roles.values())
@@ -204,7 +195,7 @@ def _with_speakers(chat: Any, speakers: list[str]) -> list[Turn]:
     ]
 
 
-def _speaker(message: Any) -> str:
+def _speaker(message: object) -> str:
     if not isinstance(message, dict):
         return ""
     for key in _SPEAKER_KEYS:
@@ -214,7 +205,7 @@ def _speaker(message: Any) -> str:
     return kind if kind in ("human", "ai", "system") else ""
 
 
-def _seen(content: Any) -> str:
+def _seen(content: object) -> str:
     if type(content) is str:
         return content
     if isinstance(content, _LISTS):
@@ -232,7 +223,7 @@ def _seen(content: Any) -> str:
     return "" if kind is not None or _speaker(content) else cell_text(content)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """Lists for arrays, and without the empty keys that Parquet gives every part."""
     if isinstance(value, _LISTS):
         return [_plain(each) for each in value]

@@ -3,16 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import chats
-from audit_helpers.reading.cells import as_given, as_list, cell_text
-from audit_helpers.reading.chats import MODEL, SYSTEM, USER, Turn
+from audit_helpers.reading.cells import as_given, as_list, cell_text, has_text
+from audit_helpers.reading.chats import MODEL, SYSTEM, USER, Message, Turn
 from audit_helpers.reading.result import EXACT
 from audit_helpers.reading.text_bytes import NOT_ASCII, as_bytes, rows_holding, to_arrow
 
@@ -21,8 +20,7 @@ _STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 _LIST_OF_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|from|content)["']\s*:""")
 
 
-@dataclass(frozen=True)
-class Texts:
+class Texts(NamedTuple):
     columns: dict[str, pd.Series]
     """prompt, response_a and, for pairs, response_b; each also with the ending EXACT, if that was asked for."""
     broken: list[str]
@@ -31,29 +29,31 @@ class Texts:
 
 def read_texts(context: Sequence[tuple[str, pd.Series]], sides: Sequence[pd.Series], exact: bool) -> Texts:
     """`context` is the columns before the responses, each with who speaks in it. `sides` has up to two."""
-    roles, cells = [role for role, _ in context], [column for _, column in context] + list(sides)
+    roles = [role for role, _ in context]
+    cells = [column for _, column in context] + list(sides)
     given, may_be_chats = zip(*map(_as_given, cells), strict=True)
+    # Most rows are three plain texts. Only the others are divided into turns.
     by_turn = np.logical_or.reduce(may_be_chats)
-    prompt = pd.Series("", index=cells[0].index, dtype="str")
-    for at, role in enumerate(roles):
-        if role == USER and at == len(context) - 1:
-            prompt = given[at]
-        else:
-            by_turn |= (given[at] != "").to_numpy()
-    texts = dict(zip(_NAMES, [prompt, *given[len(context) :]], strict=False))
-    texts |= {name + EXACT: column for name, column in texts.items() if exact}
-    divided, broken = [], dict[str, None]()
-    if by_turn.any():
-        for row in zip(*(column[by_turn].tolist() for column in cells), strict=True):
-            divided.append(_divide(roles, row, exact))
-            for column, cell in zip(cells, row, strict=True):
-                if type(cell) is str and cell in divided[-1] and _LIST_OF_MESSAGES.match(cell):
-                    broken[str(column.name)] = None
-        for name, values in zip(texts, zip(*divided, strict=True), strict=True):
-            whole = texts[name].to_numpy(dtype=object, copy=True)
-            whole[by_turn] = np.fromiter(values, dtype=object, count=len(values))
-            texts[name] = pd.Series(whole, prompt.index, object)
-    return Texts(texts | {name: _for_scoring(texts[name]) for name in _NAMES if name in texts}, list(broken))
+    earlier = list(given[: len(roles)])
+    prompt = earlier.pop() if roles[-1:] == [USER] else pd.Series("", cells[0].index, "str")
+    for column in earlier:
+        by_turn |= has_text(column)
+    texts = dict(zip(_NAMES, [prompt, *given[len(roles) :]], strict=False))
+    scored = list(texts)
+    if exact:
+        texts |= {name + EXACT: texts[name] for name in scored}
+    divided = []
+    broken: dict[str, None] = {}
+    for row in zip(*(column[by_turn].tolist() for column in cells), strict=True):
+        divided.append(_texts_of(roles, row, exact))
+        for column, cell in zip(cells, row, strict=True):
+            if type(cell) is str and cell in divided[-1] and _LIST_OF_MESSAGES.match(cell):
+                broken[str(column.name)] = None
+    for name, values in zip(texts, zip(*divided, strict=True), strict=False):
+        whole = texts[name].to_numpy(dtype=object, copy=True)
+        whole[by_turn] = np.fromiter(values, object)
+        texts[name] = pd.Series(whole, prompt.index, object)
+    return Texts(texts | {name: _for_scoring(texts[name]) for name in scored}, list(broken))
 
 
 def prompts(cells: pd.Series) -> pd.Series:
@@ -66,7 +66,7 @@ def responses(cells: pd.Series) -> pd.Series:
     return read_texts([], [cells], exact=False).columns["response_a"].rename(cells.name)
 
 
-def as_messages(exact: str | list[dict[str, Any]], role: str) -> list[dict[str, Any]]:
+def as_messages(exact: str | list[Message], role: str) -> list[Message]:
     """An exact text as a list of messages. `role` is who speaks if it is a string."""
     if not isinstance(exact, str):
         return exact
@@ -74,17 +74,40 @@ def as_messages(exact: str | list[dict[str, Any]], role: str) -> list[dict[str, 
     return [turn.as_message() for turn in turns]
 
 
-def _is_plain(messages: list[dict[str, Any]], role: str) -> bool:
-    if len(messages) != 1:
-        return not messages
-    return len(messages[0]) == 2 and messages[0]["role"] == role and isinstance(messages[0]["content"], str)
+def _texts_of(roles: list[str], row: Sequence[object], exact: bool) -> list[object]:
+    """The prompt and each response for scoring; with `exact`, then each as it came."""
+    prompt, sides = _divide(roles, row)
+    asked = prompt + _by(USER, sides[0]) if len(sides) == 1 else prompt
+    texts: list[object] = []
+    for turns in (asked, *(_by(MODEL, side) for side in sides)):
+        texts.append("\n\n".join([turn.text for turn in turns if turn.text]))
+    if not exact:
+        return texts
+    written = [[turn.as_message() for turn in turns] for turns in (prompt, *sides)]
+    strings = list(map(_as_string, written, (USER, MODEL, MODEL)))
+    if None in strings:
+        return [*texts, *written]
+    if len(roles) == 1 and chats.read_transcript(row[0]) and prompt == _context(roles, row[:1]):
+        return [*texts, row[0], *strings[1:]]
+    return [*texts, *strings]
 
 
-def _divide(roles: list[str], row: Sequence[Any], exact: bool) -> list[Any]:
-    """The prompt and each response for scoring; with `exact`, then each as it came.
+def _by(role: str, turns: list[Turn]) -> list[Turn]:
+    return [turn for turn in turns if turn.role == role]
 
-    What the sides share at the start is the prompt. The model's turns after that are the responses.
-    """
+
+def _as_string(messages: list[Message], role: str) -> str | None:
+    """One plain question and its answers are written as strings."""
+    match messages:
+        case []:
+            return ""
+        case [{"role": speaker, "content": str(text), **extras}] if speaker == role and not extras:
+            return text
+    return None
+
+
+def _divide(roles: list[str], row: Sequence[object]) -> tuple[list[Turn], list[list[Turn]]]:
+    """The prompt, with what the sides share at the start, and the rest of each side up to its last reply."""
     before, cells = row[: len(roles)], row[len(roles) :]
     if sides := _a_list_each(before, cells):
         context = _context(roles[:-1], before[:-1])
@@ -92,32 +115,20 @@ def _divide(roles: list[str], row: Sequence[Any], exact: bool) -> list[Any]:
         context = _context(roles, before)
         sides = _sides(cells, context)
         context = _before_the_reply(context, sides)
+    if not sides:
+        return context, []
     for side in sides:
         if replies := [at for at, turn in enumerate(side) if turn.role == MODEL]:
             del side[replies[-1] + 1 :]
     # A system prompt that only one side had is part of that model, and not of what the rater was shown.
     first = [side[0] for side in sides if side]
-    if len(first) == 2 and SYSTEM in (first[0].role, first[1].role) and not _same(*first):
+    if len(first) == 2 and _by(SYSTEM, first) and not _same(*first):
         sides = [[turn for turn in side if turn.role != SYSTEM] for side in sides]
     shared = _shared_start(sides)
-    prompt = _not_repeated(context, sides) + (sides[0][:shared] if sides else [])
-    rest = [side[shared:] for side in sides]
-    asked = prompt + [turn for turn in rest[0] if turn.role == USER] if len(rest) == 1 else prompt
-    scored = [asked, *([turn for turn in side if turn.role == MODEL] for side in rest)]
-    texts = ["\n\n".join([turn.text for turn in turns if turn.text]) for turns in scored]
-    if not exact:
-        return texts
-    written = [[turn.as_message() for turn in turns] for turns in (prompt, *rest)]
-    if not all(map(_is_plain, written, (USER, MODEL, MODEL))):
-        return [*texts, *written]
-    # One plain question and its answers are strings.
-    strings = [messages[0]["content"] if messages else "" for messages in written]
-    if len(before) == 1 and not shared and chats.read_transcript(before[0]):
-        strings[0] = before[0]
-    return [*texts, *strings]
+    return _not_repeated(context, sides[0]) + sides[0][:shared], [side[shared:] for side in sides]
 
 
-def _context(roles: Sequence[str], cells: Sequence[Any]) -> list[Turn]:
+def _context(roles: Sequence[str], cells: Sequence[object]) -> list[Turn]:
     context: list[Turn] = []
     for role, cell in zip(roles, cells, strict=True):
         turns = chats.read_history(cell)
@@ -149,7 +160,7 @@ def _said(turns: list[Turn]) -> list[tuple[str, str]]:
     return [(turn.role, turn.text.strip()) for turn in turns]
 
 
-def _a_list_each(before: Sequence[Any], cells: Sequence[Any]) -> list[list[Turn]]:
+def _a_list_each(before: Sequence[object], cells: Sequence[object]) -> list[list[Turn]]:
     """The sides, where the prompt is a list of questions and each response a list of as many answers."""
     if not before or not cells or not (asked := as_list(before[-1])) or not isinstance(asked[0], str):
         return []
@@ -159,7 +170,7 @@ def _a_list_each(before: Sequence[Any], cells: Sequence[Any]) -> list[list[Turn]
     return [chats.in_turn(chain(*zip(asked, answers, strict=True))) for answers in answered]
 
 
-def _sides(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
+def _sides(cells: Sequence[object], context: list[Turn]) -> list[list[Turn]]:
     messages = [chats.read_messages(cell) for cell in cells]
     if not any(turns and turns[0].role for turns in messages) and (whole := _whole_chats(cells, context)):
         return whole
@@ -173,7 +184,7 @@ def _sides(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
     return sides
 
 
-def _whole_chats(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
+def _whole_chats(cells: Sequence[object], context: list[Turn]) -> list[list[Turn]]:
     """A model may write a dialogue as its answer. A real transcript opens as the other side or the prompt does."""
     found = [turns for cell in cells if (turns := chats.read_transcript(cell))]
     if len(found) < len(cells):
@@ -182,9 +193,10 @@ def _whole_chats(cells: Sequence[Any], context: list[Turn]) -> list[list[Turn]]:
         asked = {turn for turn in _said(context) if turn[0] == USER}
         if found and asked and asked.isdisjoint(_said(found[0])):
             return []
-    if len(found) == len(cells) == 2:
-        return found if found[0][0] == found[1][0] else []
-    return found if len(found) == len(cells) and not _not_repeated(context, found) else []
+    if not found or len(found) < len(cells):
+        return []
+    is_real = found[0][0] == found[1][0] if len(found) == 2 else not _not_repeated(context, found[0])
+    return found if is_real else []
 
 
 def _same(one: Turn, other: Turn) -> bool:
@@ -197,7 +209,7 @@ def _same(one: Turn, other: Turn) -> bool:
 
 def _shared_start(sides: list[list[Turn]]) -> int:
     """How many turns open every side. A side's last reply is never among them."""
-    shortest = min(map(len, sides), default=0)
+    shortest = min(map(len, sides))
     for at, turns in enumerate(zip(*sides, strict=False)):
         is_the_reply = turns[0].role == MODEL and (len(sides) == 1 or at == shortest - 1)
         if is_the_reply or not _same(turns[0], turns[-1]):
@@ -205,23 +217,23 @@ def _shared_start(sides: list[list[Turn]]) -> int:
     return shortest
 
 
-def _not_repeated(context: list[Turn], sides: list[list[Turn]]) -> list[Turn]:
-    """The context, without what the sides hold as well."""
-    asked = [text for role, text in _said(sides[0]) if role == USER and text] if context and sides else []
+def _not_repeated(context: list[Turn], side: list[Turn]) -> list[Turn]:
+    """The context, without what the side holds as well."""
+    held = _said(side) if context else []
+    asked = [text for role, text in held if role == USER and text]
     if not asked:
         return context
-    held = set(_said(sides[0]))
-    spoken = _said([turn for turn in context if turn.role != SYSTEM])
+    spoken = [turn for turn in _said(context) if turn[0] != SYSTEM]
     # A prompt column beside whole conversations may quote a turn, or several run together.
     quotes = len(spoken) == 1 and (asked[0] in spoken[0][1] or any(spoken[0][1] in text for text in asked))
-    if quotes or held.issuperset(spoken):
-        return [turn for turn in context if turn.role == SYSTEM and (SYSTEM, turn.text.strip()) not in held]
+    if quotes or set(spoken) <= set(held):
+        return [turn for turn in _by(SYSTEM, context) if (SYSTEM, turn.text.strip()) not in held]
     return context
 
 
 def _as_given(cells: pd.Series) -> tuple[pd.Series, np.ndarray]:
     """The cells that are texts, and which cells may be chats."""
-    nested = np.zeros(len(cells), dtype=bool)
+    nested = np.full(len(cells), False)
     if not isinstance(cells.dtype, pd.StringDtype):
         nested = np.array([isinstance(cell, chats.NESTED) for cell in cells.tolist()], dtype=bool)
         cells = cells.astype(object).mask(nested, "")

@@ -12,13 +12,12 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from dateutil import parser, tz
+from numpy.typing import ArrayLike
 
 from audit_helpers.reading.cells import Readings, is_missing, refuse_first
 from audit_helpers.reading.formats.base import IDENTITY
 from audit_helpers.reading.result import ROWS_A_FILE
-from audit_helpers.reading.text_bytes import to_arrow
 from audit_helpers.settings import DATE_ORDERS, Settings, is_timezone
 
 NO_ZONE = "Times that name no zone were read as UTC. For another clock, add --timezone."
@@ -26,6 +25,7 @@ _DAY = 86_400
 _EXCEL_EPOCH = pd.Timestamp("1899-12-30").timestamp()
 _YEARS = range(1990, 2100)
 _ISO_IN_UTC = r"20\d\d-\d\d-\d\d[T ]\d\d:[\d:.]+(Z|\+00:00)"
+_NUMBER = r"(\d{1,13}|\d{15,19})([.,]\d+)?([eE]\+?\d\d?)?"
 _CLOCK = r"^(?P<before>(?:.*?\D)??)(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?(?P<after>.*)$"
 _CLOCKS_WITHOUT_COLONS = {
     r"^(\d{4})(\d\d)(\d\d)[T_ -]?(\d\d)(\d\d)(\d\d)(\.\d+)?(Z|[+-][\d:]+)?$": r"\1-\2-\3 \4:\5:\6\7\8",
@@ -75,12 +75,13 @@ class Times:
     has_clock: pd.Series
     """False for a bare date, and throughout a file whose times are all midnight."""
     guesses: list[str]
-    notes: list[str]
+    unplaced: int
+    """How many fall in the hour that a clock change repeats, with nothing to say in which pass of it."""
 
 
-def on_the_wall(utc: pd.Series, offset: pd.Series) -> pd.Series:
+def on_the_wall(utc: pd.Series, offset: pd.Series | None) -> pd.Series:
     """What the rater's own clock showed."""
-    return utc.dt.tz_localize(None) + pd.to_timedelta(offset.fillna(0), unit="min")
+    return utc.dt.tz_localize(None) + pd.to_timedelta(0 if offset is None else offset.fillna(0), unit="min")
 
 
 def check_zones(zones: pd.Series) -> None:
@@ -92,53 +93,44 @@ def _refuse(bad: pd.Series | np.ndarray, texts: pd.Series, code: str, readings: 
     refuse_first(bad, texts, *_FAULTS[code], code=code, readings=readings)
 
 
-def read_times(texts: pd.Series, settings: Settings, work: pd.DataFrame | None = None) -> Times:
-    """Parse `texts`, in which empty cells are allowed. `work` may give each one's `rater` and `timezone`.
+def read_times(texts: pd.Series, settings: Settings, work: pd.DataFrame) -> Times:
+    """Parse `texts`, in which empty cells are allowed. `work` gives each one's `rater`, and perhaps `timezone`.
 
     A time that names no zone is on the rater's clock, else the declared zone's, else UTC. Where `work` has `_utc`,
     the tool that wrote it is known to use UTC. Its `_row` tells the file: no file's dates explain another's.
     """
-    guesses, notes = list[str](), list[str]()
-    work = pd.DataFrame({"rater": 0}, texts.index) if work is None else work
-    files = work["_row"].to_numpy() // ROWS_A_FILE if "_row" in work else np.zeros(len(texts), dtype=int)
-    given = texts.mask(is_missing(texts) | (texts == "None"), "")
-    zone = pd.Series(settings.timezone or "", index=texts.index, dtype="str")
-    if "timezone" in work:
-        zone = work["timezone"].mask(work["timezone"] == "", zone)
-    numeric = given.str.fullmatch(r"(\d{1,13}|\d{15,19})([.,]\d+)?([eE]\+?\d\d?)?").to_numpy()
+    guesses: list[str] = []
+    files = pd.Series(work.get("_row", 0), texts.index) // ROWS_A_FILE
+    numeric = texts.str.fullmatch(_NUMBER)
+    spelled = ~(numeric | is_missing(texts) | (texts == "None"))
     seconds, written = np.full((2, len(texts)), np.nan)
-    absolute, has_clock = np.zeros(len(texts), dtype=bool), numeric.copy()
-    if numeric.any():
-        seconds[numeric], absolute[numeric] = _from_numbers(given[numeric], guesses)
-    spelled = ~numeric & (given != "").to_numpy()
+    absolute, has_clock = np.full(len(texts), False), numeric.to_numpy(copy=True)
+    seconds[numeric], absolute[numeric] = _from_numbers(texts[numeric], guesses)
     if spelled.any():
-        read = _from_spellings(given[spelled], files[spelled], settings, guesses)
+        read = _from_spellings(texts[spelled], files[spelled], settings, guesses)
         seconds[spelled], written[spelled], has_clock[spelled] = read
-    has_clock &= np.isin(files, np.unique(files[seconds % _DAY > 0]))
+    has_clock &= np.isin(files, files[seconds % _DAY > 0].unique())
 
-    absolute |= np.asarray(work.get("_utc", False))
-    naive = ~np.isnan(seconds) & np.isnan(written) & ~absolute
-    undeclared = naive & (zone == "").to_numpy()
-    if np.nansum(np.abs(written)) > 0:
-        _refuse(undeclared & has_clock, texts, "no_zone")
-    if (has_clock & undeclared).any():
+    zone = pd.Series(work.get("timezone", ""), texts.index).replace("", settings.timezone or "")
+    naive = ~np.isnan(seconds) & np.isnan(written) & ~(absolute | work.get("_utc", False))
+    undeclared = naive & has_clock & (zone == "")
+    if np.nan_to_num(written).any():
+        _refuse(undeclared, texts, "no_zone")
+    if undeclared.any():
         guesses.append(NO_ZONE)
-    if (has_clock & naive & ~undeclared).any():
+    if (naive & has_clock & ~undeclared).any():
         clock = "each rater's own" if "timezone" in work else f"the {settings.timezone}"
         guesses.append(f"Times that name no zone were read on {clock} clock.")
-    utc = seconds - 60 * np.nan_to_num(written)
-    offset = written.copy()
+    utc, offset = seconds - 60 * np.nan_to_num(written), written
     for name in set(zone.unique()) - {""}:
-        here = (zone == name).to_numpy()
-        if (local := here & naive).any():
-            utc[local] = _localise(seconds[local], name, work["rater"][local].to_numpy(), texts[local])
+        here = zone == name
+        local = here & naive
+        utc[local] = _localise(seconds[local], name, work["rater"][local].to_numpy(), texts[local])
         instants = _instants(utc[here])
         ahead = instants.tz_localize("UTC").tz_convert(name).tz_localize(None) - instants
         offset[here] = ahead.total_seconds() / 60
-    if lost := int((np.isnan(utc) & naive).sum()):
-        notes.append(f"{lost:,} times fall in the hour that a clock change repeats, and could not be placed.")
-    moments = pd.Series(_instants(utc).tz_localize("UTC"), texts.index)
-    return Times(moments, pd.Series(offset, texts.index), pd.Series(has_clock, texts.index), guesses, notes)
+    read = {"utc": _instants(utc).tz_localize("UTC"), "offset": offset, "has_clock": has_clock}
+    return Times(**pd.DataFrame(read, texts.index), guesses=guesses, unplaced=np.isnan(utc[naive]).sum())
 
 
 def _instants(seconds: np.ndarray) -> pd.DatetimeIndex:
@@ -191,91 +183,90 @@ def _localise(wall: np.ndarray, zone: str, raters: np.ndarray, texts: pd.Series)
 
 
 def _from_spellings(
-    texts: pd.Series, files: np.ndarray, settings: Settings, guesses: list[str]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    texts: pd.Series, files: pd.Series, settings: Settings, guesses: list[str]
+) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
     """Seconds since 1970 on the wall clock, the offset written beside it in minutes, and whether it has a clock."""
     _refuse(texts.str.len() > 100, texts, "bad_time")
-    cells = to_arrow(texts).cast(pa.string())
-    if texts.str.fullmatch(_ISO_IN_UTC).all():  # as programs write it, and ten times quicker to read
-        with suppress(pa.ArrowInvalid):
-            nanoseconds = cells.cast(pa.timestamp("ns", "UTC")).cast(pa.int64()).to_numpy()
-            return nanoseconds // 1_000 / 1e6, np.zeros(len(cells)), np.ones(len(cells), dtype=bool)
-    if not texts.str.contains(":", regex=False).all():
+    cells = texts.astype(pd.ArrowDtype(pa.string()))
+    if cells.str.fullmatch(_ISO_IN_UTC).all():  # as programs write it, and four times quicker to read
+        with suppress(ValueError):
+            nanoseconds = pa.array(cells).cast(pa.timestamp("ns", "UTC")).cast(pa.int64()).to_numpy()
+            return nanoseconds // 1_000 / 1e6, 0, True
+    if not cells.str.contains(":", regex=False).all():
         for pattern, replacement in _CLOCKS_WITHOUT_COLONS.items():
-            cells = pc.replace_substring_regex(cells, pattern, replacement)
-    parts = pc.extract_regex(cells, _CLOCK)
-    before, *clock, after = parts.flatten()
-    digits = (pc.replace_substring(part.fill_null(""), ",", ".") for part in clock)
-    hour, minute, second = (pc.binary_join_element_wise("0", own, "").cast("f8").to_numpy() for own in digits)
-    rests = pc.coalesce(pc.binary_join_element_wise(before, after, "00:00"), cells).dictionary_encode()
-    codes = rests.indices.to_numpy()
-    spelled = [" ".join(rest.upper().replace("−", "-").split()) for rest in rests.dictionary.to_pylist()]
-    morning = np.array([bool(_MORNING.search(own)) for own in spelled])[codes]
-    afternoon = np.array([bool(_AFTERNOON.search(own)) for own in spelled])[codes]
-    day_first = np.zeros(len(codes), dtype=bool)
-    if any(found := list(map(_DAY_AND_MONTH.search, spelled))):
-        numbers = [(int(own[1]), ord(own[2]), int(own[3]), int(own[4])) if own else () for own in found]
-        dates = pd.DataFrame(numbers, columns=["first", "mark", "second", "year"], dtype=float)
-        day_first = _day_first(dates.take(codes).reset_index(drop=True), files, texts, settings, guesses)
-    # The same spelling may be another date in another file.
-    keys, turns = pd.factorize(2 * codes + day_first)
+            cells = cells.str.replace(pattern, replacement, regex=True)
+    parts = cells.str.extract(_CLOCK)
+    hour, minute, second = (_figures(parts[name]) for name in "hms")
+    rests = pd.DataFrame({"file": files, "rest": (parts["before"] + "00:00" + parts["after"]).fillna(cells)})
+    codes = rests.groupby(["file", "rest"], sort=False).ngroup().to_numpy()
+    dates = rests.drop_duplicates()
+    dates["rest"] = [" ".join(rest.upper().replace("−", "-").split()) for rest in dates["rest"]]
+    day_first = _day_first(dates, texts[dates.index], settings, guesses)
     zones = dict(_HOURS_AHEAD)
     for month in (1, 7) if settings.timezone else ():  # the declared zone's names in winter and summer
         moment = pd.Timestamp(2025, month, 15).tz_localize(settings.timezone)
         zones[str(moment.tzname())] = moment.utcoffset().total_seconds() / 3600
-    read = np.array([_date_and_zone(spelled[turn // 2], turn % 2, zones) for turn in turns])
-    midnight, offset = read[keys].T
-    impossible = (hour > 24) | (minute > 59) | (second >= 61) | (morning & (afternoon | (hour > 12)))
+    read = [_read_date(*date, zones) for date in zip(dates["rest"], day_first, strict=True)]
+    midnight, offset, half = np.array(read)[codes].T
+    impossible = (hour > np.where(half == 0, 12, 24)) | (minute > 59) | (second >= 61)
     _refuse(np.isnan(midnight) | impossible, texts, "bad_time")
     _refuse(np.isinf(offset), texts, "zone_in_doubt")
-    hour = np.where(morning | afternoon, hour % 12 + 12 * afternoon, hour)
-    return midnight + hour * 3600 + minute * 60 + second, offset, np.asarray(parts.is_valid())
+    hour = np.where(np.isnan(half), hour, hour % 12 + half)
+    return midnight + hour * 3600 + minute * 60 + second, offset, parts["h"].notna()
 
 
-def _day_first(
-    dates: pd.DataFrame, files: np.ndarray, texts: pd.Series, settings: Settings, guesses: list[str]
-) -> np.ndarray:
-    """For each row. Only dates from the same file, with the same separator, can show which comes first."""
-    first, second, dotted = dates["first"], dates["second"], dates["mark"] == ord(".")
-    short_year, alike = dates["year"].where(dates["year"] < 100), [files, dates["mark"].fillna(0)]
-    years, firsts = (number.groupby(alike).transform("nunique") for number in (short_year, first))
+def _figures(texts: pd.Series) -> np.ndarray:
+    return ("0" + texts.fillna("").str.replace(",", ".")).astype("float64[pyarrow]").to_numpy()
+
+
+def _day_first(dates: pd.DataFrame, texts: pd.Series, settings: Settings, guesses: list[str]) -> pd.Series:
+    """For each date. Only those from the same file, with the same separator, can show which comes first."""
+    parts = dates["rest"].str.extract(_DAY_AND_MONTH)
+    first, second, year = (parts[at].astype(float) for at in (0, 2, 3))
+    alike, dotted = [dates["file"], parts[1].fillna("")], parts[1] == "."
+    years, firsts = (own.groupby(alike).transform("nunique") for own in (year.where(year < 100), first))
     _refuse(years > firsts, texts, "year_may_be_first")
-    day, month = ((number > 12).groupby(alike).transform("any") for number in (first, second))
+    day, month = ((own > 12).groupby(alike).transform("any") for own in (first, second))
     unsure = first.notna() & (first != second)
     _refuse(unsure & day & month, texts, "mixed_date_order")
-    unproved = unsure & ~day & ~month
+    undecided = unsure & ~day & ~month
     # Dots mean that the day comes first, unless --date-order can only have been given for them.
-    undecided = unproved & ~dotted if (unproved & ~dotted).any() or not settings.date_order else unproved
+    if (undecided & ~dotted).any() or not settings.date_order:
+        undecided &= ~dotted
     if not settings.date_order:
         _refuse(undecided, texts, "no_date_order", [{"date_order": order} for order in DATE_ORDERS])
     day_first = (day | (dotted & ~month)).mask(undecided, settings.date_order == "day-first")
     for order in day_first[unsure & ~undecided].map({True: "day", False: "month"}).unique():
         if settings.date_order != f"{order}-first":
             guesses.append(f"Dates were read with the {order} first, as their spelling shows.")
-    return day_first.to_numpy(dtype=bool)
+    return day_first
 
 
-def _date_and_zone(rest: str, day_first: bool, zones: dict[str, float]) -> tuple[float, float]:
-    """The date's midnight in seconds since 1970, and the zone in minutes ahead. NaN for what is not there."""
-    rest = _IGNORED.sub(" ", _AFTERNOON.sub(" ", _MORNING.sub(" ", rest)))
+def _read_date(rest: str, day_first: bool, zones: dict[str, float]) -> tuple[float, float, float]:
+    """Its midnight in seconds since 1970, its zone in minutes ahead, and 0 for AM or 12 for PM. NaN if absent."""
+    rest, mornings = _MORNING.subn(" ", rest)
+    rest, afternoons = _AFTERNOON.subn(" ", rest)
+    rest = _IGNORED.sub(" ", rest)
     if found := _DAY_AND_MONTH.search(rest):
         day, month = (found[1], found[3]) if day_first else (found[3], found[1])
         year = found[4] if len(found[4]) == 4 else f"20{found[4]}"
         rest = rest.replace(found[0], f"{year}-{month}-{day} ")
     rest, in_figures = _YEAR_FIRST.subn(r"\1-\2-\3 ", rest)
-    if not in_figures and not re.search("[A-Z]{3}", rest):
-        return np.nan, np.nan
+    unread = (np.nan,) * 3
+    if (mornings and afternoons) or not (in_figures or re.search("[A-Z]{3}", rest)):
+        return unread
     try:
         # Two defaults, so that a part which the text lacks shows as a difference.
-        one = parser.parse(rest, default=datetime(2000, 1, 1), tzinfos=_as_written)
+        date = parser.parse(rest, default=datetime(2000, 1, 1), tzinfos=_as_written)
         other = parser.parse(rest, default=datetime(2001, 3, 2), tzinfos=_as_written)
     except (ValueError, ArithmeticError):
-        return np.nan, np.nan
-    name, ahead = one.tzname(), one.utcoffset()
-    if one != other or one.year not in _YEARS or one.hour or one.minute or (name and name not in zones):
-        return np.nan, np.nan
-    minutes = 60 * zones[name] if name else np.nan if ahead is None else ahead.total_seconds() / 60
-    return one.replace(tzinfo=UTC).timestamp(), minutes
+        return unread
+    name, ahead = date.tzname(), date.utcoffset()
+    if date != other or date.year not in _YEARS or date.hour or date.minute or (name and name not in zones):
+        return unread
+    minutes = np.nan if ahead is None else 60 * zones.get(name or "", 0) + ahead.total_seconds() / 60
+    half = 0 if mornings else 12 if afternoons else np.nan
+    return date.replace(tzinfo=UTC).timestamp(), minutes, half
 
 
 def _as_written(name: str | None, seconds: int | None) -> tz.tzoffset | None:
@@ -296,12 +287,13 @@ def add_times(
     """Replace the text in `time` and add `utc_offset` and `duration`. `columns` is for errors."""
     if "timezone" in rows:
         check_zones(rows["timezone"])
-    work = rows[[name for name in ("rater", "time", "started", "timezone", "_utc", "_row") if name in rows]]
+    work = rows.filter(["rater", "time", "started", "timezone", "_utc", "_row"])
     if "order" in rows and "session" not in rows:  # work order settles the hour that a clock change repeats
-        work = work.iloc[np.argsort(rows["order"].to_numpy(), kind="stable")]
+        work = work.loc[rows["order"].sort_values(kind="stable").index]
     times = read_times(work["time"].rename(columns.get("time", "time")), settings, work)
     guesses += times.guesses
-    notes += times.notes
+    if lost := times.unplaced:
+        notes.append(f"{lost:,} times fall in the hour that a clock change repeats, and could not be placed.")
     rows["time"], rows["utc_offset"] = times.utc, times.offset
     if "started" in rows and ("duration" not in rows or rows["duration"].isna().any()):
         started = read_times(work["started"].rename(columns.get("started", "started")), settings, work)

@@ -7,8 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_helpers.reading import messages
-
 CHATS = Path(__file__).parent / "cases" / "chats"
 TEXTS = ["prompt", "response_a", "response_b"]
 EXACT = [f"{name}_exact" for name in TEXTS]
@@ -172,11 +170,11 @@ WORDS = st.lists(st.sampled_from(["x", " y", "z\n", "é"]), min_size=1, max_size
 
 
 @given(start=WORDS, a=WORDS, b=WORDS)
-def test_prompt_and_response_together_are_the_chat_as_it_came(start, a, b):
+def test_prompt_and_response_together_are_the_chat_as_it_came(start, a, b, read):
     chats = [chat(*texts, *(["end"] if len(texts) % 2 else [])) for texts in (start + a, start + b)]
-    texts = messages.read_texts([], [pd.Series([each]) for each in chats], exact=True).columns
-    prompt = messages.as_messages(texts["prompt_exact"][0], "user")
-    assert [prompt + messages.as_messages(texts[name][0], "assistant") for name in EXACT[1:]] == chats
+    prompt, *sides = read(one_pair(response_a=chats[0], response_b=chats[1])).judgments.iloc[0][EXACT]
+    whole = [chat(prompt, side) if isinstance(side, str) else prompt + side for side in sides]
+    assert whole == chats
 
 
 def test_chats_are_found_under_any_name(read):

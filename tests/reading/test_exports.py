@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from audit_helpers.errors import InputError
+from audit_helpers import InputError
 
 CORE = ["rater", "time", "prompt", "response_a", "response_b", "choice"]
 SET_ASIDE = {

@@ -5,12 +5,9 @@ import shutil
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from audit_helpers.errors import InputError
-from audit_helpers.reading.files import left_out, open_file
-from audit_helpers.settings import Settings
+from audit_helpers import InputError
+from audit_helpers.cli import main
 
 
 @pytest.fixture
@@ -44,14 +41,16 @@ def test_sheets_of_raters_and_pairs_are_no_logs_but_one_with_no_header_warns(rea
     assert "sheet 2" in read(workbook(plain, plain, header=False)).warnings[0]
 
 
-def test_a_folder_gives_its_tables_and_lists_the_rest(read, cases, tmp_path):
+def test_a_folder_gives_its_tables_and_lists_the_rest(read, cases, tmp_path, capsys):
     folder = shutil.copytree(cases / "files/folder", tmp_path / "in")
     (folder / "notes.txt").write_text("Dear rater, hello, and welcome.\n\nChoose A, or B.\nThank you.\n")
     assert (len(read(folder).judgments), read(folder).warnings) == (24, ())
     (folder / "r0.zip").write_bytes(b"PK")
     (warning,) = read(folder).warnings
     assert "(.zip)" in warning and "r0" not in warning
-    assert left_out(folder, Settings()).files == (str(folder / "notes.txt"), str(folder / "r0.zip"))
+    assert main(["check", str(folder)]) == 0
+    printed = capsys.readouterr().out
+    assert "notes.txt" in printed and "r0.zip" in printed
 
 
 def test_linked_folders_are_read_once_and_a_log_beside_a_report_is_listed(read, plain, save, tmp_path):
@@ -75,26 +74,21 @@ def test_a_cut_off_file_warns(read, cases):
     assert "last row (13) is cut short" in read(cases / "files/cut-off.csv").warnings[0]
 
 
-@given(data=st.data())
-def test_a_file_cut_before_its_last_field_warns_or_is_refused(data, examples, tmp_path_factory):
-    whole = (examples / "plain.csv").read_bytes().rstrip()
-    end = data.draw(st.integers(whole.rindex(b"\n") + 2, whole.rindex(b",")))
-    path = tmp_path_factory.getbasetemp() / "cut.csv"
-    path.write_bytes(whole[:end])
-    file = open_file(path, Settings())
-    try:
-        list(file.batches)
-    except InputError as error:
-        assert "cut short" in str(error)
-    else:
-        assert "cut short" in file.warnings[0]
+def test_a_file_cut_before_its_last_field_warns_or_is_refused(read, plain, save):
+    whole = plain[["rater", "choice", "response_a", "prompt", "duration"]].to_csv(index=False).rstrip()
+    for end in range(whole.rindex("\n") + 2, whole.rindex(",") + 1, 7):
+        try:
+            said = read(save(whole[:end])).warnings[0]
+        except InputError as error:
+            said = str(error)
+        assert "cut short" in said
 
 
 @pytest.mark.parametrize("keys", [600, 6000])
-def test_too_many_keys_are_refused_before_any_batch_is_made(keys, save):
+def test_too_many_keys_are_refused(keys, read, save):
     path = save("\n".join(json.dumps({"rater": "r", f"key {at}": 1}) for at in range(keys)), "log.jsonl")
     with pytest.raises(InputError, match="different keys") as error:
-        next(open_file(path, Settings()).batches)
+        read(path)
     assert error.value.code == "over_limit"
 
 

@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit_helpers.errors import InputError
+from audit_helpers import InputError
 from audit_helpers.reading import limits
 from audit_helpers.storage.results import write_csv
 

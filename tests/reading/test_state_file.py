@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers.errors import InputError
+from audit_helpers import InputError
 
 
 def at(clock, day=14):

@@ -4,7 +4,7 @@ import hashlib
 import pandas as pd
 import pytest
 
-from audit_helpers.errors import InputError
+from audit_helpers import InputError
 from audit_helpers.reading import limits, read_log
 from audit_helpers.reading.choices import Spellings
 from audit_helpers.settings import Settings

@@ -5,9 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_helpers.errors import InputError
-from audit_helpers.reading.times import read_times
-from audit_helpers.settings import Settings
+from audit_helpers import InputError
 
 MOMENT = pd.Timestamp("2025-03-14T17:05:09Z")
 
@@ -97,13 +95,13 @@ def test_midnight_is_a_bare_date_unless_the_rater_worked_around_it(read):
     date=st.sampled_from(["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%a, %B %d, %Y"]),
     clock=st.sampled_from(["%H:%M:%S", "%I:%M:%S %p", "%H.%M.%S"]),
 )
-def test_a_time_is_read_right_or_its_order_is_asked(moment, date, clock):
+def test_a_time_is_read_right_or_its_order_is_asked(moment, date, clock, read):
     try:
-        times = read_times(pd.Series([moment.strftime(f"{date} {clock}")]), Settings())
+        times = read(log(moment.strftime(f"{date} {clock}"))).judgments["time"]
     except InputError:
         assert date in ("%d/%m/%Y", "%m/%d/%Y") and moment.day <= 12
     else:
-        assert times.utc[0] == moment.replace(microsecond=0, tzinfo=UTC)
+        assert times[0] == moment.replace(microsecond=0, tzinfo=UTC)
 
 
 def test_date_and_clock_in_two_columns(read):

@@ -4,11 +4,8 @@ import json
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from audit_helpers.errors import InputError
-from audit_helpers.reading.files.json_records import missing_pages, unwrap
+from audit_helpers import InputError
 
 FIVE_GRADES = "1=a,2=slightly-a,3=tie,4=slightly-b,5=b"
 RATINGS = [1, 5, 3, 2, 4, 5]
@@ -140,13 +137,11 @@ def test_all_pages_together_do_not_warn(read, plain, save):
         assert (len(reading.judgments), reading.warnings) == (12, ())
 
 
-@given(sizes=st.lists(st.integers(1, 5), min_size=1, max_size=5), data=st.data())
-def test_pages_warn_exactly_when_one_is_missing(sizes, data):
-    kept = data.draw(st.lists(st.sampled_from(range(len(sizes))), min_size=1, unique=True))
-    pages = []
-    for at in kept:
-        unwrap({"items": [{}] * sizes[at], "total": sum(sizes)}, pages, in_array=False)
-    assert bool(missing_pages(pages)) == (len(kept) < len(sizes))
+@pytest.mark.parametrize("kept", ["0", "1", "2", "01", "20", "12", "201"])
+def test_pages_warn_exactly_when_one_is_missing(kept, read, plain, save):
+    parts = {"0": plain[:5], "1": plain[5:11], "2": plain[11:]}
+    pages = [{"items": parts[at].to_dict("records"), "total": 12} for at in kept]
+    assert ("other pages" in " ".join(read(save(pages, "pages.json")).warnings)) == (len(kept) < 3)
 
 
 def test_a_pair_with_its_judgments_is_no_page(read, save):

@@ -6,7 +6,7 @@ import re
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -18,9 +18,7 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import limits
 from audit_helpers.reading.cells import BadCell
-from audit_helpers.reading.files import json_records, text
-from audit_helpers.reading.files.json_records import Page
-from audit_helpers.reading.files.packed import ROWS_A_SHEET, parquet_batches, workbook_batches
+from audit_helpers.reading.files import json_records, packed, text
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.log_folders import SUFFIXES, files_in, logs_beside_reports, logs_in
@@ -40,23 +38,22 @@ class RawFile:
     sha256: str
     container: str
     batches: Iterator[pd.DataFrame]
-    row_word: str = "row"
     guesses: tuple[str, ...] = ()
     decimal_comma: bool = False
     """Settles a number such as 1,234: a file has semicolons because its commas mark decimals."""
     warnings: list[str] = field(default_factory=list)
     """Doubts about the reading, each to follow "In the file, ". Complete once `batches` is used up."""
-    pages: list[Page] = field(default_factory=list)
+    pages: list[json_records.Page] = field(default_factory=list)
     """The API answers that it holds. Complete once `batches` is used up."""
 
     def locate(self, error: InputError) -> InputError:
         """The error, with this file's name and the row."""
         if not isinstance(error, BadCell):
             return error.at(self.name, error.row)
-        if self.container == "xlsx" and int(str(error.row)) > ROWS_A_SHEET:
-            sheet, row = divmod(int(str(error.row)), ROWS_A_SHEET)
+        sheet, row = divmod(int(str(error.row)), packed.ROWS_A_SHEET)
+        if sheet and self.container == "xlsx":
             return error.at(self.name, f"sheet {sheet}, row {row}")
-        return error.at(self.name, f"{self.row_word} {error.row}")
+        return error.at(self.name, f"{'record' if 'JSON' in self.container else 'row'} {error.row}")
 
 
 class Excerpt:
@@ -91,25 +88,44 @@ Sources: TypeAlias = str | os.PathLike | Sequence[str | os.PathLike] | pd.DataFr
 
 def open_file(path: Place, settings: Settings) -> RawFile:
     """Open a file by what it holds, whatever its name says."""
-    file = place(path)
+    given = place(path)
     with ExitStack() as cleanup:
-        if isinstance(file, Address):
+        if isinstance(given, Address):
             folder = tempfile.TemporaryDirectory(prefix="rater-audit-", ignore_cleanup_errors=True)
-            file.download(local := Path(cleanup.enter_context(folder), file.name))
+            local = Path(cleanup.enter_context(folder), given.name)
+            given.download(local)
+        else:
+            local = given
         try:
-            opened = _open(local if isinstance(file, Address) else file, settings)
+            file = _open(local, settings)
         except InputError as error:
-            raise error.at(str(file)) from None
+            raise error.at(str(given)) from None
         except (OSError, EOFError, zlib.error, ValueError) as error:
             cause = f"cannot be read ({getattr(error, 'strerror', None) or error})."
-            raise _unreadable(cause, "Check it, or export it again.", file=str(file)) from None
-        return replace(opened, batches=_then_closing(opened.batches, cleanup.pop_all()))
+            raise _unreadable(cause, "Check it, or export it again.", file=str(given)) from None
+        return replace(file, batches=_guarded(file, cleanup.pop_all()))
 
 
-def _then_closing(batches: Iterator[pd.DataFrame], cleanup: ExitStack) -> Iterator[pd.DataFrame]:
+def _guarded(file: RawFile, cleanup: ExitStack) -> Iterator[pd.DataFrame]:
     """A downloaded copy lasts until its batches have been read, or are let go."""
-    with cleanup:
-        yield from batches
+    try:
+        with cleanup:
+            yield from file.batches
+    except Exception as error:  # the libraries let out whatever their zip, XML and Thrift parsers raise
+        if isinstance(error, InputError | MemoryError) or file.container not in ("Parquet", "xlsx"):
+            raise
+        cause = f"not a readable {file.container} file ({type(error).__name__})."
+        raise _unreadable(cause, "Export it again, or unpack it if it is an archive.") from None
+
+
+@contextmanager
+def whole_table(path: str | Path, settings: Settings) -> Iterator[tuple[pd.DataFrame, RawFile]]:
+    """All of a small file. An InputError inside the block is placed in that file."""
+    file = open_file(Path(path).expanduser(), settings)
+    try:
+        yield pd.concat(list(file.batches) or [pd.DataFrame()]), file
+    except InputError as error:
+        raise file.locate(error) from None
 
 
 def open_files(sources: Sources, settings: Settings) -> Iterable[RawFile]:
@@ -118,11 +134,9 @@ def open_files(sources: Sources, settings: Settings) -> Iterable[RawFile]:
         return sources.files(settings)
     if not isinstance(sources, pd.DataFrame):
         return (open_file(file, settings) for file in list_files(sources, settings))
-    frame = sources
-    if any(name is not None for name in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    frame = frame.set_axis(text.unique_names(list(frame.columns)), axis=1)
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
+    frame = sources.reset_index(drop=not any(sources.index.names), allow_duplicates=True)
+    frame.columns = text.unique_names(list(frame.columns))
+    frame.index += 1
     starts = range(0, len(frame), limits.BATCH_ROWS)
     return [RawFile("DataFrame", "", "DataFrame", (frame.iloc[at : at + limits.BATCH_ROWS] for at in starts))]
 
@@ -141,38 +155,28 @@ def _open(path: Path, settings: Settings) -> RawFile:
             raise _unreadable("an old or password-protected Excel file.", "Save it as a plain .xlsx.")
         file.seek(0)
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    warnings, pages = list[str](), list[Page]()
-    opened = partial(RawFile, path.name, sha256, warnings=warnings, pages=pages)
+    warnings: list[str] = []
+    opened = partial(RawFile, path.name, sha256, warnings=warnings)
     if magic == b"PAR1":
-        return opened("Parquet", _or_unreadable(parquet_batches(path), "Parquet file", "Export it again."))
+        return opened("Parquet", packed.parquet_batches(path))
     if magic == b"PK\x03\x04":
-        batches = workbook_batches(path, settings, warnings)
-        return opened("xlsx", _or_unreadable(batches, "xlsx workbook", "Save it again, or unpack it."))
-    content = text.text_file(path, settings.encoding)
+        return opened("xlsx", packed.workbook_batches(path, settings, warnings))
+    content = text.TextFile(path, settings.encoding)
     if container := json_records.container(content.start):
-        return opened(container, json_records.batches(content, pages), "record", content.guesses())
+        pages: list[json_records.Page] = []
+        return opened(container, json_records.batches(content, pages), content.guesses, pages=pages)
     separator = text.find_separator(content.start, settings)
     batches = text.under_header(text.delimited_rows(content, separator), settings, warnings, text=True)
-    container = "TSV" if separator == "\t" else "CSV"
-    return opened(container, batches, guesses=content.guesses(), decimal_comma=separator == ";")
-
-
-def _or_unreadable(batches: Iterator[pd.DataFrame], kind: str, remedy: str) -> Iterator[pd.DataFrame]:
-    try:
-        yield from batches
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # the libraries let out whatever their zip, XML and Thrift parsers raise
-        raise _unreadable(f"not a readable {kind} ({type(error).__name__}).", remedy) from None
+    return opened("TSV" if separator == "\t" else "CSV", batches, content.guesses, separator == ";")
 
 
 @dataclass(frozen=True)
 class LeftOut:
     """The files in the given folders that are not read."""
 
-    files: tuple[str, ...] = ()
+    files: tuple[str, ...]
     """Their paths. These may name a rater, so they are not for a report."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...]
     """About those that could hold judgments, by number and kind only."""
 
 
@@ -194,9 +198,7 @@ def list_files(sources: Given | Sequence[Given], settings: Settings) -> list[Pla
 def left_out(sources: Given | Sequence[Given], settings: Settings) -> LeftOut:
     """What the given folders hold besides their logs and the run's other inputs."""
     folders = [path for path in _places(sources) if _is_folder(path)]
-    if not folders:
-        return LeftOut()
-    used = _other_inputs(settings) | set(map(_identity, list_files(sources, settings)))
+    used = _other_inputs(settings) | set(map(_identity, list_files(sources, settings) if folders else ()))
     unread = [file for folder in folders for file in files_in(folder) if _identity(file) not in used]
     beside = [file for file in chain(*map(logs_beside_reports, folders)) if _identity(file) not in used]
     warnings = []

@@ -9,8 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, NamedTuple
 
 import pandas as pd
 
@@ -18,37 +17,31 @@ from audit_helpers.reading import limits, names
 from audit_helpers.reading.cells import BadCell, as_object
 from audit_helpers.reading.files.text import TextFile, unique_names
 
+Record = dict[str, object]
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|(?://|#|```)[^\n]{0,200}\n|```\Z)*+")
-_TOO_DEEP = f"it is nested over {limits.NESTING} levels deep, which is the limit."
-_NESTED = frozenset((dict, list))
 _BLOCK = 250_000
-_MONGO_TYPES = ("$date", "$oid", "$uuid", "$numberInt", "$numberLong", "$numberDouble", "$numberDecimal")
-_LISTS = names.words("data items records rows results tasks judgments judgements comparisons docs value")
-_LISTS += ["hits", "content"]
-_TOTALS = names.words(
-    "total count totalcount totalitems totalrecords totalresults totalelements totalrows totalsize numrowstotal"
+_MONGO_TYPE = re.compile(r"\$(date|oid|uuid|number(Int|Long|Double|Decimal))")
+_LISTS = names.words(
+    "data items records rows results tasks judgments judgements comparisons docs value hits content"
 )
-_MORE = names.words(
-    "hasmore hasnext hasnextpage next nextpage nexturl nextlink odatanextlink nextcursor nexttoken nextpagetoken "
-    "nextpageurl nextoffset continuationtoken lastevaluatedkey truncated istruncated"
+# What an API's answer says of the other pages, as `names.key` spells it.
+_TOTAL = "count|(numrows)?total(count|items|records|results|elements|rows|size)?"
+_PAGES = "(total|num)?pages|pagecount|lastpage"
+_MORE = (
+    "hasmore|(has|odata)?next(page)?(url|link|cursor|token|offset)?|continuationtoken|lastevaluatedkey"
+    "|(is)?truncated"
 )
-_EARLIER = names.words("previous prev hasprevious haspreviouspage prevpageurl")
-_PAGE_COUNTS = names.words("totalpages pages pagecount numpages lastpage")
-_OF_A_JUDGMENT = ("annotations", *names.RATERS, "response")
-_MOST_KEYS = 15
+_EARLIER = "(has)?prev(ious)?(page)?(url)?"
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(NamedTuple):
+    """One answer of an API, and what it says of the others. A number that it does not give is 0."""
+
     records: int
     total: int
-    """The records in all pages; 0 if it does not say."""
+    pages: int
     more: bool
-    """It says that another page follows."""
     earlier: bool
-    """It says that another page comes before it."""
-    count: int
-    """The number of pages; 0 if it does not say."""
 
 
 def container(start: str) -> str | None:
@@ -60,15 +53,10 @@ def container(start: str) -> str | None:
 
 
 def batches(text: TextFile, pages: list[Page]) -> Iterator[pd.DataFrame]:
-    def without_mongo_type(value: dict[str, Any]) -> Any:
-        """MongoDB's extended JSON writes a time as {"$date": ...}, and likewise ids and numbers."""
-        return next(iter(value.values())) if len(value) == 1 and next(iter(value)) in _MONGO_TYPES else value
-
-    from_mongo = any(f'"{name}"' in text.start for name in _MONGO_TYPES)
-    decoder = json.JSONDecoder(strict=False, object_hook=without_mongo_type if from_mongo else None)
+    hook = _without_mongo_type if _MONGO_TYPE.search(text.start) else None
     first, keys = 1, set[str]()
     with text.open() as file:
-        for records in _records(file, decoder, pages):
+        for records in _records(file, json.JSONDecoder(strict=False, object_hook=hook), pages):
             keys.update(*records)
             limits.check_keys(keys, records)
             step = min(limits.BATCH_ROWS, limits.BATCH_CELLS // max(1, len(keys)))
@@ -79,7 +67,12 @@ def batches(text: TextFile, pages: list[Page]) -> Iterator[pd.DataFrame]:
                 yield frame
 
 
-def _frame(records: list[dict[str, Any]], first: int) -> pd.DataFrame:
+def _without_mongo_type(value: Record) -> object:
+    """MongoDB's extended JSON writes a time as {"$date": ...}, and likewise ids and numbers."""
+    return value.popitem()[1] if len(value) == 1 and _MONGO_TYPE.fullmatch(*value) else value
+
+
+def _frame(records: list[Record], first: int) -> pd.DataFrame:
     """A column gets a type only if all its cells have it: among fractions, a long id would lose digits."""
     frame = pd.DataFrame(records, index=pd.RangeIndex(first, first + len(records)), dtype=object)
     for name, cells in frame.items():
@@ -90,20 +83,25 @@ def _frame(records: list[dict[str, Any]], first: int) -> pd.DataFrame:
     return frame.set_axis(unique_names(list(frame.columns)), axis=1)
 
 
-def _records(file: IO[str], decoder: json.JSONDecoder, pages: list[Page]) -> Iterator[list[dict[str, Any]]]:
+def _records(file: IO[str], decoder: json.JSONDecoder, pages: list[Page]) -> Iterator[list[Record]]:
     """Batches of the records of an array, or of a run of objects."""
-    buffer, at, in_array, ended = "", 0, False, False
-    batch: list[dict[str, Any]] = []
+    buffer, at = "", 0
+    in_array = ended = False
+    batch: list[Record] = []
     number, characters = 1, 0
     while True:
         at = _BETWEEN_RECORDS.match(buffer, at).end()  # type: ignore[union-attr]
         if buffer.startswith("]" if in_array else "[", at):
-            in_array, at = not in_array, at + 1
+            in_array = not in_array
+            at += 1
             continue
         try:
             record, end = decoder.raw_decode(buffer, at)
+            if buffer.count("{", at, end) + buffer.count("[", at, end) > limits.NESTING:
+                _descend(record, limits.NESTING)
         except RecursionError:
-            raise BadCell(number, _TOO_DEEP, code="over_limit") from None
+            cause = f"it is nested over {limits.NESTING} levels deep, which is the limit."
+            raise BadCell(number, cause, code="over_limit") from None
         except ValueError as error:
             if ended and at == len(buffer) and not in_array:
                 break
@@ -114,77 +112,78 @@ def _records(file: IO[str], decoder: json.JSONDecoder, pages: list[Page]) -> Ite
                 cause = f"it is not valid JSON ({fault}){or_long}."
                 raise BadCell(number, cause, remedy, code="bad_json") from None
             more = file.read(min(max(_BLOCK, len(buffer) - at), 16 * limits.MB))
-            buffer, at, ended = buffer[at:] + more, 0, not more
+            buffer, at = buffer[at:] + more, 0
+            ended = not more
             continue
         if not isinstance(record, dict):
             raise BadCell(number, "it is not an object.", "Each record needs named fields.", code="bad_json")
-        inner = [record]
-        if not _NESTED.isdisjoint(map(type, record.values())):
-            brackets = buffer.count("{", at, end) + buffer.count("[", at, end)
-            if brackets > limits.NESTING and _is_too_deep(record):
-                raise BadCell(number, _TOO_DEEP, code="over_limit")
-            inner = unwrap(record, pages, in_array)
+        inner = _unwrap(record, pages, in_array) if list in map(type, record.values()) else [record]
         batch += inner
-        number, characters, at = number + len(inner), characters + end - at, end
+        number += len(inner)
+        characters += end - at
+        at = end
         if len(batch) >= limits.BATCH_ROWS or characters > limits.BATCH_CHARACTERS:
             yield batch
             batch, characters = [], 0
     yield batch
 
 
-def _is_too_deep(record: dict[str, Any]) -> bool:
-    level: list[Any] = [record]
-    for _ in range(limits.NESTING):
-        children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
-        level = [child for child in children if isinstance(child, dict | list)]
-    return bool(level)
+def _descend(value: object, levels: int) -> None:
+    if isinstance(value, dict | list):
+        if not levels:
+            raise RecursionError
+        for child in value.values() if isinstance(value, dict) else value:
+            _descend(child, levels - 1)
 
 
-def unwrap(record: dict[str, Any], pages: list[Page], in_array: bool) -> list[dict[str, Any]]:
+def _unwrap(record: Record, pages: list[Page], in_array: bool) -> list[Record]:
     """The records of a page, which is added to `pages`. Any other record stands for itself."""
-    for key, inner in record.items() if len(record) <= _MOST_KEYS else ():
+    for key, inner in record.items() if len(record) <= 15 else ():
         listed = isinstance(inner, list) and (key.lower() in _LISTS or len(record) == 1)
         if listed and all(isinstance(each, dict) for each in inner):
-            if names.named(record.keys() - {key}, _OF_A_JUDGMENT) or names.has_responses(record):
+            is_a_task = names.named(record.keys() - {key}, ("annotations", "response", *names.RATERS))
+            if is_a_task or names.has_responses(record):
                 break
             page = _page(record, len(inner))
-            if key.lower() == "content" and not page.total:  # more often the parts of a message
-                break
-            if in_array and not page.total and not {"hasmore", "next"} & set(map(names.key, record)):
+            # "content" is more often the parts of a message, and an array's element more often a record.
+            has_links = {"hasmore", "next"} & set(map(names.key, record))
+            if not page.total and (key.lower() == "content" or (in_array and not has_links)):
                 break
             pages.append(page)
             # Hugging Face's viewer puts each record under "row".
-            return [as_object(each["row"]) if "row_idx" in each and "row" in each else each for each in inner]
+            return [as_object(each.get("row", each)) if "row_idx" in each else each for each in inner]
     return [record]
 
 
-def _page(answer: dict[str, Any], records: int) -> Page:
+def _page(answer: Record, records: int) -> Page:
     facts = list(answer.items())
     for _ in range(2):  # as in {"meta": {"pagination": {"total": 90}}}
         facts += [fact for _, inner in facts if isinstance(inner, dict) for fact in inner.items()]
-    said = {names.key(name): value for name, value in facts}
-    totals = [int(said[name]) for name in _TOTALS if re.fullmatch("[0-9]{1,12}", str(said.get(name)))]
-    counts = [said[name] for name in _PAGE_COUNTS if type(said.get(name)) is int]
-    offset = said.get("offset")  # Airtable's is the cursor of the next page
-    has_cursor = isinstance(offset, str) and offset.startswith("itr")
-    more, earlier = has_cursor or any(map(said.get, _MORE)), any(map(said.get, _EARLIER))
-    return Page(records, max(totals, default=0), more, earlier, max(counts, default=0))
+
+    def said(pattern: str) -> list[object]:
+        return [value for name, value in facts if re.fullmatch(pattern, names.key(name))]
+
+    def number(pattern: str) -> int:
+        texts = [str(value)[:12] for value in said(pattern)]
+        return max((int(text) for text in texts if text.isdecimal()), default=0)
+
+    has_cursor = str(answer.get("offset")).startswith("itr")  # as Airtable names the next page
+    return Page(records, number(_TOTAL), number(_PAGES), has_cursor or any(said(_MORE)), any(said(_EARLIER)))
 
 
 def missing_pages(pages: list[Page]) -> list[str]:
     """A warning if these pages, from all of a log's files, are not all that the API had."""
-    advice = "ask the API for the other pages (by offset, page or cursor), and give all the files together."
     held = Counter[int]()
     for page in pages:
         held[page.total] += page.records
     # The total grows if raters work while the pages are fetched, so pages of smaller totals count too.
     partial = {total: records for total, records in held.items() if records < total}
+    lacks_an_end = all(page.more for page in pages) or all(page.earlier for page in pages)
     if partial and sum(partial.values()) < min(partial):
-        return [f"The log holds {sum(partial.values()):,} of an API's {max(partial):,} records: {advice}"]
-    if pages and all(page.more for page in pages):
-        return [f"The log holds only the first pages of an API's answer: {advice}"]
-    if pages and all(page.earlier for page in pages):
-        return [f"The log holds only the last pages of an API's answer: {advice}"]
-    if len(pages) < (count := max((page.count for page in pages), default=0)):
-        return [f"The log holds {len(pages):,} of an API's {count:,} pages: {advice}"]
-    return []
+        part = f"{sum(partial.values()):,} of an API's {max(partial):,} records"
+    elif pages and (lacks_an_end or any(page.pages > len(pages) for page in pages)):
+        part = "only some pages of an API's answer"
+    else:
+        return []
+    advice = "ask the API for the other pages (by offset, page or cursor), and give all the files together."
+    return [f"The log holds {part}: {advice}"]

@@ -1,10 +1,10 @@
 """Parquet files and Excel workbooks, both of which may expand far beyond their size."""
 
-import itertools
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
+from operator import length_hint
 from pathlib import Path
-from typing import Any
 from warnings import catch_warnings
 
 import pandas as pd
@@ -25,13 +25,29 @@ EVERY_SHEET = "*"
 _EXCEL_ROWS = 1_048_576
 
 
+class _Room:
+    """The text that a file may still give. Both kinds store a repeated text once."""
+
+    def __init__(self, path: Path) -> None:
+        self.left = min(max(1_000 * limits.MB, 2_000 * path.stat().st_size), limits.FILE_BYTES)
+
+    def take(self, size: int) -> None:
+        self.left -= size
+        _require(self.left >= 0)
+
+
+def _require(fits: bool) -> None:
+    if not fits:
+        cause = "it expands past the limit for a file of its size."
+        raise InputError(cause, "If it is a real log, save it as CSV.", code="over_limit")
+
+
 def parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
-    room = _most_text(path.stat().st_size)
-    metadata = pq.read_metadata(path)
+    room, metadata = _Room(path), pq.read_metadata(path)
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
-    if metadata.num_rows > limits.JUDGMENTS or max(sum(g.total_byte_size for g in groups), 8 * values) > room:
-        raise _too_large("a Parquet file")
+    stored = sum(group.total_byte_size for group in groups)
+    _require(metadata.num_rows <= limits.JUDGMENTS and max(stored, 8 * values) <= room.left)
     # Texts stay in their dictionaries until their full size is known.
     texts = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
     nested = any("." in leaf for leaf in texts)
@@ -42,19 +58,12 @@ def parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
         for group in range(len(groups)):
             for batch in file.iter_batches(limits.BATCH_ROWS, row_groups=[group], use_threads=not nested):
                 size = sum(map(_text_bytes, batch.columns))
-                room -= size
-                if room < 0:
-                    raise _too_large("a Parquet file")
+                room.take(size)
                 step = max(1, len(batch) // (1 + size // limits.BATCH_CHARACTERS))
-                for at in range(0, len(batch), step):
-                    cells = dict(zip(columns, map(_series, batch.slice(at, step).columns), strict=True))
-                    yield pd.DataFrame(cells).set_axis(pd.RangeIndex(len(batch))[at : at + step] + first)
-                first += len(batch)
-
-
-def _too_large(what: str) -> InputError:
-    cause = f"it expands past the limit for {what} of its size."
-    return InputError(cause, "If it is a real log, save it as CSV.", code="over_limit")
+                for part in pa.table(batch).to_batches(step):
+                    frame = pd.DataFrame(dict(zip(columns, map(_series, part.columns), strict=True)))
+                    yield frame.set_axis(frame.index + first)
+                    first += len(frame)
 
 
 def _text_bytes(array: pa.Array) -> int:
@@ -75,88 +84,77 @@ def _series(array: pa.Array) -> pd.Series:
     return array.to_pandas()
 
 
-def _most_text(packed: int) -> int:
-    """The most text that a Parquet or xlsx file of this size may hold, as both store a repeated text once."""
-    return min(max(1_000 * limits.MB, 2_000 * packed), limits.FILE_BYTES)
-
-
 def workbook_batches(path: Path, settings: Settings, warnings: list[str]) -> Iterator[pd.DataFrame]:
     import openpyxl
     from openpyxl.utils.escape import unescape
 
-    room = _most_text(path.stat().st_size)
-
-    def rows(sheet: Any) -> Iterator[Cells]:
-        nonlocal room
-        sheet.reset_dimensions()  # some programs record a wrong size
-        for at, row in enumerate(sheet.iter_rows(values_only=True), 1):
+    def rows(title: str) -> Iterator[Cells]:
+        book[title].reset_dimensions()  # some programs record a wrong size
+        for at, row in enumerate(book[title].values):
+            _require(at < _EXCEL_ROWS)
             # A lone cell in a far column costs as much as a full row.
-            room -= 20 * len(row) + sum([len(cell) for cell in row if type(cell) is str])
-            if at > _EXCEL_ROWS or room < 0:
-                raise _too_large("a workbook")
+            room.take(20 * len(row) + sum(map(length_hint, row)))
             yield [unescape(cell) if type(cell) is str and "_x" in cell else cell for cell in row]
 
+    room = _Room(path)
     with path.open("rb") as file:
         # Parsed XML takes far more memory than text. zipfile never reads past a member's declared size.
         most = min(max(10 * limits.MB, 100 * path.stat().st_size), 4_000 * limits.MB)
-        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > most:
-            raise _too_large("a workbook")
+        _require(sum(part.file_size for part in zipfile.ZipFile(file).infolist()) <= most)
         with catch_warnings(action="ignore"):  # about styles and extensions, which are not read
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        tops = {sheet.title: list(itertools.islice(rows(sheet), HEADER_WITHIN)) for sheet in book.worksheets}
-        chosen = choose_sheets(tops, settings, warnings)
+        headers = {sheet.title: _header(rows(sheet.title), settings) for sheet in book.worksheets}
+        chosen = _choose_sheets(headers, settings, warnings)
         spelled: dict[str, str] = {}
         for title in chosen:
-            place = list(tops).index(title) + 1 if len(chosen) > 1 else 0
-            for batch in under_header(rows(book[title]), settings, warnings, text=False):
-                # A sheet may add columns to those of earlier sheets or lack some, but not both.
-                keys = {column: names.key(column) for column in batch.columns if place}
-                if spelled.keys() - keys.values() and set(keys.values()) - spelled.keys():
-                    cause = f"sheet {place} names its columns otherwise than the sheets before it."
-                    remedy = "Give them the same names, or save each sheet as a file of its own."
-                    raise InputError(cause, remedy, code="unlike_sheets")
-                known = {own: spelled[key] for own, key in keys.items() if spelled.get(key, own) not in keys}
-                spelled |= {key: column for column, key in keys.items() if key not in spelled}
-                yield batch.rename(columns=known).set_axis(batch.index + place * ROWS_A_SHEET)
+            place = list(headers).index(title) + 1 if len(chosen) > 1 else 0
+            for batch in under_header(rows(title), settings, warnings, text=False):
+                yield _like_the_others(batch, place, spelled) if place else batch
 
 
-def choose_sheets(tops: dict[str, list[Cells]], settings: Settings, warnings: list[str]) -> list[str]:
-    """`tops` holds each sheet's first rows."""
+def _like_the_others(batch: pd.DataFrame, place: int, spelled: dict[str, str]) -> pd.DataFrame:
+    """A sheet may add columns to those of earlier sheets or lack some, but not both."""
+    own = {names.key(column): column for column in batch}
+    if spelled.keys() - own and own.keys() - spelled:
+        cause = f"sheet {place} names its columns otherwise than the sheets before it."
+        remedy = "Give them the same names, or save each sheet as a file of its own."
+        raise InputError(cause, remedy, code="unlike_sheets")
+    renamed = {column: spelled.setdefault(key, column) for key, column in own.items()}
+    columns = unique_names([renamed.get(column, column) for column in batch])
+    return batch.set_axis(columns, axis=1).set_axis(batch.index + place * ROWS_A_SHEET)
+
+
+def _header(rows: Iterator[Cells], settings: Settings) -> list[str]:
+    top = list(islice(rows, HEADER_WITHIN)) or [[]]
+    return [name for name in map(cell_text, top[find_header(top, settings)]) if name.strip()]
+
+
+def _choose_sheets(headers: dict[str, list[str]], settings: Settings, warnings: list[str]) -> list[str]:
     if settings.sheet not in (None, EVERY_SHEET):
         wanted = cell_text(settings.sheet).strip().casefold()
-        if found := [title for title in tops if title.strip().casefold() == wanted]:
+        if found := [title for title in headers if title.strip().casefold() == wanted]:
             return found[:1]
-        cause = f'it has no sheet "{settings.sheet}". Its sheets are: {", ".join(tops)}.'
-        raise InputError(cause, code="no_sheet", readings=[{"sheet": title} for title in tops])
-    headers = {title: top[find_header(top, settings)] if top else [] for title, top in tops.items()}
-    named = {title: [name for name in map(cell_text, own) if name.strip()] for title, own in headers.items()}
-    fits = {
-        title: (_has_judgments(own, settings), names.header_score(own, settings), len(own))
-        for title, own in named.items()
-    }
-    best, logs = max(fits, key=fits.__getitem__), []
-    for number, (title, (has_judgments, score, width)) in enumerate(fits.items(), 1):
+        cause = f'it has no sheet "{settings.sheet}". Its sheets are: {", ".join(headers)}.'
+        raise InputError(cause, code="no_sheet", readings=[{"sheet": title} for title in headers])
+
+    def fit(header: list[str]) -> tuple[bool, int, int]:
+        return _has_judgments(header, settings), names.header_score(header, settings), len(header)
+
+    best = max(headers.values(), key=fit)
+    logs = []
+    for number, (title, header) in enumerate(headers.items(), 1):
         # A list of the raters or of the pairs shares some of the log's columns, but not nearly all.
-        shared = len(set(map(names.key, named[title])) & set(map(names.key, named[best])))
-        has_raters = names.named(named[title], names.PEOPLE)
-        alike = shared >= max(2, 0.75 * len(named[best])) or (has_raters and shared >= 4)
-        is_as_wide, figures = 2 < width == len(named[best]), _figures(tops[title])
-        if title == best or alike or has_judgments:
+        shared = len(set(map(names.key, header)) & set(map(names.key, best)))
+        alike = shared >= max(2, 0.75 * len(best)) or (shared >= 4 and names.named(header, names.PEOPLE))
+        if header is best or alike or _has_judgments(header, settings):
             logs.append(title)
-        elif is_as_wide and (score < 2 or (any(figures) and figures == _figures(tops[best]))):
-            doubt = "is as wide as the log but has no header" if score < 2 else "is laid out like the log"
-            warnings.append(f"sheet {number} {doubt}, and was not read: it needs the log's header.")
+        elif 2 < len(header) == len(best):
+            warnings.append(f"sheet {number} is as wide as the log, but lacks its header and was not read.")
     if len(logs) > 1 and settings.sheet is None:
-        readings = [{"sheet": title} for title in (EVERY_SHEET, *logs)]
         cause = f"several sheets look like logs: {', '.join(logs)}."
+        readings = [{"sheet": title} for title in (EVERY_SHEET, *logs)]
         raise InputError(cause, code="several_sheets", readings=readings)
     return logs
-
-
-def _figures(top: list[Cells]) -> list[bool]:
-    """Which cells of the last row are numbers or times."""
-    rows = [[text for text in map(cell_text, row) if text] for row in top]
-    return [text[0].isdigit() for text in next(filter(None, reversed(rows)), [])]
 
 
 def _has_judgments(header: list[str], settings: Settings) -> bool:

@@ -7,16 +7,17 @@ import codecs
 import csv
 import gzip
 import io
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 from operator import length_hint
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO
 
+import chardet
 import pandas as pd
 
 from audit_helpers.errors import InputError
@@ -29,7 +30,7 @@ _PACKED = (_GZIP, *b"PAR1 PK\x03\x04 BZh9 \xfd7zXZ \x28\xb5\x2f\xfd 7z\xbc\xaf R
 _BYTES_TO_GUESS_FROM = 8 * limits.MB
 _TOO_LONG = f"it is over the limit of {limits.RECORD_CHARACTERS:,} characters or {limits.COLUMNS:,} columns."
 HEADER_WITHIN = 50
-Cells = Sequence[Any]
+Cells = Sequence[object]
 Numbered = tuple[int, Cells]
 _FOOTER = re.compile(r"#|```|(grand )?totals?\b|sum\b|generated\b|exported\b|end of\b|\(?\d+ rows?\b", re.I)
 _TIME = re.compile(r"\d{9}|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ]\d")
@@ -37,19 +38,34 @@ _UNIT = re.compile(r"-?|[(\[][a-z%]{1,12}[)\]]")
 _SPREADSHEET_ENDS = (65_536, 1_048_576)
 
 
-@dataclass(frozen=True)
 class TextFile:
-    path: Path
-    encoding: str
-    declared: bool
-    """The user vouches for the encoding, so bytes that do not fit it are damage, and are replaced."""
-    start: str
+    """`declared` is the encoding of those of a log's files that are not plainly Unicode."""
+
+    def __init__(self, path: Path, declared: str | None = None) -> None:
+        with path.open("rb") as file:
+            self._bytes = partial(gzip.open if file.read(2) == _GZIP else open, path, "rb")
+        limit = min(max(50 * limits.MB, 200 * path.stat().st_size), limits.FILE_BYTES)
+        with self._bytes() as file:
+            sample = file.read(_BYTES_TO_GUESS_FROM)
+            file.seek(limit)
+            if file.read(1):
+                what = f"it expands to over {limit // limits.MB:,} MB, for a gzip file of its size"
+                raise limits.exceeded(what, "If it is a real log, unpack it first.")
+        if sample.startswith(_PACKED):
+            raise InputError("packed in a way that cannot be read.", "Unpack it first.", code="packed_file")
+        self.encoding = _guess(sample)
+        if not self.encoding.startswith("utf"):
+            self.encoding = declared or self.encoding.replace("ascii", "utf-8")
+        guess = f"{path.name} is not UTF-8 and was read as {self.encoding}. If wrong, add --encoding."
+        self.guesses = () if declared or self.encoding.startswith("utf") else (guess,)
+        self.start = sample[:200_000].decode(self.encoding, "replace").lstrip("\ufeff")
+        # Where the user vouches for the encoding, bytes that do not fit it are damage.
+        self._errors = "replace" if declared else "strict"
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
-        errors = "replace" if self.declared else "strict"
         try:
-            with io.TextIOWrapper(_open_bytes(self.path), self.encoding, errors, newline="") as file:
+            with io.TextIOWrapper(self._bytes(), self.encoding, self._errors, newline="") as file:
                 yield file
         except UnicodeDecodeError as error:
             raise InputError(
@@ -59,45 +75,15 @@ class TextFile:
                 readings=[{"encoding": name} for name in (_guess(error.object), self.encoding)],
             ) from None
 
-    def guesses(self) -> tuple[str, ...]:
-        guess = f"{self.path.name} is not UTF-8 and was read as {self.encoding}. If wrong, add --encoding."
-        return () if self.declared or self.encoding.startswith("utf") else (guess,)
-
-
-def text_file(path: Path, declared: str | None = None) -> TextFile:
-    """`declared` is the encoding of those of a log's files that are not plainly Unicode."""
-    limit = min(max(50 * limits.MB, 200 * path.stat().st_size), limits.FILE_BYTES)
-    with _open_bytes(path) as file:
-        sample = file.read(_BYTES_TO_GUESS_FROM)
-        if sample.startswith(_PACKED):
-            raise InputError("packed in a way that cannot be read.", "Unpack it first.", code="packed_file")
-        file.seek(limit)
-        if file.read(1):
-            what = f"it expands to over {limit // limits.MB:,} MB, for a gzip file of its size"
-            raise limits.exceeded(what, "If it is a real log, unpack it first.")
-    encoding = _guess(sample)
-    if not encoding.startswith("utf"):
-        encoding = declared or encoding.replace("ascii", "utf-8")
-    start = sample[:200_000].decode(encoding, "replace").lstrip("\ufeff")
-    return TextFile(path, encoding, bool(declared), start)
-
 
 def read_text(path: Path) -> str:
-    with text_file(path).open() as file:
+    with TextFile(path).open() as file:
         return file.read().removeprefix("\ufeff")
 
 
 def _guess(sample: bytes) -> str:
-    import chardet
-
     found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(sample) + 1)
     return codecs.lookup(found["encoding"] or "utf-8").name
-
-
-def _open_bytes(path: Path) -> IO[bytes]:
-    with path.open("rb") as file:
-        gzipped = file.read(2) == _GZIP
-    return gzip.open(path) if gzipped else path.open("rb")  # type: ignore[return-value]
 
 
 def find_separator(start: str, settings: Settings) -> str:
@@ -107,7 +93,7 @@ def find_separator(start: str, settings: Settings) -> str:
         top: list[list[str]] = []
         with suppress(csv.Error):
             reader = csv.reader(io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True)
-            top.extend(itertools.islice(reader, HEADER_WITHIN))
+            top.extend(islice(reader, HEADER_WITHIN))
         header = top[find_header(top, settings)] if top else []
         return names.header_score(header, settings), len(header)
 
@@ -126,7 +112,6 @@ def delimited_rows(text: TextFile, separator: str) -> Iterator[list[str]]:
     # The limit is global to the csv module, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.FIELD_CHARACTERS))
     unquoted = separator == "\t" and _is_unquoted(text.start)
-    quoting: Literal[0, 3] = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
     row, room = 1, limits.RECORD_CHARACTERS
 
     def lines() -> Iterator[str]:
@@ -138,9 +123,11 @@ def delimited_rows(text: TextFile, separator: str) -> Iterator[list[str]]:
                     raise BadCell(row, _TOO_LONG, code="over_limit")
                 yield line.lstrip("\ufeff").rstrip("\x1a")
 
-    reader = csv.reader(lines(), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
+    quote = None if unquoted else '"'
     try:
-        for cells in reader:
+        for cells in csv.reader(
+            lines(), delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
+        ):
             yield cells
             row, room = row + 1, limits.RECORD_CHARACTERS
     except csv.Error as error:
@@ -179,53 +166,50 @@ def under_header(
 ) -> Iterator[pd.DataFrame]:
     """Batches of the rows below the header. In `text`, unlike a worksheet, a stray separator shifts cells."""
     numbered = ((at, row) for at, row in enumerate(rows, 1) if any(map(_filled, row)))
-    top = next(_batched(numbered, HEADER_WITHIN), [])
+    top = list(next(_batched(numbered, HEADER_WITHIN), {}).items())
     if not top:
         return
     top = top[find_header([row for _, row in top], settings) :]
-    _require_header(top, settings)
-    headers = [list(row) for _, row in top[: _header_rows([row for _, row in top], settings)]]
+    first = [row for _, row in top]
+    if _holds_values(first, settings):
+        remedy = "Add a first row that names the columns, such as rater,time,choice."
+        raise BadCell(top[0][0], "it holds values, so the file has no header.", remedy, code="no_header")
+    headers = first[: _header_rows(first, settings)]
     columns = unique_names(headers[0])
-    body = _body(itertools.chain(top[len(headers) :], numbered), headers, warnings, text)
+    body = _body(chain(top[len(headers) :], numbered), headers, warnings, text)
     for batch in _batched(body, min(limits.BATCH_ROWS, limits.BATCH_CELLS // len(columns))):
-        frame = pd.DataFrame([row for _, row in batch], columns=columns, dtype="str" if text else object)
-        frame.index = pd.Index([at for at, _ in batch])
+        frame = pd.DataFrame(list(batch.values()), list(batch), columns, "str" if text else object)
         batch.clear()  # so that the next batch is read without this one in memory
         yield frame
 
 
-def _batched(rows: Iterable[Numbered], most: int) -> Iterator[list[Numbered]]:
-    """Lists of `most` rows, or of fewer if they are long."""
-    batch, size = [], 0
-    for row in rows:
-        batch.append(row)
-        size += sum(map(length_hint, row[1]))
+def _batched(rows: Iterable[Numbered], most: int) -> Iterator[dict[int, Cells]]:
+    """`most` rows at a time, or fewer if they are long."""
+    batch, size = {}, 0
+    for at, row in rows:
+        batch[at] = row
+        size += sum(map(length_hint, row))
         if len(batch) == most or size > limits.BATCH_CHARACTERS:
             yield batch
-            batch, size = [], 0
+            batch, size = {}, 0
     if batch:
         yield batch
 
 
-def _require_header(top: list[Numbered], settings: Settings) -> None:
+def _holds_values(top: list[Cells], settings: Settings) -> bool:
     """A column's name is no time, and does not recur below it as an id or an answer does."""
-    (at, first), below = top[0], [row for _, row in top[2:] if row != top[0][1]]
-    values = sum(
-        bool(_TIME.match(text))
-        or (not text.isdigit() and any(cell in row[place : place + 1] for row in below))
-        for place, cell in enumerate(first)
-        if (text := cell_text(cell).strip())
-    )
-    if values > (known := names.header_score(first, settings)) and known < 2:
-        remedy = "Add a first row that names the columns, such as rater,time,choice."
-        raise BadCell(at, "it holds values, so the file has no header.", remedy, code="no_header")
+    below = {cell for row in top[2:] if row != top[0] for cell in enumerate(row)}
+    values = 0
+    for place, cell in enumerate(top[0]):
+        text = cell_text(cell).strip()
+        recurs = text and not text.isdigit() and (place, cell) in below
+        values += bool(recurs or _TIME.match(text))
+    known = names.header_score(top[0], settings)
+    return known < min(2, values)
 
 
 def _header_rows(top: Sequence[Cells], settings: Settings) -> int:
-    """Survey tools put the questions' wording under the names, and Qualtrics its import ids under that.
-
-    Others put units there.
-    """
+    """Under the names may stand units, or a survey's wording and under that Qualtrics' import ids."""
     for at, row in enumerate(top[1:3], 2):
         if cell_text(row[0]).startswith('{"ImportId"'):
             return at
@@ -242,17 +226,18 @@ def _header_rows(top: Sequence[Cells], settings: Settings) -> int:
 
 
 def _body(
-    rows: Iterable[Numbered], headers: list[list[Any]], warnings: list[str], text: bool
+    rows: Iterable[Numbered], headers: list[Cells], warnings: list[str], text: bool
 ) -> Iterator[Numbered]:
     """Rows as wide as the header, without repeated headers or a closing remark."""
-    width, openings = len(headers[0]), {header[0] for header in headers} | set(filter(_filled, headers[0]))
+    width, named = len(headers[0]), set(filter(_filled, headers[0]))
+    openings = named | {header[0] for header in headers}
     widths = Counter[int]()
     last = last_width = 0
     for at, row in rows:
-        if (row[0] in openings and list(row) in headers) or _is_remark(row):
+        if _is_remark(row) or (row[0] in openings and row in headers):
             continue
         # Files that were pasted together repeat their header, and their columns may differ.
-        if row[0] in openings and len(set(filter(_filled, row)) & set(headers[0])) > max(2, width / 2):
+        if row[0] in openings and len(named.intersection(row)) > max(2, width / 2):
             cause = "it is a second header, whose columns differ from the first."
             remedy = "Save the rows from here on as a file of their own, and give both files."
             raise BadCell(at, cause, remedy, code="second_header")
@@ -261,7 +246,7 @@ def _body(
             raise BadCell(at, cause, "Put quotes around texts that hold the separator.", code="extra_fields")
         last, last_width = at, min(len(row), width)
         widths[last_width] += 1
-        yield at, row if len(row) == width else [*row[:width], *[""] * (width - last_width)]
+        yield at, row if len(row) == width else [*row, *[""] * width][:width]
     if text and len(widths) > 1 and last_width == min(widths) and widths[last_width] == 1:
         warnings.append(f"the last row ({last}) is cut short, so more rows may be missing: export it again.")
     if last in _SPREADSHEET_ENDS:

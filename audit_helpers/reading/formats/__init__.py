@@ -1,4 +1,4 @@
-"""The exports that are recognised. A new one is a `Format`, with a place in the list here."""
+"""The exports that are recognised."""
 
 import pandas as pd
 
@@ -6,17 +6,8 @@ from audit_helpers.reading.formats import argilla, chat_apps, crowds, label_stud
 from audit_helpers.reading.formats.base import RESERVED, Flat, Format
 
 # The first that recognises a file reads it.
-_FORMATS = (
-    label_studio.FORMAT,
-    crowds.MTURK,
-    crowds.TOLOKA,
-    argilla.FORMAT,
-    prodigy.FORMAT,
-    crowds.MULTIPREF,
-    crowds.SUMMARIES,
-    *chat_apps.FORMATS,
-)
-PLAIN = Format("plain", lambda _: True, lambda rows, _: Flat(rows.drop(columns=[*RESERVED], errors="ignore")))
+_FORMATS = (label_studio.FORMAT, *crowds.FORMATS, argilla.FORMAT, prodigy.FORMAT, *chat_apps.FORMATS)
+PLAIN = Format("plain", len, "", lambda batch, _: Flat(batch.drop(columns=list(RESERVED), errors="ignore")))
 
 
 def recognise(batch: pd.DataFrame) -> Format:

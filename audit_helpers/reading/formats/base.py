@@ -1,13 +1,13 @@
 """What a format provides."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from audit_helpers.reading import limits, names
-from audit_helpers.reading.cells import cell_text
+from audit_helpers.reading.cells import as_text, cell_text
 from audit_helpers.settings import Settings
 
 # Columns that a format may add to its table.
@@ -25,10 +25,7 @@ RESERVED = (REASON, IDENTITY, UNMOVED, PART, ANSWER)
 
 OPTIONS = "ranked options"
 """The column for `as_options`."""
-OPTION_TEXTS = {"response": f"{OPTIONS}[].response"}
-
-Row = tuple[int, dict[str, Any]]
-"""A row's number in its file, and its cells."""
+Record = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class Flat:
 
     table: pd.DataFrame
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Plain names that the format fixes, each to a column or a path. The rest are guessed; "" prevents that."""
+    """The format's paths."""
     answers: tuple[str, ...] | None = None
     """The columns that raters filled in, if the format tells them from the rest."""
     sides_recorded: bool = True
@@ -69,68 +66,83 @@ class Flat:
 
 @dataclass(frozen=True)
 class Format:
+    """A tool's export."""
+
     name: str
-    recognises: Callable[[pd.DataFrame], bool]
+    recognises: Callable[[pd.DataFrame], object]
     """Called on a file's first batch."""
-    flatten: Callable[[pd.DataFrame, Settings], Flat]
+    paths: str
+    """Each NAME=PATH, as for --map. The other names are guessed."""
+    prepare: Callable[[pd.DataFrame, Settings], Flat]
+    """Does what no path can, such as telling a draft from an answer."""
+    notes: tuple[str, ...] = ()
     naive_is_utc: bool = False
     reimports: bool = False
     """The tool stamps imported annotations with the time of the import."""
 
+    def flatten(self, batch: pd.DataFrame, settings: Settings) -> Flat:
+        flat = self.prepare(batch, settings)
+        entries = (entry.split("=") for entry in self.paths.split())
+        paths = {name: names.find(flat.table, path) or path for name, path in entries}
+        if OPTIONS in flat.table:
+            paths["response"] = f"{OPTIONS}[].response"
+        return replace(flat, columns=paths | dict(flat.columns), notes=self.notes + flat.notes)
 
-def has(batch: pd.DataFrame, *columns: str) -> bool:
-    return set(map(names.key, columns)) <= set(map(names.key, batch.columns))
+
+def has(batch: pd.DataFrame, columns: str) -> bool:
+    """Whether it has all these columns, whose names spaces divide."""
+    return set(names.keys(columns)) <= set(map(names.key, batch))
 
 
 def with_any(*sets: str) -> Callable[[pd.DataFrame], bool]:
-    """Recognises an export by one of these sets of columns, whose names spaces divide."""
-    return lambda batch: any(has(batch, *columns.split()) for columns in sets)
+    """Recognises an export by one of these sets of columns."""
+    return lambda batch: any(has(batch, columns) for columns in sets)
 
 
-def has_pair(columns: Collection[str], settings: Settings) -> bool:
-    """Whether two of the columns hold responses, by their names or as the user has mapped them."""
-    return bool(names.find(columns, settings.columns.get("response_a", ""))) or names.has_responses(columns)
-
-
-def respell(batch: pd.DataFrame, *columns: str) -> pd.DataFrame:
-    """The batch with these columns spelled as given, whatever their case and spaces, and empty if absent."""
-    own = {names.key(column): column for column in reversed(batch.columns)}
-    found = {own[names.key(c)]: c for c in columns if c not in batch and names.key(c) in own}
-    batch = batch.rename(columns=found)
-    return batch.assign(**{column: None for column in columns if column not in batch})
-
-
-def records(batch: pd.DataFrame) -> Iterable[Row]:
-    columns = list(batch.columns)
-    rows = zip(*(batch[column].tolist() for column in columns), strict=True)
-    return zip(batch.index, (dict(zip(columns, row, strict=True)) for row in rows), strict=True)
-
-
-def from_rows(rows: list[Row]) -> pd.DataFrame:
-    cells = [row for _, row in rows]
-    limits.check_keys(set().union(*cells), cells)
-    return pd.DataFrame(cells, index=[at for at, _ in rows], dtype=object)
-
-
-def as_options(shown: Iterable[Mapping[str, Any]], *text_keys: str) -> list[dict[str, Any]]:
-    """A task's responses under ids that cannot be taken for ranks or letters, as a tool's own might."""
-    options = []
-    for place, own in enumerate(shown):
-        option = {key: cell for key, cell in own.items() if key not in text_keys} | {"id": f"#{place}"}
-        texts = [own[key] for key in text_keys if cell_text(own.get(key))]
-        options.append(option | {"response": texts[0]} if texts else option)
-    return options
-
-
-def as_ranking(ids: Sequence[str], ranks: Mapping[str, int]) -> str:
-    """Such as "#1 > #0 = #2". `ids` are the tool's own for the options, and a lower rank is better."""
-    tiers = [
-        [f"#{place}" for place, own in enumerate(ids) if ranks.get(own) == rank]
-        for rank in sorted(set(ranks.values()))
-    ]
-    return " > ".join(map(" = ".join, tiers))
+def has_pair(batch: pd.DataFrame, settings: Settings) -> bool:
+    """Whether two columns hold responses, by their names or as the user has mapped them."""
+    return bool(names.find(batch, settings.columns.get("response_a", ""))) or names.has_responses(batch)
 
 
 def mapped_answer(columns: Iterable[str], settings: Settings) -> str | None:
     """The one of these that the user has named as the answer. A ranking beside it is then not read."""
     return names.find(columns, settings.columns.get("choice") or settings.columns.get("rating", ""))
+
+
+def respell(batch: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """The batch with these columns spelled as given, whatever their case and spaces, and empty if absent."""
+    own = {names.key(column): column for column in reversed(batch.columns)}
+    batch = batch.rename(columns={own.get(names.key(name)): name for name in columns if name not in batch})
+    return batch.assign(**{name: None for name in columns if name not in batch})
+
+
+def identity(work: pd.Series, part: pd.Series) -> pd.Series:
+    """The tool's id for a piece of work, with what tells a judgment within it. Empty where either is."""
+    work, part = as_text(work), as_text(part)
+    return (work + " " + part).where((work != "") & (part != ""), "")
+
+
+def from_rows(rows: list[tuple[int, Record]]) -> pd.DataFrame:
+    """A table of records, each under its row number in the file."""
+    records = [record for _, record in rows]
+    limits.check_keys(set().union(*records), records)
+    return pd.DataFrame(records, index=[at for at, _ in rows], dtype=object)
+
+
+def as_options(shown: Iterable[Record], *text_keys: str) -> list[Record]:
+    """A task's responses under ids that cannot be taken for ranks or letters, as a tool's own might."""
+    options = []
+    for place, response in enumerate(shown):
+        option = {key: cell for key, cell in response.items() if key not in text_keys}
+        text = next((response[key] for key in text_keys if cell_text(response.get(key))), None)
+        options.append(option | {"id": f"#{place}", "response": text})
+    return options
+
+
+def as_ranking(ids: Iterable[str], ranks: Mapping[str, int]) -> str:
+    """Such as "#1 > #0 = #2". `ids` are the tool's own for the options, and a lower rank is better."""
+    tiers = defaultdict(list)
+    for place, own in enumerate(ids):
+        if own in ranks:
+            tiers[ranks[own]].append(f"#{place}")
+    return " > ".join(" = ".join(tiers[rank]) for rank in sorted(tiers))
