@@ -107,8 +107,8 @@ def read_times(texts: pd.Series, settings: Settings, work: pd.DataFrame) -> Time
     absolute, has_clock = np.full(len(texts), False), numeric.to_numpy(copy=True)
     seconds[numeric], absolute[numeric] = _from_numbers(texts[numeric], guesses)
     if spelled.any():
-        read = _from_spellings(texts[spelled], files[spelled], settings, guesses)
-        seconds[spelled], written[spelled], has_clock[spelled] = read
+        parts = _from_spellings(texts[spelled], files[spelled], settings, guesses)
+        seconds[spelled], written[spelled], has_clock[spelled] = parts
     has_clock &= np.isin(files, files[seconds % _DAY > 0].unique())
 
     zone = pd.Series(work.get("timezone", ""), texts.index).replace("", settings.timezone or "")

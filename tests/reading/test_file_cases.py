@@ -75,7 +75,7 @@ def test_a_cut_off_file_warns(read, cases):
 
 
 def test_a_file_cut_before_its_last_field_warns_or_is_refused(read, plain, save):
-    whole = plain[["rater", "choice", "response_a", "prompt", "duration"]].to_csv(index=False).rstrip()
+    whole = plain.to_csv(index=False).rstrip()
     for end in range(whole.rindex("\n") + 2, whole.rindex(",") + 1, 7):
         try:
             said = read(save(whole[:end])).warnings[0]

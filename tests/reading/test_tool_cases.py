@@ -268,6 +268,13 @@ def test_a_rated_message_has_only_the_earlier_turns_as_its_prompt(read, cases):
     assert read(numbered).sources[0].format == "DataFrame"
 
 
+def test_a_stray_pointer_in_a_short_last_batch_costs_only_its_own_row(read, cases, monkeypatch):
+    monkeypatch.setattr("audit_helpers.reading.limits.BATCH_ROWS", 117)
+    thumbs = pd.read_csv(cases / "tools/thumb-on-one-message.csv")
+    thumbs.loc[119, "index"] = 50
+    assert read(thumbs).set_aside["overall"] == {"no reply was rated": 1}
+
+
 def test_open_webui_finds_a_reply_that_is_no_longer_on_show(read, tool, save):
     records = tool("open-webui-feedback.json")
     chat = records[0]["snapshot"]["chat"]["chat"]

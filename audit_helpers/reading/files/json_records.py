@@ -20,6 +20,7 @@ from audit_helpers.reading.files.text import TextFile, unique_names
 Record = dict[str, object]
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|(?://|#|```)[^\n]{0,200}\n|```\Z)*+")
 _BLOCK = 250_000
+_MOST_KEYS_OF_A_PAGE = 15
 _MONGO_TYPE = re.compile(r"\$(date|oid|uuid|number(Int|Long|Double|Decimal))")
 _LISTS = names.words(
     "data items records rows results tasks judgments judgements comparisons docs value hits content"
@@ -69,7 +70,7 @@ def batches(text: TextFile, pages: list[Page]) -> Iterator[pd.DataFrame]:
 
 def _without_mongo_type(value: Record) -> object:
     """MongoDB's extended JSON writes a time as {"$date": ...}, and likewise ids and numbers."""
-    return value.popitem()[1] if len(value) == 1 and _MONGO_TYPE.fullmatch(*value) else value
+    return value.popitem()[1] if len(value) == 1 and _MONGO_TYPE.fullmatch(min(value)) else value
 
 
 def _frame(records: list[Record], first: int) -> pd.DataFrame:
@@ -138,9 +139,9 @@ def _descend(value: object, levels: int) -> None:
 
 def _unwrap(record: Record, pages: list[Page], in_array: bool) -> list[Record]:
     """The records of a page, which is added to `pages`. Any other record stands for itself."""
-    for key, inner in record.items() if len(record) <= 15 else ():
-        listed = isinstance(inner, list) and (key.lower() in _LISTS or len(record) == 1)
-        if listed and all(isinstance(each, dict) for each in inner):
+    for key, inner in record.items() if len(record) <= _MOST_KEYS_OF_A_PAGE else ():
+        is_named = key.lower() in _LISTS or len(record) == 1
+        if is_named and isinstance(inner, list) and all(isinstance(each, dict) for each in inner):
             is_a_task = names.named(record.keys() - {key}, ("annotations", "response", *names.RATERS))
             if is_a_task or names.has_responses(record):
                 break

@@ -9,7 +9,7 @@ import gzip
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
@@ -43,12 +43,13 @@ class TextFile:
 
     def __init__(self, path: Path, declared: str | None = None) -> None:
         with path.open("rb") as file:
-            self._bytes = partial(gzip.open if file.read(2) == _GZIP else open, path, "rb")
+            opener = gzip.open if file.read(2) == _GZIP else open
+        self._bytes: Callable[[], IO[bytes]] = partial(opener, path, "rb")  # type: ignore[assignment]
         limit = min(max(50 * limits.MB, 200 * path.stat().st_size), limits.FILE_BYTES)
-        with self._bytes() as file:
-            sample = file.read(_BYTES_TO_GUESS_FROM)
-            file.seek(limit)
-            if file.read(1):
+        with self._bytes() as content:
+            sample = content.read(_BYTES_TO_GUESS_FROM)
+            content.seek(limit)
+            if content.read(1):
                 what = f"it expands to over {limit // limits.MB:,} MB, for a gzip file of its size"
                 raise limits.exceeded(what, "If it is a real log, unpack it first.")
         if sample.startswith(_PACKED):

@@ -81,11 +81,11 @@ def _responses(record: Record) -> list[Record]:
                 {"value": value, "user_id": user, "status": status}
                 for value, user, status in zip_longest(*lists)
             ]
-    responses = {}
+    responses: dict[str, Record] = {}
     for question, answers in by_question.items():
         for answer in map(as_object, as_list(answers)):
-            user = cell_text(answer.get("user_id"))
-            responses.setdefault(user, answer | {"values": {}})["values"][question] = answer
+            response = responses.setdefault(cell_text(answer.get("user_id")), answer | {"values": {}})
+            as_object(response["values"])[question] = answer
     return list(responses.values())
 
 

@@ -81,20 +81,25 @@ def _open_webui(batch: pd.DataFrame, settings: Settings) -> Flat:
     return Flat(from_rows(rows), answers=("data.rating",))
 
 
-def _pointer_to_a_message(batch: pd.DataFrame) -> tuple[str, str, int] | None:
-    """The column of chats, the one that points to a reply in each, and its first number. `index` may count rows."""
-    if names.has_responses(batch) or names.named(batch, ["response", "completion"]):
-        return None
+def _pointers(batch: pd.DataFrame) -> dict[tuple[str, str, int], float]:
+    """For a column of chats, one of pointers and their first number, the share that point to a reply."""
+    shares = {}
     columns = names.named(batch, names.CONVERSATIONS), names.named(batch, _POINTERS)
     for chats, pointers, first in product(*columns, (0, 1)):
         found = list(map(_divided, batch[chats].iloc[:50], batch[pointers], repeat(first)))
-        if sum(map(bool, found)) > 0.8 * len(found):
-            return chats, pointers, first
-    return None
+        shares[chats, pointers, first] = sum(map(bool, found)) / len(found)
+    return shares
+
+
+def _rates_messages(batch: pd.DataFrame) -> bool:
+    """A column called index may as well count rows."""
+    has_texts = names.has_responses(batch) or names.named(batch, ["response", "completion"])
+    return not has_texts and any(share > 0.8 for share in _pointers(batch).values())
 
 
 def _one_message(batch: pd.DataFrame, settings: Settings) -> Flat:
-    chats, pointers, first = _pointer_to_a_message(batch) or ("", "", 0)
+    shares = _pointers(batch)
+    chats, pointers, first = max(shares, key=shares.__getitem__, default=("", "", 0))
     rows = []
     for at, record in batch.to_dict("index").items():
         texts = _divided(record.pop(chats, None), record.get(pointers), first)
@@ -158,5 +163,5 @@ FORMATS = (
         "item=traceId dimension=name rating=value session=",
         _langfuse,
     ),
-    Format("rated messages", _pointer_to_a_message, "prompt=prompt response=response", _one_message),
+    Format("rated messages", _rates_messages, "prompt=prompt response=response", _one_message),
 )

@@ -33,7 +33,7 @@ def _mturk(batch: pd.DataFrame, settings: Settings) -> Flat:
 
 def _as_columns(task_answers: object) -> base.Record:
     """As a flat export has them."""
-    columns = {}
+    columns: base.Record = {}
     for form in as_list(task_answers):
         for name, value in as_object(form).items():
             if isinstance(value, dict):
