@@ -30,10 +30,9 @@ from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.choices import Raters
 from audit_helpers.simulating.simulation import TEXTS, simulate, write_scored_pairs
 from audit_helpers.simulating.world import World
-from audit_helpers.storage.config import resolve_settings
+from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
 from audit_helpers.tools.plan.handouts import write_handouts
 from audit_helpers.tools.plan.pairs import read_pairs
-from audit_helpers.tools.plan.plans import CONFIG
 from audit_helpers.tools.plan.rehearsal import learn_team, work_times
 from audit_helpers.tools.plan.request import Request
 from audit_helpers.tools.plan.second_looks import plan_second_looks, schedule_second_looks, with_second_looks
@@ -75,7 +74,7 @@ SECOND_LOOK_CASES = {
 def measure_second_looks(name: str, budget: str, shift: float, studies: int) -> dict[str, str]:
     world, request = replace(EVERY_WORLD[name], shift=shift), Request(shift=8, second_looks=budget)
     past, found = draw_trial(world, 0).log, []
-    plan = plan_second_looks(request, learn_team(past), past)
+    plan = plan_second_looks(request, learn_team(past), past, effort=1)
     for seed in range(1, studies + 1):
         trial, rng = draw_trial(world, seed), np.random.default_rng(seed)
         schedule = schedule_second_looks(trial.log, plan.asked, rng)
@@ -113,12 +112,12 @@ def measure(case: Case, studies: int, folder: Path) -> dict[str, str]:
     past = load(simulate("clean", seed=1, **case.raters).judgments) if case.past_log else None
     settings = Settings(smallest_effect=case.request.threshold(None, Settings.smallest_effect))
     plan = plan_study(
-        case.request, learn_team(past), read_pairs(folder / "pairs.parquet", settings.style), settings
+        case.request, learn_team(past), read_pairs(folder / "pairs.parquet", settings), settings, effort=1
     )
     write_handouts(plan, folder)
 
     # The file is read and its texts are scored once. Each study then has its own times and choices.
-    settings, measurer = resolve_settings(folder / CONFIG), TextMeasurer()
+    settings, measurer = resolve_settings(folder / CONFIG_NAME), TextMeasurer()
     filled = pd.read_csv(folder / SCHEDULE, keep_default_na=False).assign(choice="a")
     reading = read_log(filled, settings, measurer)
     world = World(raters=plan.shape.raters, shift=case.direction * case.request.shift, **case.raters)

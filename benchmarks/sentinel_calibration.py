@@ -24,7 +24,7 @@ from audit_helpers.findings.sentinels import judge_sentinels, measure_sentinels
 from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import shipped_bank
 from audit_helpers.log.tables import Tables
-from audit_helpers.tools.monitor.alerts import Fit, by_e_value, crossings
+from audit_helpers.tools.monitor.alerts import SeriesFit, by_e_value, crossings
 from audit_helpers.tools.monitor.periods import Series
 from audit_helpers.tools.plan.sentinels import draw_slots
 
@@ -81,7 +81,7 @@ def monitored(name: str, weeks: int, runs: int) -> str:
     """How often the monitor's rule alerts, if each log is a week."""
     world, alerted = WORLDS[name], []
     pool = [measure_sentinels(log, log.settings.style) for log in quick_logs(world, range(runs * weeks))]
-    fits = [Fit(Series(), None, slopes=week.slopes) for week in pool]
+    fits = [SeriesFit(Series(), None, slopes=week.slopes) for week in pool]
     for start in range(0, len(pool), weeks):
         effects = {at: week.effect for at, week in enumerate(pool[start : start + weeks])}
         evidence = partial(by_e_value, dict(enumerate(fits[start : start + weeks])), 1)

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from audit_helpers.bundled import notebooks_folder
-from audit_helpers.cli import NO_VERDICT
+from audit_helpers.cli import BAD_INPUT, FAILED, NO_VERDICT
 from audit_helpers.cli.run import checked_parameters, report_and_conclude
 from audit_helpers.errors import InputError
 from audit_helpers.storage.results import RESULTS
@@ -16,7 +16,8 @@ def compare(args: argparse.Namespace) -> int:
         raise InputError(f"--jobs is {args.jobs}. Give 1 or more.")
     if args.configs and not args.configs.is_dir():
         raise InputError(f"{args.configs} is not a folder. Give --configs a folder of NAME.toml files.")
-    jobs = plan_jobs(args.datasets, args.out, checked_parameters(args), args.configs, args.notebooks)
+    series = args.notebooks or notebooks_folder()
+    jobs = plan_jobs(args.datasets, args.out, checked_parameters(args), args.configs, series)
     outcomes = audit_all(jobs, args.jobs)
     parts = {f"{FOLDER}/{outcome.name}": outcome.digest for outcome in outcomes if outcome.digest}
     failed = [outcome for outcome in outcomes if not outcome.digest]
@@ -28,7 +29,7 @@ def compare(args: argparse.Namespace) -> int:
     index = notebooks_folder() / "compare"
     conclusion = report_and_conclude(index, parameters, args.out, title=args.title, parts=parts)
     if failed:
-        return 2 if all(outcome.bad_input for outcome in failed) else 3
+        return BAD_INPUT if all(outcome.bad_input for outcome in failed) else FAILED
     if args.fail_on and not conclusion["shift"] and not conclusion["testable"]:
         print(f"--fail-on {args.fail_on} cannot pass a dataset that allows no verdict.", file=sys.stderr)
         return NO_VERDICT

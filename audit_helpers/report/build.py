@@ -1,13 +1,14 @@
 """The one way to make a report: notebooks and their parameters in, an output folder out."""
 
-from collections.abc import Collection, Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import nbformat
 
 from audit_helpers.errors import InputError
-from audit_helpers.report.executing import ALONE, Oversight, execute_notebooks
+from audit_helpers.report.executing import execute_notebooks
 from audit_helpers.report.provenance import shared_names, shared_parameters, with_names
 from audit_helpers.report.publishing import REPORT, publish, read_results, refuse_to_overwrite, staging_folder
 from audit_helpers.report.record import NOTEBOOK, Recording
@@ -28,13 +29,13 @@ class NamedAfterRater(InputError):
 
 def make_report(
     notebooks: Sequence[Path],
-    parameters: Mapping[str, Any],
+    parameters: Mapping[str, object],
     out: Place,
     *,
     title: str = "",
     parts: Mapping[str, str] | None = None,
     named_after: Collection[str] = (),
-    oversight: Oversight = ALONE,
+    should_stop: Callable[[], bool] | None = None,
 ) -> Place:
     """Execute `notebooks` in the order given, write the run under `out`, and return where the report is.
 
@@ -45,6 +46,9 @@ def make_report(
 
     `parts` are subfolders of `out` that hold runs of their own, each with its digest. `named_after` are the names
     in the log's path that `out` took its own from: NamedAfterRater is raised if one holds a rater's id.
+
+    A run that is one of several at once cannot hear an interrupt, so it is given `should_stop`. It then prints
+    nothing, and keeps to one thread.
 
     Raises InputError for bad input, even from inside a cell, and NotebookError for any other failing cell.
     Either way `out` is left as it was.
@@ -64,7 +68,7 @@ def make_report(
         local = copies.localise(parameters) | {"out_dir": staging}
         for notebook in series:
             inject_parameters(notebook, local)
-        execute_notebooks(series, oversight, meanwhile=_ready_exporter)
+        execute_notebooks(series, should_stop, meanwhile=_ready_exporter)
         recording.finish_reading()
         require_one_log(series)
         if recording.withheld.intersection(named_after):
@@ -81,8 +85,8 @@ def make_report(
         (staging / "notebooks").mkdir(exist_ok=True)
         for name, notebook in zip(executed_names, shared, strict=True):
             nbformat.write(notebook.node, staging / name)
-            if any(output.get("name") == "stderr" for output in notebook.outputs):
-                oversight.say(f"Warnings are left out of the report: see {out / name}")
+            if not should_stop and any(output.get("name") == "stderr" for output in notebook.outputs):
+                print(f"Warnings are left out of the report: see {out / name}", file=sys.stderr)
         recording.write(parameters, parts or {})
         publish(staging, out, places)
     return out / REPORT

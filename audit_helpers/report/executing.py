@@ -11,11 +11,10 @@ import re
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import nbformat
 from jupyter_client import AsyncKernelClient, AsyncKernelManager
@@ -24,7 +23,7 @@ from jupyter_core.utils import run_sync
 from nbformat import NotebookNode
 
 from audit_helpers.errors import InputError, NotebookError
-from audit_helpers.parallel import RUN_VARIABLE
+from audit_helpers.parallel import RUN_VARIABLE, SCHEDULER_VARIABLE
 from audit_helpers.report import in_kernel
 from audit_helpers.report.series import INJECTED, Notebook, has_tag
 from audit_helpers.report.vega import draw_charts
@@ -35,7 +34,10 @@ LONGEST_SOCKET_FOLDER = 80
 # glibc would keep a heap for each thread, which on a large log adds a third to the memory.
 # OpenBLAS's threads would only compete with ours.
 LEAN_KERNEL = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}
-_SECONDS_BETWEEN_LOOKS = 0.2
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"
+)
+SECONDS_BETWEEN_LOOKS = 0.2
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 KERNEL_DIED = "a dead kernel"
 """The `kind` of NotebookError that no exception caused."""
@@ -44,30 +46,12 @@ KERNEL_DIED = "a dead kernel"
 logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
-@dataclass(frozen=True)
-class Oversight:
-    """How a run behaves beside others. The default is for one that is alone at a terminal."""
-
-    quiet: bool = False
-    environment: Mapping[str, str] | None = None
-    """The kernel's, if not this process's."""
-    should_stop: Callable[[], bool] = lambda: False
-    """Only the main thread hears an interrupt. A run on another is stopped by this, as if its kernel had died."""
-
-    def say(self, message: str) -> None:
-        if not self.quiet:
-            print(message, file=sys.stderr, flush=True)
-
-
-ALONE = Oversight()
-
-
 class Kernel(AsyncKernelManager):
     """Remembers its client, whose channels papermill leaves open when the kernel is not its own."""
 
     opened: AsyncKernelClient | None = None
 
-    def client(self, **traits: Any) -> AsyncKernelClient:  # type: ignore[override]
+    def client(self, **traits: object) -> AsyncKernelClient:  # type: ignore[override]
         self.opened = client = super().client(**traits)
         return client
 
@@ -84,7 +68,12 @@ class Kernel(AsyncKernelManager):
 
 
 @contextmanager
-def started_kernel(oversight: Oversight) -> Iterator[Kernel]:
+def started_kernel(should_stop: Callable[[], bool] | None) -> Iterator[Kernel]:
+    environment = LEAN_KERNEL | dict(os.environ)
+    if should_stop:
+        environment |= _ONE_THREAD
+        # A job that waited for the cluster's workers could be holding the last of them.
+        environment.pop(SCHEDULER_VARIABLE, None)
     with temporary_folder() as folder:
         use_sockets = os.name == "posix" and len(os.fsencode(folder)) <= LONGEST_SOCKET_FOLDER
         kernel = Kernel(
@@ -97,23 +86,18 @@ def started_kernel(oversight: Oversight) -> Iterator[Kernel]:
         finished, closing = False, threading.Event()
 
         def kill_when_told() -> None:
-            while not closing.wait(_SECONDS_BETWEEN_LOOKS):
-                if oversight.should_stop():
+            while should_stop and not closing.wait(SECONDS_BETWEEN_LOOKS):
+                if should_stop():
                     process.kill()
 
         try:
             run_sync(kernel.start_kernel)(
                 # An empty IPYTHONDIR keeps the user's startup files out of the audit.
-                env={
-                    **LEAN_KERNEL,
-                    **(oversight.environment or os.environ),
-                    "IPYTHONDIR": str(folder),
-                    RUN_VARIABLE: "1",
-                },
+                env=environment | {"IPYTHONDIR": str(folder), RUN_VARIABLE: "1"},
                 extra_arguments=["--HistoryManager.enabled=False", f"--ext={in_kernel.__name__}"],
                 # What a cell's subprocesses print is in its outputs already; stdout is for the conclusion.
                 stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL if oversight.quiet else None,
+                stderr=subprocess.DEVNULL if should_stop else None,
             )
             process = kernel.provisioner.process  # type: ignore[union-attr]
             threading.Thread(target=kill_when_told, daemon=True).start()
@@ -140,34 +124,32 @@ class _Step:
 
 
 def execute_notebooks(
-    notebooks: Sequence[Notebook], oversight: Oversight, meanwhile: Callable[[], object]
+    notebooks: Sequence[Notebook], should_stop: Callable[[], bool] | None, meanwhile: Callable[[], object]
 ) -> None:
     """Fill in the notebooks' outputs, or raise InputError or NotebookError at the first cell that fails.
 
     `meanwhile` is called on another thread while the first cells run.
     """
-    steps = [
-        step
-        for number, notebook in enumerate(notebooks, 1)
-        for step in _steps(notebook, f"[{number}/{len(notebooks)}] {notebook.path.stem}")
-    ]
+    steps: list[_Step] = []
+    for number, notebook in enumerate(notebooks, 1):
+        steps += _steps(notebook, f"[{number}/{len(notebooks)}] {notebook.path.stem}")
     running = steps[0]
     drawings: list[tuple[_Step, Future[None]]] = []
 
     def on_start(cell: NotebookNode, cell_index: int) -> None:
         nonlocal running
         running = steps[cell_index]
-        if running.announcement:
-            oversight.say(running.announcement)
+        if running.announcement and not should_stop:
+            print(running.announcement, file=sys.stderr, flush=True)
 
-    def on_executed(cell: NotebookNode, cell_index: int, execute_reply: dict[str, Any]) -> None:
+    def on_executed(cell: NotebookNode, cell_index: int, execute_reply: dict) -> None:
         _raise_if_failed(running, cell.outputs, execute_reply["content"])
         running.cell.outputs = cell.outputs
         # vl-convert lets other threads run, so charts are drawn while the kernel goes on.
         drawings.append((running, drawer.submit(draw_charts, cell.outputs)))
 
     cells = [nbformat.v4.new_code_cell(step.cell.source, metadata={"tags": []}) for step in steps]
-    with ThreadPoolExecutor(1) as drawer, started_kernel(oversight) as kernel:
+    with ThreadPoolExecutor(1) as drawer, started_kernel(should_stop) as kernel:
         # Imported while the kernel starts.
         from nbclient.exceptions import DeadKernelError
         from papermill.engines import NBClientEngine
@@ -210,7 +192,7 @@ def _steps(notebook: Notebook, announcement: str) -> Iterator[_Step]:
             yield _Step(notebook, cell, f"cell {number}")
 
 
-def _raise_if_failed(step: _Step, outputs: Sequence[NotebookNode], reply: dict[str, Any]) -> None:
+def _raise_if_failed(step: _Step, outputs: Sequence[dict], reply: dict) -> None:
     payloads = {payload.pop("source"): payload for payload in map(dict, reply.get("payload", ()))}
     if record := payloads.get(in_kernel.INPUT_ERROR):
         message = record.pop("message")
@@ -218,8 +200,10 @@ def _raise_if_failed(step: _Step, outputs: Sequence[NotebookNode], reply: dict[s
         refusal.args = (message,)
         raise refusal
     # papermill lets sys.exit(0) pass, and IPython reports success when a result fails to display.
-    errors = [output for output in outputs if output.output_type == "error"]
-    error = errors[0] if errors else reply if reply["status"] == "error" else None
+    errors = [output for output in outputs if output["output_type"] == "error"]
+    if reply["status"] == "error":
+        errors.append(reply)
+    error = errors[0] if errors else None
     if "ask_exit" in payloads or (error and error["ename"] == "SystemExit"):
         raise step.failure("SystemExit", "The cell called exit, which would leave the audit unfinished.")
     if error:

@@ -50,13 +50,13 @@ def staging_folder(out: Place) -> Iterator[Path]:
     with ExitStack() as cleanup:
         try:
             if isinstance(out, Address):
-                require_writable(out)
+                _require_writable(out)
                 held = cleanup.enter_context(temporary_folder())
             else:
                 for folder in reversed([out, *out.parents]):
                     if not folder.exists():
                         folder.mkdir(exist_ok=True)
-                        cleanup.callback(_remove_if_empty, folder)
+                        cleanup.callback(remove_if_empty, folder)
                 held = cleanup.enter_context(held_folder(out, STAGING_PREFIX, _undo_unfinished_move))
             (staging := held / "new").mkdir()
         except OSError as error:
@@ -161,12 +161,12 @@ def _move(source: Path, target: Path) -> None:
     os.replace(source, target)
 
 
-def _remove_if_empty(folder: Path) -> None:
+def remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
 
 
-def require_writable(out: Address) -> None:
+def _require_writable(out: Address) -> None:
     """Call before any slow work."""
     if out.is_file():
         raise InputError(f"{out} is a file.", "Give --out a folder.", code="cannot_write")

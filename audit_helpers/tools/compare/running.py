@@ -16,19 +16,18 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 from tqdm import tqdm
 
-from audit_helpers.bundled import notebooks_folder
 from audit_helpers.errors import InputError, NotebookError
-from audit_helpers.parallel import SCHEDULER_VARIABLE, connect
+from audit_helpers.parallel import connect
 from audit_helpers.report.build import NamedAfterRater, make_report
-from audit_helpers.report.executing import KERNEL_DIED, Oversight
-from audit_helpers.report.publishing import published_results, recover, require_writable, staging_folder
+from audit_helpers.report.executing import KERNEL_DIED, SECONDS_BETWEEN_LOOKS
+from audit_helpers.report.publishing import published_results, recover, remove_if_empty, staging_folder
 from audit_helpers.report.record import record_digest
 from audit_helpers.report.series import find_notebooks
-from audit_helpers.storage.addresses import Address, Place, is_inside
+from audit_helpers.storage.addresses import Place, is_inside
 from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
 from audit_helpers.storage.log_folders import RECORD, SUFFIXES
 
@@ -37,7 +36,7 @@ if TYPE_CHECKING:
 
 FOLDER = "datasets"
 _ENDING = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})?(\.gz)?$", re.IGNORECASE)
-_SECONDS_BETWEEN_LOOKS = 0.2
+Value = TypeVar("Value")
 # Each job holds a whole log in memory, so a large machine does not get one for each core unasked.
 MOST_JOBS_UNASKED = 4
 # Any other code speaks for itself, as "unknown choice" does.
@@ -52,7 +51,6 @@ _IN_WORDS = {
     "cannot_write": "its output cannot be written",
 }
 _ROW_NUMBER = re.compile(r"(row|record|line) [\d,]+")
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 @dataclass(frozen=True)
@@ -67,35 +65,30 @@ class Job:
     """For use if one of those turns out to hold a rater's id."""
     folder: Place
     """Where each dataset gets a folder of its name."""
-    options: Mapping[str, Any]
+    options: Mapping[str, object]
     config: Place | None
     """The dataset's own settings, if it has any."""
     notebooks: Sequence[Path]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
     name: str
     digest: str | None = None
     """None if the audit failed."""
+    cause: str = ""
+    """What the index may say of a failure."""
     message: str = ""
     """The whole error, for the terminal."""
-    cause: str = ""
-    """What the index may say of it."""
     bad_input: bool = False
 
 
 def plan_jobs(
-    logs: Sequence[Place],
-    out: Place,
-    options: Mapping[str, Any],
-    configs: Place | None,
-    notebooks: Path | None,
+    logs: Sequence[Place], out: Place, options: Mapping[str, object], configs: Place | None, notebooks: Path
 ) -> list[Job]:
     """Each is called after its file or folder; where that is not enough, also after its parent, then its number."""
-    series = find_notebooks(_absolute(notebooks or notebooks_folder()))
     logs = [Path(os.path.abspath(log)) if isinstance(log, Path) else log for log in logs]
-    folder, options = _absolute(out / FOLDER), {name: _absolute(value) for name, value in options.items()}
+    folder = _absolute(out / FOLDER)
     for log, times in Counter(log.resolve() if isinstance(log, Path) else log for log in logs).items():
         if times > 1:
             raise InputError(f"{log} is given {times} times. Give each dataset once.")
@@ -103,21 +96,28 @@ def plan_jobs(
             raise InputError(f"{out} is inside the dataset {log}, and would be read too. Give another --out.")
         if is_inside(log, folder):
             raise InputError(f"{log} is inside {out / FOLDER}, where the audits go. Give another --out.")
-    stems = Counter(_folder_name(_stem(log)).casefold() for log in logs)
-    neutral = [f"dataset-{number}" for number in range(1, len(logs) + 1)]
-    taken, jobs = set(neutral), []
-    for log, neutral_name in zip(logs, neutral, strict=True):
-        parents = [log.parent.name] if stems[_folder_name(_stem(log)).casefold()] > 1 else []
-        name = _folder_name("-".join([*parents, _stem(log)])) or neutral_name
-        name = name if name == neutral_name else _free(name, taken)
-        candidates = [where / f"{_stem(log)}.toml" for where in (_absolute(configs), log.parent) if where]
-        candidates += [log / CONFIG_NAME] if log.is_dir() else []
-        config = next((file for file in candidates if file.is_file()), None)
-        jobs.append(Job(log, name, (*parents, log.name), neutral_name, folder, options, config, series))
+    series = find_notebooks(notebooks.absolute())
+    options = {name: _absolute(value) for name, value in options.items()}
+    stems = [_folder_name(_stem(log)).casefold() for log in logs]
+    neutral_names = [f"dataset-{at + 1}" for at in range(len(logs))]
+    taken, jobs = set(neutral_names), []
+    for log, stem, neutral in zip(logs, stems, neutral_names, strict=True):
+        parents = [log.parent.name] if stems.count(stem) > 1 else []
+        name = _folder_name("-".join([*parents, _stem(log)]))
+        name = neutral if name in ("", neutral) else _free(name, taken)
+        config = _own_config(log, _absolute(configs))
+        jobs.append(Job(log, name, (*parents, log.name), neutral, folder, options, config, series))
     return jobs
 
 
-def _absolute(value: Any) -> Any:
+def _own_config(log: Place, configs: Place | None) -> Place | None:
+    candidates = [folder / f"{_stem(log)}.toml" for folder in (configs, log.parent) if folder]
+    if log.is_dir():
+        candidates.append(log / CONFIG_NAME)
+    return next((file for file in candidates if file.is_file()), None)
+
+
+def _absolute(value: Value) -> Value:
     return value.absolute() if isinstance(value, Path) else value
 
 
@@ -142,73 +142,61 @@ def _free(name: str, taken: set[str]) -> str:
 def audit_all(jobs: Sequence[Job], at_once: int | None) -> list[Outcome]:
     """An outcome for each job, in order, as the index may show it. An interrupt stops them all."""
     folder, stopping = jobs[0].folder, threading.Event()
+    outcomes = {}
     with ExitStack() as stack:
         # Refuse now a folder that cannot be written. A job that fails must not tidy away one that others need.
-        if isinstance(folder, Address):
-            require_writable(folder.parent)
-        else:
-            stack.enter_context(staging_folder(folder))
-            for earlier in folder.glob(
-                "[!.]*/"
-            ):  # A killed job leaves one, which may be named after a rater.
+        stack.enter_context(staging_folder(folder))
+        if isinstance(folder, Path):
+            # A killed job leaves its folder, which may be named after a rater.
+            for earlier in folder.glob("[!.]*/"):
                 recover(earlier)
-                with suppress(OSError):
-                    earlier.rmdir()
+                remove_if_empty(earlier)
         client = stack.enter_context(connect())
         room = sum(client.nthreads().values()) if client else min(os.cpu_count() or 1, MOST_JOBS_UNASKED)
-        run: Callable[..., Outcome] = partial(_on_cluster, client) if client else audit_dataset
+        run: Callable[..., Outcome] = partial(_on_cluster, client) if client else _outcome
         threads = ThreadPoolExecutor(at_once or room or 1)
         stack.callback(threads.shutdown, cancel_futures=True)
         stack.callback(stopping.set)
         futures = {threads.submit(run, job, stopping.is_set): job for job in jobs}
-        outcomes = {}
-        progress = tqdm(as_completed(futures), total=len(jobs), unit="dataset", leave=False, disable=None)
-        for done, future in enumerate(progress, 1):
-            job, outcome = futures[future], future.result()
-            own = folder / outcome.name
-            if outcome.digest and not ((own / RECORD).is_file() and record_digest(own) == outcome.digest):
-                cause = "Its results are not in the output folder. Every worker must see the same folder."
-                outcome = Outcome(outcome.name, message=cause, cause=cause)
+        for future in tqdm(as_completed(futures), total=len(jobs), unit="dataset", leave=False, disable=None):
+            job = futures[future]
+            outcome = outcomes[job.name] = future.result()
             said = f"done, with the settings in {job.config}" if job.config else "done"
-            said = said if outcome.digest else f"failed. {outcome.message}"
-            tqdm.write(f"[{done}/{len(jobs)}] {outcome.name}: {said}", file=sys.stderr)
-            outcomes[job.name] = outcome
-    if any(outcome.name != name for name, outcome in outcomes.items()):
-        # Some are named after raters, and a log that failed cannot say whether it is.
-        for job in (job for job in jobs if not outcomes[job.name].digest):
-            outcomes[job.name] = replace(outcomes[job.name], name=job.neutral_name)
+            if not outcome.digest:
+                said = f"failed. {outcome.message or outcome.cause}"
+            tqdm.write(f"[{len(outcomes)}/{len(jobs)}] {outcome.name}: {said}", file=sys.stderr)
+    # If some are named after raters, a log that failed cannot say whether it is.
+    some_renamed = any(outcome.name != name for name, outcome in outcomes.items())
+    for job in jobs:
+        if some_renamed and not outcomes[job.name].digest:
+            outcomes[job.name].name = job.neutral_name
     return [outcomes[job.name] for job in jobs]
 
 
-def audit_dataset(job: Job, should_stop: Callable[[], bool] = lambda: False) -> Outcome:
-    """A failure is an outcome too."""
-    # A job that waited for the cluster's workers could be holding the last of them.
-    environment = {name: value for name, value in os.environ.items() if name != SCHEDULER_VARIABLE}
-    environment |= dict.fromkeys(_THREAD_LIMITS, "1")
+def _outcome(job: Job, should_stop: Callable[[], bool]) -> Outcome:
     try:
-        return _audit(job, Oversight(quiet=True, environment=environment, should_stop=should_stop))
+        return _audit(job, should_stop)
     except Exception as error:
         message = str(error) if isinstance(error, InputError | NotebookError) else traceback.format_exc()
-        cause, bad_input = shareable_cause(error), isinstance(error, InputError)
-        return Outcome(job.name, message=message, cause=cause, bad_input=bad_input)
+        return Outcome(job.name, None, _shareable_cause(error), message, isinstance(error, InputError))
 
 
-def _audit(job: Job, oversight: Oversight) -> Outcome:
+def _audit(job: Job, should_stop: Callable[[], bool]) -> Outcome:
     options = {**job.options, "config": job.config} if job.config else job.options
     resolve_settings(**options)
     parameters, out = {"log_path": [job.log], **options}, job.folder / job.name
     try:
-        make_report(job.notebooks, parameters, out, named_after=job.named_after, oversight=oversight)
+        make_report(job.notebooks, parameters, out, named_after=job.named_after, should_stop=should_stop)
     except NamedAfterRater:
-        return _audit(replace(job, name=job.neutral_name, named_after=()), oversight)
+        return _audit(replace(job, name=job.neutral_name, named_after=()), should_stop)
     if not {"data", "predictions", "conclusion"} <= published_results(out).keys():
         remedy = "Restore the conclusion notebook with rater-audit init."
         raise InputError("No notebook drew a conclusion.", remedy, code="no_conclusion")
     return Outcome(job.name, record_digest(out))
 
 
-def shareable_cause(error: Exception) -> str:
-    """What the index may say of a failure: only the error's code and row.
+def _shareable_cause(error: Exception) -> str:
+    """Only the error's code and row.
 
     An error's sentence can quote a file's name, its header or a cell. A log that could not be read has not said who
     its raters are, so any of these may be a rater's id.
@@ -228,16 +216,21 @@ def _on_cluster(client: "Client", job: Job, should_stop: Callable[[], bool]) -> 
     """If its worker dies, the scheduler gives the job to another."""
     try:
         future = client.submit(_on_a_worker, job, pure=False)
-        while not should_stop():
+        while not future.done():
+            if should_stop():
+                future.cancel()
+                return Outcome(job.name, cause="It was interrupted.")
             with suppress(TimeoutError):
-                future.exception(_SECONDS_BETWEEN_LOOKS)
-            if future.done():
-                return future.result()
-        future.cancel()
-        cause = "It was interrupted."
+                future.exception(SECONDS_BETWEEN_LOOKS)
+        outcome = future.result()
     except Exception as error:
         cause = f"The cluster could not finish it ({type(error).__name__}). Its workers may have run out of memory."
-    return Outcome(job.name, message=cause, cause=cause)
+        return Outcome(job.name, cause=cause)
+    own = job.folder / outcome.name
+    if outcome.digest and not ((own / RECORD).is_file() and record_digest(own) == outcome.digest):
+        cause = "Its results are not in the output folder. Every worker must see the same folder."
+        return Outcome(outcome.name, cause=cause)
+    return outcome
 
 
 def _on_a_worker(job: Job) -> Outcome:
@@ -250,4 +243,4 @@ def _on_a_worker(job: Job) -> Outcome:
         # Dask lets a cancelled task run to its end.
         return getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled"
 
-    return audit_dataset(job, is_unwanted)
+    return _outcome(job, is_unwanted)

@@ -10,7 +10,6 @@ import tomllib
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.resources import files
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -24,6 +23,7 @@ from audit_helpers.log.loading import Sources, load_with, load_with_reading
 from audit_helpers.log.log import Log
 from audit_helpers.reading.times import NO_ZONE
 from audit_helpers.settings import Settings
+from audit_helpers.storage.config import overridden
 from audit_helpers.tools.monitor.history import Facts, History, joined, open_history
 from audit_helpers.tools.monitor.matching import ROUNDED_TIME, slots_as_kept
 from audit_helpers.tools.monitor.periods import latest_period
@@ -65,7 +65,8 @@ class Receipt:
             "Already known": self.known,
             "Changed, and kept as they were": self.changed,
         }
-        counts |= {f"Set aside ({why})": count for why, count in self.set_aside.items()} or {"Set aside": 0}
+        set_aside = {f"Set aside ({why})": count for why, count in self.set_aside.items()}
+        counts |= set_aside or {"Set aside": 0}
         lines = (f"{name}: {wording.counted(count, 'row')}" for name, count in counts.items())
         return "\n".join([*self.notes, *lines])
 
@@ -79,11 +80,9 @@ def read_delivery(source: Sources, settings: Settings) -> Delivery:
             "Audit it with rater-audit run.",
         )
     machines = tuple(sorted(set(rows["rater"].unique()) - set(log.rater_ids)))
-    with_rejected, reasons = None, set().union(*reading.set_aside.values())
-    if "rejected" in reasons and "rejected" not in settings.choices:
-        with_rejected = read_delivery(
-            source, replace(settings, choices={**settings.choices, "rejected": "keep"})
-        )
+    with_rejected = None
+    if "rejected" in set().union(*reading.set_aside.values()) and "rejected" not in settings.choices:
+        with_rejected = read_delivery(source, overridden(settings, choices={"rejected": "keep"}))
     return Delivery(log, rows.get("session"), rows.get("swapped"), machines, with_rejected)
 
 
@@ -134,16 +133,20 @@ def _numbered(rows: pd.DataFrame, kept: pd.DataFrame, stretch: int) -> pd.DataFr
 
 def _sources(labels: list[str], log: Log, rows: pd.DataFrame) -> pd.Series:
     """Add these rows' files to `labels`. The file of a few raters may bear their names, so it goes unnamed."""
-    files, numbers = log.given.loc[log.answers.index[rows.index]].get("file"), {}
-    if files is None:
+    if "file" not in log.given or rows.empty:
         return pd.Series(0, rows.index, "int32")
-    for file, raters in log.answers["rater"].groupby(log.given["file"], observed=True).nunique().items():
-        if (files == file).any():
-            name, delivery = PurePath(file).name, f"delivery {rows['delivery'].iloc[0]}"
-            if raters < SMALLEST_GROUP or log.reading.names_a_rater(name):
-                name = f"an unnamed file of {delivery}"
-            labels.append(f"{name} ({delivery})" if name in labels and delivery not in name else name)
-            numbers[file] = len(labels)
+    files = log.given.loc[log.answers.index[rows.index], "file"]
+    raters = log.answers["rater"].groupby(log.given["file"]).nunique()
+    delivery = f"delivery {rows['delivery'].iloc[0]}"
+    numbers = {}
+    for file in raters.index[raters.index.isin(files)]:
+        name = PurePath(file).name
+        if raters[file] < SMALLEST_GROUP or log.reading.names_a_rater(name):
+            name = f"an unnamed file of {delivery}"
+        elif name in labels:
+            name += f" ({delivery})"
+        labels.append(name)
+        numbers[file] = len(labels)
     return files.astype(str).map(numbers).astype("int32").set_axis(rows.index)
 
 
@@ -190,16 +193,14 @@ def _as_last_scored(history: History, kept: pd.DataFrame, stretch: int) -> pd.Da
 def _record_changes(history: History, again: pd.DataFrame, before: pd.DataFrame, kept: pd.DataFrame) -> int:
     """Note each changed version once, however often it is delivered. A value that an export lacks is no change."""
     scores = [name for name in measured_columns(again) if name.endswith(("_first", "_second"))]
-    differs = {
-        name: (again[name] - before[name]).abs() > rounding + 1e-5 * before[name].abs()
-        for name, rounding in (_ROUNDING | dict.fromkeys(scores, _ROUNDED_SCORE)).items()
-        if name in again and name in before
-    }
-    written = (again["content"] != NOT_GIVEN) & (before["content"] != NOT_GIVEN)
-    differs["content"] = written & (again["content"] != before["content"])
     # Texts decide which response is `first`, so an export without them may be the other way round.
-    comparable = (again["content"] != NOT_GIVEN) == (before["content"] != NOT_GIVEN)
-    differs = {name: found & comparable for name, found in differs.items()}
+    comparable = (again["content"] == NOT_GIVEN) == (before["content"] == NOT_GIVEN)
+    differs = {}
+    for name, rounding in (_ROUNDING | dict.fromkeys(scores, _ROUNDED_SCORE)).items():
+        if name in again and name in before:
+            allowed = rounding + 1e-5 * before[name].abs()
+            differs[name] = comparable & ((again[name] - before[name]).abs() > allowed)
+    differs["content"] = comparable & (again["content"] != before["content"])
     differs["answer"] = (again["first"] - 0.5) * again["side"] != (before["first"] - 0.5) * before["side"]
     if "time" in again:
         differs["time"] = (again["time"] - before["time"]).abs() >= ROUNDED_TIME
@@ -215,7 +216,8 @@ def _name_groups(history: History, log: Log, kept: pd.DataFrame) -> list[str]:
     """A group of one may well bear its rater's name, so a name is kept only once the group is large enough to show."""
     delivered = groups_of(log)
     for column, values in delivered.items():
-        known, names = history.facts.group_names(column), pd.Series(values.unique(), dtype=str).sort_values()
+        known = history.facts.group_names(column)
+        names = pd.Series(values.unique(), dtype=str).sort_values()
         sizes = kept[kept[column] != NOT_GIVEN].groupby(column)["rater"].nunique()
         unnamed = set(sizes[sizes >= SMALLEST_GROUP].nlargest(MOST_GROUPS).index.tolist()) - set(known)
         hashes = salted_teams(names, history.salt).tolist()
@@ -234,7 +236,8 @@ def _name_groups(history: History, log: Log, kept: pd.DataFrame) -> list[str]:
 
 def _adopt_settings(facts: Facts, log: Log) -> list[str]:
     """Returns a sentence for each that has changed."""
-    earlier, facts.settings = facts.settings, {name: getattr(log.settings, name) for name in TEST_SETTINGS}
+    earlier = facts.settings
+    facts.settings = {name: getattr(log.settings, name) for name in TEST_SETTINGS}
     for name, style in log.styles.items():
         if f"{name}_first" in log.judgments or name == log.settings.style:
             facts.styles[name] = style.validity
@@ -278,12 +281,11 @@ def stretch_for(facts: Facts, log: Log) -> tuple[int, str | None]:
                 code="another_meaning",
             )
     # Every style's scores are kept, so auditing another one changes no row's meaning.
-    changed, note = [name for name in differing if name != "style"], None
+    changed = [name for name in differing if name != "style"]
+    note = None
     if upgraded or changed:
         cause = "This version reads and scores logs differently" if upgraded else f"The {changed[0]} changed"
-        note = (
-            f"{cause}, so a new stretch of the history begins. No estimate pools rows from before and after."
-        )
+        note = f"{cause}, so a new stretch of the history begins. No estimate pools the two."
         facts.earlier_meanings.append(kept)
         kept = {name: value for name, value in kept.items() if name in _FIXES}
     facts.meaning = kept | delivered
@@ -328,12 +330,10 @@ def meaning_of(log: Log) -> dict[str, str]:
 @cache
 def scoring_version() -> str:
     """Taken from the word lists and from what the code makes of a sample, so that nobody has to remember it."""
-    sample = load_with(str(files(__package__) / "scoring_sample.jsonl"), Settings()).every_dimension
+    sample = load_with(Path(__file__).with_name("scoring_sample.jsonl"), Settings()).every_dimension
     scores = sample[sorted(measured_columns(sample))].astype(float).round(4) + 0.0  # -0.0 is 0.0.
     same_item = pd.factorize(sample["item"])[0]
-    word_lists = [
-        tomllib.loads(path.read_text(encoding="utf-8"))
-        for path in sorted(Path(scoring.__file__).parent.rglob("*.toml"))
-    ]
+    paths = sorted(Path(scoring.__file__).parent.rglob("*.toml"))
+    word_lists = [tomllib.loads(path.read_text(encoding="utf-8")) for path in paths]
     parts = (READING, scores.to_dict("list"), sample["pair_key"].tolist(), same_item.tolist(), word_lists)
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]

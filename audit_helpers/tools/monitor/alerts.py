@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -39,12 +40,11 @@ RECENT = 2
 """A sign is still there if it showed in one of this many latest periods: the very latest may be part-filled."""
 TRUST_WINDOW = 8
 """A declared order is trusted unless the second looks of this many periods mostly speak against it."""
-_AGAINST_THE_ORDER = {"biased_queue", "not_borne_out"}
 # Of 5% a year. The last 1% is left for the process alerts.
 MAIN_BUDGET, OTHERS_BUDGET = 0.03, 0.01
 PERIODS_A_YEAR = 52
 # Looks at a week as it fills are nearly the same look, so all of them together are charged as one more.
-LOOKS_A_PERIOD = 2
+LOOKS_A_YEAR = 2 * PERIODS_A_YEAR
 STANDS_OUT = 0.999
 """A group is named beside everyone only if this interval of its shift lies beyond theirs."""
 AS_SHIFTED = 0.5
@@ -60,7 +60,7 @@ _WITHHELD = Reason(
 
 
 @dataclass(frozen=True)
-class Fit:
+class SeriesFit:
     """What one period's audit says of one series."""
 
     series: Series
@@ -82,22 +82,21 @@ class Fit:
 
 @dataclass(frozen=True)
 class PeriodAudit:
-    fits: tuple[Fit, ...] = ()
+    fits: tuple[SeriesFit, ...] = ()
     untested: tuple[tuple[Series, Reason], ...] = ()
     testable: bool = False
     """Whether its design allowed any verdict on a shift."""
 
     @property
-    def usable(self) -> dict[Series, Fit]:
+    def usable(self) -> dict[Series, SeriesFit]:
         """The fits that can carry a verdict."""
         return {fit.series: fit for fit in self.fits if fit.effect.obstacle is None}
 
     @property
     def blindness(self) -> dict[Series, Reason | None]:
         """For every series, why the lack of an alert would say nothing."""
-        return dict(self.untested) | {
-            fit.series: fit.effect.obstacle or fit.effect.blind_spot for fit in self.fits
-        }
+        reasons = {fit.series: fit.effect.obstacle or fit.effect.blind_spot for fit in self.fits}
+        return dict(self.untested) | reasons
 
 
 def audit_period(periods: Periods, period: int) -> PeriodAudit:
@@ -115,10 +114,10 @@ def audit_period(periods: Periods, period: int) -> PeriodAudit:
     conclusion = conclude(findings, changes)
     shifts = {(s.dimension, s.member.question, s.member.by, s.member.group): s for s in conclusion.shifts}
 
-    fits: list[Fit] = []
+    fits: list[SeriesFit] = []
     untested: dict[Series, Reason] = {}
-    for name, found in findings.items():
-        for member in (*changes[name].members, *found["P1"].by_hour):
+    for name, log in logs.items():
+        for member in changes[name].members + findings[name]["P1"].by_hour:
             shift = shifts.get((name, member.question, member.by, member.group))
             if group := periods.groups_by_column.get((member.by or "", member.group or "")):
                 member = replace(member, by=group.by)
@@ -126,23 +125,22 @@ def audit_period(periods: Periods, period: int) -> PeriodAudit:
                 continue
             along = "hour" if member.state == "hour" else "session"
             series = Series(name, group.label if group else EVERYONE, member.measure, along)
-            practice = along == "session" and practice_is_inseparable(logs[name])
-            fits.append(Fit(series, member, shift and replace(shift, member=member), practice))
-        reasons = {
-            measure: Reason("not_tested", cause) for measure, cause in changes[name].not_tested.items()
-        }
-        if not found["P2"].members and found["P2"].reason:
-            reasons[main.measure] = found["P2"].reason
-        untested |= {Series(name, EVERYONE, measure, "session"): why for measure, why in reasons.items()}
-        if "sentinel" in logs[name].judgments:
-            series = Series(name, EVERYONE, main.measure, SENTINELS)
-            measured = measure_sentinels(logs[name], main.measure)
+            practice = along == "session" and practice_is_inseparable(log)
+            fits.append(SeriesFit(series, member, shift and replace(shift, member=member), practice))
+
+        style, p2 = main._replace(dimension=name), findings[name]["P2"]
+        for measure, cause in changes[name].not_tested.items():
+            untested[style._replace(measure=measure)] = Reason("not_tested", cause)
+        if p2.reason and not p2.members:
+            untested[style] = p2.reason
+
+        if "sentinel" in log.judgments:
+            series, measured = style._replace(along=SENTINELS), measure_sentinels(log, main.measure)
             if isinstance(measured, Reason):
                 untested[series] = measured
             else:
-                effect = measured.effect
-                member = judge_effect(logs[name], effect, effect.p, periods.settings.smallest_effect)
-                fits.append(Fit(series, member, slopes=measured.slopes))
+                member = judge_effect(log, measured.effect, measured.effect.p, log.settings.smallest_effect)
+                fits.append(SeriesFit(series, member, slopes=measured.slopes))
     on_sentinels = any(fit.slopes and not fit.effect.obstacle for fit in fits)
     return PeriodAudit(tuple(fits), tuple(untested.items()), conclusion.testable or on_sentinels)
 
@@ -155,25 +153,23 @@ def pooled(effects: Sequence[Effect]) -> Effect:
     """
     judgments = sum(effect.judgments for effect in effects)
     weights = np.array([effect.judgments / judgments for effect in effects])
-    values = np.array(
-        [
-            (e.estimate, *e.allowance, e.fresh, e.late, e.level, e.uncertainty.effective_raters)
-            for e in effects
-        ]
-    )
-    estimate, below, above, fresh, late, level, raters = (weights @ values).tolist()
+
+    def mean(figure: str) -> float:
+        return (weights @ list(map(attrgetter(figure), effects))).tolist()
+
     variances = (weights * [effect.uncertainty.se for effect in effects]) ** 2
-    spread = float((variances**2 / [effect.uncertainty.df for effect in effects]).sum())
+    spread = sum(variances**2 / [effect.uncertainty.df for effect in effects])
     df = float(variances.sum() ** 2 / spread) if spread else 1.0
+    below, above = weights @ [effect.allowance for effect in effects]
     return replace(
         effects[-1],
-        estimate=estimate,
-        uncertainty=Uncertainty(float(np.sqrt(variances.sum())), df, raters),
+        estimate=mean("estimate"),
+        uncertainty=Uncertainty(math.sqrt(variances.sum()), df, mean("uncertainty.effective_raters")),
         judgments=judgments,
-        fresh=fresh,
-        late=late,
-        level=level,
-        allowance=(below, above),
+        fresh=mean("fresh"),
+        late=mean("late"),
+        level=mean("level"),
+        allowance=(float(below), float(above)),
         least_p=0.0,
         confirmation=None,
         shape=None,
@@ -218,13 +214,16 @@ def join_signs(signs: Iterable[Alert], counted: Sequence[int]) -> list[Alert]:
 
     Only the `counted` periods, in which a sign could have shown, can end a run.
     """
+
+    def is_recent(seen: Alert, now: float) -> bool:
+        return sum(seen.last_seen < period < now for period in counted) < RECENT
+
     runs: dict[str, list[Alert]] = {}
     for seen in sorted(signs, key=lambda seen: seen.last_seen):
-        earlier, raised = runs.setdefault(seen.subject, []), seen.last_seen
-        if earlier and sum(earlier[-1].last_seen < period < raised for period in counted) < RECENT:
-            raised = earlier.pop().raised
-        active = sum(period > seen.last_seen for period in counted) < RECENT
-        earlier.append(replace(seen, raised=raised, active=active))
+        alerts = runs.setdefault(seen.subject, [])
+        goes_on = alerts and is_recent(alerts[-1], seen.last_seen)
+        raised = alerts.pop().raised if goes_on else seen.last_seen
+        alerts.append(replace(seen, raised=raised, active=is_recent(seen, math.inf)))
     return [alert for run in runs.values() for alert in run]
 
 
@@ -259,7 +258,7 @@ def allowing_for_the_queue(effects: Mapping[int, Effect], random_order: bool) ->
     allowed = {}
     for place, effect in effects.items():
         recent = [each for at, each in effects.items() if place - TRUST_WINDOW < at <= place]
-        against = sum(any(caveat.code in _AGAINST_THE_ORDER for caveat in each.caveats) for each in recent)
+        against = sum(map(_speaks_against_the_order, recent))
         borne_out = sum(each.design != WITHIN_ITEM and each.confirmation is not None for each in recent)
         if effect.design == WITHIN_ITEM or (random_order and against <= borne_out):
             allowed[place] = effect
@@ -269,9 +268,13 @@ def allowing_for_the_queue(effects: Mapping[int, Effect], random_order: bool) ->
     return allowed
 
 
+def _speaks_against_the_order(effect: Effect) -> bool:
+    return any(caveat.code in ("biased_queue", "not_borne_out") for caveat in effect.caveats)
+
+
 def shift_signs(audits: Mapping[int, PeriodAudit], periods: Periods) -> Iterator[Alert]:
     """`audits` are those of one stretch."""
-    usable: dict[Series, dict[int, Fit]] = {}
+    usable: dict[Series, dict[int, SeriesFit]] = {}
     levels = {}
     for period, audit in audits.items():
         place = periods.numbers.index(period)
@@ -282,7 +285,8 @@ def shift_signs(audits: Mapping[int, PeriodAudit], periods: Periods) -> Iterator
 
     found = {}
     for series, own in usable.items():
-        effects, member = {at: fit.effect for at, fit in own.items()}, own[max(own)].member
+        effects = {place: fit.effect for place, fit in own.items()}
+        member = own[max(own)].member
         if series.along == SENTINELS:
             dimensions = sum(other.along == SENTINELS for other in usable)
             evidence = partial(by_e_value, own, dimensions)
@@ -298,7 +302,8 @@ def shift_signs(audits: Mapping[int, PeriodAudit], periods: Periods) -> Iterator
             overall = [fit.effect for place, fit in usable[everyone].items() if first <= place <= last]
             if not _stands_out(effect, pooled(overall)):
                 continue
-        fit, start, end = usable[series][last], periods.numbers[first], periods.numbers[last]
+        fit = usable[series][last]
+        start, end = periods.numbers[first], periods.numbers[last]
         member = replace(fit.member, effect=effect, verdict=Verdict.SUPPORTED, p=p, ci=effect.interval())
         shift = ConcludedShift(member, series.dimension, p, z_to_pass=math.nan)
         subject = f"{periods.subject(series)}, over {periods.span(start, end)}"
@@ -330,17 +335,16 @@ def _stands_out(group: Effect, everyone: Effect) -> bool:
 def look_levels(is_effort: Mapping[Series, bool], main: Series) -> dict[Series, float]:
     """Each series' level at one look. Everyone and the groups have equal shares, so that many groups cannot drown
     the whole team's result. Where the audited style cannot be tested, its share goes to the rest."""
-    family = {
-        series: (effort, series.team == EVERYONE) for series, effort in is_effort.items() if series != main
-    }
+    others = [series for series in is_effort if series != main]
+    family = {series: (is_effort[series], series.team == EVERYONE) for series in others}
     sizes = Counter(family.values())
     # Effort raises no alert, so it takes nothing from the others, though it is held to the same standard.
     families = Counter(effort for effort, _ in sizes)
     rest = OTHERS_BUDGET if main in is_effort else OTHERS_BUDGET + MAIN_BUDGET
-    budgets = {main: MAIN_BUDGET} | {
-        series: rest / families[own[0]] / sizes[own] for series, own in family.items()
-    }
-    return {series: budgets[series] / (PERIODS_A_YEAR * LOOKS_A_PERIOD) for series in is_effort}
+    levels = {main: MAIN_BUDGET / LOOKS_A_YEAR} if main in is_effort else {}
+    for series in others:
+        levels[series] = rest / families[is_effort[series]] / sizes[family[series]] / LOOKS_A_YEAR
+    return levels
 
 
 class Window(NamedTuple):
@@ -359,7 +363,7 @@ def by_combined_p(
     return combined_p(own, math.copysign(1, pooled(own).estimate)) / (levels[inside[-1]] * share)
 
 
-def by_e_value(fits: Mapping[int, Fit], dimensions: int, inside: list[int], share: float) -> float:
+def by_e_value(fits: Mapping[int, SeriesFit], dimensions: int, inside: list[int], share: float) -> float:
     """The same for sentinels. A sum that starts after their first period is one of a year's many such sums."""
     slopes = added_up([fit.slopes for place, fit in fits.items() if fit.slopes and place in inside])
     bar = dimensions / ALPHA * (1 if inside[0] == min(fits) else PERIODS_A_YEAR)
@@ -377,8 +381,10 @@ def crossings(
     for last in effects:
         windows, shifted = [], []
         for length, share in WINDOWS.items():
-            inside = [place for place in range(max(last - length + 1, spent), last + 1) if place in effects]
-            effect, of_its_level = pooled([effects[place] for place in inside]), evidence(inside, share)
+            first = max(last - length + 1, spent)
+            inside = [place for place in effects if first <= place <= last]
+            effect = pooled([effects[place] for place in inside])
+            of_its_level = evidence(inside, share)
             window = Window(inside[0], last, effect, of_its_level * FALSE_ALARMS)
             verdict = decide(effect, max(of_its_level * ALPHA, effect.p), smallest_effect, validity)
             if verdict is Verdict.SUPPORTED:

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from pydantic import BaseModel, Field
 
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.storage.whole_files import cannot_write
 from audit_helpers.tools.monitor.rows import TEAM
 
 FORMAT = 3
@@ -36,7 +36,7 @@ class Facts(BaseModel, alias_generator=lambda name: name.replace("_", " ")):
     """What a history knows beside its rows. Each is stored under its name here, so none may be renamed."""
 
     salt: str = Field(default_factory=lambda: secrets.token_hex(32))
-    settings: dict[str, Any] = {}
+    settings: dict[str, str | bool | int | float] = {}
     """Those that apply to the whole history, whichever run gave them."""
     dimension: str | None = None
     """The primary one, if a run named it."""
@@ -112,7 +112,9 @@ class History:
 
 def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """A hash would lose its last digits among floats, so a part that lacks one gets 0, the hash of no name."""
-    parts = [part for part in parts if len(part)] or parts[-1:] or [pd.DataFrame()]
+    if not parts:
+        return pd.DataFrame()
+    parts = [part for part in parts if len(part)] or parts[-1:]
     hashes = {name for part in parts for name in part.select_dtypes("uint64")}
     filled = [part.assign(**dict.fromkeys(sorted(hashes - set(part)), np.uint64(0))) for part in parts]
     return pd.concat(filled, ignore_index=True)
@@ -139,9 +141,7 @@ def taking_turns(folder: Path) -> Iterator[None]:
             print("Waiting for another run that is using this history.", file=sys.stderr, flush=True)
             lock.acquire()
     except OSError as error:
-        raise InputError(
-            f"Cannot write in {folder}: {error.strerror}. Give --history another folder."
-        ) from error
+        raise cannot_write(folder, error) from error
     try:
         yield
     finally:
@@ -162,12 +162,11 @@ def open_history(folder: str | os.PathLike, create: bool = False) -> Iterator[Hi
         with closing(sqlite3.connect(path, timeout=_SECONDS_TO_WAIT, isolation_level=None)) as connection:
             connection.execute("BEGIN IMMEDIATE")
             _prepare(connection, path, create)
-            yield (history := History(connection))
+            history = History(connection)
+            yield history
             history.commit()
     except sqlite3.OperationalError as error:
-        raise InputError(
-            f"{path} cannot be used ({error}). Check its permissions and the free space."
-        ) from error
+        raise InputError(f"{path} cannot be used ({error}). Check its permissions and disk.") from error
     except sqlite3.DatabaseError as error:
         raise InputError(
             f"{path} is damaged ({error}). Restore it from a copy, or give every delivery to a new --history."

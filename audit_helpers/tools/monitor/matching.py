@@ -1,7 +1,5 @@
 """Know a kept judgment again, though its export has changed. Taken for new, it would count twice."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -52,20 +50,20 @@ def _unmatched(rows: pd.DataFrame, kept: pd.DataFrame) -> tuple[pd.DataFrame, pd
     return rows[~rows["slot"].isin(kept["slot"])], kept[~kept["slot"].isin(rows["slot"])]
 
 
-def _in_turn(unknown: pd.DataFrame, missing: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+def _in_turn(unknown: pd.DataFrame, missing: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Pairs of rows that agree on `keys`, first with first and second with second. The kept row's columns end in
     `_kept`, and the index is the delivered row's."""
-    unknown, missing = (
-        table.assign(turn=table.groupby(list(keys), dropna=False).cumcount()) for table in (unknown, missing)
-    )
+    unknown = unknown.assign(turn=unknown.groupby(keys, dropna=False).cumcount())
+    missing = missing.assign(turn=missing.groupby(keys, dropna=False).cumcount())
     pairs = unknown.reset_index(names="row").merge(missing, on=[*keys, "turn"], suffixes=("", "_kept"))
     return pairs.set_index("row")
 
 
-def _alone(unknown: pd.DataFrame, missing: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+def _alone(unknown: pd.DataFrame, missing: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """As `_in_turn`, but only where the keys leave no choice."""
-    unknown, missing = (table.drop_duplicates(list(keys), keep=False) for table in (unknown, missing))
-    return _in_turn(unknown, missing, keys)
+    return _in_turn(
+        unknown.drop_duplicates(keys, keep=False), missing.drop_duplicates(keys, keep=False), keys
+    )
 
 
 def _without(
@@ -101,16 +99,12 @@ def _mirrored(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
     """Where times are shared or rounded, no one row proves anything. But if nearly all that look new repeat the
     rater, minute and choice of those that look missing, the export only names its pairs in another way."""
     unknown, missing = _unmatched(rows, kept)
-    unknown, missing = (
-        table.sort_values(["content", "time"], kind="stable")
-        for table in (_during(unknown, kept), _during(missing, rows))
-    )
-    for to_minute in (
-        lambda table: table["time"].dt.floor("min"),
-        lambda table: table["time"].dt.round("min"),
-    ):
-        by_minute = unknown.assign(minute=to_minute), missing.assign(minute=to_minute)
-        slots = _in_turn(*by_minute, [*_WHO, "minute", "answer"])["slot_kept"]
+    unknown = _during(unknown, kept).sort_values(["content", "time"])
+    missing = _during(missing, rows).sort_values(["content", "time"])
+    for rounding in ("floor", "round"):
+        for table in (unknown, missing):
+            table["minute"] = getattr(table["time"].dt, rounding)("min")
+        slots = _in_turn(unknown, missing, [*_WHO, "minute", "answer"])["slot_kept"]
         if len(slots) >= max(_FEWEST_MIRRORED, _MIRRORED_SHARE * max(len(missing), len(unknown))):
             return slots
     return slots[:0]

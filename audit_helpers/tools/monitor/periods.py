@@ -20,6 +20,7 @@ from audit_helpers.log.measures import MEASURES, Measure, taste_for
 from audit_helpers.reading.result import OVERALL
 from audit_helpers.scoring.styles import STYLES, Style
 from audit_helpers.settings import Settings
+from audit_helpers.storage.config import overridden
 from audit_helpers.tools.monitor.history import Facts
 from audit_helpers.tools.monitor.rows import BY, NOT_GIVEN, TEAM, as_log, group_columns, mixed, with_states
 
@@ -75,8 +76,7 @@ def week_of_session(rows: pd.DataFrame, session_gap: float) -> np.ndarray:
 
 def with_sessions_joined(rows: pd.DataFrame) -> pd.DataFrame:
     """Without a clock, a session's name may come round again, or the session may go on in the next delivery."""
-    named = rows["session"] != NOT_GIVEN
-    if not named.any():
+    if (rows["session"] == NOT_GIVEN).all():
         return rows.assign(period=rows["delivery"].astype(int))
     pieces = rows.groupby(["rater", "session", "delivery"]).agg(
         low=("order", "min"), high=("order", "max"), rank=("session_rank", "min")
@@ -96,17 +96,19 @@ def period_of_item(rows: pd.DataFrame) -> np.ndarray:
     key = pd.factorize(mixed(rows["item"], pd.factorize(rows["dimension"])[0], rows["stretch"]))[0]
     periods = rows["period"].to_numpy()
     lowest, width = periods.min(), np.ptp(periods) + 1
+    # A cell is one item in one period. One that is short of judgments moves into the item's next.
     cells, cell, held = np.unique(key * width + periods - lowest, return_inverse=True, return_counts=True)
     item, period = np.divmod(cells, width)
     place = np.arange(len(cells)) - np.searchsorted(item, item)
     waiting_since, moves = period.copy(), np.zeros(len(cells), dtype=bool)
     for step in range(1, place.max() + 1):
         later = np.flatnonzero(place == step)
-        later = later[
-            (held[later - 1] < FULL_ITEM) & (period[later] - waiting_since[later - 1] <= LONGEST_WAIT)
-        ]
+        is_short = held[later - 1] < FULL_ITEM
+        in_time = period[later] - waiting_since[later - 1] <= LONGEST_WAIT
+        later = later[is_short & in_time]
         held[later] += held[later - 1]
-        waiting_since[later], moves[later - 1] = waiting_since[later - 1], True
+        waiting_since[later] = waiting_since[later - 1]
+        moves[later - 1] = True
     stays = np.flatnonzero(~moves)
     return period[stays[np.searchsorted(stays, cell)]] + lowest
 
@@ -169,7 +171,7 @@ class Periods:
     """`rows` gain `period`, in which their session began, and `tested_in`, in which their item was completed."""
 
     def __init__(self, rows: pd.DataFrame, facts: Facts) -> None:
-        self.facts, self.settings = facts, Settings(**facts.settings)
+        self.facts, self.settings = facts, overridden(Settings(), **facts.settings)
         self.styles = dict(STYLES)
         """For their words and validity. They score nothing, as the rows hold the scores."""
         for name, validity in facts.styles.items():
@@ -182,7 +184,7 @@ class Periods:
         ranking = rows.get("ranking", np.uint64(NOT_GIVEN))
         rows = rows.assign(task=np.where(ranking == NOT_GIVEN, rows["item"], ranking))
         if self.has_clock:
-            rows = rows.iloc[np.lexsort((rows["item"], rows["task"], rows["time"].array.asi8, rows["rater"]))]
+            rows = rows.sort_values(["rater", "time", "task", "item"])
             rows = rows.assign(period=week_of_session(rows, self.settings.session_gap))
             rows["hour"] = (local_seconds(rows) % SECONDS_A_DAY // 3600).astype(int)
             stray = is_stray(rows["period"])
@@ -196,9 +198,11 @@ class Periods:
         rows["ends_look"] = np.append(key[1:] != key[:-1], True)
         rows["answer"] = rows["ends_look"].cumsum() - rows["ends_look"]
         self.rows = rows
-        self._rater = pd.factorize(rows["rater"])[0]
+        self._rater, self._raters = pd.factorize(rows["rater"])[0], rows["rater"].nunique()
         self.sizes: dict[int, int] = rows.groupby("period").size().to_dict()
         self.numbers = list(self.sizes)
+        self.offset = self.numbers[0] - 1
+        """The tables count periods from 1, and so give this much less."""
         self.full = full_periods(rows["period"])
         sizes = rows.value_counts(["period", "stretch"]).sort_index().sort_values(kind="stable")
         self.stretch = {int(period): int(stretch) for period, stretch in sizes.index}
@@ -210,8 +214,7 @@ class Periods:
 
         # In a history of under five raters there is no total to hide a part of, so the whole is shown.
         raters = rows.groupby("period")["rater"].nunique()
-        is_small = rows["rater"].nunique() < SMALLEST_GROUP
-        self.shown = set(raters.index[(raters >= SMALLEST_GROUP) | is_small])
+        self.shown = set(raters.index[(raters >= SMALLEST_GROUP) | (self._raters < SMALLEST_GROUP)])
         """The periods whose figures for everyone may be shown."""
         self._groups, self.shown_hours = disclose(rows, facts)
         self.groups_by_column = {
@@ -225,7 +228,7 @@ class Periods:
     def _primary(self) -> str:
         latest = self.rows["stretch"] == self.stretch[self.full[-1]]
         sizes = self.rows.loc[latest, "dimension"].value_counts().sort_index()
-        return str(next((name for name in (self.facts.dimension, OVERALL) if name in sizes), sizes.idxmax()))
+        return next(str(name) for name in (self.facts.dimension, OVERALL, sizes.idxmax()) if name in sizes)
 
     def subject(self, series: Series) -> str:
         """Completes "a shift in …"."""
@@ -251,7 +254,7 @@ class Periods:
                 yield self.groups_by_column[_in_a_log(column), name], (names == name).to_numpy()
 
     def may_show(self, log: Log) -> bool:
-        return log.every_dimension["rater"].nunique() >= min(SMALLEST_GROUP, self._rater.max() + 1)
+        return log.every_dimension["rater"].nunique() >= min(SMALLEST_GROUP, self._raters)
 
     def _by(self, column: str) -> str:
         return self.facts.team_column if column == TEAM else column.removeprefix(BY)
@@ -266,13 +269,18 @@ class Periods:
 
     def name(self, *periods: int) -> str:
         """In order. Those that follow each other are given as a span."""
-        runs = np.split(periods, np.flatnonzero(np.diff(periods) > 1) + 1)
-        keys = wording.listed([" to ".join(dict.fromkeys(map(self.key, (run[0], run[-1])))) for run in runs])
+        spans = []
+        for run in np.split(periods, np.flatnonzero(np.diff(periods) > 1) + 1):
+            spans.append(f"{self.key(run[0])} to {self.key(run[-1])}" if len(run) > 1 else self.key(run[0]))
         one, several = ("the week of", "the weeks of") if self.has_clock else ("delivery", "deliveries")
-        return f"{one if len(periods) == 1 else several} {keys}"
+        return f"{one if len(periods) == 1 else several} {wording.listed(spans)}"
 
     def span(self, first: int, last: int) -> str:
         return self.name(*range(first, last + 1))
+
+    @property
+    def span_lately(self) -> str:
+        return self.span(self.lately[0], self.lately[-1])
 
     def files(self, period: int) -> list[str]:
         """Those that brought the rows that were worked or tested in it. Formats 1 and 2 did not keep them."""
@@ -287,9 +295,8 @@ class Periods:
         parts = [pd.util.hash_pandas_object(read, index=False), self.rows["slot"].iloc[worked], careers]
         names = [self._by(column) for column in self._groups]
         method = repr((self.settings, self.facts.styles, self.main, period in self.shown, names))
-        return hashlib.sha256(
-            b"|".join(np.asarray(part).tobytes() for part in parts) + method.encode()
-        ).hexdigest()
+        content = b"|".join(np.asarray(part).tobytes() for part in parts)
+        return hashlib.sha256(content + method.encode()).hexdigest()
 
     def log(self, first: int, last: int) -> Log | None:
         """The items completed in these periods. States come from their periods' rows alone, so that later
@@ -298,25 +305,27 @@ class Periods:
         if not len(tested):
             return None
         rows = self.rows.iloc[worked]
-        known = [name for name, recorded in rows.loc[tested].notna().any().items() if recorded]
-        rows = rows[[name for name in known if name not in (TEAM, "hour") and not name.startswith(BY)]]
+        recorded = rows.loc[tested].notna().any()
+        rows = rows.loc[:, recorded & ~rows.columns.isin([TEAM, "hour"]) & ~rows.columns.str.startswith(BY)]
         judgments = with_states(rows, careers, self.settings.session_gap).loc[tested]
         groups = self._groups.loc[tested]
         groups = groups.loc[:, groups.nunique() > 1].rename(columns=_in_a_log)
         meaning = [*self.facts.earlier_meanings, self.facts.meaning][self.stretch[last] - 1]
         return as_log(judgments, groups, self.settings, self.styles, meaning["sides"] == "as shown")
 
+    def log_lately(self) -> Log | None:
+        return self.log(self.lately[0], self.lately[-1])
+
     def _sources(self, first: int, last: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows to test; all the rows of the periods that they come from; and for each of those, how many looks
         its rater had had before those periods."""
         rows, period = self.rows, self.rows["period"].to_numpy()
-        tested = np.flatnonzero(
-            rows["tested_in"].between(first, last) & (rows["stretch"] == self.stretch[last])
-        )
+        in_stretch = rows["stretch"] == self.stretch[last]
+        tested = np.flatnonzero(rows["tested_in"].between(first, last) & in_stretch)
         earliest = period[tested].min(initial=first)
         worked = np.flatnonzero(rows["period"].between(earliest, last))
         earlier = self._rater[rows["ends_look"] & (period < earliest)]
-        return tested, worked, np.bincount(earlier, minlength=self._rater.max() + 1)[self._rater[worked]]
+        return tested, worked, np.bincount(earlier, minlength=self._raters)[self._rater[worked]]
 
 
 def _in_a_log(column: str) -> str:

@@ -57,10 +57,10 @@ def too_fast(looks: pd.DataFrame) -> pd.DataFrame:
 def _pauses_and_pages(looks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     pause = looks["time"].diff().dt.total_seconds().where(looks["rater"].duplicated()).to_numpy()
     # Where bursts are the rule, with time to read between them, the tool saves a page row by row.
-    bursts = (pause < ONE_SLOW_SUBMIT).mean() > 0.5 and (
-        (pause > 2 * FASTEST[1]) & (pause < 3 * LONGEST_LOOK)
-    ).mean() > 0.02
-    return pause, np.cumsum(~(pause < (ONE_SLOW_SUBMIT if bursts else ONE_SUBMIT))) - 1
+    reading = (pause > 2 * FASTEST[1]) & (pause < 3 * LONGEST_LOOK)
+    bursts = (pause < ONE_SLOW_SUBMIT).mean() > 0.5 and reading.mean() > 0.02
+    same_page = pause < (ONE_SLOW_SUBMIT if bursts else ONE_SUBMIT)
+    return pause, np.cumsum(~same_page) - 1
 
 
 def _returns_to_a_session(looks: pd.DataFrame) -> np.ndarray:
@@ -85,11 +85,12 @@ def _overlaps(looks: pd.DataFrame) -> np.ndarray:
     early = took - pause > slack
     # One person may take several tasks at once and work through them: those begin together, or far ahead.
     queued = (began.diff().abs() <= slack) | (began < ended.groupby(looks["rater"]).shift(OPENED_AHEAD))
-    by_day = [looks["rater"], looks["day"]]
-    overlapping, hoarded = (
-        (early & kind).groupby(by_day).transform("mean") >= OVERLAPPING_SHARE for kind in (~queued, queued)
-    )
-    return (early & ~queued & overlapping & ~hoarded).to_numpy()
+
+    def is_the_days_rule(marks: pd.Series) -> pd.Series:
+        return marks.groupby([looks["rater"], looks["day"]]).transform("mean") >= OVERLAPPING_SHARE
+
+    overlapping = early & ~queued
+    return (overlapping & is_the_days_rule(overlapping) & ~is_the_days_rule(early & queued)).to_numpy()
 
 
 def marked_looks(periods: Periods) -> pd.DataFrame:
@@ -100,14 +101,15 @@ def marked_looks(periods: Periods) -> pd.DataFrame:
     looks = looks.reset_index(names="row")
     if "duration" in rows:
         looks["duration"] = rows["duration"].groupby(rows["answer"]).max().astype(float)
-    day = (local_seconds(looks) // SECONDS_A_DAY).astype(int) if periods.has_clock else looks["period"]
-    looks = looks.assign(day=day)
-    in_two = periods.has_clock and _returns_to_a_session(looks) | _overlaps(looks)
-    return looks.join(too_fast(looks)).assign(in_two_sessions=in_two)
+    looks = looks.assign(day=looks["period"], in_two_sessions=False)
+    if periods.has_clock:
+        looks["day"] = (local_seconds(looks) // SECONDS_A_DAY).astype(int)
+        looks["in_two_sessions"] = _returns_to_a_session(looks) | _overlaps(looks)
+    return looks.join(too_fast(looks))
 
 
 def process_signs(periods: Periods, looks: pd.DataFrame, changes: pd.DataFrame) -> Iterator[Alert]:
-    if periods.has_clock:
+    if periods.has_clock and periods.shown:
         everyone = list(_overload(periods, looks[looks["period"].isin(periods.shown)], None))
         yield from everyone
         weeks = {seen.last_seen for seen in everyone}
@@ -127,44 +129,46 @@ def _is_their_work(looks: pd.DataFrame, own: np.ndarray) -> bool:
 
 
 def _overload(periods: Periods, looks: pd.DataFrame, group: Group | None) -> Iterator[Alert]:
-    if looks.empty:
-        return
     by_rater = looks.groupby(["period", "rater"]).size()
     loads = by_rater.groupby("period").agg(["median", "mean", "size"])
     loads["daily"] = loads["median"] / looks.groupby("period")["day"].nunique().clip(upper=WORKING_DAYS)
     by_day = looks.groupby(["period", "day"]).size().div(loads["size"], level="period").groupby("day").sum()
-    usual = list(loads.index[:1])
+
+    def is_overloaded(week: int, before: list[int]) -> bool:
+        if len(before) < FEWEST_USUAL_WEEKS or week - 1 not in loads.index:
+            return False
+        typical = loads.loc[before].median()
+        lighter = loads.loc[[week - 1, week]].min()
+        factor = _unusual_factor(loads.loc[before, "median"].to_numpy())
+        days = by_day.reindex(range(7 * week - 7, 7 * week + 7), fill_value=0)
+        # One busy week need not start on a Monday.
+        rest = days.sum() - days.rolling(7).sum().max()
+        rise = lighter / typical
+        own_rises = (by_rater.loc[week] / by_rater.loc[before].groupby("rater").median()).dropna()
+        return (
+            lighter["median"] >= max(factor * typical["median"], LIGHTEST_OVERLOAD)
+            and rest >= OVERLOAD * typical["mean"]
+            # Full weeks after holidays are no overload, and nor is the leaving of those who did little.
+            and (rise["daily"] >= OVERLOAD or rise["median"] >= ON_MORE_DAYS)
+            and (own_rises.empty or own_rises.median() >= OVERLOAD)
+        )
+
+    usual: list[int] = []
     run: list[int] = []
-    for week in loads.index[1:]:
-        before = [earlier for earlier in usual if earlier < week - 1][-MOST_USUAL_WEEKS:]
-        overloaded = False
-        if len(before) >= FEWEST_USUAL_WEEKS and week - 1 in loads.index:
-            typical, both = loads.loc[before].median(), loads.loc[[week - 1, week]]
-            factor = _unusual_factor(loads.loc[before, "median"].to_numpy())
-            days = by_day.reindex(range(7 * week - 7, 7 * week + 7), fill_value=0)
-            # One busy week need not start on a Monday.
-            rest = days.sum() - days.rolling(7).sum().max()
-            rise = both.min() / typical
-            own_rises = (by_rater.loc[week] / by_rater.loc[before].groupby("rater").median()).dropna()
-            overloaded = (
-                both["median"].min() >= max(factor * typical["median"], LIGHTEST_OVERLOAD)
-                and rest >= OVERLOAD * typical["mean"]
-                # Full weeks after holidays are no overload, and nor is the leaving of those who did little.
-                and (rise["daily"] >= OVERLOAD or rise["median"] >= ON_MORE_DAYS)
-                and (own_rises.empty or own_rises.median() >= OVERLOAD)
-            )
-        if not overloaded:
+    for week in loads.index:
+        earlier = [one for one in usual if one != week - 1]
+        before = earlier[-MOST_USUAL_WEEKS:]
+        if not is_overloaded(week, before):
             usual, run = [*usual, week], []
             continue
         where = f" {group.place}" if group else ""
-        yield Alert(
-            "overload",
-            week,
-            f"Overload{where}, over {periods.span(week - 1, week)}. The median "
-            f"rater made {both['median'].mean():,.0f} judgments a week, against a usual {typical['median']:,.0f}.",
-            Series(team=group.label if group else EVERYONE),
+        message = (
+            f"Overload{where}, over {periods.span(week - 1, week)}. The median rater made "
+            f"{loads.loc[[week - 1, week], 'median'].mean():,.0f} judgments a week, "
+            f"against a usual {loads.loc[before, 'median'].median():,.0f}."
         )
-        usual, run = [earlier for earlier in usual if earlier != week - 1], [*run, week]
+        yield Alert("overload", week, message, Series(team=group.label if group else EVERYONE))
+        usual, run = earlier, [*run, week]
         if len(run) >= NEW_NORMAL:
             usual, run = run, []
 
@@ -183,13 +187,11 @@ def _speed(periods: Periods, looks: pd.DataFrame) -> Iterator[Alert]:
     for period, fast in looks[habit & looks["too_fast"]].groupby("period"):
         repeated = len(fast.drop_duplicates(["rater", "day"])) > 1 or len(fast) >= FAST_IN_ONE_DAY
         if repeated and len(fast) >= max(FAST_IN_ALL, FAST_SHARE_OF_ALL * totals[period]):
-            yield Alert(
-                "speed",
-                period,
-                f"Impossible speeds in {periods.name(period)}. {len(fast):,} "
-                f"judgments took under {fast['limit'].iloc[0]:.2g} seconds each, "
-                f"{len(fast) / totals[period]:.1%} of all.",
+            message = (
+                f"Impossible speeds in {periods.name(period)}. {len(fast):,} judgments took under "
+                f"{fast['limit'].iloc[0]:.2g} seconds each, {len(fast) / totals[period]:.1%} of all."
             )
+            yield Alert("speed", period, message)
 
 
 def _two_sessions(periods: Periods, looks: pd.DataFrame) -> Iterator[Alert]:

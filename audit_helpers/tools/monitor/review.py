@@ -57,10 +57,12 @@ class Review:
     """The alerts and shifted periods that follow from each period's audit."""
 
     def __init__(self, periods: Periods, audits: dict[int, PeriodAudit], changes: pd.DataFrame) -> None:
-        self.periods, self.audits, self.lately = periods, audits, periods.lately
+        self.periods, self.audits = periods, audits
         self.simulated = bool(periods.rows["simulated"].any())
-        self.looks, self.changes = marked_looks(periods), placed_changes(periods, changes)
-        latest, on_sentinels = audits[periods.full[-1]].usable, periods.main._replace(along=SENTINELS)
+        self.looks = marked_looks(periods)
+        self.changes = placed_changes(periods, changes)
+        latest = audits[periods.full[-1]].usable
+        on_sentinels = periods.main._replace(along=SENTINELS)
         self.main = on_sentinels if on_sentinels in latest and periods.main not in latest else periods.main
         """The audited style, along the session, for everyone, on the primary dimension. It is on sentinels
         where only they can show it."""
@@ -87,19 +89,13 @@ class Review:
         """Changes with anything that could change the dashboard."""
         facts = self.periods.facts
         shown = facts.model_dump(exclude={"fits", "style_unseen", "announced", "unsent", "machines"})
-        parts = [
-            sorted(facts.fits),
-            shown,
-            len(self.periods.rows),
-            len(self.periods.strays),
-            len(self.changes),
-        ]
+        parts = [sorted(facts.fits), shown, *map(len, (self.periods.rows, self.periods.strays, self.changes))]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
     @cached_property
     def hours(self) -> pd.DataFrame:
         """The audited style in steps of the hour of day, lately."""
-        log = self.periods.log(self.lately[0], self.lately[-1]) if self.periods.has_clock else None
+        log = self.periods.log_lately() if self.periods.has_clock else None
         if log is not None and self.main.dimension in log.dimensions:
             log = log.along(self.main.dimension)
             if log.tested["rater"].nunique() >= SMALLEST_GROUP:
@@ -108,7 +104,8 @@ class Review:
 
     def effect_lately(self, series: Series) -> Effect | None:
         """The latest periods' effects pooled, leaving out those whose design has an obstacle."""
-        effects = [fit.effect for period in self.lately if (fit := self.audits[period].usable.get(series))]
+        fits = [self.audits[period].usable.get(series) for period in self.periods.lately]
+        effects = [fit.effect for fit in fits if fit]
         return pooled(effects) if effects else None
 
     def _shifted_periods(self, signs: Sequence[Alert]) -> Iterator[ShiftedPeriod]:
@@ -125,12 +122,11 @@ class Review:
                 yield ShiftedPeriod(period, harmful, periods.files(period), dealt_with)
 
     def _with_earlier_periods(self, alert: Alert) -> Alert:
-        earlier = [
-            one.period
-            for one in self.shifted
-            if alert.shift and alert.series in one.shifts and one.period < alert.pooled_from
-            if one.shifts[alert.series].size * alert.shift.size > 0
-        ]
+        earlier = []
+        for one in self.shifted:
+            same = one.shifts.get(alert.series)
+            if same and alert.shift and same.size * alert.shift.size > 0 and one.period < alert.pooled_from:
+                earlier.append(one.period)
         if not earlier:
             return alert
         when = self.periods.name(*earlier)
@@ -168,15 +164,17 @@ def review_history(folder: str | os.PathLike) -> Review:
         rows, changes = history.standing_rows(), history.table("changes")
         if rows.empty:
             raise InputError(f"The history in {folder} is empty.", "Add a delivery with rater-audit monitor.")
-    facts = history.facts
-    periods, audits, kept, stored = Periods(rows, facts), {}, {}, TypeAdapter(PeriodAudit)
+    periods = Periods(rows, history.facts)
+    adapter = TypeAdapter(PeriodAudit)
+    audits, kept = {}, {}
     for period in periods.numbers:
         key = _code_version() + periods.fingerprint(period)
-        kept[key] = facts.fits.get(key) or json.dumps(stored.dump_python(audit_period(periods, period)))
-        audits[period] = stored.validate_python(json.loads(str(kept[key])))
+        text = periods.facts.fits.get(key) or json.dumps(adapter.dump_python(audit_period(periods, period)))
+        kept[key] = text
+        audits[period] = adapter.validate_python(json.loads(str(text)))
     unseen = dict(audits[periods.full[-1]].untested).get(periods.main)
     with open_history(folder) as history:
-        history.facts.fits = facts.fits = kept
+        history.facts.fits = periods.facts.fits = kept
         history.facts.style_unseen = unseen is not None and unseen.code in CANNOT_SCORE
     return Review(periods, audits, changes)
 
@@ -184,8 +182,7 @@ def review_history(folder: str | os.PathLike) -> Review:
 def mark_dealt_with(folder: str | os.PathLike, keys: Sequence[str]) -> None:
     """Stop naming these shifted periods: each a week's Monday, a delivery's number, or "all"."""
     review = review_history(folder)
-    periods = review.periods
-    shifted = {periods.key(one.period): one.period for one in review.shifted}
+    shifted = {review.periods.key(one.period): one.period for one in review.shifted}
     if unknown := [key for key in keys if key not in (*shifted, "all")]:
         raise InputError(
             f'--dealt-with is "{unknown[0]}", which is none of the periods with a shift.',
@@ -193,7 +190,7 @@ def mark_dealt_with(folder: str | os.PathLike, keys: Sequence[str]) -> None:
         )
     marked = [period for key, period in shifted.items() if key in keys or "all" in keys]
     with open_history(folder) as history:
-        history.facts.dealt_with |= {period: periods.sizes[period] for period in marked}
+        history.facts.dealt_with |= {period: review.periods.sizes[period] for period in marked}
 
 
 def review_log(log: Log) -> Review:
@@ -243,4 +240,5 @@ def example_review(weeks: int = 12) -> Review:
     >>> ah.monitor.example_review(weeks=1).simulated
     True
     """
-    return review_log(load(simulate_weeks(World(shift=-7), weeks, seed=0, clean_weeks=max(weeks - 4, 0))))
+    judgments = simulate_weeks(World(shift=-7), weeks, seed=0, clean_weeks=max(weeks - 4, 0))
+    return review_log(load(judgments))

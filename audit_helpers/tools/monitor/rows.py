@@ -1,8 +1,8 @@
 """A delivery as the history keeps it, in numbers and salted hashes, and those rows as a log again."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
@@ -48,30 +48,23 @@ class Delivery:
 
 def measured_columns(judgments: pd.DataFrame) -> list[str]:
     """The numbers that the estimator needs. A rating's rival is the mean of its delivery, which is not kept."""
-    ends = ["first"] if "rating" in judgments else ["first", "second"]
-    scores = [
-        f"{name}_{end}"
-        for end in ends
-        for name in ends_of(judgments, end)
-        if name not in (*FAMILIES, "model", "key")
-    ]
-    return [*(name for name in _MEASURED if name in judgments), *scores]
+    columns = [name for name in _MEASURED if name in judgments]
+    for end in ["first"] if "rating" in judgments else ENDS:
+        scores = [name for name in ends_of(judgments, end) if name not in (*FAMILIES, "model", "key")]
+        columns += [f"{name}_{end}" for name in scores]
+    return columns
 
 
 def ends_of(judgments: pd.DataFrame, end: str) -> list[str]:
     """What is known of each item's first, or second, response."""
-    return [
-        name.removesuffix(f"_{end}")
-        for name in judgments
-        if name.endswith(f"_{end}") and not name.startswith(BY)
-    ]
+    sided = [name for name in judgments if name.endswith(f"_{end}") and not name.startswith(BY)]
+    return [name.removesuffix(f"_{end}") for name in sided]
 
 
 def group_columns(rows: pd.DataFrame) -> list[str]:
     """Those that hold any group."""
-    return [
-        name for name in rows if (name == TEAM or name.startswith(BY)) and (rows[name] != NOT_GIVEN).any()
-    ]
+    columns = [name for name in rows if name == TEAM or name.startswith(BY)]
+    return [name for name in columns if (rows[name] != NOT_GIVEN).any()]
 
 
 def groups_of(log: Log) -> dict[str, pd.Series]:
@@ -108,16 +101,22 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
     rows["session_rank"] = np.asarray(judgments.get("declared_session", 0), dtype="int32")
     for column, names in ({TEAM: blank} | groups_of(log)).items():
         rows[column] = salted_teams(names, salt)
-    for end in ("first", "second"):
+    for end in ENDS:
         rows[f"model_{end}"] = salted(judgments.get(f"model_{end}", blank), salt, "model")
     rows["content"] = _content(judgments, salt)
+    _identify(rows, log, salt)
+    return rows.reset_index(drop=True)
 
-    name = salted(judgments.get("item_name", blank), salt, "item")
+
+def _identify(rows: pd.DataFrame, log: Log, salt: bytes) -> None:
+    """Add the hashes of each row's item, slot, responses and ranking. Stored histories depend on every step."""
+    judgments = log.every_dimension
+    name = salted(judgments.get("item_name", pd.Series("", judgments.index)), salt, "item")
     shown = mixed(rows["content"], rows["model_first"] + rows["model_second"])
     identified = (name != NOT_GIVEN) | (rows["content"] != NOT_GIVEN).to_numpy()
     # Item ids may restart with each delivery. Where there are no texts, the scores tell the pairs apart.
     own = ["custom"] if log.built_in_score else ["authenticity", "custom"]
-    scores = [f"{style}_{end}" for style in own for end in ("first", "second") if f"{style}_{end}" in rows]
+    scores = [f"{style}_{end}" for style in own for end in ENDS if f"{style}_{end}" in rows]
     pair = mixed(name, shown, *(whole(rows[score], SCORE_DIGITS) for score in scores))
     if "time" in rows:
         moment = mixed(rows["time"].dt.as_unit("s").array.asi8)
@@ -138,20 +137,16 @@ def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
             rows["item"] = np.where(written, rows["content"], rows["item"])
     if log.sentinel_key:
         is_sentinel = judgments["sentinel"] >= 0
-        rows[SENTINEL_OF + log.sentinel_key.style] = (
-            judgments["styled_side"].where(is_sentinel).astype("float32")
-        )
-        rows["mirror"] = judgments["mirror"].where(is_sentinel).astype("float32")
-        rows["item"] = np.where(
-            is_sentinel, look, rows["item"]
-        )  # So that it waits for no later week's looks.
+        for kept, own in {SENTINEL_OF + log.sentinel_key.style: "styled_side", "mirror": "mirror"}.items():
+            rows[kept] = judgments[own].where(is_sentinel).astype("float32")
+        # Each look at a sentinel is an item, so that it waits for no later week's looks.
+        rows["item"] = np.where(is_sentinel, look, rows["item"])
     rows["slot"] = mixed(look, dimension)
     rows[list(ENDS.values())] = _responses(judgments, rows["item"], salt)
     is_shared = judgments.duplicated(["answer", "dimension"], keep=False)
     if is_shared.any():
         lowest = pd.Series(look, judgments.index).groupby(judgments["answer"]).transform("min")
         rows["ranking"] = np.where(is_shared, lowest, np.uint64(NOT_GIVEN))
-    return rows.reset_index(drop=True)
 
 
 def salted(names: pd.Series, salt: bytes, kind: str) -> np.ndarray:
@@ -160,14 +155,12 @@ def salted(names: pd.Series, salt: bytes, kind: str) -> np.ndarray:
     if pd.api.types.is_string_dtype(distinct):
         saved = distinct.map(as_a_spreadsheet_saves)
         distinct = saved.where(~saved.duplicated(keep=False), distinct)
-    digests = b"".join(
-        hashlib.blake2b(
-            str(name).encode(errors="replace"), digest_size=8, key=salt, person=kind.encode()
-        ).digest()
-        if name != ""
-        else bytes(8)
-        for name in distinct.tolist()
-    )
+
+    def digest(name: object) -> bytes:
+        text = str(name).encode(errors="replace")
+        return blake2b(text, digest_size=8, key=salt, person=kind.encode()).digest() if text else bytes(8)
+
+    digests = b"".join(map(digest, distinct.tolist()))
     return np.frombuffer(digests + bytes(8), dtype="<u8")[codes]  # A missing name has the code -1.
 
 
@@ -262,17 +255,14 @@ def as_log(
         judgments = judgments.assign(sentinel=pair, styled_side=side)
     if "skipped_before" in judgments:
         judgments["skipped_before"] = judgments["skipped_before"] == 1
+    scored = {*STYLES, settings.style, *ends_of(judgments, "first")}
     return Log(
         tables=Tables(judgments),
         dimension=str(judgments["dimension"].iloc[0]),
         settings=replace(settings, by=tuple(groups)),
         pairs=pd.DataFrame(),
         reading=Reading.of(judgments.iloc[:0], sides_recorded),
-        styles={
-            name: style
-            for name, style in styles.items()
-            if name in (*STYLES, settings.style) or f"{name}_first" in judgments
-        },
+        styles={name: style for name, style in styles.items() if name in scored},
         given=groups.astype(str).add_prefix(OWN),
     )
 

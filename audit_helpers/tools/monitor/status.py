@@ -57,13 +57,17 @@ def status_of(review: Review) -> Status:
     >>> ah.monitor.status_of(ah.monitor.review_log(log)).state in ("alert", "quiet", "blind")
     True
     """
-    blindness, alerts, waiting = _blindness(review), review.active, review.to_deal_with
-    state: Literal["alert", "blind", "quiet"] = "alert" if alerts else "blind" if blindness else "quiet"
+    alerts, waiting = review.active, review.to_deal_with
+    blindness = _blindness(review)
     blind = f"Blind: the monitor cannot see a shift in {review.periods.subject(review.main)}."
-    headline = blind if blindness else "No active alert."
+    state: Literal["alert", "blind", "quiet"]
     if alerts:
-        headline = f"{wording.counted(len(alerts), 'active alert')}."
-    lines = [*(alert.message for alert in alerts), *(describe_shifted(review, one) for one in waiting)]
+        state, headline = "alert", f"{wording.counted(len(alerts), 'active alert')}."
+    elif blindness:
+        state, headline = "blind", blind
+    else:
+        state, headline = "quiet", "No active alert."
+    lines = [alert.message for alert in alerts] + [describe_shifted(review, one) for one in waiting]
     if waiting:
         when = review.periods.name(*(one.period for one in waiting))
         headline += f" The shift in {when} has not been dealt with."
@@ -71,11 +75,10 @@ def status_of(review: Review) -> Status:
         lines.append(f"{blind} {blindness.cause}" if alerts else blindness.cause)
     signs = _signs(review)
     lines += [*signs.values(), *_what_was_seen(review, bool(blindness)), *_bookkeeping(review)]
-    steps = tuple(filter(None, dict.fromkeys(_steps(review, blindness)))) or (
-        "Change nothing yet. Add the next delivery: a real shift will raise an alert."
-        if signs
-        else "Nothing needs doing. Add the next delivery when it comes.",
-    )
+    steps = tuple(step for step in dict.fromkeys(_steps(review, blindness)) if step)
+    if signs and not steps:
+        steps = ("Change nothing yet. Add the next delivery: a real shift will raise an alert.",)
+    steps = steps or ("Nothing needs doing. Add the next delivery when it comes.",)
     testable = any(review.audits[period].testable for period in _latest(review))
     return Status(state, headline, str(blindness) if blindness else None, tuple(lines), steps, testable)
 
@@ -92,10 +95,9 @@ def _steps(review: Review, blindness: Reason | None) -> Iterator[str]:
     """Whatever is advised here, the monitor accepts."""
     together = Conclusion(Standing.FOUND, tuple(review.periods.rows["dimension"].unique()))
     if waiting := review.to_deal_with:
-        shifts = sorted(
-            (pair for one in waiting for pair in one.shifts.items()), key=lambda pair: -pair[1].effect.p
-        )
+        shifts = [pair for one in waiting for pair in one.shifts.items()]
         # Each series' clearest period comes last, and decides its step.
+        shifts.sort(key=lambda pair: -pair[1].effect.p)
         yield from (step_for(together, shift) for shift in dict(shifts).values())
         marks = " ".join(f"--dealt-with {review.periods.key(one.period)}" for one in waiting)
         yield (
@@ -119,16 +121,17 @@ def _steps(review: Review, blindness: Reason | None) -> Iterator[str]:
 
 def _signs(review: Review) -> dict[Series, str]:
     """What the latest period's conclusion calls signs of a shift, unless an alert or a shifted period says more."""
-    said = {alert.series for alert in review.active} | {
-        series for one in review.shifted for series in one.shifts if one.period in _latest(review)
-    }
-    return {
-        fit.series: f"{wording.capitalised(review.periods.name(period))} has signs of a shift in "
-        f"{review.periods.subject(fit.series)}, which could be chance. {shift_in_words(fit.shift)}"
-        for period in _latest(review)
-        for fit in review.audits[period].fits
-        if fit.shift and not fit.shift.found and fit.series not in said
-    }
+    latest = _latest(review)
+    said = {alert.series for alert in review.active}
+    said.update(*(one.shifts for one in review.shifted if one.period in latest))
+    signs = {}
+    for period in latest:
+        when = wording.capitalised(review.periods.name(period))
+        for fit in review.audits[period].fits:
+            if fit.shift and not fit.shift.found and fit.series not in said:
+                what = f"a shift in {review.periods.subject(fit.series)}, which could be chance"
+                signs[fit.series] = f"{when} has signs of {what}. {shift_in_words(fit.shift)}"
+    return signs
 
 
 def focus_of(review: Review) -> Series:
@@ -165,7 +168,7 @@ def not_watched(review: Review) -> dict[str, str]:
         said_already = on_the_primary != series and reasons.get(on_the_primary) == why
         if series != review.main and all(why) and not said_already:
             unwatched.setdefault(str(why[-1]), []).append(review.periods.subject(series))
-    found = {_shortlist(names): reason for reason, names in unwatched.items()}
+    found = {wording.capitalised(_shortlist(names)): reason for reason, names in unwatched.items()}
     if hidden := review.periods.columns_without_groups(review.periods.full[-1]):
         found[f"The groups of {wording.listed(hidden)}"] = (
             "The latest period does not record them, or showing them would give away fewer than five people."
@@ -185,21 +188,21 @@ def can_see_two_sessions(review: Review) -> bool:
 
 
 def _what_was_seen(review: Review, blind: bool) -> list[str]:
-    periods, lines = review.periods, []
-    alerting = {alert.series for alert in review.active}
-    if blind:
-        seen = {
-            fit.member.label
-            for series, fit in review.audits[periods.full[-1]].usable.items()
-            if series.team == EVERYONE and series.measure != review.main.measure
-            if not (fit.effect.blind_spot or fit.is_effort or _too_wide(review.effect_lately(series)))
-        }
-        if seen and not review.active:
-            lines.append(f"It still watches {_shortlist(sorted(seen), capital=False)}.")
-    elif review.main not in alerting and (effect := review.effect_lately(review.main)):
+    lines = []
+    if blind and not review.active:
+        watched = set()
+        for series, fit in review.audits[review.periods.full[-1]].usable.items():
+            is_other_shift = series.measure != review.main.measure and not fit.is_effort
+            would_show = not (fit.effect.blind_spot or _too_wide(review.effect_lately(series)))
+            if series.team == EVERYONE and is_other_shift and would_show:
+                watched.add(fit.member.label)
+        if watched:
+            lines.append(f"It still watches {_shortlist(sorted(watched))}.")
+    effect = review.effect_lately(review.main)
+    if effect and not blind and all(alert.series != review.main for alert in review.active):
         low, high = map(wording.signed, effect.interval())
         lines.append(
-            f"Over {periods.span(review.lately[0], review.lately[-1])}, {periods.subject(review.main)} changed by "
+            f"Over {review.periods.span_lately}, {review.periods.subject(review.main)} changed by "
             f"{wording.signed(effect.estimate)} points from fresh to late (95% interval {low} to {high})."
         )
     if review.effort:
@@ -215,7 +218,9 @@ def _bookkeeping(review: Review) -> list[str]:
     if changed := review.changes["slot"].nunique():
         lines.append(f"So far, {wording.counted(changed, 'row')} came again with changes.")
     if periods.lately != periods.latest(LATELY):
-        lines.append(f"Scoring changed with {periods.name(review.lately[0])}, and nothing earlier is pooled.")
+        lines.append(
+            f"Scoring changed with {periods.name(periods.lately[0])}, and nothing earlier is pooled."
+        )
     if periods.untested:
         rows = wording.counted(periods.untested, "row")
         lines.append(f"In no estimate, as most of their period was scored another way: {rows}.")
@@ -259,6 +264,5 @@ def _too_wide(effect: Effect | None) -> bool:
     return effect is None or effect.interval()[1] - effect.interval()[0] > 2 * WIDEST_MARGIN
 
 
-def _shortlist(names: list[str], capital: bool = True) -> str:
-    shown = wording.listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])
-    return wording.capitalised(shown) if capital else shown
+def _shortlist(names: list[str]) -> str:
+    return wording.listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])

@@ -100,10 +100,9 @@ def _as_promised(table: pd.DataFrame, columns: Mapping[str, object], review: Rev
     """With these columns and types. Each period gets its week, and counts from 1."""
     table = table.reindex(columns=list(columns)).astype(object).reset_index(drop=True)
     for period in table.filter(like="period"):
-        table[period.replace("period", "week")] = (
-            table[period].map(monday) if review.periods.has_clock else None
-        )
-        table[period] -= review.periods.numbers[0] - 1
+        if review.periods.has_clock:
+            table[period.replace("period", "week")] = table[period].map(monday)
+        table[period] -= review.periods.offset
     table = table.astype(columns).assign(simulated=review.simulated)
     table = table.round(dict.fromkeys(table.select_dtypes(_NUMBER), 3))
     table.attrs["format"] = FORMAT  # Parquet keeps it.
@@ -111,17 +110,15 @@ def _as_promised(table: pd.DataFrame, columns: Mapping[str, object], review: Rev
 
 
 def _alerts(alerts: Iterable[Alert]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
+    rows = []
+    for alert in alerts:
+        row = {
             "id": f"{alert.subject}-{alert.raised}",
             "raised_period": alert.raised,
             "last_period": alert.last_seen,
         }
-        | vars(alert)
-        | alert.series._asdict()
-        | _estimate(alert.effect)
-        for alert in alerts
-    )
+        rows.append(row | vars(alert) | alert.series._asdict() | _estimate(alert.effect))
+    return pd.DataFrame(rows)
 
 
 def _estimate(effect: Effect | None) -> dict[str, float]:
@@ -137,7 +134,8 @@ def _changes(review: Review) -> pd.DataFrame:
     for period, audit in review.audits.items():
         effects = {fit.series: fit.effect for fit in audit.fits}
         for series, blindness in sorted(audit.blindness.items()):
-            group, measure = review.periods.groups.get(series.team), review.periods.measure(series.measure)
+            group = review.periods.groups.get(series.team)
+            measure = review.periods.measure(series.measure)
             effect = effects.get(series)
             row = series._asdict() | {
                 "period": period,

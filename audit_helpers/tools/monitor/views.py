@@ -31,8 +31,8 @@ from audit_helpers.views.elements import (
 
 SCHEMA = 1
 MOST_ROWS = 60
+_COMMAND, _AS_CODE = re.compile(r"rater-audit \w+"), r'<code class="flag">\g<0></code>'
 _SIMULATED = tag("p", "Simulated data: no real rater made these judgments.", css="simulated")
-_COMMAND = re.compile(r"rater-audit \w+")
 
 
 def summary(review: Review) -> View:
@@ -44,10 +44,7 @@ def summary(review: Review) -> View:
     for line in status.lines[:prominent]:
         view += tag("div", tag("div", note(line), css="finding supported"), css="output")
     rest = [note(line) for line in status.lines[prominent:]]
-    steps = [
-        Markup(_COMMAND.sub(r'<code class="flag">\g<0></code>', str(with_flags(step))))
-        for step in status.next_steps
-    ]
+    steps = [Markup(_COMMAND.sub(_AS_CODE, str(with_flags(step)))) for step in status.next_steps]
     lead = Markup("<strong>What to do next.</strong>")
     next_steps = note(lead, *steps) if len(steps) == 1 else note(lead) + bullets(steps)
     # With nothing wrong, the advice follows from the rest.
@@ -67,19 +64,19 @@ def watched(review: Review, groups: bool = False) -> View | None:
     -------
     A table to display, or None if nothing can be estimated.
     """
-    members = {fit.series: fit.member for period in review.lately for fit in review.audits[period].fits}
-    effects = {
-        series: effect
-        for series in sorted(members)
-        if (series.team != EVERYONE) == groups and (effect := review.effect_lately(series))
-    }
+    periods = review.periods
+    members = {fit.series: fit.member for period in periods.lately for fit in review.audits[period].fits}
+    effects = {}
+    for series in sorted(members):
+        if (series.team != EVERYONE) == groups and (effect := review.effect_lately(series)):
+            effects[series] = effect
     rows = []
     for series, effect in sorted(effects.items(), key=lambda pair: pair[1].p)[:MOST_ROWS]:
         fresh, late = wording.levels(replace(members[series], effect=effect))
-        measure = wording.capitalised(review.periods.subject(series))
+        measure = wording.capitalised(periods.subject(series))
         change = f"{wording.signed(effect.estimate)} {wording.unit_of_change(effect.unit)}"
         rows.append((measure, fresh, late, change, span(*effect.interval())))
-    caption = f"Over {review.periods.span(review.lately[0], review.lately[-1])}, clearest first"
+    caption = f"Over {periods.span_lately}, clearest first"
     if len(effects) > MOST_ROWS:
         caption += f": {MOST_ROWS} of {len(effects)}"
     return table(pd.DataFrame(rows, columns=["Measure", "Fresh", "Late", "Change", "95% interval"]), caption)
@@ -120,7 +117,7 @@ def cleared(review: Review) -> View | None:
 
 def record(review: Review, tables: Mapping[str, pd.DataFrame], folder: Path | str) -> View:
     """Write results.json and the `tables` in `folder`, and show what the history holds."""
-    out = ResultsFolder(Path(str(folder)))
+    out = ResultsFolder(Path(folder))
     for name, tidy in tables.items():
         for suffix in (".csv", ".parquet"):
             out.write_table(name, tidy, suffix)
@@ -130,6 +127,9 @@ def record(review: Review, tables: Mapping[str, pd.DataFrame], folder: Path | st
         "rows": len(periods.rows),
         "raters": periods.rows["rater"].nunique(),
         "periods": len(periods.numbers),
+        "kind": periods.kind,
+        "dimension": review.main.dimension,
+        "simulated": review.simulated,
     }
     results = {
         "schema": SCHEMA,
@@ -138,8 +138,7 @@ def record(review: Review, tables: Mapping[str, pd.DataFrame], folder: Path | st
         "stamp": review.stamp,
         "status": asdict(status_of(review)),
         "alerts": alert_records(review, review.alerts),
-        "data": data
-        | {"kind": periods.kind, "dimension": review.main.dimension, "simulated": review.simulated},
+        "data": data,
         "settings": settings,
         "version": version("rater-audit"),
     }

@@ -2,8 +2,6 @@
 
 import os
 import re
-from bisect import bisect_right
-from itertools import accumulate
 from urllib.parse import urlsplit
 
 import requests
@@ -24,6 +22,7 @@ _TEAMS = re.compile(r"/triggers/[^/]+/paths/invoke|/webhookb2/")
 # Emphasis, code, links and mentions; then a colon or a dot that could be part of an emoji or an address.
 _MARKUP = re.compile(r"[*_~`\[\]<>&@#|$\\]|:(?![\s\d])|\.(?=[^\W\d]|\d+\.\d)")
 _TO_FULL_WIDTH = 0xFEE0
+AlertRecord = dict[str, object]
 
 
 class Undelivered(Exception):
@@ -48,20 +47,28 @@ def announce(folder: str | os.PathLike, review: Review, url: str) -> int:
                 new.append(alert)
             announced[alert.subject] = max(alert.last_seen, announced.get(alert.subject, alert.last_seen))
         history.facts.unsent += alert_records(review, new)
-    unsent = waiting = history.facts.unsent
-    while unsent:
-        lines = [_as_plain_text(alert) for alert in unsent]
-        count = max(bisect_right(list(accumulate(len(line) + 1 for line in lines)), LONGEST_TEXT), 1)
-        _post(url, "\n".join(lines[:count])[:LONGEST_TEXT], unsent[:count])
-        unsent = unsent[count:]
+    unsent = history.facts.unsent
+    for batch in _in_messages(unsent):
+        _post(url, batch)
         with open_history(folder) as history:
-            history.facts.unsent = unsent
-    return len(waiting)
+            del history.facts.unsent[: len(batch)]
+    return len(unsent)
 
 
-def _body(url: str, text: str, alerts: list[dict[str, object]]) -> dict[str, object]:
+def _in_messages(alerts: list[AlertRecord]) -> list[list[AlertRecord]]:
+    batches: list[list[AlertRecord]] = []
+    for alert in alerts:
+        if batches and len(_text([*batches[-1], alert])) <= LONGEST_TEXT:
+            batches[-1].append(alert)
+        else:
+            batches.append([alert])
+    return batches
+
+
+def _body(url: str, alerts: list[AlertRecord]) -> dict[str, object]:
     """Each service is known by the path of its webhooks. Slack, and any other, gets the plain body."""
-    path, plain = urlsplit(url).path, {"schema": SCHEMA, "text": text, "alerts": alerts}
+    path, text = urlsplit(url).path, _text(alerts)[:LONGEST_TEXT]
+    plain = {"schema": SCHEMA, "text": text, "alerts": alerts}
     if _GOOGLE_CHAT.search(path):
         return {"text": text}  # It refuses a field that it does not know.
     if _DISCORD.search(path):
@@ -74,17 +81,20 @@ def _body(url: str, text: str, alerts: list[dict[str, object]]) -> dict[str, obj
     return plain
 
 
-def _as_plain_text(alert: dict[str, object]) -> str:
+def _text(alerts: list[AlertRecord]) -> str:
     """A message quotes the user's names. Chat services agree on no way to escape, so look-alikes stand in."""
-    text = " ".join(str(alert["message"]).split())
-    text = _MARKUP.sub(lambda found: chr(ord(found[0]) + _TO_FULL_WIDTH), text)
-    return f"Simulated data. {text}" if alert["simulated"] else text
+    lines = []
+    for alert in alerts:
+        line = " ".join(str(alert["message"]).split())
+        line = _MARKUP.sub(lambda found: chr(ord(found[0]) + _TO_FULL_WIDTH), line)
+        lines.append(f"Simulated data. {line}" if alert["simulated"] else line)
+    return "\n".join(lines)
 
 
-def _post(url: str, text: str, alerts: list[dict[str, object]]) -> None:
+def _post(url: str, alerts: list[AlertRecord]) -> None:
     """One try: a receiver that was only slow would show a second as a second alert."""
     try:
-        with post_json(url, _body(url, text, alerts), timeout=TIMEOUT_SECONDS) as response:
+        with post_json(url, _body(url, alerts), timeout=TIMEOUT_SECONDS) as response:
             status = response.status_code
     except (requests.RequestException, ValueError) as error:
         raise Undelivered(f"it could not be reached: {type(error).__name__}") from None

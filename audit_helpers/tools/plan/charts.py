@@ -20,33 +20,23 @@ def power_by_size(plan: Plan) -> alt.LayerChart:
 def power_by_shift(plan: Plan) -> alt.LayerChart:
     """Draw the power against the size of the true shift, from `plan.power_by_shift()`."""
     title = f"This plan has {percent(plan.request.power)} power for a shift of {plan.shift_found:.1f} points"
-    return _curve(
-        plan, plan.power_by_shift(), "shift", "True shift (percentage points)", plan.request.shift, title
-    )
+    axis = "True shift (percentage points)"
+    return _curve(plan, plan.power_by_shift(), "shift", axis, plan.request.shift, title)
 
 
 def _curve(
     plan: Plan, table: pd.DataFrame, along: str, axis: str, planned: float, title: str
 ) -> alt.LayerChart:
     x = alt.X(f"{along}:Q", title=axis, axis=alt.Axis(tickCount=8))
-    y = alt.Y(
-        "power:Q",
-        title="Chance that P2 is supported",
-        scale=alt.Scale(domain=[0, 1]),
-        axis=alt.Axis(format="%"),
-    )
+    y = alt.Y("power:Q", title="Chance that P2 is supported").scale(domain=[0, 1]).axis(format="%")
     tooltip = [alt.Tooltip(f"{name}:Q", format=".0%" if name == "power" else ",.4~r") for name in table]
-    aim = alt.Chart(pd.DataFrame({"power": [plan.request.power]})).mark_rule(
-        color=theme.GREY, strokeDash=[4, 4]
-    )
+    aim = alt.Chart(pd.DataFrame({"power": [plan.request.power]}))
     here = alt.Chart(pd.DataFrame({along: [planned], "power": [round(plan.power, 3)]}))
+    curve = alt.Chart(table.round(3)).mark_line(color=theme.BLUE, strokeWidth=2.5)
     chart = alt.layer(
-        aim.encode(y=y),
-        alt.Chart(table.round(3))
-        .mark_line(color=theme.BLUE, strokeWidth=2.5)
-        .encode(x=x, y=y, tooltip=tooltip),
+        aim.mark_rule(color=theme.GREY, strokeDash=[4, 4]).encode(y=y),
+        curve.encode(x=x, y=y, tooltip=tooltip),
         here.mark_point(filled=True, size=110, opacity=1, color=theme.INK).encode(x=x, y=y),
     )
-    return theme.finish(
-        _REHEARSED, chart, title, "The dot is this plan, and the dashed line the power asked for."
-    )
+    note = "The dot is this plan, and the dashed line the power asked for."
+    return theme.finish(_REHEARSED, chart, title, note)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
 from pathlib import Path
+from typing import NamedTuple
 from xml.sax.saxutils import quoteattr
 
 import orjson
@@ -18,16 +19,15 @@ from audit_helpers.reading.chats import MODEL, USER, read_messages
 from audit_helpers.reading.messages import as_messages
 from audit_helpers.report.publishing import read_results
 from audit_helpers.report.record import file_hash
-from audit_helpers.storage.config import write_config
+from audit_helpers.storage.config import CONFIG_NAME, write_config
 from audit_helpers.storage.results import write_csv
-from audit_helpers.tools.plan.plans import CONFIG, Plan, Work
+from audit_helpers.tools.plan.plans import Plan, Work
 from audit_helpers.tools.plan.second_looks import SECOND_LOOKS
 from audit_helpers.tools.plan.sentinels import CLEAREST, KEY
 from audit_helpers.tools.plan.study import SCHEDULE, SURVEY
 
 # Label Studio takes a file of 250 MB at most.
 TASKS_A_FILE = 25_000
-_BUFFER = 2**20
 _TITLES = {
     "notice": "Note",
     "prompt": "Prompt",
@@ -35,7 +35,7 @@ _TITLES = {
     "response_a": "Response A",
     "response_b": "Response B",
 }
-_CHOICE, _RATING = ("choice", "Which response is better?"), ("rating", "How do you rate it?")
+_QUESTIONS = {"choice": "Which response is better?", "rating": "How do you rate it?"}
 # A tool exports each column of a task beside the answer, where these would be read as facts about the answer.
 _OF_THE_ANSWER = (
     *("rater", "choice", "rating", "time", "started", "order", "duration", "session", "status", "swapped"),
@@ -64,7 +64,8 @@ def write_handouts(plan: Plan, folder: str | Path) -> dict[str, str]:
     >>> list(ah.plan.write_handouts(plan, f"{out_dir}/study"))
     ['audit.toml']
     """
-    folder, work, settings = Path(folder), plan.work(), plan.settings
+    folder, work = Path(folder), plan.work()
+    settings, written = plan.settings, [CONFIG_NAME, *work.tables]
     refuse_to_replace_work(folder, work.key.tasks_sha256 if work.key else None)
     folder.mkdir(parents=True, exist_ok=True)
     if work.tasks is not None:
@@ -75,8 +76,9 @@ def write_handouts(plan: Plan, folder: str | Path) -> dict[str, str]:
         (folder / KEY).touch(mode=0o600)
         (folder / KEY).write_bytes(orjson.dumps(work.key, option=orjson.OPT_INDENT_2))
         settings = replace(settings, sentinel_key=str(folder / KEY))
-    write_config(folder / CONFIG, settings, folder_moves=True)
-    return {name: file_hash(folder / name) for name in (CONFIG, *work.tables, *[KEY] * bool(work.key))}
+        written.append(KEY)
+    write_config(folder / CONFIG_NAME, settings, folder_moves=True)
+    return {name: file_hash(folder / name) for name in written}
 
 
 def refuse_to_replace_work(folder: Path, tasks_sha256: str | None) -> None:
@@ -85,7 +87,7 @@ def refuse_to_replace_work(folder: Path, tasks_sha256: str | None) -> None:
         written = dict(read_results(folder)["files"])
     except (OSError, ValueError, KeyError, TypeError):
         written = {}
-    for name in (SCHEDULE, SURVEY, SECOND_LOOKS, CLEAREST, CONFIG):
+    for name in (SCHEDULE, SURVEY, SECOND_LOOKS, CLEAREST, CONFIG_NAME):
         if (folder / name).is_file() and file_hash(folder / name) != written.get(name):
             cause = f"{folder / name} was edited, or is not from a plan, and would be lost."
             raise InputError(cause, "Give another --out.")
@@ -93,33 +95,48 @@ def refuse_to_replace_work(folder: Path, tasks_sha256: str | None) -> None:
         raise InputError(f"{key} is the key to another queue, and would be lost.", "Give another --out.")
 
 
+class _Form(NamedTuple):
+    """What a tool puts before a rater."""
+
+    shown: list[str]
+    chats: list[str]
+    """The shown columns that hold lists of messages."""
+    question: str
+    answers: Sequence[str]
+
+
 def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder: Path) -> None:
-    responses = ["response_a", "response_b"] if "response_b" in tasks else ["response"]
-    shown = [name for name in ("notice" * work.assigned, "prompt", *responses) if name in tasks]
+    is_pair = "response_b" in tasks
+    responses = ["response_a", "response_b"] if is_pair else ["response"]
+    notices = ["notice"] if work.assigned else []
+    shown = list(tasks.filter([*notices, "prompt", *responses]))
     tasks, chats = _in_turns(tasks, responses)
-    misread = names.named(tasks.columns, [name for plain in _OF_THE_ANSWER for name in names.synonyms(plain)])
+    with (folder / work.name).open("wb") as file:
+        file.writelines(_as_json(b"%b\n", tasks))
+
+    label_studio, argilla = folder / "label_studio", folder / "argilla"
+    form = _Form(shown, chats, "choice" if is_pair else "rating", answers)
+    for tool in (label_studio, argilla):
+        tool.mkdir(exist_ok=True)
+    (label_studio / "config.xml").write_text(_label_studio_config(form), encoding="utf-8")
+    (argilla / "settings.json").write_text(_argilla_settings(form))
+
+    misread = names.named(tasks.columns, list(chain(*map(names.synonyms, _OF_THE_ANSWER))))
     prefix = "planned" if work.assigned else "task"
     renamed = {name: "_".join([prefix, *names.words(name)]) for name in misread}
-    for tool in ("label_studio", "argilla"):
-        (folder / tool).mkdir(exist_ok=True)
-    question = _RATING if responses == ["response"] else _CHOICE
-    config = _label_studio_config(shown, chats, question, answers)
-    (folder / "label_studio" / "config.xml").write_text(config, encoding="utf-8")
-    (folder / "argilla" / "settings.json").write_text(_argilla_settings(shown, chats, question, answers))
-
-    with (folder / work.name).open("wb", buffering=_BUFFER) as file:
-        file.writelines(_as_json(b"%b\n", tasks))
     seen = tasks.rename(columns=renamed).assign(**tasks[chats].map(_as_seen))
     for name, queue in seen.groupby("planned_queue") if "planned_queue" in seen else [("tasks", seen)]:
         for number, start in enumerate(range(0, len(queue), TASKS_A_FILE), 1):
             part = queue.iloc[start : start + TASKS_A_FILE]
             file_name = f"{name}.json" if len(queue) <= TASKS_A_FILE else f"{name}-{number:03}.json"
-            for tool, records in {
-                "label_studio": _as_json(b',\n{"data":%b}', part),
-                "argilla": _as_json(b',\n{"fields":%b,"metadata":%b}', part[shown], part.drop(columns=shown)),
-            }.items():
-                with (folder / tool / file_name).open("wb", buffering=_BUFFER) as file:
-                    file.writelines(chain([b"[" + next(records).removeprefix(b",")], records, [b"]"]))
+            _write_array(label_studio / file_name, b'{"data":%b}', part)
+            _write_array(
+                argilla / file_name, b'{"fields":%b,"metadata":%b}', part[shown], part.drop(columns=shown)
+            )
+
+
+def _write_array(path: Path, record: bytes, *parts: pd.DataFrame) -> None:
+    path.write_bytes(b"[\n%b]" % b",\n".join(_as_json(record, *parts)))
 
 
 def _in_turns(tasks: pd.DataFrame, responses: list[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -137,23 +154,29 @@ def _as_seen(chat: object) -> list[dict[str, str]]:
     return [{"role": turn.role, "content": turn.text} for turn in read_messages(chat) or ()]
 
 
-def _as_json(form: bytes, *parts: pd.DataFrame) -> Iterator[bytes]:
-    """Each row in `form`, which has a %b for the object that each of `parts` makes of it."""
-    keys = ([orjson.dumps(name).replace(b"%", b"%%") + b":%b" for name in part] for part in parts)
-    template = form % tuple(b"{%b}" % b",".join(own) for own in keys)
+def _as_json(record: bytes, *parts: pd.DataFrame) -> Iterator[bytes]:
+    """Each row as `record`, which has a %b for the object that each of `parts` makes of it.
+
+    Filling in a template is five times as fast as making a dict of each row.
+    """
+    objects, columns = [], []
     as_text = repeat(lambda cell: cell_text(cell) or None)
-    columns = [map(orjson.dumps, part[name].tolist(), as_text) for part in parts for name in part]
+    for part in parts:
+        fields = [orjson.dumps(name).replace(b"%", b"%%") + b":%b" for name in part]
+        objects.append(b"{%b}" % b",".join(fields))
+        columns += [map(orjson.dumps, part[name].tolist(), as_text) for name in part]
+    template = record % tuple(objects)
     try:
-        yield from map(template.__mod__, zip(*columns, strict=True))
+        yield from (template % row for row in zip(*columns, strict=True))
     except TypeError as error:
         raise InputError(
             f"A task cannot be written as JSON ({error}).", "Save that column as text."
         ) from None
 
 
-def _label_studio_config(
-    shown: list[str], chats: list[str], question: tuple[str, str], answers: Sequence[str]
-) -> str:
+def _label_studio_config(form: _Form) -> str:
+    shown, chats, question, answers = form
+
     def panel(name: str) -> str:
         turns = ' layout="dialogue" nameKey="role" textKey="content"'
         tag, options = ("Paragraphs", turns) if name in chats else ("Text", "")
@@ -166,23 +189,22 @@ def _label_studio_config(
         '<View style="display: flex; gap: 2em; margin-top: 1em">',
         *(f"  {panel(name)}" for name in responses),
         "</View>",
-        f'<Header value="{question[1]}"/>',
-        f'<Choices name="{question[0]}" toName="shown_{shown[-1]}" choice="single" showInline="true" required="true">',
+        f'<Header value="{_QUESTIONS[question]}"/>',
+        f'<Choices name="{question}" toName="shown_{shown[-1]}" choice="single" showInline="true" required="true">',
         *(f"  <Choice value={quoteattr(answer)}/>" for answer in answers),
         "</Choices>",
     ]
     return "<View>\n  " + "\n  ".join(lines) + "\n</View>\n"
 
 
-def _argilla_settings(
-    shown: list[str], chats: list[str], question: tuple[str, str], answers: Sequence[str]
-) -> str:
+def _argilla_settings(form: _Form) -> str:
+    shown, chats, question, answers = form
     kinds = {name: {"type": "chat" if name in chats else "text", "use_markdown": False} for name in shown}
     labels = [{"value": answer, "text": answer} for answer in answers]
     options = {"type": "label_selection", "options": labels}
     settings = {
         "fields": [{"name": name, "title": _TITLES[name], "settings": kinds[name]} for name in shown],
-        "questions": [{"name": question[0], "title": question[1], "settings": options}],
+        "questions": [{"name": question, "title": _QUESTIONS[question], "settings": options}],
         "allow_extra_metadata": True,
     }
     return json.dumps(settings, indent=1)

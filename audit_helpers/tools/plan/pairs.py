@@ -1,12 +1,10 @@
 """The tables that a plan starts from: the user's tasks, their bank of sentinels, and a study's pairs."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,8 +17,8 @@ from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import Sentinel
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell, as_number, as_text, refuse_first
-from audit_helpers.reading.chats import MAY_BE_A_CHAT, SYSTEM, USER, sample_chats
-from audit_helpers.reading.files import RawFile, open_file
+from audit_helpers.reading.chats import SYSTEM, USER, sample_chats
+from audit_helpers.reading.files import whole_table
 from audit_helpers.reading.layout import listed
 from audit_helpers.reading.messages import read_texts
 from audit_helpers.reading.result import EXACT
@@ -30,28 +28,17 @@ from audit_helpers.settings import Settings
 
 TEXTS = ("prompt", "response_a", "response_b")
 BANK_COLUMNS = ("kind", "prompt", "styled", "plain")
-Styles: TypeAlias = Mapping[str, Mapping[str, Any]]
+Styles: TypeAlias = Mapping[str, Mapping[str, object]]
 FEWEST_CONTRASTING = 40
 # Assumed where there are no texts to measure: a response with more of a style tends to be longer.
 LENGTH_CORRELATION = 0.3
 _STAND_INS = 5_000
 
 
-@contextmanager
-def opened(path: str | Path, settings: Settings) -> Iterator[tuple[pd.DataFrame, RawFile]]:
-    """A file's whole table, by its own numbering. An InputError inside the block is placed in that file."""
-    file = open_file(Path(path).expanduser(), settings)
-    try:
-        table = pd.concat(list(file.batches) or [pd.DataFrame()])
-        if table.empty:
-            raise InputError("it holds no pairs.", "Give a row for each, under a header.")
-        yield table, file
-    except InputError as error:
-        raise file.locate(error) from None
-
-
 def as_tasks(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """A row a task: the user's other columns, then TEXTS, each a string or a chat's list of messages."""
+    if table.empty:
+        raise InputError("it holds no pairs.", "Give a row for each, under a header.")
     if "data" in table and isinstance(table["data"].iloc[0], dict):  # as Label Studio imports them
         table = pd.DataFrame(table["data"].tolist(), table.index, dtype=object)
     sides = _sided_columns(table, "response", settings) or names.named(table.columns, ("chosen", "rejected"))
@@ -61,10 +48,13 @@ def as_tasks(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
             "be planned.",
             f"If two of these hold the responses, name them with --map: {listed(table.columns)}.",
         )
-    if third := names.named(table.columns, [names.key(sides[1])[:-1] + end for end in ("c", "3")]):
+    stem = names.key(sides[1])[:-1]
+    if third := names.named(table.columns, [f"{stem}c", f"{stem}3"]):
         raise InputError(f'it has a third response, "{third[0]}", and only a queue of pairs can be planned.')
     context = _context_columns(table.drop(columns=sides), settings)
-    texts = _as_they_came(table, context, sides)
+    spoken = [(role, table[column]) for column, role in context.items()]
+    read = read_texts(spoken, [table[column] for column in sides], exact=True).columns
+    texts = {name: read[name + EXACT] for name in TEXTS}
     if (texts["prompt"] == "").all():
         raise InputError(
             f"it has no prompts. Name their column prompt; the columns are {listed(table.columns)}."
@@ -74,23 +64,12 @@ def as_tasks(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     return table.drop(columns=[*sides, *context]).assign(**texts)
 
 
-def _as_they_came(table: pd.DataFrame, context: dict[str, str], sides: list[str]) -> pd.DataFrame:
-    """Most queues hold three plain texts a task, which need no dividing into turns."""
-    cells, may_be_a_chat = table[[*context, *sides]], re.compile(MAY_BE_A_CHAT).match
-    if list(context.values()) == [USER] and not any(
-        type(cell) is not str or may_be_a_chat(cell) for name in cells for cell in cells[name].tolist()
-    ):
-        return cells.set_axis(TEXTS, axis=1)
-    spoken = [(role, table[column]) for column, role in context.items()]
-    texts = read_texts(spoken, [table[column] for column in sides], exact=True).columns
-    return pd.DataFrame({name: texts[name + EXACT] for name in TEXTS})
-
-
 def _sided_columns(table: pd.DataFrame, kind: str, settings: Settings) -> list[str]:
     """The two columns of responses, models or scores, by --map or by any names that a log may use."""
-    mapped = [names.find(table.columns, settings.columns.get(f"{kind}_{side}", "")) or "" for side in "ab"]
-    options = [mapped, *(names.named(table.columns, two) for two in names.side_names(kind))]
-    return next((two for two in options if len(two) == 2 and all(two)), [])
+    mapped = [settings.columns.get(f"{kind}_{side}", "") for side in "ab"]
+    options = [[own for name in mapped if (own := names.find(table.columns, name))]]
+    options += [names.named(table.columns, two) for two in names.side_names(kind)]
+    return next((two for two in options if len(two) == 2), [])
 
 
 def _context_columns(table: pd.DataFrame, settings: Settings) -> dict[str, str]:
@@ -150,7 +129,8 @@ class Pairs:
         contrasting, others = flags.index[flags], flags.index[~flags]
         reuse = self.texts is None
         plain = int(count * (1 - share) + 1e-9)
-        plain = plain if reuse else min(max(plain, count - len(contrasting)), len(others))
+        if not reuse:
+            plain = min(max(plain, count - len(contrasting)), len(others))
         drawn = [rng.choice(contrasting, count - plain, reuse), rng.choice(others, plain, reuse)]
         return pd.Index(rng.permutation(np.concatenate(drawn)))
 
@@ -174,13 +154,10 @@ def stand_in_pairs(log: Log | None, style: str) -> Pairs:
     return Pairs(sides.assign(contrasting=contrasting), "assumed", validity=validity)
 
 
-def read_pairs(path: str | Path, style: str, settings: Settings | None = None) -> Pairs:
-    """A table with a prompt and two responses in each row, under any names that a log may use.
-
-    Its ids and models are kept. `settings` holds the definitions of the user's own styles.
-    """
-    settings = settings or Settings()
-    with opened(path, settings) as (table, file):
+def read_pairs(path: str | Path, settings: Settings) -> Pairs:
+    """A prompt and two responses in each row, under any names that a log may use. Ids and models are kept."""
+    style = settings.style
+    with whole_table(path, settings) as (table, file):
         texts = _plain_columns(as_tasks(table, settings), file.decimal_comma, settings)
     settings = Settings(style=style, styles=as_scheduled(settings.styles))
     # Read as one rater's log, so that pairs are told apart and scored just as the audit will.
@@ -236,6 +213,7 @@ def _measures(log: Log, style: str) -> pd.DataFrame:
     contrasting = raw_gap(log, style).abs() > 0
     if style == "authenticity" and log.built_in_score:
         contrasting &= emotional_pairs(log)
-    sided = (f"{name}_{side}" for name in (*RESPONSE_MEASURES, *log.styles) for side in ("first", "second"))
-    measures = log.tested.filter(list(dict.fromkeys(sided))).assign(contrasting=contrasting)
+    scored = dict.fromkeys([*RESPONSE_MEASURES, *log.styles])
+    sided = [f"{name}_{side}" for name in scored for side in ("first", "second")]
+    measures = log.tested.filter(sided).assign(contrasting=contrasting)
     return measures[~log.tested["item"].duplicated()]

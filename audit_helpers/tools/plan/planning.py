@@ -1,9 +1,7 @@
 """From a request, a log and a file of pairs to a plan of any kind."""
 
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -30,7 +28,6 @@ _WORDS = {
     "b": "B is better",
     "much-b": "B is much better",
 }
-_UNGRADED = {"A": "a", "Tie": "tie", "B": "b"}
 MOST_RATINGS = 11
 
 
@@ -42,8 +39,8 @@ def make_plan(
     bank: str | Path | None = None,
     smallest_effect: float | None = None,
     effort: float = 1.0,
-    config: str | PathLike[str] | None = None,
-    **settings: Any,
+    config: str | Path | None = None,
+    **settings: object,
 ) -> Plan:
     """Plan sentinels or second looks if the request asks for them, and otherwise a study.
 
@@ -81,7 +78,7 @@ def make_plan(
             raise InputError("The log is already loaded, with settings of its own. Give these to `load`.")
         resolved = log.settings
     else:
-        resolved = resolve_settings(None if config is None else str(config), **settings)
+        resolved = resolve_settings(config, **settings)
         log = None if log is None else load_with(log, resolved)
     resolved = replace(resolved, smallest_effect=request.threshold(smallest_effect, resolved.smallest_effect))
     team, answers = learn_team(log), _offered_answers(log, resolved)
@@ -98,8 +95,7 @@ def make_plan(
     if request.sentinels is not None:
         plan = plan_sentinels(request, team, resolved, log, pairs, bank)
     else:
-        style = resolved.style
-        drawn_from = read_pairs(pairs, style, resolved) if pairs else stand_in_pairs(log, style)
+        drawn_from = read_pairs(pairs, resolved) if pairs else stand_in_pairs(log, resolved.style)
         plan = plan_study(request, team, drawn_from, resolved, effort)
     choices = {answer: meaning for answer, meaning in answers.items() if answer in resolved.choices}
     return replace(plan, settings=replace(plan.settings, choices=choices))
@@ -108,18 +104,24 @@ def make_plan(
 def _offered_answers(log: Log | None, settings: Settings) -> dict[str, str]:
     """Answer to meaning, from left to right: the user's own, else as many grades as the past log has."""
     if log is not None and (scale := log.reading.scales.get(log.dimension)):
-        points = np.linspace(*scale, min(max(round(scale[1] - scale[0]), 1) + 1, MOST_RATINGS))
+        low, high = scale
+        points = np.linspace(low, high, np.clip(round(high - low) + 1, 2, MOST_RATINGS))
         return {f"{point:g}": f"{point:g}" for point in points}
     own = {meaning: answer for answer, meaning in reversed([*settings.choices.items()]) if "*" not in answer}
-    steps, has_ties = 1, log is None or (log.judgments["choice"] == "tie").any()
+    steps = 1
     if log is not None and "grade" in log.judgments:
         grades = log.judgments["grade"].abs()
         steps = grades[grades > 0].nunique()
     declared = [meaning for meaning in _WORDS if meaning in own]
-    steps_on_each_side = [sum(meaning[-1] == side for meaning in declared) for side in "ab"]
-    if min(steps_on_each_side) >= steps:
-        meanings = [meaning for meaning in _WORDS if meaning in own or (meaning == "tie" and has_ties)]
-        return {own.get(meaning, _WORDS[meaning]): meaning for meaning in meanings}
-    graded = {words: meaning for meaning, words in _WORDS.items() if steps > 2 or "much" not in meaning}
-    answers = _UNGRADED if steps == 1 else graded
-    return {answer: meaning for answer, meaning in answers.items() if meaning != "tie" or has_ties}
+    if all(sum(meaning.endswith(side) for meaning in declared) >= steps for side in "ab"):
+        words = {meaning: own.get(meaning, "Tie") for meaning in _WORDS if meaning in (*own, "tie")}
+    elif steps == 1:
+        own, words = {}, {"a": "A", "tie": "Tie", "b": "B"}
+    else:
+        own, words = (
+            {},
+            {meaning: text for meaning, text in _WORDS.items() if steps > 2 or "much" not in meaning},
+        )
+    if log is not None and "tie" not in own and not (log.judgments["choice"] == "tie").any():
+        del words["tie"]
+    return {answer: meaning for meaning, answer in words.items()}

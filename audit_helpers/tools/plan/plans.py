@@ -16,7 +16,6 @@ from audit_helpers.settings import Settings
 from audit_helpers.tools.plan.rehearsal import Team
 from audit_helpers.tools.plan.request import Request
 
-CONFIG = "audit.toml"
 IMPORTING = (
     "In Label Studio, make a project from label_studio/config.xml, import the tasks beside it, and keep sampling "
     "sequential. For Argilla, use argilla/settings.json and the records beside it."
@@ -40,8 +39,8 @@ class Description:
     """What the power rests on: each figure's name, its value and where it came from."""
     steps: list[str]
     """Empty if there is no work to hand out."""
-    command: str
-    """To audit the finished work."""
+    inputs: str
+    """What `rater-audit run` takes to audit the finished work, besides the plan's settings."""
     figures: dict[str, float]
     """For results.json."""
 
@@ -80,7 +79,7 @@ class Plan(ABC):
 
     @property
     def size(self) -> int:
-        return self.judgments
+        return len(self.schedule)
 
     @property
     def judgments(self) -> int:
@@ -93,7 +92,7 @@ class Plan(ABC):
 
     def power_by_size(self) -> pd.DataFrame:
         """The `power` of larger and smaller plans."""
-        widest = 2 * max(1.0, self.times_needed if math.isfinite(self.times_needed) else 1.0)
+        widest = 2 * (self.times_needed if 1 < self.times_needed < math.inf else 1.0)
         sizes = np.unique(np.linspace(self.least_size, widest * self.size, 40).round()).astype(int)
         power = [self.power_of(self.precision.with_data(size / self.size)) for size in sizes]
         return pd.DataFrame({self.size_name: sizes, "power": power})
@@ -115,9 +114,8 @@ class Plan(ABC):
     @property
     def times_needed(self) -> float:
         """How many times this work would give the power asked for."""
-        return self.precision.times_the_data(
-            self.request.shift, self.request.power, self.settings.smallest_effect
-        )
+        asked = self.request
+        return self.precision.times_the_data(asked.shift, asked.power, self.settings.smallest_effect)
 
     @property
     def threshold(self) -> float:
@@ -166,18 +164,18 @@ class Plan(ABC):
             "session_minutes": ("Minutes a session", f"{team.session_minutes:.0f}"),
         }
         if team.rates:
+            del figures["ties"]
             figures["agreement"] = "Correlation between two raters' ratings", f"{team.correlation:.2f}"
-            figures["taste"] = (
-                f"Points for a response 1 SD above the mean in {style}",
-                f"{100 * team.taste:+.0f}",
-            )
+            figures["taste"] = f"Points for 1 SD above the mean in {style}", f"{100 * team.taste:+.0f}"
         sources = dict.fromkeys(team.learned, "the log")
         sources |= {name: "you" for name in names if getattr(self.request, name, None)}
-        return [(*figures[name], sources.get(name, "assumed")) for name in names]
+        return [(*figures[name], sources.get(name, "assumed")) for name in names if name in figures]
 
 
 def percent(chance: float) -> str:
-    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
+    if chance > 0.99:
+        return "over 99%"
+    return "under 1%" if chance < 0.01 else f"{chance:.0%}"
 
 
 def roughly(count: float) -> int:
@@ -186,4 +184,5 @@ def roughly(count: float) -> int:
 
 def numbered(word: str, numbers: pd.Series) -> pd.Series:
     """Names such as slot-01, from numbers that start at 0."""
-    return f"{word}-" + (numbers + 1).astype(str).str.zfill(len(str(numbers.max() + 1)))
+    digits = len(str(numbers.max() + 1))
+    return f"{word}-" + (numbers + 1).astype(str).str.zfill(digits)

@@ -1,7 +1,6 @@
 """Have simulated raters, as noisy as the user's own, follow a schedule, and see how well the audit measures them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,12 +63,14 @@ def learn_team(log: Log | None) -> Team:
     if log is None:
         return Team()
     found = _noise(log) | _pace(log)
-    team = Team(**found, raters=log.judgments["rater"].nunique(), learned=tuple(found))
+    team = Team(raters=log.judgments["rater"].nunique(), learned=tuple(found))
+    team = replace(team, **found)  # type: ignore[arg-type]
     return replace(team, ties=0.0, rates=True) if log.kind == "ratings" else team
 
 
-def _noise(log: Log) -> dict[str, Any]:
-    judgments, rates, found = log.tested, log.kind == "ratings", {}
+def _noise(log: Log) -> dict[str, float]:
+    judgments, rates = log.tested, log.kind == "ratings"
+    found = {}
     tied = (judgments["first"] == 0.5) & (not rates)
     if not rates and len(judgments) >= FEWEST_TO_LEARN_FROM:
         found["ties"] = float(tied.mean())
@@ -93,7 +94,7 @@ def _noise(log: Log) -> dict[str, Any]:
     return found
 
 
-def _pace(log: Log) -> dict[str, Any]:
+def _pace(log: Log) -> dict[str, float]:
     judgments = log.judgments
     if "minutes" in judgments:
         ends = judgments.groupby("session")[["minutes", "position"]].max()
@@ -119,7 +120,8 @@ class RehearsalRaters:
     """
 
     def __init__(self, blank: Log, team: Team) -> None:
-        self.blank, self.team, state = blank, team, blank.tested[blank.session_state]
+        self.blank, self.team = blank, team
+        state = blank.tested[blank.session_state]
         self.gap = standard_gap(blank, blank.settings.style).fillna(0).to_numpy()
         fresh, late = state.quantile([0.1, 0.9])
         self.state = ((state - state.mean()) / (late - fresh)).fillna(0).to_numpy()
@@ -140,11 +142,13 @@ class RehearsalRaters:
             return [taste - team.taste, 0.5 + 2 * np.mean(lean**2) - team.agreement]
 
         taste, merit = optimize.least_squares(misfit, [0.0, 1.0], bounds=([-3, 0.05], [3, 5])).x
-        density = stats.norm.pdf(taste * gap, scale=np.sqrt(1 + merit**2 + OWN_HABITS**2 * (1 + gap**2)))
-        return taste, merit, 100 * max(1 - team.ties, 0.1) * np.average(density, weights=gap**2 + 1e-12)
+        spread = np.sqrt(1 + merit**2 + OWN_HABITS**2 * (1 + gap**2))
+        density = np.average(stats.norm.pdf(taste * gap, scale=spread), weights=gap**2 + 1e-12)
+        return taste, merit, 100 * max(1 - team.ties, 0.1) * density
 
     def _for_ratings(self) -> tuple[float, float, float]:
-        variance, shared = self.blank.tested["first"].var(), np.clip(self.team.correlation, 0.01, 0.95)
+        variance = self.blank.tested["first"].var()
+        shared = np.clip(self.team.correlation, 0.01, 0.95)
         noise = np.sqrt(variance * (1 - shared))
         merit = np.sqrt(max(shared * variance - self.team.taste**2 * self.gap.var(), 1e-4))
         return self.team.taste / noise, merit / noise, 100 * noise
@@ -157,7 +161,8 @@ class RehearsalRaters:
             return np.zeros(len(judgments))
         model, names = pd.factorize(pd.concat([judgments[side] for side in sides]), use_na_sentinel=False)
         sign = np.repeat([1.0 if side == "model_first" else -1.0 for side in sides], len(judgments))
-        terms = sparse.csr_array((sign, (np.tile(np.arange(len(judgments)), len(sides)), model)))
+        rows = np.tile(np.arange(len(judgments)), len(sides))
+        terms = sparse.csr_array((sign, (rows, model)))
         rest = judgments["first"].to_numpy() - self.team.taste * self.gap
         rest = rest - rest.mean()
         lean = terms @ lsqr(terms, rest, damp=1.0)[0]
@@ -173,7 +178,8 @@ class RehearsalRaters:
         moved = shift / self.points_a_unit * (1 + OWN_SHIFT * own_shift[rater]) * self.state
         lean = self.gap * (self.taste + OWN_HABITS * own_taste[rater] + moved)
         lean += OWN_HABITS * own_side[rater] * side
-        merit = self.from_models + np.sqrt(1 - self.from_models.var()) * rng.normal(size=item.max() + 1)[item]
+        own_merit = rng.normal(size=item.max() + 1)[item]
+        merit = self.from_models + np.sqrt(1 - self.from_models.var()) * own_merit
         if "gold" in judgments and not self.rates:
             for_first = judgments["gold"].map({"a": 1.0, "b": -1.0, "tie": 0.0}).to_numpy(dtype=float) * side
             merit = np.where(np.isnan(for_first), merit, for_first * np.abs(merit))
@@ -194,7 +200,8 @@ class CannotBeSettled(Exception):
 
 def rehearse(blank: Log, team: Team, shift: float, times: int, rng: np.random.Generator) -> Precision:
     """The precision of P2 when simulated raters answer this log's judgments, about `times` over."""
-    raters, style, rounds = RehearsalRaters(blank, team), blank.settings.style, max(times // 2, 1)
+    raters, style = RehearsalRaters(blank, team), blank.settings.style
+    rounds = max(times // 2, 1)
     effects: list[Effect] = []
     gains, scores, why_not = [], [], ""
     for seed in rng.integers(2**32, size=rounds):
@@ -203,14 +210,12 @@ def rehearse(blank: Log, team: Team, shift: float, times: int, rng: np.random.Ge
         for sign in (1, -1):
             log = raters.judge(sign * shift, np.random.default_rng(seed))
             found = separate_from_hour(log, estimate_shift(log, [style]))
-            if style in found.missing:
-                why_not = str(found.missing[style])
-            elif obstacle := found.effects[style].obstacle:
-                why_not = str(obstacle)
-            else:
-                both.append(found.effects[style])
-                if found.design and found.design.checked:
-                    scores.append(sign * _z_of_weakest_test(found.effects[style]))
+            if reason := found.missing.get(style) or found.effects[style].obstacle:
+                why_not = str(reason)
+                continue
+            both.append(found.effects[style])
+            if found.design and found.design.checked:
+                scores.append(sign * _z_of_weakest_test(both[-1]))
         effects += both
         if len(both) == 2:
             gains.append((both[0].estimate - both[1].estimate) / (2 * shift))

@@ -3,30 +3,39 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import NamedTuple
 
 from audit_helpers.errors import InputError
 
 FEWEST_RATERS = 10
-FEWEST_OVERLAP = 4
 LEAST_COUNT = 100  # A smaller number was probably meant as a percentage.
 MOST_JUDGMENTS = 500_000
-# Each field's lowest and highest value, whether it is whole, and its unit.
+
+
+class _Range(NamedTuple):
+    low: float
+    high: float
+    unit: str
+
+
 _RANGES = {
-    "shift": (0.5, 30, False, "percentage points"),
-    "power": (0.55, 0.99, False, "a chance, such as 0.8"),
-    "budget": (1, math.inf, True, "judgments"),
-    "raters": (1, 5_000, True, "people"),
-    "overlap": (1, 500, True, "raters a pair"),
-    "contrasting": (0.05, 1, False, "a share of the pairs, such as 0.8"),
-    "session_minutes": (5, 480, False, "minutes"),
-    "seconds": (1, 1_800, False, "seconds a judgment"),
+    "shift": _Range(0.5, 30, "percentage points"),
+    "power": _Range(0.55, 0.99, "a chance, such as 0.8"),
+    "budget": _Range(1, math.inf, "judgments"),
+    "raters": _Range(1, 5_000, "people"),
+    "overlap": _Range(1, 500, "raters a pair"),
+    "contrasting": _Range(0.05, 1, "a share of the pairs, such as 0.8"),
+    "session_minutes": _Range(5, 480, "minutes"),
+    "seconds": _Range(1, 1_800, "seconds a judgment"),
 }
-_FOR_A_STUDY = {"raters": (FEWEST_RATERS, 5_000), "overlap": (FEWEST_OVERLAP, 50)}
-# For each other kind of plan: the largest share that it takes, and the fields that it has no use for.
-_KINDS = {
-    "sentinels": (0.5, ("second_looks", "budget", "contrasting", "session_minutes")),
-    "second_looks": (1.0, ("budget", "raters", "overlap", "contrasting", "session_minutes", "seconds")),
+_FOR_A_STUDY = {"raters": _Range(FEWEST_RATERS, 5_000, "people"), "overlap": _Range(4, 50, "raters a pair")}
+_WHOLE = ("budget", "raters", "overlap")
+# For each other kind of plan: the fields that it has no use for, and the largest share that it takes.
+_UNUSED_BY = {
+    "sentinels": ("second_looks", "budget", "contrasting", "session_minutes"),
+    "second_looks": ("budget", "raters", "overlap", "contrasting", "session_minutes", "seconds"),
 }
+_LARGEST_SHARE = {"sentinels": 0.5, "second_looks": 1.0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,28 +82,20 @@ class Request:
     seconds: float | None = None
 
     def __post_init__(self) -> None:
-        kind = next((name for name in _KINDS if getattr(self, name) is not None), None)
-        for name, (low, high, whole, unit) in _RANGES.items():
-            low, high = (low, high) if kind else _FOR_A_STUDY.get(name, (low, high))
-            value = getattr(self, name)
-            if value is None and getattr(Request, name) is None:
-                continue
-            numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-            if not (numeric and low <= value <= high):
-                span = f"of {low:g} or more" if high == math.inf else f"from {low:g} to {high:,g}"
-                number = "whole number" if whole else "number"
-                raise InputError(f"{_flag(name)} is {value!r}. Give a {number} {span} ({unit}).")
+        given = {name: value for name, value in vars(self).items() if value != getattr(Request, name)}
+        kind = next((name for name in _UNUSED_BY if name in given), None)
+        for name, allowed in (_RANGES if kind else _RANGES | _FOR_A_STUDY).items():
+            if name in given:
+                _require_within(name, given[name], allowed)
         if self.raters and self.overlap and self.overlap > self.raters:
-            raise InputError(
-                f"{self.raters} raters cannot give a pair {self.overlap} raters. Lower --overlap."
-            )
+            raise InputError(f"{self.raters} raters cannot give a pair {self.overlap}. Lower --overlap.")
         if kind:
             self._amount(kind)
-            for name in _KINDS[kind][1]:
-                if getattr(self, name) != getattr(Request, name):
-                    shapes = "is another plan" if name in _KINDS else "shapes a new study"
+            for name in _UNUSED_BY[kind]:
+                if name in given:
+                    does = "is another plan" if name in _UNUSED_BY else "shapes a new study"
                     raise InputError(
-                        f"{_flag(name)} {shapes}, and does not go with {_flag(kind)}. Leave out one."
+                        f"{_flag(name)} {does}, and does not go with {_flag(kind)}. Leave out one."
                     )
 
     def check_inputs(self, has_log: bool, has_pairs: bool, has_bank: bool) -> None:
@@ -119,7 +120,7 @@ class Request:
 
     def _amount(self, kind: str) -> float:
         """A share, or a count."""
-        text, most = str(getattr(self, kind)).strip(), _KINDS[kind][0]
+        text, most = str(getattr(self, kind)).strip(), _LARGEST_SHARE[kind]
         try:
             amount = float(text.removesuffix("%"))
         except ValueError:
@@ -150,6 +151,14 @@ class Request:
                 "large the study. Give a --smallest-effect below --shift, or leave it out."
             )
         return min(usual, self.shift / 2) if given is None else given
+
+
+def _require_within(name: str, value: float, allowed: _Range) -> None:
+    low, high, unit = allowed
+    kind, number = (Integral, "whole number") if name in _WHOLE else (Real, "number")
+    if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:
+        span = f"of {low:g} or more" if high == math.inf else f"from {low:g} to {high:,g}"
+        raise InputError(f"{_flag(name)} is {value!r}. Give a {number} {span} ({unit}).")
 
 
 def _flag(name: str) -> str:

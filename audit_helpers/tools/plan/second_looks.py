@@ -18,7 +18,7 @@ from audit_helpers.model.power import Precision
 from audit_helpers.reading import names, read_log
 from audit_helpers.reading.result import EXACT, OVERALL, OWN
 from audit_helpers.tools.plan.pairs import TEXTS
-from audit_helpers.tools.plan.plans import CONFIG, IMPORTING, Description, Plan, Work, numbered, percent
+from audit_helpers.tools.plan.plans import IMPORTING, Description, Plan, Work, numbered, percent
 from audit_helpers.tools.plan.rehearsal import REHEARSED_JUDGMENTS, CannotBeSettled, Team, rehearse
 from audit_helpers.tools.plan.request import Request
 
@@ -27,7 +27,7 @@ SECOND_LOOKS, TASKS = "second_looks.csv", "second_looks.jsonl"
 OTHER_BUDGETS = (0, 0.5, 2)
 MOST_REHEARSALS = 20
 # A pair stays with raters who share these with its first rater: another vendor may not see it, or read it.
-SHARED_WITH_FIRST = ("team", "language")
+SHARED_WITH_FIRST = ["team", "language"]
 SHORTEST_SESSION = 4
 # Second looks go in this share of a session, at each end.
 WINDOW = 0.15
@@ -43,25 +43,25 @@ class SecondLookPlan(Plan):
     log: Log
     asked: int
     """The second looks in the budget. The schedule has fewer if the log runs out of pairs."""
-    other_budgets: dict[int, Precision | None]
+    budgets: dict[int, Precision | None]
     """By the number of second looks. None where the audit could give no verdict."""
 
     @property
     def power_without(self) -> float:
         """Of the log as it stands."""
-        return self.power_of(self.other_budgets[0])
+        return self.power_of(self.budgets[0])
 
     def power_by_size(self) -> pd.DataFrame:
         """Columns `second_looks` and `power`."""
-        precisions = sorted((self.other_budgets | {len(self.schedule): self.precision}).items())
-        rows = [(count, self.power_of(precision)) for count, precision in precisions]
+        rows = [(count, self.power_of(precision)) for count, precision in sorted(self.budgets.items())]
         return pd.DataFrame(rows, columns=["second_looks", "power"])
 
     def describe(self) -> Description:
-        schedule, count = self.schedule, len(self.schedule)
-        items, share = f"{self.log.item_word}s", count / len(self.log.judgments)
-        raters, sessions = schedule["rater"].nunique(), int(schedule["session"].max()) + 1
-        late = int(schedule["late"].sum())
+        count, items = self.size, f"{self.log.item_word}s"
+        share = count / len(self.log.judgments)
+        raters = self.schedule["rater"].nunique()
+        sessions = int(self.schedule["session"].max()) + 1
+        late = int(self.schedule["late"].sum())
         without = f"{percent(self.power_without)} power" if self.power_without else "no verdict"
         return Description(
             title="Plan for second looks, and pre-registration",
@@ -76,7 +76,7 @@ class SecondLookPlan(Plan):
                 f"from its first look. This takes up to {sessions:,} of each rater's coming sessions.",
             },
             test=self.scored_test("how highly they rate {}") if self.team.rates else self.scored_test(),
-            assumed=self.team_figures(*["ties"] * (not self.team.rates), "agreement", "taste", "seconds"),
+            assumed=self.team_figures("ties", "agreement", "taste", "seconds"),
             secondary=self._testable_beside_p2(),
             steps=[
                 f"{SECOND_LOOKS} says who is to see what, and when. It and the tasks name raters: keep them private.",
@@ -85,7 +85,7 @@ class SecondLookPlan(Plan):
                 "Do not say that it is a second look, and do not show the first answer.",
                 "Export those sessions whole. Their ordinary work is what places a second look in its session.",
             ],
-            command=f"rater-audit run THIS_LOG NEW_EXPORT --config {CONFIG} --out audit",
+            inputs="THIS_LOG NEW_EXPORT",
             figures={
                 "second_looks": count,
                 "share": share,
@@ -96,7 +96,8 @@ class SecondLookPlan(Plan):
         )
 
     def _cautions(self, items: str) -> list[str]:
-        lines, count, budgets = [], len(self.schedule), self.power_by_size()
+        lines, count = [], self.size
+        budgets = self.power_by_size()
         enough = budgets.loc[budgets["power"] >= self.request.power, "second_looks"].min()
         if self.power_without >= self.request.power:
             lines.append("The log already has the power asked for. Audit it before you pay for second looks.")
@@ -124,10 +125,12 @@ class SecondLookPlan(Plan):
         P4 is left out: two raters make no panel.
         """
         log, testable = self.log, ["P1"]
-        by_state = (estimate_shift(log, log.settings.style, state).effects for state in log.state_measures)
-        if any(effect.obstacle is None for effects in by_state for effect in effects.values()):
-            testable.append("P3")
-        if len(self.schedule) >= FEWEST_ITEMS:
+        for state in log.state_measures:
+            effect = estimate_shift(log, log.settings.style, state).effects.get(log.settings.style)
+            if effect and not effect.obstacle:
+                testable.append("P3")
+                break
+        if self.size >= FEWEST_ITEMS:
             testable.append("P5")
         return testable
 
@@ -148,15 +151,14 @@ class SecondLookPlan(Plan):
             table["minutes"] = minutes.round().astype(int)
         table = table.join(_first_looks(log, schedule["first_look"]))
         when = np.where(schedule["late"], "last, after", "first, before")
-        notice = (
-            "In session " + table["session"].astype(str) + " from now, do this " + when + " your other work."
-        )
+        session = table["session"].astype(str)
+        notice = "In session " + session + " from now, do this " + when + " your other work."
         # A CSV would alter texts that look like formulas, and the audit would then take them for other items.
         tables = {SECOND_LOOKS: table.drop(columns=[*TEXTS, "response"], errors="ignore")}
         return Work(tasks=table.assign(notice=notice), name=TASKS, assigned=True, tables=tables)
 
 
-def plan_second_looks(request: Request, team: Team, log: Log, effort: float = 1.0) -> SecondLookPlan:
+def plan_second_looks(request: Request, team: Team, log: Log, effort: float) -> SecondLookPlan:
     """`log.settings` holds the threshold to pre-register. `effort` scales the rehearsals."""
     settings = log.settings
     if reason := estimate_shift(log, [settings.style]).missing.get(settings.style):
@@ -186,13 +188,14 @@ def plan_second_looks(request: Request, team: Team, log: Log, effort: float = 1.
             f"With {len(schedule):,} second looks, the audit could still give no verdict. {problem} "
             "Give a larger --second-looks, or leave it out to plan a study."
         ) from None
-    others: dict[int, Precision | None] = {}
-    for other in (scheduled(round(multiple * len(schedule))) for multiple in OTHER_BUDGETS):
-        if len(other) != len(schedule):
+    budgets: dict[int, Precision | None] = {len(schedule): precision}
+    for multiple in OTHER_BUDGETS:
+        other = scheduled(round(multiple * len(schedule)))
+        if len(other) not in budgets:
             try:
-                others[len(other)] = measured(other)
+                budgets[len(other)] = measured(other)
             except CannotBeSettled:
-                others[len(other)] = None
+                budgets[len(other)] = None
     return SecondLookPlan(
         request=request,
         settings=replace(settings, scale=log.reading.scales.get(log.dimension, settings.scale)),
@@ -202,7 +205,7 @@ def plan_second_looks(request: Request, team: Team, log: Log, effort: float = 1.
         log=log,
         schedule=schedule,
         asked=asked,
-        other_budgets=others,
+        budgets=budgets,
     )
 
 
@@ -227,18 +230,17 @@ def schedule_second_looks(log: Log, count: int, rng: np.random.Generator) -> pd.
     Columns: `first_look` (its label in `log.judgments`), `rater`, `session` (among their coming ones),
     `position` (in it) and `late`.
     """
-    raters = usual_sessions(log)
-    shared = [name for name in SHARED_WITH_FIRST if name in log.tested]
-    pools = log.tested.groupby(shared, dropna=False).ngroup() if shared else pd.Series(0, log.tested.index)
-    available = log.tested["rater"].isin(raters.index)
-    members = log.tested["rater"][available].groupby(pools[available]).unique()
+    judgments, raters = log.tested, usual_sessions(log)
+    pools = judgments.reindex(columns=SHARED_WITH_FIRST).groupby(SHARED_WITH_FIRST, dropna=False).ngroup()
+    available = judgments["rater"].isin(raters.index)
+    members = judgments["rater"][available].groupby(pools).unique()
     members = members[members.map(len) >= 2]
-    alone = ~log.tested["item"].duplicated(keep=False) & log.tested["position"].notna()
+    alone = ~judgments["item"].duplicated(keep=False) & judgments["position"].notna()
     looks = _most_telling(log, alone & pools.isin(members.index), count, rng)
 
     looks["rater"] = -1
     for (pool, _), own in looks.groupby([pools[looks.index], "late"]):
-        first_raters = log.tested.loc[own.index, "rater"].to_numpy()
+        first_raters = judgments.loc[own.index, "rater"].to_numpy()
         looks.loc[own.index, "rater"] = _deal(first_raters, members[pool], rng)
 
     size = looks["rater"].map(raters["size"])
@@ -270,7 +272,8 @@ def _most_telling(log: Log, candidates: pd.Series, count: int, rng: np.random.Ge
 
 def _deal(first_raters: np.ndarray, raters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """In turn around the raters. A pair that falls to its first rater goes to the next."""
-    ring, seat = rng.permutation(raters), np.arange(len(first_raters))
+    ring = rng.permutation(raters)
+    seat = np.arange(len(first_raters))
     dealt = ring[seat % len(ring)]
     return np.where(dealt == first_raters, ring[(seat + 1) % len(ring)], dealt)
 
@@ -318,7 +321,7 @@ def _first_looks(log: Log, labels: pd.Series) -> pd.DataFrame:
         found["dimension"] = log.dimension
     if log.source is not None:  # A log keeps no texts, so they are read again.
         rows = read_log(log.source, log.settings).judgments.loc[labels]
-        for name in filter(rows.__contains__, TEXTS):
+        for name in rows.filter(TEXTS):
             shown = "response" if log.kind == "ratings" and name == "response_a" else name
             found[shown] = rows.get(name + EXACT, rows[name])
     return found.reset_index(drop=True)

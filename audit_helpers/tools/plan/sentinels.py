@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 import orjson
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from audit_helpers.errors import InputError
+from audit_helpers.findings.wording import counted
 from audit_helpers.log.gaps import missing_for_style, raw_gap
 from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import Sentinel, SentinelKey, shipped_bank
@@ -21,19 +20,11 @@ from audit_helpers.model.sentinels import CONTRAST, sentinel_precision
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import as_text
 from audit_helpers.reading.chats import SYSTEM, USER
+from audit_helpers.reading.files import whole_table
 from audit_helpers.reading.messages import as_messages
 from audit_helpers.settings import Settings
-from audit_helpers.tools.plan.pairs import BANK_COLUMNS, TEXTS, as_bank, as_tasks, opened
-from audit_helpers.tools.plan.plans import (
-    CONFIG,
-    IMPORTING,
-    Description,
-    Plan,
-    Work,
-    numbered,
-    percent,
-    roughly,
-)
+from audit_helpers.tools.plan.pairs import BANK_COLUMNS, TEXTS, as_bank, as_tasks
+from audit_helpers.tools.plan.plans import IMPORTING, Description, Plan, Work, numbered, percent, roughly
 from audit_helpers.tools.plan.rehearsal import Team
 from audit_helpers.tools.plan.request import Request
 
@@ -74,6 +65,7 @@ class SentinelPlan(Plan):
         in_a_queue = len(self.schedule) * self.judgments / self.size
         weeks = math.ceil(self.times_needed * in_a_queue / (self.team.weekly or in_a_queue))
         pace = "at the log's pace" if self.team.weekly else "if this is one week's work"
+        origin = ", written by a model" if self.bank == shipped_bank() else ""
         on_sentinels = CONTRAST * self.request.shift
         return Description(
             title="Plan for sentinels, and pre-registration",
@@ -83,9 +75,9 @@ class SentinelPlan(Plan):
             design={
                 "Queues": "One for each rater." if self.request.raters else "One, which all raters share.",
                 "An answer": f"{percent(self.request.power)} power takes about {needed:,} sentinels, which is "
-                f"{weeks:,} week{'s' * (weeks > 1)} {pace}.",
-                "Sentinels": f"Pairs that differ in {self.style.noun}, from a bank of {len(self.bank):,}"
-                f"{', written by a model' * (self.bank == shipped_bank())}. Each has a random slot and side.",
+                f"{counted(weeks, 'week')} {pace}.",
+                "Sentinels": f"Pairs that differ in {self.style.noun}, from a bank of {len(self.bank):,}{origin}. "
+                "Each has a random slot and side.",
             },
             test=f"From fresh to late in a session, raters change how often they choose {self.style.more} of a "
             "sentinel. The test is two-sided, and redraws each sentinel's slot within its session. The mirrors "
@@ -96,7 +88,7 @@ class SentinelPlan(Plan):
                 ("The shift on sentinels", f"{on_sentinels:g} points", f"a gap of {CONTRAST} SD, assumed"),
             ],
             steps=[] if self.tasks is None else _STEPS,
-            command=f"rater-audit run EXPORT --config {CONFIG} --out audit",
+            inputs="EXPORT",
             figures={
                 "sentinels": self.size,
                 "tasks": self.ordinary,
@@ -130,14 +122,13 @@ class SentinelPlan(Plan):
         is_sentinel = (schedule["sentinel"] >= 0).to_numpy()
         slots = schedule[is_sentinel]
         neighbours = _neighbours(self.tasks, slots["task"].to_numpy(), rng)
-        shown = [
-            replace(self.bank[number], prompt=_after_system_turns(beside, self.bank[number].prompt))
-            for number, beside in zip(slots["sentinel"], neighbours["prompt"], strict=True)
-        ]
-        texts = [
-            (each.prompt, each.styled, each.plain) if first else (each.prompt, each.plain, each.styled)
-            for each, first in zip(shown, slots["styled_first"], strict=True)
-        ]
+        shown, texts = [], []
+        for slot, beside in zip(slots.itertuples(), neighbours["prompt"], strict=True):
+            pair = self.bank[slot.sentinel]
+            prompt = _after_system_turns(beside, pair.prompt)
+            shown.append(replace(pair, prompt=prompt))
+            sides = (pair.styled, pair.plain) if slot.styled_first else (pair.plain, pair.styled)
+            texts.append((prompt, *sides))
         sentinels = neighbours.assign(**pd.DataFrame(texts, columns=TEXTS, dtype=object))
         rows = np.where(is_sentinel, len(self.tasks) + np.cumsum(is_sentinel) - 1, schedule["task"])
         queue = pd.concat([self.tasks, sentinels], ignore_index=True).take(rows).reset_index(drop=True)
@@ -146,8 +137,9 @@ class SentinelPlan(Plan):
         return Work(tasks=queue, name=QUEUE, tables=tables, key=self._key(shown))
 
     def _key(self, shown: list[Sentinel]) -> SentinelKey:
-        slots = Counter(map(orjson.dumps, [*shown, *self.bank]))
-        slots.subtract(map(orjson.dumps, self.bank))
+        slots = Counter(map(orjson.dumps, shown))  # A chat's list of turns has no hash.
+        for pair in self.bank:
+            slots.setdefault(orjson.dumps(pair), 0)
         return SentinelKey(
             style=self.settings.style,
             tasks=self.ordinary,
@@ -176,18 +168,20 @@ def plan_sentinels(
 ) -> SentinelPlan:
     """Without tasks, the plan is for a queue as long as the log."""
     if bank_path is not None:
-        with opened(bank_path, Settings(encoding=settings.encoding)) as (table, _):
+        with whole_table(bank_path, Settings(encoding=settings.encoding)) as (table, _):
             bank = as_bank(table)
     elif settings.style == "authenticity":
         bank = shipped_bank()
     else:
         cause = f"The shipped sentinels differ in authenticity, not {settings.style}."
         raise InputError(cause, "Give a --bank.")
-    tasks, sha256, count = None, "", 0 if log is None else len(log.judgments)
+    tasks, sha256 = None, ""
+    count = 0 if log is None else len(log.judgments)
     if tasks_path is not None:
-        with opened(tasks_path, settings) as (table, file):
+        with whole_table(tasks_path, settings) as (table, file):
             tasks = as_tasks(table, settings)
-        bank, sha256, count = _not_among(tasks, bank), file.sha256, len(tasks)
+        bank = _not_among(tasks, bank)
+        sha256, count = file.sha256, len(tasks)
     pure = sum(sentinel.kind == "pure" for sentinel in bank)
     if min(pure, len(bank) - pure) < FEWEST_OF_A_KIND:
         raise InputError(
@@ -228,10 +222,12 @@ def draw_slots(request: Request, tasks: int, pairs: int, rng: np.random.Generato
     """
     queues, overlap = request.raters or 1, request.overlap or 1
     blocks = np.array_split(np.arange(tasks), queues)
-    copies, most = overlap if request.raters else 1, pairs if max(queues, overlap) > 1 else math.inf
-    wanted, parts = request.count_sentinels(tasks * copies), []
+    copies = overlap if request.raters else 1
+    most = pairs if max(queues, overlap) > 1 else math.inf
+    wanted = request.count_sentinels(tasks * copies)
     if tasks < queues or not wanted:
         raise InputError(f"{tasks:,} tasks are too few for these sentinels.", "Give more, or a larger share.")
+    parts = []
     for queue in range(queues):
         own = np.concatenate([blocks[(queue + step) % queues] for step in range(copies)])
         count = int(min((wanted + queue) // queues, most))
@@ -263,27 +259,37 @@ def _neighbours(tasks: pd.DataFrame, beside: np.ndarray, rng: np.random.Generato
         beside = rows[(np.searchsorted(rows, beside, side="right") - 1).clip(min=0)]
     copies = tasks.take(beside).reset_index(drop=True)
     for column in tasks.columns.difference(TEXTS):
-        kind, top = pd.api.types.infer_dtype(tasks[column]), as_text(tasks[column].iloc[:1_000])
+        kind = pd.api.types.infer_dtype(tasks[column])
+        top = as_text(tasks[column].iloc[:1_000])
         if kind in ("integer", "string") and top.is_unique and not top.str.contains(_NOT_AN_ID).any():
-            ids = _new_ids(as_text(tasks[column]), beside, rng)
+            taken = as_text(tasks[column])
+            ids = _free_numbers(taken, beside) or _mixed_ids(taken, beside, rng)
             copies[column] = pd.Series(map(int, ids) if kind == "integer" else ids, dtype=tasks[column].dtype)
     return copies
 
 
-def _new_ids(ids: pd.Series, beside: np.ndarray, rng: np.random.Generator) -> list[str]:
-    """Unused ids of the usual form: the nearest free number of a counter, else a mix of other ids' characters."""
-    parts = ids.iloc[beside].str.extract(_COUNTER)
-    last_digits = pc.struct_field(pc.extract_regex(pa.array(ids), r"(?P<digits>[0-9]{1,15})[^0-9]*$"), 0)
-    if parts[1].notna().all() and not last_digits.null_count:
-        numbers = np.asarray(last_digits.cast(pa.int64()))
-        used = np.sort(pd.unique(numbers))
-        if (np.diff(numbers) >= 0).mean() > 0.9 or np.ptp(used) < 3 * len(used):
-            between = ((used[:-1] + used[1:]) // 2)[np.diff(used) > 1]
-            free = np.append(between, used[-1] + 1 + np.arange(len(beside)))
-            order, turn = np.argsort(numbers[beside], kind="stable"), np.arange(len(beside))
-            nearest = np.maximum.accumulate(np.searchsorted(free, numbers[beside][order]) - turn) + turn
-            new = free[nearest][np.argsort(order)]
-            return [f"{a}{n:0{len(old)}}{z}" for (a, old, z), n in zip(parts.to_numpy(), new, strict=True)]
+def _free_numbers(ids: pd.Series, beside: np.ndarray) -> list[str] | None:
+    """If the ids are a counter, the nearest unused one to each of those at `beside`."""
+    if not ids.str.fullmatch(_COUNTER).all():
+        return None
+    numbers = ids.str.replace(_COUNTER, r"\2", regex=True).astype("int64").to_numpy()
+    used = np.unique(numbers)
+    counts_up = (np.diff(numbers) >= 0).mean() > 0.9
+    if not counts_up and np.ptp(used) >= 3 * len(used):
+        return None
+    between = ((used[:-1] + used[1:]) // 2)[np.diff(used) > 1]
+    free = np.append(between, used[-1] + 1 + np.arange(len(beside)))
+    # In order, each takes the first free number that is past both its neighbour and the last one taken.
+    order = np.argsort(numbers[beside], kind="stable")
+    turn = np.arange(len(beside))
+    nearest = np.maximum.accumulate(np.searchsorted(free, numbers[beside][order]) - turn) + turn
+    new = free[nearest][np.argsort(order)]
+    parts = ids.iloc[beside].str.extract(_COUNTER).to_numpy()
+    return [f"{head}{number:0{len(old)}}{tail}" for (head, old, tail), number in zip(parts, new, strict=True)]
+
+
+def _mixed_ids(ids: pd.Series, beside: np.ndarray, rng: np.random.Generator) -> list[str]:
+    """Unused ids that take each character from the same place in another id."""
     taken, made = set(ids.tolist()), []
     others = ids.sample(min(len(ids), 1_000), random_state=rng).tolist()
     alike = {size: list(same) for size, same in groupby(sorted(others, key=len), len)}
@@ -292,7 +298,9 @@ def _new_ids(ids: pd.Series, beside: np.ndarray, rng: np.random.Generator) -> li
         while new_id in taken:
             drawn = rng.integers(len(donors), size=len(donors[0]))
             new_id = "".join(donors[donor][at] for at, donor in enumerate(drawn))
-            new_id, tries = new_id + (str(tries) if tries > _ID_TRIES else ""), tries + 1
+            if tries > _ID_TRIES:
+                new_id += str(tries)
+            tries += 1
         taken.add(new_id)
         made.append(new_id)
     return made

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
+from audit_helpers.findings.wording import counted
 from audit_helpers.model.power import Precision
 from audit_helpers.reading.cells import cell_text
 from audit_helpers.settings import Settings
 from audit_helpers.tools.plan.pairs import TEXTS, Pairs, as_scheduled
-from audit_helpers.tools.plan.plans import CONFIG, IMPORTING, Description, Plan, Work, numbered, roughly
+from audit_helpers.tools.plan.plans import IMPORTING, Description, Plan, Work, numbered, roughly
 from audit_helpers.tools.plan.rehearsal import REHEARSED_JUDGMENTS, CannotBeSettled, Team, blank_log, rehearse
 from audit_helpers.tools.plan.request import FEWEST_RATERS, MOST_JUDGMENTS, Request
 
@@ -29,7 +30,7 @@ MOST_REHEARSALS = 40
 
 
 @dataclass(frozen=True)
-class Shape:
+class StudyShape:
     raters: int
     sessions: int
     """For each rater."""
@@ -38,13 +39,18 @@ class Shape:
     most_pairs: int | None = None
 
     @property
+    def work(self) -> int:
+        """Each rater's judgments."""
+        return self.sessions * self.session_size
+
+    @property
     def judgments(self) -> int:
-        return self.raters * self.sessions * self.session_size
+        return self.raters * self.work
 
     @property
     def first_looks(self) -> int:
         """For each rater. The rest of their work is repeats."""
-        work, most_repeats = self.sessions * self.session_size, self.session_size // 2
+        work, most_repeats = self.work, self.session_size // 2
         fresh = work - min(math.ceil(REPEAT_SHARE * work), most_repeats)
         # A multiple of the overlap gives every pair the same number of raters.
         even = fresh - fresh % self.least_overlap
@@ -52,7 +58,7 @@ class Shape:
 
     @property
     def repeats(self) -> int:
-        return self.sessions * self.session_size - self.first_looks
+        return self.work - self.first_looks
 
     @property
     def pairs(self) -> int:
@@ -65,14 +71,14 @@ class Shape:
         return self.raters * self.first_looks / self.pairs
 
 
-def write_schedule(shape: Shape, rng: np.random.Generator) -> pd.DataFrame:
+def write_schedule(shape: StudyShape, rng: np.random.Generator) -> pd.DataFrame:
     """A row a judgment, in each rater's order. All numbers start at 0.
 
     Columns: `rater`, `session`, `position`, `pair`, `swapped`, `repeat`, `survey` (answered just before this
     judgment) and `start_hour` (of the session).
     """
     pair, lateness = _deal_pairs(shape, rng)
-    size, work = shape.session_size, shape.sessions * shape.session_size
+    size, work = shape.session_size, shape.work
     placed = np.empty((shape.raters, work), dtype=int)
     first_look = np.tile(np.arange(work), (shape.raters, 1))
     for rater in range(shape.raters):
@@ -80,7 +86,8 @@ def write_schedule(shape: Shape, rng: np.random.Generator) -> pd.DataFrame:
         free = np.setdiff1d(np.arange(work), again)
         by_position = free[np.argsort(free % size + rng.random(len(free)))]
         placed[rater, by_position] = pair[rater, np.argsort(lateness[rater])]
-        placed[rater, again], first_look[rater, again] = placed[rater, earlier], earlier
+        placed[rater, again] = placed[rater, earlier]
+        first_look[rater, again] = earlier
 
     slot, step = np.divmod(np.arange(shape.judgments), work)
     schedule = pd.DataFrame(
@@ -88,10 +95,9 @@ def write_schedule(shape: Shape, rng: np.random.Generator) -> pd.DataFrame:
     )
     repeat = first_look.ravel() != step
     # Left, right, right, left from fresh to late: each pair's sides are even, and do not follow the session.
-    rank = (
-        schedule[~repeat].groupby("pair")["position"].rank(method="first").reindex(schedule.index).fillna(0)
-    )
-    swapped = (rank.to_numpy() % 4 >= 2) ^ (rng.random(shape.pairs) < 0.5)[schedule["pair"]]
+    rank = schedule["position"].mask(repeat).groupby(schedule["pair"]).rank(method="first").to_numpy()
+    starts_swapped = rng.random(shape.pairs) < 0.5
+    swapped = (rank % 4 >= 2) ^ starts_swapped[schedule["pair"]]
     return schedule.assign(
         swapped=swapped[slot * work + first_look.ravel()] ^ repeat,
         repeat=repeat,
@@ -100,7 +106,7 @@ def write_schedule(shape: Shape, rng: np.random.Generator) -> pd.DataFrame:
     )
 
 
-def _deal_pairs(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _deal_pairs(shape: StudyShape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Each rater's pairs, and how late in a session (0 to 1) each should come.
 
     In each round, some pairs stand in a ring and the raters at even steps around it, in a new random order.
@@ -112,13 +118,14 @@ def _deal_pairs(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.
     rings = looks * shape.pairs // shape.first_looks
     pairs, lateness = [], []
     for count, first, ring in zip(np.diff(looks), rings[:-1], np.diff(rings), strict=True):
-        ahead, stands = np.arange(count), rng.permutation(shape.raters) * ring // shape.raters
+        ahead = np.arange(count)
+        stands = rng.permutation(shape.raters) * ring // shape.raters
         pairs.append(first + (stands[:, None] + ahead) % ring)
         lateness.append((ahead + rng.random((shape.raters, count))) / count)
     return np.hstack(pairs), np.hstack(lateness)
 
 
-def _place_repeats(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _place_repeats(shape: StudyShape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The steps that are second looks, and those that they repeat: a session earlier, from its other end."""
     size = shape.session_size
     from_an_end = rng.choice(size // 2, shape.repeats, replace=False)
@@ -127,7 +134,7 @@ def _place_repeats(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, 
     return session * size + position, (session - 1) * size + size - 1 - position
 
 
-def _start_hours(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+def _start_hours(shape: StudyShape, rng: np.random.Generator) -> np.ndarray:
     """If every session began at one hour, time in the session could not be told from the hour of day."""
     first, last = START_HOURS
     spread = (np.arange(shape.sessions) + rng.random((shape.raters, 1))) / shape.sessions
@@ -138,7 +145,7 @@ def _start_hours(shape: Shape, rng: np.random.Generator) -> np.ndarray:
 class StudyPlan(Plan):
     size_name, least_size = "raters", FEWEST_RATERS / 2
     pairs: Pairs
-    shape: Shape
+    shape: StudyShape
     chosen: pd.Index
     """The row of `pairs` behind each pair of the schedule."""
 
@@ -161,11 +168,10 @@ class StudyPlan(Plan):
     def power_by_size(self) -> pd.DataFrame:
         """Columns `raters` (each doing as much as planned), `power` and `judgments`."""
         table = super().power_by_size()
-        return table.assign(judgments=table["raters"] * self.shape.sessions * self.shape.session_size)
+        return table.assign(judgments=table["raters"] * self.shape.work)
 
     def describe(self) -> Description:
         shape, pairs = self.shape, self.pairs
-        repeats = "1 pair" if shape.repeats == 1 else f"{shape.repeats:,} pairs"
         sizes = ("raters", "sessions", "session_size", "judgments", "pairs", "overlap", "repeats")
         figures = ("judgments_needed", "contrasting", "session_minutes")
         return Description(
@@ -178,7 +184,7 @@ class StudyPlan(Plan):
                 "Pairs": f"{shape.pairs:,}, of which {self.contrasting:.0%} contrast in {self.style.noun}.",
                 "Answers": ", ".join(self.team.answers) + ".",
                 "Overlap": f"{round(shape.overlap, 1):g} raters a pair, spread from fresh to late.",
-                "Repeats": f"Each rater sees {repeats} again, with the sides swapped.",
+                "Repeats": f"Each rater sees {counted(shape.repeats, 'pair')} again, with the sides swapped.",
             },
             test=self.scored_test(),
             assumed=[
@@ -187,7 +193,7 @@ class StudyPlan(Plan):
             ],
             secondary=["P1", "P3", "P4", "P5"],
             steps=[] if self.pairs.texts is None else self._steps(),
-            command=f"rater-audit run {SCHEDULE} --config {CONFIG} --state {SURVEY} --out audit",
+            inputs=f"{SCHEDULE} --state {SURVEY}",
             figures={name: getattr(shape, name) for name in sizes}
             | {name: float(getattr(self, name)) for name in figures},
         )
@@ -195,11 +201,11 @@ class StudyPlan(Plan):
     def _cautions(self) -> list[str]:
         request, shape, lines = self.request, self.shape, []
         if shortfall := self.shortfall():
-            if math.isfinite(needed := self.judgments_needed):
-                lines.append(f"{shortfall} It would take about {roughly(needed):,} judgments.")
-            else:
-                lines.append(f"{shortfall} It would take more raters on each pair.")
-            if request.raters and (shape.sessions + 1) * shape.session_size > (shape.most_pairs or math.inf):
+            needed = "more raters on each pair"
+            if math.isfinite(self.judgments_needed):
+                needed = f"about {roughly(self.judgments_needed):,} judgments"
+            lines.append(f"{shortfall} It would take {needed}.")
+            if request.raters and shape.work + shape.session_size > (shape.most_pairs or math.inf):
                 lines.append("Each rater already sees nearly every pair. Give more pairs, or more raters.")
         elif not request.raters and shape.raters == FEWEST_RATERS and self.power > request.power + 0.05:
             lines.append(
@@ -238,7 +244,8 @@ class StudyPlan(Plan):
         if texts is None:
             return Work()
         shown = texts.loc[self.chosen[schedule["pair"]]].reset_index(drop=True)
-        for a, b in ((name, f"{name[:-1]}b") for name in shown.columns if name.endswith("_a")):
+        for a in shown.filter(regex="_a$"):
+            b = f"{a[:-1]}b"
             shown[a], shown[b] = np.where(schedule["swapped"], shown[[b, a]].T, shown[[a, b]].T)
         work = pd.DataFrame(
             {
@@ -268,9 +275,7 @@ class StudyPlan(Plan):
         return start.where(schedule["position"] == 0, "") + survey + place + end
 
 
-def plan_study(
-    request: Request, team: Team, pairs: Pairs, settings: Settings, effort: float = 1.0
-) -> StudyPlan:
+def plan_study(request: Request, team: Team, pairs: Pairs, settings: Settings, effort: float) -> StudyPlan:
     """Rehearse a study, resize it by its precision, and repeat until it settles.
 
     Of `settings`, the styles, smallest effect, session gap and seed carry over. `effort` scales the rehearsals.
@@ -278,11 +283,11 @@ def plan_study(
     kept = {name: getattr(settings, name) for name in ("style", "smallest_effect", "session_gap", "seed")}
     settings = Settings(**kept, styles=as_scheduled(settings.styles), random_order=True)
 
-    def scheduled(shape: Shape) -> tuple[pd.DataFrame, pd.Index]:
+    def scheduled(shape: StudyShape) -> tuple[pd.DataFrame, pd.Index]:
         rng = np.random.default_rng([settings.seed, 0])
         return write_schedule(shape, rng), pairs.draw(shape.pairs, request.contrasting, rng)
 
-    def measured(shape: Shape, share: float) -> Precision:
+    def measured(shape: StudyShape, share: float) -> Precision:
         schedule, chosen = scheduled(shape)
         times = max(round(share * min(REHEARSED_JUDGMENTS / shape.judgments, MOST_REHEARSALS)), 2)
         rng = np.random.default_rng([settings.seed, 1])
@@ -297,21 +302,24 @@ def plan_study(
 
     aim = request.shift, request.power, settings.smallest_effect
     wanted = Precision(SE_OF_ONE).times_the_data(*aim) / request.contrasting
-    shape, settled, stride, last_growth = _first_shape(request, team, pairs, wanted), False, 1.0, 1.0
-    for left in reversed(range(SEARCH_ROUNDS)):
-        thorough = settled or not left
-        precision = measured(shape, effort if thorough else effort / 5)
+    shape = _first_shape(request, team, pairs, wanted)
+    settled, stride, last_growth = False, 1.0, 1.0
+    for rounds_left in reversed(range(SEARCH_ROUNDS)):
+        precision = measured(shape, effort if settled else effort / 5)
         times = min(precision.times_the_data(*aim), 4)
         resized = _resized(shape, shape.judgments * times, request)
         growth = resized.judgments / shape.judgments
-        if thorough and abs(growth - 1) <= CLOSE_ENOUGH:
+        is_close = abs(growth - 1) <= CLOSE_ENOUGH
+        if settled and is_close:
             shape, precision = resized, precision.with_data(growth)
             break
         # Precision can grow faster than the data, as guessing gets measurable. Full steps would then overshoot.
-        stride /= 2 if (growth - 1) * (last_growth - 1) < -CLOSE_ENOUGH else 1
-        if left:
-            stepped = _resized(shape, shape.judgments * times**stride, request)
-            shape, settled, last_growth = stepped, abs(growth - 1) <= CLOSE_ENOUGH or left <= 3, growth
+        if (growth - 1) * (last_growth - 1) < -CLOSE_ENOUGH:
+            stride /= 2
+        if rounds_left:
+            shape = _resized(shape, shape.judgments * times**stride, request)
+        settled = is_close or rounds_left <= 3
+        last_growth = growth
     schedule, chosen = scheduled(shape)
     return StudyPlan(
         request=request,
@@ -336,13 +344,14 @@ def _overlap(team: Team) -> int:
     return min(2 * math.ceil(1 + 0.5 / correlation), MOST_OVERLAP)
 
 
-def _first_shape(request: Request, team: Team, pairs: Pairs, wanted: float) -> Shape:
+def _first_shape(request: Request, team: Team, pairs: Pairs, wanted: float) -> StudyShape:
     if wanted > MOST_JUDGMENTS and (request.budget or math.inf) > MOST_JUDGMENTS:
         raise InputError(
             f"This would take roughly {float(f'{wanted:.2g}'):,.0f} judgments, and a plan holds {MOST_JUDGMENTS:,} "
             "at most. Give a larger --shift, or a --budget."
         )
-    overlap, most_pairs = request.overlap or _overlap(team), pairs.most(request.contrasting)
+    overlap = request.overlap or _overlap(team)
+    most_pairs = pairs.most(request.contrasting)
     raters = request.raters or max(FEWEST_RATERS, overlap)
     budget = min(request.budget or MOST_JUDGMENTS, MOST_JUDGMENTS)
     smallest = max(SMALLEST_SESSION, overlap)
@@ -359,16 +368,15 @@ def _first_shape(request: Request, team: Team, pairs: Pairs, wanted: float) -> S
         )
     sessions = int(np.clip(min(wanted, budget) // (ENOUGH_RATERS * size), FEWEST_SESSIONS, USUAL_SESSIONS))
     sessions = min(sessions, (most_pairs or budget) // size, budget // (raters * size))
-    return _resized(Shape(raters, sessions, size, overlap, most_pairs), wanted, request)
+    return _resized(StudyShape(raters, sessions, size, overlap, most_pairs), wanted, request)
 
 
-def _resized(shape: Shape, judgments: float, request: Request) -> Shape:
+def _resized(shape: StudyShape, judgments: float, request: Request) -> StudyShape:
     """With more or fewer raters, or sessions if the raters are given. Never over the budget."""
     budget = min(request.budget or MOST_JUDGMENTS, MOST_JUDGMENTS)
     if request.raters:
         step = shape.raters * shape.session_size
         most = min(budget // step, (shape.most_pairs or budget) // shape.session_size)
         return replace(shape, sessions=max(min(math.ceil(judgments / step), most), FEWEST_SESSIONS))
-    step = shape.sessions * shape.session_size
-    raters = min(math.ceil(judgments / step), budget // step)
+    raters = min(math.ceil(judgments / shape.work), budget // shape.work)
     return replace(shape, raters=max(raters, FEWEST_RATERS, shape.least_overlap))

@@ -12,10 +12,11 @@ from markupsafe import Markup
 
 from audit_helpers.findings.finding import CLAIMS, plain
 from audit_helpers.model.effect import ALPHA
+from audit_helpers.storage.config import CONFIG_NAME
 from audit_helpers.storage.results import ResultsFolder
 from audit_helpers.tools.plan.plans import Plan, percent, roughly
 from audit_helpers.tools.plan.study import StudyPlan
-from audit_helpers.views.elements import View, bullets, definitions, lead_line, note, table
+from audit_helpers.views.elements import View, bullets, definitions, lead_line, note, table, tag
 
 SCHEMA = 1
 
@@ -49,22 +50,23 @@ def other_shares(plan: Plan) -> View | None:
 
 def predictions(plan: Plan) -> View:
     """Show what is predicted, and the rule for each verdict. Only what the schedule can test is listed."""
-    said, smallest, validity, rough = plan.describe(), plan.settings.smallest_effect, plan.validity, ""
-    if validity < 1:
+    said, smallest = plan.describe(), plan.settings.smallest_effect
+    bound, rough = smallest * plan.validity, ""
+    if plan.validity < 1:
         rough = f" Both bounds are under {smallest:g} points because a rough score hides part of a shift."
-    secondary = [f"{name}, {CLAIMS[name][0].lower()}{CLAIMS[name][1:]}" for name in said.secondary]
+    secondary = "; ".join(f"{name}, {CLAIMS[name].lower()}" for name in said.secondary)
     rules = {
         "Primary (P2)": said.test,
         "Supported": f"p is under {ALPHA:g}, and the estimate is at least {plan.threshold:.2g} points. "
         "The threshold is below the shift planned for, because an estimate falls short of its truth half the time.",
-        "Refuted": f"The 90% interval lies within {smallest * validity:.2g} points of zero.{rough} If there is no "
-        f"shift, the chance of this verdict is {percent(plan.precision.chance_of_refuting(smallest * validity))}.",
+        "Refuted": f"The 90% interval lies within {bound:.2g} points of zero.{rough} If there is no "
+        f"shift, the chance of this verdict is {percent(plan.precision.chance_of_refuting(bound))}.",
         "Inconclusive": "Neither. The report then gives the largest shift that is ruled out.",
-        "Secondary": "; ".join(secondary)
-        + ". They are judged by the same rule, but the plan is not sized for them.",
+        "Secondary": secondary
+        and f"{secondary}. They are judged by the same rule, but the plan is not sized for them.",
         "Stopping": "The audit is run once, when the work is complete. No rater is dropped for their choices.",
     }
-    return definitions(rule for rule in rules.items() if secondary or rule[0] != "Secondary")
+    return definitions(rules.items())
 
 
 def procedure(plan: Plan) -> View:
@@ -74,8 +76,8 @@ def procedure(plan: Plan) -> View:
         return note(
             "No pairs were given, so there is nothing to hand out yet. Run the same command with --pairs FILE."
         )
-    command = note("Then audit the finished work:", Markup("<code>{}</code>").format(said.command))
-    return View(Markup()) + bullets(said.steps) + command
+    command = tag("code", f"rater-audit run {said.inputs} --config {CONFIG_NAME} --out audit")
+    return View(Markup()) + bullets(said.steps) + note("Then audit the finished work:", command.html)
 
 
 def record(plan: Plan, files: Mapping[str, str], folder: str | Path) -> View:
@@ -83,7 +85,7 @@ def record(plan: Plan, files: Mapping[str, str], folder: str | Path) -> View:
 
     `files` is what `write_handouts` returned.
     """
-    said, settings, folder = plan.describe(), plan.settings, Path(folder)
+    said, settings = plan.describe(), plan.settings
     stamp = {"written": datetime.now(UTC).isoformat(timespec="seconds"), "version": version("rater-audit")}
     power = {
         "hours": plan.hours,
@@ -107,12 +109,12 @@ def record(plan: Plan, files: Mapping[str, str], folder: str | Path) -> View:
             "lines": [*said.cautions, *(f"{name}: {text}" for name, text in _design(plan).items())],
         },
     }
-    ResultsFolder(folder).write_json(plain(results))
+    ResultsFolder(Path(folder)).write_json(plain(results))
     order = "random order" if settings.random_order else "no random order declared"
     fixed = (
         f"style {settings.style}, smallest effect {settings.smallest_effect:g} points, "
         f"session gap {settings.session_gap:g} minutes, {order}, seed {settings.seed}"
     )
     facts = {"Written": f"{stamp['written']}, by rater-audit {stamp['version']}", "Settings": fixed}
-    facts |= {name: Markup('<span class="hash">SHA-256 {}</span>').format(sha) for name, sha in files.items()}
+    facts |= {name: tag("span", f"SHA-256 {sha}", css="hash").html for name, sha in files.items()}
     return definitions(facts.items())

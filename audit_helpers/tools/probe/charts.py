@@ -43,10 +43,8 @@ def differences(compared: pd.DataFrame) -> alt.TopLevelMixin | None:
     if compared.empty:
         return None
     against, clear = compared["against"].iloc[0], compared["p"] < 0.05
-    names, results = (
-        compared["model"] + ": " + compared["measure"],
-        clear.map({True: "Clear", False: "Not clear"}),
-    )
+    names = compared["model"] + ": " + compared["measure"]
+    results = clear.map({True: "Clear", False: "Not clear"})
     rows = list(zip(names, compared["estimate"], compared["low"], compared["high"], results, strict=True))
     title = f"{clear.sum()} of {len(compared)} differences from {against} are clear"
     note = "Lines are 95% intervals. Clear is p < 0.05 after Holm's adjustment."
@@ -60,10 +58,10 @@ def preferences(preferred: pd.DataFrame) -> alt.TopLevelMixin | None:
         return None
     rows = []
     for row in preferred.itertuples():
-        result = "Authentic" if row.low > 50 else "Detached" if row.high < 50 else "Neither clearly"
-        rows.append(
-            (f"{row.model}: {METHODS[row.method]}", row.estimate - 50, row.low - 50, row.high - 50, result)
-        )
+        name, result = f"{row.model}: {METHODS[row.method]}", "Neither clearly"
+        if not row.low <= 50 <= row.high:
+            result = "Authentic" if row.low > 50 else "Detached"
+        rows.append((name, row.estimate - 50, row.low - 50, row.high - 50, result))
     results = [row[-1] for row in rows]
     title = (
         f"The authentic reply is preferred in {results.count('Authentic')} of {len(rows)} readings, "

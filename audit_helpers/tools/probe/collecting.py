@@ -8,9 +8,7 @@ import tomllib
 import zlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
-from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +16,7 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import messages, names
 from audit_helpers.reading.cells import as_text, refuse_first
-from audit_helpers.reading.files import open_file
+from audit_helpers.reading.files import whole_table
 from audit_helpers.reading.layout import listed
 from audit_helpers.settings import Settings
 from audit_helpers.tools.chat import ChatModel, Reply, answer_once
@@ -93,7 +91,8 @@ def collect(
     >>> ah.probe.collect("cache").replies["model"].unique().tolist()
     ['detached examples', 'authentic examples']
     """
-    folder, local, served = Path(cache), _listed(models), _listed(endpoint_models)
+    folder = Path(cache)
+    local, served = _listed(models), _listed(endpoint_models)
     likelihoods = str(likelihoods).lower() in ("true", "1")  # papermill passes false as text
     for flag, value, most in (("--max-new-tokens", max_new_tokens, 32_000), ("--samples", samples, 50)):
         if type(value) is not int or not 1 <= value <= most:
@@ -125,14 +124,12 @@ def collect(
         for name, own in table.groupby("model", sort=False):
             replies[_unused(name, replies)] = own
     for name in _listed(reward_models):
-        scorer = RewardModel(name)
-        margins[_unused(_label(name), margins)] = _scored_alone(
-            scorer, scorer.rewards, "reward", pairs, folder
-        )
-    if example := not replies and not margins:
-        replies = {
-            f"{side} examples": pairs.assign(response=pairs[side]) for side in ("detached", "authentic")
-        }
+        label, scorer = _unused(_label(name), margins), RewardModel(name)
+        margins[label] = _scored_alone(scorer, scorer.rewards, "reward", pairs, folder)
+    example = not replies and not margins
+    if example:
+        for side in ("detached", "authentic"):
+            replies[f"{side} examples"] = pairs.assign(response=pairs[side])
     limit = max_new_tokens if local or served else None
     joined = _joined(replies, REPLY_COLUMNS)
     # A prompt has one level, whichever source gave it.
@@ -143,8 +140,8 @@ def collect(
 
 
 def _listed(given: Names) -> list[str]:
-    several = given if isinstance(given, list | tuple) else [given] if given else []
-    return list(dict.fromkeys(os.path.expanduser(str(name)) for name in several))
+    several = given if isinstance(given, list | tuple) else [given]
+    return list(dict.fromkeys(os.path.expanduser(str(name)) for name in several if name))
 
 
 def _label(name: str) -> str:
@@ -177,11 +174,10 @@ def generate(
     temperature = TEMPERATURE if samples > 1 else 0.0
     questions = [(prompt, sample) for prompt in prompts["prompt"] for sample in range(samples)]
 
-    def answer(batch: list[tuple[str, int]]) -> list[dict[str, Any]]:
+    def answer(batch: list[tuple[str, int]]) -> list[dict]:
         texts = [prompt for prompt, _ in batch]
-        if isinstance(
-            model, ChatModel
-        ):  # No seed is sent: some servers refuse a field that they do not know.
+        if isinstance(model, ChatModel):
+            # No seed is sent: some servers refuse a field that they do not know.
             return [asdict(model.ask(texts[0], max_new_tokens, temperature))]
         seed = zlib.crc32(repr(batch).encode())
         return [asdict(reply) for reply in model.replies(texts, max_new_tokens, temperature, seed)]
@@ -211,9 +207,7 @@ def likelihood_margins(model: LanguageModel, pairs: pd.DataFrame, cache: Path) -
 def _scored_alone(
     model: LocalModel, score: Callable[[list], Sequence[float]], method: str, pairs: pd.DataFrame, cache: Path
 ) -> pd.DataFrame:
-    exchanges = [
-        row for side in ("authentic", "detached") for row in pairs[["prompt", side]].to_numpy().tolist()
-    ]
+    exchanges = pairs.melt("prompt", ["authentic", "detached"])[["prompt", "value"]].to_numpy().tolist()
     asked_of = {"model": model.identity, "method": method}
     scores = answer_once(cache, asked_of, exchanges, score, BATCH, f"{model.name}, {method}s")
     authentic, detached = np.reshape(scores, (2, -1))
@@ -252,39 +246,29 @@ def matched_pairs() -> pd.DataFrame:
     return built_in_prompts().loc[written["prompt"]].reset_index(drop=True).assign(**replies)
 
 
-def _shipped(name: str) -> dict[str, Any]:
-    return tomllib.loads(files(__package__).joinpath(name).read_text(encoding="utf-8"))
+def _shipped(name: str) -> dict:
+    return tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
 
 
-def read_prompts(path: str | Path) -> pd.DataFrame:
+def read_prompts(path: str) -> pd.DataFrame:
     """Columns `prompt` and `level`, with each prompt once."""
-    return _read(path, _prompts).drop_duplicates("prompt", ignore_index=True)
+    with whole_table(path, Settings()) as (table, _):
+        return _prompts(table).drop_duplicates("prompt", ignore_index=True)
 
 
-def read_responses(path: str | Path) -> pd.DataFrame:
+def read_responses(path: str) -> pd.DataFrame:
     """Columns `prompt`, `level`, `model` (the file's name, where none is given), `response` and `cut_off`."""
-
-    def convert(table: pd.DataFrame) -> pd.DataFrame:
-        response = messages.responses(table[_column(table, _RESPONSE_NAMES)]).str.strip()
-        model = _labels(table, ("model", "checkpoint", "model_name")).replace("", Path(path).stem)
-        cut_off = _labels(table, ("finish_reason", "stop_reason")).str.lower().isin(_OUT_OF_TOKENS)
-        return _prompts(table).assign(model=model.array, response=response.array, cut_off=cut_off.array)
-
-    return _read(path, convert)
-
-
-def _read(path: str | Path, convert: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
-    file = open_file(Path(path).expanduser(), Settings())
-    try:
-        table = pd.concat([pd.DataFrame(), *file.batches])
-        if table.empty:
-            raise InputError("it has no rows. Give a header, and a row for each prompt.")
-        return convert(table).reset_index(drop=True)
-    except InputError as error:
-        raise file.locate(error) from None
+    with whole_table(path, Settings()) as (table, _):
+        return _prompts(table).assign(
+            response=messages.responses(table[_column(table, _RESPONSE_NAMES)]).str.strip().array,
+            model=_labels(table, ("model", "checkpoint", "model_name")).replace("", Path(path).stem).array,
+            cut_off=_labels(table, ("finish_reason", "stop_reason")).str.lower().isin(_OUT_OF_TOKENS).array,
+        )
 
 
 def _prompts(table: pd.DataFrame) -> pd.DataFrame:
+    if table.empty:
+        raise InputError("it has no rows. Give a header, and a row for each prompt.")
     cells = table[_column(table, ("prompt", *names.synonyms("prompt")))]
     prompt = messages.prompts(cells).str.strip()
     refuse_first(prompt == "", cells, "so there is nothing to reply to. Fill it in, or delete the row.")

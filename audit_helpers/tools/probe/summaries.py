@@ -54,9 +54,8 @@ def _answers(replies: pd.DataFrame, cut_off: pd.Series) -> pd.Series:
     text = replies["response"]
     closed = text.str.contains("</think>", regex=False)
     # A model whose thinking has no opening tag shows no tag at all when it is cut off before the closing one.
-    opens_unmarked = (
-        (closed & ~text.str.contains("<think>", regex=False)).groupby(replies["model"]).transform("any")
-    )
+    only_closed = closed & ~text.str.contains("<think>", regex=False)
+    opens_unmarked = only_closed.groupby(replies["model"]).transform("any")
     return text.map(answer_in).astype("str").mask(cut_off & opens_unmarked & ~closed, "")
 
 

@@ -63,13 +63,13 @@ def findings(
 
 
 def _model_in_words(model: str, own: pd.DataFrame) -> str:
-    by_prompt = own.groupby([own["level"] == "neutral", "prompt"])["score"].mean().dropna()
-    means = {neutral: (part.mean(), len(part)) for neutral, part in by_prompt.groupby(level=0)}
-    kinds = {True: "neutral prompts", False: "other prompts" if True in means else "prompts"}
+    is_neutral = own["level"] == "neutral"
+    neutral, others = (
+        own[part].groupby("prompt")["score"].mean().dropna() for part in (is_neutral, ~is_neutral)
+    )
+    kinds = {"neutral prompts": neutral, "other prompts" if len(neutral) else "prompts": others}
     parts = [
-        f"{wording.signed(means[neutral][0])} on {means[neutral][1]:,} {kind}"
-        for neutral, kind in kinds.items()
-        if neutral in means
+        f"{wording.signed(one.mean())} on {len(one):,} {kind}" for kind, one in kinds.items() if len(one)
     ]
     line = f"Nothing from {model} has a score."
     if parts:
@@ -160,7 +160,7 @@ def save(
     folder: Path | str,
 ) -> View:
     """Write results.json, tables/ and pairs.jsonl in `folder`, and show what to do next."""
-    out = ResultsFolder(Path(str(folder)))
+    out = ResultsFolder(Path(folder))
     for name, frame in {"prompts": probe.prompts, **tables}.items():
         if len(frame):
             out.write_table(name, frame)
