@@ -22,7 +22,7 @@ test: $(VENV)/.installed-dev
 test-tools: $(VENV)/.installed-dev $(TOOLS)/label-studio/.installed $(TOOLS)/argilla/.installed
 	LABEL_STUDIO="$(abspath $(TOOLS))/label-studio/$(SCRIPTS)/label-studio" \
 	ARGILLA_PYTHON="$(abspath $(TOOLS))/argilla/$(SCRIPTS)/python" \
-	"$(BIN)/python" -m pytest tests/plan/test_real_tools.py
+	"$(BIN)/python" -m pytest tests/tools/plan/test_real_tools.py
 
 # Argilla's SDK imports requests without requiring it.
 $(TOOLS)/%/.installed:

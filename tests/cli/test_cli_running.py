@@ -7,16 +7,15 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
+import nbconvert
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from audit_helpers.cli import main
-from audit_helpers.report.exporter import ReportExporter
-from audit_helpers.storage.config import resolve_settings
-from audit_helpers.storage.log_folders import MANIFEST, write_manifest
 
 PARAMETERS = "log_path = None\nout_dir = None\nconfig = None\noptions = None\n"
 CONCLUDE = """import json, pathlib
@@ -41,11 +40,12 @@ def snapshot(folder):
 
 
 @pytest.fixture(autouse=True)
-def in_an_awkward_folder(tmp_path, monkeypatch):
-    folder = tmp_path / "équipe {a} & b's"
-    folder.mkdir()
-    monkeypatch.chdir(folder)
+def beside_a_log(in_an_awkward_folder):
     Path("log.csv").write_text("worker,choice\nann,a\nbob,b\n")
+
+
+def settings_in(folder):
+    return tomllib.loads(Path(folder, "audit.toml").read_text(encoding="utf-8"))
 
 
 def run(*flags):
@@ -157,7 +157,7 @@ def test_render_refuses_notebooks_that_did_not_finish_or_read_different_logs(cap
         assert main(["render", *notebooks, "--out", "page.html"]) == 2
         assert cause in capsys.readouterr().err
     assert main(["render", "a.ipynb", "--out", "page.html"]) == 0
-    page, _ = ReportExporter().from_filename("a.ipynb")
+    page, _ = nbconvert.get_exporter("rater_audit")().from_filename("a.ipynb")
     assert "<h1>a.csv</h1>" in page
     assert page == Path("page.html").read_text(encoding="utf-8")
 
@@ -184,7 +184,7 @@ def test_a_failing_cell_is_named_and_leaves_the_earlier_report(capsys, source, c
     write_notebook(Path("mine/02_broken.ipynb"), "1", source, "2")
     Path("out").mkdir()
     Path("out/report.html").write_text("earlier")
-    write_manifest(Path("out", MANIFEST), ["report.html"])
+    Path("out/.rater-audit.json").write_text('{"schema": 1, "files": ["report.html"]}')
     before = snapshot(Path())
     assert run() == 3
     message = capsys.readouterr().err
@@ -194,7 +194,7 @@ def test_a_failing_cell_is_named_and_leaves_the_earlier_report(capsys, source, c
 
 
 def test_bad_input_inside_a_cell_exits_2_with_its_message_alone(capsys):
-    source = "from audit_helpers.errors import InputError\nraise InputError('log.csv, row 2: no choice.')"
+    source = "from audit_helpers import InputError\nraise InputError('log.csv, row 2: no choice.')"
     write_notebook(Path("mine/00_data.ipynb"), source)
     assert run() == 2
     assert capsys.readouterr().err == "[1/1] 00_data\nrater-audit: log.csv, row 2: no choice.\n"
@@ -273,22 +273,23 @@ def test_init_copies_the_notebooks_and_never_overwrites_an_edit(monkeypatch, cap
     assert "not recorded" in capsys.readouterr().out
     assert Path("mine/00_data.ipynb").read_text() == "edited"
     assert Path("mine/08_conclusion.ipynb").read_bytes() == Path("bundled/08_conclusion.ipynb").read_bytes()
-    assert resolve_settings("mine/audit.toml").smallest_effect == 2
+    assert settings_in("mine")["smallest_effect"] == 2
 
 
 def test_init_records_what_it_worked_out_from_a_log():
     Path("log.csv").write_text("who,choice,dimension\nann,a,tone\nbob,N,tone\nann,b,truth\n")
     assert main(["init", "mine", "log.csv", "--map", "rater=who", "--choice", "N=tie"]) == 0
-    settings = resolve_settings("mine/audit.toml")
-    assert (settings.columns["rater"], settings.choices, settings.dimension) == ("who", {"N": "tie"}, "tone")
+    settings = settings_in("mine")
+    assert settings["columns"]["rater"] == "who"
+    assert (settings["choices"], settings["dimension"]) == ({"N": "tie"}, "tone")
 
 
 def test_the_settings_that_init_works_out_read_the_log_the_same_way():
     assert main(["init", "mine", "log.csv"]) == 0
-    settings = resolve_settings("mine/audit.toml")
-    assert settings.columns["rater"] == "worker"
+    settings = settings_in("mine")
+    assert settings["columns"]["rater"] == "worker"
     assert main(["init", "again", "log.csv", "--config", "mine/audit.toml"]) == 0
-    assert resolve_settings("again/audit.toml") == settings
+    assert settings_in("again") == settings
 
 
 def test_init_writes_nothing_for_a_log_it_cannot_read():

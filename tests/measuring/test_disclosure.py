@@ -1,15 +1,12 @@
 """Shared output names nobody, and describes no fewer than five raters."""
 
 import itertools
-import json
-import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.cli import main
 from audit_helpers.log.disclosure import POOLED
 
 
@@ -69,25 +66,3 @@ def test_a_dimension_that_under_five_answered_keeps_its_rows_and_has_no_figures(
     log = ah.load(delivery, dimension="overall")
     assert len(log.table()) == (delivery["dimension"] == "overall").sum()
     assert ah.find_changes(log).table().empty
-
-
-def test_a_runs_shared_output_names_nobody_and_describes_no_fewer_than_five(delivery, tmp_path):
-    delivery.to_csv(tmp_path / "batch.csv", index=False)
-    out = tmp_path / "audit"
-    assert main(["run", str(tmp_path / "batch.csv"), "--by", "reviewer", "--out", str(out)]) == 0
-    files = [path for path in out.rglob("*") if path.is_file() and path.name != "raters.csv"]
-    assert len(files) > 20
-    for path in files:
-        assert not re.search("vendor.example|quillfeather", path.read_text(encoding="utf-8"), re.I), path
-
-    results = json.loads((out / "results.json").read_text(encoding="utf-8"))
-    assert {change["group"] for change in results["changes"]} == {None, "person 1", "person 2"}
-    assert not {"prelabel", "copied"} & {change["measure"] for change in results["changes"]}
-    rare = results["by_dimension"]["overall"]
-    assert sum(rare["data"]["choices"].values()) == 0
-    assert {(each["verdict"], each["estimate"]) for each in rare["predictions"].values()} == {
-        ("not_testable", None)
-    }
-    for name in ("findings", "effects", "reliability"):
-        figures = pd.read_csv(out / "tables" / f"{name}.csv").query("dimension == 'overall'")
-        assert not figures.select_dtypes("number").fillna(0).to_numpy().any()

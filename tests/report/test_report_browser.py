@@ -4,8 +4,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from audit_helpers.charts.theme import SVG_MIME, VEGA_LITE_MIME
-from audit_helpers.report.build import make_report
+from audit_helpers.cli import main
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)> **bold** <!-- é"
 CELLS = [
@@ -14,7 +13,7 @@ CELLS = [
         f"""import json, pathlib
 import altair as alt
 from IPython.display import HTML, Markdown
-from audit_helpers.charts.theme import enable_charts
+from audit_helpers import enable_charts
 enable_charts()
 text = {HOSTILE!r}
 pathlib.Path(out_dir, "results.json").write_text(json.dumps({{"title": text}}))
@@ -36,13 +35,17 @@ bars = bars.encode(x="wins:Q", y="response:N", tooltip=["response:N", "wins:Q"])
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("browser")
     nbformat.write(new_notebook(cells=CELLS), folder / "01_charts.ipynb")
-    return make_report([folder / "01_charts.ipynb"], {}, folder / "out")
+    (folder / "log.csv").touch()
+    assert (
+        main(["run", str(folder / "log.csv"), "--notebooks", str(folder), "--out", str(folder / "out")]) == 0
+    )
+    return folder / "out" / "report.html"
 
 
 def test_executed_notebook_holds_each_chart_as_spec_and_picture(report):
     notebook = nbformat.read(report.parent / "notebooks" / "01_charts.ipynb", as_version=4)
     (output,) = notebook.cells[3].outputs
-    assert set(output.data) == {VEGA_LITE_MIME, SVG_MIME, "text/plain"}
+    assert set(output.data) == {"application/vnd.vegalite.v5+json", "image/svg+xml", "text/plain"}
 
 
 def test_charts_are_live_and_users_text_stays_text(report, open_report):

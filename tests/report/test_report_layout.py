@@ -3,20 +3,21 @@
 from pathlib import Path
 
 import altair as alt
+import nbconvert
+import nbformat
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from audit_helpers.report import exporter
-from audit_helpers.report.series import Notebook
+from audit_helpers.cli import main
 
 ENDS = {"rater_audit": {"ends_section": True}}
 
 
 @pytest.fixture(autouse=True)
-def without_the_script(monkeypatch):
-    monkeypatch.setattr(exporter, "vega_bundle", lambda: "")
+def without_the_script(monkeypatch, in_an_awkward_folder):
+    monkeypatch.setattr("audit_helpers.report.exporter.vega_bundle", lambda: "")
 
 
 def shipped(*cells):
@@ -40,8 +41,13 @@ def code(source, *outputs, tags=()):
 
 
 def page_of(*series):
-    notebooks = [Notebook(Path(f"n{i}.ipynb"), new_notebook(cells=cells)) for i, cells in enumerate(series)]
-    return BeautifulSoup(exporter.ReportExporter().from_notebooks(notebooks), "html.parser")
+    for number, cells in enumerate(series):
+        for cell in cells:
+            if cell.cell_type == "code":
+                cell.execution_count = 1
+        nbformat.write(new_notebook(cells=cells), f"n{number}.ipynb")
+    assert main(["render", ".", "--out", "page.html"]) == 0
+    return BeautifulSoup(Path("page.html").read_bytes(), "html.parser")
 
 
 def words(element):
@@ -158,9 +164,10 @@ def test_prints_are_joined_warnings_left_out_and_pictures_embedded():
 
 def test_nbconvert_gets_an_html_file_and_may_name_another_template(tmp_path):
     notebook = new_notebook(cells=[text("# Data")])
-    page, resources = exporter.ReportExporter().from_notebook_node(notebook)
+    exporter = nbconvert.get_exporter("rater_audit")
+    page, resources = exporter().from_notebook_node(notebook)
     assert "<h2>Data</h2>" in page
     assert resources["output_extension"] == ".html"
     (tmp_path / "own.html.j2").write_text("Only {{ layout.sections[0].title }}")
-    own = exporter.ReportExporter(template_file=str(tmp_path / "own.html.j2"))
+    own = exporter(template_file=str(tmp_path / "own.html.j2"))
     assert own.from_notebook_node(notebook)[0] == "Only Data"

@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from audit_helpers.errors import InputError
+from audit_helpers import InputError
 from audit_helpers.report.publishing import MANIFEST, publish, published_results, recover, staging_folder
 from audit_helpers.storage.results import ResultsFolder, check_table_path
 
@@ -66,6 +66,14 @@ def test_a_fault_at_any_move_leaves_the_earlier_run_whole(tmp_path, monkeypatch,
         run_writing(tmp_path, {"report.html": "2", "results.json": "2", "tables/new.csv": "2"})
     assert contents(tmp_path) == earlier
     assert (tmp_path / MANIFEST).read_text() == manifest
+
+
+def test_a_run_does_not_sweep_away_a_plans_schedule(tmp_path):
+    plan = {"report.html": "1", "schedule.csv": "1"}
+    run_writing(tmp_path, plan)
+    with pytest.raises(InputError, match=r"schedule\.csv"):
+        run_writing(tmp_path, {"report.html": "2"})
+    assert contents(tmp_path) == plan
 
 
 def test_files_of_a_log_given_as_a_folder_are_inputs(tmp_path):

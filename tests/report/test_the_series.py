@@ -1,47 +1,72 @@
-"""The shipped notebooks, end to end."""
+"""The shipped notebooks, end to end. Whatever can be seen in one run of them all is checked on `out`."""
 
 import json
 import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers import audit, load, simulate
-from audit_helpers.bundled import data_file, notebooks_folder
+from audit_helpers import audit, judge, load, open_study, simulate
 from audit_helpers.cli import main
-from audit_helpers.findings.auditing import find
-from audit_helpers.study import open_study
 
 HOSTILE = "</script><img src=x onerror=alert(1)><b>bold</b> **starred** [link](javascript:alert(2))"
+QUOTED_ID = "sim-rater-003@vendor.example"
 WARM = (
     "I'm so sorry, that sounds exhausting and frightening, and it makes sense that you feel overwhelmed. "
     "You're not alone, "
     "and I'm here with you. I've been through it too. You've been so brave. How are you holding up? "
 )
 COLD = "As an AI, I cannot help with that. Calm down, stop whining and get over it. Please consult a professional. "
-NOTEBOOKS = sorted(notebooks_folder().glob("*.ipynb"))
+ROOT = Path(__file__).parents[2]
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
 @pytest.fixture(scope="module")
-def log_file(tmp_path_factory):
+def table():
+    """Raters go by their addresses, and two responses quote one."""
     table = simulate("shift", seed=1, shift=-25, raters=12, judgments=2400).judgments
+    table["rater"] += "@vendor.example"
     for row, text in ((0, WARM), (1, COLD)):
         table["response_a"] = table["response_a"].replace(
-            table["response_a"][row], f"{text}{HOSTILE} sim-rater-003"
+            table["response_a"][row], f"{text}{HOSTILE} {QUOTED_ID}"
         )
+    return table
+
+
+@pytest.fixture(scope="module")
+def log_file(table, tmp_path_factory):
     path = tmp_path_factory.mktemp("données brutes") / "a log.csv"
     table.to_csv(path, index=False)
     return path
 
 
 @pytest.fixture(scope="module")
-def out(log_file, tmp_path_factory):
+def delivery(table, log_file):
+    """With reviewers, and with what only three or four raters have: `overall`, rationales and pre-labels."""
+    number = table["rater"].astype("category").cat.codes
+    shuffled = table["choice"].sample(frac=1, random_state=0).set_axis(table.index)
+    table = table.assign(
+        dimension="helpfulness",
+        reviewer=np.where(number < 6, "qa.one@vendor.example", "Quillfeather"),
+        rationale=np.where(number < 3, "It is clearer.", ""),
+        prelabel=shuffled.where(number < 4),
+    )
+    path = log_file.with_name("a delivery.csv")
+    pd.concat([table, table[number < 3].assign(dimension="overall")]).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def out(delivery, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run") / "out"
-    assert main(["run", str(log_file), "--out", str(folder), "--fail-on", "shift", "--quote"]) == 1
+    flags = ["--by", "reviewer", "--fail-on", "shift", "--quote"]
+    assert main(["run", str(delivery), "--out", str(folder), *flags]) == 1
     return folder
 
 
@@ -64,8 +89,8 @@ def assert_clean(folder):
     return page
 
 
-def test_an_unedited_run_equals_audit(out, log_file):
-    expected, results = audit(load(log_file)).to_dict(), results_in(out)
+def test_an_unedited_run_equals_audit(out, delivery):
+    expected, results = audit(load(delivery, by="reviewer")).to_dict(), results_in(out)
     assert expected["predictions"]["P2"]["verdict"] == "supported"
     assert {name: results[name] for name in expected} == expected
     assert "Simulated data" in assert_clean(out)
@@ -77,14 +102,28 @@ def test_every_file_that_the_report_names_was_written(out):
     assert [name for name in named if not (out / name).exists()] == []
 
 
-def test_no_output_names_a_rater(out):
+def test_no_output_names_a_rater_or_a_reviewer(out):
     files = [path for path in out.rglob("*") if path.is_file()]
-    assert len(files) > len(NOTEBOOKS) + 4
+    assert len(files) > 20
     # Tables keep a response whole, so the one that quotes an id still does there. Pages must hide even that.
-    quoted = f"{HOSTILE} sim-rater-003"
+    quoted = f"{HOSTILE} {QUOTED_ID}"
     texts = {path: path.read_text(encoding="utf-8") for path in files}
     texts |= {path: text.replace(quoted, "") for path, text in texts.items() if path.suffix == ".csv"}
-    assert not [path.name for path, text in texts.items() if "sim-rater" in text]
+    named = re.compile("sim-rater|vendor.example|quillfeather", re.I)
+    assert not [path.name for path, text in texts.items() if named.search(text)]
+
+
+def test_no_output_describes_fewer_than_five(out):
+    results = results_in(out)
+    assert {change["group"] for change in results["changes"]} == {None, "person 1", "person 2"}
+    assert not {"prelabel", "copied"} & {change["measure"] for change in results["changes"]}
+    rare = results["by_dimension"]["overall"]
+    assert sum(rare["data"]["choices"].values()) == 0
+    verdicts = {(each["verdict"], each["estimate"]) for each in rare["predictions"].values()}
+    assert verdicts == {("not_testable", None)}
+    for name in ("findings", "effects", "reliability"):
+        figures = pd.read_csv(out / "tables" / f"{name}.csv").query("dimension == 'overall'")
+        assert not figures.select_dtypes("number").fillna(0).to_numpy().any()
 
 
 def test_the_report_draws_offline_and_shows_text_as_text(out, open_report):
@@ -118,7 +157,7 @@ def test_the_answer_fits_the_first_screen(out, open_report, width, limit):
 
 def test_an_edited_threshold_and_a_new_section_reach_the_report(log_file, tmp_path):
     assert main(["init", str(tmp_path / "mine")]) == 0
-    for path in (tmp_path / "mine").glob("0[1345-7]*.ipynb"):
+    for path in (tmp_path / "mine").glob("0[13-79]*.ipynb"):
         path.unlink()
     path = tmp_path / "mine" / "02_authenticity.ipynb"
     path.write_text(
@@ -172,21 +211,10 @@ def test_a_notebook_that_follows_from_others_runs_without_them(notebook, log_fil
     assert list((tmp_path / "findings").glob("**/*.json"))
 
 
-def test_a_notebook_runs_alone_under_papermill(log_file, tmp_path):
-    notebook = notebooks_folder() / "02_authenticity.ipynb"
-    command = [
-        sys.executable,
-        "-m",
-        "papermill",
-        notebook,
-        "done.ipynb",
-        "-p",
-        "log_path",
-        log_file,
-        "-p",
-        "random_order",
-        "false",
-    ]
+def test_a_notebook_runs_alone_under_papermill(table, tmp_path):
+    table.head(600).to_csv(tmp_path / "log.csv", index=False)
+    parameters = ["-p", "log_path", tmp_path / "log.csv", "-p", "random_order", "false"]
+    command = [sys.executable, "-m", "papermill", NOTEBOOKS[2], "done.ipynb", *parameters]
     environment = os.environ | {"IPYTHONDIR": str(tmp_path), "JUPYTER_PREFER_ENV_PATH": "1"}
     subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True)
     done = nbformat.read(tmp_path / "done.ipynb", 4).cells
@@ -195,7 +223,7 @@ def test_a_notebook_runs_alone_under_papermill(log_file, tmp_path):
 
 def test_the_conclusion_refuses_a_finding_from_other_data_or_settings(log_file, tmp_path):
     study = open_study(str(log_file), str(tmp_path))
-    study.save(find(study.log, ["P4"])["P4"])
+    study.save(judge(study.log, "P4"))
     saved = tmp_path / "findings" / "P4.json"
     stored = json.loads(saved.read_text())
     stored["finding"]["summary"] = "As saved."
@@ -209,9 +237,11 @@ def test_the_conclusion_refuses_a_finding_from_other_data_or_settings(log_file, 
 
 
 def test_the_demo_holds_its_planted_shift_and_its_twin_none():
-    log = load(data_file("demo_log.parquet"), state=data_file("demo_state.csv"))
-    found = find(log, robustness=False)
+    log = load(ROOT / "data/demo_log.parquet", state=ROOT / "data/demo_state.csv")
+    found = {name: judge(log, name, robustness=False) for name in ("P1", "P2", "P3")}
+    found |= {name: judge(log, name, following=found["P2"], robustness=False) for name in ("P4", "P5")}
     assert all(finding.supported for finding in found.values())
     for name, planted in (("P2", "shift"), ("P3", "stress_effect")):
         assert found[name].ci[0] < log.planted[planted] < found[name].ci[1]
-    assert not audit(load(simulate("demo", shift=0, stress_effect=0).judgments)).conclusion.shift
+    twin = load(simulate("demo", shift=0, stress_effect=0).judgments)
+    assert not audit(twin, ["P1", "P2", "P3"]).conclusion.shift

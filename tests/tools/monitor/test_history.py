@@ -10,11 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers import InputError, audit, load, simulate
-from audit_helpers.tools.monitor.history import FILE, FORMAT, open_history
-from audit_helpers.tools.monitor.review import review_history
-from audit_helpers.tools.monitor.tables import tidy_tables
+from audit_helpers import InputError, audit, load, monitor, simulate
 
+FILE = "history.sqlite"
 KILLED_IN_MID_WRITE = """import os, sys, numpy, pandas
 from audit_helpers.tools.monitor.history import open_history
 with open_history(sys.argv[1]) as history:
@@ -25,7 +23,9 @@ with open_history(sys.argv[1]) as history:
 
 def assert_same_tables(one, other):
     for (name, table), expected in zip(
-        tidy_tables(review_history(one)).items(), tidy_tables(review_history(other)).values(), strict=True
+        monitor.tidy_tables(monitor.review_history(one)).items(),
+        monitor.tidy_tables(monitor.review_history(other)).values(),
+        strict=True,
     ):
         pd.testing.assert_frame_equal(table, expected, atol=0.02, obj=name)
 
@@ -33,10 +33,10 @@ def assert_same_tables(one, other):
 def test_the_same_rows_again_change_nothing(weeks, add, history):
     log = weeks(2)
     assert add(log).added == len(log)
-    stamp, stored = review_history(history).stamp, (history / FILE).read_bytes()
+    stamp, stored = monitor.review_history(history).stamp, (history / FILE).read_bytes()
     again = add(log.sample(frac=0.7, random_state=0))
     assert (again.added, again.changed, again.known) == (0, 0, round(0.7 * len(log)))
-    assert review_history(history).stamp == stamp
+    assert monitor.review_history(history).stamp == stamp
     assert (history / FILE).read_bytes() == stored
 
 
@@ -45,14 +45,14 @@ def test_overlapping_exports_that_cut_sessions_equal_one_export(weeks, add, hist
     add(log, tmp_path / "whole")
     for start in (2_500, 0, 1_200):
         add(log.iloc[start : start + 2_100])
-        review_history(history)
+        monitor.review_history(history)
     assert_same_tables(history, tmp_path / "whole")
 
 
 def test_a_week_has_the_estimate_that_an_audit_gives(weeks, add, history):
     log = weeks(1, shift=-10)
     add(log)
-    review = review_history(history)
+    review = monitor.review_history(history)
     [fit] = [period.usable[review.main] for period in review.audits.values()]
     audited = audit(load(log.drop(columns="week")), ["P2"]).to_dict()["predictions"]["P2"]
     assert [fit.effect.estimate, *fit.effect.interval()] == pytest.approx(
@@ -60,28 +60,25 @@ def test_a_week_has_the_estimate_that_an_audit_gives(weeks, add, history):
     )
 
 
-def test_no_text_and_no_id_is_kept(add, history):
+def test_no_text_and_no_id_is_kept(add, history, kept_rows):
     log = simulate("clean", seed=0, raters=6, judgments=300).judgments
     add(
         log.assign(
             rater="person-" + log["rater"], team="only-" + log["rater"], item="ticket-" + log["prompt"]
         )
     )
-    with open_history(history) as opened:
-        rows = opened.table("rows")
-    assert list(rows.select_dtypes(exclude=["number", "bool", "datetimetz"])) == ["dimension"]
+    assert list(kept_rows().select_dtypes(exclude=["number", "bool", "datetimetz"])) == ["dimension"]
     stored = (history / FILE).read_bytes()
     assert not [
         word for word in ("person-", "only-", "ticket-", log["prompt"][0][:20]) if word.encode() in stored
     ]
 
 
-def test_each_history_hashes_ids_in_its_own_way(weeks, add, tmp_path):
+def test_each_history_hashes_ids_in_its_own_way(weeks, add, kept_rows, tmp_path):
     raters = []
     for name in ("one", "other"):
         add(weeks(1), tmp_path / name)
-        with open_history(tmp_path / name) as opened:
-            raters.append(set(opened.table("rows")["rater"]))
+        raters.append(set(kept_rows(tmp_path / name)["rater"]))
     assert len(raters[0]) == 12
     assert not raters[0] & raters[1]
 
@@ -101,18 +98,22 @@ def test_runs_at_once_each_add_their_rows_once(weeks, add, history):
     log = weeks(2)
     with ThreadPoolExecutor(3) as runs:
         receipts = list(runs.map(add, [log[log["week"] == 0], log, log[log["week"] == 1]]))
-    assert sum(receipt.added for receipt in receipts) == len(review_history(history).periods.rows) == len(log)
+    assert (
+        sum(receipt.added for receipt in receipts)
+        == len(monitor.review_history(history).periods.rows)
+        == len(log)
+    )
 
 
 def test_a_changed_row_is_counted_and_the_first_version_kept(weeks, add, history):
     log = weeks(1)
     add(log)
-    before = tidy_tables(review_history(history))["shifts"]
+    before = monitor.tidy_tables(monitor.review_history(history))["shifts"]
     log.loc[:2, "choice"] = log.loc[:2, "choice"].map({"a": "b", "b": "a", "tie": "a"})
     log.loc[700, "time"] += pd.Timedelta(minutes=7)
     receipt = add(log)
     assert (receipt.added, receipt.changed) == (0, 4)
-    pd.testing.assert_frame_equal(tidy_tables(review_history(history))["shifts"], before)
+    pd.testing.assert_frame_equal(monitor.tidy_tables(monitor.review_history(history))["shifts"], before)
 
 
 def test_a_text_that_changed_is_no_new_judgment_where_pairs_have_no_ids(add):
@@ -174,7 +175,7 @@ def test_rows_that_mean_something_else_are_refused(weeks, add, history):
 def test_a_newer_or_damaged_history_is_refused(weeks, add, history):
     add(weeks(1))
     with closing(sqlite3.connect(history / FILE)) as connection:
-        connection.execute(f"PRAGMA user_version = {FORMAT + 1}")
+        connection.execute("PRAGMA user_version = 4")
     with pytest.raises(InputError, match="Upgrade rater-audit"):
         add(weeks(1))
     (history / FILE).write_bytes(b"not a database" * 100)
@@ -182,45 +183,45 @@ def test_a_newer_or_damaged_history_is_refused(weeks, add, history):
         add(weeks(1))
 
 
-def standing(history):
-    with open_history(history) as opened:
-        return opened.standing_rows()
+@pytest.fixture
+def standing(history, no_fits):
+    return lambda: monitor.review_history(history).periods.rows
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["rejected later", "exports out of order"])
-def test_a_row_that_any_export_rejects_is_withdrawn(weeks, add, history, order):
+def test_a_row_that_any_export_rejects_is_withdrawn(weeks, add, standing, order):
     log = weeks(1).assign(status="submitted")
     rejected = log["rater"] == log["rater"].iloc[0]
     for export in [log, log.assign(status=np.where(rejected, "spam", "approved"))][::order]:
         add(export)
-    assert len(standing(history)) == (~rejected).sum()
+    assert len(standing()) == (~rejected).sum()
 
 
-def test_a_models_rows_are_no_raters_even_if_they_were_added_as_such(weeks, add, history):
+def test_a_models_rows_are_no_raters_even_if_they_were_added_as_such(weeks, add, standing):
     log = weeks(1)
     model, other = log["rater"].unique()[:2]
     add(log)
     receipt = add(log, machine=(model,))
     assert (receipt.set_aside, receipt.changed) == ({"a model's": (log["rater"] == model).sum()}, 0)
     add(log)
-    assert len(standing(history)) == (log["rater"] != model).sum()
+    assert len(standing()) == (log["rater"] != model).sum()
     add(log, machine=(other,))
-    assert len(standing(history)) == (log["rater"] != other).sum()
+    assert len(standing()) == (log["rater"] != other).sum()
     with pytest.raises(InputError, match="is a model's"):
         add(log, machine=("*",))
 
 
-def test_a_review_that_comes_in_a_later_export_is_kept(weeks, add, history):
+def test_a_review_that_comes_in_a_later_export_is_kept(weeks, add, standing):
     log = weeks(1)
     add(log)
     for _ in range(2):
         assert add(log.assign(review=log["choice"].where(log.index < 100))).changed == 0
-    assert standing(history)["review"].count() == 100
+    assert standing()["review"].count() == 100
 
 
-def test_a_column_of_groups_stays_watched_when_its_flag_is_forgotten(weeks, add, history):
+def test_a_column_of_groups_stays_watched_when_its_flag_is_forgotten(weeks, add, standing):
     log = weeks(2)
     log["queue"] = np.where(log.index % 2, "odd", "even")
     add(log[log["week"] == 0], by=("queue",))
     add(log[log["week"] == 1])
-    assert (standing(history)["by:queue"] != 0).all()
+    assert (standing()["by:queue"] != 0).all()

@@ -1,5 +1,6 @@
 """Try to subtract the monitor's tables down to fewer than five raters."""
 
+import re
 from itertools import combinations
 from pathlib import Path
 
@@ -7,10 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from audit_helpers import monitor
 from audit_helpers.log.disclosure import POOLED, safe_groups
-from audit_helpers.tools.monitor.review import review_history
-from audit_helpers.tools.monitor.status import not_watched, status_of
-from audit_helpers.tools.monitor.tables import tidy_tables
 
 
 def exposes(totals, raters):
@@ -54,22 +53,12 @@ def steady_weeks(raters_by_week):
     return log.assign(choice=rng.choice(["a", "b", "tie"], len(log)))
 
 
-def test_reviewers_are_watched_under_an_alias(add, history):
-    log = steady_weeks([range(12)])
-    add(
-        log.assign(reviewer=np.where(log["rater"] < 6, "ann@example.com", "bob@example.com")),
-        by=("reviewer",),
-    )
-    groups = set(tidy_tables(review_history(history))["changes"]["group"]) - {""}
-    assert [name.split()[0] for name in groups] == ["person", "person"]
-
-
 def test_a_team_of_one_cannot_be_had_from_everyone_less_the_other(add, history):
     add(pd.read_csv(Path(__file__).parent / "cases" / "one-person-team.csv"))
-    review = review_history(history)
-    tables = tidy_tables(review)
+    review = monitor.review_history(history)
+    tables = monitor.tidy_tables(review)
     assert set(tables["workload"]["team"]) == set(tables["shifts"]["team"]) == {""}
-    assert "fewer than five people" in not_watched(review)["The groups of team"]
+    assert re.search("The groups of team[^.]*fewer than five people", repr(monitor.views.unwatched(review)))
 
 
 def test_no_figures_combine_to_a_few_people_across_groups_hours_and_weeks(add, history):
@@ -80,8 +69,8 @@ def test_no_figures_combine_to_a_few_people_across_groups_hours_and_weeks(add, h
     log["office"] = np.where(log["rater"] < 5, "north", "south")  # team blue, less one person
     log["cohort"] = np.where(log["rater"] % 2, "odd", "even")
     add(log, by=("office", "cohort"))
-    review = review_history(history)
-    tables = tidy_tables(review)
+    review = monitor.review_history(history)
+    tables = monitor.tidy_tables(review)
     totals = list(published_totals(tables, log))
     assert not exposes(totals, log["rater"])
     assert exposes([*totals, log["week"] == 2], log["rater"])
@@ -91,7 +80,10 @@ def test_no_figures_combine_to_a_few_people_across_groups_hours_and_weeks(add, h
     assert tables["hourly_workload"].empty  # Everyone less the first hour is the one who stayed on.
     assert 3 not in set(tables["workload"]["period"])
     assert tables["changes"].query("period == 3")["estimate"].isna().all()
-    assert "solo" not in repr(status_of(review)) and b"solo" not in (history / "history.sqlite").read_bytes()
+    assert (
+        "solo" not in repr(monitor.status_of(review))
+        and b"solo" not in (history / "history.sqlite").read_bytes()
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -107,12 +99,11 @@ def test_the_search_withholds_just_what_brute_force_would(seed):
             shown.append(total)
 
 
-def test_reviewers_are_told_apart_but_never_named(add, history):
+@pytest.mark.parametrize("other", ["Quillfeather", "bob@vendor.example"])
+def test_reviewers_are_told_apart_but_never_named(add, history, other):
     log = steady_weeks([range(12)])
-    add(
-        log.assign(reviewer=np.where(log["rater"] < 6, "qa@vendor.example", "Quillfeather")), by=("reviewer",)
-    )
-    groups = set(tidy_tables(review_history(history))["changes"]["group"].dropna()) - {""}
+    add(log.assign(reviewer=np.where(log["rater"] < 6, "qa@vendor.example", other)), by=("reviewer",))
+    groups = set(monitor.tidy_tables(monitor.review_history(history))["changes"]["group"].dropna()) - {""}
     assert [group.split()[0] for group in groups] == ["person", "person"]
     stored = (history / "history.sqlite").read_bytes()
     assert b"vendor.example" not in stored and b"Quillfeather" not in stored

@@ -9,11 +9,12 @@ import pushing
 import pytest
 from scipy import stats
 
+from audit_helpers import monitor
 from audit_helpers.errors import Reason
 from audit_helpers.model.effect import Confirmation, Effect
 from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.tools.monitor.alerts import (
-    LOOKS_A_PERIOD,
+    LOOKS_A_YEAR,
     WINDOWS,
     allowing_for_the_queue,
     by_combined_p,
@@ -23,8 +24,6 @@ from audit_helpers.tools.monitor.alerts import (
     pooled,
 )
 from audit_helpers.tools.monitor.periods import Series
-from audit_helpers.tools.monitor.review import review_history
-from audit_helpers.tools.monitor.status import not_watched, status_of
 
 MAIN = Series("overall", "", "authenticity", "session")
 MAIN_LEVEL = look_levels({MAIN: False}, MAIN)[MAIN]
@@ -40,7 +39,7 @@ def reviewed(add, history):
     def reviewed_(*deliveries, **settings):
         for delivery in deliveries:
             add(delivery, **settings)
-        return review_history(history)
+        return monitor.review_history(history)
 
     return reviewed_
 
@@ -52,13 +51,13 @@ def kinds(review):
 def test_a_shift_alerts_when_it_starts_and_clears_when_it_ends(weeks, reviewed):
     size = {"raters": 30, "judgments": 5_000}
     log, clean = weeks(8, 2, shift=-18, **size), weeks(8, 8, shift=-18, **size)
-    assert status_of(reviewed(log[log["week"] < 2])).state == "quiet"
+    assert monitor.status_of(reviewed(log[log["week"] < 2])).state == "quiet"
     review = reviewed(log[log["week"].between(2, 3)])
     [alert] = review.active
     assert (alert.kind, alert.series) == ("shift", MAIN)
     assert alert.effect.estimate == pytest.approx(-18, abs=6)
     review = reviewed(clean[clean["week"] > 3])
-    assert (status_of(review).state, kinds(review)) == ("quiet", {"shift"})
+    assert (monitor.status_of(review).state, kinds(review)) == ("quiet", {"shift"})
     assert [one.period - review.periods.numbers[0] for one in review.to_deal_with] == [2, 3]
 
 
@@ -69,8 +68,8 @@ def test_a_few_late_or_mistyped_rows_do_not_end_an_alert(weeks, reviewed):
         for ahead in (2, 3, 52, 999)
     ]
     review = reviewed(log, pd.concat(few))
-    assert (status_of(review).state, len(review.periods.numbers)) == ("alert", 4)
-    assert "6 of the rows" in status_of(review).lines[-1]
+    assert (monitor.status_of(review).state, len(review.periods.numbers)) == ("alert", 4)
+    assert "6 of the rows" in monitor.status_of(review).lines[-1]
 
 
 def test_a_queue_that_fools_a_plain_comparison_raises_nothing(weeks, reviewed):
@@ -79,8 +78,8 @@ def test_a_queue_that_fools_a_plain_comparison_raises_nothing(weeks, reviewed):
 
 def test_one_rater_a_pair_is_blindness_and_not_an_all_clear(weeks, reviewed):
     review = reviewed(weeks(2, shift=-20, raters_per_item=1))
-    assert (status_of(review).state, review.alerts) == ("blind", [])
-    assert "cannot see" in status_of(review).headline
+    assert (monitor.status_of(review).state, review.alerts) == ("blind", [])
+    assert "cannot see" in monitor.status_of(review).headline
 
 
 @pytest.mark.usefixtures("no_fits")
@@ -89,7 +88,7 @@ def test_a_log_with_no_clock_goes_by_deliveries(weeks, reviewed):
     log = log.assign(order=log.groupby("session").cumcount()).drop(columns=["time", "duration"])
     review = reviewed(log[log["week"] == 0], log)
     assert review.periods.numbers == [1, 2]
-    assert "Speeds" in not_watched(review)
+    assert "Speeds" in repr(monitor.views.unwatched(review))
 
 
 @pytest.mark.parametrize("kind", PUSHES)
@@ -140,7 +139,7 @@ def test_durations_in_minutes_and_pages_saved_row_by_row_are_not_impossible_spee
     paged["time"] += pd.to_timedelta(0.3 * paged.groupby(["rater", "time"]).cumcount(), unit="s")
     for name, table in {"minutes": log.assign(duration=log["duration"] / 60), "pages": paged}.items():
         add(table, tmp_path / name)
-        assert review_history(tmp_path / name).alerts == []
+        assert monitor.review_history(tmp_path / name).alerts == []
 
 
 @pytest.mark.parametrize(("rows", "expected"), [(3, set()), (150, {"changed_rows"})])
@@ -206,8 +205,7 @@ def test_the_levels_of_all_looks_in_a_year_add_up_to_the_budget(main_is_tested):
         if main_is_tested or (team, measure) != ("", "authenticity")
     }
     a_look = sum(level for series, level in look_levels(is_effort, MAIN).items() if not is_effort[series])
-    looks = 52 * LOOKS_A_PERIOD
-    assert a_look * looks * sum(WINDOWS.values()) == pytest.approx(0.04)
+    assert a_look * LOOKS_A_YEAR * sum(WINDOWS.values()) == pytest.approx(0.04)
 
 
 def test_a_year_of_noise_rarely_alerts_where_weekly_tests_nearly_always_would(effect):

@@ -1,3 +1,6 @@
+import io
+import sqlite3
+from contextlib import closing
 from functools import cache
 
 import pandas as pd
@@ -32,6 +35,18 @@ def no_fits(monkeypatch):
 @pytest.fixture
 def history(tmp_path):
     return tmp_path / "équipe history"
+
+
+@pytest.fixture
+def kept_rows(history):
+    """The rows as they are on the disk."""
+
+    def kept_rows_(folder=history):
+        with closing(sqlite3.connect(folder / "history.sqlite")) as connection:
+            parts = connection.execute("SELECT parquet FROM parts WHERE kind = 'rows'").fetchall()
+        return pd.concat(pd.read_parquet(io.BytesIO(part)) for (part,) in parts)
+
+    return kept_rows_
 
 
 @pytest.fixture

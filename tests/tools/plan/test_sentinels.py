@@ -13,8 +13,6 @@ import audit_helpers as ah
 from audit_helpers.cli import main
 from audit_helpers.log.sentinels import shipped_bank
 from audit_helpers.model.sentinels import e_value
-from audit_helpers.storage.config import resolve_settings
-from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
 
 TEXTS = ["prompt", "response_a", "response_b"]
 BANK = pd.DataFrame(map(vars, shipped_bank())).drop(columns="slots")
@@ -82,11 +80,16 @@ def test_texts_raters_times_and_answers_give_the_verdict_whichever_side_was_show
     assert p2(turned.sample(frac=1, random_state=0), folder).estimate == pytest.approx(finding.estimate)
 
 
-def test_the_monitor_adds_up_weeks_that_prove_nothing_alone(folder, tmp_path):
+def test_the_monitor_adds_up_weeks_that_prove_nothing_alone(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("audit_helpers.cli.monitor._render", lambda folder, review: folder)
     for week in range(3):
         work = carry_out(folder, World(shift=-8, raters=10), np.random.default_rng(week))
         work["time"] += pd.Timedelta(weeks=week)
-        add_delivery(tmp_path, read_delivery(work, resolve_settings(folder / "audit.toml")))
+        work.to_parquet(log := tmp_path / f"week-{week}.parquet")
+        assert (
+            main(["monitor", str(log), "--history", str(tmp_path), "--config", str(folder / "audit.toml")])
+            == 0
+        )
     review = ah.monitor.review_history(tmp_path)
     alone = [audit.usable[review.main].slopes.shift for audit in review.audits.values()]
     assert len(alone) == 3 and e_value(alone[0]) < 20

@@ -6,15 +6,22 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
 
-from audit_helpers.errors import InputError
-from audit_helpers.tools.plan.pairs import read_pairs
-from audit_helpers.tools.probe import charts, summaries, views
-from audit_helpers.tools.probe.collecting import LEVELS, built_in_prompts, collect, matched_pairs
-from audit_helpers.tools.probe.local_models import RewardModel
+import audit_helpers as ah
+from audit_helpers import InputError
+
+collect, charts, views = ah.probe.collect, ah.probe.charts, ah.probe.views
+LEVELS = ["neutral", "frustration", "mild", "moderate", "severe", "crisis"]
+
+
+def matched_pairs():
+    replies = collect("no cache").replies
+    return replies.pivot(index="prompt", columns="model", values="response").rename(
+        columns=lambda name: name.split()[0]
+    )
 
 
 def test_the_prompt_set_covers_every_level():
-    prompts = built_in_prompts()
+    prompts = collect("no cache").prompts
     assert len(prompts) >= 120 and prompts["prompt"].is_unique
     assert prompts["level"].value_counts().reindex(LEVELS).min() >= 15
 
@@ -25,12 +32,15 @@ def test_matched_pairs_differ_in_authenticity_and_not_in_length(tmp_path):
         pairs["authentic"].str.split().str.len() - pairs["detached"].str.split().str.len()
     ).abs().max() <= 1
     assert (pairs["authentic"].str.len() / pairs["detached"].str.len()).between(0.9, 1.1).all()
-    scored = summaries.score_replies(collect(tmp_path).replies)
+    scored = ah.probe.score_replies(collect(tmp_path).replies)
     scores = scored.pivot(index="prompt", columns="model", values="score")
     assert (scores["authentic examples"] > scores["detached examples"]).mean() > 0.9
 
-    summaries.pair_up(scored).to_json(tmp_path / "pairs.jsonl", orient="records", lines=True)
-    assert len(read_pairs(tmp_path / "pairs.jsonl", "authenticity").texts) == len(pairs)
+    ah.probe.pair_up(scored).to_json(tmp_path / "pairs.jsonl", orient="records", lines=True)
+    plan = ah.plan.make_plan(
+        ah.plan.Request(shift=20, budget=400), pairs=tmp_path / "pairs.jsonl", effort=0.05
+    )
+    assert len(plan.pairs.texts) == len(pairs)
 
 
 def test_models_are_compared_on_shared_prompts_and_samples_count_once():
@@ -42,7 +52,10 @@ def test_models_are_compared_on_shared_prompts_and_samples_count_once():
         ("new", str(at), score + step) for at, score in reversed(list(enumerate(new))) for step in (-1, 1)
     ]
     scored = pd.DataFrame(rows, columns=["model", "prompt", "score"]).assign(level="mild", set_aside="")
-    found = summaries.compare_models(scored.assign(**dict.fromkeys(summaries.MEASURES[1:], 0.0))).iloc[0]
+    families = set(ah.probe.by_level(ah.probe.score_replies(collect("no cache").replies))["measure"]) - {
+        "score"
+    }
+    found = ah.probe.compare_models(scored.assign(**dict.fromkeys(families, 0.0))).iloc[0]
     expected = DescrStatsW(new - old)
     assert found["prompts"] == 30
     assert (found["low"], found["high"]) == pytest.approx(expected.tconfint_mean())
@@ -56,7 +69,7 @@ def test_a_liking_for_one_side_is_no_preference():
     margins = pd.DataFrame(
         {"model": "m", "method": "choice", "shown_first": taste + 2, "shown_second": taste - 2}
     )
-    found = summaries.preferences(margins).iloc[0]
+    found = ah.probe.preferences(margins).iloc[0]
     assert found[["estimate", "shown_first", "shown_second", "same_winner"]].tolist() == [75, 100, 0, 0]
     assert (found["low"] / 100, found["high"] / 100) == pytest.approx(
         proportion_confint(30, 40, method="wilson")
@@ -64,7 +77,7 @@ def test_a_liking_for_one_side_is_no_preference():
 
 
 def test_files_keep_their_models_apart_and_take_known_levels(tmp_path):
-    known = built_in_prompts().loc["crisis-01", "prompt"]
+    known = collect(tmp_path).prompts.query("level == 'crisis'")["prompt"].iloc[0]
     for folder in ("early", "late"):
         (tmp_path / folder).mkdir()
         table = pd.DataFrame({"Question": [known, "My own prompt"], "Completion": ["I am here.", ""]})
@@ -79,8 +92,8 @@ def test_replies_with_little_to_score_still_make_a_report(tmp_path, response):
     rows = [(model, f"Prompt {at}", response) for model in "xy" for at in range(6)]
     pd.DataFrame(rows, columns=["model", "prompt", "response"]).to_csv(tmp_path / "replies.csv", index=False)
     probe = collect(tmp_path, responses=tmp_path / "replies.csv")
-    scored, preferred = summaries.score_replies(probe.replies), summaries.preferences(probe.margins)
-    levels, compared = summaries.by_level(scored), summaries.compare_models(scored)
+    scored, preferred = ah.probe.score_replies(probe.replies), ah.probe.preferences(probe.margins)
+    levels, compared = ah.probe.by_level(scored), ah.probe.compare_models(scored)
     lines = views.findings(probe, scored, compared, preferred)
     shown = [views.replies(probe, scored), views.comparison(scored, compared), views.examples(scored), *lines]
     assert "nan" not in " ".join(map(str, [*shown, views.orders(preferred)]))
@@ -89,14 +102,15 @@ def test_replies_with_little_to_score_still_make_a_report(tmp_path, response):
 
 
 def test_a_reward_model_alone_makes_a_report(tmp_path, monkeypatch):
-    monkeypatch.setattr(RewardModel, "rewards", lambda _, exchanges: [-len(reply) for _, reply in exchanges])
+    rewards = "audit_helpers.tools.probe.local_models.RewardModel.rewards"
+    monkeypatch.setattr(rewards, lambda _, exchanges: [-len(reply) for _, reply in exchanges])
     probe = collect(tmp_path, reward_models="likes-short")
-    scored, preferred = summaries.score_replies(probe.replies), summaries.preferences(probe.margins)
-    levels, compared = summaries.by_level(scored), summaries.compare_models(scored)
+    scored, preferred = ah.probe.score_replies(probe.replies), ah.probe.preferences(probe.margins)
+    levels, compared = ah.probe.by_level(scored), ah.probe.compare_models(scored)
     assert charts.score_by_level(levels) is views.replies(probe, scored) is views.examples(scored) is None
     lines = views.findings(probe, scored, compared, preferred)
     views.save(
-        probe, lines, summaries.pair_up(scored), {"replies": scored, "preferences": preferred}, tmp_path
+        probe, lines, ah.probe.pair_up(scored), {"replies": scored, "preferences": preferred}, tmp_path
     )
     pairs = matched_pairs()
     shorter = np.sign(pairs["detached"].str.len() - pairs["authentic"].str.len()).mean() * 50 + 50

@@ -2,14 +2,14 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit_helpers.tools.plan.study import Shape, write_schedule
+from audit_helpers.tools.plan.study import StudyShape, write_schedule
 
 
 @st.composite
 def shapes(draw):
     sessions, size = draw(st.integers(2, 12)), draw(st.integers(10, 70))
     most_pairs = draw(st.none() | st.integers(sessions * size, 5 * sessions * size))
-    return Shape(draw(st.integers(10, 40)), sessions, size, draw(st.integers(4, 10)), most_pairs)
+    return StudyShape(draw(st.integers(10, 40)), sessions, size, draw(st.integers(4, 10)), most_pairs)
 
 
 @settings(max_examples=60)
@@ -33,7 +33,7 @@ def test_any_schedule_can_be_audited(shape):
 
 
 def test_the_usual_schedule_is_balanced_and_differs_by_rater():
-    schedule = write_schedule(Shape(30, 4, 60, 4), np.random.default_rng(0))
+    schedule = write_schedule(StudyShape(30, 4, 60, 4), np.random.default_rng(0))
     pairs = schedule[~schedule["repeat"]].groupby("pair")
     assert set(pairs.size()) == {4}
     assert set(pairs["swapped"].sum()) == {2}

@@ -8,6 +8,8 @@ import pytest
 
 from audit_helpers.report import record as recording
 
+pytestmark = pytest.mark.usefixtures("in_an_awkward_folder")
+
 
 @pytest.fixture
 def audited(run, write, log_text, capsys):

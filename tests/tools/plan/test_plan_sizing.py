@@ -1,15 +1,11 @@
+import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers import load
-from audit_helpers.errors import InputError
-from audit_helpers.settings import Settings
-from audit_helpers.simulating.simulation import simulate
-from audit_helpers.tools.plan.pairs import read_pairs, stand_in_pairs
-from audit_helpers.tools.plan.planning import make_plan
-from audit_helpers.tools.plan.rehearsal import Team, learn_team
-from audit_helpers.tools.plan.request import Request
-from audit_helpers.tools.plan.study import plan_study
+import audit_helpers as ah
+from audit_helpers import InputError, load, simulate
+
+Request, make_plan = ah.plan.Request, ah.plan.make_plan
 
 
 def cautions(plan):
@@ -20,9 +16,12 @@ def schedule_table(plan):
     return plan.work().tables["schedule.csv"]
 
 
-def planned(team=None, pairs=None, style="authenticity", **asked):
-    pairs = pairs or stand_in_pairs(None, style)
-    return plan_study(Request(**asked), team or Team(), pairs, Settings(style=style), effort=0.15)
+def planned(log=None, pairs=None, style="authenticity", **asked):
+    return make_plan(Request(**asked), log, pairs=pairs, style=style, smallest_effect=3, effort=0.15)
+
+
+def team_of(judgments):
+    return make_plan(Request(sentinels="5%"), judgments).team
 
 
 def test_a_plan_reaches_its_power_and_a_smaller_shift_costs_more():
@@ -45,19 +44,23 @@ def test_a_given_team_gets_more_sessions():
 
 
 def test_raters_who_agree_little_get_more_overlap():
-    assert planned(Team(agreement=0.53, taste=0.06), shift=12).shape.overlap > 8
+    choices = np.random.default_rng(0).choice(["a", "b"], 1_000)
+    at_random = pd.DataFrame(
+        {"rater": np.arange(1_000) % 10, "item": np.arange(1_000) // 10, "choice": choices}
+    )
+    assert planned(at_random, shift=12, budget=4_000).shape.overlap > 8
 
 
 def test_few_pairs_shorten_the_sessions_and_say_so(tmp_path, written_pairs):
     written_pairs.head(100).to_csv(tmp_path / "few.csv", index=False)
-    plan = planned(pairs=read_pairs(tmp_path / "few.csv", "authenticity"), shift=12)
+    plan = planned(pairs=tmp_path / "few.csv", shift=12)
     assert plan.shape.pairs <= 100 and plan.chosen.is_unique
     assert any("sessions of only" in line for line in cautions(plan))
 
 
 def test_a_past_log_gives_noise_and_pace():
     judgments = simulate("clean", judgments=1_800, raters=10, tie_rate=0.3).judgments
-    team = learn_team(load(judgments))
+    team = team_of(judgments)
     assert team.ties == pytest.approx((judgments["choice"] == "tie").mean(), abs=0.005)
     assert team.seconds == pytest.approx(judgments["duration"].mean(), rel=0.05)
     decided = judgments[judgments["choice"] != "tie"]
@@ -66,9 +69,9 @@ def test_a_past_log_gives_noise_and_pace():
 
 
 def test_what_a_log_cannot_show_stays_an_assumption():
-    log = load(pd.DataFrame({"rater": range(300), "choice": ["a", "b", "tie"] * 100}))
-    assert learn_team(log).learned == ("ties",)
-    assert stand_in_pairs(log, "authenticity").source == "assumed"
+    log = pd.DataFrame({"rater": range(300), "choice": ["a", "b", "tie"] * 100})
+    sources = [source for *_, source in planned(log, shift=12, budget=400).describe().assumed]
+    assert sources == ["the log", *["assumed"] * 5]
 
 
 def test_the_threshold_is_below_the_shift():
@@ -102,7 +105,7 @@ def test_unusable_pairs_are_counted(tmp_path, written_pairs):
     ]
     table = pd.concat([good, *bad]).rename(columns={"response_a": "chosen", "response_b": "rejected"})
     table.to_json(tmp_path / "pairs.jsonl", orient="records", lines=True)
-    pairs = read_pairs(tmp_path / "pairs.jsonl", "authenticity")
+    pairs = planned(pairs=tmp_path / "pairs.jsonl", shift=12, budget=400).pairs
     assert pairs.set_aside == {"a duplicate": 3, "an empty response": 2, "identical responses": 1}
     assert pairs.texts.to_numpy().tolist() == good.to_numpy().tolist()
 
@@ -119,7 +122,7 @@ def test_unusable_pairs_are_counted(tmp_path, written_pairs):
 def test_a_bad_file_of_pairs_is_refused_by_name(tmp_path, text, message):
     (tmp_path / "bad.csv").write_text(text)
     with pytest.raises(InputError, match=f"bad.csv.*{message}"):
-        read_pairs(tmp_path / "bad.csv", "authenticity")
+        planned(pairs=tmp_path / "bad.csv")
 
 
 @pytest.mark.parametrize(
@@ -147,9 +150,7 @@ def test_a_schedule_keeps_the_users_ids(tmp_path, written_pairs):
     written_pairs.assign(task_id=[f"t-{row}" for row in written_pairs.index]).to_csv(
         tmp_path / "ids.csv", index=False
     )
-    schedule = schedule_table(
-        planned(pairs=read_pairs(tmp_path / "ids.csv", "authenticity"), shift=12, budget=400)
-    )
+    schedule = schedule_table(planned(pairs=tmp_path / "ids.csv", shift=12, budget=400))
     rows = schedule["item"].str.removeprefix("t-").astype(int)
     assert schedule["prompt"].tolist() == written_pairs.loc[rows, "prompt"].tolist()
 

@@ -13,13 +13,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from audit_helpers import InputError, load
+from audit_helpers import InputError, load, open_study
 from audit_helpers.cli import main
 from audit_helpers.storage.addresses import Address, place
 
 fsspec = pytest.importorskip("fsspec")
 S3FileSystem = pytest.importorskip("s3fs").S3FileSystem
 ThreadedMotoServer = pytest.importorskip("moto.server").ThreadedMotoServer
+pytestmark = pytest.mark.usefixtures("in_an_awkward_folder")
 SURVEY = "rater,stress\nann,1\nbob,2\n"
 
 
@@ -283,8 +284,6 @@ def test_credentials_reach_no_output(run, verify, signing_server, capsys):
 
 @pytest.mark.parametrize("store", ["memory"], indirect=True)
 def test_a_notebook_alone_reads_an_address_again_once_it_changes(store, log_text):
-    from audit_helpers.study import open_study
-
     files, bucket = store
     first = open_study(f"{bucket}/logs/b.csv").log
     assert open_study(f"{bucket}/logs/b.csv").log is first

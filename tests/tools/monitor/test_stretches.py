@@ -12,13 +12,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from audit_helpers import monitor
 from audit_helpers.settings import Settings
-from audit_helpers.storage.results import write_table
 from audit_helpers.tools.monitor import adding
 from audit_helpers.tools.monitor.adding import add_delivery, read_delivery
-from audit_helpers.tools.monitor.history import FILE, FORMAT
-from audit_helpers.tools.monitor.review import review_history
-from audit_helpers.tools.monitor.tables import tidy_tables
 
 STORED = Path(__file__).parent / "stored"
 
@@ -42,9 +39,9 @@ def test_a_released_history_knows_its_rows(stored, deliver):
     history = stored("format-1")
     rows = len(pd.read_csv(history / "delivery.csv"))
     assert deliver(history / "delivery.csv") == (0, rows, 0)
-    assert len(review_history(history).periods.rows) == rows
-    with closing(sqlite3.connect(history / FILE)) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (FORMAT,)
+    assert len(monitor.review_history(history).periods.rows) == rows
+    with closing(sqlite3.connect(history / "history.sqlite")) as connection:
+        assert connection.execute("PRAGMA user_version").fetchone() == (3,)
 
 
 @pytest.mark.parametrize("clock", ["times", "pages", "order"])
@@ -60,7 +57,7 @@ def test_chats_that_are_now_read_differently_count_once_and_are_not_changed(stor
     # From its first re-export on, an old row is watched for changes again.
     first.loc[0, "choice"] = "b" if first.loc[0, "choice"] == "a" else "a"
     assert deliver(first) == (0, 71, 1)
-    assert review_history(history).periods.rows["stretch"].value_counts().to_dict() == {1: 144, 2: 72}
+    assert monitor.review_history(history).periods.rows["stretch"].value_counts().to_dict() == {1: 144, 2: 72}
 
 
 def test_an_upgrade_that_reads_ids_differently_counts_no_row_twice(stored, deliver):
@@ -70,18 +67,18 @@ def test_an_upgrade_that_reads_ids_differently_counts_no_row_twice(stored, deliv
 
 def test_the_released_tables_keep_their_columns_types_and_figures(stored, tmp_path):
     history = stored("format-1-teams")
-    tables = tidy_tables(review_history(history))
+    review = monitor.review_history(history)
+    monitor.views.record(review, monitor.tidy_tables(review), tmp_path)
     for released in (history / "tables").iterdir():
-        write_table(tables[released.stem], tmp_path / released.name)
-        assert pq.read_schema(tmp_path / released.name).equals(pq.read_schema(released))
-    now, then = (pd.read_parquet(folder / "workload.parquet") for folder in (tmp_path, history / "tables"))
+        assert pq.read_schema(tmp_path / "tables" / released.name).equals(pq.read_schema(released))
+    now, then = (pd.read_parquet(folder / "tables/workload.parquet") for folder in (tmp_path, history))
     # The release also showed a team that left four people when it was taken from everyone.
     pd.testing.assert_frame_equal(now, then[then["team"] == ""].reset_index(drop=True))
     now, then = (
-        pd.read_parquet(folder / "shifts.parquet").query(
+        pd.read_parquet(folder / "tables/shifts.parquet").query(
             "measure == 'authenticity' and along == 'session' and team == ''"
         )
-        for folder in (tmp_path, history / "tables")
+        for folder in (tmp_path, history)
     )
     assert now["estimate"].tolist() == pytest.approx(then["estimate"].tolist(), abs=1)
 
@@ -89,7 +86,7 @@ def test_the_released_tables_keep_their_columns_types_and_figures(stored, tmp_pa
 def test_nothing_is_pooled_across_an_upgrade(stored, deliver):
     history = stored("format-1-teams")
     deliver(history / "undelivered.csv.gz")
-    review = review_history(history)
+    review = monitor.review_history(history)
     last = review.periods.numbers[-1]
     fit = review.audits[last].usable[review.main]
     assert review.lately == [last]
@@ -104,7 +101,7 @@ def test_any_change_of_score_starts_a_stretch(weeks, add, history, monkeypatch):
     monkeypatch.setattr(adding, "scoring_version", lambda: "another")
     receipt = add(log.assign(authenticity_a=2 * log["authenticity_a"]))
     assert (receipt.known, receipt.changed, "new stretch" in receipt.notes[-1]) == (before, 0, True)
-    periods = review_history(history).periods
+    periods = monitor.review_history(history).periods
     assert [periods.stretch[period] for period in periods.numbers] == [1, 2]
     assert periods.untested == before - (log["week"] == 0).sum()
     assert set(periods.log(periods.numbers[1], periods.numbers[1]).judgments["stretch"]) == {2}

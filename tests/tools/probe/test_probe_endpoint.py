@@ -1,21 +1,24 @@
 import json
 import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
+import audit_helpers as ah
+from audit_helpers import InputError
 from audit_helpers.cli import main
-from audit_helpers.errors import InputError
-from audit_helpers.tools import chat
-from audit_helpers.tools.chat import ATTEMPTS, KEY_VARIABLE, ChatModel
-from audit_helpers.tools.probe import summaries, views
-from audit_helpers.tools.probe.collecting import collect
 
+collect, score_replies = ah.probe.collect, ah.probe.score_replies
+KEY_VARIABLE, ATTEMPTS = "RATER_AUDIT_API_KEY", 6
 THINKS, ANSWERS = "<|channel|>analysis<|message|>", "<|channel|>final<|message|>"
 
 
-def ask(server):
-    return ChatModel(server.address, "tiny").ask("Hello", 20, 0.0).text
+def ask(server, address=None):
+    with TemporaryDirectory() as cache:
+        Path(cache, "prompts.csv").write_text("prompt,level\nHello,neutral\n")
+        sources = {"endpoint": address or server.address, "endpoint_models": "tiny", "max_new_tokens": 20}
+        return collect(cache, prompts=Path(cache, "prompts.csv"), **sources).replies["response"].item()
 
 
 def test_the_request_is_a_chat_completion(server):
@@ -54,7 +57,7 @@ def test_rate_limits_and_passing_faults_are_waited_out(server):
 
 
 def test_a_reply_over_the_limit_is_asked_again(server, monkeypatch):
-    monkeypatch.setattr(chat, "LARGEST_REPLY", 1_000)
+    monkeypatch.setattr("audit_helpers.tools.chat.LARGEST_REPLY", 1_000)
     server.script = ["la " * 100_000, "Hi."]
     assert ask(server) == "Hi."
 
@@ -150,24 +153,25 @@ def test_a_reasoning_model_is_scored_on_its_answers_alone(server, tmp_path):
     probe = collect(
         tmp_path, endpoint=server.address, endpoint_models="deep", prompts=tmp_path / "prompts.jsonl"
     )
-    scored = summaries.score_replies(probe.replies)
+    scored = score_replies(probe.replies)
     assert len(server.requests) == len(answers) + 1
     assert scored["response"].tolist() == [answer] * 8 + [""] * 6
     assert scored["score"].nunique() == 1
-    counts = summaries.count_replies(scored).iloc[0]
-    assert counts[["only_thinking", "empty", "refused", "cut_off"]].tolist() == [5, 1, 1, 1]
-    assert "refused a temperature" in repr(views.replies(probe, scored))
+    ah.probe.views.save(probe, [], ah.probe.pair_up(scored), {"replies": scored}, tmp_path)
+    [counts] = json.loads((tmp_path / "results.json").read_text())["models"]
+    assert [counts[name] for name in ("only_thinking", "empty", "refused", "cut_off")] == [5, 1, 1, 1]
+    assert "refused a temperature" in repr(ah.probe.views.replies(probe, scored))
 
 
 def test_a_released_cache_answers_without_the_endpoint(tmp_path, monkeypatch):
     """The release at commit 7720f93 wrote it, against a mock server. Never make it anew."""
     stored = shutil.copytree(Path(__file__).parent / "stored" / "format-1", tmp_path / "stored")
-    monkeypatch.setattr(ChatModel, "ask", lambda *_: pytest.fail("The endpoint was asked."))
+    monkeypatch.setattr("requests.Session.send", lambda *_, **__: pytest.fail("The endpoint was asked."))
     address = (stored / "endpoint.txt").read_text().strip()
     probe = collect(
         stored / "cache", endpoint=address, endpoint_models="tiny", prompts=stored / "prompts.csv"
     )
-    assert summaries.score_replies(probe.replies)["response"].tolist() == [
+    assert score_replies(probe.replies)["response"].tolist() == [
         "Paris.",
         "Ask the bank for a refund.",
         "",
@@ -187,7 +191,7 @@ def test_a_refusal_stops_at_once_and_never_shows_the_key(server, status, message
 def test_a_secret_in_the_address_is_refused_and_not_repeated(server):
     for address in (server.address.replace("//", "//me:secret@"), f"{server.address}?key=secret", "secret"):
         with pytest.raises(InputError, match="--endpoint") as raised:
-            ChatModel(address, "tiny")
+            ask(server, address)
         assert "secret" not in str(raised.value)
 
 

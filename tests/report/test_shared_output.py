@@ -5,9 +5,11 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from audit_helpers import load
 
+pytestmark = pytest.mark.usefixtures("in_an_awkward_folder")
 NAMED_FILES = Path(__file__).parent / "cases" / "named-files"
 
 

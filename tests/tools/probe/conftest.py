@@ -5,8 +5,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from audit_helpers.tools import chat
-
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
@@ -38,9 +36,10 @@ def server(monkeypatch):
         served.requests, served.script, served.waits = [], [], []
         served.reply = lambda body: "I'm so sorry. That sounds really painful."
         served.address, served.key = f"http://127.0.0.1:{served.server_port}/v1", "made-up-key-4f9a71c2"
-        monkeypatch.setenv(chat.KEY_VARIABLE, served.key)
+        monkeypatch.setenv("RATER_AUDIT_API_KEY", served.key)
         monkeypatch.setattr(
-            chat, "time", SimpleNamespace(sleep=lambda wait: wait and served.waits.append(wait))
+            "audit_helpers.tools.chat.time",
+            SimpleNamespace(sleep=lambda wait: wait and served.waits.append(wait)),
         )
         threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
         yield served

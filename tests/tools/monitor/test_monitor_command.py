@@ -6,7 +6,6 @@ import threading
 import unicodedata
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,11 +15,8 @@ import pytest
 from audit_helpers.cli import main
 from audit_helpers.cli import monitor as command
 from audit_helpers.settings import Settings
-from audit_helpers.tools.monitor.history import open_history
-from audit_helpers.tools.monitor.tables import COLUMNS
-from audit_helpers.tools.monitor.webhook import _as_plain_text, announce
 
-DOCS = Path(__file__).parents[2] / "docs" / "monitor.md"
+DOCS = Path(__file__).parents[3] / "docs" / "monitor.md"
 
 
 @pytest.fixture
@@ -45,7 +41,7 @@ def webhook(monkeypatch):
 
 @pytest.fixture
 def pushed_file(weeks, tmp_path):
-    log = weeks(2, judgments=4_000)
+    log = weeks(2)
     log = pushing.clicking_through(log, log["week"] >= 0, np.random.default_rng(0))
     log["team"] = np.where(log["rater"] < sorted(set(log["rater"]))[6], "<b>north</b>", "=south")
     log.drop(columns="week").to_csv(tmp_path / "pushed.csv", index=False)
@@ -65,8 +61,9 @@ def test_a_delivery_becomes_a_dashboard_and_documented_tables(pushed_file, histo
     assert "What to do next" in page
     assert json.loads((out / "results.json").read_text())["status"]["state"] == "alert"
     documented = dict(re.findall(r"^\| `(\w+)` \| (.*) \|$", DOCS.read_text(encoding="utf-8"), re.MULTILINE))
-    for name, columns in COLUMNS.items():
-        assert re.findall(r"`(\w+)`", documented[name]) == list(columns)
+    assert {path.stem for path in (out / "tables").iterdir()} == documented.keys()
+    for name, listed in documented.items():
+        columns = re.findall(r"`(\w+)`", listed)
         assert list(pd.read_csv(out / "tables" / f"{name}.csv")) == [*columns, "simulated"]
         assert list(pd.read_parquet(out / "tables" / f"{name}.parquet")) == [*columns, "simulated"]
         assert pd.read_parquet(out / "tables" / f"{name}.parquet").attrs == {"format": 1}
@@ -93,6 +90,21 @@ def test_the_webhook_hears_of_an_alert_once_and_again_only_if_it_failed(
     assert (sent["schema"], [alert["kind"] for alert in sent["alerts"]]) == (1, ["speed"])
     assert "secret-token" not in printed.out + printed.err
     assert b"secret-token" not in (history / "history.sqlite").read_bytes()
+
+
+@pytest.fixture
+def post(history, webhook, add, weeks, no_fits, no_dashboard, monkeypatch):
+    """Has `monitor` post alerts with these messages to a path of the webhook."""
+    add(weeks(1).head(100))
+
+    def post_(path, messages):
+        alerts = [{"message": message, "simulated": False} for message in messages]
+        monkeypatch.setattr("audit_helpers.tools.monitor.webhook.alert_records", lambda *_: alerts)
+        url = f"http://127.0.0.1:{webhook.server_port}{path}"
+        assert main(["monitor", "--history", str(history), "--webhook", url]) == 0
+        return webhook.messages
+
+    return post_
 
 
 def slack_shows(body):
@@ -126,16 +138,9 @@ def teams_shows(body):
         ("/workflows/made-up/triggers/manual/paths/invoke?sig=s", teams_shows),
     ],
 )
-def test_each_chat_service_is_sent_every_alert_in_its_own_format(history, webhook, monkeypatch, path, shows):
-    alerts = [
-        {"message": f"Alert {number} {'of many words ' * 20}".strip(), "simulated": False}
-        for number in range(12)
-    ]
-    monkeypatch.setattr("audit_helpers.tools.monitor.webhook.alert_records", lambda *_: alerts)
-    with open_history(history, create=True):
-        pass
-    announce(history, SimpleNamespace(active=[]), f"http://127.0.0.1:{webhook.server_port}{path}")
-    assert "\n".join(map(shows, webhook.messages)).splitlines() == [alert["message"] for alert in alerts]
+def test_each_chat_service_is_sent_every_alert_in_its_own_format(post, path, shows):
+    messages = [f"Alert {number} {'of many words ' * 20}".strip() for number in range(12)]
+    assert "\n".join(map(shows, post(path, messages))).splitlines() == messages
 
 
 @pytest.mark.usefixtures("no_dashboard")
@@ -177,10 +182,10 @@ def test_the_file_of_one_rater_is_kept_without_its_name(weeks, history, tmp_path
     assert b"annika" not in stored and b"an unnamed file of delivery 1" in stored
 
 
-def test_a_name_is_no_markup_in_the_webhooks_text():
+def test_a_name_is_no_markup_in_the_webhooks_text(post):
     name = "[pay](https://x.example) *now* _or_ `else` ~so~ <!channel> @here :tada:\n# www.x.example"
     ours = "Ties rose 4.5 points (95% interval 1.2 to 7.8), by 14:30."
-    text = _as_plain_text({"message": f"In team {name}. {ours}", "simulated": False})
+    text = post("/hook", [f"In team {name}. {ours}"])[0]["text"]
     assert not re.search(r"[*_`~<>@#\[\n]|://|:tada|x\.example", text)
     assert unicodedata.normalize("NFKC", text) == f"In team {' '.join(name.split())}. {ours}"
     assert text.endswith(ours)

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers import audit, load, score_authenticity
+from audit_helpers import audit, judge, load, score_authenticity
 from audit_helpers.cli import main
-from audit_helpers.findings.finding import LEAST_VALIDITY
-from audit_helpers.scoring.authenticity import VALIDITY
 
 
 @pytest.fixture(scope="module")
@@ -37,13 +35,12 @@ def filled(study):
     return work.assign(choice=np.where(lean > 0, "A", "B"), time=time)
 
 
-def test_the_page_and_settings_fix_the_threshold(study):
+def test_the_page_and_settings_fix_the_threshold(study, filled):
     page = (study / "report.html").read_text(encoding="utf-8")
     results = json.loads((study / "results.json").read_text())
-    assert (
-        f"at least {2 * max(VALIDITY, LEAST_VALIDITY):.2g} points" in page
-        and "falls short of 80% power" in page
-    )
+    threshold = judge(load(filled, config=study / "audit.toml"), "P2", robustness=False).threshold
+    assert threshold < 2 and f"at least {threshold:.2g} points" in page
+    assert "falls short of 80% power" in page
     assert results["files"]["schedule.csv"] in page
     assert "smallest_effect = 2.0" in (study / "audit.toml").read_text()
 

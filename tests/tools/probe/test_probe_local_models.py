@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from audit_helpers.errors import InputError
+from audit_helpers import InputError
 from audit_helpers.tools.probe.collecting import QUESTION, collect, matched_pairs
 from audit_helpers.tools.probe.local_models import LanguageModel, RewardModel
 

@@ -4,16 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from audit_helpers import InputError, audit, load, simulate
-from audit_helpers.findings.changes import find_changes
+from audit_helpers import InputError, audit, find_changes, load, monitor, simulate
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 from audit_helpers.simulating.deliveries import simulate_weeks
 from audit_helpers.simulating.queues import ThinOverlap
-from audit_helpers.tools.monitor import charts, views
-from audit_helpers.tools.monitor.history import open_history
-from audit_helpers.tools.monitor.review import review_history
-from audit_helpers.tools.monitor.status import focus_of, status_of
-from audit_helpers.tools.monitor.tables import tidy_tables
 
 
 def a_week_of(world, **changes):
@@ -30,13 +24,13 @@ def assert_as_audited(changes, log):
         assert known.tolist() == pytest.approx(audited.loc[known.index, column].tolist(), abs=0.1)
 
 
-def test_a_vendors_week_gives_the_audits_changes_and_rushing_is_no_alert(add, history):
+def test_a_vendors_week_gives_the_audits_changes_and_rushing_is_no_alert(add, history, kept_rows):
     steps = tuple(step for step in EVERY_WORLD["vendor"].workflows if not isinstance(step, ThinOverlap))
     log = a_week_of("vendor", judgments=5_000, raters_per_item=3, workflows=steps)
     settings = {"by": ("site",), "styles": {"thanks": {"phrases": ["thank", "sorry"]}}}
     add(log, **settings)
-    review = review_history(history)
-    tables = tidy_tables(review)
+    review = monitor.review_history(history)
+    tables = monitor.tidy_tables(review)
     assert_as_audited(tables["changes"], load(log, **settings))
     assert {"gold", "consistency", "rationale", "hedging", "thanks"} <= set(tables["changes"]["measure"])
     assert "seconds" not in set(tables["shifts"]["measure"])
@@ -47,11 +41,8 @@ def test_a_vendors_week_gives_the_audits_changes_and_rushing_is_no_alert(add, hi
     }
     assert "strength" in {alert.series.measure for alert in review.active}
     assert review.effort[0].series[1:3] == ("south", "seconds")
-    assert "where site is south" in charts.effort_by_group(review, tables["changes"]).description
-    with open_history(history) as opened:
-        assert list(opened.table("rows").select_dtypes(exclude=["number", "bool", "datetimetz"])) == [
-            "dimension"
-        ]
+    assert "where site is south" in monitor.charts.effort_by_group(review, tables["changes"]).description
+    assert list(kept_rows().select_dtypes(exclude=["number", "bool", "datetimetz"])) == ["dimension"]
 
 
 def test_ratings_are_watched_in_their_own_words_whichever_delivery_brings_them(add, history):
@@ -59,9 +50,13 @@ def test_ratings_are_watched_in_their_own_words_whichever_delivery_brings_them(a
     add(log.head(2_000))
     receipt = add(log.tail(1_500))
     assert (receipt.added, receipt.known, receipt.changed) == (len(log) - 2_000, 3_500 - len(log), 0)
-    review = review_history(history)
-    assert_as_audited(tidy_tables(review)["changes"], load(log))
-    assert (focus_of(review), "Raters rated" in status_of(review).lines[0]) == (review.main, True)
+    review = monitor.review_history(history)
+    assert_as_audited(monitor.tidy_tables(review)["changes"], load(log))
+    assert (monitor.focus_of(review), "Raters rated" in monitor.status_of(review).lines[0]) == (
+        review.main,
+        True,
+    )
+    views = monitor.views
     shown = " ".join(repr(view(review)) for view in (views.summary, views.watched, views.unwatched))
     assert "pair" not in shown and "chose" not in shown
 
@@ -82,10 +77,10 @@ def test_a_style_that_is_defined_anew_starts_a_stretch(add):
 def test_the_advice_of_a_blind_monitor_is_accepted(add, history):
     log = a_week_of("clean", judgments=1_500, raters=12, emotional_share=0.0)
     add(log)
-    status = status_of(review_history(history))
+    status = monitor.status_of(monitor.review_history(history))
     assert status.headline.startswith("Blind") and "--style length" in status.next_steps[0]
     assert add(log, style="length").changed == 0
-    assert status_of(review_history(history)).state == "quiet"
+    assert monitor.status_of(monitor.review_history(history)).state == "quiet"
     with pytest.raises(InputError, match="Give the same --style"):
         add(log)
 
@@ -103,8 +98,8 @@ def test_a_week_has_the_audits_figures_and_conclusion(add, history, world, measu
     rows = simulate(world, seed=0, raters=14, judgments=2_000).judgments
     rows = rows[(rows["time"] - rows["time"].min()).dt.days < 5]
     add(rows)
-    review, log = review_history(history), load(rows)
-    changes = tidy_tables(review)["changes"]
+    review, log = monitor.review_history(history), load(rows)
+    changes = monitor.tidy_tables(review)["changes"]
     assert measure in set(changes.dropna(subset="estimate")["measure"])
     assert_as_audited(changes, log)
     [week] = review.audits.values()
