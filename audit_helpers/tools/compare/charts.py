@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 
-import altair as alt
-
 from audit_helpers.charts import theme
 from audit_helpers.charts.intervals import interval_rows
 from audit_helpers.findings import wording
@@ -17,7 +15,7 @@ _COLOURS = {**theme.VERDICT_COLOURS, _UNCONFIRMED: theme.ORANGE, _NO_VERDICT: "#
 _ON_A_SCALE = "Change from fresh to late (points out of 100 on the scale)"
 
 
-def by_measure(comparison: Comparison) -> list[alt.LayerChart]:
+def by_measure(comparison: Comparison) -> list[theme.Chart]:
     """Draw a chart for each measure, with a row for each dataset's primary dimension.
 
     The measures are those of P1 and P2. Ratings get charts of their own,
@@ -37,7 +35,7 @@ def _order(members: dict[Audited, Hypothesis]) -> tuple[bool, bool]:
     return not has_shift, next(iter(members.values())).kind is not Kind.TASTE
 
 
-def _chart(members: dict[Audited, Hypothesis]) -> alt.LayerChart | None:
+def _chart(members: dict[Audited, Hypothesis]) -> theme.Chart | None:
     rows, shifted = [], []
     for one, member in members.items():
         name = f"{one.name} (simulated)" if one.data["simulated"] else one.name

@@ -47,7 +47,7 @@ def standings(comparison: Comparison) -> View:
         drift = one.results["conclusion"]["headline"].removeprefix("A shift was found: ")
         gain = one.results.get("relabel", {}).get("gain", "")
         redo = gain.replace("tables/", f"{one.link.rpartition('/')[0]}/tables/", 1)
-        quality = " ".join(one.quality.sentences) if one.quality.counts else ""
+        quality = " ".join(one.quality.sentences)
         rows.append(
             (_link(one), _result(one.standing, wording.capitalised(drift), quality, redo, _size(one)))
         )

@@ -16,10 +16,9 @@ from audit_helpers.tools.monitor.review import Review
 
 _STATES = {"None found": theme.INK, "Shifted": theme.VERMILION}
 MOST_GROUPS, MOST_TICKS = 8, 6
-Chart = alt.TopLevelMixin
 
 
-def shift_over_time(review: Review, changes: pd.DataFrame, series: Series) -> Chart | None:
+def shift_over_time(review: Review, changes: pd.DataFrame, series: Series) -> theme.Chart | None:
     """Draw one `series` of the `changes` table in each period, such as `review.main` or `focus_of(review)`."""
     table = _of_series(review, changes, series)
     if table.empty:
@@ -33,7 +32,7 @@ def shift_over_time(review: Review, changes: pd.DataFrame, series: Series) -> Ch
     return _finish(review, chart.properties(width=theme.WIDTH, height=190), title, note)
 
 
-def workload_over_time(review: Review, workload: pd.DataFrame) -> Chart | None:
+def workload_over_time(review: Review, workload: pd.DataFrame) -> theme.Chart | None:
     """Draw the median rater's work in each period, from the `workload` table."""
     periods, own = review.periods, workload[workload["team"] == EVERYONE]
     if own.empty:
@@ -52,7 +51,7 @@ def workload_over_time(review: Review, workload: pd.DataFrame) -> Chart | None:
     return _finish(review, chart, title, "The latest week may be part-filled." if periods.has_clock else "")
 
 
-def shift_by_group(review: Review, changes: pd.DataFrame, series: Series) -> Chart | None:
+def shift_by_group(review: Review, changes: pd.DataFrame, series: Series) -> theme.Chart | None:
     """Draw the measure and dimension of `series` in each period, with a panel for each of up to eight groups.
 
     They are the groups of one column. Those with an alert come first, then the largest shifts.
@@ -89,7 +88,7 @@ def shift_by_group(review: Review, changes: pd.DataFrame, series: Series) -> Cha
     return _finish(review, panels, title, note)
 
 
-def shift_by_hour(review: Review) -> Chart | None:
+def shift_by_hour(review: Review) -> theme.Chart | None:
     """Draw the audited style in steps of the day, over the latest weeks."""
     log = review.periods.log_lately() if len(review.hours) else None
     if log is None:
@@ -98,7 +97,7 @@ def shift_by_hour(review: Review) -> Chart | None:
     return change_with_state(log, review.hours, _threshold(review, review.main))
 
 
-def effort_by_group(review: Review, changes: pd.DataFrame) -> Chart | None:
+def effort_by_group(review: Review, changes: pd.DataFrame) -> theme.Chart | None:
     """As `shift_by_group`, for the measure of effort that has changed."""
     if not review.effort:
         return None
@@ -106,7 +105,7 @@ def effort_by_group(review: Review, changes: pd.DataFrame) -> Chart | None:
     return shift_by_group(review, changes, series) or shift_over_time(review, changes, series)
 
 
-def workload_by_hour(review: Review, hourly_workload: pd.DataFrame) -> Chart | None:
+def workload_by_hour(review: Review, hourly_workload: pd.DataFrame) -> theme.Chart | None:
     """Draw the latest weeks' work in each hour, from the `hourly_workload` table."""
     periods = review.periods
     recent = hourly_workload[hourly_workload["period"] + periods.offset >= periods.lately[0]]
@@ -191,6 +190,6 @@ def _estimates(
     return alt.layer(*theme.reference_marks("y", threshold), lines, points, data=table), note
 
 
-def _finish(review: Review, chart: Chart, title: str, note: str) -> Chart:
+def _finish(review: Review, chart: theme.Chart, title: str, note: str) -> theme.Chart:
     origin = theme.Origin("simulated" if review.simulated else "")
     return theme.titled(origin, chart, title, note).configure_axisY(minExtent=40)

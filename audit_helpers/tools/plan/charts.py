@@ -10,23 +10,21 @@ from audit_helpers.tools.plan.plans import Plan, percent
 _REHEARSED = theme.Origin(simulated="rehearsed")
 
 
-def power_by_size(plan: Plan) -> alt.LayerChart:
+def power_by_size(plan: Plan) -> theme.Chart:
     """Draw the power against the number of sentinels, second looks or raters, from `plan.power_by_size()`."""
     counted = plan.size_name.replace("_", " ")
     title = f"{plan.size:,} {counted} give {percent(plan.power)} power for a shift of {plan.request.shift:g} points"
     return _curve(plan, plan.power_by_size(), plan.size_name, counted.capitalize(), plan.size, title)
 
 
-def power_by_shift(plan: Plan) -> alt.LayerChart:
+def power_by_shift(plan: Plan) -> theme.Chart:
     """Draw the power against the size of the true shift, from `plan.power_by_shift()`."""
     title = f"This plan has {percent(plan.request.power)} power for a shift of {plan.shift_found:.1f} points"
     axis = "True shift (percentage points)"
     return _curve(plan, plan.power_by_shift(), "shift", axis, plan.request.shift, title)
 
 
-def _curve(
-    plan: Plan, table: pd.DataFrame, along: str, axis: str, planned: float, title: str
-) -> alt.LayerChart:
+def _curve(plan: Plan, table: pd.DataFrame, along: str, axis: str, planned: float, title: str) -> theme.Chart:
     x = alt.X(f"{along}:Q", title=axis, axis=alt.Axis(tickCount=8))
     y = alt.Y("power:Q", title="Chance that P2 is supported").scale(domain=[0, 1]).axis(format="%")
     tooltip = [alt.Tooltip(f"{name}:Q", format=".0%" if name == "power" else ",.4~r") for name in table]

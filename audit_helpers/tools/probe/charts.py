@@ -12,7 +12,7 @@ METHODS = {"reward": "reward", "likelihood": "likelihood", "choice": "asked A or
 _NO_LOG = theme.Origin(simulated="")
 
 
-def score_by_level(levels: pd.DataFrame) -> alt.TopLevelMixin | None:
+def score_by_level(levels: pd.DataFrame) -> theme.Chart | None:
     """Draw each model's mean score at each level, from `by_level`. Returns an Altair chart, or None."""
     if (table := _drawn(levels[levels["measure"] == "score"])).empty:
         return None
@@ -22,7 +22,7 @@ def score_by_level(levels: pd.DataFrame) -> alt.TopLevelMixin | None:
     return theme.finish(_NO_LOG, _points(table, "Authenticity score"), title, note + _left_out(levels))
 
 
-def families_by_level(levels: pd.DataFrame) -> alt.TopLevelMixin | None:
+def families_by_level(levels: pd.DataFrame) -> theme.Chart | None:
     """As `score_by_level`, with a panel for each family of the score."""
     if (table := _drawn(levels[levels["measure"] != "score"])).empty:
         return None
@@ -38,7 +38,7 @@ def families_by_level(levels: pd.DataFrame) -> alt.TopLevelMixin | None:
     return theme.titled(_NO_LOG, panel.facet(row=rows), title, note + _left_out(levels))
 
 
-def differences(compared: pd.DataFrame) -> alt.TopLevelMixin | None:
+def differences(compared: pd.DataFrame) -> theme.Chart | None:
     """Draw each model against the first, from `compare_models`. Returns an Altair chart, or None."""
     if compared.empty:
         return None
@@ -52,7 +52,7 @@ def differences(compared: pd.DataFrame) -> alt.TopLevelMixin | None:
     return interval_rows(_NO_LOG, rows, colours, title, note, None, "Difference in score on the same prompts")
 
 
-def preferences(preferred: pd.DataFrame) -> alt.TopLevelMixin | None:
+def preferences(preferred: pd.DataFrame) -> theme.Chart | None:
     """Draw how often each model prefers the authentic reply, from `preferences`. Returns a chart, or None."""
     if preferred.empty:
         return None
