@@ -229,5 +229,6 @@ def groups(log: Log, changes: Changes, by: str) -> theme.Chart | None:
 
 
 def _panel_name(member: Hypothesis) -> str:
-    name, unit = member.measure.replace("_", " "), wording.unit_of_change(member.unit)
+    name = member.measure.replace("_", " ")
+    unit = wording.unit_of_change(member.unit)
     return name if unit in (name, "") else f"{name} ({unit})"

@@ -102,7 +102,7 @@ def _levels(log: Log, member: Hypothesis, title: str) -> theme.Chart | None:
     return theme.finish(log, chart, title, note, height=105, width=700)
 
 
-def choices(log: Log) -> theme.Chart:
+def choices(log: Log) -> theme.Chart | None:
     """How often each choice, or each rating, was given.
 
     Parameters
@@ -111,13 +111,16 @@ def choices(log: Log) -> theme.Chart:
 
     Returns
     -------
-    altair.Chart
+    altair.Chart or None
+        None if no person answered, or too few to be described.
 
     Examples
     --------
     >>> ah.charts.choices(log).data["choice"].tolist()
     ['First response (a)', 'Tie', 'Second response (b)']
     """
+    if log.untestable:
+        return None
     if log.kind == "ratings":
         ratings = log.judgments["rating"]
         chart = _histogram(ratings, "Rating", "Judgments")
@@ -158,7 +161,7 @@ def sessions(log: Log) -> theme.Chart | None:
     True
     """
     state = log.session_state
-    if state is None:
+    if state is None or log.untestable:
         return None
     unit = "minutes" if state == "minutes" else "judgments"
     length = log.judgments.groupby("session")[state].max() + (state == "position")

@@ -165,7 +165,8 @@ def plan_schedule(log: Log, members: Sequence[ConcludedShift]) -> Schedule:
         alike = [each for each in courses if each.member.measure == course.member.measure]
         return course.mean_size / max(sum(each.mean_size for each in alike), 1e-9)
 
-    session, hour = largest.pop(log.session_state or "", None), largest.pop("hour", None)
+    session = largest.pop(log.session_state or "", None)
+    hour = largest.pop("hour", None)
     return Schedule(
         _cap_sessions(log, session, share(session)) if session else None,
         _late_hours(log, hour, share(hour)) if hour else None,

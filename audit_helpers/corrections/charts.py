@@ -103,11 +103,11 @@ def session_caps(log: Log, schedule: Schedule) -> theme.Chart | None:
     sessions = schedule.sessions
     if sessions is None or len(sessions.options) < 2:
         return None
-    cost, unit, options = f"more_{sessions.cost_unit}", sessions.unit, sessions.options
-    table = options.loc[options["cap"] >= sessions.cap / 2, ["cap", "bias_saved", cost]].round(1)
+    cost = f"more_{sessions.cost_unit}"
+    table = sessions.options.query("cap >= @sessions.cap / 2")[["cap", "bias_saved", cost]].round(1)
     base = alt.Chart(table).encode(
-        x=alt.X("cap:Q", title=f"Longest stretch of work ({unit})", scale=alt.Scale(zero=False, padding=24)),
-        y=alt.Y("bias_saved:Q", title="Bias saved (%)", scale=alt.Scale(domain=[0, 100])),
+        x=alt.X("cap:Q", title=f"Longest stretch of work ({sessions.unit})").scale(zero=False, padding=24),
+        y=alt.Y("bias_saved:Q", title="Bias saved (%)").scale(domain=[0, 100]),
     )
     advised = alt.datum.cap == sessions.cap
     chart = alt.layer(
@@ -115,6 +115,6 @@ def session_caps(log: Log, schedule: Schedule) -> theme.Chart | None:
         base.mark_point(filled=True, size=130, color=theme.INK, opacity=1).transform_filter(advised),
         base.mark_text(dy=-12, color=theme.INK).encode(text=alt.Text(f"{cost}:Q", format=".0f")),
     )
-    title = f"A cap of {sessions.cap} {unit} could prevent up to {sessions.removes:.0f}% of the bias"
+    title = f"A cap of {sessions.cap} {sessions.unit} could prevent up to {sessions.removes:.0f}% of the bias"
     note = f"Each number is the added {sessions.cost_unit}, in percent. A break is assumed to work."
     return theme.finish(log, chart, title, note)

@@ -156,19 +156,23 @@ def _redo_list(whole: Log, shifts: tuple[ConcludedShift, ...]) -> Relabelling:
 
 def _assess_damage(log: Log, course: Course) -> tuple[np.ndarray, float]:
     """The chance that a shift in a rate changed each tested judgment, and the share lost, as in `Consequence`."""
-    measure, inside = measure_named(log, course.member.measure), course.inside
+    measure = measure_named(log, course.member.measure)
     values = measure.values(log).to_numpy(dtype=float)
     harm = (course.exposure * abs(course.size) / 100).clip(0, 1)
-    mean_harm, level = float(harm[inside].mean()), float(np.nanmean(values[inside]))
+    mean_harm = harm[course.inside].mean()
+    level = np.nanmean(values[course.inside])
     # Where nothing checks a judgment, such as a pair with no gold answer, any could be a guess.
     unchecked = np.isnan(values) & (measure.name in ("agreement", "gold", "overturned"))
     if course.size > 0:
-        fresh, suspect = 1 - level + min(mean_harm, level), unchecked | (values == 1)
+        fresh = 1 - level + min(mean_harm, level)
+        suspect = unchecked | (values == 1)
     elif measure.kind is Kind.SCALE:
-        fresh, suspect = level + mean_harm, is_decided(log) & (values < level)
+        fresh = level + mean_harm
+        suspect = is_decided(log) & (values < level)
     else:
-        fresh, suspect = level + mean_harm - _by_chance(log, measure.name), unchecked | (values < level)
-    suspect_anyway = max(float(suspect[inside].mean()) - mean_harm, 1e-9)
+        fresh = level + mean_harm - _by_chance(log, measure.name)
+        suspect = unchecked | (values < level)
+    suspect_anyway = max(suspect[course.inside].mean() - mean_harm, 1e-9)
     lost = float(np.clip(mean_harm / max(fresh, 1e-9), 0, MOST_GUESSES))
     return suspect * harm / (suspect_anyway + harm), lost
 

@@ -111,7 +111,8 @@ def compared_models(bias: Bias, models: ModelComparison) -> View | None:
             "state-aware from majority."
         )
     else:
-        taste, found = "Taste (points)", found.assign(win_rate=found["win_rate"] - 50)
+        taste = "Taste (points)"
+        found = found.assign(win_rate=found["win_rate"] - 50)
         caption = (
             f"Taste is how much higher the model scores {response}, 1 SD above the mean. Change is from raw."
         )

@@ -332,7 +332,8 @@ def _for_the_raters_choice(name: str, values: pd.Series, chose_a: np.ndarray) ->
 def _draw_counts(expected: np.ndarray, along: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Round each number up or down at random, keeping its mean. Systematic sampling in the order of `along`
     makes the rounding errors of like judgments cancel, where separate draws would add noise."""
-    whole, order = np.floor(expected).astype(int), np.argsort(along, kind="stable")
+    whole = np.floor(expected).astype(int)
+    order = np.argsort(along, kind="stable")
     passed = np.floor(np.cumsum((expected - whole)[order]) + rng.random()).astype(int)
     whole[order] += np.diff(passed, prepend=0)
     return whole

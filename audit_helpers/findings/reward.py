@@ -66,6 +66,8 @@ class PairFeatures:
 
     def folds(self, count: int, seed: int) -> np.ndarray:
         """Each item's fold. A prompt's items share one."""
+        if not isinstance(count, int | np.integer) or count < 2:
+            raise InputError(f"folds is {count!r}.", "Give a whole number, 2 or more.")
         prompt = self.items["prompt"].to_numpy()
         return np.random.default_rng(seed).permutation(prompt.max() + 1)[prompt] % count
 
@@ -297,8 +299,6 @@ def train_reward_models(
     >>> list(ah.train_reward_models(log, shift, "length").table["labels"])
     ['freshest', 'latest']
     """
-    if not isinstance(folds, int | np.integer) or folds < 2:
-        raise InputError(f"folds is {folds!r}.", "Give a whole number, 2 or more.")
     require_one_of(style, log.styles, "style of this log")
     single = effect_of(shift, style)
     if single is None:

@@ -23,7 +23,8 @@ MOST_LIKENESS = 0.8
 # A camp is overruled where the label of all is this share of the scale from its own, as any other choice is.
 OVERRULED = 0.25
 FEWEST_IN_CAMP, FEWEST_PAIRS, FEWEST_COMPARISONS = 3, 50, 20
-FOLDS, RESAMPLES, SHUFFLES, MOST_GROUPS, MOST_JUDGMENTS = 5, 200, 10, 8, 400_000
+FOLDS, RESAMPLES, SHUFFLES = 5, 200, 10
+MOST_GROUPS, MOST_JUDGMENTS = 8, 400_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,13 +115,15 @@ def find_camps(log: Log) -> Camps | None:
     """The clearest split by group, team or language; failing that, one found from the judgments; or None."""
     if missing_for_camps(log):
         return None
-    looks, rng = _shared_looks(log), np.random.default_rng(log.settings.seed)
+    looks = _shared_looks(log)
+    rng = np.random.default_rng(log.settings.seed)
     everyone = votes = _Votes(log, looks)
     if len(looks) > MOST_JUDGMENTS:
         drawn = rng.random(len(votes.size)) < MOST_JUDGMENTS / len(looks)
         votes = _Votes(log, looks[drawn[votes.item]])
 
-    splits, declared = list(_declared_splits(log, looks)), []
+    splits = list(_declared_splits(log, looks))
+    declared = []
     for column, group, camp in splits:
         likeness, z = _test(votes, camp[votes.looks.index].to_numpy(), np.zeros(len(votes.size)), rng)
         declared.append((special.ndtr(-z) * len(splits), likeness, column, group, camp.to_numpy()))

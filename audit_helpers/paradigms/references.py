@@ -131,24 +131,31 @@ def _against_state(
     shifts += [estimate_shift(log, measure, state) for state in log.state_measures]
     effects = [shift.effects[measure] for shift in shifts if shift.effects]
 
-    def sentence(member: Hypothesis) -> str:
-        return wording.change(replace(member, behaviour=BEHAVIOUR[label]))
+    def worded(member: Hypothesis) -> Hypothesis:
+        return replace(member, behaviour=BEHAVIOUR[label])
 
     def judged(family: list[Effect], subject: str) -> Finding:
         # `judge` allows for the size of its family, so each effect stands in it once for each dimension tried.
-        found = judge(label, log, family * looks, log.settings.smallest_effect, subject, sentence=sentence)
-        members = [replace(member, behaviour=BEHAVIOUR[label]) for member in found.members[: len(family)]]
-        return replace(found, members=tuple(members))
+        smallest = log.settings.smallest_effect
+        found = judge(
+            label, log, family * looks, smallest, subject, sentence=lambda m: wording.change(worded(m))
+        )
+        return replace(found, members=found.members[: len(family)])
 
-    findings = [judged(effects, f"{label} with state" if settled else label)] if effects else []
+    findings = []
     if settled:
         alone = judged([settled.effect], label)
-        summary = alone.summary if alone.verdict is settled.verdict else f"{sentence(settled)}."
-        alone = replace(alone, verdict=settled.verdict, summary=summary, p=settled.p, members=(settled,))
-        findings.insert(0, alone)
-    finding = min(findings, key=lambda each: (not each.supported, each.p), default=None)
-    finding = finding or not_testable(label, shifts[0].missing[measure], log)
-    finding = replace(finding, members=tuple(member for each in findings for member in each.members))
+        summary = alone.summary if alone.verdict is settled.verdict else f"{wording.change(settled)}."
+        findings.append(
+            replace(alone, verdict=settled.verdict, summary=summary, p=settled.p, members=(settled,))
+        )
+    if effects:
+        findings.append(judged(effects, f"{label} with state" if settled else label))
+    if findings:
+        members = tuple(worded(member) for each in findings for member in each.members)
+        finding = replace(min(findings, key=lambda each: (not each.supported, each.p)), members=members)
+    else:
+        finding = not_testable(label, shifts[0].missing[measure], log)
     curve = estimate_curve(log, measure, finding.state or SESSION, bins=5)
     return ReferenceCheck(log.dimension, label, len(values), float(values.mean()), finding, curve)
 

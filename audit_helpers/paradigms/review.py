@@ -120,7 +120,8 @@ class RoleReview:
         `extension`, `evidence` and `authority`; and for pairs each answer's share, or for ratings `sd`.
         """
         log, looks = self.log, first_looks(self.log.judgments)
-        item, given = looks["item"].to_numpy(), for_a(log, looks.set_index("item")["first"])
+        item = looks["item"].to_numpy()
+        given = for_a(log, looks.set_index("item")["first"])
         by_item = given.groupby(item)
         labels = by_item.agg(raters="size", evidence="mean", sd="std")
         labels["split"] = by_item.min() < by_item.max()
@@ -228,7 +229,8 @@ def combined_labels(reviews: Mapping[str, RoleReview]) -> pd.DataFrame:
 
 def _label_table(review: RoleReview) -> pd.DataFrame:
     """`label` is the declared paradigm's; evidence has no single label."""
-    log, labels, paradigm = review.log, review.labels, review.declaration.paradigm
+    log, labels = review.log, review.labels
+    paradigm = review.declaration.paradigm
     shown = _first_rows(log).loc[labels.index]
     table = shown.filter(["pair", "item"]).assign(raters=labels["raters"])
     table.insert(0, "dimension", log.dimension)
@@ -374,7 +376,9 @@ def band_table(reviews: Mapping[str, RoleReview]) -> pd.DataFrame:
     return pd.concat(tables or [pd.DataFrame()]).reindex(columns=columns)
 
 
-def rater_table_if_asked(reviews: Mapping[str, RoleReview], every_dimension: bool = False) -> pd.DataFrame | None:
+def rater_table_if_asked(
+    reviews: Mapping[str, RoleReview], every_dimension: bool = False
+) -> pd.DataFrame | None:
     """Each rater's reliability, under a pseudonym keyed by the environment variable RATER_AUDIT_KEY.
 
     Parameters

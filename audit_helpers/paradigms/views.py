@@ -36,7 +36,8 @@ def declared(reviews: Mapping[str, RoleReview]) -> View | None:
 
 
 def _dimension(review: RoleReview) -> View | None:
-    name, paradigm, reason = review.log.dimension, review.declaration.paradigm, review.declaration.reason
+    name = review.log.dimension
+    paradigm, reason = review.declaration.paradigm, review.declaration.reason
     if not paradigm:
         return heading(name) + _flags(review) if review.flags else None
     shown = heading(f"{name}: {paradigm}")
@@ -67,7 +68,8 @@ def _flags(review: RoleReview) -> View:
 
 def _quality(review: RoleReview) -> str:
     """What the paradigm means by a good rater."""
-    log, found, paradigm = review.log, review.reliability, review.declaration.paradigm
+    log, found = review.log, review.reliability
+    paradigm = review.declaration.paradigm
     if paradigm == "authority":
         typical, raters = review.labels["raters"].median(), log.judgments["rater"].nunique()
         return f"The typical {log.item_word} had {typical:g} of the {raters:,} raters judging it."
@@ -90,7 +92,7 @@ def _differ_from_plain(log: Log) -> str:
 
 def _labels(review: RoleReview) -> str:
     log, counts, declaration = review.log, review.counts, review.declaration
-    majority, vote = ("mean", "mean") if log.kind == "ratings" else ("majority", "vote")
+    vote = "mean" if log.kind == "ratings" else "vote"
     if declaration.paradigm == "evidence":
         kept = "mean and spread" if log.kind == "ratings" else "distribution"
         return (
@@ -98,7 +100,7 @@ def _labels(review: RoleReview) -> str:
             f"{counts['pairs']:,} {log.item_word}s."
         )
     if declaration.paradigm == "extension":
-        rule = f"a {'quality-weighted' if declaration.quality_weights else 'plain'} {majority}"
+        rule = f"a {'quality-weighted' if declaration.quality_weights else 'plain'} {vote}"
         rule = f"gold, else {rule}" if review.labels["gold"].notna().any() else rule
     elif review.representation and None not in declaration.affected_groups.values():
         rule = f"a {vote} weighted to the declared population"

@@ -122,18 +122,19 @@ def _audit(log: Log, name: str, rows: pd.DataFrame) -> JudgeAudit:
     same_items = beside["item"].nunique() >= FEWEST_SHARED
     own, theirs = _habits(log, verdicts), _habits(log, beside if same_items else people)
     shown = {key: each for key, each in own.items() if rows["item"][each.index].nunique() >= FEWEST_SHARED}
-    tasks, habits = tasks_of(verdicts), []
+    indifferent = 0.5 if log.kind == "pairs" else 0.0
+    habits = []
     for (measure, behaviour), values in shown.items():
-        error = _error(values, tasks)
+        error = _error(values, tasks_of(verdicts))
         peoples = theirs.get((measure, behaviour), values.iloc[:0])
         level = shareable_mean(log, peoples) if len(peoples) >= FEWEST_SHARED else None
         # It is held against people if enough of them could show the habit, and otherwise against indifference.
         if level is not None:
-            apart, noise = values.mean() - level, np.hypot(error, _error(peoples, tasks_of(log.tested)))
-        elif measure in ("ties", "level"):
-            apart, noise = 0.0, error
+            usual = level
+            noise = np.hypot(error, _error(peoples, tasks_of(log.tested)))
         else:
-            apart, noise = values.mean() - (0.5 if log.kind == "pairs" else 0), error
+            usual = values.mean() if measure in ("ties", "level") else indifferent
+            noise = error
         least = max(-special.ndtri(ALPHA / 2 / len(shown)) * noise, log.settings.smallest_effect / 100)
         habit = Habit(
             measure=measure,
@@ -141,7 +142,7 @@ def _audit(log: Log, name: str, rows: pd.DataFrame) -> JudgeAudit:
             judge=float(100 * values.mean()),
             margin=float(-100 * special.ndtri(ALPHA / 2) * error),
             people=_percent(level),
-            stands_out=bool(abs(apart) > least),
+            stands_out=bool(abs(values.mean() - usual) > least),
             step=_step(log, values, verdicts.index, error, len(shown)) if order else None,
         )
         habits.append(habit)

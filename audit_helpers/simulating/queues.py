@@ -36,7 +36,8 @@ def _in_groups(
     work: pd.DataFrame, order: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Item numbers for runs of `sizes` rows along `order`, with no rater twice in a run."""
-    run, rater = np.repeat(np.arange(len(sizes)), sizes)[: len(work)], work["rater"].to_numpy()
+    run = np.repeat(np.arange(len(sizes)), sizes)[: len(work)]
+    rater = work["rater"].to_numpy()
     order = order.copy()
 
     def met_before() -> np.ndarray:

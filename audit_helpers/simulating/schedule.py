@@ -67,7 +67,8 @@ def assign_items(world: World, work: pd.DataFrame, rng: np.random.Generator) -> 
     """Number the items, in the order of the queue where there is one. No rater meets an item twice."""
     blur = 0.2 if world.queue else 0.25 if world.shared_conditions else 1e6
     order = np.argsort(work["minutes"].rank(pct=True).to_numpy() + rng.normal(0, blur, len(work)))
-    item, rater = np.arange(len(work)) // world.raters_per_item, work["rater"].to_numpy()
+    item = np.arange(len(work)) // world.raters_per_item
+    rater = work["rater"].to_numpy()
     for _ in range(30):
         twice = np.flatnonzero(pd.Index(item * world.raters + rater[order]).duplicated())
         if not len(twice):

@@ -35,6 +35,12 @@ def test_policies_pick_more_of_the_style_once_corrected(models):
         assert style["reweight"] > style["raw"] > 0
 
 
+def test_one_fold_would_leave_nothing_to_train_on(tired_bias):
+    labels = ah.corrections.reweight(tired_bias)
+    with pytest.raises(ah.InputError, match="2 or more"):
+        ah.corrections.compare_models(tired_bias, labels, labels, folds=1)
+
+
 def test_the_beaten_adversary_leaves_the_logit_at_state_zero():
     rng = np.random.default_rng(0)
     gaps, state = rng.normal(size=(4000, 2)), rng.random((4000, 1))

@@ -135,9 +135,15 @@ def test_groups_that_the_log_lacks_are_a_remark():
     assert found["flags"] == [] and "could not be checked" in found["remarks"][0]
 
 
+@pytest.fixture(scope="module")
+def crowd():
+    return ah.load(voters({"young": 54}))
+
+
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=6).filter(lambda sizes: sum(sizes) >= 5))
-def test_no_shown_group_and_so_no_remainder_is_under_five(sizes):
-    shown = ah.load(voters({f"g{number}": size for number, size in enumerate(sizes)})).groups("group")
+def test_no_shown_group_and_so_no_remainder_is_under_five(crowd, sizes):
+    sites = np.repeat(list("abcdef")[: len(sizes)], sizes)
+    shown = crowd.where(np.arange(54) < len(sites)).assign(site=sites).groups("site")
     assert shown.value_counts().min() >= 5
     assert ("(other groups)" in set(shown)) == (min(sizes) < 5)
 
