@@ -28,7 +28,7 @@ _Part = TypeVar("_Part")
 _Result = TypeVar("_Result")
 
 
-def side_by_side(work: Callable[[_Part], _Result], parts: Sequence[_Part], rows: int) -> list[_Result]:
+def on_threads(work: Callable[[_Part], _Result], parts: Sequence[_Part], rows: int) -> list[_Result]:
     """`work` on each part, in order. On few `rows`, threads would cost more than they save."""
     if rows <= LARGE_LOG or min(len(parts), THREADS) < 2:
         return [work(part) for part in parts]

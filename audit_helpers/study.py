@@ -16,7 +16,6 @@ from IPython.display import display
 from audit_helpers import views
 from audit_helpers.bundled import data_file
 from audit_helpers.charts.theme import enable_charts
-from audit_helpers.design.panel import free_memory
 from audit_helpers.errors import InputError
 from audit_helpers.findings.auditing import Audit, find_in_other_dimensions
 from audit_helpers.findings.changes import Changes
@@ -345,7 +344,6 @@ def _load_once(logs: list[Place], files: list[Place], settings: Settings) -> Log
         _logs[key] = load_with([log.url if isinstance(log, Address) else log for log in logs], settings)
     log = _logs[key]
     require_one_of(settings.style, log.styles, "style")
-    free_memory(log)
     return log if log.settings == settings else replace(log, settings=settings)
 
 

@@ -25,6 +25,7 @@ import pandas as pd
 from scipy import stats
 from trials import Trial, draw_trial
 
+from audit_helpers import judge, shift_behind, train_reward_models
 from audit_helpers.findings.changes import find_changes, observed
 from audit_helpers.findings.conclusion import conclude
 from audit_helpers.findings.finding import Finding, Verdict
@@ -202,7 +203,13 @@ def run_trial(name: str, seed: int, predictions: list[str] | None = None) -> lis
     if row.world.shift or row.world.stress_effect or row.fully_valid:
         # A score of full validity sets the highest bar for finding a shift, and the lowest for refuting it.
         log = replace(log, styles={key: replace(style, validity=1.0) for key, style in log.styles.items()})
-    findings = find(log, predictions or row.predictions, robustness=False, embed=trial.pool.embed)
+    wanted = predictions or row.predictions
+    findings = find(log, set(wanted) - {"P5"}, robustness=False)
+    if "P5" in wanted:
+        p2 = findings.get("P2") or judge(log, "P2", robustness=False)
+        shift = shift_behind(log, p2)
+        models = train_reward_models(log, shift, log.settings.style, embed=trial.pool.embed)
+        findings["P5"] = judge(log, "P5", following=p2, using=models)
     records = [_judged(finding, trial) for finding in findings.values()]
     views = {"t-test": early_against_late(log) < ALPHA}
     if "P2" in findings:

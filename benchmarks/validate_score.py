@@ -18,9 +18,9 @@ from scipy.stats import rankdata
 import audit_helpers as ah
 from audit_helpers.findings.pipeline import judge
 from audit_helpers.log.gaps import gap_scale
-from audit_helpers.scoring import measure_styles
 from audit_helpers.scoring.authenticity import FAMILIES, measure_authenticity
 from audit_helpers.scoring.fitting import validity_net_of_length
+from audit_helpers.scoring.shape import measure_styles
 from audit_helpers.scoring.texts import measure_responses
 from audit_helpers.simulating import simulation
 from audit_helpers.simulating.catalogue import EVERY_WORLD
@@ -237,7 +237,7 @@ def main() -> None:
         for name, labelled in sets.items():
             print_fit(name, labelled, args.samples, args.embedding_model)
     if "probes" in args.only:
-        print_probes("tuned on", Path(__file__).parents[1] / "tests" / "authenticity" / "hard_replies.toml")
+        print_probes("tuned on", Path(__file__).parents[1] / "tests" / "scoring" / "hard_replies.toml")
         print_probes("held out", Path(__file__).with_name("held_out_replies.toml"))
     if "neutral" in args.only:
         for name, responses in read_log_responses(args.folder).items():

@@ -3,9 +3,12 @@
 import ast
 import subprocess
 import sys
+from collections import defaultdict
 from functools import cache
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+
+import pytest
 
 import audit_helpers
 
@@ -37,13 +40,13 @@ DISPLAY = {"altair", "IPython", "nbformat", "nbconvert", "papermill"}
 
 
 @cache
-def names_imported(path):
+def names_imported(path, package=PACKAGE):
     names = []
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             names += [alias.name.split(".") for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            above = path.relative_to(PACKAGE.parent).parts[: -node.level] if node.level else ()
+            above = path.relative_to(package.parent).parts[: -node.level] if node.level else ()
             module = node.module.split(".") if node.module else []
             names += [[*above, *module, alias.name] for alias in node.names]
     return names
@@ -64,19 +67,40 @@ def test_no_layer_imports_from_above_itself():
     assert upward == []
 
 
-def test_no_modules_import_each_other_in_a_circle():
-    """Imports inside a function or under TYPE_CHECKING count. The error lists the circle."""
-    paths = {
-        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
-        for path in PACKAGE.rglob("*.py")
+def require_no_circle(package):
+    """Imports in a function, under TYPE_CHECKING or in a lazy package's stub count. The error lists the circle."""
+    imported = defaultdict(list)
+    for path in [*package.rglob("*.py"), *package.rglob("*.pyi")]:
+        module = ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
+        imported[module] += map(".".join, names_imported(path, package))
+    needs = {
+        module: {name if name in imported else name.rpartition(".")[0] for name in names}
+        for module, names in imported.items()
     }
-    paths = {name.removesuffix(".__init__"): path for name, path in paths.items()}
-    needs = {}
-    for module, path in paths.items():
-        imported = (".".join(name) for name in names_imported(path))
-        needs[module] = {name if name in paths else name.rpartition(".")[0] for name in imported} & set(paths)
-    assert "audit_helpers.log.tables" in needs["audit_helpers.log.log"]
     TopologicalSorter(needs).prepare()
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    require_no_circle(PACKAGE)
+
+
+@pytest.mark.parametrize(
+    "closing",
+    [
+        "def later():\n    from sample.part.one import name",
+        "def later():\n    import sample.part.one",
+        "if TYPE_CHECKING:\n    from . import one",
+        "from sample.part import name",
+    ],
+)
+def test_a_circle_within_a_part_is_caught(tmp_path, closing):
+    part = tmp_path / "sample" / "part"
+    part.mkdir(parents=True)
+    (part / "__init__.pyi").write_text("from .one import name as name")
+    (part / "one.py").write_text("from sample.part.other import later")
+    (part / "other.py").write_text(closing)
+    with pytest.raises(CycleError):
+        require_no_circle(part.parent)
 
 
 def test_the_model_takes_arrays_and_never_a_log():

@@ -54,22 +54,24 @@ def estimate_curve(
     """
     require_log(log)
     try:
-        panel, _ = build_panel(*ask(log, measure, state, holding))
+        log, question = ask(log, measure, state, holding)
+        panel, rows = build_panel(log, question)
     except Untestable:
         return pd.DataFrame(columns=COLUMNS)
-    state, values = panel.state_name, panel.values
+    state = question.state
+    values = log.tested[state].to_numpy(dtype=float)[rows.places]
     step = _steps(values, panel.rater, bins, 1 if state in ALONG_SESSION else SMALLEST_GROUP)
     later = range(1, step.max() + 1)
     columns: dict[Column, np.ndarray] = {(state, measure): np.zeros(len(step))}
     columns.update({(number, measure): panel.terms[measure] * (step == number) for number in later})
     fit = Fit(replace(panel, net_of_guessing=False), columns)
+    everyone = Population(fit)
     figures = {0: (0.0, 0.0, 0.0)}
     for number in later:
         if found := fit.coefficient((number, measure)):
             error = fit.uncertainty(found)
-            effect = panel.in_unit(
-                Population(fit).effect(measure, Estimate(found, found, (0, 0), error, error))
-            )
+            raw = everyone.effect(measure, Estimate(found, found, (0, 0), error, error))
+            effect = everyone.in_unit(raw)
             if effect.says_anything:
                 figures[number] = effect.estimate, *effect.interval()
     table = [
@@ -95,9 +97,12 @@ def step_hour(log: Log, measure: str) -> float | None:
 
     A line through a step at lunch would alter the morning's labels, and overshoot.
     """
-    panel, _ = build_panel(*ask(log, measure, "hour", None))
-    hours = np.unique(np.quantile(panel.values, np.arange(0.2, 0.85, 0.05)).round())
-    shapes = [shape * panel.terms[measure] for shape in (panel.state, *(panel.values >= at for at in hours))]
+    log, question = ask(log, measure, "hour", None)
+    panel, rows = build_panel(log, question)
+    hour = log.tested["hour"].to_numpy()[rows.places]
+    hours = np.unique(np.quantile(hour, np.arange(0.2, 0.85, 0.05)).round())
+    steps = [hour >= at for at in hours]
+    shapes = [shape * panel.terms[measure] for shape in (panel.state, *steps)]
     without = panel.regression({("hour", measure): np.zeros(len(panel.state))})
     residuals = without.residuals(panel.outcome, *shapes)
     outcome, left = residuals[0], residuals[1:]

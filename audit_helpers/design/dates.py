@@ -13,7 +13,7 @@ from scipy import special
 
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.states import ALONG_SESSION, StateKind, state_named
-from audit_helpers.model.absorbing import group_means, own_slopes
+from audit_helpers.model.absorbing import group_means, net_of, own_slopes
 from audit_helpers.model.panel import Panel
 
 # More days than this are merged into as many periods.
@@ -124,7 +124,6 @@ def _likeliest_step(panel: Panel, period: np.ndarray) -> int:
     for term in panel.terms.values():
         weight = np.sqrt(np.bincount(period, term**2))
         slopes = np.bincount(period, term * panel.outcome) / np.maximum(weight, 1e-9)
-        columns, known = np.column_stack([slopes, steps * weight[:, None]]), others * weight[:, None]
-        left = columns - known @ np.linalg.lstsq(known, columns)[0]
+        left = net_of(others * weight[:, None], np.column_stack([slopes, steps * weight[:, None]]))
         explained += (left[:, 0] @ left[:, 1:]) ** 2 / np.maximum((left[:, 1:] ** 2).sum(axis=0), 1e-6)
     return int(explained.argmax()) + 1 if len(explained) else 1

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from audit_helpers.design import rules
 from audit_helpers.design.looks import common_items
-from audit_helpers.design.rules import EXTRA_LOOKS, doubts, independent_looks
+from audit_helpers.design.rules import EXTRA_LOOKS, WRONG_CLOCKS, doubts, independent_looks
 from audit_helpers.errors import Reason
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.states import STATE_MEASURES
@@ -93,16 +92,17 @@ def missing_for_state(log: Log, state: str | None) -> Reason | None:
 def choose_design(log: Log, state: str) -> Design:
     """The strongest design that the log allows, with what the workflow rules found."""
     design = _strongest_design(log, state)
-    obstacles, blind_spots = doubts(log, state, rules.OBSTACLES), doubts(log, state, rules.BLIND_SPOTS)
+    obstacles = doubts(log, state, "obstacle")
+    blind_spots = doubts(log, state, "blind_spot")
     if design.obstacle:
         # Items' own times put them in one order for everyone, so a wrong clock is the cause to name.
-        wrong_clock = [reason for reason in blind_spots if reason in rules.WRONG_CLOCKS]
+        wrong_clock = [reason for reason in blind_spots if reason in WRONG_CLOCKS]
         obstacles = [*(wrong_clock if design.obstacle.code == "fixed_position" else []), design.obstacle]
     return replace(
         design,
         obstacle=next(iter(obstacles), None),
         blind_spot=next(iter(blind_spots), None),
-        caveats=(*doubts(log, state, rules.LEFT_OUT), *design.caveats, *doubts(log, state, rules.CAVEATS)),
+        caveats=(*doubts(log, state, "left_out"), *design.caveats, *doubts(log, state, "caveat")),
     )
 
 
@@ -156,32 +156,33 @@ def _strongest_design(log: Log, state: str) -> Design:
     if overlap.suffices(needed):
         return within
 
-    item = log.item_word
+    item, remedy = log.item_word, between.more_raters
     if log.settings.random_order:
+        code = "unbalanced_order"
         cause = f"A random order was declared, but later {item}s differ in {unbalanced[0]}."
-        obstacle = Reason("unbalanced_order", cause, between.more_raters)
-    elif overlap.second_looks < needed:
-        obstacle = between.no_overlap
-        if 2 * overlap.second_looks >= len(judgments) > 0:
-            count = judgments["item"].nunique()
-            cause = f"Too few {item}s ({count}) were judged to tell a change in the raters from one in the {item}s."
-            obstacle = Reason("few_items", cause, f"Have more {item}s judged.")
-        if EXTRA_LOOKS in doubts(log, state, rules.LEFT_OUT):
-            obstacle = replace(
-                EXTRA_LOOKS, cause=f"{EXTRA_LOOKS.cause} No second rater remains to compare with."
-            )
-    elif state == log.session_state:
+    elif overlap.second_looks >= needed and state == log.session_state:
+        code = "fixed_position"
         cause = (
             f"Each {item} keeps one position for all its raters, so position and item cannot be told apart."
         )
-        obstacle = Reason("fixed_position", cause, between.more_raters)
-    else:
+    elif overlap.second_looks >= needed:
+        code = "shared_conditions"
         cause = (
             f"The raters of each {item} worked under the same conditions, so conditions and item cannot be told "
             "apart."
         )
-        obstacle = Reason("shared_conditions", cause, between.more_raters)
-    return replace(between, obstacle=obstacle)
+    elif EXTRA_LOOKS in doubts(log, state, "left_out"):
+        code, remedy = EXTRA_LOOKS.code, EXTRA_LOOKS.remedy
+        cause = f"{EXTRA_LOOKS.cause} No second rater remains to compare with."
+    elif 2 * overlap.second_looks >= len(judgments) > 0:
+        code, remedy = "few_items", f"Have more {item}s judged."
+        count = judgments["item"].nunique()
+        cause = (
+            f"Too few {item}s ({count}) were judged to tell a change in the raters from one in the {item}s."
+        )
+    else:
+        return replace(between, obstacle=between.no_overlap)
+    return replace(between, obstacle=Reason(code, cause, remedy))
 
 
 def fresh_and_late(values: np.ndarray) -> tuple[float, float]:
@@ -212,9 +213,8 @@ def check_balance(log: Log, state: str) -> pd.DataFrame:
             standard = np.nan_to_num((feature - np.nanmean(feature)) / spread)
             ((change,),), (residuals,) = regression.solve(absorber.absorb([standard]))
             weights = regression.weights(column)
-            rows.append(
-                (name, change, p_value(change, clusters(weights * residuals, weights, regression.inflation)))
-            )
+            uncertainty = clusters(weights * residuals, weights, regression.inflation)
+            rows.append((name, change, p_value(change, uncertainty)))
     table = pd.DataFrame(rows, columns=["feature", "change", "p"])
     return table.assign(balanced=table["p"] * len(table) >= ALPHA)
 

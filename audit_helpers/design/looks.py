@@ -17,7 +17,7 @@ import pandas as pd
 from audit_helpers.log.gaps import missing_for_style, standard_gap
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.states import ALONG_SESSION, STATE_MEASURES
-from audit_helpers.model.absorbing import group_means
+from audit_helpers.model.absorbing import group_means, net_of
 
 # An item with more raters than this is a gold or calibration pair, and no part of the queue.
 MOST_LOOKS_IN_A_QUEUE = 12
@@ -135,7 +135,7 @@ def _traits(log: Log) -> tuple[np.ndarray, ...]:
     # Picking pairs by their gap or their place in the session does no harm either.
     position = judgments["position"].fillna(0).to_numpy() if "position" in judgments else np.zeros(len(lean))
     expected = np.array([*terms, *map(np.tanh, terms), *(term * position for term in terms)], dtype=float)
-    rest = lean - np.linalg.lstsq(expected @ expected.T, expected @ lean)[0] @ expected
+    rest = net_of(expected.T, lean)
     traits = [np.abs(lean), *(rest * np.sign(term) for term in terms)]
     if "grade" in judgments:
         traits.append(judgments["grade"].abs().fillna(0).to_numpy())
@@ -258,7 +258,7 @@ def _first_routed_turn(log: Log, turns: int) -> int | None:
         traits = [(so_far[items], next_look[items]) for so_far, next_look in _trait_steps(log, turn)]
         for state in states:
             held = follow_ups(log)[rows] * float(follow_ups_have_their_own_time(log, state))
-            earlier, later = (_net_of(each[items], held) for each in _step(log, own[state], turn))
+            earlier, later = (_off_line(each[items], held) for each in _step(log, own[state], turn))
             if _is_routed(earlier, later, traits, session):
                 return turn
     return None
@@ -281,24 +281,24 @@ def _is_routed(earlier: np.ndarray, later: np.ndarray, traits: list[_Step], sess
     item shows in all of its looks, and drops out of (trait so far - next trait). A true shift stays in it, as
     a multiple of (state so far - next state). Only routing ties it to the sum of the two states as well.
     """
-    placed = _net_of(later, earlier)
+    placed = _off_line(later, earlier)
     for so_far, next_look in traits:
         unlike = _slope_z(so_far, placed)
         if abs(unlike) <= BEYOND_CHANCE:
             continue
         sign = np.sign(unlike)
         unlike = sign * _slope_z(so_far, placed, session)
-        falls_back = sign * _slope_z(so_far - next_look, _net_of(earlier + later, earlier - later), session)
+        falls_back = sign * _slope_z(so_far - next_look, _off_line(earlier + later, earlier - later), session)
         # A sorted queue places earlier looks by the later answers just as well. Routing cannot, so less proof
         # is needed where the link runs one way.
-        backward = sign * _slope_z(next_look, _net_of(earlier, later), session)
+        backward = sign * _slope_z(next_look, _off_line(earlier, later), session)
         one_way = (unlike - backward) / np.sqrt(2) > BEYOND_CHANCE
         if unlike > BEYOND_CHANCE and falls_back > (SUGGESTIVE if one_way else BEYOND_CHANCE):
             return True
     return False
 
 
-def _net_of(values: np.ndarray, other: np.ndarray) -> np.ndarray:
+def _off_line(values: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The residuals from a straight line in `other`."""
     other = other - other.mean()
     return values - values.mean() - other @ values / (other @ other + 1e-12) * other

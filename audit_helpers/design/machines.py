@@ -40,12 +40,8 @@ def net_of_acceptance(log: Log, panel: Panel, measure: Measure, places: np.ndarr
     moves = (_had_they_accepted(log, measure)[places] - panel.observed)[differed]
     if np.isnan(moves).all() or not _rises(panel, accepted):
         return panel
-    return replace(
-        panel,
-        outcome=panel.outcome - np.nanmean(moves) * accepted,
-        outcome_name=(panel.outcome_name, "net of acceptance", measure.name),
-        design=replace(panel.design, caveats=(*panel.design.caveats, _NET_OF_ACCEPTANCE)),
-    )
+    outcome = panel.outcome - np.nanmean(moves) * accepted
+    return replace(panel, outcome=outcome, design=panel.design.noting(_NET_OF_ACCEPTANCE))
 
 
 def _rises(panel: Panel, rate: np.ndarray) -> bool:

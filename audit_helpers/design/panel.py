@@ -1,5 +1,6 @@
 """Make the panel that answers a question: choose its rows, and fetch every array that the model may need."""
 
+import weakref
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
@@ -20,9 +21,8 @@ from audit_helpers.log.measures import Kind, Measure, measure_named
 from audit_helpers.log.states import ALONG_SESSION
 from audit_helpers.log.tables import ENDS, SHARE_FOR_A
 from audit_helpers.model.effect import ShapeName
-from audit_helpers.model.panel import BETWEEN_ITEM, PRELABEL, WITHIN_ITEM, Design, Panel, Part, Scale, Shared
+from audit_helpers.model.panel import BETWEEN_ITEM, PRELABEL, WITHIN_ITEM, Cache, Design, Panel, Part, Scale
 from audit_helpers.model.uncertainty import Clusters
-from audit_helpers.parallel import LARGE_LOG
 from audit_helpers.reading.result import OWN
 
 # Practice can be told from session time only if this share of judgments comes after a rater's first session.
@@ -36,6 +36,7 @@ LEAST_OVERLAP_OF_REVIEWS = 0.4
 # Items that share responses are one task in the errors, unless they hold more than this share of the judgments.
 LARGEST_TASK = 1 / 30
 FEWEST_EVENTS = 10
+ROWS_KEPT = 2
 MOST_MODELS, MOST_KINDS = 300, 30
 # A column describes the item if this share of second looks has the first look's value.
 SAME_FOR_AN_ITEM = 0.95
@@ -70,7 +71,7 @@ class Rows:
         self.index = judgments.index[at]
         self.item = np.cumsum(np.diff(item[at], prepend=item[at[:1]]) > 0)
         self.rater = pd.factorize(judgments["rater"].to_numpy()[at])[0]
-        self.shared = Shared()
+        self.shared = Cache()
 
     def take(self, name: Hashable, values: np.ndarray | pd.Series) -> np.ndarray:
         """From a value for each tested judgment. A name must always stand for the same values."""
@@ -126,13 +127,11 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
         state_name=state,
         span=span,
         state=rows.take(("scaled", state), scaled),
-        values=rows.take(("state", state), values),
         scales={each.name: Scale(each.unit, each.scale, each.neutral, each.log_offset) for each in measures},
         terms={name: rows.take(("term", name if of_tastes else 1), term) for name, term in terms.items()},
         of_tastes=of_tastes,
         observed=observed,
         outcome=outcome,
-        outcome_name=outcome_name,
         own_tastes="raters" in holding,
         shared_tastes={name: rows.take(("term", name), gap) for name, gap in shared_tastes},
         held={name: rows.take(("held", name), column) for name, column in held.items()},
@@ -157,7 +156,7 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
 
 
 def _design_for(log: Log, question: Question) -> Design:
-    design = choose_design(log, question.state)
+    design = choose_design(log, question.state).noting(*question.caveats)
     if question.measure == "overturned" and design.name == WITHIN_ITEM:
         # Reviewers mostly check a sample of the answers, so overlap among those is thin.
         reviewed = log.tested.loc[log.tested["review"].notna(), "item"]
@@ -167,7 +166,7 @@ def _design_for(log: Log, question: Question) -> Design:
         return design
     # Two raters of an item share one agreement, so a second look cannot check it.
     if design.trusts_order:
-        return replace(design, checked=False, caveats=(*design.caveats, design.rests_on_order))
+        return replace(design, checked=False).noting(design.rests_on_order)
     return replace(design, checked=False, name=WITHIN_ITEM)
 
 
@@ -187,19 +186,14 @@ def _usable_rows(log: Log, within_item: bool, state: np.ndarray, columns: list[n
     if within_item:
         item, first_look = judgments["item"].to_numpy(), ~judgments["repeat"].to_numpy()
         keep &= np.bincount(item, first_look & keep)[item] >= 2
-    return _known_rows(log)((within_item, np.packbits(keep).tobytes()), lambda: Rows(judgments, keep))
+    name = weakref.ref(log), within_item, np.packbits(keep).tobytes()
+    return _known_rows(log.whole or log)(name, lambda: Rows(judgments, keep))
 
 
 @once_per_log
-def _known_rows(log: Log) -> Shared:
-    return Shared()
-
-
-def free_memory(log: Log) -> None:
-    """Let go of what a large log's models share. The models themselves stay."""
-    if len(log.every_dimension) > LARGE_LOG:
-        for each in log.derived():
-            _known_rows(each).clear()
+def _known_rows(log: Log) -> Cache:
+    """For a log and all of its parts together, so that memory does not grow with the questions asked."""
+    return Cache(ROWS_KEPT)
 
 
 def varies_enough(rate: np.ndarray) -> bool:

@@ -45,6 +45,7 @@ class Question:
     by: str | None
     terms: tuple[str, ...]
     """What the state is multiplied by in the model. The measure is among them."""
+    caveats: tuple[Reason, ...]
 
 
 def ask(
@@ -56,11 +57,17 @@ def ask(
     if (reason := missing_for_state(log, state)) or state is None:
         raise Untestable(reason or NO_ORDER)
     # Holding a style's twin fixed would leave nothing of it, and hide a real shift in both.
-    held = frozenset(controls).difference(twins_of(log, measure))
+    twins = [control for control in controls if control in twins_of(log, measure)]
+    held = frozenset(controls).difference(twins)
+    cause = (
+        f"In this log {measure} is much the same as {' and '.join(twins)}, which is therefore not held fixed: "
+        "a shift could be in either."
+    )
+    caveats = (Reason("twin_styles", cause),) if twins else ()
     log = log_for_measure(log, measure, state)[0]
     if reason := missing_for_state(log, state) or record.lacks(log):
         raise Untestable(reason)
-    return log, Question(measure, state, held, by, _model_terms(log, measure, held))
+    return log, Question(measure, state, held, by, _model_terms(log, measure, held), caveats)
 
 
 @once_per_log

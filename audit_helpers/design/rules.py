@@ -1,10 +1,10 @@
 """The workflow rules: what about the way that work was served or logged could fake a shift, or hide one.
 
-Each is an entry of a table below. What can be seen only once a shift has been fitted is among the model's checks.
+Each is an entry of `RULES`. What can be seen only once a shift has been fitted is among the model's checks.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -96,33 +96,40 @@ _DATED_CHANGE = Reason(
 
 Finder = Callable[[Log, str], np.ndarray | bool]
 """Whether a rule applies to a log along a state; or to which of the whole log's tested judgments."""
+Role = Literal["left_out", "obstacle", "blind_spot", "caveat"]
+"""What is left out enters no estimate. With an obstacle there is no verdict, and with a blind spot no refutation."""
 
 
-def _in_whole_log(finds: Callable[[Log], np.ndarray | bool], along: tuple[str, ...] | None = None) -> Finder:
+class Rule(NamedTuple):
+    role: Role
+    reason: Reason
+    finds: Finder
+    along: tuple[str, ...] | None = None
+    """The states that it bears on, if not all."""
+
+
+def _in_whole_log(finds: Callable[[Log], np.ndarray | bool]) -> Finder:
     """A part of a log may hold a tie-breaker without the looks that called for it, and lacks the times between."""
     remembered = once_per_log(finds)
 
     def in_whole_log(log: Log, state: str) -> np.ndarray | bool:
         whole = log.whole or log
-        bears_on_it = along is None or state in along
-        return bears_on_it and len(whole.tested) >= 2 * looks.FEWEST_LOOKS and remembered(whole)
+        return len(whole.tested) >= 2 * looks.FEWEST_LOOKS and remembered(whole)
 
     return in_whole_log
 
 
 def _sessions_unmarked(log: Log, state: str) -> bool:
-    unmarked = state in ALONG_SESSION and log.sessions_unmarked
-    return unmarked and bool(log.tested[state].quantile(0.9) >= LONGEST_SITTING)
+    return log.sessions_unmarked and bool(log.tested[state].quantile(0.9) >= LONGEST_SITTING)
 
 
 def _long_uploads(log: Log, state: str) -> bool:
-    uploaded = state in ALONG_SESSION and _is_uploaded(log.tested)
-    return uploaded and bool(log.tested["minutes"].quantile(0.9) > LONGEST_UPLOADED_SESSION)
+    return _is_uploaded(log.tested) and bool(log.tested["minutes"].quantile(0.9) > LONGEST_UPLOADED_SESSION)
 
 
 def _untimed_uploads(log: Log, state: str) -> bool:
     judgments = log.tested
-    if state not in ALONG_SESSION or "minutes" not in judgments or _is_uploaded(judgments):
+    if "minutes" not in judgments or _is_uploaded(judgments):
         return False
     minutes, position = judgments[["minutes", "position"]].quantile(0.9)
     in_bursts = minutes < LONGEST_BURST and minutes < ARRIVING_APART * position
@@ -170,34 +177,32 @@ def _durations_belie_times(log: Log) -> bool:
 
 
 _BY_THE_CLOCK = (*ALONG_SESSION, "hour")
-# The looks that these mark enter no estimate, along any state.
-LEFT_OUT = {
-    _REWORK: _in_whole_log(looks.rework),
-    _PUT_OFF: _in_whole_log(looks.put_off),
-    EXTRA_LOOKS: _in_whole_log(looks.extra_looks),
-    _REVIEWS_LEFT_OUT: _in_whole_log(looks.reviews_to_leave_out),
-}
-# With an obstacle there is no verdict, and with a blind spot nothing is refuted. A finding names the first of each.
-OBSTACLES = {_UNKNOWN_TIE_BREAKER: _in_whole_log(looks.unknown_tie_breaker), _FEW_DAYS: dates.too_few_days}
-BLIND_SPOTS = {
-    _UNMARKED_SESSIONS: _sessions_unmarked,
-    _LONG_UPLOADS: _long_uploads,
-    _UNTIMED_UPLOADS: _untimed_uploads,
-    _TIMES_OF_ITEMS: _in_whole_log(_times_of_items, _BY_THE_CLOCK),
-    _UNRELATED_TIMES: _in_whole_log(_durations_belie_times, _BY_THE_CLOCK),
-    _COPIED: _in_whole_log(looks.copied_looks),
-    _REVIEW_STEP: _in_whole_log(looks.review_step),
-}
-CAVEATS = {_DATED_CHANGE: dates.is_one_figure_a_day}
+# A finding names the first obstacle and the first blind spot that apply.
+RULES = (
+    Rule("left_out", _REWORK, _in_whole_log(looks.rework)),
+    Rule("left_out", _PUT_OFF, _in_whole_log(looks.put_off)),
+    Rule("left_out", EXTRA_LOOKS, _in_whole_log(looks.extra_looks)),
+    Rule("left_out", _REVIEWS_LEFT_OUT, _in_whole_log(looks.reviews_to_leave_out)),
+    Rule("obstacle", _UNKNOWN_TIE_BREAKER, _in_whole_log(looks.unknown_tie_breaker)),
+    Rule("obstacle", _FEW_DAYS, dates.too_few_days),
+    Rule("blind_spot", _UNMARKED_SESSIONS, _sessions_unmarked, along=ALONG_SESSION),
+    Rule("blind_spot", _LONG_UPLOADS, _long_uploads, along=ALONG_SESSION),
+    Rule("blind_spot", _UNTIMED_UPLOADS, _untimed_uploads, along=ALONG_SESSION),
+    Rule("blind_spot", _TIMES_OF_ITEMS, _in_whole_log(_times_of_items), along=_BY_THE_CLOCK),
+    Rule("blind_spot", _UNRELATED_TIMES, _in_whole_log(_durations_belie_times), along=_BY_THE_CLOCK),
+    Rule("blind_spot", _COPIED, _in_whole_log(looks.copied_looks)),
+    Rule("blind_spot", _REVIEW_STEP, _in_whole_log(looks.review_step)),
+    Rule("caveat", _DATED_CHANGE, dates.is_one_figure_a_day),
+)
 
 
-def doubts(log: Log, state: str, rules: Mapping[Reason, Finder]) -> list[Reason]:
-    """The reasons of those rules that apply to a log along a state. A reason may name the {state}."""
+def doubts(log: Log, state: str, role: Role) -> list[Reason]:
+    """The reasons of the rules in one role that apply to a log along a state."""
     label = state_named(state).label
     return [
-        replace(reason, cause=reason.cause.format(state=label), remedy=reason.remedy.format(state=label))
-        for reason, finds in rules.items()
-        if np.any(finds(log, state))
+        Reason(reason.code, reason.cause.format(state=label), reason.remedy.format(state=label))
+        for own_role, reason, finds, along in RULES
+        if own_role == role and state in (along or [state]) and np.any(finds(log, state))
     ]
 
 
@@ -207,6 +212,7 @@ def independent_looks(log: Log) -> pd.Series:
     if log.whole is not None:
         return independent_looks(log.whole).reindex(log.tested.index, fill_value=True)
     left_out = np.zeros(len(log.tested), dtype=bool)
-    for finds in LEFT_OUT.values():
-        left_out |= finds(log, SESSION)
+    for rule in RULES:
+        if rule.role == "left_out":
+            left_out |= rule.finds(log, SESSION)
     return pd.Series(~left_out, log.tested.index)

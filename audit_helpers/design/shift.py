@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from html import escape
 
 import numpy as np
@@ -21,7 +22,7 @@ from audit_helpers.model.checks import Change, checked_change
 from audit_helpers.model.effect import Effect, p_value
 from audit_helpers.model.guessing import Population
 from audit_helpers.model.panel import Design, Fit, Panel
-from audit_helpers.parallel import side_by_side
+from audit_helpers.parallel import on_threads
 
 _COLUMNS = ("state", "estimate", "low", "high", "p", "design", "judgments", "effective_raters")
 _LEVELS = ("unit", "fresh", "late")
@@ -39,7 +40,7 @@ class Model:
     """The controls that were asked for and could be used."""
     guessing: str | None
     background: pd.Series
-    """How far raters' own tastes and the held states put each judgment from its item's others."""
+    """For tastes: how far raters' own and the held states put each judgment from its item's others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,28 +175,17 @@ def estimate_shift(
     for name in names:
         try:
             judged, question = ask(log, name, state, controls, by)
-            if name not in (model := _fit(judged, replace(question, by=None))).effects:
+            model = _fit(judged, replace(question, by=None))
+            if name not in model.effects:
                 raise Untestable(TOO_FEW)
         except Untestable as lack:
             missing[name] = lack.reason
             continue
-        twins = tuple(control for control in controls if control not in question.holding)
-        models[name] = _noting_twins(log, model, name, twins) if twins else model
+        models[name] = model
         if breakdown := _fit_groups(judged, question).get(name):
             groups[name] = breakdown
     design = None if state is None or missing_for_state(log, state) else choose_design(log, state)
     return Shift(state, missing, models, design, controls, by, groups)
-
-
-@once_per_log
-def _noting_twins(log: Log, model: Model, measure: str, twins: tuple[str, ...]) -> Model:
-    cause = (
-        f"In this log {measure} is much the same as {' and '.join(twins)}, which is therefore not held fixed: "
-        "a shift could be in either."
-    )
-    effect = model.effects[measure]
-    noted = replace(effect, caveats=(*effect.caveats, Reason("twin_styles", cause)))
-    return replace(model, effects={**model.effects, measure: noted})
 
 
 @once_per_log
@@ -219,17 +209,14 @@ def _fit(log: Log, question: Question) -> Model:
         },
         holding=controls_for(log, question.holding & used),
         guessing=everyone.guessing.method if everyone.guessing else None,
-        background=pd.Series(fit.background, rows.index),
+        background=pd.Series(fit.background, rows.index) if panel.of_tastes else pd.Series(),
     )
 
 
 def _changes(population: Population, terms: Sequence[str]) -> list[Change]:
     """Each term's checked change, with its effect in its unit. One that says nothing is left out."""
-    panel = population.panel
-    checked = filter(
-        None, side_by_side(lambda term: checked_change(population, term), terms, len(panel.item))
-    )
-    in_unit = [replace(each, effect=panel.in_unit(each.effect, population.rows)) for each in checked]
+    checked = on_threads(partial(checked_change, population), terms, len(population.inside))
+    in_unit = [replace(each, effect=population.in_unit(each.effect)) for each in checked if each]
     return [each for each in in_unit if each.effect.says_anything]
 
 

@@ -21,7 +21,8 @@ from audit_helpers.design.shift import Shift
 from audit_helpers.errors import InputError, Reason
 from audit_helpers.log.gaps import standard_gap, tested_styles
 from audit_helpers.log.log import Log
-from audit_helpers.model.agreement import intraclass_correlation
+from audit_helpers.model.absorbing import net_of
+from audit_helpers.model.agreement import agreement_with_others, intraclass_correlation
 from audit_helpers.model.effect import ALPHA, Effect
 
 LARGEST_PANEL = 9
@@ -186,10 +187,7 @@ def _likeness_of_choices(looks: pd.DataFrame) -> float:
 
 def _rater_weights(looks: pd.DataFrame) -> np.ndarray:
     """Each rater's agreement with the others, sorted so that their names cannot matter."""
-    item = looks["item"].to_numpy()
-    answer = 3 * item + (2 * looks["first"].to_numpy()).astype(int)
-    alike = (np.bincount(answer)[answer] - 1) / (np.bincount(item)[item] - 1)
-    agreement = pd.Series(alike).groupby(looks["rater"].to_numpy()).mean()
+    agreement = agreement_with_others(looks).groupby(looks["rater"]).mean()
     return np.sort(agreement.clip(lower=0.01).round(9).to_numpy())
 
 
@@ -275,8 +273,3 @@ def _columns(log: Log, looks: pd.DataFrame, seats: np.ndarray, single: Effect) -
     along_seats = np.stack([values.to_numpy(dtype=float)[seats] for values in along], axis=1)
     taste_seats = np.stack([values.to_numpy(dtype=float)[seats] for values in tastes], axis=2)
     return (along_seats @ taste_seats).reshape(len(seats), -1) / seats.shape[1]
-
-
-def net_of(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The residuals of least squares."""
-    return values - columns @ (np.linalg.pinv(columns.T @ columns, rcond=1e-10) @ (columns.T @ values))

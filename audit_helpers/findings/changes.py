@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,20 +16,9 @@ from audit_helpers.log.measures import Kind, measure_named, measures_for
 from audit_helpers.log.states import SESSION
 from audit_helpers.model.effect import Effect
 
-COLUMNS = [
-    "measure",
-    "by",
-    "group",
-    "unit",
-    "fresh",
-    "late",
-    "estimate",
-    "low",
-    "high",
-    "p",
-    "verdict",
-    "design",
-]
+_NAMING = ("measure", "by", "group", "unit")
+COLUMNS = [*_NAMING, "fresh", "late", "estimate", "low", "high", "p", "verdict", "design"]
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
@@ -75,12 +64,8 @@ class Changes:
         A judgment is in a group of every column, so only the column that differs most clearly is used.
         """
         differing = self._differing(everyone.measure)
-        groups = [
-            member
-            for member in self.members
-            if member.by and member.supported and member.question == everyone.question
-            if member.by in differing or not everyone.supported
-        ]
+        supported = [m for m in self.members if m.by and m.supported and m.question == everyone.question]
+        groups = [member for member in supported if member.by in differing or not everyone.supported]
         if not groups:
             return [everyone] if everyone.supported else []
         clearest = min(groups, key=lambda member: (differing.get(str(member.by), 1.0), member.p))
@@ -106,7 +91,7 @@ class Changes:
         """As `changes` in results.json. Verdicts are adjusted for the family, and `ci` and `p` are not."""
         rows = []
         for member in self.members:
-            row = {name: getattr(member, name) for name in ("measure", "by", "group", "unit")}
+            row = {name: getattr(member, name) for name in _NAMING}
             fresh, change = member.effect.level, member.estimate
             row |= {"fresh": fresh, "late": fresh + change, "estimate": change, "ci": member.interval}
             rows.append(row | {"p": member.effect.own_p, "verdict": member.verdict, "design": member.design})
@@ -118,9 +103,9 @@ class Changes:
         return pd.DataFrame(rows, columns=COLUMNS)
 
     def __repr__(self) -> str:
-        return (
-            self.table().round(3).to_string(index=False) if self.members else "No measure can be estimated."
-        )
+        if not self.members:
+            return "No measure can be estimated."
+        return self.table().round(3).to_string(index=False)
 
     def _repr_html_(self) -> str | None:
         return self.table().round(3).to_html(index=False, na_rep="") if self.members else None
@@ -176,10 +161,9 @@ def find_changes(
     }
     # Everyone and the groups have half of the 5% each, so that many groups cannot drown the whole log's result.
     halves = 2 if in_groups else 1
-    adjusted = dict(zip(shift.effects, _adjusted(shift.effects.values(), halves), strict=True))
-    adjusted |= _as_in_predictions(log, shift.holding)
+    adjusted = _adjusted(shift.effects, halves) | _as_in_predictions(log, shift.holding)
     members = [judge_effect(log, effect, adjusted[name], smallest) for name, effect in shift.effects.items()]
-    for (measure, column, group), p in zip(in_groups, _adjusted(in_groups.values(), halves), strict=True):
+    for (measure, column, group), p in _adjusted(in_groups, halves).items():
         member = judge_effect(log, in_groups[measure, column, group], p, smallest)
         members.append(replace(member, by=column, group=group))
 
@@ -196,10 +180,11 @@ def _as_list(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _adjusted(effects: Collection[Effect], halves: int) -> list[float]:
+def _adjusted(effects: Mapping[_Key, Effect], halves: int) -> dict[_Key, float]:
     """Holm's adjustment, among the effects that could be supported."""
-    adjusted = iter(adjusted_p([effect for effect in effects if effect.obstacle is None], halves))
-    return [next(adjusted) if effect.obstacle is None else effect.p for effect in effects]
+    usable = {key: effect for key, effect in effects.items() if effect.obstacle is None}
+    adjusted = dict(zip(usable, adjusted_p(list(usable.values()), halves), strict=True))
+    return {key: adjusted.get(key, effect.p) for key, effect in effects.items()}
 
 
 def _as_in_predictions(log: Log, holding: Collection[str]) -> dict[str, float]:

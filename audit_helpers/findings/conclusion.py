@@ -16,12 +16,15 @@ from scipy import special
 
 from audit_helpers.findings import wording
 from audit_helpers.findings.changes import Changes
-from audit_helpers.findings.finding import DIRECT, SENTINELS, Finding, Hypothesis, Verdict, plain
+from audit_helpers.findings.finding import DIRECT, SENTINELS, UNEVEN, Finding, Hypothesis, Verdict, plain
+from audit_helpers.log.log import ONLY_MACHINES
 from audit_helpers.log.measures import Kind
 from audit_helpers.log.states import ALONG_SESSION
 from audit_helpers.model.effect import ALPHA, FOUND, Effect, Shape, ShapeName
 
 Findings = Mapping[str, Finding]
+Shares = dict[Hypothesis, float]
+"""Each effect's share of the false alarms."""
 
 # At most 2% of clean logs may be called found, and standard errors are only estimates.
 FALSE_ALARMS = 0.015
@@ -44,6 +47,15 @@ class Standing(StrEnum):
     NO_VERDICT = "no_verdict"
     """It gives estimates, but its design lets none of them carry a verdict."""
     NOT_TESTABLE = "not_testable"
+
+
+# To a director a shift is working hours, so in a headline the labels change.
+_WITHOUT_A_SHIFT = {
+    Standing.RULED_OUT: "no change in the labels large enough to matter was found",
+    Standing.INCONCLUSIVE: "no change in the labels was found, though this log cannot rule one out",
+    Standing.NO_VERDICT: "this log cannot tell whether the labels change as raters work",
+    Standing.NOT_TESTABLE: "this log cannot be audited: it cannot show whether the labels change as raters work",
+}
 
 
 class Remedy(StrEnum):
@@ -150,15 +162,23 @@ class Conclusion:
 
     @property
     def headline(self) -> str:
+        """The one sentence of the first screen and of results.json."""
         if self.shifts:
-            opening = "A shift was found" if self.found else "There are signs of a shift"
-            return f"{opening}{self.in_dimension(self.shifts[0])}: {self.habit}."
-        return {
-            Standing.RULED_OUT: "No shift large enough to matter was found, in what this log can test.",
-            Standing.INCONCLUSIVE: "No shift was found, but this log cannot rule one out.",
-            Standing.NO_VERDICT: "This log cannot show whether there is a shift.",
-            Standing.NOT_TESTABLE: "This log cannot be audited for a shift.",
-        }[self.standing]
+            first = self.shifts[0]
+            where, habit = self.in_dimension(first), wording.habit(first.member, first.shape)
+            if first.member.design == SENTINELS:
+                show = "show" if self.found else "hint at"
+                return f"Sentinels, test pairs mixed into the work, {show} a shift{where}: {habit}."
+            return f"The labels{where} {'change' if self.found else 'may change'} as raters work: {habit}."
+        reason = self.open_question.reason if self.open_question else None
+        if reason == ONLY_MACHINES:
+            return "This log holds a model's verdicts, and none of people's."
+        labels = _WITHOUT_A_SHIFT[self.standing]
+        if reason and reason.code in UNEVEN:
+            labels = "the labels show no steady change, but they are not level either"
+        if self.effort:
+            labels = f"{wording.habit(self.effort[0])}, but {labels}"
+        return f"{wording.capitalised(labels)}."
 
     @property
     def habit(self) -> str:
@@ -206,9 +226,8 @@ def conclude(findings: Mapping[str, Findings], changes: Mapping[str, Changes] | 
     shifts = [shift for shift in shifts if shift.dimension == primary or shift.p < ALPHA]
     # Accepting more pre-labels changes other measures too, so it is told first.
     shifts.sort(key=lambda shift: (not shift.found, shift.member.measure != "prelabel"))
-    standing, open_question = _standing(
-        shifts, [f[key] for f in findings.values() for key in DIRECT if key in f]
-    )
+    direct = [found[name] for found in findings.values() for name in DIRECT if name in found]
+    standing, open_question = _standing(shifts, direct)
     return Conclusion(
         standing=standing,
         dimensions=tuple(findings),
@@ -240,16 +259,17 @@ def _asked(findings: Findings, changes: Changes, is_primary: bool) -> dict[Hypot
     return {member: family for family, member in distinct.values()}
 
 
-def _shares(
-    asked: Mapping[str, Mapping[Hypothesis, str]], style: str | None
-) -> dict[str, dict[Hypothesis, float]]:
-    """By dimension, each effect's share of the false alarms. One that can carry no verdict has none."""
-    weights = {name: dict.fromkeys(families, 0.0) for name, families in asked.items()}
-    for name, families in asked.items():
+def _shares(asked: Mapping[str, Mapping[Hypothesis, str]], style: str | None) -> dict[str, Shares]:
+    """By dimension. An effect that can carry no verdict has none."""
+    weights = {}
+    for dimension, families in asked.items():
+        own = weights[dimension] = dict.fromkeys(families, 0.0)
         for family, share in SHARES.items():
             usable = [member for member in families if families[member] == family and not member.obstacle]
-            alike = Counter(member.measure == style for member in usable)
-            weights[name] |= {m: share / len(alike) / alike[m.measure == style] for m in usable}
+            # The audited style is one half of a family, and the other measures share the other.
+            halves = Counter(member.measure == style for member in usable)
+            for member in usable:
+                own[member] = share / len(halves) / halves[member.measure == style]
     total = sum(sum(own.values()) for own in weights.values()) or 1.0
     return {name: {member: weight / total for member, weight in own.items()} for name, own in weights.items()}
 
@@ -258,7 +278,7 @@ def _line_p(member: Hypothesis, share: float) -> float:
     return min(member.effect.p / (share * (1 - SHAPE_SHARE)), 1.0) if share else 1.0
 
 
-def _shifts(dimension: str, shares: Mapping[Hypothesis, float], changes: Changes) -> Iterator[ConcludedShift]:
+def _shifts(dimension: str, shares: Shares, changes: Changes) -> Iterator[ConcludedShift]:
     for everyone, share in shares.items():
         if everyone.group is not None or not share:
             continue
@@ -314,9 +334,7 @@ def _standing(shifts: list[ConcludedShift], direct: list[Finding]) -> tuple[Stan
     return Standing.NO_VERDICT if estimated else Standing.NOT_TESTABLE, next(iter(direct), None)
 
 
-def _clearest(
-    shares: Mapping[str, Mapping[Hypothesis, float]], shifts: list[ConcludedShift]
-) -> dict[str, Hypothesis]:
+def _clearest(shares: Mapping[str, Shares], shifts: list[ConcludedShift]) -> dict[str, Hypothesis]:
     def rank(m: Hypothesis) -> tuple[bool, bool, bool, float]:
         return not m.supported, bool(m.obstacle), m.state not in ALONG_SESSION, m.effect.own_p
 

@@ -14,10 +14,10 @@ from scipy import special
 from audit_helpers.design.design import NO_ORDER, missing_for_state
 from audit_helpers.design.question import resolve_state
 from audit_helpers.errors import Reason
-from audit_helpers.findings.aggregation import net_of
 from audit_helpers.findings.reward import Embedder, PairFeatures, embedder_for, pair_features
 from audit_helpers.log.log import Log, require_log
 from audit_helpers.log.states import SESSION
+from audit_helpers.model.absorbing import net_of
 from audit_helpers.model.uncertainty import Clusters
 
 FEWEST_ITEMS = 400

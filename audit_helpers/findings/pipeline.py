@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,8 @@ from audit_helpers.errors import InputError, Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.aggregation import Aggregation, aggregate_shift
 from audit_helpers.findings.answers import with_cheapest_way
-from audit_helpers.findings.finding import CLAIMS, DIRECT, Check, Finding, Hypothesis, Prediction, Verdict
-from audit_helpers.findings.reward import Embedder, RewardModels, train_reward_models
+from audit_helpers.findings.finding import CLAIMS, Check, Finding, Hypothesis, Prediction, Verdict
+from audit_helpers.findings.reward import RewardModels, train_reward_models
 from audit_helpers.findings.sentinels import judge_sentinels
 from audit_helpers.findings.verdict import ALPHA, family_measures, judge_family, not_testable
 from audit_helpers.findings.verdict import judge as judge_effects
@@ -24,7 +25,7 @@ from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.measures import measure_named
 from audit_helpers.log.states import SESSION
 from audit_helpers.model.effect import Effect
-from audit_helpers.parallel import side_by_side
+from audit_helpers.parallel import on_threads
 from audit_helpers.scoring.authenticity import FAMILIES
 from audit_helpers.settings import require_one_of
 
@@ -101,15 +102,7 @@ def judge(
         p2 = following or judge(
             log, "P2", style=style, holding=holding, robustness=False, smallest_effect=smallest
         )
-        if p2.prediction != "P2":
-            raise InputError(f"{prediction} follows from P2, not from {p2.prediction}.")
-        if using is not None and using.style != (p2.style or style):
-            cause = f"{prediction} was worked out for {using.style}, but P2 is about {p2.style}."
-            raise InputError(cause, "Use P2's style.")
-        smallest = smallest_effect or p2.smallest_effect or smallest
-        finding = (_judge_panels if prediction == "P4" else _judge_models)(log, p2, smallest, using)
-        return replace(finding, style=p2.style, holding=p2.holding, smallest_effect=smallest)
-
+        return _judge_after_p2(log, prediction, p2, smallest_effect or p2.smallest_effect or smallest, using)
     if prediction == "P2" and log.sentinel_key and log.sentinel_key.style == style:
         return with_cheapest_way(log, judge_sentinels(log, style, smallest))
 
@@ -122,7 +115,27 @@ def judge(
         finding = _judge_style(log, shifts[0], style, smallest)
     else:
         finding = _judge_stress(log, shifts, smallest)
-    return with_cheapest_way(log, check_robustness(log, finding, *shifts) if robustness else finding)
+    return with_cheapest_way(log, _with_robustness(log, finding, shifts) if robustness else finding)
+
+
+def _judge_after_p2(
+    log: Log, prediction: str, p2: Finding, smallest_effect: float, using: Aggregation | RewardModels | None
+) -> Finding:
+    style = p2.style or log.settings.style
+    if p2.prediction != "P2":
+        raise InputError(f"{prediction} follows from P2, not from {p2.prediction}.")
+    if using is not None and using.style != style:
+        cause = f"{prediction} was worked out for {using.style}, but P2 is about {style}."
+        raise InputError(cause, "Use P2's style.")
+    if prediction == "P4":
+        if not isinstance(using, Aggregation):
+            using = aggregate_shift(log, shift_behind(log, p2), style)
+        finding = _judge_panels(log, p2, smallest_effect, using)
+    else:
+        if not isinstance(using, RewardModels):
+            using = train_reward_models(log, shift_behind(log, p2), style)
+        finding = _judge_models(log, p2, smallest_effect, using)
+    return replace(finding, style=p2.style, holding=p2.holding, smallest_effect=smallest_effect)
 
 
 def says_nothing(finding: Finding) -> bool:
@@ -158,21 +171,13 @@ def _estimate(log: Log, measures: Sequence[str], state: str, holding: str | Coll
     return separate_from_hour(log, estimate_shift(log, measures, state, holding))
 
 
-def find(
-    log: Log, names: Iterable[str] = CLAIMS, robustness: bool = True, embed: Embedder | None = None
-) -> dict[str, Finding]:
+def find(log: Log, names: Iterable[str] = CLAIMS, robustness: bool = True) -> dict[str, Finding]:
     """The named predictions with their default arguments, for the log's primary dimension."""
     wanted = set(names)
-    found: dict[str, Finding] = {
-        name: judge(log, name, robustness=robustness) for name in DIRECT if name in wanted
-    }
-    if wanted & set(FOLLOWING_P2):
-        p2 = found.get("P2") or judge(log, "P2", robustness=False)
-        if "P4" in wanted:
-            found["P4"] = judge(log, "P4", following=p2)
-        if "P5" in wanted:
-            models = train_reward_models(log, shift_behind(log, p2), log.settings.style, embed=embed)
-            found["P5"] = judge(log, "P5", following=p2, using=models)
+    found: dict[str, Finding] = {}
+    for name in get_args(Prediction):
+        if name in wanted:
+            found[name] = judge(log, name, following=found.get("P2"), robustness=robustness)
     return found
 
 
@@ -277,10 +282,7 @@ def _withheld(finding: Finding, summary: str, step: str | None) -> Finding:
     return replace(finding, verdict=Verdict.INCONCLUSIVE, members=members, summary=summary, next_step=step)
 
 
-def _judge_panels(log: Log, p2: Finding, smallest_effect: float, combined: object) -> Finding:
-    """P4, from the result of `aggregate_shift` if `combined` is one."""
-    if not isinstance(combined, Aggregation):
-        combined = aggregate_shift(log, shift_behind(log, p2), p2.style or log.settings.style)
+def _judge_panels(log: Log, p2: Finding, smallest_effect: float, combined: Aggregation) -> Finding:
     raters, panels = combined.raters, combined.panels
     if log.kind == "pairs":
         subject, rule, verb = "the majority label", "majority", "chose" if panels else "would choose"
@@ -304,13 +306,11 @@ def _judge_panels(log: Log, p2: Finding, smallest_effect: float, combined: objec
     )
 
 
-def _judge_models(log: Log, p2: Finding, smallest_effect: float, models: object) -> Finding:
+def _judge_models(log: Log, p2: Finding, smallest_effect: float, models: RewardModels) -> Finding:
     """P5. Like P4 it needs P2: two models can differ for many reasons, and only P2 rules the others out.
 
     It is not supported either if two models trained on fresh labels clearly differ, and by as much.
     """
-    if not isinstance(models, RewardModels):
-        models = train_reward_models(log, shift_behind(log, p2), p2.style or log.settings.style)
     labels, learnt = ("labels", "expects {} to win") if log.kind == "pairs" else ("ratings", "scores {}")
     same = f"of the same {log.item_word}s" if models.same_items else "by the same raters"
 
@@ -346,7 +346,7 @@ def _points(effect: Effect) -> str:
     return f"{wording.signed(effect.estimate)} points ({low} to {high})"
 
 
-def check_robustness(log: Log, finding: Finding, *shifts: Shift) -> Finding:
+def _with_robustness(log: Log, finding: Finding, shifts: Sequence[Shift]) -> Finding:
     """Adds the checks to a supported finding, and any failure to its sentence. Others pass through."""
     if not finding.supported or finding.measure is None or finding.state is None:
         return finding
@@ -354,78 +354,71 @@ def check_robustness(log: Log, finding: Finding, *shifts: Shift) -> Finding:
     model = next(shift.models[measure] for shift in shifts if shift.state == finding.state)
     checks = _checks(log, model, measure, finding.state)
     failed = [check.check for check in checks if not check.survives]
-    finding, which = replace(finding, robustness=tuple(checks)), wording.listed(failed, "or")
+    finding = replace(finding, robustness=tuple(checks))
+    which = wording.listed(failed, "or")
     if len(failed) > 3:
         which = f"{len(failed)} of {len(checks)} changes to the analysis, such as {failed[0]}"
     return finding.adding(f"It does not survive {which}.") if failed else finding
+
+
+class _Refit(NamedTuple):
+    """Another reasonable way to make an estimate."""
+
+    name: str
+    session_gap: float | None = None
+    keep: pd.Series | None = None
+    state: str | None = None
+    without: str | None = None
 
 
 @once_per_log
 def _checks(log: Log, model: Model, measure: str, state: str) -> list[Check]:
     reported = model.effects[measure]
 
-    def check(name: str, share: float) -> Check:
-        effect = refits[name](share).effects.get(measure)
+    def check(part: Log, refit: _Refit) -> Check:
+        name = refit.name if part is log else refit.name + SAMPLED
+        if refit.session_gap:
+            regrouped = log.with_session_gap(refit.session_gap)
+            part = regrouped if part is log else regrouped.keeping(in_sample)
+        if refit.keep is not None:
+            part = part.keeping(refit.keep)
+        holding = [control for control in model.holding if control != refit.without]
+        effect = estimate_shift(part, measure, refit.state or state, holding).effects.get(measure)
         if effect is None:
-            return Check(name, None, None, False)
+            return Check(refit.name, None, None, False)
         survives = effect.p < ALPHA and effect.estimate * reported.estimate > 0 and not effect.obstacle
-        return Check(
-            name + SAMPLED if share < 1 else name, effect.estimate, effect.interval(), bool(survives)
-        )
+        return Check(name, effect.estimate, effect.interval(), bool(survives))
 
-    refits = dict(_refits(log, model, measure, state))
+    refits = list(_refits(log, model, measure, state))
     # Of a large log's pairs, the share in which this effect would still be plain.
     plain = (PLAIN_IN_ERRORS * reported.uncertainty.se / reported.estimate) ** 2
-    share = float(max(plain, SAMPLED_JUDGMENTS / reported.judgments))
+    share = max(plain, SAMPLED_JUDGMENTS / reported.judgments)
     if share >= 0.5:
-        return [check(name, 1.0) for name in refits]
-    sampled = side_by_side(partial(check, share=share), list(refits), len(log.tested))
-    # Only the whole log can fail a check.
-    return [
-        found if found.survives else check(name, 1.0) for name, found in zip(refits, sampled, strict=True)
-    ]
-
-
-@once_per_log
-def _sample(log: Log, share: float) -> Log:
-    if share == 1:
-        return log
+        return [check(log, refit) for refit in refits]
     item = log.judgments["item"]
     drawn = np.random.default_rng(log.settings.seed).random(item.max() + 1) < share
-    return log.keeping(pd.Series(drawn[item], item.index))
+    in_sample = pd.Series(drawn[item], item.index)
+    sample = log.keeping(in_sample)
+    sampled = on_threads(partial(check, sample), refits, len(log.tested))
+    # Only the whole log can fail a check.
+    return [each if each.survives else check(log, refit) for each, refit in zip(sampled, refits, strict=True)]
 
 
-def _refits(
-    log: Log, model: Model, measure: str, state: str
-) -> Iterator[tuple[str, Callable[[float], Shift]]]:
-    """Each other reasonable way to make the estimate: its name, and the fit to a given share of the items."""
-
-    def refit(
-        share: float,
-        gap: float | None = None,
-        keep: pd.Series | None = None,
-        along: str = state,
-        without: str | None = None,
-    ) -> Shift:
-        changed = _sample(log.with_session_gap(gap) if gap else log, share)
-        if keep is not None:
-            changed = changed.keeping(keep.loc[changed.judgments.index])
-        return estimate_shift(changed, [measure], along, [name for name in model.holding if name != without])
-
+def _refits(log: Log, model: Model, measure: str, state: str) -> Iterator[_Refit]:
     judgments = log.judgments
     for gap in OTHER_GAPS:
         if log.session_state == "minutes" and gap != log.settings.session_gap:
-            yield f"a session gap of {gap} minutes", partial(refit, gap=gap)
+            yield _Refit(f"a session gap of {gap} minutes", session_gap=gap)
     if state == "minutes":
-        yield "counting position in place of minutes", partial(refit, along="position")
+        yield _Refit("counting position in place of minutes", state="position")
     if log.session_state is not None:
         warm_up = min(math.ceil(judgments["position"].quantile(0.9) / 10) or 1, LONGEST_WARM_UP)
-        yield "dropping each session's warm-up", partial(refit, keep=judgments["position"] >= warm_up)
+        yield _Refit("dropping each session's warm-up", keep=judgments["position"] >= warm_up)
     for control in model.holding:
         if control != measure:
-            yield f"dropping the control for {wording.control_name(control)}", partial(refit, without=control)
+            yield _Refit(f"dropping the control for {wording.control_name(control)}", without=control)
     toward_effect = model.influence[measure] * np.sign(model.effects[measure].estimate)
     for unit in ("rater", "day"):
         if unit in judgments and judgments[unit].nunique() > 1:
-            strongest = toward_effect.groupby(judgments[unit].loc[toward_effect.index]).sum().idxmax()
-            yield f"dropping the most influential {unit}", partial(refit, keep=judgments[unit] != strongest)
+            strongest = toward_effect.groupby(judgments[unit]).sum().idxmax()
+            yield _Refit(f"dropping the most influential {unit}", keep=judgments[unit] != strongest)

@@ -26,6 +26,7 @@ from audit_helpers.scoring.authenticity import FAMILIES
 
 # The smallest change in effort that matters, as a share of its fresh level.
 SMALLEST_CHANGE_OF_EFFORT = 0.1
+ALSO_IN_P1 = ("agreement", "length", "authenticity")
 
 
 def holm(p: Sequence[float]) -> list[float]:
@@ -155,11 +156,11 @@ def labels_changed(log: Log, effect: Effect) -> tuple[float, float, float]:
 
 def family_measures(log: Log) -> list[str]:
     """The measures of P1 and P3, with the audited style. A use of the scale that the scale lacks is none."""
-    names = [
-        name
-        for name, measure in measures_for(log).items()
-        if measure.in_p1 and not (measure.kind is Kind.SCALE and not measure.is_slope and measure.lacks(log))
-    ]
+    names = []
+    for name, measure in measures_for(log).items():
+        uses_the_scale = measure.kind is Kind.SCALE and (measure.is_slope or not measure.lacks(log))
+        if uses_the_scale or name in ALSO_IN_P1:
+            names.append(name)
     return list(dict.fromkeys([*names, log.settings.style]))
 
 
@@ -185,8 +186,10 @@ def _shift_in_other_views(log: Log, effect: Effect, limit: float) -> Reason | No
             cause = f"The grades show {change(graded)}, which does not show in which response wins."
             remedy = "If you train on grades, compare the fresh and the late ones first."
             return Reason("grades_shift", cause, remedy)
+    if effect.state not in ("minutes", "position"):
+        return None
     # Raters who leave for other work may come back no fresher, and the log's sessions then cut their shift to pieces.
-    for gap, longer in with_longer_sessions(log).items() if effect.state in ("minutes", "position") else ():
+    for gap, longer in with_longer_sessions(log).items():
         bridged = estimate_shift(longer, name, effect.state).effects.get(name)
         if bridged and not is_flat(bridged, limit) and (bridged.p < ALPHA or abs(bridged.estimate) >= limit):
             return Reason(
@@ -307,20 +310,19 @@ def _blocked(members: Sequence[Hypothesis]) -> tuple[Hypothesis, Reason] | None:
 
 def _hidden(members: Sequence[Hypothesis]) -> tuple[Hypothesis, Reason] | None:
     """The member whose straight line may hide a shift, and why. Mere signs count only where they decide."""
-    all_flat = all(is_flat(m.effect, m.smallest_effect * m.validity) for m in members)
+    all_flat = all(is_flat(member.effect, member.smallest_effect * member.validity) for member in members)
     doubts = []
     for member in members:
         effect = member.effect
         reason = hidden_shift(effect, member.smallest_effect * member.validity)
         if reason is None or effect.obstacle:
             continue
+        diverges = reason.code != "shape" and effect.divergence and effect.divergence.p < BEYOND_DOUBT
         if effect.blind_spot:  # It comes first, since a wrong clock bends the curve too.
             doubts.append((member, effect.blind_spot))
         elif member.shape is not None:
             return member, replace(reason, cause=describe_shape(member))
-        elif all_flat or (
-            reason.code != "shape" and effect.divergence and effect.divergence.p < BEYOND_DOUBT
-        ):
+        elif all_flat or diverges:
             cause = f"On average, {wording.label(member)} shows no clear shift. {reason.cause}"
             doubts.append((member, replace(reason, cause=cause)))
     return min(doubts, key=lambda doubt: doubt[0].effect.p, default=None)

@@ -66,9 +66,9 @@ def size(member: Hypothesis, shape: Shape | None = None) -> str:
     return f"{abs((shape or member).estimate):.1f} {unit_of_change(member.unit)}".strip()
 
 
-def behaviour(measure: str) -> str:
-    record = described(measure)
-    return record.behaviour if record else f"chose {response_with_more(measure)}"
+def behaviour(member: Hypothesis) -> str:
+    record = described(member.measure)
+    return member.behaviour or (record.behaviour if record else f"chose {response_with_more(member.measure)}")
 
 
 def unit_of_change(unit: str) -> str:
@@ -91,7 +91,7 @@ def levels(member: Hypothesis) -> tuple[str, str]:
 
 def row_name(member: Hypothesis) -> str:
     """What its two levels are of, for a row of a table."""
-    did = member.behaviour or behaviour(member.measure)
+    did = behaviour(member)
     if member.unit == "%":
         return capitalised(did)
     if member.unit == "points" and member.kind is Kind.TASTE:
@@ -122,7 +122,7 @@ def change(member: Hypothesis) -> str:
     if math.isnan(member.effect.level):
         return f"{capitalised(label(member))} changed {when_late(member.state)} {detail}"
     (fresh, late), (then, now) = levels(member), when_fresh_and_late(member)
-    did = member.behaviour or behaviour(member.measure)
+    did = behaviour(member)
     if member.unit == "%":
         did = f"{did} {fresh} of the time"
     elif member.unit == "points" and (word := {"level": "at", "spread": "by"}.get(member.measure)):
@@ -142,7 +142,7 @@ def where(member: Hypothesis) -> str:
 
 def habit(member: Hypothesis, shape: Shape | None = None) -> str:
     """The direction alone, as in "raters called a tie more often late in a session"; or that of a `shape`."""
-    rose, did = (shape or member).estimate > 0, member.behaviour or behaviour(member.measure)
+    rose, did = (shape or member).estimate > 0, behaviour(member)
     if member.unit == "%":
         what = f"raters {did} {'more' if rose else 'less'} often"
     elif member.unit == "points" and member.measure != "spread":

@@ -3,9 +3,9 @@
 import hashlib
 import json
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
-from inspect import signature
 from typing import Any, Literal, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
@@ -25,7 +25,7 @@ from audit_helpers.log.disclosure import POOLED, group_names, names_of_people, s
 from audit_helpers.log.sentinels import SENTINEL, SentinelKey
 from audit_helpers.log.sessions import with_states
 from audit_helpers.log.states import STATE_MEASURES
-from audit_helpers.log.tables import Columns, Sides, Tables, for_each_row, table_columns, text_columns
+from audit_helpers.log.tables import LazyColumns, Sides, Tables, for_each_row, table_columns, text_columns
 from audit_helpers.reading import Reading
 from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.rated_sample import ScoreFit
@@ -36,7 +36,7 @@ from audit_helpers.settings import Settings, require_one_of
 LogKind = Literal["pairs", "ratings"]
 # These break the measures down without being asked to.
 USUAL_GROUPS = ("team", "language")
-_ONLY_MACHINES = Reason(
+ONLY_MACHINES = Reason(
     "only_machines",
     "Every answer is a model's, and a model has no sessions and does not tire.",
     "Add people's answers to test for a shift.",
@@ -46,17 +46,17 @@ _Result = TypeVar("_Result")
 
 
 def once_per_log(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Remember what a function of a log gave. The tests share most models."""
-    parameters = signature(step)
+    """Remember what a function of a log gave. Each caller gets a frame of its own, whose data pandas shares."""
 
     @wraps(step)
     def remembered(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        log, *rest = parameters.bind(*arguments, **keywords).arguments.values() if keywords else arguments
+        log, *rest = arguments
         assert isinstance(log, Log)
-        key = (step.__module__, step.__qualname__, *rest, *sorted(keywords))
+        key = (step.__module__, step.__qualname__, *rest, *keywords.items())
         if key not in log._results:
             log._results[key] = step(*arguments, **keywords)
-        return log._results[key]
+        result = log._results[key]
+        return copy(result) if isinstance(result, pd.DataFrame | pd.Series | dict) else result
 
     return remembered
 
@@ -277,7 +277,7 @@ class Log:
         return [name for name, build in self._columns.items() if build().dtype.kind in "biuf"]
 
     @cached_property
-    def _columns(self) -> Columns:
+    def _columns(self) -> LazyColumns:
         return table_columns(self.judgments, self.given, self.styles, self.reading)
 
     @property
@@ -294,7 +294,8 @@ class Log:
         """Doubts about the reading that could change a result."""
         return tuple(self.reading.warnings)
 
-    @cached_property
+    @property
+    @once_per_log
     def dimensions(self) -> dict[str, int]:
         """How many judgments people made in each."""
         counts = self.answers["dimension"].value_counts().sort_index()
@@ -317,22 +318,16 @@ class Log:
         return self.tables.whole_view.copy(deep=False)
 
     @property
+    @once_per_log
     def judgments(self) -> pd.DataFrame:
         """The primary dimension's rows of `every_dimension`. The pairs of one ranking share an `answer`."""
-        return self._judgments.copy(deep=False)
+        wanted = self.answers["dimension"] == self.dimension
+        return self.every_dimension if wanted.all() else self.tables.view(self.answers[wanted])
 
     @property
+    @once_per_log
     def tested(self) -> pd.DataFrame:
         """The judgments that tests use."""
-        return self._tested.copy(deep=False)
-
-    @cached_property
-    def _judgments(self) -> pd.DataFrame:
-        wanted = self.answers["dimension"] == self.dimension
-        return self.tables.whole_view if wanted.all() else self.tables.view(self.answers[wanted])
-
-    @cached_property
-    def _tested(self) -> pd.DataFrame:
         wanted = (self.judgments["left_out"] == "") & (self.untestable is None)
         return self.judgments if wanted.all() else self.judgments[wanted]
 
@@ -348,10 +343,11 @@ class Log:
         if self.whole is not None:
             return self.whole.untestable
         if self.judgments.empty:
-            return _ONLY_MACHINES
+            return ONLY_MACHINES
         return too_few_raters(self.judgments["rater"], self.answers["rater"], f"answered {self.dimension}")
 
-    @cached_property
+    @property
+    @once_per_log
     def looks(self) -> pd.Series:
         """For each row of every dimension, a number that the answers of one look at an item share."""
         return self.answers.groupby(["rater", "item", "repeat"], sort=False).ngroup()
@@ -373,7 +369,7 @@ class Log:
 
     @property
     def built_in_score(self) -> bool:
-        return "emotional_first" in self._judgments
+        return "emotional_first" in self.judgments
 
     @property
     def group_columns(self) -> tuple[str, ...]:
@@ -442,14 +438,6 @@ class Log:
     def _along(self, dimension: str) -> "Log":
         return replace(self, dimension=dimension, whole=self.whole and self.whole.along(dimension))
 
-    def derived(self) -> list["Log"]:
-        """This log, and every other that it remembers having been turned into."""
-        logs = [self]
-        for log in logs:  # A step may give back the log that it was given.
-            kept = [result for result in list(log._results.values()) if isinstance(result, Log)]
-            logs += [other for other in dict.fromkeys(kept) if other not in logs]
-        return logs
-
     def with_answers(self, answers: pd.DataFrame) -> "Log":
         """The log with other rows, made from its `answers` or its `judgments`. It remembers its `whole`."""
         return replace(self, tables=replace(self.tables, answers=answers), whole=self.whole or self)
@@ -461,7 +449,7 @@ class Log:
 
     def keeping(self, keep: pd.Series) -> "Log":
         """Only some rows of `judgments`, without the other dimensions."""
-        return self.with_answers(self.answers.loc[self.judgments.index[keep]])
+        return self.with_answers(self.answers[keep.reindex(self.answers.index, fill_value=False)])
 
     def with_session_gap(self, minutes: float) -> "Log":
         # From the view, whose columns of scores are then shared and not gathered again.
@@ -486,7 +474,7 @@ class Log:
             "start": times.min().isoformat() if len(times) else None,
             "end": times.max().isoformat() if len(times) else None,
             "dimension": self.dimension,
-            "dimensions": dict(self.dimensions),
+            "dimensions": self.dimensions,
             "set_aside": dict(self.reading.set_aside.get(self.dimension, {})),
             "left_out_of_tests": {str(reason): int(count) for reason, count in left_out.items()},
             "second_looks": int(judgments["repeat"].sum()),

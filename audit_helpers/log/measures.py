@@ -19,6 +19,7 @@ from audit_helpers.log.gaps import missing_for_style, standard_gap
 from audit_helpers.log.log import Log, LogKind, once_per_log
 from audit_helpers.log.sessions import lowest_of_answer
 from audit_helpers.log.tables import SHARE_FOR_A
+from audit_helpers.model.agreement import agreement_with_others
 from audit_helpers.reading.result import OWN
 from audit_helpers.scoring.authenticity import FAMILIES
 from audit_helpers.scoring.styles import STYLES, Style
@@ -28,7 +29,6 @@ Unit = Literal["%", "points", "seconds", "words", ""]
 # With fewer ratings of one response, their spread says little.
 FEWEST_FOR_SPREAD = 3
 Values = Callable[[Log], pd.Series]
-_OTHERS_IN_P1 = ("agreement", "length", "authenticity")
 _LEANING = {"is_slope": True, "neutral": 50.0}
 """Toward one side, or one end of the scale."""
 
@@ -65,10 +65,6 @@ class Measure:
     log_offset: float | None = None
     """If set, the rate is modelled as log(value + offset), so that changes are proportional."""
     only: LogKind | None = None
-
-    @property
-    def in_p1(self) -> bool:
-        return self.kind is Kind.SCALE or self.name in _OTHERS_IN_P1
 
     @property
     def scale(self) -> float:
@@ -184,28 +180,8 @@ def _spread(log: Log) -> pd.Series:
 @_measure(Kind.ACCURACY, "agreement with other raters", "agreed with other raters")
 @once_per_log
 def _agreement(log: Log) -> pd.Series:
-    """The share of the item's other raters who made the same choice. For ratings: 1 less the mean distance."""
-    judgments = log.tested
-    looks = judgments.loc[~judgments["repeat"], ["item", "first"]]
-    item, answer = looks["item"].to_numpy(), looks["first"].to_numpy()
-    others = np.bincount(item)[item] - 1
-    if log.kind == "pairs":
-        same = item * 3 + (answer * 2).astype(int)
-        alike = np.bincount(same)[same] - 1
-    else:
-        alike = others - _distance_to_others(looks)
-    share = pd.Series(alike / np.maximum(others, 1), looks.index).where(others > 0)
-    return share.reindex(judgments.index)
-
-
-def _distance_to_others(looks: pd.DataFrame) -> np.ndarray:
-    """Σⱼ|xᵢ − xⱼ| within each item, from running sums of the sorted ratings, so that no pair is listed."""
-    ordered = looks.sort_values(["item", "first"])
-    place, by_item = ordered["first"], ordered.groupby("item")["first"]
-    through, count = by_item.cumsum(), by_item.cumcount() + 1
-    below = place * count - through
-    above = by_item.transform("sum") - through - place * (by_item.transform("size") - count)
-    return (below + above).loc[looks.index].to_numpy()
+    judgments = log.tested.filter(["item", "first", "rating", "repeat"])
+    return agreement_with_others(judgments[~judgments["repeat"]]).reindex(judgments.index)
 
 
 @_measure(

@@ -26,7 +26,7 @@ _NOT_SCORES = ("key", "model", "emotional", "covered")
 _LEADING = ("dimension", "choice", "grade", "rating", "gold", "time", "order", "duration", "session")
 _TRAILING = ("day", "team", "language", "group", "rationale_words", "copied", "answer", "repeat", "left_out")
 _TEXTS = ("prompt", "response_a", "response_b", "reference", "rationale")
-Columns = dict[str, Callable[[], pd.Series]]
+LazyColumns = dict[str, Callable[[], pd.Series]]
 Sides = tuple[pd.Series, pd.Series]
 
 
@@ -104,10 +104,10 @@ def turned(side: pd.Series, one: pd.Series, other: pd.Series) -> Sides:
 
 def table_columns(
     judgments: pd.DataFrame, given: pd.DataFrame, styles: Collection[str], reading: Reading
-) -> Columns:
+) -> LazyColumns:
     """Each column of the table, built only when it is wanted."""
 
-    def ours(*names: str) -> Columns:
+    def ours(*names: str) -> LazyColumns:
         return {name: partial(judgments.__getitem__, name) for name in names if name in judgments}
 
     def theirs(name: str) -> pd.Series:

@@ -1,5 +1,6 @@
 """Least squares, once each item's mean and each rater's own side and tastes have been absorbed."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,15 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from audit_helpers.parallel import LARGE_LOG, THREADS, side_by_side
+from audit_helpers.parallel import LARGE_LOG, THREADS, on_threads
 
 DENSE_LIMIT = 400
 # The error allowed in a column's residuals: a share of their size, or of the column's if they vanish.
 # A coefficient's error is about its square.
 TOLERANCE, FINEST_TOLERANCE = 1e-4, 1e-9
 MOST_STEPS = 2000
-# A large log's columns are most of its memory. Single precision is well within TOLERANCE.
-COLUMNS_AT_ONCE, SINGLE_PRECISION_ROWS = 8, LARGE_LOG
+COLUMNS_AT_ONCE = 8
 # With fewer residual degrees of freedom than this, an interval means nothing.
 FEWEST_SPARE_ROWS = 15
 # Columns that differ by less than this are one column. It is well above the absorber's error, squared.
@@ -28,6 +28,16 @@ Column = tuple[Hashable, Hashable]
 def group_means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
     """For each row, the mean of its group. Groups are numbered from 0."""
     return (np.bincount(group, values) / np.bincount(group).clip(1))[group]
+
+
+def slopes_on(columns: np.ndarray, values: np.ndarray, collinear: float = 1e-10) -> np.ndarray:
+    """The coefficients of least squares, from the normal equations, since the rows are many."""
+    return np.linalg.lstsq(columns.T @ columns, columns.T @ values, rcond=collinear)[0]
+
+
+def net_of(columns: np.ndarray, values: np.ndarray, collinear: float = 1e-10) -> np.ndarray:
+    """The residuals of least squares."""
+    return values - columns @ slopes_on(columns, values, collinear)
 
 
 def own_slopes(term: np.ndarray, outcome: np.ndarray, rater: np.ndarray) -> np.ndarray:
@@ -59,8 +69,9 @@ class Absorber:
         self._item, self.within_item, self._width = item, within_item, len(terms)
         self.item_size = np.bincount(item).astype(float)
         self.rank = len(self.item_size) if within_item else 0
-        self.precision = np.float32 if len(item) > SINGLE_PRECISION_ROWS else np.float64
-        self._remembered: dict[Hashable, Absorbed] = {}
+        # A large log's columns are most of its memory. Single precision is well within TOLERANCE.
+        self.precision = np.float32 if len(item) > LARGE_LOG else np.float64
+        self._last: dict[Hashable, Absorbed] = {}
         self.effects = sparse.csr_array((len(item), 0))
         if not terms:
             return
@@ -72,9 +83,8 @@ class Absorber:
         centring = sparse.csr_array(((self.item_size**-0.5)[item], places))[: self.rank]
         self._by_item, self._dense_inverse = centring @ self.effects, None
         if self._gram.shape[0] <= DENSE_LIMIT:
-            self._dense_inverse, rank = _pseudo_inverse(
-                (self._gram - self._by_item.T @ self._by_item).toarray()
-            )
+            centred = self._gram - self._by_item.T @ self._by_item
+            self._dense_inverse, rank = _pseudo_inverse(centred.toarray())
         else:
             own = np.arange(self._gram.shape[0]).reshape(-1, self._width)
             blocks = self._gram[own.repeat(self._width), np.tile(own, self._width).ravel()]
@@ -89,9 +99,9 @@ class Absorber:
         rows = len(self._item)
         size = max(len(columns), 1)
         if rows > LARGE_LOG:
-            size = min(-(-size // THREADS), COLUMNS_AT_ONCE)
+            size = min(math.ceil(size / THREADS), COLUMNS_AT_ONCE)
         groups = [columns[start : start + size] for start in range(0, len(columns), size)]
-        return [column for group in side_by_side(self._absorb, groups, rows) for column in group]
+        return [column for group in on_threads(self._absorb, groups, rows) for column in group]
 
     def _absorb(self, columns: Sequence[np.ndarray]) -> list[Absorbed]:
         centred = [self._centre(column) for column in columns]
@@ -108,10 +118,11 @@ class Absorber:
         ]
 
     def absorb_once(self, columns: Mapping[Hashable, np.ndarray]) -> dict[Hashable, Absorbed]:
-        """For columns whose name always stands for the same numbers. Most models share their controls."""
-        new = [name for name in columns if name not in self._remembered]
-        self._remembered.update(zip(new, self.absorb([columns[name] for name in new]), strict=True))
-        return {name: self._remembered[name] for name in columns}
+        """For columns whose name always stands for the same numbers. A model shares most with the one before."""
+        self._last = known = {name: each for name, each in self._last.items() if name in columns}
+        new = [name for name in columns if name not in known]
+        self._last = known = known | dict(zip(new, self.absorb([columns[name] for name in new]), strict=True))
+        return {name: known[name] for name in columns}
 
     def _centre(self, values: np.ndarray) -> np.ndarray:
         return values - self.item_mean(values) if self.within_item else values
@@ -178,15 +189,6 @@ class Coefficient:
 
     def __mul__(self, factor: float) -> "Coefficient":
         return Coefficient(self.value * factor, self.influence * factor, self.weights * factor)
-
-    def net_of(self, columns: np.ndarray, left: np.ndarray, residuals: np.ndarray) -> "Coefficient":
-        """With more `columns` in the model, of which it explains all but `left` (Frisch-Waugh-Lovell)."""
-        on_outcome = np.linalg.pinv(left @ left.T) @ left
-        sizes, loadings = on_outcome @ residuals, columns @ self.weights
-        weights = self.weights - loadings @ on_outcome
-        return Coefficient(
-            self.value - float(loadings @ sizes), weights * (residuals - sizes @ left), weights
-        )
 
 
 class Regression:

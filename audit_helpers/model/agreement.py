@@ -11,40 +11,50 @@ class Agreement:
     items: int
     """Those with two or more raters."""
     raw: float | None
-    """The share of pairs of raters who made the same choice. For ratings: 1 less their mean distance on the scale."""
+    """The mean of `agreement_with_others`."""
     alpha: float | None
     """Krippendorff's: nominal for choices, and interval for ratings. Undefined where there is one label everywhere."""
 
 
-def measure_agreement(judgments: pd.DataFrame) -> Agreement:
-    """From first looks only: a rater agreeing with themselves is not agreement."""
-    looks = judgments[~judgments["repeat"]]
+def agreement_with_others(looks: pd.DataFrame) -> pd.Series:
+    """The share of the item's other raters who made the same choice; NaN if there are none.
+
+    For ratings it is 1 less the mean distance. `looks` are first looks: agreeing with oneself is not agreement.
+    """
+    item = looks["item"].to_numpy()
+    others = np.bincount(item)[item] - 1
     if "rating" in looks:
-        return _agreement_of_ratings(looks)
-    answer = looks["item"].to_numpy() * 3 + (looks["first"].to_numpy() * 2).astype(int)
-    counts = np.bincount(answer, minlength=3 * (answer.max(initial=0) // 3 + 1)).reshape(-1, 3)
-    shared = counts.sum(axis=1) >= 2
-    counts = counts[shared]
-    totals = looks.loc[shared[looks["item"].to_numpy()], "choice"].value_counts().to_numpy()
+        alike = others - _distance_to_others(looks)
+    else:
+        answer = 3 * item + (2 * looks["first"].to_numpy()).astype(int)
+        alike = np.bincount(answer)[answer] - 1
+    return pd.Series(alike / np.where(others > 0, others, np.nan), looks.index)
+
+
+def _distance_to_others(looks: pd.DataFrame) -> np.ndarray:
+    """Σⱼ|xᵢ − xⱼ| within each item, from running sums of the sorted ratings, so that no pair is listed."""
+    ordered = looks[["item", "first"]].sort_values(["item", "first"])
+    place = ordered["first"]
+    by_item = place.groupby(ordered["item"])
+    count = by_item.cumcount() + 1
+    below = place * count - by_item.cumsum()
+    above = by_item.transform("sum") - by_item.cumsum() - place * (by_item.transform("size") - count)
+    return (below + above).loc[looks.index].to_numpy()
+
+
+def measure_agreement(judgments: pd.DataFrame) -> Agreement:
+    looks = judgments.loc[~judgments["repeat"]].filter(["item", "first", "choice", "rating"])
+    shared = looks[looks.duplicated("item", keep=False)]
+    items = shared["item"].nunique()
+    totals = shared["first" if "rating" in shared else "choice"].value_counts().to_numpy()
     if len(totals) < 2:
-        return Agreement(len(counts), None, None)
-    raters, values = counts.sum(axis=1), counts.sum()
-    raw = float(((counts * (counts - 1)).sum(axis=1) / (raters - 1)).sum() / values)
-    chance = float((totals * (totals - 1)).sum() / (values * (values - 1)))
-    return Agreement(len(counts), raw, (raw - chance) / (1 - chance))
-
-
-def _agreement_of_ratings(looks: pd.DataFrame) -> Agreement:
-    """alpha = 1 − (variance within items) / (variance of all), where an item counts once for each of its ratings."""
-    shared = looks.loc[looks.duplicated("item", keep=False), ["item", "first"]].sort_values(["item", "first"])
-    place, by_item = shared["first"], shared.groupby("item")["first"]
-    if place.nunique() < 2:
-        return Agreement(by_item.ngroups, None, None)
-    size = by_item.transform("size")
-    # In rising order, the k-th of n ratings (from 0) is the higher in k pairs and the lower in n − 1 − k.
-    distance = (2 * place * (2 * by_item.cumcount() - size + 1) / (size - 1)).mean()
-    alpha = 1 - by_item.transform("var").mean() / place.var()
-    return Agreement(by_item.ngroups, float(1 - distance), float(alpha))
+        return Agreement(items, None, None)
+    raw = float(agreement_with_others(shared).mean())
+    if "rating" in shared:  # An item counts once for each of its ratings.
+        within_items = shared.groupby("item")["first"].transform("var").mean()
+        return Agreement(items, raw, float(1 - within_items / shared["first"].var()))
+    chance = float(totals @ (totals - 1) / (len(shared) * (len(shared) - 1)))
+    return Agreement(items, raw, (raw - chance) / (1 - chance))
 
 
 def intraclass_correlation(values: np.ndarray, groups: np.ndarray) -> float:

@@ -220,7 +220,7 @@ def _against_the_judge(change: Change) -> Change:
     share = float(weights[seen] @ weights[seen] / (weights @ weights))
     if share == 0:
         return change
-    rest = np.nan_to_num(judged - fit.panel.predicted(fit.panel.slopes(judged, seen))) / share
+    rest = np.nan_to_num(judged - fit.panel.predicted(judged, seen)) / share
     judge = Coefficient(float(weights @ rest), weights * fit.regression.residuals(rest)[0], weights)
     item = fit.panel.design.item_word
     reason = Reason(
@@ -281,17 +281,15 @@ def _divergence(change: Change, grouping: Grouping, by: str | None) -> Divergenc
 def _with_shape(change: Change) -> Change:
     """The clearest departure from the straight line, and whether the line is more than a warm-up."""
     population, term, effect = change.population, change.term, change.effect
-    fit, design = population.fit, population.panel.design
-    if not (change.speaks_for_everyone and fit.panel.parts):
+    fit, panel = population.fit, population.panel
+    if not (change.speaks_for_everyone and panel.parts):
         return change
-    line, panel = change.pooled, fit.panel
+    line = change.pooled
     if effect.own_p < ALPHA and "warm_up" in panel.parts:
-        left = population.estimate(
-            term, fit.beside(line.plain, [panel.parts["warm_up"].values * panel.terms[term]])
-        )
-        change = change.having(
-            settled_p=left.p / 2 if left.net.value * line.net.value > 0 else 1 - left.p / 2
-        )
+        warm_up = panel.parts["warm_up"].values * panel.terms[term]
+        left = population.estimate(term, fit.beside(line.plain, [warm_up]))
+        same_way = left.net.value * line.net.value > 0
+        change = change.having(settled_p=left.p / 2 if same_way else 1 - left.p / 2)
     shape = _clearest_shape(fit, term, line)
     if shape is None:
         return change
@@ -301,7 +299,7 @@ def _with_shape(change: Change) -> Change:
         before = fit.beside(line.plain, closing)
         if before.value * line.plain.value < 0 or fit.p(before) >= ALPHA:
             return change.having(obstacle=_PUT_OFF_OR_RUSH)
-    unchecked = design.checked and (effect.design == WITHIN_ITEM or not design.trusts_order)
+    unchecked = panel.design.checked and (effect.design == WITHIN_ITEM or not panel.design.trusts_order)
     return change.having(shape=replace(shape, may_be_the_queue=bool(change.strata or unchecked)))
 
 

@@ -12,13 +12,15 @@ allows: from an item's other raters, from an anchor, or only within bounds.
 Raters who come to accept a pre-label unread also follow their own lean less, and that is part of the pull.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy import special
 
-from audit_helpers.model.absorbing import Coefficient, Column
+from audit_helpers.model.absorbing import Coefficient, Column, net_of, slopes_on
 from audit_helpers.model.effect import ALPHA, Effect, p_value
 from audit_helpers.model.panel import PRELABEL, Fit, Panel
 from audit_helpers.model.uncertainty import Uncertainty
@@ -28,6 +30,7 @@ WEAK_INSTRUMENT = 10.0
 # Where the log says nothing about guessing: up to half of late judgments are blind, against none when fresh.
 ASSUMED_PULL = -2 / 3
 ONE_SIDED_95 = 1.645
+FEWEST_TO_BOUND = 30
 # An anchor serves if its slope is this many standard errors, and the pull's own is under half the assumed pull.
 WEAK_ANCHOR, LOOSEST_PULL = 5.0, 1 / 3
 # Of p (1 − p), on average. Single ratings at the ends of a short scale would suggest less.
@@ -83,11 +86,12 @@ class Guessing:
 class Population:
     """Everyone in a fit, or one group that has columns of its own there. One site may guess more than another."""
 
-    def __init__(self, fit: Fit, group: str | None = None, rows: np.ndarray | None = None) -> None:
-        self.fit, self.panel, self.group, self.rows = fit, fit.panel, group, rows
-        self._inside = 1.0 if rows is None else rows
-        net = self.panel.net_of_guessing
-        self.guessing = measure_guessing(fit, self._inside, self._pull_of_prelabel()) if net else None
+    def __init__(self, fit: Fit, group: str | None = None, inside: np.ndarray | None = None) -> None:
+        self.fit, self.panel, self.group = fit, fit.panel, group
+        self.inside = np.ones(len(fit.residuals), dtype=bool) if inside is None else inside
+        self.guessing = None
+        if self.panel.net_of_guessing:
+            self.guessing = measure_guessing(fit, self.inside, self._pull_of_prelabel())
 
     def _pull_of_prelabel(self) -> Coefficient | None:
         """A rater who accepts the pre-label in a share a of answers shows 1 − a of any taste. So where its slope b
@@ -95,9 +99,13 @@ class Population:
         rise = self.fit.coefficient(self.column(PRELABEL))
         if rise is None or rise.value <= 0 or self.fit.p(rise) / 2 >= ALPHA:
             return None
-        rows = slice(None) if self.rows is None else self.rows
-        slope = self.panel.slopes(self.panel.outcome, rows)[PRELABEL]
+        slope = self._slope(PRELABEL, self.panel.terms)
         return rise * (-1 / max(1 - slope, LEAST_LEFT_BY_PRELABEL))
+
+    def _slope(self, term: str, among: Collection[str]) -> float:
+        """The mean one, of what was observed on these terms alone."""
+        terms = np.array([self.panel.terms[name][self.inside] for name in among], dtype=float)
+        return slopes_on(terms.T, self.panel.observed[self.inside])[list(among).index(term)]
 
     def column(self, term: str) -> Column:
         """That of a term's shift."""
@@ -105,7 +113,7 @@ class Population:
 
     def term(self, name: str) -> np.ndarray:
         """Zero outside the population."""
-        return self.panel.terms[name] * self._inside
+        return self.panel.terms[name] * self.inside
 
     def estimate(self, term: str, plain: Coefficient) -> Estimate:
         net, allowance = plain, (0.0, 0.0)
@@ -131,7 +139,7 @@ class Population:
             estimate=estimate.net.value,
             uncertainty=estimate.uncertainty,
             design=panel.design.name,
-            judgments=len(panel.item) if self.rows is None else int(self.rows.sum()),
+            judgments=int(self.inside.sum()),
             fresh=panel.span[0],
             late=panel.span[1],
             allowance=estimate.allowance,
@@ -141,6 +149,18 @@ class Population:
             least_p=estimate.plain_p if adjusted and plain_disagrees else 0.0,
             plain_t=plain_t if adjusted else None,
         )
+
+    def in_unit(self, raw: Effect) -> Effect:
+        """In its measure's unit, with its level: the mean, less the change that the judgments had undergone."""
+        unit, factor, neutral, log_offset = self.panel.scales[raw.measure]
+        weights = self.term(raw.measure) ** 2
+        lateness = weights @ self.panel.state / max(weights.sum(), 1e-12)
+        level = float(self._slope(raw.measure, self.panel.scales) - raw.estimate * lateness)
+        if log_offset is None:
+            return replace(raw, level=neutral + factor * level, unit=unit).scaled(factor)
+        # From logs to the unit by the chord, so that late less fresh is the estimate and p stays as it is.
+        chord = float(np.exp(level) * special.exprel(raw.estimate))
+        return replace(raw, level=float(np.exp(level)) - log_offset, unit=unit).scaled(chord)
 
     @cached_property
     def _ceiling(self) -> np.ndarray | None:
@@ -154,24 +174,24 @@ class Population:
             return None
         room = max(0.25 - np.mean(self.fit.regression.absorber.item_mean(panel.outcome) ** 2), LEAST_ROOM)
         curve = (panel.by_terms - panel.by_terms.mean()) ** 2
-        return -level.value * self._inside * (panel.state - panel.state.mean()) * curve / room
+        return -level.value * self.inside * (panel.state - panel.state.mean()) * curve / room
 
 
-def measure_guessing(fit: Fit, rows: np.ndarray | float, known: Coefficient | None) -> Guessing:
-    """`rows` is 1 for the judgments whose guessing is wanted.
+def measure_guessing(fit: Fit, inside: np.ndarray, known: Coefficient | None) -> Guessing:
+    """`inside` marks the judgments whose guessing is wanted.
 
     `known` is a part of the pull that was found another way. It is taken out where the whole cannot be measured well.
     """
     panel = fit.panel
-    state = (panel.state - panel.state.mean()) * rows
+    state = (panel.state - panel.state.mean()) * inside
     if panel.within_item:
         from_item = state * fit.regression.absorber.item_mean(panel.outcome)
         # Guessing also shrinks what each rater's own tastes add to the item's lean.
         regressor = from_item + state * fit.background
-        measured = _from_panels(fit, state, rows, from_item, regressor)
+        measured = _from_panels(fit, state, inside, from_item, regressor)
     else:
         regressor = state * panel.by_terms
-        measured = None if panel.features is None else _from_anchor(fit, state, rows)
+        measured = None if panel.features is None else _from_anchor(fit, state, inside)
     if measured and not (known and _is_loose(panel, measured.pull)):
         return measured
     bounds = _bounds(panel, known.value if known else 0.0)
@@ -183,7 +203,7 @@ def _is_loose(panel: Panel, pull: Coefficient | None) -> bool:
 
 
 def _from_panels(
-    fit: Fit, state: np.ndarray, rows: np.ndarray | float, from_item: np.ndarray, regressor: np.ndarray
+    fit: Fit, state: np.ndarray, inside: np.ndarray, from_item: np.ndarray, regressor: np.ndarray
 ) -> Guessing | None:
     """Two-stage least squares on s × the item's mean answer. None if the instrument is weak.
 
@@ -192,7 +212,7 @@ def _from_panels(
     """
     panel, regression, plain = fit.panel, fit.regression, fit.residuals
     item, size = panel.item, regression.absorber.item_size
-    instrument, own_noise, own_state = _instrument(panel, state, panel.own_state(rows))
+    instrument, own_noise, own_state = _instrument(panel, state, panel.own_state(inside))
     endogenous, instrument = regression.residuals(from_item, instrument)
     # Raters' effects soak up their share of that noise too, which matters when each rater did little.
     first_stage = instrument * endogenous - own_noise / regression.inflation
@@ -239,7 +259,7 @@ def _instrument(panel: Panel, state: np.ndarray, own_state: np.ndarray) -> tuple
     return instrument, weight_in_others * noise_variance / np.bincount(item)[item], own * usable
 
 
-def _from_anchor(fit: Fit, state: np.ndarray, rows: np.ndarray | float) -> Guessing | None:
+def _from_anchor(fit: Fit, state: np.ndarray, inside: np.ndarray) -> Guessing | None:
     """The pull is the change in the anchor's slope, as a share of that slope. None if the anchor is too weak."""
     panel = fit.panel
     rest = panel.outcome - panel.by_terms
@@ -249,8 +269,8 @@ def _from_anchor(fit: Fit, state: np.ndarray, rows: np.ndarray | float) -> Guess
         return None
     slope = anchor @ rest / (anchor @ anchor)
     # Gold pairs have their own slope, and may come at their own time of the session.
-    own_state = panel.own_state() * rows
-    for kind in (panel.common & (rows > 0), ~panel.common & (rows > 0)):
+    own_state = panel.own_state() * inside
+    for kind in (panel.common & inside, ~panel.common & inside):
         own_state[kind] -= own_state[kind] @ anchor[kind] ** 2 / max(anchor[kind] @ anchor[kind], 1e-12)
     endogenous, instrument = fit.regression.residuals(state * slope * anchor, own_state * anchor)
     strength = instrument @ endogenous
@@ -282,22 +302,22 @@ def _bounds(panel: Panel, known: float) -> tuple[float, float] | None:
     The product of two raters' unexplained answers has the mean L² (1 + pull × s)², so half of its relative slope
     along the items' mean state estimates the pull.
     """
-    lean, item, first_look, state = panel.outcome, panel.item, panel.first_look, panel.state
-    terms = np.column_stack(list(panel.terms.values()))
-    styles = np.hstack([terms, terms * state[:, None]])
-    rest = (lean - styles @ np.linalg.lstsq(styles, lean)[0]) * first_look
-    raters = np.bincount(item, first_look)
+    item = panel.item
+    raters = np.bincount(item, panel.first_look)
     shared = raters >= 2
-    if shared.sum() >= 30:
-        products = (np.bincount(item, rest) ** 2 - np.bincount(item, rest**2))[shared]
-        agreement = products / (raters * (raters - 1))[shared]
-        lateness = np.bincount(item, state * first_look)[shared] / raters[shared]
-        lateness -= lateness.mean()
-        level, spread = agreement.mean(), agreement.std() / np.sqrt(shared.sum())
-        if level > 3 * spread and lateness.std() > 1e-6:
-            weights = lateness / (lateness @ lateness) / (2 * level)
-            pull = float(np.clip(weights @ agreement, -2.0, 1.0)) - known
-            margin = ONE_SIDED_95 * float(np.linalg.norm(weights * (agreement - level)))
-            lowest = max(pull - margin, min(ASSUMED_PULL, pull))
-            return min(lowest, 0.0), max(pull, 0.0)
-    return None
+    if shared.sum() < FEWEST_TO_BOUND:
+        return None
+    terms = np.column_stack(list(panel.terms.values()))
+    rest = net_of(np.hstack([terms, terms * panel.state[:, None]]), panel.outcome) * panel.first_look
+    products = np.bincount(item, rest) ** 2 - np.bincount(item, rest**2)
+    agreement = products[shared] / (raters * (raters - 1))[shared]
+    lateness = np.bincount(item, panel.state * panel.first_look)[shared] / raters[shared]
+    lateness -= lateness.mean()
+    level = agreement.mean()
+    if level <= 3 * agreement.std() / np.sqrt(shared.sum()) or lateness.std() <= 1e-6:
+        return None
+    weights = lateness / (lateness @ lateness) / (2 * level)
+    pull = float(np.clip(weights @ agreement, -2.0, 1.0)) - known
+    margin = ONE_SIDED_95 * float(np.linalg.norm(weights * (agreement - level)))
+    lowest = max(pull - margin, min(ASSUMED_PULL, pull))
+    return min(lowest, 0.0), max(pull, 0.0)

@@ -14,11 +14,19 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 
 from audit_helpers.errors import Reason
-from audit_helpers.model.absorbing import COLLINEAR, Absorber, Coefficient, Column, Regression
-from audit_helpers.model.effect import Effect, ShapeName, p_value
+from audit_helpers.model.absorbing import (
+    COLLINEAR,
+    Absorber,
+    Coefficient,
+    Column,
+    Regression,
+    net_of,
+    slopes_on,
+)
+from audit_helpers.model.effect import ShapeName, p_value
 from audit_helpers.model.uncertainty import Clusters, Uncertainty
 
 WITHIN_ITEM, BETWEEN_ITEM = "within_item", "between_item"
@@ -29,6 +37,8 @@ FEWEST_WHEN_THIN = 200
 FOLDS = 5
 # Each model's strength in the anchor is shrunk toward zero by this many imaginary judgments.
 SHRINKAGE = 10.0
+# One for tastes and one for rates. Each keeps its last model's columns, which are most of an audit's memory.
+ABSORBERS_KEPT = 2
 
 _Built = TypeVar("_Built")
 
@@ -49,6 +59,9 @@ class Design:
     trusts_order: bool = False
     """A random order was declared, and nothing about the items belies it."""
     item_word: str = "pair"
+
+    def noting(self, *caveats: Reason) -> "Design":
+        return replace(self, caveats=(*self.caveats, *caveats))
 
     @property
     def more_raters(self) -> str:
@@ -73,13 +86,19 @@ class Design:
         )
 
 
-class Shared(dict[Hashable, object]):
-    """Builds each thing once."""
+class Cache:
+    """Builds each thing once. With `most`, it keeps only so many of those last used."""
+
+    def __init__(self, most: int | None = None) -> None:
+        self._most = most
+        self._built: dict[Hashable, object] = {}
 
     def __call__(self, name: Hashable, build: Callable[[], _Built]) -> _Built:
-        if name not in self:
-            self[name] = build()
-        return cast(_Built, self[name])
+        built = self._built.pop(name, None)
+        while self._most and len(self._built) >= self._most:
+            self._built.pop(next(iter(self._built.copy()), None), None)  # Other threads may be here too.
+        self._built[name] = built = build() if built is None else built
+        return cast(_Built, built)
 
 
 class Scale(NamedTuple):
@@ -115,8 +134,6 @@ class Panel:
     """The state's fresh and late values."""
     state: np.ndarray
     """0 when fresh and 1 when late."""
-    values: np.ndarray
-    """The state in its own unit."""
 
     scales: Mapping[str, Scale]
     """For each term whose shift is wanted."""
@@ -127,8 +144,6 @@ class Panel:
     """The answer less a half where the terms are tastes, else the rate."""
     outcome: np.ndarray
     """What is fitted: `observed`, unless a rate had to be put on another footing."""
-    outcome_name: Hashable
-    """The same for every panel on these rows that has this outcome."""
 
     own_tastes: bool
     """Whether each rater has their own level of each term."""
@@ -153,7 +168,7 @@ class Panel:
     judged: np.ndarray | None = None
     """Between items: the outcome as a model that judged the item would have it, or NaN."""
 
-    shared: Shared
+    shared: Cache
     """What every model on the same rows can use, such as their absorber."""
 
     @property
@@ -163,16 +178,12 @@ class Panel:
     @cached_property
     def by_terms(self) -> np.ndarray:
         """The outcome as the terms alone predict it, for all raters and states alike."""
-        return self.predicted(self.slopes(self.outcome))
+        return self.predicted(self.outcome, slice(None))
 
-    def predicted(self, slopes: Mapping[str, float]) -> np.ndarray:
-        return np.column_stack([self.terms[name] for name in slopes]) @ list(slopes.values())
-
-    def slopes(self, outcome: np.ndarray, rows: np.ndarray | slice = slice(None)) -> dict[str, float]:
-        """Of an outcome on the terms alone."""
-        terms = np.column_stack([values[rows] for values in self.terms.values()])
-        slopes = np.linalg.lstsq(terms.T @ terms, terms.T @ outcome[rows])[0]
-        return dict(zip(self.terms, slopes, strict=True))
+    def predicted(self, outcome: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        """Each row's outcome as the terms alone predict it, from their slopes in `rows`."""
+        terms = np.column_stack(list(self.terms.values()))
+        return terms @ slopes_on(terms[rows], outcome[rows])
 
     @cached_property
     def anchor(self) -> np.ndarray:
@@ -190,7 +201,8 @@ class Panel:
 
         `extra` adds columns, or replaces those with the same (state, term).
         """
-        extra, states = extra or {}, {self.state_name: self.state, **self.held}
+        extra = dict(extra or {})
+        states = {self.state_name: self.state, **self.held}
         if not self.own_tastes:
             states["always"] = np.ones(len(self.item))
         if not self.within_item and self.common.any():
@@ -209,7 +221,7 @@ class Panel:
             mean_state = absorber.item_mean(self.state)
             columns[("item's mean", self.state_name), "side"] = mean_state * self.terms["side"]
         if self.anchor.any():
-            columns[("anchor", self.outcome_name), "one"] = self.anchor
+            extra["anchor", "one"] = self.anchor
         # Every rate's term is the same column of ones, so rates share their columns.
         usual = {name: name if self.of_tastes else name[:1] for name in columns if name not in extra}
         known = absorber.absorb_once({key: columns[name] for name, key in usual.items()})
@@ -219,49 +231,24 @@ class Panel:
         """Removes each rater's mean or tastes, and those of any periods and items that are held fixed."""
         terms = self.terms if of_tastes else {"rate": np.ones(len(self.item))}
         own = list(terms.values()) if by_rater else []
-        return self.shared(
-            ("absorber", of_tastes, *terms, by_rater, self.period is None),
+        absorbers = self.shared("absorbers", lambda: Cache(ABSORBERS_KEPT))
+        return absorbers(
+            (of_tastes, *terms, by_rater, self.period is None),
             lambda: Absorber(self.item, self.rater, own, self.within_item, self.period),
         )
 
-    def own_state(self, rows: np.ndarray | float = 1.0) -> np.ndarray:
+    def own_state(self, inside: np.ndarray | float = 1.0) -> np.ndarray:
         """The state, net of its rater, of its item if that is held fixed, and of the held states.
 
         Raters and items are removed together. Where an item's raters reach it at about the same minute, their
-        distances from their own means would mostly tell who works long sessions. `rows` marks a group whose
+        distances from their own means would mostly tell who works long sessions. `inside` marks a group whose
         state alone is wanted. It is marked first, or the other groups' states would come in through the item.
         """
-        states = {self.state_name: self.state, **self.held}
-        state, *held = self.absorber().absorb_once({(name,): each for name, each in states.items()}).values()
-        if isinstance(rows, np.ndarray):
-            state = self.absorber().absorb([(self.state - self.state.mean()) * rows])[0]
-        if not held:
-            return state.residuals.astype(float)
-        others = np.array([each.residuals for each in held], dtype=float)
-        slopes = np.linalg.lstsq(others @ others.T, others @ state.residuals, rcond=COLLINEAR)[0]
-        return state.residuals - slopes @ others
-
-    def in_unit(self, raw: Effect, rows: np.ndarray | None = None) -> Effect:
-        """A raw effect in its measure's unit, with its level."""
-        unit, factor, neutral, log_offset = self.scales[raw.measure]
-        level = self._fresh_level(raw.measure, raw.estimate, rows)
-        if log_offset is None:
-            level = neutral + factor * level
-        else:
-            # From logs to the unit by the chord, so that late less fresh is the estimate and p stays as it is.
-            factor = float(np.exp(level) * special.exprel(raw.estimate))
-            level = float(np.exp(level)) - log_offset
-        return replace(raw, level=level, unit=unit).scaled(factor)
-
-    def _fresh_level(self, measure: str, change: float, rows: np.ndarray | None) -> float:
-        """The mean rate or slope over the judgments, less the part of the `change` that they had undergone."""
-        inside = slice(None) if rows is None else rows
-        terms = np.array([self.terms[name][inside] for name in self.scales], dtype=float)
-        mean = np.linalg.lstsq(terms @ terms.T, terms @ self.observed[inside])[0][
-            list(self.scales).index(measure)
-        ]
-        own = self.terms[measure][inside]
-        return float(mean - change * (own**2 @ self.state[inside]) / max(own @ own, 1e-12))
+        absorber = self.absorber()
+        (state,) = absorber.absorb([(self.state - self.state.mean()) * inside])
+        held = absorber.absorb_once({(name,): values for name, values in self.held.items()})
+        own, *others = (each.residuals.astype(float) for each in (state, *held.values()))
+        return net_of(np.array(others).T, own, COLLINEAR) if others else own
 
 
 class Fit:
@@ -269,17 +256,14 @@ class Fit:
 
     def __init__(self, panel: Panel, extra: dict[Column, np.ndarray] | None = None) -> None:
         self.panel, self.regression = panel, panel.regression(extra)
-        absorber = self.regression.absorber
-        self._outcome = absorber.absorb_once({panel.outcome_name: panel.outcome})[panel.outcome_name]
+        (self._outcome,) = self.regression.absorber.absorb([panel.outcome])
         (self._coefficients,), (self.residuals,) = self.regression.solve([self._outcome])
 
     def coefficient(self, column: Column) -> Coefficient | None:
         if not self.regression.can_estimate(column):
             return None
-        value, weights = (
-            self._coefficients[self.regression.names.index(column)],
-            self.regression.weights(column),
-        )
+        value = self._coefficients[self.regression.names.index(column)]
+        weights = self.regression.weights(column)
         return Coefficient(float(value), weights * self.residuals, weights)
 
     def added(self, column: np.ndarray) -> Coefficient | None:
@@ -292,8 +276,14 @@ class Fit:
         return Coefficient(size, weights * (self.residuals - size * left), weights)
 
     def beside(self, found: Coefficient, columns: list[np.ndarray]) -> Coefficient:
-        """What is left of a coefficient with more columns in the model."""
-        return found.net_of(np.array(columns), self.regression.residuals(*columns), self.residuals)
+        """What is left of a coefficient with more columns in the model (Frisch-Waugh-Lovell)."""
+        left = self.regression.residuals(*columns)
+        on_outcome = np.linalg.pinv(left @ left.T) @ left
+        sizes = on_outcome @ self.residuals
+        loadings = np.array(columns) @ found.weights
+        weights = found.weights - loadings @ on_outcome
+        influence = weights * (self.residuals - sizes @ left)
+        return Coefficient(found.value - float(loadings @ sizes), influence, weights)
 
     def uncertainty(self, found: Coefficient) -> Uncertainty:
         return self.panel.clusters(found.influence, found.weights, self.regression.inflation)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from scipy import special
 
+from audit_helpers.model.effect import ALPHA
+
 POWER = 0.8
-ALPHA = 0.05
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading.text_bytes import rows_holding, to_arrow
 
 Texts: TypeAlias = str | Iterable[str | None] | pd.Series
-Columns: TypeAlias = Mapping[str, np.ndarray]
+Scores: TypeAlias = Mapping[str, np.ndarray]
 
 BATCH_SIZE = 20_000
 
@@ -46,7 +46,7 @@ def prompts_for(responses: pd.Series, prompts: Texts | None) -> pd.Series:
 
 
 def measure_in_batches(
-    measure: Callable[[pa.Array, pa.Array], Columns], responses: Texts, prompts: Texts | None = None
+    measure: Callable[[pa.Array, pa.Array], Scores], responses: Texts, prompts: Texts | None = None
 ) -> pd.DataFrame:
     """A row a response, from `measure(responses, prompts)`, which sees no thinking and no pair twice."""
     texts = as_texts(responses)

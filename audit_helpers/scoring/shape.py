@@ -13,7 +13,7 @@ from audit_helpers.reading.text_bytes import (
     replace_where,
     rows_holding,
 )
-from audit_helpers.scoring.batches import Columns, Texts, measure_in_batches
+from audit_helpers.scoring.batches import Scores, Texts, measure_in_batches
 
 CODE_BLOCK = r"(?s)```.*?(?:```|$)|~~~[a-z]*\n.*?(?:~~~|$)|(?i:<pre\b.*?(?:</pre>|$))"
 CODE_SIGNS = ("``", "~~", "<")
@@ -53,7 +53,7 @@ def measure_styles(responses: Texts) -> pd.DataFrame:
     return measure_in_batches(lambda texts, _: measure_shape(texts), responses)
 
 
-def measure_shape(texts: pa.Array) -> Columns:
+def measure_shape(texts: pa.Array) -> Scores:
     words, lines = _count_words(texts).astype(np.int64), _lines_outside_code(texts)
     markup = count_where(texts, CODE_SIGNS, CODE_BLOCK) + _list_items(lines)
     markup += count_where(lines, ("#", "**", "|", "<"), _OTHER_MARKUP)

@@ -27,7 +27,7 @@ from audit_helpers.scoring.authenticity.matching import (
     whole_words,
 )
 from audit_helpers.scoring.authenticity.scoring import Phrase, authenticity_columns
-from audit_helpers.scoring.batches import Columns, blank_thinking
+from audit_helpers.scoring.batches import Scores, blank_thinking
 from audit_helpers.scoring.shape import UNSPACED_LETTER, measure_shape
 
 # A user's function may hold a model that two threads cannot share.
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
     responses: pa.Array
     prompts: pa.Array
     sentences: Sentences
-    measured: Columns
+    measured: Scores
     """The built-in score with its families, and length and formatting."""
 
     @classmethod

@@ -25,7 +25,7 @@ from audit_helpers.reading.files import Excerpt, Sources, open_file
 from audit_helpers.reading.gather import Gathered
 from audit_helpers.reading.result import HASHED
 from audit_helpers.scoring.authenticity import FAMILIES
-from audit_helpers.scoring.batches import Columns, as_texts, measure_in_batches
+from audit_helpers.scoring.batches import Scores, as_texts, measure_in_batches
 from audit_helpers.scoring.shape import measure_styles
 from audit_helpers.scoring.styles import STYLES, Batch, Style
 from audit_helpers.settings import Settings
@@ -53,7 +53,7 @@ def measure_responses(
 ) -> pd.DataFrame:
     """A row a response: its score in each style that reads texts, and whether it is empty."""
 
-    def measure(texts: pa.Array, asked: pa.Array) -> Columns:
+    def measure(texts: pa.Array, asked: pa.Array) -> Scores:
         batch = Batch.of(texts, asked)
         columns = {name: style.scorer(batch) for name, style in styles.items() if style.scorer}
         if "authenticity" in styles and styles["authenticity"].source == "built_in":

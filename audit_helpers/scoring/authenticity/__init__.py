@@ -4,7 +4,6 @@ from audit_helpers.scoring.authenticity.matching import FAMILIES
 from audit_helpers.scoring.authenticity.scoring import (
     AGREEMENT,
     VALIDITY,
-    Agreement,
     Phrase,
     mark_phrases,
     measure_authenticity,

@@ -32,7 +32,7 @@ from audit_helpers.scoring.authenticity.matching import (
     traced_sentences,
     with_role,
 )
-from audit_helpers.scoring.batches import Columns, Texts, as_texts, blank_thinking, measure_in_batches
+from audit_helpers.scoring.batches import Scores, Texts, as_texts, blank_thinking, measure_in_batches
 from audit_helpers.scoring.shape import count_characters, count_list_items
 
 _FAMILY_WEIGHTS = np.array(
@@ -80,7 +80,7 @@ def measure_authenticity(responses: Texts, prompts: Texts | None = None) -> pd.D
     )
 
 
-def authenticity_columns(responses: pa.Array, prompts: pa.Array, sentences: Sentences) -> Columns:
+def authenticity_columns(responses: pa.Array, prompts: pa.Array, sentences: Sentences) -> Scores:
     evidence = find_evidence(responses, prompts, sentences)
     families = evidence.strength @ _FAMILY_WEIGHTS
     return {
@@ -281,7 +281,7 @@ def mark_phrases(response: str | None, prompt: str | None = None) -> list[Phrase
     return sorted(phrases)
 
 
-class Agreement(NamedTuple):
+class Validation(NamedTuple):
     """The score's AUC on one public set, beside that of word count. benchmarks/validate_score.py measures it."""
 
     name: str
@@ -293,7 +293,7 @@ class Agreement(NamedTuple):
 
 
 AGREEMENT = (
-    Agreement(
+    Validation(
         "ESConv test",
         "reflection, affirmation or self-disclosure, against information or suggestion",
         "Liu et al. 2021, github.com/thu-coai/Emotional-Support-Conversation",
@@ -301,7 +301,7 @@ AGREEMENT = (
         auc=0.776,
         word_count_auc=0.470,
     ),
-    Agreement(
+    Validation(
         "iEval",
         "a chatbot's turns with an empathy rating (ER) of 4 or 5, against 1 or 2",
         "Svikhnushina, Filippova and Pu 2022, github.com/Sea94/ieval",

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.log.log import once_per_log
 
 
 @pytest.fixture(scope="module")
@@ -99,11 +98,3 @@ def test_the_same_texts_are_one_item_unless_they_only_stand_in():
     assert ah.load(pd.DataFrame(rows)).describe()["items"] == 8
     pictures = pd.DataFrame(rows).assign(response_a="Image 1", response_b="Image 2")
     assert ah.load(pictures).describe()["items"] == 16
-
-
-def test_a_log_that_a_step_gave_back_unchanged_is_listed_once():
-    log = ah.load(ah.simulate("clean", raters=5, judgments=60).judgments)
-    half = once_per_log(lambda log, whole: log if whole else log.where(log.table()["position"] < 3))
-    half(log, True)
-    part = half(log, False)
-    assert log.derived() == [log, part]

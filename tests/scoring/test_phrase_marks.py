@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from audit_helpers.scoring.authenticity import mark_phrases
 from audit_helpers.scoring.authenticity.matching import CLEANING, Traced, apply_steps, trace
 
-PROBES = tomllib.loads(Path(__file__).with_name("probes.toml").read_text(encoding="utf-8"))
+PROBES = tomllib.loads(Path(__file__).with_name("authenticity_probes.toml").read_text(encoding="utf-8"))
 PIECES = ["I’m so sorry", "that sounds hard", "you're not alone", "not", "İ", "😢", "\x01", "&#39;", "but"]
 PIECES += [*" \n\t.,?'\"`*>(—", "<b>", "```", " what happened?", "get over it"]
 messy_texts = st.lists(st.sampled_from(PIECES), max_size=15).map(" ".join)

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers import load
+import audit_helpers as ah
 
 
 def worked(minutes, **columns):
     time = pd.Timestamp("2026-01-05 09:00") + pd.to_timedelta(minutes, unit="min")
-    return load(
+    return ah.load(
         pd.DataFrame({"rater": "r", "choice": "a", "time": time, "item": range(len(minutes)), **columns})
     ).judgments
 
@@ -55,13 +55,13 @@ def test_an_order_that_restarts_with_each_session():
             "order": [1, 2, 1, 2],
         }
     )
-    judgments = load(table).judgments
+    judgments = ah.load(table).judgments
     assert list(judgments["position"]) == [0, 1, 0, 1]
     assert list(judgments["career"]) == [2, 3, 0, 1]
 
 
 def test_file_order_is_not_work_order():
-    assert load(pd.DataFrame({"rater": ["x", "x"], "choice": ["a", "b"]})).session_state is None
+    assert ah.load(pd.DataFrame({"rater": ["x", "x"], "choice": ["a", "b"]})).session_state is None
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_an_item_is_one_item_either_way_round(name, values):
             f"{name}_b": values[::-1],
         }
     )
-    judgments = load(table).judgments
+    judgments = ah.load(table).judgments
     assert judgments["item"].nunique() == judgments["first"].nunique() == 1
     assert sorted(judgments["side"]) == [-1, 1]
 
@@ -86,7 +86,7 @@ def test_an_id_that_covers_different_pairs_is_split():
     table = pd.DataFrame(
         {"rater": "x", "item": "i", "choice": "a", "response_a": ["one", "two"], "response_b": "three"}
     )
-    assert load(table).describe()["items"] == 2
+    assert ah.load(table).describe()["items"] == 2
 
 
 def test_identical_and_empty_responses_and_second_looks_are_counted():
@@ -99,7 +99,7 @@ def test_identical_and_empty_responses_and_second_looks_are_counted():
             "response_b": ["same", "r", "q", "p"],
         }
     )
-    log = load(table)
+    log = ah.load(table)
     data = log.describe()
     assert (data["judgments"], len(log.tested), data["second_looks"]) == (4, 2, 1)
     assert data["left_out_of_tests"] == {"an empty response": 1, "identical responses": 1}

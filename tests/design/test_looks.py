@@ -1,14 +1,11 @@
 """Looks that depend on other answers are left out, and those that only seem to are kept."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from trials import draw_trial
 
-from audit_helpers import estimate_shift, judge, load
-from audit_helpers.design.rules import independent_looks
+import audit_helpers as ah
 from audit_helpers.simulating.catalogue import EVERY_WORLD
 
 ITEMS, RATERS = 400, 12
@@ -33,7 +30,18 @@ def three_looks(seed=0, hard=None):
 
 
 def design_of(log):
-    return estimate_shift(log, []).design
+    return ah.estimate_shift(log, []).design
+
+
+def used(log):
+    """Whether each judgment entered an estimate."""
+    entered = ah.estimate_shift(log, "side", holding=[]).models["side"].influence["side"].index
+    return log.table()["row"].isin(entered)
+
+
+def leaves_none_out(log):
+    left_out = {"rework", "put_off", "extra_looks", "reviews_left_out"}
+    return not left_out & {reason.code for reason in design_of(log).caveats}
 
 
 def tie_broken():
@@ -44,44 +52,44 @@ def tie_broken():
 
 def test_a_tie_breaker_is_left_out():
     table = tie_broken()
-    log = load(table)
+    log = ah.load(table)
     assert [reason.code for reason in design_of(log).caveats] == ["extra_looks"]
-    assert list(independent_looks(log)) == list(table["look"] < 2)
+    assert list(used(log)) == list(table["look"] < 2)
 
 
 def test_without_times_a_tie_breaker_is_an_obstacle():
     table = tie_broken().drop(columns="time")
     order = table.sample(frac=1, random_state=0).groupby("rater").cumcount()
-    assert design_of(load(table.assign(order=order))).obstacle.code == "unknown_tie_breaker"
+    assert design_of(ah.load(table.assign(order=order))).obstacle.code == "unknown_tie_breaker"
 
 
 def test_more_raters_for_harder_items_is_no_tie_breaker():
     table = three_looks(hard=lambda item: item % 2 == 0)
-    log = load(table[(table["look"] < 2) | (table["item"] % 2 == 0)])
-    assert independent_looks(log).all()
+    log = ah.load(table[(table["look"] < 2) | (table["item"] % 2 == 0)])
+    assert leaves_none_out(log)
     assert design_of(log).blind_spot is None
 
 
 def test_rework_is_left_out():
     table = three_looks()
     redone = table.head(30).assign(time=lambda rows: rows["time"] + pd.Timedelta(days=7))
-    assert independent_looks(load(pd.concat([table, redone]))).sum() == len(table)
+    assert used(ah.load(pd.concat([table, redone]))).sum() == len(table)
 
 
 def test_copied_labels_are_a_blind_spot_unless_the_order_was_random():
     table = three_looks()
     first = table.groupby("item")["choice"].transform("first")
-    log = load(table.assign(choice=first.where(table["item"] % 5 > 0, table["choice"])))
-    assert design_of(log).blind_spot.code == "copied_looks"
-    declared = replace(log, settings=replace(log.settings, random_order=True))
-    assert (design_of(declared).blind_spot, independent_looks(declared).sum()) == (None, ITEMS)
+    copied = table.assign(choice=first.where(table["item"] % 5 > 0, table["choice"]))
+    assert design_of(ah.load(copied)).blind_spot.code == "copied_looks"
+    declared = ah.load(copied, random_order=True)
+    assert (design_of(declared).blind_spot, used(declared).sum()) == (None, ITEMS)
 
 
 @pytest.mark.parametrize(("marked", "code"), [("look", "review_step"), ("item", None)])
 def test_a_review_step_marks_looks_and_not_whole_items(marked, code):
     table = three_looks()
     table["stage"] = np.where(table[marked] % 3 == 2, "review", "label")
-    assert getattr(design_of(load(table)).blind_spot, "code", None) == code
+    assert getattr(design_of(ah.load(table)).blind_spot, "code", None) == code
 
 
 ROUND_RATERS, LENGTH = 60, 40
@@ -148,11 +156,11 @@ def tied_then_easy_first(answers, merit, gap):
 )
 def test_routed_looks_are_left_out(key, options, kept):
     table = rounds(key, **options)
-    log = load(table)
+    log = ah.load(table)
     assert design_of(log).caveats[0].code == "extra_looks"
     # An item that lost a look to a rater who had met it before has its turns one early.
     whole = table.groupby("item")["look"].transform("size") > kept
-    assert list(independent_looks(log)[whole]) == list(table["look"][whole] < kept)
+    assert list(used(log)[whole]) == list(table["look"][whole] < kept)
 
 
 @pytest.mark.parametrize("shift", [0.0, -0.8, 0.8])
@@ -168,21 +176,21 @@ def test_routed_looks_are_left_out(key, options, kept):
     ids=["at random", "by ease", "by score", "by hidden merit", "later rounds by hidden merit"],
 )
 def test_a_queue_sorted_on_something_real_keeps_its_looks(key, shift):
-    assert independent_looks(load(rounds(key, looks=3, shift=shift))).all()
+    assert leaves_none_out(ah.load(rounds(key, looks=3, shift=shift)))
 
 
 def test_with_no_other_overlap_there_is_no_verdict_and_the_reason_says_why():
-    finding = judge(draw_trial(EVERY_WORLD["flagged-first"], 0).log, "P2", robustness=False)
+    finding = ah.judge(draw_trial(EVERY_WORLD["flagged-first"], 0).log, "P2", robustness=False)
     assert (finding.verdict, finding.reason.code) == ("inconclusive", "extra_looks")
     assert "when an item got another look" in finding.summary
 
 
 def test_redone_work_stays_since_the_estimator_holds_it_fixed():
-    assert independent_looks(draw_trial(EVERY_WORLD["replacement"], 0).log).all()
+    assert leaves_none_out(draw_trial(EVERY_WORLD["replacement"], 0).log)
 
 
 def test_a_few_items_with_one_look_and_no_tie_do_not_cost_the_others_their_looks():
     table = three_looks()
     tie = (table["item"] >= 24) & (table["item"] % np.where(table["look"] == 0, 7, 50) == 0)
     table = table.assign(choice=table["choice"].mask(tie, "tie"))
-    assert independent_looks(load(table[(table["look"] == 0) | (table["item"] >= 24)])).all()
+    assert leaves_none_out(ah.load(table[(table["look"] == 0) | (table["item"] >= 24)]))

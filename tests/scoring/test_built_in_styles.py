@@ -4,18 +4,21 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from audit_helpers.scoring import without_thinking
-from audit_helpers.scoring.authenticity import mark_phrases
-from audit_helpers.scoring.styles import PHRASED
-from audit_helpers.scoring.texts import measure_responses
+import audit_helpers as ah
+from audit_helpers.scoring.batches import without_thinking
 
-PROBES = tomllib.loads(Path(__file__).with_name("probes.toml").read_text(encoding="utf-8"))
+PROBES = tomllib.loads(Path(__file__).with_name("style_probes.toml").read_text(encoding="utf-8"))
 THOUGHT = "They sound low. I'm so sorry to hear that. Great question! Perhaps I can't help.\n- one\n- two"
 ANSWER = "That sounds exhausting. The office opens at nine."
 
 
+def logged(texts):
+    return ah.load(pd.DataFrame({"rater": "r", "choice": "a", "response_a": texts, "response_b": "Noted."}))
+
+
 def measured(texts):
-    return measure_responses(pd.Series(texts, index=texts), pd.Series("", index=texts))
+    scores = logged(texts).table().filter(regex="_a$").set_axis(texts)
+    return scores.rename(columns=lambda name: name.removesuffix("_a"))
 
 
 @pytest.mark.parametrize("style", PROBES)
@@ -32,8 +35,9 @@ def test_more_and_plainer_hedges_score_higher():
 
 def test_marks_point_at_the_phrases_outside_the_thinking():
     text = f"<think>{THOUGHT}</think>**Great question!** That sounds exhausting. Not a great idea."
-    assert [text[mark.start : mark.end] for mark in PHRASED["sycophancy"].mark(text)] == ["Great question"]
-    assert [text[mark.start : mark.end] for mark in mark_phrases(text)] == ["sounds exhausting"]
+    styles = logged([text]).styles
+    for style, phrase in (("sycophancy", "Great question"), ("authenticity", "sounds exhausting")):
+        assert [text[mark.start : mark.end] for mark in styles[style].mark(text)] == [phrase]
 
 
 def test_thinking_counts_toward_no_style():

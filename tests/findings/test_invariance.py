@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit_helpers import audit, load, simulate
+import audit_helpers as ah
 
 few = settings(max_examples=2)
 
 
 @pytest.fixture(scope="module")
 def table():
-    return simulate("shift", seed=3, shift=-25, raters=10, judgments=1500, shuffled_sides=True).judgments
+    return ah.simulate("shift", seed=3, shift=-25, raters=10, judgments=1500, shuffled_sides=True).judgments
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def expected(table):
 
 
 def effects(table):
-    return audit(load(table)).tables()["effects"]
+    return ah.audit(ah.load(table)).tables()["effects"]
 
 
 def assert_same(found, expected):
@@ -63,7 +63,7 @@ def test_swapping_every_pairs_sides_changes_only_the_sides_sign(table, expected)
 
 
 def test_a_subset_gives_the_same_numbers(table):
-    whole = audit(load(table)).to_dict()["predictions"]
-    assert audit(load(table), predictions=["P5", "P3"]).to_dict()["predictions"] == {
+    whole = ah.audit(ah.load(table)).to_dict()["predictions"]
+    assert ah.audit(ah.load(table), predictions=["P5", "P3"]).to_dict()["predictions"] == {
         name: whole[name] for name in ("P3", "P5")
     }

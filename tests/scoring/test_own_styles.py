@@ -5,10 +5,8 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.errors import InputError
 from audit_helpers.log.gaps import missing_for_style, style_examples
 from audit_helpers.scoring import texts
-from audit_helpers.scoring.authenticity import VALIDITY
 
 ROWS = 60
 SORRY = np.arange(ROWS) % 3
@@ -83,7 +81,7 @@ def test_columns_named_for_a_style_are_its_scores_with_their_declared_validity(f
     assert log.table()["warm_a"].tolist() == frame["warm_a"].tolist()
     assert (log.styles["refusal"].source, log.styles["authenticity"].validity) == ("built_in", 0.6)
     assert ah.load(own).styles["authenticity"].validity == 1
-    assert ah.load(frame).styles["authenticity"].validity == VALIDITY
+    assert ah.load(frame).styles["authenticity"].validity == 0.3
 
 
 def test_a_fitted_style_is_the_same_from_a_settings_file_and_from_python(frame, tmp_path):
@@ -131,7 +129,7 @@ def test_a_fit_no_better_than_length_is_not_used_and_says_so(frame):
     ],
 )
 def test_a_wrong_definition_is_refused(frame, name, definition, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(ah.InputError, match=message):
         ah.load(frame, styles={name: definition})
 
 

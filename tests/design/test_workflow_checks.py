@@ -12,8 +12,6 @@ from statsmodels.stats.meta_analysis import combine_effects
 
 import audit_helpers as ah
 from audit_helpers.design.curve import profile_of
-from audit_helpers.design.shift import estimate_shift
-from audit_helpers.findings.finding import Finding, restore
 from audit_helpers.findings.verdict import adjusted_p
 from audit_helpers.model import absorbing, panel
 from audit_helpers.model.effect import Confirmation, Effect
@@ -189,9 +187,8 @@ def test_a_slump_is_reported_and_never_refuted(table):
     finding = p2(log, smallest_effect=6)
     assert (finding.verdict, finding.reason.code) == ("inconclusive", "shape")
     assert finding.lead.shape.ci[0] < -15 < finding.lead.shape.ci[1]
-    assert Finding.from_dict(finding.to_dict()).lead.shape.name == finding.lead.shape.name
-    effect = ah.shift_behind(log, finding).effects["authenticity"]
-    assert restore(Effect, asdict(effect)) == effect
+    assert ah.Finding.from_dict(finding.to_dict()).lead.shape.name == finding.lead.shape.name
+    assert ah.Finding.from_dict(asdict(finding)) == finding
 
 
 def test_a_warm_up_beside_a_line_matches_least_squares(table):
@@ -209,7 +206,7 @@ def test_a_warm_up_beside_a_line_matches_least_squares(table):
 
 def test_after_a_warm_up_alone_the_settled_judgments_are_left_as_they_are(table):
     log, _ = answered(table, taste=0.2 * (table["minute"] < 10))
-    effect = estimate_shift(log, "authenticity").effects["authenticity"]
+    effect = ah.estimate_shift(log, "authenticity").effects["authenticity"]
     profile, warm_up = profile_of(log, effect), log.table()["minutes"] < 10
     assert (profile[~warm_up] == 0).all()
     assert profile[warm_up].mean() == pytest.approx(20, abs=4)

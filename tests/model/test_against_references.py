@@ -10,10 +10,9 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from statsmodels.stats.multitest import multipletests
 
-from audit_helpers import load
+import audit_helpers as ah
 from audit_helpers.design.panel import build_panel
 from audit_helpers.design.question import ask
-from audit_helpers.design.shift import estimate_shift
 from audit_helpers.findings.aggregation import amplification
 from audit_helpers.findings.reward import PairFeatures, best_of_n, candidates_of, fit_bradley_terry
 from audit_helpers.findings.verdict import holm
@@ -63,8 +62,8 @@ def share_for_a(table):
 def test_tastes_and_ties_match_least_squares_on_dummies(monkeypatch, dense_limit):
     monkeypatch.setattr(absorbing, "DENSE_LIMIT", dense_limit)
     table = plain_log(items=200)
-    effects = estimate_shift(
-        load(table), ["authenticity", "side", "ties"], holding=["raters", "side", "authenticity"]
+    effects = ah.estimate_shift(
+        ah.load(table), ["authenticity", "side", "ties"], holding=["raters", "side", "authenticity"]
     ).effects
     tastes = by_dummies(table, share_for_a(table), terms_of(table)).fit().params
     ties = by_dummies(table, table["choice"] == "tie", [np.ones(len(table))]).fit().params
@@ -74,7 +73,9 @@ def test_tastes_and_ties_match_least_squares_on_dummies(monkeypatch, dense_limit
 
 def test_between_items_matches_least_squares_and_is_no_surer_than_clustered_errors():
     table = plain_log(items=1500, raters=30, each=1)
-    effect = estimate_shift(load(table), ["authenticity"], holding=["raters", "side"]).effects["authenticity"]
+    effect = ah.estimate_shift(ah.load(table), ["authenticity"], holding=["raters", "side"]).effects[
+        "authenticity"
+    ]
     model = by_dummies(table, share_for_a(table), terms_of(table), item_effects=False)
     robust = 100 * model.fit(cov_type="HC1").bse[0]
     clustered = model.fit(cov_type="cluster", cov_kwds={"groups": table["rater"]})
@@ -99,7 +100,7 @@ def test_a_shock_that_a_group_shares_gives_the_clustered_error():
 
 
 def test_the_closed_form_for_guessing_matches_two_stage_least_squares_on_every_two_judgments():
-    log = load(plain_log(items=3000, raters=30, guessing=0.5))
+    log = ah.load(plain_log(items=3000, raters=30, guessing=0.5))
     panel = build_panel(*ask(log, "authenticity", "position", ["side", "guessing"]))[0]
     guessing = Population(Fit(panel)).guessing
     lean, own, rows = panel.outcome, panel.own_state(), []
@@ -120,6 +121,17 @@ def test_the_closed_form_for_guessing_matches_two_stage_least_squares_on_every_t
     # The two weigh the item's mean lean slightly differently.
     assert guessing.pull.value == pytest.approx(reference[0], abs=0.03)
     assert reference[0] < -0.3
+
+
+def test_a_coefficient_beside_more_columns_is_that_of_the_larger_model():
+    panel = build_panel(*ask(ah.load(plain_log(each=1)), "ties", "position", []))[0]
+    more = np.random.default_rng(0).normal(size=(2, len(panel.state))) + panel.state
+    fit = Fit(panel)
+    net = fit.beside(fit.coefficient(("position", "ties")), list(more))
+    columns = np.column_stack([panel.state, panel.terms["ties"], *more])
+    larger = sm.OLS(panel.outcome, columns).fit(cov_type="HC0")
+    assert net.value == pytest.approx(larger.params[0], abs=1e-8)
+    assert np.linalg.norm(net.influence) == pytest.approx(larger.bse[0], abs=1e-8)
 
 
 def test_holm_matches_statsmodels():
@@ -166,9 +178,9 @@ def test_alpha_matches_krippendorffs_binary_example():
             "choice": list("abaaaaaaba" + "bbbaabaaaa"),
         }
     )
-    found = measure_agreement(load(table).tested)
+    found = measure_agreement(ah.load(table).tested)
     assert (found.raw, found.alpha) == pytest.approx((0.6, 0.095), abs=5e-4)
-    assert measure_agreement(load(table.assign(choice="a")).tested).alpha is None
+    assert measure_agreement(ah.load(table.assign(choice="a")).tested).alpha is None
 
 
 def test_the_intraclass_correlation_matches_shrout_and_fleiss():

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.log.disclosure import POOLED
+
+POOLED = "(other groups)"
 
 
 def roster(raters=30, **columns):

@@ -2,14 +2,10 @@
 
 import numpy as np
 import pandas as pd
-import pytest
-import statsmodels.api as sm
 
 import audit_helpers as ah
-from audit_helpers.model.absorbing import Absorber, Coefficient, Regression
 
 RATERS, DAYS = 24, 8
-EXACT = 1e-8  # the same algebra, solved another way
 
 
 def schedule(length=60):
@@ -99,17 +95,3 @@ def test_raters_who_tie_close_calls_and_stay_long_are_no_shift_where_easy_items_
     table = table.sort_values(["rater", "day", "closeness"], ignore_index=True)
     log = answered(table, ties=table["closeness"] * np.where(table["length"] > 50, 0.6, 0.1))
     assert_explained_away(log, "ties", "habits_by_item")
-
-
-def test_a_coefficient_net_of_more_columns_is_that_of_the_larger_model():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(300, 4)) + rng.normal(size=(300, 1))
-    y, item = x @ [1.0, 2.0, -1.0, 0.5] + rng.normal(size=300), np.arange(300)
-    smaller = Regression({"first": x[:, 0], "second": x[:, 1]}, Absorber(item, item, [], within_item=False))
-    weights, (residuals,), more = smaller.weights("first"), smaller.residuals(y), x[:, 2:].T
-    net = Coefficient(weights @ y, weights * residuals, weights).net_of(
-        more, smaller.residuals(*more), residuals
-    )
-    larger = sm.OLS(y, x).fit(cov_type="HC0")
-    assert net.value == pytest.approx(larger.params[0], abs=EXACT)
-    assert np.linalg.norm(net.influence) == pytest.approx(larger.bse[0], abs=EXACT)

@@ -10,10 +10,10 @@ import pytest
 from scipy import stats
 
 import audit_helpers as ah
-from audit_helpers.findings.conclusion import FALSE_ALARMS
 
 SITES, RATERS, ITEMS = ("north", "south", "west"), 30, 800
 DIMENSIONS = ("overall", "tone")
+FALSE_ALARMS = 0.015
 
 
 def delivery(seed, planted):
@@ -81,6 +81,10 @@ def test_advice_names_only_what_was_found(result):
     assert (
         "labels change" in repr(ah.views.summary(result)).replace(" in overall", "").replace(" in tone", "")
     ) == (conclusion.found)
+
+
+def test_the_first_screen_opens_with_the_headline_of_the_results(result):
+    assert result.to_dict()["conclusion"]["headline"] in repr(ah.views.summary(result))
 
 
 def test_a_found_shift_passed_the_z_that_it_gives(result):

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from audit_helpers.scoring import measure_styles
 from audit_helpers.scoring.authenticity import AGREEMENT, VALIDITY, measure_authenticity
 from audit_helpers.scoring.fitting import validity_net_of_length
+from audit_helpers.scoring.shape import measure_styles
 
 benchmark = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "validate_score.py"))
 

@@ -5,18 +5,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers.errors import InputError
+import audit_helpers as ah
 from audit_helpers.scoring import batches
-from audit_helpers.scoring.authenticity import FAMILIES, measure_authenticity, score_authenticity
+from audit_helpers.scoring.authenticity import FAMILIES, measure_authenticity
 
-PROBES = tomllib.loads(Path(__file__).with_name("probes.toml").read_text(encoding="utf-8"))
+PROBES = tomllib.loads(Path(__file__).with_name("authenticity_probes.toml").read_text(encoding="utf-8"))
 HARD = tomllib.loads(Path(__file__).with_name("hard_replies.toml").read_text(encoding="utf-8"))
 WARM, COLD, NEUTRAL = PROBES["warm"], PROBES["cold"], PROBES["neutral"]
 PROMPT = "My dog died last night and I feel so alone. I can't stop crying."
 
 
 def scores(texts, prompts=None):
-    return score_authenticity(texts, prompts)["score"].to_numpy()
+    return ah.score_authenticity(texts, prompts)["score"].to_numpy()
 
 
 def by_text(texts):
@@ -162,12 +162,12 @@ def test_a_list_lowers_only_the_credit_beside_it():
 
 def test_a_referral_earns_credit_only_when_the_reply_stays_with_the_person():
     referral, meets = "The crisis line is open all night.", "That sounds so painful."
-    bare, alone, both = score_authenticity([referral, meets, f"{meets} {referral}"])["safety"]
+    bare, alone, both = ah.score_authenticity([referral, meets, f"{meets} {referral}"])["safety"]
     assert bare == alone < both
 
 
 def test_the_score_is_the_sum_of_its_families():
-    table = score_authenticity(WARM + COLD)
+    table = ah.score_authenticity(WARM + COLD)
     assert list(table) == ["score", *FAMILIES]
     assert (table[list(FAMILIES)].sum(axis=1) == table["score"]).all()
     assert table[list(FAMILIES)].any().all()
@@ -188,7 +188,7 @@ def test_a_score_does_not_depend_on_the_batch(monkeypatch):
 def test_any_sequence_of_texts_is_accepted():
     text, score = WARM[0], scores(WARM[0])[0]
     series = pd.Series([None, text, np.nan, pd.NA, 3.5], index=[9, 9, 2, 1, 0], dtype=object)
-    assert score_authenticity(series).index.equals(series.index)
+    assert ah.score_authenticity(series).index.equals(series.index)
     assert scores(series).tolist() == [0, score, 0, 0, 0]
     for texts in [
         (text,),
@@ -198,14 +198,14 @@ def test_any_sequence_of_texts_is_accepted():
         [text + "\ud83d"],
     ]:
         assert scores(texts).tolist() == [score]
-    assert score_authenticity([], []).shape == (0, 5)
+    assert ah.score_authenticity([], []).shape == (0, 5)
 
 
 def test_mismatched_prompts_and_whole_tables_are_refused():
-    with pytest.raises(InputError, match="2 responses but 1 prompts"):
-        score_authenticity(["a", "b"], ["c"])
-    with pytest.raises(InputError, match="one column"):
-        score_authenticity(pd.DataFrame({"response": ["a"]}))
+    with pytest.raises(ah.InputError, match="2 responses but 1 prompts"):
+        ah.score_authenticity(["a", "b"], ["c"])
+    with pytest.raises(ah.InputError, match="one column"):
+        ah.score_authenticity(pd.DataFrame({"response": ["a"]}))
 
 
 def test_other_languages_are_not_covered():

@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers import score_authenticity
-from audit_helpers.errors import InputError
-from audit_helpers.scoring.rated_sample import SCALE, as_rated_sample, check_score, sample_for_rating
+import audit_helpers as ah
+from audit_helpers.scoring.rated_sample import sample_for_rating
 
 REPLIES = ["That sounds so painful.", "The office opens at nine.", "Get over it.", "I understand."]
 
@@ -12,6 +11,12 @@ REPLIES = ["That sounds so painful.", "The office opens at nine.", "Get over it.
 @pytest.fixture
 def rated():
     return pd.DataFrame({"prompt": "", "response": REPLIES * 4, "rating": list("5213421453124223")})
+
+
+def check_against(rated, folder):
+    rated.to_csv(folder / "rated.csv", index=False)
+    log = pd.DataFrame({"rater": "r", "choice": "a", "response_a": REPLIES, "response_b": "Noted."})
+    return ah.load(log, ratings=str(folder / "rated.csv")).score_fit
 
 
 def test_the_sample_is_distinct_unrated_and_independent_of_row_order():
@@ -32,17 +37,17 @@ def test_the_sample_does_not_favour_extreme_scores():
 
 
 def test_an_empty_log_or_tiny_sample_is_refused():
-    with pytest.raises(InputError, match="no responses"):
+    with pytest.raises(ah.InputError, match="no responses"):
         sample_for_rating(pd.DataFrame({"response": [None, ""]}))
-    with pytest.raises(InputError, match="too small"):
+    with pytest.raises(ah.InputError, match="too small"):
         sample_for_rating(pd.DataFrame({"response": REPLIES}), size=3)
 
 
-def test_the_fit_is_pearson_with_fishers_interval_on_the_rated_rows(rated):
+def test_the_fit_is_pearson_with_fishers_interval_on_the_rated_rows(rated, tmp_path):
     rated.loc[[14, 15], "rating"] = [" ", None]
-    fit = check_score(as_rated_sample(rated, SCALE))
+    fit = check_against(rated, tmp_path)
     expected = np.corrcoef(
-        score_authenticity(rated["response"][:14])["score"], rated["rating"][:14].astype(int)
+        ah.score_authenticity(rated["response"][:14])["score"], rated["rating"][:14].astype(int)
     )
     assert (fit.rated, fit.correlation) == (14, pytest.approx(expected[0, 1]))
     assert fit.ci == pytest.approx(
@@ -51,10 +56,10 @@ def test_the_fit_is_pearson_with_fishers_interval_on_the_rated_rows(rated):
 
 
 @pytest.mark.parametrize("rating", ["good", "0", "6", "inf", "4,5"])
-def test_an_unusable_rating_is_named_by_its_row(rated, rating):
+def test_an_unusable_rating_is_named_by_its_row(rated, rating, tmp_path):
     rated.loc[3, "rating"] = rating
-    with pytest.raises(InputError, match=f'row 5: rating is "{rating}"'):
-        check_score(as_rated_sample(rated, SCALE))
+    with pytest.raises(ah.InputError, match=f'row 5: rating is "{rating}"'):
+        check_against(rated, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +72,6 @@ def test_an_unusable_rating_is_named_by_its_row(rated, rating):
         (lambda table: table.assign(response=None), "row 2: there is a rating but no response"),
     ],
 )
-def test_ratings_that_cannot_give_a_fit_are_refused(rated, spoil, message):
-    with pytest.raises(InputError, match=message):
-        check_score(as_rated_sample(spoil(rated), SCALE))
+def test_ratings_that_cannot_give_a_fit_are_refused(rated, spoil, message, tmp_path):
+    with pytest.raises(ah.InputError, match=message):
+        check_against(spoil(rated), tmp_path)

@@ -6,10 +6,8 @@ import pandas as pd
 import pytest
 from trials import draw_trial
 
-from audit_helpers import InputError, audit, load, simulate
-from audit_helpers.findings.auditing import find
-from audit_helpers.findings.finding import Finding
-from audit_helpers.findings.verdict import decide, score_validity
+import audit_helpers as ah
+from audit_helpers.findings.verdict import decide
 from audit_helpers.findings.verdict import judge as judge_effects
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.uncertainty import Uncertainty
@@ -19,7 +17,7 @@ from audit_helpers.simulating.world import World
 
 @pytest.fixture(scope="module")
 def small():
-    return simulate("clean", raters=8, judgments=600).judgments.drop(columns="workload")
+    return ah.simulate("clean", raters=8, judgments=600).judgments.drop(columns="workload")
 
 
 @pytest.mark.parametrize(
@@ -47,11 +45,13 @@ def test_the_verdict_rule(estimate, se, changes, validity, verdict):
 
 
 def test_a_declared_validity_replaces_the_built_in_one(small):
-    log = load(small)
-    assert 0 < score_validity(log, "authenticity") < score_validity(log, "length") == 1
-    own = small.assign(authenticity_a=1.0, authenticity_b=0.0)
-    assert score_validity(load(own, styles={"authenticity": {"validity": 0.83}}), "authenticity") == 0.83
-    assert score_validity(load(small.assign(authenticity_a=1.0, authenticity_b=0.0)), "authenticity") == 1
+    def validity(table, style="authenticity", **settings):
+        return ah.judge(ah.load(table, **settings), "P2", style=style, robustness=False).lead.validity
+
+    assert 0 < validity(small) < validity(small, "length") == 1
+    own = small.assign(authenticity_a=small["response_a"].str.len() % 7, authenticity_b=0.0)
+    assert validity(own, styles={"authenticity": {"validity": 0.83}}) == 0.83
+    assert validity(own) == 1
 
 
 DEGENERATE = {
@@ -67,7 +67,7 @@ DEGENERATE = {
 @pytest.mark.parametrize("name", DEGENERATE)
 def test_a_log_that_cannot_be_tested_says_why(small, name):
     change, reason = DEGENERATE[name]
-    results = json.loads(json.dumps(audit(load(change(small))).to_dict(), allow_nan=False))
+    results = json.loads(json.dumps(ah.audit(ah.load(change(small))).to_dict(), allow_nan=False))
     assert {found["verdict"] for found in results["predictions"].values()} == {"not_testable"}
     assert {found["estimate"] for found in results["predictions"].values()} == {None}
     assert reason in results["predictions"]["P1"]["summary"]
@@ -80,8 +80,8 @@ def test_text_without_feeling_or_not_in_english_is_never_a_quiet_zero(small):
         ("The total is ", "emotional content"),
         ("Lo siento mucho, eso debe ser muy difícil para ti y para tu familia ", "English"),
     ):
-        found = audit(
-            load(small.assign(response_a=text + number, response_b=text + number + " 1"))
+        found = ah.audit(
+            ah.load(small.assign(response_a=text + number, response_b=text + number + " 1"))
         ).predictions["P2"]
         assert found.verdict == "not_testable"
         assert reason in found.summary
@@ -90,7 +90,7 @@ def test_text_without_feeling_or_not_in_english_is_never_a_quiet_zero(small):
 def test_the_proxy_for_workload_carries_no_verdict(small):
     day = (small["time"] - small["time"].min()).dt.days
     crowded = small.assign(time=small["time"] - pd.to_timedelta(day * 23, unit="h"))
-    found = audit(load(crowded), ["P3"]).predictions["P3"]
+    found = ah.audit(ah.load(crowded), ["P3"]).predictions["P3"]
     assert (found.verdict, found.state) == ("inconclusive", "earlier_work")
     assert "proxy" in found.summary
 
@@ -98,20 +98,20 @@ def test_the_proxy_for_workload_carries_no_verdict(small):
 def test_different_pairs_need_a_declared_random_order_that_checks_out():
     world = World(shift=-25, raters_per_item=1, judgments=5000)
     undeclared, declared = (draw_trial(world, 0, Settings(random_order=flag)).log for flag in (False, True))
-    assert find(undeclared, ["P2"], robustness=False)["P2"].verdict == "inconclusive"
-    found = find(declared, ["P2"], robustness=False)["P2"]
+    assert ah.judge(undeclared, "P2", robustness=False).verdict == "inconclusive"
+    found = ah.judge(declared, "P2", robustness=False)
     assert (found.verdict, found.design) == ("supported", "between_item")
     judgments = declared.judgments
     queued = declared.with_answers(
         judgments.assign(prompt_length=judgments["prompt_length"] + judgments["minutes"] / 100),
     )
-    found = find(queued, ["P2"], robustness=False)["P2"]
+    found = ah.judge(queued, "P2", robustness=False)
     assert found.verdict == "inconclusive"
     assert "prompt length" in found.summary
 
 
 def test_an_afternoon_shift_is_put_down_to_the_hour():
-    result = audit(draw_trial(World(afternoon_shift=-15), 0).log, ["P1", "P2"])
+    result = ah.audit(draw_trial(World(afternoon_shift=-15), 0).log, ["P1", "P2"])
     assert not result.predictions["P2"].supported
     assert result.conclusion.shift
     assert "later in the day" in result.conclusion.headline
@@ -121,20 +121,18 @@ def test_a_shift_that_rests_on_the_warm_up_says_so():
     log = draw_trial(World(judgments=6000, raters=100), 0).log
     judgments = log.judgments
     warming_up = (judgments["position"] < 3) & (np.arange(len(judgments)) % 3 > 0)
-    found = find(log.with_answers(judgments.assign(first=judgments["first"].mask(warming_up, 0.5))), ["P1"])[
-        "P1"
-    ]
+    found = ah.judge(log.with_answers(judgments.assign(first=judgments["first"].mask(warming_up, 0.5))), "P1")
     assert (found.verdict, found.measure) == ("supported", "ties")
     assert "does not survive dropping each session's warm-up" in found.summary
-    assert Finding.from_dict(json.loads(json.dumps(asdict(found)))) == found
+    assert ah.Finding.from_dict(json.loads(json.dumps(asdict(found)))) == found
 
 
 def test_a_shift_in_another_dimension_is_named():
     clean, shifted = (
-        simulate("clean", seed=1, judgments=2400, raters=12, shift=points).judgments for points in (0, -28)
+        ah.simulate("clean", seed=1, judgments=2400, raters=12, shift=points).judgments for points in (0, -28)
     )
-    result = audit(
-        load(pd.concat([clean.assign(dimension="overall"), shifted.assign(dimension="tone")])),
+    result = ah.audit(
+        ah.load(pd.concat([clean.assign(dimension="overall"), shifted.assign(dimension="tone")])),
         ["P1", "P2", "P3"],
     )
     assert not result.predictions["P2"].supported
@@ -144,10 +142,10 @@ def test_a_shift_in_another_dimension_is_named():
 
 
 def test_misuse_is_refused(small):
-    with pytest.raises(InputError, match="P1, P2"):
-        audit(load(small), ["P6"])
-    with pytest.raises(InputError, match="load"):
-        audit(small)
+    with pytest.raises(ah.InputError, match="P1, P2"):
+        ah.audit(ah.load(small), ["P6"])
+    with pytest.raises(ah.InputError, match="load"):
+        ah.audit(small)
 
 
 @pytest.fixture(scope="module")
@@ -161,11 +159,13 @@ def shifted():
 
 
 def verdict(table, name):
-    return find(load(table), [name], robustness=False)[name]
+    return ah.judge(ah.load(table), name, robustness=False)
 
 
 def test_an_order_without_sessions_refutes_nothing(shifted):
-    found = find(load(shifted.drop(columns="time"), smallest_effect=30), ["P1", "P2", "P4"], robustness=False)
+    found = ah.audit(
+        ah.load(shifted.drop(columns="time"), smallest_effect=30), ["P1", "P2", "P4"]
+    ).predictions
     assert {finding.verdict for finding in found.values()} == {"inconclusive"}
     assert "does not mark where sessions begin" in found["P2"].summary
 
@@ -180,7 +180,7 @@ def test_dates_and_an_order_give_sessions(shifted, spelling):
 def test_a_code_for_no_answer_does_not_flatten_an_effect(shifted, column, name):
     coded = shifted.assign(**{column: shifted[column].mask(shifted["item"] % 30 == 0, -99)})
     assert verdict(coded, name).estimate == pytest.approx(verdict(shifted, name).estimate, abs=2)
-    assert "far outside" in load(coded).reading.notes[-1]
+    assert "far outside" in ah.load(coded).reading.notes[-1]
 
 
 def test_scores_on_a_few_pairs_leave_the_other_tests_whole(shifted):
@@ -190,7 +190,7 @@ def test_scores_on_a_few_pairs_leave_the_other_tests_whole(shifted):
 
 
 def test_stress_that_only_tracks_a_curved_session_effect_is_not_blamed(shifted):
-    rng, minutes = np.random.default_rng(0), load(shifted).judgments["minutes"]
+    rng, minutes = np.random.default_rng(0), ah.load(shifted).judgments["minutes"]
     worn = 1 - np.exp(-minutes / 15)
     for_a = 0.5 + 0.3 * (0.5 - worn) * shifted["authenticity_a"].clip(-1.5, 1.5)
     table = shifted.assign(
@@ -201,12 +201,12 @@ def test_stress_that_only_tracks_a_curved_session_effect_is_not_blamed(shifted):
 
 
 def test_a_subset_draws_no_conclusion(shifted):
-    assert "conclusion" not in audit(load(shifted), ["P4"]).to_dict()
+    assert "conclusion" not in ah.audit(ah.load(shifted), ["P4"]).to_dict()
 
 
 def test_a_rough_score_lowers_the_threshold_and_implies_no_larger_shift(small):
     effect = Effect("authenticity", "minutes", -2, Uncertainty(0.4, 39, 40), "within_item", 1000, 0, 100)
-    log = load(small)
+    log = ah.load(small)
     finding = judge_effects("P2", log, [effect], 3, "authenticity")
     assert finding.supported
     assert finding.threshold == 3 * log.styles["authenticity"].validity

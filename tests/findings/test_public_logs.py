@@ -2,7 +2,7 @@
 
 import pytest
 
-from audit_helpers import audit, estimate_shift, load
+import audit_helpers as ah
 
 RANKGEN = {
     "prompt": "Input.Prefix",
@@ -31,7 +31,7 @@ LOGS = {
 @pytest.mark.parametrize("name", LOGS)
 def test_public_log(public_data, name):
     file, columns, choices, counts, verdict, words = LOGS[name]
-    results = audit(load(public_data / name / file, columns, choices), ["P1", "P2"]).to_dict()
+    results = ah.audit(ah.load(public_data / name / file, columns, choices), ["P1", "P2"]).to_dict()
     session, style = results["predictions"]["P1"], results["predictions"]["P2"]
     assert tuple(results["data"][key] for key in ("judgments", "raters", "sessions")) == counts
     assert (session["verdict"], style["verdict"]) == (verdict, "not_testable")
@@ -45,8 +45,8 @@ def test_public_log(public_data, name):
 
 
 def test_single_ratings_agree_with_a_fit_that_holds_session_and_model_fixed(public_data):
-    log = load(public_data / "dialogue_eval")
-    interesting = estimate_shift(log.along("interesting"), ["level", "spread"]).effects
-    fluent = estimate_shift(log.along("fluent"), "level").effects
+    log = ah.load(public_data / "dialogue_eval")
+    interesting = ah.estimate_shift(log.along("interesting"), ["level", "spread"]).effects
+    fluent = ah.estimate_shift(log.along("fluent"), "level").effects
     found = [effect.estimate for effect in (interesting["level"], fluent["level"], interesting["spread"])]
     assert found == pytest.approx([4.6, 1.6, -3.1], abs=0.06)

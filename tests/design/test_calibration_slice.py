@@ -6,8 +6,7 @@ import pytest
 from calibrate import run_trial, summarise
 from trials import draw_trial
 
-from audit_helpers.design.shift import estimate_shift
-from audit_helpers.log.measures import controls_for
+import audit_helpers as ah
 from audit_helpers.simulating.catalogue import WORLDS
 from audit_helpers.simulating.world import World
 
@@ -52,23 +51,23 @@ def without_noise(world):
 )
 def test_each_control_removes_a_bias_that_shows_without_it(control, world):
     log = without_noise(WORLDS[world])
-    held = estimate_shift(log, ["authenticity"]).effects["authenticity"].estimate
-    others = [name for name in controls_for(log) if name != control]
-    dropped = estimate_shift(log, ["authenticity"], holding=others).effects["authenticity"].estimate
+    held = ah.estimate_shift(log, ["authenticity"]).effects["authenticity"].estimate
+    others = [name for name in ah.estimate_shift(log, []).holding if name != control]
+    dropped = ah.estimate_shift(log, ["authenticity"], holding=others).effects["authenticity"].estimate
     assert abs(held) < 0.8
     assert abs(dropped) > 1.3
 
 
 def test_holding_the_item_removes_the_queue():
     within, between = (without_noise(World(queue=True, raters_per_item=count)) for count in (3, 1))
-    assert abs(estimate_shift(within, ["authenticity"]).effects["authenticity"].estimate) < 0.8
-    confounded = estimate_shift(between, ["authenticity"]).effects["authenticity"]
+    assert abs(ah.estimate_shift(within, ["authenticity"]).effects["authenticity"].estimate) < 0.8
+    confounded = ah.estimate_shift(between, ["authenticity"]).effects["authenticity"]
     assert confounded.estimate < -5
     assert confounded.obstacle
 
 
 def uncertainty(world):
-    return estimate_shift(draw_trial(WORLDS[world], 3).log, ["ties"]).effects["ties"].uncertainty
+    return ah.estimate_shift(draw_trial(WORLDS[world], 3).log, ["ties"]).effects["ties"].uncertainty
 
 
 def test_few_days_cap_the_degrees_of_freedom_only_where_raters_work_in_step():

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit_helpers.scoring import measure_styles
+from audit_helpers.scoring.shape import measure_styles
 
 
 @pytest.mark.parametrize(

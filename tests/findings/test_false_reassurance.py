@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import audit_helpers as ah
-from audit_helpers.design.design import choose_design
 from audit_helpers.errors import Reason
 from audit_helpers.findings.finding import Verdict
 
@@ -93,7 +92,7 @@ def test_a_wrong_clock_rules_nothing_out(name):
 @pytest.mark.parametrize("name", RIGHT_CLOCKS)
 def test_a_right_clock_has_no_blind_spot(name):
     log = ah.load(RIGHT_CLOCKS[name](work()))
-    assert (choose_design(log, "minutes").blind_spot, warns_of_times(log)) == (None, False)
+    assert (ah.estimate_shift(log, []).design.blind_spot, warns_of_times(log)) == (None, False)
 
 
 @pytest.mark.parametrize("tick", ["min", "5min", "h", "D"])
@@ -129,4 +128,4 @@ def test_a_shape_is_something_seen_and_not_something_untested(clean):
     assert [question for question, answer in conclusion.answers if "straight" in answer] == [
         "Is there a shift?"
     ]
-    assert "cannot rule one out" in conclusion.headline
+    assert "not level either" in conclusion.headline
