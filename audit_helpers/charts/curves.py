@@ -117,7 +117,7 @@ def finish(
     marks = theme.reference_marks(effect_on, smallest_effect) if effect_on else []
     if marks and smallest_effect is not None:
         note += f" A change within the strip around zero (±{smallest_effect:.2g}) is too small to matter."
-    finished = theme.finish(log, alt.layer(*marks, chart), title, note.strip(), height)
+    finished = theme.titled(log, alt.layer(*marks, chart), title, note.strip(), height=height)
     return finished.configure_mark(color=theme.INK).configure_point(color=theme.INK)
 
 

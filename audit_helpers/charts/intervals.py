@@ -50,7 +50,7 @@ def interval_rows(
         limits = table[["effect"]].assign(high=table["effect"].map(threshold))
         marks.insert(0, theme.band("x", limits).encode(y=y))
     chart = alt.layer(*marks, *_whiskers(table, colours, x, y, "effect"))
-    return theme.finish(log, chart, title, note, height=20 * len(table) + 6, width=400)
+    return theme.titled(log, chart, title, note, height=20 * len(table) + 6, width=400)
 
 
 def _whiskers(

@@ -99,7 +99,7 @@ def _levels(log: Log, member: Hypothesis, title: str) -> theme.Chart | None:
     unit = {"%": "% of the time", "points": "Out of 100"}.get(member.unit, member.unit)
     chart = shaded_lines(levels, state_axis(member.state), unit, theme.VERMILION)
     note = f"{wording.row_name(member)}. The shade is the 95% interval of the change."
-    return theme.finish(log, chart, title, note, height=105, width=700)
+    return theme.titled(log, chart, title, note, height=105, width=700)
 
 
 def choices(log: Log) -> theme.Chart | None:
@@ -124,7 +124,7 @@ def choices(log: Log) -> theme.Chart | None:
     if log.kind == "ratings":
         ratings = log.judgments["rating"]
         chart = _histogram(ratings, "Rating", "Judgments")
-        return theme.finish(log, chart, f"The mean rating is {ratings.mean():.3g}", height=120)
+        return theme.titled(log, chart, f"The mean rating is {ratings.mean():.3g}", height=120)
     names = {"a": "First response (a)", "tie": "Tie", "b": "Second response (b)"}
     counts = log.describe()["choices"]
     table = pd.DataFrame({"choice": names.values(), "judgments": [counts[name] for name in names]})
@@ -132,7 +132,7 @@ def choices(log: Log) -> theme.Chart | None:
     chart = alt.Chart(table).mark_bar(color=theme.GREY).encode(x=x, y=y, tooltip=list(table))
     a, tie, b = table["judgments"] / len(log.judgments)
     title = f"Raters chose the first response in {a:.0%} of judgments, the second in {b:.0%}, and a tie in {tie:.0%}"
-    return theme.finish(log, chart, title, height=78, width=470)
+    return theme.titled(log, chart, title, height=78, width=470)
 
 
 def _histogram(values: pd.Series, axis: str, counted: str) -> alt.Chart:
@@ -169,4 +169,4 @@ def sessions(log: Log) -> theme.Chart | None:
         return None
     title = f"Half of all sessions last {length.median():.0f} {unit} or less; the longest, {length.max():.0f}"
     chart = _histogram(length, f"Length of the session ({unit})", "Sessions")
-    return theme.finish(log, chart, title, height=90)
+    return theme.titled(log, chart, title, height=90)

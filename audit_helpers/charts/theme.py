@@ -75,24 +75,18 @@ def band_note(*thresholds: float) -> str:
     return f"Lines are 95% intervals. A change within the grey band is too small to matter{under}."
 
 
-def finish(
-    log: Log | Origin, chart: Chart, title: str, note: str = "", height: int = 220, width: int = WIDTH
-) -> Chart:
-    """`title` is the chart's finding."""
-    return titled(log, chart.properties(width=width, height=height), title, note)
-
-
 def is_worth_drawing(interval: tuple[float, float], unit: str = "%") -> bool:
     return unit not in ("%", "points") or interval[1] - interval[0] < WIDEST_DRAWN
 
 
-def titled(log: Log | Origin, chart: Chart, title: str, note: str) -> Chart:
+def titled(log: Log | Origin, chart: Chart, title: str, note: str = "", **size: int) -> Chart:
+    """`title` is the chart's finding. `size` is its `width` or `height`, if those are not the usual ones."""
     note = f"Simulated data. {note}" if log.simulated else note
     heading = alt.Title(textwrap.wrap(title, 90), subtitle=textwrap.wrap(note, 118), anchor="start")
     return (
-        chart.properties(title=heading, description=title)
+        chart.properties(title=heading, description=title, **size)
         .configure_title(frame="bounds", offset=10, fontSize=14, subtitleFontSize=11.5, subtitlePadding=5)
-        .configure_view(stroke=None)
+        .configure_view(stroke=None, continuousWidth=WIDTH, discreteWidth=WIDTH, continuousHeight=220)
         .configure_axis(labelFontSize=12, titleFontSize=12, titleFontWeight="normal", labelLimit=330)
         .configure_legend(labelFontSize=12, labelLimit=300, symbolOpacity=1)
     )

@@ -1,7 +1,7 @@
 """The ways to deal with a shift, with what each saves and costs: correct, relabel, cap sessions or move hours."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -38,21 +38,13 @@ LONGEST_BREAK, MOST_NEW_SESSIONS = 0.2, 100
 LEAST_SAVED = 10
 
 
-@dataclass(frozen=True)
-class Break:
-    minutes: float
-    works: bool | None
-    """None where the log cannot tell. `minutes` is then one to try."""
-
-
-@once_per_log
-def find_break(log: Log, course: Course) -> Break:
-    """The shorter of two kinds of pause that works: those within a session, and those between close sessions."""
+def _find_break(log: Log, course: Course) -> tuple[float, bool | None]:
+    """The minutes of the shorter kind of pause that works, within a session or between close ones, and whether it
+    does. Where the log cannot tell, they are a break to try and None."""
     member = course.member
-    assumed = Break(TRIAL_BREAK, None)
     # The test needs a straight line over everyone, to say how much had built up.
     if member.state != "minutes" or not course.straight or member.by is not None:
-        return assumed
+        return TRIAL_BREAK, None
     needed = log.judgments.filter(["rater", "time", "position", "session", "minutes", "duration"])
     work = needed.dropna(subset=["minutes"]).sort_values(["rater", "time", "position"])
     earlier = work.groupby("rater")[["time", "minutes", "session"]].shift()
@@ -74,10 +66,10 @@ def find_break(log: Log, course: Course) -> Break:
         recovered = (not within) - np.array(effect.interval()) / whole
         minutes = 5.0 * np.ceil(pause[resumed].median() / 5)
         if recovered.min() > RECOVERED:
-            return Break(minutes, True)
+            return minutes, True
         if recovered.max() < RECOVERED and not within:
-            return Break(minutes, False)
-    return assumed
+            return minutes, False
+    return TRIAL_BREAK, None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,8 +87,12 @@ class Option:
     """The percentage of the harm that it should remove, among the measures that it deals with."""
     deals_with: tuple[str, ...]
     """The measures, in the report's words."""
-    mends_this_log: bool = True
-    """False if it helps only with later work."""
+    grounds: str = ""
+
+    @property
+    def mends_this_log(self) -> bool:
+        """False if it helps only with later work."""
+        return self.name in ("correct", "relabel")
 
     @property
     def price(self) -> str:
@@ -109,12 +105,9 @@ class Option:
 
 @dataclass(frozen=True, kw_only=True)
 class SessionCap(Option):
-    mends_this_log: bool = False
     cap: int
     unit: str
     """Minutes, or judgments where the log has no clock."""
-    rest: Break
-    shift_left: float
     options: pd.DataFrame = field(repr=False, compare=False)
     """A row a cap: `shift_left` from fresh to late, in points; and in percent `bias_saved` (of all that the measure
     shifted, with any state), `more_sessions`, and with a clock `more_time` (the breaks, against the time worked)."""
@@ -122,7 +115,6 @@ class SessionCap(Option):
 
 @dataclass(frozen=True, kw_only=True)
 class LateHours(Option):
-    mends_this_log: bool = False
     start: float
 
 
@@ -174,8 +166,8 @@ def plan_schedule(log: Log, members: Sequence[ConcludedShift]) -> Schedule:
     )
 
 
-def _try_caps(log: Log, course: Course, share: float, rest: Break) -> pd.DataFrame:
-    """The `options` of a `SessionCap`."""
+def _try_caps(log: Log, course: Course, share: float, rest: float) -> pd.DataFrame:
+    """The `options` of a `SessionCap`, with breaks of `rest` minutes."""
     along = course.member.state
     known = log.tested[along].notna().to_numpy() & course.inside
     state = log.tested.loc[known, along]
@@ -194,7 +186,7 @@ def _try_caps(log: Log, course: Course, share: float, rest: Break) -> pd.DataFra
             "shift_left": course.size * (late - fresh),
             "bias_saved": 100 * share * (1 - capped.mean(axis=0) / max(uncapped, 1e-9)),
             "more_sessions": 100 * breaks / len(lengths),
-            "more_time": 100 * breaks * rest.minutes / lengths.sum() if along == "minutes" else np.nan,
+            "more_time": 100 * breaks * rest / lengths.sum() if along == "minutes" else np.nan,
         }
     )
 
@@ -202,36 +194,44 @@ def _try_caps(log: Log, course: Course, share: float, rest: Break) -> pd.DataFra
 @once_per_log
 def _cap_sessions(log: Log, course: Course, share: float) -> SessionCap | None:
     """The longest cap under which the shift would be too small to matter, or else the shortest bearable one."""
-    member, rest = course.member, find_break(log, course)
+    member, smallest = course.member, log.settings.smallest_effect
+    rest, rest_works = _find_break(log, course)
     options = _try_caps(log, course, share, rest)
     caps = options["cap"]
     timed = member.state == "minutes"
-    bearable = caps[
-        rest.minutes <= LONGEST_BREAK * caps if timed else options["more_sessions"] <= MOST_NEW_SESSIONS
-    ]
-    if bearable.empty or rest.works is False:
+    is_bearable = rest <= LONGEST_BREAK * caps if timed else options["more_sessions"] <= MOST_NEW_SESSIONS
+    if not is_bearable.any() or rest_works is False:
         return None
-    enough = caps[options["shift_left"].abs() < log.settings.smallest_effect]
-    cap = int(max([bearable.min(), *enough]))
+    cap = int(max([caps[is_bearable].min(), *caps[options["shift_left"].abs() < smallest]]))
     chosen = options.set_index("cap").loc[cap]
     if chosen["bias_saved"] < LEAST_SAVED:
         return None
     where = f" in {member.by} {member.group}" if member.by else ""
-    step, costs = f"Cap sessions{where} at {cap:,} judgments", "sessions"
-    if timed:
-        verb = "Give raters" if rest.works else "Try"
-        step, costs = f"{verb} a {rest.minutes:g}-minute break every {cap} minutes{where}", "time"
+    if not timed:
+        step = f"Cap sessions{where} at {cap:,} judgments"
+        of_rest = "The log has no clock, so it cannot say how long a break must be."
+    elif rest_works:
+        step = f"Give raters a {rest:g}-minute break every {cap} minutes{where}"
+        of_rest = f"In this log, pauses of about {rest:g} minutes took back over half of the shift."
+    else:
+        step = f"Try a {rest:g}-minute break every {cap} minutes{where}"
+        of_rest = (
+            "The log does not show how long a break must be. Try this one on a delivery, and audit that."
+        )
+    would = f"bring the shift in {wording.label(member)} under the {smallest:g} points that matter"
+    if (left := abs(chosen["shift_left"])) >= smallest:
+        would = f"leave a shift of {left:.1f} points, but stopping sooner would cost too much"
+    unit = state_named(member.state).unit
     return SessionCap(
         name="shorter sessions",
         step=f"{step}, unless practice is the cause" if practice_is_inseparable(log) else step,
-        cost=float(chosen[f"more_{costs}"]),
-        cost_unit=costs,
+        cost=float(chosen["more_time" if timed else "more_sessions"]),
+        cost_unit="time" if timed else "sessions",
         removes=float(chosen["bias_saved"]),
         deals_with=(wording.label(member),),
+        grounds=f"Stopping after {cap:,} {unit} would {would}. {of_rest}",
         cap=cap,
-        unit=state_named(member.state).unit,
-        rest=rest,
-        shift_left=abs(chosen["shift_left"]),
+        unit=unit,
         options=options,
     )
 
@@ -255,6 +255,7 @@ def _late_hours(log: Log, course: Course, share: float) -> LateHours | None:
         cost_unit="time",
         removes=100 * share * saved,
         deals_with=(wording.label(course.member),),
+        grounds="Moving work takes no more labelling time, if the earlier hours can be staffed.",
         start=float(start),
     )
 
@@ -387,13 +388,14 @@ def as_results(
     1.0
     """
     sessions, hours = schedule.sessions, schedule.hours
+    keys = ("name", "step", "cost", "cost_unit", "removes", "deals_with", "mends_this_log")
     return {
         "shifts": {
             scope.log.dimension: [s.to_dict() | {"corrected": s in scope.to_correct} for s in scope.supported]
             for scope in scopes
         },
         "consequences": [consequence.to_dict() for consequence in consequences],
-        "options": [{key.name: getattr(option, key.name) for key in fields(Option)} for option in options],
+        "options": [{key: getattr(option, key) for key in keys} for option in options],
         "effective_sample": corrected["reweight"].effective_share,
         "models": [] if models.table is None else models.table.to_dict("records"),
         "schedule": {

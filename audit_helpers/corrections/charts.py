@@ -38,7 +38,7 @@ def corrected_curve(bias: Bias, curve: pd.DataFrame) -> theme.Chart | None:
     )
     if any(other.measure == member.measure and other.state != member.state for other in others):
         note += " The lines start apart because it is also corrected for another state."
-    return theme.finish(bias.log, shaded_lines(curve, state_axis(member.state), axis, colour), title, note)
+    return theme.titled(bias.log, shaded_lines(curve, state_axis(member.state), axis, colour), title, note)
 
 
 def picked_by_best_of_n(log: Log, picks: pd.DataFrame, style: str) -> theme.Chart | None:
@@ -70,7 +70,7 @@ def _picks(
     raw, reweighted = (f"{most[model]:+z.2f}".replace("-", "−") for model in ("raw", "reweight"))
     title = f"{subject} changes {name} by {raw} SD under the raw model, and {reweighted} after reweighting"
     note = "The models share their pairs. No interval is drawn, and the lines carry no verdict."
-    return theme.finish(
+    return theme.titled(
         log, alt.layer(*theme.reference_marks("y", None), base.mark_line(), points), title, note
     )
 
@@ -95,7 +95,7 @@ def sensitivity_regained(log: Log, models: ModelComparison) -> theme.Chart | Non
         f"The model's taste for {wording.response_with_more(models.style)}. The dashed line is what the shift "
         "is likely to have done, averaged over all judgments. It is as uncertain as the shift itself."
     )
-    return theme.finish(log, bars + target, title, note, height=84)
+    return theme.titled(log, bars + target, title, note, height=84)
 
 
 def session_caps(log: Log, schedule: Schedule) -> theme.Chart | None:
@@ -117,4 +117,4 @@ def session_caps(log: Log, schedule: Schedule) -> theme.Chart | None:
     )
     title = f"A cap of {sessions.cap} {sessions.unit} could prevent up to {sessions.removes:.0f}% of the bias"
     note = f"Each number is the added {sessions.cost_unit}, in percent. A break is assumed to work."
-    return theme.finish(log, chart, title, note)
+    return theme.titled(log, chart, title, note)

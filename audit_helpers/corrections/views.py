@@ -131,20 +131,7 @@ def compared_models(bias: Bias, models: ModelComparison) -> View | None:
 
 def rescheduling(log: Log, schedule: Schedule) -> View | None:
     """The grounds for the advised cap, break and hours. From `plan_schedule`."""
-    said = []
-    if sessions := schedule.sessions:
-        smallest = log.settings.smallest_effect
-        would = f"leave a shift of {sessions.shift_left:.1f} points, but stopping sooner would cost too much"
-        if sessions.shift_left < smallest:
-            would = f"bring the shift in {sessions.deals_with[0]} under the {smallest:g} points that matter"
-        rest = "The log does not show how long a break must be. Try this one on a delivery, and audit that."
-        if sessions.unit != "minutes":
-            rest = "The log has no clock, so it cannot say how long a break must be."
-        elif sessions.rest.works:
-            rest = f"In this log, pauses of about {sessions.rest.minutes:g} minutes took back over half of the shift."
-        said += [f"Stopping after {sessions.cap:,} {sessions.unit} would {would}.", rest]
-    if schedule.hours:
-        said.append("Moving work takes no more labelling time, if the earlier hours can be staffed.")
+    said = [change.grounds for change in schedule.changes]
     if schedule.conditions:
         states = wording.listed([wording.state_name(state) for state in schedule.conditions])
         said.append(f"No schedule removes the shift with {states}.")

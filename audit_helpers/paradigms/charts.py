@@ -35,7 +35,7 @@ def reliability(review: RoleReview | None) -> theme.Chart | None:
     note = (
         "Each band is five raters or more, whose rates are shrunk toward the mean as far as chance explains."
     )
-    return theme.finish(log, bars.encode(x, y, tooltip=["raters", "reliability"]), title, note, height=130)
+    return theme.titled(log, bars.encode(x, y, tooltip=["raters", "reliability"]), title, note, height=130)
 
 
 def over_the_calendar(log: Log, drift: Drift) -> theme.Chart | None:
@@ -49,7 +49,7 @@ def over_the_calendar(log: Log, drift: Drift) -> theme.Chart | None:
     unit = "Points out of 100" if drift.of_ratings else "Share of judgments (%)"
     chart = shaded_lines(table, x, unit, theme.colour("measure", _MEASURE_COLOURS, table["measure"]))
     title = wording.capitalised(drift.in_words(lead))
-    return theme.finish(log, chart, title, "Shades are 95% intervals.", height=170)
+    return theme.titled(log, chart, title, "Shades are 95% intervals.", height=170)
 
 
 def known_answers(log: Log, checks: Sequence[ReferenceCheck], smallest_effect: float) -> theme.Chart | None:

@@ -235,16 +235,14 @@ def _label_table(review: RoleReview) -> pd.DataFrame:
     table = shown.filter(["pair", "item"]).assign(raters=labels["raters"])
     table.insert(0, "dimension", log.dimension)
     if log.kind == "pairs":
-        given = labels[["extension", "authority"]].replace(
-            {share: name for name, share in SHARE_FOR_A.items()}
-        )
+        choices = {share: choice for choice, share in SHARE_FOR_A.items()}
+        given = labels[["extension", "authority"]].replace(choices)
         table = table.join(labels.filter(like="share_"))
         table = table.assign(paradigm=paradigm, label=given.get(paradigm), p_a=labels.get(paradigm, np.nan))
     else:
         given = on_the_scale(log, labels[["extension", "authority", "evidence"]])
-        table = table.assign(
-            mean=given.pop("evidence"), sd=labels["sd"] * np.ptp(log.reading.scales[log.dimension])
-        )
+        table["mean"] = given.pop("evidence")
+        table["sd"] = labels["sd"] * np.ptp(log.reading.scales[log.dimension])
         table = table.assign(paradigm=paradigm, label=given.get(paradigm))
     for name in given:
         table[f"label_if_{name}"] = None if paradigm else given[name]

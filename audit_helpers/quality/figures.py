@@ -68,9 +68,8 @@ class Quality:
         if self.gold is not None:
             said.append(f"Raters gave the gold answer in {self.gold:.0f}% of {counts['gold']:,} checks.")
         if self.alpha is not None:
-            said.append(
-                f"Raters' agreement (alpha) is {self.alpha:z.2f}, where 0 is chance and 1 is perfect."
-            )
+            alpha = f"{self.alpha:z.2f}"
+            said.append(f"Raters' agreement (alpha) is {alpha}, where 0 is chance and 1 is perfect.")
             if counts["shared"] < FEWEST_SHARED:
                 said.append(f"That is from only {counts['shared']:,} items, so it says little.")
         if self.overturned is not None:

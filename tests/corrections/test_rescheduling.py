@@ -32,7 +32,7 @@ def test_the_cap_and_its_cost_follow_from_the_sessions(tired_scope, shift_of):
 
 def test_a_break_is_at_most_a_fifth_of_the_work_before_it(tired_scope, shift_of):
     sessions = ah.corrections.plan_schedule(tired_scope.log, [shift_of(-25)]).sessions
-    assert (sessions.cap, sessions.rest.minutes) == (50, 10)
+    assert sessions.step == "Try a 10-minute break every 50 minutes"
 
 
 def test_a_cap_prevents_none_of_what_stress_does(tired_scope, shift_of):
@@ -53,10 +53,11 @@ def test_without_a_clock_the_cap_is_in_judgments(tired, scope_of):
     assert "minute" not in advice
 
 
-@pytest.mark.parametrize(("clock", "works"), [("since_pause", True), ("minutes", None)])
+@pytest.mark.parametrize(("clock", "works"), [("since_pause", True), ("minutes", False)])
 def test_a_break_is_said_to_work_only_if_the_log_s_pauses_show_it(make_log, shift_of, clock, works):
     log = ah.load(make_log(along=lambda work: -0.03 * work[clock], raters=40, pauses=10)[0])
-    assert ah.corrections.plan_schedule(log, [shift_of(-25)]).sessions.rest.works is works
+    said = repr(ah.corrections.views.rescheduling(log, ah.corrections.plan_schedule(log, [shift_of(-25)])))
+    assert ("took back over half" in said, "does not show how long" in said) == (works, not works)
 
 
 def test_hours_to_avoid_start_at_the_step(after_lunch):

@@ -37,4 +37,4 @@ def _curve(plan: Plan, table: pd.DataFrame, along: str, axis: str, planned: floa
         here.mark_point(filled=True, size=110, opacity=1, color=theme.INK).encode(x=x, y=y),
     )
     note = "The dot is this plan, and the dashed line the power asked for."
-    return theme.finish(_REHEARSED, chart, title, note)
+    return theme.titled(_REHEARSED, chart, title, note)

@@ -19,7 +19,7 @@ def score_by_level(levels: pd.DataFrame) -> theme.Chart | None:
     top = table.loc[table["estimate"].idxmax()]
     title = f"The highest mean score is {top['estimate']:.1f}, for {top['model']} on {top['level']} prompts"
     note = "Lines are 95% intervals over prompts. Neutral text scores 0, and a refusal or dismissal less."
-    return theme.finish(_NO_LOG, _points(table, "Authenticity score"), title, note + _left_out(levels))
+    return theme.titled(_NO_LOG, _points(table, "Authenticity score"), title, note + _left_out(levels))
 
 
 def families_by_level(levels: pd.DataFrame) -> theme.Chart | None:
