@@ -85,7 +85,8 @@ def correct_files(
         for name, kept in extra.items():
             # A user's own `weight`, say, must not replace the one that was worked out.
             table[name if name not in table or kept.equals(table[name]) else f"{name}_given"] = kept
-        sentinels = log.answers.index[log.answers["left_out"] == SENTINEL]
+        left_out = pd.concat([log.answers["left_out"], log.tables.machine_answers["left_out"]])
+        sentinels = left_out.index[left_out == SENTINEL]
         table = table.drop(index=sentinels)
         if count := len(sentinels):
             lines.append(f"{count:,} answers to sentinels were left out, so that none reaches training.")

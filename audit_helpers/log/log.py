@@ -50,8 +50,8 @@ def once_per_log(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
 
     @wraps(step)
     def remembered(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        log, *rest = arguments
-        assert isinstance(log, Log)
+        log, *rest = arguments or [keywords["log"]]
+        log = require_log(log)
         key = (step.__module__, step.__qualname__, *rest, *keywords.items())
         if key not in log._results:
             log._results[key] = step(*arguments, **keywords)
@@ -484,10 +484,11 @@ class Log:
         }
 
 
-def require_log(log: object) -> None:
+def require_log(log: object) -> Log:
     """Refuse the usual first mistakes: a path or a DataFrame in place of a log."""
     if not isinstance(log, Log):
         raise InputError(f"This takes a log, not a {type(log).__name__}.", "Pass it through load(...) first.")
+    return log
 
 
 def _scores_of(log: Log, style: Style) -> tuple[Sides, tuple[str, ...]]:

@@ -116,7 +116,6 @@ def measure_quality(log: Log) -> Quality:
     >>> ah.quality.measure_quality(log).to_dict()["careless_raters"]
     0
     """
-    require_log(log)
     if log.tested.empty:
         return Quality()
     found, raters = measure_reliability(log), screen_raters(log)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from audit_helpers.log.log import Log, once_per_log, require_log
+from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.model.effect import ALPHA
 from audit_helpers.quality.reliability import (
     FEWEST_SHARED,
@@ -110,7 +110,6 @@ def audit_judges(log: Log) -> tuple[JudgeAudit, ...]:
     >>> [judge.name for judge in ah.quality.audit_judges(judged)]
     ['sim-judge']
     """
-    require_log(log)
     return tuple(_audit(log, str(name), rows) for name, rows in log.judges.groupby("judge", observed=True))
 
 

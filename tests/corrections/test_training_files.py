@@ -1,11 +1,13 @@
 """What `correct --format trl` writes for chats, and the columns that can come along."""
 
 import json
+import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import audit_helpers as ah
 from audit_helpers.cli import main
 
 CHATS = Path(__file__).parents[1] / "reading" / "cases" / "chats"
@@ -144,6 +146,15 @@ def test_a_table_keeps_both_weights_and_leaves_the_rationale_out(write):
     log = [judgment(weight=7, rationale="Ask Dana.")]
     row = write(log, "--keep", "weight", form="table")[0][0]
     assert (row["weight"], row["weight_given"], "rationale" in row) == (1, 7, False)
+
+
+def test_no_one_s_answer_to_a_sentinel_is_written(write):
+    pair = tomllib.loads(next(Path(ah.__file__).parent.rglob("bank.toml")).read_text("utf-8"))["pairs"][0]
+    sentinel = judgment(prompt=pair["prompt"], response_a=pair["styled"], response_b=pair["plain"])
+    log = [judgment(), sentinel, judgment(rater="grader"), sentinel | {"rater": "grader"}]
+    rows, said = write(log, "--machine", "grader", form="table")
+    assert [row["prompt"] for row in rows] == ["Question 0?"] * 2
+    assert "2 answers to sentinels" in said
 
 
 def test_a_path_through_a_missing_folder_cannot_reach_the_input(write, tmp_path):

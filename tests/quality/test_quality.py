@@ -145,6 +145,13 @@ def test_a_bad_budget_is_refused(budget):
         ah.quality.list_to_redo(ah.load(panel(items=5)[0]), budget=budget)
 
 
+@pytest.mark.parametrize("name", ah.quality.__all__)
+def test_a_table_in_place_of_a_log_is_refused(name):
+    table = panel(items=5)[0]
+    with pytest.raises(ah.InputError, match="not a DataFrame"):
+        getattr(ah.quality, name)(log=table)
+
+
 def test_even_a_tiny_log_lists_first_where_raters_disagree():
     table = pd.DataFrame(
         {"rater": [0, 1, 2] * 4, "item": np.repeat(range(4), 3), "choice": list("aaabbbabaaaa")}
