@@ -133,7 +133,7 @@ def run(parser: ArgumentParser) -> None:
     add(
         "--fail-on",
         choices=FAIL_ON,
-        help='exit 1 if the report says "a shift was found" (found), or if it finds one or signs of one (shift); '
+        help="exit 1 if a shift is found (found), or if there is one or signs of one (shift); "
         "exit 4 if the log could not have shown one",
     )
     add_log_options(parser)

@@ -64,7 +64,10 @@ def ask(
         "a shift could be in either."
     )
     caveats = (Reason("twin_styles", cause),) if twins else ()
-    log = log_for_measure(log, measure, state)[0]
+    if measure == "seconds" and state == "minutes":
+        log = _at_even_pace(log)
+    if measure == "gold" and not record.lacks(log):
+        log = gold_only(log)
     if reason := missing_for_state(log, state) or record.lacks(log):
         raise Untestable(reason)
     return log, Question(measure, state, held, by, _model_terms(log, measure, held), caveats)
@@ -103,15 +106,6 @@ def _with_state(log: Log, state: str) -> Log:
     return log.with_answers(log.answers.assign(**{state: log.column(state).astype(float)}))
 
 
-def log_for_measure(log: Log, measure: str, state: str | None) -> tuple[Log, str | None]:
-    """The two measures that are not estimated on every tested judgment, along the state as it is."""
-    if measure == "seconds" and state == "minutes":
-        return _at_even_pace(log), state
-    if measure == "gold" and not measure_named(log, measure).lacks(log):
-        return _with_gold(log), state
-    return log, state
-
-
 @once_per_log
 def _at_even_pace(log: Log) -> Log:
     """Minutes are the sum of earlier durations, so a slow start would pass for speeding up.
@@ -128,7 +122,7 @@ def _at_even_pace(log: Log) -> Log:
 
 
 @once_per_log
-def _with_gold(log: Log) -> Log:
+def gold_only(log: Log) -> Log:
     """Gold items often have many raters where others have one, and may be attention checks, which tests skip."""
     gold = log.judgments[log.judgments["gold"].notna()].assign(left_out="")
     return log.with_answers(gold)

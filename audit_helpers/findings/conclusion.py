@@ -180,11 +180,6 @@ class Conclusion:
             labels = f"{wording.habit(self.effort[0])}, but {labels}"
         return f"{wording.capitalised(labels)}."
 
-    @property
-    def habit(self) -> str:
-        """What raters did in the first of the `shifts`."""
-        return wording.habit(self.shifts[0].member, self.shifts[0].shape)
-
     def in_dimension(self, shift: ConcludedShift) -> str:
         """Such as " in tone", where the log has several dimensions and the shift is in one."""
         return "" if len(self.dimensions) == 1 or shift.member.spans_dimensions else f" in {shift.dimension}"

@@ -142,9 +142,10 @@ class Hypothesis:
 
     @model_validator(mode="before")
     @classmethod
-    def _with_effect(cls, stored: Any) -> Any:
-        is_flat = isinstance(stored, dict) and "effect" not in stored
-        return stored | {"effect": _effect_behind(stored)} if is_flat else stored
+    def _with_effect(cls, stored: object) -> object:
+        if isinstance(stored, dict) and "effect" not in stored:
+            return stored | {"effect": _effect_behind(stored)}
+        return stored
 
 
 def as_scored(smallest_effect: float, validity: float) -> float:
@@ -207,14 +208,10 @@ class Finding:
     prediction: str
     verdict: Verdict
     summary: str
-    estimate: float | None = None
-    ci: tuple[float, float] | None = None
-    p: float | None = None
     design: str | None = None
     measure: str | None = None
     state: str | None = None
-    obstacle: str | None = None
-    """Why the log cannot carry a verdict, although it gives an estimate."""
+    """With `measure`, it names the `lead` among the `members`."""
     next_step: str | None = None
     """What would settle it, or turn it on."""
     smallest_effect: float | None = None
@@ -255,6 +252,23 @@ class Finding:
         return next((m for m in self.members if (m.measure, m.state) == (self.measure, self.state)), None)
 
     @property
+    def estimate(self) -> float | None:
+        return self.lead.estimate if self.lead else None
+
+    @property
+    def ci(self) -> Interval | None:
+        return self.lead.ci if self.lead else None
+
+    @property
+    def p(self) -> float | None:
+        return self.lead.p if self.lead else None
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the log cannot carry a verdict, although it gives an estimate."""
+        return self.reason.cause if self.reason and self.members else None
+
+    @property
     def supported(self) -> bool:
         return self.verdict is Verdict.SUPPORTED
 
@@ -285,10 +299,19 @@ class Finding:
     def to_dict(self) -> dict[str, Any]:
         """As in results.json."""
         families = {name: [m.to_dict() for m in getattr(self, name)] for name in ("members", "by_hour")}
-        return plain(asdict(self) | families)
+        figures = {name: getattr(self, name) for name in ("estimate", "ci", "p", "obstacle")}
+        return plain(asdict(self) | figures | families)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_reason(cls, stored: object) -> object:
+        """The first release stored only the sentence."""
+        if isinstance(stored, dict) and stored.get("obstacle") and not stored.get("reason"):
+            return stored | {"reason": Reason("stored", stored["obstacle"])}
+        return stored
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Finding":
+    def from_dict(cls, stored: object) -> "Finding":
         """Open a prediction of any release's results.json."""
         return restore(cls, stored)
 

@@ -18,8 +18,7 @@ from audit_helpers.findings.answers import with_cheapest_way
 from audit_helpers.findings.finding import CLAIMS, Check, Finding, Hypothesis, Prediction, Verdict
 from audit_helpers.findings.reward import RewardModels, train_reward_models
 from audit_helpers.findings.sentinels import judge_sentinels
-from audit_helpers.findings.verdict import ALPHA, family_measures, judge_family, not_testable
-from audit_helpers.findings.verdict import judge as judge_effects
+from audit_helpers.findings.verdict import ALPHA, as_finding, family_measures, judge_family, not_testable
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, once_per_log, require_log
 from audit_helpers.log.measures import measure_named
@@ -204,7 +203,7 @@ def _judge_session(log: Log, shift: Shift, by_hour: Shift, smallest_effect: floa
 def _along_session(prediction: str, log: Log, effects: Mapping[str, Effect], smallest: float) -> Finding:
     """Judge a shift through a session, and say so where practice could be its cause."""
     subject = wording.listed([measure_named(log, name).label for name in effects], "or")
-    finding = judge_effects(prediction, log, list(effects.values()), smallest, subject)
+    finding = as_finding(prediction, log, list(effects.values()), smallest, subject)
     if not (finding.supported and practice_is_inseparable(log)):
         return finding
     return finding.adding(
@@ -244,7 +243,7 @@ def _judge_stress(log: Log, shifts: Sequence[Shift], smallest_effect: float) -> 
         effects = [replace(effect, obstacle=_ONLY_A_PROXY) for effect in effects]
     states = dict.fromkeys(wording.state_name(effect.state) for effect in effects if not effect.obstacle)
     subject = f"preferences with {wording.listed(list(states), 'or')}"
-    finding = judge_effects("P3", log, effects, smallest_effect, subject)
+    finding = as_finding("P3", log, effects, smallest_effect, subject)
     not_tested = tuple((wording.state_name(state), reason.cause) for state, reason in missing.items())
     return replace(finding, not_tested=not_tested, holding=shifts[0].holding)
 
@@ -263,10 +262,10 @@ def _following(
         reason = (p2.reason if p2.verdict is Verdict.NOT_TESTABLE else None) or result.missing
         assert reason is not None
         return not_testable(prediction, reason, log)
-    finding = judge_effects(prediction, log, [effect], smallest_effect, subject, p2.next_step, sentence)
+    finding = as_finding(prediction, log, [effect], smallest_effect, subject, p2.next_step, sentence)
     if not finding.supported and finding.reason is None and p2.reason is not None:
         # Whatever may hide a shift from P2 hides it here too.
-        finding = replace(finding, reason=p2.reason, obstacle=p2.obstacle, caveats=p2.caveats)
+        finding = replace(finding, reason=p2.reason, caveats=p2.caveats)
         return _withheld(finding, p2.summary, p2.next_step)
     if finding.supported and not (p2.supported and (p2.estimate or 0) * effect.estimate > 0):
         summary = (

@@ -9,7 +9,7 @@ from audit_helpers.design.curve import COLUMNS
 from audit_helpers.errors import Reason
 from audit_helpers.findings import wording
 from audit_helpers.findings.finding import SENTINELS, Finding
-from audit_helpers.findings.verdict import is_flat, judge, not_testable
+from audit_helpers.findings.verdict import as_finding, is_flat, not_testable
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log
 from audit_helpers.model.effect import ALPHA, Effect
@@ -162,4 +162,4 @@ def judge_sentinels(log: Log, style: str, smallest_effect: float) -> Finding:
         if isinstance(longer, SentinelShift) and not is_flat(longer.effect, smallest_effect):
             effect = replace(effect, blind_spot=effect.blind_spot or _AFTER_BREAKS)
     subject = f"{wording.measure_name(effect.measure)} on sentinels"
-    return replace(judge("P2", log, [effect], smallest_effect, subject), style=effect.measure)
+    return replace(as_finding("P2", log, [effect], smallest_effect, subject), style=effect.measure)

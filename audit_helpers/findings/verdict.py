@@ -226,7 +226,7 @@ def not_testable(prediction: str, reason: Reason, log: Log) -> Finding:
     )
 
 
-def judge(
+def as_finding(
     prediction: str,
     log: Log,
     effects: Sequence[Effect],
@@ -272,13 +272,9 @@ def judge(
         prediction=prediction,
         verdict=verdict,
         summary=" ".join(filter(None, [*sentences, next_step])),
-        estimate=lead.estimate,
-        ci=lead.ci,
-        p=lead.p,
         design=lead.design,
         measure=lead.measure,
         state=lead.state,
-        obstacle=reason.cause if reason else None,
         reason=reason,
         next_step=next_step,
         smallest_effect=smallest_effect,

@@ -41,6 +41,7 @@ ONLY_MACHINES = Reason(
     "Every answer is a model's, and a model has no sessions and does not tire.",
     "Add people's answers to test for a shift.",
 )
+_EDITABLE: tuple[type, ...] = (pd.DataFrame, pd.Series, dict)
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
@@ -56,7 +57,7 @@ def once_per_log(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
         if key not in log._results:
             log._results[key] = step(*arguments, **keywords)
         result = log._results[key]
-        return copy(result) if isinstance(result, pd.DataFrame | pd.Series | dict) else result
+        return copy(result) if isinstance(result, _EDITABLE) else result
 
     return remembered
 

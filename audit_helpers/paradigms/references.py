@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.design.curve import estimate_curve
-from audit_helpers.design.question import log_for_measure
+from audit_helpers.design.question import gold_only
 from audit_helpers.design.shift import estimate_shift, separate_from_hour
 from audit_helpers.findings import wording
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.changes import Changes
 from audit_helpers.findings.finding import Finding, Hypothesis
 from audit_helpers.findings.reward import sentence_embedder
-from audit_helpers.findings.verdict import judge, not_testable
+from audit_helpers.findings.verdict import as_finding, not_testable
 from audit_helpers.log.log import Log
 from audit_helpers.log.states import SESSION, STATE_MEASURES
 from audit_helpers.model.effect import Effect
@@ -82,7 +82,7 @@ def check_known_answers(
             settled = next(
                 (m for m in audited.changes_by_dimension[name].overall if m.measure == "gold"), None
             )
-            known = log_for_measure(log.along(name), "gold", None)[0]
+            known = gold_only(log.along(name))
             checks.append(_against_state(known, "gold", values, len(with_gold), settled))
     closer = _chose_the_closer(log)
     if shareable_mean(log, closer) is not None:
@@ -135,9 +135,9 @@ def _against_state(
         return replace(member, behaviour=BEHAVIOUR[label])
 
     def judged(family: list[Effect], subject: str) -> Finding:
-        # `judge` allows for the size of its family, so each effect stands in it once for each dimension tried.
+        # `as_finding` allows for the size of its family, so each effect stands in it once for each dimension tried.
         smallest = log.settings.smallest_effect
-        found = judge(
+        found = as_finding(
             label, log, family * looks, smallest, subject, sentence=lambda m: wording.change(worded(m))
         )
         return replace(found, members=found.members[: len(family)])
@@ -146,9 +146,7 @@ def _against_state(
     if settled:
         alone = judged([settled.effect], label)
         summary = alone.summary if alone.verdict is settled.verdict else f"{wording.change(settled)}."
-        findings.append(
-            replace(alone, verdict=settled.verdict, summary=summary, p=settled.p, members=(settled,))
-        )
+        findings.append(replace(alone, verdict=settled.verdict, summary=summary, members=(settled,)))
     if effects:
         findings.append(judged(effects, f"{label} with state" if settled else label))
     if findings:

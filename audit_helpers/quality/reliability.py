@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from audit_helpers.design.question import log_for_measure
+from audit_helpers.design.question import gold_only
 from audit_helpers.log.disclosure import SMALLEST_GROUP
 from audit_helpers.log.log import Log, once_per_log
 from audit_helpers.log.measures import MEASURES
@@ -61,7 +61,7 @@ def matches(log: Log, basis: str | None) -> pd.Series:
         distance = (judgments["first"] - first_look)[judgments["repeat"]].abs().dropna()
         return 1 - distance if log.kind == "ratings" else (distance == 0).astype(float)
     if basis == GOLD and not MEASURES["gold"].lacks(log):
-        return MEASURES["gold"].values(log_for_measure(log, "gold", None)[0]).dropna()
+        return MEASURES["gold"].values(gold_only(log)).dropna()
     return pd.Series(dtype=float, index=judgments.index[:0])
 
 

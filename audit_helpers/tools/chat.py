@@ -17,7 +17,7 @@ import urllib3
 from tqdm import tqdm
 
 from audit_helpers.errors import InputError
-from audit_helpers.scoring import without_thinking
+from audit_helpers.scoring.batches import without_thinking
 from audit_helpers.tools.web import is_loopback, is_web_address, post_json
 
 KEY_VARIABLE = "RATER_AUDIT_API_KEY"

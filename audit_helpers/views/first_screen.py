@@ -9,7 +9,7 @@ from audit_helpers.findings import wording
 from audit_helpers.findings.answers import untested
 from audit_helpers.findings.auditing import Audit
 from audit_helpers.findings.conclusion import ConcludedShift, Conclusion, Standing
-from audit_helpers.findings.finding import SENTINELS, Hypothesis, Verdict
+from audit_helpers.findings.finding import Hypothesis, Verdict
 from audit_helpers.log.log import Log
 from audit_helpers.log.measures import Kind
 from audit_helpers.log.states import ALONG_SESSION
@@ -17,13 +17,6 @@ from audit_helpers.views.elements import View, aside, definitions, lead_line, no
 from audit_helpers.views.findings import about_intervals, verdict_badge, with_interval
 
 MOST_ROWS, MOST_WARNINGS = 4, 2
-# To a director a shift is working hours, so here the labels change.
-_WITHOUT_A_SHIFT = {
-    Standing.RULED_OUT: "no change in the labels large enough to matter was found",
-    Standing.INCONCLUSIVE: "no change in the labels was found, though this log cannot rule one out",
-    Standing.NO_VERDICT: "this log cannot tell whether the labels change as raters work",
-    Standing.NOT_TESTABLE: "this log cannot be audited: it cannot show whether the labels change as raters work",
-}
 _PLANTED = {
     "shift": "through a session",
     "stress_effect": "with stress",
@@ -57,9 +50,7 @@ def summary(
     """
     conclusion, log = result.conclusion, result.log
     only_a_model = bool(result.judges) and log.judgments.empty
-    title = _headline(conclusion)
-    if only_a_model:
-        title = "This log holds a model's verdicts, and none of people's."
+    title = conclusion.headline
     # Steady labels can still be bad ones, so this is no all-clear.
     if careless := result.quality.careless_raters:
         title += f" Also, {wording.counted(careless, 'rater')} did no better than chance."
@@ -82,22 +73,6 @@ def summary(
 def _simulated(log: Log, truth: str = "") -> View:
     banner = tag("p", tag("strong", "Simulated data."), " No real raters.", truth, css="simulated")
     return banner if log.simulated else View(Markup())
-
-
-def _headline(conclusion: Conclusion) -> str:
-    if conclusion.shifts:
-        where = conclusion.in_dimension(conclusion.shifts[0])
-        if conclusion.shifts[0].member.design == SENTINELS:
-            shows = "show" if conclusion.found else "hint at"
-            return f"Sentinels, test pairs mixed into the work, {shows} a shift{where}: {conclusion.habit}."
-        verb = "change" if conclusion.found else "may change"
-        return f"The labels{where} {verb} as raters work: {conclusion.habit}."
-    labels = _WITHOUT_A_SHIFT[conclusion.standing]
-    if conclusion.open_question and conclusion.open_question.uneven:
-        labels = "the labels show no steady change, but they are not level either"
-    if conclusion.effort:
-        labels = f"{wording.habit(conclusion.effort[0])}, but {labels}"
-    return f"{wording.capitalised(labels)}."
 
 
 def _still_open(result: Audit) -> str:

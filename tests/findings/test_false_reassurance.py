@@ -123,7 +123,7 @@ def test_the_conclusion_rules_out_what_p2_does(clean):
 
 def test_a_shape_is_something_seen_and_not_something_untested(clean):
     shape = Reason("shape", "It departs from a straight line.")
-    style = replace(clean.predictions["P2"], verdict=Verdict.INCONCLUSIVE, reason=shape, obstacle=shape.cause)
+    style = replace(clean.predictions["P2"], verdict=Verdict.INCONCLUSIVE, reason=shape)
     conclusion = replace(clean, predictions={**clean.predictions, "P2": style}).conclusion
     assert [question for question, answer in conclusion.answers if "straight" in answer] == [
         "Is there a shift?"

@@ -7,8 +7,7 @@ import pytest
 from trials import draw_trial
 
 import audit_helpers as ah
-from audit_helpers.findings.verdict import decide
-from audit_helpers.findings.verdict import judge as judge_effects
+from audit_helpers.findings.verdict import as_finding, decide
 from audit_helpers.model.effect import Effect
 from audit_helpers.model.uncertainty import Uncertainty
 from audit_helpers.settings import Settings
@@ -207,7 +206,7 @@ def test_a_subset_draws_no_conclusion(shifted):
 def test_a_rough_score_lowers_the_threshold_and_implies_no_larger_shift(small):
     effect = Effect("authenticity", "minutes", -2, Uncertainty(0.4, 39, 40), "within_item", 1000, 0, 100)
     log = ah.load(small)
-    finding = judge_effects("P2", log, [effect], 3, "authenticity")
+    finding = as_finding("P2", log, [effect], 3, "authenticity")
     assert finding.supported
     assert finding.threshold == 3 * log.styles["authenticity"].validity
     assert "implies" not in finding.summary
