@@ -65,7 +65,8 @@ def _picks(
         x=doubling_axis(table[along], axis), y=y, color=colour, tooltip=list(table)
     )
     # The corrected models often agree, and would hide one another.
-    points = base.mark_point(size=70, opacity=1).encode(shape=alt.Shape("model:N", sort=None, title=None))
+    shape = alt.Shape("model:N", title=None).scale(domain=list(MODEL_COLOURS))
+    points = base.mark_point(size=70, opacity=1).encode(shape=shape)
     most = table[table[along] == table[along].max()].set_index("model")["style"]
     raw, reweighted = (f"{most[model]:+z.2f}".replace("-", "−") for model in ("raw", "reweight"))
     title = f"{subject} changes {name} by {raw} SD under the raw model, and {reweighted} after reweighting"

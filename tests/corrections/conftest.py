@@ -70,6 +70,12 @@ def tired():
     return team_log(along=tiring, texts=True)
 
 
+@pytest.fixture(scope="session")
+def textless():
+    """The same frame, which is quicker to load without its texts."""
+    return team_log(along=tiring)[0]
+
+
 def run_correct(folder, frame, *flags, method="reweight", out="out.parquet"):
     """Gives the file that was written, or the exit code; and what was printed."""
     frame.to_parquet(folder / "log.parquet")

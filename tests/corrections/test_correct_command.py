@@ -45,8 +45,8 @@ def test_a_shift_in_ties_is_named_and_left(make_log, correct):
     assert "cannot be corrected" in said
 
 
-def test_every_dimension_is_corrected_except_votes(tired, correct, tmp_path):
-    frame = pd.concat([tired[0].assign(dimension=name) for name in ("overall", "tone")])
+def test_every_dimension_is_corrected_except_votes(textless, correct, tmp_path):
+    frame = pd.concat([textless.assign(dimension=name) for name in ("overall", "tone")])
     (tmp_path / "audit.toml").write_text('[dimensions.overall]\nparadigm = "authority"\n')
     table, said = correct(frame, "--config", tmp_path / "audit.toml")
     assert unchanged(table[table["dimension"] == "overall"])

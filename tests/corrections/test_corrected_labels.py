@@ -28,10 +28,10 @@ def test_the_fresh_slope_is_restored(tired, tired_corrected, method):
     assert share_restored(*tired, tired_corrected(method)[0]) == pytest.approx(1, abs=ONE_LOG)
 
 
-def test_an_audit_of_the_normalised_labels_finds_no_shift(tired, tired_bias, tired_corrected):
+def test_an_audit_of_the_normalised_labels_finds_no_shift(textless, tired_bias, tired_corrected):
     table, _ = tired_corrected("normalise")
     drawn = np.where(np.random.default_rng(0).random(len(table)) < table["p_a"], "a", "b")
-    redrawn = tired[0].assign(choice=np.where(table["choice"] == "tie", "tie", drawn))
+    redrawn = textless.assign(choice=np.where(table["choice"] == "tie", "tie", drawn))
     again = ah.audit(ah.load(redrawn), ["P2"]).predictions["P2"]
     assert tired_bias.members[0].member.estimate < -7
     assert abs(again.estimate) < 3

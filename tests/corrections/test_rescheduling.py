@@ -44,9 +44,9 @@ def test_a_cap_prevents_none_of_what_stress_does(tired_scope, shift_of):
     assert beside / alone == pytest.approx((39 / 64) / (39 / 64 + 4 / 8), abs=0.03)
 
 
-def test_without_a_clock_the_cap_is_in_judgments(tired, scope_of):
+def test_without_a_clock_the_cap_is_in_judgments(textless, scope_of):
     scope = scope_of(
-        tired[0].assign(order=tired[0].index % 40, session=tired[0].index // 40).drop(columns="time")
+        textless.assign(order=textless.index % 40, session=textless.index // 40).drop(columns="time")
     )
     advice = ah.corrections.plan_schedule(scope.log, scope.supported).sessions.step
     assert "judgments" in advice
