@@ -1,13 +1,12 @@
 """A sample of responses for someone to rate: draw it, read it back, and check the built-in score against it."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading.files import open_file
+from audit_helpers.reading.files import whole_table
 from audit_helpers.scoring.authenticity.scoring import score_authenticity
 from audit_helpers.scoring.batches import as_texts, without_thinking
 from audit_helpers.scoring.fitting import FittedStyle, fit_style, validity_net_of_length
@@ -21,11 +20,8 @@ _DEFUSED = r"^'(\s*[-=+@])"
 
 
 def read_rated_sample(path: str, settings: Settings, scale: tuple[int, int] | None = None) -> pd.DataFrame:
-    file = open_file(Path(path), replace(settings, sheet=None))
-    try:
-        return as_rated_sample(pd.concat([pd.DataFrame(), *file.batches], ignore_index=True), scale)
-    except InputError as error:
-        raise file.locate(error) from None
+    with whole_table(path, replace(settings, sheet=None)) as (table, _):
+        return as_rated_sample(table, scale)
 
 
 def as_rated_sample(table: pd.DataFrame, scale: tuple[int, int] | None = None) -> pd.DataFrame:

@@ -4,14 +4,13 @@ That is whom it speaks to (`Voice`), whether it could be said to anyone (`Detail
 """
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array
 
-from audit_helpers.reading.text_bytes import as_bytes
 from audit_helpers.scoring.authenticity.matching import (
     MEETS,
     OWN_STORY,
@@ -54,9 +53,8 @@ class Voice:
         self.instructs[found.places[found.showing(named("advice"))]] = True
         self.steers = np.zeros(len(split.codes), bool)
         """It advises more softly, with a word such as "maybe" or "could"."""
-        self.steers[found.places] = found.showing(named("steering", "personal_advice")) & ~found.showing(
-            RESPONDS
-        )
+        steers = found.showing(named("steering", "personal_advice"))
+        self.steers[found.places] = steers & ~found.showing(RESPONDS)
 
     def total(self, of_sentences: np.ndarray) -> np.ndarray:
         """For each response, the sum over its sentences."""
@@ -65,7 +63,6 @@ class Voice:
 
 _STEM = 5
 _SHORT_CONTENT = frozenset(["job", "dog", "cat", "mom", "mum", "dad", "son", "kid", "car", "pet"])
-_LETTERS_ONLY = bytes(code if ord("a") <= code <= ord("z") else ord(" ") for code in range(256))
 
 
 def _words_of(pattern: str) -> frozenset[str]:
@@ -97,58 +94,30 @@ class Details(NamedTuple):
 
 def content_stems(text: str) -> set[str]:
     """The openings of the words of a cleaned text that could be about someone's own situation."""
-    return {word[:_STEM] for word in _words_of(text) if _is_content(word)}
+    words = _words_of(text) - _STOCK
+    return {word[:_STEM] for word in words if len(word) > 3 or word in _SHORT_CONTENT}
 
 
-def _is_content(word: str) -> bool:
-    return (len(word) > 3 or word in _SHORT_CONTENT) and word not in _STOCK
+def _is_pasted(sentence: str) -> bool:
+    """Several times over, with no full stop between."""
+    words = re.findall(r"[a-z]+", sentence)
+    return 2 * len(set(words)) < len(words)
 
 
 def read_details(found: Found, wanted: np.ndarray, prompt_of: dict[int, str]) -> Details:
     """The details of the wanted sentences. The others have none."""
-    sentences = found.distinct.take(found.codes[wanted]).cast(pa.large_string())
-    rows, among_rows = np.unique(found.rows[wanted], return_inverse=True)
-    prompts = pa.array([prompt_of[row] for row in rows.tolist()], pa.large_string())
-    # Each distinct text is read once, and sentences and prompts share one vocabulary.
-    texts = pa.concat_arrays([sentences, prompts]).dictionary_encode()
-    of_sentence, of_row = np.split(texts.indices.to_numpy(), [len(sentences)])
-    uses, vocabulary = _count_words(texts.dictionary)
-
-    content = np.flatnonzero([_is_content(word) for word in vocabulary])
-    stems, stem_of = np.unique([vocabulary[word][:_STEM] for word in content], return_inverse=True)
-    word_to_stem = csr_array((np.ones(len(content)), (content, stem_of)), (len(vocabulary), len(stems)))
-    holds = (uses @ word_to_stem).sign()
-    is_fresh = np.array([stem not in _FORMULA_STEMS for stem in stems.tolist()], float)
-    pasted = 2 * uses.sign().sum(axis=1) < uses.sum(axis=1)  # with no full stop between
-
-    said, asked = holds[of_sentence].tocoo(), holds[of_row].tocoo()
-    shared = np.isin(
-        among_rows[said.row] * len(stems) + said.col, asked.row.astype(int) * len(stems) + asked.col
-    )
-
-    def spread(of_wanted: np.ndarray) -> np.ndarray:
-        values = np.zeros(len(wanted))
-        values[wanted] = of_wanted
-        return values
-
-    return Details(
-        content=spread(holds.sum(axis=1)[of_sentence]),
-        fresh=spread((holds @ is_fresh)[of_sentence]),
-        repeated=spread(found.recurs[wanted] | pasted[of_sentence]) > 0,
-        takes_up=spread(np.bincount(said.row[shared], minlength=len(sentences))) > 0,
-    )
-
-
-def _count_words(texts: pa.Array) -> tuple[csr_array, list[str]]:
-    """Text by word: its uses. And the words, which are runs of the letters a to z."""
-    data, ends = as_bytes(texts)
-    letters = pa.py_buffer(data.tobytes().translate(_LETTERS_ONLY))
-    spaced = pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(np.append(0, ends)), letters)
-    split = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(spaced))
-    words = split.flatten().dictionary_encode()
-    places = (pc.list_parent_indices(split).to_numpy(), words.indices.to_numpy())
-    uses = csr_array((np.ones(len(words)), places), (len(texts), len(words.dictionary)))
-    return uses, words.dictionary.to_pylist()
+    sentences = found.distinct.to_pylist()
+    stems_in, is_pasted = cache(content_stems), cache(_is_pasted)
+    content, fresh = np.zeros((2, len(wanted)))
+    repeated, takes_up = np.zeros((2, len(wanted)), bool)
+    for at in np.flatnonzero(wanted):
+        sentence = sentences[found.codes[at]]
+        stems = stems_in(sentence)
+        content[at] = len(stems)
+        fresh[at] = len(stems - _FORMULA_STEMS)
+        repeated[at] = found.recurs[at] or is_pasted(sentence)
+        takes_up[at] = bool(stems and stems & stems_in(prompt_of[found.rows[at]]))
+    return Details(content, fresh, repeated, takes_up)
 
 
 LIST_ITEMS, INSTRUCTIONS = 3, 4
@@ -229,9 +198,8 @@ def _confirm_plain_words(found: Found, voice: Voice, prompt_of: dict[int, str], 
     """Tasks use plain words too, so they count only in a reply that is evidently about someone's life."""
     of_reader, of_writer = voice.of_reader[found.places], voice.of_writer[found.places]
     instructions = np.append(0, np.cumsum(voice.instructs))  # Before each sentence of the batch.
-    in_the_list = listed[found.rows] & (
-        instructions[found.places + 1] > instructions[found.places - found.lines]
-    )
+    after_an_instruction = instructions[found.places + 1] > instructions[found.places - found.lines]
+    in_the_list = listed[found.rows] & after_an_instruction
     found.drop(_ATTENTIVE, voice.instructs[found.places] | in_the_list)
     found.drop(_ATTENTIVE, found.showing(with_role("recites", "void")))
     found.drop(_ATTENTIVE & ~_STANCE, of_writer & ~of_reader)
