@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+Overrides = Mapping[str, object]
+"""Some settings by name, such as {"columns": {"rating": "Q*"}}."""
+
 
 @dataclass(frozen=True)
 class Reason:
@@ -52,7 +55,7 @@ class InputError(ValueError):
         code: str = "bad_input",
         file: str | None = None,
         row: str | None = None,
-        readings: Iterable[Mapping[str, object]] = (),
+        readings: Iterable[Overrides] = (),
     ) -> None:
         self.cause, self.remedy, self.code, self.file, self.row = cause, remedy, code, file, row
         self.readings = tuple(readings)
@@ -67,6 +70,11 @@ class InputError(ValueError):
     def at(self, file: str, row: str | None = None) -> "InputError":
         """The same fault, placed in a file."""
         return InputError(self.cause, self.remedy, code=self.code, file=file, row=row, readings=self.readings)
+
+
+def each_as(name: str, columns: Iterable[str]) -> list[Overrides]:
+    """A reading to try for each of the columns, as the plain column `name`."""
+    return [{"columns": {name: column}} for column in columns]
 
 
 class NotebookError(RuntimeError):

@@ -269,6 +269,11 @@ class Settings:
         own: dict[str, Any] = {role: files[role] for role in FILE_SETTINGS if role in files}
         return replace(self, styles=styles, **own)
 
+    def style_columns(self) -> list[list[str]]:
+        """The column, or the two, of each style that is defined by columns."""
+        given = [keys["columns"] for keys in self._style_tables().values() if keys.get("columns")]
+        return [[columns] if isinstance(columns, str) else list(map(str, columns)) for columns in given]
+
     def to_dict(self) -> dict[str, Any]:
         """The settings as JSON holds them. A function or other object becomes its name and a hash."""
         return {setting.name: _as_json(getattr(self, setting.name)) for setting in fields(self)}

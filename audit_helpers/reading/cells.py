@@ -6,7 +6,7 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -15,12 +15,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
-from audit_helpers.errors import InputError
+from audit_helpers.errors import InputError, Overrides
 from audit_helpers.reading import names
 from audit_helpers.reading.text_bytes import as_bytes, to_arrow
 
-Readings = Iterable[Mapping[str, object]]
+Readings = Iterable[Overrides]
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—")
 """What stands for nothing in a column of choices, numbers or times. Texts and ids stay as they are."""
 
@@ -36,18 +37,14 @@ _LEVELS = {"low": 1, "medium": 2, "moderate": 2, "high": 3}
 class BadCell(InputError):
     """A fault in one row. Whoever knows the file adds its name."""
 
-    def __init__(
-        self, row: Any, problem: str, remedy: str = "", *, code: str = "bad_cell", readings: Readings = ()
-    ) -> None:
-        super().__init__(problem, remedy, code=code, readings=readings)
-        self.row = row
+    def __init__(self, row: Hashable, problem: str, remedy: str = "", **details: Any) -> None:
+        super().__init__(problem, remedy, **{"code": "bad_cell", **details})
+        self.row = str(row)
 
 
-def refuse_first(
-    bad: pd.Series | np.ndarray, cells: pd.Series, problem: str, remedy: str = "", **details: Any
-) -> None:
+def refuse_first(bad: ArrayLike, cells: pd.Series, problem: str, remedy: str = "", **details: Any) -> None:
     """Raise for the first bad cell. `problem` follows 'COLUMN is "VALUE", ', and `details` are BadCell's."""
-    if bad.any():
+    if np.any(bad):
         at = int(np.argmax(np.asarray(bad, dtype=bool)))
         cause = f"{cells.name} is {quoted(cells.iloc[at])}, {problem}"
         raise BadCell(cells.index[at], cause, remedy, **details)
@@ -58,7 +55,13 @@ def quoted(value: object) -> str:
     return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
 
 
-def cell_text(value: Any) -> str:
+def listed(columns: Iterable[str]) -> str:
+    """Names for a message, cut short if they are many or long."""
+    shown = [quoted(column)[1:-1] for column in columns]
+    return ", ".join(shown[:40]) + (", ..." if len(shown) > 40 else "")
+
+
+def cell_text(value: object) -> str:
     if isinstance(value, str):
         return value
     if value is None or value is pd.NA or value is pd.NaT:
@@ -125,7 +128,7 @@ def share(texts: list[str], holds: Callable[[str], object]) -> float:
     return sum(count for text, count in Counter(texts).items() if holds(text)) / max(len(texts), 1)
 
 
-def first_cell(cells: pd.Series) -> Any:
+def first_cell(cells: pd.Series) -> object:
     """The first that holds something, or None."""
     for whole in (False, True):  # most columns show it in their first cell
         for cell in cells.array[~is_blank(cells)] if whole else cells.array[:1]:
@@ -217,7 +220,7 @@ def as_seconds(cells: pd.Series, unit: float, decimal_comma: bool) -> pd.Series:
     return seconds
 
 
-def from_json(value: Any) -> Any:
+def from_json(value: object) -> Any:
     """The list or object that a table's cell holds as JSON or as Python prints it; any other cell as it is."""
     if isinstance(value, np.ndarray):
         return value.tolist()
@@ -234,12 +237,12 @@ def from_json(value: Any) -> Any:
     return value
 
 
-def as_list(value: Any) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     value = from_json(value)
     return list(value) if isinstance(value, list | tuple) else []
 
 
-def as_object(value: Any) -> dict[str, Any]:
+def as_object(value: object) -> dict[str, Any]:
     value = from_json(value)
     return value if isinstance(value, dict) else {}
 

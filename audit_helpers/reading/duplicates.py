@@ -1,9 +1,8 @@
 """Know a row again: as a copy in overlapping exports, another look at one item, or part of one answer.
 
-That takes knowing who the raters are: which ids name one person, and which are machines.
+That takes knowing who the raters are: which ids name one person.
 """
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,9 +11,8 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import as_text, has_text, hash_texts, is_blank
-from audit_helpers.reading.formats.base import ANSWER, IDENTITY
+from audit_helpers.reading.flat import ANSWER, IDENTITY
 from audit_helpers.reading.result import HASHED, OWN, ROWS_A_FILE
-from audit_helpers.settings import Settings
 
 HASHED_TEXTS = ("prompt", "response_a", "response_b")
 _SCORES = ("authenticity_a", "authenticity_b", "style_a", "style_b")
@@ -202,20 +200,3 @@ def join_resaved_ids(rows: pd.DataFrame, guesses: list[str]) -> None:
         if len(ids := ids[ids["id"] != ids["fullest"]].drop_duplicates("id")):
             rows[name] = rows[name].map(ids.set_index("id")["fullest"]).fillna(rows[name])
             guesses.append(f"Values of {name} that differ between files as 001 does from 1 were read as one.")
-
-
-def settle_machines(rows: pd.DataFrame, settings: Settings) -> None:
-    """Leave `machine` in the whole log's rows if any answer is a model's."""
-    marks = rows.reindex(columns=["machine", "_unsure"]).eq(True)
-    machine, unsure, raters = marks["machine"], marks["_unsure"], rows["rater"]
-    if unsure.any():
-        # A source that changes within a rater's work, or is the same for everyone, is the responses'.
-        suspects = raters[unsure].unique()
-        if raters[~machine].isin(suspects).any() or (machine.all() and len(suspects) > 1):
-            machine &= ~unsure
-    if settings.machine:
-        patterns = "|".join(re.escape(name).replace(r"\*", ".*") for name in settings.machine)
-        machine |= raters.isin([own for own in raters.unique() if re.fullmatch(patterns, own, re.I | re.S)])
-    rows["machine"] = machine
-    if not machine.any():
-        del rows["machine"]

@@ -1,15 +1,23 @@
-"""The names that logs give their columns."""
+"""The names that logs give their columns, and what a name alone says of one."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import product
+from typing import TypeVar
 
 from audit_helpers.settings import PLAIN_COLUMNS, Settings
 
+Named = TypeVar("Named", bound="Name")
+
 MEASURES = ("workload", "deadline", "stress", "fatigue")
 TEXTS = ("prompt", "response_a", "response_b", "reference")
+SIDED = ("response", "model", "authenticity", "style")
+"""The plain names that a pair has for each side."""
+FORMS = ("ranking", "rank", "best", "worst")
+"""The plain names of an answer about several responses."""
 
 # Each plain column's other names, likeliest first. Case, spaces and punctuation are ignored.
 _RATERS = "rater annotator evaluator worker labeler labeller judge grader contributor participant assessor"
@@ -101,39 +109,20 @@ def steps(name: str) -> list[str]:
 
 def named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
     """The columns that go by any of the names, in the order of the names; unprefixed ones first."""
+    return [column.name for column in called(map(Name, columns), names)]
+
+
+def called(found: Iterable[Named], names: Iterable[str]) -> list[Named]:
+    """As `named`, for columns or families."""
     rank = {name: at for at, name in enumerate(dict.fromkeys(map(key, names)))}
-    found = [column for column in columns if stem(column) in rank]
-    return sorted(found, key=lambda column: (rank[stem(column)], key(column) != stem(column)))
+    found = [each for each in found if each.stem in rank]
+    return sorted(found, key=lambda each: (rank[each.stem], key(each.name) != each.stem))
 
 
 def side_names(kind: str) -> list[tuple[str, str]]:
     """The pairs of names for a two-sided column, such as (completion_a, completion_b)."""
     spelled = product(keys(_SIDE_STEMS[kind]), SIDES)
     return [pair for word, (a, b) in spelled for pair in ((word + a, word + b), (a + word, b + word))]
-
-
-def is_ranking(column: str) -> bool:
-    return not _RANKING_WORDS.isdisjoint(words(column))
-
-
-def is_placing(column: str) -> bool:
-    """Whether it is named for a ranking or a pick."""
-    return is_ranking(column) or not {*_PICK_WORDS, "worst", "loser"}.isdisjoint(words(column))
-
-
-def subject(column: str) -> frozenset[str]:
-    """What an answer is about, or whose it is: the same for tone_ranking and best_tone."""
-    return frozenset(words(column)) - ANSWER_WORDS - WORST_WORDS
-
-
-def is_text(column: str) -> bool:
-    """Whether it is named for a prompt, a response or a chat."""
-    return stem(column) in _TEXT_NAMES
-
-
-def is_quality(name: str) -> bool:
-    """Whether it is named for something that raters judge, such as helpfulness."""
-    return any(quality in key(name) for quality in _QUALITIES)
 
 
 def has_responses(columns: Iterable[str]) -> bool:
@@ -199,6 +188,7 @@ SEVERAL_RESPONSES = keys(
     "responses completions answers outputs summaries replies generations candidates options choices "
     "alternatives texts"
 )
+SEVERAL_ANSWERS = keys("annotations annotators raters labels votes judgments judgements reviews ratings")
 PLURALS = keys("scores ratings models ids positions")
 DISPLAY_ORDERS = keys("display_order presentation_order presented_order shown_order order_shown")
 NOBODY = (*words("anonymous anon unknown guest none null nan undefined"), "anonymous_user", "n/a")
@@ -212,14 +202,127 @@ _PICK_WORDS = words(
 ANSWER_WORDS = _RANKING_WORDS.union(
     _PICK_WORDS,
     words("answer rating score value order final overall is id ids index idx indices model models"),
-    words("response responses completion candidate option output"),
+    words("response responses completion candidate option output n"),
 )
 """The words of a column's name that do not say what its answers are about."""
 _QUALITIES = words(
     "overall help harm safe honest truth accura correctness factual empath tone coheren fluen relevan quality "
     "clarity concis complete acceptable satisf useful interest engag natural verbos grade likert thumb"
 )
+ROLES = ("gold", "prelabel", "review")
+"""The answers that may stand beside a rater's own."""
+_ROLE_WORDS = {
+    "gold": r"gold(en)?|ground truth|expected|correct",
+    "prelabel": r"pre ?(label(l?ed)?|annotat(ion|ed)|fill(ed)?|selected)s?|suggest(ed|ions?)"
+    r"|^ai (rank(s|ing)?|best|pick|choice|preference|winner)",
+    "review": r"review(s|er|ed)?|qa|qc|adjudicat(ed|ion|or)",
+}
+_ABOUT_A_ROLE = words("model reviewer reviewed adjudicator adjudicated qa qc correct expected")
+"""Last words, as in prelabel.model, that make a column a name or a flag."""
+_BY_A_MODEL = {"ai", "llm", "auto", "corrected"}
+_VERDICT_WORDS = {"verdict", "status", "decision", "outcome", "result"}
+_NOT_CHOICES = words(
+    "true side position shown displayed first swapped flipped confidence gpt llm judge auto predicted "
+    "prediction reward majority consensus variant condition arm batch group version"
+)
+_NOT_SCORES = words(
+    "gold golden expected gpt llm judge auto predicted prediction reward rm classifier mean avg average "
+    "elo toxicity logprob prob probability id idx index number num no n count tokens words chars length "
+    "turns round age year month week day hour time seconds ms latency seed temperature batch version step "
+    "rank confidence difficulty priority tier cohort wave group condition arm variant unnamed attempt position"
+)
 _TEXT_NAMES = {*synonyms("prompt"), *RESPONSES, *CONVERSATIONS, "chosen", "rejected", "reference"}
 _TEXT_NAMES.update(*side_names("response"))
 _KNOWN = {*PEOPLE, *VOTES, *ITEMS, *keys("shift_start shift_end")}
 _KNOWN.update(*map(synonyms, PLAIN_COLUMNS), *(pair for kind in _SIDE_STEMS for pair in side_names(kind)))
+
+
+@dataclass(frozen=True)
+class Name:
+    """What its name alone says of a column."""
+
+    name: str
+
+    @cached_property
+    def words(self) -> list[str]:
+        return words(self.name[:200])
+
+    @property
+    def stem(self) -> str:
+        return stem(self.name)
+
+    def says(self, *wanted: str) -> bool:
+        """Whether any of these words is in it."""
+        return any(word in wanted for word in self.words)
+
+    @property
+    def is_text(self) -> bool:
+        """Named for a prompt, a response or a chat."""
+        return self.stem in _TEXT_NAMES
+
+    @property
+    def is_quality(self) -> bool:
+        """Named for something that raters judge, such as helpfulness."""
+        return any(quality in key(self.name) for quality in _QUALITIES)
+
+    @property
+    def is_ranking(self) -> bool:
+        return self.says(*_RANKING_WORDS)
+
+    @property
+    def is_placing(self) -> bool:
+        """Named for a ranking or a pick."""
+        return self.says(*_RANKING_WORDS, *_PICK_WORDS, "worst", "loser")
+
+    @property
+    def subject(self) -> frozenset[str]:
+        """What an answer is about, or whose it is: the same for tone_ranking and best_tone."""
+        return frozenset(self.words) - ANSWER_WORDS - WORST_WORDS
+
+    @property
+    def may_be_chosen(self) -> bool:
+        """Whether choices under this name may be the rater's own. winner_model is, and model_pick is not."""
+        if self.role or self.says(*_NOT_CHOICES):
+            return False
+        return not self.says("model", "order") or (self.is_placing and self.words[0] != "model")
+
+    @property
+    def may_be_rated(self) -> bool:
+        """Whether numbers under this name may be the rater's own. task_completeness is, and task is not."""
+        counts_work = self.says("task", "question", "item", "page", "turn", "session") and not self.is_quality
+        return not counts_work and not self.says(*_NOT_SCORES)
+
+    @property
+    def role(self) -> str:
+        """The one of ROLES that it belongs to, if any."""
+        return _role_of(self.name)[0]
+
+    @property
+    def answer_about(self) -> str | None:
+        """What a role's answer is about: tone, for review.tone_rating. None for such as reviewer_id or qa_score."""
+        if not self.role or self.words[-1] in _ABOUT_A_ROLE or self.words[0] == "is":
+            return None
+        is_a_mark = self.says("score") and self.says("qa", "qc")
+        is_an_id = self.words[-1] in ("id", "index", "order") and self.words[-2] not in ANSWER_WORDS
+        return None if is_a_mark or is_an_id else "".join(_role_of(self.name)[1])
+
+    @property
+    def is_verdict(self) -> bool:
+        """Named for a reviewer's word on the work, as review.verdict is."""
+        return self.role == "review" and _VERDICT_WORDS.issuperset(_role_of(self.name)[1])
+
+    def is_anothers(self, rater: str = "") -> bool:
+        """Whether it is a key of an object such as review, unless the column `rater` is too."""
+        outer = steps(self.name)[:-1]
+        return outer != steps(rater)[:-1] and any(Name(step).role for step in outer)
+
+
+@lru_cache(maxsize=8192)
+def _role_of(name: str) -> tuple[str, list[str]]:
+    """The role, and the name's words that say something more."""
+    spaced = " ".join(words(name[:200]))
+    for role, pattern in _ROLE_WORDS.items():
+        if found := re.search(rf"\b({pattern})\b", spaced):
+            rest = (spaced[: found.start()] + spaced[found.end() :]).split()
+            return role, [word for word in rest if word not in ANSWER_WORDS | _BY_A_MODEL]
+    return "", []

@@ -1,23 +1,23 @@
 """Paths: keys at any depth (`chat.messages`), each element of a list (`responses[].text`), and families of
 columns (`Q*`, `output{n}_a`).
 
-A path is only ever compared with names, never run. A query language such as JMESPath would not do: its
-projections leave out missing values, so a response without a score would get the next one's.
+A path is only ever compared with names, never run. JMESPath, JSONPath and glom would not do: they know no
+families, and `responses[*].score` leaves out a missing score, so that its response would get the next one's.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import takewhile
+from itertools import chain, takewhile
 from string import ascii_lowercase
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import limits, names
-from audit_helpers.reading.cells import as_list, as_object, first_cell, from_json, is_blank
+from audit_helpers.reading.cells import as_list, as_object, first_cell, from_json, is_blank, texts_of
 
 SAMPLE = 500
 """The rows that are looked at to tell a shape."""
@@ -32,22 +32,26 @@ _SPREAD_DEPTH, _SPREAD_KEYS = 4, 100
 
 
 @dataclass(frozen=True)
-class Family:
+class Family(names.Name):
     """Columns whose names differ only in a label, such as score_a, score_b and score_c."""
 
     path: str
     columns: Mapping[str, str]
     """Label to column, in the labels' order."""
 
+    @classmethod
+    def at(cls, path: str, columns: Mapping[str, str]) -> Self:
+        """Named for what its columns share: score for score_{n}, and annotator for review_{n}.annotator."""
+        name = re.sub(r"[_ -]?\(?(\{n\}|\*)\)?", "", path.rpartition("{n}.")[2])
+        return cls(re.sub(r"\.[_ -]+", ".", name).strip("._ -") or "response", path, columns)
+
     @property
-    def name(self) -> str:
-        """What its columns share: score for score_{n}, and annotator for review_{n}.annotator."""
-        name = re.sub(r"[_ -]?\(?(\{n\}|\*)\)?", "", self.path.rpartition("{n}.")[2])
-        return re.sub(r"\.[_ -]+", ".", name).strip("._ -") or "response"
+    def members(self) -> list[str]:
+        return list(self.columns.values())
 
     @property
     def first(self) -> str:
-        return next(iter(self.columns.values()))
+        return self.members[0]
 
     @property
     def is_numbered(self) -> bool:
@@ -67,6 +71,11 @@ class Members:
     sources: dict[str, tuple[str, ...]]
     """For each column of `cells`, the table's columns and the paths that it came from."""
     list_name: str = ""
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many members each row of `rest` has."""
+        return np.bincount(self.parent, minlength=len(self.rest))
 
     def column(self, path: str) -> str:
         """What is left of a path, or of a column's name, once the members have rows."""
@@ -105,26 +114,25 @@ def families(*columns: str) -> list[Family]:
         numbers = sorted(filter(str.isdigit, members), key=int)
         for labels in (numbers, *(list(takewhile(members.__contains__, series)) for series in _SERIES)):
             if len(labels) > 1:
-                found.append(Family(path, {label: members[label] for label in labels}))
+                found.append(Family.at(path, {label: members[label] for label in labels}))
     return found
 
 
 def family_at(path: str, columns: Iterable[str]) -> Family | None:
     """The columns that a path with * or {n} names. * leaves out those with a plain column's name."""
     columns = list(columns)
-    before, *after = re.split(r"\*|\{n\}", path.lower(), maxsplit=1)
-    if not after or path in columns:
+    if not re.search(r"\*|\{n\}", path.lower()) or path in columns:
         return None
-    ends = [own for own in columns if own.lower().startswith(before) and own.lower().endswith(after[0])]
+    before, after = re.split(r"\*|\{n\}", path.lower(), maxsplit=1)
+    members = {}
+    for column in columns:
+        found = re.fullmatch(f"{re.escape(before)}(.+){re.escape(after)}", column.lower(), re.DOTALL)
+        if found and not (path == "*" and names.is_known(column)):
+            members[found[1].lstrip("0") or "0"] = column
     if "*" not in path:
-        found = [own for own in families(*ends) if names.key(own.path) == names.key(path)]
-        return replace(found[0], path=path) if found else None
-    members = {
-        own[len(before) : len(own) - len(after[0])].lower().lstrip("0") or "0": own
-        for own in ends
-        if len(own) >= len(path) and not (path == "*" and names.is_known(own))
-    }
-    return Family(path, members) if members else None
+        alike = [own for own in families(*members.values()) if names.key(own.path) == names.key(path)]
+        members = dict(alike[0].columns) if alike else {}
+    return Family.at(path, members) if members else None
 
 
 def of_families(table: pd.DataFrame, group: list[Family]) -> Members:
@@ -134,31 +142,64 @@ def of_families(table: pd.DataFrame, group: list[Family]) -> Members:
     absent = pd.Series(np.full(size, None))
     cells, sources, taken = {}, {}, set[str]()
     for family in group:
-        if taken.isdisjoint(family.columns.values()):
+        if taken.isdisjoint(family.members):
             name = family.path.replace("{n}", "") if family.name in cells else family.name
             columns = [table.get(family.columns.get(label), absent) for label in labels]
             cells[name] = pd.concat(columns, ignore_index=True).take(row_by_row).reset_index(drop=True)
-            sources[name] = (family.path, *family.columns.values())
-            taken.update(family.columns.values())
+            sources[name] = (family.path, *family.members)
+            taken.update(family.members)
     rest = table.drop(columns=list(taken), errors="ignore")
     each = np.tile(np.array(labels, dtype=object), size)
     return Members(pd.DataFrame(cells), each, np.repeat(np.arange(size), len(labels)), rest, sources)
 
 
 def of_list(table: pd.DataFrame, column: str) -> Members:
-    """An element that is no object goes under the list's own name. Labels count from 1."""
-    lists = list(map(as_list, table[column].tolist())) if column in table else [[]] * len(table)
-    sizes = np.fromiter(map(len, lists), int, len(lists))
-    elements = [each if type(each) is dict else {column: each} for some in lists for each in some]
-    keys = list(dict.fromkeys(key for each in elements for key in each))
+    """Labels count from 1. An object in place of a list gives an element for each `key`."""
+    lists = [_elements(cell, column) for cell in table.reindex(columns=[column])[column].tolist()]
+    elements = list(chain.from_iterable(lists))
+    keys = list(dict.fromkeys(chain.from_iterable(elements)))
     limits.check_keys(list(map(str, keys)), elements)
     cells = pd.DataFrame({str(key): objects([each.get(key) for each in elements]) for key in keys})
     cells = spread(cells.reindex(pd.RangeIndex(len(elements))))
-    parent = np.repeat(np.arange(len(table)), sizes)
-    places = np.arange(len(parent)) - np.searchsorted(parent, parent)
-    labels = np.arange(1, sizes.max(initial=0) + 1).astype(str).astype(object)[places]
-    rest = table.drop(columns=column, errors="ignore")
-    return Members(cells, labels, parent, rest, dict.fromkeys(cells.columns, (column,)), column)
+    parent = np.repeat(np.arange(len(table)), list(map(len, lists)))
+    rest = table.drop(columns=[column, *children(column, table.columns)], errors="ignore")
+    return Members(cells, _counted(parent), parent, rest, dict.fromkeys(cells.columns, (column,)), column)
+
+
+def _elements(cell: object, column: str) -> list[dict[str, object]]:
+    """An element that is no object goes under the list's own name."""
+    cell = from_json(cell)
+    if isinstance(cell, dict):
+        keys = [key for key in cell if cell[key] is not None]
+        return [{"key": key} | _elements([cell[key]], column)[0] for key in keys]
+    return [each if type(each) is dict else {column: each} for each in as_list(cell)]
+
+
+def of_rows(table: pd.DataFrame, keys: list[str], own: str, shared: Collection[str]) -> Members:
+    """The rows that agree in `keys`, up to where one repeats another's `own`, as at a second look.
+
+    The columns in which they differ are theirs, unless `shared`.
+    """
+    texts = texts_of(table, [*keys, own])
+    look = texts.groupby([*keys, own]).cumcount()
+    tasks = texts.groupby([*keys, look], sort=False).ngroup().to_numpy()
+    table, parent = table.take(np.argsort(tasks, kind="stable")), np.sort(tasks)
+    first = np.searchsorted(parent, parent)
+    texts = texts_of(table, table.columns.difference(list(shared), sort=False))
+    differing = [str(name) for name, cells in texts.items() if (cells.array != cells.array.take(first)).any()]
+    rest = table.drop(columns=differing).take(np.unique(first))
+    sources: dict[str, tuple[str, ...]] = {name: (name,) for name in differing}
+    return Members(table[differing].reset_index(drop=True), _counted(parent), parent, rest, sources)
+
+
+def places_in(parent: np.ndarray) -> np.ndarray:
+    """Each member's place among those of its parent, from 0."""
+    return np.arange(len(parent)) - np.searchsorted(parent, parent)
+
+
+def _counted(parent: np.ndarray) -> np.ndarray:
+    places = places_in(parent)
+    return np.arange(1, places.max(initial=0) + 2).astype(str).astype(object)[places]
 
 
 def spread(table: pd.DataFrame, depth: int = _SPREAD_DEPTH) -> pd.DataFrame:
@@ -167,10 +208,10 @@ def spread(table: pd.DataFrame, depth: int = _SPREAD_DEPTH) -> pd.DataFrame:
     for column, cells in table.items():
         first = first_cell(cells) if cells.dtype.kind == "O" else None
         # A model may well answer in JSON, and the simulator's mark is kept whole.
-        is_text = names.is_text(str(column)) or column == "simulated"
+        is_text = names.Name(str(column)).is_text or column == "simulated"
         if isinstance(first if is_text else from_json(first), dict):
             found = list(map(as_object, cells.tolist()))
-            keys = list(dict.fromkeys(key for each in found for key in each))
+            keys = dict.fromkeys(chain.from_iterable(found))
             for key in keys if len(keys) <= _SPREAD_KEYS else ():
                 if f"{column}.{key}" not in table:
                     added[f"{column}.{key}"] = objects([each.get(key) for each in found], table.index)
@@ -195,7 +236,7 @@ def follow(table: pd.DataFrame, paths: Iterable[str]) -> pd.DataFrame:
     return table
 
 
-def objects(cells: list[Any], index: pd.Index | None = None) -> pd.Series:
+def objects(cells: Sequence[object], index: pd.Index | None = None) -> pd.Series:
     """pandas would make a matrix of lists, and floats of long ids."""
     return pd.Series(np.fromiter(cells, object, len(cells)), index=index, dtype=object)
 
@@ -211,7 +252,7 @@ def _inside(cell: object, step: str) -> object:
     return cell.get(step) if isinstance(cell, dict) else None
 
 
-def side_by_side(columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:
+def side_by_side(columns: Mapping[str, pd.Series], index: pd.Index) -> pd.DataFrame:
     """The columns by position, and without pandas' search of each column of objects for a better type."""
-    arrays = {name: getattr(cells, "array", cells) for name, cells in columns.items()}
-    return pd.DataFrame({name: pd.Series(own, index, own.dtype) for name, own in arrays.items()}, index=index)
+    in_place = {name: pd.Series(cells.array, index, cells.dtype) for name, cells in columns.items()}
+    return pd.DataFrame(in_place, index)

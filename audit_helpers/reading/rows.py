@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import chain, product, repeat
 
 import numpy as np
 import pandas as pd
 
-from audit_helpers.reading import choices, contents, limits, messages, names, paths
+from audit_helpers.errors import each_as
+from audit_helpers.reading import choices, limits, messages, names, paths
 from audit_helpers.reading.cells import (
     MISSING,
     BadCell,
@@ -18,18 +19,19 @@ from audit_helpers.reading.cells import (
     as_text,
     hash_texts,
     is_blank,
+    listed,
     refuse_first,
     sample,
 )
 from audit_helpers.reading.chats import USER
 from audit_helpers.reading.choices import STRENGTHS
-from audit_helpers.reading.contents import holds_prose, is_a_style
+from audit_helpers.reading.columns import APPROVALS, YES, Column, holds, is_a_style
 from audit_helpers.reading.duplicates import HASHED_TEXTS, hash_rows, item_keys, with_keys
-from audit_helpers.reading.formats.base import ANSWER, IDENTITY, PART, REASON, UNMOVED
-from audit_helpers.reading.layout import Layout, asked_columns, each_as, listed
-from audit_helpers.reading.messages import read_texts
-from audit_helpers.reading.result import HASHED, OVERALL, OWN
-from audit_helpers.reading.shown import as_seen
+from audit_helpers.reading.flat import ANSWER, IDENTITY, PART, REASON, UNMOVED
+from audit_helpers.reading.layout import Dimension, Layout, asked_columns
+from audit_helpers.reading.machines import machine_marks
+from audit_helpers.reading.ratings import read_ratings
+from audit_helpers.reading.result import EXACT, HASHED, OVERALL, OWN
 from audit_helpers.reading.text_bytes import as_bytes, to_arrow
 from audit_helpers.reading.times import with_date
 
@@ -54,6 +56,7 @@ _STATUSES = {
 }
 """Why a row with each status is set aside. An overturned answer is still the rater's."""
 _REASONS = {"blank": "no answer", "skip": "skipped", "apart": "not compared"}
+_TURNED = {"a": "b", "b": "a"}
 _LONGEST_REACTION = 300
 _SKIP_FLAGS = ("skipped", "is_skipped", "was_skipped", "was_cancelled", "deleted", "is_deleted")
 LONG_TEXT = 100
@@ -91,31 +94,32 @@ def plain_rows(table: pd.DataFrame, layout: Layout, tally: Tally, for_writing: b
 
     `for_writing` adds the texts as they came, and the user's columns of long texts.
     """
-    expected = {*layout.columns.values(), *layout.choices.values(), *layout.roles.values(), *layout.context}
-    expected.update(layout.item_columns, *layout.scores.values())
+    scores = (dimension.scores for dimension in layout.dimensions.values())
+    expected = layout.taken.union(layout.item_columns, *scores)
     table = table.assign(**dict.fromkeys(expected - set(table.columns)))
     table = _set_aside_whole_rows(table, layout, tally)
     shown = _shown(table, layout, for_writing)
     work = _about_the_work(table, layout) | _own_columns(table, layout, with_long=for_writing)
     shared = pd.concat([shown, paths.side_by_side(work, table.index)], axis=1)
-    others = table[layout.free(table) + [own for name, own in layout.columns.items() if name == "rationale"]]
-    shared = with_keys(shared, others)
+    shared = with_keys(shared, table.filter(items=[*layout.unread(table), layout.columns.get("rationale")]))
     if PART in table:  # two items of one record are no duplicates, even if they are alike
         shared["_pair"] += table[PART].to_numpy(dtype="uint64")
-    parts = []
-    for dimension in layout.choices:
-        answers = _answers(table, dimension, shown, layout)
+    asked, parts = layout.columns.get("dimension"), []
+    for name, dimension in layout.dimensions.items():
+        answers = _AnswerReader(table, shown, layout).answers(dimension)
+        answers["dimension"] = as_text(table[asked]).replace("", OVERALL) if asked else name
         reason = answers.pop("reason")
         reason = reason.mask(reason.isna() & (shared["rater"] == ""), "no rater")
-        rows = shared.assign(**{name: answers[name].array for name in answers})
-        if (aside := reason.notna().to_numpy()).any():
-            counted = aside & (_is_counted(table, layout) | (reason == _REASONS["apart"]).to_numpy())
+        rows = shared.assign(**dict(answers.items()))
+        if (aside := reason.notna()).any():
+            counted = aside & (_is_counted(table, layout) | (reason == _REASONS["apart"]))
             tally.counts.update(zip(rows["dimension"][counted], reason[counted], strict=True))
-            skipped = rows[(reason == "skipped").to_numpy()]
+            skipped = rows[reason == "skipped"]
             tally.skips.update(zip(skipped["rater"], skipped["_item"].tolist(), strict=True))
-        parts.append(rows[~aside] if aside.any() else rows)
+            rows = rows[~aside]
+        parts.append(rows)
     rows = pd.concat(parts)
-    return as_seen(rows, layout) if "swapped" in rows else rows
+    return _as_seen(rows, layout) if "swapped" in rows else rows
 
 
 def _is_counted(table: pd.DataFrame, layout: Layout) -> np.ndarray:
@@ -125,63 +129,106 @@ def _is_counted(table: pd.DataFrame, layout: Layout) -> np.ndarray:
     return (~table[ANSWER].duplicated() | table[ANSWER].isna()).to_numpy()
 
 
-def _answers(table: pd.DataFrame, dimension: str, shown: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """One dimension's answers, with the scores, gold, pre-label and review that stand beside them."""
-    answers = _read(table[layout.choices[dimension]], shown, layout)
-    if layout.strength in table:
-        texts = as_text(table[layout.strength])
-        strengths = {text: choices.strength_of(text) for text in texts.unique()}
-        signed = np.sign(answers["_strength"]) * texts.map(strengths).astype(float).to_numpy()
-        answers["_strength"] = signed.where(signed.notna(), answers["_strength"].array)
-    for name, column in zip(("score_a", "score_b"), layout.scores.get(dimension, ()), strict=False):
-        texts = as_text(table[column]).str.replace(",", ".")  # a cell such as "not sure" is no score
-        answers[name] = as_number(texts.where(texts.str.fullmatch(_SCORE), "")).array
-    asked = layout.columns.get("dimension")
-    answers["dimension"] = as_text(table[asked]).replace("", OVERALL).array if asked else dimension
-    answer = answers.columns[0]
-    for role in [role for role in contents.ROLES if (dimension, role) in layout.roles]:
-        cells = as_text(table[layout.roles[dimension, role]])
-        if role == "gold" and cells.str.lower().isin(["true", "false", "yes", "no", *MISSING]).all():
-            if "attention_check" not in layout.columns:  # it marks the gold questions, and answers none
-                answers["attention_check"] = as_number(cells).array
-            continue
-        stands = contents.approved(table, str(cells.name)) & (role == "review")
-        try:
-            read = _read(cells.mask(stands, ""), shown, layout)
-            theirs = read[answer].where(read["reason"].isna())
-            answers[role] = theirs.mask(stands, answers[answer].array).array
-        except BadCell as error:
-            if role not in layout.guessed:
-                raise BadCell(error.row, error.cause, readings=each_as(role, [""])) from None
-            layout.ignore(role, "does not hold answers")
-            del layout.roles[dimension, role]
-    return answers
+@dataclass
+class _AnswerReader:
+    """Reads one batch's answers, which may name something that was `shown`."""
+
+    table: pd.DataFrame
+    shown: pd.DataFrame
+    layout: Layout
+
+    def answers(self, dimension: Dimension) -> pd.DataFrame:
+        """With the scores, gold, pre-label and review that stand beside them."""
+        table, layout = self.table, self.layout
+        answers = self._read(table[dimension.answers])
+        if layout.strength in table:
+            texts = as_text(table[layout.strength])
+            told = texts.map({text: choices.strength_of(text) for text in texts.unique()}).astype(float)
+            answers["_strength"] = np.sign(answers["_strength"]) * told.fillna(answers["_strength"].abs())
+        for name, column in zip(("score_a", "score_b"), dimension.scores, strict=False):
+            texts = as_text(table[column]).str.replace(",", ".")  # a cell such as "not sure" is no score
+            answers[name] = as_number(texts.where(texts.str.fullmatch(_SCORE), ""))
+        for role, column in sorted(dimension.roles.items()):
+            is_a_flag = role == "gold" and holds(table[column], "true", "false", "yes", "no", *MISSING).all()
+            if is_a_flag and layout.kind == "pairs":  # it marks the gold questions, and answers none
+                if "attention_check" not in layout.columns:
+                    answers["attention_check"] = as_number(table[column])
+                continue
+            try:
+                answers[role] = self._in_a_role(dimension, role, own=answers.iloc[:, 0])
+            except BadCell as error:
+                if role not in layout.guessed:
+                    raise BadCell(error.row, error.cause, readings=each_as(role, [""])) from None
+                layout.ignore(role, "does not hold answers")
+                del dimension.roles[role]
+        return answers
+
+    def _in_a_role(self, dimension: Dimension, role: str, own: pd.Series) -> pd.Series:
+        column, turned = dimension.roles[role], self.layout.names_the_loser
+        cells = as_text(self.table[column])
+        stands = holds(cells, *APPROVALS) & (role == "review")  # the reviewer let the rater's answer stand
+        for other in map(names.Name, self.table.columns):
+            if role == "review" and other.is_verdict and other.answer_about != "":
+                stands |= holds(self.table[other.name], *APPROVALS) & (cells == "")
+        read = self._read(cells.mask(stands, ""))
+        theirs = read[own.name].where(read["reason"].isna())
+        # Beside answers that name the loser, these may too. Raters agree with them more often than not.
+        if turned.get(dimension.answers) and column not in turned and theirs.notna().any():
+            turned[column] = False
+            if (theirs.map(_TURNED) == own).sum() > (theirs.isin(_TURNED) & (theirs == own)).sum():
+                self.layout.turn(column)
+                theirs = theirs.replace(_TURNED)
+        return theirs.mask(stands, own)
+
+    def _read(self, cells: pd.Series) -> pd.DataFrame:
+        """`rating`, or `choice` and its signed `_strength`; and the `reason` why a cell is neither."""
+        if self.layout.kind == "ratings":
+            return read_ratings(as_text(cells), self.layout.spellings)
+        codes, meanings = self._meanings(as_text(cells)).factorize()
+        read = [(means.rstrip("123"), STRENGTHS.get(means), _REASONS.get(means)) for means in meanings]
+        types = {"choice": "str", "_strength": "float", "reason": "str"}
+        found = pd.DataFrame(read, columns=list(types)).astype(types)
+        if self.layout.names_the_loser.get(str(cells.name)):
+            found = found.assign(choice=found["choice"].replace(_TURNED), _strength=0 - found["_strength"])
+        return found.take(codes).set_axis(cells.index)
+
+    def _meanings(self, answers: pd.Series) -> pd.Series:
+        """Some logs name the winning model, or repeat the winning text."""
+        layout, column = self.layout, str(answers.name)
+        meaning = layout.spellings.meanings(answers)
+        kinds = [kind for kind in ("model", "response") if f"{kind}_a" in self.shown]
+        is_first = column not in layout.winners and meaning.ne("blank").any()
+        for kind in kinds:
+            a, b = self.shown[f"{kind}_a"], self.shown[f"{kind}_b"]
+            if is_first and not layout.winners.get(column):
+                is_named = choices.names_the_winner(answers, a, b, layout.spellings, layout.is_given("best"))
+                layout.winners[column] = kind if is_named else None
+            if layout.winners.get(column) == kind:
+                meaning = choices.named_side(answers, a, b).fillna(meaning)
+            elif meaning.isna().any():
+                meaning = meaning.fillna(choices.named_side(answers, a, b))
+        if meaning.isna().any():
+            raise choices.unknown_choice(answers, meaning.isna(), not kinds and not layout.is_given("choice"))
+        return meaning
 
 
-def _read(cells: pd.Series, shown: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """`rating`, or `choice` and its signed `_strength`; and the `reason` why a cell is neither."""
-    answers, column, spellings = as_text(cells), str(cells.name), layout.spellings
-    if layout.kind == "ratings":
-        return choices.read_ratings(answers, spellings)
-    meaning = spellings.meanings(answers)
-    # Some logs name the winning model, or repeat the winning text.
-    if column not in layout.winners and meaning.ne("blank").any():
-        by_name = layout.is_given("best")
-        layout.winners[column] = choices.kind_of_winner(answers, meaning, shown, spellings, by_name)
-    for kind in ("model", "response"):
-        by_name = layout.winners.get(column) == kind
-        if f"{kind}_a" in shown and (by_name or meaning.isna().any()):
-            named = choices.named_side(answers, shown, kind)
-            meaning = named.fillna(meaning) if by_name else meaning.fillna(named)
-    if meaning.isna().any():
-        maybe_rating = not {"response_a", "model_a"} & set(shown.columns) and not layout.is_given("choice")
-        raise choices.unknown_choice(answers, meaning.isna(), maybe_rating)
-    codes, meanings = meaning.factorize()
-    if column in layout.reversed:
-        meanings = [own.translate(str.maketrans("ab", "ba")) if own in STRENGTHS else own for own in meanings]
-    read = [(own.rstrip("123"), STRENGTHS.get(own), _REASONS.get(own)) for own in meanings]
-    types = {"choice": "str", "_strength": "float", "reason": "str"}
-    return pd.DataFrame(read, columns=list(types)).astype(types).take(codes).set_axis(cells.index)
+def _as_seen(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """The rows with a and b exchanged where `swapped` is true."""
+    swapped = rows["swapped"]
+    turned = {"_strength": rows["_strength"].mask(swapped, -rows["_strength"])}
+    for name in rows.columns.intersection(["choice", *names.ROLES]):
+        turned[name] = rows[name].mask(swapped, rows[name].replace(_TURNED))
+    plain = product((*names.SIDED, "score"), ("", EXACT, HASHED))
+    pairs = [(f"{name}_a{end}", f"{name}_b{end}") for name, end in plain]
+    own = layout.pairs(name.removeprefix(OWN) for name in rows.columns if name.startswith(OWN))
+    styles = [two for two in layout.settings.style_columns() if len(two) == 2]
+    pairs += [(OWN + a, OWN + b) for a, b in (*own, *styles)]
+    for name_a, name_b in filter(set(rows.columns).issuperset, pairs):
+        a, b = rows[name_a], rows[name_b]
+        if a.dtype != b.dtype:
+            a, b = (as_text(cells) if name_a.startswith(OWN) else cells.astype(object) for cells in (a, b))
+        turned[name_a], turned[name_b] = a.mask(swapped, b), b.mask(swapped, a)
+    return rows.assign(**turned)
 
 
 def _set_aside_whole_rows(table: pd.DataFrame, layout: Layout, tally: Tally) -> pd.DataFrame:
@@ -189,12 +236,12 @@ def _set_aside_whole_rows(table: pd.DataFrame, layout: Layout, tally: Tally) -> 
     tally.raters.update(raters.unique().tolist())
     reason = as_text(table[REASON]) if REASON in table else pd.Series("", index=table.index, dtype="str")
     if "status" in layout.columns:
-        reason = reason.mask(reason == "", _by_status(table, reason == "", layout).array)
-    for column in layout.free(table, _SKIP_FLAGS):
-        reason = reason.mask(as_text(table[column]).str.lower().isin(["true", "1", "yes"]), "skipped")
+        reason = reason.mask(reason == "", _by_status(table, reason == "", layout))
+    for column in names.named(layout.unread(table), _SKIP_FLAGS):
+        reason = reason.mask(holds(table[column], *YES), "skipped")
     if layout.spellings.declared("rejected") == "keep":  # however the tool or the status says so
         reason = reason.mask(reason == "rejected", "")
-    aside = (reason != "").to_numpy()
+    aside = reason != ""
     if not aside.any():
         return table
     counted = aside & _is_counted(table, layout)
@@ -202,8 +249,8 @@ def _set_aside_whole_rows(table: pd.DataFrame, layout: Layout, tally: Tally) -> 
     dimensions = [name or None for name in as_text(table[asked][counted])] if asked else repeat(None)
     tally.counts.update(zip(dimensions, reason[counted], strict=False))
     if IDENTITY in table:
-        tally.rejected.update(as_text(table[IDENTITY][(reason == "rejected").to_numpy()]))
-    if (skipped := (reason == "skipped").to_numpy()).any():
+        tally.rejected.update(as_text(table[IDENTITY][reason == "rejected"]))
+    if (skipped := reason == "skipped").any():
         items = item_keys(_shown(table[skipped], layout, exact=False))
         tally.skips.update(zip(raters[skipped], items.tolist(), strict=True))
     return table[~aside]
@@ -213,26 +260,27 @@ def _by_status(table: pd.DataFrame, is_open: pd.Series, layout: Layout) -> pd.Se
     """Why each row's status sets it aside. One that is not known is asked about, unless every row has it."""
     statuses, declared = as_text(table[layout.columns["status"]]), {"keep": "", "skip": "skipped"}
     known = {}
-    for own in statuses.unique():
-        usual = _STATUSES.get(names.key(names.fold(own))) if names.key(own) else ""
-        known[own] = declared.get(layout.spellings.declared(own) or "", usual)
+    for status in statuses.unique():
+        usual = _STATUSES.get(names.key(names.fold(status))) if names.key(status) else ""
+        known[status] = declared.get(layout.spellings.declared(status) or "", usual)
     reasons = statuses.map(known).astype("str")
-    has_answer = ~np.logical_and.reduce([is_blank(table[own]) for own in layout.choices.values()])
-    unknown = reasons.isna().to_numpy() & is_open.to_numpy() & has_answer & (len(known) > 1)
+    has_answer = ~np.logical_and.reduce([is_blank(table[column]) for column in layout.answers])
+    unknown = reasons.isna() & is_open & has_answer & (len(known) > 1)
     asked = statuses[unknown].unique()[:10]
     problem = "and it is not known whether such a row is a rater's finished answer."
     remedy = f"Say --choice STATUS=keep or --choice STATUS=skip for each of: {listed(asked)}."
     readings = [{"choices": dict.fromkeys(asked, meaning)} for meaning in declared]
     refuse_first(unknown, statuses, problem, remedy, code="unknown_status", readings=readings)
-    for (_, role), column in layout.roles.items():
-        if role == "review":  # a reviewer who gives an answer overturns the rater's, which stays the judgment
-            reasons = reasons.mask((reasons == "rejected").to_numpy() & ~is_blank(table[column]), "")
+    for dimension in layout.dimensions.values():
+        # A reviewer who gives an answer overturns the rater's, which stays the judgment.
+        if review := dimension.roles.get("review"):
+            reasons = reasons.mask((reasons == "rejected") & ~is_blank(table[review]), "")
     return reasons.fillna("")
 
 
 def _shown(table: pd.DataFrame, layout: Layout, exact: bool) -> pd.DataFrame:
     """What the rater was shown: the texts with their hashes, and the names of the item and its models."""
-    own = {name: table[column] for name, column in layout.sided().items()}
+    own = {name: table[column] for name, column in layout.sided.items()}
     plain: dict[str, pd.Series] = {name: as_text(own[name]) for name in NAMES if name in own}
     if layout.item_columns:
         keys = hash_rows(table[layout.item_columns]).tolist()
@@ -242,7 +290,7 @@ def _shown(table: pd.DataFrame, layout: Layout, exact: bool) -> pd.DataFrame:
         context.append((USER, own["prompt"]))
     responses = [own[name] for name in ("response_a", "response_b") if name in own]
     if context or responses:
-        texts = read_texts(context, responses, exact)
+        texts = messages.read_texts(context, responses, exact)
         plain |= texts.columns
         layout.warnings += [
             f'Some cells of "{column}" begin as a list of chat messages but are cut short or broken, '
@@ -254,7 +302,7 @@ def _shown(table: pd.DataFrame, layout: Layout, exact: bool) -> pd.DataFrame:
     for name in plain.keys() & set(names.TEXTS):
         # Counting bytes is quick, and no text has more characters than bytes.
         if np.diff(as_bytes(to_arrow(plain[name]))[1], prepend=0).max(initial=0) > limits.FIELD_CHARACTERS:
-            cells = plain[name].rename(layout.sided().get(name, name))
+            cells = plain[name].rename(layout.sided.get(name, name))
             problem = f"which is over the limit of {limits.FIELD_CHARACTERS // limits.MB} MB a field."
             refuse_first(cells.str.len() > limits.FIELD_CHARACTERS, cells, problem)
     # Hashing is much of the cost of a long text, so it is done once.
@@ -263,7 +311,7 @@ def _shown(table: pd.DataFrame, layout: Layout, exact: bool) -> pd.DataFrame:
 
 
 def _about_the_work(table: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]:
-    own = {name: table[column] for name, column in layout.sided().items()}
+    own = {name: table[column] for name, column in layout.sided.items()}
     own |= {name: table[name] for name in (IDENTITY, UNMOVED) if name in table}
     texts = ("rater", "time", "started", "rationale", IDENTITY, UNMOVED, *LABELS)
     plain = {name: as_text(own[name]) for name in texts if name in own} | dict(table.filter([ANSWER]))
@@ -273,7 +321,7 @@ def _about_the_work(table: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]
         if name in own and (numbers := _numbers(name, own[name], layout)) is not None:
             plain[name] = numbers
     if (kinds := layout.columns.get("machine", layout.kind_of_rater)) in table:
-        plain |= dict(contents.machine_marks(table[kinds]))
+        plain |= dict(machine_marks(Column(str(kinds), table[kinds], layout.settings)))
         plain["rater"] = plain["rater"].mask(plain["machine"] & (plain["rater"] == ""), as_text(table[kinds]))
     if "swapped" in own:  # true, or the order shown, as in "b" or "BA"
         flags = as_text(own["swapped"]).str.replace(r"[^\w.-]", "", regex=True)
@@ -305,36 +353,36 @@ def _seconds_in_unit(cells: pd.Series, layout: Layout) -> float:
     reactions = ("rt", "reactiontime", *(() if "time" in layout.columns else ["responsetime"]))
     usual = pd.to_numeric(pd.Series(sample(cells)), errors="coerce").median()
     if names.key(column) in reactions and usual > _LONGEST_REACTION:
-        layout.other_guesses.append(f'Read "{column}" as milliseconds.')
+        layout.guesses.append(f'Read "{column}" as milliseconds.')
         return 0.001
     return names.SECONDS_IN.get(("", *names.words(column))[-1], 1.0)
 
 
 def _own_columns(table: pd.DataFrame, layout: Layout, with_long: bool) -> dict[str, pd.Series]:
     """A batch's other columns, by their names in the judgments. `layout` learns which are long or unused."""
-    settings = layout.settings
-    asked = asked_columns(table.columns, settings)
-    free = layout.free(table)
-    # A column such as site stays under its own name too, though it was read as the team.
-    read = {name: own for name, own in layout.sided().items() if own in asked or name in _GROUPS}
-    renamed = [own for name, own in read.items() if names.key(own) != names.key(name) or name in _NOT_CARRIED]
-    answers = [column for column in layout.choices.values() if column in asked]
-    scores = set(chain(*layout.scores.values()))
-    styles = chain(*(pair for pair, shared in layout.pairs(free).items() if is_a_style(shared, settings)))
-    used = {*asked, *scores, *styles, *layout.item_columns, layout.date, layout.strength}
-    layout.unused |= {own: None for own in free if own not in used and not is_a_style(own, settings)}
-    plain = scores & {"score_a", "score_b"}  # these are in the judgments already, under the same names
+    free, asked = layout.unread(table), asked_columns(table.columns, layout.settings)
+    scores = {column for dimension in layout.dimensions.values() for column in dimension.scores}
+    styles = [pair for pair, name in layout.pairs(free).items() if is_a_style(name, layout.settings)]
+    used = {*asked, *scores, *chain(*styles), *layout.item_columns, layout.date, layout.strength}
+    carried = [name for name in free if name not in scores & {"score_a", "score_b"}]
+    for plain, name in layout.sided.items():
+        # A column such as site stays under its own name too, though it was read as the team.
+        is_renamed = names.key(name) != names.key(plain) or plain in _NOT_CARRIED
+        if is_renamed and (name in asked or plain in _GROUPS):
+            carried.append(name)
     kept = {}
-    for column in dict.fromkeys([*(own for own in free if own not in plain), *renamed, *answers]):
-        cells, name = table[column], OWN + asked.get(column, column)
-        if cells.dtype.kind in "iufbM":
-            kept[name] = cells
+    for name in carried + [name for name in layout.answers if name in asked]:
+        column, called = Column(name, table[name], layout.settings), OWN + asked.get(name, name)
+        if name in free and name not in used and not is_a_style(name, layout.settings):
+            layout.unused[name] = None
+        if column.cells.dtype.kind in "iufbM":
+            kept[called] = column.cells
             continue
-        texts = sample(cells, 50)
-        if column not in asked and sum(map(len, texts)) > LONG_TEXT * len(texts):
-            layout.long.add(name)
-        if column in layout.unused and holds_prose(cells):
-            layout.prose.add(column)
-        if with_long or name not in layout.long:
-            kept[name] = as_text(cells)
+        texts = sample(column.cells, 50)
+        if name not in asked and sum(map(len, texts)) > LONG_TEXT * len(texts):
+            layout.long.add(called)
+        if name in layout.unused and column.holds_prose:
+            layout.prose.add(name)
+        if with_long or called not in layout.long:
+            kept[called] = as_text(column.cells)
     return kept

@@ -4,53 +4,42 @@ Each finder looks at a file's first batch, and may give a step, which every batc
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
-import numpy as np
 import pandas as pd
 
-from audit_helpers.errors import InputError
-from audit_helpers.reading import contents, names, paths
-from audit_helpers.reading.cells import as_list, as_number, as_text, first_cell, is_blank, texts_of
-from audit_helpers.reading.chats import sample_chats
-from audit_helpers.reading.choices import Spellings
-from audit_helpers.reading.contents import holds_answers, holds_numbers, holds_prose, ratings_in
-from audit_helpers.reading.formats.base import RESERVED, Flat
-from audit_helpers.reading.layout import each_as
+from audit_helpers.errors import InputError, each_as
+from audit_helpers.reading import names, paths
+from audit_helpers.reading.cells import as_list, as_object, as_text, is_blank, texts_of
+from audit_helpers.reading.columns import Column, columns_of
+from audit_helpers.reading.flat import RESERVED, Flat, Step
 from audit_helpers.reading.paths import Family, Members
-from audit_helpers.reading.rankings import as_rows
-from audit_helpers.reading.responses import find_responses
-from audit_helpers.settings import Settings
-
-Step = Callable[[Flat], Flat]
+from audit_helpers.reading.tasks import find_tasks
+from audit_helpers.reading.unfolding import as_rows
 
 _ANSWERS = (*names.VOTES, *names.RATINGS, "ranking")
 _LISTS_IN_LISTS = 4
 _FEWEST_QUESTIONS = 3
-_FEWEST_TO_SETTLE = 5
-"""Scores settle a reading if over this many rows fit it alone, for each that fits only the other."""
 _is_display_order = re.compile(r"(?:^|_)DO(?:_|$)|(?i:[ _]do[ _]q$)").search
 """As Qualtrics marks the place at which each question was shown."""
 
 
-def find_steps(flat: Flat, settings: Settings) -> tuple[Flat, list[Step]]:
+def find_steps(flat: Flat) -> tuple[Flat, list[Step]]:
     """The first batch reshaped, and the steps that did it."""
     finders = [
-        lambda *_: _with_objects_spread,
+        lambda _: _with_objects_spread,
         *[_a_list_of_raters] * _LISTS_IN_LISTS,
         *[_a_list_of_answers] * _LISTS_IN_LISTS,
         _raters_in_columns,
         _a_column_a_place,
         _items_on_a_page,
-        find_responses,
-        lambda *_: _without_objects,
+        find_tasks,
+        lambda _: _without_objects,
     ]
     steps = []
     for find in finders:
-        if not flat.is_all_set_aside and (step := find(flat, settings)):
+        if not flat.is_all_set_aside and (step := find(flat)):
             flat = step(flat)
             steps.append(step)
     return flat, steps
@@ -59,78 +48,72 @@ def find_steps(flat: Flat, settings: Settings) -> tuple[Flat, list[Step]]:
 def _with_objects_spread(flat: Flat) -> Flat:
     """A list of reviews or suggestions beside the rater's own answer counts by its last."""
     table = flat.table
-    for column in filter(contents.role_of, contents.lists(table)) if _raters_in(flat) else ():
-        if isinstance(as_list(first_cell(table[column]))[0], dict):
-            last = [(as_list(cell) or [None])[-1] for cell in table[column].tolist()]
-            table = table.assign(**{column: paths.objects(last, table.index)})
+    for column in flat.columns if flat.columns_for("rater") else ():
+        if column.role and column.holds_lists and isinstance(as_list(column.first)[0], dict):
+            last = [(as_list(cell) or [None])[-1] for cell in column.cells.tolist()]
+            table = table.assign(**{column.name: paths.objects(last, table.index)})
     return replace(flat, table=paths.follow(paths.spread(table), flat.paths.values()))
 
 
 def _without_objects(flat: Flat) -> Flat:
     """Objects whose keys are columns are of no more use, unless they are texts. response_a.model becomes model_a."""
-    table, mapped = flat.table, set(flat.paths.values())
-    parents = table.columns.intersection([own.rpartition(".")[0] for own in table.columns])
-    if parents.empty:
+    mapped, parents = set(flat.paths.values()), {name.rpartition(".")[0] for name in flat.table.columns}
+    if parents.isdisjoint(flat.table.columns):
         return flat
-    spent = [own for own in parents if own not in mapped and not names.is_text(own)]
-    spent = [own for own in spent if contents.holds_objects(table[own]) and not sample_chats(table[own])]
-    sided = {
-        column: f"{family.name}_{label}"
-        for family in paths.families(*table.columns)
-        if "{n}." in family.path and len(family.columns) == 2 and mapped.isdisjoint(family.columns.values())
-        for label, column in family.columns.items()
-        if f"{family.name}_{label}" not in table
-    }
-    return replace(flat, table=table.drop(columns=spent).rename(columns=sided))
+    objects = [column for column in flat.columns if column.name in parents - mapped and column.holds_objects]
+    spent = [column.name for column in objects if not (column.is_text or column.holds_chats)]
+    sided: dict[str, str] = {}
+    for family in flat.families:
+        if "{n}." in family.path and len(family.columns) == 2 and mapped.isdisjoint(family.members):
+            sided |= {column: f"{family.name}_{label}" for label, column in family.columns.items()}
+    sided = {old: new for old, new in sided.items() if new not in flat.table}
+    return replace(flat, table=flat.table.drop(columns=spent).rename(columns=sided))
 
 
-def _raters_in(flat: Flat) -> list[str]:
-    """The columns that may name who answered: the one that is mapped, if any is."""
-    if path := flat.paths.get("rater"):
-        return [own for own in [names.find(flat.table.columns, path)] if own]
-    return names.named(flat.table.columns, names.RATERS)
-
-
-def _a_list_of_raters(flat: Flat, settings: Settings) -> Step | None:
+def _a_list_of_raters(flat: Flat) -> Step | None:
     """A list whose elements name their raters, or hold a list that does."""
-    table, path = flat.table, flat.paths.get("rater", "")
+    path = flat.paths.get("rater", "")
     if "[]" in path:
-        column = names.find(table.columns, path.partition("[]")[0])
-        return partial(_unnested, column=column, by_raters=True) if column else None
-    if _raters_in(flat):
+        mapped = names.find(flat.table.columns, path.partition("[]")[0])
+        return partial(_unnested, column=mapped, by_raters=True) if mapped else None
+    if flat.columns_for("rater"):
         return None
-    lists = [own for own in contents.lists(table) if not sample_chats(table[own])]
-    lists.sort(key=lambda own: bool(contents.role_of(own)))
-    inner = {own: _keys_within(table, own) for own in lists}
-    weak = () if names.named(table.columns, names.WEAK_RATERS) else names.WEAK_RATERS
+    lists = [column for column in flat.columns if column.holds_lists and not column.holds_chats]
+    keys = {column.name: _keys_within(column) for column in sorted(lists, key=lambda own: bool(own.role))}
+    weak = () if flat.called(*names.WEAK_RATERS) else names.WEAK_RATERS
     for called in [[path]] if path else [names.RATERS, weak]:
-        for column, keys in inner.items():
-            if names.named(keys, called):
+        for column in keys:
+            if names.named(keys[column], called):
                 return partial(_unnested, column=column, by_raters=True)
+    for answers in flat.called(*names.SEVERAL_ANSWERS) if weak and not path else ():
+        inner = list(map(names.Name, as_object(answers.first)))
+        if inner and not any(key.is_quality or names.is_known(key.name) for key in inner):
+            cause = f'no column says who made each judgment, unless the keys of "{answers.name}" do.'
+            raise InputError(cause, code="no_rater", readings=each_as("rater", [f"{answers.name}[].key"]))
     return None
 
 
-def _a_list_of_answers(flat: Flat, settings: Settings) -> Step | None:
+def _a_list_of_answers(flat: Flat) -> Step | None:
     """A list that a path leads into, or whose elements hold the answers that the row itself lacks."""
-    table, mapped = flat.table, flat.paths
-    heads = [path.partition("[]")[0] for path in mapped.values() if "[]" in path]
-    if not heads and not (names.named(table, _ANSWERS) or mapped.get("choice") or mapped.get("rating")):
-        heads = [own for own in contents.lists(table) if names.named(_keys_within(table, own), _ANSWERS)]
-        if heads and (flat.answers or contents.choice_columns(table, Spellings(settings.choices))):
+    heads = [names.find(flat.table, path.partition("[]")[0]) for path in flat.paths.values() if "[]" in path]
+    lists = [column for column in flat.columns if column.name in heads]
+    if not (heads or flat.called(*_ANSWERS) or flat.paths.get("choice") or flat.paths.get("rating")):
+        lists = [column for column in flat.columns if names.named(_keys_within(column), _ANSWERS)]
+        if lists and (flat.answers or flat.choices):
             return None
-    for column in filter(None, (names.find(table.columns, head) for head in heads)):
-        is_by_question = names.named(_keys_within(table, column), names.synonyms("dimension"))
-        if is_by_question or not find_responses(flat, settings):
-            return partial(_unnested, column=column, by_raters=False)
+    for column in lists:
+        if names.named(_keys_within(column), names.synonyms("dimension")) or not find_tasks(flat):
+            return partial(_unnested, column=column.name, by_raters=False)
     return None
 
 
-def _keys_within(table: pd.DataFrame, column: str, depth: int = _LISTS_IN_LISTS) -> list[str]:
+def _keys_within(column: Column, depth: int = _LISTS_IN_LISTS) -> list[str]:
     """The keys of a list's elements, and of those in their own lists."""
-    cells = paths.of_list(table[[column]].dropna().iloc[: paths.SAMPLE], column).cells
-    cells = cells.drop(columns=column, errors="ignore")
-    deeper = [_keys_within(cells, own, depth - 1) for own in contents.lists(cells) if depth > 1]
-    return list(chain(cells.columns, *deeper))
+    if not depth or not column.holds_lists:
+        return []
+    cells = paths.of_list(column.cells.dropna().iloc[: paths.SAMPLE].to_frame(), column.name).cells
+    inner = columns_of(cells.drop(columns=column.name, errors="ignore"), column.settings)
+    return [key for each in inner for key in (each.name, *_keys_within(each, depth - 1))]
 
 
 def _unnested(flat: Flat, column: str, by_raters: bool) -> Flat:
@@ -142,188 +125,172 @@ def _unnested(flat: Flat, column: str, by_raters: bool) -> Flat:
 def _by_rater(flat: Flat, members: Members) -> Flat:
     """A row for each of a task's raters. What they all share is none of their answers, nor the time of one."""
     flat = as_rows(flat, members, are_items=False)
-    time = dict(zip(["time"], names.named(members.cells.columns, names.synonyms("time")), strict=False))
-    outer = flat.table.columns.difference([*members.cells.columns, *flat.given.values()], sort=False)
-    shared = tuple(own for own in outer if contents.role_of(own) is None)
-    return replace(flat, shared=shared, columns=time | dict(flat.columns))
+    for time in names.named(members.cells.columns, names.synonyms("time"))[:1]:
+        flat = replace(flat, fixed={"time": time, **flat.fixed})
+    own = {*members.cells.columns, *flat.given.values()}
+    shared = tuple(column.name for column in flat.columns if column.name not in own and not column.role)
+    return replace(flat, shared=shared)
 
 
-def _raters_in_columns(flat: Flat, settings: Settings) -> Step | None:
+def _raters_in_columns(flat: Flat) -> Step | None:
     """Such as annotator_1 and label_1, annotator_2 and label_2. Two responses may be numbered 1 and 2 as well."""
-    found = paths.families(*flat.table.columns)
-    lead = next((own for own in found if names.stem(own.name) in names.PEOPLE), None)
     if "rater" in flat.paths:
-        lead = paths.family_at(flat.paths["rater"], flat.table.columns)
-    if lead is None or ("rater" not in flat.paths and set(_raters_in(flat)) - set(lead.columns.values())):
+        lead = flat.family_at("rater")
+    else:
+        people = [family for family in flat.families if family.stem in names.PEOPLE]
+        raters = {column.name for column in flat.columns_for("rater")}
+        lead = people[0] if people and raters <= set(people[0].members) else None
+    if lead is None:
         return None
-    beside = [own for own in _alongside(lead, found)[1:] if names.stem(own.name) not in names.MODELS]
-    group = [lead, *(own for own in beside if "{n}." in own.path or not names.is_text(own.name))]
+    beside = [family for family in _beside(lead, flat) if family.stem not in names.MODELS]
+    group = [lead, *(family for family in beside if "{n}." in family.path or not family.is_text)]
 
     def step(flat: Flat) -> Flat:
         members = paths.of_families(flat.table, group).filled()
-        objects = [name for name in members.cells if contents.holds_objects(members.cells[name])]
+        objects = [column.name for column in columns_of(members.cells, flat.settings) if column.holds_objects]
         return _by_rater(flat, replace(members, cells=members.cells.drop(columns=objects)))
 
     return step
 
 
-def _alongside(lead: Family, found: list[Family]) -> list[Family]:
-    """The family, and the others that have its labels."""
-    taken = set(lead.columns.values())
-    same = [own for own in found if set(own.columns) == set(lead.columns) or _is_display_order(own.name)]
-    return [lead, *(own for own in same if taken.isdisjoint(own.columns.values()))]
+def _beside(lead: Family, flat: Flat) -> list[Family]:
+    """The other families that have its labels."""
+    others = [family for family in flat.families if set(lead.members).isdisjoint(family.members)]
+    return [own for own in others if own.columns.keys() == lead.columns.keys() or _is_display_order(own.name)]
 
 
-def _a_column_a_place(flat: Flat, settings: Settings) -> Step | None:
-    """Such as first_choice and second_choice, or rank_1 and rank_2, that each hold a response's letter or id."""
-    found = paths.families(*flat.table.columns)
-    lead = paths.family_at(flat.paths.get("ranking", ""), flat.table.columns)
-    for family in [] if lead or flat.paths.get("rank") else found:
-        is_ordinal = "second" in family.columns and names.is_placing(family.name)
-        is_place = family.is_numbered and names.stem(family.name) in ("rank", "place", "ranking")
-        is_place &= not contents.role_of(family.path)
-        if is_ordinal or (is_place and _holds_places(flat.table, family, found)):
-            lead = family
-            break
+def _a_column_a_place(flat: Flat) -> Step | None:
+    """Such as first_choice and second_choice, or rank_1 and rank_2, that each hold a response's letter or id.
+
+    A number in rank_1 may as well be the rank of response 1, so numbers become a list, whose coding is told later.
+    """
+    lead, name = flat.family_at("ranking"), "ranking"
+    for family in [] if lead or flat.paths.get("rank") else flat.families:
+        is_numbered = family.is_numbered and family.stem in ("rank", "place", "ranking")
+        is_numbered &= not names.Name(family.path).role and "{n}." not in family.path
+        if is_numbered and flat.first_of(family).holds_numbers:
+            lead, name = family, family.path
+        elif is_numbered or ("second" in family.columns and family.is_placing):
+            lead, name = family, "ranking"
     if lead is None:
         return None
     # A flattened list, such as gold.0 and gold.1, is written as the answers are.
-    roles = {own.name: own for own in found if own.path.endswith(".{n}") and contents.role_of(own.path)}
-    return partial(_joined_as_rankings, families=roles | {"ranking": lead})
-
-
-def _holds_places(table: pd.DataFrame, family: Family, found: list[Family]) -> bool:
-    """Whether rank_1 names the winner. A number there may as well be the rank of response 1."""
-    if not holds_numbers(table[family.first]):
-        return True
-    ranks = np.column_stack([as_number(table[own]) for own in family.columns.values()])
-    order, blank = np.argsort(ranks), np.isnan(ranks)
-    if (np.diff(np.sort(ranks)) == 0).any() or (blank[:, :-1] & ~blank[:, 1:]).any():
-        return False  # places have no ties and no gaps
-    texts = [own for own in found if names.stem(own.name) in names.RESPONSES]
-    if texts and all(set(own.columns) != set(family.columns) for own in texts):
-        return True
-    slots = ranks - np.nanmin(ranks)
-    if ((slots == order) | blank).all():
-        return False  # both readings are one
-    for scores in [own for own in _alongside(family, found) if names.stem(own.name) in names.RATINGS]:
-        marks = np.column_stack([as_number(table[own]).fillna(-np.inf) for own in scores.columns.values()])
-        is_top = marks == marks.max(axis=1, keepdims=True)
-        winners = (slots[:, :1], order[:, :1])
-        as_places, as_ranks = ((is_top & (np.arange(len(is_top.T)) == own)).any(axis=1) for own in winners)
-        for holds_places, fits, other in ((True, as_places, as_ranks), (False, as_ranks, as_places)):
-            if (fits & ~other).sum() > _FEWEST_TO_SETTLE * (1 + (other & ~fits).sum()):
-                return holds_places
-    cause = f'"{family.first}" may hold the number of the best response, or the rank of the first.'
-    readings = each_as("ranking", [family.path]) + each_as("rank", [family.path])
-    raise InputError(cause, code="bad_ranking", readings=readings)
-
-
-def _joined_as_rankings(flat: Flat, families: dict[str, Family]) -> Flat:
-    table = flat.table
-    for name, family in families.items():
-        columns = list(family.columns.values())
-        places = texts_of(table.reindex(columns=columns), columns)
-        ranking = places.pop(columns[0]).str.cat(places, sep=" > ").str.strip("> ").array
-        table = table.drop(columns=columns, errors="ignore").assign(**{name: ranking})
-    given = {name: "ranking" if own == families["ranking"].path else own for name, own in flat.given.items()}
-    return replace(flat, table=table, given=given)
-
-
-def _items_on_a_page(flat: Flat, settings: Settings) -> Step | None:
-    """Numbered answers are about separate items if each has its own texts, or if the row shows nothing at all."""
-    table, mapped = flat.table, flat.paths
-    path = mapped.get("rating") or mapped.get("choice") or ""
-    asked = paths.family_at(path, table.columns.difference([*mapped.values(), *RESERVED], sort=False))
-    if not asked and names.named(table, (*names.CHOICES, "rating")):
-        return None
-    found = paths.families(*table.columns)
-    leads = [asked] if asked else [own for own in found if _holds_answers(flat, own, settings)]
-    for lead in leads:
-        group = _alongside(lead, found)
-        beside = [own.name for own in group[1:]]
-        prompts = [own for own in names.named(beside, names.synonyms("prompt")) if names.stem(own) != "text"]
-        # Two numbered ids, or ids beside texts, are those of responses.
-        has_ids = any("id" in names.words(own) for own in beside) and not any(map(names.is_text, beside))
-        has_texts = prompts or names.has_responses(beside) or paths.families(*beside)
-        if has_texts or (has_ids and len(lead.columns) != 2):
-            return partial(_as_items, group=group)
-    if _shows_something(flat, found, {own for lead in leads for own in lead.columns.values()}):
-        if not asked or any(names.is_text(own.name) for own in _alongside(asked, found)):
-            return None
-        given = {name: asked.first if path == asked.path else path for name, path in flat.given.items()}
-        return lambda flat: replace(flat, given=given, questions=(*flat.questions, *asked.columns.values()))
-    leads = [own for own in leads if asked or len(own.columns) >= _FEWEST_QUESTIONS]
-    return _a_form(flat, leads, settings) if (leads := leads or _unnumbered(flat, settings)) else None
-
-
-def _a_form(flat: Flat, leads: list[Family], settings: Settings) -> Step:
-    """As a survey tool exports: a row for each person, and a column for each item."""
-    table, spellings = flat.table, Spellings(settings.choices)
-    lead, *beside = _alongside(max(leads, key=lambda own: len(own.columns)), paths.families(*table.columns))
-    if lead.is_numbered and lead.name in table:  # a form numbers only the repeats of a title
-        lead = replace(lead, columns={"0": lead.name, **lead.columns})
-    cells = paths.of_families(table.iloc[: paths.SAMPLE], [lead]).cells[lead.name]
-    may_be_sides = not settings.scale and holds_numbers(cells) and len(ratings_in(cells, spellings)) < 3
-    is_chosen = contents.strange_choices(cells, spellings) is not None or may_be_sides
-    # On each page that has an id, a question's number is another item.
-    pages = [own for own in names.named(table, names.ITEMS) if table[own].nunique() > 1]
-    pages = [own for own in pages if table[own].duplicated().any() or not _answered_once(flat, lead)]
-    columns = {"choice" if is_chosen else "rating": lead.name, "item": next(iter(pages), "item")}
-    columns |= {"time": names.find(table.columns, "EndDate") or "time", "order": "order"}
-    questions = (lead.name, *(own.name for own in beside if own in leads))
+    joined = {family.name: family for family in flat.families if family.path.endswith(".{n}") and family.role}
+    joined[name] = lead
 
     def step(flat: Flat) -> Flat:
-        flat = _as_items(flat, [lead, *beside], is_named=not pages)
-        return replace(flat, columns=columns | dict(flat.columns), answers=questions, questions=questions)
+        table = flat.table
+        for name, family in joined.items():
+            places = texts_of(table.reindex(columns=family.members), family.members)
+            if "{n}" in name:
+                places = places.replace("", "-")
+            answers = places.pop(family.first).str.cat(places, sep=", " if "{n}" in name else " > ")
+            table = table.drop(columns=family.members, errors="ignore")
+            table[name] = answers.str.rstrip(">,- ").array
+        given = {name: "ranking" if path == lead.path else path for name, path in flat.given.items()}
+        return replace(flat, table=table, given=given)
 
     return step
 
 
-def _holds_answers(flat: Flat, family: Family, settings: Settings) -> bool:
-    stem = names.stem(family.name)
-    is_other = _is_display_order(family.name) or stem in names.synonyms("dimension")
+def _items_on_a_page(flat: Flat) -> Step | None:
+    """Numbered answers are about separate items if each has its own texts, or if the row shows nothing at all."""
+    unmapped = flat.table.columns.difference([*flat.paths.values(), *RESERVED], sort=False)
+    asked = paths.family_at(flat.paths.get("rating") or flat.paths.get("choice") or "", unmapped)
+    if not asked and flat.called(*names.CHOICES, "rating"):
+        return None
+    leads = [asked] if asked else [family for family in flat.families if _holds_answers(family, flat)]
+    for lead in leads:
+        if _has_own_items(lead, flat):
+            return partial(_as_items, group=[lead, *_beside(lead, flat)])
+    if not _shows_something(flat, answers={column for lead in leads for column in lead.members}):
+        leads = [lead for lead in leads if asked or len(lead.columns) >= _FEWEST_QUESTIONS]
+        leads = leads or _unnumbered(flat)
+        return _a_form(flat, leads) if leads else None
+    if not asked or any(family.is_text for family in (asked, *_beside(asked, flat))):
+        return None
+    given = {name: asked.first if path == asked.path else path for name, path in flat.given.items()}
+    return lambda flat: replace(flat, given=given, questions=(*flat.questions, *asked.members))
+
+
+def _holds_answers(family: Family, flat: Flat) -> bool:
+    is_other = _is_display_order(family.name) or family.stem in names.synonyms("dimension")
     if is_other or not family.is_numbered or (flat.answers is not None and family.first not in flat.answers):
         return False
-    cells = pd.concat([flat.table[own].iloc[: paths.SAMPLE] for own in [*family.columns.values()][:20]])
-    words = set(names.words(family.name)) - {"task", "question", "item", "page"}
-    may_answer = words.isdisjoint(contents.NOT_SCORES)
-    return stem in names.CHOICES or (may_answer and holds_answers(cells, Spellings(settings.choices)))
+    cells = pd.concat([flat.table[column].iloc[: paths.SAMPLE] for column in family.members[:20]])
+    answers = Column(re.sub("(?i)task|question|item|page", "", family.name), cells, flat.settings)
+    return family.stem in names.CHOICES or (answers.may_be_rated and answers.holds_answers)
 
 
-def _shows_something(flat: Flat, found: list[Family], answers: set[str]) -> bool:
-    columns = [own for own in flat.table.columns if own not in answers]
-    called = [*columns, *(own.name for own in found if answers.isdisjoint(own.columns.values()))]
+def _has_own_items(answers: Family, flat: Flat) -> bool:
+    beside = _beside(answers, flat)
+    shared_names = [family.name for family in beside]
+    has_prompts = any(family.stem != "text" for family in names.called(beside, names.synonyms("prompt")))
+    if has_prompts or names.has_responses(shared_names) or paths.families(*shared_names):
+        return True
+    # Two numbered ids, or ids beside texts, are those of responses.
+    has_ids = any(family.says("id") for family in beside)
+    return has_ids and len(answers.columns) != 2 and not any(family.is_text for family in beside)
+
+
+def _shows_something(flat: Flat, answers: set[str]) -> bool:
+    others: list[names.Name] = [column for column in flat.columns if column.name not in answers]
+    others += [family for family in flat.families if answers.isdisjoint(family.members)]
     return bool(
-        {"prompt", "response", "response_a", "item"} & {name for name, path in flat.paths.items() if path}
-        or names.named(called, (*names.synonyms("item"), *names.MODELS))
-        or any(names.is_text(own) or own.lower().startswith(("input.", "input:")) for own in called)
+        any(map(flat.paths.get, ("prompt", "response", "response_a", "item")))
+        or names.called(others, (*names.synonyms("item"), *names.MODELS))
+        or any(other.is_text or other.name.lower().startswith(("input.", "input:")) for other in others)
     )
 
 
-def _unnumbered(flat: Flat, settings: Settings) -> list[Family]:
+def _unnumbered(flat: Flat) -> list[Family]:
     """Columns named for their items, in which each rater has about one answer."""
-    table, spellings = flat.table, Spellings(settings.choices)
-    free = table.columns.intersection(flat.answers or table.columns)
-    free = [own for own in free if not names.is_known(own) and own not in RESERVED]
-    if len(free) < _FEWEST_QUESTIONS or any(names.is_quality(own) or holds_prose(table[own]) for own in free):
+    free = [column for column in flat.columns if column.name in (flat.answers or flat.table)]
+    free = [column for column in free if not names.is_known(column.name)]
+    if len(free) < _FEWEST_QUESTIONS or any(column.is_quality or column.holds_prose for column in free):
         return []
-    if not (columns := contents.choice_columns(table[free], spellings)):
-        for own in free:  # a column of a form has too few answers to fill its scale
-            ratings = ratings_in(table[own], spellings)
-            is_flag = {"true", "false"}.issuperset(ratings)
-            if not is_flag and contents.may_name_a_score(own, settings) and contents.from_a_person(ratings):
-                columns.append(own)
-    family = Family("answer*", dict(zip(columns, columns, strict=True)))
-    return [family] if len(columns) >= _FEWEST_QUESTIONS and _answered_once(flat, family) else []
+    # A column of a form has too few answers to fill its scale.
+    answers = [column for column in free if column in flat.choices] or [
+        column
+        for column in free
+        if not {"true", "false"}.issuperset(column.ratings) and column.is_rated_by_a_person
+    ]
+    family = Family.at("answer*", {column.name: column.name for column in answers})
+    return [family] if len(answers) >= _FEWEST_QUESTIONS and _answered_once(family, flat) else []
 
 
-def _answered_once(flat: Flat, family: Family) -> bool:
-    for rater in (_raters_in(flat) or names.named(flat.table.columns, names.WEAK_RATERS))[:1]:
-        raters = as_text(flat.table[rater])
-        again = [raters[~is_blank(flat.table[own])].duplicated() for own in [*family.columns.values()][:20]]
+def _answered_once(family: Family, flat: Flat) -> bool:
+    for rater in flat.columns_for("rater", names.PEOPLE)[:1]:
+        raters = as_text(rater.cells)
+        again = [raters[~is_blank(flat.table[column])].duplicated() for column in family.members[:20]]
         return len(raters) > 1 and bool(pd.concat(again).mean() < 0.1)
     return False
+
+
+def _a_form(flat: Flat, leads: list[Family]) -> Step:
+    """As a survey tool exports: a row for each person, and a column for each item."""
+    lead = max(leads, key=lambda family: len(family.columns))
+    beside = _beside(lead, flat)
+    if lead.is_numbered and lead.name in flat.table:  # a form numbers only the repeats of a title
+        lead = replace(lead, columns={"0": lead.name, **lead.columns})
+    (answers,) = columns_of(paths.of_families(flat.table.iloc[: paths.SAMPLE], [lead]).cells, flat.settings)
+    may_be_sides = not flat.settings.scale and answers.holds_numbers and len(answers.ratings) < 3
+    # On each page that has an id, a question's number is another item.
+    ids = [column for column in flat.called(*names.ITEMS) if column.cells.nunique() > 1]
+    pages = [own.name for own in ids if own.cells.duplicated().any() or not _answered_once(lead, flat)]
+    fixed = {
+        "choice" if answers.holds_choices or may_be_sides else "rating": lead.name,
+        "item": pages[0] if pages else "item",
+        "time": names.find(flat.table.columns, "EndDate") or "time",
+        "order": "order",
+    }
+    questions = (lead.name, *(family.name for family in beside if family in leads))
+
+    def step(flat: Flat) -> Flat:
+        flat = _as_items(flat, [lead, *beside], is_named=not pages)
+        return replace(flat, fixed={**fixed, **flat.fixed}, answers=questions, questions=questions)
+
+    return step
 
 
 def _as_items(flat: Flat, group: list[Family], is_named: bool = False) -> Flat:
@@ -332,9 +299,9 @@ def _as_items(flat: Flat, group: list[Family], is_named: bool = False) -> Flat:
     items = pd.Series(members.labels).map(titles)
     for column in filter(_is_display_order, list(members.cells)):
         members = members.renamed(column, "order")
-    if blocks := [as_text(members.rest[own]) for own in members.rest if _is_display_order(own)]:  # "Q3|Q1|Q2"
-        lists = ["|".join(row).split("|") for row in zip(*blocks, strict=True)]
-        places = [{name: at for at, name in enumerate(own, 1)} for own in lists]
+    if blocks := list(filter(_is_display_order, members.rest)):  # each such as "Q3|Q1|Q2"
+        orders = texts_of(members.rest, blocks).agg("|".join, axis=1).str.split("|")
+        places = [{name: place for place, name in enumerate(order, 1)} for order in orders]
         members.cells["order"] = [places[row].get(items[at]) for at, row in enumerate(members.parent)]
     if is_named:
         members.cells["item"] = items

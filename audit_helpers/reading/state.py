@@ -8,9 +8,8 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_plain_numbers, as_text, is_filled, refuse_first
+from audit_helpers.reading.cells import as_plain_numbers, as_text, is_filled, listed, refuse_first
 from audit_helpers.reading.files import RawFile, whole_table
-from audit_helpers.reading.layout import listed
 from audit_helpers.reading.result import Source
 from audit_helpers.reading.times import Times, check_zones, on_the_wall, read_times, with_date
 from audit_helpers.settings import Settings

@@ -16,7 +16,7 @@ from dateutil import parser, tz
 from numpy.typing import ArrayLike
 
 from audit_helpers.reading.cells import Readings, is_missing, refuse_first
-from audit_helpers.reading.formats.base import IDENTITY
+from audit_helpers.reading.flat import IDENTITY
 from audit_helpers.reading.result import ROWS_A_FILE
 from audit_helpers.settings import DATE_ORDERS, Settings, is_timezone
 

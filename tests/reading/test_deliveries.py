@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import audit_helpers as ah
 from audit_helpers.errors import InputError
+from audit_helpers.reading import limits
 
 CASES = Path(__file__).parent / "cases"
 
@@ -510,6 +511,9 @@ IN_DOUBT = {
     "a slot": lambda t: backwards(t, slot="ABCD".__getitem__),
     "a position": lambda t: backwards(t, position=int),
     "an order shown": lambda t: RANKED["an order shown"](t) | {"ranking": letters(t)},
+    "ranks by letter": lambda t: (
+        RANKED["an order shown"](t) | {"ranking": dict(zip("ABCD", ranks(t), strict=False))}
+    ),
     "places": lambda t: (
         t["work"] | in_columns(t, "1234") | {f"rank_{at}": own + 1 for at, own in enumerate(t["order"], 1)}
     ),
@@ -541,7 +545,11 @@ def test_choices_against_the_raters_scores_are_refused(layout, read):
 
 def test_scores_settle_places_or_ranks(read):
     delivery = scored_as_ranked()
-    for layout in (IN_DOUBT["places"], lambda t: t["work"] | in_columns(t, "1234", rank=ranks(t))):
+    as_ranks = [
+        lambda t: t["work"] | {"responses": listed(t), "ranking": ranks(t)},
+        lambda t: t["work"] | in_columns(t, "1234", rank=ranks(t)),
+    ]
+    for layout in (IN_DOUBT["places"], IN_DOUBT["numbers"], *as_ranks):
         assert winners(read(pd.DataFrame(map(layout, delivery)))) == winners(read(as_pairs(delivery)))
 
 
@@ -552,6 +560,81 @@ def test_a_models_ranking_is_a_prelabel_and_a_verdict_a_status(read):
     assert reading.judgments["prelabel"].tolist() == reading.judgments["choice"].tolist()
 
 
-def test_ranks_in_rows_are_not_offered_as_choices(read):
-    table = pd.DataFrame({"rater": "r", "response": ["One.", "Two.", "Six.", "Ten."], "rank": [1, 2, 3, 4]})
-    assert "a row each" in str(refusal_of(read, table, columns={"rank": "rank"}))
+def a_row_each(delivery, **more):
+    """Each of `more` gives a column's values for a task's responses."""
+    return pd.DataFrame(
+        task["work"] | response | {name: values(task)[at] for name, values in more.items()}
+        for task in delivery
+        for at, response in enumerate(listed(task, "response"))
+    )
+
+
+@pytest.mark.parametrize(
+    ("columns", "top"), [({"rank": ranks}, None), ({"is_best": lambda t: [own == 1 for own in ranks(t)]}, 1)]
+)
+def test_a_row_for_each_response_gives_the_same_pairs(columns, top, expected, read, save, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_ROWS", 11)  # which ends inside a task
+    table = a_row_each(tasks(), position=lambda t: range(4), **columns)
+    for rows in (table, table.sort_values(["prompt", "model"])):
+        reading = read(save(rows))
+        pd.testing.assert_frame_equal(core(reading), expected[top])
+        assert reading.sources[0].rows == len(table)
+
+
+def test_a_second_look_at_responses_in_rows_is_another_answer(read):
+    table = a_row_each(tasks(sizes=[3]), rank=ranks)
+    rows = read(pd.concat([table, table.assign(submitted_at="2026-03-03T09:00:07Z")])).judgments
+    assert rows.groupby("answer")["time"].agg(["size", "nunique"]).to_numpy().tolist() == [[3, 1], [3, 1]]
+
+
+def test_thumbs_for_each_response_stay_ratings(read):
+    table = a_row_each(tasks(), label=lambda t: [score > 1 for score in t["scores"]]).drop(columns="score")
+    assert read(table).kind == "ratings"
+
+
+def test_answers_under_their_raters_ids_are_offered(expected, read):
+    records = [
+        {"prompt": task["work"]["prompt"], "responses": listed(task)}
+        | {
+            "labels": {
+                task["work"]["annotator"]: {"time": task["work"]["submitted_at"], "ranks": ranks(task)}
+            }
+        }
+        for task in tasks()
+    ]
+    (offer,) = refusal_of(read, pd.DataFrame(records)).readings
+    pd.testing.assert_frame_equal(core(read(pd.DataFrame(records), **offer)), expected[None])
+
+
+@pytest.mark.parametrize("gold", ["a", "b"])
+def test_gold_beside_the_loser_is_read_as_raters_mostly_answer(gold, read):
+    table = pd.DataFrame({"rater": "r", "item": range(4), "loser": list("aaab"), "gold": gold})
+    assert set(read(table).judgments["gold"]) == {"b"}
+
+
+def test_choices_against_the_gold_are_refused_in_any_dimension(read):
+    table = pd.DataFrame({"rater": "r", "item": range(20), "overall": "a", "tone": "b", "gold_tone": "a"})
+    assert '"tone" prefers the response that is not the gold' in str(refusal_of(read, table))
+    assert len(read(table, columns={"gold": ""}).judgments) == 40
+
+
+def test_a_rating_has_its_gold_prelabel_and_review(read):
+    table = pd.DataFrame({"rater": "r", "response": ["One.", "Two.", "Six."], "rating": [1, 3, 5]})
+    rows = read(table.assign(gold=[2, None, 5], prelabel=3, review=["approved", "4", ""])).judgments
+    assert rows[["gold", "prelabel", "review"]].fillna(0).to_numpy().tolist() == [
+        [2, 3, 1],
+        [0, 3, 4],
+        [5, 3, 0],
+    ]
+    assert "gold" not in read(table.assign(gold="The model answer.")).judgments
+
+
+def test_a_warning_names_only_a_flag_that_works(read):
+    made = [f"2026-01-01T00:0{minute}:07Z" for minute in range(6)] * 2
+    table = pd.DataFrame(
+        {"rater": np.repeat(["r", "s"], 6), "item": [*range(6)] * 2, "choice": "a", "time": made}
+    )
+    table = table.assign(
+        looked_at="the left", saved_at=[f"2026-01-02T10:{minute}:09Z" for minute in range(20, 32)]
+    )
+    assert read(table).warnings[0].endswith("If so, add --map time=saved_at.")

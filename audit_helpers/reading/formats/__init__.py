@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from audit_helpers.reading.flat import RESERVED, Flat
 from audit_helpers.reading.formats import argilla, chat_apps, crowds, label_studio, prodigy
-from audit_helpers.reading.formats.base import RESERVED, Flat, Format
+from audit_helpers.reading.formats.base import Format
 
 # The first that recognises a file reads it.
 _FORMATS = (label_studio.FORMAT, *crowds.FORMATS, argilla.FORMAT, prodigy.FORMAT, *chat_apps.FORMATS)

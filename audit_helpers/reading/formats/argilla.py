@@ -8,8 +8,9 @@ import pandas as pd
 from audit_helpers.errors import InputError
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import as_list, as_object, as_text, cell_text, is_filled
+from audit_helpers.reading.flat import IDENTITY, REASON, Flat
 from audit_helpers.reading.formats import base
-from audit_helpers.reading.formats.base import IDENTITY, REASON, Flat, Format, Record
+from audit_helpers.reading.formats.base import Format, Record
 from audit_helpers.settings import Settings
 
 _PATHS = "rater=user_id time=inserted_at status="

@@ -2,66 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from audit_helpers.reading import limits, names
 from audit_helpers.reading.cells import as_text, cell_text
+from audit_helpers.reading.flat import Flat
 from audit_helpers.settings import Settings
-
-# Columns that a format may add to its table.
-REASON = "_reason"
-"""Why the row is set aside; empty if it is not."""
-IDENTITY = "_identity"
-"""The tool's own id for the judgment, by which it is known again in another export."""
-UNMOVED = "_unmoved"
-"""For a pair from a ranking: whether the whole ranking is the order shown."""
-PART = "_part"
-"""Which of its record's several items or pairs a row is, from 0."""
-ANSWER = "_answer"
-"""A number that the pairs of one ranking share, or the ratings of one task's responses, within their record."""
-RESERVED = (REASON, IDENTITY, UNMOVED, PART, ANSWER)
 
 OPTIONS = "ranked options"
 """The column for `as_options`."""
 Record = dict[str, object]
-
-
-@dataclass(frozen=True)
-class Flat:
-    """An export as a table with a row per rater and pair, indexed by the file's own row numbers."""
-
-    table: pd.DataFrame
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """The format's paths."""
-    answers: tuple[str, ...] | None = None
-    """The columns that raters filled in, if the format tells them from the rest."""
-    sides_recorded: bool = True
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    """Doubts about the reading that could change a result. Each batch may repeat them."""
-    questions: tuple[str, ...] = ()
-    """Those of `answers` that the format knows to hold choices."""
-    given: Mapping[str, str] = field(default_factory=dict)
-    """The user's own paths. This and the rest are filled in as the table is reshaped."""
-    shared: tuple[str, ...] = ()
-    """Columns that several raters or pairs share, and so are the answer of none."""
-    guesses: tuple[str, ...] = ()
-    is_paged: bool = False
-    """One record held several items."""
-
-    @property
-    def paths(self) -> dict[str, str]:
-        return {**self.columns, **self.given}
-
-    @property
-    def is_all_set_aside(self) -> bool:
-        return REASON in self.table and bool(self.table[REASON].fillna("").astype(bool).all())
-
-    @property
-    def inputs(self) -> pd.DataFrame:
-        return self.table.drop(columns=list(self.answers or ()), errors="ignore")
 
 
 @dataclass(frozen=True)
@@ -86,7 +38,7 @@ class Format:
         paths = {name: names.find(flat.table, path) or path for name, path in entries}
         if OPTIONS in flat.table:
             paths["response"] = f"{OPTIONS}[].response"
-        return replace(flat, columns=paths | dict(flat.columns), notes=self.notes + flat.notes)
+        return replace(flat, fixed=paths | dict(flat.fixed), notes=self.notes + flat.notes)
 
 
 def has(batch: pd.DataFrame, columns: str) -> bool:

@@ -8,7 +8,8 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading import names, paths
 from audit_helpers.reading.cells import as_list, as_object, as_text, cell_text, is_filled
 from audit_helpers.reading.chats import MODEL, USER, read_history
-from audit_helpers.reading.formats.base import REASON, Flat, Format, Record, from_rows, has, respell, with_any
+from audit_helpers.reading.flat import REASON, Flat
+from audit_helpers.reading.formats.base import Format, Record, from_rows, has, respell, with_any
 from audit_helpers.settings import Settings
 
 _BROWSER = "evaluation_session_id"

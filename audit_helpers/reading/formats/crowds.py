@@ -9,8 +9,9 @@ import pandas as pd
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import as_list, as_object, as_text, is_filled, texts_of
 from audit_helpers.reading.choices import Spellings
+from audit_helpers.reading.flat import IDENTITY, REASON, Flat
 from audit_helpers.reading.formats import base
-from audit_helpers.reading.formats.base import IDENTITY, REASON, Flat, Format, respell, with_any
+from audit_helpers.reading.formats.base import Format, respell, with_any
 from audit_helpers.settings import Settings
 
 _INPUTS = "INPUT:(all)"

@@ -9,8 +9,9 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell, as_list, as_object, as_text, cell_text
 from audit_helpers.reading.choices import Spellings
+from audit_helpers.reading.flat import IDENTITY, REASON, RESERVED, Flat
 from audit_helpers.reading.formats import base
-from audit_helpers.reading.formats.base import IDENTITY, REASON, Flat, Format, Record
+from audit_helpers.reading.formats.base import Format, Record
 from audit_helpers.settings import Settings
 
 _PATHS = "rater=annotator time=created_at duration=lead_time"
@@ -185,7 +186,7 @@ def _add_gold_and_reviews(table: pd.DataFrame, controls: tuple[str, ...]) -> Non
 
 def _refuse_without_answers(table: pd.DataFrame, settings: Settings) -> None:
     """A column of answers has a name or values that say so, or else values that recur in other tasks."""
-    data = table.drop(columns=[*_FLAT, *base.RESERVED, "id"], errors="ignore")
+    data = table.drop(columns=[*_FLAT, *RESERVED, "id"], errors="ignore")
     if {"choice", "rating"} & set(settings.columns) or names.named(data, names.VOTES):
         return
     tasks = as_text(table["id"]) if "id" in table else table.index

@@ -10,8 +10,9 @@ from audit_helpers.errors import InputError
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell, as_list, as_object, as_text, cell_text, quoted
 from audit_helpers.reading.choices import STRENGTHS, Spellings
+from audit_helpers.reading.flat import REASON, Flat
 from audit_helpers.reading.formats import base
-from audit_helpers.reading.formats.base import REASON, Flat, Format, Record
+from audit_helpers.reading.formats.base import Format, Record
 from audit_helpers.settings import Settings
 
 # _session_id names a user, not a sitting.

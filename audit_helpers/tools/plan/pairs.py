@@ -16,10 +16,9 @@ from audit_helpers.log.loading import load_with
 from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import Sentinel
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import BadCell, as_number, as_text, refuse_first
+from audit_helpers.reading.cells import BadCell, as_number, as_text, listed, refuse_first
 from audit_helpers.reading.chats import SYSTEM, USER, sample_chats
 from audit_helpers.reading.files import whole_table
-from audit_helpers.reading.layout import listed
 from audit_helpers.reading.messages import read_texts
 from audit_helpers.reading.result import EXACT
 from audit_helpers.scoring.styles import STYLES

@@ -15,9 +15,8 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import messages, names
-from audit_helpers.reading.cells import as_text, refuse_first
+from audit_helpers.reading.cells import as_text, listed, refuse_first
 from audit_helpers.reading.files import whole_table
-from audit_helpers.reading.layout import listed
 from audit_helpers.settings import Settings
 from audit_helpers.tools.chat import ChatModel, Reply, answer_once
 from audit_helpers.tools.probe.local_models import LanguageModel, LocalModel, RewardModel
