@@ -59,7 +59,7 @@ def estimate_curve(
     except Untestable:
         return pd.DataFrame(columns=COLUMNS)
     state = question.state
-    values = log.tested[state].to_numpy(dtype=float)[rows.places]
+    values = rows.take(log.tested[state]).astype(float)
     step = _steps(values, panel.rater, bins, 1 if state in ALONG_SESSION else SMALLEST_GROUP)
     later = range(1, step.max() + 1)
     columns: dict[Column, np.ndarray] = {(state, measure): np.zeros(len(step))}
@@ -99,7 +99,7 @@ def step_hour(log: Log, measure: str) -> float | None:
     """
     log, question = ask(log, measure, "hour", None)
     panel, rows = build_panel(log, question)
-    hour = log.tested["hour"].to_numpy()[rows.places]
+    hour = rows.take(log.tested["hour"])
     hours = np.unique(np.quantile(hour, np.arange(0.2, 0.85, 0.05)).round())
     steps = [hour >= at for at in hours]
     shapes = [shape * panel.terms[measure] for shape in (panel.state, *steps)]

@@ -62,7 +62,7 @@ _TEAM_DAYS = Reason(
 class Rows:
     """Some tested judgments, in the order of their items so that sums by item are fast.
 
-    Models along different states mostly use the same rows, and so share their columns, absorber and clusters.
+    Models along different states mostly use the same rows, and so share their absorber and clusters.
     """
 
     def __init__(self, judgments: pd.DataFrame, keep: np.ndarray) -> None:
@@ -73,9 +73,9 @@ class Rows:
         self.rater = pd.factorize(judgments["rater"].to_numpy()[at])[0]
         self.shared = Cache()
 
-    def take(self, name: Hashable, values: np.ndarray | pd.Series) -> np.ndarray:
-        """From a value for each tested judgment. A name must always stand for the same values."""
-        return self.shared(("column", name), lambda: np.asarray(values)[self.places])
+    def take(self, values: np.ndarray | pd.Series) -> np.ndarray:
+        """From a value for each tested judgment."""
+        return np.asarray(values)[self.places]
 
     def codes(self, *columns: pd.Series) -> np.ndarray:
         """A number for the rows that are alike in these columns."""
@@ -89,24 +89,26 @@ class Rows:
 
 def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
     """Raises `Untestable` if too few judgments remain, or their rate hardly varies."""
-    judgments, state, holding = log.tested, question.state, question.holding
-    design, measures = _design_for(log, question), [measure_named(log, name) for name in question.terms]
-    within_item, of_tastes = design.name == WITHIN_ITEM, measures[0].is_slope
+    judgments, state = log.tested, question.state
+    design = _design_for(log, question)
+    within_item = design.name == WITHIN_ITEM
+    measures = [measure_named(log, name) for name in question.terms]
+    of_tastes = measures[0].is_slope
     of_styles = of_tastes and question.terms != ("level",)
-    holds_prelabel = "side" in holding and machines.has_prelabels(log)
+    holds_prelabel = "side" in question.holding and machines.has_prelabels(log)
     if of_tastes:
-        outcome_name, observed = "answer", judgments["first"].to_numpy() - 0.5
+        observed = judgments["first"].to_numpy() - 0.5
         terms = {measure.name: measure.values(log).to_numpy() for measure in measures}
         if holds_prelabel and of_styles:
             terms[PRELABEL] = machines.prelabel_term(log)
     else:
-        outcome_name, observed = f"rate of {question.measure}", _rate(log, measures[0], within_item)
+        observed = _rate(log, measures[0], within_item)
         terms = {question.measure: np.ones(len(judgments))}
     values, held = judgments[state].to_numpy(dtype=float), _held_states(log, question)
     span = fresh_and_late(values[~np.isnan(values)])
     scaled = (values - span[0]) / (span[1] - span[0])
     rows = _usable_rows(log, within_item, scaled, [observed, *terms.values(), *held.values()])
-    outcome = observed = rows.take(outcome_name, observed)
+    outcome = observed = rows.take(observed)
     _require_enough(log.item_word, rows, measures[0], observed)
     if question.measure == "agreement" and within_item:
         # Two raters' agreement with each other cancels from their difference, and dilutes it.
@@ -121,37 +123,37 @@ def build_panel(log: Log, question: Question) -> tuple[Panel, Rows]:
         design=design,
         item=rows.item,
         rater=rows.rater,
-        first_look=rows.take("first look", ~judgments["repeat"]),
-        common=rows.shared("common", lambda: common_items(judgments)[rows.places]),
+        first_look=rows.take(~judgments["repeat"]),
+        common=rows.take(common_items(judgments)),
         clusters=_clusters(log, rows, state, within_item),
         state_name=state,
         span=span,
-        state=rows.take(("scaled", state), scaled),
+        state=rows.take(scaled),
         scales={each.name: Scale(each.unit, each.scale, each.neutral, each.log_offset) for each in measures},
-        terms={name: rows.take(("term", name if of_tastes else 1), term) for name, term in terms.items()},
+        terms={name: rows.take(term) for name, term in terms.items()},
         of_tastes=of_tastes,
         observed=observed,
         outcome=outcome,
-        own_tastes="raters" in holding,
-        shared_tastes={name: rows.take(("term", name), gap) for name, gap in shared_tastes},
-        held={name: rows.take(("held", name), column) for name, column in held.items()},
-        net_of_guessing=of_tastes and "guessing" in holding,
-        features=_item_features(log, of_tastes)[rows.places] if anchored else None,
+        own_tastes="raters" in question.holding,
+        shared_tastes={name: rows.take(gap) for name, gap in shared_tastes},
+        held={name: rows.take(column) for name, column in held.items()},
+        net_of_guessing=of_tastes and "guessing" in question.holding,
+        features=_anchor_features(log, of_tastes)[rows.places] if anchored else None,
         strata=list(_strata(log, rows, state)),
         groups={by: rows.codes(log.groups(by).rename(("group", by))) for by in log.group_columns},
-        through=rows.take("through", _share_of_own_session(log)) if state in ALONG_SESSION else None,
-        parts={name: part._replace(values=part.values[rows.places]) for name, part in parts.items()},
+        through=rows.take(_share_of_own_session(log)) if state in ALONG_SESSION else None,
+        parts={name: part._replace(values=rows.take(part.values)) for name, part in parts.items()},
         of_close_calls=not of_tastes and measures[0].kind in (Kind.SCALE, Kind.ACCURACY),
         shared=rows.shared,
     )
     if date_can_be_held(log, state):
-        panel = hold_the_date(log, panel, rows.take("day", judgments["day"]))
+        panel = hold_the_date(log, panel, rows.take(judgments["day"]))
     if within_item and follow_ups_have_their_own_time(log, state):
-        panel = replace(panel, held={**panel.held, "follow-up": follow_ups(log)[rows.places].astype(float)})
+        panel = replace(panel, held={**panel.held, "follow-up": rows.take(follow_ups(log)).astype(float)})
     if holds_prelabel and PRELABEL not in terms:
         panel = machines.net_of_acceptance(log, panel, measures[0], rows.places)
     if not within_item and (judged := machines.judges_outcome(log, measures[0])) is not None:
-        panel = replace(panel, judged=judged[rows.places])
+        panel = replace(panel, judged=rows.take(judged))
     return panel, rows
 
 
@@ -202,22 +204,19 @@ def varies_enough(rate: np.ndarray) -> bool:
 
 def _require_enough(item: str, rows: Rows, measure: Measure, observed: np.ndarray) -> None:
     if len(rows.item) < FEWEST_JUDGMENTS or rows.rater.max() + 1 < FEWEST_RATERS:
-        few = Reason(
-            "few_panels", f"Too few {item}s have three raters.", f"Have each {item} judged by three."
-        )
-        raise Untestable(few if measure.name == "agreement" else TOO_FEW)
+        cause, remedy = f"Too few {item}s have three raters.", f"Have each {item} judged by three."
+        raise Untestable(Reason("few_panels", cause, remedy) if measure.name == "agreement" else TOO_FEW)
     if not (measure.is_slope or varies_enough(observed)):
         cause = f"There is hardly any variation in {measure.label}."
-        raise Untestable(
-            Reason("hardly_varies", "The log has almost no ties." if measure.name == "ties" else cause)
-        )
+        if measure.name == "ties":
+            cause = "The log has almost no ties."
+        raise Untestable(Reason("hardly_varies", cause))
 
 
 def _clusters(log: Log, rows: Rows, state: str, within_item: bool) -> Clusters:
     judgments = log.tested
-    groups = {
-        name: rows.take(name, judgments[name]) for name in ("day", f"{state}_group") if name in judgments
-    }
+    shared_by = judgments.columns.intersection(["day", f"{state}_group"])
+    groups = {name: rows.take(judgments[name]) for name in shared_by}
     in_step = state in ALONG_SESSION and _works_in_step(log, state)
 
     def build() -> Clusters:
@@ -292,9 +291,8 @@ def _bent(log: Log, state: str, quantiles: tuple[float, ...]) -> dict[Hashable, 
     """A line bent at these quantiles. What a straight one missed, such as a step at lunch, would be blamed
     on the state under test."""
     values = log.tested[state].to_numpy(dtype=float)
-    return {
-        (state, knot): (values - knot).clip(min=0) for knot in np.unique(np.nanquantile(values, quantiles))
-    }
+    knots = np.unique(np.nanquantile(values, quantiles))
+    return {(state, knot): (values - knot).clip(min=0) for knot in knots}
 
 
 @once_per_log
@@ -335,7 +333,7 @@ def _kinds_of_item(log: Log) -> list[str]:
 
 
 @once_per_log
-def _item_features(log: Log, signed: bool) -> sparse.csr_array:
+def _anchor_features(log: Log, signed: bool) -> sparse.csr_array:
     """A row for each tested judgment: its models and its gold answer, if the log has them.
 
     If `signed`, they count for the first response and against the second, as in a Bradley-Terry model.
@@ -344,9 +342,8 @@ def _item_features(log: Log, signed: bool) -> sparse.csr_array:
     parts = [sparse.csr_array((len(judgments), 0))]
     sides = judgments.filter(["model_first", "model_second"] if log.kind == "pairs" else ["model_first"])
     if len(sides.columns):
-        models = (
-            pd.concat([sides[name] for name in sides]).value_counts().sort_index().nlargest(MOST_MODELS).index
-        )
+        uses = pd.concat([sides[name] for name in sides]).value_counts()
+        models = uses.sort_index().nlargest(MOST_MODELS).index
         # Any other model has the number -1, and so the last row, which is empty.
         indicators = sparse.eye_array(len(models) + 1, len(models), format="csr")
         first, *second = (indicators[models.get_indexer(sides[name])] for name in sides)
@@ -369,12 +366,11 @@ def session_parts(log: Log, state: str) -> dict[ShapeName, Part]:
     fifth, third, two_thirds, late = np.nanquantile(values, [0.2, 1 / 3, 2 / 3, 0.9])
     warm_up = max(round(min(WARM_UP, fifth)), 1)
     unit = "minute" if state == "minutes" else "judgment"
+    opening = unit if warm_up == 1 else f"{warm_up} {unit}s"
     # Minutes are counted from 0, and judgments from 1.
     first = 0 if state == "minutes" else 1
     parts: dict[ShapeName, Part] = {
-        "warm_up": Part(
-            f"in a session's first {unit if warm_up == 1 else f'{warm_up} {unit}s'}", values < warm_up
-        ),
+        "warm_up": Part(f"in a session's first {opening}", values < warm_up),
         "middle_minutes": Part(
             f"from {unit} {third + first:.0f} to {two_thirds + first:.0f} of a session",
             (values >= third) & (values <= two_thirds),
@@ -384,16 +380,14 @@ def session_parts(log: Log, state: str) -> dict[ShapeName, Part]:
         # The very last answer may be why the rater stopped.
         "session_end": Part("in the last tenth of each session", (through > 0.9) & (through < 1)),
     }
-    parts = {
-        name: part for name, part in parts.items() if SMALLEST_PART <= part.values.mean() <= 1 - SMALLEST_PART
-    }
+    shares = {name: part.values.mean() for name, part in parts.items()}
+    parts = {name: parts[name] for name in parts if SMALLEST_PART <= shares[name] <= 1 - SMALLEST_PART}
     if state == "minutes" and "since_pause" in log.tested:
         since = log.tested["since_pause"].to_numpy(dtype=float)
         fresh, tired = fresh_and_late(since[np.isfinite(since)])
         if (since < values).mean() >= SMALLEST_PART and tired > fresh:
-            parts["since_pause"] = Part(
-                f"after {tired:.0f} minutes without a pause", np.nan_to_num(since) / tired
-            )
+            words = f"after {tired:.0f} minutes without a pause"
+            parts["since_pause"] = Part(words, np.nan_to_num(since) / tired)
     return parts
 
 

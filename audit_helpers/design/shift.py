@@ -103,9 +103,8 @@ class Shift:
             if measure not in self.groups:
                 remarks.append(f"{self.by} does not have two groups of five raters or more.")
             elif not self.groups[measure].effects:
-                remarks.append(
-                    f"In each group of {self.by}, {measure} varies too little or has too few raters."
-                )
+                fault = "varies too little or has too few raters"
+                remarks.append(f"In each group of {self.by}, {measure} {fault}.")
         remarks += [str(effect.obstacle) for effect in self.effects.values() if effect.obstacle]
         return list(dict.fromkeys(remarks))
 
@@ -202,11 +201,10 @@ def _fit(log: Log, question: Question) -> Model:
         used.add("guessing")
     if "level" in question.terms or (has_prelabels(log) and not panel.of_tastes):
         used.add("side")
+    influence = {each.term: pd.Series(each.estimate.net.influence, rows.index, np.float32) for each in found}
     return Model(
         effects={each.term: each.effect for each in found},
-        influence={
-            each.term: pd.Series(each.estimate.net.influence, rows.index, np.float32) for each in found
-        },
+        influence=influence,
         holding=controls_for(log, question.holding & used),
         guessing=everyone.guessing.method if everyone.guessing else None,
         background=pd.Series(fit.background, rows.index) if panel.of_tastes else pd.Series(),

@@ -31,6 +31,8 @@ _TOPICS = {
     "P4": "majority votes",
     "P5": "reward models",
 }
+_BASELINES = dict.fromkeys(ALONG_SESSION, "every rater fresh")
+_BASELINES["hour"] = "all work done at the start of the day"
 _AGAIN = "Audit the next delivery too."
 # In points. It is the shift that a plan looks for unless it is told otherwise.
 USUAL_SHIFT = 5.0
@@ -104,15 +106,11 @@ def _labels_changed(log: Log, shifts: list[ConcludedShift]) -> str:
         return ""
     moved, fewest, most = (int(float(f"{count:.2g}")) for count in member.labels_changed)
     total = len(log.judgments)
-    baselines = dict.fromkeys(ALONG_SESSION, "every rater fresh") | {
-        "hour": "all work done at the start of the day"
-    }
-    return (
-        f"About {moved:,} of {total:,} ({member.labels_changed[0] / total:.1%}; between {fewest:,} and {most:,}) "
-        f"would have {'had another grade' if member.measure == 'strength' else 'gone another way'} with "
-        f"{baselines.get(member.state) or f'{wording.state_name(member.state)} at its lowest'}."
-        + (" That counts only the first of the shifts above." if len(shifts) > 1 else "")
-    )
+    size = f"{moved:,} of {total:,} ({member.labels_changed[0] / total:.1%}; between {fewest:,} and {most:,})"
+    differed = "had another grade" if member.measure == "strength" else "gone another way"
+    baseline = _BASELINES.get(member.state, f"{wording.state_name(member.state)} at its lowest")
+    only_first = " That counts only the first of the shifts above." if len(shifts) > 1 else ""
+    return f"About {size} would have {differed} with {baseline}.{only_first}"
 
 
 def _what_it_does(findings: Findings, shifts: list[ConcludedShift]) -> str:
@@ -137,11 +135,11 @@ def untested(findings: Findings, besides: Finding | None = None) -> str:
         if finding.verdict is Verdict.NOT_TESTABLE or (finding.obstacle and not finding.uneven):
             topic = _TOPICS.get(finding.prediction) or wording.measure_name(finding.style or "")
             by_cause.setdefault(finding.reason.cause if finding.reason else finding.summary, []).append(topic)
-    return " ".join(
-        wording.capitalised(wording.listed(topics))
-        + (", for the reason above." if cause == said else f": {cause[0].lower()}{cause[1:]}")
-        for cause, topics in by_cause.items()
-    )
+    sentences = []
+    for cause, topics in by_cause.items():
+        why = ", for the reason above." if cause == said else f": {cause[0].lower()}{cause[1:]}"
+        sentences.append(wording.capitalised(wording.listed(topics)) + why)
+    return " ".join(sentences)
 
 
 def what_next(conclusion: Conclusion, findings: Findings, some_careless: bool) -> str:
@@ -186,7 +184,9 @@ def with_cheapest_way(log: Log, finding: Finding) -> Finding:
 
 def _cheapest_way(log: Log, finding: Finding) -> str:
     """Of sentinels, second looks and more of the same work, the one with 80% power in the fewest judgments."""
-    lead, shift = finding.lead, max(USUAL_SHIFT, smallest := finding.smallest_effect or 0.0)
+    lead = finding.lead
+    smallest = finding.smallest_effect or 0.0
+    shift = max(USUAL_SHIFT, smallest)
     measure = lead.measure if lead else finding.style or log.settings.style
     if lead and not lead.obstacle and max(map(abs, lead.interval)) < shift * lead.validity:
         shift = smallest  # The usual one is ruled out already.
@@ -205,10 +205,10 @@ def _sentinels(log: Log, finding: Finding, measure: str, shift: float, flags: st
     answered = finding.lead.effect.judgments if finding.lead and finding.design == SENTINELS else 0
     count = _rounded(sentinel_precision(1, USUAL_TIES).times_the_data(shift) - answered)
     bank = f" --style {measure} --bank BANK" * (measure != "authenticity")
-    return {
-        count: f"mix about {count:,} {'more ' * bool(answered)}sentinels into {_rounded(count / SENTINEL_SHARE):,} "
-        f"tasks: rater-audit plan --pairs TASKS --sentinels {SENTINEL_SHARE:.0%}{bank}{flags}"
-    }
+    command = f"rater-audit plan --pairs TASKS --sentinels {SENTINEL_SHARE:.0%}{bank}{flags}"
+    more = "more " if answered else ""
+    tasks = _rounded(count / SENTINEL_SHARE)
+    return {count: f"mix about {count:,} {more}sentinels into {tasks:,} tasks: {command}"}
 
 
 def _second_looks(log: Log, measure: str, shift: float, flags: str) -> dict[int, str]:

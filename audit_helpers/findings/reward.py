@@ -104,9 +104,8 @@ def pair_features(log: Log, embed: Embedder = embed_words) -> PairFeatures:
     if "prompt_key" in rows:
         prompt = np.where(rows["prompt_length"] > 0, rows["prompt_key"], prompt)
     # The mean response is no candidate for a policy, so a rated item names its own twice.
-    items = pd.DataFrame(
-        {"first": response[0], "second": response[0 if rated else 1]}, rows["item"].to_numpy()
-    )
+    items = pd.DataFrame({"first": response[0]}, rows["item"].to_numpy())
+    items["second"] = response[0 if rated else 1]
     items["prompt"] = pd.factorize(prompt, sort=True)[0]
     return PairFeatures(items, styles, first, second, gaps)
 

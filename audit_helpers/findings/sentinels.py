@@ -80,12 +80,12 @@ def measure_sentinels(log: Log, style: str) -> SentinelShift | Reason:
     if not (slopes.pure.se and slopes.mirror.se):
         return Reason("no_spread", "The answers to sentinels, or their places in a session, hardly vary.")
     followed = fell_at_random(slots, _as_answers(met))
-    again = f", of which {len(met) - len(looks):,} were a rater's second look" * (len(met) > len(looks))
+    repeats = len(met) - len(looks)
+    again = f", of which {repeats:,} were a rater's second look" if repeats else ""
     planned = f", against {log.sentinel_key.share:.1%} in the plan" if log.sentinel_key else ""
-    answered = (
-        f"Raters answered {len(met):,} sentinels{again}. They were {len(met) / len(work):.1%} of the work"
-        f"{planned}{', and spread at random as planned' * followed}."
-    )
+    spread = ", and spread at random as planned" if followed else ""
+    share = f"{len(met) / len(work):.1%} of the work"
+    answered = f"Raters answered {len(met):,} sentinels{again}. They were {share}{planned}{spread}."
     as_meant = ", as meant" if pure_wins > 0.5 > mirror_wins else ""
     shift, level = slopes.shift, 100 * answers.won.mean()
     moved_apart = slopes.apart.p < ALPHA or (shift.p < ALPHA and not slopes.borne_out)

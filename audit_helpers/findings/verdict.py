@@ -84,9 +84,8 @@ def hidden_shift(effect: Effect, limit: float) -> Reason | None:
     shape, divergence = effect.shape, effect.divergence
     if shape is not None and abs(shape.estimate) >= limit:
         signs = "It departs" if shape.found else "There are signs that it departs"
-        return Reason(
-            "shape", f"{signs} from a straight line {shape.words}.", "See its curve through the session."
-        )
+        cause = f"{signs} from a straight line {shape.words}."
+        return Reason("shape", cause, "See its curve through the session.")
     if divergence is not None and divergence.size >= limit:
         if divergence.by is None:
             cause = "Raters shift in different ways, which their mean hides."
@@ -192,13 +191,10 @@ def _shift_in_other_views(log: Log, effect: Effect, limit: float) -> Reason | No
     for gap, longer in with_longer_sessions(log).items():
         bridged = estimate_shift(longer, name, effect.state).effects.get(name)
         if bridged and not is_flat(bridged, limit) and (bridged.p < ALPHA or abs(bridged.estimate) >= limit):
-            return Reason(
-                "longer_sessions",
-                f"There may be {change(bridged)} if pauses of up to {gap} minutes were no rest, as when "
-                "raters leave for other work.",
-                f"Run it again with --session-gap {gap}"
-                + (", and without the log's session column." if "declared_session" in log.judgments else "."),
-            )
+            no_rest = f"pauses of up to {gap} minutes were no rest, as when raters leave for other work"
+            also = ", and without the log's session column" if "declared_session" in log.judgments else ""
+            remedy = f"Run it again with --session-gap {gap}{also}."
+            return Reason("longer_sessions", f"There may be {change(bridged)} if {no_rest}.", remedy)
     return None
 
 
@@ -335,10 +331,8 @@ def what_is_ruled_out(members: Sequence[Hypothesis], subject: str, smallest: flo
         firm = [member for member in reach if member.measure not in loose]
         if not firm:
             return f"This log is too small to rule out even a very large shift in {subject}."
-        known, unknown = (
-            wording.listed([wording.measure_name(name) for name in names], "or")
-            for names in (dict.fromkeys(member.measure for member in firm), sorted(loose))
-        )
+        known = wording.listed(list(dict.fromkeys(wording.measure_name(m.measure) for m in firm)), "or")
+        unknown = wording.listed([wording.measure_name(name) for name in sorted(loose)], "or")
         return f"{what_is_ruled_out(firm, known, smallest)} It says almost nothing about {unknown}."
     largest = max(reach.values())
     text = f"This log rules out a shift of more than {math.ceil(largest * 10) / 10:g} points in {subject}"

@@ -125,9 +125,8 @@ def _with_looks(rows: pd.DataFrame, after: int = 0) -> pd.DataFrame:
 def _copying(people: pd.DataFrame, rationale_keys: pd.Series) -> pd.DataFrame:
     """Whether each rationale is one that its rater gave earlier on another item, and the chance of that."""
     written = people.loc[(people["rationale_words"] > 0) & people["career"].notna()]
-    rows = written[["rater", "career", "answer"]].assign(
-        key=rationale_keys.loc[written.index], item=lowest_of_answer(written["item"], written["answer"])
-    )
+    task = lowest_of_answer(written["item"], written["answer"])
+    rows = written[["rater", "career", "answer"]].assign(key=rationale_keys.loc[written.index], item=task)
     once = rows.drop_duplicates(["answer", "key"]).sort_values(["career", "answer", "key"])
     first_use = once.groupby(["rater", "key"])[["career", "item"]].transform("first")
     copied = (once["career"] > first_use["career"]) & (once["item"] != first_use["item"])
@@ -172,9 +171,8 @@ def _orient_items(plain: pd.DataFrame, reading: Reading, styles: Collection[str]
     rated, has_texts = "place" in plain, _has_texts(plain)
     side = pd.Series(_side(plain, styles), plain.index)
     item_key = _item_key(plain, has_texts)
-    rows = pd.DataFrame(
-        {"item_key": item_key, "side": side, "left_out": _reason_left_out(plain, has_texts, rated)}
-    )
+    left_out = _reason_left_out(plain, has_texts, rated)
+    rows = pd.DataFrame({"item_key": item_key, "side": side, "left_out": left_out})
     shares = {"first": plain["place"] if rated else plain["choice"].map(SHARE_FOR_A)}
     for name in plain.columns.intersection(["prelabel", "review"]):
         if rated:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from os import PathLike, fspath
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from audit_helpers.scoring.rated_sample import MODEL, as_rated_sample, fit_to_sa
 from audit_helpers.scoring.styles import STYLES, OwnFunction, PhraseList, Style, fingerprint_of
 from audit_helpers.settings import Settings
 
-Definition: TypeAlias = Mapping[str, Any] | Sequence[str] | Callable[..., object] | FittedStyle
+Definition: TypeAlias = Mapping[str, object] | Sequence[str] | Callable[..., object] | FittedStyle
 
 FAR_OUT_GAP = 8
 WAYS = ("columns", "phrases", "function", "ratings")
@@ -63,7 +63,7 @@ def define_style(name: str, settings: Settings) -> Style:
     return _with_declared_validity(style, table.get("validity"), ways)
 
 
-def as_table(name: str, definition: Definition) -> Mapping[str, Any]:
+def as_table(name: str, definition: Definition) -> Mapping[str, object]:
     """A definition as [styles.NAME] would hold it."""
     if isinstance(definition, Mapping):
         return definition
@@ -121,14 +121,15 @@ def _by_function(name: str, function: object, settings: Settings) -> Style:
     )
 
 
-def _by_ratings(name: str, table: Mapping[str, Any], settings: Settings) -> Style:
+def _by_ratings(name: str, table: Mapping[str, object], settings: Settings) -> Style:
     given = table["ratings"]
     if isinstance(given, FittedStyle):
         fitted, model = given, ""
     elif isinstance(given, pd.DataFrame | str | PathLike):
         is_table = isinstance(given, pd.DataFrame)
         sample = as_rated_sample(given) if is_table else read_rated_sample(fspath(given), settings)
-        fitted, model = fit_to_sample(sample, table.get("embedding_model")), sample[MODEL].iloc[0]
+        fitted = fit_to_sample(sample, str(table.get("embedding_model") or "") or None)
+        model = sample[MODEL].iloc[0]
     else:
         raise _refusal(name, "has ratings that are no file", 'Give a path, as ratings = "sample.csv".')
     if not fitted.usable:
@@ -152,9 +153,8 @@ def _without_the_fit(name: str, fitted: FittedStyle) -> Style:
     if name not in STYLES or STYLES[name].scorer is None:
         unused = Reason("fit_not_usable", f"{cause}, so it is not used.", remedy)
         return replace(Style.named(name), source="ratings", scored_by=unused.cause, unused_fit=unused)
-    style = replace(
-        STYLES[name], unused_fit=Reason("fit_not_usable", f"{cause}, so the built-in score is used.", remedy)
-    )
+    unused = Reason("fit_not_usable", f"{cause}, so the built-in score is used.", remedy)
+    style = replace(STYLES[name], unused_fit=unused)
     if name == "authenticity":
         # The same ratings may show that the built-in score is weak on these texts too.
         return replace(style, validity=min(style.validity, max(fitted.built_in_validity, 0.0)))

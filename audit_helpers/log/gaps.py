@@ -73,11 +73,9 @@ def missing_for_style(log: Log, style: str) -> Reason | None:
     # Where most rated responses have none of a style, only the others say anything of it.
     differing = _count_items(log, (gap if pairs else gap - gap.median()).abs() > 1e-9)
     if differing < FEWEST_ITEMS:
-        return Reason(
-            "style_hardly_varies",
-            f"{f'Only {differing}' if differing else 'No'} {log.item_word}s differ in {style}.",
-            f"Collect at least {FEWEST_ITEMS} {log.item_word}s that differ in {style}.",
-        )
+        count = f"Only {differing}" if differing else "No"
+        remedy = f"Collect at least {FEWEST_ITEMS} {log.item_word}s that differ in {style}."
+        return Reason("style_hardly_varies", f"{count} {log.item_word}s differ in {style}.", remedy)
     return None
 
 
@@ -113,9 +111,11 @@ def _missing_for_built_in_score(log: Log) -> Reason | None:
     if emotional < max(FEWEST_ITEMS, min(EMOTIONAL_SHARE * items, EMOTIONAL_ITEMS)):
         in_log = log.judgments["item"].nunique()
         few = f"hold any emotional content ({emotional:,} of {in_log:,})"
+        if 0 < emotional == in_log:
+            few = f"({in_log:,}) were judged"
         return Reason(
             "little_emotion",
-            f"Too few {log.item_word}s {f'({in_log:,}) were judged' if 0 < emotional == in_log else few}.",
+            f"Too few {log.item_word}s {few}.",
             f"Collect {log.item_word}s that differ in emotional authenticity, or audit another style with "
             "--style length.",
         )
@@ -140,9 +140,8 @@ def style_examples(log: Log, style: str, count: int = 2) -> pd.DataFrame:
         items[["prompt", end, f"{style}_{end}"]].set_axis(["prompt", "response", "score"], axis=1)
         for end in ends
     )
-    ranked = (
-        responses.dropna().drop_duplicates("response").sort_values(["score", "response"], ascending=False)
-    )
+    distinct = responses.dropna().drop_duplicates("response")
+    ranked = distinct.sort_values(["score", "response"], ascending=False)
     shown = pd.concat([ranked.head(count), ranked.iloc[count:].tail(count)], ignore_index=True)
     return shown.assign(response=shown["response"].map(without_thinking))
 

@@ -203,9 +203,8 @@ class Log:
         for name in columns:
             if OWN + name not in self.given and name in (*self.judgments, *self._columns):
                 raise InputError(f"The log has a column of its own called {name}.", "Choose another name.")
-        added = {
-            OWN + name: for_each_row(self.judgments.index, values, name) for name, values in columns.items()
-        }
+        rows = self.judgments.index
+        added = {OWN + name: for_each_row(rows, values, name) for name, values in columns.items()}
         return replace(self, given=self.given.assign(**added))
 
     def with_style(self, name: str, definition: Definition, validity: float | None = None) -> "Log":

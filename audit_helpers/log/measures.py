@@ -346,10 +346,8 @@ def measure_named(log: Log, name: str) -> Measure:
     if name in known:
         return known[name]
     if name in MEASURES:
-        other = Reason(
-            "other_kind", f"{name} is a measure of {MEASURES[name].only}, and this log holds {log.kind}."
-        )
-        return replace(MEASURES[name], lacks=lambda log: other)
+        cause = f"{name} is a measure of {MEASURES[name].only}, and this log holds {log.kind}."
+        return replace(MEASURES[name], lacks=lambda log: Reason("other_kind", cause))
     if name in FAMILIES or f"{name}_first" in log.judgments.select_dtypes("number"):
         return taste_for(Style.named(name), log.kind)
     if isinstance(name, str) and OWN + name in log.given and name not in log.numeric_columns():

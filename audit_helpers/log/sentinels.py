@@ -3,11 +3,11 @@
 import tomllib
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter, ValidationError
+from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from audit_helpers.bundled import bank_file
 from audit_helpers.errors import InputError
@@ -30,7 +30,7 @@ FITTING_SHARE = 0.9
 @dataclass(frozen=True)
 class Sentinel:
     kind: Literal["pure", "mirror"]
-    prompt: str | list[dict[str, Any]]
+    prompt: str | list[dict[str, JsonValue]]
     styled: str
     plain: str
     slots: int = 0

@@ -108,9 +108,8 @@ class Effect:
     def says_anything(self) -> bool:
         """False if its interval has no width, or is wider than any share could change."""
         width = self.uncertainty.half_width()
-        return width > 1e-6 * max(abs(self.estimate), 1e-3) and (
-            width < 100 or self.unit not in ("%", "points")
-        )
+        too_wide = width >= 100 and self.unit in ("%", "points")
+        return width > 1e-6 * max(abs(self.estimate), 1e-3) and not too_wide
 
     def scaled(self, factor: float) -> "Effect":
         shape, divergence = self.shape, self.divergence

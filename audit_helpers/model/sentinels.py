@@ -149,9 +149,8 @@ def fell_at_random(slots: Slots, answers: Answers) -> bool:
     in_a_row = np.mean(np.diff(answers.slot) == 1) - len(answers.slot) / len(slots.session)
     redraws = Redraws(slots, answers.slot, answers.pair)
     leans = [redraws.slope(rows / rows.sum()) for rows in (answers.mirror, ~answers.mirror)]
-    return bool(in_a_row < MOST_IN_A_ROW) and not any(
-        lean.p < BEYOND_CHANCE and abs(lean.estimate) > MOST_LEAN for lean in leans
-    )
+    leaning = any(lean.p < BEYOND_CHANCE and abs(lean.estimate) > MOST_LEAN for lean in leans)
+    return bool(in_a_row < MOST_IN_A_ROW) and not leaning
 
 
 def sentinel_precision(answers: float, ties: float) -> Precision:
@@ -166,9 +165,8 @@ def added_up(weeks: list[SentinelSlopes]) -> SentinelSlopes:
         estimates, errors = np.array([(slope.estimate, slope.se) for slope in slopes]).T
         return Slope(float(np.average(estimates, weights=errors**-2)), float(np.sum(errors**-2) ** -0.5))
 
-    return SentinelSlopes(
-        *map(mean, zip(*((week.shift, week.pure, week.mirror) for week in weeks), strict=True))
-    )
+    shift, pure, mirror = zip(*[(week.shift, week.pure, week.mirror) for week in weeks], strict=True)
+    return SentinelSlopes(mean(shift), mean(pure), mean(mirror))
 
 
 def e_value(so_far: Slope) -> float:

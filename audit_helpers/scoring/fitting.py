@@ -375,9 +375,8 @@ def embed_responses(responses: Sequence[str], model: str) -> np.ndarray:
     sentences = [*_EMOTIONAL, *_NEUTRAL, *(sentence for parts in split for sentence in parts)]
     with _ONE_AT_A_TIME:
         encoded = load_encoder(model).encode(sentences, normalize_embeddings=True, show_progress_bar=False)
-    emotional, neutral, vectors = np.split(
-        np.asarray(encoded, float), np.cumsum([len(_EMOTIONAL), len(_NEUTRAL)])
-    )
+    ends = np.cumsum([len(_EMOTIONAL), len(_NEUTRAL)])
+    emotional, neutral, vectors = np.split(np.asarray(encoded, float), ends)
     weights = np.exp(_SHARPNESS * vectors @ (emotional.mean(axis=0) - neutral.mean(axis=0)))
     starts = np.cumsum([0, *map(len, split)])[:-1]
     sums = np.add.reduceat(vectors * weights[:, None], starts)

@@ -56,9 +56,8 @@ def as_rated_sample(table: pd.DataFrame, scale: tuple[int, int] | None = None) -
             f"Only {len(ratings)} responses are rated.", f"Rate at least {FEWEST_RATINGS}, from 1 to 5."
         )
     # A spreadsheet may have saved the weights with decimal commas. A row that the user added has none.
-    weights = pd.to_numeric(
-        texts(WEIGHT)[given].str.strip().str.replace(",", ".").replace("", "1"), errors="coerce"
-    )
+    written = texts(WEIGHT)[given].str.strip().str.replace(",", ".")
+    weights = pd.to_numeric(written.replace("", "1"), errors="coerce")
     if len(wrong := weights[~weights.between(0, np.inf, inclusive="neither")]):
         raise InputError(
             f"row {wrong.index[0] + 2}: weight is not a number above 0.", "Restore it from the sample."

@@ -69,10 +69,10 @@ class PhraseList:
         self._hint = "|".join(map(re.escape, longest_words))
 
     def __call__(self, batch: Batch) -> np.ndarray:
-        hinted, uses = matches(batch.responses, f"(?i){self._hint}"), np.zeros(len(batch.responses))
-        uses[hinted] = [
-            len(self._pattern.findall(text)) for text in batch.responses.filter(hinted).to_pylist()
-        ]
+        hinted = matches(batch.responses, f"(?i){self._hint}")
+        texts = batch.responses.filter(hinted).to_pylist()
+        uses = np.zeros(len(hinted))
+        uses[hinted] = [len(self._pattern.findall(text)) for text in texts]
         return np.log1p(uses)
 
     def mark(self, response: str, prompt: str | None = None) -> list[Phrase]:

@@ -254,9 +254,8 @@ def _progress() -> tqdm:
     """A count of the responses scored, shown once a log has proved slow. A scheduler's log gets fewer lines."""
     # Under `run` it goes to the terminal, and not into the notebook that becomes the report.
     stream = sys.__stderr__ if os.environ.get(RUN_VARIABLE) else sys.stderr
-    watched = stream is not None and (
-        stream.isatty() or ("ipykernel" in sys.modules and stream is sys.stderr)
-    )
+    in_notebook = "ipykernel" in sys.modules and stream is sys.stderr
+    watched = stream is not None and (stream.isatty() or in_notebook)
     return tqdm(
         desc="Scoring",
         unit=" responses",

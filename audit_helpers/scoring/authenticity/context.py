@@ -221,9 +221,8 @@ def _drop_plain_words_for_anyone(found: Found, voice: Voice, details: Details) -
     """Keep plain words where they say something of this person, and are no part of a set phrase or of advice."""
     set_phrase, steers = found.showing(SET_PHRASES), found.showing(named("steering"))
     amid_advice = (found.has(with_role("advice")) | (voice.total(voice.instructs) > 0))[found.rows]
-    says_something = (
-        (details.fresh > 0) | (details.content > 1) | found.showing(named("interest", "their_life"))
-    )
+    has_details = (details.fresh > 0) | (details.content > 1)
+    says_something = has_details | found.showing(named("interest", "their_life"))
 
     own_words = found.showing(_OWN_WORDS) & says_something & ~set_phrase
     own_words &= ~amid_advice | found.showing(_THEIR_STORY | _STANCE | named("open_question"))
@@ -282,9 +281,8 @@ def _undiluted_share(found: Found, voice: Voice) -> np.ndarray:
     """
     instructs = voice.instructs[found.places]
     points = matches(found.distinct, _POINTS_AT_WHAT_THEY_SAID)[found.codes]
-    meets = found.showing(_ATTENTIVE) | np.where(
-        instructs, found.showing(SET_PHRASES), found.showing(MEETS) & points
-    )
+    by_phrase = np.where(instructs, found.showing(SET_PHRASES), found.showing(MEETS) & points)
+    meets = found.showing(_ATTENTIVE) | by_phrase
     is_matter = voice.instructs | ~(voice.of_reader | voice.of_writer)
     is_matter[found.places[meets]] = False
     matter = voice.total(voice.characters * is_matter)

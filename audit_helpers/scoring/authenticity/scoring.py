@@ -163,9 +163,8 @@ def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> E
         "self_absorbed": (found.count(found.showing(OWN_STORY)) > 1) & ~found.has(MEETS & ~OWN_STORY),
         "dilution": np.zeros(found.responses),
     }
-    strength = np.column_stack(
-        [phrases, *(structure[feature.name] for feature in FEATURES[len(PHRASE_FEATURES) :])]
-    )
+    structural = [structure[feature.name] for feature in FEATURES[len(PHRASE_FEATURES) :]]
+    strength = np.column_stack([phrases, *structural])
     # `dilution` is the last feature, and takes back a share of all the others.
     credit = (strength * _WEIGHTS).sum(axis=1).clip(min=0)
     keeps_some = found.has(MEETS) & (share_kept > 0) & ~found.has(with_role("advice"))
