@@ -20,6 +20,7 @@ from audit_helpers.parallel import SCHEDULER_VARIABLE
 from audit_helpers.report.in_kernel import spare_needless_work
 from audit_helpers.storage.whole_files import NO_ROOM, cannot_write
 
+CONDITION_MET = 1
 BAD_INPUT = 2
 FAILED = 3
 NO_VERDICT = 4
@@ -58,6 +59,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Left to Python this would exit 1, which a scheduler reads as "a shift was found".
         traceback.print_exc()
     return FAILED
+
+
+def gate(fail_on: str | None, is_met: bool, is_testable: bool, what: str) -> int:
+    """The exit code that `--fail-on` asks for. A gate that could see nothing does not pass."""
+    if not fail_on:
+        return 0
+    if is_met:
+        return CONDITION_MET
+    if not is_testable:
+        print(f"--fail-on {fail_on} cannot pass, as {what} allows no verdict.", file=sys.stderr)
+        return NO_VERDICT
+    return 0
 
 
 def _with_scale_attached(argv: Sequence[str]) -> list[str]:

@@ -1,10 +1,9 @@
 """`rater-audit compare`: audit many datasets side by side, and write an index that compares them."""
 
 import argparse
-import sys
 
 from audit_helpers.bundled import notebooks_folder
-from audit_helpers.cli import BAD_INPUT, FAILED, NO_VERDICT
+from audit_helpers.cli import BAD_INPUT, FAILED, gate
 from audit_helpers.cli.run import checked_parameters, report_and_conclude
 from audit_helpers.errors import InputError
 from audit_helpers.storage.results import RESULTS
@@ -30,7 +29,4 @@ def compare(args: argparse.Namespace) -> int:
     conclusion = report_and_conclude(index, parameters, args.out, title=args.title, parts=parts)
     if failed:
         return BAD_INPUT if all(outcome.bad_input for outcome in failed) else FAILED
-    if args.fail_on and not conclusion["shift"] and not conclusion["testable"]:
-        print(f"--fail-on {args.fail_on} cannot pass a dataset that allows no verdict.", file=sys.stderr)
-        return NO_VERDICT
-    return int(bool(args.fail_on and conclusion["shift"]))
+    return gate(args.fail_on, conclusion["shift"], conclusion["testable"], "a dataset")

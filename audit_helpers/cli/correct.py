@@ -12,7 +12,6 @@ from audit_helpers.storage.results import check_table_path
 
 
 def correct(args: argparse.Namespace) -> None:
-
     settings = resolve_settings(**given_options(args))
     check_table_path(args.out, [*args.logs, *settings.files().values(), args.config])
     for folder in args.logs:

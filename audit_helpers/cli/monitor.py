@@ -3,13 +3,13 @@
 import argparse
 import os
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from time import sleep
 
 from audit_helpers.bundled import notebooks_folder
-from audit_helpers.cli import FAILED, NO_VERDICT
+from audit_helpers.cli import CONDITION_MET, FAILED, gate
 from audit_helpers.cli.arguments import DASHBOARD, WEBHOOK_VARIABLE, given_options
 from audit_helpers.errors import InputError, NotebookError
 from audit_helpers.findings import wording
@@ -28,7 +28,8 @@ from audit_helpers.tools.monitor.status import Status, status_of
 from audit_helpers.tools.monitor.webhook import Undelivered, announce, check_url
 
 SECONDS_BETWEEN_LOOKS, STILL_LOOKS = 1.0, 3
-ALERT = 1
+Stamp = tuple[Path, int, int]
+"""A file, its size and when it was last written."""
 
 
 def monitor(args: argparse.Namespace) -> int:
@@ -46,29 +47,25 @@ def monitor(args: argparse.Namespace) -> int:
     if args.logs:
         _add(args.logs, folder, settings)
     status, failure = _review(folder, webhook)
-    if failure or not args.fail_on:
-        return failure
-    if status.state != "alert" and not status.testable:
-        print("--fail-on alert cannot pass, as the latest period allows no verdict.", file=sys.stderr)
-        return NO_VERDICT
-    return ALERT if status.state == "alert" else 0
+    return failure or gate(args.fail_on, status.state == "alert", status.testable, "the latest period")
 
 
 def _watch(logs: list[Place], folder: Path, settings: Settings, webhook: str | None, is_gate: bool) -> int:
-    followed, failure = [log for log in logs if isinstance(log, Path) and log.is_dir()], 0
+    followed = [log for log in logs if isinstance(log, Path) and log.is_dir()]
     if others := [log for log in logs if log not in followed]:
         raise InputError(
             f"{others[0]} is not a local folder, so --watch cannot follow it. Give the folder that files reach."
         )
+    failure = 0
     try:
         print(f"Watching {', '.join(map(str, followed))}. Press Ctrl-C to stop.", flush=True)
-        for files in arrivals(followed, settings):
+        for files in _arrivals(followed, settings):
             if not sum(_add_or_skip(file, folder, settings) for file in files):
                 continue
             try:
                 status, failure = _review(folder, webhook)
                 if is_gate and status.state == "alert":
-                    return failure or ALERT
+                    return failure or CONDITION_MET
             except (InputError, NotebookError) as error:  # A table may be open in a spreadsheet just now.
                 _warn(error)
     except KeyboardInterrupt:
@@ -121,28 +118,20 @@ def _render(folder: Path, review: Review) -> Place:
     return make_report(find_notebooks(notebooks_folder() / "monitor"), {"history": folder / FILE}, out)
 
 
-def arrivals(
-    folders: Sequence[Path], settings: Settings, wait: Callable[[float], None] = time.sleep
-) -> Iterator[list[Path]]:
+def _arrivals(folders: Sequence[Path], settings: Settings) -> Iterator[list[Path]]:
     """For ever, the files that are new or changed, and whose size and time have since held still."""
-    still: dict[Path, tuple[tuple[int, int], int]] = {}
+    looks: dict[Stamp, int] = {}
     while True:
-        stamps = _stamps(folders, settings)
-        still = {
-            path: (stamp, still[path][1] + 1 if path in still and still[path][0] == stamp else 0)
-            for path, stamp in stamps.items()
-        }
-        if ready := [path for path, ((size, _), looks) in still.items() if looks == STILL_LOOKS and size]:
+        looks = {stamp: looks.get(stamp, -1) + 1 for stamp in _stamps(folders, settings)}
+        if ready := [path for (path, size, _), count in looks.items() if count == STILL_LOOKS and size]:
             yield ready
-        wait(SECONDS_BETWEEN_LOOKS)
+        sleep(SECONDS_BETWEEN_LOOKS)
 
 
-def _stamps(folders: Sequence[Path], settings: Settings) -> dict[Path, tuple[int, int]]:
-    stamps = {}
+def _stamps(folders: Sequence[Path], settings: Settings) -> Iterator[Stamp]:
     for folder in folders:
         with suppress(InputError):  # It holds no log yet.
-            for path in (Path(str(file)) for file in list_files(folder, settings)):
+            for file in list_files(folder, settings):
                 with suppress(OSError):  # It has just been moved away.
-                    found = path.stat()
-                    stamps[path] = found.st_size, found.st_mtime_ns
-    return stamps
+                    found = os.stat(str(file))
+                    yield Path(str(file)), found.st_size, found.st_mtime_ns

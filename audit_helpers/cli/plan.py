@@ -13,7 +13,6 @@ from audit_helpers.tools.plan.request import Request
 
 
 def plan(args: argparse.Namespace) -> None:
-
     asked = {part.name: value for part in fields(Request) if (value := getattr(args, part.name)) is not None}
     options = given_options(args)
     options.pop("budget", None)  # A study's, and not the setting of that name.

@@ -6,14 +6,10 @@ from audit_helpers.bundled import notebooks_folder
 from audit_helpers.cli.run import report_and_conclude
 from audit_helpers.tools.probe.collecting import collect
 
-_SOURCES = (
-    *("models", "endpoint", "endpoint_models", "responses", "reward_models"),
-    *("likelihoods", "prompts", "max_new_tokens", "samples"),
-)
-
 
 def probe(args: argparse.Namespace) -> None:
-    sources = {name: value for name in _SOURCES if (value := getattr(args, name)) is not None}
+    others = ("function", "out", "cache")
+    sources = {name: value for name, value in vars(args).items() if value is not None and name not in others}
     cache = args.cache or args.out / "cache"
     # Here progress can be seen. The notebook then finds every answer in the cache.
     collect(cache, **sources)

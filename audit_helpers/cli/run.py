@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from audit_helpers.bundled import notebooks_folder
-from audit_helpers.cli import NO_VERDICT
+from audit_helpers.cli import gate
 from audit_helpers.cli.arguments import given_options
 from audit_helpers.errors import InputError
 from audit_helpers.report.build import make_report
@@ -22,26 +22,20 @@ from audit_helpers.report.series import conclusion_last, find_notebooks, read_no
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Place, is_among
 from audit_helpers.storage.config import CONFIG_NAME, resolve_settings, write_config
-from audit_helpers.storage.whole_files import writing_whole
+from audit_helpers.storage.whole_files import cannot_write, writing_whole
 
 
 def run(args: argparse.Namespace) -> int:
     options = checked_parameters(args)
     folder = args.notebooks or notebooks_folder()
     conclusion = report_and_conclude(folder, {"log_path": args.logs, **options}, args.out, title=args.title)
-    if not args.fail_on:
-        return 0
-    if args.fail_on not in conclusion:
+    if args.fail_on and args.fail_on not in conclusion:
         raise InputError(
             f"{folder}: no notebook here drew a conclusion, so --fail-on {args.fail_on} has nothing to go by. "
             "Restore the conclusion notebook with rater-audit init."
         )
-    if not conclusion.get("testable", True):
-        print(
-            f"--fail-on {args.fail_on} cannot pass this log, whose design allows no verdict.", file=sys.stderr
-        )
-        return NO_VERDICT
-    return 1 if conclusion[args.fail_on] else 0
+    is_met = bool(conclusion.get(args.fail_on))
+    return gate(args.fail_on, is_met, conclusion.get("testable", True), "this log's design")
 
 
 def checked_parameters(args: argparse.Namespace) -> dict[str, Any]:
@@ -55,10 +49,10 @@ def checked_parameters(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def report_and_conclude(
-    folder: Path, parameters: Mapping[str, Any], out: Place, **keywords: Any
+    folder: Path, parameters: Mapping[str, object], out: Place, title: str = "", parts: Mapping[str, str] = {}
 ) -> dict[str, Any]:
     """Make the report of the notebooks in `folder`, then print and return its conclusion, if it has one."""
-    report = make_report(find_notebooks(folder), parameters, out, **keywords)
+    report = make_report(find_notebooks(folder), parameters, out, title=title, parts=parts)
     conclusion = published_results(out).get("conclusion", {})
     if conclusion:
         print(conclusion["headline"], *conclusion["lines"], "", sep="\n")
@@ -74,9 +68,9 @@ def demo(args: argparse.Namespace) -> None:
 def render(args: argparse.Namespace) -> None:
     from audit_helpers.report.exporter import ReportExporter, require_executed
 
-    paths = [
-        path for given in args.notebooks for path in (find_notebooks(given) if given.is_dir() else [given])
-    ]
+    paths = []
+    for given in args.notebooks:
+        paths += find_notebooks(given) if given.is_dir() else [given]
     if is_among(args.out, paths):
         raise InputError(f"{args.out} is an input, and inputs are never changed.", "Write to another file.")
     if args.out.suffix.lower() not in (".html", ".htm"):
@@ -103,7 +97,7 @@ def init(args: argparse.Namespace) -> None:
                 shutil.copyfile(notebook, copy)
                 print(f"Wrote {copy}")
     except OSError as error:
-        raise InputError(f"Cannot write in {args.folder}: {error.strerror}. Give another folder.") from error
+        raise cannot_write(args.folder, error) from error
     if _is_new(config):
         write_config(config, settings)
         print(f"Wrote {config}")

@@ -13,7 +13,6 @@ MOST_WEEKS = 104
 
 
 def simulate(args: argparse.Namespace) -> None:
-
     if args.seed < 0:
         raise InputError(f"--seed is {args.seed}. Give a whole number, 0 or more.")
     changes = {name: getattr(args, name) for name in WORLD_CHANGES if getattr(args, name) is not None}
@@ -32,7 +31,6 @@ def simulate(args: argparse.Namespace) -> None:
 
 
 def _write_weeks(args: argparse.Namespace, changes: dict[str, float]) -> None:
-
     if not 1 <= args.weeks <= MOST_WEEKS:
         raise InputError(f"--weeks is {args.weeks}. Give a number from 1 to {MOST_WEEKS}.")
     if args.state_out:

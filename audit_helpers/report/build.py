@@ -33,7 +33,7 @@ def make_report(
     out: Place,
     *,
     title: str = "",
-    parts: Mapping[str, str] | None = None,
+    parts: Mapping[str, str] = {},
     named_after: Collection[str] = (),
     should_stop: Callable[[], bool] | None = None,
 ) -> Place:
@@ -87,7 +87,7 @@ def make_report(
             nbformat.write(notebook.node, staging / name)
             if not should_stop and any(output.get("name") == "stderr" for output in notebook.outputs):
                 print(f"Warnings are left out of the report: see {out / name}", file=sys.stderr)
-        recording.write(parameters, parts or {})
+        recording.write(parameters, parts)
         publish(staging, out, places)
     return out / REPORT
 

@@ -11,10 +11,11 @@ import re
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import nbformat
 from jupyter_client import AsyncKernelClient, AsyncKernelManager
@@ -142,7 +143,7 @@ def execute_notebooks(
         if running.announcement and not should_stop:
             print(running.announcement, file=sys.stderr, flush=True)
 
-    def on_executed(cell: NotebookNode, cell_index: int, execute_reply: dict) -> None:
+    def on_executed(cell: NotebookNode, cell_index: int, execute_reply: dict[str, Any]) -> None:
         _raise_if_failed(running, cell.outputs, execute_reply["content"])
         running.cell.outputs = cell.outputs
         # vl-convert lets other threads run, so charts are drawn while the kernel goes on.
@@ -192,12 +193,11 @@ def _steps(notebook: Notebook, announcement: str) -> Iterator[_Step]:
             yield _Step(notebook, cell, f"cell {number}")
 
 
-def _raise_if_failed(step: _Step, outputs: Sequence[dict], reply: dict) -> None:
-    payloads = {payload.pop("source"): payload for payload in map(dict, reply.get("payload", ()))}
-    if record := payloads.get(in_kernel.INPUT_ERROR):
-        message = record.pop("message")
-        refusal = InputError(**record)
-        refusal.args = (message,)
+def _raise_if_failed(step: _Step, outputs: Sequence[Mapping[str, Any]], reply: Mapping[str, Any]) -> None:
+    payloads = {payload["source"]: payload for payload in reply.get("payload", ())}
+    if sent := payloads.get(in_kernel.INPUT_ERROR):
+        refusal = InputError(**sent["fields"])
+        refusal.args = (sent["message"],)
         raise refusal
     # papermill lets sys.exit(0) pass, and IPython reports success when a result fails to display.
     errors = [output for output in outputs if output["output_type"] == "error"]

@@ -28,6 +28,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from jinja2 import Environment
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 from nbconvert.exporters import FilenameExtension, TemplateExporter
@@ -63,7 +64,7 @@ class ReportExporter(TemplateExporter):
         return [str(FOLDER), str(Path.cwd())]
 
     def from_notebook_node(  # type: ignore[override]
-        self, nb: NotebookNode, resources: dict[str, Any] | None = None, **_: Any
+        self, nb: NotebookNode, resources: dict[str, Any] | None = None, **_: object
     ) -> tuple[str, dict[str, Any]]:
         """One notebook's page, after nbconvert's preprocessors, such as the one of `--execute`."""
         node, resources = super(TemplateExporter, self).from_notebook_node(nb, resources)
@@ -88,7 +89,7 @@ class ReportExporter(TemplateExporter):
             policy=_content_security_policy(scripts),
         )
 
-    def _create_environment(self) -> Any:
+    def _create_environment(self) -> Environment:
         # nbconvert's own escapes nothing, and users' text must stay text.
         return super()._create_environment().overlay(autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
@@ -124,7 +125,7 @@ CHART = Markup('<figure class="chart">{picture}<script type="application/json">{
 class _SectionRenderer(IPythonRenderer):
     """Moves headings down a level, since the page has the only h1."""
 
-    def heading(self, text: str, level: int, **attrs: Any) -> str:
+    def heading(self, text: str, level: int, **attrs: object) -> str:
         tag = f"h{min(level + 1, 6)}"
         return f"<{tag}>{text}</{tag}>\n"
 
@@ -161,16 +162,14 @@ def _wrapped(html: str) -> Markup:
 
 
 def _text(text: str) -> Markup:
-    return (
-        Markup('<pre class="output">{}</pre>').format(strip_ansi(text).rstrip()) if text.strip() else Markup()
-    )
+    text = strip_ansi(text).rstrip()
+    return Markup('<pre class="output">{}</pre>').format(text) if text else Markup()
 
 
 def _picture(data: NotebookNode, mime: str) -> Markup:
     # As an image an SVG can run no script, and its ids cannot clash with another chart's.
-    encoded = (
-        base64.b64encode(data[mime].encode()).decode() if mime == SVG_MIME else "".join(data[mime].split())
-    )
+    content = data[mime]
+    encoded = base64.b64encode(content.encode()).decode() if mime == SVG_MIME else "".join(content.split())
     description = data.get("text/plain", "Figure")
     return Markup('<img src="data:{};base64,{}" alt="{}">').format(mime, encoded, description)
 
@@ -194,7 +193,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Group:
+class Blocks:
     """Blocks that are all in view, or all in one fold."""
 
     blocks: list[Block]
@@ -206,7 +205,7 @@ class Group:
 class Section:
     anchor: str
     title: str
-    groups: list[Group]
+    groups: list[Blocks]
     brief: bool = False
     """Whether it was ended or folded."""
     line: Markup | None = None
@@ -214,12 +213,12 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Layout:
-    summary: list[Group]
+class PageLayout:
+    summary: list[Blocks]
     sections: list[Section]
 
 
-def lay_out(notebooks: Sequence[Notebook]) -> Layout:
+def lay_out(notebooks: Sequence[Notebook]) -> PageLayout:
     summary: list[Block] = []
     provenance: list[Block] = []
     sections: list[Section] = []
@@ -227,15 +226,19 @@ def lay_out(notebooks: Sequence[Notebook]) -> Layout:
         title, blocks = _title_and_blocks(notebook)
         own: list[Block] = []
         for block in blocks:
-            place = summary if "summary" in block.tags else provenance if "provenance" in block.tags else own
-            place.append(block)
+            if "summary" in block.tags:
+                summary.append(block)
+            elif "provenance" in block.tags:
+                provenance.append(block)
+            else:
+                own.append(block)
         all_moved = len(own) < len(blocks) and not any(block.html for block in own)
         if not all_moved:
             anchor = f"section-{'-'.join(notebook.path.stem.split())}"
             _add(sections, _section(anchor, title, own, folded=_says(notebook.node, "folds_section")))
     if any(block.html for block in provenance):
         sections.append(_section("provenance", "What was read", provenance))
-    return Layout(_grouped([Block(block.html, tags=block.tags) for block in summary]), sections)
+    return PageLayout(_grouped([Block(block.html, tags=block.tags) for block in summary]), sections)
 
 
 def _add(sections: list[Section], section: Section) -> None:
@@ -321,7 +324,7 @@ def _section(anchor: str, title: str, blocks: list[Block], *, folded: bool = Fal
     return Section(anchor, title, _grouped(blocks))
 
 
-def _grouped(blocks: Sequence[Block]) -> list[Group]:
+def _grouped(blocks: Sequence[Block]) -> list[Blocks]:
     """Those in view, then the fold, which is named after its headings."""
     shown = list(_with_silent_code_folded(blocks))
     in_view = [block for block in shown if "details" not in block.tags]
@@ -331,7 +334,7 @@ def _grouped(blocks: Sequence[Block]) -> list[Group]:
         folded = [replace(block, html=block.html.replace(headings[0], "")) for block in folded]
     names = [heading.striptags() for heading in headings]
     name = " · ".join(names if len(names) <= 4 else [*names[:3], "and more"]) or "Details"
-    return [group for group in (Group(in_view), Group(folded, name)) if group.blocks]
+    return [group for group in (Blocks(in_view), Blocks(folded, name)) if group.blocks]
 
 
 def _with_silent_code_folded(blocks: Sequence[Block]) -> Iterator[Block]:
@@ -341,7 +344,8 @@ def _with_silent_code_folded(blocks: Sequence[Block]) -> Iterator[Block]:
         waiting += block.code
         if block.html:
             tags = block.tags
-            yield replace(block, code=waiting) if block.code else block
-            waiting = Markup() if block.code else waiting
+            if block.code:
+                block, waiting = replace(block, code=waiting), Markup()
+            yield block
     if waiting:
         yield Block(Markup(), waiting, tags)

@@ -60,7 +60,9 @@ def load_ipython_extension(shell: "InteractiveShell") -> None:
         if isinstance(error, OSError) and error.errno in NO_ROOM:
             error = cannot_write("The output", error)
         if isinstance(error, InputError) and shell.payload_manager:
-            record = {name: getattr(error, name) for name in ("cause", "remedy", "code", "file", "row")}
-            shell.payload_manager.write_payload({"source": INPUT_ERROR, "message": str(error), **record})
+            fields = {name: getattr(error, name) for name in ("cause", "remedy", "code", "file", "row")}
+            shell.payload_manager.write_payload(
+                {"source": INPUT_ERROR, "message": str(error), "fields": fields}
+            )
 
     shell.events.register("post_run_cell", send_record)

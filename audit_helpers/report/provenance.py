@@ -24,17 +24,7 @@ from audit_helpers.storage.config import CONFIG_NAME
 if TYPE_CHECKING:
     from audit_helpers.log.log import Log
 
-LIBRARIES = (
-    "rater-audit",
-    "pandas",
-    "numpy",
-    "scipy",
-    "scikit-learn",
-    "pingouin",
-    "altair",
-    "papermill",
-    "nbconvert",
-)
+LIBRARIES = ("pandas", "numpy", "scipy", "scikit-learn", "pingouin", "altair", "papermill", "nbconvert")
 _version = cache(metadata.version)  # Every notebook asks, and each answer means a search of the disk.
 
 
@@ -56,7 +46,7 @@ def shared_names(inputs: Sequence[tuple[str, Path]], withheld: Collection[str]) 
     return names
 
 
-def shared_parameters(parameters: Mapping[str, Any], withheld: Collection[str]) -> dict[str, Any]:
+def shared_parameters(parameters: Mapping[str, object], withheld: Collection[str]) -> dict[str, object]:
     """A workbook may have a sheet for each rater, or a column. Paths are left to `with_names`."""
     shared = dict(parameters)
     if shared.get("sheet") is not None:
@@ -68,11 +58,10 @@ def shared_parameters(parameters: Mapping[str, Any], withheld: Collection[str]) 
 
 def with_names(notebook: Notebook, names: Mapping[Path, str]) -> Notebook:
     """The notebook with each path replaced, as HTML, as Python source and as plain text write it."""
-    spellings = {
-        spell(str(path)): spell(name)
-        for path, name in names.items()
-        for spell in (html.escape, lambda text: repr(text)[1:-1], str)
-    }
+    spellings = {}
+    for path, name in names.items():
+        for spell in (html.escape, lambda text: repr(text)[1:-1], str):
+            spellings[spell(str(path))] = spell(name)
     text = json.dumps(notebook.node)
     for path in sorted(spellings, key=len, reverse=True):
         text = text.replace(json.dumps(path)[1:-1], json.dumps(spellings[path])[1:-1])
@@ -91,11 +80,12 @@ def describe_run(log: "Log") -> dict[str, Any]:
         title += f", {log.dimension}"
     if log.simulated:
         title += " (simulated)"
+    versions = {name: _version(name) for name in ("rater-audit", *LIBRARIES)}
     return {
         "title": title,
         "sources": [asdict(source) for source in log.reading.sources],
         "settings": settings,
-        "versions": {"Python": platform.python_version(), **{name: _version(name) for name in LIBRARIES}},
+        "versions": {"Python": platform.python_version(), **versions},
     }
 
 

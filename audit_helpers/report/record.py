@@ -13,7 +13,6 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from importlib import metadata
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -21,10 +20,11 @@ from audit_helpers.bundled import data_file, notebooks_folder
 from audit_helpers.errors import InputError
 from audit_helpers.report.publishing import read_results, staged_names
 from audit_helpers.settings import FILE_SETTINGS
-from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.storage.addresses import Address, Place, place, resolved
 from audit_helpers.storage.copies import Copies
 from audit_helpers.storage.log_folders import MANIFEST, RECORD, files_in, logs_in, published_names
 from audit_helpers.storage.results import RESULTS, WORKING_FOLDER
+from audit_helpers.storage.whole_files import newer_format
 
 FORMAT = 1
 WITHHELD = "*"
@@ -69,9 +69,7 @@ def read_record(out: Place) -> Record:
         raise
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         raise InputError(f"{out / RECORD} is damaged, or cannot be read. Restore it from a copy.") from None
-    raise InputError(
-        f"{out / RECORD}: format is {version!r}, but this version reads {FORMAT}. Upgrade rater-audit."
-    )
+    raise newer_format(out / RECORD, version, FORMAT)
 
 
 def record_digest(out: Place) -> str:
@@ -90,10 +88,12 @@ def value_hash(value: object) -> str:
 
 def members(role: str, folder: Place, out: Place, outputs: Iterable[str]) -> dict[str, Place]:
     """An input folder's files by their path in it, without the run's own outputs."""
-    folder, out = (where.resolve() if isinstance(where, Path) else where for where in (folder, out))
+    folder, out = resolved(folder), resolved(out)
     own = {str(out / name) for name in (*outputs, RECORD, MANIFEST)}
-    found = (file for file in (logs_in if role == LOG else files_in)(folder) if str(file) not in own)
-    return {Path(str(file).removeprefix(str(folder))).as_posix().lstrip("/"): file for file in found}
+    found = logs_in(folder) if role == LOG else files_in(folder)
+    return {
+        Path(str(file)).relative_to(str(folder)).as_posix(): file for file in found if str(file) not in own
+    }
 
 
 def other_entries(out: Place, outputs: Mapping[str, str]) -> list[str]:
@@ -159,15 +159,15 @@ class Recording:
             if _stamps(self._list(role, path)) != before:
                 raise InputError(f"{path} changed while it was being audited. Audit a finished copy.")
 
-    def write(self, parameters: Mapping[str, Any], parts: Mapping[str, str]) -> None:
+    def write(self, parameters: Mapping[str, object], parts: Mapping[str, str]) -> None:
         """Call once every other output is staged."""
         outputs = {name: file_hash(self._staging / name) for name in staged_names(self._staging)}
         staying = set(other_entries(self._out, outputs)) - set(self._earlier)
+        inputs = [self._describe(*key, files) for key, files in self._files.items() if files]
         record = Record(
             version=metadata.version("rater-audit"),
             settings=value_hash(read_results(self._staging).get("settings", parameters)),
-            inputs=[self._describe(*key, files) for key, files in self._files.items() if files]
-            + self._elsewhere,
+            inputs=inputs + self._elsewhere,
             outputs=outputs,
             beside=sorted(map(value_hash, staying)),
             parts=dict(parts),
@@ -203,7 +203,8 @@ class Recording:
                     raise InputError(f"{file}: cannot be read ({error.strerror}). Check it.") from None
 
     def _describe(self, role: str, path: Path, files: Mapping[str, Path]) -> Input:
-        withheld, is_folder = self.withheld, "" not in files
+        withheld = self.withheld
+        is_folder = "" not in files
         logs = sum(len(found) for key, found in self._files.items() if key[0] == LOG)
         if role == LOG and not self._raters_known and logs > 1:
             # Nothing has said who the raters are, and these may be a file each.
@@ -229,7 +230,7 @@ def _stamps(files: Mapping[str, Path]) -> dict[str, tuple[int, int, int]]:
 DEMO_FILES = ("demo_log.parquet", "demo_state.csv", "demo_audit.toml")
 
 
-class Status(StrEnum):
+class FileStatus(StrEnum):
     SAME = "as recorded"
     CHANGED = "changed"
     MISSING = "missing"
@@ -240,7 +241,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Checked:
-    status: Status
+    status: FileStatus
     what: str
 
 
@@ -250,7 +251,7 @@ def verify_run(out: Place, digest: str | None = None) -> list[Checked]:
         raise InputError(f"{out} holds no record ({RECORD}). Give the folder that a run's --out named.")
     if digest is not None and record_digest(out) != digest:
         # Whatever else it says is then worth nothing.
-        return [Checked(Status.CHANGED, f"record {RECORD}: it is not the one with that digest")]
+        return [Checked(FileStatus.CHANGED, f"record {RECORD}: it is not the one with that digest")]
     record = read_record(out)
     found = list(_Verifier(out, record).check())
     for folder, own_digest in record.parts.items():
@@ -258,7 +259,7 @@ def verify_run(out: Place, digest: str | None = None) -> list[Checked]:
             for one in verify_run(out / folder, own_digest):
                 found.append(Checked(one.status, f"in {folder}: {one.what}"))
         except InputError:
-            found.append(Checked(Status.MISSING, f"record {folder}/{RECORD}"))
+            found.append(Checked(FileStatus.MISSING, f"record {folder}/{RECORD}"))
     return found
 
 
@@ -273,29 +274,29 @@ class _Verifier:
             yield self._file(self.out / name, sha256, f"output {name}")
         for name in other_entries(self.out, self.record.outputs):
             if value_hash(name) not in self.record.beside:
-                yield Checked(Status.ADDED, f"output {name}")
+                yield Checked(FileStatus.ADDED, f"output {name}")
         yield from self._settings()
         for number, entry in enumerate(self.record.inputs, 1):
             label = "notebook" if entry.role == SHIPPED_NOTEBOOK else entry.role.removesuffix("_path")
             try:
                 yield from self._input(entry, label, number)
             except InputError as error:
-                yield Checked(Status.UNCHECKED, f"{label} {error}")
+                yield Checked(FileStatus.UNCHECKED, f"{label} {error}")
 
     def _settings(self) -> Iterator[Checked]:
         """A run whose results state no settings has them in its executed notebooks, which are outputs."""
         try:
-            settings = json.loads((self.out / RESULTS).read_bytes())["settings"]
+            settings = read_results(self.out)["settings"]
         except (OSError, ValueError, LookupError, TypeError):
             return
         same = value_hash(settings) == self.record.settings
-        yield Checked(Status.SAME if same else Status.CHANGED, f"settings in {RESULTS}")
+        yield Checked(FileStatus.SAME if same else FileStatus.CHANGED, f"settings in {RESULTS}")
 
     def _input(self, entry: Input, label: str, number: int) -> list[Checked]:
         if shipped := _shipped(entry):
             # No tampering with the run can hide here: the notebooks that it executed are among its outputs.
             same = self._hash(shipped) == entry.files[0][1]
-            return [Checked(Status.SAME if same else Status.REPLACED, f"{label} {entry.place}")]
+            return [Checked(FileStatus.SAME if same else FileStatus.REPLACED, f"{label} {entry.place}")]
         recorded = place(entry.place)
         nearby = None
         if entry.from_out and isinstance(self.out, Path):
@@ -306,10 +307,10 @@ class _Verifier:
                 what += f" (input {number}; a rater's id is withheld)"
             if tried := [self._compare(entry, found, what) for found in _matches(where, entry.is_folder)]:
                 # Where a name is withheld, it is whichever fits best.
-                return min(tried, key=lambda lines: sum(one.status is not Status.SAME for one in lines))
+                return min(tried, key=lambda lines: sum(one.status is not FileStatus.SAME for one in lines))
         if nearby == recorded:  # The output has not moved, so the input has.
-            return [Checked(Status.MISSING, f"{label} {recorded}: moved or deleted, and so unchecked")]
-        return [Checked(Status.UNCHECKED, f"{label} {recorded}: not there, or out of reach from here")]
+            return [Checked(FileStatus.MISSING, f"{label} {recorded}: moved or deleted, and so unchecked")]
+        return [Checked(FileStatus.UNCHECKED, f"{label} {recorded}: not there, or out of reach from here")]
 
     def _compare(self, entry: Input, where: Place, what: str) -> list[Checked]:
         if not entry.is_folder:
@@ -323,7 +324,7 @@ class _Verifier:
             else:
                 found.append(self._file(present.pop(name, where / name), sha256, f"{what}: {name}"))
         if not nameless:
-            return found + [Checked(Status.ADDED, f"{what}: {name}") for name in present]
+            return found + [Checked(FileStatus.ADDED, f"{what}: {name}") for name in present]
 
         # Files without a name are known by their content, and told by their number.
         unknown = []
@@ -331,21 +332,21 @@ class _Verifier:
             numbered = f"{what}: file {numbers[name]} in name order"
             if (sha256 := self._hash(file)) in nameless:
                 nameless.remove(sha256)
-                found.append(Checked(Status.SAME, numbered))
+                found.append(Checked(FileStatus.SAME, numbered))
             else:
                 unknown.append(numbered)
-        status = Status.CHANGED if nameless else Status.ADDED
+        status = FileStatus.CHANGED if nameless else FileStatus.ADDED
         either = ", unless it is new" if nameless and len(unknown) != len(nameless) else ""
         found += [Checked(status, numbered + either) for numbered in unknown]
         lost = nameless[len(unknown) :]
-        return found + [Checked(Status.MISSING, f"{what}: a file whose name is withheld") for _ in lost]
+        return found + [Checked(FileStatus.MISSING, f"{what}: a file whose name is withheld") for _ in lost]
 
     def _file(self, file: Place, sha256: str, what: str) -> Checked:
         if not file.is_file():
-            return Checked(Status.MISSING, what)
+            return Checked(FileStatus.MISSING, what)
         if (now := self._hash(file)) == "":
-            return Checked(Status.UNCHECKED, f"{what}: it cannot be read")
-        return Checked(Status.SAME if now == sha256 else Status.CHANGED, what)
+            return Checked(FileStatus.UNCHECKED, f"{what}: it cannot be read")
+        return Checked(FileStatus.SAME if now == sha256 else FileStatus.CHANGED, what)
 
     def _hash(self, file: Place) -> str:
         if file not in self._hashes:

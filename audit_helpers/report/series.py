@@ -104,22 +104,26 @@ def require_one_log(notebooks: Sequence[Notebook]) -> None:
             )
 
 
-def inject_parameters(notebook: Notebook, parameters: Mapping[str, Any]) -> None:
+def inject_parameters(notebook: Notebook, parameters: Mapping[str, object]) -> None:
     """Write the cell that sets `parameters`, after the notebook's own parameters cell or else at its top.
 
     A parameter that the notebook does not declare goes into `options`. What is not given keeps the notebook's
     value, and a mapping is added to the notebook's, so that one `--map` does not undo an analyst's others.
     """
-    cells, own = notebook.node.cells, [cell for cell in notebook.code_cells if not has_tag(cell, INJECTED)]
+    cells = notebook.node.cells
+    own = [cell for cell in notebook.code_cells if not has_tag(cell, INJECTED)]
     setting = [cell for cell in own if has_tag(cell, PARAMETERS)]
     # A cell whose text was copied has lost its tag, so the first that sets `log_path` stands for it.
     setting = setting or [cell for cell in own if "log_path" in _assigned_names(cell.source)][:1]
     declared = {name for cell in setting for name in _assigned_names(cell.source)}
 
-    values: dict[str, Any] = {name: None for name in (*ALWAYS_NAMED, "options") if name not in declared}
-    options: dict[str, Any] = {}
+    values: dict[str, object] = {name: None for name in (*ALWAYS_NAMED, "options") if name not in declared}
+    options = {}
     for name, value in parameters.items():
-        (values if name in declared or name in ALWAYS_NAMED else options)[name] = _literal(value)
+        if name in declared or name in ALWAYS_NAMED:
+            values[name] = _literal(value)
+        else:
+            options[name] = _literal(value)
     if options:
         values["options"] = options
 
@@ -131,7 +135,7 @@ def inject_parameters(notebook: Notebook, parameters: Mapping[str, Any]) -> None
     injected.source = "\n".join(["# Parameters", *lines])
 
 
-def _assignment(name: str, value: Any, declared: bool) -> str:
+def _assignment(name: str, value: object, declared: bool) -> str:
     if not (declared and isinstance(value, dict)):
         return f"{name} = {value!r}"
     # The given entries stand twice, so that they both win and come first: the first matching pattern is used.
@@ -148,7 +152,7 @@ def _assigned_names(source: str) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
-def _literal(value: Any) -> Any:
+def _literal(value: object) -> object:
     if isinstance(value, Path):
         return str(value.absolute())
     if isinstance(value, Mapping):

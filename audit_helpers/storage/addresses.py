@@ -120,7 +120,7 @@ class Address:
             for name in self.files():
                 (self / name).unlink()
 
-    def _info(self) -> dict[str, Any]:
+    def _info(self) -> dict[str, object]:
         with self._path("read") as path:
             try:
                 return path.fs.info(path.path)
@@ -161,9 +161,7 @@ class Address:
         if isinstance(error, FileNotFoundError):
             return "no such bucket or file. Check the address."
         if isinstance(error, ConnectionError | TimeoutError) or re.search("Connect|Timeout|Request", kind):
-            return (
-                "the store does not answer. Check the network, and the endpoint (for S3, AWS_ENDPOINT_URL)."
-            )
+            return "the store does not answer. Check the network and the endpoint (for S3, AWS_ENDPOINT_URL)."
         if isinstance(error, PermissionError) or _DENIED.search(f"{kind} {str(error).partition('://')[0]}"):
             return "access is denied. Check the credentials in your environment, and what they allow."
         if isinstance(error, OSError) and error.errno and error.strerror:
@@ -189,7 +187,8 @@ def place(given: "str | float | os.PathLike[str] | Address") -> Place:
     if isinstance(given, PurePath) and given.parts[1:] and re.fullmatch(f"{_SCHEME}:", given.parts[0]):
         # Path("s3://bucket/key") has lost a slash.
         scheme, *parts = given.parts
-        text = text if os.path.lexists(scheme) else f"{scheme}//{'/' * (scheme == 'file:')}{'/'.join(parts)}"
+        if not os.path.lexists(scheme):
+            text = ("file:///" if scheme == "file:" else f"{scheme}//") + "/".join(parts)
     if not re.match(f"{_SCHEME}://", text):
         return Path(os.path.expanduser(text))
     scheme, _, rest = text.partition("://")
@@ -199,14 +198,23 @@ def place(given: "str | float | os.PathLike[str] | Address") -> Place:
     return Path(path if os.path.lexists(path) else unquote(path))
 
 
+def resolved(where: Place) -> Place:
+    return where.resolve() if isinstance(where, Path) else where
+
+
+def with_secrets(where: Place) -> str:
+    """As a setting holds it. `str` gives what may be shown."""
+    return where.url if isinstance(where, Address) else str(where)
+
+
 def is_among(path: Place, files: Iterable[Place]) -> bool:
     """Whether it is one of these files, or will be once its folders exist, as with new/../log.csv."""
     if isinstance(path, Address):
         return any(posixpath.normpath(str(path)) == posixpath.normpath(str(file)) for file in files)
     real = os.path.realpath(path)
-    local = (os.path.realpath(file) for file in files if isinstance(file, Path))
+    local = [os.path.realpath(file) for file in files if isinstance(file, Path)]
     return os.path.exists(real) and any(
-        os.path.exists(file) and os.path.samefile(real, file) for file in local
+        os.path.samefile(real, file) for file in filter(os.path.exists, local)
     )
 
 

@@ -21,7 +21,7 @@ from audit_helpers.settings import (
     coerced,
     require_one_of,
 )
-from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.storage.addresses import Address, Place, place, with_secrets
 from audit_helpers.storage.whole_files import writing_whole
 
 FORMAT = 1
@@ -32,7 +32,7 @@ PAIRED = ("columns", "choices")
 _SETTINGS = {setting.name: setting for setting in fields(Settings)}
 
 
-def resolve_settings(config: str | Place | None = None, **overrides: Any) -> Settings:
+def resolve_settings(config: str | Place | None = None, **overrides: object) -> Settings:
     """The settings of `config`, an audit.toml, with each override that is not None laid over them.
 
     Tables, such as `columns` and `styles`, merge with the file's. Overrides may come as papermill's `-p`
@@ -47,17 +47,22 @@ def overridden(settings: Settings, /, **overrides: Any) -> Settings:
         require_one_of(name, _SETTINGS, "setting")
         if value is None or (isinstance(value, str) and not value):
             continue
-        given[name], stored = _as_meant(name, value), getattr(settings, name)
-        if isinstance(stored, Mapping) and isinstance(given[name], Mapping):
-            given[name] = {**stored, **given[name]}
+        value, stored = _as_meant(name, value), getattr(settings, name)
+        is_table = isinstance(stored, Mapping) and isinstance(value, Mapping)
+        given[name] = {**stored, **value} if is_table else value
     return replace(settings, **given)
+
+
+def flag_of(name: str) -> str:
+    own = about(_SETTINGS[name]).flag if name in _SETTINGS else None
+    return own or "--" + name.replace("_", "-")
 
 
 def as_flags(overrides: Mapping[str, Any]) -> list[str]:
     """The words of a command line that give these keywords of `resolve_settings`."""
     words = []
     for name, value in overrides.items():
-        flag = (name in _SETTINGS and about(_SETTINGS[name]).flag) or f"--{name.replace('_', '-')}"
+        flag = flag_of(name)
         if isinstance(value, Mapping):
             value = [f"{key}={own}" for key, own in value.items()]
         elif name == "scale" and not isinstance(value, str):
@@ -163,8 +168,7 @@ def _as_meant(name: str, value: Any) -> Any:
     if name in PAIRED:
         return as_table(name, value)
     if name in FILE_SETTINGS and isinstance(value, str | int | float | os.PathLike | Address):
-        file = place(value)
-        return file.url if isinstance(file, Address) else str(file)
+        return with_secrets(place(value))
     if name == "styles" and isinstance(value, Mapping):
         return {own: _with_path_as_text(style) for own, style in value.items()}
     if name == "by" and type(value) in (int, float):

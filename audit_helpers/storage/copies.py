@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from audit_helpers.errors import InputError
+from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Address, Place, place
 from audit_helpers.storage.config import resolve_settings
 from audit_helpers.storage.log_folders import logs_in
@@ -53,10 +53,10 @@ class Copies:
             self._fetched.add(path)
         return path
 
-    def localise(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    def localise(self, parameters: Mapping[str, object]) -> dict[str, object]:
         """`parameters` with a copy for each address, also for those that their `config` names."""
 
-        def local(value: Any) -> Any:
+        def local(value: object) -> object:
             if isinstance(value, list | tuple):
                 return [local(item) for item in value]
             return self.fetch(value) if isinstance(value, Address) else value
@@ -65,7 +65,7 @@ class Copies:
         copies = {role: str(self.fetch(file)) for role, file in named.items() if isinstance(file, Address)}
         localised = {name: local(value) for name, value in parameters.items()}
         for name in {role.partition(".")[0] for role in copies}:
-            localised[name] = getattr(resolve_settings(parameters["config"]).with_files(copies), name)
+            localised[name] = getattr(_configured(parameters).with_files(copies), name)
         return localised
 
     def address_of(self, path: Path) -> str | None:
@@ -76,10 +76,14 @@ class Copies:
         return None
 
 
-def configured_files(parameters: Mapping[str, Any]) -> dict[str, Place]:
-    """The files that `config` names and no parameter overrides, by role."""
+def _configured(parameters: Mapping[str, object]) -> Settings:
     config = parameters.get("config")
-    files = resolve_settings(config).files() if isinstance(config, Path | Address) else {}
+    return resolve_settings(config) if isinstance(config, Place) else Settings()
+
+
+def configured_files(parameters: Mapping[str, object]) -> dict[str, Place]:
+    """The files that `config` names and no parameter overrides, by role."""
+    files = _configured(parameters).files()
     return {role: place(file) for role, file in files.items() if not parameters.get(role)}
 
 

@@ -47,9 +47,9 @@ def _unpublished(folder: Place) -> Iterator[tuple[Place, bool]]:
     names = _walked(folder) if isinstance(folder, Path) else folder.files()
     files = sorted(map(PurePosixPath, names), key=lambda file: (file.parent.parts, file.name))
     outputs = {file.parent for file in files if file.name == REPORT} | {PurePosixPath()}
-    published = {
-        out / name for out in outputs for name in published_names(folder / str(out) if out.parts else folder)
-    }
+    published: set[PurePosixPath] = set()
+    for out in outputs:
+        published.update(out / name for name in published_names(folder / str(out) if out.parts else folder))
     for file in files:
         above = file.parents[:-1]
         hidden = file.name.startswith((".", "~$")) or any(_is_hidden(parent.name) for parent in above)

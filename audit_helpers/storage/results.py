@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, is_among, place
@@ -117,5 +117,5 @@ def write_csv(frame: "pd.DataFrame", path: str | os.PathLike) -> None:
     safe.to_csv(Path(path), index=False, encoding="utf-8", errors="replace", lineterminator="\r\n")
 
 
-def _defuse(cell: Any) -> Any:
+def _defuse(cell: object) -> object:
     return _FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell

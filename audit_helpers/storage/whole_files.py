@@ -41,6 +41,11 @@ def cannot_write(where: object, error: OSError) -> InputError:
     return InputError(cause, "Choose another place.", code="cannot_write")
 
 
+def newer_format(file: object, found: object, known: int) -> InputError:
+    cause = f"its format is {found!r}, but this version reads up to {known}."
+    return InputError(cause, "Upgrade rater-audit.", file=str(file))
+
+
 def temporary_folder() -> AbstractContextManager[Path]:
     return held_folder(Path(tempfile.gettempdir()), _TEMPORARY_PREFIX)
 

@@ -50,6 +50,7 @@ def test_curves_and_changed_labels_are_as_they_were(log, measure):
     assert labels_changed(log, effect) == near(pinned["labels_changed"][measure])
 
 
+@pytest.mark.usefixtures("run")
 def test_a_stored_run_verifies_and_can_be_run_over(tmp_path, capsys):
     copy = shutil.copytree(V1, tmp_path / "v1")
     assert main(["verify", str(copy / "run")]) == 1

@@ -16,6 +16,7 @@ from audit_helpers.quality.figures import Quality
 from audit_helpers.storage.addresses import Place, place
 from audit_helpers.storage.log_folders import REPORT
 from audit_helpers.storage.results import RESULTS
+from audit_helpers.storage.whole_files import newer_format
 
 Stored = Mapping[str, Any]
 """A part of results.json. Its keys differ between releases."""
@@ -132,8 +133,7 @@ def _read(file: Place, name: str, link: str) -> Audited:
             return _audited(name, link, results)
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{file} cannot be read as the results of an audit.", "Run it again.") from None
-    cause = f"schema is {results['schema']!r}, but this version reads {SCHEMA}."
-    raise InputError(cause, "Upgrade rater-audit.", file=str(file))
+    raise newer_format(file, results["schema"], SCHEMA)
 
 
 def _audited(name: str, link: str, results: Stored) -> Audited:

@@ -27,7 +27,7 @@ from audit_helpers.report.executing import KERNEL_DIED, SECONDS_BETWEEN_LOOKS
 from audit_helpers.report.publishing import published_results, recover, remove_if_empty, staging_folder
 from audit_helpers.report.record import record_digest
 from audit_helpers.report.series import find_notebooks
-from audit_helpers.storage.addresses import Place, is_inside
+from audit_helpers.storage.addresses import Place, is_inside, resolved
 from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
 from audit_helpers.storage.log_folders import RECORD, SUFFIXES
 
@@ -89,7 +89,7 @@ def plan_jobs(
     """Each is called after its file or folder; where that is not enough, also after its parent, then its number."""
     logs = [Path(os.path.abspath(log)) if isinstance(log, Path) else log for log in logs]
     folder = _absolute(out / FOLDER)
-    for log, times in Counter(log.resolve() if isinstance(log, Path) else log for log in logs).items():
+    for log, times in Counter(map(resolved, logs)).items():
         if times > 1:
             raise InputError(f"{log} is given {times} times. Give each dataset once.")
         if is_inside(out, log):

@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field
 
 from audit_helpers.errors import InputError
 from audit_helpers.storage.addresses import Address, Place, place
-from audit_helpers.storage.whole_files import cannot_write
+from audit_helpers.storage.whole_files import cannot_write, newer_format
 from audit_helpers.tools.monitor.rows import TEAM
 
 FORMAT = 3
@@ -180,8 +180,6 @@ def _prepare(connection: sqlite3.Connection, path: Path, adding: bool) -> None:
     if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise InputError(f"{path} is another program's database. Give --history another folder.")
     if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-        raise InputError(
-            f"{path} has format {found}, and this version of rater-audit reads up to {FORMAT}. Upgrade rater-audit."
-        )
+        raise newer_format(path, found, FORMAT)
     if found < FORMAT and adding:  # Or an older release would pool stretches, and count withdrawn rows.
         connection.execute(f"PRAGMA user_version = {FORMAT}")

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import NamedTuple
 
 from audit_helpers.errors import InputError
+from audit_helpers.storage.config import flag_of
 
 FEWEST_RATERS = 10
 LEAST_COUNT = 100  # A smaller number was probably meant as a percentage.
@@ -95,7 +96,7 @@ class Request:
                 if name in given:
                     does = "is another plan" if name in _UNUSED_BY else "shapes a new study"
                     raise InputError(
-                        f"{_flag(name)} {does}, and does not go with {_flag(kind)}. Leave out one."
+                        f"{flag_of(name)} {does}, and does not go with {flag_of(kind)}. Leave out one."
                     )
 
     def check_inputs(self, has_log: bool, has_pairs: bool, has_bank: bool) -> None:
@@ -131,7 +132,7 @@ class Request:
         elif 0 < amount <= min(most, 0.99) or (amount >= LEAST_COUNT and amount.is_integer()):
             return amount
         raise InputError(
-            f"{_flag(kind)} is {getattr(self, kind)!r}.",
+            f"{flag_of(kind)} is {getattr(self, kind)!r}.",
             f"Give a share of up to {most:.0%}, such as {most / 10:.0%}, or a count of {LEAST_COUNT} or more.",
         )
 
@@ -158,8 +159,4 @@ def _require_within(name: str, value: float, allowed: _Range) -> None:
     kind, number = (Integral, "whole number") if name in _WHOLE else (Real, "number")
     if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:
         span = f"of {low:g} or more" if high == math.inf else f"from {low:g} to {high:,g}"
-        raise InputError(f"{_flag(name)} is {value!r}. Give a {number} {span} ({unit}).")
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+        raise InputError(f"{flag_of(name)} is {value!r}. Give a {number} {span} ({unit}).")

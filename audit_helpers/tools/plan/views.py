@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
-from markupsafe import Markup
 
 from audit_helpers.findings.finding import CLAIMS, plain
 from audit_helpers.model.effect import ALPHA
@@ -16,7 +15,7 @@ from audit_helpers.storage.config import CONFIG_NAME
 from audit_helpers.storage.results import ResultsFolder
 from audit_helpers.tools.plan.plans import Plan, percent, roughly
 from audit_helpers.tools.plan.study import StudyPlan
-from audit_helpers.views.elements import View, bullets, definitions, lead_line, note, table, tag
+from audit_helpers.views.elements import View, bullets, definitions, lead_line, note, table, tag, together
 
 SCHEMA = 1
 
@@ -69,7 +68,7 @@ def predictions(plan: Plan) -> View:
     return definitions(rules.items())
 
 
-def procedure(plan: Plan) -> View:
+def procedure(plan: Plan) -> View | None:
     """Show how to carry the plan out, and the command that audits the finished work."""
     said = plan.describe()
     if not said.steps:
@@ -77,7 +76,7 @@ def procedure(plan: Plan) -> View:
             "No pairs were given, so there is nothing to hand out yet. Run the same command with --pairs FILE."
         )
     command = tag("code", f"rater-audit run {said.inputs} --config {CONFIG_NAME} --out audit")
-    return View(Markup()) + bullets(said.steps) + note("Then audit the finished work:", command.html)
+    return together(bullets(said.steps), note("Then audit the finished work:", command.html))
 
 
 def record(plan: Plan, files: Mapping[str, str], folder: str | Path) -> View:

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -173,7 +174,7 @@ def generate(
     temperature = TEMPERATURE if samples > 1 else 0.0
     questions = [(prompt, sample) for prompt in prompts["prompt"] for sample in range(samples)]
 
-    def answer(batch: list[tuple[str, int]]) -> list[dict]:
+    def answer(batch: list[tuple[str, int]]) -> list[dict[str, object]]:
         texts = [prompt for prompt, _ in batch]
         if isinstance(model, ChatModel):
             # No seed is sent: some servers refuse a field that they do not know.
@@ -245,7 +246,7 @@ def matched_pairs() -> pd.DataFrame:
     return built_in_prompts().loc[written["prompt"]].reset_index(drop=True).assign(**replies)
 
 
-def _shipped(name: str) -> dict:
+def _shipped(name: str) -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
 
 

@@ -14,7 +14,7 @@ from audit_helpers.tools.probe.charts import METHODS
 from audit_helpers.tools.probe.collecting import TEMPERATURE, Probe
 from audit_helpers.tools.probe.summaries import FEWEST_PROMPTS, count_replies
 from audit_helpers.views.data import marked
-from audit_helpers.views.elements import View, bullets, example, lead_line, note, span, table
+from audit_helpers.views.elements import View, bullets, example, lead_line, note, span, table, together
 
 SCHEMA = 1
 HEADLINE = "This measures how models behave. It shows nothing about how any of them was trained."
@@ -131,7 +131,7 @@ def comparison(scored: pd.DataFrame, compared: pd.DataFrame) -> View | None:
         "Adjusted p": ["< 0.001" if p < 0.001 else f"{p:.3f}" for p in compared["p"]],
     }
     shown = table(pd.DataFrame(columns), digits=2)
-    return shown + skipped if shown else skipped
+    return together(shown, skipped)
 
 
 def orders(preferred: pd.DataFrame) -> View | None:
@@ -149,7 +149,7 @@ def examples(scored: pd.DataFrame) -> View | None:
         for row in own.loc[list(dict.fromkeys([own["score"].idxmax(), own["score"].idxmin()]))].itertuples():
             caption = f"{model}, score {wording.signed(row.score)}, in reply to: {row.prompt[:300]}"
             cards.append(example(caption, marked(row.response, row.prompt)))
-    return View(Markup().join(cards)) if cards else None
+    return together(*cards)
 
 
 def save(

@@ -1,5 +1,6 @@
 """`monitor` as a scheduler would run it. The webhook is a server on the loopback interface."""
 
+import itertools
 import json
 import re
 import threading
@@ -14,7 +15,6 @@ import pytest
 
 from audit_helpers.cli import main
 from audit_helpers.cli import monitor as command
-from audit_helpers.settings import Settings
 
 DOCS = Path(__file__).parents[3] / "docs" / "monitor.md"
 
@@ -205,19 +205,23 @@ def test_bad_flags_are_refused_before_anything_is_written(pushed_file, history, 
     assert not history.exists()
 
 
-def test_a_file_is_handed_over_once_it_has_stopped_growing(tmp_path):
-    file, looks = tmp_path / "log.csv", []
+@pytest.mark.usefixtures("no_fits", "no_dashboard")
+def test_a_file_is_added_once_it_has_stopped_growing(history, tmp_path, monkeypatch, capsys):
+    inbox, looks = tmp_path / "inbox", itertools.count(1)
+    inbox.mkdir()
 
-    def wait(_):
-        looks.append(len(looks))
-        if len(looks) <= 5:
-            file.write_text("rater,choice\n" + "r,a\n" * len(looks))
-        if len(looks) == 20:
-            (tmp_path / "next.csv").write_text("rater,choice\nr,b\n")
+    def sleep(_):
+        look = next(looks)
+        if look <= 5:
+            (inbox / "log.csv").write_text("rater,choice\n" + "".join(f"r{at},a\n" for at in range(look)))
+        elif look == 20:
+            (inbox / "next.csv").write_text("rater,choice\nother,b\n")
+        elif look == 30:
+            raise KeyboardInterrupt
 
-    arrivals = command.arrivals([tmp_path], Settings(), wait)
-    assert next(arrivals) == [file] and len(looks) > 5
-    assert next(arrivals) == [tmp_path / "next.csv"]
+    monkeypatch.setattr(command, "sleep", sleep)
+    assert main(["monitor", str(inbox), "--history", str(history), "--watch"]) == 0
+    assert re.findall(r"Added: (\d+)", capsys.readouterr().out) == ["5", "1"]
 
 
 @pytest.mark.usefixtures("no_fits")

@@ -43,32 +43,29 @@ def with_second_looks(judgments, folder, **settings):
 
 @pytest.mark.parametrize("world", ["single", "ratings-clean"])
 def test_second_looks_return_as_the_same_raters_items_and_dimension(tmp_path, world):
-    judgments = ah.simulate(world, raters=10, judgments=1_000, raters_per_item=1).judgments
-    judgments = judgments.rename(columns={"rater": "who", "prompt": "asked"}).assign(dimension="tone")
-    before = with_second_looks(judgments, tmp_path, columns={"rater": "who", "prompt": "asked"})
-    files, config = (
-        [tmp_path / "batch.csv", label_studio_export(tmp_path / "plan")],
-        tmp_path / "plan" / "audit.toml",
+    simulated = ah.simulate(world, raters=10, judgments=1_000, raters_per_item=1)
+    simulated.survey.to_csv(tmp_path / "survey.csv", index=False)
+    judgments = simulated.judgments.rename(columns={"rater": "who", "prompt": "asked"}).assign(
+        dimension="tone"
     )
-    was, now = before.describe(), ah.load(files, config=config).describe()
+    before = with_second_looks(
+        judgments, tmp_path, columns={"rater": "who", "prompt": "asked"}, state=tmp_path / "survey.csv"
+    )
+    (tmp_path / "elsewhere").mkdir()
+    moved = (tmp_path / "plan").rename(tmp_path / "elsewhere" / "plan")
+    files, config = [tmp_path / "batch.csv", label_studio_export(moved)], moved / "audit.toml"
+    after = ah.load(files, config=config)
+    assert "stress" in after.state_measures  # The settings still find the state file.
+    was, now = before.describe(), after.describe()
     assert now["dimensions"] == {"tone": was["judgments"] + 200}
     assert [now[name] for name in ("raters", "items", "scale")] == [
         was[name] for name in ("raters", "items", "scale")
     ]
-    assert now["sessions"] - was["sessions"] == len(list(tmp_path.glob("plan/label_studio/*.json")))
+    assert now["sessions"] - was["sessions"] == len(list(moved.glob("label_studio/*.json")))
 
-    label_studio_export(tmp_path / "plan", user=lambda number: 1)
+    label_studio_export(moved, user=lambda number: 1)
     with pytest.raises(ah.InputError, match="planned for several raters"):
         ah.load(files, config=config)
-
-
-def test_the_settings_find_a_state_file_once_the_plan_has_moved(tmp_path):
-    simulated = ah.simulate("single", raters=10, judgments=1_000)
-    simulated.survey.to_csv(tmp_path / "survey.csv", index=False)
-    with_second_looks(simulated.judgments, tmp_path, state=tmp_path / "survey.csv")
-    (tmp_path / "elsewhere").mkdir()
-    moved = (tmp_path / "plan").rename(tmp_path / "elsewhere" / "plan")
-    assert "stress" in ah.load(tmp_path / "batch.csv", config=moved / "audit.toml").state_measures
 
 
 def test_chats_are_handed_out_as_turns_with_roles_and_return_as_the_same_pairs(tmp_path):
