@@ -68,7 +68,7 @@ def demo(args: argparse.Namespace) -> None:
 def render(args: argparse.Namespace) -> None:
     from audit_helpers.report.exporter import ReportExporter, require_executed
 
-    paths = []
+    paths: list[Path] = []
     for given in args.notebooks:
         paths += find_notebooks(given) if given.is_dir() else [given]
     if is_among(args.out, paths):

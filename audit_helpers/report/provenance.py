@@ -63,8 +63,8 @@ def with_names(notebook: Notebook, names: Mapping[Path, str]) -> Notebook:
         for spell in (html.escape, lambda text: repr(text)[1:-1], str):
             spellings[spell(str(path))] = spell(name)
     text = json.dumps(notebook.node)
-    for path in sorted(spellings, key=len, reverse=True):
-        text = text.replace(json.dumps(path)[1:-1], json.dumps(spellings[path])[1:-1])
+    for spelt in sorted(spellings, key=len, reverse=True):
+        text = text.replace(json.dumps(spelt)[1:-1], json.dumps(spellings[spelt])[1:-1])
     return Notebook(notebook.path, nbformat.from_dict(json.loads(text)))
 
 

@@ -32,7 +32,7 @@ PAIRED = ("columns", "choices")
 _SETTINGS = {setting.name: setting for setting in fields(Settings)}
 
 
-def resolve_settings(config: str | Place | None = None, **overrides: object) -> Settings:
+def resolve_settings(config: str | Place | None = None, **overrides: Any) -> Settings:
     """The settings of `config`, an audit.toml, with each override that is not None laid over them.
 
     Tables, such as `columns` and `styles`, merge with the file's. Overrides may come as papermill's `-p`
@@ -42,7 +42,7 @@ def resolve_settings(config: str | Place | None = None, **overrides: object) -> 
 
 
 def overridden(settings: Settings, /, **overrides: Any) -> Settings:
-    given = {}
+    given: dict[str, Any] = {}
     for name, value in overrides.items():
         require_one_of(name, _SETTINGS, "setting")
         if value is None or (isinstance(value, str) and not value):

@@ -1,6 +1,7 @@
 """Post JSON to an address that the user named, and to no other."""
 
 import ipaddress
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -23,7 +24,7 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-def post_json(url: str, body: dict[str, object], *, timeout: float, key: str = "") -> requests.Response:
+def post_json(url: str, body: dict[str, Any], *, timeout: float, key: str = "") -> requests.Response:
     """The answer, whatever its status, with its body still to be read. A redirect is not followed: the
     message would be lost, and the key would go where nobody named.
 

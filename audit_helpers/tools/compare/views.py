@@ -133,6 +133,8 @@ def _size(one: Audited) -> View:
 
 def _verdict(one: Audited, key: str) -> View | None:
     finding = one.findings.get(key)
-    if finding and finding.supported and not one.has_shift:
+    if finding is None:
+        return None
+    if finding.supported and not one.has_shift:
         return tag("span", LABELS["unconfirmed"], css="verdict")
-    return finding and tag("span", finding.verdict.label, css=f"verdict {finding.verdict}")
+    return tag("span", finding.verdict.label, css=f"verdict {finding.verdict}")

@@ -137,8 +137,8 @@ def _identify(rows: pd.DataFrame, log: Log, salt: bytes) -> None:
             rows["item"] = np.where(written, rows["content"], rows["item"])
     if log.sentinel_key:
         is_sentinel = judgments["sentinel"] >= 0
-        for kept, own in {SENTINEL_OF + log.sentinel_key.style: "styled_side", "mirror": "mirror"}.items():
-            rows[kept] = judgments[own].where(is_sentinel).astype("float32")
+        for kept, given in {SENTINEL_OF + log.sentinel_key.style: "styled_side", "mirror": "mirror"}.items():
+            rows[kept] = judgments[given].where(is_sentinel).astype("float32")
         # Each look at a sentinel is an item, so that it waits for no later week's looks.
         rows["item"] = np.where(is_sentinel, look, rows["item"])
     rows["slot"] = mixed(look, dimension)

@@ -174,7 +174,7 @@ def generate(
     temperature = TEMPERATURE if samples > 1 else 0.0
     questions = [(prompt, sample) for prompt in prompts["prompt"] for sample in range(samples)]
 
-    def answer(batch: list[tuple[str, int]]) -> list[dict[str, object]]:
+    def answer(batch: list[tuple[str, int]]) -> list[dict[str, Any]]:
         texts = [prompt for prompt, _ in batch]
         if isinstance(model, ChatModel):
             # No seed is sent: some servers refuse a field that they do not know.
