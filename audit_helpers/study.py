@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, Literal, TypeVar, cast, get_args
 
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
+from pydantic import AliasChoices, BaseModel, Field
 
 from audit_helpers import views
 from audit_helpers.bundled import data_file
@@ -30,12 +31,10 @@ from audit_helpers.report.provenance import describe_run, name_the_log, names_of
 from audit_helpers.report.record import LOG, note_reading, value_hash
 from audit_helpers.report.series import OURS
 from audit_helpers.settings import Settings, require_one_of
-from audit_helpers.storage.addresses import Address, Place, place
+from audit_helpers.storage.addresses import Address, Place, place, with_secrets
 from audit_helpers.storage.config import CONFIG_NAME, resolve_settings
 from audit_helpers.storage.results import WORKING_FOLDER, ResultsFolder
 
-FINDING_FORMAT = 2
-"""Format 1 gave each effect's figures without its error. `restore` reads both."""
 # Settings that notebooks may differ in without reading the log again.
 _ANALYSIS = (
     "smallest_effect",
@@ -47,21 +46,26 @@ _ANALYSIS = (
     "quote",
     "budget",
 )
-_PARAMETERS = (
-    "config",
-    "columns",
-    "choices",
-    "state",
-    "dimension",
-    "style",
-    "smallest_effect",
-    "random_order",
-)
+# Those that a notebook's first cell names. Any other goes in its `options`.
+_PARAMETERS = ("columns", "choices", "state", "dimension", "style", "smallest_effect", "random_order")
 _FLAG = r"(?<![\w-])--(?P<name>[a-z][a-z-]+)(?P<value> '[^']*'| [^\s=]+=[^\s.,;)]+| [\w-]+:[\w-]+| length\b)?"
 _Saved = TypeVar("_Saved", Finding, Changes)
 _logs: dict[str, Log] = {}
 _names_before_a_log: set[str] = set()
 """What this kernel had defined when it first opened a study. Anything later may have come from a log."""
+
+
+class _SavedFile(BaseModel):
+    """What a notebook saved, with what it was made from."""
+
+    format: Literal[1, 2]
+    """Format 1 gave each effect's figures without its error. `restore` reads both."""
+    data: str
+    read: str
+    settings: dict[str, object]
+    edited: set[str]
+    dimension: str
+    content: object = Field(validation_alias=AliasChoices("finding", "changes", "results"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +97,8 @@ class Study:
         """What that prediction's notebook found, with its edits; or, if it has not run, the default finding."""
         # P4 and P5 may have a threshold of their own, and still build on P2's controls.
         stored = self._stored(prediction, ignoring={"smallest_effect"})
-        if stored and stored["dimension"] == self.log.dimension and not self._overrides("style", stored):
-            return restore(Finding, stored["finding"])
+        if stored and stored.dimension == self.log.dimension and not self._overrides("style", stored):
+            return restore(Finding, stored.content)
         return judge(self.log, prediction, following=self._followed_by(prediction))
 
     def _followed_by(self, prediction: Prediction) -> Finding | None:
@@ -113,7 +117,7 @@ class Study:
             self.end_section(finding)
         return finding
 
-    def end_section(self, reason: Any) -> None:
+    def end_section(self, reason: object) -> None:
         """In the report, this notebook shrinks to `reason`, and to any cell that you added."""
         display(reason, metadata={OURS: {"ends_section": True}})
 
@@ -125,23 +129,23 @@ class Study:
         table = table.reset_index(drop=not any(table.index.names))
         self._results.write_table(name, table.assign(simulated=bool(self.log.simulated)))
 
-    def save_results(self, name: str, results: Any) -> None:
+    def save_results(self, name: str, results: object) -> None:
         """Keep a further section's results. They stand under `name` in results.json."""
         self._store(f"sections/{name}", results=plain(results))
 
     def saved_results(self, name: str) -> Any:
         """What a section saved under `name` for this data and these settings, or an empty dict."""
         stored = self._stored(f"sections/{name}")
-        return stored["results"] if stored else {}
+        return stored.content if stored else {}
 
     def gather(self) -> Audit:
         """The saved findings. Any that is missing, or was made from other data or settings, is computed anew."""
         by_dimension = {self.log.dimension: {}, **find_in_other_dimensions(self.log)}
         for name in CLAIMS:
             stored = self._stored(name)
-            if stored and stored["dimension"] in by_dimension:
-                own = by_dimension[stored["dimension"]]
-                by_dimension[stored["dimension"]] = {**own, name: restore(Finding, stored["finding"])}
+            if stored and stored.dimension in by_dimension:
+                own = by_dimension[stored.dimension]
+                by_dimension[stored.dimension] = {**own, name: restore(Finding, stored.content)}
                 if (passed_on := self._differing(stored)) and RUN_VARIABLE not in os.environ:
                     display(views.note(f"{name} keeps its notebook's own {listed(sorted(passed_on))}."))
             elif self._path(name).exists():
@@ -158,8 +162,7 @@ class Study:
     def saved_changes(self) -> Changes | None:
         """The table of changes that a notebook saved for this dimension, if any."""
         stored = self._stored("changes")
-        is_own = stored and stored["dimension"] == self.log.dimension
-        return restore(Changes, stored["changes"]) if stored and is_own else None
+        return restore(Changes, stored.content) if stored and stored.dimension == self.log.dimension else None
 
     def publish(self, result: Audit) -> None:
         """Write results.json, and the tables of findings, effects and changes."""
@@ -200,36 +203,35 @@ class Study:
     def _path(self, name: str) -> Path:
         return self.out_dir / WORKING_FOLDER / f"{name}.json"
 
-    def _store(self, name: str, **content: Any) -> None:
+    def _store(self, name: str, **content: object) -> None:
         stamps = {"data": self.log.fingerprint, "read": self._read, "settings": _stamp(self.settings)}
         stamps |= {"edited": sorted(self.edited), "dimension": self.log.dimension}
-        text = json.dumps({"format": FINDING_FORMAT, **stamps, **content})
+        text = json.dumps({"format": 2, **stamps, **content})
         self._results.write_text(text, f"{WORKING_FOLDER}/{name}.json")
 
-    def _stored(self, name: str, ignoring: Set[str] = frozenset()) -> dict[str, Any] | None:
+    def _stored(self, name: str, ignoring: Set[str] = frozenset()) -> _SavedFile | None:
         """What was saved from this data, if its settings are these but for its own notebook's edits.
 
         Within one `run` nothing can be stale, so there every difference is an edit.
         """
         try:
-            stored = json.loads(self._path(name).read_text(encoding="utf-8"))
+            stored = _SavedFile.model_validate_json(self._path(name).read_bytes())
         except (OSError, ValueError):
             return None
-        if stored.get("format") not in (1, FINDING_FORMAT) or stored.get("read", self._read) != self._read:
+        if stored.read != self._read:
             return None
-        stored = {"dimension": self.log.dimension, "edited": [], **stored}
         if RUN_VARIABLE in os.environ:
             return stored
         if differing := self._differing(stored):
-            passed_on = (set(stored["edited"]) - self.edited) | (ignoring & self.edited)
+            passed_on = (stored.edited - self.edited) | (ignoring & self.edited)
             return stored if differing <= passed_on else None
-        return stored if stored["data"] == self.log.fingerprint else None
+        return stored if stored.data == self.log.fingerprint else None
 
-    def _differing(self, stored: Mapping[str, Any]) -> set[str]:
+    def _differing(self, stored: _SavedFile) -> set[str]:
         own = _stamp(self.settings)
-        return {name for name, value in stored["settings"].items() if own.get(name, value) != value}
+        return {name for name, value in stored.settings.items() if own.get(name, value) != value}
 
-    def _overrides(self, setting: str, stored: Mapping[str, Any]) -> bool:
+    def _overrides(self, setting: str, stored: _SavedFile) -> bool:
         return setting in self.edited and setting in self._differing(stored)
 
 
@@ -237,8 +239,8 @@ def open_study(
     log_path: str | Sequence[str] | None = None,
     out_dir: str | None = None,
     config: str | None = None,
-    options: Mapping[str, Any] | None = None,
-    **settings: Any,
+    options: Mapping[str, object] | None = None,
+    **settings: object,
 ) -> Study:
     """Read a notebook's log, once for each kernel, and set up its charts.
 
@@ -281,7 +283,7 @@ def open_study(
 
 
 def _open(
-    log_path: str | Sequence[str] | None, out_dir: str | None, config: str | None, given: dict[str, Any]
+    log_path: str | Sequence[str] | None, out_dir: str | None, config: str | None, given: dict[str, object]
 ) -> Study:
     folder = place(out_dir or Path("out", "notebooks"))
     if isinstance(folder, Address):
@@ -307,7 +309,7 @@ def _open(
     return study
 
 
-def _forget_results(names: dict[str, Any]) -> None:
+def _forget_results(names: dict[str, object]) -> None:
     """So that no later cell can show an earlier log's result. Imports and functions stay."""
     for name in names.keys() - _names_before_a_log:
         if not (name.startswith("_") or callable(names[name]) or isinstance(names[name], ModuleType)):
@@ -318,9 +320,9 @@ def _as_parameter(flag: re.Match[str]) -> str:
     """A command-line flag, as a notebook's first cell sets it."""
     name, value = flag["name"].replace("-", "_"), (flag["value"] or "").strip("' ")
     name = {"map": "columns", "choice": "choices"}.get(name, name)
-    if name not in _PARAMETERS and not hasattr(Settings(), name):
+    if name != "config" and not hasattr(Settings(), name):
         return flag[0]
-    parameter = name if name in _PARAMETERS else f'options["{name}"]'
+    parameter = name if name in ("config", *_PARAMETERS) else f'options["{name}"]'
     key, _, meaning = value.partition("=")
     written = json.dumps({key: meaning} if meaning else value, ensure_ascii=False)
     return f"{parameter} = {written}" if value else parameter
@@ -341,7 +343,7 @@ def _load_once(logs: list[Place], files: list[Place], settings: Settings) -> Log
     key = repr((changes, reading, settings.styles))
     if key not in _logs:
         _logs.clear()
-        _logs[key] = load_with([log.url if isinstance(log, Address) else log for log in logs], settings)
+        _logs[key] = load_with(list(map(with_secrets, logs)), settings)
     log = _logs[key]
     require_one_of(settings.style, log.styles, "style")
     return log if log.settings == settings else replace(log, settings=settings)
@@ -351,10 +353,10 @@ def _named_files(settings: Settings) -> dict[str, Place]:
     return {role: place(file) for role, file in settings.files().items()}
 
 
-def _change_mark(file: Place) -> tuple[Any, ...]:
+def _change_mark(file: Place) -> object:
     if isinstance(file, Address):
         return file.url, file.stamp()
-    return (str(file.absolute()), file.stat().st_mtime_ns, file.stat().st_size) if file.exists() else (file,)
+    return file.exists() and (file.absolute(), file.stat().st_mtime_ns, file.stat().st_size)
 
 
 def _note_reading(study: Study, logs: list[Place], files: list[Place], config: str | None) -> None:
@@ -362,7 +364,8 @@ def _note_reading(study: Study, logs: list[Place], files: list[Place], config: s
         return str(file) if isinstance(file, Address) else file.absolute().as_posix()
 
     named = _named_files(study.settings) | ({"config": place(config)} if config else {})
-    inputs = [*((LOG, full(log)) for log in logs), *((role, full(file)) for role, file in named.items())]
+    inputs = [(LOG, full(log)) for log in logs]
+    inputs += [(role, full(file)) for role, file in named.items()]
     read = [full(file) for file in (*files, named.get("state")) if file]
     hashes = [source.sha256 for source in study.log.reading.sources]
     # The lengths differ only if a file arrived meanwhile, which the run refuses.
@@ -371,6 +374,6 @@ def _note_reading(study: Study, logs: list[Place], files: list[Place], config: s
     note_reading(study.out_dir, inputs, by_file, withheld)
 
 
-def _stamp(settings: Settings) -> dict[str, Any]:
+def _stamp(settings: Settings) -> dict[str, object]:
     without_credentials = {role: str(file) for role, file in _named_files(settings).items()}
     return json.loads(json.dumps(settings.with_files(without_credentials).to_dict()))

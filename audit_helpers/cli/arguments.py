@@ -10,7 +10,7 @@ from typing import Any
 
 from audit_helpers.settings import FILE_SETTINGS, Settings, about
 from audit_helpers.storage.addresses import Address, place
-from audit_helpers.storage.config import CONFIG_NAME, PAIRED, as_table
+from audit_helpers.storage.config import CONFIG_NAME, PAIRED, as_table, flag_of
 from audit_helpers.tools.plan.request import Request
 
 FAIL_ON = ("found", "shift")
@@ -65,8 +65,9 @@ def add_log_options(parser: ArgumentParser, without: Collection[str] = ()) -> No
     groups["reading"].add_argument("--config", metavar="FILE", help="An audit.toml. Flags override it.")
     for setting in fields(Settings):
         if about(setting).flag != "" and setting.name not in without:
-            flag = about(setting).flag or f"--{setting.name.replace('_', '-')}"
-            groups[about(setting).step].add_argument(flag, dest=setting.name, **_as_argument(setting))
+            groups[about(setting).step].add_argument(
+                flag_of(setting.name), dest=setting.name, **_as_argument(setting)
+            )
     groups["reading"].add_argument(
         "--scheduler",
         metavar="ADDRESS",
@@ -112,6 +113,15 @@ def local_path(text: str) -> Path:
     return path
 
 
+def _add_logs(parser: ArgumentParser, nargs: str = "+", text: str = "the files of the log") -> None:
+    parser.add_argument("logs", nargs=nargs, type=place, metavar="LOG", help=text)
+
+
+def _add_endpoint(parser: ArgumentParser) -> None:
+    text = "an OpenAI-compatible address, to which texts are sent; its key is read from RATER_AUDIT_API_KEY"
+    parser.add_argument("--endpoint", metavar="URL", help=text)
+
+
 def _model(name: str) -> str | Path:
     folder = Path(name).expanduser()
     return folder if name and folder.is_dir() else name
@@ -121,7 +131,7 @@ def _model(name: str) -> str | Path:
 def run(parser: ArgumentParser) -> None:
     """Audit a log. Writes report.html, results.json, tables/ and the executed notebooks/."""
     add = parser.add_argument
-    add("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
+    _add_logs(parser)
     add("--out", required=True, type=place, metavar="DIR", help="the folder to write to")
     add(
         "--notebooks",
@@ -143,7 +153,7 @@ def run(parser: ArgumentParser) -> None:
 def check(parser: ArgumentParser) -> None:
     """Read a log, and say which measures and predictions can be tested, and what is missing."""
     add = parser.add_argument
-    add("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
+    _add_logs(parser)
     add(
         "--json",
         action="store_true",
@@ -160,7 +170,7 @@ def check(parser: ArgumentParser) -> None:
 def correct(parser: ArgumentParser) -> None:
     """Correct a log back to fresh raters. Only a shift that the audit calls found is corrected."""
     add = parser.add_argument
-    add("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
+    _add_logs(parser)
     add(
         "--method",
         required=True,
@@ -231,7 +241,7 @@ def init(parser: ArgumentParser) -> None:
     """Copy the notebooks into DIR and write an audit.toml. Files already there are kept."""
     add = parser.add_argument
     add("folder", type=local_path, metavar="DIR", help="the folder to fill")
-    add("logs", nargs="*", type=place, metavar="LOG", help=f"a log whose columns to record in {CONFIG_NAME}")
+    _add_logs(parser, "*", f"a log whose columns to record in {CONFIG_NAME}")
     add_log_options(parser)
 
 
@@ -278,14 +288,14 @@ def simulate(parser: ArgumentParser) -> None:
     )
     add("--seed", type=int, default=0, help="the same seed gives the same log (default: 0)")
     for name, (kind, meaning) in WORLD_CHANGES.items():
-        add(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=meaning)
+        add(flag_of(name), type=kind, metavar="N", help=meaning)
 
 
 @_command("add a delivery to a history, and alert on a shift or a pushed process")
 def monitor(parser: ArgumentParser) -> None:
     """Add a delivery to a history. Writes report.html, results.json and tables/ in DIR/dashboard."""
     add = parser.add_argument
-    add("logs", nargs="*", type=place, metavar="LOG", help="the files of the delivery; rows may come again")
+    _add_logs(parser, "*", "the files of the delivery; rows may come again")
     add("--history", required=True, metavar="DIR", help="a local folder, the same for every delivery")
     add(
         "--fail-on",
@@ -314,15 +324,10 @@ def rate(parser: ArgumentParser) -> None:
     built-in score fits your ratings, and how much a fitted one would gain.
     """
     add = parser.add_argument
-    add("logs", nargs="+", type=place, metavar="LOG", help="the files of the log")
+    _add_logs(parser)
     add("--out", type=place, metavar="FILE", help="the sample to write, as .csv")
     add("--size", type=int, default=150, metavar="N", help="responses in the sample (default: 150)")
-    add(
-        "--endpoint",
-        metavar="URL",
-        help="an OpenAI-compatible address, to which the sample is sent for a model to rate; its key is read "
-        "from RATER_AUDIT_API_KEY",
-    )
+    _add_endpoint(parser)
     add("--endpoint-model", metavar="NAME", help="the model at that endpoint")
     add("--rubric", type=Path, metavar="FILE", help="text that tells the model what 1 to 5 mean")
     add(
@@ -341,13 +346,7 @@ def plan(parser: ArgumentParser) -> None:
     Studio and Argilla, an audit.toml, and a page to pre-register, which states the power.
     """
     add = parser.add_argument
-    add(
-        "logs",
-        nargs="*",
-        type=place,
-        metavar="LOG",
-        help="the log to pick second looks from, or to learn the raters' noise and pace from",
-    )
+    _add_logs(parser, "*", "the log to pick second looks from, or to learn the raters' noise and pace from")
     add(
         "--shift",
         type=float,
@@ -401,11 +400,7 @@ def probe(parser: ArgumentParser) -> None:
         add(flag, dest=dest, action="append", type=kind, metavar=metavar, help=f"{text} (repeats)")
 
     repeating("--model", "models", "NAME", "a Hugging Face model or its folder; needs the extra [models]")
-    add(
-        "--endpoint",
-        metavar="URL",
-        help="an OpenAI-compatible address; its key is read from RATER_AUDIT_API_KEY",
-    )
+    _add_endpoint(parser)
     repeating("--endpoint-model", "endpoint_models", "NAME", "a model at that endpoint", str)
     repeating(
         "--responses", "responses", "FILE", "replies made elsewhere: prompt, response, model", local_path

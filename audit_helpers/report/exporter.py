@@ -12,9 +12,8 @@ decide what the page shows, and where.
 | `caption` | Markdown | goes where the next code cell goes, and both are dropped if that displays nothing |
 | `keep` | any cell | is shown even after an output has ended its section |
 
-An output's metadata can speak for its whole section. With `{"rater_audit": {"ends_section": true}}` it replaces
-the rest, and with `folds_section` the rest folds away under it. Neither touches a cell that a user added or edited.
-In a notebook's own metadata, `folds_section` folds all of it.
+An output with the metadata `{"rater_audit": {"ends_section": true}}` replaces the rest of its section, except for
+the cells that a user added or edited.
 """
 
 import base64
@@ -188,8 +187,6 @@ class Block:
     by_user: bool = False
     ending: Markup | None = None
     """The output that ends the section, if this cell has one."""
-    gist: Markup | None = None
-    """The output under which the section folds, if this cell has one. It is not part of `html`."""
 
 
 @dataclass(frozen=True)
@@ -206,8 +203,7 @@ class Section:
     anchor: str
     title: str
     groups: list[Blocks]
-    brief: bool = False
-    """Whether it was ended or folded."""
+    ended: bool = False
     line: Markup | None = None
     """The output that ended it, if that is all there is. It then stands as one line, and not as a section."""
 
@@ -235,7 +231,7 @@ def lay_out(notebooks: Sequence[Notebook]) -> PageLayout:
         all_moved = len(own) < len(blocks) and not any(block.html for block in own)
         if not all_moved:
             anchor = f"section-{'-'.join(notebook.path.stem.split())}"
-            _add(sections, _section(anchor, title, own, folded=_says(notebook.node, "folds_section")))
+            _add(sections, _section(anchor, title, own))
     if any(block.html for block in provenance):
         sections.append(_section("provenance", "What was read", provenance))
     return PageLayout(_grouped([Block(block.html, tags=block.tags) for block in summary]), sections)
@@ -272,30 +268,24 @@ def _title_and_blocks(notebook: Notebook) -> tuple[str, list[Block]]:
                 caption = blocks[place]
                 html = caption.html if block.html else Markup()
                 blocks[place] = Block(html, tags=caption.tags | tags, by_user=caption.by_user or by_user)
-            if block.html or block.gist is not None or not captions:
+            if block.html or not captions:
                 blocks.append(block)
             captions = []
     return title or notebook.path.stem, blocks
 
 
 def _code_block(cell: NotebookNode, tags: frozenset[str]) -> Block:
-    shown, ending, gist = [], None, None
+    shown, ending = [], None
     # The kernel cuts what a cell prints into pieces wherever it happens to flush.
     joined, _ = CoalesceStreamsPreprocessor().preprocess_cell(deepcopy(cell), {}, 0)
     for output in joined.outputs:
         html = output_html(output)
-        if _says(output, "ends_section"):
+        if output.get("metadata", {}).get(OURS, {}).get("ends_section"):
             ending = ending or html
-        elif _says(output, "folds_section"):
-            gist = html
         else:
             shown.append(html)
     code = Markup(highlight(cell.source, PythonLexer(), CODE_FORMATTER))
-    return Block(Markup().join(shown), code, tags, by_user=_is_by_user(cell), ending=ending, gist=gist)
-
-
-def _says(holder: NotebookNode, key: str) -> bool:
-    return bool(holder.get("metadata", {}).get(OURS, {}).get(key))
+    return Block(Markup().join(shown), code, tags, by_user=_is_by_user(cell), ending=ending)
 
 
 def _is_by_user(cell: NotebookNode) -> bool:
@@ -309,19 +299,12 @@ def _shipped_sources() -> dict[str, str]:
     return {cell.get("id"): "".join(cell["source"]) for one in notebooks for cell in one["cells"]}
 
 
-def _section(anchor: str, title: str, blocks: list[Block], *, folded: bool = False) -> Section:
-    endings = [Block(block.ending) for block in blocks if block.ending is not None]
-    gists = [Block(block.gist) for block in blocks if block.gist is not None]
-    if endings:
-        kept = [block for block in blocks if block.html and (block.by_user or "keep" in block.tags)]
-        line = None if kept else endings[0].html
-        return Section(anchor, title, _grouped([endings[0], *kept]), brief=True, line=line)
-    if gists or folded:
-        # Whoever marked the notebook itself meant their own cells too.
-        in_view = [block for block in blocks if block.by_user and block.html and not folded]
-        inside = [replace(block, tags=frozenset({"details"})) for block in blocks if block not in in_view]
-        return Section(anchor, title, _grouped([*gists[:1], *in_view, *inside]), brief=True)
-    return Section(anchor, title, _grouped(blocks))
+def _section(anchor: str, title: str, blocks: list[Block]) -> Section:
+    ending = next((block.ending for block in blocks if block.ending is not None), None)
+    if ending is None:
+        return Section(anchor, title, _grouped(blocks))
+    kept = [block for block in blocks if block.html and (block.by_user or "keep" in block.tags)]
+    return Section(anchor, title, _grouped([Block(ending), *kept]), ended=True, line=None if kept else ending)
 
 
 def _grouped(blocks: Sequence[Block]) -> list[Blocks]:

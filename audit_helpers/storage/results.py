@@ -38,8 +38,8 @@ class ResultsFolder:
     fingerprint: str | None = None
     """Of the log. It is noted beside each file, so that no file outlives the log that made it."""
 
-    def write_json(self, content: object, name: str = RESULTS) -> None:
-        self.write_text(json.dumps(content, indent=1, allow_nan=False), name)
+    def write_json(self, content: object) -> None:
+        self.write_text(json.dumps(content, indent=1, allow_nan=False), RESULTS)
 
     def write_text(self, text: str, name: str) -> None:
         self._note(name)

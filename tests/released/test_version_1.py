@@ -64,6 +64,13 @@ def test_a_stored_run_verifies_and_can_be_run_over(tmp_path, capsys):
     assert main(["verify", str(copy / "run")]) == 0
 
 
+def test_a_saved_finding_is_never_taken_for_another_logs(tmp_path):
+    copy = shutil.copytree(V1, tmp_path / "v1")
+    pd.read_csv(copy / "log.csv.gz").head(20).to_csv(copy / "other.csv", index=False)
+    study = ah.open_study(copy / "other.csv", copy / "saved", copy / "audit.toml", smallest_effect=4)
+    assert study.finding("P2").summary != stored("saved/findings/P2.json")["finding"]["summary"]
+
+
 def test_stored_findings_open_whole():
     for then in [
         stored("saved/findings/P2.json")["finding"],

@@ -97,6 +97,14 @@ def test_stored_findings_open_whole():
     )
 
 
+def test_a_conclusion_says_that_it_computed_a_released_finding_anew(copy, capsys):
+    """This release may read the log differently, so an earlier estimate could be of other data."""
+    study = ah.open_study(copy / "log.csv.gz", copy / "saved", copy / "audit.toml")
+    assert study.gather().predictions["P2"].verdict == stored("saved/findings/P2.json")["finding"]["verdict"]
+    assert "P2 was saved from other data or settings, so it was computed anew" in capsys.readouterr().out
+    assert (copy / "saved/findings/P2.json").read_bytes() == (V2 / "saved/findings/P2.json").read_bytes()
+
+
 def test_the_released_dashboard_draws_a_stored_history_with_the_same_tables(copy, tmp_path):
     run_cells(copy / "notebooks/monitor/monitor.ipynb", history=copy / "monitor", out_dir=tmp_path)
     then, now = stored("monitor/results.json"), json.loads((tmp_path / "results.json").read_bytes())

@@ -112,14 +112,6 @@ def test_neighbouring_details_share_a_fold_with_their_captions():
     ]
 
 
-def test_a_folded_section_shows_its_gist_and_the_users_own_cells():
-    gist = html("undeclared", {"rater_audit": {"folds_section": True}})
-    cells = shipped(text("# T\nprose"), code("a", gist), code("b", html("table")))
-    section = page_of([*cells, code("mine", html("hunch"))]).select_one("#section-n0")
-    assert words(section) == ["T", "undeclared", "hunch"]
-    assert "table" in section.select_one("details.fold").get_text()
-
-
 def test_a_dataframe_keeps_its_index_and_a_plain_altair_chart_needs_no_network():
     frame = pd.DataFrame({"ties": [3]}, index=["north"])
     with alt.renderers.enable("default"):

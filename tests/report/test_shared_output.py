@@ -23,7 +23,7 @@ def test_no_file_or_folder_gives_a_rater_away(run):
     assert run(*map(str, sorted(Path("for workerY/logs").iterdir())), out="VendorWorkerX-audit") == 0
     text = shared_text("VendorWorkerX-audit")
     assert not [name for name in ("workery", "vendorworkerx", "rater007", "z@example") if name in text]
-    assert "log_path = ['file 1', 'file 2', 'file 3', 'file 4']" in text
+    assert "log_path = ['file 1', 'file 2', 'file 3', 'file 4']" in text.replace('\\"', "'")
 
 
 def test_a_lone_log_is_named_but_not_its_sheet(run):

@@ -32,6 +32,7 @@ from audit_helpers.tools.monitor.rows import (
     NOT_GIVEN,
     TEAM,
     Delivery,
+    answer_for_a,
     compact,
     group_columns,
     groups_of,
@@ -101,12 +102,12 @@ def add_delivery(folder: str | os.PathLike, delivery: Delivery) -> Receipt:
         known = _as_last_scored(history, kept, stretch)
         slots = pd.Series(slots_as_kept(rows, known), rows.index)
         new = ~(slots.isin(known.get("slot", [])) | slots.duplicated())
-        history.append("rows", rows[new].assign(source=_sources(history.facts.files, log, rows[new])))
+        added, again = rows[new], rows[~new]
+        history.append("rows", added.assign(source=_sources(history.facts.files, log, added)))
         withdrawn = _withdraw(history, delivery, rows, known, stretch)
-        kept = joined([kept, rows[new]])
-        known = joined([known, rows[new].assign(kept_as=rows.loc[new, "slot"])])
-        again = rows[~new]
-        before = known.iloc[pd.Index(known["slot"]).get_indexer(slots[~new])].set_axis(again.index)
+        kept = joined([kept, added])
+        known = joined([known, added.assign(kept_as=added["slot"])])
+        before = known.set_index("slot").loc[slots[~new]].set_axis(again.index)
 
         # A row of an earlier stretch cannot be compared. Its copy is what later exports are compared with.
         rescored = before["stretch"] < stretch
@@ -117,7 +118,7 @@ def add_delivery(folder: str | os.PathLike, delivery: Delivery) -> Receipt:
         notes += _name_groups(history, log, kept) + _adopt_settings(history.facts, log)
         notes += [f"Warning: {warning}" for warning in log.warnings]
         notes += filter(None, [withdrawn, new_stretch])
-    return Receipt(len(rows) - len(again), len(again) - changed, changed, dict(+set_aside), tuple(notes))
+    return Receipt(len(added), len(again) - changed, changed, dict(+set_aside), tuple(notes))
 
 
 def _numbered(rows: pd.DataFrame, kept: pd.DataFrame, stretch: int) -> pd.DataFrame:
@@ -163,9 +164,11 @@ def _withdraw(
     history.facts.machines = machines
     if delivery.with_rejected:
         every = _numbered(compact(delivery.with_rejected, history.salt), known, stretch)
-        slots = pd.Series(slots_as_kept(every, known))[~every["slot"].isin(rows["slot"]).to_numpy()]
+        is_rejected = ~every["slot"].isin(rows["slot"])
         # One that is not kept yet is noted too, as the export from before its rejection may come later.
-        slots = pd.concat([slots, known["kept_as"][known["slot"].isin(slots)]]) if len(known) else slots
+        slots = pd.Series(slots_as_kept(every, known)[is_rejected])
+        if len(known):
+            slots = pd.concat([slots, known.loc[known["slot"].isin(slots), "kept_as"]])
         history.append_new("rejected", slots.to_frame("slot"), "slot")
     gone = stood - len(history.standing_rows())
     return f"Withdrawn from the history, as now rejected or a model's: {gone:,} rows." if gone > 0 else None
@@ -201,7 +204,7 @@ def _record_changes(history: History, again: pd.DataFrame, before: pd.DataFrame,
             allowed = rounding + 1e-5 * before[name].abs()
             differs[name] = comparable & ((again[name] - before[name]).abs() > allowed)
     differs["content"] = comparable & (again["content"] != before["content"])
-    differs["answer"] = (again["first"] - 0.5) * again["side"] != (before["first"] - 0.5) * before["side"]
+    differs["answer"] = answer_for_a(again) != answer_for_a(before)
     if "time" in again:
         differs["time"] = (again["time"] - before["time"]).abs() >= ROUNDED_TIME
     changed = np.any(list(differs.values()), axis=0)

@@ -360,7 +360,8 @@ def by_combined_p(
 ) -> float:
     """A window's p, as a share of its level."""
     own = [effects[place] for place in inside]
-    return combined_p(own, math.copysign(1, pooled(own).estimate)) / (levels[inside[-1]] * share)
+    direction = math.copysign(1, sum(effect.estimate * effect.judgments for effect in own))
+    return combined_p(own, direction) / (levels[inside[-1]] * share)
 
 
 def by_e_value(fits: Mapping[int, SeriesFit], dimensions: int, inside: list[int], share: float) -> float:

@@ -101,7 +101,8 @@ class History:
 
     def append_new(self, kind: str, table: pd.DataFrame, key: str) -> None:
         """Each `key` is kept once, however often it is delivered."""
-        self.append(kind, table[~table[key].isin(self.table(kind).get(key, []))].drop_duplicates(key))
+        is_kept = table[key].isin(self.table(kind).get(key, []))
+        self.append(kind, table[~is_kept].drop_duplicates(key))
 
     def append(self, kind: str, table: pd.DataFrame) -> None:
         rows_a_part = 1_000_000  # SQLite holds at most 1 GB in a value.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.reading.duplicates import SHARED_MOMENTS
-from audit_helpers.tools.monitor.rows import NOT_GIVEN
+from audit_helpers.tools.monitor.rows import NOT_GIVEN, answer_for_a
 
 ROUNDED_TIME = pd.Timedelta(minutes=1)
 _ANOTHER_ZONE = pd.Timedelta(hours=26)
@@ -38,7 +38,7 @@ def slots_as_kept(rows: pd.DataFrame, kept: pd.DataFrame) -> np.ndarray:
 
 def _comparable(rows: pd.DataFrame) -> pd.DataFrame:
     """With the `second` of each row, and its `answer` as the export held it, before any `swapped` was applied."""
-    answer = (rows["first"] - 0.5) * rows["side"]
+    answer = answer_for_a(rows)
     if "swapped" in rows:
         answer = answer.mask(rows["swapped"] == 1, -answer)
     rows = rows.assign(answer=answer + 0.0)  # Adding turns -0.0 into 0.0.
@@ -92,7 +92,8 @@ def _reworded(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
     one_at_a_time = not any(table.duplicated(moment).mean() > SHARED_MOMENTS for table in (rows, kept))
     # Unless the export holds most of these raters' kept rows, it is other work that met them by chance.
     held = len(slots) + kept["slot"].isin(rows["slot"]).sum()
-    return slots if one_at_a_time and held > kept["rater"].isin(rows["rater"]).sum() / 2 else slots[:0]
+    is_same_work = held > kept["rater"].isin(rows["rater"]).sum() / 2
+    return slots if one_at_a_time and is_same_work else slots[:0]
 
 
 def _mirrored(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
@@ -112,8 +113,10 @@ def _mirrored(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.Series:
 
 def _during(rows: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     """Those within the minutes that their rater's rows span in `other`."""
-    span = other.groupby("rater")["time"].agg(["min", "max"]).reindex(rows["rater"]).set_axis(rows.index)
-    return rows[(rows["time"] > span["min"] - ROUNDED_TIME) & (rows["time"] < span["max"] + ROUNDED_TIME)]
+    times = other.groupby("rater")["time"]
+    start = (times.min() - ROUNDED_TIME).reindex(rows["rater"]).array
+    end = (times.max() + ROUNDED_TIME).reindex(rows["rater"]).array
+    return rows[rows["time"].between(start, end, inclusive="neither")]
 
 
 def _of_earlier_stretches(rows: pd.DataFrame, kept: pd.DataFrame) -> pd.DataFrame:

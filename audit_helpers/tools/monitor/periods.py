@@ -68,7 +68,8 @@ def monday(week: int) -> date:
 def week_of_session(rows: pd.DataFrame, session_gap: float) -> np.ndarray:
     """So that Sunday's night shift is not cut in two. `rows` are in each rater's order."""
     seconds, rater = local_seconds(rows), rows["rater"].to_numpy()
-    opens = np.append(True, (rater[1:] != rater[:-1]) | (np.diff(seconds) > 60 * session_gap))
+    after_a_pause = np.diff(seconds) > 60 * session_gap
+    opens = np.append(True, (rater[1:] != rater[:-1]) | after_a_pause)
     opened = seconds[opens][np.cumsum(opens) - 1]
     endless = seconds - opened > SECONDS_A_DAY
     return (np.where(endless, seconds, opened) // (7 * SECONDS_A_DAY)).astype(int)
@@ -83,7 +84,8 @@ def with_sessions_joined(rows: pd.DataFrame) -> pd.DataFrame:
     )
     pieces = pieces.reset_index()
     earlier = pieces.groupby(["rater", "session"])["high"].shift()
-    goes_on = (pieces["low"] - earlier).between(0, _SKIPPED + 1) & (pieces["low"] < pieces["high"]).any()
+    has_an_order = (pieces["low"] < pieces["high"]).any()
+    goes_on = (pieces["low"] - earlier).between(0, _SKIPPED + 1) & has_an_order
     opening = pieces[["delivery", "rank"]].groupby((~goes_on).cumsum()).transform("first")
     pieces["period"] = opening["delivery"].astype(int)
     pieces["number"] = opening.groupby(["delivery", "rank"]).ngroup() + 1
@@ -93,7 +95,7 @@ def with_sessions_joined(rows: pd.DataFrame) -> pd.DataFrame:
 
 def period_of_item(rows: pd.DataFrame) -> np.ndarray:
     """An item's judgments are compared with each other, so they must be tested in one period."""
-    key = pd.factorize(mixed(rows["item"], pd.factorize(rows["dimension"])[0], rows["stretch"]))[0]
+    key = rows.groupby(["item", "dimension", "stretch"], sort=False).ngroup().to_numpy()
     periods = rows["period"].to_numpy()
     lowest, width = periods.min(), np.ptp(periods) + 1
     # A cell is one item in one period. One that is short of judgments moves into the item's next.
@@ -208,9 +210,10 @@ class Periods:
         self.stretch = {int(period): int(stretch) for period, stretch in sizes.index}
         """Each period's. One that holds rows of two stretches is tested on those of the larger part."""
         self.untested = int((rows["stretch"] != rows["tested_in"].map(self.stretch)).sum())
-        self.lately = [at for at in self.latest(LATELY) if self.stretch[at] == self.stretch[self.full[-1]]]
+        stretch = self.stretch[self.full[-1]]
+        self.lately = [period for period in self.latest(LATELY) if self.stretch[period] == stretch]
         """The latest periods that are in one stretch with the last full one."""
-        self.main = Series(self._primary(), EVERYONE, self.settings.style, "session")
+        self.main = Series(self._primary(stretch), EVERYONE, self.settings.style, "session")
 
         # In a history of under five raters there is no total to hide a part of, so the whole is shown.
         raters = rows.groupby("period")["rater"].nunique()
@@ -225,9 +228,8 @@ class Periods:
         }
         self.groups = {group.label: group for group in self.groups_by_column.values()}
 
-    def _primary(self) -> str:
-        latest = self.rows["stretch"] == self.stretch[self.full[-1]]
-        sizes = self.rows.loc[latest, "dimension"].value_counts().sort_index()
+    def _primary(self, stretch: int) -> str:
+        sizes = self.rows.loc[self.rows["stretch"] == stretch, "dimension"].value_counts().sort_index()
         return next(str(name) for name in (self.facts.dimension, OVERALL, sizes.idxmax()) if name in sizes)
 
     def subject(self, series: Series) -> str:
@@ -271,7 +273,8 @@ class Periods:
         """In order. Those that follow each other are given as a span."""
         spans = []
         for run in np.split(periods, np.flatnonzero(np.diff(periods) > 1) + 1):
-            spans.append(f"{self.key(run[0])} to {self.key(run[-1])}" if len(run) > 1 else self.key(run[0]))
+            first, last = self.key(run[0]), self.key(run[-1])
+            spans.append(first if first == last else f"{first} to {last}")
         one, several = ("the week of", "the weeks of") if self.has_clock else ("delivery", "deliveries")
         return f"{one if len(periods) == 1 else several} {wording.listed(spans)}"
 
@@ -305,8 +308,8 @@ class Periods:
         if not len(tested):
             return None
         rows = self.rows.iloc[worked]
-        recorded = rows.loc[tested].notna().any()
-        rows = rows.loc[:, recorded & ~rows.columns.isin([TEAM, "hour"]) & ~rows.columns.str.startswith(BY)]
+        rows = rows.drop(columns=rows.filter(regex=f"^({TEAM}$|hour$|{BY})").columns)
+        rows = rows.loc[:, rows.loc[tested].notna().any()]
         judgments = with_states(rows, careers, self.settings.session_gap).loc[tested]
         groups = self._groups.loc[tested]
         groups = groups.loc[:, groups.nunique() > 1].rename(columns=_in_a_log)

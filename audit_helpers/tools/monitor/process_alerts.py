@@ -176,8 +176,10 @@ def _overload(periods: Periods, looks: pd.DataFrame, group: Group | None) -> Ite
 def _unusual_factor(loads: np.ndarray) -> float:
     """A team whose volume always swings needs a larger rise. The median deviation ignores a holiday or a rush."""
     logs = np.log(loads)
-    spread = 1.4826 * np.median(np.abs(logs - np.median(logs))) * np.sqrt(1 + np.pi / 2 / len(logs))
-    return max(OVERLOAD, float(np.exp(min(special.stdtrit(len(logs) / 2, 0.99) * spread, 10))))
+    deviation = 1.4826 * np.median(np.abs(logs - np.median(logs)))
+    spread = deviation * np.sqrt(1 + np.pi / 2 / len(logs))
+    rare = special.stdtrit(len(logs) / 2, 0.99) * spread
+    return max(OVERLOAD, np.exp(min(rare, 10)))
 
 
 def _speed(periods: Periods, looks: pd.DataFrame) -> Iterator[Alert]:

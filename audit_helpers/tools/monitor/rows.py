@@ -78,6 +78,11 @@ def groups_of(log: Log) -> dict[str, pd.Series]:
     return groups
 
 
+def answer_for_a(rows: pd.DataFrame) -> pd.Series:
+    """From -0.5 to 0.5, whichever response is `first`."""
+    return (rows["first"] - 0.5) * rows["side"]
+
+
 def compact(delivery: Delivery, salt: bytes) -> pd.DataFrame:
     """A row a judgment and dimension. `slot` is the same whenever that judgment is delivered again."""
     log = delivery.log
@@ -126,7 +131,8 @@ def _identify(rows: pd.DataFrame, log: Log, salt: bytes) -> None:
     dimension = salted(rows["dimension"].str.casefold(), salt, "dimension")
     # Rows that nothing tells apart, such as a page without item ids, are numbered.
     alike = ~identified | ("time" not in rows and rows["order"].isna().to_numpy())
-    by_choice = pd.Series(mixed(look, dimension))[alike].iloc[np.argsort(rows["first"].to_numpy()[alike])]
+    order = np.argsort(rows["first"].to_numpy()[alike])
+    by_choice = pd.Series(mixed(look, dimension))[alike].iloc[order]
     number = by_choice.groupby(by_choice).cumcount().reindex(range(len(rows)), fill_value=0)
     look = mixed(look, number)
     rows["item"] = np.where(identified, pair, look)
@@ -268,7 +274,7 @@ def as_log(
 
 
 def _as_pairs(judgments: pd.DataFrame) -> pd.DataFrame:
-    for_a = np.sign((judgments["first"] - 0.5) * judgments["side"]).astype(int)
+    for_a = np.sign(answer_for_a(judgments)).astype(int)
     judgments = judgments.assign(choice=pd.Categorical.from_codes(for_a + 1, ["b", "tie", "a"]))
     if "gold" in judgments:
         judgments["gold"] = judgments["gold"].map({share: side for side, share in SHARE_FOR_A.items()})

@@ -52,18 +52,7 @@ def summary(review: Review) -> View:
 
 
 def watched(review: Review, groups: bool = False) -> View | None:
-    """Show each measure from fresh to late, with the latest periods pooled.
-
-    Parameters
-    ----------
-    review : Review
-    groups : bool
-        Show the groups' clearest changes in place of everyone's.
-
-    Returns
-    -------
-    A table to display, or None if nothing can be estimated.
-    """
+    """Tabulate each measure from fresh to late, with the latest periods pooled: everyone's, or else the `groups`'."""
     periods = review.periods
     members = {fit.series: fit.member for period in periods.lately for fit in review.audits[period].fits}
     effects = {}

@@ -28,13 +28,6 @@ from audit_helpers.tools.plan.study import SCHEDULE, SURVEY
 
 # Label Studio takes a file of 250 MB at most.
 TASKS_A_FILE = 25_000
-_TITLES = {
-    "notice": "Note",
-    "prompt": "Prompt",
-    "response": "Response",
-    "response_a": "Response A",
-    "response_b": "Response B",
-}
 _QUESTIONS = {"choice": "Which response is better?", "rating": "How do you rate it?"}
 # A tool exports each column of a task beside the answer, where these would be read as facts about the answer.
 _OF_THE_ANSWER = (
@@ -174,6 +167,10 @@ def _as_json(record: bytes, *parts: pd.DataFrame) -> Iterator[bytes]:
         ) from None
 
 
+def _title(column: str) -> str:
+    return "Note" if column == "notice" else column.replace("_", " ").title()
+
+
 def _label_studio_config(form: _Form) -> str:
     shown, chats, question, answers = form
 
@@ -181,7 +178,7 @@ def _label_studio_config(form: _Form) -> str:
         turns = ' layout="dialogue" nameKey="role" textKey="content"'
         tag, options = ("Paragraphs", turns) if name in chats else ("Text", "")
         text = f'<{tag} name="shown_{name}" value="${name}"{options}/>'
-        return f'<View style="flex: 1"><Header value="{_TITLES[name]}" size="5"/>{text}</View>'
+        return f'<View style="flex: 1"><Header value="{_title(name)}" size="5"/>{text}</View>'
 
     responses = [name for name in shown if name.startswith("response")]
     lines = [
@@ -203,7 +200,7 @@ def _argilla_settings(form: _Form) -> str:
     labels = [{"value": answer, "text": answer} for answer in answers]
     options = {"type": "label_selection", "options": labels}
     settings = {
-        "fields": [{"name": name, "title": _TITLES[name], "settings": kinds[name]} for name in shown],
+        "fields": [{"name": name, "title": _title(name), "settings": kinds[name]} for name in shown],
         "questions": [{"name": question, "title": _QUESTIONS[question], "settings": options}],
         "allow_extra_metadata": True,
     }

@@ -244,9 +244,10 @@ class StudyPlan(Plan):
         if texts is None:
             return Work()
         shown = texts.loc[self.chosen[schedule["pair"]]].reset_index(drop=True)
+        swapped = schedule["swapped"]
         for a in shown.filter(regex="_a$"):
             b = f"{a[:-1]}b"
-            shown[a], shown[b] = np.where(schedule["swapped"], shown[[b, a]].T, shown[[a, b]].T)
+            shown[a], shown[b] = shown[a].mask(swapped, shown[b]), shown[b].mask(swapped, shown[a])
         work = pd.DataFrame(
             {
                 "rater": numbered("slot", schedule["rater"]),

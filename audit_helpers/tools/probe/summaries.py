@@ -173,9 +173,9 @@ def preferences(margins: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (model, method), own in margins.groupby(["model", "method"], sort=False):
         first, second = own["shown_first"].to_numpy(float), own["shown_second"].to_numpy(float)
-        wins = [(np.sign(margin).mean() + 1) / 2 for margin in (first + second, first, second)]
-        interval = stats.binomtest(round(wins[0] * len(own)), len(own)).proportion_ci(method="wilson")
-        shares = (wins[0], *interval, *wins[1:], (np.sign(first) == np.sign(second)).mean())
+        both, *each = (np.sign([first + second, first, second]).mean(axis=1) + 1) / 2
+        interval = stats.binomtest(round(both * len(own)), len(own)).proportion_ci(method="wilson")
+        shares = (both, *interval, *each, np.mean(np.sign(first) == np.sign(second)))
         rows.append((model, method, len(own), *(100 * float(share) for share in shares)))
     columns = ["model", "method", "pairs", *_INTERVAL, "shown_first", "shown_second", "same_winner"]
     return pd.DataFrame(rows, columns=columns)

@@ -89,7 +89,7 @@ def test_nothing_is_pooled_across_an_upgrade(stored, deliver):
     review = monitor.review_history(history)
     last = review.periods.numbers[-1]
     fit = review.audits[last].usable[review.main]
-    assert review.lately == [last]
+    assert review.periods.lately == [last]
     assert review.effect_lately(review.main).estimate == pytest.approx(fit.effect.estimate)
 
 
