@@ -63,7 +63,7 @@ class _SavedFile(BaseModel):
     data: str
     read: str
     settings: dict[str, object]
-    edited: set[str]
+    edited: set[str] = set()
     dimension: str
     content: object = Field(validation_alias=AliasChoices("finding", "changes", "results"))
 
