@@ -17,7 +17,7 @@ import pandas as pd
 
 from audit_helpers.errors import InputError
 from audit_helpers.reading import limits
-from audit_helpers.reading.cells import BadCell
+from audit_helpers.reading.cells import BadCell, is_filled
 from audit_helpers.reading.files import json_records, packed, text
 from audit_helpers.settings import Settings
 from audit_helpers.storage.addresses import Address, Place, place
@@ -123,7 +123,10 @@ def whole_table(path: str | Path, settings: Settings) -> Iterator[tuple[pd.DataF
     """All of a small file. An InputError inside the block is placed in that file."""
     file = open_file(Path(path).expanduser(), settings)
     try:
-        yield pd.concat(list(file.batches) or [pd.DataFrame()]), file
+        table = pd.concat(list(file.batches) or [pd.DataFrame()])
+        # A separator at the end of each row makes a column with neither name nor cells.
+        blank = [own for own in table.filter(regex=r"^column \d+$") if not is_filled(table[own])]
+        yield table.drop(columns=blank), file
     except InputError as error:
         raise file.locate(error) from None
 
