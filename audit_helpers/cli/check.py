@@ -103,7 +103,7 @@ def _show(log: Log, args: argparse.Namespace) -> None:
         print(f"{finding.prediction} {finding.claim}: {_testability(finding)}")
 
 
-def _files(reading: Reading, unread: tuple[str, ...]) -> list[str]:
+def _files(reading: Reading, unread: list[str]) -> list[str]:
     """This goes to the user's own terminal, so files have their real names."""
     lines = []
     for source, name in zip(reading.sources, reading.file_names, strict=True):

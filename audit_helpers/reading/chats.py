@@ -18,8 +18,6 @@ MAY_BE_A_CHAT = (
 """How a text begins if it is a list of messages or a transcript."""
 FIRST_BYTES = b"[{#<*CcHhUuSs \t\r\n"
 NESTED = (list, tuple, dict, np.ndarray)
-
-_MAY_BE_A_CHAT = re.compile(MAY_BE_A_CHAT)
 _LISTS = (list, tuple, np.ndarray)
 _ROLES = {
     **dict.fromkeys(("user", "human", "prompter", "customer", "[inst]"), USER),
@@ -109,11 +107,8 @@ def read_history(cell: object) -> list[Turn] | None:
 
 
 def read_whole_chat(cell: object, by_turns: bool) -> list[Turn]:
-    """The turns of a response's cell that holds both speakers as exchanges, or in a chat template.
-
-    With `by_turns`, a list of bare texts is the user's turn and the model's, by turns.
-    """
-    if isinstance(cell, str) and not _MAY_BE_A_CHAT.match(cell):
+    """A response's cell as exchanges or a chat template; with `by_turns`, also as a list of bare texts."""
+    if isinstance(cell, str) and not re.match(MAY_BE_A_CHAT, cell):
         return []
     chat = from_json(cell)
     if isinstance(chat, str):
@@ -189,10 +184,7 @@ def _with_speakers(chat: Iterable[object], speakers: list[str]) -> list[Turn]:
         if speaker not in roles:
             is_user = bool(speaker) and (MODEL in known or USER not in roles.values())
             roles[speaker] = USER if is_user else MODEL
-    return [
-        Turn(roles[speaker], _seen(message), message if isinstance(message, dict) else None)
-        for speaker, message in zip(speakers, chat, strict=True)
-    ]
+    return [Turn(roles[who], _seen(message), message) for who, message in zip(speakers, chat, strict=True)]
 
 
 def _speaker(message: object) -> str:

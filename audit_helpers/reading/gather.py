@@ -21,7 +21,7 @@ from audit_helpers.reading.result import EXACT, HASHED, OWN, ROWS_A_FILE, Source
 from audit_helpers.reading.rows import Tally, plain_rows
 from audit_helpers.reading.shapes import find_steps
 from audit_helpers.reading.shown import find_shown
-from audit_helpers.reading.state import State
+from audit_helpers.reading.state import StateFile
 from audit_helpers.settings import Settings
 
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
@@ -35,7 +35,7 @@ class Gathered:
     measure: Measure | None
     elsewhere: Iterable[str]
     """The plain names that the state file has, so that a log need not."""
-    state: State | None = None
+    state: StateFile | None = None
     paths: list[str] = field(default_factory=list)
     """Tells the files apart in the column `file`."""
     parts: list[pd.DataFrame] = field(default_factory=list)

@@ -11,7 +11,7 @@ from audit_helpers.reading import names
 from audit_helpers.reading.cells import as_plain_numbers, as_text, is_filled, listed, refuse_first
 from audit_helpers.reading.files import RawFile, whole_table
 from audit_helpers.reading.result import Source
-from audit_helpers.reading.times import Times, check_zones, on_the_wall, read_times, with_date
+from audit_helpers.reading.times import check_zones, on_the_wall, read_times, with_date
 from audit_helpers.settings import Settings
 
 SMALLEST_GROUP = 5
@@ -32,7 +32,7 @@ _BETWEEN_SHIFTS = pd.Timedelta(hours=8)
 
 
 @dataclass(frozen=True)
-class State:
+class StateFile:
     table: pd.DataFrame
     columns: dict[str, str]
     file: RawFile
@@ -117,14 +117,14 @@ class State:
             table["from"] = _of_its_run("max", times.utc, [table[who]], gap)
         return table, work
 
-    def _times(self, table: pd.DataFrame, name: str, rows: pd.DataFrame, who: str) -> Times:
+    def _times(self, table: pd.DataFrame, name: str, rows: pd.DataFrame, who: str) -> pd.DataFrame:
         texts = with_date(table[name], table["date"]) if "date" in table else table[name]
         texts = texts.rename(self.columns[name])
         work = table.filter(["timezone"]).assign(rater=table[who])
         if "timezone" in rows and "timezone" not in work:
             known = rows["timezone"].groupby(_folded(rows[who])).first()
             work["timezone"] = table[who].map(known).fillna("")
-        times = read_times(texts, self.settings, work)
+        times = read_times(texts, self.settings, work, [])
         scored = table.filter(names.MEASURES).notna().any(axis=1)
         refuse_first((texts == "") & scored, texts, "so its scores cannot be placed.", "Fill it in.")
         is_unix = texts.str.fullmatch(r"[\d.]*").all()
@@ -135,7 +135,7 @@ class State:
         return times
 
 
-def read_state(path: str, settings: Settings) -> State:
+def read_state(path: str, settings: Settings) -> StateFile:
     with whole_table(path, replace(settings, sheet=None)) as (raw, file):
         if raw.empty:
             raise _unusable("the state file is empty.", _FILL_IT)
@@ -151,7 +151,7 @@ def read_state(path: str, settings: Settings) -> State:
         found = set(table)
         is_roster = "rater" in found and found & set(_ROSTER) and not found & {"time", "date", "start"}
         if is_roster or (found & {"rater", "team"} and found & set(names.MEASURES)):
-            return State(table, columns, file, settings)
+            return StateFile(table, columns, file, settings)
         if blank := [own for own in names.named(raw, names.MEASURES) if not is_filled(raw[own])]:
             raise _unusable(f"nothing is filled in under {listed(blank)}.", _FILL_IT)
         raise _unusable(

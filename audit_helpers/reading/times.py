@@ -5,8 +5,6 @@ different values in a log, and dateutil reads each of those.
 """
 
 import re
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
@@ -24,7 +22,6 @@ NO_ZONE = "Times that name no zone were read as UTC. For another clock, add --ti
 _DAY = 86_400
 _EXCEL_EPOCH = pd.Timestamp("1899-12-30").timestamp()
 _YEARS = range(1990, 2100)
-_ISO_IN_UTC = r"20\d\d-\d\d-\d\d[T ]\d\d:[\d:.]+(Z|\+00:00)"
 _NUMBER = r"(\d{1,13}|\d{15,19})([.,]\d+)?([eE]\+?\d\d?)?"
 _CLOCK = r"^(?P<before>(?:.*?\D)??)(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?(?P<after>.*)$"
 _CLOCKS_WITHOUT_COLONS = {
@@ -67,18 +64,6 @@ _FEW = 0.01
 """Up to this share of bare dates gets a note, and no warning: some programs write midnight so."""
 
 
-@dataclass(frozen=True)
-class Times:
-    utc: pd.Series
-    offset: pd.Series
-    """Minutes ahead of UTC on the rater's clock; NaN where nothing says."""
-    has_clock: pd.Series
-    """False for a bare date, and throughout a file whose times are all midnight."""
-    guesses: list[str]
-    unplaced: int
-    """How many fall in the hour that a clock change repeats, with nothing to say in which pass of it."""
-
-
 def on_the_wall(utc: pd.Series, offset: pd.Series | None) -> pd.Series:
     """What the rater's own clock showed."""
     return utc.dt.tz_localize(None) + pd.to_timedelta(0 if offset is None else offset.fillna(0), unit="min")
@@ -93,13 +78,12 @@ def _refuse(bad: pd.Series | np.ndarray, texts: pd.Series, code: str, readings: 
     refuse_first(bad, texts, *_FAULTS[code], code=code, readings=readings)
 
 
-def read_times(texts: pd.Series, settings: Settings, work: pd.DataFrame) -> Times:
-    """Parse `texts`, in which empty cells are allowed. `work` gives each one's `rater`, and perhaps `timezone`.
+def read_times(texts: pd.Series, settings: Settings, work: pd.DataFrame, guesses: list[str]) -> pd.DataFrame:
+    """Each one's `utc`, the `offset` of the rater's clock in minutes if known, and whether it `has_clock`.
 
-    A time that names no zone is on the rater's clock, else the declared zone's, else UTC. Where `work` has `_utc`,
+    A time that names no zone is in `work`'s `timezone`, else the declared zone, else UTC. Where `work` has `_utc`,
     the tool that wrote it is known to use UTC. Its `_row` tells the file: no file's dates explain another's.
     """
-    guesses: list[str] = []
     files = pd.Series(work.get("_row", 0), texts.index) // ROWS_A_FILE
     numeric = texts.str.fullmatch(_NUMBER)
     spelled = ~(numeric | is_missing(texts) | (texts == "None"))
@@ -109,7 +93,7 @@ def read_times(texts: pd.Series, settings: Settings, work: pd.DataFrame) -> Time
     if spelled.any():
         parts = _from_spellings(texts[spelled], files[spelled], settings, guesses)
         seconds[spelled], written[spelled], has_clock[spelled] = parts
-    has_clock &= np.isin(files, files[seconds % _DAY > 0].unique())
+    has_clock &= np.isin(files, files[seconds % _DAY > 0].unique())  # not if all a file's are midnight
 
     zone = pd.Series(work.get("timezone", ""), texts.index).replace("", settings.timezone or "")
     naive = ~np.isnan(seconds) & np.isnan(written) & ~(absolute | work.get("_utc", False))
@@ -129,8 +113,8 @@ def read_times(texts: pd.Series, settings: Settings, work: pd.DataFrame) -> Time
         instants = _instants(utc[here])
         ahead = instants.tz_localize("UTC").tz_convert(name).tz_localize(None) - instants
         offset[here] = ahead.total_seconds() / 60
-    read = {"utc": _instants(utc).tz_localize("UTC"), "offset": offset, "has_clock": has_clock}
-    return Times(**pd.DataFrame(read, texts.index), guesses=guesses, unplaced=np.isnan(utc[naive]).sum())
+    moments = _instants(utc).tz_localize("UTC")
+    return pd.DataFrame({"utc": moments, "offset": offset, "has_clock": has_clock}, texts.index)
 
 
 def _instants(seconds: np.ndarray) -> pd.DatetimeIndex:
@@ -167,8 +151,8 @@ def _localise(wall: np.ndarray, zone: str, raters: np.ndarray, texts: pd.Series)
     repeated = pd.DataFrame({"rater": raters, "night": wall // _DAY})[early != late]
     for (rater, _), rows in repeated.groupby(["rater", "night"]).groups.items():
         own = np.flatnonzero((raters == rater) & (np.abs(wall - wall[rows[0]]) < _DAY / 2))
-        steps = np.sign(np.diff(wall[own]))
-        own = own if steps.sum() >= 0 else own[::-1]
+        if np.sign(np.diff(wall[own])).sum() < 0:  # newest first
+            own = own[::-1]
         unsure = early[own] != late[own]
         back = np.flatnonzero(np.diff(wall[own]) < 0)
         if len(back) == 1 and unsure[back[0]] and unsure[back[0] + 1]:
@@ -188,15 +172,12 @@ def _from_spellings(
     """Seconds since 1970 on the wall clock, the offset written beside it in minutes, and whether it has a clock."""
     _refuse(texts.str.len() > 100, texts, "bad_time")
     cells = texts.astype(pd.ArrowDtype(pa.string()))
-    if cells.str.fullmatch(_ISO_IN_UTC).all():  # as programs write it, and four times quicker to read
-        with suppress(ValueError):
-            nanoseconds = pa.array(cells).cast(pa.timestamp("ns", "UTC")).cast(pa.int64()).to_numpy()
-            return nanoseconds // 1_000 / 1e6, 0, True
     if not cells.str.contains(":", regex=False).all():
         for pattern, replacement in _CLOCKS_WITHOUT_COLONS.items():
             cells = cells.str.replace(pattern, replacement, regex=True)
     parts = cells.str.extract(_CLOCK)
-    hour, minute, second = (_figures(parts[name]) for name in "hms")
+    figures = ("0" + parts[name].fillna("").str.replace(",", ".") for name in "hms")
+    hour, minute, second = (own.astype("float64[pyarrow]").to_numpy() for own in figures)
     rests = pd.DataFrame({"file": files, "rest": (parts["before"] + "00:00" + parts["after"]).fillna(cells)})
     codes = rests.groupby(["file", "rest"], sort=False).ngroup().to_numpy()
     dates = rests.drop_duplicates()
@@ -213,10 +194,6 @@ def _from_spellings(
     _refuse(np.isinf(offset), texts, "zone_in_doubt")
     hour = np.where(np.isnan(half), hour, hour % 12 + half)
     return midnight + hour * 3600 + minute * 60 + second, offset, parts["h"].notna()
-
-
-def _figures(texts: pd.Series) -> np.ndarray:
-    return ("0" + texts.fillna("").str.replace(",", ".")).astype("float64[pyarrow]").to_numpy()
 
 
 def _day_first(dates: pd.DataFrame, texts: pd.Series, settings: Settings, guesses: list[str]) -> pd.Series:
@@ -290,13 +267,12 @@ def add_times(
     work = rows.filter(["rater", "time", "started", "timezone", "_utc", "_row"])
     if "order" in rows and "session" not in rows:  # work order settles the hour that a clock change repeats
         work = work.loc[rows["order"].sort_values(kind="stable").index]
-    times = read_times(work["time"].rename(columns.get("time", "time")), settings, work)
-    guesses += times.guesses
-    if lost := times.unplaced:
+    times = read_times(work["time"].rename(columns.get("time", "time")), settings, work, guesses)
+    if lost := (times.has_clock & times.utc.isna()).sum():
         notes.append(f"{lost:,} times fall in the hour that a clock change repeats, and could not be placed.")
     rows["time"], rows["utc_offset"] = times.utc, times.offset
     if "started" in rows and ("duration" not in rows or rows["duration"].isna().any()):
-        started = read_times(work["started"].rename(columns.get("started", "started")), settings, work)
+        started = read_times(work["started"].rename(columns.get("started", "started")), settings, work, [])
         took = (times.utc - started.utc).dt.total_seconds().where(times.has_clock & started.has_clock)
         rows["duration"] = rows.get("duration", took * np.nan).fillna(took.where(took >= 0))
     rows["_dated_only"] = times.utc.notna() & ~times.has_clock
@@ -357,12 +333,11 @@ def _imported(rows: pd.DataFrame) -> pd.Series:
     work["annotation"] = rows[IDENTITY].str.replace(r"/.*", "", regex=True)
     work = work[rows["_reimports"] & time.notna()].drop_duplicates().sort_values("time")
     # A rater who really clicked that fast has durations to show for it.
-    stamps = [_bursts(own["time"]) for _, own in work[~(work["duration"] <= 2)].groupby("rater")]
+    runs = [own["time"] for _, own in work[~(work["duration"] <= 2)].groupby("rater")]
     if "duration" in rows:  # The tool times work that is done in it, so the rest may be anyone's import.
-        stamps.append(_bursts(work["time"][work["duration"].isna()]))
-    return time.dt.floor("s").isin(pd.concat([time[:0], *stamps]).dt.floor("s")) & rows["_reimports"]
-
-
-def _bursts(times: pd.Series) -> pd.Series:
-    runs = (times.diff() > pd.Timedelta(seconds=1)).cumsum()
-    return times[runs.groupby(runs).transform("size") >= _BURST]
+        runs.append(work["time"][work["duration"].isna()])
+    stamps: set[pd.Timestamp] = set()
+    for times in runs:
+        bursts = times.groupby((times.diff() > pd.Timedelta(seconds=1)).cumsum())
+        stamps.update(times[bursts.transform("size") >= _BURST].dt.floor("s"))
+    return time.dt.floor("s").isin(stamps) & rows["_reimports"]

@@ -130,6 +130,12 @@ def test_any_first_page_warns(page, read, plain, save):
     assert "other pages" in " ".join(reading.warnings)
 
 
+def test_hugging_faces_viewer_gives_the_export_that_it_shows(read, examples, example_json, save):
+    rows = [{"row_idx": at, "row": row} for at, row in enumerate(example_json("multipref.jsonl"))]
+    reading = read(save({"rows": rows, "num_rows_total": len(rows)}, "page.json"))
+    assert len(reading.judgments) == len(read(examples / "multipref.jsonl").judgments)
+
+
 def test_all_pages_together_do_not_warn(read, plain, save):
     pages = [{"items": part.to_dict("records"), "total": 12} for part in (plain[:5], plain[5:])]
     for log in ([save(page, f"{at}.json") for at, page in enumerate(pages)], save(pages, "both.json")):
@@ -262,6 +268,7 @@ def test_a_rated_message_has_only_the_earlier_turns_as_its_prompt(read, cases):
     first, second = read(thumbs).judgments[:2].to_dict("records")
     assert (first["prompt"], first["place"]) == ("My plan number 3 fell through. What now?", 0)
     assert (second["prompt"][-9:], second["response_a"][:10]) == ("And then?", "Write down")
+    assert read(thumbs.rename(columns=str.upper)).judgments["place"].equals(read(thumbs).judgments["place"])
     from_one = thumbs.assign(index=(thumbs["index"] + 1).map("{}.0".format))
     assert read(from_one).judgments["response_a"].equals(read(thumbs).judgments["response_a"])
     numbered = thumbs.assign(index=thumbs.index).rename(columns={"flag": "rating"}).drop(columns="value")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -94,10 +94,8 @@ def open_file(path: Place, settings: Settings) -> RawFile:
             folder = tempfile.TemporaryDirectory(prefix="rater-audit-", ignore_cleanup_errors=True)
             local = Path(cleanup.enter_context(folder), given.name)
             given.download(local)
-        else:
-            local = given
         try:
-            file = _open(local, settings)
+            file = _open(local if isinstance(given, Address) else given, settings)
         except InputError as error:
             raise error.at(str(given)) from None
         except (OSError, EOFError, zlib.error, ValueError) as error:
@@ -173,14 +171,10 @@ def _open(path: Path, settings: Settings) -> RawFile:
     return opened("TSV" if separator == "\t" else "CSV", batches, content.guesses, separator == ";")
 
 
-@dataclass(frozen=True)
-class LeftOut:
-    """The files in the given folders that are not read."""
-
-    files: tuple[str, ...]
-    """Their paths. These may name a rater, so they are not for a report."""
-    warnings: tuple[str, ...]
-    """About those that could hold judgments, by number and kind only."""
+class LeftOut(NamedTuple):
+    files: list[str]
+    """These may name a rater, so they are not for a report."""
+    warnings: list[str]
 
 
 def list_files(sources: Given | Sequence[Given], settings: Settings) -> list[Place]:
@@ -217,7 +211,7 @@ def left_out(sources: Given | Sequence[Given], settings: Settings) -> LeftOut:
             f"{len(beside):,} of the folder's tables lie beside a report.html and were not read: "
             "if they are logs, give their folders too."
         )
-    return LeftOut(tuple(map(str, unread + beside)), tuple(warnings))
+    return LeftOut(list(map(str, unread + beside)), warnings)
 
 
 def _places(sources: Given | Sequence[Given]) -> list[Place]:

@@ -25,15 +25,9 @@ EVERY_SHEET = "*"
 _EXCEL_ROWS = 1_048_576
 
 
-class _Room:
-    """The text that a file may still give. Both kinds store a repeated text once."""
-
-    def __init__(self, path: Path) -> None:
-        self.left = min(max(1_000 * limits.MB, 2_000 * path.stat().st_size), limits.FILE_BYTES)
-
-    def take(self, size: int) -> None:
-        self.left -= size
-        _require(self.left >= 0)
+def _room(path: Path) -> int:
+    """The most text that the file may give. Both kinds store a repeated text once."""
+    return min(max(1_000 * limits.MB, 2_000 * path.stat().st_size), limits.FILE_BYTES)
 
 
 def _require(fits: bool) -> None:
@@ -43,11 +37,11 @@ def _require(fits: bool) -> None:
 
 
 def parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
-    room, metadata = _Room(path), pq.read_metadata(path)
+    room, metadata = _room(path), pq.read_metadata(path)
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
     stored = sum(group.total_byte_size for group in groups)
-    _require(metadata.num_rows <= limits.JUDGMENTS and max(stored, 8 * values) <= room.left)
+    _require(metadata.num_rows <= limits.JUDGMENTS and max(stored, 8 * values) <= room)
     # Texts stay in their dictionaries until their full size is known.
     texts = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
     nested = any("." in leaf for leaf in texts)
@@ -58,7 +52,8 @@ def parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
         for group in range(len(groups)):
             for batch in file.iter_batches(limits.BATCH_ROWS, row_groups=[group], use_threads=not nested):
                 size = sum(map(_text_bytes, batch.columns))
-                room.take(size)
+                room -= size
+                _require(room >= 0)
                 step = max(1, len(batch) // (1 + size // limits.BATCH_CHARACTERS))
                 for part in pa.table(batch).to_batches(step):
                     frame = pd.DataFrame(dict(zip(columns, map(_series, part.columns), strict=True)))
@@ -89,14 +84,15 @@ def workbook_batches(path: Path, settings: Settings, warnings: list[str]) -> Ite
     from openpyxl.utils.escape import unescape
 
     def rows(title: str) -> Iterator[Cells]:
+        nonlocal room
         book[title].reset_dimensions()  # some programs record a wrong size
         for at, row in enumerate(book[title].values):
-            _require(at < _EXCEL_ROWS)
             # A lone cell in a far column costs as much as a full row.
-            room.take(20 * len(row) + sum(map(length_hint, row)))
+            room -= 20 * len(row) + sum(map(length_hint, row))
+            _require(room >= 0 and at < _EXCEL_ROWS)
             yield [unescape(cell) if type(cell) is str and "_x" in cell else cell for cell in row]
 
-    room = _Room(path)
+    room = _room(path)
     with path.open("rb") as file:
         # Parsed XML takes far more memory than text. zipfile never reads past a member's declared size.
         most = min(max(10 * limits.MB, 100 * path.stat().st_size), 4_000 * limits.MB)
@@ -149,7 +145,9 @@ def _choose_sheets(headers: dict[str, list[str]], settings: Settings, warnings: 
         if header is best or alike or _has_judgments(header, settings):
             logs.append(title)
         elif 2 < len(header) == len(best):
-            warnings.append(f"sheet {number} is as wide as the log, but lacks its header and was not read.")
+            warnings.append(
+                f"sheet {number} is laid out like the log, but lacks its header and was not read."
+            )
     if len(logs) > 1 and settings.sheet is None:
         cause = f"several sheets look like logs: {', '.join(logs)}."
         readings = [{"sheet": title} for title in (EVERY_SHEET, *logs)]

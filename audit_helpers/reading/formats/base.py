@@ -34,8 +34,11 @@ class Format:
 
     def flatten(self, batch: pd.DataFrame, settings: Settings) -> Flat:
         flat = self.prepare(batch, settings)
-        entries = (entry.split("=") for entry in self.paths.split())
-        paths = {name: names.find(flat.table, path) or path for name, path in entries}
+        paths = {}
+        for name, path in (entry.split("=") for entry in self.paths.split()):
+            column = names.find(flat.table, path)
+            if column or not path or "." in path:  # otherwise this export lacks it
+                paths[name] = column or path
         if OPTIONS in flat.table:
             paths["response"] = f"{OPTIONS}[].response"
         return replace(flat, fixed=paths | dict(flat.fixed), notes=self.notes + flat.notes)

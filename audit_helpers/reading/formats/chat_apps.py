@@ -105,7 +105,7 @@ def _one_message(batch: pd.DataFrame, settings: Settings) -> Flat:
     for at, record in batch.to_dict("index").items():
         texts = _divided(record.pop(chats, None), record.get(pointers), first)
         rows.append((at, record | (texts or {REASON: "no reply was rated"})))
-    return Flat(from_rows(rows), {"rating": "flag"} if "flag" in batch else {})
+    return Flat(from_rows(rows))
 
 
 def _divided(chat: object, pointer: object, first: int = 0) -> Record:
@@ -164,5 +164,5 @@ FORMATS = (
         "item=traceId dimension=name rating=value session=",
         _langfuse,
     ),
-    Format("rated messages", _rates_messages, "prompt=prompt response=response", _one_message),
+    Format("rated messages", _rates_messages, "prompt=prompt response=response rating=flag", _one_message),
 )
