@@ -5,6 +5,7 @@ different values in a log, and dateutil reads each of those.
 """
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
@@ -22,6 +23,7 @@ NO_ZONE = "Times that name no zone were read as UTC. For another clock, add --ti
 _DAY = 86_400
 _EXCEL_EPOCH = pd.Timestamp("1899-12-30").timestamp()
 _YEARS = range(1990, 2100)
+_ISO_IN_UTC = r"20\d\d-\d\d-\d\d[T ]\d\d:[\d:.]+(Z|\+00:00)"
 _NUMBER = r"(\d{1,13}|\d{15,19})([.,]\d+)?([eE]\+?\d\d?)?"
 _CLOCK = r"^(?P<before>(?:.*?\D)??)(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?(?P<after>.*)$"
 _CLOCKS_WITHOUT_COLONS = {
@@ -89,7 +91,8 @@ def read_times(texts: pd.Series, settings: Settings, work: pd.DataFrame, guesses
     spelled = ~(numeric | is_missing(texts) | (texts == "None"))
     seconds, written = np.full((2, len(texts)), np.nan)
     absolute, has_clock = np.full(len(texts), False), numeric.to_numpy(copy=True)
-    seconds[numeric], absolute[numeric] = _from_numbers(texts[numeric], guesses)
+    if numeric.any():
+        seconds[numeric], absolute[numeric] = _from_numbers(texts[numeric], guesses)
     if spelled.any():
         parts = _from_spellings(texts[spelled], files[spelled], settings, guesses)
         seconds[spelled], written[spelled], has_clock[spelled] = parts
@@ -172,6 +175,10 @@ def _from_spellings(
     """Seconds since 1970 on the wall clock, the offset written beside it in minutes, and whether it has a clock."""
     _refuse(texts.str.len() > 100, texts, "bad_time")
     cells = texts.astype(pd.ArrowDtype(pa.string()))
+    if cells.str.fullmatch(_ISO_IN_UTC).all():  # as programs write it, and four times quicker to read
+        with suppress(ValueError):
+            nanoseconds = pa.array(cells).cast(pa.timestamp("ns", "UTC")).cast(pa.int64()).to_numpy()
+            return nanoseconds // 1_000 / 1e6, 0, True
     if not cells.str.contains(":", regex=False).all():
         for pattern, replacement in _CLOCKS_WITHOUT_COLONS.items():
             cells = cells.str.replace(pattern, replacement, regex=True)
@@ -199,6 +206,8 @@ def _from_spellings(
 def _day_first(dates: pd.DataFrame, texts: pd.Series, settings: Settings, guesses: list[str]) -> pd.Series:
     """For each date. Only those from the same file, with the same separator, can show which comes first."""
     parts = dates["rest"].str.extract(_DAY_AND_MONTH)
+    if parts[0].isna().all():
+        return parts[0].notna()
     first, second, year = (parts[at].astype(float) for at in (0, 2, 3))
     alike, dotted = [dates["file"], parts[1].fillna("")], parts[1] == "."
     years, firsts = (own.groupby(alike).transform("nunique") for own in (year.where(year < 100), first))

@@ -28,14 +28,19 @@ def core(reading):
     return rows.sort_values("time", kind="stable")[CORE].reset_index(drop=True)
 
 
+@pytest.fixture(scope="module")
+def expected(read, examples):
+    return core(read(examples / "plain.csv"))
+
+
 def letters(reading):
     return "".join(core(reading)["choice"].str[0])
 
 
 @pytest.mark.parametrize("name", SET_ASIDE)
-def test_each_export_gives_the_plain_log_with_no_flags(name, read, examples):
+def test_each_export_gives_the_plain_log_with_no_flags(name, read, examples, expected):
     reading = read(examples / name)
-    pd.testing.assert_frame_equal(core(reading), core(read(examples / "plain.csv")))
+    pd.testing.assert_frame_equal(core(reading), expected)
     assert reading.set_aside["overall"] == SET_ASIDE[name]
     again = read(examples / name, columns=reading.columns)
     pd.testing.assert_frame_equal(again.judgments, reading.judgments)
@@ -49,15 +54,14 @@ def test_the_examples_are_what_their_script_writes(examples, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["arena.json", "multipref.jsonl", "prodigy.jsonl"])
-def test_nested_exports_read_the_same_from_parquet(name, read, examples, example_json, tmp_path):
+def test_nested_exports_read_the_same_from_parquet(name, read, expected, example_json, tmp_path):
     pd.DataFrame(example_json(name)).to_parquet(tmp_path / "log.parquet", row_group_size=3)
-    expected = core(read(examples / name))
     pd.testing.assert_frame_equal(core(read(tmp_path / "log.parquet")), expected)
     pd.testing.assert_frame_equal(core(read(pd.read_parquet(tmp_path / "log.parquet"))), expected)
 
 
 def test_an_annotation_in_two_exports_counts_once_even_under_another_rater_id(
-    read, examples, example_json, save
+    read, expected, example_json, save
 ):
     tasks = example_json("label-studio.json")
     for annotation in (a for task in tasks for a in task["annotations"]):
@@ -65,7 +69,7 @@ def test_an_annotation_in_two_exports_counts_once_even_under_another_rater_id(
     part = save(example_json("label-studio-min.json")[::2], "min.json")
     reading = read([save(tasks, "all.json"), part])
     assert reading.set_aside["overall"]["duplicate"] == 6
-    pd.testing.assert_frame_equal(core(reading), core(read(examples / "plain.csv")))
+    pd.testing.assert_frame_equal(core(reading), expected)
 
 
 def test_label_studio_storage_files_and_old_exports(read, example_json, save, tmp_path):
@@ -160,8 +164,7 @@ def test_argilla_sdk_export_is_refused_for_rankings_but_read_for_labels(flat, re
     assert "no time" in reading.notes[0]
 
 
-def test_mturk_with_several_pairs_short_rows_and_as_xlsx(read, examples, save, tmp_path):
-    expected = core(read(examples / "plain.csv"))
+def test_mturk_with_several_pairs_short_rows_and_as_xlsx(read, examples, expected, save, tmp_path):
     several = read(examples / "mturk-several-pairs.csv")
     pd.testing.assert_frame_equal(core(several).drop(columns="time"), expected.drop(columns="time"))
     assert several.judgments["time"].nunique() == 6

@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from audit_helpers import InputError
+from audit_helpers import InputError, plan
 from audit_helpers.cli import main
 
 
@@ -90,6 +90,13 @@ def test_too_many_keys_are_refused(keys, read, save):
     with pytest.raises(InputError, match="different keys") as error:
         read(path)
     assert error.value.code == "over_limit"
+
+
+def test_a_separator_that_ends_each_row_adds_no_column_to_a_queue(plain, save, tmp_path):
+    tasks = plain[["prompt", "response_a", "response_b"]].drop_duplicates().to_csv(index=False)
+    request = plan.Request(sentinels=0.5)
+    made = plan.make_plan(request, pairs=save(tasks.replace("\n", ",\n")), effort=0.01)
+    assert list(made.tasks) == ["prompt", "response_a", "response_b"]
 
 
 def test_the_examples_do_not_warn(read, examples):

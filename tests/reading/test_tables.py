@@ -39,10 +39,15 @@ def judged(reading):
     return reading.judgments.filter(regex="^(?!file$|row$|own:|.*_exact$)")
 
 
+@pytest.fixture(scope="module")
+def expected(read, examples):
+    return judged(read(pd.read_csv(examples / "plain.csv", dtype=str, keep_default_na=False)))
+
+
 @pytest.mark.parametrize("way", SAVED)
-def test_a_file_saved_another_way_gives_the_same_judgments(way, read, plain, save):
+def test_a_file_saved_another_way_gives_the_same_judgments(way, read, plain, expected, save):
     reading = read(save(SAVED[way](plain.copy())))
-    pd.testing.assert_frame_equal(judged(reading), judged(read(plain)))
+    pd.testing.assert_frame_equal(judged(reading), expected)
     assert (list(reading.judgments["row"]), reading.warnings) == (list(range(12)), ())
 
 
@@ -95,12 +100,12 @@ def test_a_workbook_with_two_logs_asks_which(read, plain, tmp_path):
     assert len(read(tmp_path / "log.xlsx", sheet="april").judgments) == 5
 
 
-def test_a_folder_of_overlapping_files(read, plain, save, tmp_path):
+def test_a_folder_of_overlapping_files(read, plain, expected, save, tmp_path):
     first = save(plain[:8], "in/1.csv")
     save(plain[6:].rename(columns={"rater": "annotator"}).to_json(orient="records"), "in/2.json")
     save("Not a log.", "in/README.md")
     reading = read(tmp_path / "in")
-    pd.testing.assert_frame_equal(judged(reading), judged(read(plain)))
+    pd.testing.assert_frame_equal(judged(reading), expected)
     assert reading.set_aside == {"overall": {"duplicate": 2}}
     assert reading.sources[0].sha256 == hashlib.sha256(first.read_bytes()).hexdigest()
     assert [(source.name, source.rows) for source in reading.sources] == [("file 1", 8), ("file 2", 6)]

@@ -125,10 +125,9 @@ def delimited_rows(text: TextFile, separator: str) -> Iterator[list[str]]:
                 yield line.lstrip("\ufeff").rstrip("\x1a")
 
     quote = None if unquoted else '"'
+    reader = csv.reader(lines(), delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True)
     try:
-        for cells in csv.reader(
-            lines(), delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
-        ):
+        for cells in reader:
             yield cells
             row, room = row + 1, limits.RECORD_CHARACTERS
     except csv.Error as error:

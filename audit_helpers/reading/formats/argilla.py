@@ -1,6 +1,7 @@
 """Argilla: records from the REST API, and the SDK's nested and flat exports."""
 
 import re
+from dataclasses import replace
 from itertools import chain, zip_longest
 
 import pandas as pd
@@ -62,12 +63,11 @@ def _prepare(batch: pd.DataFrame, settings: Settings) -> Flat:
     for name in unranked:
         if asked in (None, name):
             _refuse_lost_ranks(table[name][kept], unranked)
-        table[name] = [" + ".join(map(cell_text, as_list(cell))) or cell for cell in table[name]]
+        table[name] = [" + ".join(map(cell_text, own)) if type(own) is list else own for own in table[name]]
+    flat = Flat(table, answers=tuple(questions), notes=tuple(notes), warnings=tuple(warnings))
     if asked or not ranked:
-        ranked, table, in_order = [], table.drop(columns=ranked), True
-    else:
-        in_order = _add_rankings(table, ranked, list(fields))
-    return Flat(table, {}, (*ranked, *unranked), in_order, tuple(notes), tuple(warnings))
+        return replace(flat, table=table.drop(columns=ranked), answers=tuple(unranked))
+    return replace(flat, sides_recorded=_add_rankings(table, ranked, list(fields)))
 
 
 def _responses(record: Record) -> list[Record]:
