@@ -83,6 +83,8 @@ def workbook_batches(path: Path, settings: Settings, warnings: list[str]) -> Ite
     import openpyxl
     from openpyxl.utils.escape import unescape
 
+    room = _room(path)
+
     def rows(title: str) -> Iterator[Cells]:
         nonlocal room
         book[title].reset_dimensions()  # some programs record a wrong size
@@ -92,7 +94,6 @@ def workbook_batches(path: Path, settings: Settings, warnings: list[str]) -> Ite
             _require(room >= 0 and at < _EXCEL_ROWS)
             yield [unescape(cell) if type(cell) is str and "_x" in cell else cell for cell in row]
 
-    room = _room(path)
     with path.open("rb") as file:
         # Parsed XML takes far more memory than text. zipfile never reads past a member's declared size.
         most = min(max(10 * limits.MB, 100 * path.stat().st_size), 4_000 * limits.MB)
