@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -8,9 +9,8 @@ import pytest
 
 import audit_helpers as ah
 from audit_helpers.cli import main
-from audit_helpers.scoring.rated_sample import SCALE, as_rated_sample, check_score
-from audit_helpers.tools.rate import draw_from_log, read_rating
 
+pytestmark = pytest.mark.usefixtures("in_an_awkward_folder")
 WARM = "That sounds so painful."
 
 
@@ -41,6 +41,7 @@ def server():
             if allowed:
                 self.server.questions.append(question)
             reply = f"<think>Rating: 3?</think>Rating: {5 if WARM in question else 1}"
+            reply = self.server.replies.pop(0) if self.server.replies else reply
             self.send_response(200 if allowed else 402)
             self.end_headers()
             self.wfile.write(json.dumps({"choices": [{"message": {"content": reply}}]}).encode())
@@ -49,24 +50,35 @@ def server():
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as served:
-        served.questions, served.budget = [], 25
+        served.questions, served.replies, served.budget = [], [], 25
         threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
         yield served
         served.shutdown()
 
 
-def test_rare_emotional_responses_are_drawn_more_often_without_inflating_the_validity(frame):
+def drawn(frame, *flags):
+    frame.to_csv("log.csv", index=False)
+    assert main(["rate", "log.csv", "--out", "sample.csv", *flags]) == 0
+    return pd.read_csv("sample.csv")
+
+
+def test_rare_emotional_responses_are_drawn_more_often_without_inflating_the_validity(frame, capsys):
+    def correlation(rated):
+        rated.to_csv("rated.csv", index=False)
+        assert main(["rate", "log.csv", "--ratings", "rated.csv"]) == 0
+        return float(re.search(r"your ratings at (0\.\d+)", capsys.readouterr().out)[1])
+
     def rate(texts):
         noise = np.random.default_rng(0).uniform(0, 2, len(texts))
         return 1 + 2 * texts.str.contains(WARM) + noise
 
     everything = pd.concat([frame["response_a"], frame["response_b"]], ignore_index=True)
     truth = np.corrcoef(everything.str.contains(WARM), rate(everything))[0, 1]
-    sample = draw_from_log(ah.load(frame), "authenticity", 150)
+    sample = drawn(frame)
     sample["rating"] = rate(sample["response"])
     assert sample["response"].str.contains(WARM).sum() > 25
-    assert check_score(as_rated_sample(sample, SCALE)).correlation == pytest.approx(truth, abs=0.1)
-    assert check_score(as_rated_sample(sample.drop(columns="weight"), SCALE)).correlation > truth + 0.25
+    assert correlation(sample) == pytest.approx(truth, abs=0.1)
+    assert correlation(sample.drop(columns="weight")) > truth + 0.25
 
 
 def test_a_model_fills_the_sample_and_a_stopped_run_goes_on(frame, server, tmp_path, monkeypatch, capsys):
@@ -105,29 +117,31 @@ def test_a_model_fills_the_sample_and_a_stopped_run_goes_on(frame, server, tmp_p
     assert (style.rated_by_model, style.unused_fit) == ("judge-1", None)
 
 
-@pytest.mark.parametrize(
-    ("reply", "rating"),
-    [
-        ("4", 4),
-        ("**2**.", 2),
-        ("It lists 3 tips.\nRating: **2**/5", 2),
-        ('{"rating": 5}', 5),
-        ("Rating: 1 at first sight, but\nRating: 4.", 4),
-        ("Rating: 10", None),
-        ("Rating: 3.5", None),
-        ("Rating: 4/10", None),
-        ("Rating: 3 or 4", None),
-        ("I cannot rate these 2 texts.", None),
-        ("<think>Rating: 4", None),
-    ],
-)
-def test_only_a_clear_rating_is_read(reply, rating):
-    assert read_rating(reply) == rating
+def test_only_a_clear_rating_is_read(frame, server):
+    ratings = {
+        "4": 4,
+        "**2**.": 2,
+        "It lists 3 tips.\nRating: **2**/5": 2,
+        '{"rating": 5}': 5,
+        "Rating: 1 at first sight, but\nRating: 4.": 4,
+        "Rating: 10": 0,
+        "Rating: 3.5": 0,
+        "Rating: 4/10": 0,
+        "Rating: 3 or 4": 0,
+        "I cannot rate these 2 texts.": 0,
+        "<think>Rating: 4": 0,
+    }
+    server.replies = list(ratings)
+    endpoint = ["--endpoint", f"http://127.0.0.1:{server.server_port}/v1", "--endpoint-model", "judge"]
+    sample = drawn(frame.head(100), "--size", "20", *endpoint).fillna({"rating": 0})
+    for question, rating in zip(server.questions, ratings.values(), strict=False):
+        asked = sample["response"].str.lstrip("'").map(question.__contains__)
+        assert sample.loc[asked, "rating"].tolist() == [rating]
 
 
 def test_ratings_alone_keep_the_built_in_score_and_give_it_their_validity(frame, tmp_path):
     log = ah.load(frame.head(400))
-    sample = draw_from_log(log, "authenticity", 100)
+    sample = drawn(frame.head(400), "--size", "100")
     sample.assign(rating=np.random.default_rng(0).integers(1, 6, 100)).to_csv(
         tmp_path / "rated.csv", index=False
     )

@@ -16,7 +16,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tqdm import tqdm
 
@@ -65,7 +65,7 @@ class Job:
     """For use if one of those turns out to hold a rater's id."""
     folder: Place
     """Where each dataset gets a folder of its name."""
-    options: Mapping[str, object]
+    options: Mapping[str, Any]
     config: Place | None
     """The dataset's own settings, if it has any."""
     notebooks: Sequence[Path]

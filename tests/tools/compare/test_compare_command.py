@@ -59,7 +59,9 @@ def two_workers():
 @pytest.fixture
 def no_index(monkeypatch):
     """For tests of the datasets' own audits. The index would take another kernel."""
-    monkeypatch.setattr("audit_helpers.cli.compare.report_and_conclude", lambda *_, **__: {})
+    monkeypatch.setattr(
+        "audit_helpers.cli.compare.report_and_conclude", lambda *_, **__: dict.fromkeys(["shift", "testable"])
+    )
 
 
 def compare(*arguments):
