@@ -58,10 +58,15 @@ def two_workers():
 
 @pytest.fixture
 def no_index(monkeypatch):
-    """For tests of the datasets' own audits. The index would take another kernel."""
-    monkeypatch.setattr(
-        "audit_helpers.cli.compare.report_and_conclude", lambda *_, **__: dict.fromkeys(["shift", "testable"])
-    )
+    """The index would take another kernel. In its place, this holds the parameters that it was given."""
+    told = {}
+
+    def index(folder, parameters, *_, **__):
+        told.update(parameters)
+        return {"shift": False, "testable": True}
+
+    monkeypatch.setattr("audit_helpers.cli.compare.report_and_conclude", index)
+    return told
 
 
 def compare(*arguments):
@@ -107,15 +112,10 @@ def test_bad_datasets_do_not_stop_the_rest(write, write_notebook, simulated_log,
 
 
 @pytest.fixture
-def audit_of(run, write_notebook, monkeypatch):
+def audit_of(run, write_notebook, no_index):
     """Runs `compare` with a notebook that only reads the log. Gives the exit code and what the index is told."""
-    told = {}
-    monkeypatch.setattr(
-        "audit_helpers.cli.compare.report_and_conclude",
-        lambda _, parameters, *__, **___: told.update(parameters),
-    )
     write_notebook("mine/01.ipynb", READ_AND_CONCLUDE)
-    return lambda *arguments: (compare(*arguments, "--jobs", "1"), told)
+    return lambda *arguments: (compare(*arguments, "--jobs", "1"), no_index)
 
 
 def test_a_dataset_named_after_a_rater_gets_a_number_and_so_does_one_that_failed(audit_of, write, log_text):
@@ -141,11 +141,11 @@ def test_datasets_that_would_be_misread_are_refused(logs, said, capsys):
 def test_where_a_datasets_own_settings_are_looked_for(audit_of, write, log_text, capsys):
     write("logs/a/log.csv", log_text("ann", "bob"))
     Path("configs").mkdir()
-    audit_of("logs/a", "--configs", "configs")
+    assert audit_of("logs/a", "--configs", "configs")[0] == 0
     assert "a: done\n" in capsys.readouterr().err
     for config in ("logs/a/audit.toml", "logs/a.toml", "configs/a.toml"):
         write(config, "")
-        audit_of("logs/a", "--configs", "configs")
+        assert audit_of("logs/a", "--configs", "configs")[0] == 0
         assert f"with the settings in {Path(config).absolute()}" in capsys.readouterr().err
 
 
