@@ -29,7 +29,10 @@
 
 // Scaled down, a chart's text would be too small to read. This lays it out anew, and returns its title as text that wraps.
 function fitToPhone(spec, width) {
-  if (typeof (spec.spec ?? spec).width !== "number" || !Array.isArray(spec.title?.text)) return null;
+  const view = spec.spec ?? spec;
+  const isOnePanel = Boolean(view.mark ?? view.layer);
+  if (!isOnePanel || typeof (view.width ?? spec.config?.view?.discreteWidth) !== "number") return null;
+  if (!Array.isArray(spec.title?.text)) return null;
   const caption = document.createElement("figcaption");
   caption.appendChild(document.createElement("strong")).textContent = spec.title.text.join(" ");
   caption.append([spec.title.subtitle ?? []].flat().join(" "));
@@ -49,6 +52,6 @@ function fitToPhone(spec, width) {
   for (const axis of rows) {
     Object.assign(axis, { labelAlign: "left", labelPadding: 0, labelOffset: -13, labelLimit: width - 20, zindex: 1 });
   }
-  if (rows.length) spec.height *= 1.6;
+  if (rows.length && spec.height) spec.height *= 1.6;
   return caption;
 }
