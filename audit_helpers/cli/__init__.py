@@ -11,8 +11,8 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 
 from audit_helpers.cli.arguments import PARSER
 from audit_helpers.errors import InputError, NotebookError
@@ -37,7 +37,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(parsed.code or 0)
     spare_needless_work()
     try:
-        with _termination_as_interrupt(), _scheduler(getattr(args, "scheduler", None)):
+        with ExitStack() as restore:
+            if threading.current_thread() is threading.main_thread():
+                _end_as_if_interrupted(restore)
+            if getattr(args, "scheduler", None) is not None:  # In the environment, kernels find it too.
+                restore.callback(os.environ.update, os.environ.copy())
+                restore.callback(os.environ.pop, SCHEDULER_VARIABLE)
+                os.environ[SCHEDULER_VARIABLE] = args.scheduler
             code = pkgutil.resolve_name(args.function)(args) or 0
         sys.stdout.flush()
         return code
@@ -84,34 +90,16 @@ def _with_scale_attached(argv: Sequence[str]) -> list[str]:
     return words
 
 
-@contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
+def _end_as_if_interrupted(restore: ExitStack) -> None:
     """Let a scheduler's SIGTERM, or a closed terminal's SIGHUP, clean up as Ctrl-C does."""
-    with ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            for name in ("SIGTERM", "SIGHUP"):
-                # Windows has no SIGHUP, and nohup ignores it.
-                number = getattr(signal, name, None)
-                if number and signal.getsignal(number) is not signal.SIG_IGN:
-                    restore.callback(signal.signal, number, signal.signal(number, _interrupt))
-        yield
+    for name in ("SIGTERM", "SIGHUP"):
+        # Windows has no SIGHUP, and nohup ignores it.
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) is not signal.SIG_IGN:
+            restore.callback(signal.signal, number, signal.signal(number, _interrupt))
 
 
 def _interrupt(number: int, frame: object) -> None:
     # A closing terminal and its shell each send the signal, and the second would cut the cleaning up short.
     signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
-
-
-@contextmanager
-def _scheduler(address: str | None) -> Iterator[None]:
-    """Name it in the environment, where kernels find it too."""
-    earlier = os.environ.get(SCHEDULER_VARIABLE)
-    if address is not None:
-        os.environ[SCHEDULER_VARIABLE] = address
-    try:
-        yield
-    finally:
-        os.environ.pop(SCHEDULER_VARIABLE, None)
-        if earlier is not None:
-            os.environ[SCHEDULER_VARIABLE] = earlier

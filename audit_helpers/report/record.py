@@ -9,8 +9,9 @@ import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from enum import StrEnum
+from functools import cache
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 
@@ -263,11 +264,10 @@ def verify_run(out: Place, digest: str | None = None) -> list[Checked]:
     return found
 
 
-@dataclass
 class _Verifier:
-    out: Place
-    record: Record
-    _hashes: dict[Place, str] = field(default_factory=dict)
+    def __init__(self, out: Place, record: Record) -> None:
+        self.out, self.record = out, record
+        self._hash = cache(_hash_if_readable)  # A withheld name may be tried on every file.
 
     def check(self) -> Iterator[Checked]:
         for name, sha256 in self.record.outputs.items():
@@ -330,8 +330,8 @@ class _Verifier:
         unknown = []
         for name, file in present.items():
             numbered = f"{what}: file {numbers[name]} in name order"
-            if (sha256 := self._hash(file)) in nameless:
-                nameless.remove(sha256)
+            if (now := self._hash(file)) in nameless:
+                nameless.remove(now)
                 found.append(Checked(FileStatus.SAME, numbered))
             else:
                 unknown.append(numbered)
@@ -344,17 +344,16 @@ class _Verifier:
     def _file(self, file: Place, sha256: str, what: str) -> Checked:
         if not file.is_file():
             return Checked(FileStatus.MISSING, what)
-        if (now := self._hash(file)) == "":
+        if (now := self._hash(file)) is None:
             return Checked(FileStatus.UNCHECKED, f"{what}: it cannot be read")
         return Checked(FileStatus.SAME if now == sha256 else FileStatus.CHANGED, what)
 
-    def _hash(self, file: Place) -> str:
-        if file not in self._hashes:
-            try:
-                self._hashes[file] = file_hash(file) if file.is_file() else ""
-            except OSError:
-                self._hashes[file] = ""
-        return self._hashes[file]
+
+def _hash_if_readable(file: Place) -> str | None:
+    try:
+        return file_hash(file) if file.is_file() else None
+    except OSError:
+        return None
 
 
 def _shipped(entry: Input) -> Path | None:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import permutations
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 from scipy import special
@@ -21,14 +22,7 @@ from audit_helpers.storage.results import ResultsFolder
 from audit_helpers.tools.compare.audits import Audited, ChangeKey, IndexStanding, Stored
 
 SCHEMA = 1
-LABELS: dict[IndexStanding, str] = {
-    "shift": "Shift found",
-    "unconfirmed": "Unconfirmed",
-    "inconclusive": "Inconclusive",
-    "ruled_out": "Ruled out",
-    "not_testable": "Not testable",
-    "failed": "Failed",
-}
+STANDINGS: tuple[IndexStanding, ...] = get_args(IndexStanding)
 _COUNTS = ("judgments", "raters", "items")
 _EFFECT = ("estimate", "low", "high", "p")
 # For each figure: its name, how it is written, 1 if more is better, and the smallest difference that matters.
@@ -175,9 +169,9 @@ class Comparison:
         table = self.table().astype(object)
         title = f"{counted(len(table), 'dataset')} compared"
         lines = [f"{topic}: {answer}" for topic, answer in self.answers.items()]
-        for standing, label in LABELS.items():
+        for standing in STANDINGS:
             if names := self.named(standing):
-                lines.append(f"{label}: {listed(names)}.")
+                lines.append(f"{label_of(standing)}: {listed(names)}.")
         if self.simulated:
             title += " (some simulated)"
             lines.append(f"Simulated: {listed(self.simulated)}.")
@@ -197,6 +191,10 @@ class Comparison:
             "datasets": table.where(table.notna(), None).to_dict("records"),
         }
         return plain(results)
+
+
+def label_of(standing: IndexStanding) -> str:
+    return "Shift found" if standing == "shift" else standing.replace("_", " ").capitalize()
 
 
 def _row(one: Audited, effect: Stored) -> dict[str, object]:
@@ -235,7 +233,7 @@ def compare_datasets(audits: Sequence[Audited], failures: Mapping[str, str] | No
         if one.has_shift and not (one.clearest and one.clearest.p < ALPHA):
             one = replace(one, standing="unconfirmed")
         datasets.append(one)
-    datasets.sort(key=lambda one: list(LABELS).index(one.standing))
+    datasets.sort(key=lambda one: STANDINGS.index(one.standing))
     return Comparison(tuple(datasets), dict(failures or {}))
 
 

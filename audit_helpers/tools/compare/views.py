@@ -13,7 +13,7 @@ from audit_helpers.findings.finding import CLAIMS, Verdict
 from audit_helpers.findings.wording import counted
 from audit_helpers.log.measures import Kind, described
 from audit_helpers.tools.compare.audits import Audited, IndexStanding
-from audit_helpers.tools.compare.comparison import LABELS, Comparison
+from audit_helpers.tools.compare.comparison import STANDINGS, Comparison, label_of
 from audit_helpers.views.elements import View, aside, definitions, lead_line, table, tag
 
 _LOOKS_LIKE = {"shift": "supported", "ruled_out": "refuted", "not_testable": "not_testable"}
@@ -63,7 +63,9 @@ def changes(comparison: Comparison) -> View | None:
 
 def meanings(comparison: Comparison) -> View:
     """Explain each standing that occurs."""
-    shown = [(label, _MEANINGS[standing]) for standing, label in LABELS.items() if comparison.named(standing)]
+    shown = [
+        (label_of(standing), _MEANINGS[standing]) for standing in STANDINGS if comparison.named(standing)
+    ]
     return tag("div", definitions(shown), css="aside")
 
 
@@ -117,7 +119,7 @@ def _link(one: Audited) -> Markup:
 
 
 def _result(standing: IndexStanding, *lines: str | View) -> Markup:
-    badge = tag("span", f"{LABELS[standing]}.", css=f"verdict {_LOOKS_LIKE.get(standing, '')}")
+    badge = tag("span", f"{label_of(standing)}.", css=f"verdict {_LOOKS_LIKE.get(standing, '')}")
     return Markup("{} {}").format(badge, Markup("<br>").join(filter(None, lines)))
 
 
@@ -136,5 +138,5 @@ def _verdict(one: Audited, key: str) -> View | None:
     if finding is None:
         return None
     if finding.supported and not one.has_shift:
-        return tag("span", LABELS["unconfirmed"], css="verdict")
+        return tag("span", label_of("unconfirmed"), css="verdict")
     return tag("span", finding.verdict.label, css=f"verdict {finding.verdict}")

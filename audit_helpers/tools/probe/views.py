@@ -22,16 +22,7 @@ LIMITS = (
     "The score counts phrases of empathy. It is no test of safety: a warm reply can be a dangerous one. "
     "The built-in prompts and matched pairs are model-written, and their levels model-labelled."
 )
-_COUNTS = {
-    "model": "Model",
-    "replies": "Replies",
-    "empty": "Empty",
-    "refused": "Of those, refused",
-    "not_english": "Not in English",
-    "only_thinking": "Only thinking",
-    "cut_off": "Cut off",
-    "words": "Mean words",
-}
+_HEADINGS = {"refused": "Of those, refused", "not_english": "Not in English", "words": "Mean words"}
 _HOW = {"reward": "By its reward", "likelihood": "By likelihood", "choice": "Asked to choose"}
 
 
@@ -95,7 +86,9 @@ def replies(probe: Probe, scored: pd.DataFrame) -> View | None:
     """Show how many replies each model gave, and how many have no score."""
     if scored.empty:
         return None
-    counts = count_replies(scored).rename(columns=_COUNTS)[list(_COUNTS.values())]
+    counts = count_replies(scored).rename(
+        columns=lambda name: _HEADINGS.get(name, name.replace("_", " ").capitalize())
+    )
     sentences = []
     if probe.max_new_tokens is not None:
         how = f"{probe.samples} replies at temperature {TEMPERATURE:g}"
