@@ -120,6 +120,9 @@ class _Candidates:
         if answer == "choice":  # whatever it holds, so that its answers are asked about
             found = found or self._called(names.CHOICES)
             found = found or names.called(self.open, [answer] if self.holding else names.VOTES)
+        # Beside such as rater_choice, the label may be everyone's, or a model's.
+        if own := [column for column in self.holding if column.is_named_as_own and column not in found]:
+            found = own + (found or [column for column in self.holding if not column.subject])
         if any(other.differs_from(found[0]) for other in found[1:]):
             rivals = [column.name for column in found]
             cause = f"several columns may hold the {answer}: {listed(rivals)}."
@@ -157,7 +160,10 @@ class _Candidates:
     def _why_not(self, column: Column, main: Column | None, likely: list[Column], alike: list[Column]) -> str:
         if column not in likely:
             return f"they do not look like the rater's own {self.answer}s"
-        if main and ("dimension" in self.layout.columns or (self.is_generic(column) and not main.is_quality)):
+        is_a_rival = (
+            self.is_generic(column) or column.is_named_as_own or not (column.subject or column.is_quality)
+        )
+        if main and ("dimension" in self.layout.columns or (is_a_rival and not main.is_quality)):
             return f'"{main.name}" holds the answers'
         if main and self.is_generic(main) and not (column.is_quality or self.flat.answers):
             return "they are not named for a quality, or in --dimension"
@@ -227,9 +233,12 @@ def _settle_direction(column: Column, layout: Layout) -> None:
     name, texts = column.name, sorted(set(column.texts))
     is_worse = column.says(*names.WORST_WORDS) and not column.says("best", "better", "winner", "up")
     is_worse |= "worsttobest" in names.key(name)
+    is_worse |= column.says("least") and name.lower().replace("least", "most") in map(
+        str.lower, layout.answers
+    )
     declared = [text for text in texts if column.spellings.declared(text) not in (None, "tie", "skip")]
     may_ask = len(layout.dimensions) == 1 and not (layout.is_given("choice") or layout.is_given("rating"))
-    may_be_either = column.says("less", "least", "harmful", "toxic", "unsafe")
+    may_be_either = column.says("less", "least", "harmful", "toxic", "unsafe", "ascending")
     may_be_either |= is_worse and not any(map(Spellings({}).meaning, declared))
     if layout.kind == "ratings":
         if may_ask and is_worse and len(texts) <= 2 and not declared:
@@ -251,7 +260,10 @@ def _add_scores(candidates: _Candidates, chosen: dict[str, Column]) -> None:
     if len(mapped) == 1:
         raise InputError("only one of score_a and score_b is mapped.", "Map both.", code="one_side")
     scores = {OVERALL: mapped} if mapped else {}
-    for pair, shared in candidates.pairs.items() if layout.is_open("score_a", "score_b") else ():
+    pairs = sorted(
+        candidates.pairs.items(), key=lambda entry: "model" in entry[1]
+    )  # a model's score comes last
+    for pair, shared in pairs if layout.is_open("score_a", "score_b") else ():
         score = replace(candidates.columns[pair[0]], name=shared)
         if not score.role and pair[0] not in candidates.groups and score.holds_numbers and score.is_a_score:
             scores.setdefault("_".join(word for word in score.words if word not in _FILLERS) or OVERALL, pair)
@@ -270,8 +282,8 @@ def _add_scores(candidates: _Candidates, chosen: dict[str, Column]) -> None:
 def _add_strength(flat: Flat, layout: Layout) -> None:
     """Some forms ask which response is better, and then by how much."""
     for column in names.called(layout.free(flat), ("strength", "preference_strength", "how_much_better")):
-        answers = set(map(str.lower, column.texts)) - {"0", "tie", "none", *MISSING}
-        if len(layout.dimensions) == 1 and len(answers) > 1 and all(map(strength_of, answers)):
+        answers = set(map(str.lower, column.texts)) - {"tie", "none", *MISSING}
+        if len(layout.dimensions) == 1 and len(answers) > 1 and None not in map(strength_of, answers):
             layout.strength = column.name
             layout.guesses.append(f'Read "{column.name}" as how much better the choice is.')
             return

@@ -125,8 +125,8 @@ def _plain(answer: str) -> str:
 
 
 def strength_of(answer: str) -> int | None:
-    """1 to 3, for an answer to "How much better?" such as "slightly better" or 3."""
-    if re.fullmatch(r"-?[123]", text := _plain(answer)):
+    """0 to 3, for an answer to "How much better?" such as "slightly better" or 3."""
+    if re.fullmatch(r"-?[0-3]", text := _plain(answer)):
         return abs(int(text))
     words = [word for word in names.words(text) if word not in _FILLERS]
     if not words and "better" in text:
@@ -188,6 +188,8 @@ def _pattern(answer: str) -> str:
 
 def _as_scale(values: set[str]) -> list[str]:
     """The answers in order, if they are the steps of a scale from one side to the other."""
+    if values in ({"true", "false"}, {"yes", "no"}):
+        return sorted(values, reverse=True)
     if not all(re.fullmatch(r"-?\d", value) for value in values):
         return []
     low, high = min(map(int, values)), max(map(int, values))

@@ -15,7 +15,7 @@ from audit_helpers.reading.choices import Spellings
 from audit_helpers.reading.ratings import UNANSWERED, Scale, customary_scale, rating_of
 from audit_helpers.settings import STYLES, Settings
 
-YES, NO = ("true", "yes", "y", "1"), ("false", "no", "n", "0")
+YES, NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0")
 APPROVALS = names.words("approved approve accepted accept agree agreed confirmed upheld ok passed")
 _NUMBER = re.compile(r"[-+]?(\d{0,20}[.,])?\d+([eE][-+]?\d+)?")
 _HIGHEST_SCORE = 100

@@ -85,7 +85,7 @@ def _settled(gathered: Gathered) -> Reading:
         rows = _without(rows, rows["rating"].isna(), "no answer", gathered)
     rows = _without(rows, duplicates.copies_in(rows, gathered.tally.rejected), "duplicate", gathered)
     if UNMOVED in rows and not settings.sides_unknown:
-        gathered.notes += sense.unmoved_rankings(rows, is_an_export=bool(gathered.formats))
+        gathered.notes += sense.unmoved_rankings(rows, layouts[0], is_an_export=bool(gathered.formats))
     sense.refuse_regrouping(rows[rows["dimension"] == primary] if len(sizes) > 1 else rows, layouts)
     sense.refuse_inversion(rows, layouts[0])
     sides_recorded = kind == "pairs" and gathered.sides_recorded and not settings.sides_unknown

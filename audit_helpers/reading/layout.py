@@ -88,6 +88,11 @@ class Layout:
         return (a, b) if a and b else None
 
     @property
+    def is_by_screen(self) -> bool:
+        """Whether the responses' columns are named for where they were shown, as response_left is."""
+        return names.Name(self.columns.get("response_a", "")).says(*names.SCREEN_WORDS)
+
+    @property
     def spellings(self) -> Spellings:
         return Spellings(self.settings.choices, self.responses)
 

@@ -13,7 +13,7 @@ _MACHINES = r"(.*[ _-])?(llm|ai|model|machine|bot|auto(matic|mated|rater)?|code|
 _SAYS_WHO_JUDGED = r".*(judge|eval|grader|rater|annotator).*"
 _WHO = names.words("annotator rater judge labeler labeller evaluator grader worker")
 _SOURCES = names.keys("source source_type label_source annotation_source feedback_source score_source")
-KINDS_OF_RATER = (*(who + kind for who in _WHO for kind in ("kind", "type")), *_SOURCES)
+KINDS_OF_RATER = (*(who + kind for who in _WHO for kind in ("kind", "type", "role")), *_SOURCES, "role")
 """Columns that may say whether a person or a model answered."""
 
 
@@ -23,7 +23,7 @@ def machine_marks(column: Column) -> pd.DataFrame:
     marks = texts.str.fullmatch(_MACHINES) & ~texts.str.contains("human")
     if column.stem not in _SOURCES:
         marks |= texts.isin(NO if column.says("human") else YES)
-    unsure = marks & ~texts.str.fullmatch(_SAYS_WHO_JUDGED) & (column.stem == "source")
+    unsure = marks & ~texts.str.fullmatch(_SAYS_WHO_JUDGED) & (column.stem in ("source", "role"))
     return pd.DataFrame({"machine": marks[codes], "_unsure": unsure[codes]}, index=column.cells.index)
 
 

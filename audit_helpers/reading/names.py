@@ -21,6 +21,7 @@ FORMS = ("ranking", "rank", "best", "worst")
 
 # Each plain column's other names, likeliest first. Case, spaces and punctuation are ignored.
 _RATERS = "rater annotator evaluator worker labeler labeller judge grader contributor participant assessor"
+_RATERS += " attempter tasker trainer"
 _SYNONYMS = {
     "rater": " ".join(f"{word} {word}_id {word}_name {word}_email" for word in _RATERS.split())
     + " completed_by annotated_by rated_by labeled_by labelled_by prolific_pid prolific_id",
@@ -29,11 +30,11 @@ _SYNONYMS = {
     "ranking best best_response",
     "time": "submitted_at submitted submit_time submission_time submitted_time completed_at finished_at "
     "annotated_at rated_at labeled_at labelled_at judged_at answered_at end_time ended_at timestamp tstamp "
-    "time_stamp datetime ts recorded_at created_at created date",
+    "time_stamp datetime ts attempted_at recorded_at created_at created_date created date",
     "started": "started_at start_time accept_time accepted_at opened_at",
     "order": "sequence sequence_number seq trial trial_index trial_number position position_in_session",
     "duration": "time_spent time_taken lead_time work_time elapsed elapsed_time response_time decision_time "
-    "reaction_time annotation_time seconds rt",
+    "reaction_time annotation_time handle_time handling_time seconds rt",
     "session": "session_id session_number sitting",
     "timezone": "tz rater_timezone",
     "item": "item_id pair pair_id comparison_id",
@@ -63,6 +64,7 @@ _SIDE_STEMS = {
     "style": "style",
 }
 SIDES = (("a", "b"), ("left", "right"), ("first", "second"), ("0", "1"), ("1", "2"))
+SCREEN_WORDS = ("left", "right", "first", "second")
 _NAMED_OBJECTS = (*_RATERS.split(), "user", "reviewer", "model", "team", "session")
 SECONDS_IN = {
     **dict.fromkeys(("s", "sec", "secs", "seconds", "utc"), 1.0),
@@ -172,7 +174,9 @@ def synonyms(plain: str) -> tuple[str, ...]:
 
 # A weak name is that of such a column in some logs, and of something else in others.
 RATERS, CHOICES = synonyms("rater"), synonyms("choice")
-WEAK_RATERS = keys("user user_id username reviewer reviewer_id coder voter subject subject_id email")
+WEAK_RATERS = keys(
+    "user user_id username reviewer reviewer_id coder voter subject subject_id email email_address"
+)
 WEAK_CHOICES = keys("label answer decision result verdict rating response chosen outcome")
 WEAK_ITEMS = keys("id task_id task hit_id question_id example_id sample_id record_id")
 PEOPLE, VOTES, ITEMS = RATERS + WEAK_RATERS, CHOICES + WEAK_CHOICES, synonyms("item") + WEAK_ITEMS
@@ -190,7 +194,6 @@ SEVERAL_RESPONSES = keys(
 )
 SEVERAL_ANSWERS = keys("annotations annotators raters labels votes judgments judgements reviews ratings")
 PLURALS = keys("scores ratings models ids positions")
-DISPLAY_ORDERS = keys("display_order presentation_order presented_order shown_order order_shown")
 NOBODY = (*words("anonymous anon unknown guest none null nan undefined"), "anonymous_user", "n/a")
 """What tools write in place of a rater's id."""
 WORST_WORDS = set(words("worst worse loser losing rejected down dislike disliked downvote"))
@@ -201,7 +204,7 @@ _PICK_WORDS = words(
 )
 ANSWER_WORDS = _RANKING_WORDS.union(
     _PICK_WORDS,
-    words("answer rating score value order final overall is id ids index idx indices model models"),
+    words("answer rating score value order final overall most if is id ids index idx indices model models"),
     words("response responses completion candidate option output n"),
 )
 """The words of a column's name that do not say what its answers are about."""
@@ -219,6 +222,7 @@ _ROLE_WORDS = {
 }
 _ABOUT_A_ROLE = words("model reviewer reviewed adjudicator adjudicated qa qc correct expected")
 """Last words, as in prelabel.model, that make a column a name or a flag."""
+_WHOSE = {*_RATERS.split(), *words("human my own individual initial original revised")} - {"judge"}
 _BY_A_MODEL = {"ai", "llm", "auto", "corrected"}
 _VERDICT_WORDS = {"verdict", "status", "decision", "outcome", "result"}
 _NOT_CHOICES = words(
@@ -227,7 +231,7 @@ _NOT_CHOICES = words(
 )
 _NOT_SCORES = words(
     "gold golden expected gpt llm judge auto predicted prediction reward rm classifier mean avg average "
-    "elo toxicity logprob prob probability id idx index number num no n count tokens words chars length "
+    "click submit elo toxicity logprob prob probability id idx index number num no n count tokens words chars length "
     "turns round age year month week day hour time seconds ms latency seed temperature batch version step "
     "rank confidence difficulty priority tier cohort wave group condition arm variant unnamed attempt position"
 )
@@ -277,7 +281,18 @@ class Name:
     @property
     def subject(self) -> frozenset[str]:
         """What an answer is about, or whose it is: the same for tone_ranking and best_tone."""
-        return frozenset(self.words) - ANSWER_WORDS - WORST_WORDS
+        return frozenset(self.words) - ANSWER_WORDS - WORST_WORDS - {"least"}
+
+    @property
+    def is_named_as_own(self) -> bool:
+        """Named as an answer and for nothing but whose it is, as rater_choice is."""
+        return bool(self.subject) and self.subject <= _WHOSE and self.says(*ANSWER_WORDS - {"id", "is", "if"})
+
+    @property
+    def is_an_order_shown(self) -> bool:
+        return self.says(
+            "display", "presentation", "presented", "shown", "shuffle", "shuffled", "permutation"
+        )
 
     @property
     def may_be_chosen(self) -> bool:

@@ -22,10 +22,12 @@ from audit_helpers.reading.cells import as_list, as_object, first_cell, from_jso
 SAMPLE = 500
 """The rows that are looked at to tell a shape."""
 ORDINALS = ("first", "second", "third", "fourth", "fifth")
-_SERIES = (tuple(ascii_lowercase), ("left", "right"), ORDINALS, ("chosen", "rejected"))
+_PLACES = (ORDINALS, ("1st", "2nd", "3rd", "4th", "5th"))
+_SERIES = (tuple(ascii_lowercase), ("left", "right"), ("chosen", "rejected"), *_PLACES)
 _WORD = re.compile(
-    r"(?i:response|output|answer|text|model)(?=[a-h](?![a-z]))|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
+    r"(?i:response|output|answer|text|model)(?=[a-h](?![a-z]))|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+(?:st|[nr]d|th)?"
 )
+_COUNTER = re.compile(r"(?i)^(q|question|item|task|page|turn|pair|round|trial|rater|annotator)[_ ]?\{n\}[_ ]")
 _STEP = re.compile(r"\.|\[(?=\d{1,4}\])|(?<=\d)\]\.?")
 _SPREAD_DEPTH, _SPREAD_KEYS = 4, 100
 """Objects are spread this deep and wide unasked. A path reaches further."""
@@ -41,8 +43,11 @@ class Family(names.Name):
 
     @classmethod
     def at(cls, path: str, columns: Mapping[str, str]) -> Self:
-        """Named for what its columns share: score for score_{n}, and annotator for review_{n}.annotator."""
-        name = re.sub(r"[_ -]?\(?(\{n\}|\*)\)?", "", path.rpartition("{n}.")[2])
+        """Named for what they share: score for score_{n}, annotator for review_{n}.annotator, time for q{n}_time."""
+        rest = _COUNTER.sub("", path)
+        name = rest if names.is_known(rest) and names.key(rest) not in ("id", "text") else path
+        name = re.sub(r"(?<=[^\W_])\{n\}(?=[^\W_])", "_", name.rpartition("{n}.")[2])
+        name = re.sub(r"[_ -]?\(?(\{n\}|\*)\)?", "", name)
         return cls(re.sub(r"\.[_ -]+", ".", name).strip("._ -") or "response", path, columns)
 
     @property

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.errors import InputError, each_as
-from audit_helpers.reading import names
+from audit_helpers.reading import limits, names
 from audit_helpers.reading.cells import BadCell, as_number, as_text, cell_text, from_json, is_blank, quoted
 from audit_helpers.reading.columns import APPROVALS, NO, YES, Column, columns_of, holds
 from audit_helpers.reading.paths import ORDINALS, SAMPLE, Members
@@ -88,13 +88,17 @@ class Coding:
                 if not found and len(keys) > 2 and not _says_nothing(text, answers):
                     cause = f"{answers.name} is {quoted(cell)}, which does not name its responses, each once."
                     remedy = "Name them by id or letter, best first, like C > A = B."
-                    readings = [{"choices": {"1": side}} for side in "ab" if text.isdecimal()]
+                    meanings = [{"1": "a"}, {"1": "b"}] if text.isdecimal() else [{text: "skip"}]
+                    readings = [{"choices": meaning} for meaning in meanings]
                     raise BadCell(row, cause, remedy, code="bad_ranking", readings=readings)
                 known[seen] = (found, "") if found else ([UNPLACED] * len(keys), text)
             places += known[seen][0]
             said.append(known[seen][1])
         is_pick = all(len(set(found) - {UNPLACED}) < 2 for found, _ in known.values())
-        return Placed(np.array(places, dtype=float), is_pick, np.array(said, dtype=object))
+        placed = np.array(places, dtype=float)
+        if self.form == "rank":
+            placed = _places_of(np.where(placed == UNPLACED, np.nan, placed - _TOP), responses, answers)
+        return Placed(placed, is_pick, np.array(said, dtype=object))
 
 
 def _tiers(cell: object) -> list[list[str]]:
@@ -104,7 +108,8 @@ def _tiers(cell: object) -> list[list[str]]:
         return [list(map(_name, tier if isinstance(tier, list) else [tier])) for tier in cell]
     if isinstance(cell, dict):
         return [[_name(cell)]]
-    tiers = re.split(r"[>,;|→]+", cell_text(cell).casefold())
+    text = cell_text(cell).casefold()
+    tiers = re.split(">+" if ">" in text else "[,;|→]+", text)  # beside arrows, a comma may as well be a tie
     return [list(map(str.strip, tier.split("="))) for tier in tiers if tier.strip()]
 
 
@@ -215,7 +220,8 @@ class FirstAnswers:
             return mapped
         if column.is_placing and not column.is_ranking and not column.says("order"):
             return "best"
-        return "rank" if column.says("rank", "ranks") or (self.like and self.like.form == "rank") else None
+        are_ranks = column.says("ranks")
+        return "rank" if are_ranks or (self.like and self.like.form == "rank") else None
 
     def _first_number(self) -> int | None:
         """Answers count from 0 or from 1 as the user or the responses' columns say, else as the numbers show."""
@@ -242,7 +248,7 @@ class FirstAnswers:
             for one, other in ((order, ranks), (ranks, order)):
                 if len(fits[one] - fits[other]) > _FEWEST_TO_SETTLE * (1 + len(fits[other] - fits[one])):
                     return one
-        if order.first == 0 and not self.is_family:
+        if order.first == 0 and not self.is_family and not self.column.says("rank", "rankings"):
             return order
         name, (task, cell) = self.column.name, next(iter(self.cells.items()))
         cause = f"{name} is {quoted(cell)}, which may be the responses best first, or ranks."
@@ -264,9 +270,21 @@ class FirstAnswers:
         return sum(map(bool, self.places(coding).values()))
 
 
-def from_ranks(ranks: pd.Series) -> Placed:
-    numbers = as_number(ranks).to_numpy()
-    return Placed(np.where(numbers >= 0, _TOP + numbers, UNPLACED), is_pick=False)
+def from_ranks(responses: Members, ranks: Column) -> Placed:
+    return Placed(_places_of(as_number(ranks.cells).to_numpy(), responses, ranks), is_pick=False)
+
+
+def _places_of(ranks: np.ndarray, responses: Members, column: Column) -> np.ndarray:
+    """A rank such as -1 or 99 is a code for none. So may 0 be, unless each answer has one best of that rank."""
+    is_ranked = (ranks >= 0) & (ranks <= limits.RANKED_RESPONSES)
+    zeros = np.bincount(responses.parent, ranks == 0)[np.bincount(responses.parent, ranks > 0) > 0]
+    declared = column.spellings.declared("0")
+    counts_from_zero = zeros.all() and (zeros > 1).sum() < len(zeros) / 2
+    if zeros.any() and not (declared or counts_from_zero):
+        cause = f'in "{column.name}", 0 may be the best rank, or stand for none.'
+        readings = [{"choices": {"0": meaning}} for meaning in ("skip", "keep")]
+        raise InputError(cause, code="bad_ranking", readings=readings)
+    return np.where(is_ranked & ((ranks > 0) | (declared != "skip")), _TOP + ranks, UNPLACED)
 
 
 def from_flags(responses: Members, flags: pd.Series, ties: pd.Series | None) -> Placed:

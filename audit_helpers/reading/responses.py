@@ -33,15 +33,16 @@ def _holds_texts(column: Column, flat: Flat) -> bool:
     return any(other.is_placing for other in flat.columns) or not column.holds_answers
 
 
-def in_a_list(flat: Flat) -> Unfold | None:
+def in_a_list(flat: Flat, by_name: bool = False) -> Unfold | None:
+    """With `by_name`, in an object that has a key for each, such as its model."""
     head, is_list, tail = flat.paths.get("response", "").partition("[]")
     if is_list and (mapped := names.find(flat.table.columns, head)):
         return partial(_of_list, column=mapped, text=tail.lstrip(".") or mapped)
     if {"response", "response_a"} & set(flat.paths) or names.has_responses(flat.table.columns):
         return None
-    for column in [column for column in flat.columns if column.holds_lists]:
+    for column in [own for own in flat.columns if (own.holds_objects if by_name else own.holds_lists)]:
         is_named = column.stem.endswith(names.SEVERAL_RESPONSES)
-        if not is_named and (column.is_text or column.holds_chats or flat.called(*_TEXTS)):
+        if not is_named and (by_name or column.is_text or column.holds_chats or flat.called(*_TEXTS)):
             continue
         keys = paths.of_list(flat.table[[column.name]].iloc[: paths.SAMPLE], column.name).cells
         for text in names.called(columns_of(keys, flat.settings), (*_TEXTS, *[column.stem] * is_named)):
@@ -98,8 +99,8 @@ def _family_of_texts(flat: Flat, sided: list[Family]) -> Family | None:
         return next((family for family in flat.families if family.members[:2] == pair.members), pair)
     likely = [family for name in _TEXTS for family in flat.families if family.stem.removesuffix("s") == name]
     if any(column.is_placing for column in flat.columns) and not names.has_responses(flat.table.columns):
-        lettered = [family for family in flat.families if len(family.columns) > 2 and not family.is_numbered]
-        likely += [family for family in lettered if not family.is_text and flat.first_of(family).holds_prose]
+        several = [family for family in flat.families if len(family.columns) > 2 and not family.is_text]
+        likely += [family for family in several if flat.first_of(family).holds_prose]
     return next((family for family in likely if _holds_texts(flat.first_of(family), flat)), None)
 
 
@@ -155,14 +156,23 @@ def with_what_the_task_holds(responses: Members) -> tuple[Members, list[str]]:
         first = from_json(first_cell(rest[column.name])) if column.name in rest else None
         if column.is_text or not isinstance(first, list | dict):
             continue
-        name = column.name.removesuffix("s") if column.stem in names.PLURALS else column.name
+        name = column.name.removesuffix("s") if column.says(*names.PLURALS) else column.name
         by: str | None = ""
+        if name in cells and name != column.name:
+            continue  # the responses say so themselves
+        if isinstance(first, dict) and column.says("map", "mapping"):  # {"A": "r2"} gives the order shown
+            in_order = [[each[key] for key in sorted(each)] for each in map(as_object, rest[column.name])]
+            rest = rest.drop(columns=paths.children(column.name, rest.columns))
+            rest[column.name] = paths.objects(in_order, rest.index)
+            continue
         if isinstance(first, dict) or isinstance(first[0], dict):
             by, values = _by_name(rest[column.name], responses)
         else:
-            is_answer = column.is_placing or column.says("order") or column.role
+            is_answer = column.is_placing or column.says("order") or column.role or column.is_an_order_shown
             is_score = not is_answer and not isinstance(first[0], str)
-            values = _in_turn(rest[column.name], responses) if name != column.name or is_score else None
+            values = (
+                _in_turn(rest[column.name], responses) if is_score or column.stem in names.PLURALS else None
+            )
         if values is not None:
             added = paths.spread(pd.DataFrame({name: paths.objects(values)}))
             cells = cells.assign(**dict(added.items()))

@@ -1,5 +1,6 @@
 """Turn one batch of a table into plain rows, setting aside those that are not judgments."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -32,6 +33,7 @@ from audit_helpers.reading.layout import Dimension, Layout, asked_columns
 from audit_helpers.reading.machines import machine_marks
 from audit_helpers.reading.ratings import read_ratings
 from audit_helpers.reading.result import EXACT, HASHED, OVERALL, OWN
+from audit_helpers.reading.shown import read_swapped
 from audit_helpers.reading.text_bytes import as_bytes, to_arrow
 from audit_helpers.reading.times import with_date
 
@@ -43,7 +45,7 @@ _STATUSES = {
     names.key(status): reason
     for reason, statuses in {
         "skipped": "skipped skip cancelled canceled discarded expired ignore ignored deleted",
-        "rejected": "rejected reject spam",
+        "rejected": "rejected reject spam tainted",
         "draft": "draft in_progress started unfinished incomplete",
         "abandoned": "abandoned returned timed_out timeout",
         "no rater's answer": "auto_accepted auto_submitted auto_filled prefilled survey_preview survey_test",
@@ -58,7 +60,6 @@ _STATUSES = {
 _REASONS = {"blank": "no answer", "skip": "skipped", "apart": "not compared"}
 _TURNED = {"a": "b", "b": "a"}
 _LONGEST_REACTION = 300
-_SKIP_FLAGS = ("skipped", "is_skipped", "was_skipped", "was_cancelled", "deleted", "is_deleted")
 LONG_TEXT = 100
 """The mean number of characters above which a column is kept only when the texts are."""
 _GROUPS = ("team", "shift", "language", "group")
@@ -100,6 +101,8 @@ def plain_rows(table: pd.DataFrame, layout: Layout, tally: Tally, for_writing: b
     table = _set_aside_whole_rows(table, layout, tally)
     shown = _shown(table, layout, for_writing)
     work = _about_the_work(table, layout) | _own_columns(table, layout, with_long=for_writing)
+    if "swapped" in layout.columns:
+        shown["swapped"] = read_swapped(table[layout.columns["swapped"]], shown)
     shared = pd.concat([shown, paths.side_by_side(work, table.index)], axis=1)
     shared = with_keys(shared, table.filter(items=[*layout.unread(table), layout.columns.get("rationale")]))
     if PART in table:  # two items of one record are no duplicates, even if they are alike
@@ -145,6 +148,11 @@ class _AnswerReader:
             texts = as_text(table[layout.strength])
             told = texts.map({text: choices.strength_of(text) for text in texts.unique()}).astype(float)
             answers["_strength"] = np.sign(answers["_strength"]) * told.fillna(answers["_strength"].abs())
+        if layout.kind == "pairs":
+            is_tied = answers["_strength"] == 0
+            for flag in names.named(layout.unread(table), ("is_tie", "tie", "tied")):
+                is_tied |= holds(table[flag], *YES)
+            answers.loc[is_tied.to_numpy(), ["choice", "_strength", "reason"]] = ["tie", 0, None]
         for name, column in zip(("score_a", "score_b"), dimension.scores, strict=False):
             texts = as_text(table[column]).str.replace(",", ".")  # a cell such as "not sure" is no score
             answers[name] = as_number(texts.where(texts.str.fullmatch(_SCORE), ""))
@@ -209,6 +217,15 @@ class _AnswerReader:
                 meaning = meaning.fillna(choices.named_side(answers, a, b))
         if meaning.isna().any():
             raise choices.unknown_choice(answers, meaning.isna(), not kinds and not layout.is_given("choice"))
+        if "swapped" in self.shown and not layout.is_by_screen:  # "left" is what the rater saw there
+            said = [text for text in answers.unique() if names.Name(text).says(*names.SCREEN_WORDS)]
+            said = [
+                text
+                for text in said
+                if layout.spellings.meaning(text) and not layout.spellings.declared(text)
+            ]
+            is_turned = answers.isin(said) & self.shown["swapped"] & meaning.isin(STRENGTHS)
+            meaning = meaning.mask(is_turned, meaning.str.translate(str.maketrans(_TURNED)))
         return meaning
 
 
@@ -236,9 +253,13 @@ def _set_aside_whole_rows(table: pd.DataFrame, layout: Layout, tally: Tally) -> 
     tally.raters.update(raters.unique().tolist())
     reason = as_text(table[REASON]) if REASON in table else pd.Series("", index=table.index, dtype="str")
     if "status" in layout.columns:
-        reason = reason.mask(reason == "", _by_status(table, reason == "", layout))
-    for column in names.named(layout.unread(table), _SKIP_FLAGS):
-        reason = reason.mask(holds(table[column], *YES), "skipped")
+        reason = reason.mask(reason == "", _by_status(table, layout.columns["status"], reason == "", layout))
+    for column in layout.unread(table):  # a further status, or a flag such as is_draft
+        flagged = re.fullmatch("(?:is|was)(.+)|(skipped|deleted|tainted)", names.stem(column))
+        if flagged and (why := _STATUSES.get(flagged[1] or flagged[2])):
+            reason = reason.mask((reason == "") & holds(table[column], *YES), why)
+        elif names.stem(column) in names.synonyms("status") and "status" in layout.columns:
+            reason = reason.mask(reason == "", _by_status(table, column, reason == "", layout))
     if layout.spellings.declared("rejected") == "keep":  # however the tool or the status says so
         reason = reason.mask(reason == "rejected", "")
     aside = reason != ""
@@ -256,15 +277,15 @@ def _set_aside_whole_rows(table: pd.DataFrame, layout: Layout, tally: Tally) -> 
     return table[~aside]
 
 
-def _by_status(table: pd.DataFrame, is_open: pd.Series, layout: Layout) -> pd.Series:
+def _by_status(table: pd.DataFrame, column: str, is_open: pd.Series, layout: Layout) -> pd.Series:
     """Why each row's status sets it aside. One that is not known is asked about, unless every row has it."""
-    statuses, declared = as_text(table[layout.columns["status"]]), {"keep": "", "skip": "skipped"}
+    statuses, declared = as_text(table[column]), {"keep": "", "skip": "skipped"}
     known = {}
     for status in statuses.unique():
         usual = _STATUSES.get(names.key(names.fold(status))) if names.key(status) else ""
         known[status] = declared.get(layout.spellings.declared(status) or "", usual)
     reasons = statuses.map(known).astype("str")
-    has_answer = ~np.logical_and.reduce([is_blank(table[column]) for column in layout.answers])
+    has_answer = ~np.logical_and.reduce([is_blank(table[answers]) for answers in layout.answers])
     unknown = reasons.isna() & is_open & has_answer & (len(known) > 1)
     asked = statuses[unknown].unique()[:10]
     problem = "and it is not known whether such a row is a rater's finished answer."
@@ -323,11 +344,6 @@ def _about_the_work(table: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]
     if (kinds := layout.columns.get("machine", layout.kind_of_rater)) in table:
         plain |= dict(machine_marks(Column(str(kinds), table[kinds], layout.settings)))
         plain["rater"] = plain["rater"].mask(plain["machine"] & (plain["rater"] == ""), as_text(table[kinds]))
-    if "swapped" in own:  # true, or the order shown, as in "b" or "BA"
-        flags = as_text(own["swapped"]).str.replace(r"[^\w.-]", "", regex=True)
-        flags = as_number(flags, words={"a": 0, "ab": 0, "b": 1, "ba": 1}).fillna(0)
-        refuse_first(~flags.isin([0, 1]), own["swapped"], "but must be true where b was first, else false.")
-        plain["swapped"] = flags == 1
     return dict(sorted(plain.items()))
 
 

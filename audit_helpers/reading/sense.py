@@ -70,6 +70,9 @@ class Doubts:
         has_one_each = len(counts) >= max(FEWEST_ROWS, self.rows["_row"].nunique())
         if has_one_each and not self.layout.is_paged:
             yield f'Every row has a different "{column}", so it may name the row and not the person. {remedy}'
+        models = counts.index[counts.index.str.match(r"(?i)(gpt|claude|gemini|llama|mistral|qwen)[-_ ]?\d")]
+        if len(models) and not self.layout.settings.machine and "machine" not in self.rows:
+            yield "A rater is named like a model, but was read as a person. If it is one, name it with --machine."
         nameless = self.reading.set_aside[self.reading.primary].get("no rater", 0)
         if (share := nameless / (len(self.rows) + nameless)) > _NOTICEABLE:
             remedy = "If a name stands only in a rater's first row, as in merged cells, fill it down."
@@ -175,18 +178,19 @@ class Doubts:
             yield f"The prompt is empty in {empty:.0%} of judgments. {remedy}"
 
 
-def unmoved_rankings(rows: pd.DataFrame, is_an_export: bool) -> list[str]:
+def unmoved_rankings(rows: pd.DataFrame, layout: Layout, is_an_export: bool) -> list[str]:
     """A note on the rankings that are the order shown, or a refusal if all of them are."""
     rankings = rows[rows[UNMOVED] != ""].drop_duplicates(["rater", "_row", "dimension"])[UNMOVED]
     unmoved = int((rankings == "true").sum())
     if unmoved == len(rankings) >= _RANKINGS_TO_JUDGE:
+        scores = [name.removesuffix("_a") for own in layout.dimensions.values() for name in own.scores[:1]]
         raise InputError(
             f"all {unmoved:,} rankings are the order in which the responses were shown. "
             "The export has lost the ranks, or the ranker was submitted untouched, or the responses are stored "
             "best first.",
             "Export the ranks, and the order shown.",
             code="lost_ranks",
-            readings=[] if is_an_export else [{"sides_unknown": True}],
+            readings=[] if is_an_export else [{"sides_unknown": True}, *each_as("rating", scores)],
         )
     note = f"{unmoved:,} of {len(rankings):,} rankings are the order shown, as an untouched one would be."
     return [f"{note} They are kept."] if unmoved else []

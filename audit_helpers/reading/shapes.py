@@ -170,7 +170,7 @@ def _a_column_a_place(flat: Flat) -> Step | None:
         is_numbered &= not names.Name(family.path).role and "{n}." not in family.path
         if is_numbered and flat.first_of(family).holds_numbers:
             lead, name = family, family.path
-        elif is_numbered or ("second" in family.columns and family.is_placing):
+        elif is_numbered or (family.is_placing and {"second", "2nd"} & set(family.columns)):
             lead, name = family, "ranking"
     if lead is None:
         return None

@@ -8,13 +8,13 @@ import pandas as pd
 
 from audit_helpers.errors import InputError, each_as
 from audit_helpers.reading import names
-from audit_helpers.reading.cells import as_text, listed, sample, share, texts_of
+from audit_helpers.reading.cells import as_number, as_text, listed, refuse_first, share, texts_of
 from audit_helpers.reading.chats import MODEL, SYSTEM, USER, sample_chats
-from audit_helpers.reading.columns import NO, YES, Column
+from audit_helpers.reading.columns import Column
 from audit_helpers.reading.flat import Flat
 from audit_helpers.reading.layout import Layout, flag
 from audit_helpers.reading.messages import read_texts
-from audit_helpers.reading.names import called
+from audit_helpers.reading.names import SCREEN_WORDS, called
 
 MOST_LOOKS = 2
 """A rater may be shown an item again as a check, but hardly more often than this."""
@@ -27,7 +27,6 @@ _SENTENCE = re.compile(r"(?s).{15,}[.!。]$")
 _SHARED_OPENING = 40
 """Two replies seldom agree in this many first characters."""
 _FLAG_WORDS = names.words("swap swapped switch switched flip flipped reversed reverse inverted shuffled")
-_ORDER_NAMES = names.keys("shown_first first_shown b_first a_position position_a a_side shown_left left_is")
 
 
 def lone_response(flat: Flat, layout: Layout) -> str | None:
@@ -157,28 +156,37 @@ def _looks(table: pd.DataFrame, columns: list[str], layout: Layout) -> float:
 def _find_swapped(flat: Flat, layout: Layout) -> None:
     """Only a column named swapped is taken on trust: with any other, true may mean something else."""
     for column in layout.free(flat) if layout.is_open("swapped") else ():
-        values = set(map(names.key, column.texts))
-        is_flag = values <= {*YES, *NO}
-        if is_flag and column.stem == "swapped":
+        if column.stem == "swapped" and column.holds_flags:
             layout.guess("swapped", column.name)
             break
-        is_named = column.stem in ("swapped", *_ORDER_NAMES, *names.DISPLAY_ORDERS)
-        is_likely = is_named or (is_flag and column.says(*_FLAG_WORDS)) or values == {"ab", "ba"}
-        if is_likely and len(values) > 1 and not layout.settings.sides_unknown:
+        if _may_tell_the_side(column, layout) and not layout.settings.sides_unknown:
             raise InputError(
                 f'"{column.name}" may say which pairs were shown the other way round.',
                 "Map it as swapped if it tells where the rater saw b first, or map none if a and b are as shown.",
                 code="swapped_in_doubt",
                 readings=[*each_as("swapped", (column.name, "")), {"sides_unknown": True}],
             )
-    # Where the responses' columns are named for the screen too, the answers refer to those.
-    places = ("left", "first")
-    if "swapped" in layout.columns and not names.Name(layout.columns.get("response_a", "")).says(*places):
-        answers = set(map(str.lower, sample(flat.table[layout.answers[0]])))
-        for answer in [own for own in places if own in answers and not layout.spellings.declared(own)]:
-            raise InputError(
-                f'an answer of "{answer}" may mean response a, or the side of the screen, where b was shown first.',
-                "If it means the screen, exchange the answers in the swapped rows.",
-                code="swapped_in_doubt",
-                readings=[{"choices": {answer: "a"}}, *each_as("swapped", [""])],
-            )
+
+
+def _may_tell_the_side(column: Column, layout: Layout) -> bool:
+    values = set(map(names.key, column.texts))
+    is_of_the_screen = column.says(*SCREEN_WORDS, "position", "side") and not layout.is_by_screen
+    if column.says("model") and is_of_the_screen and "model_a" in layout.columns:
+        return True
+    is_named = column.is_an_order_shown or (is_of_the_screen and column.says("a", "b", "response", "is"))
+    return len(values) == 2 and (is_named or column.says(*_FLAG_WORDS) or values == {"ab", "ba"})
+
+
+def read_swapped(cells: pd.Series, shown: pd.DataFrame) -> pd.Series:
+    """True where b was first. A cell may be a flag, the order ("BA"), a response, its model, or a side."""
+    name, texts = names.Name(str(cells.name)), as_text(cells)
+    for side in "ab" if "model_b" in shown and name.says("model") else "":
+        texts = texts.mask(texts == shown[f"model_{side}"], side)
+    sides = dict.fromkeys(("a", "ab", "left", "first"), 0) | dict.fromkeys(("b", "ba", "right", "second"), 1)
+    flags = as_number(texts.str.replace(r"[^\w.-]", "", regex=True), words=sides)
+    refuse_first(
+        flags.notna() & ~flags.isin([0, 1]), cells, "but must be true where b was first, else false."
+    )
+    # A name may turn its cells' meaning round, as right_response, b_position and a_on_left each do once.
+    turns = name.says("b") + name.says("right", "second") + (name.says("a", "b") and name.says(*SCREEN_WORDS))
+    return (flags + turns) % 2 == 1

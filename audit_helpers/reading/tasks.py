@@ -14,7 +14,6 @@ from audit_helpers.reading.flat import REASON, RESERVED, Flat, Step
 from audit_helpers.reading.rankings import UNPLACED, Coding, FirstAnswers, Placed
 from audit_helpers.reading.unfolding import TEXT, as_pairs, as_ratings
 
-_SHOWN = ("position", "display_position", "shown_position", "display_index", *names.DISPLAY_ORDERS)
 _ANSWERS = (*names.FORMS, "choice")
 _MOST_GRADES = 11
 
@@ -22,6 +21,7 @@ _MOST_GRADES = 11
 def find_tasks(flat: Flat) -> Step | None:
     """The step to pairs or ratings, for a table whose rows are not yet either."""
     unfold = responses.in_a_list(flat) or responses.in_columns(flat) or responses.in_rows(flat)
+    unfold = unfold or responses.in_a_list(flat, by_name=True)
     return _Tasks(unfold, flat.settings.columns.get("response_key")) if unfold else None
 
 
@@ -112,22 +112,25 @@ class _Tasks:
         if "chosen" in self.responses.labels[:1]:
             # An order that depends on the texts alone, so that it tells nothing of the choice.
             return TEXT, np.array([zlib.crc32(text.encode()) for text in messages.responses(cells[TEXT])])
-        for column in names.called(self._response_columns(), _SHOWN):
-            if column.holds_numbers:
+        for column in self._response_columns():
+            if (column.stem == "position" or column.is_an_order_shown) and column.holds_numbers:
                 del cells[column.name]
                 return column.name, as_number(column.cells).to_numpy()
-        for column in names.called(columns_of(rest, self.flat.settings), names.DISPLAY_ORDERS):
-            if placed := self._placed(column, "ranking"):
+        for column in columns_of(rest, self.flat.settings):
+            is_likely = (column.is_an_order_shown or column.says("map", "mapping")) and not column.holds_flags
+            if is_likely and not column.holds_numbers and (placed := self._placed(column, "ranking")):
                 del rest[column.name]
                 return column.name, placed.places
         return "", None
 
     def _refuse_two_orders(self, order: str, shown: np.ndarray, by_place: list[str]) -> None:
-        """A letter may count along the list or along the screen, unless the order shown is in letters too."""
-        by_place += [name for name, own in self.codings.items() if own.by is None and own.form != "rank"]
+        """A letter or a number may count along the list or along the screen, unless the order is written alike."""
+        unnamed = {name: coding.first is None for name, coding in self.codings.items() if coding.by is None}
+        by_place += [name for name in unnamed if self.codings[name].form != "rank"]
+        doubts = [name for name in by_place if unnamed.get(name, True) != unnamed.get(order)]
         is_shuffled = (np.diff(shown) < 0) & (np.diff(self.responses.parent) == 0)
-        if by_place and order not in by_place and is_shuffled.any():
-            raise rankings.key_in_doubt(by_place[0], order)
+        if doubts and is_shuffled.any():
+            raise rankings.key_in_doubt(doubts[0], order)
 
     def _of_tasks(self) -> dict[str, Placed]:
         """The task's columns that name its responses. One that is mapped as the answer, or so called, has to."""
@@ -154,7 +157,7 @@ class _Tasks:
             subject = [word for word in column.words if word not in names.ANSWER_WORDS]
             if form in ("rank", "ranking") or not column.holds_flags:
                 name = "_".join([*subject, "ranking"])
-                found[name] = rankings.from_ranks(column.cells)
+                found[name] = rankings.from_ranks(self.responses, column)
             else:
                 name = "choice" if column.name == "choice" else "_".join(subject) or "winner"
                 tie = rest.pop(ties.pop()) if ties else None
@@ -194,7 +197,7 @@ def _one_for_each_subject(
     found: dict[str, Placed], mapped: Mapping[str, str]
 ) -> tuple[dict[str, Placed], dict[str, str]]:
     """The user's column, else a ranking, else a pick; and a note on each other. A best and a worst are one answer."""
-    worst = {name for name in found if names.WORST_WORDS & {mapped.get(name), *names.words(name)}}
+    worst = {name for name in found if {*names.WORST_WORDS, "least"} & {mapped.get(name), *names.words(name)}}
     first: dict[frozenset[str], str] = {}
     kept, notes = dict[str, Placed](), dict[str, str]()
     for name in sorted(found, key=lambda name: (name not in mapped, name in worst, found[name].is_pick)):

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from audit_helpers.reading import limits, names
-from audit_helpers.reading.cells import BadCell, as_text, is_blank
+from audit_helpers.reading.cells import MISSING, BadCell, as_text, is_blank
 from audit_helpers.reading.choices import UNCOMPARED
+from audit_helpers.reading.columns import holds
 from audit_helpers.reading.flat import ANSWER, IDENTITY, PART, REASON, UNMOVED, Flat
 from audit_helpers.reading.paths import Members, places_in, side_by_side
 from audit_helpers.reading.rankings import UNPLACED, Placed
@@ -114,6 +115,8 @@ def _pairs(responses: Members, answers: Iterable[Placed]) -> tuple[np.ndarray, n
     """Every two responses of each task, by their rows. A spare column for a response that a task lacks is none."""
     cells, parent = responses.cells, responses.parent
     present = ~is_blank(cells[TEXT]) if TEXT in cells else np.ones(len(parent), dtype=bool)
+    if TEXT in cells and not responses.list_name:
+        present &= ~holds(cells[TEXT], *MISSING).to_numpy()
     present |= responses.sizes[parent] == 2
     for placed in answers:
         present |= placed.places != UNPLACED

@@ -311,6 +311,12 @@ RANKED = {
     ),
     "flat": lambda t: t["work"] | in_columns(t) | {"ranking": " > ".join(letters(t))},
     "flat and numbered": lambda t: t["work"] | in_columns(t, "1234", "{} {}", response_rank=ranks(t)),
+    "1st and 2nd": lambda t: (
+        t["work"]
+        | in_columns(t)
+        | dict(zip(["1st choice", "2nd choice", "3rd choice"], letters(t), strict=False))
+    ),
+    "models listed apart too": lambda t: RANKED["by id"](t) | {"models": sorted(t["models"])},
     "a column a place": lambda t: (
         t["work"] | in_columns(t) | {f"rank_{at}": letter for at, letter in enumerate(letters(t), 1)}
     ),
@@ -436,9 +442,10 @@ def test_a_chosen_response_beats_each_of_several_rejected(read):
     assert rows["response_a"].where(rows["choice"] == "a", rows["response_b"]).tolist() == ["Yes."] * 3
 
 
-def test_a_best_and_a_worst_are_one_answer(read):
+@pytest.mark.parametrize(("best", "worst"), [("best", "worst"), ("most_helpful", "least_helpful")])
+def test_a_best_and_a_worst_are_one_answer(best, worst, read):
     table = pd.DataFrame(
-        task["work"] | in_columns(task) | {"best": letters(task)[0], "worst": letters(task)[-1]}
+        task["work"] | in_columns(task) | {best: letters(task)[0], worst: letters(task)[-1]}
         for task in tasks(sizes=[3, 3])
     )
     pd.testing.assert_frame_equal(core(read(table)), core(read(as_pairs(tasks(sizes=[3, 3])))))
@@ -514,6 +521,11 @@ IN_DOUBT = {
     "ranks by letter": lambda t: (
         RANKED["an order shown"](t) | {"ranking": dict(zip("ABCD", ranks(t), strict=False))}
     ),
+    "a shuffle": lambda t: backwards(t) | {"shuffle": list(range(len(t["texts"])))[::-1]},
+    "a map of letters": lambda t: (
+        backwards(t, id=lambda at: ids(t, at)) | {"label_map": {"ABCD"[at]: ids(t, at) for at in t["order"]}}
+    ),
+    "rank_order": lambda t: t["work"] | {"responses": listed(t), "rank_order": t["order"]},
     "places": lambda t: (
         t["work"] | in_columns(t, "1234") | {f"rank_{at}": own + 1 for at, own in enumerate(t["order"], 1)}
     ),
@@ -592,6 +604,17 @@ def test_thumbs_for_each_response_stay_ratings(read):
     assert read(table).kind == "ratings"
 
 
+def test_responses_under_their_models_names(read):
+    models = ["falcon", "mistral", "olmo", "phi"]
+    records = [
+        task["work"]
+        | {"responses": dict(zip(models, task["texts"], strict=False))}
+        | {"ranking": [models[at] for at in task["order"]]}
+        for task in tasks()
+    ]
+    assert winners(read(pd.DataFrame(records))) == winners(read(as_pairs(tasks())))
+
+
 def test_answers_under_their_raters_ids_are_offered(expected, read):
     records = [
         {"prompt": task["work"]["prompt"], "responses": listed(task)}
@@ -638,3 +661,90 @@ def test_a_warning_names_only_a_flag_that_works(read):
         looked_at="the left", saved_at=[f"2026-01-02T10:{minute}:09Z" for minute in range(20, 32)]
     )
     assert read(table).warnings[0].endswith("If so, add --map time=saved_at.")
+
+
+def with_unranked(code):
+    return pd.DataFrame(
+        task["work"] | in_columns(task, rank=[rank if rank == 1 else code for rank in ranks(task)])
+        for task in tasks()
+    )
+
+
+@pytest.mark.parametrize(("code", "options"), [(-1, {}), (99, {}), (0, {"choices": {"0": "skip"}})])
+def test_a_code_for_no_rank_loses_to_a_rank(code, options, expected, read):
+    pd.testing.assert_frame_equal(core(read(with_unranked(code), **options)), expected[1])
+
+
+def test_a_rank_of_0_is_the_best_only_if_each_answer_has_one(expected, read):
+    assert "0 may be the best rank" in str(refusal_of(read, with_unranked(0)))
+    table = pd.DataFrame(t["work"] | in_columns(t, rank=[rank - 1 for rank in ranks(t)]) for t in tasks())
+    pd.testing.assert_frame_equal(core(read(table)), expected[None])
+
+
+def test_a_spare_column_that_says_so_holds_no_response(expected, read):
+    table = pd.DataFrame(map(PICKED["a letter"], tasks()))
+    table = table.fillna({"response_c": "N/A", "response_d": "-"})
+    pd.testing.assert_frame_equal(core(read(table)), expected[1])
+
+
+ON_THE_SCREEN = {
+    "swapped": [False, True],
+    "display_order": ["AB", "BA"],
+    "left_response": ["A", "B"],
+    "right_response": ["B", "A"],
+    "left_model": ["p", "q"],
+    "response_a_position": ["left", "right"],
+    "a_on_left": [True, False],
+    "b_first": [0, 1],
+}
+
+
+@pytest.mark.parametrize("column", ON_THE_SCREEN)
+def test_an_answer_of_left_follows_the_order_shown(column, read):
+    cells = {"response_a": "Yes.", "response_b": "No.", "model_a": "p", "model_b": "q", "choice": "left"}
+    table = pd.DataFrame({"rater": ["r", "s"], **cells, column: ON_THE_SCREEN[column]})
+    options = {} if column == "swapped" else refusal_of(read, table).readings[0]
+    rows = read(table, **options).judgments
+    assert rows[["choice", "response_a", "model_a"]].to_numpy().tolist() == [
+        ["a", "Yes.", "p"],
+        ["a", "No.", "q"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("general", "own", "cells"),
+    [
+        ("label", "annotator_label", "ab"),
+        ("choice", "worker_answer", "ab"),
+        ("rating", "human_rating", [1, 5]),
+    ],
+)
+def test_an_answer_that_may_be_everyones_is_asked_about(general, own, cells, read):
+    table = pd.DataFrame({"rater": "r", "item": [1, 2], general: list(cells), own: list(cells)[::-1]})
+    offered = [read(table, **reading) for reading in refusal_of(read, table).readings]
+    assert [list(reading.set_aside) for reading in offered] == [["overall"], ["overall"]]
+    assert [{*reading.columns.values()} & {general, own} for reading in offered] == [{own}, {general}]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"choice": ["a", "b", ""], "is_tie": [0, 1, 1]}, {"choice": list("aba"), "strength": [2, 0, 0]}],
+)
+def test_a_tie_may_stand_beside_the_choice(columns, read):
+    table = pd.DataFrame({"rater": "r", "item": [1, 2, 3], **columns})
+    assert read(table).judgments["choice"].tolist() == ["a", "tie", "tie"]
+
+
+def test_every_status_and_flag_sets_its_rows_aside(read):
+    table = pd.DataFrame({"rater": "r", "item": range(4), "choice": "a", "status": "completed"})
+    table = table.assign(
+        qa_status=["rejected", "ok", "ok", "ok"], is_draft=[0, 1, 0, 0], _tainted=[0, 0, 1, 0]
+    )
+    assert read(table).set_aside == {"overall": {"draft": 1, "rejected": 2}}
+
+
+def test_a_page_may_number_its_columns_in_front(read):
+    cells = {"prompt": "Why {}?", "response_a": "Because {}.", "response_b": "No.", "choice": "b"}
+    row = {f"q{at}_{name}": cell.format(at) for at in (1, 2, 3) for name, cell in cells.items()}
+    rows = read(pd.DataFrame([{"rater": "r"} | row])).judgments
+    assert rows[["prompt", "response_a", "choice"]].to_numpy().tolist()[2] == ["Why 3?", "Because 3.", "b"]
