@@ -19,6 +19,7 @@ import pandas as pd
 from sentinel_worlds import WORLDS, World, carry_out, factual_tasks, work_through
 
 import audit_helpers as ah
+from audit_helpers.findings.conclusion import conclude
 from audit_helpers.findings.finding import Finding
 from audit_helpers.findings.sentinels import judge_sentinels, measure_sentinels
 from audit_helpers.log.log import Log
@@ -29,6 +30,8 @@ from audit_helpers.tools.monitor.periods import Series
 from audit_helpers.tools.plan.sentinels import draw_slots
 
 TABLE = Path(__file__).parents[1] / "docs" / "sentinels.csv"
+# The rules were chosen on lower seeds.
+FIRST_SEED = 2000
 ALSO_WHOLE = ("a shift against", "sorted, guessing, guideline and attrition")
 
 
@@ -95,9 +98,14 @@ def supported(findings: list[Finding], world: World) -> int:
     return sum(finding.supported and finding.estimate * world.shift >= 0 for finding in findings)
 
 
+def found(findings: list[Finding], world: World) -> int:
+    """By a conclusion that asks nothing else of the log."""
+    return supported([each for each in findings if conclude({"overall": {"P2": each}}).found], world)
+
+
 def measure(name: str, logs: int, whole: int) -> dict[str, object]:
     world = WORLDS[name]
-    quick = quick_findings(world, range(logs))
+    quick = quick_findings(world, range(FIRST_SEED, FIRST_SEED + logs))
     audited = [ah.audit(whole_log(world, seed), "P2").predictions["P2"] for seed in range(1, whole + 1)]
     estimated = [finding for finding in quick if finding.ci]
     return {
@@ -105,6 +113,7 @@ def measure(name: str, logs: int, whole: int) -> dict[str, object]:
         "true shift on sentinels": 2 * world.shift,
         "logs": logs,
         "supported %": round(100 * supported(quick, world) / logs, 1),
+        "found %": round(100 * found(quick, world) / logs, 1),
         "no verdict %": round(100 * np.mean([bool(f.lead is None or f.lead.obstacle) for f in quick]), 1),
         "mean estimate": round(np.mean([finding.estimate for finding in estimated]), 1),
         "interval covers %": round(

@@ -86,7 +86,8 @@ def draw_trial(world: World, seed: int | Sequence[int], settings: Settings | Non
         # The measurer also remembers the texts of earlier trials.
         log = build_log(reading, pool.sample, settings)
         own = log.pairs["pair_key"].isin(log.judgments["pair_key"])
-        return Trial(replace(log, pairs=log.pairs[own].reset_index(drop=True)), work, raters, pool)
+        tables = replace(log.tables, pairs=log.pairs[own].reset_index(drop=True))
+        return Trial(replace(log, tables=tables), work, raters, pool)
     plain = as_plain_columns(world, work, pool.measured, rng)
     if "skipped_before" not in plain:  # The reader would turn the skips back into this column.
         plain = with_other_rows(world, plain, work, rng)

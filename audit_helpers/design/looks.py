@@ -105,7 +105,8 @@ def follow_ups(log: Log) -> np.ndarray:
     """For each tested judgment, whether it was an item's last look, and came on a later day than all the others."""
     if "day" not in log.tested:
         return np.zeros(len(log.tested), dtype=bool)
-    day, item = log.tested["day"].fillna(-1).to_numpy().astype(float), log.tested["item"].to_numpy()
+    day = log.tested["day"].fillna(-1).to_numpy().astype(float)
+    item = log.tested["item"].to_numpy()
     on_last_day = day == pd.Series(day).groupby(item).transform("max").to_numpy()
     return on_last_day & (np.bincount(item, on_last_day) == 1)[item] & (np.bincount(item) > 1)[item]
 

@@ -254,7 +254,8 @@ def _seats(looks: pd.DataFrame, state: str, usual: int, split: bool) -> np.ndarr
     if not split:
         return order[(ends - size)[size == usual, None] + np.arange(usual)]
     half, enough = np.arange(usual // 2), size >= usual
-    fresher, later = (ends - size)[enough, None] + half, ends[enough, None] - 1 - half
+    fresher = (ends - size)[enough, None] + half
+    later = ends[enough, None] - 1 - half
     return order[np.hstack([fresher, later]).reshape(-1, len(half))]
 
 

@@ -417,7 +417,8 @@ def _train(
         coefficients = leave_folds_out(inputs, target, penalty, coefficients, fold[row], fold.max() + 1)[fold]
         own = coefficients[row]
     log_odds = (inputs * own).sum(axis=1)
-    reward, chance = log_odds - inputs[:, -1] * own[..., -1], expit(log_odds)
+    reward = log_odds - inputs[:, -1] * own[..., -1]
+    chance = expit(log_odds)
 
     # The spread leaves out the styles: dividing by their own share would hide the change being measured.
     project = np.linalg.pinv(style_gaps.T @ style_gaps, rcond=1e-10) @ style_gaps.T

@@ -17,6 +17,8 @@ from audit_helpers.model.sentinels import Answers, SentinelSlopes, Slots, estima
 from audit_helpers.model.uncertainty import Uncertainty
 
 FEWEST_ANSWERS = 10
+# The least p of a fall that the pure pairs do not show by themselves. It can be supported, but not found.
+ONLY_A_SIGN = ALPHA / 2
 # The variance over redraws is known and not estimated, so the curve is the normal one.
 NORMAL_DF = 1e6
 # A rater who leaves for other work for less than this many minutes may come back no fresher.
@@ -89,6 +91,7 @@ def measure_sentinels(log: Log, style: str) -> SentinelShift | Reason:
     as_meant = ", as meant" if pure_wins > 0.5 > mirror_wins else ""
     shift, level = slopes.shift, 100 * answers.won.mean()
     moved_apart = slopes.apart.p < ALPHA or (shift.p < ALPHA and not slopes.borne_out)
+    unconfirmed_p = ONLY_A_SIGN if slopes.borne_out else ALPHA
     effect = Effect(
         measure=style,
         state=state,
@@ -99,7 +102,7 @@ def measure_sentinels(log: Log, style: str) -> SentinelShift | Reason:
         fresh=fresh,
         late=late,
         level=level - shift.estimate * (looks[state].mean() - fresh) / (late - fresh),
-        least_p=0.0 if slopes.borne_out else ALPHA,
+        least_p=0.0 if slopes.shows_in_pure_pairs else unconfirmed_p,
         obstacle=None if followed else _NOT_AT_RANDOM,
         blind_spot=_MOVED_APART if moved_apart else None,
         caveats=(_SCOPE, Reason("plan_followed", answered), Reason("kinds", f"{wins}{as_meant}.")),

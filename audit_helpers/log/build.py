@@ -75,16 +75,15 @@ def build_log(
         far_out += note
     marks = plain["simulated"].dropna().unique() if "simulated" in plain else []
     given = [name for name in reading.judgments if name.startswith(OWN) or name in _PLACING]
+    tables = Tables(people, machine_answers=machines, given=reading.judgments[given], pairs=pairs)
     log = Log(
-        tables=Tables(people, machine_answers=machines).with_scores(measured | own, varying=own),
+        tables=tables.with_scores(measured | own, varying=own),
         dimension=_primary(reading.primary, people, settings),
         settings=settings,
-        pairs=pairs,
         reading=replace(reading, judgments=reading.judgments.iloc[:0].copy(), notes=notes + far_out),
         simulated="\n".join(sorted(str(mark) for mark in marks if str(mark).lower() not in _NOT_A_MARK)),
         rater_ids=tuple(rater_ids),
         styles=styles,
-        given=reading.judgments[given],
         sentinel_key=key,
     )
     for name in settings.by:

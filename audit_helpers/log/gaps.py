@@ -84,14 +84,11 @@ def twins_of(log: Log, style: str) -> tuple[str, ...]:
     """The styles that are much the same as this one, where either is the user's. Length is nobody's twin."""
     if style not in log.styles or style == "length" or missing_for_style(log, style):
         return ()
-    return tuple(
-        name
-        for name, other in log.styles.items()
-        if name not in (style, "length")
-        and {other.source, log.styles[style].source} != {"built_in"}
-        and not missing_for_style(log, name)
-        and abs(standard_gap(log, name).corr(standard_gap(log, style))) > SAME_STYLE
-    )
+    others = [name for name in log.styles if name not in (style, "length")]
+    if log.styles[style].source == "built_in":
+        others = [name for name in others if log.styles[name].source != "built_in"]
+    gaps = {name: standard_gap(log, name) for name in others if not missing_for_style(log, name)}
+    return tuple(name for name, gap in gaps.items() if abs(gap.corr(standard_gap(log, style))) > SAME_STYLE)
 
 
 def _own_columns(log: Log) -> str:

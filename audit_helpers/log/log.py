@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
-from typing import Any, Literal, NoReturn, ParamSpec, TypeVar
+from typing import Any, Literal, NoReturn, ParamSpec, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,6 @@ ONLY_MACHINES = Reason(
     "Every answer is a model's, and a model has no sessions and does not tire.",
     "Add people's answers to test for a shift.",
 )
-_EDITABLE: tuple[type, ...] = (pd.DataFrame, pd.Series, dict)
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
@@ -57,7 +56,8 @@ def once_per_log(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
         if key not in log._results:
             log._results[key] = step(*arguments, **keywords)
         result = log._results[key]
-        return copy(result) if isinstance(result, _EDITABLE) else result
+        is_editable = isinstance(result, pd.DataFrame | pd.Series | dict)
+        return cast(_Result, copy(result) if is_editable else result)
 
     return remembered
 
@@ -81,8 +81,6 @@ class Log:
     tables: Tables
     dimension: str
     settings: Settings
-    pairs: pd.DataFrame
-    """The texts of up to 20,000 items: pair_key, prompt, first, second, reference."""
     reading: Reading
     """What was read, without its judgments."""
     simulated: str = ""
@@ -91,15 +89,13 @@ class Log:
     score_fit: ScoreFit | None = None
     """How well the built-in score fits the user's own ratings, if they gave any."""
     styles: Mapping[str, Style] = field(default_factory=lambda: STYLES)
-    given: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """Each row's file and row, and the user's own columns. They may name people, so no output holds them."""
     source: Sources | None = None
     """What `load` was given, from which the texts can be read again."""
     whole: "Log | None" = None
     """The log that this one is a part of, in which every look at an item can be seen."""
     sentinel_key: SentinelKey | None = None
     """Of the plan that mixed sentinels into this work."""
-    _results: dict[Hashable, Any] = field(init=False, default_factory=dict)
+    _results: dict[Hashable, object] = field(init=False, default_factory=dict)
     """What `once_per_log` has worked out."""
 
     def __repr__(self) -> str:
@@ -205,7 +201,7 @@ class Log:
                 raise InputError(f"The log has a column of its own called {name}.", "Choose another name.")
         rows = self.judgments.index
         added = {OWN + name: for_each_row(rows, values, name) for name, values in columns.items()}
-        return replace(self, given=self.given.assign(**added))
+        return replace(self, tables=replace(self.tables, given=self.given.assign(**added)))
 
     def with_style(self, name: str, definition: Definition, validity: float | None = None) -> "Log":
         """The log with a style of your own, which every test then knows by its name.
@@ -313,6 +309,16 @@ class Log:
         return self.tables.responses.copy(deep=False)
 
     @property
+    def pairs(self) -> pd.DataFrame:
+        """The texts of up to 20,000 items: pair_key, prompt, first, second, reference."""
+        return self.tables.pairs.copy(deep=False)
+
+    @property
+    def given(self) -> pd.DataFrame:
+        """Each row's file and row, and the user's own columns. They may name people, so no output holds them."""
+        return self.tables.given.copy(deep=False)
+
+    @property
     def every_dimension(self) -> pd.DataFrame:
         """`answers`, with their responses' scores as NAME_first and NAME_second."""
         return self.tables.whole_view.copy(deep=False)
@@ -375,11 +381,8 @@ class Log:
     def group_columns(self) -> tuple[str, ...]:
         """What the measures are broken down by: the `by` setting, and the log's teams and languages."""
         asked = self.settings.by
-        usual = [
-            name
-            for name in USUAL_GROUPS
-            if name in self.judgments and self.reading.columns.get(name) not in asked
-        ]
+        present = [name for name in USUAL_GROUPS if name in self.judgments]
+        usual = [name for name in present if self.reading.columns.get(name) not in asked]
         return tuple(dict.fromkeys([*asked, *usual]))
 
     def grouped_by(self, *columns: str) -> "Log":

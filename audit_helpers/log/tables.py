@@ -39,6 +39,8 @@ class Tables:
     machine_answers: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["dimension", "judge"])
     )
+    given: pd.DataFrame = field(default_factory=pd.DataFrame)
+    pairs: pd.DataFrame = field(default_factory=pd.DataFrame)
     mean_response: Mapping[str, float] = field(default_factory=dict)
     """A rated response has no rival, so these scores stand in for one."""
 
@@ -76,22 +78,17 @@ class Tables:
         responses = self.responses.reindex(old.iloc[at]).reset_index(drop=True).assign(**added).copy()
 
         a, b = (pd.Series(side, rows.index) for side in np.split(numbers.astype(np.int32), 2))
-        renumbered = dict(zip(ENDS.values(), turned(rows["side"], a, b), strict=True))
+        renumbered = pd.concat(turned(rows["side"], a, b), axis=1, keys=ENDS.values())
         stale = [f"{name}_{end}" for name in shown for end in ENDS]
         answers, machine_answers = (
-            frame.drop(columns=stale, errors="ignore").assign(
-                **{name: column.reindex(frame.index) for name, column in renumbered.items()}
-            )
+            frame.drop(columns=stale, errors="ignore").assign(**renumbered.reindex(frame.index))
             for frame in frames
         )
         means = dict(self.mean_response)
         if "rating" in answers:
             rated = (answers if len(answers) else machine_answers)["first_response"]
-            means |= {
-                name: responses[name].astype(float).take(rated).mean()
-                for name in shown
-                if name not in _NOT_SCORES
-            }
+            scores = [name for name in shown if name not in _NOT_SCORES]
+            means |= {name: responses[name].astype(float).take(rated).mean() for name in scores}
         return replace(
             self, answers=answers, responses=responses, machine_answers=machine_answers, mean_response=means
         )

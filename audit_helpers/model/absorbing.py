@@ -161,7 +161,8 @@ def _indicators_times(group: np.ndarray, terms: Sequence[np.ndarray]) -> sparse.
     """A column for each group and term."""
     rows, width = len(group), len(terms)
     columns = (group[:, None] * width + np.arange(width)).astype(np.int32).ravel()
-    values, starts = np.column_stack(terms).astype(float).ravel(), np.arange(rows + 1, dtype=np.int32) * width
+    values = np.column_stack(terms).astype(float).ravel()
+    starts = np.arange(rows + 1, dtype=np.int32) * width
     matrix = sparse.csr_array((values, columns, starts), shape=(rows, (group.max() + 1) * width))
     matrix.eliminate_zeros()  # A rare style's gap is mostly zero.
     return matrix

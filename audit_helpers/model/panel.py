@@ -245,7 +245,8 @@ class Panel:
         state alone is wanted. It is marked first, or the other groups' states would come in through the item.
         """
         absorber = self.absorber()
-        (state,) = absorber.absorb([(self.state - self.state.mean()) * inside])
+        marked = self.state if np.all(inside) else (self.state - self.state.mean()) * inside
+        (state,) = absorber.absorb([marked])
         held = absorber.absorb_once({(name,): values for name, values in self.held.items()})
         own, *others = (each.residuals.astype(float) for each in (state, *held.values()))
         return net_of(np.array(others).T, own, COLLINEAR) if others else own

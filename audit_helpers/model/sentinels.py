@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
+from audit_helpers.model.absorbing import group_means
 from audit_helpers.model.effect import ALPHA
 from audit_helpers.model.power import Precision
 
@@ -86,16 +87,18 @@ class SentinelSlopes:
         return Slope(self.pure.estimate - self.mirror.estimate, float(np.hypot(self.pure.se, self.mirror.se)))
 
     @property
+    def shows_in_pure_pairs(self) -> bool:
+        """At a one-sided ALPHA. They have no flaw, so this holds however late raters weigh one."""
+        return self.pure.estimate * self.shift.estimate > 0 and self.pure.p / 2 < ALPHA
+
+    @property
     def borne_out(self) -> bool:
         """Whether the shift is more than a change in the mirrors alone, which their flaws could explain.
 
-        Tired raters overlook flaws, so a rise must show in the pure pairs by themselves. For a fall it is
-        enough that they fell too, and cannot be told from the mirrors.
+        Tired raters overlook flaws, so a rise must show in the pure pairs. For a fall it is enough that "both
+        kinds fell alike" is likelier than "the pure pairs stayed level".
         """
-        bar = special.ndtri(1 - ALPHA)
-        if self.shift.estimate > 0:
-            return bool(self.pure.z > bar)
-        return bool(self.pure.z < -bar or (self.pure.z < 0 and self.apart.p >= ALPHA))
+        return self.shows_in_pure_pairs or (self.shift.estimate < 0 and -self.pure.z > abs(self.apart.z))
 
 
 class Redraws:
@@ -104,8 +107,9 @@ class Redraws:
     def __init__(self, slots: Slots, slot: np.ndarray, pair: np.ndarray) -> None:
         session = np.cumsum(np.diff(slots.session, prepend=slots.session[0]) != 0)
         sizes = np.bincount(session)
-        centred = slots.lateness - (np.bincount(session, slots.lateness) / sizes)[session]
-        size, start = sizes[session[slot], None], (np.cumsum(sizes) - sizes)[session[slot], None]
+        centred = slots.lateness - group_means(slots.lateness, session)
+        size = sizes[session[slot], None]
+        start = (np.cumsum(sizes) - sizes)[session[slot], None]
         moved = (slot[:, None] - start + np.arange(REDRAWS) * size // REDRAWS) % size
         self.lateness, self._redrawn, self._pair = centred[slot], centred[start + moved], pair
         self.variance = self._redrawn.var(axis=1)
@@ -138,9 +142,9 @@ def estimate_slopes(slots: Slots, answers: Answers) -> SentinelSlopes | None:
 
 def _residual(values: np.ndarray, answers: Answers) -> np.ndarray:
     """Less the mean of each kind, and then the shrunken mean of each side, pair and rater."""
-    kind = answers.mirror.astype(int)
-    for group, shrink in ((kind, 0), (answers.side, SHRINK), (answers.pair, SHRINK), (answers.rater, SHRINK)):
-        values = values - (np.bincount(group, values) / (np.bincount(group) + shrink))[group]
+    values = values - group_means(values, answers.mirror.astype(int))
+    for group in (answers.side, answers.pair, answers.rater):
+        values = values - (np.bincount(group, values) / (np.bincount(group) + SHRINK))[group]
     return values
 
 

@@ -120,7 +120,8 @@ def thinking_spans(text: str) -> list[tuple[int, int]]:
 
 
 def _is_mentioned(text: str, tag: re.Match[str]) -> bool:
-    before, after = text[max(tag.start() - 2, 0) : tag.start()], text[tag.end() : tag.end() + 2]
+    before = text[max(tag.start() - 2, 0) : tag.start()]
+    after = text[tag.end() : tag.end() + 2]
     if before.endswith(_QUOTES) and after.startswith((*_QUOTES, "”", "’")):
         return True
     follows_a_word = re.fullmatch(r"[\w,] |.?[`(]", before)
@@ -133,7 +134,8 @@ def without_thinking(text: str) -> str:
     spans = thinking_spans(text)
     if not spans:
         return text
-    starts, ends = [0, *(end for _, end in spans)], [*(start for start, _ in spans), len(text)]
+    starts = [0, *(end for _, end in spans)]
+    ends = [*(start for start, _ in spans), len(text)]
     parts = (text[start:end].strip() for start, end in zip(starts, ends, strict=True))
     return "\n".join(part for part in parts if part)
 

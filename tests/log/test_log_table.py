@@ -78,7 +78,9 @@ def test_editing_the_table_changes_nothing(log):
     pd.testing.assert_frame_equal(ah.estimate_shift(log, "length").table(), before)
 
 
-@pytest.mark.parametrize("frame", ["answers", "responses", "every_dimension", "judgments", "tested"])
+@pytest.mark.parametrize(
+    "frame", ["answers", "responses", "every_dimension", "judgments", "tested", "pairs", "given"]
+)
 def test_editing_a_frame_that_a_log_gave_leaves_the_log_as_it_was(log, frame):
     before, rows = getattr(log, frame).copy(), getattr(log, frame)
     rows.iloc[0] = rows.iloc[-1]

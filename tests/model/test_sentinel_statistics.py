@@ -86,7 +86,17 @@ def test_the_e_value_is_a_likelihood_ratio_that_seldom_reaches_twenty_by_chance(
         ("a shift against", 11, 20),
         ("sorted, guessing, guideline and attrition", 0, 2),
         ("late raters overlook flaws", 0, 2),
+        ("late raters punish flaws more", 0, 4),
     ],
 )
 def test_a_slice_of_the_calibration(name, least, most):
     assert least <= supported(quick_findings(WORLDS[name], range(20)), WORLDS[name]) <= most
+
+
+@pytest.mark.parametrize(
+    ("pure", "mirror", "borne_out", "by_themselves"),
+    [(-14, -14, True, True), (-10, -17, True, False), (-5, -22, False, False), (10, 17, False, False)],
+)
+def test_a_shift_needs_the_pure_pairs(pure, mirror, borne_out, by_themselves):
+    slopes = SentinelSlopes(Slope((pure + mirror) / 2, 5), Slope(pure, 7), Slope(mirror, 7))
+    assert (slopes.borne_out, slopes.shows_in_pure_pairs) == (borne_out, by_themselves)

@@ -196,7 +196,8 @@ def trace(source: Traced, steps: Sequence[Step]) -> Traced:
             pieces += [text[done:start], replacement]
             places += [origins[done:start], origins[np.arange(end - len(replacement), end).clip(start)]]
             done = end
-        text, origins = "".join([*pieces, text[done:]]), np.concatenate([*places, origins[done:]])
+        text = "".join([*pieces, text[done:]])
+        origins = np.concatenate([*places, origins[done:]])
     return Traced(text, origins)
 
 

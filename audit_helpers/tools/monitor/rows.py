@@ -263,13 +263,11 @@ def as_log(
         judgments["skipped_before"] = judgments["skipped_before"] == 1
     scored = {*STYLES, settings.style, *ends_of(judgments, "first")}
     return Log(
-        tables=Tables(judgments),
+        tables=Tables(judgments, given=groups.astype(str).add_prefix(OWN)),
         dimension=str(judgments["dimension"].iloc[0]),
         settings=replace(settings, by=tuple(groups)),
-        pairs=pd.DataFrame(),
         reading=Reading.of(judgments.iloc[:0], sides_recorded),
         styles={name: style for name, style in styles.items() if name in scored},
-        given=groups.astype(str).add_prefix(OWN),
     )
 
 

@@ -307,8 +307,8 @@ def with_second_looks(log: Log, schedule: pd.DataFrame, rng: np.random.Generator
         past = past.assign(declared_session=past["session"])
         rows["declared_session"] = past["session"].max() + 1 + coming["sitting"]
     given = log.given.reindex(past.index.append(copied)).reset_index(drop=True)
-    both = replace(log.with_answers(pd.concat([past, rows], ignore_index=True)), given=given, whole=None)
-    return both.with_session_gap(log.settings.session_gap)
+    tables = replace(log.tables, answers=pd.concat([past, rows], ignore_index=True), given=given)
+    return replace(log, tables=tables, whole=None).with_session_gap(log.settings.session_gap)
 
 
 def _first_looks(log: Log, labels: pd.Series) -> pd.DataFrame:
