@@ -184,7 +184,10 @@ def _with_speakers(chat: Iterable[object], speakers: list[str]) -> list[Turn]:
         if speaker not in roles:
             is_user = bool(speaker) and (MODEL in known or USER not in roles.values())
             roles[speaker] = USER if is_user else MODEL
-    return [Turn(roles[who], _seen(message), message) for who, message in zip(speakers, chat, strict=True)]
+    return [
+        Turn(roles[speaker], _seen(message), message if isinstance(message, dict) else None)
+        for speaker, message in zip(speakers, chat, strict=True)
+    ]
 
 
 def _speaker(message: object) -> str:

@@ -70,6 +70,11 @@ def test_a_surveys_extra_header_rows_are_no_judgments(header_rows, read, cases, 
     assert (len(reading.judgments), reading.set_aside["overall"]) == (12, {})
 
 
+def test_answers_that_are_spelled_like_names_are_no_header(read, save):
+    lines = ["rater,Q1,Q2,Q3", "ann,Response A,Response B,Response A", "bob,Response B,Response B,Response A"]
+    assert "".join(read(save("\n".join(lines))).judgments["choice"]) == "ababba"
+
+
 def test_a_cut_off_file_warns(read, cases):
     assert "last row (13) is cut short" in read(cases / "files/cut-off.csv").warnings[0]
 

@@ -60,6 +60,14 @@ def test_bytes_of_another_encoding_late_in_a_file_are_asked_about(read, save, mo
     assert read(log, **refusal.value.readings[0]).judgments["response_a"][59] == "None “59”"
 
 
+def test_firestore_times_are_read(read, save):
+    times = [{"_seconds": 1741971909 + 60 * at, "_nanoseconds": 5_000_000} for at in range(2)]
+    rows = read(
+        save([{"rater": "r", "choice": "a", "createdAt": time} for time in times], "log.json")
+    ).judgments
+    assert rows["time"][0] == pd.Timestamp("2025-03-14T17:05:09.005Z")
+
+
 def test_mongo_types_are_read_as_their_values(read, plain, save):
     milliseconds = pd.to_datetime(plain["time"], format="ISO8601").dt.as_unit("ms").astype("int64")
     records = [

@@ -54,7 +54,7 @@ def container(start: str) -> str | None:
 
 
 def batches(text: TextFile, pages: list[Page]) -> Iterator[pd.DataFrame]:
-    hook = _without_mongo_type if _MONGO_TYPE.search(text.start) else None
+    hook = _as_scalar if _MONGO_TYPE.search(text.start) or "_nanoseconds" in text.start else None
     first, keys = 1, set[str]()
     with text.open() as file:
         for records in _records(file, json.JSONDecoder(strict=False, object_hook=hook), pages):
@@ -68,8 +68,10 @@ def batches(text: TextFile, pages: list[Page]) -> Iterator[pd.DataFrame]:
                 yield frame
 
 
-def _without_mongo_type(value: Record) -> object:
-    """MongoDB's extended JSON writes a time as {"$date": ...}, and likewise ids and numbers."""
+def _as_scalar(value: Record) -> object:
+    """MongoDB writes a time as {"$date": ...}, and likewise ids and numbers. Firestore writes it in two parts."""
+    if value.keys() == {"_seconds", "_nanoseconds"}:
+        return f"{value['_seconds']}.{value['_nanoseconds']!s:0>9}"
     return value.popitem()[1] if len(value) == 1 and _MONGO_TYPE.fullmatch(min(value)) else value
 
 

@@ -141,7 +141,9 @@ def delimited_rows(text: TextFile, separator: str) -> Iterator[list[str]]:
 
 def find_header(rows: Sequence[Cells], settings: Settings) -> int:
     """The first of the rows with the most known column names; failing that, the first full row."""
-    scores = [names.header_score(row, settings) for row in rows]
+    # An answer such as "Response A" is spelled like a name, but recurs.
+    counts = Counter(chain(*set(map(tuple, rows))))
+    scores = [names.header_score([cell for cell in row if counts[cell] < 3], settings) for row in rows]
     widths = [sum(map(_filled, row)) for row in rows]
     wide = [at for at, width in enumerate(widths) if width >= max(widths) / 2]
     best = max(wide, key=scores.__getitem__)
