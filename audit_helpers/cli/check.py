@@ -48,7 +48,6 @@ def check(args: argparse.Namespace) -> int:
 
 
 def _load(args: argparse.Namespace, settings: Settings) -> Log:
-
     log = load_with(args.logs, settings)
     read_declarations(log.settings.dimensions, log.dimensions)  # Refuses now what a run would refuse late.
     return log
@@ -69,7 +68,6 @@ def _chosen(args: argparse.Namespace, settings: Settings) -> Settings:
 
 def _show_readings(error: Undecided, options: dict[str, Any], as_json: bool) -> None:
     """In JSON the flags are complete: the user's own, then the reading's."""
-
     part, readings, lines = error.tried_on, [], []
     cut = {"first_rows": part.ROWS} if isinstance(part, Excerpt) and part.is_cut else {}
     for number, (overrides, example) in enumerate(zip(error.readings, error.examples, strict=True), 1):
@@ -93,7 +91,6 @@ def _sizes(data: dict[str, Any]) -> str:
 
 
 def _show(log: Log, args: argparse.Namespace) -> None:
-
     unread = left_out(args.logs, log.settings).files
     print(*_files(log.reading, unread), "", *_counts(log), "", sep="\n")
     if log.warnings:
@@ -142,7 +139,6 @@ def _counts(log: Log) -> list[str]:
 
 
 def _measures(log: Log) -> list[str]:
-
     changes = find_changes(log, by=[])
     tested = [member.measure for member in changes.members if not member.obstacle]
     estimated = [member.measure for member in changes.members if member.obstacle]

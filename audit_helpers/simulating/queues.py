@@ -117,7 +117,8 @@ class GoldPairs(Workflow):
         return item
 
     def describe(self, items: pd.DataFrame, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        gold = np.bincount(work["item"]) > work["rater"].nunique() / 4
+        looks = np.bincount(work["item"])
+        gold = looks > max(work["rater"].nunique() / 4, np.median(looks))
         quality = items["quality"].mask(gold, 2 * np.sign(items["quality"]))
         answer = pd.Series(np.where(quality > 0, "a", "b"), dtype=object)
         return items.assign(quality=quality, gold=answer.where(gold))

@@ -17,10 +17,13 @@ from audit_helpers.log.log import Log
 from audit_helpers.log.sentinels import Sentinel
 from audit_helpers.reading import names
 from audit_helpers.reading.cells import BadCell, as_number, as_text, listed, refuse_first
-from audit_helpers.reading.chats import SYSTEM, USER, sample_chats
+from audit_helpers.reading.chats import USER
 from audit_helpers.reading.files import whole_table
+from audit_helpers.reading.flat import Flat
+from audit_helpers.reading.layout import Layout, find_layout
 from audit_helpers.reading.messages import read_texts
 from audit_helpers.reading.result import EXACT
+from audit_helpers.reading.shown import find_shown
 from audit_helpers.scoring.styles import STYLES
 from audit_helpers.scoring.texts import RESPONSE_MEASURES
 from audit_helpers.settings import Settings
@@ -40,7 +43,8 @@ def as_tasks(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         raise InputError("it holds no pairs.", "Give a row for each, under a header.")
     if "data" in table and isinstance(table["data"].iloc[0], dict):  # as Label Studio imports them
         table = pd.DataFrame(table["data"].tolist(), table.index, dtype=object)
-    sides = _sided_columns(table, "response", settings) or names.named(table.columns, ("chosen", "rejected"))
+    layout = _layout_of(table, settings)
+    sides = list(layout.responses or names.named(table.columns, ("chosen", "rejected")))
     if len(sides) != 2:
         raise InputError(
             "it needs the columns response_a and response_b: a queue of ratings, with one response a task, cannot "
@@ -50,7 +54,7 @@ def as_tasks(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     stem = names.key(sides[1])[:-1]
     if third := names.named(table.columns, [f"{stem}c", f"{stem}3"]):
         raise InputError(f'it has a third response, "{third[0]}", and only a queue of pairs can be planned.')
-    context = _context_columns(table.drop(columns=sides), settings)
+    context = layout.context | ({layout.columns["prompt"]: USER} if "prompt" in layout.columns else {})
     spoken = [(role, table[column]) for column, role in context.items()]
     read = read_texts(spoken, [table[column] for column in sides], exact=True).columns
     texts = {name: read[name + EXACT] for name in TEXTS}
@@ -63,21 +67,15 @@ def as_tasks(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     return table.drop(columns=[*sides, *context]).assign(**texts)
 
 
-def _sided_columns(table: pd.DataFrame, kind: str, settings: Settings) -> list[str]:
-    """The two columns of responses, models or scores, by --map or by any names that a log may use."""
-    mapped = [settings.columns.get(f"{kind}_{side}", "") for side in "ab"]
-    options = [[own for name in mapped if (own := names.find(table.columns, name))]]
-    options += [names.named(table.columns, two) for two in names.side_names(kind)]
-    return next((two for two in options if len(two) == 2), [])
-
-
-def _context_columns(table: pd.DataFrame, settings: Settings) -> dict[str, str]:
-    """Those that come before the responses, in order, each with who speaks in it."""
-    mapped = names.find(table.columns, settings.columns.get("prompt", ""))
-    prompt = [mapped] if mapped else names.named(table.columns, names.synonyms("prompt"))[:1]
-    system = names.named(table.columns, ("system_prompt", "system_message", "system_instruction"))[:1]
-    history = [own for own in names.named(table.columns, names.CONVERSATIONS) if sample_chats(table[own])]
-    return dict.fromkeys(system, SYSTEM) | dict.fromkeys([*history[:1], *prompt], USER)
+def _layout_of(table: pd.DataFrame, settings: Settings) -> Layout:
+    """Which column is which, by --map or by any names that a log may use."""
+    mapped = {name: column for name, path in settings.columns.items() if (column := names.find(table, path))}
+    flat = Flat(
+        table.assign(_rater=""), mapped | {"rater": "_rater"}, sides_recorded=False, settings=settings
+    )
+    layout = find_layout(flat)
+    find_shown(flat, layout)
+    return layout
 
 
 def as_bank(table: pd.DataFrame) -> list[Sentinel]:
@@ -194,10 +192,11 @@ def _columns_of(style: object) -> list[str]:
 
 def _plain_columns(table: pd.DataFrame, decimal_comma: bool, settings: Settings) -> pd.DataFrame:
     plain = {name: table[name] for name in TEXTS}
-    for kind in ("model", "authenticity", "style"):
-        for side, column in zip("ab", _sided_columns(table, kind, settings), strict=False):
-            cells = table[column]
-            plain[f"{kind}_{side}"] = as_text(cells) if kind == "model" else as_number(cells, decimal_comma)
+    for name, column in _layout_of(table, settings).columns.items():
+        if name[:-2] in ("model", "authenticity", "style"):
+            plain[name] = (
+                as_text(table[column]) if "model" in name else as_number(table[column], decimal_comma)
+            )
     if ids := names.named(table.columns, [*names.synonyms("item"), *names.WEAK_ITEMS]):
         plain["item"] = as_text(table[ids[0]])
     for name, style in settings.styles.items():
