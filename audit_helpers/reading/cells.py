@@ -62,8 +62,8 @@ def listed(columns: Iterable[str]) -> str:
 
 
 def cell_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
+    if type(value) in (str, int):
+        return str(value)
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
     if isinstance(value, float | np.floating | Decimal):

@@ -162,13 +162,18 @@ def of_list(table: pd.DataFrame, column: str) -> Members:
     """Labels count from 1. An object in place of a list gives an element for each `key`."""
     lists = [_elements(cell, column) for cell in table.reindex(columns=[column])[column].tolist()]
     elements = list(chain.from_iterable(lists))
-    keys = list(dict.fromkeys(chain.from_iterable(elements)))
+    keys = _keys_of(elements)
     limits.check_keys(list(map(str, keys)), elements)
     cells = pd.DataFrame({str(key): objects([each.get(key) for each in elements]) for key in keys})
     cells = spread(cells.reindex(pd.RangeIndex(len(elements))))
     parent = np.repeat(np.arange(len(table)), list(map(len, lists)))
     rest = table.drop(columns=[column, *children(column, table.columns)], errors="ignore")
     return Members(cells, _counted(parent), parent, rest, dict.fromkeys(cells.columns, (column,)), column)
+
+
+def _keys_of(found: list[dict[str, object]]) -> list[str]:
+    """The order of JSON's keys means nothing, yet the first of several qualities is the primary dimension."""
+    return sorted(set().union(*found), key=lambda key: ("help" not in str(key).lower(), str(key)))
 
 
 def _elements(cell: object, column: str) -> list[dict[str, object]]:
@@ -216,7 +221,7 @@ def spread(table: pd.DataFrame, depth: int = _SPREAD_DEPTH) -> pd.DataFrame:
         is_text = names.Name(str(column)).is_text or column == "simulated"
         if isinstance(first if is_text else from_json(first), dict):
             found = list(map(as_object, cells.tolist()))
-            keys = dict.fromkeys(chain.from_iterable(found))
+            keys = _keys_of(found)
             for key in keys if len(keys) <= _SPREAD_KEYS else ():
                 if f"{column}.{key}" not in table:
                     added[f"{column}.{key}"] = objects([each.get(key) for each in found], table.index)

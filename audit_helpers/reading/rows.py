@@ -286,7 +286,7 @@ def _by_status(table: pd.DataFrame, column: str, is_open: pd.Series, layout: Lay
         known[status] = declared.get(layout.spellings.declared(status) or "", usual)
     reasons = statuses.map(known).astype("str")
     has_answer = ~np.logical_and.reduce([is_blank(table[answers]) for answers in layout.answers])
-    unknown = reasons.isna() & is_open & has_answer & (len(known) > 1)
+    unknown = reasons.isna() & is_open & has_answer & (len(set(map(names.fold, known))) > 1)
     asked = statuses[unknown].unique()[:10]
     problem = "and it is not known whether such a row is a rater's finished answer."
     remedy = f"Say --choice STATUS=keep or --choice STATUS=skip for each of: {listed(asked)}."
