@@ -28,6 +28,16 @@ NO_ORDER = Reason(
     "Nothing in this log records time or order, so fresh judgments cannot be told from late ones.",
     "Log when each judgment was submitted (time), or its place in the rater's sequence (order).",
 )
+_LONE_ANSWERS = Reason(
+    "lone_answers",
+    "Most sessions hold one answer, so too few judgments are later than another.",
+    "Export whole sessions. If raters work on through long pauses, raise --session-gap.",
+)
+_ONE_MOMENT = Reason(
+    "one_moment",
+    "The judgments of a session share one time, so too few are later than another.",
+    "Log the time of each judgment, to the second.",
+)
 
 
 @once_per_log
@@ -75,11 +85,8 @@ def missing_for_state(log: Log, state: str | None) -> Reason | None:
         )
     if (by_rater.max() > by_rater.min()).sum() < FEWEST_RATERS:
         if state == log.session_state:
-            return Reason(
-                "one_moment",
-                "No session holds judgments at different times, so none is later than another.",
-                "Log the time of each judgment, to the second.",
-            )
+            answers = log.tested.get("answer", log.tested["item"]).groupby(log.tested["session"]).nunique()
+            return _LONE_ANSWERS if answers.median() == 1 else _ONE_MOMENT
         return Reason(
             "constant_state",
             f"Fewer than {FEWEST_RATERS} raters' {state} changes during the log.",

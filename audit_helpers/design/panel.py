@@ -177,6 +177,9 @@ def _rate(log: Log, measure: Measure, within_item: bool) -> np.ndarray:
     if measure.name == "agreement":
         item, counted = log.tested["item"].to_numpy(), np.isfinite(values) & independent_looks(log).to_numpy()
         return np.where(np.bincount(item, counted)[item] >= (3 if within_item else 2), values, np.nan)
+    if (count := np.isfinite(values).sum()) < FEWEST_JUDGMENTS:
+        cause = f"Too few judgments ({count}) give a value for {measure.label}."
+        raise Untestable(Reason("few_values", cause))
     return values if measure.log_offset is None else np.log(values + measure.log_offset)
 
 

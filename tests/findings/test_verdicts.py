@@ -73,6 +73,19 @@ def test_a_log_that_cannot_be_tested_says_why(small, name):
     assert not results["conclusion"]["shift"]
 
 
+@pytest.mark.parametrize(
+    ("measure", "columns"), [("seconds", {"duration": 0}), ("consistency", {"score_a": 3, "score_b": 3})]
+)
+def test_a_measure_without_values_says_so(small, measure, columns):
+    reason = ah.estimate_shift(ah.load(small.assign(**columns)), measure).missing[measure]
+    assert "(0) give a value" in reason.cause
+
+
+def test_one_judgment_a_day_is_not_blamed_on_coarse_times(small):
+    daily = small.assign(time=small["time"].min() + pd.to_timedelta(small.index, unit="D"))
+    assert ah.judge(ah.load(daily), "P1").reason.code == "lone_answers"
+
+
 def test_text_without_feeling_or_not_in_english_is_never_a_quiet_zero(small):
     number = small.groupby("response_a").ngroup().astype(str)
     for text, reason in (
