@@ -220,6 +220,8 @@ def scores_columns(style: Style, plain: pd.DataFrame, sides: str) -> list[str]:
     """The user's columns that hold a style's scores, one for each side, or none."""
     if not style.columns:
         return _columns_named_for(style.name, plain, sides)
+    if "[]." in style.columns[0]:  # a key of each response, which the reader gave to each side
+        return _columns_named_for(style.columns[0].partition("[].")[2], plain, sides)
     # Where each of two responses is a rating, the reader has already put both under the first name.
     wanted = style.columns[: len(sides)]
     if len(wanted) < len(sides):

@@ -27,7 +27,7 @@ REDRAWS = 120
 # A sentinel's replies are taken to be this many SDs apart, so it shows this many times a shift per SD.
 CONTRAST = 2
 # The standard error, in points, that one answer with no ties is worth. It allows for the cost of `borne_out`.
-SE_OF_ONE = 135.0
+SE_OF_ONE = 145.0
 # A pair's or a rater's mean counts half after this many answers.
 SHRINK = 20
 # Unless pure pairs win this much more often than mirrors, the two cannot show noise.

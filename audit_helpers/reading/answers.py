@@ -69,7 +69,8 @@ class _Candidates:
         self.groups = asked_columns(self.free, layout.settings)
         # A number for each response is a score, even where --choice gives that number a meaning.
         scores = [name for name in chain(*self.pairs) if self.columns[name].holds_numbers]
-        closed = {*self.groups, *scores} - self.asked | {self.response}
+        ids = [name for name in chain(*self.pairs) if self.columns[name].says("id")]
+        closed = {*self.groups, *scores, *ids} - self.asked | {self.response}
         self.open = [self.columns[name] for name in self.free if name not in closed]
         self.answer = "rating" if self._are_ratings() else "choice"
         rated = [column for column in self.open if self.answer == "rating" and column.ratings]
@@ -122,7 +123,8 @@ class _Candidates:
             found = found or names.called(self.open, [answer] if self.holding else names.VOTES)
         # Beside such as rater_choice, the label may be everyone's, or a model's.
         if own := [column for column in self.holding if column.is_named_as_own and column not in found]:
-            found = own + (found or [column for column in self.holding if not column.subject])
+            rest = found or [column for column in self.holding if not column.subject]
+            found = own if own[0].is_the_raters else own + rest
         if any(other.differs_from(found[0]) for other in found[1:]):
             rivals = [column.name for column in found]
             cause = f"several columns may hold the {answer}: {listed(rivals)}."
@@ -265,7 +267,7 @@ def _add_scores(candidates: _Candidates, chosen: dict[str, Column]) -> None:
     )  # a model's score comes last
     for pair, shared in pairs if layout.is_open("score_a", "score_b") else ():
         score = replace(candidates.columns[pair[0]], name=shared)
-        if not score.role and pair[0] not in candidates.groups and score.holds_numbers and score.is_a_score:
+        if not score.role and pair[0] not in candidates.groups and score.numbers and score.is_a_score:
             scores.setdefault("_".join(word for word in score.words if word not in _FILLERS) or OVERALL, pair)
     for name, column in chosen.items():
         fitting = [quality for quality in scores if names.key(quality) in names.key(name)]
@@ -303,7 +305,8 @@ def add_roles(flat: Flat, layout: Layout) -> None:
     for column in layout.free(flat):
         subject = column.answer_about
         about = [name for name in dimensions if subject in names.key(name)] if subject else [main]
-        if subject is None or not about or column.role in (*closed, *dimensions[about[0]].roles):
+        is_taken = not about or column.role in (*closed, *dimensions[about[0]].roles)
+        if subject is None or is_taken or column.name in flat.shared:
             continue
         if _is_written_as(column, flat.table.get(dimensions[about[0]].answers, pd.Series()), layout):
             dimensions[about[0]].roles[column.role] = column.name
@@ -314,6 +317,8 @@ def add_roles(flat: Flat, layout: Layout) -> None:
 def _is_written_as(column: Column, answers: pd.Series, layout: Layout) -> bool:
     """A column called review may as well hold a reviewer's remarks, or marks for the rater's work."""
     texts = [text for text in column.texts if text.lower() not in (*APPROVALS, *MISSING)]
+    if column.says(*(("index", "order") if layout.kind == "ratings" else ("rating", "score", "grade"))):
+        return False
     if layout.kind == "pairs":
         return bool(texts) and all(map(layout.spellings.meaning, set(texts) - set(sample(answers))))
     theirs, own = replace(column, cells=pd.Series(texts)), replace(column, cells=answers)

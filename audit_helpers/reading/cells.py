@@ -171,7 +171,8 @@ def as_number(cells: pd.Series, decimal_comma: bool = False, words: Mapping[str,
     original = as_text(cells)
     if (plain := _plain_numbers(original)) is not None:
         return plain
-    texts = original.str.lower().str.replace("−", "-").str.replace("[ \u00a0\u202f'’%]", "", regex=True)
+    texts = original.str.normalize("NFKC").str.lower().str.replace("−", "-")
+    texts = texts.str.replace("[ '’%]", "", regex=True)
     if texts.str.contains(",", regex=False).any():
         texts = _with_decimal_point(texts, original, decimal_comma)
     numbers = pd.to_numeric(texts.where(texts.str.len() < 40), errors="coerce").astype(float)

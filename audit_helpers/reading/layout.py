@@ -278,11 +278,17 @@ def _by_content(flat: Flat, layout: Layout) -> Iterator[Proposal]:
         if [column.stem for column in found] == list(sides):
             kind = "model" if _are_models(*found) else "response"
             yield {f"{kind}_a": found[0], f"{kind}_b": found[1]}
+    for family in paths.families(*inputs):  # such as response_a_model, or model_a_response
+        for kind in [
+            kind for kind in SIDED if family.stem in names.stems_of(kind) and len(family.columns) == 2
+        ]:
+            yield {f"{kind}_{side}": inputs[name] for side, name in zip("ab", family.members, strict=True)}
     for a, b in layout.pairs(inputs):  # two chats are the responses under any name
         if layout.is_open("response_a") and inputs[a].holds_chats and inputs[b].holds_chats:
             yield {"response_a": inputs[a], "response_b": inputs[b]}
     yield from ({"item": column} for column in called(inputs.values(), ["item"]))
-    for column in called(flat.columns, names.synonyms("rationale")):
+    named = [own for own in flat.columns if own.says("rationale", "justification") and own.may_be_chosen]
+    for column in called(flat.columns, names.synonyms("rationale")) + named:
         # Under another name, it may hold a code picked from a list.
         is_text = column.stem == "rationale" or any(" " in text for text in column.texts)
         if is_text and not column.is_anothers(layout.columns["rater"]):

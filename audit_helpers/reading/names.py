@@ -30,7 +30,7 @@ _SYNONYMS = {
     "ranking best best_response",
     "time": "submitted_at submitted submit_time submission_time submitted_time completed_at finished_at "
     "annotated_at rated_at labeled_at labelled_at judged_at answered_at end_time ended_at timestamp tstamp "
-    "time_stamp datetime ts attempted_at recorded_at created_at created_date created date",
+    "time_stamp datetime ts attempted_at date_submitted recorded_at created_at created_date created date",
     "started": "started_at start_time accept_time accepted_at opened_at",
     "order": "sequence sequence_number seq trial trial_index trial_number position position_in_session",
     "duration": "time_spent time_taken lead_time work_time elapsed elapsed_time response_time decision_time "
@@ -42,11 +42,12 @@ _SYNONYMS = {
     "input context prefix post text",
     "reference": "reference_answer reference_response",
     "dimension": "criterion criteria aspect attribute metric",
-    "rationale": "justification explanation reason reasons reasoning why",
+    "rationale": "justification explanation reason reasons reasoning why preference_reason",
     "gold": "gold_label gold_choice gold_answer golden ground_truth correct_choice expected_choice",
     "attention_check": "is_attention_check is_honeypot honeypot",
-    "status": "assignment_status annotation_status review_status qa_status qc_status",
-    "machine": "is_machine is_llm is_ai is_bot is_human",
+    "status": "assignment_status annotation_status task_status submission_status label_status review_status "
+    "qa_status qc_status annotation_state task_state submission_state submission_type",
+    "machine": "is_machine is_llm is_ai is_bot is_automated is_human",
     "team": "team_id team_name vendor site",
     "shift": "shift_id shift_name",
     "language": "lang locale",
@@ -58,14 +59,14 @@ _SYNONYMS = {
 }
 _SIDE_STEMS = {
     "response": "response completion answer output text summary reply generation candidate conversation "
-    "continuation option resp model_output model_response",
-    "model": "model system policy model_name",
+    "continuation option resp model_output model_response response_text",
+    "model": "model system policy model_name model_id generator",
     "authenticity": "authenticity",
     "style": "style",
 }
 SIDES = (("a", "b"), ("left", "right"), ("first", "second"), ("0", "1"), ("1", "2"))
 SCREEN_WORDS = ("left", "right", "first", "second")
-_NAMED_OBJECTS = (*_RATERS.split(), "user", "reviewer", "model", "team", "session")
+_NAMED_OBJECTS = (*_RATERS.split(), "user", "reviewer", "model", "team", "session", "source")
 SECONDS_IN = {
     **dict.fromkeys(("s", "sec", "secs", "seconds", "utc"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 0.001),
@@ -94,8 +95,9 @@ def stem(name: str) -> str:
     """The key without an export's prefix (Input.), a unit (_ms) or a remark in brackets."""
     *outer, last = re.split(r"[.:](?=\s*[^\W\d])", name[:200])
     parts = words(re.sub(r"(?<=\S)\s*\([^()]*\)$", "", last))
-    if outer and key(last) in ("id", "name", "email") and key(outer[-1]) in _NAMED_OBJECTS:
-        parts = [key(outer[-1]), *parts]
+    owner = key("".join(outer[-1:])).removeprefix("feedback")
+    if key(last) in ("id", "name", "email", "type", "kind") and owner in _NAMED_OBJECTS:
+        parts = [owner, *parts]
     if len(parts) > 1 and parts[-1] in SECONDS_IN and parts[:-1] != ["time"]:
         parts = parts[:-2] if parts[-2] == "in" else parts[:-1]
     return "".join(parts)
@@ -121,9 +123,13 @@ def called(found: Iterable[Named], names: Iterable[str]) -> list[Named]:
     return sorted(found, key=lambda each: (rank[each.stem], key(each.name) != each.stem))
 
 
+def stems_of(kind: str) -> tuple[str, ...]:
+    return keys(_SIDE_STEMS[kind])
+
+
 def side_names(kind: str) -> list[tuple[str, str]]:
     """The pairs of names for a two-sided column, such as (completion_a, completion_b)."""
-    spelled = product(keys(_SIDE_STEMS[kind]), SIDES)
+    spelled = product(stems_of(kind), SIDES)
     return [pair for word, (a, b) in spelled for pair in ((word + a, word + b), (a + word, b + word))]
 
 
@@ -174,9 +180,8 @@ def synonyms(plain: str) -> tuple[str, ...]:
 
 # A weak name is that of such a column in some logs, and of something else in others.
 RATERS, CHOICES = synonyms("rater"), synonyms("choice")
-WEAK_RATERS = keys(
-    "user user_id username reviewer reviewer_id coder voter subject subject_id email email_address"
-)
+WEAK_RATERS = keys("user user_id username reviewer reviewer_id coder voter subject subject_id expert_id")
+WEAK_RATERS += keys("email email_address")
 WEAK_CHOICES = keys("label answer decision result verdict rating response chosen outcome")
 WEAK_ITEMS = keys("id task_id task hit_id question_id example_id sample_id record_id")
 PEOPLE, VOTES, ITEMS = RATERS + WEAK_RATERS, CHOICES + WEAK_CHOICES, synonyms("item") + WEAK_ITEMS
@@ -199,8 +204,8 @@ NOBODY = (*words("anonymous anon unknown guest none null nan undefined"), "anony
 WORST_WORDS = set(words("worst worse loser losing rejected down dislike disliked downvote"))
 _RANKING_WORDS = set(words("rank ranks ranking rankings ranked place placement"))
 _PICK_WORDS = words(
-    "best better winner wins win won choice chosen pick picked selected selection preferred preference pref vote "
-    "label favorite favourite"
+    "best better winner winning wins win won choice chosen pick picked selected selection preferred "
+    "preference pref vote label favorite favourite"
 )
 ANSWER_WORDS = _RANKING_WORDS.union(
     _PICK_WORDS,
@@ -218,12 +223,12 @@ _ROLE_WORDS = {
     "gold": r"gold(en)?|ground truth|expected|correct",
     "prelabel": r"pre ?(label(l?ed)?|annotat(ion|ed)|fill(ed)?|selected)s?|suggest(ed|ions?)"
     r"|^ai (rank(s|ing)?|best|pick|choice|preference|winner)",
-    "review": r"review(s|er|ed)?|qa|qc|adjudicat(ed|ion|or)",
+    "review": r"review(s|er|ed)?|qa|qc|audit(or|ed)?|adjudicat(ed|ion|or)",
 }
-_ABOUT_A_ROLE = words("model reviewer reviewed adjudicator adjudicated qa qc correct expected")
+_ABOUT_A_ROLE = words("model auditor reviewer reviewed adjudicator adjudicated qa qc correct expected")
 """Last words, as in prelabel.model, that make a column a name or a flag."""
 _WHOSE = {*_RATERS.split(), *words("human my own individual initial original revised")} - {"judge"}
-_BY_A_MODEL = {"ai", "llm", "auto", "corrected"}
+_BESIDE_A_ROLE = {"ai", "llm", "auto", "corrected", "task"}
 _VERDICT_WORDS = {"verdict", "status", "decision", "outcome", "result"}
 _NOT_CHOICES = words(
     "true side position shown displayed first swapped flipped confidence gpt llm judge auto predicted "
@@ -276,7 +281,7 @@ class Name:
     @property
     def is_placing(self) -> bool:
         """Named for a ranking or a pick."""
-        return self.says(*_RANKING_WORDS, *_PICK_WORDS, "worst", "loser")
+        return self.says(*_RANKING_WORDS, *_PICK_WORDS, "worst", "loser", "losing")
 
     @property
     def subject(self) -> frozenset[str]:
@@ -289,10 +294,14 @@ class Name:
         return bool(self.subject) and self.subject <= _WHOSE and self.says(*ANSWER_WORDS - {"id", "is", "if"})
 
     @property
+    def is_the_raters(self) -> bool:
+        return self.is_named_as_own and self.says(*RATERS, "human")
+
+    @property
     def is_an_order_shown(self) -> bool:
-        return self.says(
-            "display", "presentation", "presented", "shown", "shuffle", "shuffled", "permutation"
-        )
+        is_a_place = self.says("order", "position", "index", "slot", *SCREEN_WORDS)
+        is_shown = is_a_place and self.says("display", "presentation", "presented", "shown")
+        return is_shown or self.says("shuffle", "shuffled", "permutation")
 
     @property
     def may_be_chosen(self) -> bool:
@@ -317,8 +326,8 @@ class Name:
         """What a role's answer is about: tone, for review.tone_rating. None for such as reviewer_id or qa_score."""
         if not self.role or self.words[-1] in _ABOUT_A_ROLE or self.words[0] == "is":
             return None
-        is_a_mark = self.says("score") and self.says("qa", "qc")
-        is_an_id = self.words[-1] in ("id", "index", "order") and self.words[-2] not in ANSWER_WORDS
+        is_a_mark = self.says("score") and self.says("qa", "qc", "audit")
+        is_an_id = self.words[-1] == "id" and self.words[-2] not in ANSWER_WORDS
         return None if is_a_mark or is_an_id else "".join(_role_of(self.name)[1])
 
     @property
@@ -339,5 +348,5 @@ def _role_of(name: str) -> tuple[str, list[str]]:
     for role, pattern in _ROLE_WORDS.items():
         if found := re.search(rf"\b({pattern})\b", spaced):
             rest = (spaced[: found.start()] + spaced[found.end() :]).split()
-            return role, [word for word in rest if word not in ANSWER_WORDS | _BY_A_MODEL]
+            return role, [word for word in rest if word not in ANSWER_WORDS | _BESIDE_A_ROLE]
     return "", []

@@ -27,7 +27,7 @@ _SERIES = (tuple(ascii_lowercase), ("left", "right"), ("chosen", "rejected"), *_
 _WORD = re.compile(
     r"(?i:response|output|answer|text|model)(?=[a-h](?![a-z]))|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+(?:st|[nr]d|th)?"
 )
-_COUNTER = re.compile(r"(?i)^(q|question|item|task|page|turn|pair|round|trial|rater|annotator)[_ ]?\{n\}[_ ]")
+_MEMBERS = (*names.RESPONSES, *names.words("q question item task page turn pair round trial"))
 _STEP = re.compile(r"\.|\[(?=\d{1,4}\])|(?<=\d)\]\.?")
 _SPREAD_DEPTH, _SPREAD_KEYS = 4, 100
 """Objects are spread this deep and wide unasked. A path reaches further."""
@@ -43,9 +43,15 @@ class Family(names.Name):
 
     @classmethod
     def at(cls, path: str, columns: Mapping[str, str]) -> Self:
-        """Named for what they share: score for score_{n}, annotator for review_{n}.annotator, time for q{n}_time."""
-        rest = _COUNTER.sub("", path)
-        name = rest if names.is_known(rest) and names.key(rest) not in ("id", "text") else path
+        """Named for what they share: score for score_{n}, and for response_{n}_score or review_{n}.score too."""
+        before, _, after = path.partition("{n}")
+        is_of_a_member = names.key(before) in _MEMBERS and after[:1] in ("_", " ")
+        is_plain = (
+            names.key(before) in (*names.RATERS, "model")
+            and names.is_known(after)
+            and names.key(after) != "id"
+        )
+        name = after if is_of_a_member or is_plain else path
         name = re.sub(r"(?<=[^\W_])\{n\}(?=[^\W_])", "_", name.rpartition("{n}.")[2])
         name = re.sub(r"[_ -]?\(?(\{n\}|\*)\)?", "", name)
         return cls(re.sub(r"\.[_ -]+", ".", name).strip("._ -") or "response", path, columns)

@@ -271,7 +271,12 @@ class FirstAnswers:
 
 
 def from_ranks(responses: Members, ranks: Column) -> Placed:
-    return Placed(_places_of(as_number(ranks.cells).to_numpy(), responses, ranks), is_pick=False)
+    """A cell may also be such as "2nd", or say that there is no rank."""
+    cells = as_text(ranks.cells).str.replace(
+        r"(?i)^(\d+)(?:st|nd|rd|th)$|^(?:un|not )ranked$", r"\1", regex=True
+    )
+    cells = cells.mask(ranks.spellings.meanings(cells) == "skip", "")
+    return Placed(_places_of(as_number(cells).to_numpy(), responses, ranks), is_pick=False)
 
 
 def _places_of(ranks: np.ndarray, responses: Members, column: Column) -> np.ndarray:

@@ -21,7 +21,7 @@ _TEXTS = (*names.RESPONSES, "content", "body", "message", "messages", "html", "t
 def form_of(column: Column) -> str | None:
     """Whether a column of the responses holds each one's rank, or a flag on the one that was picked."""
     if column.is_ranking:
-        return "rank" if column.holds_numbers else None
+        return "rank" if any(text[:1].isdigit() and len(text) < 5 for text in column.texts) else None
     is_pick = (column.is_placing and not column.subject) or column.role
     return "best" if is_pick and column.is_filled and column.holds_flags else None
 
@@ -132,7 +132,7 @@ def in_rows(flat: Flat) -> Unfold | None:
     texts, raters = flat.columns_for("response", names.RESPONSES), flat.columns_for("rater", names.PEOPLE)
     if not (answers and texts and raters) or flat.paths.keys() & {"choice", "rating", "response_a"}:
         return None
-    rater, text = raters[0].name, texts[0].name
+    rater, text = raters[0].name, max(texts, key=lambda column: column.holds_prose).name
     ids = [column.name for column in flat.columns_for("item", names.ITEMS)]
     task = [name for name in ids if texts_of(flat.table, [rater, name]).duplicated().any()]
     task += [column.name for name in ("prompt", "dimension") for column in flat.columns_for(name)]

@@ -56,18 +56,16 @@ def _with_objects_spread(flat: Flat) -> Flat:
 
 
 def _without_objects(flat: Flat) -> Flat:
-    """Objects whose keys are columns are of no more use, unless they are texts. response_a.model becomes model_a."""
+    """Objects whose keys are columns are of no more use, unless they are texts. response_a.text becomes text_a."""
     mapped, parents = set(flat.paths.values()), {name.rpartition(".")[0] for name in flat.table.columns}
-    if parents.isdisjoint(flat.table.columns):
-        return flat
     objects = [column for column in flat.columns if column.name in parents - mapped and column.holds_objects]
-    spent = [column.name for column in objects if not (column.is_text or column.holds_chats)]
-    sided: dict[str, str] = {}
-    for family in flat.families:
+    texts = [own for own in objects if own.is_text or (own.holds_chats and own.stem not in names.PEOPLE)]
+    table = flat.table.drop(columns=[column.name for column in objects if column not in texts])
+    for family in flat.families if objects else ():
         if "{n}." in family.path and len(family.columns) == 2 and mapped.isdisjoint(family.members):
-            sided |= {column: f"{family.name}_{label}" for label, column in family.columns.items()}
-    sided = {old: new for old, new in sided.items() if new not in flat.table}
-    return replace(flat, table=flat.table.drop(columns=spent).rename(columns=sided))
+            sided = {column: f"{family.name}_{label}" for label, column in family.columns.items()}
+            table = table.rename(columns={old: new for old, new in sided.items() if new not in table})
+    return replace(flat, table=table)
 
 
 def _a_list_of_raters(flat: Flat) -> Step | None:
@@ -167,7 +165,7 @@ def _a_column_a_place(flat: Flat) -> Step | None:
     lead, name = flat.family_at("ranking"), "ranking"
     for family in [] if lead or flat.paths.get("rank") else flat.families:
         is_numbered = family.is_numbered and family.stem in ("rank", "place", "ranking")
-        is_numbered &= not names.Name(family.path).role and "{n}." not in family.path
+        is_numbered &= not names.Name(family.path).role and family.path.endswith("{n}")
         if is_numbered and flat.first_of(family).holds_numbers:
             lead, name = family, family.path
         elif is_numbered or (family.is_placing and {"second", "2nd"} & set(family.columns)):
@@ -273,6 +271,8 @@ def _a_form(flat: Flat, leads: list[Family]) -> Step:
     beside = _beside(lead, flat)
     if lead.is_numbered and lead.name in flat.table:  # a form numbers only the repeats of a title
         lead = replace(lead, columns={"0": lead.name, **lead.columns})
+    if lead.name == "item":
+        lead = replace(lead, name="answer")
     (answers,) = columns_of(paths.of_families(flat.table.iloc[: paths.SAMPLE], [lead]).cells, flat.settings)
     may_be_sides = not flat.settings.scale and answers.holds_numbers and len(answers.ratings) < 3
     # On each page that has an id, a question's number is another item.

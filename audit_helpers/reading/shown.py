@@ -35,7 +35,7 @@ def lone_response(flat: Flat, layout: Layout) -> str | None:
         return layout.columns["response"]
     qualified = [name for who, what in product(_BY_A_MODEL, _RESPONSES) for name in (who + what, what + who)]
     for column in called(layout.inputs(flat), (*_RESPONSES, *qualified, "text", "stimulus")):
-        if column.is_filled and not column.holds_answers:
+        if column.is_filled and not column.holds_answers and (column.holds_chats or not column.holds_objects):
             return column.name
     return _chat_in(layout.inputs(flat), any_name=True)
 
@@ -171,10 +171,14 @@ def _find_swapped(flat: Flat, layout: Layout) -> None:
 def _may_tell_the_side(column: Column, layout: Layout) -> bool:
     values = set(map(names.key, column.texts))
     is_of_the_screen = column.says(*SCREEN_WORDS, "position", "side") and not layout.is_by_screen
-    if column.says("model") and is_of_the_screen and "model_a" in layout.columns:
-        return True
-    is_named = column.is_an_order_shown or (is_of_the_screen and column.says("a", "b", "response", "is"))
-    return len(values) == 2 and (is_named or column.says(*_FLAG_WORDS) or values == {"ab", "ba"})
+    if is_of_the_screen and column.says("model") and "model_a" in layout.columns and column.texts:
+        return not column.holds_numbers and not column.holds_flags
+    is_named = column.says("a", "b") or (
+        values <= {"a", "b", "ab", "ba"} and not (column.role or column.says("answer"))
+    )
+    is_named = column.is_an_order_shown or (is_of_the_screen and is_named)
+    is_named |= column.stem == "swapped" or (column.holds_flags and column.says(*_FLAG_WORDS))
+    return len(values) == 2 and (is_named or values == {"ab", "ba"})
 
 
 def read_swapped(cells: pd.Series, shown: pd.DataFrame) -> pd.Series:

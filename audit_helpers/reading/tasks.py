@@ -140,7 +140,12 @@ class _Tasks:
         for column in self._task_columns():
             name = mapped.get(column.name)
             is_asked = name in (*_ANSWERS, *names.ROLES) or column.name in (self.flat.answers or ())
-            is_likely = (column.is_placing or column.is_quality or column.role) and not column.says("second")
+            is_likely = (column.is_placing or column.is_quality) and not column.says("second")
+            if column.role:  # a reviewer's marks for the work name no response
+                is_likely = is_likely or column.answer_about == ""
+                is_likely &= (
+                    not column.says(*names.RATINGS, "grade") and self.flat.paths.get(column.role) != ""
+                )
             if is_asked or (is_likely and not name):
                 must = name in _ANSWERS or column.stem in ("ranking", "best") or "{n}" in column.name
                 found[column.name] = self._placed(column, name if name in names.FORMS else None, must)
@@ -198,17 +203,20 @@ def _one_for_each_subject(
 ) -> tuple[dict[str, Placed], dict[str, str]]:
     """The user's column, else a ranking, else a pick; and a note on each other. A best and a worst are one answer."""
     worst = {name for name in found if {*names.WORST_WORDS, "least"} & {mapped.get(name), *names.words(name)}}
+    # Beside such as annotator_choice, a final_choice may be a reviewer's.
+    own = {name for name in found if name in mapped or names.Name(name).is_the_raters}
     first: dict[frozenset[str], str] = {}
     kept, notes = dict[str, Placed](), dict[str, str]()
-    for name in sorted(found, key=lambda name: (name not in mapped, name in worst, found[name].is_pick)):
-        other = first.setdefault(frozenset() if name in mapped else names.Name(name).subject, name)
+    turn = {name: (name not in mapped, name in worst, name not in own, found[name].is_pick) for name in found}
+    for name in sorted(found, key=turn.__getitem__):
+        other = first.setdefault(frozenset() if name in own else names.Name(name).subject, name)
         if other == name:
             kept[name] = found[name]
         elif name in worst and kept[other].is_pick:
             places = np.where(kept[other].places == UNPLACED, -found[name].places, kept[other].places)
             kept[other] = replace(kept[other], places=places)
             notes[name] = f'"{other}" and "{name}" were read together, as the best and the worst.'
-        elif other in mapped or name in worst or found[name].is_pick > kept[other].is_pick:
+        elif other in own or name in worst or found[name].is_pick > kept[other].is_pick:
             notes[name] = f'"{name}" was not read, since "{other}" holds the answers.'
         else:
             kept[name] = found[name]

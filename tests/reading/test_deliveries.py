@@ -317,6 +317,18 @@ RANKED = {
         | dict(zip(["1st choice", "2nd choice", "3rd choice"], letters(t), strict=False))
     ),
     "models listed apart too": lambda t: RANKED["by id"](t) | {"models": sorted(t["models"])},
+    "named after its response": lambda t: (
+        t["work"]
+        | {f"completion_{at}": text for at, text in enumerate(t["texts"], 1)}
+        | in_columns(t, "1234", "completion_{1}_{0}", rank=ranks(t), response=[])
+    ),
+    "marks for the work": lambda t: RANKED["flat"](t) | {"qa_score": 5, "qa_rating": "A", "review_round": 2},
+    "a final ranking too": lambda t: (
+        t["work"] | in_columns(t) | {"final_ranking": letters(t)[::-1], "annotator_ranking": letters(t)}
+    ),
+    "a rater with a type": lambda t: (
+        RANKED["by id"](t) | {"annotator": {"id": t["work"]["annotator"], "type": "human", "locale": "en"}}
+    ),
     "a column a place": lambda t: (
         t["work"] | in_columns(t) | {f"rank_{at}": letter for at, letter in enumerate(letters(t), 1)}
     ),
@@ -358,6 +370,7 @@ def test_each_layout_gives_the_same_pairs_with_no_flag(layout, expected, read, s
     reading = read(save(list(map((RANKED | PICKED)[layout], tasks())), "log.json"))
     pd.testing.assert_frame_equal(core(reading), expected[None if layout in RANKED else 1])
     assert (list(reading.set_aside.items()), reading.warnings) == ([("overall", {})], ())
+    assert "review" not in reading.judgments
 
 
 @pytest.mark.parametrize("layout", ["by id", "raters in the task"])
@@ -670,7 +683,9 @@ def with_unranked(code):
     )
 
 
-@pytest.mark.parametrize(("code", "options"), [(-1, {}), (99, {}), (0, {"choices": {"0": "skip"}})])
+@pytest.mark.parametrize(
+    ("code", "options"), [(-1, {}), (99, {}), ("unranked", {}), (0, {"choices": {"0": "skip"}})]
+)
 def test_a_code_for_no_rank_loses_to_a_rank(code, options, expected, read):
     pd.testing.assert_frame_equal(core(read(with_unranked(code), **options)), expected[1])
 
@@ -719,11 +734,54 @@ def test_an_answer_of_left_follows_the_order_shown(column, read):
         ("rating", "human_rating", [1, 5]),
     ],
 )
-def test_an_answer_that_may_be_everyones_is_asked_about(general, own, cells, read):
-    table = pd.DataFrame({"rater": "r", "item": [1, 2], general: list(cells), own: list(cells)[::-1]})
-    offered = [read(table, **reading) for reading in refusal_of(read, table).readings]
-    assert [list(reading.set_aside) for reading in offered] == [["overall"], ["overall"]]
-    assert [{*reading.columns.values()} & {general, own} for reading in offered] == [{own}, {general}]
+def test_the_raters_own_answer_comes_before_one_that_may_be_everyones(general, own, cells, read):
+    reading = read(pd.DataFrame({"rater": "r", "item": [1, 2], general: list(cells)[::-1], own: list(cells)}))
+    assert reading.judgments.iloc[:, 1].tolist() == list(cells)
+    assert f'Did not read {general} as answers, since "{own}" holds the answers.' in reading.guesses
+
+
+def test_a_first_answer_beside_a_final_one_is_asked_about(read):
+    table = pd.DataFrame({"rater": "r", "item": [1, 2], "initial_choice": ["a", "b"], "final_choice": "b"})
+    offered = [read(table, **reading).judgments for reading in refusal_of(read, table).readings]
+    assert [rows["choice"].tolist() for rows in offered] == [["a", "b"], ["b", "b"]]
+
+
+def test_rows_at_the_stage_of_review_are_asked_about(read):
+    table = pd.DataFrame(
+        {"rater": list("rsq"), "item": 1, "choice": "a", "stage": ["label", "label", "Review"]}
+    )
+    offered = [read(table, **reading).set_aside["overall"] for reading in refusal_of(read, table).readings]
+    assert offered == [{"a reviewer's answer": 1}, {}]
+
+
+@pytest.mark.parametrize("column", ["prelabel_shown", "is_first_turn", "display_mode", "right_answer"])
+def test_other_columns_of_two_values_are_not_taken_for_the_side(column, read):
+    cells = {"display_mode": ["dark", "light"], "right_answer": ["a", "b"]}.get(column, [True, False])
+    table = pd.DataFrame({"rater": "r", "item": [1, 2], "choice": "a", column: cells})
+    assert read(table).judgments["choice"].tolist() == ["a", "a"]
+
+
+def test_a_pairs_scores_may_be_named_after_their_response(read):
+    cells = {"response_a": "Yes.", "response_b": "No.", "response_a_model": "p", "response_b_model": "q"}
+    cells |= {
+        "response_a_authenticity": 0.2,
+        "response_b_authenticity": 0.7,
+        "score_a": "Poor",
+        "score_b": "Fine",
+    }
+    rows = read(
+        pd.DataFrame([{"rater": "r", "choice": "b", **cells}]), choices={"poor": 1, "fine": 3}
+    ).judgments
+    assert rows[["model_b", "authenticity_b", "score_b"]].to_numpy().tolist() == [["q", 0.7, 3]]
+
+
+def test_a_style_may_be_a_key_of_each_response():
+    records = [
+        RANKED["by id"](t) | {"responses": [own | {"feel": own["score"]} for own in with_ids(t)]}
+        for t in tasks()
+    ]
+    table = ah.load(pd.DataFrame(records), styles={"warm": {"columns": ["responses[].feel"]}}).judgments
+    assert table["warm_first"].tolist() == table["score_first"].tolist()
 
 
 @pytest.mark.parametrize(

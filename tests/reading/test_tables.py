@@ -29,6 +29,9 @@ SAVED = {
     "json": lambda log: "```json\n" + log.to_json(orient="records", indent=1) + "\n```",
     "parquet": lambda log: log.to_parquet(),
     "milliseconds": lambda log: log.assign(duration_ms=log.pop("duration").astype(float) * 1000),
+    "wide digits": lambda log: log.assign(
+        duration=log["duration"].str.replace("4", "\N{FULLWIDTH DIGIT FOUR}")
+    ),
     "clock durations": lambda log: log.assign(duration="0:00:" + log["duration"]),
     "split accents": lambda log: log.assign(prompt=log["prompt"].str.normalize("NFD")),
 }
