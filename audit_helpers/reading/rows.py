@@ -262,8 +262,6 @@ def _set_aside_whole_rows(table: pd.DataFrame, layout: Layout, tally: Tally) -> 
             reason = reason.mask((reason == "") & holds(table[column], *YES), why)
         elif names.stem(column) in names.synonyms("status") and "status" in layout.columns:
             reason = reason.mask(reason == "", _by_status(table, column, reason == "", layout))
-        elif names.stem(column) in ("stage", "role", "phase", "layer"):
-            reason = reason.mask((reason == "") & _are_reviews(table[column], layout), "a reviewer's answer")
     if layout.spellings.declared("rejected") == "keep":  # however the tool or the status says so
         reason = reason.mask(reason == "rejected", "")
     aside = reason != ""
@@ -279,17 +277,6 @@ def _set_aside_whole_rows(table: pd.DataFrame, layout: Layout, tally: Tally) -> 
         items = item_keys(_shown(table[skipped], layout, exact=False))
         tally.skips.update(zip(raters[skipped], items.tolist(), strict=True))
     return table[~aside]
-
-
-def _are_reviews(stages: pd.Series, layout: Layout) -> pd.Series:
-    """A row at the stage of review may be a reviewer's own answer, or a rater's that waits for one."""
-    is_review = holds(stages, "review", "reviewer", "qa", "qc", "audit", "adjudication")
-    declared = as_text(stages[is_review]).map(layout.spellings.declared)
-    if not is_review.all():
-        readings = [{"choices": dict.fromkeys(stages[is_review], meaning)} for meaning in ("skip", "keep")]
-        problem = "so this row may be a reviewer's answer, and not a rater's."
-        refuse_first(declared.isna(), stages[is_review], problem, code="unknown_status", readings=readings)
-    return is_review & (declared == "skip").any()
 
 
 def _by_status(table: pd.DataFrame, column: str, is_open: pd.Series, layout: Layout) -> pd.Series:

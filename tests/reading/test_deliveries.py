@@ -746,14 +746,6 @@ def test_a_first_answer_beside_a_final_one_is_asked_about(read):
     assert [rows["choice"].tolist() for rows in offered] == [["a", "b"], ["b", "b"]]
 
 
-def test_rows_at_the_stage_of_review_are_asked_about(read):
-    table = pd.DataFrame(
-        {"rater": list("rsq"), "item": 1, "choice": "a", "stage": ["label", "label", "Review"]}
-    )
-    offered = [read(table, **reading).set_aside["overall"] for reading in refusal_of(read, table).readings]
-    assert offered == [{"a reviewer's answer": 1}, {}]
-
-
 @pytest.mark.parametrize("column", ["prelabel_shown", "is_first_turn", "display_mode", "right_answer"])
 def test_other_columns_of_two_values_are_not_taken_for_the_side(column, read):
     cells = {"display_mode": ["dark", "light"], "right_answer": ["a", "b"]}.get(column, [True, False])
