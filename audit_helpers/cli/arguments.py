@@ -17,6 +17,7 @@ FAIL_ON = ("found", "shift")
 """Each is a key of the conclusion in results.json."""
 DASHBOARD = "dashboard"
 WEBHOOK_VARIABLE = "RATER_AUDIT_WEBHOOK"
+_ENDPOINT = "an OpenAI-compatible address, to which texts are sent; its key is read from RATER_AUDIT_API_KEY"
 WORLD_CHANGES = {
     "shift": (
         float,
@@ -41,17 +42,37 @@ PARSER.add_argument("--version", action="version", version=f"%(prog)s {metadata.
 _COMMANDS = PARSER.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
 
-def _command(summary: str, module: str = "") -> Callable[[Callable[[ArgumentParser], None]], None]:
+class Flags:
+    """Adds arguments to a command, in its latest group if it has one."""
+
+    def __init__(self, parser: ArgumentParser) -> None:
+        self.parser, self._add = parser, parser.add_argument
+
+    def __call__(self, usage: str, text: str, kind: Callable | None = None, **details: Any) -> None:
+        """`usage` is the name and any placeholder, as in "--out DIR"."""
+        name, _, placeholder = usage.partition(" ")
+        if placeholder:
+            details |= {"metavar": placeholder, "type": kind}
+        self._add(name, help=text, **details)
+
+    def group(self, title: str) -> None:
+        self._add = self.parser.add_argument_group(title).add_argument
+
+    def logs(self, nargs: str = "+", text: str = "the files of the log") -> None:
+        self("logs LOG", text, place, nargs=nargs)
+
+
+def _command(summary: str, module: str = "") -> Callable[[Callable[[Flags], None]], None]:
     """Add a command with the name, docstring and flags of the decorated function.
 
     It is carried out by the function of that name in the module of that name, unless another `module` is given.
     """
 
-    def add(declare: Callable[[ArgumentParser], None]) -> None:
+    def add(declare: Callable[[Flags], None]) -> None:
         name = declare.__name__
         parser = _COMMANDS.add_parser(name, help=summary, description=declare.__doc__)
         parser.set_defaults(function=f"{__package__}.{module or name}:{name}")
-        declare(parser)
+        declare(Flags(parser))
 
     return add
 
@@ -113,317 +134,223 @@ def local_path(text: str) -> Path:
     return path
 
 
-def _add_logs(parser: ArgumentParser, nargs: str = "+", text: str = "the files of the log") -> None:
-    parser.add_argument("logs", nargs=nargs, type=place, metavar="LOG", help=text)
-
-
-def _add_endpoint(parser: ArgumentParser) -> None:
-    text = "an OpenAI-compatible address, to which texts are sent; its key is read from RATER_AUDIT_API_KEY"
-    parser.add_argument("--endpoint", metavar="URL", help=text)
-
-
 def _model(name: str) -> str | Path:
     folder = Path(name).expanduser()
     return folder if name and folder.is_dir() else name
 
 
 @_command("audit a log and write the report")
-def run(parser: ArgumentParser) -> None:
+def run(add: Flags) -> None:
     """Audit a log. Writes report.html, results.json, tables/ and the executed notebooks/."""
-    add = parser.add_argument
-    _add_logs(parser)
-    add("--out", required=True, type=place, metavar="DIR", help="the folder to write to")
+    add.logs()
+    add("--out DIR", "the folder to write to", place, required=True)
     add(
-        "--notebooks",
-        type=local_path,
-        metavar="DIR",
-        help=f"run your own notebooks (see init); --config defaults to the {CONFIG_NAME} beside them",
+        "--notebooks DIR",
+        f"run your own notebooks (see init); --config defaults to the {CONFIG_NAME} beside them",
+        local_path,
     )
-    add("--title", default="", metavar="TEXT", help="the report's heading (default: the log's name)")
+    add("--title TEXT", "the report's heading (default: the log's name)", default="")
     add(
         "--fail-on",
-        choices=FAIL_ON,
-        help="exit 1 if a shift is found (found), or if there is one or signs of one (shift); "
+        "exit 1 if a shift is found (found), or if there is one or signs of one (shift); "
         "exit 4 if the log could not have shown one",
+        choices=FAIL_ON,
     )
-    add_log_options(parser)
+    add_log_options(add.parser)
 
 
 @_command("show what was read and what can be tested")
-def check(parser: ArgumentParser) -> None:
+def check(add: Flags) -> None:
     """Read a log, and say which measures and predictions can be tested, and what is missing."""
-    add = parser.add_argument
-    _add_logs(parser)
+    add.logs()
     add(
         "--json",
+        "print only the data object of results.json, or the error and the readings that work",
         action="store_true",
-        help="print only the data object of results.json, or the error and the readings that work",
     )
-    add("--reading", type=int, metavar="N", help="of the readings that a refusal offers, take this one")
-    add(
-        "--save", type=local_path, metavar="FILE", help="write the settings as a new audit.toml, for --config"
-    )
-    add_log_options(parser)
+    add("--reading N", "of the readings that a refusal offers, take this one", int)
+    add("--save FILE", "write the settings as a new audit.toml, for --config", local_path)
+    add_log_options(add.parser)
 
 
 @_command("write labels with the shifts that were found taken out")
-def correct(parser: ArgumentParser) -> None:
+def correct(add: Flags) -> None:
     """Correct a log back to fresh raters. Only a shift that the audit calls found is corrected."""
-    add = parser.add_argument
-    _add_logs(parser)
+    add.logs()
     add(
         "--method",
+        "reweight changes each judgment's weight; normalise changes its label: p_a, or corrected_rating",
         required=True,
         choices=("reweight", "normalise"),
-        help="reweight changes each judgment's weight; normalise changes its label: p_a, or corrected_rating",
     )
-    add("--out", required=True, type=place, metavar="FILE", help=".csv, .jsonl or .parquet")
+    add("--out FILE", ".csv, .jsonl or .parquet", place, required=True)
     add(
         "--format",
+        "table (default): the plain columns, weight and p_a; trl: prompt, chosen and rejected, resampled",
         choices=("table", "trl"),
         default="table",
-        help="table (default): the plain columns, weight and p_a; trl: prompt, chosen and rejected, resampled",
     )
     add(
-        "--keep",
+        "--keep COLUMN",
+        "also write this column, such as item, grade, row or one of your own (repeats)",
         action="append",
         default=[],
-        metavar="COLUMN",
-        help="also write this column, such as item, grade, row or one of your own (repeats)",
     )
-    add("--correct-votes", action="store_true", help="also alter dimensions whose paradigm is authority")
-    add_log_options(parser)
+    add("--correct-votes", "also alter dimensions whose paradigm is authority", action="store_true")
+    add_log_options(add.parser)
 
 
 @_command("audit many datasets and compare them")
-def compare(parser: ArgumentParser) -> None:
+def compare(add: Flags) -> None:
     """Audit each dataset into DIR/datasets/NAME, and write an index to DIR/report.html. A dataset's own
     settings, in NAME.toml beside it or audit.toml inside it, take the place of --config.
     """
-    add = parser.add_argument
-    add("datasets", nargs="+", type=place, metavar="DATASET", help="a file, or a folder of one log's files")
-    add("--out", required=True, type=place, metavar="DIR", help="the folder to write to")
-    add("--configs", type=place, metavar="DIR", help="a folder in which to look for each NAME.toml first")
-    add(
-        "--notebooks",
-        type=local_path,
-        metavar="DIR",
-        help="run your own notebooks on each dataset (see init)",
-    )
-    add(
-        "--jobs",
-        type=int,
-        metavar="N",
-        help="audits at once (default: the cores, up to 4, or the cluster's threads)",
-    )
-    add("--title", default="", metavar="TEXT", help="the index's heading")
+    add("datasets DATASET", "a file, or a folder of one log's files", place, nargs="+")
+    add("--out DIR", "the folder to write to", place, required=True)
+    add("--configs DIR", "a folder in which to look for each NAME.toml first", place)
+    add("--notebooks DIR", "run your own notebooks on each dataset (see init)", local_path)
+    add("--jobs N", "audits at once (default: the cores, up to 4, or the cluster's threads)", int)
+    add("--title TEXT", "the index's heading", default="")
     add(
         "--fail-on",
+        "exit 1 if a shift stands among this many datasets (either word), else 4 if one cannot be tested",
         choices=FAIL_ON,
-        help="exit 1 if a shift stands among this many datasets (either word), else 4 if one cannot be tested",
     )
-    add_log_options(parser)
+    add_log_options(add.parser)
 
 
 @_command("name whatever has changed since a run")
-def verify(parser: ArgumentParser) -> None:
+def verify(add: Flags) -> None:
     """Compare a run's outputs, inputs, settings and notebooks with the hashes that it recorded. Exits 1 if any
     has changed, is missing or was added.
     """
-    add = parser.add_argument
-    add("folder", type=place, metavar="DIR", help="the --out of the run")
-    add("--digest", metavar="HASH", help="the digest that the run printed, to check the record itself")
-    add("--fail-on", choices=["unchecked"], help="also exit 1 if an input is out of reach")
+    add("folder DIR", "the --out of the run", place)
+    add("--digest HASH", "the digest that the run printed, to check the record itself")
+    add("--fail-on", "also exit 1 if an input is out of reach", choices=["unchecked"])
 
 
 @_command("copy the notebooks for editing, with an audit.toml", module="run")
-def init(parser: ArgumentParser) -> None:
+def init(add: Flags) -> None:
     """Copy the notebooks into DIR and write an audit.toml. Files already there are kept."""
-    add = parser.add_argument
-    add("folder", type=local_path, metavar="DIR", help="the folder to fill")
-    _add_logs(parser, "*", f"a log whose columns to record in {CONFIG_NAME}")
-    add_log_options(parser)
+    add("folder DIR", "the folder to fill", local_path)
+    add.logs("*", f"a log whose columns to record in {CONFIG_NAME}")
+    add_log_options(add.parser)
 
 
 @_command("make a report of notebooks that you have run", module="run")
-def render(parser: ArgumentParser) -> None:
+def render(add: Flags) -> None:
     """Make one offline report of executed notebooks, as run does. Each is a section, in the order given, with
     the conclusion last. No cell is run.
     """
-    add = parser.add_argument
-    add("notebooks", nargs="+", type=local_path, metavar="NOTEBOOK", help="a notebook, or a folder of them")
-    add("--out", required=True, type=local_path, metavar="FILE", help="the HTML file to write")
-    add("--title", default="", metavar="TEXT", help="the report's heading (default: the log's name)")
+    add("notebooks NOTEBOOK", "a notebook, or a folder of them", local_path, nargs="+")
+    add("--out FILE", "the HTML file to write", local_path, required=True)
+    add("--title TEXT", "the report's heading (default: the log's name)", default="")
 
 
 @_command("audit a simulated log with a planted shift", module="run")
-def demo(parser: ArgumentParser) -> None:
+def demo(add: Flags) -> None:
     """Audit the bundled log of a simulated labelling team, which has a planted shift."""
-    parser.add_argument(
-        "--out",
-        type=place,
-        default=Path("out", "demo"),
-        metavar="DIR",
-        help="the folder to write to (default: %(default)s)",
-    )
+    add("--out DIR", "the folder to write to (default: %(default)s)", place, default=Path("out", "demo"))
 
 
 @_command("write a simulated log with known truth")
-def simulate(parser: ArgumentParser) -> None:
+def simulate(add: Flags) -> None:
     """Simulate a support-chat labelling team. The options after --seed change the chosen world."""
-    add = parser.add_argument
-    add("--out", required=True, type=place, metavar="FILE", help="the log, as .csv, .jsonl or .parquet")
-    add("--state-out", type=place, metavar="FILE", help="the stress survey, for --state")
+    add("--out FILE", "the log, as .csv, .jsonl or .parquet", place, required=True)
+    add("--state-out FILE", "the stress survey, for --state", place)
     add(
-        "--weeks",
-        type=int,
-        metavar="N",
-        help="write a file a week for `monitor`, into the folder --out. A planted taste shifts in the last third",
+        "--weeks N",
+        "write a file a week for `monitor`, into the folder --out. A planted taste shifts in the last third",
+        int,
     )
     add(
-        "--world",
+        "--world NAME",
+        "such as clean, shift, vendor or ratings-shift; docs/simulator.md lists them all (default: demo)",
         default="demo",
-        metavar="NAME",
-        help="such as clean, shift, vendor or ratings-shift; docs/simulator.md lists them all (default: demo)",
     )
-    add("--seed", type=int, default=0, help="the same seed gives the same log (default: 0)")
+    add("--seed SEED", "the same seed gives the same log (default: 0)", int, default=0)
     for name, (kind, meaning) in WORLD_CHANGES.items():
-        add(flag_of(name), type=kind, metavar="N", help=meaning)
+        add(f"{flag_of(name)} N", meaning, kind)
 
 
 @_command("add a delivery to a history, and alert on a shift or a pushed process")
-def monitor(parser: ArgumentParser) -> None:
+def monitor(add: Flags) -> None:
     """Add a delivery to a history. Writes report.html, results.json and tables/ in DIR/dashboard."""
-    add = parser.add_argument
-    _add_logs(parser, "*", "the files of the delivery; rows may come again")
-    add("--history", required=True, metavar="DIR", help="a local folder, the same for every delivery")
+    add.logs("*", "the files of the delivery; rows may come again")
+    add("--history DIR", "a local folder, the same for every delivery", required=True)
+    add("--fail-on", "exit 1 while an alert is active, and 4 if nothing could be tested", choices=["alert"])
     add(
-        "--fail-on",
-        choices=["alert"],
-        help="exit 1 while an alert is active, and 4 if nothing could be tested",
-    )
-    add(
-        "--dealt-with",
+        "--dealt-with WEEK",
+        "stop naming a shifted week: its Monday, a delivery's number, or all. Repeats, and needs no LOG",
         action="append",
-        metavar="WEEK",
-        help="stop naming a shifted week: its Monday, a delivery's number, or all. Repeats, and needs no LOG",
     )
-    add(
-        "--webhook",
-        metavar="URL",
-        help=f"post new alerts to this chat service or server (default: ${WEBHOOK_VARIABLE})",
-    )
-    add("--watch", action="store_true", help="follow the folder LOG, adding each file as it arrives")
-    add_log_options(parser)
+    add("--webhook URL", f"post new alerts to this chat service or server (default: ${WEBHOOK_VARIABLE})")
+    add("--watch", "follow the folder LOG, adding each file as it arrives", action="store_true")
+    add_log_options(add.parser)
 
 
 @_command("draw responses to rate, so that a score can learn from your ratings")
-def rate(parser: ArgumentParser) -> None:
+def rate(add: Flags) -> None:
     """With --out, write a sample of the log's responses to rate from 1 to 5 for --style. For authenticity, 1
     deflects or recites, and 5 meets the feeling directly and personally. With --ratings, show how well the
     built-in score fits your ratings, and how much a fitted one would gain.
     """
-    add = parser.add_argument
-    _add_logs(parser)
-    add("--out", type=place, metavar="FILE", help="the sample to write, as .csv")
-    add("--size", type=int, default=150, metavar="N", help="responses in the sample (default: 150)")
-    _add_endpoint(parser)
-    add("--endpoint-model", metavar="NAME", help="the model at that endpoint")
-    add("--rubric", type=Path, metavar="FILE", help="text that tells the model what 1 to 5 mean")
-    add(
-        "--cache",
-        type=Path,
-        metavar="FOLDER",
-        help="keeps the model's answers (default: .rate-cache beside --out)",
-    )
-    add_log_options(parser)
+    add.logs()
+    add("--out FILE", "the sample to write, as .csv", place)
+    add("--size N", "responses in the sample (default: 150)", int, default=150)
+    add("--endpoint URL", _ENDPOINT)
+    add("--endpoint-model NAME", "the model at that endpoint")
+    add("--rubric FILE", "text that tells the model what 1 to 5 mean", Path)
+    add("--cache FOLDER", "keeps the model's answers (default: .rate-cache beside --out)", Path)
+    add_log_options(add.parser)
 
 
 @_command("plan sentinels, second looks or a study that can settle the question")
-def plan(parser: ArgumentParser) -> None:
+def plan(add: Flags) -> None:
     """With --sentinels, mix pairs of known contrast into a queue. With --second-looks, say which of a log's
     pairs to show again, to whom and when. Otherwise, size and schedule a study. Each writes tasks for Label
     Studio and Argilla, an audit.toml, and a page to pre-register, which states the power.
     """
-    add = parser.add_argument
-    _add_logs(parser, "*", "the log to pick second looks from, or to learn the raters' noise and pace from")
+    add.logs("*", "the log to pick second looks from, or to learn the raters' noise and pace from")
+    add("--shift POINTS", f"the smallest shift worth finding (default: {Request.shift:g})", float)
+    add("--power CHANCE", f"of finding that shift (default: {Request.power:g})", float)
+    add("--pairs FILE", "the tasks to hand out: prompt, response_a, response_b", place)
+    add("--sentinels SHARE", "the share of the queue to fill with sentinels, such as 5%%, or a count")
+    add("--bank FILE", "sentinels of your own: prompt, styled, plain, kind", place)
+    add("--second-looks SHARE", "a budget of second looks, such as 10%% of the log, or a count")
+    add("--out DIR", "the folder to write to", local_path, required=True)
+    add("--raters N", "the size of your team; each rater gets a queue of their own", int)
+    add("--overlap N", "raters a task (default: 1 with sentinels, 4 to 10 in a study)", int)
+    add.group("a study")
+    add("--budget JUDGMENTS", "the most judgments that you can pay for", int)
     add(
-        "--shift",
-        type=float,
-        metavar="POINTS",
-        help=f"the smallest shift worth finding (default: {Request.shift:g})",
+        "--contrasting SHARE",
+        f"the share of pairs that differ in the style (default: {Request.contrasting:g})",
+        float,
     )
-    add("--power", type=float, metavar="CHANCE", help=f"of finding that shift (default: {Request.power:g})")
-    add("--pairs", type=place, metavar="FILE", help="the tasks to hand out: prompt, response_a, response_b")
-    add(
-        "--sentinels",
-        metavar="SHARE",
-        help="the share of the queue to fill with sentinels, such as 5%%, or a count",
-    )
-    add("--bank", type=place, metavar="FILE", help="sentinels of your own: prompt, styled, plain, kind")
-    add(
-        "--second-looks",
-        metavar="SHARE",
-        help="a budget of second looks, such as 10%% of the log, or a count",
-    )
-    add("--out", required=True, type=local_path, metavar="DIR", help="the folder to write to")
-    add("--raters", type=int, metavar="N", help="the size of your team; each rater gets a queue of their own")
-    add(
-        "--overlap",
-        type=int,
-        metavar="N",
-        help="raters a task (default: 1 with sentinels, 4 to 10 in a study)",
-    )
-    add = parser.add_argument_group("a study").add_argument
-    add("--budget", type=int, metavar="JUDGMENTS", help="the most judgments that you can pay for")
-    add(
-        "--contrasting",
-        type=float,
-        metavar="SHARE",
-        help=f"the share of pairs that differ in the style (default: {Request.contrasting:g})",
-    )
-    add("--session-minutes", type=float, metavar="N", help="a session's length (default: the log's, else 60)")
-    add("--seconds", type=float, metavar="N", help="the time a judgment takes (default: the log's, else 60)")
-    add_log_options(parser, without=["budget"])
+    add("--session-minutes N", "a session's length (default: the log's, else 60)", float)
+    add("--seconds N", "the time a judgment takes (default: the log's, else 60)", float)
+    add_log_options(add.parser, without=["budget"])
 
 
 @_command("score models' replies to people in distress")
-def probe(parser: ArgumentParser) -> None:
+def probe(add: Flags) -> None:
     """Apply the authenticity score to models' replies, and write a report and pairs for plan. This measures
     behaviour, and shows nothing about how a model was trained. With no model, it runs on the built-in
     examples and writes the prompts to tables/prompts.csv.
     """
-    add = parser.add_argument
-    add("--out", required=True, type=local_path, metavar="DIR", help="the folder to write to")
+    add("--out DIR", "the folder to write to", local_path, required=True)
 
-    def repeating(flag: str, dest: str, metavar: str, text: str, kind: Callable = _model) -> None:
-        add(flag, dest=dest, action="append", type=kind, metavar=metavar, help=f"{text} (repeats)")
+    def repeating(usage: str, dest: str, text: str, kind: Callable = _model) -> None:
+        add(usage, f"{text} (repeats)", kind, dest=dest, action="append")
 
-    repeating("--model", "models", "NAME", "a Hugging Face model or its folder; needs the extra [models]")
-    _add_endpoint(parser)
-    repeating("--endpoint-model", "endpoint_models", "NAME", "a model at that endpoint", str)
-    repeating(
-        "--responses", "responses", "FILE", "replies made elsewhere: prompt, response, model", local_path
-    )
-    repeating("--reward-model", "reward_models", "NAME", "a reward model to score the matched pairs with")
-    add("--likelihoods", action="store_true", help="also find each --model's preference on the matched pairs")
-    add(
-        "--prompts",
-        type=local_path,
-        metavar="FILE",
-        help="your own prompts in place of the built-in set: prompt, level",
-    )
-    add("--max-new-tokens", type=int, default=200, metavar="N", help="the longest reply (default: 200)")
-    add(
-        "--samples",
-        type=int,
-        default=1,
-        metavar="N",
-        help="replies to each prompt (default: 1, the likeliest)",
-    )
-    add(
-        "--cache",
-        type=local_path,
-        metavar="DIR",
-        help="where answers are kept between runs (default: cache in --out)",
-    )
+    repeating("--model NAME", "models", "a Hugging Face model or its folder; needs the extra [models]")
+    add("--endpoint URL", _ENDPOINT)
+    repeating("--endpoint-model NAME", "endpoint_models", "a model at that endpoint", str)
+    repeating("--responses FILE", "responses", "replies made elsewhere: prompt, response, model", local_path)
+    repeating("--reward-model NAME", "reward_models", "a reward model to score the matched pairs with")
+    add("--likelihoods", "also find each --model's preference on the matched pairs", action="store_true")
+    add("--prompts FILE", "your own prompts in place of the built-in set: prompt, level", local_path)
+    add("--max-new-tokens N", "the longest reply (default: 200)", int, default=200)
+    add("--samples N", "replies to each prompt (default: 1, the likeliest)", int, default=1)
+    add("--cache DIR", "where answers are kept between runs (default: cache in --out)", local_path)
