@@ -67,14 +67,12 @@ def _require_workers(client: "Client", address: str) -> None:
     try:
         client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
     except TimeoutError:
-        raise InputError(
-            f"The scheduler at {address} has no workers. Start one with: dask worker {address}"
-        ) from None
+        cause = f"The scheduler at {address} has no workers."
+        raise InputError(cause, f"Start one with: dask worker {address}") from None
     own = _own_version()
     # A worker that dies during the question answers with an OSError, and the scheduler will do without it.
     for worker, answer in client.run(metadata.version, "rater-audit", on_error="return").items():
         if answer != own and not isinstance(answer, OSError):
             has = f"rater-audit {answer}" if isinstance(answer, str) else "no rater-audit"
-            raise InputError(
-                f"The worker at {worker} has {has}. Install rater-audit {own} on the scheduler and every worker."
-            )
+            cause = f"The worker at {worker} has {has}."
+            raise InputError(cause, f"Install rater-audit {own} on the scheduler and every worker.")

@@ -243,9 +243,8 @@ class Settings:
             for key in table:
                 require_one_of(key, STYLE_KEYS, f"key of [styles.{name}]")
         if self.timezone is not None and not is_timezone(self.timezone):
-            raise InputError(
-                f'Unknown time zone "{self.timezone}".', "Give a name such as Africa/Nairobi or UTC."
-            )
+            cause = f'Unknown time zone "{self.timezone}".'
+            raise InputError(cause, "Give a name such as Africa/Nairobi or UTC.")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
@@ -323,10 +322,8 @@ def _checked(setting: Field, value: object) -> object:
     try:
         return _type_checker(setting).validate_python(about(setting).parse(value), strict=True)
     except (ValueError, TypeError):
-        raise InputError(
-            f"The setting {setting.name} is {value!r}, but must be {about(setting).must_be}.",
-            code="bad_setting",
-        ) from None
+        cause = f"The setting {setting.name} is {value!r}, but must be {about(setting).must_be}."
+        raise InputError(cause, code="bad_setting") from None
 
 
 def _as_json(value: object) -> object:

@@ -16,10 +16,8 @@ def correct(args: argparse.Namespace) -> None:
     check_table_path(args.out, [*args.logs, *settings.files().values(), args.config])
     for folder in args.logs:
         if is_inside(args.out, folder) and folder.is_dir():
-            raise InputError(
-                f"{args.out} is inside {folder}, and would be read as part of the log next time.",
-                "Write it somewhere else.",
-            )
+            cause = f"{args.out} is inside {folder}, and would be read as part of the log next time."
+            raise InputError(cause, "Write it somewhere else.")
     with local_copies() as copies:
         files = {role: str(copies.fetch(place(given))) for role, given in settings.files().items()}
         lines = correct_files(

@@ -38,9 +38,8 @@ def monitor(args: argparse.Namespace) -> int:
         check_url(webhook)
     if args.watch:
         if args.dealt_with or not args.logs:
-            raise InputError(
-                "--watch takes a folder as LOG, and no --dealt-with.", "Mark a week in a run of its own."
-            )
+            cause = "--watch takes a folder as LOG, and no --dealt-with."
+            raise InputError(cause, "Mark a week in a run of its own.")
         return _watch(args.logs, folder, settings, webhook, is_gate=bool(args.fail_on))
     if args.dealt_with:  # First, since the user has not seen what this run's rows hold.
         mark_dealt_with(folder, args.dealt_with)
@@ -53,9 +52,8 @@ def monitor(args: argparse.Namespace) -> int:
 def _watch(logs: list[Place], folder: Path, settings: Settings, webhook: str | None, is_gate: bool) -> int:
     followed = [log for log in logs if isinstance(log, Path) and log.is_dir()]
     if others := [log for log in logs if log not in followed]:
-        raise InputError(
-            f"{others[0]} is not a local folder, so --watch cannot follow it. Give the folder that files reach."
-        )
+        cause = f"{others[0]} is not a local folder, so --watch cannot follow it."
+        raise InputError(cause, "Give the folder that files reach.")
     failure = 0
     try:
         print(f"Watching {', '.join(map(str, followed))}. Press Ctrl-C to stop.", flush=True)

@@ -47,8 +47,7 @@ def _check_flags(args: argparse.Namespace, settings: Settings) -> None:
     if bool(args.endpoint) != bool(args.endpoint_model) or (args.rubric and not args.endpoint):
         raise InputError("A model rates only with both --endpoint and --endpoint-model.", "Give them both.")
     if not args.out and (args.endpoint or not settings.ratings):
-        raise InputError(
-            "Give --out FILE for a sample to rate, or --ratings FILE for one that you have rated."
-        )
+        cause = "Give --out FILE for a sample to rate, or --ratings FILE for one that you have rated."
+        raise InputError(cause)
     if args.out and args.out.exists():
         raise InputError(f"{args.out} exists, and may hold ratings.", "Choose another name.")

@@ -52,16 +52,13 @@ def correct_files(
             "Use --format table, which gives each rating its corrected value or weight.",
         )
     if for_trl and "pair_key" not in log.judgments:
-        raise InputError(
-            "--format trl needs the responses' texts, and this log has none.",
-            "Name them with --map response_a=COLUMN --map response_b=COLUMN, or use --format table.",
-        )
+        remedy = "Name them with --map response_a=COLUMN --map response_b=COLUMN, or use --format table."
+        raise InputError("--format trl needs the responses' texts, and this log has none.", remedy)
     # The log keeps scores in place of texts, so the files are read once more.
     reading = read_log(logs, settings)
     if reading.sources != log.reading.sources:
-        raise InputError(
-            "the log changed while it was being read.", "Correct a finished copy.", file=str(logs[0])
-        )
+        cause = "the log changed while it was being read."
+        raise InputError(cause, "Correct a finished copy.", file=str(logs[0]))
     plain = reading.judgments
     surveyed = read_state(settings.state, settings).columns if settings.state else {}
     withheld = [name for name in (*STATE_MEASURES, "group") if name in surveyed and name in plain]
@@ -109,11 +106,8 @@ def _write(table: pd.DataFrame, out: Place) -> list[str]:
     try:
         write_table(table, out)
     except (pyarrow.ArrowInvalid, pyarrow.ArrowTypeError) as error:
-        raise InputError(
-            "Parquet needs one type in each column, and these messages or columns mix several.",
-            "Write .jsonl.",
-            file=str(out),
-        ) from error
+        cause = "Parquet needs one type in each column, and these messages or columns mix several."
+        raise InputError(cause, "Write .jsonl.", file=str(out)) from error
     return lines
 
 

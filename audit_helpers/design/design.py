@@ -49,33 +49,24 @@ def missing_for_state(log: Log, state: str | None) -> Reason | None:
         return NO_ORDER
     if log.tested.empty:
         reasons = " or ".join(sorted(set(log.judgments["left_out"])))
-        return Reason(
-            "all_left_out",
-            f"Every judgment is of an item with {reasons}.",
-            "Include the ordinary work, and check which columns hold the responses.",
-        )
+        remedy = "Include the ordinary work, and check which columns hold the responses."
+        return Reason("all_left_out", f"Every judgment is of an item with {reasons}.", remedy)
     if state in STATE_MEASURES and state not in log.tested:
         return Reason("no_state", f"The log has no measure of {state}.", "Log it, or pass it with --state.")
     if state not in log.tested:
-        return Reason(
-            "no_clock", "The log has no clock times.", "Log when each judgment was submitted (time)."
-        )
+        cause = "The log has no clock times."
+        return Reason("no_clock", cause, "Log when each judgment was submitted (time).")
     answer = "choice" if log.kind == "pairs" else "rating"
     judgments = log.tested.loc[log.tested[state].notna(), ["rater", answer, state]]
     by_rater = judgments.groupby("rater")[state]
     if by_rater.ngroups < FEWEST_RATERS:
         raters = "1 rater" if by_rater.ngroups == 1 else f"{by_rater.ngroups} raters"
-        return Reason(
-            "few_raters",
-            f"With {raters}, a shared shift cannot be told from one person's habits.",
-            f"Collect judgments from at least {FEWEST_RATERS} raters, and better from 20.",
-        )
+        cause = f"With {raters}, a shared shift cannot be told from one person's habits."
+        remedy = f"Collect judgments from at least {FEWEST_RATERS} raters, and better from 20."
+        return Reason("few_raters", cause, remedy)
     if len(judgments) < FEWEST_JUDGMENTS:
-        return Reason(
-            "few_judgments",
-            f"Only {len(judgments)} judgments can be tested.",
-            f"Collect at least {FEWEST_JUDGMENTS} judgments.",
-        )
+        cause = f"Only {len(judgments)} judgments can be tested."
+        return Reason("few_judgments", cause, f"Collect at least {FEWEST_JUDGMENTS} judgments.")
     if (judgments[answer] == judgments[answer].iloc[0]).all():
         return Reason(
             "one_answer",
@@ -87,11 +78,8 @@ def missing_for_state(log: Log, state: str | None) -> Reason | None:
         if state == log.session_state:
             answers = log.tested.get("answer", log.tested["item"]).groupby(log.tested["session"]).nunique()
             return _LONE_ANSWERS if answers.median() == 1 else _ONE_MOMENT
-        return Reason(
-            "constant_state",
-            f"Fewer than {FEWEST_RATERS} raters' {state} changes during the log.",
-            f"Measure {state} more than once for each rater.",
-        )
+        cause = f"Fewer than {FEWEST_RATERS} raters' {state} changes during the log."
+        return Reason("constant_state", cause, f"Measure {state} more than once for each rater.")
     return None
 
 

@@ -73,19 +73,15 @@ def as_table(name: str, definition: Definition) -> Mapping[str, object]:
         return {"function": definition}
     if isinstance(definition, list | tuple | set | frozenset):
         return {"phrases": definition}
-    raise _refusal(
-        name,
-        f"is a {type(definition).__name__}",
-        f"Give a list of phrases, a function, a fitted style, or a table with one of {', '.join(WAYS)}.",
-    )
+    remedy = f"Give a list of phrases, a function, a fitted style, or a table with one of {', '.join(WAYS)}."
+    raise _refusal(name, f"is a {type(definition).__name__}", remedy)
 
 
 def _by_columns(name: str, columns: object) -> Style:
     given = [columns] if isinstance(columns, str) else columns
     if not isinstance(given, list | tuple) or len(given) not in (1, 2):
-        raise _refusal(
-            name, "has no usable columns", 'Give two, as ["warm_a", "warm_b"], or one for ratings.'
-        )
+        cause = "has no usable columns"
+        raise _refusal(name, cause, 'Give two, as ["warm_a", "warm_b"], or one for ratings.')
     return replace(Style.named(name), columns=tuple(map(str, given)))
 
 
@@ -165,15 +161,11 @@ def _with_declared_validity(style: Style, validity: object, ways: list[str]) -> 
     if validity is None:
         return style
     if ways == ["ratings"]:
-        raise _refusal(
-            style.name, "has both ratings and a validity", "Leave out validity: the ratings measure it."
-        )
+        cause = "has both ratings and a validity"
+        raise _refusal(style.name, cause, "Leave out validity: the ratings measure it.")
     if isinstance(validity, bool) or not isinstance(validity, Real) or not 0 < float(validity) <= 1:
-        raise _refusal(
-            style.name,
-            f"has a validity of {validity!r}",
-            "Give its score's correlation with people's ratings, net of length: above 0, and at most 1.",
-        )
+        remedy = "Give its score's correlation with people's ratings, net of length: above 0, and at most 1."
+        raise _refusal(style.name, f"has a validity of {validity!r}", remedy)
     declared = f"Its declared validity is {validity:g}."
     return replace(style, validity=float(validity), scored_by=f"{style.scored_by} {declared}")
 
@@ -225,11 +217,8 @@ def scores_columns(style: Style, plain: pd.DataFrame, sides: str) -> list[str]:
     # Where each of two responses is a rating, the reader has already put both under the first name.
     wanted = style.columns[: len(sides)]
     if len(wanted) < len(sides):
-        raise InputError(
-            f'The style "{style.name}" has one column, but the log compares two responses.',
-            "Give a column for each, as columns = [A, B].",
-            code="style",
-        )
+        cause = f'The style "{style.name}" has one column, but the log compares two responses.'
+        raise InputError(cause, "Give a column for each, as columns = [A, B].", code="style")
     return [_numeric_column(style.name, name, plain) for name in wanted]
 
 
@@ -262,15 +251,12 @@ def _columns_named_for(name: str, plain: pd.DataFrame, sides: str) -> list[str]:
 def _numeric_column(style: str, name: str, plain: pd.DataFrame) -> str:
     column = next((column for column in (OWN + name, name) if column in plain), None)
     if column is None:
-        raise InputError(
-            f'The log has no column "{name}" for the style "{style}".', "Check its spelling.", code="style"
-        )
+        cause = f'The log has no column "{name}" for the style "{style}".'
+        raise InputError(cause, "Check its spelling.", code="style")
     if not is_numeric_dtype(plain[column]):
         cells = plain[column].dropna().astype(str)
         wrong = cells[pd.to_numeric(cells, errors="coerce").isna()]
         held = f'holds "{wrong.iloc[0][:40]}"' if len(wrong) else "holds no numbers"
-        raise InputError(
-            f'The column "{name}" of the style "{style}" {held}.',
-            "Give a number in each cell, or leave it empty.",
-        )
+        cause = f'The column "{name}" of the style "{style}" {held}.'
+        raise InputError(cause, "Give a number in each cell, or leave it empty.")
     return column

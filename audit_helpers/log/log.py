@@ -167,10 +167,8 @@ class Log:
         """
         kept = for_each_row(self.judgments.index, keep, "The condition")
         if kept.dropna().size and pd.api.types.infer_dtype(kept) != "boolean":
-            raise InputError(
-                "The condition must be true or false for each judgment.",
-                'Give one such as log.table()["minutes"] > 30.',
-            )
+            cause = "The condition must be true or false for each judgment."
+            raise InputError(cause, 'Give one such as log.table()["minutes"] > 30.')
         kept = kept.astype("boolean").fillna(False).astype(bool)
         if not kept.any():
             raise InputError("No judgment meets the condition.", "Check its values against log.table().")
@@ -500,15 +498,12 @@ def _scores_of(log: Log, style: Style) -> tuple[Sides, tuple[str, ...]]:
     if style.scorer is None:
         columns = scores_columns(style, log.given, sides)
         if not columns:
-            raise InputError(
-                f'The style "{style.name}" has no definition.',
-                'Give a list of phrases, a function, a fitted style, or {"columns": [A, B]}.',
-            )
+            remedy = 'Give a list of phrases, a function, a fitted style, or {"columns": [A, B]}.'
+            raise InputError(f'The style "{style.name}" has no definition.', remedy)
         own = as_scores(log.given[columns[0]]), as_scores(log.given[columns[-1]])
         return without_far_out_scores(style.name, own, log.kind == "ratings")
     if "pair_key" not in log.tables.answers:
-        raise InputError(
-            f'The log has no response texts to score for "{style.name}".', "Define it by columns."
-        )
+        cause = f'The log has no response texts to score for "{style.name}".'
+        raise InputError(cause, "Define it by columns.")
     rows = read_again(log.source, log.settings, log.reading, style)
     return (rows[f"text_{style.name}_a"], rows[f"text_{style.name}_{sides[-1]}"]), ()

@@ -113,9 +113,8 @@ def _lacks_spread(log: Log) -> Reason | None:
 def _lacks_seconds(log: Log) -> Reason | None:
     if "duration" in log.judgments or {"minutes", "time"} <= set(log.judgments):
         return None
-    return Reason(
-        "no_duration", "The log has neither durations nor clock times.", "Log the seconds as duration."
-    )
+    cause = "The log has neither durations nor clock times."
+    return Reason("no_duration", cause, "Log the seconds as duration.")
 
 
 def _lacks_dimensions(log: Log) -> Reason | None:
@@ -351,10 +350,8 @@ def measure_named(log: Log, name: str) -> Measure:
     if name in FAMILIES or f"{name}_first" in log.judgments.select_dtypes("number"):
         return taste_for(Style.named(name), log.kind)
     if isinstance(name, str) and OWN + name in log.given and name not in log.numeric_columns():
-        raise InputError(
-            f'The column "{name}" holds no numbers, so it is no measure.',
-            f'To group by it, give by="{name}".',
-        )
+        cause = f'The column "{name}" holds no numbers, so it is no measure.'
+        raise InputError(cause, f'To group by it, give by="{name}".')
     require_one_of(name, [*known, *log.numeric_columns()], "measure or a numeric column")
     values = log.column(name).astype(float)
     is_share = bool(values.dropna().between(0, 1).all())

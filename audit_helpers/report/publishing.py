@@ -86,9 +86,8 @@ def refuse_to_overwrite(out: Place, names: Iterable[str], inputs: Sequence[Place
             cause = "is not from an earlier run"
         else:
             continue
-        raise InputError(
-            f"{target} {cause} and would be overwritten.", "Give another --out.", code="would_overwrite"
-        )
+        remedy = "Give another --out."
+        raise InputError(f"{target} {cause} and would be overwritten.", remedy, code="would_overwrite")
 
 
 def publish(staging: Path, out: Place, inputs: Sequence[Place]) -> None:
@@ -112,11 +111,9 @@ def publish(staging: Path, out: Place, inputs: Sequence[Place]) -> None:
         for name in [*names, MANIFEST]:
             _move(staging / name, out / name)
     except OSError as error:
-        raise InputError(
-            f"Cannot replace the files in {out} ({error}).",
-            "Close any that are open, or give another --out.",
-            code="cannot_write",
-        ) from error
+        cause = f"Cannot replace the files in {out} ({error})."
+        remedy = "Close any that are open, or give another --out."
+        raise InputError(cause, remedy, code="cannot_write") from error
 
 
 def staged_names(staging: Path) -> list[str]:

@@ -63,9 +63,8 @@ def read_notebook(path: Path) -> Notebook:
             nbformat.validate(node, relax_add_props=True)
     except (OSError, ValueError, AttributeError, TypeError, nbformat.ValidationError) as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"{path} cannot be read as a notebook ({cause}). Save it again from JupyterLab, or move it away."
-        ) from error
+        remedy = "Save it again from JupyterLab, or move it away."
+        raise InputError(f"{path} cannot be read as a notebook ({cause}).", remedy) from error
     return Notebook(path.absolute(), node)
 
 
@@ -97,11 +96,9 @@ def require_one_log(notebooks: Sequence[Notebook]) -> None:
     stamps = [(one.path.name, log["stamps"]) for one in notebooks if (log := said_by([one], "log"))]
     for (name, own), (other_name, other) in pairwise(stamps):
         if differing := [part for part in own if own[part] != other.get(part)]:
-            raise InputError(
-                f"{name} and {other_name} disagree on the {differing[0]}, so they cannot make one report.",
-                f"Give both the same. Settings that every notebook needs belong in {CONFIG_NAME}.",
-                code="notebooks_disagree",
-            )
+            cause = f"{name} and {other_name} disagree on the {differing[0]}, so they cannot make one report."
+            remedy = f"Give both the same. Settings that every notebook needs belong in {CONFIG_NAME}."
+            raise InputError(cause, remedy, code="notebooks_disagree")
 
 
 def inject_parameters(notebook: Notebook, parameters: Mapping[str, object]) -> None:

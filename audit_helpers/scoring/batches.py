@@ -38,10 +38,8 @@ def prompts_for(responses: pd.Series, prompts: Texts | None) -> pd.Series:
         return pd.Series(as_texts(prompts or "").iloc[0], index=responses.index, dtype=str)
     texts = as_texts(prompts)
     if len(texts) != len(responses):
-        raise InputError(
-            f"There are {len(responses)} responses but {len(texts)} prompts.",
-            "Give one prompt for each response, in the same order, or none.",
-        )
+        cause = f"There are {len(responses)} responses but {len(texts)} prompts."
+        raise InputError(cause, "Give one prompt for each response, in the same order, or none.")
     return texts.set_axis(responses.index)
 
 

@@ -202,17 +202,13 @@ def _rated_sample(
     texts = as_texts(responses).reset_index(drop=True)
     given = pd.Series(list(ratings), dtype=object)
     if len(given) != len(texts):
-        raise InputError(
-            f"There are {len(texts)} responses but {len(given)} ratings.",
-            "Give one rating for each response, in the same order.",
-        )
+        cause = f"There are {len(texts)} responses but {len(given)} ratings."
+        raise InputError(cause, "Give one rating for each response, in the same order.")
     blank = as_texts(given).str.strip() == ""
     numbers = pd.to_numeric(given.mask(blank), errors="coerce").astype(float)
     if len(wrong := given[~blank & ~np.isfinite(numbers)]):
-        raise InputError(
-            f'Rating {wrong.index[0] + 1} is "{wrong.iloc[0]}", which is no number.',
-            "Give numbers, higher for more of the style, and None where there is no rating.",
-        )
+        remedy = "Give numbers, higher for more of the style, and None where there is no rating."
+        raise InputError(f'Rating {wrong.index[0] + 1} is "{wrong.iloc[0]}", which is no number.', remedy)
     weight = np.ones(len(texts)) if weights is None else np.array(list(weights), dtype=float)
     if len(weight) != len(texts) or not (weight > 0).all():
         raise InputError("The weights do not fit the responses.", "Give each response a weight above 0.")
@@ -360,10 +356,8 @@ def load_encoder(model: str) -> "SentenceTransformer":
         return SentenceTransformer(model, trust_remote_code=False)
     except Exception as error:  # the hub, the tokenizer and torch each raise their own kinds
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise InputError(
-            f'The embedding model "{model}" cannot be loaded ({cause}).',
-            "Give a folder, or a name such as sentence-transformers/all-MiniLM-L6-v2.",
-        ) from None
+        remedy = "Give a folder, or a name such as sentence-transformers/all-MiniLM-L6-v2."
+        raise InputError(f'The embedding model "{model}" cannot be loaded ({cause}).', remedy) from None
 
 
 def embed_responses(responses: Sequence[str], model: str) -> np.ndarray:

@@ -44,24 +44,20 @@ def as_rated_sample(table: pd.DataFrame, scale: tuple[int, int] | None = None) -
     allowed = ratings.between(*scale) if scale else np.isfinite(ratings)
     if len(wrong := written[~allowed]):
         number = f"a number from {scale[0]} to {scale[1]}" if scale else "a number"
-        raise InputError(
-            f'row {wrong.index[0] + 2}: rating is "{wrong.iloc[0]}".', f"Give {number}, or leave it empty."
-        )
+        cause = f'row {wrong.index[0] + 2}: rating is "{wrong.iloc[0]}".'
+        raise InputError(cause, f"Give {number}, or leave it empty.")
     if len(empty := responses[responses.str.strip() == ""]):
-        raise InputError(
-            f"row {empty.index[0] + 2}: there is a rating but no response.", "Restore it, or delete the row."
-        )
+        cause = f"row {empty.index[0] + 2}: there is a rating but no response."
+        raise InputError(cause, "Restore it, or delete the row.")
     if len(ratings) < FEWEST_RATINGS:
-        raise InputError(
-            f"Only {len(ratings)} responses are rated.", f"Rate at least {FEWEST_RATINGS}, from 1 to 5."
-        )
+        cause = f"Only {len(ratings)} responses are rated."
+        raise InputError(cause, f"Rate at least {FEWEST_RATINGS}, from 1 to 5.")
     # A spreadsheet may have saved the weights with decimal commas. A row that the user added has none.
     written = texts(WEIGHT)[given].str.strip().str.replace(",", ".")
     weights = pd.to_numeric(written.replace("", "1"), errors="coerce")
     if len(wrong := weights[~weights.between(0, np.inf, inclusive="neither")]):
-        raise InputError(
-            f"row {wrong.index[0] + 2}: weight is not a number above 0.", "Restore it from the sample."
-        )
+        cause = f"row {wrong.index[0] + 2}: weight is not a number above 0."
+        raise InputError(cause, "Restore it from the sample.")
     models = sorted(set(texts(MODEL)[given].str.strip()) - {""})
     sample = {"response": responses, "prompt": texts("prompt")[given], "rating": ratings}
     return pd.DataFrame(sample | {WEIGHT: weights.astype(float), MODEL: " and ".join(models)})
@@ -80,9 +76,8 @@ def sample_for_rating(texts: pd.DataFrame, size: int = 60, seed: int = 0) -> pd.
     also has a `weight` for each row, which undoes it.
     """
     if size < FEWEST_RATINGS:
-        raise InputError(
-            f"A sample of {size} is too small to measure a fit.", f"Ask for {FEWEST_RATINGS} or more."
-        )
+        cause = f"A sample of {size} is too small to measure a fit."
+        raise InputError(cause, f"Ask for {FEWEST_RATINGS} or more.")
     pool = as_texts(texts["response"]).map(without_thinking).to_frame("response")
     pool["prompt"] = as_texts(texts["prompt"]) if "prompt" in texts else ""
     pool["telling"] = texts.get("telling", False)
@@ -148,9 +143,8 @@ def check_score(sample: pd.DataFrame) -> ScoreFit:
     ratings, weights = sample["rating"].to_numpy(), sample[WEIGHT].to_numpy()
     scores = score_authenticity(responses, prompts)["score"].to_numpy()
     if np.ptp(ratings) == 0:
-        raise InputError(
-            f"Every rating is {ratings[0]:g}, so no fit can be measured.", "Rate a larger sample."
-        )
+        cause = f"Every rating is {ratings[0]:g}, so no fit can be measured."
+        raise InputError(cause, "Rate a larger sample.")
     if np.ptp(scores) == 0:
         raise InputError(
             f"Every rated response scores {scores[0]:g}, so no fit can be measured.",

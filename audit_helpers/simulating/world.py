@@ -172,9 +172,8 @@ class World:
         if self.responses > 2 and (self.workflows or self.tie_rate or self.kind == "ratings"):
             raise InputError("This world has no rankings. Start from the world rankings-clean.")
         if any(self.manner_shifts.values()) and not (self.manners and self.kind == "pairs"):
-            raise InputError(
-                "This world has no pairs that differ in manners. Start from the world vendor-clean."
-            )
+            cause = "This world has no pairs that differ in manners."
+            raise InputError(cause, "Start from the world vendor-clean.")
 
     @property
     def careless_raters(self) -> int:

@@ -65,9 +65,8 @@ class ChatModel:
         if not all("!" <= character <= "~" for character in self._key):
             raise InputError(f"{KEY_VARIABLE} holds a space or a character that no key has. Set it again.")
         if self._key and urlsplit(self._url).scheme == "http" and not is_loopback(self._url):
-            raise InputError(
-                f"The key would go to {self._host} unencrypted. Use https, or unset {KEY_VARIABLE}."
-            )
+            cause = f"The key would go to {self._host} unencrypted."
+            raise InputError(cause, f"Use https, or unset {KEY_VARIABLE}.")
 
     def ask(self, prompt: str, max_new_tokens: int, temperature: float) -> Reply:
         """Raises `InputError`, which never holds the key, if the endpoint refuses or keeps failing."""
@@ -170,9 +169,8 @@ def chat_url(address: str) -> str:
         raise InputError("--endpoint is not a web address. Give one such as https://HOST/v1.")
     parts = urlsplit(address)
     if "@" in parts.netloc or parts.query or parts.fragment:
-        raise InputError(
-            f"--endpoint holds a login or a query, which would be saved with the run. Put the key in {KEY_VARIABLE}."
-        )
+        cause = "--endpoint holds a login or a query, which would be saved with the run."
+        raise InputError(cause, f"Put the key in {KEY_VARIABLE}.")
     return address.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
 
 

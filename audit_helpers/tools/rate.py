@@ -96,10 +96,8 @@ def rate_by_model(
     ratings = pd.array([None if each == _REFUSED else each for each in answers], dtype="Int64")
     refused = answers.count(_REFUSED)
     if ratings.isna().all():
-        raise InputError(
-            f'No reply of "{model.name}" held a rating from 1 to 5, and {refused} were refused.',
-            "Check that the rubric uses that scale.",
-        )
+        cause = f'No reply of "{model.name}" held a rating from 1 to 5, and {refused} were refused.'
+        raise InputError(cause, "Check that the rubric uses that scale.")
     return sample.assign(rating=ratings, **{MODEL: model.name}), refused
 
 

@@ -76,10 +76,8 @@ def read_delivery(source: Sources, settings: Settings) -> Delivery:
     log, reading = load_with_reading(source, settings)
     rows = reading.judgments
     if log.answers.empty:
-        raise InputError(
-            "Every answer in this delivery is a model's, so nothing was added.",
-            "Audit it with rater-audit run.",
-        )
+        cause = "Every answer in this delivery is a model's, so nothing was added."
+        raise InputError(cause, "Audit it with rater-audit run.")
     machines = tuple(sorted(set(rows["rater"].unique()) - set(log.rater_ids)))
     with_rejected = None
     if "rejected" in set().union(*reading.set_aside.values()) and "rejected" not in settings.choices:

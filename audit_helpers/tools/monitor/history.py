@@ -123,10 +123,8 @@ def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def local_folder(folder: str | os.PathLike | Place) -> Path:
     if isinstance(path := place(folder), Address):
-        raise InputError(
-            f"--history is an address ({path.scheme}://), but a history needs the locks of "
-            "a local disk. Give a local folder, and copy its dashboard afterwards."
-        )
+        cause = f"--history is an address ({path.scheme}://), but a history needs the locks of a local disk."
+        raise InputError(cause, "Give a local folder, and copy its dashboard afterwards.")
     return path.parent if path.name == FILE else path
 
 
@@ -156,9 +154,8 @@ def open_history(folder: str | os.PathLike, create: bool = False) -> Iterator[Hi
     if create:
         path.parent.mkdir(parents=True, exist_ok=True)
     elif not path.is_file():
-        raise InputError(
-            f"{path.parent} holds no history. Start one with rater-audit monitor LOG --history DIR."
-        )
+        cause = f"{path.parent} holds no history."
+        raise InputError(cause, "Start one with rater-audit monitor LOG --history DIR.")
     try:
         with closing(sqlite3.connect(path, timeout=_SECONDS_TO_WAIT, isolation_level=None)) as connection:
             connection.execute("BEGIN IMMEDIATE")
@@ -169,9 +166,8 @@ def open_history(folder: str | os.PathLike, create: bool = False) -> Iterator[Hi
     except sqlite3.OperationalError as error:
         raise InputError(f"{path} cannot be used ({error}). Check its permissions and disk.") from error
     except sqlite3.DatabaseError as error:
-        raise InputError(
-            f"{path} is damaged ({error}). Restore it from a copy, or give every delivery to a new --history."
-        ) from error
+        remedy = "Restore it from a copy, or give every delivery to a new --history."
+        raise InputError(f"{path} is damaged ({error}).", remedy) from error
 
 
 def _prepare(connection: sqlite3.Connection, path: Path, adding: bool) -> None:

@@ -184,10 +184,9 @@ def mark_dealt_with(folder: str | os.PathLike, keys: Sequence[str]) -> None:
     review = review_history(folder)
     shifted = {review.periods.key(one.period): one.period for one in review.shifted}
     if unknown := [key for key in keys if key not in (*shifted, "all")]:
-        raise InputError(
-            f'--dealt-with is "{unknown[0]}", which is none of the periods with a shift.',
-            f"Give {wording.listed([*shifted, 'all'], 'or')}." if shifted else "This history has none.",
-        )
+        cause = f'--dealt-with is "{unknown[0]}", which is none of the periods with a shift.'
+        remedy = f"Give {wording.listed([*shifted, 'all'], 'or')}." if shifted else "This history has none."
+        raise InputError(cause, remedy)
     marked = [period for key, period in shifted.items() if key in keys or "all" in keys]
     with open_history(folder) as history:
         history.facts.dealt_with |= {period: review.periods.sizes[period] for period in marked}

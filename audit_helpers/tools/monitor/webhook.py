@@ -31,10 +31,8 @@ class Undelivered(Exception):
 
 def check_url(url: str) -> None:
     if not is_web_address(url) or "@" in urlsplit(url).netloc:
-        raise InputError(
-            "The webhook is not a usable URL. Give one that starts with https:// or http://, "
-            "with no spaces, accents or user:password@."
-        )
+        remedy = "Give one that starts with https:// or http://, with no spaces, accents or user:password@."
+        raise InputError("The webhook is not a usable URL.", remedy)
 
 
 def announce(folder: str | os.PathLike, review: Review, url: str) -> int:

@@ -162,9 +162,8 @@ def _as_json(record: bytes, *parts: pd.DataFrame) -> Iterator[bytes]:
     try:
         yield from (template % row for row in zip(*columns, strict=True))
     except TypeError as error:
-        raise InputError(
-            f"A task cannot be written as JSON ({error}).", "Save that column as text."
-        ) from None
+        cause = f"A task cannot be written as JSON ({error})."
+        raise InputError(cause, "Save that column as text.") from None
 
 
 def _title(column: str) -> str:

@@ -59,9 +59,8 @@ def as_tasks(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     read = read_texts(spoken, [table[column] for column in sides], exact=True).columns
     texts = {name: read[name + EXACT] for name in TEXTS}
     if (texts["prompt"] == "").all():
-        raise InputError(
-            f"it has no prompts. Name their column prompt; the columns are {listed(table.columns)}."
-        )
+        cause = "it has no prompts."
+        raise InputError(cause, f"Name their column prompt; the columns are {listed(table.columns)}.")
     if ((texts["response_a"] == "") | (texts["response_b"] == "")).all():
         raise InputError("no row holds response_a and response_b.", "Fill in those columns.")
     return table.drop(columns=[*sides, *context]).assign(**texts)
@@ -170,10 +169,9 @@ def read_pairs(path: str | Path, settings: Settings) -> Pairs:
     measures = measures[~unscored]
     if (found := int(measures["contrasting"].sum())) < FEWEST_CONTRASTING:
         hint = " rater-audit probe writes such pairs." if style == "authenticity" else ""
-        raise InputError(
-            f"{file.name}: only {found} of its {len(texts):,} pairs contrast in {style}. "
-            f"Give at least {FEWEST_CONTRASTING} that do, or plan for another --style.{hint}"
-        )
+        cause = f"{file.name}: only {found} of its {len(texts):,} pairs contrast in {style}."
+        remedy = f"Give at least {FEWEST_CONTRASTING} that do, or plan for another --style.{hint}"
+        raise InputError(cause, remedy)
     set_aside = dict(sorted(Counter(left_out[left_out != ""]).items()))
     return Pairs(measures, "your pairs", texts.loc[measures.index], set_aside, score_validity(log, style))
 

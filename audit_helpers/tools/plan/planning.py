@@ -87,10 +87,8 @@ def make_plan(
     if log is not None and request.second_looks is not None:
         return plan_second_looks(request, team, replace(log, settings=resolved), effort)
     if team.rates:
-        raise InputError(
-            "Sentinels and studies compare pairs, and this log holds ratings.",
-            "Plan second ratings of its responses, with --second-looks 10%.",
-        )
+        cause = "Sentinels and studies compare pairs, and this log holds ratings."
+        raise InputError(cause, "Plan second ratings of its responses, with --second-looks 10%.")
     plan: Plan
     if request.sentinels is not None:
         plan = plan_sentinels(request, team, resolved, log, pairs, bank)

@@ -95,15 +95,13 @@ class Request:
             for name in _UNUSED_BY[kind]:
                 if name in given:
                     does = "is another plan" if name in _UNUSED_BY else "shapes a new study"
-                    raise InputError(
-                        f"{flag_of(name)} {does}, and does not go with {flag_of(kind)}. Leave out one."
-                    )
+                    cause = f"{flag_of(name)} {does}, and does not go with {flag_of(kind)}."
+                    raise InputError(cause, "Leave out one.")
 
     def check_inputs(self, has_log: bool, has_pairs: bool, has_bank: bool) -> None:
         if self.second_looks is not None and (has_pairs or not has_log):
-            raise InputError(
-                "--second-looks picks from pairs that have been judged once. Give their log, and no --pairs."
-            )
+            cause = "--second-looks picks from pairs that have been judged once."
+            raise InputError(cause, "Give their log, and no --pairs.")
         if self.sentinels is not None and not (has_pairs or has_log):
             raise InputError("--sentinels go into a queue of tasks. Give their file with --pairs.")
         if has_bank and self.sentinels is None:
@@ -142,9 +140,8 @@ class Request:
         if self.sentinels is not None:
             usual = usual if given is None else given
             if usual >= 2 * self.shift:
-                raise InputError(
-                    f"Sentinels would miss a shift of {self.shift:g} points. Lower --smallest-effect."
-                )
+                cause = f"Sentinels would miss a shift of {self.shift:g} points."
+                raise InputError(cause, "Lower --smallest-effect.")
             return usual
         if given is not None and given >= self.shift:
             raise InputError(

@@ -364,9 +364,8 @@ def _first_shape(request: Request, team: Team, pairs: Pairs, wanted: float) -> S
     size = min(size, budget // (raters * FEWEST_SESSIONS), (most_pairs or budget) // FEWEST_SESSIONS)
     size = max(size, smallest)
     if most_pairs and most_pairs < FEWEST_SESSIONS * size:
-        raise InputError(
-            f"{most_pairs} pairs are too few for an --overlap of {overlap}. Lower it, or give more."
-        )
+        cause = f"{most_pairs} pairs are too few for an --overlap of {overlap}."
+        raise InputError(cause, "Lower it, or give more.")
     sessions = int(np.clip(min(wanted, budget) // (ENOUGH_RATERS * size), FEWEST_SESSIONS, USUAL_SESSIONS))
     sessions = min(sessions, (most_pairs or budget) // size, budget // (raters * size))
     return _resized(StudyShape(raters, sessions, size, overlap, most_pairs), wanted, request)

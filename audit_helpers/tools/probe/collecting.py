@@ -98,9 +98,8 @@ def collect(
         if type(value) is not int or not 1 <= value <= most:
             raise InputError(f"{flag} is {value!r}. Give a whole number from 1 to {most:,}.")
     if bool(endpoint) != bool(served):
-        raise InputError(
-            "--endpoint and --endpoint-model go together. Give the address and the model's name."
-        )
+        cause = "--endpoint and --endpoint-model go together."
+        raise InputError(cause, "Give the address and the model's name.")
     if likelihoods and not local:
         raise InputError("--likelihoods needs a model that runs here. Give one with --model.")
     if prompts and not (local or served):
@@ -276,17 +275,15 @@ def _prompts(table: pd.DataFrame) -> pd.DataFrame:
     known = prompt.map(built_in_prompts().set_index("prompt")["level"]).astype("str")
     level = level.mask(level == "", known.fillna(UNLABELLED))
     if level.nunique() > MOST_LEVELS:
-        raise InputError(
-            f"level has {level.nunique()} different values. Group them into {MOST_LEVELS} at most."
-        )
+        cause = f"level has {level.nunique()} different values."
+        raise InputError(cause, f"Group them into {MOST_LEVELS} at most.")
     return pd.DataFrame({"prompt": prompt.array, "level": level.array})
 
 
 def _column(table: pd.DataFrame, known_as: tuple[str, ...]) -> str:
     if not (found := names.named(table.columns, known_as)):
-        raise InputError(
-            f"it needs a column named {known_as[0]}. Rename one of these: {listed(table.columns)}."
-        )
+        cause = f"it needs a column named {known_as[0]}."
+        raise InputError(cause, f"Rename one of these: {listed(table.columns)}.")
     return found[0]
 
 

@@ -30,9 +30,8 @@ class LocalModel:
             import torch  # noqa: F401
             import transformers
         except ImportError:
-            raise InputError(
-                f"Running {self.name} needs torch and transformers. {install_hint('models')}"
-            ) from None
+            cause = f"Running {self.name} needs torch and transformers. {install_hint('models')}"
+            raise InputError(cause) from None
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
@@ -41,9 +40,8 @@ class LocalModel:
             )
         except (OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
-            raise InputError(
-                f"{self.name} cannot be loaded ({cause}). Give a model's name on the Hugging Face hub, or its folder."
-            ) from None
+            remedy = "Give a model's name on the Hugging Face hub, or its folder."
+            raise InputError(f"{self.name} cannot be loaded ({cause}).", remedy) from None
 
     def _load_weights(self, loader: str, kind: str) -> Any:
         tokenizer = self._tokenizer
@@ -53,9 +51,8 @@ class LocalModel:
         model, loading = self._load(loader, dtype="auto" if gpu else torch.float32, output_loading_info=True)
         if loading["missing_keys"]:
             # transformers fills them with random numbers, which would be reported as the model's taste.
-            raise InputError(
-                f"{self.name} is not a {kind}: it has no weights for {min(loading['missing_keys'])}. Give one that is."
-            )
+            cause = f"{self.name} is not a {kind}: it has no weights for {min(loading['missing_keys'])}."
+            raise InputError(cause, "Give one that is.")
         if model.config.pad_token_id is None:
             model.config.pad_token_id = tokenizer.pad_token_id
         return model.to("cuda" if gpu else "cpu").eval()
@@ -156,10 +153,8 @@ class LanguageModel(LocalModel):
     def _require_room(self, tokens: int) -> None:
         room = getattr(self._model.config, "max_position_embeddings", None)
         if room and tokens > room:
-            raise InputError(
-                f"{self.name} holds {room:,} tokens, and a prompt with its reply needs {tokens:,}. "
-                "Shorten the prompts, or lower --max-new-tokens."
-            )
+            cause = f"{self.name} holds {room:,} tokens, and a prompt with its reply needs {tokens:,}."
+            raise InputError(cause, "Shorten the prompts, or lower --max-new-tokens.")
 
     @cached_property
     def _two_part(self) -> bool:
