@@ -130,9 +130,8 @@ def state_axis(state: str) -> alt.X:
 def doubling_axis(values: pd.Series, title: str) -> alt.X:
     """For a column whose values double at each step."""
     ticks = alt.Axis(values=sorted(set(values.tolist())), format="~g")
-    return alt.X(f"{values.name}:Q", title=title, axis=ticks).scale(
-        type="log", base=2, padding=24, nice=False
-    )
+    doubling = alt.Scale(type="log", base=2, padding=24, nice=False)
+    return alt.X(f"{values.name}:Q", title=title, axis=ticks, scale=doubling)
 
 
 def shaded_lines(

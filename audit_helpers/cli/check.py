@@ -109,9 +109,8 @@ def _files(reading: Reading, unread: list[str]) -> list[str]:
     lines += [f"Left out {name}" for name in unread]
     lines += [f"  {line}" for line in (*reading.guesses, *reading.notes)]
     if reading.unused_columns:
-        lines.append(
-            f"  Columns not used, but kept for --by and log.table(): {', '.join(reading.unused_columns)}"
-        )
+        unused = ", ".join(reading.unused_columns)
+        lines.append(f"  Columns not used, but kept for --by and log.table(): {unused}")
     return lines
 
 

@@ -61,9 +61,8 @@ def _picks(
     table = picks[picks["model"].isin(MODEL_COLOURS)].round(3)
     colour = theme.colour("model", MODEL_COLOURS, table["model"])
     y = alt.Y("style:Q", title=f"{name.capitalize()} above the prompt's mean (SD)")
-    base = alt.Chart(table).encode(
-        x=doubling_axis(table[along], axis), y=y, color=colour, tooltip=list(table)
-    )
+    x = doubling_axis(table[along], axis)
+    base = alt.Chart(table).encode(x=x, y=y, color=colour, tooltip=list(table))
     # The corrected models often agree, and would hide one another.
     shape = alt.Shape("model:N", title=None).scale(domain=list(MODEL_COLOURS))
     points = base.mark_point(size=70, opacity=1).encode(shape=shape)
@@ -71,9 +70,8 @@ def _picks(
     raw, reweighted = (f"{most[model]:+z.2f}".replace("-", "−") for model in ("raw", "reweight"))
     title = f"{subject} changes {name} by {raw} SD under the raw model, and {reweighted} after reweighting"
     note = "The models share their pairs. No interval is drawn, and the lines carry no verdict."
-    return theme.titled(
-        log, alt.layer(*theme.reference_marks("y", None), base.mark_line(), points), title, note
-    )
+    chart = alt.layer(*theme.reference_marks("y", None), base.mark_line(), points)
+    return theme.titled(log, chart, title, note)
 
 
 def sensitivity_regained(log: Log, models: ModelComparison) -> theme.Chart | None:

@@ -260,11 +260,9 @@ def _about_a_taste(log: Log, course: Course, vote: Effect | None, model: Effect 
     more, higher = ("more", "higher") if course.size > 0 else ("less", "lower")
     if model and confirms(model):
         points = f"{abs(model.estimate):.1f} points"
-        learnt = (
-            f"expects {style.more} to win {points} {more} often"
-            if pairs
-            else f"scores {style.more} {points} {higher}"
-        )
+        learnt = f"scores {style.more} {points} {higher}"
+        if pairs:
+            learnt = f"expects {style.more} to win {points} {more} often"
         first = f"A reward model trained on {labels} {learnt}."
     else:
         unconfirmed = ", though models trained on this log do not confirm it" if model else ""

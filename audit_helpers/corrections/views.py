@@ -39,9 +39,8 @@ def side_by_side(options: Sequence[Option]) -> View | None:
     rows = []
     for option in options:
         about, source = ("About", "These labels") if option.mends_this_log else ("Up to", "Later work only")
-        removes = (
-            "All that is likely to be real" if option.name == "correct" else f"{about} {option.removes:.0f}%"
-        )
+        is_whole = option.name == "correct"
+        removes = "All that is likely to be real" if is_whole else f"{about} {option.removes:.0f}%"
         deals_with = wording.capitalised(wording.listed(option.deals_with))
         rows.append((option.step, wording.capitalised(option.price), deals_with, removes, source))
     return table(pd.DataFrame(rows, columns=["Option", "Cost", "Deals with", "Removes", "From"]))

@@ -183,9 +183,8 @@ def corrected_table(
             for_a = np.where(judgments["side"] > 0, labels.first, 1 - labels.first)
             table.loc[judgments.index, "p_a"] = for_a.round(6)
     if "time" in plain and "utc_offset" in plain and plain["utc_offset"].any():
-        table["time"] = (
-            plain["time"].groupby(plain["utc_offset"].fillna(0), group_keys=False).apply(_local_times)
-        )
+        by_offset = plain["time"].groupby(plain["utc_offset"].fillna(0), group_keys=False)
+        table["time"] = by_offset.apply(_local_times)
     return table
 
 
@@ -253,13 +252,9 @@ def trl_pairs(
     # TRL needs a row's three values to be all strings or all lists of messages, and reads a list's first.
     if isinstance(rows["response_a"].iloc[0], list):
         prompts = prompts.map(lambda prompt: prompt or [{"role": "user", "content": ""}])
-    pairs = pd.DataFrame(
-        {
-            "prompt": prompts,
-            "chosen": rows["response_a"].where(a_is_chosen, rows["response_b"]),
-            "rejected": rows["response_b"].where(a_is_chosen, rows["response_a"]),
-        }
-    )
+    chosen = rows["response_a"].where(a_is_chosen, rows["response_b"])
+    rejected = rows["response_b"].where(a_is_chosen, rows["response_a"])
+    pairs = pd.DataFrame({"prompt": prompts, "chosen": chosen, "rejected": rejected})
     pairs = pairs.join(_turned_to_chosen(extra.loc[rows.index], chose_a, swap))
     pairs = pairs.iloc[np.repeat(np.arange(len(pairs)), copies)].reset_index(drop=True)
 

@@ -121,11 +121,9 @@ def _measure_overlap(judgments: pd.DataFrame, state: str) -> _Overlap:
     shared = np.bincount(items, ~judgments["repeat"].to_numpy()) >= 2
     squares = np.bincount(items, (values - group_means(values, items)) ** 2)
     second_looks = (size[shared] - 1).sum()
-    return _Overlap(
-        second_looks=second_looks,
-        comparisons=(size[shared & (squares > 1e-9)] - 1).sum(),
-        spread=squares[shared].sum() / max(second_looks, 1) / max(values.var(), 1e-12),
-    )
+    comparisons = (size[shared & (squares > 1e-9)] - 1).sum()
+    spread = squares[shared].sum() / max(second_looks, 1) / max(values.var(), 1e-12)
+    return _Overlap(second_looks=second_looks, comparisons=comparisons, spread=spread)
 
 
 def _strongest_design(log: Log, state: str) -> Design:

@@ -78,11 +78,9 @@ class Audit:
         """As in results.json. It has a `conclusion` only if P1 to P3 were all tested."""
 
         def results(log: Log, findings: Findings) -> dict[str, Any]:
-            return {
-                "data": log.describe(),
-                "predictions": {name: f.to_dict() for name, f in findings.items()},
-                "changes": self.changes_by_dimension[log.dimension].to_list(),
-            }
+            predictions = {name: finding.to_dict() for name, finding in findings.items()}
+            changes = self.changes_by_dimension[log.dimension].to_list()
+            return {"data": log.describe(), "predictions": predictions, "changes": changes}
 
         found = {
             "schema": SCHEMA,
@@ -105,11 +103,8 @@ class Audit:
                 key = {"dimension": dimension, "prediction": name, "simulated": bool(self.log.simulated)}
                 findings.append(key | _figures(finding) | {"summary": finding.summary})
                 effects += [key | _figures(member) for member in (*finding.members, *finding.by_hour)]
-        return {
-            "findings": pd.DataFrame(findings),
-            "effects": pd.DataFrame(effects, columns=list(findings[0])[:-1]),
-            "changes": self.changes.table(),
-        }
+        of_effects = pd.DataFrame(effects, columns=list(findings[0])[:-1])
+        return {"findings": pd.DataFrame(findings), "effects": of_effects, "changes": self.changes.table()}
 
 
 def _figures(judged: Finding | Hypothesis) -> dict[str, object]:

@@ -298,11 +298,10 @@ def _judge_panels(log: Log, p2: Finding, smallest_effect: float, combined: Aggre
     finding = _following(log, combined, p2, smallest_effect, subject, sentence)
     if finding.estimate is None or finding.obstacle:
         return finding
-    return finding.adding(
-        f"This is measured on {panels:,} real panels."
-        if panels
-        else "This is projected from the shift in one rater, since too few real panels could be compared."
-    )
+    if panels:
+        return finding.adding(f"This is measured on {panels:,} real panels.")
+    why = "since too few real panels could be compared"
+    return finding.adding(f"This is projected from the shift in one rater, {why}.")
 
 
 def _judge_models(log: Log, p2: Finding, smallest_effect: float, models: RewardModels) -> Finding:

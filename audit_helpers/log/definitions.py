@@ -192,9 +192,8 @@ def with_own_scores(
             plain = plain.drop(columns=wanted, errors="ignore")
             continue
         if columns := scores_columns(style, plain, sides):
-            plain = plain.assign(
-                **{ours: as_scores(plain[own]) for ours, own in zip(wanted, columns, strict=True)}
-            )
+            scores = [as_scores(plain[column]) for column in columns]
+            plain = plain.assign(**dict(zip(wanted, scores, strict=True)))
         if style.source == "built_in" and set(wanted) <= set(plain):
             settled[name] = Style.named(name)
             if columns:

@@ -55,9 +55,8 @@ def group_names(judgments: pd.DataFrame, column: str) -> pd.Series:
 
 def names_of_people(groups: Collection[str], columns: Collection[str], raters: RaterNames) -> list[str]:
     """Those of a column's groups that are people, such as reviewers. `columns` are the names that it goes by."""
-    named = [
-        group for group in groups if group not in (POOLED, UNRECORDED) and not _NUMBERED.fullmatch(group)
-    ]
+    named = [group for group in groups if group not in (POOLED, UNRECORDED)]
+    named = [group for group in named if not _NUMBERED.fullmatch(group)]
     ids = [names.key(own) for own in raters.ids]
     people = [group for group in named if _EMAIL.search(group) or _is_a_raters_name(group, ids, raters)]
     titles = (" ".join(names.words(column)) for column in columns)

@@ -73,9 +73,8 @@ def load_with(source: Sources, settings: Settings) -> Log:
 
 def load_with_reading(source: Sources, settings: Settings) -> tuple[Log, Reading]:
     """The log, and the plain rows that it was built from. Nobody's pace is asked about: the monitor alerts on it."""
-    settings = replace(
-        settings, styles={name: as_table(name, style) for name, style in settings.styles.items()}
-    )
+    tables = {name: as_table(name, style) for name, style in settings.styles.items()}
+    settings = replace(settings, styles=tables)
     styles = STYLES | {name: define_style(name, settings) for name in settings.styles}
     score_fit = None
     if settings.ratings:
@@ -154,9 +153,8 @@ def _doubts(answers: pd.DataFrame) -> dict[int, str]:
             (run["hours"], MOST_HOURS_WITHOUT_A_PAUSE, "ten minutes"),
             (awake, MOST_HOURS_WITHOUT_SLEEP, "three hours"),
         ):
-            doubt(
-                hours > max(most, 2 * hours.median()), f"worked for {{:,.0f}} hours without {rest} off", hours
-            )
+            too_long = hours > max(most, 2 * hours.median())
+            doubt(too_long, f"worked for {{:,.0f}} hours without {rest} off", hours)
     return doubts
 
 

@@ -77,12 +77,11 @@ MEASURES: dict[str, Measure] = {}
 
 def _measure(kind: Kind, label: str, behaviour: str, **more: Any) -> Callable[[Values], Values]:
     """Enter a function in the registry, as the `values` of the measure of its name."""
+    with_words = partial(Measure, kind=kind, label=label, behaviour=behaviour, **more)
 
     def enter(values: Values) -> Values:
         name = values.__name__.removeprefix("_")
-        MEASURES[name] = Measure(
-            name=name, kind=kind, label=label, behaviour=behaviour, values=values, **more
-        )
+        MEASURES[name] = with_words(name=name, values=values)
         return values
 
     return enter

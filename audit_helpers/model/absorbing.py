@@ -184,9 +184,8 @@ class Coefficient:
     """The estimate is the outcome times these, summed."""
 
     def __add__(self, other: "Coefficient") -> "Coefficient":
-        return Coefficient(
-            self.value + other.value, self.influence + other.influence, self.weights + other.weights
-        )
+        influence = self.influence + other.influence
+        return Coefficient(self.value + other.value, influence, self.weights + other.weights)
 
     def __mul__(self, factor: float) -> "Coefficient":
         return Coefficient(self.value * factor, self.influence * factor, self.weights * factor)

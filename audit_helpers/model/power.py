@@ -39,10 +39,8 @@ class Precision:
     def times_the_data(self, shift: float, power: float = POWER, smallest_effect: float = 0.0) -> float:
         """How many studies like this one, each with new raters, give this power. Infinite if none would."""
         margin, expected = self._quantile(power), self.gain * abs(shift)
-        needed = min(
-            (expected - self.allowance) / (self._quantile(1 - ALPHA / 2) + margin),
-            (expected - smallest_effect) / margin,
-        )
+        to_be_significant = (expected - self.allowance) / (self._quantile(1 - ALPHA / 2) + margin)
+        needed = min(to_be_significant, (expected - smallest_effect) / margin)
         return (self.se / needed) ** 2 if needed > 0 else math.inf
 
     def with_data(self, times: float) -> "Precision":

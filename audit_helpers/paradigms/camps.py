@@ -130,9 +130,8 @@ def find_camps(log: Log) -> Camps | None:
     if declared:
         p, likeness, column, group, members = min(declared, key=lambda split: split[:2])
         if p < ALPHA:
-            return replace(
-                _describe(everyone, members, members, likeness, p, rng), column=column, group=group
-            )
+            camps = _describe(everyone, members, members, likeness, p, rng)
+            return replace(camps, column=column, group=group)
 
     # Each fifth of the pairs is tested with camps drawn from the other four.
     fold = rng.permutation(len(votes.size)) % FOLDS

@@ -29,11 +29,9 @@ class Drift:
     def in_words(self, change: pd.Series) -> str:
         """One row of `changes`."""
         first, last = change[["first", "last"]]
-        ends = (
-            f"{first:.0f} to {last:.0f} points out of 100"
-            if self.of_ratings
-            else f"{first:.0f}% to {last:.0f}%"
-        )
+        ends = f"{first:.0f}% to {last:.0f}%"
+        if self.of_ratings:
+            ends = f"{first:.0f} to {last:.0f} points out of 100"
         return f"in {change['dimension']}, {wording.measure_name(change['measure'])} went from {ends}"
 
 

@@ -79,9 +79,8 @@ def check_known_answers(
     checks = []
     for name, values in with_gold.items():
         if shareable_mean(log.along(name), values) is not None:
-            settled = next(
-                (m for m in audited.changes_by_dimension[name].overall if m.measure == "gold"), None
-            )
+            overall = audited.changes_by_dimension[name].overall
+            settled = next((member for member in overall if member.measure == "gold"), None)
             known = gold_only(log.along(name))
             checks.append(_against_state(known, "gold", values, len(with_gold), settled))
     closer = _chose_the_closer(log)

@@ -47,13 +47,8 @@ def _dimension(review: RoleReview) -> View | None:
         shown += tag("blockquote", tag("p", review.doubt), css="finding inconclusive")
     elif not review.flags:
         shown += note("The checks that this log allows found nothing at odds with that.")
-    return (
-        shown
-        + note(_quality(review), _labels(review))
-        + _panel(review)
-        + aside(*review.remarks)
-        + _card(review)
-    )
+    shown += note(_quality(review), _labels(review)) + _panel(review)
+    return shown + aside(*review.remarks) + _card(review)
 
 
 def _flags(review: RoleReview) -> View:

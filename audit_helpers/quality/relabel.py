@@ -197,9 +197,8 @@ def _doubts(log: Log) -> dict[str, pd.Series]:
     disputed = differs(judged) & ((judged != 0.5) | rated) & has_one_answer
     # A guess and a slip are right half the time. This is all that counts where raters may rightly differ.
     doubt = np.maximum(careless, slipped) / 2
-    doubt = doubt.mask(
-        split | disputed | _is_checked(log), _chance_of_error(log, looks, label, split, careless)
-    )
+    chance_of_error = _chance_of_error(log, looks, label, split, careless)
+    doubt = doubt.mask(split | disputed | _is_checked(log), chance_of_error)
     doubt = _with_change(doubt, stamped)
 
     gold = item.map(gold_by_item(log)).astype(float)

@@ -162,9 +162,8 @@ class _Candidates:
     def _why_not(self, column: Column, main: Column | None, likely: list[Column], alike: list[Column]) -> str:
         if column not in likely:
             return f"they do not look like the rater's own {self.answer}s"
-        is_a_rival = (
-            self.is_generic(column) or column.is_named_as_own or not (column.subject or column.is_quality)
-        )
+        has_no_subject = not (column.subject or column.is_quality)
+        is_a_rival = self.is_generic(column) or column.is_named_as_own or has_no_subject
         if main and ("dimension" in self.layout.columns or (is_a_rival and not main.is_quality)):
             return f'"{main.name}" holds the answers'
         if main and self.is_generic(main) and not (column.is_quality or self.flat.answers):
@@ -235,9 +234,8 @@ def _settle_direction(column: Column, layout: Layout) -> None:
     name, texts = column.name, sorted(set(column.texts))
     is_worse = column.says(*names.WORST_WORDS) and not column.says("best", "better", "winner", "up")
     is_worse |= "worsttobest" in names.key(name)
-    is_worse |= column.says("least") and name.lower().replace("least", "most") in map(
-        str.lower, layout.answers
-    )
+    is_beside_most = name.lower().replace("least", "most") in map(str.lower, layout.answers)
+    is_worse |= column.says("least") and is_beside_most
     declared = [text for text in texts if column.spellings.declared(text) not in (None, "tie", "skip")]
     may_ask = len(layout.dimensions) == 1 and not (layout.is_given("choice") or layout.is_given("rating"))
     may_be_either = column.says("less", "least", "harmful", "toxic", "unsafe", "ascending")

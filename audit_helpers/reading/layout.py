@@ -278,11 +278,10 @@ def _by_content(flat: Flat, layout: Layout) -> Iterator[Proposal]:
         if [column.stem for column in found] == list(sides):
             kind = "model" if _are_models(*found) else "response"
             yield {f"{kind}_a": found[0], f"{kind}_b": found[1]}
-    for family in paths.families(*inputs):  # such as response_a_model, or model_a_response
-        for kind in [
-            kind for kind in SIDED if family.stem in names.stems_of(kind) and len(family.columns) == 2
-        ]:
-            yield {f"{kind}_{side}": inputs[name] for side, name in zip("ab", family.members, strict=True)}
+    twos = [family for family in paths.families(*inputs) if len(family.columns) == 2]
+    for kind in SIDED:  # such as response_a_model, or model_a_response
+        for family in called(twos, names.stems_of(kind)):
+            yield {f"{kind}_a": inputs[family.first], f"{kind}_b": inputs[family.members[1]]}
     for a, b in layout.pairs(inputs):  # two chats are the responses under any name
         if layout.is_open("response_a") and inputs[a].holds_chats and inputs[b].holds_chats:
             yield {"response_a": inputs[a], "response_b": inputs[b]}

@@ -46,11 +46,8 @@ class Family(names.Name):
         """Named for what they share: score for score_{n}, and for response_{n}_score or review_{n}.score too."""
         before, _, after = path.partition("{n}")
         is_of_a_member = names.key(before) in _MEMBERS and after[:1] in ("_", " ")
-        is_plain = (
-            names.key(before) in (*names.RATERS, "model")
-            and names.is_known(after)
-            and names.key(after) != "id"
-        )
+        is_known = names.is_known(after) and names.key(after) != "id"
+        is_plain = is_known and names.key(before) in (*names.RATERS, "model")
         name = after if is_of_a_member or is_plain else path
         name = re.sub(r"(?<=[^\W_])\{n\}(?=[^\W_])", "_", name.rpartition("{n}.")[2])
         name = re.sub(r"[_ -]?\(?(\{n\}|\*)\)?", "", name)

@@ -28,6 +28,7 @@ _LETTERS = {name: at for series in (ascii_lowercase, ORDINALS) for at, name in e
 _NOUN = re.compile(r"^(?:model|response|answer|option|text|completion|output|summary|reply|candidate)[ _#-]*")
 _NUMBER = re.compile(r"\d{1,3}").fullmatch
 _RANK = re.compile(r"\d{0,4}(\.\d)?|-").fullmatch
+_IN_WORDS = r"(?i)^(\d+)(?:st|nd|rd|th)$|^(?:un|not )ranked$"
 _FEWEST_TO_SETTLE = 5
 """Scores settle a doubt if over this many tasks fit one reading alone, for each that fits only the other."""
 
@@ -272,9 +273,7 @@ class FirstAnswers:
 
 def from_ranks(responses: Members, ranks: Column) -> Placed:
     """A cell may also be such as "2nd", or say that there is no rank."""
-    cells = as_text(ranks.cells).str.replace(
-        r"(?i)^(\d+)(?:st|nd|rd|th)$|^(?:un|not )ranked$", r"\1", regex=True
-    )
+    cells = as_text(ranks.cells).str.replace(_IN_WORDS, r"\1", regex=True)
     cells = cells.mask(ranks.spellings.meanings(cells) == "skip", "")
     return Placed(_places_of(as_number(cells).to_numpy(), responses, ranks), is_pick=False)
 

@@ -170,9 +170,8 @@ def with_what_the_task_holds(responses: Members) -> tuple[Members, list[str]]:
         else:
             is_answer = column.is_placing or column.says("order") or column.role or column.is_an_order_shown
             is_score = not is_answer and not isinstance(first[0], str)
-            values = (
-                _in_turn(rest[column.name], responses) if is_score or column.stem in names.PLURALS else None
-            )
+            is_for_each = is_score or column.stem in names.PLURALS
+            values = _in_turn(rest[column.name], responses) if is_for_each else None
         if values is not None:
             added = paths.spread(pd.DataFrame({name: paths.objects(values)}))
             cells = cells.assign(**dict(added.items()))

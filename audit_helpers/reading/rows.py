@@ -204,14 +204,14 @@ class _AnswerReader:
 
     def _meanings(self, answers: pd.Series) -> pd.Series:
         """Some logs name the winning model, or repeat the winning text."""
-        layout, column = self.layout, str(answers.name)
-        meaning = layout.spellings.meanings(answers)
+        layout, spellings, column = self.layout, self.layout.spellings, str(answers.name)
+        meaning = spellings.meanings(answers)
         kinds = [kind for kind in ("model", "response") if f"{kind}_a" in self.shown]
         is_first = column not in layout.winners and meaning.ne("blank").any()
         for kind in kinds:
             a, b = self.shown[f"{kind}_a"], self.shown[f"{kind}_b"]
             if is_first and not layout.winners.get(column):
-                is_named = choices.names_the_winner(answers, a, b, layout.spellings, layout.is_given("best"))
+                is_named = choices.names_the_winner(answers, a, b, spellings, layout.is_given("best"))
                 layout.winners[column] = kind if is_named else None
             if layout.winners.get(column) == kind:
                 meaning = choices.named_side(answers, a, b).fillna(meaning)
@@ -221,11 +221,7 @@ class _AnswerReader:
             raise choices.unknown_choice(answers, meaning.isna(), not kinds and not layout.is_given("choice"))
         if "swapped" in self.shown and not layout.is_by_screen:  # "left" is what the rater saw there
             said = [text for text in answers.unique() if names.Name(text).says(*names.SCREEN_WORDS)]
-            said = [
-                text
-                for text in said
-                if layout.spellings.meaning(text) and not layout.spellings.declared(text)
-            ]
+            said = [text for text in said if spellings.meaning(text) and not spellings.declared(text)]
             is_turned = answers.isin(said) & self.shown["swapped"] & meaning.isin(STRENGTHS)
             meaning = meaning.mask(is_turned, meaning.str.translate(str.maketrans(_TURNED)))
         return meaning

@@ -248,11 +248,9 @@ def _unnumbered(flat: Flat) -> list[Family]:
     if len(free) < _FEWEST_QUESTIONS or any(column.is_quality or column.holds_prose for column in free):
         return []
     # A column of a form has too few answers to fill its scale.
-    answers = [column for column in free if column in flat.choices] or [
-        column
-        for column in free
-        if not {"true", "false"}.issuperset(column.ratings) and column.is_rated_by_a_person
-    ]
+    rated = [column for column in free if not {"true", "false"}.issuperset(column.ratings)]
+    answers = [column for column in free if column in flat.choices]
+    answers = answers or [column for column in rated if column.is_rated_by_a_person]
     family = Family.at("answer*", {column.name: column.name for column in answers})
     return [family] if len(answers) >= _FEWEST_QUESTIONS and _answered_once(family, flat) else []
 

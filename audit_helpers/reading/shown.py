@@ -173,9 +173,8 @@ def _may_tell_the_side(column: Column, layout: Layout) -> bool:
     is_of_the_screen = column.says(*SCREEN_WORDS, "position", "side") and not layout.is_by_screen
     if is_of_the_screen and column.says("model") and "model_a" in layout.columns and column.texts:
         return not column.holds_numbers and not column.holds_flags
-    is_named = column.says("a", "b") or (
-        values <= {"a", "b", "ab", "ba"} and not (column.role or column.says("answer"))
-    )
+    holds_sides = values <= {"a", "b", "ab", "ba"} and not (column.role or column.says("answer"))
+    is_named = column.says("a", "b") or holds_sides
     is_named = column.is_an_order_shown or (is_of_the_screen and is_named)
     is_named |= column.stem == "swapped" or (column.holds_flags and column.says(*_FLAG_WORDS))
     return len(values) == 2 and (is_named or values == {"ab", "ba"})
@@ -188,9 +187,8 @@ def read_swapped(cells: pd.Series, shown: pd.DataFrame) -> pd.Series:
         texts = texts.mask(texts == shown[f"model_{side}"], side)
     sides = dict.fromkeys(("a", "ab", "left", "first"), 0) | dict.fromkeys(("b", "ba", "right", "second"), 1)
     flags = as_number(texts.str.replace(r"[^\w.-]", "", regex=True), words=sides)
-    refuse_first(
-        flags.notna() & ~flags.isin([0, 1]), cells, "but must be true where b was first, else false."
-    )
+    is_other = flags.notna() & ~flags.isin([0, 1])
+    refuse_first(is_other, cells, "but must be true where b was first, else false.")
     # A name may turn its cells' meaning round, as right_response, b_position and a_on_left each do once.
     turns = name.says("b") + name.says("right", "second") + (name.says("a", "b") and name.says(*SCREEN_WORDS))
     return (flags + turns) % 2 == 1

@@ -143,9 +143,8 @@ class _Tasks:
             is_likely = (column.is_placing or column.is_quality) and not column.says("second")
             if column.role:  # a reviewer's marks for the work name no response
                 is_likely = is_likely or column.answer_about == ""
-                is_likely &= (
-                    not column.says(*names.RATINGS, "grade") and self.flat.paths.get(column.role) != ""
-                )
+                is_off = self.flat.paths.get(column.role) == ""
+                is_likely &= not is_off and not column.says(*names.RATINGS, "grade")
             if is_asked or (is_likely and not name):
                 must = name in _ANSWERS or column.stem in ("ranking", "best") or "{n}" in column.name
                 found[column.name] = self._placed(column, name if name in names.FORMS else None, must)

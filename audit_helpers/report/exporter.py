@@ -131,9 +131,8 @@ class _SectionRenderer(IPythonRenderer):
 
 def markdown_html(cell: NotebookNode, folder: Path) -> Markup:
     """A Markdown cell, with its pictures embedded. It is the analyst's own writing, so its HTML stands."""
-    renderer = _SectionRenderer(
-        escape=False, embed_images=True, path=str(folder), attachments=cell.get("attachments", {})
-    )
+    attached = cell.get("attachments", {})
+    renderer = _SectionRenderer(escape=False, embed_images=True, path=str(folder), attachments=attached)
     return Markup(MarkdownWithMath(renderer=renderer).render(cell.source).strip())
 
 

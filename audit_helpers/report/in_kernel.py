@@ -61,8 +61,7 @@ def load_ipython_extension(shell: "InteractiveShell") -> None:
             error = cannot_write("The output", error)
         if isinstance(error, InputError) and shell.payload_manager:
             fields = {name: getattr(error, name) for name in ("cause", "remedy", "code", "file", "row")}
-            shell.payload_manager.write_payload(
-                {"source": INPUT_ERROR, "message": str(error), "fields": fields}
-            )
+            payload = {"source": INPUT_ERROR, "message": str(error), "fields": fields}
+            shell.payload_manager.write_payload(payload)
 
     shell.events.register("post_run_cell", send_record)

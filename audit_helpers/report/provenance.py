@@ -81,12 +81,9 @@ def describe_run(log: "Log") -> dict[str, Any]:
     if log.simulated:
         title += " (simulated)"
     versions = {name: _version(name) for name in ("rater-audit", *LIBRARIES)}
-    return {
-        "title": title,
-        "sources": [asdict(source) for source in log.reading.sources],
-        "settings": settings,
-        "versions": {"Python": platform.python_version(), **versions},
-    }
+    sources = [asdict(source) for source in log.reading.sources]
+    versions = {"Python": platform.python_version(), **versions}
+    return {"title": title, "sources": sources, "settings": settings, "versions": versions}
 
 
 def what_was_read(log: "Log") -> dict[str, str]:
@@ -94,12 +91,8 @@ def what_was_read(log: "Log") -> dict[str, str]:
     hashes = [source.sha256 for source in log.reading.sources]
     state = hashes.pop() if log.settings.state else None
     # The column of choices is the primary dimension's unless it was mapped, and sections may differ in that.
-    parts = {
-        "log": hashes,
-        "state file": state,
-        "columns": {**log.reading.columns, "choice": log.settings.columns.get("choice")},
-        "choices": log.settings.choices,
-    }
+    columns = {**log.reading.columns, "choice": log.settings.columns.get("choice")}
+    parts = {"log": hashes, "state file": state, "columns": columns, "choices": log.settings.choices}
     return {name: value_hash(part) for name, part in parts.items()}
 
 

@@ -92,9 +92,8 @@ def members(role: str, folder: Place, out: Place, outputs: Iterable[str]) -> dic
     folder, out = resolved(folder), resolved(out)
     own = {str(out / name) for name in (*outputs, RECORD, MANIFEST)}
     found = logs_in(folder) if role == LOG else files_in(folder)
-    return {
-        Path(str(file)).relative_to(str(folder)).as_posix(): file for file in found if str(file) not in own
-    }
+    others = [file for file in found if str(file) not in own]
+    return {Path(str(file)).relative_to(str(folder)).as_posix(): file for file in others}
 
 
 def other_entries(out: Place, outputs: Mapping[str, str]) -> list[str]:

@@ -218,9 +218,8 @@ def _rated_sample(
         raise InputError("No response has a rating.", "Rate about 150, higher for more of the style.")
     table["response"] = table["response"].map(lambda text: without_thinking(text).strip())
     table = table.sort_values(["response", "prompt", "rating"])
-    sample = table.groupby("response", as_index=False).agg(
-        prompt=("prompt", "first"), rating=("rating", "mean"), weight=("weight", "mean")
-    )
+    summary = {"prompt": "first", "rating": "mean", "weight": "mean"}
+    sample = table.groupby("response", as_index=False).agg(summary)
     if len(sample) > MOST_RATINGS:
         sample = sample.sample(MOST_RATINGS, random_state=0, ignore_index=True)
     return sample

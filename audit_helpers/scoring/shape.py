@@ -42,11 +42,8 @@ def measure_styles(responses: Texts) -> pd.DataFrame:
 def measure_shape(texts: pa.Array) -> Scores:
     words = _count_words(pc.replace_substring_regex(texts, _TAG, " "))
     lines = _lines_outside_code(texts)
-    markup = (
-        count_matches(texts, CODE_BLOCK)
-        + count_matches(lines, _LIST_ITEM)
-        + count_matches(lines, _OTHER_MARKUP)
-    )
+    in_lines = count_matches(lines, _LIST_ITEM) + count_matches(lines, _OTHER_MARKUP)
+    markup = count_matches(texts, CODE_BLOCK) + in_lines
     return {"words": words, "length": np.log1p(words), "formatting": np.log1p(markup)}
 
 

@@ -32,9 +32,8 @@ class Crunch(Workflow):
     """Sessions grow longer and stress rises as the deadline nears."""
 
     def schedule(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        sessions = (
-            work.groupby("session")[["rater", "day"]].first().assign(size=work["session"].value_counts())
-        )
+        sessions = work.groupby("session")[["rater", "day"]].first()
+        sessions["size"] = work["session"].value_counts()
         by_length = sessions.sort_values(["rater", "size"]).index
         day = pd.Series(sessions.sort_values(["rater", "day"])["day"].to_numpy(), by_length)
         work = work.assign(day=work["session"].map(day))

@@ -87,9 +87,8 @@ class Raters:
             # would not always fit below 100%.
             gap = work[manner].to_numpy()
             push = self._moved * (tired - 0.2) * gap
-            self._steady = self._steady + push * self._solve(
-                push, (tired - tired.mean()) * gap, points, "in a manner"
-            )
+            size = self._solve(push, (tired - tired.mean()) * gap, points, "in a manner")
+            self._steady = self._steady + push * size
         for state, points in world.taste_effects.items():
             along = self._along(state)
             self._logits[state] = self._solve(self._moved * along, along, points, f"with {state}")
@@ -198,11 +197,8 @@ def rank(
     a, b = np.array(list(combinations(range(size), 2))).T
     pairs = work.loc[work.index.repeat(len(a))].reset_index(names="answer")
     pairs[GAPS] = (values[:, a] - values[:, b])[task].reshape(-1, len(GAPS))
-    pairs = pairs.assign(
-        item=(task[:, None] * len(a) + np.arange(len(a))).ravel(),
-        pair=first_row[task].repeat(len(a)),
-        swapped=False,
-    )
+    item = (task[:, None] * len(a) + np.arange(len(a))).ravel()
+    pairs = pairs.assign(item=item, pair=first_row[task].repeat(len(a)), swapped=False)
     raters = Raters(world, pairs, rng)
     worth = _worth(raters.utility(), size)
     worth[rng.random(len(work)) < raters.blind[:: len(a)]] = 0

@@ -213,9 +213,8 @@ def is_among(path: Place, files: Iterable[Place]) -> bool:
         return any(posixpath.normpath(str(path)) == posixpath.normpath(str(file)) for file in files)
     real = os.path.realpath(path)
     local = [os.path.realpath(file) for file in files if isinstance(file, Path)]
-    return os.path.exists(real) and any(
-        os.path.samefile(real, file) for file in filter(os.path.exists, local)
-    )
+    existing = filter(os.path.exists, local)
+    return os.path.exists(real) and any(os.path.samefile(real, file) for file in existing)
 
 
 def is_inside(inner: Place, folder: Place) -> bool:

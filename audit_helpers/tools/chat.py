@@ -126,9 +126,8 @@ class ChatModel:
             choice = completion["choices"][0]
             text = choice["message"].get("content") or choice["message"].get("refusal") or ""
             if isinstance(text, list):
-                text = "".join(
-                    part.get("text", "") for part in text if part.get("type") not in _THINKING_PARTS
-                )
+                parts = [part for part in text if part.get("type") not in _THINKING_PARTS]
+                text = "".join(part.get("text", "") for part in parts)
             text = self._without_key(text.strip().encode(errors="replace").decode())
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None

@@ -119,9 +119,8 @@ def provenance(log: Log) -> View:
     run, reading = describe_run(log), log.reading
     sources = [(s.name, s.format, s.rows, tag("code", s.sha256, css="hash").html) for s in reading.sources]
     files = pd.DataFrame(sources, columns=["File", "Format", "Rows", "SHA-256"], dtype=object)
-    unused = pd.DataFrame(
-        reading.set_aside.get(log.dimension, {}).items(), columns=["Set aside because", "Judgments"]
-    )
+    reasons = reading.set_aside.get(log.dimension, {})
+    unused = pd.DataFrame(reasons.items(), columns=["Set aside because", "Judgments"])
     settings = [
         f"{name}: {spelt(value)}"
         for name, value in run["settings"].items()
@@ -222,9 +221,8 @@ def marked(
     for phrase in sorted(mark(response, prompt), key=lambda phrase: phrase.start):
         if phrase.end <= LONGEST_EXAMPLE:
             html += shown[done : phrase.start]
-            html += _mark(
-                shown[phrase.start : phrase.end], phrase.raises, f"{phrase.family}: {phrase.feature}"
-            )
+            title = f"{phrase.family}: {phrase.feature}"
+            html += _mark(shown[phrase.start : phrase.end], phrase.raises, title)
             done = phrase.end
     return html + shown[done:]
 

@@ -207,10 +207,8 @@ def left_out(sources: Given | Sequence[Given], settings: Settings) -> LeftOut:
             f"({', '.join(sorted(endings))}): unpack them, or save them as CSV."
         )
     if beside:
-        warnings.append(
-            f"{len(beside):,} of the folder's tables lie beside a report.html and were not read: "
-            "if they are logs, give their folders too."
-        )
+        lying = f"{len(beside):,} of the folder's tables lie beside a report.html and were not read"
+        warnings.append(f"{lying}: if they are logs, give their folders too.")
     return LeftOut(list(map(str, unread + beside)), warnings)
 
 

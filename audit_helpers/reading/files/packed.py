@@ -146,9 +146,8 @@ def _choose_sheets(headers: dict[str, list[str]], settings: Settings, warnings: 
         if header is best or alike or _has_judgments(header, settings):
             logs.append(title)
         elif 2 < len(header) == len(best):
-            warnings.append(
-                f"sheet {number} is laid out like the log, but lacks its header and was not read."
-            )
+            doubt = f"sheet {number} is laid out like the log"
+            warnings.append(f"{doubt}, but lacks its header and was not read.")
     if len(logs) > 1 and settings.sheet is None:
         cause = f"several sheets look like logs: {', '.join(logs)}."
         readings = [{"sheet": title} for title in (EVERY_SHEET, *logs)]

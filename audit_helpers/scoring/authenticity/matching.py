@@ -206,15 +206,11 @@ def locate(pattern: str, sentences: list[Traced], steps: Sequence[Step] = ()) ->
     if not pattern or not sentences:
         return []
     # Joined again, so that a pattern is compiled once however many sentences hold it.
-    joined = Traced(
-        "".join(sentence.text + "\n" for sentence in sentences),
-        np.concatenate([np.append(sentence.origins, -1) for sentence in sentences]),
-    )
+    origins = np.concatenate([np.append(sentence.origins, -1) for sentence in sentences])
+    joined = Traced("".join(sentence.text + "\n" for sentence in sentences), origins)
     view = trace(joined, steps)
-    return [
-        view.original_span(start, end)
-        for start, end, _ in _find_matches(view.text, Step(f"(?m){pattern}", ""))
-    ]
+    matches = _find_matches(view.text, Step(f"(?m){pattern}", ""))
+    return [view.original_span(start, end) for start, end, _ in matches]
 
 
 def _find_matches(text: str, step: Step) -> list[tuple[int, int, str]]:

@@ -48,9 +48,8 @@ def standings(comparison: Comparison) -> View:
         gain = one.results.get("relabel", {}).get("gain", "")
         redo = gain.replace("tables/", f"{one.link.rpartition('/')[0]}/tables/", 1)
         quality = " ".join(one.quality.sentences)
-        rows.append(
-            (_link(one), _result(one.standing, wording.capitalised(drift), quality, redo, _size(one)))
-        )
+        result = _result(one.standing, wording.capitalised(drift), quality, redo, _size(one))
+        rows.append((_link(one), result))
     for name, cause in comparison.failures.items():
         rows.append((name, _result("failed", cause)))
     return definitions(rows)
@@ -63,9 +62,7 @@ def changes(comparison: Comparison) -> View | None:
 
 def meanings(comparison: Comparison) -> View:
     """Explain each standing that occurs."""
-    shown = [
-        (label_of(standing), _MEANINGS[standing]) for standing in STANDINGS if comparison.named(standing)
-    ]
+    shown = [(label_of(standing), _MEANINGS[standing]) for standing in filter(comparison.named, STANDINGS)]
     return tag("div", definitions(shown), css="aside")
 
 

@@ -61,9 +61,8 @@ def _in_turn(unknown: pd.DataFrame, missing: pd.DataFrame, keys: list[str]) -> p
 
 def _alone(unknown: pd.DataFrame, missing: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """As `_in_turn`, but only where the keys leave no choice."""
-    return _in_turn(
-        unknown.drop_duplicates(keys, keep=False), missing.drop_duplicates(keys, keep=False), keys
-    )
+    unknown, missing = (rows.drop_duplicates(keys, keep=False) for rows in (unknown, missing))
+    return _in_turn(unknown, missing, keys)
 
 
 def _without(

@@ -79,9 +79,8 @@ def with_sessions_joined(rows: pd.DataFrame) -> pd.DataFrame:
     """Without a clock, a session's name may come round again, or the session may go on in the next delivery."""
     if (rows["session"] == NOT_GIVEN).all():
         return rows.assign(period=rows["delivery"].astype(int))
-    pieces = rows.groupby(["rater", "session", "delivery"]).agg(
-        low=("order", "min"), high=("order", "max"), rank=("session_rank", "min")
-    )
+    by_piece = rows.groupby(["rater", "session", "delivery"])
+    pieces = by_piece.agg(low=("order", "min"), high=("order", "max"), rank=("session_rank", "min"))
     pieces = pieces.reset_index()
     earlier = pieces.groupby(["rater", "session"])["high"].shift()
     has_an_order = (pieces["low"] < pieces["high"]).any()

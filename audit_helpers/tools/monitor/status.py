@@ -218,9 +218,8 @@ def _bookkeeping(review: Review) -> list[str]:
     if changed := review.changes["slot"].nunique():
         lines.append(f"So far, {wording.counted(changed, 'row')} came again with changes.")
     if periods.lately != periods.latest(LATELY):
-        lines.append(
-            f"Scoring changed with {periods.name(periods.lately[0])}, and nothing earlier is pooled."
-        )
+        first = periods.name(periods.lately[0])
+        lines.append(f"Scoring changed with {first}, and nothing earlier is pooled.")
     if periods.untested:
         rows = wording.counted(periods.untested, "row")
         lines.append(f"In no estimate, as most of their period was scored another way: {rows}.")
@@ -241,9 +240,8 @@ def _latest(review: Review) -> list[int]:
 
 def _blindness(review: Review) -> Reason | None:
     item = "pair" if review.periods.kind == "pairs" else "response"
-    unfinished = Reason(
-        "unfinished", f"No {item} of the latest period has all its judgments yet.", "Add the next delivery."
-    )
+    cause = f"No {item} of the latest period has all its judgments yet."
+    unfinished = Reason("unfinished", cause, "Add the next delivery.")
     reasons = [review.audits[period].blindness.get(review.main, unfinished) for period in _latest(review)]
     if all(reasons):
         return reasons[-1]

@@ -112,11 +112,8 @@ def _as_promised(table: pd.DataFrame, columns: Mapping[str, object], review: Rev
 def _alerts(alerts: Iterable[Alert]) -> pd.DataFrame:
     rows = []
     for alert in alerts:
-        row = {
-            "id": f"{alert.subject}-{alert.raised}",
-            "raised_period": alert.raised,
-            "last_period": alert.last_seen,
-        }
+        name = f"{alert.subject}-{alert.raised}"
+        row = {"id": name, "raised_period": alert.raised, "last_period": alert.last_seen}
         rows.append(row | vars(alert) | alert.series._asdict() | _estimate(alert.effect))
     return pd.DataFrame(rows)
 

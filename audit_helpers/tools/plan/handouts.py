@@ -123,9 +123,8 @@ def _write_tasks(work: Work, tasks: pd.DataFrame, answers: Sequence[str], folder
             part = queue.iloc[start : start + TASKS_A_FILE]
             file_name = f"{name}.json" if len(queue) <= TASKS_A_FILE else f"{name}-{number:03}.json"
             _write_array(label_studio / file_name, b'{"data":%b}', part)
-            _write_array(
-                argilla / file_name, b'{"fields":%b,"metadata":%b}', part[shown], part.drop(columns=shown)
-            )
+            parts = part[shown], part.drop(columns=shown)
+            _write_array(argilla / file_name, b'{"fields":%b,"metadata":%b}', *parts)
 
 
 def _write_array(path: Path, record: bytes, *parts: pd.DataFrame) -> None:

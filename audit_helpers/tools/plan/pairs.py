@@ -69,9 +69,8 @@ def as_tasks(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 def _layout_of(table: pd.DataFrame, settings: Settings) -> Layout:
     """Which column is which, by --map or by any names that a log may use."""
     mapped = {name: column for name, path in settings.columns.items() if (column := names.find(table, path))}
-    flat = Flat(
-        table.assign(_rater=""), mapped | {"rater": "_rater"}, sides_recorded=False, settings=settings
-    )
+    mapped["rater"] = "_rater"
+    flat = Flat(table.assign(_rater=""), mapped, sides_recorded=False, settings=settings)
     layout = find_layout(flat)
     find_shown(flat, layout)
     return layout
@@ -192,9 +191,8 @@ def _plain_columns(table: pd.DataFrame, decimal_comma: bool, settings: Settings)
     plain = {name: table[name] for name in TEXTS}
     for name, column in _layout_of(table, settings).columns.items():
         if name[:-2] in ("model", "authenticity", "style"):
-            plain[name] = (
-                as_text(table[column]) if "model" in name else as_number(table[column], decimal_comma)
-            )
+            cells = table[column]
+            plain[name] = as_text(cells) if "model" in name else as_number(cells, decimal_comma)
     if ids := names.named(table.columns, [*names.synonyms("item"), *names.WEAK_ITEMS]):
         plain["item"] = as_text(table[ids[0]])
     for name, style in settings.styles.items():

@@ -116,10 +116,8 @@ def _offered_answers(log: Log | None, settings: Settings) -> dict[str, str]:
     elif steps == 1:
         own, words = {}, {"a": "A", "tie": "Tie", "b": "B"}
     else:
-        own, words = (
-            {},
-            {meaning: text for meaning, text in _WORDS.items() if steps > 2 or "much" not in meaning},
-        )
+        own = {}
+        words = {meaning: text for meaning, text in _WORDS.items() if steps > 2 or "much" not in meaning}
     if log is not None and "tie" not in own and not (log.judgments["choice"] == "tie").any():
         del words["tie"]
     return {answer: meaning for meaning, answer in words.items()}

@@ -90,9 +90,8 @@ def write_schedule(shape: StudyShape, rng: np.random.Generator) -> pd.DataFrame:
         first_look[rater, again] = earlier
 
     slot, step = np.divmod(np.arange(shape.judgments), work)
-    schedule = pd.DataFrame(
-        {"rater": slot, "session": step // size, "position": step % size, "pair": placed.ravel()}
-    )
+    session, position = np.divmod(step, size)
+    schedule = pd.DataFrame({"rater": slot, "session": session, "position": position, "pair": placed.ravel()})
     repeat = first_look.ravel() != step
     # Left, right, right, left from fresh to late: each pair's sides are even, and do not follow the session.
     rank = schedule["position"].mask(repeat).groupby(schedule["pair"]).rank(method="first").to_numpy()

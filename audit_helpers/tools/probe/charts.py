@@ -32,9 +32,8 @@ def families_by_level(levels: pd.DataFrame) -> theme.Chart | None:
         title = f"The {spread.idxmax()[0]} family differs most between levels"
     note = "The four families add up to the score. Lines are 95% intervals over prompts."
     panel = _points(table, "Part of the score").properties(width=theme.WIDTH - 40, height=95)
-    rows = alt.Row(
-        "measure:N", sort=list(dict.fromkeys(table["measure"])), title=None, header={"labelFontSize": 13}
-    )
+    families = list(dict.fromkeys(table["measure"]))
+    rows = alt.Row("measure:N", sort=families, title=None, header={"labelFontSize": 13})
     return theme.titled(_NO_LOG, panel.facet(row=rows), title, note + _left_out(levels))
 
 

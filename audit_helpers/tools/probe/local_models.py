@@ -35,9 +35,8 @@ class LocalModel:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            return getattr(transformers, loader).from_pretrained(
-                self.name, trust_remote_code=False, **options
-            )
+            load = getattr(transformers, loader).from_pretrained
+            return load(self.name, trust_remote_code=False, **options)
         except (OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
             remedy = "Give a model's name on the Hugging Face hub, or its folder."

@@ -42,9 +42,8 @@ def score_replies(replies: pd.DataFrame) -> pd.DataFrame:
     answers = _answers(replies, cut_off)
     scores = measure_authenticity(answers, replies["prompt"])
     only_thought = (answers == "") & (cut_off | (replies["response"] != ""))
-    reason = np.select(
-        [only_thought, answers == "", ~scores["covered"]], [ONLY_THINKING, EMPTY, NOT_ENGLISH], ""
-    )
+    faults = [only_thought, answers == "", ~scores["covered"]]
+    reason = np.select(faults, [ONLY_THINKING, EMPTY, NOT_ENGLISH], "")
     scored = replies.assign(response=answers, cut_off=cut_off).join(scores.loc[reason == "", list(MEASURES)])
     return scored.assign(words=answers.str.count(r"\S+").astype(int), set_aside=reason)
 
@@ -128,9 +127,8 @@ def compare_models(scored: pd.DataFrame) -> pd.DataFrame:
     >>> bool(ah.probe.compare_models(scored)["estimate"].iloc[0] > 0)
     True
     """
-    tables = {
-        model: own.set_index("prompt") for model, own in _by_prompt(scored).groupby("model", sort=False)
-    }
+    by_model = _by_prompt(scored).groupby("model", sort=False)
+    tables = {model: rows.set_index("prompt") for model, rows in by_model}
     rows = []
     for model in list(tables)[1:]:
         against = next(iter(tables))
@@ -143,9 +141,8 @@ def compare_models(scored: pd.DataFrame) -> pd.DataFrame:
             constant = 2 * 0.5 ** len(x) if abs((x - y).mean()) > 1e-9 else 1.0
             p = stats.ttest_rel(x, y).pvalue if (x - y).std() > 1e-9 else constant
             rows.append((model, against, measure, len(x), *_mean(x - y), g, p))
-    table = pd.DataFrame(
-        rows, columns=["model", "against", "measure", "prompts", *_INTERVAL, "hedges_g", "p"]
-    )
+    columns = ["model", "against", "measure", "prompts", *_INTERVAL, "hedges_g", "p"]
+    table = pd.DataFrame(rows, columns=columns)
     return table.assign(p=holm(table["p"].tolist())) if rows else table
 
 

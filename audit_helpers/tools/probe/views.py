@@ -109,9 +109,8 @@ def replies(probe: Probe, scored: pd.DataFrame) -> View | None:
 
 def comparison(scored: pd.DataFrame, compared: pd.DataFrame) -> View | None:
     """Show the table from `compare_models`, and name any model that it lacks."""
-    left = [
-        name for name in scored["model"].unique() if name not in {*compared["model"], *compared["against"]}
-    ]
+    paired = {*compared["model"], *compared["against"]}
+    left = [name for name in scored["model"].unique() if name not in paired]
     missing = f"Not compared, for want of {FEWEST_PROMPTS} scored prompts in common: {wording.listed(left)}."
     skipped = note(missing) if left and scored["model"].nunique() > 1 else None
     columns = {
