@@ -1,5 +1,7 @@
 """Find the few texts that a pattern could match. Comparing bytes is ten times faster than any regex."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -50,14 +52,26 @@ def rows_holding(texts: pa.Array, signs: tuple[str, ...]) -> np.ndarray:
     return np.flatnonzero(holds)
 
 
-def replace_where(texts: pa.Array, signs: tuple[str, ...], pattern: str, replacement: str) -> pa.Array:
-    """An RE2 substitution, for a pattern whose every match holds one of the signs."""
+def change_where(texts: pa.Array, signs: tuple[str, ...], change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """`change(texts)`, for a change that leaves alone any text with none of the signs."""
     rows = rows_holding(texts, signs)
     if len(rows) > 0.8 * len(texts):
-        return pc.replace_substring_regex(texts, pattern, replacement)
+        return change(texts)
     if not len(rows):
         return texts
-    replaced = pc.replace_substring_regex(texts.take(rows), pattern, replacement)
     source = np.arange(len(texts))
     source[rows] = len(texts) + np.arange(len(rows))
-    return pa.concat_arrays([texts, replaced]).take(source)
+    return pa.concat_arrays([texts, change(texts.take(rows))]).take(source)
+
+
+def replace_where(texts: pa.Array, signs: tuple[str, ...], pattern: str, replacement: str) -> pa.Array:
+    """An RE2 substitution, for a pattern whose every match holds one of the signs."""
+    return change_where(texts, signs, lambda some: pc.replace_substring_regex(some, pattern, replacement))
+
+
+def count_where(texts: pa.Array, signs: tuple[str, ...], pattern: str) -> np.ndarray:
+    """The matches in each text, for a pattern whose every match holds one of the signs."""
+    rows, counts = rows_holding(texts, signs), np.zeros(len(texts), np.int64)
+    if len(rows):
+        counts[rows] = pc.count_substring_regex(texts.take(rows), pattern).to_numpy()
+    return counts

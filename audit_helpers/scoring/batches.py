@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from audit_helpers.errors import InputError
-from audit_helpers.reading.text_bytes import to_arrow
+from audit_helpers.reading.text_bytes import rows_holding, to_arrow
 
 Texts: TypeAlias = str | Iterable[str | None] | pd.Series
 Scores: TypeAlias = Mapping[str, np.ndarray]
@@ -78,7 +78,8 @@ _CLOSER = (
 _TAG = re.compile(
     rf"(?=[<&\[◁])(?:(?P<opener>{_OPENER})|(?P<closer>{_CLOSER})|(?P<end>{_END}))", re.IGNORECASE
 )
-_ANY_TAG = f"^{_BARE_OPENER}|(?i:{_OPENER}|{_CLOSER}|{_END})"
+_ANY_TAG = f"(?i){_OPENER}|{_CLOSER}|{_END}"
+_SIGNS = ("<", "&l", "[", "◁")
 _QUOTES = ("`", '"', "'", "“", "‘")
 
 
@@ -148,6 +149,8 @@ def blank_thinking(text: str) -> str:
 
 def drop_thinking(texts: pa.Array) -> pa.Array:
     """`without_thinking` for each text. Only those with a tag leave Arrow."""
-    tagged = pc.match_substring_regex(texts, _ANY_TAG)
+    tagged = pc.starts_with(texts, _BARE_OPENER).to_numpy(zero_copy_only=False)
+    rows = rows_holding(texts, _SIGNS)
+    tagged[rows] |= pc.match_substring_regex(texts.take(rows), _ANY_TAG).to_numpy(zero_copy_only=False)
     answers = [without_thinking(text) for text in texts.filter(tagged).to_pylist()]
     return pc.replace_with_mask(texts, tagged, pa.array(answers, texts.type)) if answers else texts

@@ -5,9 +5,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from audit_helpers.reading.text_bytes import (
+    NOT_ASCII,
+    as_bytes,
+    change_where,
+    count_where,
+    replace_where,
+    rows_holding,
+)
 from audit_helpers.scoring.batches import Scores, Texts, measure_in_batches
 
 CODE_BLOCK = r"(?s)```.*?(?:```|$)|~~~[a-z]*\n.*?(?:~~~|$)|(?i:<pre\b.*?(?:</pre>|$))"
+CODE_SIGNS = ("``", "~~", "<")
 _TAG = r"</?[a-zA-Z][a-zA-Z0-9]*(?: [a-zA-Z-]+=[^<>\n]*)? ?/?>"
 _LIST_ITEM = r"\n[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+\S|(?i:<li[ >])"
 _OTHER_MARKUP = "|".join(
@@ -21,8 +30,13 @@ _OTHER_MARKUP = "|".join(
 # Scripts written without spaces, with a round number of characters to a word.
 _UNSPACED = {r"\p{Han}\p{Hiragana}\p{Katakana}ー": 2, r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}": 4}
 UNSPACED_LETTER = f"[{''.join(_UNSPACED)}]"
-_SPACES = r"\s\v\x1c-\x1f\x{85}\pZ"
-_WORD = rf"[\pL\pN][^{_SPACES}]*"
+_OTHER_SPACES = r"\x{85}\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
+_OTHER_LETTERS = r"(?:[^\x00-\x7f\P{L}]|[^\x00-\x7f\P{N}])+"
+_SPACE, _LETTER, _NEXT_TEXT = 0, 1, 2
+_KINDS = bytes(_LETTER if chr(code).isalnum() else _SPACE for code in range(255)) + bytes([_NEXT_TEXT])
+_PUNCTUATION = bytes(
+    code for code in range(255) if code > 127 or not (chr(code).isalnum() or chr(code).isspace())
+)
 
 
 def measure_styles(responses: Texts) -> pd.DataFrame:
@@ -40,35 +54,47 @@ def measure_styles(responses: Texts) -> pd.DataFrame:
 
 
 def measure_shape(texts: pa.Array) -> Scores:
-    words = _count_words(pc.replace_substring_regex(texts, _TAG, " "))
-    lines = _lines_outside_code(texts)
-    in_lines = count_matches(lines, _LIST_ITEM) + count_matches(lines, _OTHER_MARKUP)
-    markup = count_matches(texts, CODE_BLOCK) + in_lines
+    words, lines = _count_words(texts).astype(np.int64), _lines_outside_code(texts)
+    markup = count_where(texts, CODE_SIGNS, CODE_BLOCK) + _list_items(lines)
+    markup += count_where(lines, ("#", "**", "|", "<"), _OTHER_MARKUP)
     return {"words": words, "length": np.log1p(words), "formatting": np.log1p(markup)}
 
 
 def count_list_items(texts: pa.Array) -> np.ndarray:
     """How many list items each text has outside code blocks. So is a paragraph under a bold label."""
     lines = _lines_outside_code(texts)
-    return count_matches(lines, _LIST_ITEM) + count_matches(lines, r"\n\*\*[^*\n]+\*\*:? \S")
+    return _list_items(lines) + count_where(lines, ("\n*",), r"\n\*\*[^*\n]+\*\*:? \S")
 
 
-def count_matches(texts: pa.Array, pattern: str) -> np.ndarray:
-    return pc.count_substring_regex(texts, pattern).to_numpy().astype(np.int64)
+def _list_items(lines: pa.Array) -> np.ndarray:
+    return count_where(lines, ("<", NOT_ASCII, *(f"\n{mark}" for mark in " \t-*+0123456789")), _LIST_ITEM)
 
 
 def _lines_outside_code(texts: pa.Array) -> pa.Array:
     # Every line gets a newline before it: Arrow's counter would match ^ again after each match.
-    return pc.binary_replace_slice(pc.replace_substring_regex(texts, CODE_BLOCK, " "), 0, 0, "\n")
+    return pc.binary_replace_slice(replace_where(texts, CODE_SIGNS, CODE_BLOCK, " "), 0, 0, "\n")
 
 
 def _count_words(texts: pa.Array) -> np.ndarray:
-    words = count_matches(pc.replace_substring_regex(texts, f"{UNSPACED_LETTER}+", " "), _WORD)
+    texts = replace_where(texts, ("<",), _TAG, " ")
+    words, rows = np.zeros(len(texts)), rows_holding(texts, (NOT_ASCII,))
+    foreign = texts.take(rows)
     for script, characters in _UNSPACED.items():
-        words += np.ceil(count_characters(texts, f"[{script}]") / characters).astype(int)
-    return words
+        words[rows] += np.ceil(count_characters(foreign, f"[{script}]") / characters)
+    # With punctuation deleted, a word begins at each letter that follows no letter. No UTF-8 holds byte 255.
+    plain = change_where(texts, (NOT_ASCII,), _in_ascii).cast(pa.large_binary())
+    joined = as_bytes(pc.binary_replace_slice(plain, 0, 0, b"\xff"))[0].tobytes()
+    kinds = np.frombuffer(joined.translate(_KINDS, _PUNCTUATION) + bytes([_SPACE]), np.uint8)
+    begins = (kinds[1:] == _LETTER) & (kinds[:-1] != _LETTER)
+    return words + np.add.reduceat(begins, np.flatnonzero(kinds == _NEXT_TEXT), dtype=np.int32)
 
 
 def count_characters(texts: pa.Array, kind: str) -> np.ndarray:
     rest = pc.replace_substring_regex(texts, f"{kind}+", "")
     return pc.subtract(pc.utf8_length(texts), pc.utf8_length(rest)).to_numpy()
+
+
+def _in_ascii(texts: pa.Array) -> pa.Array:
+    """Other alphabets' letters become one of ours, and unspaced scripts, which are counted apart, a space."""
+    spaced = pc.replace_substring_regex(texts, f"[{''.join(_UNSPACED)}{_OTHER_SPACES}]+", " ")
+    return pc.replace_substring_regex(spaced, _OTHER_LETTERS, "a")

@@ -2,7 +2,9 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -36,6 +38,17 @@ def test_words_are_runs_that_hold_a_letter_or_digit(texts):
     runs = [re.sub(shape._TAG, " ", text).split() for text in texts]
     expected = [sum(any(map(str.isalnum, run)) for run in each) for each in runs]
     assert shape.measure_styles(texts)["words"].tolist() == expected
+
+
+@seeded
+@given(TEXTS)
+def test_markup(texts):
+    lines = pc.binary_replace_slice(
+        pc.replace_substring_regex(arrow(texts), shape.CODE_BLOCK, " "), 0, 0, "\n"
+    )
+    searches = [(arrow(texts), shape.CODE_BLOCK), (lines, shape._LIST_ITEM), (lines, shape._OTHER_MARKUP)]
+    expected = sum(pc.count_substring_regex(where, pattern).to_numpy() for where, pattern in searches)
+    assert shape.measure_shape(arrow(texts))["formatting"].tolist() == np.log1p(expected).tolist()
 
 
 def test_a_sign_is_found_across_the_edge_of_a_block(monkeypatch):

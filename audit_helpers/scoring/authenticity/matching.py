@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 
 from audit_helpers.reading.text_bytes import NOT_ASCII, replace_where
 from audit_helpers.scoring.batches import blank_thinking
-from audit_helpers.scoring.shape import CODE_BLOCK
+from audit_helpers.scoring.shape import CODE_BLOCK, CODE_SIGNS
 
 FAMILIES = ("lexical", "pragmatic", "discourse", "safety")
 
@@ -119,7 +119,7 @@ CLEANING = (
     Step(r"^(\s*)“((?:[^“”]|“[^“”]*”)*)”(\s*)$", _UNWRAPPED, (NOT_ASCII,)),
     Step(r"^(\s*)'((?:[^']|\b'\b)*)'(\s*)$", _UNWRAPPED),
     Step(r'""(\b[^"]+)""', r' "\1" ', ('""',)),
-    Step(CODE_BLOCK, "\n", ("``", "~~", "<")),
+    Step(CODE_BLOCK, "\n", CODE_SIGNS),
     Step(r"(?s)<blockquote\b.*?(?:</blockquote>|$)|<code\b.*?(?:</code>|$)|<q>.*?(?:</q>|$)", "\n", ("<",)),
     Step(r"(?m)^[ \t]*(?:>|&gt;).*|https?://\S+", "\n", (">", "&", ":/")),
     # Contractions lose their apostrophe, so that "I'm", "im" and a tokeniser's "i ' m" are one word.

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from audit_helpers.reading.text_bytes import to_arrow
+from audit_helpers.reading.text_bytes import NOT_ASCII, rows_holding, to_arrow
 from audit_helpers.scoring.authenticity.context import content_stems, read_in_context
 from audit_helpers.scoring.authenticity.matching import (
     AS_WRITTEN,
@@ -32,7 +33,7 @@ from audit_helpers.scoring.authenticity.matching import (
     with_role,
 )
 from audit_helpers.scoring.batches import Scores, Texts, as_texts, blank_thinking, measure_in_batches
-from audit_helpers.scoring.shape import count_characters, count_list_items, count_matches
+from audit_helpers.scoring.shape import count_characters, count_list_items
 
 _FAMILY_WEIGHTS = np.array(
     [[feature.weight * (feature.family == name) for name in FAMILIES] for feature in FEATURES]
@@ -220,7 +221,8 @@ def is_covered(cleaned: pa.Array) -> np.ndarray:
     """
     covered = np.ones(len(cleaned), bool)
 
-    rows = np.flatnonzero(matches(cleaned, _OTHER_SCRIPT))
+    rows = rows_holding(cleaned, (NOT_ASCII,))
+    rows = rows[matches(cleaned.take(rows), _OTHER_SCRIPT)]
     texts = cleaned.take(rows)
     other = count_characters(texts, _OTHER_SCRIPT)
     # One Chinese character says as much as several Latin letters, so Latin has to lead by two to one.
@@ -228,9 +230,9 @@ def is_covered(cleaned: pa.Array) -> np.ndarray:
 
     rows = np.flatnonzero(matches(cleaned, f"{_FOREIGN}|{_ACCENTED}"))
     texts = cleaned.take(rows)
-    signs = count_matches(texts, f"{_FOREIGN}|{_ACCENTED}")
-    english = count_matches(texts, _ENGLISH)
-    words = count_matches(texts, " ") + 1
+    signs = pc.count_substring_regex(texts, f"{_FOREIGN}|{_ACCENTED}").to_numpy()
+    english = pc.count_substring_regex(texts, _ENGLISH).to_numpy()
+    words = pc.count_substring(texts, " ").to_numpy() + 1
     covered[rows] &= (signs < _FOREIGN_SIGNS) | (signs <= 2 * english) | (10 * signs < words)
     return covered
 
