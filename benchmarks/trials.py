@@ -76,7 +76,9 @@ def draw_trial(world: World, seed: int | Sequence[int], settings: Settings | Non
         plain = as_plain_columns(world, work, pool.pairs[[]], rng).reset_index(drop=True)
         plain = plain.join(pool.measured.iloc[work["pair"]].reset_index(drop=True))
         plain = plain.assign(place=(plain["rating"] - LOWEST) / (HIGHEST - LOWEST), dimension="overall")
-        reading = Reading.of(plain.assign(simulated="simulated"), scale=(LOWEST, HIGHEST))
+        reading = Reading(
+            plain.assign(simulated="simulated"), kind="ratings", scales={"overall": (LOWEST, HIGHEST)}
+        )
         return Trial(build_log(reading, pool.sample, settings), work, raters, pool)
     if world.graded or {"ranking", "site", "strength", "rationale"} & set(work):
         # These columns need the reader, which takes longer. No text is scored twice.

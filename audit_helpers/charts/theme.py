@@ -50,10 +50,8 @@ def colour(field: str, colours: dict[str, str], present: pd.Series) -> alt.Color
 
 def interval_tooltip(*leading: str, digits: int = 1) -> list[alt.Tooltip]:
     numbers = {"estimate": "Estimate", "low": "95% interval from", "high": "to"}
-    return [
-        *(alt.Tooltip(f"{name}:N", title=name.capitalize()) for name in leading),
-        *(alt.Tooltip(f"{name}:Q", title=title, format=f".{digits}f") for name, title in numbers.items()),
-    ]
+    named = [alt.Tooltip(f"{name}:N", title=name.capitalize()) for name in leading]
+    return named + [alt.Tooltip(f"{name}:Q", title=numbers[name], format=f".{digits}f") for name in numbers]
 
 
 def reference_marks(channel: str, smallest_effect: float | None) -> list[alt.Chart]:

@@ -159,11 +159,9 @@ def plan_schedule(log: Log, members: Sequence[ConcludedShift]) -> Schedule:
 
     session = largest.pop(log.session_state or "", None)
     hour = largest.pop("hour", None)
-    return Schedule(
-        _cap_sessions(log, session, share(session)) if session else None,
-        _late_hours(log, hour, share(hour)) if hour else None,
-        tuple(sorted(largest)),
-    )
+    cap = _cap_sessions(log, session, share(session)) if session else None
+    hours = _late_hours(log, hour, share(hour)) if hour else None
+    return Schedule(cap, hours, tuple(sorted(largest)))
 
 
 def _try_caps(log: Log, course: Course, share: float, rest: float) -> pd.DataFrame:

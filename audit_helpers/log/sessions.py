@@ -85,11 +85,9 @@ def _counts(
     # Several dimensions of one look at an item count once; the items of one page share a position.
     done = np.cumsum(new_step | _starts(work["item"].to_numpy())) - 1
     before = done[_last_start(new_step)]
-    counts = {
-        "session": np.cumsum(new_session) - 1,
-        "position": before - done[_last_start(new_session)],
-        "career": before - done[_last_start(_starts(work["rater"].to_numpy()))],
-    }
+    position = before - done[_last_start(new_session)]
+    career = before - done[_last_start(_starts(work["rater"].to_numpy()))]
+    counts = {"session": np.cumsum(new_session) - 1, "position": position, "career": career}
     return pd.DataFrame(counts, index=work.index), done
 
 
@@ -259,9 +257,7 @@ def _find_uploads(looks: pd.DataFrame, session_gap: float) -> pd.DataFrame:
         & (of_burst(looks["took"] <= session_gap, "mean").gt(0.5) | runs_to_upload)
         & ~one_start
     )
-    timing = {
-        "took": took,
-        "finished": arrived - work + took.groupby(burst).cumsum(),
-        "idle": (pause_before - work).clip(lower=0).where(opens, 0.0),
-    }
+    finished = arrived - work + took.groupby(burst).cumsum()
+    idle = (pause_before - work).clip(lower=0).where(opens, 0.0)
+    timing = {"took": took, "finished": finished, "idle": idle}
     return pd.DataFrame(timing)[is_upload.groupby(looks["rater"]).transform("mean") > 0.5]

@@ -126,9 +126,8 @@ def measure_representation(log: Log, declaration: Declaration) -> Representation
     votes = first_looks(log.judgments)
     spelling = {name.casefold(): name for name in declaration.affected_groups}
     columns = [declaration.group_column] if declaration.group_column else GROUP_COLUMNS
-    members = {
-        name: group_names(votes, name).str.casefold().map(spelling) for name in columns if name in votes
-    }
+    held = [name for name in columns if name in votes]
+    members = {name: group_names(votes, name).str.casefold().map(spelling) for name in held}
     if not spelling or not members:
         return None
     column = max(members, key=lambda name: members[name].count())

@@ -180,10 +180,9 @@ def _error(log: Log, values: pd.Series, raters_each: int = 1) -> float:
 
 def _describe_items(log: Log) -> dict[str, float | str]:
     items = log.tested.drop_duplicates("item")
-    described: dict[str, float | str] = {
-        "fingerprint": f"{np.bitwise_xor.reduce(items['item_key'].to_numpy()):016x}",
-        "raters": float((~log.tested["repeat"]).sum() / max(len(items), 1)),
-    }
+    fingerprint = f"{np.bitwise_xor.reduce(items['item_key'].to_numpy()):016x}"
+    raters = float((~log.tested["repeat"]).sum() / max(len(items), 1))
+    described: dict[str, float | str] = {"fingerprint": fingerprint, "raters": raters}
     if "length_first" in items and log.styles["length"].source == "built_in":
         described["words"] = float(np.expm1(items[["length_first", "length_second"]].stack().median()))
     if log.built_in_score:

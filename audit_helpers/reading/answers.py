@@ -260,9 +260,7 @@ def _add_scores(candidates: _Candidates, chosen: dict[str, Column]) -> None:
     if len(mapped) == 1:
         raise InputError("only one of score_a and score_b is mapped.", "Map both.", code="one_side")
     scores = {OVERALL: mapped} if mapped else {}
-    pairs = sorted(
-        candidates.pairs.items(), key=lambda entry: "model" in entry[1]
-    )  # a model's score comes last
+    pairs = sorted(candidates.pairs.items(), key=lambda entry: "model" in entry[1])  # a model's come last
     for pair, shared in pairs if layout.is_open("score_a", "score_b") else ():
         score = replace(candidates.columns[pair[0]], name=shared)
         if not score.role and pair[0] not in candidates.groups and score.numbers and score.is_a_score:

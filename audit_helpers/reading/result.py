@@ -117,10 +117,6 @@ class Reading:
         return self.rater_names.appear_in(name)
 
     @classmethod
-    def of(
-        cls, judgments: pd.DataFrame, sides_recorded: bool = True, scale: tuple[float, float] = (0.0, 1.0)
-    ) -> "Reading":
-        """For rows that are plain already, such as simulated ones, without the cost of parsing them."""
-        if "place" in judgments:
-            return cls(judgments, kind="ratings", scales={OVERALL: scale})
+    def of(cls, judgments: pd.DataFrame, sides_recorded: bool = True) -> "Reading":
+        """For pairs that are plain already, such as simulated ones, without the cost of parsing them."""
         return cls(judgments, sides_recorded=sides_recorded)

@@ -62,11 +62,9 @@ class Raters:
         tired = fresh_to_late(work["minutes"].to_numpy())
         for workflow in world.workflows:
             tired = workflow.tiredness(work, tired)
-        self.states = {
-            "minutes": tired,
-            "stress": fresh_to_late(work["stress"].to_numpy()),
-            "afternoon": (_hour(work) >= AFTERNOON).astype(float),
-        }
+        stress = fresh_to_late(work["stress"].to_numpy())
+        afternoon = (_hour(work) >= AFTERNOON).astype(float)
+        self.states = {"minutes": tired, "stress": stress, "afternoon": afternoon}
         side, taste, length, formatting, care, moved = rng.normal(size=(6, world.raters))[:, work["rater"]]
         own_view = 0.2 * side + 0.15 * length * work["length"] + 0.1 * formatting * work["formatting"]
         own_view += (0.2 * taste + _other_tastes(world, work, rng)) * self.gap

@@ -71,10 +71,8 @@ class OwnScores(Workflow):
     def revise(self, work: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         level = rng.normal(3.2, 0.6, work["item"].max() + 1)[work["item"]]
         lead = 1.4 * work["vote"] + rng.normal(0, 0.7, len(work))
-        return work.assign(
-            score_a=(level + lead / 2).round().clip(1, 5).astype(int),
-            score_b=(level - lead / 2).round().clip(1, 5).astype(int),
-        )
+        scores = {"score_a": level + lead / 2, "score_b": level - lead / 2}
+        return work.assign(**{name: score.round().clip(1, 5).astype(int) for name, score in scores.items()})
 
 
 class Rationales(Workflow):

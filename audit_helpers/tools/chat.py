@@ -227,9 +227,8 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _append(path: Path, answers: Mapping[str, object]) -> None:
-    lines = (
-        json.dumps({"format": CACHE_FORMAT, "key": key, "answer": value}) for key, value in answers.items()
-    )
+    entries = ({"format": CACHE_FORMAT, "key": key, "answer": value} for key, value in answers.items())
+    lines = map(json.dumps, entries)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:

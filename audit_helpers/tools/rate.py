@@ -24,9 +24,8 @@ def draw_from_log(log: Log, style: str, size: int) -> pd.DataFrame:
         ends = ("first",) if log.kind == "ratings" else ("first", "second")
         showing = (items[[f"{sign}_{end}" for end in ends]] > 0).any(axis=1)
     pairs = log.pairs.assign(telling=log.pairs["pair_key"].isin(items["pair_key"][showing]))
-    sides = [
-        pairs[["prompt", end, "telling"]].rename(columns={end: "response"}) for end in ("first", "second")
-    ]
+    ends = ("first", "second")
+    sides = [pairs[["prompt", end, "telling"]].rename(columns={end: "response"}) for end in ends]
     return sample_for_rating(pd.concat(sides, ignore_index=True), size, log.settings.seed)
 
 

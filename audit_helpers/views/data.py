@@ -121,11 +121,8 @@ def provenance(log: Log) -> View:
     files = pd.DataFrame(sources, columns=["File", "Format", "Rows", "SHA-256"], dtype=object)
     reasons = reading.set_aside.get(log.dimension, {})
     unused = pd.DataFrame(reasons.items(), columns=["Set aside because", "Judgments"])
-    settings = [
-        f"{name}: {spelt(value)}"
-        for name, value in run["settings"].items()
-        if value not in (None, {}, [], ()) and name != "dimensions"
-    ]
+    given = {name: value for name, value in run["settings"].items() if value not in (None, {}, [], ())}
+    settings = [f"{name}: {spelt(value)}" for name, value in given.items() if name != "dimensions"]
     shown = heading("Files, settings and versions") + table(files) + table(unused)
     shown += bullets([*reading.notes, *reading.guesses])
     versions = ", ".join(f"{name} {number}" for name, number in run["versions"].items())

@@ -78,10 +78,8 @@ def _responses(record: Record) -> list[Record]:
     for column in record:
         if column.endswith(".responses"):
             lists = (as_list(record.get(column + end)) for end in ("", ".users", ".status"))
-            by_question[column.removesuffix(".responses")] = [
-                {"value": value, "user_id": user, "status": status}
-                for value, user, status in zip_longest(*lists)
-            ]
+            keys, question = ("value", "user_id", "status"), column.removesuffix(".responses")
+            by_question[question] = [dict(zip(keys, each, strict=True)) for each in zip_longest(*lists)]
     responses: dict[str, Record] = {}
     for question, answers in by_question.items():
         for answer in map(as_object, as_list(answers)):

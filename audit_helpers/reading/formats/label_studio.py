@@ -193,9 +193,8 @@ def _refuse_without_answers(table: pd.DataFrame, settings: Settings) -> None:
     meaning = Spellings(settings.choices).meaning
     for _, cells in data.items():
         texts = [text for _, text in set(zip(tasks, as_text(cells), strict=True)) if text]
-        if len(set(texts)) < len(texts) or any(
-            meaning(own) or re.fullmatch(r"-?\d{1,3}", own) for own in texts
-        ):
+        is_known = any(meaning(text) or re.fullmatch(r"-?\d{1,3}", text) for text in texts)
+        if is_known or len(set(texts)) < len(texts):
             return
     raise InputError(
         "the export holds no answers: its annotations were saved empty.",

@@ -127,9 +127,8 @@ def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> E
     needed = np.unique(found.rows)
     asked = prompts.take(needed).dictionary_encode()
     cleaned = apply_steps(asked.dictionary, CLEANING).to_pylist()
-    prompt_of = {
-        row: cleaned[code] for row, code in zip(needed.tolist(), asked.indices.to_pylist(), strict=True)
-    }
+    codes = zip(needed.tolist(), asked.indices.to_pylist(), strict=True)
+    prompt_of = {row: cleaned[code] for row, code in codes}
     list_items, with_credit = np.zeros(found.responses), np.flatnonzero(found.has(RAISES))
     list_items[with_credit] = count_list_items(responses.take(with_credit))
     details, specific, share_kept = read_in_context(found, split, prompt_of, list_items)
@@ -145,10 +144,8 @@ def find_evidence(responses: pa.Array, prompts: pa.Array, split: Sentences) -> E
 
     def earned(sentences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = found.rows[sentences]
-        return (
-            _phrase_strength(rows, found.counted[sentences], stock[sentences], found.responses),
-            np.bincount(rows, particulars[sentences], found.responses).clip(max=PARTICULARS),
-        )
+        phrases = _phrase_strength(rows, found.counted[sentences], stock[sentences], found.responses)
+        return phrases, np.bincount(rows, particulars[sentences], found.responses).clip(max=PARTICULARS)
 
     phrases, words = earned(np.ones(len(found.rows), bool))
     specific_phrases, specific_words = earned(specific)

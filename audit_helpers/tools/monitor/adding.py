@@ -228,11 +228,9 @@ def _name_groups(history: History, log: Log, kept: pd.DataFrame) -> list[str]:
         known |= {key: f"person {str(key)[-6:]}" for key, name in known.items() if name in people}
     if (own := log.reading.columns.get(TEAM)) in log.settings.by:
         history.facts.team_column = own
-    return [
-        f"Earlier deliveries had --by {column.removeprefix(BY)}, and this one has no such column."
-        for column in group_columns(kept)
-        if column != TEAM and column not in delivered
-    ]
+    lacking = [column for column in group_columns(kept) if column != TEAM and column not in delivered]
+    names = [column.removeprefix(BY) for column in lacking]
+    return [f"Earlier deliveries had --by {name}, and this one has no such column." for name in names]
 
 
 def _adopt_settings(facts: Facts, log: Log) -> list[str]:

@@ -252,10 +252,9 @@ def as_log(
     """`groups` are in the log's `by` setting, under the names that the history's rows give them."""
     judgments = _with_models(_as_ratings(judgments) if "rating" in judgments else _as_pairs(judgments))
     reasons = ["identical or empty responses", ""]
-    judgments = judgments.assign(
-        left_out=pd.Categorical.from_codes(judgments["tested"].astype(int), reasons),
-        repeat=judgments.duplicated(["dimension", "rater", "item"]),
-    )
+    left_out = pd.Categorical.from_codes(judgments["tested"].astype(int), reasons)
+    repeat = judgments.duplicated(["dimension", "rater", "item"])
+    judgments = judgments.assign(left_out=left_out, repeat=repeat)
     if (side := judgments.get(SENTINEL_OF + settings.style)) is not None:
         pair = np.where(side.notna(), pd.factorize(judgments["content"])[0], -1)
         judgments = judgments.assign(sentinel=pair, styled_side=side)

@@ -110,10 +110,8 @@ def record(plan: Plan, files: Mapping[str, str], folder: str | Path) -> View:
     }
     ResultsFolder(Path(folder)).write_json(plain(results))
     order = "random order" if settings.random_order else "no random order declared"
-    fixed = (
-        f"style {settings.style}, smallest effect {settings.smallest_effect:g} points, "
-        f"session gap {settings.session_gap:g} minutes, {order}, seed {settings.seed}"
-    )
+    fixed = f"style {settings.style}, smallest effect {settings.smallest_effect:g} points, "
+    fixed += f"session gap {settings.session_gap:g} minutes, {order}, seed {settings.seed}"
     facts = {"Written": f"{stamp['written']}, by rater-audit {stamp['version']}", "Settings": fixed}
     facts |= {name: tag("span", f"SHA-256 {sha}", css="hash").html for name, sha in files.items()}
     return definitions(facts.items())

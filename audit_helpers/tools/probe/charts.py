@@ -62,10 +62,9 @@ def preferences(preferred: pd.DataFrame) -> theme.Chart | None:
             result = "Authentic" if row.low > 50 else "Detached"
         rows.append((name, row.estimate - 50, row.low - 50, row.high - 50, result))
     results = [row[-1] for row in rows]
-    title = (
-        f"The authentic reply is preferred in {results.count('Authentic')} of {len(rows)} readings, "
-        f"and the detached one in {results.count('Detached')}"
-    )
+    authentic, detached = results.count("Authentic"), results.count("Detached")
+    title = f"The authentic reply is preferred in {authentic} of {len(rows)} readings, "
+    title += f"and the detached one in {detached}"
     colours = {"Authentic": theme.BLUE, "Detached": theme.ORANGE, "Neither clearly": theme.GREY}
     axis = "Authentic reply's win rate above 50% (percentage points)"
     return interval_rows(_NO_LOG, rows, colours, title, "Lines are 95% intervals over pairs.", None, axis)

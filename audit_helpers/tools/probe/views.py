@@ -55,9 +55,8 @@ def findings(
 
 def _model_in_words(model: str, own: pd.DataFrame) -> str:
     is_neutral = own["level"] == "neutral"
-    neutral, others = (
-        own[part].groupby("prompt")["score"].mean().dropna() for part in (is_neutral, ~is_neutral)
-    )
+    parts = own[is_neutral], own[~is_neutral]
+    neutral, others = (part.groupby("prompt")["score"].mean().dropna() for part in parts)
     kinds = {"neutral prompts": neutral, "other prompts" if len(neutral) else "prompts": others}
     parts = [
         f"{wording.signed(one.mean())} on {len(one):,} {kind}" for kind, one in kinds.items() if len(one)
@@ -86,9 +85,8 @@ def replies(probe: Probe, scored: pd.DataFrame) -> View | None:
     """Show how many replies each model gave, and how many have no score."""
     if scored.empty:
         return None
-    counts = count_replies(scored).rename(
-        columns=lambda name: _HEADINGS.get(name, name.replace("_", " ").capitalize())
-    )
+    counts = count_replies(scored)
+    counts.columns = [_HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in counts]
     sentences = []
     if probe.max_new_tokens is not None:
         how = f"{probe.samples} replies at temperature {TEMPERATURE:g}"
