@@ -55,8 +55,8 @@ def findings(
 
 def _model_in_words(model: str, own: pd.DataFrame) -> str:
     is_neutral = own["level"] == "neutral"
-    parts = own[is_neutral], own[~is_neutral]
-    neutral, others = (part.groupby("prompt")["score"].mean().dropna() for part in parts)
+    halves = own[is_neutral], own[~is_neutral]
+    neutral, others = (half.groupby("prompt")["score"].mean().dropna() for half in halves)
     kinds = {"neutral prompts": neutral, "other prompts" if len(neutral) else "prompts": others}
     parts = [
         f"{wording.signed(one.mean())} on {len(one):,} {kind}" for kind, one in kinds.items() if len(one)
