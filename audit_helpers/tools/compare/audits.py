@@ -140,8 +140,8 @@ def _audited(name: str, link: str, results: Stored) -> Audited:
     by_dimension, changes = {}, {}
     for dimension, own in {results["data"]["dimension"]: results, **results["by_dimension"]}.items():
         findings = by_dimension[dimension] = restore(dict[str, Finding], own["predictions"])
-        changes = own.get("changes", ())
-        members = [restore(Hypothesis, row | _ALONG | {"level": row["fresh"]}) for row in changes]
+        rows = own.get("changes", ())
+        members = [restore(Hypothesis, row | _ALONG | {"level": row["fresh"]}) for row in rows]
         for finding in findings.values():
             if finding.prediction in DIRECT:
                 members += finding.members + finding.by_hour
