@@ -294,7 +294,8 @@ def add_roles(flat: Flat, layout: Layout) -> None:
     overall = [name for name in dimensions if OVERALL in names.words(name)]
     mapped = [name for name in dimensions if dimensions[name].answers == layout.columns.get("choice")]
     main = [*overall, *mapped, *dimensions][0]
-    for role in [role for role in names.ROLES if role in layout.columns]:
+    filled = {column.name for column in flat.columns if column.name in layout.taken and column.is_filled}
+    for role in [role for role in names.ROLES if layout.columns.get(role) in filled]:
         about = [name for name in dimensions if names.key(name) == names.stem(layout.columns[role])]
         dimensions[about[0] if about else main].roles.setdefault(role, layout.columns[role])
     closed = (*layout.off, names.Name(layout.columns["rater"]).role)

@@ -191,7 +191,7 @@ RATINGS = keys(
 )
 CONVERSATIONS = keys(
     "conversation conversations messages history chat chat_history conversation_history message_history dialogue "
-    "dialog transcript turns previous_turns prior_turns previous_messages dialogue_history dialog_history"
+    "chatbot dialog transcript turns previous_turns prior_turns previous_messages dialogue_history dialog_history"
 )
 SEVERAL_RESPONSES = keys(
     "responses completions answers outputs summaries replies generations candidates options choices "

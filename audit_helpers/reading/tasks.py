@@ -163,7 +163,8 @@ class _Tasks:
                 name = "_".join([*subject, "ranking"])
                 found[name] = rankings.from_ranks(self.responses, column)
             else:
-                name = "choice" if column.name == "choice" else "_".join(subject) or "winner"
+                subject += ["winner"] if column.role or not subject else []
+                name = "choice" if column.name == "choice" else "_".join(subject)
                 tie = rest.pop(ties.pop()) if ties else None
                 found[name] = rankings.from_flags(self.responses, column.cells, tie)
             sources[name] = (column.name, *sources.pop(column.name, ()))

@@ -798,3 +798,12 @@ def test_a_page_may_number_its_columns_in_front(read):
     row = {f"q{at}_{name}": cell.format(at) for at in (1, 2, 3) for name, cell in cells.items()}
     rows = read(pd.DataFrame([{"rater": "r"} | row])).judgments
     assert rows[["prompt", "response_a", "choice"]].to_numpy().tolist()[2] == ["Why 3?", "Because 3.", "b"]
+
+
+def test_gold_and_a_review_are_found_beside_an_empty_column_or_as_flags(read):
+    def flags(task):
+        return listed(task, selected=lambda at: at == task["order"][0], reviewer_preferred=lambda at: at == 0)
+
+    table = pd.DataFrame(t["work"] | {"responses": flags(t), "gold": None, "gold.best": "A"} for t in tasks())
+    rows = read(table).judgments
+    assert set(rows["gold"].dropna()) == set(rows["review"].dropna()) == {"a"}

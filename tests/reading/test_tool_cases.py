@@ -330,3 +330,20 @@ def test_mongo_times_are_read_as_they_are(read, cases):
     assert read(cases / "tools/mongo-times.jsonl").judgments["time"][0] == pd.Timestamp(
         "2026-03-02T09:00:07Z"
     )
+
+
+def test_gradio_points_into_a_list_of_exchanges(read):
+    chat = [["Hi", "Hello."], ["Why?", "Because."]]
+    table = pd.DataFrame(
+        {"username": "u", "chatbot": [chat, chat], "index": ["[0, 1]", "[1, 1]"], "rating": [1, 5]}
+    )
+    assert read(table).judgments["response_a"].tolist() == ["Hello.", "Because."]
+
+
+def test_argillas_suggestion_is_the_prelabel(example_json, read, save):
+    export = example_json("argilla.json")
+    for record in export["items"]:
+        ((question, answer),) = record["responses"][0]["values"].items()
+        record["suggestions"] = [{"question_name": question, **answer}]
+    rows = read(save(export, "log.json")).judgments.drop_duplicates("row")
+    assert rows["prelabel"].tolist() == rows["choice"].tolist()

@@ -40,8 +40,12 @@ def _prepare(batch: pd.DataFrame, settings: Settings) -> Flat:
         }
         fields |= shown
         data = {"record_id": record.get("id")} | as_object(record.get("metadata")) | shown
+        suggestions = map(as_object, as_list(record.get("suggestions")))
+        suggested = {
+            f"prelabel.{each['question_name']}": each for each in suggestions if "question_name" in each
+        }
         for response in _responses(record) or [{"status": "unlabelled"}]:
-            saved = as_object(response.get("values"))
+            saved = as_object(response.get("values")) | suggested
             questions |= saved
             answers = {name: as_object(saved[name]).get("value") for name in saved}
             own = {key: response.get(key) for key in ("user_id", "inserted_at", "updated_at")}

@@ -114,6 +114,7 @@ def _divided(chat: object, pointer: object, first: int = 0) -> Record:
     places = {str(first + at): at for at in range(len(turns))}
     for at, turn in enumerate(turns):
         message = as_object(turn.source)
+        places[cell_text(divmod(at, 2))] = at  # as Gradio points into a list of exchanges
         places |= {cell_text(message[key]): at for key in ("id", "message_id") if message.get(key)}
     place = places.get(cell_text(pointer).strip().removesuffix(".0"))
     if place is None or turns[place].role != MODEL:
