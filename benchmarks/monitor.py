@@ -110,7 +110,7 @@ def delivery_of(plain: pd.DataFrame, settings: Settings) -> Delivery:
     plain = plain.drop(columns="week").reset_index(drop=True)
     if "key_a" not in plain:
         return read_delivery(plain, settings)
-    reading = Reading.of(plain.assign(dimension="overall"))
+    reading = Reading(plain.assign(dimension="overall"), sides_recorded=True)
     return Delivery(build_log(reading, pd.DataFrame(), settings), plain["session"])
 
 

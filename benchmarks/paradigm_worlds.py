@@ -103,7 +103,7 @@ def simulate_panel(
 
 def as_log(table: pd.DataFrame, declaration: dict[str, Any]) -> Log:
     """What `load` would make of a simulated panel, without the cost of parsing it."""
-    reading = Reading.of(table.assign(dimension="overall"))
+    reading = Reading(table.assign(dimension="overall"), sides_recorded=True)
     return build_log(reading, pd.DataFrame(), Settings(dimensions={"overall": declaration}))
 
 

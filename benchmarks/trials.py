@@ -94,5 +94,5 @@ def draw_trial(world: World, seed: int | Sequence[int], settings: Settings | Non
     if "skipped_before" not in plain:  # The reader would turn the skips back into this column.
         plain = with_other_rows(world, plain, work, rng)
     plain = plain.reset_index(drop=True)
-    reading = Reading.of(plain.assign(dimension="overall", simulated="simulated"))
+    reading = Reading(plain.assign(dimension="overall", simulated="simulated"), sides_recorded=True)
     return Trial(build_log(reading, pool.sample, settings), work, raters, pool)

@@ -205,7 +205,8 @@ def _as_mapped(flat: Flat) -> Layout:
     def take(name: str, column: str) -> None:
         """Of two responses, a ranking or a pick is a choice. Mapping it as the worst too turns it round."""
         if name in FORMS and layout.columns.get("choice", column) == column:
-            layout.names_the_loser |= {column: True} if name == "worst" else {}
+            if name == "worst":
+                layout.names_the_loser[column] = True
             name = "choice"
         layout.columns[name] = column
 

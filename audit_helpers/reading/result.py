@@ -115,8 +115,3 @@ class Reading:
     def names_a_rater(self, name: str) -> bool:
         """Whether the name of a file, sheet or column holds the id of any rater, even one who was set aside."""
         return self.rater_names.appear_in(name)
-
-    @classmethod
-    def of(cls, judgments: pd.DataFrame, sides_recorded: bool = True) -> "Reading":
-        """For pairs that are plain already, such as simulated ones, without the cost of parsing them."""
-        return cls(judgments, sides_recorded=sides_recorded)

@@ -41,10 +41,12 @@ class _Tasks:
         given = {name: path for name, path in flat.given.items() if name != "response_key"}
         self.flat = flat = replace(flat, given=given, spans_rows=len(self.responses.rest) < len(flat.table))
         order, shown = self._order_shown(by_place)
-        answers, unread = _one_for_each_subject(self._of_tasks() | self._of_responses(), self._mapped())
+        found = self._of_tasks() | self._of_responses()
+        mapped = self._mapped()
+        answers, unread = _one_for_each_subject(found, mapped)
         if shown is not None and self.key is None and self.responses.list_name:
             self._refuse_two_orders(order, shown, by_place)
-        own = tuple(name for name in answers if name in self._mapped() or names.Name(name).may_be_chosen)
+        own = tuple(name for name in answers if name in mapped or names.Name(name).may_be_chosen)
         if self.are_rated is None:
             is_asked = given.get("rating") and not any(map(given.get, _ANSWERS))
             self.are_rated = bool(is_asked) or (not own and self._has_only_ratings())

@@ -265,7 +265,7 @@ def as_log(
         tables=Tables(judgments, given=groups.astype(str).add_prefix(OWN)),
         dimension=str(judgments["dimension"].iloc[0]),
         settings=replace(settings, by=tuple(groups)),
-        reading=Reading.of(judgments.iloc[:0], sides_recorded),
+        reading=Reading(judgments.iloc[:0], sides_recorded=sides_recorded),
         styles={name: style for name, style in styles.items() if name in scored},
     )
 

@@ -280,4 +280,4 @@ def blank_log(
         dimension="overall",
         **columns,
     )
-    return build_log(Reading.of(judgments), pd.DataFrame(), replace(settings, styles={}))
+    return build_log(Reading(judgments, sides_recorded=True), pd.DataFrame(), replace(settings, styles={}))
