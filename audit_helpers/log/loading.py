@@ -1,5 +1,6 @@
-"""Open a log, and ask about any account whose pace or hours no person could keep."""
+"""Open a log, and ask about any account whose name, pace or hours are a machine's."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import replace
@@ -67,7 +68,7 @@ def load(
 
 def load_with(source: Sources, settings: Settings) -> Log:
     log = load_with_reading(source, settings)[0]
-    _require_people(log, source)
+    _require_people(log, source, _doubts(log.answers))
     return log
 
 
@@ -90,11 +91,14 @@ def load_with_reading(source: Sources, settings: Settings) -> tuple[Log, Reading
     unused_fits = [str(style.unused_fit) for style in styles.values() if style.unused_fit]
     reading = replace(reading, warnings=(*reading.warnings, *unused_fits))
     log = build_log(reading, pairs, settings, styles)
+    named = [rater for rater, name in enumerate(log.rater_ids) if re.match(MODEL_NAME, str(name))]
+    _require_people(log, source, dict.fromkeys(named, "is named like a model"))
     return replace(log, score_fit=score_fit, source=as_it_is_now(source)), reading
 
 
 NOBODY = "none"
 """As a `machine`, it says that every account which is not named as one is a person's."""
+MODEL_NAME = r"(?i)(.*/)?(gpt|claude|gemini|llama|mistral|qwen)[-_ ]?\d"
 # In seconds: a pause, and the least that counts as sleep.
 PAUSE, SLEEP = 10 * 60, 3 * 3600
 MOST_HOURS_WITHOUT_A_PAUSE, MOST_HOURS_WITHOUT_SLEEP, MOST_ANSWERS_WITHOUT_A_PAUSE = 12, 36, 2_000
@@ -103,17 +107,17 @@ UNREADABLE, SEVERAL = 1, 100
 HURRIED, MANY = 3, 300
 
 
-def _require_people(log: Log, source: Sources) -> None:
-    """Refuse a log in which an account works as only a machine could, unless the user has said what it is."""
-    if NOBODY in log.settings.machine or not (doubts := _doubts(log.answers)):
+def _require_people(log: Log, source: Sources, doubts: dict[int, str]) -> None:
+    """Refuse a log with accounts that may be machines, each for its reason, unless the user has said."""
+    if NOBODY in log.settings.machine or not doubts:
         return
     ids = [str(log.rater_ids[rater]) for rater in doubts]
     others = f" The same goes for {len(ids) - 1:,} more." if len(ids) > 1 else ""
     flags = " ".join(f"--machine {shlex.quote(name)}" for name in ids[:10])
     error = Undecided(
-        f'The rater "{ids[0]}" {next(iter(doubts.values()))}, which no person could keep up.{others}',
+        f'The rater "{ids[0]}" {next(iter(doubts.values()))}.{others}',
         f"If that is a model or a script, add {flags} to audit it apart. If a person, add --machine {NOBODY}.",
-        code="machine_pace",
+        code="maybe_machine",
         readings=[{"machine": (*log.settings.machine, *named)} for named in (ids, [NOBODY])],
     )
     error.question, error.tried_on = str(error), source
@@ -134,7 +138,8 @@ def _doubts(answers: pd.DataFrame) -> dict[int, str]:
 
     def doubt(marked: pd.Series, sentence: str, *figures: pd.Series) -> None:
         for rater in marked.index[marked]:
-            doubts.setdefault(rater, sentence.format(*(figure[rater] for figure in figures)))
+            evidence = sentence.format(*(figure[rater] for figure in figures))
+            doubts.setdefault(rater, f"{evidence}, which no person could keep up")
 
     took = pd.Series(index=count.index, dtype=float)
     if "duration" in work:

@@ -70,9 +70,6 @@ class Doubts:
         has_one_each = len(counts) >= max(FEWEST_ROWS, self.rows["_row"].nunique())
         if has_one_each and not self.layout.is_paged:
             yield f'Every row has a different "{column}", so it may name the row and not the person. {remedy}'
-        models = counts.index[counts.index.str.match(r"(?i)(gpt|claude|gemini|llama|mistral|qwen)[-_ ]?\d")]
-        if len(models) and not self.layout.settings.machine and "machine" not in self.rows:
-            yield "A rater is named like a model, but was read as a person. If it is one, name it with --machine."
         nameless = self.reading.set_aside[self.reading.primary].get("no rater", 0)
         if (share := nameless / (len(self.rows) + nameless)) > _NOTICEABLE:
             remedy = "If a name stands only in a rater's first row, as in merged cells, fill it down."

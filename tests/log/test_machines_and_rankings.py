@@ -137,6 +137,25 @@ def test_an_account_that_no_person_could_be_is_asked_about(people, count, apart,
     assert len(ah.load(table, machine="none").rater_ids) == 11
 
 
+@pytest.mark.parametrize("name", ["gpt-4o", "Claude 3", "meta/llama3"])
+def test_a_rater_named_like_a_model_is_asked_about(people, name):
+    table = account(people, 50, 60, 30).replace({"rater": {"acct 7": name}})
+    for others in ((), ("another-*",)):
+        with pytest.raises(ah.InputError, match=f'"{name}" is named like a model.*--machine none'):
+            ah.load(table, machine=others)
+    assert len(ah.load(table, machine=name).judges) == 50
+    assert len(ah.load(table, machine="none").rater_ids) == 11
+    assert len(ah.load(table.replace({"rater": {name: "Claude Roy"}})).rater_ids) == 11
+
+
+def test_the_monitor_does_not_take_a_model_for_a_person(people, tmp_path, capsys):
+    account(people, 50, 60, 30).replace({"rater": {"acct 7": "gpt-4o"}}).to_csv(
+        tmp_path / "week.csv", index=False
+    )
+    assert main(["monitor", str(tmp_path / "week.csv"), "--history", str(tmp_path / "history")]) == 2
+    assert "--machine gpt-4o" in capsys.readouterr().err
+
+
 def test_uploads_dates_and_a_careless_person_are_not_asked_about(people):
     uploaded = account(people, 900, 0.2, 40)
     dated = uploaded.assign(time=uploaded["time"].dt.floor("D"), order=range(len(uploaded)), duration=np.nan)
